@@ -1,0 +1,38 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Every error of a Manager's is one of these by errors.Is, or a *topology.Error (a faulty document), a
+// *codec.InvalidError (a refused body), an *engine.StepError (a failed query), the caller's context's, or a bug.
+// Its text is for the client to read.
+var (
+	// ErrBadParameter is a filter, order, cursor or option that cannot be used.
+	ErrBadParameter = errors.New("bad parameter")
+	// ErrInvalid is input that was understood and refused, such as a reused idempotency key.
+	ErrInvalid = errors.New("invalid input")
+	// ErrNotFound is an unknown topology, source, state, query or output.
+	ErrNotFound = errors.New("not found")
+	// ErrConflict is a name that another topology has, or a wait for a batch that a failed job will not reach.
+	ErrConflict = errors.New("conflict")
+	// ErrBacklog refuses a push to a job with too much unprocessed input. Nothing was stored.
+	ErrBacklog = errors.New("too much unprocessed input")
+	// ErrTimeout ends a read whose batch was not committed in time.
+	ErrTimeout = errors.New("timed out")
+	// ErrUnavailable is worth a retry: Postgres is away, or the server is stopping. A push may have been stored.
+	ErrUnavailable = errors.New("unavailable")
+	// ErrCorrupt is stored data that this version cannot read.
+	ErrCorrupt = errors.New("stored data is unreadable")
+)
+
+// classified gives an error its kind without changing its text.
+type classified struct{ kind, cause error }
+
+func (e *classified) Error() string   { return e.cause.Error() }
+func (e *classified) Unwrap() []error { return []error{e.kind, e.cause} }
+
+func errorf(kind error, format string, args ...any) error {
+	return &classified{kind, fmt.Errorf(format, args...)}
+}
