@@ -1,41 +1,78 @@
-// Package pgtest gives tests a real Postgres.
+// Package pgtest gives tests a real Postgres: the one at TINE_TEST_DATABASE_URL or, without that, a private one
+// that lasts as long as the package's tests.
 package pgtest
 
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
+	"log"
+	"log/slog"
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/store/embedded"
 )
 
-// urlVariable names the environment variable that holds the URL of a Postgres to test on.
-const urlVariable = "TINE_TEST_DATABASE_URL"
+// serverURL is set by Main. It starts the private Postgres on its first call, so tests that need none pay nothing.
+var serverURL func() (string, error)
 
-// Main runs a package's tests. Call it from TestMain.
+// Main runs a package's tests, and then removes the Postgres that they used. Call it from TestMain.
 func Main(m *testing.M) {
+	stop := func() error { return nil }
+	serverURL = sync.OnceValues(func() (string, error) {
+		if given := os.Getenv("TINE_TEST_DATABASE_URL"); given != "" {
+			return given, nil
+		}
+		dir, err := os.MkdirTemp("", "tine-test-")
+		if err != nil {
+			return "", err
+		}
+		server, err := embedded.Start(context.Background(), embedded.Options{
+			Dir:    dir,
+			BinDir: os.Getenv("TINE_POSTGRES_BIN"),
+			Mirror: os.Getenv("TINE_POSTGRES_MIRROR"),
+			Logger: slog.New(slog.DiscardHandler),
+		})
+		if err != nil {
+			return "", errors.Join(err, os.RemoveAll(dir))
+		}
+		stop = func() error { return errors.Join(server.Stop(), os.RemoveAll(dir)) }
+		return server.URL(), nil
+	})
 	m.Run()
+	if err := stop(); err != nil {
+		log.Fatalf("pgtest: %v", err)
+	}
 }
 
 // Database creates an empty UTF-8 database, which is dropped when the test ends, and returns its URL.
-func Database(t testing.TB) string {
-	t.Helper()
-	server := os.Getenv(urlVariable)
+func Database(tb testing.TB) string {
+	tb.Helper()
+	if serverURL == nil {
+		tb.Fatal("pgtest: TestMain must call pgtest.Main")
+	}
+	server, err := serverURL()
+	if err != nil {
+		tb.Fatalf("pgtest: %v", err)
+	}
 	address, err := url.Parse(server)
 	if err != nil || address.Scheme == "" {
-		t.Fatalf("pgtest: %s must be a postgres:// URL", urlVariable)
+		tb.Fatal("pgtest: TINE_TEST_DATABASE_URL must be a postgres:// URL")
 	}
 	name := "tine_test_" + strings.ToLower(rand.Text())
 	if err := execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
-		t.Fatalf("pgtest: %v", err)
+		tb.Fatalf("pgtest: %v", err)
 	}
-	t.Cleanup(func() {
+	tb.Cleanup(func() {
 		if err := execute(server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
-			t.Errorf("pgtest: %v", err)
+			tb.Errorf("pgtest: %v", err)
 		}
 	})
 	address.Path = "/" + name
