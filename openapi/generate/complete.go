@@ -1,0 +1,98 @@
+package main
+
+import (
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"sigs.k8s.io/yaml"
+)
+
+const (
+	jsonType    = "application/json"
+	problemType = "application/problem+json"
+)
+
+//go:embed operations.yaml
+var operationsText []byte
+
+// addition is what Swagger 2 annotations cannot say of an operation.
+type addition struct {
+	Parameters  openapi3.Parameters
+	RequestBody *openapi3.RequestBodyRef
+	// Examples has example answers by status and media type.
+	Examples map[string]map[string]string
+}
+
+// complete adds operations.yaml to a reference, and gives its errors their media type.
+func complete(reference *openapi3.T) error {
+	var file struct {
+		ParameterExamples map[string]any
+		Operations        map[string]addition
+	}
+	if err := yaml.UnmarshalStrict(operationsText, &file); err != nil {
+		return fmt.Errorf("operations.yaml: %w", err)
+	}
+	additions := file.Operations
+	reference.Info.Contact = nil
+	for _, path := range reference.Paths.Map() {
+		for _, operation := range path.Operations() {
+			describeProblems(operation)
+			for _, parameter := range operation.Parameters {
+				parameter.Value.Example = file.ParameterExamples[parameter.Value.Name]
+			}
+			if err := additions[operation.OperationID].addTo(operation); err != nil {
+				return fmt.Errorf("operations.yaml: %s: %w", operation.OperationID, err)
+			}
+			delete(additions, operation.OperationID)
+		}
+	}
+	if len(additions) > 0 {
+		return fmt.Errorf("operations.yaml: no handler has the @ID %v", slices.Sorted(maps.Keys(additions)))
+	}
+	return nil
+}
+
+func describeProblems(operation *openapi3.Operation) {
+	operation.Responses.Set("default", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("Any other error")})
+	for status, response := range operation.Responses.Map() {
+		if !strings.HasPrefix(status, "2") {
+			problem := openapi3.NewSchemaRef("#/components/schemas/Problem", nil)
+			response.Value.Content = openapi3.NewContentWithSchemaRef(problem, []string{problemType})
+		}
+	}
+}
+
+func (a addition) addTo(operation *openapi3.Operation) error {
+	operation.Parameters = append(operation.Parameters, a.Parameters...)
+	if operation.RequestBody = a.RequestBody; a.RequestBody != nil {
+		for mediaType, content := range a.RequestBody.Value.Content {
+			content.Example = example(mediaType, fmt.Sprint(content.Example))
+		}
+	}
+	for status, examples := range a.Examples {
+		response := operation.Responses.Value(status)
+		if response == nil {
+			return fmt.Errorf("the handler's comment has no status %s", status)
+		}
+		for mediaType, text := range examples {
+			if response.Value.Content[mediaType] == nil {
+				response.Value.Content[mediaType] = openapi3.NewMediaType().WithSchema(openapi3.NewStringSchema())
+			}
+			response.Value.Content[mediaType].Example = example(mediaType, text)
+		}
+	}
+	return nil
+}
+
+// example keeps the order of a JSON example's keys, which is the order of a tuple's fields.
+func example(mediaType, text string) any {
+	if mediaType == jsonType || mediaType == problemType {
+		return json.RawMessage(text)
+	}
+	return text
+}

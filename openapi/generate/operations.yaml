@@ -1,0 +1,239 @@
+# What the handlers' Swagger 2 comments cannot say: bodies of several media types, parameters with free names, and
+# examples. A JSON example is written as text, which keeps the order of its keys.
+# Package api's tests send the example requests to a server, and compare its answers with these.
+
+parameterExamples:
+  topology: wordcount
+  source: sentences
+  state: counts
+  query: total
+  output: changed
+  order_by: -count,word
+
+# By the @ID in a handler's comment.
+operations:
+  createTopology:
+    requestBody:
+      required: true
+      description: The topology. /v1/topology.schema.json has its schema.
+      content:
+        application/json:
+          schema: {type: object}
+          example: |
+            {
+              "name": "wordcount",
+              "sources": {"sentences": {"fields": {"sentence": "text"}}},
+              "streams": {"words": {"from": "sentences", "steps": [
+                {"explode": {"word": "string_to_array(lower(sentence), ' ')"}},
+                {"group_by": ["word"]},
+                {"persistent_aggregate": {"state": "counts", "values": {"count": "count(*)"}}},
+                {"output": "changed"}
+              ]}},
+              "queries": {"total": {"fields": {"args": "text"}, "steps": [
+                {"explode": {"word": "string_to_array(args, ' ')"}},
+                {"state_query": {"state": "counts", "key": ["word"], "values": {"n": "count"}}},
+                {"aggregate": {"total": "sum(n)"}}
+              ]}}
+            }
+        application/yaml:
+          schema: {type: string}
+          example: |
+            name: wordcount
+            sources:
+              sentences:
+                fields: {sentence: text}
+            streams:
+              words:
+                from: sentences
+                steps:
+                  - explode: {word: "string_to_array(lower(sentence), ' ')"}
+                  - group_by: [word]
+                  - persistent_aggregate:
+                      state: counts
+                      values: {count: count(*)}
+                  - output: changed
+            queries:
+              total:
+                fields: {args: text}
+                steps:
+                  - explode: {word: "string_to_array(args, ' ')"}
+                  - state_query: {state: counts, key: [word], values: {n: count}}
+                  - aggregate: {total: sum(n)}
+
+  getJob:
+    examples:
+      "200":
+        application/json: |
+          {"status": "running", "accepted_batch_id": 1, "committed_batch_id": 1, "lag": 0, "node": "node-1", "error": null}
+
+  getPlan:
+    examples:
+      "200":
+        application/json: |
+          {
+            "stages": [
+              {"id": 0, "parallelism": 1, "steps": ["sources.sentences", "streams.words.steps[0]"]},
+              {"id": 1, "parallelism": 1, "steps": ["streams.words.steps[1]", "streams.words.steps[2]", "streams.words.steps[3]"]}
+            ],
+            "edges": [{"from": 0, "to": 1, "grouping": "partition_by", "key": ["word"]}],
+            "batch_groups": [["sentences", "words"]]
+          }
+        text/plain: |
+          flowchart LR
+
+  dryRun:
+    requestBody:
+      required: true
+      description: A case. It needs a topology, and may have batches, queries, and what it expects of them.
+      content:
+        application/json:
+          schema: {type: object, required: [topology]}
+          example: |
+            {
+              "topology": {
+                "sources": {"pairs": {"fields": {"a": "int", "b": "int"}}},
+                "streams": {"ratios": {"from": "pairs", "steps": [{"each": {"ratio": "a / b"}}, {"output": "out"}]}}
+              },
+              "batches": [{"push": {"pairs": [[6, 2], [1, 0]]}, "dead_letters": 1}]
+            }
+        application/yaml:
+          schema: {type: string}
+          example: |
+            topology:
+              sources:
+                pairs: {fields: {a: int, b: int}}
+              streams:
+                ratios: {from: pairs, steps: [{each: {ratio: a / b}}, {output: out}]}
+            batches:
+              - push: {pairs: [[6, 2], [1, 0]]}
+                dead_letters: 1
+    examples:
+      "200":
+        application/json: |
+          {
+            "plan": {
+              "stages": [{"id": 0, "parallelism": 1, "steps": ["sources.pairs", "streams.ratios.steps[0]", "streams.ratios.steps[1]"]}],
+              "edges": [],
+              "batch_groups": [["pairs", "ratios"]]
+            },
+            "warnings": [],
+            "batches": [{
+              "batch_id": 1,
+              "outputs": {"out": [{"a": 6, "b": 2, "ratio": 3}]},
+              "dead_letters": [
+                {"batch_id": 1, "step": "streams.ratios.steps[0]", "code": "expression", "error": "division by zero", "tuple": {"a": 1, "b": 0}}
+              ]
+            }],
+            "states": {},
+            "queries": [],
+            "differences": []
+          }
+
+  pushToSource:
+    requestBody:
+      description: The tuples. An empty body is an empty batch.
+      content:
+        application/json:
+          schema:
+            oneOf: [{type: object}, {type: array, items: {type: object}}]
+          example: |
+            [{"sentence": "the cat sat"}, {"sentence": "The end"}]
+        application/x-ndjson:
+          schema: {type: string}
+          example: |
+            {"sentence": "the cat sat"}
+            {"sentence": "The end"}
+        text/csv:
+          schema: {type: string}
+          example: |
+            sentence
+            the cat sat
+            The end
+        text/tab-separated-values:
+          schema: {type: string}
+          example: "speaker\tsentence\nann\tthe cat sat\nbob\tThe end\n"
+        text/plain:
+          schema: {type: string, description: "One tuple a line, for a source with one field."}
+          example: |
+            the cat sat
+            The end
+    examples: &receipts
+      "200":
+        application/json: |
+          {"batch_id": 1, "accepted": 2, "rejected": 0, "ignored_fields": [], "dead_letters": 0}
+      "202":
+        application/json: |
+          {"batch_id": 1, "accepted": 2, "rejected": 0, "ignored_fields": []}
+
+  pushToSources:
+    requestBody:
+      required: true
+      description: The tuples of each source.
+      content:
+        application/json:
+          schema:
+            type: object
+            additionalProperties: {type: array, items: {type: object}}
+          example: |
+            {"sentences": [{"sentence": "the cat sat"}, {"sentence": "The end"}]}
+    examples: *receipts
+
+  deleteRows:
+    parameters:
+      - name: fields
+        in: query
+        description: FIELD=VALUE removes the rows where that field has that value; repeated, any of them.
+        schema: &texts {type: object, additionalProperties: {type: string}}
+        example: {word: cat}
+
+  readState:
+    parameters:
+      - name: fields
+        in: query
+        description: FIELD=VALUE chooses the rows where that field has that value; repeated, any of them.
+        schema: *texts
+        example: {}
+    examples:
+      "200":
+        application/json: |
+          {
+            "batch_id": 1,
+            "rows": [{"word": "the", "count": 2}, {"word": "cat", "count": 1}, {"word": "end", "count": 1}, {"word": "sat", "count": 1}],
+            "cursor": null
+          }
+
+  queryByURL:
+    parameters:
+      - name: arguments
+        in: query
+        description: ARGUMENT=VALUE for each of the query's fields.
+        schema: *texts
+        example: {args: the cat}
+    examples: &total
+      "200":
+        application/json: |
+          {"batch_id": 1, "rows": [{"total": 3}]}
+
+  queryByBody:
+    requestBody:
+      description: The arguments, by the names of the query's fields.
+      content:
+        application/json:
+          schema: {type: object}
+          example: |
+            {"args": "the cat"}
+    examples: *total
+
+  readOutput:
+    examples:
+      "200":
+        application/json: |
+          {
+            "items": [
+              {"batch_id": 1, "tuple": {"word": "the", "count": 2}},
+              {"batch_id": 1, "tuple": {"word": "cat", "count": 1}},
+              {"batch_id": 1, "tuple": {"word": "sat", "count": 1}},
+              {"batch_id": 1, "tuple": {"word": "end", "count": 1}}
+            ],
+            "cursor": "opaque"
+          }
