@@ -1,0 +1,132 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+)
+
+const (
+	mostColumns = 1 << 16
+	// headerSearchBytes bounds the text that is split in looking for a header, with every attempt counted.
+	headerSearchBytes = 16 << 20
+)
+
+// header is a row, split at one separator and matched to the source's fields.
+type header struct {
+	start, end int
+	separator  byte
+	titles     []string
+	// columns has each field's position in a row, or -1.
+	columns []int
+	// named counts the fields that have a column, and lacking the required ones that have none.
+	named, lacking int
+	// repeated names a field that two columns fit equally well.
+	repeated string
+}
+
+func (h *header) isComplete() bool { return h.named > 0 && h.lacking == 0 }
+
+// findHeader returns the first row that names every required field, and at least one field. Failing that, it returns
+// the row that comes nearest, or nil if all are empty.
+func (r *reader) findHeader() *header {
+	separators := []byte(",;\t|")
+	if r.options.Format == TSV {
+		separators = []byte("\t,;|")
+	}
+	var best *header
+	splitter := rowSplitter{most: mostColumns}
+	for start, searched := 0, 0; start < len(r.body) && searched < headerSearchBytes; start = lineEnd(r.body, start) + 1 {
+		if len(bytes.Trim(r.body[start:lineEnd(r.body, start)], ",;\t| \"")) == 0 {
+			continue
+		}
+		for _, splitter.separator = range separators {
+			end, err := splitter.split(r.body, start)
+			if searched += end - start + len(r.fields); err != nil || splitter.count > mostColumns {
+				splitter.cells = nil
+			}
+			if h := r.matchHeader(&splitter, start, end); best == nil || h.isBetterThan(best) {
+				best = h
+			}
+		}
+		if best.isComplete() {
+			break
+		}
+	}
+	return best
+}
+
+func (h *header) isBetterThan(other *header) bool {
+	switch {
+	case h.isComplete() != other.isComplete():
+		return h.isComplete()
+	case !h.isComplete() && h.named != other.named:
+		return h.named > other.named
+	default:
+		return h.start == other.start && len(h.titles) > len(other.titles)
+	}
+}
+
+func (r *reader) matchHeader(row *rowSplitter, start, end int) *header {
+	h := &header{start: start, end: end, separator: row.separator, columns: slices.Repeat([]int{-1}, len(r.fields))}
+	matches, tied := make([]match, len(r.fields)), make([]bool, len(r.fields))
+	for position, title := range row.cells {
+		h.titles = append(h.titles, string(title))
+		if field, match := r.headers.find(title); match != noMatch && match >= matches[field] {
+			h.columns[field], matches[field], tied[field] = position, match, match == matches[field]
+		}
+	}
+	for i := range r.fields {
+		switch {
+		case matches[i] != noMatch:
+			h.named++
+		case r.fields[i].required():
+			h.lacking++
+		}
+		if tied[i] {
+			h.repeated = r.fields[i].Name
+		}
+	}
+	return h
+}
+
+// checkHeader refuses the body unless rows can be read by this header, and notes the columns that no field takes.
+func (r *reader) checkHeader(h *header) bool {
+	switch {
+	case !h.isComplete():
+		r.refuse(r.noHeader(h))
+	case h.repeated != "":
+		r.refuse(Invalid{Source: r.source, Line: r.lineOf(h.start), Field: h.repeated, Cause: "the header has two columns of this name"})
+	}
+	taken := make([]bool, len(h.titles))
+	for _, position := range h.columns {
+		if position >= 0 {
+			taken[position] = true
+		}
+	}
+	for position, title := range h.titles {
+		if !taken[position] && title != "" {
+			r.ignore([]byte(title))
+		}
+	}
+	return !r.refused
+}
+
+func (r *reader) noHeader(nearest *header) Invalid {
+	var lacking []string
+	for i := range r.fields {
+		if nearest.columns[i] < 0 && (r.fields[i].required() || nearest.lacking == 0) {
+			lacking = append(lacking, r.fields[i].Name)
+		}
+	}
+	line := r.body[nearest.start:lineEnd(r.body, nearest.start)]
+	invalid := Invalid{Source: r.source, Line: r.lineOf(nearest.start), Cause: fmt.Sprintf(
+		"no row is a header that names every required field: the nearest, %s, lacks %s", quote(line), quoteSome(lacking))}
+	if len(lacking) > 0 {
+		invalid.Field = lacking[0]
+	}
+	if _, err := checkText(line); err != nil {
+		invalid.Cause += "; it is not UTF-8 text, so name its charset in the content type"
+	}
+	return invalid
+}

@@ -1,0 +1,100 @@
+package codec
+
+import (
+	"cmp"
+	"sync"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// The limits that apply where Options has 0.
+const (
+	DefaultMaxTupleBytes   = 1 << 20
+	DefaultMaxDepth        = 100
+	DefaultMaxDecodedBytes = 512 << 20
+)
+
+// Options says how to read a body.
+type Options struct {
+	Format  Format
+	Charset string
+	// SkipInvalid sets invalid tuples aside, where otherwise one refuses the body.
+	SkipInvalid bool
+	// MaxTupleBytes bounds a tuple's text, and MaxDepth its JSON nesting, in which the tuple is the first level.
+	MaxTupleBytes, MaxDepth int
+	// MaxDecodedBytes bounds the result, which nulls, defaults and rejections can make far larger than the body.
+	MaxDecodedBytes int
+}
+
+func (o Options) withDefaults() Options {
+	o.MaxTupleBytes = cmp.Or(o.MaxTupleBytes, DefaultMaxTupleBytes)
+	o.MaxDepth = cmp.Or(o.MaxDepth, DefaultMaxDepth)
+	o.MaxDecodedBytes = cmp.Or(o.MaxDecodedBytes, DefaultMaxDecodedBytes)
+	return o
+}
+
+// Decoded is what a body held. Nothing in it points into the body.
+type Decoded struct {
+	// Tables has an entry for each decoder, which is nil if the body did not name its source.
+	Tables   []*column.Table
+	Rejected []Invalid
+	// Ignored has the first few keys or headers that no field took.
+	Ignored []string
+
+	decoders []*Decoder
+	// only backs Tables when there is one source, to save an allocation.
+	only [1]*column.Table
+}
+
+// Release hands the tables back for reuse. Calling it is optional; afterwards nothing may use them.
+func (d *Decoded) Release() {
+	for i, decoder := range d.decoders {
+		if table := d.Tables[i]; table != nil {
+			table.Reset()
+			decoder.tables.Put(table)
+		}
+	}
+	d.Tables, d.decoders = nil, nil
+}
+
+// Decoder reads the pushes to one source. It is safe for concurrent use, and grows faster with use, so keep it.
+type Decoder struct {
+	source string
+	fields []Field
+	// headers matches CSV headers to fields, and root leads from a JSON tuple to them.
+	headers names
+	root    *pathNode
+	// alone lists this decoder only.
+	alone           []*Decoder
+	tables, readers sync.Pool
+}
+
+// NewDecoder returns a decoder for a source with these fields.
+func NewDecoder(source string, fields []Field) *Decoder {
+	schema := Schema(fields)
+	d := &Decoder{source: source, fields: fields, headers: newNames(schema.Names()), root: newPathTree(fields)}
+	d.alone = []*Decoder{d}
+	d.tables.New = func() any { return column.NewTable(schema) }
+	d.readers.New = func() any { return &reader{Decoder: d, values: make([][]byte, len(fields))} }
+	return d
+}
+
+// Decode reads a body into one table. Any error is an *InvalidError.
+func (d *Decoder) Decode(body []byte, options Options) (*Decoded, error) {
+	result := &Decoded{decoders: d.alone}
+	result.Tables = result.only[:]
+	r := d.newReader()
+	defer r.close()
+	if r.open(result, body, options) {
+		r.start(0)
+		switch options.Format {
+		case JSON:
+			r.readJSON()
+		case CSV, TSV:
+			r.readCSV()
+		case Lines:
+			r.readLines()
+		}
+	}
+	return r.finish()
+}

@@ -1,0 +1,79 @@
+// Package codec turns the bodies of pushes into columns, columns into JSON, and tables into stored chunks and back.
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// Field is a source's field, with how to find and read it in a push.
+type Field struct {
+	column.Field
+	Nullable bool
+	// Path leads to the value inside a JSON tuple. If it is empty, the key is the field's name.
+	Path   []PathStep
+	Format TimeFormat
+	// Zone is that of times that carry none. Nil is UTC.
+	Zone *time.Location
+	// Default has one row, which stands in for a missing value, or is nil.
+	Default *column.Vector
+}
+
+// Schema returns the fields' names and types.
+func Schema(fields []Field) column.Schema {
+	schema := make(column.Schema, len(fields))
+	for i, field := range fields {
+		schema[i] = field.Field
+	}
+	return schema
+}
+
+func (f *Field) required() bool { return !f.Nullable && f.Default == nil }
+
+var errMissing = errors.New("is required, but is missing or null")
+
+// appendMissing appends what stands in for a value that is absent or null.
+func (f *Field) appendMissing(dst *column.Vector) error {
+	switch {
+	case f.Default != nil:
+		dst.Append(f.Default, 0)
+	case f.Nullable:
+		dst.AppendNull()
+	default:
+		return errMissing
+	}
+	return nil
+}
+
+// PathStep is an object's key or, if Key is empty, an array's index from 0.
+type PathStep struct {
+	Key   string
+	Index int
+}
+
+var pathStep = regexp.MustCompile(`^(?:\.([^.\[\]]+)|\[([0-9]{1,9})\]|\["([^"]+)"\])`)
+
+// ParsePath reads a path such as meta.times[0]. A key that has a dot or a bracket is written ["a.b"].
+func ParsePath(text string) ([]PathStep, error) {
+	rest := strings.TrimPrefix(text, "$.")
+	if !strings.HasPrefix(rest, `["`) {
+		rest = "." + rest
+	}
+	var path []PathStep
+	for rest != "" {
+		match := pathStep.FindStringSubmatch(rest)
+		if match == nil {
+			return nil, fmt.Errorf(`%s is not a path: write a key, then any of .key, [0] and ["key.with.dots"]`, quote(text))
+		}
+		index, _ := strconv.Atoi(match[2]) // 0 for a key
+		path = append(path, PathStep{Key: match[1] + match[3], Index: index})
+		rest = rest[len(match[0]):]
+	}
+	return path, nil
+}

@@ -1,0 +1,86 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+const (
+	// mostReported is how many invalid tuples are gathered before a body is refused.
+	mostReported = 10
+	longestRaw   = 64 << 10
+)
+
+// Invalid is a tuple that could not be read or, in an InvalidError, a fault of the body as a whole.
+type Invalid struct {
+	Source string
+	// Line is where the tuple starts, from 1, or 0 if the fault has no place.
+	Line int
+	// Item is the tuple's place in a JSON array, from 1, or 0 if it is in none.
+	Item int
+	// Field is empty if no one field is at fault.
+	Field, Cause string
+	// Raw is the start of the tuple's text, as valid UTF-8 with no NUL.
+	Raw []byte
+}
+
+// Message names the place, the field and the cause.
+func (i Invalid) Message() string {
+	var place []string
+	if i.Line > 0 {
+		place = append(place, fmt.Sprintf("line %d", i.Line))
+	}
+	if i.Item > 0 {
+		place = append(place, fmt.Sprintf("tuple %d", i.Item))
+	}
+	if i.Field != "" {
+		place = append(place, fmt.Sprintf("field %q", i.Field))
+	}
+	if len(place) == 0 {
+		return i.Cause
+	}
+	return strings.Join(place, ", ") + ": " + i.Cause
+}
+
+// InvalidError refuses a body for its content.
+type InvalidError struct {
+	// Tuples has the first few faults, and at least one.
+	Tuples []Invalid
+}
+
+func (e *InvalidError) Error() string {
+	if len(e.Tuples) > 1 {
+		return e.Tuples[0].Message() + " (and more tuples are invalid)"
+	}
+	return e.Tuples[0].Message()
+}
+
+// storable returns a copy of at most longest bytes of text, with U+FFFD for what Postgres would refuse.
+func storable(text []byte, longest int) []byte {
+	replacement := []byte("\ufffd")
+	return bytes.ReplaceAll(bytes.ToValidUTF8(text[:min(len(text), longest)], replacement), []byte{0}, replacement)
+}
+
+// quote shows the start of a user's text in a message, with anything unprintable escaped.
+func quote[T string | []byte](text T) string {
+	const longest = 64
+	if len(text) > longest {
+		return strconv.Quote(string(text[:longest])) + "..."
+	}
+	return strconv.Quote(string(text))
+}
+
+// quoteSome lists the first few of a user's texts.
+func quoteSome[T string | []byte](texts []T) string {
+	const most = 8
+	var quoted []string
+	for _, text := range texts[:min(len(texts), most)] {
+		quoted = append(quoted, quote(text))
+	}
+	if len(texts) > most {
+		quoted = append(quoted, "...")
+	}
+	return strings.Join(quoted, ", ")
+}

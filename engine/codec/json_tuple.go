@@ -1,0 +1,181 @@
+package codec
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/go-faster/jx"
+)
+
+// pathNode is a place in a JSON tuple: the fields that take the value there, and the places below it.
+type pathNode struct {
+	fields []int
+	// keys has the keys of the nodes in byKey, in their order, and names finds them.
+	keys    []string
+	names   names
+	byKey   []*pathNode
+	byIndex map[int]*pathNode
+}
+
+// newPathTree returns the place of the tuple itself.
+func newPathTree(fields []Field) *pathNode {
+	root := new(pathNode)
+	for i, field := range fields {
+		node, path := root, field.Path
+		if len(path) == 0 {
+			path = []PathStep{{Key: field.Name}}
+		}
+		for _, step := range path {
+			node = node.child(step)
+		}
+		node.fields = append(node.fields, i)
+	}
+	root.index()
+	return root
+}
+
+func (n *pathNode) child(step PathStep) *pathNode {
+	if step.Key == "" {
+		if n.byIndex == nil {
+			n.byIndex = map[int]*pathNode{}
+		}
+		n.byIndex[step.Index] = cmp.Or(n.byIndex[step.Index], new(pathNode))
+		return n.byIndex[step.Index]
+	}
+	if position := slices.Index(n.keys, step.Key); position >= 0 {
+		return n.byKey[position]
+	}
+	n.keys, n.byKey = append(n.keys, step.Key), append(n.byKey, new(pathNode))
+	return n.byKey[len(n.byKey)-1]
+}
+
+func (n *pathNode) index() {
+	n.names = newNames(n.keys)
+	for _, child := range n.byKey {
+		child.index()
+	}
+	for _, child := range n.byIndex {
+		child.index()
+	}
+}
+
+// layout is where the general path found a tuple's values, from which the fast path learns its shape.
+type layout struct {
+	// slots are the values that were taken or passed over whole, in no order.
+	slots []slot
+	// ignored has the tuple's own keys that no field took.
+	ignored [][]byte
+	// irregular means that a value's meaning does not follow from the text before it, or that it has several.
+	irregular bool
+	// candidates is a stack, with the best member so far for each key of the objects being read.
+	candidates []candidate
+}
+
+type slot struct {
+	value []byte
+	// field is the position of the field that took the value, or noField.
+	field int
+}
+
+const noField = -1
+
+type candidate struct {
+	key, value []byte
+	match      match
+}
+
+func (l *layout) reset() {
+	clear(l.slots)
+	clear(l.ignored)
+	l.slots, l.ignored, l.irregular = l.slots[:0], l.ignored[:0], false
+}
+
+// readTuple is the general path: it appends the fields of any well-formed JSON value, or says why it cannot.
+func (r *reader) readTuple(tuple []byte) fault {
+	if err := cmp.Or(r.checkTupleSize(len(tuple)), checkDepth(tuple, r.options.MaxDepth)); err != nil {
+		return fault{cause: err}
+	}
+	if tuple[0] != '{' {
+		return fault{cause: fmt.Errorf("a tuple must be a JSON object, but this is a JSON %s", jx.Raw(tuple).Type())}
+	}
+	clear(r.values)
+	r.layout.reset()
+	r.visitObject(r.root, tuple)
+	for _, key := range r.layout.ignored {
+		r.ignore(key)
+	}
+	for i := range r.fields {
+		if err := r.fields[i].appendJSON(r.table.Cols[i], r.values[i]); err != nil {
+			return fault{r.fields[i].Name, r.explain(err, i)}
+		}
+	}
+	return fault{}
+}
+
+// explain adds, where a field is absent, the keys that may have been meant for it.
+func (r *reader) explain(err error, field int) error {
+	if r.values[field] != nil || len(r.layout.ignored) == 0 {
+		return err
+	}
+	return fmt.Errorf("%w; no field took %s", err, quoteSome(r.layout.ignored))
+}
+
+// visit gives a value to the fields at its place and below. node is nil if there are none.
+func (r *reader) visit(node *pathNode, value []byte) {
+	l := &r.layout
+	if node == nil {
+		l.slots = append(l.slots, slot{value, noField})
+		return
+	}
+	for _, field := range node.fields {
+		r.values[field] = value
+		l.slots = append(l.slots, slot{value, field})
+		l.irregular = l.irregular || len(node.fields)+len(node.byKey)+len(node.byIndex) > 1
+	}
+	switch {
+	case value[0] == '{' && len(node.byKey) > 0:
+		r.visitObject(node, value)
+	case value[0] == '[' && len(node.byIndex) > 0:
+		for index, element := range elements(value) {
+			r.visit(node.byIndex[index], element)
+		}
+	}
+}
+
+// visitObject picks a member for each of the node's keys: an exact match before a loose one, and then the last.
+func (r *reader) visitObject(node *pathNode, object []byte) {
+	l := &r.layout
+	base := len(l.candidates)
+	l.candidates = append(l.candidates, make([]candidate, len(node.byKey))...)
+	for quoted, value := range members(object) {
+		key := unquote(quoted)
+		position, match := node.names.find(key)
+		if match == noMatch {
+			r.passOver(node, key, value)
+			continue
+		}
+		best, other := &l.candidates[base+position], candidate{key, value, match}
+		l.irregular = l.irregular || best.match != noMatch
+		if other.match >= best.match {
+			*best, other = other, *best
+		}
+		if other.match == looseMatch && best.match == exactMatch {
+			r.passOver(node, other.key, other.value)
+		}
+	}
+	for position, child := range node.byKey {
+		if value := l.candidates[base+position].value; value != nil {
+			r.visit(child, value)
+		}
+	}
+	clear(l.candidates[base:])
+	l.candidates = l.candidates[:base]
+}
+
+func (r *reader) passOver(parent *pathNode, key, value []byte) {
+	r.visit(nil, value)
+	if parent == r.root {
+		r.layout.ignored = append(r.layout.ignored, key)
+	}
+}

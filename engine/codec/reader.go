@@ -1,0 +1,166 @@
+package codec
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+const (
+	mostIgnored    = 10
+	longestIgnored = 128
+	// sizeCheckEvery tuples, the result is measured against its limit.
+	sizeCheckEvery = 64
+	// invalidOverhead is about the size of an Invalid without its texts.
+	invalidOverhead = 96
+)
+
+// progress is the state of reading one body, which the readers of its sources hand on to each other.
+type progress struct {
+	body    []byte
+	options Options
+	result  *Decoded
+	// refused means that the body cannot be taken, whatever the options, and that reading has stopped.
+	refused bool
+	// otherBytes is the size of the result, but for the table being filled.
+	otherBytes int
+	// newlines counts those in body[:counted]. Lines are counted only when an error needs one.
+	newlines, counted int
+}
+
+// reader fills one source's table. It is pooled, and keeps its buffers and shapes from one body to the next.
+type reader struct {
+	*Decoder
+	progress
+	table *column.Table
+	// values has the text that the current JSON tuple gives each field.
+	values [][]byte
+	layout layout
+	shapes shapes
+	text   []byte
+}
+
+func (d *Decoder) newReader() *reader { return d.readers.Get().(*reader) }
+
+func (r *reader) close() {
+	// Nothing in the pool may keep a body alive.
+	r.progress, r.table = progress{}, nil
+	clear(r.values)
+	r.layout.reset()
+	r.readers.Put(r)
+}
+
+// start takes an empty table, which becomes the result's entry at this position.
+func (r *reader) start(position int) {
+	r.table = r.tables.Get().(*column.Table)
+	r.result.Tables[position] = r.table
+	r.shapes.startBody(r.options.MaxDepth)
+}
+
+// open reports whether the body can be read as text.
+func (p *progress) open(result *Decoded, body []byte, options Options) bool {
+	text, err := ToUTF8(body, options.Charset)
+	*p = progress{body: text, options: options.withDefaults(), result: result}
+	if err != nil {
+		p.refuse(Invalid{Cause: err.Error()})
+	}
+	return err == nil
+}
+
+// refuse ends the reading, for a fault that is not one tuple's.
+func (p *progress) refuse(fault Invalid) {
+	if p.options.SkipInvalid {
+		p.result.Rejected = nil
+	}
+	p.result.Rejected, p.refused = append(p.result.Rejected, fault), true
+}
+
+func (p *progress) finish() (*Decoded, error) {
+	if p.refused || len(p.result.Rejected) > 0 && !p.options.SkipInvalid {
+		p.result.Release()
+		return nil, &InvalidError{Tuples: p.result.Rejected}
+	}
+	return p.result, nil
+}
+
+// lineOf returns the line of a position in the body.
+func (p *progress) lineOf(at int) int {
+	if at < p.counted {
+		p.newlines -= countNewlines(p.body, at, p.counted)
+	} else {
+		p.newlines += countNewlines(p.body, p.counted, at)
+	}
+	p.counted = at
+	return p.newlines + 1
+}
+
+// countNewlines counts the LFs, and the CRs that no LF follows, in text[from:to].
+func countNewlines(text []byte, from, to int) int {
+	part := text[from:to]
+	return bytes.Count(part, []byte("\n")) + bytes.Count(part, []byte("\r")) - bytes.Count(text[from:min(to+1, len(text))], []byte("\r\n"))
+}
+
+// ignore notes a key or header that no field took.
+func (p *progress) ignore(key []byte) {
+	ignored := p.result.Ignored
+	if len(ignored) == mostIgnored || slices.ContainsFunc(ignored, func(known string) bool { return known == string(key) }) {
+		return
+	}
+	if name := string(storable(key, longestIgnored)); !slices.Contains(ignored, name) {
+		p.result.Ignored = append(ignored, name)
+	}
+}
+
+// fault is why a tuple is invalid. The zero value means that it is not.
+type fault struct {
+	field string
+	cause error
+}
+
+// settle ends the tuple at body[start:end], whose values are in the columns unless it has a fault.
+// item is its place in an array, or 0.
+func (r *reader) settle(f fault, start, end, item int) {
+	if f.cause == nil {
+		r.accept()
+		return
+	}
+	r.truncate(r.table.Len)
+	invalid := Invalid{
+		Source: r.source, Line: r.lineOf(start), Item: item, Field: f.field, Cause: f.cause.Error(),
+		Raw: storable(r.body[start:end], longestRaw),
+	}
+	r.result.Rejected = append(r.result.Rejected, invalid)
+	r.refused = !r.options.SkipInvalid && len(r.result.Rejected) == mostReported
+	r.otherBytes += invalidOverhead + len(invalid.Cause) + len(invalid.Raw)
+	r.checkSize()
+}
+
+// accept counts the tuple that has just been appended to every column.
+func (r *reader) accept() {
+	if r.table.Len++; r.table.Len%sizeCheckEvery == 0 {
+		r.checkSize()
+	}
+}
+
+func (r *reader) checkSize() {
+	if limit := r.options.MaxDecodedBytes; r.otherBytes+r.table.Size() > limit {
+		r.refuse(Invalid{Source: r.source, Cause: fmt.Sprintf("decoded, the push is past the limit of %d bytes: send it in parts", limit)})
+	}
+}
+
+// truncate keeps only the first n tuples, and drops the values of an unfinished one.
+func (r *reader) truncate(n int) {
+	for _, col := range r.table.Cols {
+		col.Truncate(n)
+	}
+	r.table.Len = n
+}
+
+func (p *progress) checkTupleSize(size int) error {
+	if size > p.options.MaxTupleBytes {
+		return fmt.Errorf("the tuple has %d bytes, past the limit of %d", size, p.options.MaxTupleBytes)
+	}
+	return nil
+}

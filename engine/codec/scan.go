@@ -1,0 +1,135 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf8"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// These scanners take eight bytes at a time, and only the plainest spelling of a value. They never explain:
+// when one declines, the caller asks the general parser, which either reads the value or words the error.
+//
+// A mask has the high bit set in the first byte of a word that passes a test. Later bytes may be marked wrongly.
+const (
+	eachByte = 0x0101010101010101
+	highBits = 0x80 * eachByte
+)
+
+func maskBelow(word uint64, c byte) uint64 { return (word - uint64(c)*eachByte) &^ word & highBits }
+func maskEqual(word uint64, c byte) uint64 { return maskBelow(word^uint64(c)*eachByte, 1) }
+
+// firstMarked returns the position of a mask's first byte, or 8.
+func firstMarked(mask uint64) int { return bits.TrailingZeros64(mask) >> 3 }
+
+// wordAt returns the eight bytes from at on, with zeros past the end.
+func wordAt(data []byte, at int) uint64 {
+	if at+8 <= len(data) {
+		return binary.LittleEndian.Uint64(data[at:])
+	}
+	var word uint64
+	for i, c := range data[at:] {
+		word |= uint64(c) << (8 * i)
+	}
+	return word
+}
+
+func byteAt(data []byte, at int) byte {
+	if at < len(data) {
+		return data[at]
+	}
+	return 0
+}
+
+// scanString appends the content of the JSON string whose opening quote is just before at, if it is valid and has
+// no escapes, and returns the position after it. It copies whole words as it looks, and cuts off the excess.
+func scanString(dst, data []byte, at int) (out []byte, end int, ok bool) {
+	start := len(dst)
+	var seen uint64
+	for ; ; at += 8 {
+		word := wordAt(data, at)
+		dst = binary.LittleEndian.AppendUint64(dst, word)
+		seen |= word
+		if stop := maskEqual(word, '"') | maskEqual(word, '\\') | maskBelow(word, ' '); stop != 0 {
+			n := firstMarked(stop)
+			dst = dst[:len(dst)-8+n]
+			return dst, at + n + 1, byte(word>>(8*n&63)) == '"' && (seen&highBits == 0 || utf8.Valid(dst[start:]))
+		}
+	}
+}
+
+// mostPlainDigits always fit an int64.
+const mostPlainDigits = 18
+
+var powersOfTen = func() (powers [mostPlainDigits + 1]int64) {
+	powers[0] = 1
+	for i := 1; i < len(powers); i++ {
+		powers[i] = powers[i-1] * 10
+	}
+	return powers
+}()
+
+// scanDigits goes on from value through the digits at this position. Too many of them overflow.
+func scanDigits(value int64, data []byte, at int) (_ int64, end int) {
+	for {
+		word := wordAt(data, at) ^ '0'*eachByte
+		n := firstMarked((word + (0x80-10)*eachByte | word) & highBits)
+		// With the digits moved to the word's end, neighbours merge into pairs, fours and then all eight.
+		word <<= uint(64 - 8*n)
+		word = (word*10 + word>>8) & 0x00FF00FF00FF00FF
+		word = (word*100 + word>>16) & 0x0000FFFF0000FFFF
+		word = (word*10000 + word>>32) & 0xFFFFFFFF
+		value, at = value*powersOfTen[n]+int64(word), at+n
+		if n < 8 {
+			return value, at
+		}
+	}
+}
+
+// scanNumber reads a JSON number that has at most mostPlainDigits digits and no exponent, as coefficient / 10^scale.
+// It declines a negative zero, which the coefficient cannot hold.
+func scanNumber(data []byte, at int, point byte) (coefficient int64, scale, end int, ok bool) {
+	negative := byteAt(data, at) == '-'
+	if negative {
+		at++
+	}
+	coefficient, end = scanDigits(0, data, at)
+	whole := end - at
+	ok = whole == 1 || whole > 1 && data[at] != '0'
+	if byteAt(data, end) == point {
+		fraction := end + 1
+		coefficient, end = scanDigits(coefficient, data, fraction)
+		scale = end - fraction
+		ok = ok && scale > 0
+	}
+	if negative {
+		coefficient, ok = -coefficient, ok && coefficient != 0
+	}
+	return coefficient, scale, end, ok && whole+scale <= mostPlainDigits && byteAt(data, end)|0x20 != 'e'
+}
+
+// appendScanned appends coefficient / 10^scale, if it is plain what that is in the field's type.
+func (f *Field) appendScanned(dst *column.Vector, coefficient int64, scale int) bool {
+	const exactInFloat = 1 << 53
+	switch kind := f.Type.Kind; {
+	case f.Type.IsArray:
+		return false
+	case kind == column.Int && scale == 0:
+		dst.AppendInt(coefficient)
+	case kind == column.Float && -exactInFloat <= coefficient && coefficient <= exactInFloat:
+		// Both operands are exact, so the quotient is rounded once.
+		dst.AppendFloat(float64(coefficient) / float64(powersOfTen[scale]))
+	case kind == column.Decimal:
+		dst.AppendDecimal(column.NewDec(coefficient, scale))
+	case kind == column.Timestamp && f.Format.isCount() && scale <= f.Format.shift && coefficient >= 0:
+		overflow, micros := bits.Mul64(uint64(coefficient), uint64(powersOfTen[f.Format.shift-scale]))
+		if overflow != 0 || micros > uint64(column.MaxTimestamp) {
+			return false
+		}
+		dst.AppendInt(int64(micros))
+	default:
+		return false
+	}
+	return true
+}

@@ -1,0 +1,234 @@
+package codec
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync"
+	"time"
+	_ "time/tzdata" // zones must work on a machine that has no zone files
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+const (
+	microsPerSecond = 1_000_000
+	secondsPerDay   = 86_400
+)
+
+var zones sync.Map
+
+// LoadZone returns the IANA time zone of this name.
+func LoadZone(name string) (*time.Location, error) {
+	if zone, ok := zones.Load(name); ok {
+		return zone.(*time.Location), nil
+	}
+	// To package time, "Local" is the machine's zone, which would make results differ between nodes.
+	zone, err := time.LoadLocation(name)
+	if err != nil || !zoneName.MatchString(name) || name == "Local" {
+		return nil, fmt.Errorf("unknown time zone %s: use an IANA name such as Europe/Paris or UTC", quote(name))
+	}
+	zones.Store(name, zone)
+	return zone, nil
+}
+
+// zoneName keeps out the other files of a machine's zone folder, and the endless spellings of a file's path.
+var zoneName = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+)*$`)
+
+// reading is what a calendar and a clock show.
+type reading struct {
+	year, month, day, hour, minute, second, micros int
+	// offset is in seconds east of UTC.
+	offset    int
+	hasOffset bool
+}
+
+var (
+	errNoSuchTime = errors.New("there is no such date or time of day")
+	errTimeRange  = errors.New("it is out of range: the years are 1 to 9999")
+)
+
+// instant returns the reading's microseconds since 1970. A leap second is the next minute's first.
+func (r *reading) instant(zone *time.Location) (int64, error) {
+	if r.month < 1 || r.month > 12 || r.day < 1 || r.day > daysIn(r.year, r.month) || r.hour > 23 || r.minute > 59 || r.second > 60 {
+		return 0, errNoSuchTime
+	}
+	seconds := epochDay(r.year, r.month, r.day)*secondsPerDay + int64(r.hour*3600+r.minute*60+r.second)
+	if r.hasOffset {
+		seconds -= int64(r.offset)
+	} else if zone != nil {
+		seconds -= offsetOfClock(seconds, zone)
+	}
+	micros := seconds*microsPerSecond + int64(r.micros)
+	if !isTimestamp(micros) {
+		return 0, errTimeRange
+	}
+	return micros, nil
+}
+
+func isTimestamp(micros int64) bool {
+	return column.MinTimestamp <= micros && micros <= column.MaxTimestamp
+}
+
+var monthLengths = [...]int{1: 31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}
+
+func daysIn(year, month int) int {
+	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		return 29
+	}
+	return monthLengths[month]
+}
+
+func epochDay(year, month, day int) int64 {
+	return time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
+}
+
+// offsetOfClock returns the zone's offset when its clocks show this. As in PostgreSQL, a reading that a change
+// of offset repeats takes the offset after the change, and one that it skips takes the offset before.
+func offsetOfClock(clock int64, zone *time.Location) int64 {
+	offsetAt := func(seconds int64) int64 {
+		_, offset := time.Unix(seconds, 0).In(zone).Zone()
+		return int64(offset)
+	}
+	if after := offsetAt(clock + secondsPerDay); offsetAt(clock-after) == after {
+		return after
+	}
+	return offsetAt(clock - secondsPerDay)
+}
+
+// ParseTimestamp reads RFC 3339 and its common relaxations, as microseconds since 1970.
+// A time with no offset is in zone, or in UTC if that is nil.
+func ParseTimestamp(text []byte, zone *time.Location) (int64, error) {
+	var r reading
+	s := timeScanner{text: bytes.TrimSpace(text)}
+	s.date(&r)
+	if !s.atEnd() {
+		s.require(s.accept('T') || s.accept(' ') || s.accept('t'))
+		s.clock(&r)
+	}
+	if !s.atEnd() {
+		s.accept(' ')
+		s.offset(&r)
+	}
+	if s.failed || !s.atEnd() {
+		return 0, notTimestamp(text, spellingAdvice(s.text))
+	}
+	micros, err := r.instant(zone)
+	if err != nil {
+		return 0, notTimestamp(text, err.Error())
+	}
+	return micros, nil
+}
+
+func notTimestamp(text []byte, why string) error {
+	return fmt.Errorf("%s is not a timestamp: %s", quote(text), why)
+}
+
+var yearLast = regexp.MustCompile(`^\d\d?[/.-]\d\d?[/.-]\d\d`)
+
+func spellingAdvice(text []byte) string {
+	if n, ok := splitNumber(text); ok {
+		return "a bare number needs the field's format (unix, unix_ms, unix_us, unix_ns or a pattern); this one looks like " + likelyUnit(&n)
+	}
+	if yearLast.Match(text) {
+		return "the order of day and month is ambiguous, so the field needs a format such as %d/%m/%Y or %m/%d/%Y"
+	}
+	return "write it like 2025-06-01T09:15:00Z, or give the field a format"
+}
+
+// timeScanner reads the parts of a time. Once failed is set, what it returns means nothing.
+type timeScanner struct {
+	text   []byte
+	at     int
+	failed bool
+}
+
+func (s *timeScanner) atEnd() bool { return s.at == len(s.text) }
+
+func (s *timeScanner) require(ok bool) {
+	if !ok {
+		s.failed = true
+	}
+}
+
+func (s *timeScanner) accept(c byte) bool {
+	if s.at < len(s.text) && s.text[s.at] == c {
+		s.at++
+		return true
+	}
+	return false
+}
+
+// acceptWord ignores case.
+func (s *timeScanner) acceptWord(word string) bool {
+	end := s.at + len(word)
+	if end > len(s.text) || !bytes.EqualFold(s.text[s.at:end], []byte(word)) {
+		return false
+	}
+	s.at = end
+	return true
+}
+
+// number reads at least fewest digits, and at most most.
+func (s *timeScanner) number(fewest, most int) (value int) {
+	at := s.at
+	for ; at < len(s.text) && at < s.at+most && isDigit(s.text[at]); at++ {
+		value = value*10 + int(s.text[at]-'0')
+	}
+	s.require(at-s.at >= fewest)
+	s.at = at
+	return value
+}
+
+func (s *timeScanner) date(r *reading) {
+	r.year = s.number(4, 4)
+	separator := byte('-')
+	if !s.accept(separator) {
+		separator = '/'
+		s.require(s.accept(separator))
+	}
+	r.month = s.number(1, 2)
+	s.require(s.accept(separator))
+	r.day = s.number(1, 2)
+}
+
+func (s *timeScanner) clock(r *reading) {
+	r.hour = s.number(1, 2)
+	s.require(s.accept(':'))
+	r.minute = s.number(2, 2)
+	if s.accept(':') {
+		r.second = s.number(2, 2)
+		if s.accept('.') || s.accept(',') {
+			r.micros = s.fraction()
+		}
+	}
+}
+
+// fraction reads the digits after a second's point as microseconds, and drops the finer ones.
+func (s *timeScanner) fraction() int {
+	start := s.at
+	micros := s.number(1, 6)
+	micros *= int(powersOfTen[6-(s.at-start)])
+	finer, _ := cutDigits(s.text[s.at:])
+	s.at += len(finer)
+	return micros
+}
+
+// offset reads Z, UTC, GMT, +05, +0530 or +05:30.
+func (s *timeScanner) offset(r *reading) {
+	r.hasOffset = true
+	if s.accept('Z') || s.accept('z') || s.acceptWord("UTC") || s.acceptWord("GMT") {
+		return
+	}
+	west := s.accept('-')
+	s.require(west || s.accept('+'))
+	hours, minutes := s.number(2, 2), 0
+	if s.accept(':') || !s.atEnd() && isDigit(s.text[s.at]) {
+		minutes = s.number(2, 2)
+	}
+	s.require(hours < 24 && minutes < 60)
+	if r.offset = hours*3600 + minutes*60; west {
+		r.offset = -r.offset
+	}
+}
