@@ -1,0 +1,165 @@
+-- A node's heartbeat is the lease on all of its jobs. It is unlogged, so that it never waits for a disk or a standby.
+CREATE UNLOGGED TABLE tine.nodes (
+    id         bigint PRIMARY KEY,
+    name       text NOT NULL,
+    started_at timestamptz NOT NULL DEFAULT now(),
+    seen_at    timestamptz NOT NULL DEFAULT now()
+);
+
+-- The nodes whose leases an observer respects. One that has been silent since before the observer started is most
+-- likely its killed predecessor, and gets less time. A wrong guess costs work, never data: see tine.fence.
+CREATE FUNCTION tine.live_nodes(_observer bigint) RETURNS SETOF tine.nodes LANGUAGE sql STABLE AS $$
+    SELECT * FROM tine.nodes
+    WHERE id = _observer OR seen_at > now() - CASE
+        WHEN seen_at < (SELECT started_at FROM tine.nodes WHERE id = _observer) THEN interval '1 second'
+        ELSE interval '5 seconds'
+    END
+$$;
+
+-- An id is never reused. It names the job's own tables, tine.job_ID_*.
+CREATE TABLE tine.jobs (
+    id         bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    name       text NOT NULL UNIQUE,
+    -- The set of state tables that readers see.
+    generation integer NOT NULL DEFAULT 1,
+    created_at timestamptz NOT NULL DEFAULT now()
+);
+
+CREATE TABLE tine.definitions (
+    job_id     bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    version    integer,
+    -- JSON, held as text to keep the order of its keys.
+    definition text NOT NULL,
+    PRIMARY KEY (job_id, version)
+);
+
+-- The head of a job's log. Appends queue on this row's lock, so the order of ids is the order of commits.
+CREATE TABLE tine.counters (
+    job_id      bigint PRIMARY KEY REFERENCES tine.jobs ON DELETE CASCADE,
+    version     integer NOT NULL DEFAULT 1,
+    accepted    bigint NOT NULL DEFAULT 0,
+    accepted_at timestamptz NOT NULL DEFAULT now(),
+    -- Totals of all that was ever appended.
+    tuples      bigint NOT NULL DEFAULT 0,
+    bytes       bigint NOT NULL DEFAULT 0,
+    -- The last batch that a client of another node than the owner has waited for.
+    awaited     bigint NOT NULL DEFAULT 0
+) WITH (fillfactor = 20);
+
+-- How much of the log is in the state, and who may add to that.
+CREATE TABLE tine.progress (
+    job_id      bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    generation  integer DEFAULT 1,
+    node_id     bigint,
+    -- Drawn afresh by each claim.
+    token       bigint,
+    committed   bigint NOT NULL DEFAULT 0,
+    -- The counter's values as of the committed batch.
+    accepted_at timestamptz NOT NULL DEFAULT now(),
+    tuples      bigint NOT NULL DEFAULT 0,
+    bytes       bigint NOT NULL DEFAULT 0,
+    -- Why the next batch cannot be run.
+    error       text,
+    PRIMARY KEY (job_id, generation)
+) WITH (fillfactor = 20);
+
+-- Deleted jobs whose tables are still to be dropped.
+CREATE TABLE tine.deleted_jobs (job_id bigint PRIMARY KEY);
+
+-- Each job has its own copy of the three templates, so that deleting it frees its space at once.
+
+-- One row holds the run of batches that one append added.
+CREATE TABLE tine.template_log (
+    last_id     bigint PRIMARY KEY,
+    first_id    bigint NOT NULL,
+    accepted_at timestamptz NOT NULL,
+    version     integer NOT NULL,
+    data        bytea NOT NULL
+);
+ALTER TABLE tine.template_log ALTER data SET STORAGE EXTERNAL;
+
+CREATE TABLE tine.template_keys (
+    first_id    bigint NOT NULL,
+    last_id     bigint NOT NULL,
+    accepted_at timestamptz NOT NULL,
+    key         bytea PRIMARY KEY,
+    fingerprint bytea NOT NULL,
+    answer      bytea NOT NULL
+);
+
+-- A chunk holds the tuples [start, stop) of those that one batch added to one feed.
+CREATE TABLE tine.template_feeds (
+    batch_id bigint,
+    start    bigint NOT NULL,
+    stop     bigint,
+    feed     text COLLATE "C",
+    data     bytea NOT NULL,
+    PRIMARY KEY (feed, batch_id, stop)
+);
+ALTER TABLE tine.template_feeds ALTER data SET STORAGE EXTERNAL;
+
+-- Appends a run of batches whole or not at all. _key_firsts and _key_lasts count from the run's first batch.
+-- It is a volatile function because each statement then takes a new snapshot: a lone statement would take its own
+-- before it waited for the counter, and miss a key that another node stored meanwhile.
+CREATE FUNCTION tine.append(
+    _job bigint, _version integer, _batches bigint, _tuples bigint, _bytes bigint, _data bytea, _max_backlog bigint,
+    _keys bytea[], _fingerprints bytea[], _answers bytea[], _key_firsts bigint[], _key_lasts bigint[],
+    OUT outcome text, OUT first_id bigint, OUT accepted_at timestamptz
+) LANGUAGE plpgsql VOLATILE AS $$
+DECLARE
+    counter   tine.counters;
+    processed bigint;
+    repeated  boolean;
+BEGIN
+    SELECT * INTO counter FROM tine.counters WHERE job_id = _job FOR NO KEY UPDATE;
+    first_id := counter.accepted + 1;
+    accepted_at := greatest(clock_timestamp(), counter.accepted_at);
+    IF NOT FOUND OR counter.version <> _version THEN
+        outcome := 'stale';
+        RETURN;
+    END IF;
+
+    IF cardinality(_keys) > 0 THEN
+        EXECUTE format('SELECT count(*) > 0 FROM tine.job_%s_keys WHERE key = ANY($1)', _job) INTO repeated USING _keys;
+    END IF;
+    IF repeated THEN
+        -- A repeat writes too, so that its commit waits for a synchronous standby to have the original.
+        UPDATE tine.counters SET accepted = accepted WHERE job_id = _job;
+        outcome := 'repeated';
+        RETURN;
+    END IF;
+
+    SELECT max(bytes) INTO processed FROM tine.progress WHERE job_id = _job;
+    IF counter.bytes - processed >= _max_backlog THEN
+        outcome := 'backlog';
+        RETURN;
+    END IF;
+
+    UPDATE tine.counters
+    SET accepted = accepted + _batches, accepted_at = append.accepted_at, tuples = tuples + _tuples, bytes = bytes + _bytes
+    WHERE job_id = _job;
+    EXECUTE format('INSERT INTO tine.job_%s_log VALUES ($1, $2, $3, $4, $5)', _job)
+    USING counter.accepted + _batches, first_id, accepted_at, _version, _data;
+    IF cardinality(_keys) > 0 THEN
+        EXECUTE format('INSERT INTO tine.job_%s_keys
+                        SELECT $1 + unnest($2), $1 + unnest($3), $4, unnest($5), unnest($6), unnest($7)', _job)
+        USING first_id, _key_firsts, _key_lasts, accepted_at, _keys, _fingerprints, _answers;
+    END IF;
+    outcome := 'appended';
+END
+$$;
+
+-- The first statement of every transaction that changes a job's state. It writes the row, so that a takeover and a
+-- commit exclude each other, and it raises, so that the statements pipelined behind it are never run.
+CREATE FUNCTION tine.fence(
+    _job bigint, _generation integer, _token bigint, _from bigint,
+    _to bigint, _accepted_at timestamptz, _tuples bigint, _bytes bigint
+) RETURNS void LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+    UPDATE tine.progress SET committed = _to, accepted_at = _accepted_at, tuples = _tuples, bytes = _bytes
+    WHERE job_id = _job AND generation = _generation AND token = _token AND committed = _from;
+    IF NOT FOUND THEN
+        RAISE 'job % is no longer at batch % under this claim', _job, _from USING ERRCODE = 'TF001';
+    END IF;
+END
+$$;

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+const (
+	// bulkRows is where COPY and a joined UPDATE repay their extra round trips. Fewer rows go by an upsert.
+	bulkRows = 1000
+	// maxStatementBytes keeps a statement's parameters far below the gigabyte that Postgres takes.
+	maxStatementBytes = 64 << 20
+)
+
+// Step moves a job from one committed batch to a later one.
+type Step struct {
+	Claim Claim
+	From  int64
+	To    Position
+}
+
+func (s Step) queueFence(batch *pgx.Batch) {
+	batch.Queue(`SELECT tine.fence($1, $2, $3, $4, $5, $6, $7, $8)`,
+		s.Claim.job, s.Claim.generation, s.Claim.token, s.From, s.To.BatchID, s.To.AcceptedAt, s.To.Tuples, s.To.Bytes)
+}
+
+// Changes has each changed key of a table once, with absolute values. Any part may be nil.
+type Changes struct {
+	Table *Table
+	// Inserts must have no row yet, and Updates must have one.
+	Inserts, Updates *column.StateRows
+	// Deletes has stored keys.
+	Deletes *column.Vector
+}
+
+// writes is a commit's work. The fence comes first in small.
+type writes struct {
+	small pgx.Batch
+	bulk  []func(context.Context, pgx.Tx) error
+}
+
+// Commit takes a step and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
+// holds and the job is still at step.From. With no bulk of rows in it, it is one round trip.
+func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks []Chunk) error {
+	var w writes
+	step.queueFence(&w.small)
+	for _, c := range changes {
+		w.addDeletes(c.Table, c.Deletes)
+		// Updates go first, so that their join does not scan the new rows.
+		w.addRows(c.Table, c.Updates, c.Table.update)
+		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
+	}
+	w.addChunks(step.Claim.job, chunks)
+	if len(w.bulk) == 0 {
+		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
+	}
+	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		if err := tx.SendBatch(ctx, &w.small).Close(); err != nil {
+			return classify(err)
+		}
+		for _, write := range w.bulk {
+			if err := write(ctx, tx); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+func (w *writes) addDeletes(t *Table, keys *column.Vector) {
+	if keys == nil {
+		return
+	}
+	for start, end := range pieces(keys.Len(), keys.Size()) {
+		w.small.Queue(t.deleteSQL(), vector(keys.Slice(start, end)))
+	}
+}
+
+func (w *writes) addRows(t *Table, rows *column.StateRows, bulk func(context.Context, pgx.Tx, *column.StateRows) error) {
+	if rows == nil {
+		return
+	}
+	if rows.Len >= bulkRows {
+		w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return bulk(ctx, tx, rows) })
+		return
+	}
+	for start, end := range pieces(rows.Len, rows.Size()) {
+		w.small.Queue(t.upsertSQL, rowParameters(rows, rows.Cols, start, end)...)
+	}
+}
+
+// pieces cuts n rows of this size into the ranges that one statement each should carry.
+func pieces(n, size int) iter.Seq2[int, int] {
+	return func(yield func(start, end int) bool) {
+		length := n/(size/maxStatementBytes+1) + 1
+		for start := 0; start < n && yield(start, min(start+length, n)); start += length {
+		}
+	}
+}
+
+func rowParameters(rows *column.StateRows, cols []*column.Vector, start, end int) []any {
+	parameters := []any{vector(rows.Keys.Slice(start, end)), vector{Type: column.Int.Type(), Ints: rows.BatchIDs[start:end]}}
+	for _, col := range cols {
+		parameters = append(parameters, vector(col.Slice(start, end)))
+	}
+	return parameters
+}
+
+// planUpdateSQL lets the planner choose between probing the index and one pass over the table, at the costs of a
+// table in memory. Statistics that call a table nearly empty may be long out of date, and a nested loop chosen on
+// their word takes quadratic time, so that is ruled out.
+const planUpdateSQL = `
+	SELECT set_config('enable_nestloop', (reltuples < 0 OR reltuples >= 1000)::text, true),
+	       set_config('enable_mergejoin', 'off', true), set_config('random_page_cost', '1.1', true),
+	       set_config('work_mem', '64MB', true), set_config('jit', 'off', true)
+	FROM pg_class WHERE oid = $1::text::regclass`
+
+func (t *Table) update(ctx context.Context, tx pgx.Tx, rows *column.StateRows) error {
+	if _, err := tx.Exec(ctx, planUpdateSQL, t.name); err != nil {
+		return classify(err)
+	}
+	cols := column.Pick(rows.Cols, t.mutable)
+	for start, end := range pieces(rows.Len, rows.Size()+rows.Keys.Size()) {
+		tag, err := tx.Exec(ctx, t.updateSQL, rowParameters(rows, cols, start, end)...)
+		if err != nil {
+			return classify(err)
+		}
+		if missing := int64(end-start) - tag.RowsAffected(); missing != 0 {
+			return fmt.Errorf("state %s lacks %d of the rows to update", t.Name, missing)
+		}
+	}
+	return nil
+}
+
+func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) error {
+	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, columnList(len(t.Columns)))
+	_, err := tx.Conn().PgConn().CopyFrom(ctx, newCopyReader(rows), sql)
+	return classify(err)
+}
+
+// DeleteRows takes a step that removes rows: of those that the selection finds, the ones that choose returns.
+func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choose func(*column.StateRows) column.Selection) error {
+	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		var fence pgx.Batch
+		step.queueFence(&fence)
+		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
+			return classify(err)
+		}
+		return stream(ctx, tx, from, func(rows *column.StateRows) (bool, error) {
+			var keys column.Vector
+			keys.Type = rows.Keys.Type
+			keys.View(rows.Keys, choose(rows))
+			_, err := tx.Exec(ctx, from.Table.deleteSQL(), vector(keys))
+			return true, classify(err)
+		})
+	})
+}

@@ -1,0 +1,76 @@
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// readRows appends a result whose columns are those of columnList to dst, and closes it.
+// pgx asks for every type in binary but text and jsonb, whose text is what a vector holds.
+func readRows(dst *column.StateRows, rows pgx.Rows) error {
+	defer rows.Close()
+	for rows.Next() {
+		values := rows.RawValues()
+		dst.Keys.AppendText(values[0])
+		dst.BatchIDs = append(dst.BatchIDs, int64(binary.BigEndian.Uint64(values[1])))
+		for i, col := range dst.Cols {
+			if err := decodeValue(col, values[2+i]); err != nil {
+				return err
+			}
+		}
+		dst.Len++
+	}
+	return rows.Err()
+}
+
+func decodeValue(dst *column.Vector, data []byte) error {
+	switch kind := dst.Type.Kind; {
+	case data == nil:
+		dst.AppendNull()
+	case dst.Type.IsArray:
+		return decodeArray(dst, data)
+	case kind == column.Int:
+		dst.AppendInt(int64(binary.BigEndian.Uint64(data)))
+	case kind == column.Float:
+		dst.AppendFloat(math.Float64frombits(binary.BigEndian.Uint64(data)))
+	case kind == column.Timestamp:
+		dst.AppendInt(int64(binary.BigEndian.Uint64(data)) + postgresEpoch)
+	case kind == column.Bool:
+		dst.AppendBool(data[0] != 0)
+	case kind == column.Decimal:
+		d, err := parseNumeric(data)
+		dst.AppendDecimal(d)
+		return err
+	case kind == column.JSON:
+		dst.AppendText(bytes.TrimPrefix(data, []byte{jsonbVersion})) // an array's elements are binary
+	default:
+		dst.AppendText(data)
+	}
+	return nil
+}
+
+func decodeArray(dst *column.Vector, data []byte) error {
+	dimensions := int(binary.BigEndian.Uint32(data))
+	if dimensions > 1 {
+		return fmt.Errorf("%w: an array has %d dimensions", ErrCorrupt, dimensions)
+	}
+	start := dst.Elems.Len()
+	for data = data[12+8*dimensions:]; len(data) > 0; {
+		var element []byte
+		length := binary.BigEndian.Uint32(data)
+		if data = data[4:]; length != nullLength {
+			element, data = data[:length], data[length:]
+		}
+		if err := decodeValue(dst.Elems, element); err != nil {
+			return err
+		}
+	}
+	dst.AppendSpan(start, dst.Elems.Len())
+	return nil
+}

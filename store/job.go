@@ -1,0 +1,155 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// JobID tells a job from every other, an earlier one of the same name too.
+type JobID int64
+
+// table returns the name of one of the job's own tables.
+func (id JobID) table(suffix string) string { return fmt.Sprintf("tine.job_%d_%s", id, suffix) }
+
+// deletedViews is where a deleted job's views wait to be dropped. No topology's name has a space.
+func (id JobID) deletedViews() string { return quote(fmt.Sprintf("tine deleted %d", id)) }
+
+func viewSchema(jobName string) string { return quote("tine_" + jobName) }
+
+func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
+
+// Status is where a job stands.
+type Status struct {
+	ID                           JobID
+	Name                         string
+	Version, Generation          int
+	Accepted, Committed, Awaited int64
+	// Lag counts the tuples accepted and not committed.
+	Lag int64
+	// Owner is 0 unless a node holds a lease on the job.
+	Owner     NodeID
+	OwnerName string
+	// Error is why the job has failed, or empty.
+	Error string
+}
+
+// Job is a job with its topology.
+type Job struct {
+	Status
+	Definition string
+}
+
+const (
+	statusColumns = `j.id, j.name, c.version, j.generation, c.accepted, p.committed, c.awaited, c.tuples - p.tuples,
+		coalesce(n.id, 0), coalesce(n.name, ''), coalesce(p.error, '')`
+	statusTables = `tine.jobs j
+		JOIN tine.counters c ON c.job_id = j.id
+		JOIN tine.progress p ON p.job_id = j.id AND p.generation = j.generation
+		LEFT JOIN tine.live_nodes($1) n ON n.id = p.node_id`
+)
+
+// Statuses returns every job's status, by name.
+func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
+	return collect(ctx, s.control, pgx.RowToStructByPos[Status],
+		`SELECT `+statusColumns+` FROM `+statusTables+` ORDER BY j.name COLLATE "C"`, s.node)
+}
+
+// Job returns the job of this name, or ErrNoJob.
+func (s *Store) Job(ctx context.Context, name string) (Job, error) {
+	jobs, err := collect(ctx, s.reads, pgx.RowToStructByPos[Job], `
+		SELECT `+statusColumns+`, d.definition FROM `+statusTables+`
+		JOIN tine.definitions d ON d.job_id = j.id AND d.version = c.version
+		WHERE j.name = $2`, s.node, name)
+	if errors.Is(err, ErrRefused) || err == nil && len(jobs) == 0 {
+		return Job{}, ErrNoJob // a name that is not even text to Postgres is no job's
+	}
+	if err != nil {
+		return Job{}, err
+	}
+	return jobs[0], nil
+}
+
+// CreateJob stores a new job, with this node as its owner, and makes its tables and views.
+func (s *Store) CreateJob(ctx context.Context, name, definition string, states []State) (Job, error) {
+	job := Job{Status{Name: name, Version: 1, Generation: 1, Owner: s.node, OwnerName: s.nodeName}, definition}
+	err := transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		err := tx.QueryRow(ctx, `
+			WITH job AS (INSERT INTO tine.jobs (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id),
+			     definition AS (INSERT INTO tine.definitions SELECT id, 1, $2 FROM job),
+			     counter AS (INSERT INTO tine.counters (job_id) SELECT id FROM job),
+			     progress AS (INSERT INTO tine.progress (job_id, node_id) SELECT id, $3 FROM job)
+			SELECT id FROM job`, name, definition, s.node).Scan(&job.ID)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return ErrNameTaken
+		}
+		if err == nil {
+			_, err = tx.Exec(ctx, createTablesSQL(job.Status, states))
+		}
+		return classify(err)
+	})
+	return job, err
+}
+
+func createTablesSQL(job Status, states []State) string {
+	statements := []string{"CREATE SCHEMA " + viewSchema(job.Name)}
+	for _, kind := range []string{"log", "keys", "feeds"} {
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (LIKE tine.template_%s INCLUDING ALL)", job.ID.table(kind), kind))
+	}
+	for _, table := range Tables(job, states) {
+		statements = append(statements, table.createSQL(), table.viewSQL(viewSchema(job.Name)))
+	}
+	return strings.Join(statements, ";\n")
+}
+
+// DeleteJob ends a job and frees its name, without waiting for its readers. DropDeleted then removes its data.
+func (s *Store) DeleteJob(ctx context.Context, name string) error {
+	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		var id JobID
+		var hasViews bool
+		err := tx.QueryRow(ctx, `
+			WITH job AS (DELETE FROM tine.jobs WHERE name = $1 RETURNING id)
+			INSERT INTO tine.deleted_jobs SELECT id FROM job RETURNING job_id, to_regnamespace($2) IS NOT NULL`,
+			name, viewSchema(name)).Scan(&id, &hasViews)
+		if errors.Is(err, pgx.ErrNoRows) {
+			return ErrNoJob
+		}
+		if err == nil && hasViews {
+			// Unlike dropping the schema, renaming it locks none of its views.
+			_, err = tx.Exec(ctx, "ALTER SCHEMA "+viewSchema(name)+" RENAME TO "+id.deletedViews())
+		}
+		return classify(err)
+	})
+}
+
+// DropDeleted drops the tables and views of deleted jobs. Those that someone is reading are left for a later call.
+func (s *Store) DropDeleted(ctx context.Context) error {
+	ids, err := collect(ctx, s.owners, pgx.RowTo[JobID], `SELECT job_id FROM tine.deleted_jobs`)
+	for _, id := range ids {
+		if dropErr := s.dropTables(ctx, id); !errors.Is(dropErr, ErrUnavailable) {
+			err = errors.Join(err, dropErr)
+		}
+	}
+	return err
+}
+
+func (s *Store) dropTables(ctx context.Context, id JobID) error {
+	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		drops, err := collect(ctx, tx, pgx.RowTo[string], `
+			SELECT format('DROP TABLE IF EXISTS tine.%I CASCADE;', tablename) FROM pg_tables
+			WHERE schemaname = 'tine' AND starts_with('tine.' || tablename, $1)`, id.table(""))
+		if err != nil {
+			return err
+		}
+		// The timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
+		_, err = tx.Exec(ctx, fmt.Sprintf(`
+			SET LOCAL lock_timeout = '200ms';
+			DELETE FROM tine.deleted_jobs WHERE job_id = %d;
+			DROP SCHEMA IF EXISTS %s CASCADE;
+			%s`, id, id.deletedViews(), strings.Join(drops, "\n")))
+		return classify(err)
+	})
+}

@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrRepeated refuses an append that has an idempotency key which is stored already.
+var ErrRepeated = errors.New("an idempotency key is stored already")
+
+// Run is consecutive batches, to be appended as one record.
+type Run struct {
+	Job JobID
+	// Version is that of the topology which the batches were decoded for.
+	Version                int
+	Batches, Tuples, Bytes int64
+	Data                   []byte
+	// Keys are all different. Their FirstID and LastID count from 0, the run's first batch.
+	Keys []Key
+	// MaxBacklog is the number of uncommitted Bytes at which the log takes no more.
+	MaxBacklog int64
+}
+
+// Key remembers a request that had an idempotency key.
+type Key struct {
+	Key, Fingerprint, Answer []byte
+	FirstID, LastID          int64
+}
+
+// Record is a run of batches in the log.
+type Record struct {
+	FirstID, LastID int64
+	AcceptedAt      time.Time
+	Version         int
+	Data            []byte
+}
+
+// Append adds a run and its keys to the log, durably and in one round trip.
+// After ErrNoJob, ErrRepeated or ErrBacklog it has stored nothing.
+func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
+	var keys, fingerprints, answers [][]byte
+	var firsts, lasts []int64
+	for _, key := range run.Keys {
+		keys, fingerprints, answers = append(keys, key.Key), append(fingerprints, key.Fingerprint), append(answers, key.Answer)
+		firsts, lasts = append(firsts, key.FirstID), append(lasts, key.LastID)
+	}
+	var outcome string
+	err = s.appends.QueryRow(ctx,
+		`SELECT outcome, coalesce(first_id, 0), accepted_at FROM tine.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
+		keys, fingerprints, answers, firsts, lasts).Scan(&outcome, &firstID, &acceptedAt)
+	if err != nil {
+		return 0, time.Time{}, classify(err)
+	}
+	return firstID, acceptedAt, refusals[outcome]
+}
+
+var refusals = map[string]error{"stale": ErrNoJob, "repeated": ErrRepeated, "backlog": ErrBacklog}
+
+// Keys returns those of the keys that an append has found stored.
+func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, error) {
+	return collect(ctx, s.appends, pgx.RowToStructByPos[Key],
+		`SELECT key, fingerprint, answer, first_id, last_id FROM `+job.table("keys")+` WHERE key = ANY($1)`, keys)
+}
+
+// ReadLog returns the first few records that end with a batch from fromID to toID: at least one if there is any,
+// and no more once they hold maxBytes.
+func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) ([]Record, error) {
+	return collect(ctx, s.owners, pgx.RowToStructByPos[Record], `
+		SELECT first_id, last_id, accepted_at, version, data FROM (
+			SELECT *, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before
+			FROM `+job.table("log")+` WHERE last_id BETWEEN $1 AND $2 ORDER BY last_id LIMIT 256
+		) records WHERE before < $3 ORDER BY last_id`, fromID, toID, maxBytes)
+}

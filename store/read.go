@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// scanRows is how many rows a scan holds at a time.
+const scanRows = 4096
+
+const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND generation = $2`
+
+// Reader reads whole rows of states, hidden columns too.
+type Reader struct{ db querier }
+
+// Latest returns a Reader for owners, which is safe for concurrent use. Each statement sees what is committed then.
+func (s *Store) Latest() Reader { return Reader{s.owners} }
+
+func (r Reader) read(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
+	rows, err := r.db.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, classify(err)
+	}
+	found := column.NewStateRows(columns)
+	return found, classify(readRows(found, rows))
+}
+
+// Lookup returns the rows that have these stored keys.
+func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*column.StateRows, error) {
+	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
+	return r.read(ctx, t.Columns, sql, vector(*keys))
+}
+
+// Scan yields a table's rows by stored key, stopping after limit if that is not 0.
+// No statement is open during a yield, so that can read too.
+func (r Reader) Scan(ctx context.Context, t *Table, limit int, yield func(*column.StateRows) error) error {
+	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key >= $1 ORDER BY _key LIMIT $2"
+	for from, seen := []byte{}, 0; limit == 0 || seen < limit; {
+		want := scanRows
+		if limit > 0 {
+			want = min(want, limit-seen)
+		}
+		rows, err := r.read(ctx, t.Columns, sql, from, want)
+		if err != nil || rows.Len == 0 {
+			return err
+		}
+		got := rows.Len
+		from, seen = append(rows.Keys.Text(got-1), 0), seen+got
+		if err := yield(rows); err != nil || got < want {
+			return err
+		}
+	}
+	return nil
+}
+
+// Snapshot reads a job's states as of one committed batch. It is for one goroutine at a time.
+type Snapshot struct {
+	Reader
+	Position
+	tx pgx.Tx
+}
+
+// Snapshot calls read with a snapshot that lasts until it returns.
+func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read func(*Snapshot) error) error {
+	return transact(ctx, s.reads, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		snapshot := &Snapshot{Reader: Reader{tx}, tx: tx}
+		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
+			return classifyPosition(err)
+		}
+		return read(snapshot)
+	})
+}
+
+func classifyPosition(err error) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return ErrNoJob
+	}
+	return classify(err)
+}
+
+// Stream yields a selection's rows in order, in pieces, for as long as yield wants more.
+func (s *Snapshot) Stream(ctx context.Context, from Selection, yield func(*column.StateRows) (more bool, err error)) error {
+	return stream(ctx, s.tx, from, yield)
+}
+
+func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.StateRows) (bool, error)) error {
+	sql, args := from.sql()
+	if _, err := tx.Exec(ctx, "DECLARE selection NO SCROLL CURSOR FOR "+sql, args...); err != nil {
+		return classify(err)
+	}
+	for more := true; more; {
+		// This statement's columns differ from one cursor to the next, so its description must not be cached.
+		rows, err := Reader{tx}.read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", scanRows), pgx.QueryExecModeDescribeExec)
+		if err != nil {
+			return err
+		}
+		full := rows.Len == scanRows
+		if more, err = yield(rows); err != nil {
+			return err
+		}
+		more = more && full
+	}
+	_, err := tx.Exec(ctx, "CLOSE selection")
+	return classify(err)
+}
+
+// Page returns a selection's first rows and the batch that they are as of, in one round trip.
+func (s *Store) Page(ctx context.Context, from Selection, limit int) (*column.StateRows, Position, error) {
+	var position Position
+	found := column.NewStateRows(from.columns())
+	sql, args := from.sql()
+	sql += fmt.Sprintf(" LIMIT $%d", args.add(limit))
+
+	var batch pgx.Batch
+	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+	batch.Queue(positionSQL, from.Table.job, from.Table.generation).QueryRow(position.scan)
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error { return readRows(found, rows) })
+	batch.Queue("COMMIT")
+	err := s.reads.SendBatch(ctx, &batch).Close()
+	return found, position, classifyPosition(err)
+}

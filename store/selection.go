@@ -1,0 +1,143 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// The most keys, and key prefixes, that a selection looks for in the index.
+const (
+	maxKeys     = 10_000
+	maxPrefixes = 100
+)
+
+// Selection chooses and orders rows of a table, without their hidden columns. Values reach Postgres only as parameters.
+type Selection struct {
+	Table *Table
+	// Equal has, by position, the values of which a column must have one. None is null.
+	Equal map[int]*column.Vector
+	// Order has nulls last and text in byte order. The stored key breaks ties.
+	Order []column.Order
+	// After, if not nil, leaves out the rows up to this one.
+	After *Bookmark
+}
+
+// Bookmark is a row's place in an order.
+type Bookmark struct {
+	// Values has a vector of one row for each term of the order.
+	Values []*column.Vector
+	Key    []byte
+}
+
+func (s Selection) columns() column.Schema {
+	return s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount]
+}
+
+// parameters collects a statement's parameters.
+type parameters []any
+
+// add returns the number of the new parameter.
+func (p *parameters) add(value any) int {
+	*p = append(*p, value)
+	return len(*p)
+}
+
+func (s Selection) sql() (string, parameters) {
+	var p parameters
+	conditions := []string{s.keyCondition(&p)}
+	for position, field := range s.columns() {
+		if values := s.Equal[position]; values != nil {
+			conditions = append(conditions, fmt.Sprintf("%s IN (SELECT %s)", columnName(position), unnest(p.add(vector(*values)), field.Type)))
+		}
+	}
+	if s.After != nil {
+		conditions = append(conditions, s.afterCondition(&p, 0))
+	}
+	var order []string
+	for _, term := range s.Order {
+		direction := "ASC"
+		if term.Descending {
+			direction = "DESC"
+		}
+		order = append(order, s.sortable(term.Field)+" "+direction+" NULLS LAST")
+	}
+	return fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s", columnList(len(s.columns())), s.Table.name,
+		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", ")), p
+}
+
+func (s Selection) sortable(position int) string {
+	if s.Table.Columns[position].Type.Kind == column.Text {
+		return columnName(position) + ` COLLATE "C"`
+	}
+	return columnName(position)
+}
+
+// afterCondition is true of the rows that follow the bookmark, among those equal to it in the terms before this one.
+func (s Selection) afterCondition(p *parameters, term int) string {
+	if term == len(s.Order) {
+		return fmt.Sprintf("_key > $%d", p.add(s.After.Key))
+	}
+	name, value := s.sortable(s.Order[term].Field), s.After.Values[term]
+	if value.IsNull(0) {
+		return fmt.Sprintf("(%s IS NULL AND %s)", name, s.afterCondition(p, term+1))
+	}
+	beyond := ">"
+	if s.Order[term].Descending {
+		beyond = "<"
+	}
+	bound := "(SELECT " + unnest(p.add(vector(*value)), value.Type) + ")"
+	return fmt.Sprintf("(%[1]s %[2]s %[3]s OR %[1]s IS NULL OR %[1]s = %[3]s AND %[4]s)", name, beyond, bound, s.afterCondition(p, term+1))
+}
+
+// keyCondition narrows the search by the index, as far as Equal fixes the key's leading fields.
+func (s Selection) keyCondition(p *parameters) string {
+	prefixes, fields := s.keyPrefixes()
+	if fields == 0 {
+		return "true"
+	}
+	if fields == s.Table.KeyCount {
+		for i, key := range prefixes {
+			prefixes[i] = column.StoredKey(key)
+		}
+		return fmt.Sprintf("_key = ANY($%d)", p.add(prefixes))
+	}
+	ranges := make([]string, len(prefixes))
+	for i, prefix := range prefixes {
+		prefix = prefix[:min(len(prefix), column.MaxPlainKey)]
+		ranges[i] = fmt.Sprintf("_key >= $%d AND _key < $%d", p.add(prefix), p.add(successor(prefix)))
+	}
+	return "(" + strings.Join(ranges, " OR ") + ")"
+}
+
+// keyPrefixes returns every encoding that the key's first few fields can have, and how many fields those are.
+func (s Selection) keyPrefixes() (prefixes [][]byte, fields int) {
+	prefixes = [][]byte{nil}
+	best, bestFields := prefixes, 0
+	for fields < s.Table.KeyCount && s.Equal[fields] != nil && len(prefixes)*s.Equal[fields].Len() <= maxKeys {
+		var longer [][]byte
+		for _, prefix := range prefixes {
+			for row := range s.Equal[fields].Len() {
+				longer = append(longer, column.AppendKey(slices.Clip(prefix), s.Equal[fields], row))
+			}
+		}
+		prefixes, fields = longer, fields+1
+		if len(prefixes) <= maxPrefixes || fields == s.Table.KeyCount {
+			best, bestFields = prefixes, fields
+		}
+	}
+	return best, bestFields
+}
+
+// successor returns the least key that is greater than all with this prefix, whose first byte is never 0xff.
+func successor(prefix []byte) []byte {
+	next := bytes.Clone(prefix)
+	for next[len(next)-1] == 0xff {
+		next = next[:len(next)-1]
+	}
+	next[len(next)-1]++
+	return next
+}

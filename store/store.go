@@ -1,0 +1,125 @@
+// Package store holds all of tine's SQL. Each method is one transaction, and none leaves anything in a session,
+// so that a pooler in transaction mode can stand in between.
+package store
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/exaring/otelpgx"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	maxIdleTime    = 30 * time.Second
+)
+
+// Store is one node's connection to the database. It is safe for concurrent use.
+type Store struct {
+	node     NodeID
+	nodeName string
+	// Each duty has its own pool, so that slow reads hold up no push, and nothing holds up a heartbeat.
+	control, appends, owners, reads *pgxpool.Pool
+}
+
+// Open connects, brings the schema up to date, and joins the database as a new node.
+func Open(ctx context.Context, url, nodeName string) (*Store, error) {
+	s := &Store{node: NodeID(randomID()), nodeName: nodeName}
+	config, err := s.poolConfig(url)
+	if err != nil {
+		return nil, err
+	}
+	if err := prepareDatabase(ctx, config.ConnConfig); err != nil {
+		return nil, err
+	}
+	size := config.MaxConns
+	for pool, size := range map[**pgxpool.Pool]int32{&s.control: 2, &s.appends: size, &s.owners: 2 * size, &s.reads: 2 * size} {
+		sized := config.Copy()
+		sized.MaxConns = size
+		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized); err != nil {
+			break
+		}
+	}
+	if err == nil {
+		err = s.Heartbeat(ctx)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) poolConfig(url string) (*pgxpool.Config, error) {
+	config, err := pgxpool.ParseConfig(url)
+	if err != nil {
+		return nil, fmt.Errorf("database URL: %w", err)
+	}
+	config.MaxConnIdleTime, config.HealthCheckPeriod = maxIdleTime, maxIdleTime/3
+	config.AfterConnect = func(_ context.Context, conn *pgx.Conn) error {
+		registerVectors(conn.TypeMap())
+		return nil
+	}
+	conn := config.ConnConfig
+	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, connectTimeout)
+	// Unnamed statements outlive no transaction, and are planned for the size that a table has now.
+	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	conn.RuntimeParams["application_name"] = fmt.Sprintf("tine %d", s.node)
+	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.Tracer = otelpgx.NewTracer()
+	return config, nil
+}
+
+func randomID() int64 { return rand.Int64() | 1 }
+
+// Close disconnects, once every call has returned.
+func (s *Store) Close() {
+	for _, pool := range []*pgxpool.Pool{s.control, s.appends, s.owners, s.reads} {
+		if pool != nil {
+			pool.Close()
+		}
+	}
+}
+
+// Ping checks that Postgres answers.
+func (s *Store) Ping(ctx context.Context) error { return classify(s.control.Ping(ctx)) }
+
+// UnsafeSettings names the settings that are off, and that let a crash lose acknowledged commits.
+func (s *Store) UnsafeSettings(ctx context.Context) ([]string, error) {
+	return collect(ctx, s.control, pgx.RowTo[string],
+		`SELECT name FROM unnest(ARRAY['fsync', 'synchronous_commit']) name WHERE current_setting(name) = 'off'`)
+}
+
+// querier is a pool or a transaction.
+type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+func collect[T any](ctx context.Context, db querier, scan pgx.RowToFunc[T], sql string, args ...any) ([]T, error) {
+	rows, err := db.Query(ctx, sql, args...)
+	if err != nil {
+		return nil, classify(err)
+	}
+	all, err := pgx.CollectRows(rows, scan)
+	return all, classify(err)
+}
+
+// transact commits what work does, unless it returns an error, which work itself must have classified.
+func transact(ctx context.Context, pool *pgxpool.Pool, options pgx.TxOptions, work func(pgx.Tx) error) error {
+	var workErr error
+	err := pgx.BeginTxFunc(ctx, pool, options, func(tx pgx.Tx) error {
+		workErr = work(tx)
+		return workErr
+	})
+	if workErr != nil {
+		return workErr
+	}
+	return classify(err)
+}
+
+var readCommitted = pgx.TxOptions{IsoLevel: pgx.ReadCommitted}

@@ -1,0 +1,121 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// MaxColumns is the most columns that a state may have. A row must fit a page of 8 kB, in which a value takes up to
+// 24 bytes however long it is; with more columns Postgres could refuse a commit.
+const MaxColumns = 300
+
+// State describes a state's rows.
+type State struct {
+	Name string
+	// Columns are the key's fields, the values, then the hidden accumulators.
+	Columns              column.Schema
+	KeyCount, ValueCount int
+}
+
+// Table is where one generation of a job keeps a state: _key, _batch_id, then the state's columns as c0, c1, ...
+// Users' names appear only in its view.
+type Table struct {
+	State
+	job        JobID
+	generation int
+	name       string
+	// mutable has the positions of the columns that an update writes.
+	mutable              []int
+	upsertSQL, updateSQL string
+}
+
+// Tables returns the table of each of a job's states.
+func Tables(job Status, states []State) []*Table {
+	tables := make([]*Table, len(states))
+	for i, state := range states {
+		t := &Table{State: state, job: job.ID, generation: job.Generation}
+		t.name = job.ID.table(fmt.Sprintf("generation_%d_state_%d", job.Generation, i))
+		for position, field := range state.Columns {
+			if position >= state.KeyCount || hasSpellings(field.Type.Kind) {
+				t.mutable = append(t.mutable, position)
+			}
+		}
+		t.upsertSQL, t.updateSQL = t.buildUpsert(), t.buildUpdate()
+		tables[i] = t
+	}
+	return tables
+}
+
+// hasSpellings reports whether values that are one key can differ, as 1.5 and 1.50 do.
+func hasSpellings(kind column.Kind) bool {
+	return kind == column.Decimal || kind == column.Float || kind == column.JSON
+}
+
+func columnName(position int) string { return fmt.Sprintf("c%d", position) }
+
+// columnList names _key, _batch_id and the first n columns.
+func columnList(n int) string {
+	names := []string{"_key", "_batch_id"}
+	for position := range n {
+		names = append(names, columnName(position))
+	}
+	return strings.Join(names, ", ")
+}
+
+// createSQL leaves half of each page free, so that a commit which changes every row still updates each in its page
+// and touches no index. Pruning then reclaims the old versions, and vacuum is needed only for what it leaves.
+func (t *Table) createSQL() string {
+	columns := []string{"_batch_id bigint NOT NULL", "_key bytea PRIMARY KEY"}
+	for position, field := range t.Columns {
+		columns = append(columns, columnName(position)+" "+sqlType(field.Type))
+	}
+	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (fillfactor = 50,
+		autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 1, autovacuum_analyze_scale_factor = 2)`,
+		t.name, strings.Join(columns, ", "))
+}
+
+func (t *Table) viewSQL(schema string) string {
+	var columns []string
+	for position, field := range t.Columns[:t.KeyCount+t.ValueCount] {
+		columns = append(columns, columnName(position)+" AS "+quote(field.Name))
+	}
+	// The subquery makes the view read-only, since the owner's cache would not see a write. It costs a reader nothing.
+	return fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM (SELECT * FROM %s) state",
+		schema, quote(t.Name), strings.Join(append(columns, "_batch_id"), ", "), t.name)
+}
+
+// unnestSQL selects rows from the parameters _key, _batch_id and one vector for each of these columns.
+// In a select list, unlike in FROM, unnest streams.
+func (t *Table) unnestSQL(positions []int) string {
+	columns := []string{"unnest($1::bytea[]) AS _key", "unnest($2::bigint[]) AS _batch_id"}
+	for i, position := range positions {
+		columns = append(columns, unnest(i+3, t.Columns[position].Type)+" AS "+columnName(position))
+	}
+	return "SELECT " + strings.Join(columns, ", ")
+}
+
+func (t *Table) assignments(from string) string {
+	assignments := []string{"_batch_id = " + from + "._batch_id"}
+	for _, position := range t.mutable {
+		assignments = append(assignments, fmt.Sprintf("%s = %s.%[1]s", columnName(position), from))
+	}
+	return strings.Join(assignments, ", ")
+}
+
+func (t *Table) buildUpsert() string {
+	all := make([]int, len(t.Columns))
+	for position := range all {
+		all[position] = position
+	}
+	return fmt.Sprintf("INSERT INTO %s (%s) %s ON CONFLICT (_key) DO UPDATE SET %s",
+		t.name, columnList(len(all)), t.unnestSQL(all), t.assignments("excluded"))
+}
+
+func (t *Table) buildUpdate() string {
+	return fmt.Sprintf("UPDATE %s state SET %s FROM (%s) changed WHERE state._key = changed._key",
+		t.name, t.assignments("changed"), t.unnestSQL(t.mutable))
+}
+
+func (t *Table) deleteSQL() string { return "DELETE FROM " + t.name + " WHERE _key = ANY($1)" }
