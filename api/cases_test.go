@@ -1,0 +1,104 @@
+package api_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/cases"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// The cases that package cases runs in memory must give the same through HTTP and Postgres.
+func TestCases(t *testing.T) {
+	files, err := filepath.Glob("../engine/cases/testdata/*.yaml")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("no case files: %v", err)
+	}
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) {
+			c := newClient(t)
+			for i, one := range must(cases.Parse(must(os.ReadFile(file))(t), nil))(t) {
+				t.Run(one.Name, func(t *testing.T) {
+					result := client{T: t, server: c.server}.runCase(fmt.Sprint("case", i), one)
+					for _, difference := range must(cases.Check(t.Context(), one, result))(t) {
+						t.Error(difference)
+					}
+				})
+			}
+		})
+	}
+}
+
+func must[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func (c client) runCase(name string, one *cases.Case) *cases.Result {
+	named := *one.Topology
+	named.Content = slices.Concat([]*yaml.Node{{Kind: yaml.ScalarNode, Value: "name"}, {Kind: yaml.ScalarNode, Value: name}}, named.Content)
+	document := must(yaml.Dump(&named))(c.T)
+	created := c.post("/v1/topologies", string(document))
+	if created.status == 422 {
+		return &cases.Result{Refusal: &topology.Error{Faults: decode[struct{ Errors []topology.Fault }](created).Errors}}
+	}
+	job := created.is(201).header.Get("Location")
+	planned := must(plan.Build(document, plan.Options{}))(c.T)
+
+	result := &cases.Result{Plan: decode[plan.Description](c.get(job + "/plan").is(200)), States: map[string][]json.RawMessage{}}
+	var before int64
+	for _, batch := range one.Batches {
+		added := c.pushBatch(job, planned, batch, before)
+		result.Batches, before = append(result.Batches, added), added.BatchID
+	}
+	for _, state := range planned.States {
+		result.States[state.Name] = decode[wire.StatePage](c.get(job + "/states/" + state.Name + "?limit=100000").is(200)).Rows
+	}
+	for _, query := range one.Queries {
+		args := must(query.Args.Object(codec.Schema(planned.Query(query.Name).Fields).Names()))(c.T)
+		result.Queries = append(result.Queries, decode[wire.QueryResult](c.post(job+"/queries/"+query.Name, string(args)).is(200)).Rows)
+	}
+	return result
+}
+
+// pushBatch returns what the feeds have after the batch before.
+func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, before int64) cases.BatchResult {
+	body := map[string][]json.RawMessage{}
+	for _, pushed := range batch.Push {
+		body[pushed.Name] = []json.RawMessage{}
+		for _, row := range pushed.Rows {
+			body[pushed.Name] = append(body[pushed.Name], must(row.Object(codec.Schema(planned.Source(pushed.Name).Fields).Names()))(c.T))
+		}
+	}
+	receipt := decode[wire.Receipt](c.post(job+"/sources?wait=true", string(must(json.Marshal(body))(c.T))).is(200))
+
+	added := cases.BatchResult{BatchID: receipt.BatchID, Outputs: map[string][]json.RawMessage{}}
+	since := fmt.Sprintf("?limit=100000&from_batch=%d", before+1)
+	for _, output := range planned.Outputs {
+		added.Outputs[output.Name] = nil
+		for _, item := range decode[wire.OutputPage](c.get(job + "/outputs/" + output.Name + since).is(200)).Items {
+			added.Outputs[output.Name] = append(added.Outputs[output.Name], item.Tuple)
+		}
+	}
+	for _, letter := range decode[wire.DeadLetterPage](c.get(job + "/dead-letters" + since).is(200)).Items {
+		added.DeadLetters = append(added.DeadLetters, cases.DeadLetter(letter))
+	}
+	if *receipt.DeadLetters != len(added.DeadLetters) {
+		c.Errorf("the receipt counts %d dead letters, and the feed has %d", *receipt.DeadLetters, len(added.DeadLetters))
+	}
+	return added
+}

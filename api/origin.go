@@ -1,0 +1,43 @@
+package api
+
+import (
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+)
+
+// localOnly keeps web pages from using a server that trusts whoever can reach its loopback address. A page can
+// send it requests from its own origin, or point its own host name at the address; the browser's headers show both.
+func (s *server) localOnly(next http.Handler) http.Handler {
+	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
+		if !isLoopback(r.Host) {
+			return refuse(http.StatusForbidden,
+				"the Host %q is not local: use localhost or 127.0.0.1, or start the server with --insecure", r.Host)
+		}
+		if isCrossOrigin(r) {
+			return refuse(http.StatusForbidden, "requests from another origin are refused unless the server is started with --insecure")
+		}
+		next.ServeHTTP(w, r)
+		return nil
+	})
+}
+
+func isLoopback(hostAndPort string) bool {
+	host := (&url.URL{Host: hostAndPort}).Hostname()
+	if address, err := netip.ParseAddr(host); err == nil {
+		return address.IsLoopback()
+	}
+	return strings.EqualFold(host, "localhost")
+}
+
+// isCrossOrigin lets a link from another site through, since its page cannot read the answer.
+func isCrossOrigin(r *http.Request) bool {
+	if origin := r.Header.Get("Origin"); origin != "" {
+		_, host, _ := strings.Cut(origin, "://")
+		return !strings.EqualFold(host, r.Host)
+	}
+	site := r.Header.Get("Sec-Fetch-Site")
+	isLink := r.Method == http.MethodGet && r.Header.Get("Sec-Fetch-Mode") == "navigate"
+	return (site == "cross-site" || site == "same-site") && !isLink
+}

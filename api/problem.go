@@ -1,0 +1,142 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strconv"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/cases"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// statusClientLeft is what proxies record for a request that its client gave up. Only telemetry sees it.
+const statusClientLeft = 499
+
+// handler either answers a request, or writes nothing and returns why.
+type handler func(http.ResponseWriter, *http.Request) error
+
+// refusal is an error that this package found in a request.
+type refusal struct {
+	status int
+	detail string
+}
+
+func (e *refusal) Error() string { return e.detail }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+var statusesOfKinds = []struct {
+	kind   error
+	status int
+}{
+	{jobs.ErrBadParameter, http.StatusBadRequest},
+	{jobs.ErrNotFound, http.StatusNotFound},
+	{jobs.ErrConflict, http.StatusConflict},
+	{jobs.ErrInvalid, http.StatusUnprocessableEntity},
+	{cases.ErrTooLarge, http.StatusUnprocessableEntity},
+	{jobs.ErrBacklog, http.StatusTooManyRequests},
+	{jobs.ErrCorrupt, http.StatusInternalServerError},
+	{jobs.ErrUnavailable, http.StatusServiceUnavailable},
+	{jobs.ErrTimeout, http.StatusGatewayTimeout},
+	{context.Canceled, statusClientLeft},
+}
+
+// handle turns a handler's error, or its panic, into a problem.
+func (s *server) handle(serve handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				s.writeProblem(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
+			}
+		}()
+		if err := serve(w, r); err != nil {
+			s.writeProblem(w, r, s.withNearestTopology(r, err))
+		}
+	}
+}
+
+func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
+	problem := problemOf(err)
+	problem.Title = http.StatusText(problem.Status)
+	if len(problem.Errors) == 0 {
+		problem.Errors = []wire.Fault{{Message: problem.Detail}}
+	}
+	switch problem.Status {
+	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusInternalServerError:
+		s.config.Logger.ErrorContext(r.Context(), "request failed", "method", r.Method, "path", r.URL.Path, "error", err)
+	}
+	var body bytes.Buffer
+	_ = newEncoder(&body).Encode(problem) // Strings and numbers always encode.
+	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	// A refusal may come while the request's body is still on its way.
+	if _, early := errors.AsType[*refusal](err); early && r.ContentLength != 0 {
+		w.Header().Set("Connection", "close")
+		defer linger(w, r)
+	}
+	writeBody(w, problem.Status, wire.ProblemType, body.Bytes())
+}
+
+// problemOf is the one place where errors get their statuses.
+func problemOf(err error) wire.Problem {
+	problem := wire.Problem{Status: http.StatusUnprocessableEntity, Detail: err.Error()}
+	if refused, ok := errors.AsType[*refusal](err); ok {
+		problem.Status = refused.status
+		return problem
+	}
+	if document, ok := errors.AsType[*topology.Error](err); ok {
+		problem.Status, problem.Errors = statusOfDocument(document), wireFaults(document.Faults)
+		return problem
+	}
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		problem.Errors = faultsOfTuples(invalid.Tuples)
+		return problem
+	}
+	if failed, ok := errors.AsType[*engine.StepError](err); ok {
+		problem.Errors = []wire.Fault{{Message: failed.Cause, Path: failed.Step}}
+		return problem
+	}
+	for _, known := range statusesOfKinds {
+		if errors.Is(err, known.kind) {
+			problem.Status = known.status
+			return problem
+		}
+	}
+	return wire.Problem{Status: http.StatusInternalServerError, Detail: "the server failed; its log has the cause"}
+}
+
+func statusOfDocument(err *topology.Error) int {
+	switch {
+	case err.TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case err.Unparsable:
+		return http.StatusBadRequest
+	default:
+		return http.StatusUnprocessableEntity
+	}
+}
+
+func wireFaults(faults []topology.Fault) []wire.Fault {
+	return convert(faults, func(fault topology.Fault) wire.Fault { return wire.Fault(fault) })
+}
+
+func faultsOfTuples(tuples []codec.Invalid) []wire.Fault {
+	return convert(tuples, func(tuple codec.Invalid) wire.Fault {
+		fault := wire.Fault{Message: tuple.Message(), Path: tuple.Field, Line: tuple.Line}
+		if tuple.Source != "" {
+			fault.Message = tuple.Source + ": " + fault.Message
+		}
+		return fault
+	})
+}

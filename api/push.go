@@ -1,0 +1,111 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// pushToSource serves POST /v1/topologies/{topology}/sources/{source}.
+//
+//	@ID				pushToSource
+//	@Tags			pushing
+//	@Summary		Push tuples to a source
+//	@Description	The push becomes a batch, and is acknowledged once that is durable. A 4xx means that nothing was stored.
+//	@Description	After a 5xx or no answer it is stored whole or not at all, and a repeat with the same Idempotency-Key is safe.
+//	@Param			topology			path		string			true	"The topology's name"
+//	@Param			source				path		string			true	"The source's name"
+//	@Param			wait				query		bool			false	"Answer once the batch is committed to state"
+//	@Param			timeout				query		string			false	"How long to wait"											default(30s)
+//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs"	collectionFormat(multi)
+//	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
+//	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
+//	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
+//	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
+//	@Success		200					{object}	wire.Receipt	"Committed to state"
+//	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
+//	@Failure		404					{object}	wire.Problem	"No such topology or source"
+//	@Failure		413					{object}	wire.Problem	"The body is too large, after decompression"
+//	@Failure		415					{object}	wire.Problem	"The content type or encoding is not supported"
+//	@Failure		422					{object}	wire.Problem	"A tuple is invalid, or the key was used for another request"
+//	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input"
+//	@Router			/v1/topologies/{topology}/sources/{source} [post]
+func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
+	return s.push(w, r, r.PathValue("source"))
+}
+
+// pushToSources serves POST /v1/topologies/{topology}/sources.
+//
+//	@ID				pushToSources
+//	@Tags			pushing
+//	@Summary		Push tuples to several sources, as one batch
+//	@Description	The options and answers are those of a push to one source.
+//	@Param			topology			path		string			true	"The topology's name"
+//	@Param			wait				query		bool			false	"Answer once the batch is committed to state"
+//	@Param			timeout				query		string			false	"How long to wait"											default(30s)
+//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs"	collectionFormat(multi)
+//	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
+//	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
+//	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
+//	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
+//	@Success		200					{object}	wire.Receipt	"Committed to state"
+//	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
+//	@Failure		404					{object}	wire.Problem	"No such topology"
+//	@Failure		422					{object}	wire.Problem	"A source is unknown, a tuple is invalid, or the key was used for another request"
+//	@Router			/v1/topologies/{topology}/sources [post]
+func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
+	return s.push(w, r, "")
+}
+
+func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (err error) {
+	p := parametersOf(r)
+	request := jobs.PushRequest{
+		Topology: r.PathValue("topology"), Source: source, WriteOptions: writeOptions(r, &p),
+		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip",
+	}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	if request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type")); err != nil {
+		return refuse(http.StatusUnsupportedMediaType, "%v", err)
+	}
+	body, err := readBody(r, sizeLimit{"a push", s.config.MaxPushBytes})
+	if err != nil {
+		return err
+	}
+	defer release(body)
+	request.Body = body.Bytes()
+	receipt, err := s.manager.Push(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	return writeReceipt(w, receipt)
+}
+
+func writeOptions(r *http.Request, p *parameters) jobs.WriteOptions {
+	options := jobs.WriteOptions{Wait: p.flag("wait"), Timeout: p.timeout(defaultTimeout)}
+	if keys := r.Header["Idempotency-Key"]; len(keys) > 0 {
+		// An empty key is most likely an unset variable, in a client that counts on its retries being safe.
+		if options.IdempotencyKey = keys[0]; keys[0] == "" || len(keys) > 1 {
+			p.fail("Idempotency-Key must have one value, which is not empty")
+		}
+	}
+	return options
+}
+
+func writeReceipt(w http.ResponseWriter, receipt *jobs.Receipt) error {
+	answer := &wire.Receipt{
+		BatchID: receipt.BatchID, Accepted: receipt.Accepted, Rejected: receipt.Rejected,
+		IgnoredFields: append([]string{}, receipt.IgnoredFields...),
+	}
+	if receipt.Replayed {
+		w.Header().Set("Idempotent-Replayed", "true")
+	}
+	if !receipt.Committed {
+		return writeJSON(w, http.StatusAccepted, answer)
+	}
+	answer.DeadLetters, answer.Outputs = &receipt.DeadLetters, receipt.Outputs
+	return writeJSON(w, http.StatusOK, answer)
+}

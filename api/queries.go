@@ -1,0 +1,97 @@
+package api
+
+import (
+	"maps"
+	"net/http"
+
+	"github.com/tine-stream/tine/jobs"
+)
+
+// queryByURL serves GET /v1/topologies/{topology}/queries/{query}.
+//
+//	@ID				queryByURL
+//	@Tags			reading
+//	@Summary		Run a query, with its arguments in the URL
+//	@Description	The query sees every state as of one committed batch. If it has an argument named after or timeout, that parameter is the argument.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			query		path		string	true	"The query's name"
+//	@Param			after		query		int		false	"Wait until this batch is committed"
+//	@Param			timeout		query		string	false	"How long to wait"	default(30s)
+//	@Success		200			{object}	wire.QueryResult
+//	@Failure		404			{object}	wire.Problem	"No such topology or query"
+//	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
+//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time"
+//	@Router			/v1/topologies/{topology}/queries/{query} [get]
+func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	request := jobs.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Arguments: map[string][]string{}}
+	if p.left.Has("after") || p.left.Has("timeout") {
+		if err := s.takeArguments(r, &p, request); err != nil {
+			return err
+		}
+	}
+	request.Freshness = p.freshness()
+	maps.Copy(request.Arguments, p.rest())
+	if err := p.finish(); err != nil {
+		return err
+	}
+	return s.query(w, r, request)
+}
+
+// takeArguments gives a query's fields the first claim on parameters. It costs a trip to Postgres.
+func (s *server) takeArguments(r *http.Request, p *parameters, request jobs.QueryRequest) error {
+	planned, err := s.manager.Plan(r.Context(), request.Topology)
+	if err != nil {
+		return err
+	}
+	if query := planned.Query(request.Query); query != nil {
+		for _, field := range query.Fields {
+			if values := p.all(field.Name); values != nil {
+				request.Arguments[field.Name] = values
+			}
+		}
+	}
+	return nil
+}
+
+// queryByBody serves POST /v1/topologies/{topology}/queries/{query}.
+//
+//	@ID				queryByBody
+//	@Tags			reading
+//	@Summary		Run a query, with its arguments as a JSON object
+//	@Description	The query sees every state as of one committed batch.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			query		path		string	true	"The query's name"
+//	@Param			after		query		int		false	"Wait until this batch is committed"
+//	@Param			timeout		query		string	false	"How long to wait"	default(30s)
+//	@Success		200			{object}	wire.QueryResult
+//	@Failure		404			{object}	wire.Problem	"No such topology or query"
+//	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
+//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time"
+//	@Router			/v1/topologies/{topology}/queries/{query} [post]
+func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	request := jobs.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Freshness: p.freshness()}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	body, err := readBody(r, sizeLimit{"the body of a query", s.config.MaxPushBytes})
+	if err != nil {
+		return err
+	}
+	defer release(body)
+	request.Body = body.Bytes()
+	return s.query(w, r, request)
+}
+
+func (s *server) query(w http.ResponseWriter, r *http.Request, request jobs.QueryRequest) error {
+	if err := requireJSON(r); err != nil {
+		return err
+	}
+	rows, err := s.manager.Query(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	writeBody(w, http.StatusOK, jsonType, append(appendRows(nil, rows), "}\n"...))
+	return nil
+}

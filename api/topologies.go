@@ -1,0 +1,160 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// createTopology serves POST /v1/topologies.
+//
+//	@ID				createTopology
+//	@Tags			topologies
+//	@Summary		Create a topology and start its job
+//	@Description	Takes YAML or JSON, whatever the content type. An invalid topology is refused with every fault found.
+//	@Success		201	{object}	wire.Topology	"Created"
+//	@Header			201	{string}	Location		"The topology's path"
+//	@Success		200	{object}	wire.Topology	"The same definition is there already"
+//	@Failure		400	{object}	wire.Problem	"The document does not parse"
+//	@Failure		409	{object}	wire.Problem	"Another definition has the name"
+//	@Failure		413	{object}	wire.Problem	"The document is too large"
+//	@Failure		422	{object}	wire.Problem	"The topology is invalid"
+//	@Router			/v1/topologies [post]
+func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
+	document, err := readBody(r, sizeLimit{"a topology", int64(cmp.Or(s.config.Limits.Bytes, topology.DefaultBytes))})
+	if err != nil {
+		return err
+	}
+	defer release(document)
+	stored, created, err := s.manager.Create(r.Context(), document.Bytes())
+	if err != nil {
+		return err
+	}
+	answer := wireTopology(stored)
+	answer.Warnings = wireFaults(stored.Warnings)
+	if !created {
+		return writeJSON(w, http.StatusOK, answer)
+	}
+	w.Header().Set("Location", "/v1/topologies/"+stored.Name)
+	return writeJSON(w, http.StatusCreated, answer)
+}
+
+// listTopologies serves GET /v1/topologies.
+//
+//	@ID			listTopologies
+//	@Tags		topologies
+//	@Summary	List the topologies and their jobs
+//	@Success	200	{object}	wire.Topologies
+//	@Router		/v1/topologies [get]
+func (s *server) listTopologies(w http.ResponseWriter, r *http.Request) error {
+	all, err := s.manager.List(r.Context())
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wire.Topologies{Topologies: convert(all, wireTopology)})
+}
+
+// getTopology serves GET /v1/topologies/{topology}.
+//
+//	@ID			getTopology
+//	@Tags		topologies
+//	@Summary	Read a topology's definition
+//	@Param		topology	path		string	true	"The topology's name"
+//	@Success	200			{object}	wire.Topology
+//	@Failure	404			{object}	wire.Problem	"No such topology"
+//	@Router		/v1/topologies/{topology} [get]
+func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
+	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireTopology(stored))
+}
+
+// deleteTopology serves DELETE /v1/topologies/{topology}.
+//
+//	@ID			deleteTopology
+//	@Tags		topologies
+//	@Summary	Stop a job and remove all of its data
+//	@Param		topology	path	string	true	"The topology's name"
+//	@Success	204			"Removed"
+//	@Failure	404			{object}	wire.Problem	"No such topology"
+//	@Router		/v1/topologies/{topology} [delete]
+func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
+	if err := s.manager.Delete(r.Context(), r.PathValue("topology")); err != nil {
+		return err
+	}
+	w.WriteHeader(http.StatusNoContent)
+	return nil
+}
+
+// getJob serves GET /v1/topologies/{topology}/job.
+//
+//	@ID			getJob
+//	@Tags		topologies
+//	@Summary	See how far a job has come
+//	@Param		topology	path		string	true	"The topology's name"
+//	@Success	200			{object}	wire.Job
+//	@Failure	404			{object}	wire.Problem	"No such topology"
+//	@Router		/v1/topologies/{topology}/job [get]
+func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
+	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(stored.Job))
+}
+
+// getPlan serves GET /v1/topologies/{topology}/plan.
+//
+//	@ID				getPlan
+//	@Tags			topologies
+//	@Summary		See a topology's stages and the repartitions between them
+//	@Description	A step that is or implies a repartition is listed in the stage after it.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			format		query		string	false	"mermaid and dot draw the plan, as text"	Enums(json, mermaid, dot)	default(json)
+//	@Success		200			{object}	wire.Plan
+//	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Router			/v1/topologies/{topology}/plan [get]
+func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	format := p.choice("format", "json", "mermaid", "dot")
+	if err := p.finish(); err != nil {
+		return err
+	}
+	planned, err := s.manager.Plan(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	switch format {
+	case "mermaid":
+		return writeText(w, planned.Mermaid())
+	case "dot":
+		return writeText(w, planned.Dot())
+	default:
+		return writeJSON(w, http.StatusOK, wirePlan(planned.Describe()))
+	}
+}
+
+func wireTopology(stored *jobs.Topology) wire.Topology {
+	return wire.Topology{Name: stored.Name, Version: stored.Version, Definition: stored.Definition, Job: wireJob(stored.Job)}
+}
+
+func wireJob(job jobs.Status) wire.Job {
+	return wire.Job{
+		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
+		Lag: job.Lag, Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
+	}
+}
+
+func wirePlan(described plan.Description) wire.Plan {
+	return wire.Plan{
+		Stages:      convert(described.Stages, func(stage plan.StageDescription) wire.Stage { return wire.Stage(stage) }),
+		Edges:       convert(described.Edges, func(edge plan.EdgeDescription) wire.Edge { return wire.Edge(edge) }),
+		BatchGroups: described.BatchGroups,
+	}
+}

@@ -1,0 +1,56 @@
+package wire
+
+import "encoding/json"
+
+// Plan shows how a topology's streams are divided into stages.
+type Plan struct {
+	Stages []Stage `json:"stages"`
+	Edges  []Edge  `json:"edges"`
+	// The names of the sources and streams in each connected part of the topology.
+	BatchGroups [][]string `json:"batch_groups"`
+}
+
+// Stage is a set of steps that run together, once for each partition.
+type Stage struct {
+	ID          int `json:"id"`
+	Parallelism int `json:"parallelism"`
+	// Paths: sources.NAME, streams.NAME for a merge or join, or streams.NAME.steps[I].
+	Steps []string `json:"steps"`
+}
+
+// Edge is a repartition between two stages.
+type Edge struct {
+	From     int    `json:"from"`
+	To       int    `json:"to"`
+	Grouping string `json:"grouping" enums:"shuffle,broadcast,global,batch_global,identity,partition_by,partition"`
+	// The fields of a partition_by.
+	Key []string `json:"key,omitempty" validate:"optional"`
+}
+
+// DryRun is what a topology made of a case's batches.
+type DryRun struct {
+	Plan     Plan    `json:"plan"`
+	Warnings []Fault `json:"warnings"`
+	// One for each of the case's batches.
+	Batches []DryRunBatch `json:"batches"`
+	// Every state's rows after the last batch, by key.
+	States map[string][]json.RawMessage `json:"states" swaggertype:"object,array,object"`
+	// One for each of the case's queries.
+	Queries []DryRunQuery `json:"queries"`
+	// Each way in which all this is not what the case expects.
+	Differences []string `json:"differences"`
+}
+
+// DryRunBatch is what one push added to the feeds.
+type DryRunBatch struct {
+	// The last of the push's batches.
+	BatchID     int64                        `json:"batch_id"`
+	Outputs     map[string][]json.RawMessage `json:"outputs" swaggertype:"object,array,object"`
+	DeadLetters []DeadLetter                 `json:"dead_letters"`
+}
+
+// DryRunQuery is the result of a query after the last batch.
+type DryRunQuery struct {
+	Name string            `json:"name"`
+	Rows []json.RawMessage `json:"rows" swaggertype:"array,object"`
+}

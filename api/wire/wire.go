@@ -1,0 +1,123 @@
+// Package wire has the JSON bodies of tine's HTTP API.
+//
+// A tuple or row is a json.RawMessage, because a map would lose the order of its fields and the digits of its numbers.
+package wire
+
+import "encoding/json"
+
+// ProblemType is the media type of a Problem.
+const ProblemType = "application/problem+json"
+
+// Problem is the body of every error, as in RFC 9457.
+type Problem struct {
+	Title  string `json:"title"`
+	Status int    `json:"status"`
+	Detail string `json:"detail"`
+	// Each thing that is wrong. There is at least one.
+	Errors []Fault `json:"errors"`
+}
+
+// Fault is an error or a warning, with the parts of its place that apply.
+type Fault struct {
+	Message string `json:"message"`
+	// A path in a document, a tuple's field or a step.
+	Path   string `json:"path,omitempty" validate:"optional"`
+	Line   int    `json:"line,omitempty" validate:"optional"`
+	Column int    `json:"column,omitempty" validate:"optional"`
+}
+
+// Health says that a probe passed.
+type Health struct {
+	Status string `json:"status" example:"ok"`
+}
+
+// Topology is a stored topology and its job.
+type Topology struct {
+	Name    string `json:"name"`
+	Version int    `json:"version"`
+	// The document as JSON. A list leaves it out.
+	Definition json.RawMessage `json:"definition,omitempty" swaggertype:"object" validate:"optional"`
+	Job        Job             `json:"job"`
+	// What is allowed but probably not meant. Only the answer to a POST has these.
+	Warnings []Fault `json:"warnings,omitzero" validate:"optional"`
+}
+
+// Topologies lists every topology, by name.
+type Topologies struct {
+	Topologies []Topology `json:"topologies"`
+}
+
+// Job says how far a topology has come.
+type Job struct {
+	Status           string `json:"status" enums:"running,failed"`
+	AcceptedBatchID  int64  `json:"accepted_batch_id"`
+	CommittedBatchID int64  `json:"committed_batch_id"`
+	// The tuples accepted and not yet committed.
+	Lag int64 `json:"lag"`
+	// The server that runs the job, or null while none does.
+	Node *string `json:"node" extensions:"x-nullable"`
+	// Why the job failed, or null.
+	Error *string `json:"error" extensions:"x-nullable"`
+}
+
+// Receipt says that a push or a deletion of rows is durable.
+type Receipt struct {
+	// The last of the request's batches.
+	BatchID  int64 `json:"batch_id"`
+	Accepted int   `json:"accepted"`
+	// The invalid tuples that on_error=skip turned into dead letters.
+	Rejected int `json:"rejected"`
+	// The first few keys that no field took.
+	IgnoredFields []string `json:"ignored_fields"`
+	// How many dead letters the request made. Present once it is committed.
+	DeadLetters *int `json:"dead_letters,omitempty" validate:"optional"`
+	// What the request added to each output named by return. Present once it is committed.
+	Outputs map[string][]json.RawMessage `json:"outputs,omitempty" swaggertype:"object,array,object" validate:"optional"`
+}
+
+// StatePage is rows of a state, all as of one committed batch.
+type StatePage struct {
+	BatchID int64 `json:"batch_id"`
+	// A row has the key's fields, then the values.
+	Rows []json.RawMessage `json:"rows" swaggertype:"array,object"`
+	// Leads to the next page, and is null on the last.
+	Cursor *string `json:"cursor" extensions:"x-nullable"`
+}
+
+// QueryResult is the tuples that left a query's last step, with every state as of one committed batch.
+type QueryResult struct {
+	BatchID int64             `json:"batch_id"`
+	Rows    []json.RawMessage `json:"rows" swaggertype:"array,object"`
+}
+
+// OutputPage is a run of an output's tuples, oldest first.
+type OutputPage struct {
+	Items []OutputItem `json:"items"`
+	// Leads to what follows, even if nothing does yet.
+	Cursor string `json:"cursor"`
+}
+
+// OutputItem is a tuple, and the batch that wrote it.
+type OutputItem struct {
+	BatchID int64           `json:"batch_id"`
+	Tuple   json.RawMessage `json:"tuple" swaggertype:"object"`
+}
+
+// DeadLetterPage is a run of a job's dead letters, oldest first.
+type DeadLetterPage struct {
+	Items []DeadLetter `json:"items"`
+	// Leads to what follows, even if nothing does yet.
+	Cursor string `json:"cursor"`
+}
+
+// DeadLetter is a tuple that left its stream, and why.
+type DeadLetter struct {
+	BatchID int64 `json:"batch_id"`
+	// The step's path in the plan.
+	Step string `json:"step"`
+	// A fixed word for the kind of failure, such as invalid or expression.
+	Code  string `json:"code"`
+	Error string `json:"error"`
+	// The step's input, the group's key, or the raw text as a string.
+	Tuple json.RawMessage `json:"tuple"`
+}

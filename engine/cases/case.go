@@ -1,0 +1,86 @@
+// Package cases tests topologies. A case is a topology, the batches pushed to it, and what must come out.
+// Parse reads cases, Run runs one in memory, and Check compares a result with what its case expects.
+package cases
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// Case is one document of a case file.
+type Case struct {
+	Name string
+	// Topology is the topology where the case holds it, and otherwise TopologyFile has the text of the file that it names.
+	Topology     *yaml.Node
+	TopologyFile []byte
+	Batches      []Batch
+	// States are whole states, after the last batch.
+	States  []NamedRows
+	Queries []Query
+	// Ordered demands that the rows of outputs and queries come in the order given.
+	Ordered bool
+	// Parallelism has, by the path of a source or step, the number of partitions of its stage.
+	Parallelism map[string]int
+	// Fused has lists of paths: those in one list share a stage, and those in different lists do not.
+	Fused [][]string
+	// Refused, unless nil, says that the topology is invalid, and has words that its faults must contain.
+	Refused []string
+}
+
+// Batch is one push, and what it must add to the feeds.
+type Batch struct {
+	Push        []NamedRows
+	Outputs     []NamedRows
+	DeadLetters int
+}
+
+// Query is a call after the last batch.
+type Query struct {
+	Name string
+	At   topology.Position
+	Args Row
+	// Rows is nil if the case expects nothing in particular.
+	Rows []Row
+}
+
+// NamedRows are the rows of a source, an output or a state.
+type NamedRows struct {
+	Name string
+	At   topology.Position
+	Rows []Row
+}
+
+// Row is a list of values in field order, or an object.
+type Row struct {
+	JSON json.RawMessage
+	At   topology.Position
+}
+
+func (r Row) isList() bool { return r.JSON[0] == '[' }
+
+// Object returns the row as a JSON object, taking the keys of a list's values from names.
+func (r Row) Object(names []string) (json.RawMessage, error) {
+	if !r.isList() {
+		return r.JSON, nil
+	}
+	var values []json.RawMessage
+	if err := json.Unmarshal(r.JSON, &values); err != nil {
+		return nil, err
+	}
+	if len(values) != len(names) {
+		return nil, fmt.Errorf("the row has %d values for the %d fields %q", len(values), len(names), names)
+	}
+	object := []byte{'{'}
+	for i, value := range values {
+		if i > 0 {
+			object = append(object, ',')
+		}
+		object = append(append(codec.AppendString(object, []byte(names[i])), ':'), value...)
+	}
+	return append(object, '}'), nil
+}

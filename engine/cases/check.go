@@ -1,0 +1,182 @@
+package cases
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// mostShown bounds the rows that one difference lists under each heading.
+const mostShown = 10
+
+// Check describes, for people, each way in which a result differs from what its case expects.
+// Matching rows in any order takes quadratic time, which ctx can cut short.
+func Check(ctx context.Context, c *Case, result *Result) (differences []string, err error) {
+	k := &checker{}
+	if c.Refused != nil || result.Refusal != nil {
+		k.refusal(c.Refused, result.Refusal)
+		return k.differences, nil
+	}
+	k.stages(c, result.Plan)
+	for i, batch := range c.Batches {
+		for _, want := range batch.Outputs {
+			k.named(ctx, fmt.Sprintf("push %d, output", i+1), result.Batches[i].Outputs, want, c.Ordered)
+		}
+		k.deadLetters(i+1, result.Batches[i].DeadLetters, batch.DeadLetters)
+	}
+	for _, want := range c.States {
+		k.named(ctx, "state", result.States, want, false)
+	}
+	for i, query := range c.Queries {
+		if query.Rows != nil {
+			k.rows(ctx, fmt.Sprintf("query %s %s", query.Name, query.Args.JSON), result.Queries[i], query.Rows, c.Ordered)
+		}
+	}
+	return k.differences, errors.Join(k.err, ctx.Err())
+}
+
+type checker struct {
+	differences []string
+	err         error
+}
+
+func (k *checker) differ(format string, args ...any) {
+	k.differences = append(k.differences, fmt.Sprintf(format, args...))
+}
+
+func (k *checker) refusal(words []string, refusal *topology.Error) {
+	if refusal == nil {
+		k.differ("the topology was accepted, and should be refused")
+		return
+	}
+	faults := listed("fault", refusal.Faults, topology.Fault.String)
+	if words == nil {
+		k.differ("the topology was refused%s", faults)
+	}
+	for _, word := range words {
+		says := func(fault topology.Fault) bool { return strings.Contains(fault.Path+": "+fault.Message, word) }
+		if !slices.ContainsFunc(refusal.Faults, says) {
+			k.differ("the refusal does not say %q%s", word, faults)
+		}
+	}
+}
+
+func (k *checker) stages(c *Case, described plan.Description) {
+	stages := map[string]plan.StageDescription{}
+	for _, stage := range described.Stages {
+		for _, path := range stage.Steps {
+			stages[path] = stage
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(c.Parallelism)) {
+		if stage, ok := find(k, "plan, step", stages, path); ok && stage.Parallelism != c.Parallelism[path] {
+			k.differ("%s: parallelism %d, want %d", path, stage.Parallelism, c.Parallelism[path])
+		}
+	}
+	firstIn := map[int]string{}
+	for _, paths := range c.Fused {
+		for i, path := range paths {
+			stage, ok := find(k, "plan, step", stages, path)
+			switch {
+			case !ok:
+			case i > 0 && stage.ID != stages[paths[0]].ID:
+				k.differ("%s and %s are in different stages, and should share one", paths[0], path)
+			case i == 0 && firstIn[stage.ID] != "":
+				k.differ("%s and %s share a stage, and should not", firstIn[stage.ID], path)
+			case i == 0:
+				firstIn[stage.ID] = path
+			}
+		}
+	}
+}
+
+func find[T any](k *checker, kind string, all map[string]T, name string) (T, bool) {
+	found, ok := all[name]
+	if !ok {
+		k.differ("%s %s: there is none of that name%s", kind, name, nearest.Hint(name, slices.Collect(maps.Keys(all))))
+	}
+	return found, ok
+}
+
+func (k *checker) deadLetters(push int, got []DeadLetter, want int) {
+	if len(got) != want {
+		k.differ("push %d: %d dead letters, want %d%s", push, len(got), want, listed("got", got, func(d DeadLetter) string {
+			return fmt.Sprintf("%s: %s: %s", d.Step, d.Error, d.Tuple)
+		}))
+	}
+}
+
+func (k *checker) named(ctx context.Context, kind string, all map[string][]json.RawMessage, want NamedRows, ordered bool) {
+	if got, ok := find(k, kind, all, want.Name); ok {
+		k.rows(ctx, kind+" "+want.Name, got, want.Rows, ordered)
+	}
+}
+
+func (k *checker) rows(ctx context.Context, what string, gotRows []json.RawMessage, wantRows []Row, ordered bool) {
+	got, want := make([]parsedRow, len(gotRows)), make([]parsedRow, len(wantRows))
+	for i, row := range gotRows {
+		got[i] = k.parse(row)
+	}
+	for i, row := range wantRows {
+		want[i] = k.parse(row.JSON)
+	}
+	if slices.EqualFunc(got, want, sameRow) {
+		return
+	}
+	text := func(row parsedRow) string { return string(row.text) }
+	if unexpected, missing := unmatched(ctx, got, want); len(unexpected)+len(missing) > 0 {
+		k.differ("%s: %d rows, want %d%s%s", what, len(got), len(want),
+			listed("missing", missing, text), listed("unexpected", unexpected, text))
+	} else if ordered {
+		i := 0
+		for sameRow(got[i], want[i]) {
+			i++
+		}
+		k.differ("%s: the rows are in another order from row %d on%s%s", what, i+1,
+			listed("got", got[i:], text), listed("want", want[i:], text))
+	}
+}
+
+func (k *checker) parse(text json.RawMessage) parsedRow {
+	row, err := parseRow(text)
+	if err != nil {
+		k.err = fmt.Errorf("the row %s: %w", text, err)
+	}
+	return row
+}
+
+// unmatched pairs rows off in any order, and returns those of each side that are left.
+func unmatched(ctx context.Context, got, want []parsedRow) (unexpected, missing []parsedRow) {
+	unexpected = slices.Clone(got)
+	for _, row := range want {
+		if ctx.Err() != nil {
+			break
+		}
+		if i := slices.IndexFunc(unexpected, func(candidate parsedRow) bool { return sameRow(candidate, row) }); i >= 0 {
+			unexpected = slices.Delete(unexpected, i, i+1)
+		} else {
+			missing = append(missing, row)
+		}
+	}
+	return unexpected, missing
+}
+
+// listed puts the first few items on lines of their own, each after the label.
+func listed[T any](label string, items []T, text func(T) string) string {
+	var lines strings.Builder
+	for _, item := range items[:min(len(items), mostShown)] {
+		fmt.Fprintf(&lines, "\n  %-10s %s", label, text(item))
+	}
+	if len(items) > mostShown {
+		fmt.Fprintf(&lines, "\n  %-10s and %d more", label, len(items)-mostShown)
+	}
+	return lines.String()
+}

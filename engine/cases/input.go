@@ -1,0 +1,111 @@
+package cases
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// input is a case's rows as columns.
+type input struct {
+	// pushes has, for each push, a table for each of the plan's sources that it names.
+	pushes [][]*column.Table
+	calls  []call
+	faults topology.Faults
+}
+
+type call struct {
+	query *plan.Query
+	args  *column.Table
+}
+
+func decodeInput(c *Case, p *plan.Plan) (*input, error) {
+	in := &input{}
+	for _, batch := range c.Batches {
+		in.addPush(p, batch.Push)
+	}
+	for _, query := range c.Queries {
+		in.addCall(p, query)
+	}
+	if len(in.faults) > 0 {
+		return nil, &topology.Error{Faults: in.faults.Sorted()}
+	}
+	return in, nil
+}
+
+func (in *input) addPush(p *plan.Plan, push []NamedRows) {
+	tables := make([]*column.Table, len(p.Sources))
+	for _, pushed := range push {
+		if source := p.Source(pushed.Name); source != nil {
+			tables[source.Index] = in.decode(source.Name, source.Fields, pushed.Rows)
+		} else {
+			known := namesOf(p.Sources, func(source *plan.Source) string { return source.Name })
+			in.faults.Add(pushed.At, "unknown source %q%s", pushed.Name, nearest.Hint(pushed.Name, known))
+		}
+	}
+	in.pushes = append(in.pushes, tables)
+}
+
+func (in *input) addCall(p *plan.Plan, called Query) {
+	if query := p.Query(called.Name); query != nil {
+		in.calls = append(in.calls, call{query, in.decode(query.Name, query.Fields, []Row{called.Args})})
+	} else {
+		known := namesOf(p.Queries, func(query *plan.Query) string { return query.Name })
+		in.faults.Add(called.At, "unknown query %q%s", called.Name, nearest.Hint(called.Name, known))
+	}
+}
+
+func namesOf[T any](all []T, name func(T) string) []string {
+	names := make([]string, len(all))
+	for i, one := range all {
+		names[i] = name(one)
+	}
+	return names
+}
+
+// decode reads rows as a push would, but one at a time, so that a fault has its row's place in the case.
+func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.Table {
+	// A list has the fields' own values, so no path leads into it.
+	flat := slices.Clone(fields)
+	for i := range flat {
+		flat[i].Path = nil
+	}
+	objects, lists := codec.NewDecoder(name, fields), codec.NewDecoder(name, flat)
+	schema := codec.Schema(fields)
+	table, names := column.NewTable(schema), schema.Names()
+	for _, row := range rows {
+		decoder := objects
+		if row.isList() {
+			decoder = lists
+		}
+		if err := appendRow(table, decoder, row, names); err != nil {
+			in.faults.Add(row.At, "%v", err)
+		}
+	}
+	return table
+}
+
+func appendRow(table *column.Table, decoder *codec.Decoder, row Row, names []string) error {
+	object, err := row.Object(names)
+	if err != nil {
+		return err
+	}
+	decoded, err := decoder.Decode(object, codec.Options{Format: codec.JSON})
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		// Its line is that of the object made here, which would mislead.
+		tuple := invalid.Tuples[0]
+		tuple.Line = 0
+		return errors.New(tuple.Message())
+	}
+	if err != nil {
+		return err
+	}
+	defer decoded.Release()
+	table.Append(decoded.Tables[0].Rows())
+	return nil
+}

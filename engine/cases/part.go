@@ -1,0 +1,104 @@
+package cases
+
+import (
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// part is a place in a case. Reading it as something that it is not notes a fault, and gives a zero value.
+type part struct {
+	node   *yaml.Node
+	path   string
+	faults *topology.Faults
+}
+
+func (p part) child(node *yaml.Node, segment string) part {
+	return part{resolved(node), strings.TrimPrefix(p.path+segment, "."), p.faults}
+}
+
+func (p part) at() topology.Position {
+	return topology.Position{Path: p.path, Line: p.node.Line, Column: p.node.Column}
+}
+
+func (p part) fault(format string, args ...any) { p.faults.Add(p.at(), format, args...) }
+
+func (p part) expect(ok bool, what string) bool {
+	if !ok {
+		p.fault("this must be %s", what)
+	}
+	return ok
+}
+
+func (p part) text() string {
+	p.expect(p.node.Kind == yaml.ScalarNode, "text")
+	return p.node.Value
+}
+
+func (p part) flag() bool {
+	p.expect(p.node.ShortTag() == "!!bool", "true or false")
+	return strings.EqualFold(p.node.Value, "true")
+}
+
+func (p part) count() int {
+	n, err := strconv.Atoi(p.node.Value)
+	p.expect(err == nil && n >= 0, "a whole number")
+	return n
+}
+
+// listOf reads each item of a list. The result is not nil.
+func listOf[T any](p part, read func(part) T) []T {
+	items := []T{}
+	if p.expect(p.node.Kind == yaml.SequenceNode, "a list") {
+		for i, item := range p.node.Content {
+			items = append(items, read(p.child(item, fmt.Sprintf("[%d]", i))))
+		}
+	}
+	return items
+}
+
+// entries yields a map's values by key, in order.
+func (p part) entries() iter.Seq2[string, part] {
+	return func(yield func(string, part) bool) {
+		if !p.expect(p.node.Kind == yaml.MappingNode, "a map") {
+			return
+		}
+		seen := map[string]bool{}
+		for pair := range slices.Chunk(p.node.Content, 2) {
+			key := resolved(pair[0]).Value
+			value := p.child(pair[1], "."+key)
+			if seen[key] {
+				value.fault("the key %q is repeated", key)
+			} else if !yield(key, value) {
+				return
+			}
+			seen[key] = true
+		}
+	}
+}
+
+// keys has a reader for each key that a map may have.
+type keys map[string]func(part)
+
+func (p part) readKeys(readers keys, required string) {
+	missing := p.node.Kind == yaml.MappingNode
+	for key, value := range p.entries() {
+		missing = missing && key != required
+		if read := readers[key]; read != nil {
+			read(value)
+		} else {
+			value.fault("unknown key %q%s", key, nearest.Hint(key, slices.Collect(maps.Keys(readers))))
+		}
+	}
+	if missing {
+		p.fault("the key %q is missing", required)
+	}
+}

@@ -1,0 +1,188 @@
+package cases
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// Options set up a run. A zero field has its default.
+type Options struct {
+	Plan   plan.Options
+	Engine engine.Options
+	// Now is the now() of every batch.
+	Now time.Time
+	// MaxBytes, unless 0, bounds the state rows written and the result.
+	MaxBytes int
+}
+
+// ErrTooLarge ends a run that passes Options.MaxBytes.
+var ErrTooLarge = errors.New("the run makes too much data")
+
+// Result is what a topology made of a case. Its rows are JSON objects.
+type Result struct {
+	// Refusal has the faults of an invalid topology, and then nothing else is set.
+	Refusal  *topology.Error
+	Plan     plan.Description
+	Warnings []topology.Fault
+	// Batches has an entry for each of the case's batches, and Queries for each of its queries.
+	Batches []BatchResult
+	Queries [][]json.RawMessage
+	States  map[string][]json.RawMessage
+}
+
+// BatchResult is what one push added to each output, and to the dead letters.
+type BatchResult struct {
+	// BatchID is the last of the batches that the push was cut into.
+	BatchID     int64
+	Outputs     map[string][]json.RawMessage
+	DeadLetters []DeadLetter
+}
+
+// DeadLetter is a tuple that left its stream, and why.
+type DeadLetter struct {
+	BatchID           int64
+	Step, Code, Error string
+	Tuple             json.RawMessage
+}
+
+// Run runs a case in memory. Its error is a *topology.Error for rows or names that do not fit the topology,
+// an *engine.StepError, ErrTooLarge, or the context's.
+func Run(ctx context.Context, c *Case, options Options) (*Result, error) {
+	p, err := c.build(options.Plan)
+	if refusal, ok := errors.AsType[*topology.Error](err); ok {
+		return &Result{Refusal: refusal}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	in, err := decodeInput(c, p)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{plan: p, options: options, states: newMemory(p)}
+	r.engine = engine.New(p, r.states, options.Engine)
+	return r.all(ctx, in)
+}
+
+func (c *Case) build(options plan.Options) (*plan.Plan, error) {
+	options.DefaultName = cmp.Or(options.DefaultName, "case")
+	if c.Topology == nil {
+		return plan.Build(c.TopologyFile, options)
+	}
+	return plan.BuildNode(c.Topology, options)
+}
+
+// run stands in for a job: it commits each batch's changes to memory as soon as the batch has run.
+type run struct {
+	plan    *plan.Plan
+	options Options
+	engine  *engine.Engine
+	states  memory
+	batchID int64
+	bytes   int
+}
+
+func (r *run) all(ctx context.Context, in *input) (*Result, error) {
+	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, States: map[string][]json.RawMessage{}}
+	for _, tables := range in.pushes {
+		added, err := r.push(ctx, tables)
+		if err != nil {
+			return nil, err
+		}
+		result.Batches = append(result.Batches, added)
+	}
+	for _, call := range in.calls {
+		schema, table, err := engine.Query(ctx, call.query, call.args, r.batchID, r.options.Now.UnixMicro(), r.states, r.options.Engine)
+		if err != nil {
+			return nil, err
+		}
+		result.Queries = append(result.Queries, r.tuples(schema, table))
+	}
+	for _, state := range r.plan.States {
+		result.States[state.Name] = r.tuples(state.Fields(), &r.states.byKey(state, 0).Table)
+	}
+	if err := r.checkSize(); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+func (r *run) push(ctx context.Context, tables []*column.Table) (BatchResult, error) {
+	added := BatchResult{Outputs: map[string][]json.RawMessage{}}
+	for _, output := range r.plan.Outputs {
+		added.Outputs[output.Name] = []json.RawMessage{}
+	}
+	for _, part := range cut(tables, r.plan.BatchSize) {
+		r.batchID++
+		batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Sources: part}
+		if err := cmp.Or(ctx.Err(), r.engine.Run(ctx, batch)); err != nil {
+			return added, err
+		}
+		if err := r.commit(&added); err != nil {
+			return added, err
+		}
+	}
+	added.BatchID = r.batchID
+	return added, nil
+}
+
+func (r *run) commit(added *BatchResult) error {
+	changes := r.engine.Take()
+	for _, changed := range changes.States {
+		r.bytes += r.states.apply(changed)
+	}
+	for _, chunk := range changes.Chunks {
+		schema, table, err := codec.DecodeChunk(chunk.Data)
+		if err != nil {
+			return err
+		}
+		if chunk.Feed == engine.DeadLetterFeed {
+			r.bytes += table.Size()
+			added.DeadLetters = append(added.DeadLetters, deadLetters(chunk.BatchID, table)...)
+		} else {
+			added.Outputs[chunk.Feed] = append(added.Outputs[chunk.Feed], r.tuples(schema, table)...)
+		}
+		if err := r.checkSize(); err != nil {
+			return err
+		}
+	}
+	r.engine.Confirm()
+	return r.checkSize()
+}
+
+// tuples stops short once the run is too large, which checkSize then reports.
+func (r *run) tuples(schema column.Schema, table *column.Table) []json.RawMessage {
+	tuples := make([]json.RawMessage, 0, table.Len)
+	for row := 0; row < table.Len && r.checkSize() == nil; row++ {
+		tuples = append(tuples, codec.AppendTuple(nil, schema, table.Cols, row))
+		r.bytes += len(tuples[row])
+	}
+	return tuples
+}
+
+func (r *run) checkSize() error {
+	if r.options.MaxBytes > 0 && r.bytes > r.options.MaxBytes {
+		return fmt.Errorf("%w: the limit is %d bytes of rows, outputs and dead letters", ErrTooLarge, r.options.MaxBytes)
+	}
+	return nil
+}
+
+// deadLetters reads a table of engine.DeadLetterSchema.
+func deadLetters(batchID int64, table *column.Table) []DeadLetter {
+	letters := make([]DeadLetter, table.Len)
+	step, code, cause, tuple := table.Cols[0], table.Cols[1], table.Cols[2], table.Cols[3]
+	for row := range letters {
+		letters[row] = DeadLetter{batchID, string(step.Text(row)), string(code.Text(row)), string(cause.Text(row)), tuple.Text(row)}
+	}
+	return letters
+}
