@@ -1,0 +1,127 @@
+package plan
+
+import (
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// Options are what a plan depends on besides its document.
+type Options struct {
+	Operators *operator.Registry
+	// DefaultName names a topology whose document has no name.
+	DefaultName string
+	Limits      topology.Limits
+}
+
+// Build parses and checks a topology in YAML or JSON. Its error is a *topology.Error with every fault found.
+func Build(document []byte, options Options) (*Plan, error) {
+	doc, err := topology.Parse(document, options.DefaultName, options.Limits)
+	if err != nil {
+		return nil, err
+	}
+	return build(doc, options.Operators)
+}
+
+// BuildNode is Build for a topology that is part of a larger document.
+func BuildNode(root *yaml.Node, options Options) (*Plan, error) {
+	doc, err := topology.ParseNode(root, options.DefaultName, options.Limits)
+	if err != nil {
+		return nil, err
+	}
+	return build(doc, options.Operators)
+}
+
+// builder makes a plan. It goes on after a fault, so as to find them all, and in two ways keeps one fault from
+// causing others: a type that a fault has hidden is column.Unknown, which fits anywhere, and tuples whose very
+// fields are in doubt are marked as lost. A plan that has either is never returned.
+type builder struct {
+	doc       *topology.Topology
+	operators map[string]operator.Definition
+	library   *agg.Library
+	plan      *Plan
+
+	// streams has the sources and streams, each after those that it reads.
+	streams []*stream
+	states  map[string]*declaredState
+
+	faults, warnings topology.Faults
+	effort           int
+}
+
+func build(doc *topology.Topology, operators *operator.Registry) (*Plan, error) {
+	b := &builder{
+		doc: doc, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
+		states: map[string]*declaredState{},
+		plan: &Plan{
+			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition,
+			sources: map[string]*Source{}, states: map[string]*State{}, queries: map[string]*Query{}, outputs: map[string]*Output{},
+		},
+	}
+	b.defineAggregators()
+	b.orderStreams()
+	b.declareWriters()
+	b.inferStates()
+	b.planStreams()
+	for _, query := range doc.Queries {
+		b.planQuery(query)
+	}
+	if b.isExhausted() {
+		b.faults.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
+	}
+	if len(b.faults) > 0 {
+		return nil, &topology.Error{Faults: slices.Compact(b.faults.Sorted())}
+	}
+	b.warnOfRunningTotals()
+	b.warnOfJoinedSources()
+	b.plan.Warnings = b.warnings.Sorted()
+	return b.plan, nil
+}
+
+func (b *builder) planStreams() {
+	f := &flowBuilder{builder: b}
+	for _, s := range b.streams {
+		if b.isExhausted() {
+			return
+		}
+		f.addStream(s)
+	}
+	b.plan.Streams = f.finish()
+	for _, s := range b.streams {
+		group := &b.plan.Streams.BatchGroups[s.tail.node.Stage.BatchGroup]
+		*group = append(*group, s.name.Text)
+	}
+	b.checkInferred()
+}
+
+func (b *builder) planQuery(doc topology.Named[topology.Query]) {
+	f := &flowBuilder{builder: b, isQuery: true}
+	f.addSteps(f.addSpout(doc.Name.At, 0, doc.Value.Fields, doc.Value.Incomplete), doc.Value.Steps)
+	query := &Query{Name: doc.Name.Text, Fields: doc.Value.Fields, Flow: f.finish()}
+	query.Flow.BatchGroups[0] = []string{query.Name}
+	b.plan.Queries, b.plan.queries[query.Name] = append(b.plan.Queries, query), query
+}
+
+// The work and memory that a plan takes grow with its steps times their fields, and its faults times the names that
+// a hint compares, so the document's size alone does not bound them. Effort is counted in fields.
+const (
+	mostEffort = 5_000_000
+	hintEffort = 5
+)
+
+func (b *builder) isExhausted() bool { return b.effort > mostEffort }
+
+// hint is nearest.Hint within the bound on effort.
+func (b *builder) hint(name string, known func() []string) string {
+	if b.isExhausted() {
+		return ""
+	}
+	names := known()
+	b.effort += hintEffort * len(names)
+	return nearest.Hint(name, names)
+}

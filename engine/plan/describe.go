@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Description shows how a topology's streams are divided into stages.
+type Description struct {
+	Stages []StageDescription `json:"stages"`
+	Edges  []EdgeDescription  `json:"edges"`
+	// BatchGroups has the names of the sources and streams in each connected part of the topology.
+	BatchGroups [][]string `json:"batch_groups"`
+}
+
+// StageDescription is a set of steps that run together, once for each partition.
+type StageDescription struct {
+	ID          int `json:"id"`
+	Parallelism int `json:"parallelism"`
+	// Steps has their paths. A step that is or implies a repartition is in the stage after it.
+	Steps []string `json:"steps"`
+}
+
+// EdgeDescription is a repartition between two stages.
+type EdgeDescription struct {
+	From     int    `json:"from"`
+	To       int    `json:"to"`
+	Grouping string `json:"grouping" example:"partition_by"`
+	// Key names the fields of a partition_by.
+	Key []string `json:"key,omitempty"`
+}
+
+// Describe returns the stages of the streams, and the edges between them.
+func (p *Plan) Describe() Description {
+	d := Description{
+		Stages:      []StageDescription{},
+		Edges:       []EdgeDescription{},
+		BatchGroups: slices.Clone(p.Streams.BatchGroups),
+	}
+	for _, stage := range p.Streams.Stages {
+		d.Stages = append(d.Stages, StageDescription{stage.ID, stage.Parallelism, slices.Clone(stage.Paths)})
+		for _, node := range stage.Nodes {
+			for _, edge := range node.Inputs {
+				if edge.Grouping != Fused {
+					d.Edges = append(d.Edges, describeEdge(edge, stage))
+				}
+			}
+		}
+	}
+	return d
+}
+
+func describeEdge(edge Edge, to *Stage) EdgeDescription {
+	d := EdgeDescription{From: edge.From.Stage.ID, To: to.ID, Grouping: string(edge.Grouping)}
+	for _, position := range edge.Key {
+		d.Key = append(d.Key, edge.From.Schema[position].Name)
+	}
+	return d
+}
+
+func (s StageDescription) label() []string {
+	return append([]string{fmt.Sprintf("stage %d × %d", s.ID, s.Parallelism)}, s.Steps...)
+}
+
+func (e EdgeDescription) label() string {
+	return strings.TrimSpace(e.Grouping + " " + strings.Join(e.Key, ", "))
+}

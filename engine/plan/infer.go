@@ -1,0 +1,110 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// inferStates finds the types of the states that streams read. A state's types follow from its writer's input, which
+// may follow from any state, itself included, so no order of the streams would do. Instead every state starts
+// unknown, and streams are planned on trial, again whenever something that they read has become better known.
+func (b *builder) inferStates() {
+	if !b.findStateReaders() {
+		return
+	}
+	faults, warnings := len(b.faults), len(b.warnings)
+	markStale(b.streams)
+	for again := true; again; {
+		again = false
+		for _, s := range b.streams {
+			if !s.stale || b.isExhausted() {
+				continue
+			}
+			before := s.tail
+			s.stale, again = false, true
+			(&flowBuilder{builder: b}).addStream(s)
+			if before.node == nil || before.lost != s.tail.lost || !slices.Equal(before.node.Schema, s.tail.node.Schema) {
+				markStale(s.readers)
+			}
+			b.faults, b.warnings = b.faults[:faults], b.warnings[:warnings]
+		}
+	}
+}
+
+// findStateReaders reports whether any stream reads a state.
+func (b *builder) findStateReaders() bool {
+	found := false
+	for _, s := range b.streams {
+		if s.doc == nil {
+			continue
+		}
+		for _, step := range s.doc.Steps {
+			if query, ok := step.Body.(*topology.StateQuery); ok && b.states[query.State.Text] != nil {
+				state := b.states[query.State.Text]
+				state.readers, found = append(state.readers, s), true
+			}
+		}
+	}
+	return found
+}
+
+func markStale(streams []*stream) {
+	for _, s := range streams {
+		s.stale = true
+	}
+}
+
+// checkInferred refuses a state's field whose type inference could not settle, unless another fault may be the cause.
+func (b *builder) checkInferred() {
+	faulty := map[string]bool{}
+	for _, fault := range b.faults {
+		if strings.HasPrefix(fault.Path, "aggregators") {
+			return
+		}
+		path, _, _ := strings.Cut(fault.Path, ".fields")
+		faulty[path] = true
+	}
+	for _, state := range b.plan.States {
+		var unsettled []string
+		for i, field := range state.Fields() {
+			if isUnknown(field.Type) || field.Type != b.states[state.Name].inferred[i].Type {
+				unsettled = append(unsettled, field.Name)
+			}
+		}
+		if len(unsettled) == 0 {
+			continue
+		}
+		if dependsOnItself(state, faulty) {
+			b.faults.Add(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
+				strings.Join(unsettled, ", "), state.Name)
+		}
+	}
+}
+
+// dependsOnItself reports whether a state is read on the way to its writer, and all of that way is free of faults.
+func dependsOnItself(state *State, faulty map[string]bool) bool {
+	cyclic, seen := false, map[*Node]bool{}
+	for pending := []*Node{state.Writer}; len(pending) > 0; {
+		node := pending[len(pending)-1]
+		if pending = pending[:len(pending)-1]; seen[node] {
+			continue
+		}
+		seen[node] = true
+		_, isSpout := node.Op.(*Spout)
+		if slices.ContainsFunc(node.listed, func(path string) bool { return faulty[path] }) || !isSpout && len(node.Inputs) == 0 {
+			return false
+		}
+		for _, edge := range node.Inputs {
+			pending = append(pending, edge.From)
+		}
+		if query, ok := node.Op.(*StateQuery); ok {
+			if query.State == nil {
+				return false
+			}
+			cyclic, pending = cyclic || query.State == state, append(pending, query.State.Writer)
+		}
+	}
+	return cyclic
+}

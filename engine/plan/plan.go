@@ -1,0 +1,151 @@
+// Package plan checks a topology and turns it into what the engine runs: typed steps, fused into stages.
+package plan
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// Plan is a checked topology. Nothing changes it once it is built, so goroutines can share it.
+type Plan struct {
+	Name      string
+	BatchSize int // 0: a push is one batch
+	Retain    time.Duration
+	Sources   []*Source
+	// Streams holds every source and stream.
+	Streams  *Flow
+	Queries  []*Query
+	States   []*State
+	Outputs  []*Output
+	Warnings []topology.Fault
+	// Definition is the document as JSON, with its name. It is the same for every spelling of one topology,
+	// and building it gives this plan again.
+	Definition json.RawMessage
+
+	sources map[string]*Source
+	states  map[string]*State
+	queries map[string]*Query
+	outputs map[string]*Output
+}
+
+// Source returns the source of this name, or nil.
+func (p *Plan) Source(name string) *Source { return p.sources[name] }
+
+// State returns the state of this name, or nil.
+func (p *Plan) State(name string) *State { return p.states[name] }
+
+// Query returns the query of this name, or nil.
+func (p *Plan) Query(name string) *Query { return p.queries[name] }
+
+// Output returns the output of this name, or nil.
+func (p *Plan) Output(name string) *Output { return p.outputs[name] }
+
+// Source is where tuples are pushed.
+type Source struct {
+	Name string
+	// Index is the position in Plan.Sources.
+	Index  int
+	Fields []codec.Field
+	Node   *Node
+}
+
+// Query is a read-only flow that runs on one tuple of arguments.
+type Query struct {
+	Name   string
+	Fields []codec.Field
+	// Flow starts with a Spout for the arguments. The tuples that leave its last node are the result.
+	Flow *Flow
+}
+
+// State is a table that exactly one step writes.
+type State struct {
+	Name string
+	// Index is the position in Plan.States.
+	Index int
+	// Columns are the key's fields, the values, then the hidden accumulators.
+	Columns              column.Schema
+	KeyCount, ValueCount int
+	Writer               *Node
+}
+
+// Fields returns the columns that users see.
+func (s *State) Fields() column.Schema { return s.Columns[:s.KeyCount+s.ValueCount] }
+
+// Output is a durable feed that exactly one step writes.
+type Output struct {
+	Name   string
+	Writer *Node
+}
+
+// Flow is a graph of steps, and its division into stages.
+type Flow struct {
+	// Nodes are in topological order.
+	Nodes []*Node
+	// Stages are in topological order.
+	Stages []*Stage
+	// BatchGroups has the names of the sources and streams in each connected part of the graph.
+	BatchGroups [][]string
+}
+
+// Stage is a set of fused steps that runs once for each partition.
+type Stage struct {
+	// ID is the position in Flow.Stages.
+	ID          int
+	Parallelism int
+	// BatchGroup is a position in Flow.BatchGroups.
+	BatchGroup int
+	// Nodes are in topological order.
+	Nodes []*Node
+	// Paths lists the steps as users wrote them, including those with no node of their own, such as group_by.
+	Paths []string
+}
+
+// Node is one step.
+type Node struct {
+	// ID is the position in Flow.Nodes.
+	ID int
+	// Path names the step in the document. A node that the planner added has the path of the step that it serves.
+	Path   string
+	Op     Op
+	Inputs []Edge
+	// Schema has the fields of the tuples that leave.
+	Schema column.Schema
+	Stage  *Stage
+
+	at topology.Position
+	// listed is what the node adds to Stage.Paths.
+	listed []string
+	// hint is the number of partitions that a parallelism_hint asks for.
+	hint int
+}
+
+// Edge brings a node the tuples that leave another.
+type Edge struct {
+	From *Node
+	// Grouping is Fused exactly when both nodes are in one stage.
+	Grouping Grouping
+	// Key has the positions in From.Schema that ByFields hashes.
+	Key []int
+	// Partitioner is the int or int array expression of Custom.
+	Partitioner *expr.Expr
+}
+
+// Grouping says which partition an edge sends a tuple to.
+type Grouping string
+
+// The groupings, named as in a topology.
+const (
+	Fused       Grouping = ""
+	Shuffle     Grouping = "shuffle"
+	Broadcast   Grouping = "broadcast"
+	Global      Grouping = "global"
+	BatchGlobal Grouping = "batch_global"
+	Identity    Grouping = "identity"
+	ByFields    Grouping = "partition_by"
+	Custom      Grouping = "partition"
+)

@@ -1,0 +1,149 @@
+package plan
+
+import "slices"
+
+// fuse divides nodes, which are in topological order, into stages, and returns those in topological order.
+//
+// It takes the nodes one by one. Each joins the stages of its fused inputs, but for a stage that also reaches it by way
+// of another input's: tuples would leave that stage and come back to it. Such an edge is cut, and becomes an
+// identity. Every edge between two stages thus has a real repartition beside it, so no more could be fused later.
+func fuse(nodes []*Node) []*Stage {
+	g := stageGraph{sets: newSets(len(nodes)), inputs: make([][]int, len(nodes))}
+	for _, node := range nodes {
+		upstream := g.upstreamOfInputs(node)
+		for i := range node.Inputs {
+			edge := &node.Inputs[i]
+			if edge.Grouping == Fused && upstream[g.find(edge.From.ID)] {
+				edge.Grouping = Identity
+			}
+		}
+		for _, edge := range node.Inputs {
+			g.connect(edge, node)
+		}
+	}
+	return g.stages(nodes)
+}
+
+// stageGraph is the stages so far. A stage is known by the id of one of its nodes.
+type stageGraph struct {
+	sets
+	// inputs has, for each stage, the nodes outside it that it reads.
+	inputs [][]int
+}
+
+// upstreamOfInputs returns the stages that lead to the stage of one of a node's inputs.
+func (g stageGraph) upstreamOfInputs(node *Node) map[int]bool {
+	if _, merges := node.Op.(*Merge); !merges {
+		return nil // no other node has a fused input beside another
+	}
+	upstream, visited := map[int]bool{}, map[int]bool{}
+	var visit func(stage int)
+	visit = func(stage int) {
+		if visited[stage] {
+			return
+		}
+		visited[stage] = true
+		for _, from := range g.inputs[stage] {
+			upstream[g.find(from)] = true
+			visit(g.find(from))
+		}
+	}
+	for _, edge := range node.Inputs {
+		visit(g.find(edge.From.ID))
+	}
+	return upstream
+}
+
+func (g stageGraph) connect(edge Edge, to *Node) {
+	from, stage := g.find(edge.From.ID), g.find(to.ID)
+	if edge.Grouping != Fused {
+		g.inputs[stage] = append(g.inputs[stage], from)
+	} else if from != stage {
+		g.inputs[g.union(from, stage)] = append(g.inputs[from], g.inputs[stage]...)
+	}
+}
+
+func (g stageGraph) stages(nodes []*Node) []*Stage {
+	var stages []*Stage
+	byRoot := make([]*Stage, len(nodes))
+	var visit func(root int) *Stage
+	visit = func(root int) *Stage {
+		if byRoot[root] == nil {
+			for _, from := range g.inputs[root] {
+				visit(g.find(from))
+			}
+			byRoot[root] = &Stage{ID: len(stages)}
+			stages = append(stages, byRoot[root])
+		}
+		return byRoot[root]
+	}
+	for _, node := range nodes {
+		stage := visit(g.find(node.ID))
+		node.Stage, stage.Nodes, stage.Paths = stage, append(stage.Nodes, node), append(stage.Paths, node.listed...)
+	}
+	return stages
+}
+
+// setParallelism gives the stages that identities tie together the largest of their hints.
+func (f *Flow) setParallelism() {
+	tied := f.connectedStages(func(edge Edge) bool { return edge.Grouping == Identity })
+	largest := slices.Repeat([]int{1}, len(f.Stages))
+	for _, node := range f.Nodes {
+		root := tied.find(node.Stage.ID)
+		largest[root] = max(largest[root], node.hint)
+	}
+	for _, stage := range f.Stages {
+		stage.Parallelism = largest[tied.find(stage.ID)]
+	}
+}
+
+// setBatchGroups numbers the connected parts of the flow, in the order of their first nodes. It leaves them unnamed.
+func (f *Flow) setBatchGroups() {
+	connected, groups := f.connectedStages(func(Edge) bool { return true }), map[int]int{}
+	for _, node := range f.Nodes {
+		root := connected.find(node.Stage.ID)
+		if _, numbered := groups[root]; !numbered {
+			groups[root] = len(groups)
+		}
+		node.Stage.BatchGroup = groups[root]
+	}
+	f.BatchGroups = make([][]string, len(groups))
+}
+
+func (f *Flow) connectedStages(connects func(Edge) bool) sets {
+	connected := newSets(len(f.Stages))
+	for _, node := range f.Nodes {
+		for _, edge := range node.Inputs {
+			if connects(edge) {
+				connected.union(edge.From.Stage.ID, node.Stage.ID)
+			}
+		}
+	}
+	return connected
+}
+
+// sets is a union-find over the numbers from 0. It holds each one's parent.
+type sets []int
+
+func newSets(n int) sets {
+	s := make(sets, n)
+	for i := range s {
+		s[i] = i
+	}
+	return s
+}
+
+func (s sets) find(i int) int {
+	for s[i] != i {
+		s[i] = s[s[i]]
+		i = s[i]
+	}
+	return i
+}
+
+// union returns the number that now stands for both.
+func (s sets) union(a, b int) int {
+	root := s.find(a)
+	s[s.find(b)] = root
+	return root
+}

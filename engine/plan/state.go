@@ -1,0 +1,135 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// mostStateColumns keeps a row of numbers within one Postgres page.
+const mostStateColumns = 900
+
+// declaredState is a state that some step names.
+type declaredState struct {
+	// State is nil if that step cannot write it.
+	*State
+	writerPath string
+	// inferred has the fields as readers see them. It is nil until the writer has been checked.
+	// A type in it can go from unknown to known, and never changes otherwise, so that inference ends.
+	inferred column.Schema
+	readers  []*stream
+}
+
+// declareWriters finds the one step that writes each state and each output.
+func (b *builder) declareWriters() {
+	outputPaths := map[string]string{}
+	for _, stream := range b.doc.Streams {
+		for _, step := range stream.Value.Steps {
+			switch body := step.Body.(type) {
+			case topology.StateWriter:
+				b.declareState(body.Writes(), step.At.Path)
+			case *topology.Output:
+				b.declareOutput(body.Name, outputPaths)
+			}
+		}
+	}
+	for _, stream := range b.doc.Streams {
+		b.declareUnwritten(stream.Value.Steps)
+	}
+	for _, query := range b.doc.Queries {
+		b.declareUnwritten(query.Value.Steps)
+	}
+}
+
+func (b *builder) declareState(name topology.Name, path string) {
+	if first := b.states[name.Text]; first != nil {
+		b.faults.Add(name.At, "the state %q is written by %s already; to feed it from several streams, merge them first", name.Text, first.writerPath)
+	} else if name.Text != "" {
+		state := &State{Name: name.Text, Index: len(b.plan.States)}
+		b.plan.States, b.plan.states[name.Text] = append(b.plan.States, state), state
+		b.states[name.Text] = &declaredState{State: state, writerPath: path}
+	}
+}
+
+func (b *builder) declareOutput(name topology.Name, paths map[string]string) {
+	if first, taken := paths[name.Text]; taken {
+		b.faults.Add(name.At, "the output %q is written by %s already; to feed it from several streams, merge them first", name.Text, first)
+	} else if name.Text != "" {
+		output := &Output{Name: name.Text}
+		b.plan.Outputs, b.plan.outputs[name.Text] = append(b.plan.Outputs, output), output
+		paths[name.Text] = name.At.Path
+	}
+}
+
+// declareUnwritten notes the states of steps that are refused, so that reading one is no further fault.
+func (b *builder) declareUnwritten(steps []topology.Step) {
+	for _, step := range steps {
+		var name string
+		switch body := step.Body.(type) {
+		case topology.StateWriter:
+			name = body.Writes().Text
+		case *topology.Unread:
+			name = body.State
+		}
+		if name != "" && b.states[name] == nil {
+			b.states[name] = &declaredState{}
+		}
+	}
+}
+
+// write makes the tuples that leave a step the rows of its state.
+func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden column.Schema) *State {
+	state := s.states[name.Text]
+	if s.refuseInQuery() || state == nil || state.writerPath != s.At.Path || rows.lost {
+		return nil
+	}
+	fields := rows.node.Schema
+	state.Columns, state.KeyCount, state.ValueCount = slices.Concat(fields, hidden), keyCount, len(fields)-keyCount
+	state.Writer = rows.node
+	if len(state.Columns) > mostStateColumns {
+		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", name.Text, len(state.Columns), mostStateColumns)
+	}
+	if state.learn(fields) {
+		markStale(state.readers)
+	}
+	return state.State
+}
+
+// learn takes the types that were not known yet, and reports whether there were any.
+func (d *declaredState) learn(fields column.Schema) bool {
+	if len(d.inferred) != len(fields) {
+		first := d.inferred == nil
+		d.inferred = slices.Clone(fields)
+		return first
+	}
+	learned := false
+	for i, field := range fields {
+		if isUnknown(d.inferred[i].Type) && !isUnknown(field.Type) {
+			d.inferred[i].Type, learned = field.Type, true
+		}
+	}
+	return learned
+}
+
+// stateToRead returns a state whose fields are known, or nil.
+func (s *step) stateToRead(name topology.Name) *declaredState {
+	state := s.states[name.Text]
+	if state == nil && name.Text != "" && !s.mayLackSteps() {
+		s.faults.Add(name.At, "unknown state %q: no step writes it%s", name.Text, s.hint(name.Text, keysOf(s.states)))
+	}
+	if state == nil || state.inferred == nil {
+		return nil
+	}
+	return state
+}
+
+// mayLackSteps reports whether a fault has hidden some stream's steps.
+func (b *builder) mayLackSteps() bool {
+	if len(b.doc.Streams) == 0 {
+		return b.doc.Incomplete
+	}
+	return slices.ContainsFunc(b.doc.Streams, func(s topology.Named[topology.Stream]) bool {
+		return s.Value.Incomplete && s.Value.Steps == nil
+	})
+}

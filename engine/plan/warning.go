@@ -1,0 +1,116 @@
+package plan
+
+import (
+	"cmp"
+	"math/big"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+func (b *builder) warnOfConstants(at topology.Position, expressions ...*expr.Expr) {
+	for _, e := range expressions {
+		for _, warning := range e.Warnings() {
+			b.warnings.Add(at, "%s", warning)
+		}
+	}
+}
+
+// warnOfRunningTotals finds sums of what a persistent_aggregate passes on, which count earlier batches again.
+func (b *builder) warnOfRunningTotals() {
+	nodes := b.plan.Streams.Nodes
+	totals := make([]runningTotals, len(nodes))
+	for _, node := range nodes {
+		totals[node.ID] = totalsLeaving(node, totals)
+		op, ok := node.Op.(*Aggregate)
+		if !ok {
+			continue
+		}
+		input := node.Inputs[0].From
+		for _, position := range op.Aggregation.SummedColumns() {
+			if state := totals[input.ID].of(position); state != nil {
+				b.warnings.Add(node.at, "%q holds running totals from the state %q, so summing it counts earlier batches again; "+
+					"read that state with ?rollup= instead, or sum the stream that feeds it", input.Schema[position].Name, state.Name)
+				break
+			}
+		}
+	}
+}
+
+// runningTotals has, for a tuple's first fields, the state whose running totals each follows from, or nil.
+type runningTotals []*State
+
+func (t runningTotals) of(positions ...int) *State {
+	for _, position := range positions {
+		if position < len(t) && t[position] != nil {
+			return t[position]
+		}
+	}
+	return nil
+}
+
+func (t runningTotals) pick(positions []int) runningTotals {
+	picked := make(runningTotals, len(positions))
+	for i, position := range positions {
+		picked[i] = t.of(position)
+	}
+	return picked
+}
+
+func totalsLeaving(node *Node, totals []runningTotals) runningTotals {
+	if len(node.Inputs) == 0 {
+		return nil
+	}
+	in := totals[node.Inputs[0].From.ID]
+	switch op := node.Op.(type) {
+	case *Aggregate:
+		out := in.pick(op.Aggregation.Key)
+		return append(out, slices.Repeat(runningTotals{op.State}, len(node.Schema)-len(out))...)
+	case *Map:
+		out := in.pick(op.Keep)
+		for _, e := range op.Computed {
+			out = append(out, in.of(e.Columns()...))
+		}
+		return out
+	case *Persist:
+		return in.pick(slices.Concat(op.Key, op.Values))
+	case *Merge:
+		out := make(runningTotals, len(node.Schema))
+		for _, edge := range node.Inputs {
+			for i, state := range totals[edge.From.ID] {
+				out[i] = cmp.Or(out[i], state)
+			}
+		}
+		return out
+	case *Join:
+		out := in.pick(node.Inputs[0].Key)
+		for _, edge := range node.Inputs {
+			out = append(out, totals[edge.From.ID].pick(positionsExcept(edge.From.Schema, edge.Key))...)
+		}
+		return out
+	default:
+		return in
+	}
+}
+
+// warnOfJoinedSources finds joins whose sides meet only if their sources are pushed together.
+func (b *builder) warnOfJoinedSources() {
+	nodes := b.plan.Streams.Nodes
+	// Each has a bit for every source that reaches its node.
+	sources := make([]big.Int, len(nodes))
+	for _, node := range nodes {
+		own := &sources[node.ID]
+		if spout, ok := node.Op.(*Spout); ok {
+			own.SetBit(own, spout.Source, 1)
+		}
+		for _, edge := range node.Inputs {
+			own.Or(own, &sources[edge.From.ID])
+		}
+		_, joins := node.Op.(*Join)
+		if joins && slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return sources[edge.From.ID].Cmp(own) != 0 }) {
+			b.warnings.Add(node.at, "this joins different sources, and a join pairs tuples within one batch only; push them together "+
+				"to /v1/topologies/%s/sources, or join across batches with partition_persist and state_query", b.plan.Name)
+		}
+	}
+}

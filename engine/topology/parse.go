@@ -1,0 +1,81 @@
+// Package topology reads the document in which a user describes a job. It checks the document's form;
+// package plan checks its meaning.
+package topology
+
+import (
+	"cmp"
+	"slices"
+
+	"go.yaml.in/yaml/v4"
+)
+
+// Limits bounds a topology. A zero field stands for its default.
+type Limits struct {
+	// Bytes bounds the document, both as written and as JSON with its aliases expanded.
+	Bytes int
+	// Steps counts the steps of all streams and queries.
+	Steps           int
+	ExpressionDepth int
+}
+
+// The limits that hold unless others are given.
+const (
+	DefaultBytes           = 1 << 20
+	DefaultSteps           = 1000
+	DefaultExpressionDepth = 200
+)
+
+func (l Limits) withDefaults() Limits {
+	return Limits{
+		Bytes:           cmp.Or(l.Bytes, DefaultBytes),
+		Steps:           cmp.Or(l.Steps, DefaultSteps),
+		ExpressionDepth: cmp.Or(l.ExpressionDepth, DefaultExpressionDepth),
+	}
+}
+
+func (l Limits) tooLarge() *Error {
+	err := refusal(Position{}, "the topology's size, with aliases expanded, is past the limit of %d bytes", l.Bytes)
+	err.TooLarge = true
+	return err
+}
+
+// Parse reads a topology in YAML or JSON. defaultName stands in for a missing name.
+// The error, an *Error, is for a document that cannot be read at all. Other faults are in Topology.Faults.
+func Parse(document []byte, defaultName string, limits Limits) (*Topology, error) {
+	limits = limits.withDefaults()
+	if len(document) > limits.Bytes {
+		return nil, limits.tooLarge()
+	}
+	root, err := load(document)
+	if err != nil {
+		return nil, err
+	}
+	return ParseNode(root, defaultName, limits)
+}
+
+// ParseNode is Parse for a topology that is part of a larger document.
+func ParseNode(node *yaml.Node, defaultName string, limits Limits) (*Topology, error) {
+	limits = limits.withDefaults()
+	root, err := (&expander{limits: limits}).expand(node, 0)
+	if err != nil {
+		return nil, err
+	}
+	if root.kind != mapKind {
+		return nil, refusal(root.at(""), "a topology is a map with a name, sources and streams, not %s", root)
+	}
+	if defaultName != "" && root.get("name") == nil {
+		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(defaultName)})
+	}
+
+	t, r := &Topology{Retain: defaultRetain}, &reader{limits: limits, key: "a topology"}
+	t.form().read(r, root)
+	if r.steps > limits.Steps {
+		return nil, refusal(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)
+	}
+	t.Faults, t.Definition = r.faults, root.appendJSON(nil)
+	// What is stored must pass the limit when it is read again.
+	if len(t.Definition) > limits.Bytes {
+		return nil, limits.tooLarge()
+	}
+	return t, nil
+}

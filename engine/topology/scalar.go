@@ -1,0 +1,143 @@
+package topology
+
+import (
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tine-stream/tine/engine/nearest"
+)
+
+// Name is a name and where it stands. Its Text is empty if the name is missing or could not be read.
+type Name struct {
+	Text string
+	At   Position
+}
+
+const longestFieldName = 63
+
+var (
+	identifierPattern  = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,47}$`)
+	reservedFieldNames = []string{"_batch_id", "_key"}
+)
+
+// reference is the name of something that is declared elsewhere, where its spelling is checked.
+func reference(dst *Name) form {
+	return form{
+		read: func(r *reader, v *value) {
+			text, ok := r.text(v, "a name")
+			if ok && text == "" {
+				r.gap(v, "a name cannot be empty")
+			}
+			*dst = Name{text, v.at(r.path)}
+		},
+		schema:    func() schema { return schema{"type": anyScalar} },
+		takesNull: true,
+	}
+}
+
+func references(dst *[]Name) form { return listOf(dst, reference) }
+
+// identifier declares the name of a topology, source, stream, state, output or query.
+func identifier(dst *Name) form {
+	return reference(dst).with(schema{"pattern": identifierPattern.String()}).then(func(r *reader, v *value) {
+		if !identifierPattern.MatchString(dst.Text) {
+			r.fault(v, "the name %q must start with a letter from a to z, and have at most 48 of those, digits, _ and -", dst.Text)
+		}
+	})
+}
+
+// fieldName declares the name of a field.
+func fieldName(dst *Name) form {
+	keywords := schema{"minLength": 1, "maxLength": longestFieldName, "not": schema{"enum": reservedFieldNames}}
+	return reference(dst).with(keywords).then(func(r *reader, _ *value) { CheckFieldName(*dst, &r.faults) })
+}
+
+// CheckFieldName adds a fault if no field can have this name.
+func CheckFieldName(name Name, faults *Faults) {
+	if len(name.Text) > longestFieldName {
+		faults.Add(name.At, "the field name %q has %d bytes; the most is %d", name.Text, len(name.Text), longestFieldName)
+	}
+	if slices.Contains(reservedFieldNames, name.Text) {
+		faults.Add(name.At, "the field name %q is reserved", name.Text)
+	}
+}
+
+// parsedText is text that parse makes sense of.
+func parsedText[T any](dst *T, parse func(string) (T, error)) form {
+	return form{
+		read: func(r *reader, v *value) {
+			text, ok := r.text(v, "text")
+			if !ok {
+				return
+			}
+			var err error
+			if *dst, err = parse(text); err != nil {
+				r.gap(v, "%v", err)
+			}
+		},
+		schema: func() schema { return schema{"type": "string"} },
+	}
+}
+
+func freeText(dst *string) form {
+	return parsedText(dst, func(text string) (string, error) { return text, nil }).with(schema{"type": anyScalar})
+}
+
+func oneOf(dst *string, choices ...string) form {
+	return freeText(dst).with(schema{"enum": choices}).then(func(r *reader, v *value) {
+		if !slices.Contains(choices, *dst) {
+			r.gap(v, "%s cannot be %s%s", r.key, v, nearest.Hint(*dst, choices))
+		}
+	})
+}
+
+// count is a whole number from 1 to most.
+func count(dst *int, most int) form {
+	return form{
+		read: func(r *reader, v *value) {
+			n, err := strconv.Atoi(v.literal)
+			if r.expect(err == nil && n >= 1 && n <= most, v, "a whole number from 1 to "+strconv.Itoa(most)) {
+				*dst = n
+			}
+		},
+		schema: func() schema { return schema{"type": "integer", "minimum": 1, "maximum": most} },
+	}
+}
+
+func boolean(dst *bool) form {
+	return form{
+		read: func(r *reader, v *value) {
+			*dst = r.expect(v.kind == boolKind, v, "true or false") && v.literal == "true"
+		},
+		schema: func() schema { return schema{"type": "boolean"} },
+	}
+}
+
+var (
+	durationPattern = regexp.MustCompile(`^([0-9]+)(ms|s|m|h|d)$`)
+	durationUnits   = map[string]time.Duration{
+		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	}
+)
+
+// duration is a length of time above zero.
+func duration(dst *time.Duration) form {
+	return form{
+		read: func(r *reader, v *value) {
+			parts := durationPattern.FindStringSubmatch(strings.TrimSpace(v.text))
+			if !r.expect(parts != nil, v, "a duration such as 500ms, 10s, 5m, 2h or 7d") {
+				return
+			}
+			unit := durationUnits[parts[2]]
+			n, err := strconv.ParseInt(parts[1], 10, 64)
+			if r.expect(err == nil && n > 0 && n <= math.MaxInt64/int64(unit), v, "above zero and under 292 years") {
+				*dst = time.Duration(n) * unit
+			}
+		},
+		schema: func() schema { return schema{"type": "string", "pattern": durationPattern.String()} },
+	}
+}
