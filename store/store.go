@@ -5,12 +5,14 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"time"
 
 	"github.com/exaring/otelpgx"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -57,6 +59,9 @@ func Open(ctx context.Context, url, nodeName string) (*Store, error) {
 
 func (s *Store) poolConfig(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
+	if fault, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		fault.ConnString = "..." // In a malformed one, pgx cannot always find the password to hide it.
+	}
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
 	}
