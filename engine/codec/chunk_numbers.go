@@ -29,27 +29,30 @@ func appendInts(dst []byte, values []int64) []byte {
 		return binary.AppendVarint(append(dst, 0), values[0])
 	}
 	var buffer [blockLen]int64
-	for block := range slices.Chunk(values, blockLen) {
-		steps := buffer[:len(block)-1]
-		for i := range steps {
-			steps[i] = block[i+1] - block[i]
-		}
-		least, width := frame(block)
-		if leastStep, stepWidth := frame(steps); stepWidth < width {
-			dst = binary.AppendVarint(append(dst, byte(stepWidth)|stepsFlag), block[0])
-			dst = appendExcesses(dst, steps, leastStep, stepWidth)
-		} else {
-			dst = appendExcesses(append(dst, byte(width)), block, least, width)
-		}
+	for ; len(values) > 0; values = values[min(len(values), blockLen):] {
+		dst = appendBlock(dst, values[:min(len(values), blockLen)], buffer[:])
 	}
 	return dst
 }
 
+func appendBlock(dst []byte, block, steps []int64) []byte {
+	least, width := frame(block)
+	// Only a steady count gains from steps when the values take one byte.
+	if width > 1 || width == 1 && block[1] == least+1 {
+		steps = steps[:len(block)-1]
+		for i := range steps {
+			steps[i] = block[i+1] - block[i]
+		}
+		if leastStep, stepWidth := frame(steps); stepWidth < width {
+			dst = binary.AppendVarint(append(dst, byte(stepWidth)|stepsFlag), block[0])
+			return appendExcesses(dst, steps, leastStep, stepWidth)
+		}
+	}
+	return appendExcesses(append(dst, byte(width)), block, least, width)
+}
+
 // frame returns the least of the numbers, and the bytes that their range needs.
 func frame(numbers []int64) (least int64, width int) {
-	if len(numbers) == 0 {
-		return 0, 0
-	}
 	least, greatest := numbers[0], numbers[0]
 	for _, n := range numbers {
 		least, greatest = min(least, n), max(greatest, n)
@@ -72,11 +75,24 @@ func appendExcesses(dst []byte, numbers []int64, least int64, width int) []byte 
 	return dst[:at]
 }
 
+// ints reads n integers into memory that the caller keeps.
 func (r *chunkReader) ints(n int) []int64 {
 	if !r.require(n/blockLen <= len(r.rest)) {
 		return nil
 	}
-	values := make([]int64, n)
+	return r.fill(r.intSlab.take(n, r.fields))
+}
+
+// borrowInts reads n integers that are valid until it is called again.
+func (r *chunkReader) borrowInts(n int) []int64 {
+	if !r.require(n/blockLen <= len(r.rest)) {
+		return nil
+	}
+	r.scratch = slices.Grow(r.scratch[:0], n)[:n]
+	return r.fill(r.scratch)
+}
+
+func (r *chunkReader) fill(values []int64) []int64 {
 	for block := range slices.Chunk(values, blockLen) {
 		code := r.byte()
 		if code&stepsFlag == 0 {
@@ -145,7 +161,7 @@ func scaleFloats(ints []int64, values []float64, factor float64) bool {
 func (r *chunkReader) floats(n int) []float64 {
 	scale := r.byte()
 	r.require(scale <= maxFloatScale || scale == rawFloats)
-	ints := r.ints(n)
+	ints := r.borrowInts(n)
 	if r.failed {
 		return nil
 	}
@@ -172,7 +188,7 @@ func (w *chunkWriter) decimals(dst []byte, values []column.Dec) []byte {
 }
 
 func (r *chunkReader) decimals(n int) []column.Dec {
-	scales, lows, highs := r.ints(n), r.ints(n), r.ints(n)
+	scales, lows, highs := r.ints(n), r.ints(n), r.borrowInts(n)
 	if r.failed {
 		return nil
 	}

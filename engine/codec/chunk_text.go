@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"bytes"
 	"math"
 	"math/bits"
 	"slices"
@@ -15,7 +14,7 @@ import (
 // Texts that repeat, as countries and statuses do, are stored once. That is both smaller and quicker than leaving
 // them to the compressor.
 //
-//	texts = 0 list | entries ints list      with a dictionary: its size, the entry of each row, and its texts
+//	texts = 0 list | entries list ints      with a dictionary: its size, its texts, and the entry of each row
 //	list  = ints {piece}                    lengths, then all the bytes, pieceLen to a piece
 //	piece = 0 bytes | length s2-block
 const (
@@ -23,15 +22,17 @@ const (
 	// Below these sizes the attempt costs more than it can save.
 	fewestForDictionary = 16
 	shortestCompressed  = 256
-	mostEntries         = 4096
+	// Short texts that do not repeat are mostly ids, of which s2 saves a tenth (BenchmarkAppendChunk, events).
+	shortestMean = 10
+	mostEntries  = 4096
 )
 
 func (w *chunkWriter) texts(dst, data []byte, spans []column.Span) []byte {
 	if len(spans) >= fewestForDictionary {
-		if codes := w.intsOf(len(spans)); w.dictionary.encode(codes, data, spans) {
+		w.codes = slices.Grow(w.codes[:0], len(spans))[:len(spans)]
+		if w.dictionary.encode(w.codes, data, spans) {
 			entries := w.dictionary.entries
-			dst = appendInts(appendCount(dst, len(entries)), codes)
-			return w.list(dst, data, entries)
+			return appendInts(w.list(appendCount(dst, len(entries)), data, entries), w.codes)
 		}
 	}
 	return w.list(append(dst, 0), data, spans)
@@ -47,8 +48,10 @@ func (w *chunkWriter) lengths(dst []byte, spans []column.Span) []byte {
 
 func (w *chunkWriter) list(dst, data []byte, spans []column.Span) []byte {
 	dst = w.lengths(dst, spans)
-	for piece := range slices.Chunk(w.joined(data, spans), pieceLen) {
-		dst = w.piece(dst, piece)
+	text := w.joined(data, spans)
+	compress := len(text) >= max(shortestCompressed, shortestMean*len(spans))
+	for piece := range slices.Chunk(text, pieceLen) {
+		dst = w.piece(dst, piece, compress)
 	}
 	return dst
 }
@@ -74,8 +77,8 @@ func (w *chunkWriter) joined(data []byte, spans []column.Span) []byte {
 	return text
 }
 
-func (w *chunkWriter) piece(dst, piece []byte) []byte {
-	if len(piece) >= shortestCompressed {
+func (w *chunkWriter) piece(dst, piece []byte, compress bool) []byte {
+	if compress {
 		w.block = s2.Encode(w.block[:cap(w.block)], piece)
 		if len(w.block) < len(piece) {
 			return append(appendCount(dst, len(w.block)), w.block...)
@@ -87,41 +90,65 @@ func (w *chunkWriter) piece(dst, piece []byte) []byte {
 // dictionary finds the distinct texts of a column.
 type dictionary struct {
 	entries []column.Span
+	prints  []fingerprint
 	// slots is an open-addressed hash table of positions in entries, counted from 1.
 	slots []uint16
 }
 
-// encode sets each row's code to its position in entries. It gives up once more than a quarter are distinct.
+// fingerprint is the bytes and the length of a short text, and a hash of a longer one.
+type fingerprint struct{ low, high uint64 }
+
+const longestPrinted = 15
+
+// keptBytes masks the first bytes of a fingerprint, for each length.
+var keptBytes = func() (masks [longestPrinted + 1]fingerprint) {
+	for n := range masks {
+		masks[n] = fingerprint{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
+	}
+	return masks
+}()
+
+func fingerprintOf(data []byte, span column.Span) fingerprint {
+	start, n := int(span.Start), span.Len()
+	if n > longestPrinted {
+		return fingerprint{xxh3.Hash(data[start:span.End]), math.MaxUint64}
+	}
+	low, high := wordAt(data, start), wordAt(data, min(start+8, len(data)))
+	return fingerprint{low & keptBytes[n].low, high&keptBytes[n].high | uint64(n)<<56}
+}
+
+// encode sets each row's code to its position in entries. It gives up once more than a quarter are distinct,
+// or if texts collide as only chosen ones would.
 func (d *dictionary) encode(codes []int64, data []byte, spans []column.Span) bool {
+	const golden, mostProbes = 0x9E3779B97F4A7C15, 32
 	limit := min(len(spans)/4, mostEntries)
-	size := 4 << bits.Len(uint(limit))
-	d.entries, d.slots = d.entries[:0], append(d.slots[:0], make([]uint16, size)...)
+	slotBits := bits.Len(uint(limit)) + 4
+	d.entries, d.prints, d.slots = d.entries[:0], d.prints[:0], append(d.slots[:0], make([]uint16, 1<<slotBits)...)
 	for row, span := range spans {
-		text := data[span.Start:span.End]
-		slot := d.find(text, data)
-		if *slot == 0 {
+		key := fingerprintOf(data, span)
+		hash := (bits.RotateLeft64(key.low*golden, 32) ^ key.high) * golden
+		slot := int(hash >> ((64 - slotBits) & 63))
+		for probes := 0; d.slots[slot] != 0 && !d.holds(d.slots[slot]-1, key, data, span); probes++ {
+			if probes == mostProbes {
+				return false
+			}
+			slot = (slot + 1) & (len(d.slots) - 1)
+		}
+		if d.slots[slot] == 0 {
 			if len(d.entries) == limit {
 				return false
 			}
-			d.entries = append(d.entries, span)
-			*slot = uint16(len(d.entries))
+			d.entries, d.prints = append(d.entries, span), append(d.prints, key)
+			d.slots[slot] = uint16(len(d.entries))
 		}
-		codes[row] = int64(*slot - 1)
+		codes[row] = int64(d.slots[slot] - 1)
 	}
 	return true
 }
 
-// find returns the slot that has this text, or the empty one where it belongs.
-func (d *dictionary) find(text, data []byte) *uint16 {
-	for hash := xxh3.Hash(text); ; hash++ {
-		slot := &d.slots[hash&uint64(len(d.slots)-1)]
-		if *slot == 0 {
-			return slot
-		}
-		if entry := d.entries[*slot-1]; bytes.Equal(text, data[entry.Start:entry.End]) {
-			return slot
-		}
-	}
+func (d *dictionary) holds(entry uint16, key fingerprint, data []byte, span column.Span) bool {
+	return d.prints[entry] == key && (span.Len() <= longestPrinted ||
+		string(data[span.Start:span.End]) == string(data[d.entries[entry].Start:d.entries[entry].End]))
 }
 
 func (r *chunkReader) texts(n int) ([]byte, []column.Span) {
@@ -129,8 +156,8 @@ func (r *chunkReader) texts(n int) ([]byte, []column.Span) {
 	if size == 0 {
 		return r.list(n)
 	}
-	codes := r.ints(n)
 	data, entries := r.list(size)
+	codes := r.borrowInts(n)
 	spans := make([]column.Span, len(codes))
 	for row, code := range codes {
 		if !r.require(uint64(code) < uint64(len(entries))) {
@@ -143,8 +170,8 @@ func (r *chunkReader) texts(n int) ([]byte, []column.Span) {
 
 // spans reads n lengths, and lays them end to end.
 func (r *chunkReader) spans(n int) (spans []column.Span, total int) {
-	lengths := r.ints(n)
-	spans = make([]column.Span, len(lengths))
+	lengths := r.borrowInts(n)
+	spans = r.spanSlab.take(len(lengths), r.fields)
 	for i, length := range lengths {
 		if !r.require(0 <= length && length <= math.MaxUint32-int64(total)) {
 			return nil, 0
@@ -157,6 +184,7 @@ func (r *chunkReader) spans(n int) (spans []column.Span, total int) {
 
 func (r *chunkReader) list(n int) (data []byte, spans []column.Span) {
 	spans, total := r.spans(n)
+	data = r.byteSlab.take(min(total, pieceLen), min(len(r.rest), shortestCompressed))[:0]
 	for len(data) < total && !r.failed {
 		data = r.piece(data, min(total-len(data), pieceLen))
 	}

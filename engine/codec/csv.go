@@ -14,7 +14,7 @@ import (
 type csvReader struct {
 	*reader
 	header *header
-	row    rowSplitter
+	row    *rowSplitter
 	// cleanText means that the whole body is valid text, so that no cell needs checking.
 	cleanText bool
 	// hasDecimalCommas looks through the body, at most once.
@@ -22,12 +22,20 @@ type csvReader struct {
 }
 
 func (r *reader) readCSV() {
-	h := r.findHeader()
+	h := r.lastHeader
+	if h == nil || !h.opens(r.body, r.options.Format) {
+		h = r.findHeader()
+	}
 	if h == nil || !r.checkHeader(h) {
 		return
 	}
+	if h.start == 0 && h.text == "" {
+		h.text, h.format, r.lastHeader = string(r.body[:h.end]), r.options.Format, h
+	}
 	_, dirty := checkText(r.body)
-	c := &csvReader{reader: r, header: h, row: rowSplitter{separator: h.separator, most: mostColumns}, cleanText: dirty == nil}
+	c := &csvReader{reader: r, header: h, row: &r.splitter, cleanText: dirty == nil}
+	c.row.separator, c.row.most = h.separator, mostColumns
+	defer c.row.release()
 	c.hasDecimalCommas = sync.OnceValue(c.findDecimalComma)
 	for row := range c.row.rows(r.body, h.end) {
 		if row.err != nil || !c.isEmpty(row) {
@@ -68,25 +76,31 @@ func (c *csvReader) readRow(row csvRow) fault {
 
 var errEmptyCell = errors.New("is required, but its cell is empty")
 
-func (c *csvReader) appendCell(field *Field, dst *column.Vector, cell []byte) error {
-	isText := field.Type.Is(column.Text)
+// appendEmpty appends what an empty cell means.
+func (f *Field) appendEmpty(dst *column.Vector) error {
 	switch {
-	case isText && c.cleanText && len(cell) > 0:
+	case !f.required():
+		return f.appendMissing(dst)
+	case f.Type.Is(column.Text):
+		dst.AppendText(nil)
+		return nil
+	default:
+		return errEmptyCell
+	}
+}
+
+func (c *csvReader) appendCell(field *Field, dst *column.Vector, cell []byte) error {
+	switch {
+	case field.Type.Is(column.Text) && c.cleanText && len(cell) > 0:
 		dst.AppendText(cell)
 		return nil
-	case field.isBlank(cell) && !field.required():
-		return field.appendMissing(dst)
-	case field.isBlank(cell) && !isText:
-		return errEmptyCell
+	case field.isBlank(cell):
+		return field.appendEmpty(dst)
 	case field.takesNumber():
 		return c.appendNumber(field, dst, cell)
 	default:
 		return field.appendText(dst, cell, c.options.MaxDepth)
 	}
-}
-
-func (f *Field) takesNumber() bool {
-	return f.Type.IsNumber() || f.Type.Is(column.Timestamp) && f.Format.isCount()
 }
 
 // grouped matches what is a number in the thousands to a spreadsheet that writes decimal commas.
@@ -101,7 +115,9 @@ func (c *csvReader) appendNumber(field *Field, dst *column.Vector, cell []byte) 
 			return fmt.Errorf("%s is ambiguous: where the comma is the decimal mark, a point separates thousands", quote(cell))
 		}
 	}
-	if coefficient, scale, end, ok := scanNumber(cell, 0, point); ok && end == len(cell) && field.appendScanned(dst, coefficient, scale) {
+	// Looking past the cell's end lets the scanner load whole words.
+	coefficient, scale, end, ok := scanNumber(cell[:cap(cell)], 0, point)
+	if ok && end == len(cell) && field.appendScanned(dst, coefficient, scale) {
 		return nil
 	}
 	if point == ',' && bytes.Count(cell, []byte(",")) == 1 {

@@ -23,6 +23,14 @@ type header struct {
 	named, lacking int
 	// repeated names a field that two columns fit equally well.
 	repeated string
+	// text and format are set if the header is kept for the next body.
+	text   string
+	format Format
+}
+
+// opens reports whether this is the first row of another body too.
+func (h *header) opens(body []byte, format Format) bool {
+	return format == h.format && isNewline(byteAt(body, h.end)) && string(body[:h.end]) == h.text
 }
 
 func (h *header) isComplete() bool { return h.named > 0 && h.lacking == 0 }

@@ -43,6 +43,9 @@ func (s *rowSplitter) split(data []byte, at int) (end int, err error) {
 	}
 }
 
+// release lets go of the text that was split.
+func (s *rowSplitter) release() { clear(s.cells[:cap(s.cells)]) }
+
 func skipBlanks(data []byte, at int) int {
 	for byteAt(data, at) == ' ' {
 		at++

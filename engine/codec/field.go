@@ -36,6 +36,10 @@ func Schema(fields []Field) column.Schema {
 
 func (f *Field) required() bool { return !f.Nullable && f.Default == nil }
 
+func (f *Field) takesNumber() bool {
+	return f.Type.IsNumber() || f.Type.Is(column.Timestamp) && f.Format.isCount()
+}
+
 var errMissing = errors.New("is required, but is missing or null")
 
 // appendMissing appends what stands in for a value that is absent or null.

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -38,8 +39,9 @@ type step struct {
 	words, masks [2]uint64
 	literal      string
 	// field takes the value, unless it is noField.
-	field int
-	next  []step
+	field            int
+	isText, isNumber bool
+	next             []step
 	// end is nil unless the literal closes the tuple.
 	end *shapeEnd
 }
@@ -72,6 +74,10 @@ func (r *reader) learn(tuple []byte) {
 	for _, slot := range l.slots {
 		step := s.branch(steps, tuple[at:offset(slot)])
 		step.field, steps, at = slot.field, &step.next, offset(slot)+len(slot.value)
+		if slot.field != noField {
+			field := &r.fields[slot.field]
+			step.isText, step.isNumber = field.Type.Is(column.Text), field.takesNumber()
+		}
 	}
 	end := &shapeEnd{notedIn: s.body}
 	for field, value := range r.values {
@@ -79,7 +85,7 @@ func (r *reader) learn(tuple []byte) {
 			end.missing = append(end.missing, field)
 		}
 	}
-	for _, key := range l.ignored[:min(len(l.ignored), mostIgnored)] {
+	for _, key := range l.ignored {
 		end.ignored = append(end.ignored, bytes.Clone(key))
 	}
 	s.branch(steps, tuple[at:]).end = end
@@ -107,73 +113,73 @@ func (s *shapes) branch(steps *[]step, literal []byte) *step {
 	return &(*steps)[at]
 }
 
-// matchStep returns the step whose literal starts text, or nil.
-func matchStep(steps []step, text []byte) *step {
+// matchStep returns the step whose literal is at this position, or nil.
+func matchStep(steps []step, data []byte, at int) *step {
 	for i := range steps {
-		s := &steps[i]
-		if len(s.literal) <= 16 && len(text) >= 16 {
-			if (wordAt(text, 0)&s.masks[0]^s.words[0])|(wordAt(text, 8)&s.masks[1]^s.words[1]) == 0 {
-				return s
-			}
-		} else if len(text) >= len(s.literal) && string(text[:len(s.literal)]) == s.literal {
+		if s := &steps[i]; len(data)-at >= len(s.literal) && string(data[at:at+len(s.literal)]) == s.literal {
 			return s
 		}
 	}
 	return nil
 }
 
+// isAt reports whether the literal is at this position, or false if that takes more than two words to tell.
+func (s *step) isAt(data []byte, at int) bool {
+	if at+16 > len(data) || len(s.literal) > 16 {
+		return false
+	}
+	text := data[at : at+16]
+	return binary.LittleEndian.Uint64(text)&s.masks[0] == s.words[0] && binary.LittleEndian.Uint64(text[8:])&s.masks[1] == s.words[1]
+}
+
 // readKnownShape is the fast path. It appends the fields of the tuple at data[start:] and returns its end, if it
 // has a known shape and is valid. Otherwise it may leave some of them in the columns.
 func (r *reader) readKnownShape(data []byte, start int) (end int, ok bool) {
 	at, nested := start, false
-	for steps := r.shapes.first; ; {
-		step := matchStep(steps, data[at:])
-		if step == nil {
-			return 0, false
+	for steps := r.shapes.first; len(steps) > 0; {
+		step := &steps[0]
+		if !step.isAt(data, at) {
+			if step = matchStep(steps, data, at); step == nil {
+				break
+			}
 		}
-		at += len(step.literal)
+		at, steps = at+len(step.literal), step.next
 		if step.end != nil {
 			ok = at-start <= r.options.MaxTupleBytes && (!nested || checkDepth(data[start:at], r.options.MaxDepth) == nil)
 			return at, ok && r.endShape(step.end)
 		}
-		if end, ok = r.readPlainValue(step.field, data, at); !ok {
-			value := valueAt(data, at)
-			if value == nil || len(value) > r.options.MaxTupleBytes {
-				return 0, false
+		// Text and numbers are most of all input, and worth the call that this saves.
+		switch first := byteAt(data, at); {
+		case first == '"' && step.isText:
+			col := r.table.Cols[step.field]
+			if text, end, ok := scanString(col.Data, data, at+1); ok {
+				col.AppendSpan(len(col.Data), len(text))
+				col.Data, at = text, end
+				continue
 			}
-			if step.field != noField && r.fields[step.field].appendJSON(r.table.Cols[step.field], value) != nil {
-				return 0, false
+		case first != '"' && step.isNumber:
+			coefficient, scale, end, ok := scanNumber(data, at, '.')
+			if ok && r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale) {
+				at = end
+				continue
 			}
-			end, nested = at+len(value), nested || isOpener(value[0])
+		default:
+			nested = nested || isOpener(first)
 		}
-		at, steps = end, step.next
+		if at, ok = r.readOtherValue(step.field, data, at); !ok {
+			break
+		}
 	}
+	return 0, false
 }
 
-// readPlainValue takes a short number, or a string with no escapes. If it declines, it has appended nothing.
-func (r *reader) readPlainValue(position int, data []byte, at int) (end int, ok bool) {
-	if byteAt(data, at) != '"' {
-		coefficient, scale, end, ok := scanNumber(data, at, '.')
-		return end, ok && (position == noField || r.fields[position].appendScanned(r.table.Cols[position], coefficient, scale))
-	}
-	if position == noField {
-		r.text, end, ok = scanString(r.text[:0], data, at+1)
-		return end, ok
-	}
-	col := r.table.Cols[position]
-	if col.Type.Is(column.Text) {
-		text, end, ok := scanString(col.Data, data, at+1)
-		if ok {
-			col.AppendSpan(len(col.Data), len(text))
-			col.Data = text
-		}
-		return end, ok
-	}
-	if col.Type.IsArray || col.Type.Kind == column.JSON {
+// readOtherValue gives a value of any kind to the field at this position, and returns its end.
+func (r *reader) readOtherValue(position int, data []byte, at int) (end int, ok bool) {
+	value := valueAt(data, at)
+	if value == nil || len(value) > r.options.MaxTupleBytes {
 		return 0, false
 	}
-	r.text, end, ok = scanString(r.text[:0], data, at+1)
-	return end, ok && r.fields[position].appendScalar(col, r.text) == nil
+	return at + len(value), position == noField || r.fields[position].appendJSON(r.table.Cols[position], value) == nil
 }
 
 func (r *reader) endShape(end *shapeEnd) bool {

@@ -45,5 +45,5 @@ func (r *reader) readLines() {
 
 // isBlank reports whether a line or a cell has no value. Spaces are one only for text.
 func (f *Field) isBlank(text []byte) bool {
-	return len(text) == 0 || !f.Type.Is(column.Text) && len(bytes.TrimSpace(text)) == 0
+	return len(text) == 0 || text[0] <= ' ' && !f.Type.Is(column.Text) && len(bytes.TrimSpace(text)) == 0
 }

@@ -39,7 +39,9 @@ type reader struct {
 	values [][]byte
 	layout layout
 	shapes shapes
-	text   []byte
+	// lastHeader spares a CSV that starts as the one before did the search for its header.
+	lastHeader *header
+	splitter   rowSplitter
 }
 
 func (d *Decoder) newReader() *reader { return d.readers.Get().(*reader) }
@@ -62,7 +64,7 @@ func (r *reader) start(position int) {
 // open reports whether the body can be read as text.
 func (p *progress) open(result *Decoded, body []byte, options Options) bool {
 	text, err := ToUTF8(body, options.Charset)
-	*p = progress{body: text, options: options.withDefaults(), result: result}
+	*p = progress{body: slices.Clip(text), options: options.withDefaults(), result: result}
 	if err != nil {
 		p.refuse(Invalid{Cause: err.Error()})
 	}

@@ -26,7 +26,7 @@ func firstMarked(mask uint64) int { return bits.TrailingZeros64(mask) >> 3 }
 // wordAt returns the eight bytes from at on, with zeros past the end.
 func wordAt(data []byte, at int) uint64 {
 	if at+8 <= len(data) {
-		return binary.LittleEndian.Uint64(data[at:])
+		return binary.LittleEndian.Uint64(data[at : at+8])
 	}
 	var word uint64
 	for i, c := range data[at:] {
@@ -36,10 +36,16 @@ func wordAt(data []byte, at int) uint64 {
 }
 
 func byteAt(data []byte, at int) byte {
-	if at < len(data) {
+	if uint(at) < uint(len(data)) {
 		return data[at]
 	}
 	return 0
+}
+
+// maskSpecial marks the bytes that a JSON string does not hold as they are: quote, backslash and control characters.
+func maskSpecial(word uint64) uint64 {
+	// Flipping this bit turns the quote, and nothing else, into the character that follows the control characters.
+	return (((word ^ 2*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & highBits
 }
 
 // scanString appends the content of the JSON string whose opening quote is just before at, if it is valid and has
@@ -51,7 +57,7 @@ func scanString(dst, data []byte, at int) (out []byte, end int, ok bool) {
 		word := wordAt(data, at)
 		dst = binary.LittleEndian.AppendUint64(dst, word)
 		seen |= word
-		if stop := maskEqual(word, '"') | maskEqual(word, '\\') | maskBelow(word, ' '); stop != 0 {
+		if stop := maskSpecial(word); stop != 0 {
 			n := firstMarked(stop)
 			dst = dst[:len(dst)-8+n]
 			return dst, at + n + 1, byte(word>>(8*n&63)) == '"' && (seen&highBits == 0 || utf8.Valid(dst[start:]))
@@ -70,51 +76,53 @@ var powersOfTen = func() (powers [mostPlainDigits + 1]int64) {
 	return powers
 }()
 
-// scanDigits goes on from value through the digits at this position. Too many of them overflow.
-func scanDigits(value int64, data []byte, at int) (_ int64, end int) {
-	for {
-		word := wordAt(data, at) ^ '0'*eachByte
-		n := firstMarked((word + (0x80-10)*eachByte | word) & highBits)
-		// With the digits moved to the word's end, neighbours merge into pairs, fours and then all eight.
-		word <<= uint(64 - 8*n)
-		word = (word*10 + word>>8) & 0x00FF00FF00FF00FF
-		word = (word*100 + word>>16) & 0x0000FFFF0000FFFF
-		word = (word*10000 + word>>32) & 0xFFFFFFFF
-		value, at = value*powersOfTen[n]+int64(word), at+n
-		if n < 8 {
-			return value, at
-		}
-	}
+// leadingDigits returns the value and the count of the digits that a word starts with.
+func leadingDigits(word uint64) (value int64, n int) {
+	word ^= '0' * eachByte
+	n = bits.TrailingZeros64((word+(0x80-10)*eachByte|word)&highBits) >> 3
+	// With the digits moved to the word's end, neighbours merge into pairs, fours and then all eight.
+	word <<= uint(64 - 8*n)
+	word = word * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
+	word = word * (100<<16 + 1) >> 16 & 0x0000FFFF0000FFFF
+	return int64(word * (10000<<32 + 1) >> 32), n
 }
 
-// scanNumber reads a JSON number that has at most mostPlainDigits digits and no exponent, as coefficient / 10^scale.
+// scanNumber reads a JSON number that is at most mostPlainDigits long and has no exponent, as coefficient / 10^scale.
 // It declines a negative zero, which the coefficient cannot hold.
 func scanNumber(data []byte, at int, point byte) (coefficient int64, scale, end int, ok bool) {
 	negative := byteAt(data, at) == '-'
 	if negative {
 		at++
 	}
-	coefficient, end = scanDigits(0, data, at)
-	whole := end - at
-	ok = whole == 1 || whole > 1 && data[at] != '0'
-	if byteAt(data, end) == point {
-		fraction := end + 1
-		coefficient, end = scanDigits(coefficient, data, fraction)
-		scale = end - fraction
+	first, fraction := at, 0
+	for {
+		value, n := leadingDigits(wordAt(data, at))
+		coefficient, at = coefficient*powersOfTen[n]+value, at+n
+		next := byteAt(data, at)
+		if next == point && fraction == 0 && at > first {
+			at++
+			fraction = at
+		} else if !isDigit(next) {
+			ok = next|0x20 != 'e'
+			break
+		}
+	}
+	if fraction > 0 {
+		scale = at - fraction
 		ok = ok && scale > 0
 	}
 	if negative {
 		coefficient, ok = -coefficient, ok && coefficient != 0
 	}
-	return coefficient, scale, end, ok && whole+scale <= mostPlainDigits && byteAt(data, end)|0x20 != 'e'
+	ok = ok && at > first && at-first <= mostPlainDigits && (data[first] != '0' || !isDigit(byteAt(data, first+1)))
+	return coefficient, scale, at, ok
 }
 
 // appendScanned appends coefficient / 10^scale, if it is plain what that is in the field's type.
+// The field takes a number.
 func (f *Field) appendScanned(dst *column.Vector, coefficient int64, scale int) bool {
 	const exactInFloat = 1 << 53
 	switch kind := f.Type.Kind; {
-	case f.Type.IsArray:
-		return false
 	case kind == column.Int && scale == 0:
 		dst.AppendInt(coefficient)
 	case kind == column.Float && -exactInFloat <= coefficient && coefficient <= exactInFloat:
@@ -122,7 +130,7 @@ func (f *Field) appendScanned(dst *column.Vector, coefficient int64, scale int) 
 		dst.AppendFloat(float64(coefficient) / float64(powersOfTen[scale]))
 	case kind == column.Decimal:
 		dst.AppendDecimal(column.NewDec(coefficient, scale))
-	case kind == column.Timestamp && f.Format.isCount() && scale <= f.Format.shift && coefficient >= 0:
+	case kind == column.Timestamp && scale <= f.Format.shift && coefficient >= 0:
 		overflow, micros := bits.Mul64(uint64(coefficient), uint64(powersOfTen[f.Format.shift-scale]))
 		if overflow != 0 || micros > uint64(column.MaxTimestamp) {
 			return false

@@ -54,7 +54,7 @@ func (r *reading) instant(zone *time.Location) (int64, error) {
 	if r.month < 1 || r.month > 12 || r.day < 1 || r.day > daysIn(r.year, r.month) || r.hour > 23 || r.minute > 59 || r.second > 60 {
 		return 0, errNoSuchTime
 	}
-	seconds := epochDay(r.year, r.month, r.day)*secondsPerDay + int64(r.hour*3600+r.minute*60+r.second)
+	seconds := time.Date(r.year, time.Month(r.month), r.day, r.hour, r.minute, r.second, 0, time.UTC).Unix()
 	if r.hasOffset {
 		seconds -= int64(r.offset)
 	} else if zone != nil {
@@ -78,10 +78,6 @@ func daysIn(year, month int) int {
 		return 29
 	}
 	return monthLengths[month]
-}
-
-func epochDay(year, month, day int) int64 {
-	return time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
 }
 
 // offsetOfClock returns the zone's offset when its clocks show this. As in PostgreSQL, a reading that a change
