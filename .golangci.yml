@@ -70,8 +70,8 @@ linters:
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/nearest$
             - github.com/tine-stream/tine/engine/operator$
-        expr:
-          files: ["**/engine/expr/*.go", "!$test"]
+        expr-and-box:
+          files: ["**/engine/{expr,box}/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
@@ -89,6 +89,7 @@ linters:
             - github.com/tine-stream/tine/engine/operator$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/box$
         topology:
           files: ["**/engine/topology/*.go", "!$test"]
           list-mode: lax
@@ -99,6 +100,7 @@ linters:
             - github.com/tine-stream/tine/engine/operator$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/agg$
         plan:
           files: ["**/engine/plan/*.go", "!$test"]
@@ -110,6 +112,7 @@ linters:
             - github.com/tine-stream/tine/engine/operator$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/topology$
         engine:
@@ -122,6 +125,7 @@ linters:
             - github.com/tine-stream/tine/engine/operator$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/topology$
             - github.com/tine-stream/tine/engine/plan$

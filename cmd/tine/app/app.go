@@ -1,0 +1,71 @@
+// Package app is the tine command as a library, so that a binary of your own can add operators written in Go.
+package app
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tine-stream/tine/engine/operator"
+)
+
+// Options are what a binary adds to tine.
+type Options struct {
+	// Operators can be used by name in topologies. Every node of a database must have the same ones.
+	Operators *operator.Registry
+}
+
+// Main runs the command line. If that fails, it prints why and exits with status 1.
+func Main(options Options) {
+	if err := Run(context.Background(), options, os.Args[1:]); err != nil {
+		fmt.Fprintln(os.Stderr, "tine:", err)
+		os.Exit(1)
+	}
+}
+
+// Run runs the command that args spell. SIGINT, SIGTERM or the end of the context stops it cleanly;
+// a second signal ends the process at once.
+func Run(ctx context.Context, options Options, args []string) error {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	root := &cobra.Command{
+		Use:           "tine",
+		Short:         "Exactly-once stream processing on Postgres",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(newServeCommand(options), newVersionCommand())
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func newVersionCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print the version",
+		Args:  cobra.NoArgs,
+		Run: func(cmd *cobra.Command, _ []string) {
+			fmt.Fprintf(cmd.OutOrStdout(), "tine %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	}
+}
+
+// version is that of tine's module, whether it is the binary's own or a dependency.
+func version() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(build.Deps, &build.Main) {
+			if module.Path == "github.com/tine-stream/tine" {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+}

@@ -1,0 +1,153 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tine-stream/tine/api"
+	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/store/embedded"
+)
+
+// Bodies and answers have no timeout, since a large push or a wait takes as long as it takes.
+const (
+	headerTimeout = 10 * time.Second
+	idleTimeout   = 2 * time.Minute
+	// shutdownTimeout is half of the ten seconds that Docker allows, to leave the rest for the last commits.
+	shutdownTimeout = 5 * time.Second
+)
+
+func newServeCommand(options Options) *cobra.Command {
+	var s settings
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Run the server",
+		Long:  "Run the server. Each flag can also be set in the environment: --database-url as TINE_DATABASE_URL.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := applyEnvironment(cmd.Flags()); err != nil {
+				return err
+			}
+			logger := s.newLogger()
+			s.postgres.Logger, s.jobs.Logger, s.api.Logger = logger, logger, logger
+			s.jobs.Operators, s.api.Operators = options.Operators, options.Operators
+			s.api.Limits = s.jobs.Limits
+
+			err := serve(cmd.Context(), s, logger)
+			if errors.Is(err, context.Canceled) {
+				return nil // It was told to stop while it was starting.
+			}
+			return err
+		},
+	}
+	s.declare(cmd.Flags())
+	return cmd
+}
+
+// serve starts each part in turn, serves until the context ends, and stops them in reverse order.
+func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
+	// The port comes first, so that a taken one is reported before anything is started.
+	listener, err := listen(s.listen, s.api.Insecure)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	tuneCollector(s.jobs.Memory)
+
+	exporters, err := startTelemetry(ctx, logger)
+	if err != nil {
+		return err
+	}
+	defer exporters.stop()
+	s.api.Telemetry = len(exporters) > 0
+
+	if s.jobs.DatabaseURL == "" {
+		postgres, startErr := startPostgres(ctx, s.postgres)
+		if startErr != nil {
+			return startErr
+		}
+		defer func() { err = errors.Join(err, postgres.Stop()) }()
+		s.jobs.DatabaseURL = postgres.URL()
+	}
+
+	manager, err := jobs.Open(ctx, s.jobs)
+	if err != nil {
+		return err
+	}
+	defer manager.Close()
+
+	server := &http.Server{
+		Handler:           api.New(manager, s.api),
+		ReadHeaderTimeout: headerTimeout,
+		IdleTimeout:       idleTimeout,
+		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	server.RegisterOnShutdown(manager.Drain)
+	return serveHTTP(ctx, server, listener, logger)
+}
+
+func listen(address string, insecure bool) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080: %w", err)
+	}
+	if !resolved.IP.IsLoopback() && !insecure {
+		return nil, fmt.Errorf("--listen %s would let other machines in, and there is no authentication: "+
+			"use 127.0.0.1, or add --insecure", address)
+	}
+	listener, err := net.ListenTCP("tcp", resolved)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use: stop what is listening there, "+
+			"or choose another address with --listen or TINE_LISTEN", address)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return listener, nil
+}
+
+func startPostgres(ctx context.Context, options embedded.Options) (*embedded.Server, error) {
+	if options.Dir == "" {
+		return nil, errors.New("there is nowhere to keep data: set --data-dir or --database-url")
+	}
+	postgres, err := embedded.Start(ctx, options)
+	if err != nil {
+		return nil, err
+	}
+	options.Logger.Info("the private Postgres is running", "connect", postgres.PsqlCommand())
+	return postgres, nil
+}
+
+func serveHTTP(ctx context.Context, server *http.Server, listener net.Listener, logger *slog.Logger) error {
+	var serveErr error
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		serveErr = server.Serve(listener)
+	}()
+	logger.Info("serving", "url", "http://"+listener.Addr().String(), "version", version())
+	select {
+	case <-served:
+		return errors.Join(serveErr, server.Close())
+	case <-ctx.Done():
+	}
+
+	logger.Info("stopping")
+	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	defer cancel()
+	err := server.Shutdown(patience)
+	if err != nil {
+		logger.Warn("closing the connections of unfinished requests", "waited", shutdownTimeout)
+		err = server.Close()
+	}
+	<-served
+	return err
+}

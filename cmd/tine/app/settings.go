@@ -1,0 +1,80 @@
+package app
+
+import (
+	"log/slog"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tine-stream/tine/api"
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/store/embedded"
+)
+
+// settings are what the flags of serve set.
+type settings struct {
+	listen   string
+	logLevel slog.Level
+	logJSON  bool
+	postgres embedded.Options
+	jobs     jobs.Config
+	api      api.Config
+}
+
+func (s *settings) declare(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs --insecure")
+	flags.BoolVar(&s.api.Insecure, "insecure", false, "serve any interface, host and origin, with no authentication")
+	flags.StringVar(&s.jobs.DatabaseURL, "database-url", "", "`URL` of Postgres (default: run a private one under --data-dir)")
+	flags.StringVar(&s.postgres.Dir, "data-dir", defaultDataDir(), "`folder` of the private Postgres")
+	flags.StringVar(&s.postgres.BinDir, "postgres-bin", "", "`folder` of initdb, pg_ctl and postgres (default: search, then download)")
+	flags.StringVar(&s.postgres.Mirror, "postgres-mirror", "", "`URL` to download Postgres from, if none is installed")
+	flags.Var(sizeFlag(&s.jobs.Memory, jobs.DefaultMemory), "memory", "budget for caches and batches in flight")
+	flags.Var(durationFlag(&s.jobs.MaxCommitDelay, jobs.DefaultMaxCommitDelay), "max-commit-delay", "longest that a busy job puts off a commit that no one waits for")
+	s.declareLimits(flags)
+	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
+	flags.BoolVar(&s.logJSON, "log-json", false, "log JSON instead of text")
+}
+
+func (s *settings) declareLimits(flags *pflag.FlagSet) {
+	limits := &s.jobs.Limits
+	flags.Var(sizeFlag(&s.api.MaxPushBytes, api.DefaultMaxPushBytes), "max-push-size", "largest push, after decompression")
+	flags.Var(sizeFlag(&s.jobs.MaxTupleBytes, codec.DefaultMaxTupleBytes), "max-tuple-size", "largest tuple in a push")
+	flags.Var(countFlag(&s.jobs.MaxDepth, codec.DefaultMaxDepth), "max-json-depth", "deepest nesting of JSON in a tuple")
+	flags.Var(sizeFlag(&s.jobs.MaxBacklog, jobs.DefaultMaxBacklog), "max-backlog", "most unprocessed input of one job")
+	flags.Var(countFlag(&s.jobs.MaxFanOut, engine.DefaultMaxFanOut), "max-fan-out", "most tuples that explode and join make of one batch")
+	flags.Var(sizeFlag(&limits.Bytes, topology.DefaultBytes), "max-topology-size", "largest topology, with its aliases expanded")
+	flags.Var(countFlag(&limits.Steps, topology.DefaultSteps), "max-steps", "most steps in a topology")
+	flags.Var(countFlag(&limits.ExpressionDepth, topology.DefaultExpressionDepth), "max-expression-depth", "deepest nesting in an expression")
+}
+
+// defaultDataDir is empty for a user with no home.
+func defaultDataDir() string {
+	if os.Geteuid() == 0 {
+		return "/var/lib/tine"
+	}
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "tine")
+	}
+	switch home, err := os.UserHomeDir(); {
+	case err != nil:
+		return ""
+	case runtime.GOOS == "darwin":
+		return filepath.Join(home, "Library", "Application Support", "tine")
+	default:
+		return filepath.Join(home, ".local", "share", "tine")
+	}
+}
+
+func (s *settings) newLogger() *slog.Logger {
+	options := &slog.HandlerOptions{Level: s.logLevel}
+	if s.logJSON {
+		return slog.New(slog.NewJSONHandler(os.Stderr, options))
+	}
+	return slog.New(slog.NewTextHandler(os.Stderr, options))
+}
