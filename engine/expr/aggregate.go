@@ -1,0 +1,63 @@
+package expr
+
+import "slices"
+
+// AggregateCall is a call of an aggregator, taken out of an expression.
+type AggregateCall struct {
+	Name           string
+	Star, Distinct bool
+	Args           []*Syntax
+	// Filter is the condition of "filter (where ...)", or nil.
+	Filter *Syntax
+	// Text is the whole call in its canonical spelling.
+	Text string
+}
+
+// builtInAggregates only words a message: which names are aggregators is for SplitAggregates' caller to say.
+var builtInAggregates = []string{
+	"count", "sum", "avg", "min", "max", "bool_and", "bool_or", "stddev", "variance", "array_agg",
+	"first", "last", "min_by", "max_by", "approx_count_distinct", "approx_percentile", "approx_top_k",
+}
+
+// SplitAggregates replaces the i-th aggregate call in s by a reference to the scope's position firstPosition+i.
+// An aggregate call inside another is an error.
+func SplitAggregates(s *Syntax, isAggregate func(name string) bool, firstPosition int) (outer *Syntax, calls []AggregateCall, err error) {
+	isCall := func(s *Syntax) bool { return s.kind == syntaxCall && isAggregate(s.text) }
+	var split func(s *Syntax) *Syntax
+	split = func(s *Syntax) *Syntax {
+		if !isCall(s) {
+			rest := *s
+			rest.args = make([]*Syntax, len(s.args))
+			for i, arg := range s.args {
+				rest.args[i] = split(arg)
+			}
+			return &rest
+		}
+		if inner := s.findInside(isCall); inner != nil && err == nil {
+			err = errorAt(inner.offset, "aggregates cannot be nested: %s is inside %s", inner.text, s.text)
+		}
+		calls = append(calls, AggregateCall{s.text, s.star, s.distinct, s.args, s.filter, s.String()})
+		return &Syntax{kind: syntaxPosition, position: firstPosition + len(calls) - 1, offset: s.offset}
+	}
+	if outer = split(s); err != nil {
+		return nil, nil, err
+	}
+	return outer, calls, nil
+}
+
+// findInside returns the first part of s, other than s, that matches.
+func (s *Syntax) findInside(matches func(*Syntax) bool) *Syntax {
+	parts := s.args
+	if s.filter != nil {
+		parts = append(slices.Clip(parts), s.filter)
+	}
+	for _, part := range parts {
+		if matches(part) {
+			return part
+		}
+		if found := part.findInside(matches); found != nil {
+			return found
+		}
+	}
+	return nil
+}

@@ -1,0 +1,98 @@
+package expr
+
+import (
+	"errors"
+	"strconv"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+)
+
+var jsonBuildFunctions = []*overload{
+	define("to_jsonb", tAny).gives(tJSON, writing(toJSON)),
+	define("jsonb_build_object", tAny).variadic().gives(tJSON, writing(buildObject)).onNulls(),
+	define("||", tJSON, tJSON).gives(tJSON, writing(concatJSON)),
+}
+
+var errObjectKey = errors.New("a key of jsonb_build_object cannot be null, an array or json")
+
+func toJSON(dst []byte, c *call, row int) ([]byte, error) { return c.printJSON(dst, 0, row), nil }
+
+func (c *call) printJSON(dst []byte, arg, row int) []byte {
+	if c.typeOf(arg) == tInterval && !c.isNull(arg, row) {
+		return append(c.print(append(dst, '"'), arg, row), '"')
+	}
+	return appendJSONValue(dst, c.args[arg], row)
+}
+
+// appendJSONValue appends what to_jsonb makes of a value. It stops early once it has written more than a value can hold.
+func appendJSONValue(dst []byte, v *column.Vector, row int) []byte {
+	if v.IsNull(row) {
+		return append(dst, "null"...)
+	}
+	switch v.Type {
+	case tText:
+		return codec.AppendString(dst, v.Text(row))
+	case tBool:
+		return strconv.AppendBool(dst, v.Bool(row))
+	case tFloat:
+		return strconv.AppendFloat(dst, v.Floats[row]+0, 'f', -1, 64) // Adding 0 turns -0 into 0.
+	case tTimestamp:
+		return utc(v.Ints[row]).AppendFormat(dst, `"2006-01-02T15:04:05.999999+00:00"`)
+	case tInt, tDecimal, tJSON:
+		return appendValue(dst, v, row)
+	}
+	span, limit := v.Spans[row], len(dst)+MaxValueBytes
+	dst = append(dst, '[')
+	for at := span.Start; at < span.End && len(dst) <= limit; at++ {
+		if at > span.Start {
+			dst = append(dst, ", "...)
+		}
+		dst = appendJSONValue(dst, v.Elems, int(at))
+	}
+	return append(dst, ']')
+}
+
+func buildObject(dst []byte, c *call, row int) ([]byte, error) {
+	object := append(c.scratch[:0], '{')
+	for key := 0; key < len(c.args); key += 2 {
+		if key > 0 {
+			object = append(object, ',')
+		}
+		switch t := c.typeOf(key); {
+		case c.isNull(key, row) || t.IsArray || t == tJSON:
+			return nil, errObjectKey
+		case t == tText || t == tTimestamp || t == tInterval:
+			object = c.printJSON(object, key, row)
+		case t == tBool:
+			object = append(c.printJSON(append(object, '"'), key, row), '"')
+		default:
+			object = append(c.print(append(object, '"'), key, row), '"')
+		}
+		if object = c.printJSON(append(object, ':'), key+1, row); len(object) > MaxValueBytes {
+			return nil, errTooLong
+		}
+	}
+	c.scratch = append(object, '}')
+	return codec.AppendJSONB(dst, c.scratch)
+}
+
+// concatJSON merges two objects, in which the second's keys win. Anything else is joined into one array.
+func concatJSON(dst []byte, c *call, row int) ([]byte, error) {
+	a, b, brackets := c.text(0, row), c.text(1, row), "[]"
+	if a[0] == '{' && b[0] == '{' {
+		brackets = "{}"
+	}
+	if a[0] == brackets[0] {
+		a = contents(a)
+	}
+	if b[0] == brackets[0] {
+		b = contents(b)
+	}
+	joined := append(append(c.scratch[:0], brackets[0]), a...)
+	if len(a) > 0 && len(b) > 0 {
+		joined = append(joined, ',')
+	}
+	c.scratch = append(append(joined, b...), brackets[1])
+	return codec.AppendJSONB(dst, c.scratch)
+}

@@ -1,0 +1,166 @@
+package expr
+
+import (
+	"bytes"
+	"errors"
+	"unicode/utf8"
+)
+
+var likeOperators = []*overload{
+	define("like", tText, tText).gives(tBool, perRow(like)).total().unless(malformed(1, checkLike).sometimes()),
+	define("ilike", tText, tText).gives(tBool, perRow(ilike)).total().unless(malformed(1, checkLike).sometimes()),
+	define("like_escape", tText, tText).gives(tText, writing(likeEscape)),
+}
+
+var (
+	errDanglingEscape = errors.New("a like pattern must not end with its escape character")
+	errEscapeLength   = errors.New("the escape of a like pattern must be one character, or empty")
+)
+
+// anyChar stands for _ in a likePattern's piece. No text has this byte.
+const anyChar = 0
+
+// likePattern is a pattern of like, cut at each %.
+type likePattern struct {
+	pieces [][]byte
+	// isDangling is set if it ends with a backslash. As in PostgreSQL, that fails only the texts that reach it.
+	isDangling bool
+}
+
+func parseLike(text []byte) (*likePattern, error) {
+	p, piece := &likePattern{}, []byte{}
+	for at := 0; at < len(text); at++ {
+		switch c := text[at]; {
+		case c == '%':
+			p.pieces, piece = append(p.pieces, piece), nil
+		case c == '_':
+			piece = append(piece, anyChar)
+		case c != '\\':
+			piece = append(piece, c)
+		case at+1 < len(text):
+			at++
+			piece = append(piece, text[at])
+		default:
+			p.pieces, piece, p.isDangling = append(p.pieces, append(piece, anyChar)), nil, true
+		}
+	}
+	p.pieces = append(p.pieces, piece)
+	return p, nil
+}
+
+func parseLikeIgnoringCase(text []byte) (*likePattern, error) {
+	return parseLike(appendLower(nil, text))
+}
+
+func checkLike(text []byte) (*likePattern, error) {
+	p, err := parseLike(text)
+	if p.isDangling {
+		return nil, errDanglingEscape
+	}
+	return p, err
+}
+
+func like(c *call, row int) error { return c.matchLike(c.text(0, row), row, parseLike) }
+
+func ilike(c *call, row int) error {
+	c.scratch = appendLower(c.scratch[:0], c.text(0, row))
+	return c.matchLike(c.scratch, row, parseLikeIgnoringCase)
+}
+
+func (c *call) matchLike(text []byte, row int, parse func([]byte) (*likePattern, error)) error {
+	p, err := parsed(c, 1, row, parse)
+	matches := p.matches(text)
+	if c.out.SetBool(row, matches); matches && p.isDangling {
+		return errDanglingEscape
+	}
+	return err
+}
+
+// matches anchors the first and the last piece, and takes each one between where it first fits: no other place
+// could leave more of the text for the rest.
+func (p *likePattern) matches(text []byte) bool {
+	text, ok := cutPiece(text, p.pieces[0])
+	if len(p.pieces) == 1 || !ok {
+		return ok && len(text) == 0
+	}
+	for _, piece := range p.pieces[1 : len(p.pieces)-1] {
+		if text, ok = findPiece(text, piece); !ok {
+			return false
+		}
+	}
+	return endsWithPiece(text, p.pieces[len(p.pieces)-1])
+}
+
+// cutPiece returns what follows the piece, if the text starts with it.
+func cutPiece(text, piece []byte) (rest []byte, ok bool) {
+	for _, c := range piece {
+		switch {
+		case len(text) == 0:
+			return nil, false
+		case c == text[0]:
+			text = text[1:]
+		case c == anyChar:
+			_, size := utf8.DecodeRune(text)
+			text = text[size:]
+		default:
+			return nil, false
+		}
+	}
+	return text, true
+}
+
+// findPiece returns what follows the piece's first occurrence.
+func findPiece(text, piece []byte) (rest []byte, ok bool) {
+	if bytes.IndexByte(piece, anyChar) < 0 {
+		_, rest, ok = bytes.Cut(text, piece)
+		return rest, ok
+	}
+	for at, c := range text {
+		if utf8.RuneStart(c) {
+			if rest, ok = cutPiece(text[at:], piece); ok {
+				break
+			}
+		}
+	}
+	return rest, ok
+}
+
+func endsWithPiece(text, piece []byte) bool {
+	for at := len(piece) - 1; at >= 0; at-- {
+		switch {
+		case len(text) == 0:
+			return false
+		case piece[at] == text[len(text)-1]:
+			text = text[:len(text)-1]
+		case piece[at] == anyChar:
+			_, size := utf8.DecodeLastRune(text)
+			text = text[:len(text)-size]
+		default:
+			return false
+		}
+	}
+	return true
+}
+
+// likeEscape rewrites a pattern that has another escape character to one that has the backslash.
+func likeEscape(dst []byte, c *call, row int) ([]byte, error) {
+	pattern, escape := c.text(0, row), c.text(1, row)
+	if countChars(escape) > 1 {
+		return nil, errEscapeLength
+	}
+	for isEscaped := false; len(pattern) > 0; {
+		_, size := utf8.DecodeRune(pattern)
+		switch char := pattern[:size]; {
+		case isEscaped:
+			dst, isEscaped = append(dst, char...), false
+		case bytes.Equal(char, escape):
+			dst, isEscaped = append(dst, '\\'), true
+		case char[0] == '\\':
+			dst = append(dst, `\\`...)
+		default:
+			dst = append(dst, char...)
+		}
+		pattern = pattern[size:]
+	}
+	return dst, nil
+}
