@@ -29,7 +29,7 @@ func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) ([]Chunk, 
 			SELECT *, sum(stop - start) OVER earlier AS tuples, sum(length(data)) OVER earlier AS bytes
 			FROM `+r.Job.table("feeds")+` WHERE feed = $1 AND (batch_id, stop) > ($2, $3) AND batch_id <= $4
 			WINDOW earlier AS (ORDER BY batch_id, stop ROWS UNBOUNDED PRECEDING)
-			ORDER BY batch_id, stop LIMIT least($5, 1000)
+			ORDER BY batch_id, stop LIMIT least($5::bigint, 1000)
 		) chunks WHERE tuples - (stop - start) < $5 AND bytes - length(data) < $6 ORDER BY batch_id, stop`,
 		r.Feed, r.FromBatch, r.Offset, r.ToBatch, limit, maxFeedReadBytes)
 }
