@@ -17,8 +17,8 @@ import (
 const (
 	// largestPooledBuffer keeps one huge body or answer from holding its memory for good.
 	largestPooledBuffer = 4 << 20
-	// largestPresize is how far Content-Length is trusted before any of the body has arrived.
-	largestPresize = 4 << 20
+	// trustedLength is how much of a longer body must arrive before memory is set aside for all of it.
+	trustedLength = 1 << 20
 	// largestZstdWindow is the most that the zstd tool itself decodes unasked.
 	largestZstdWindow = 128 << 20
 	longestLinger     = 5 * time.Second
@@ -75,7 +75,12 @@ func decompress(body *bytes.Buffer, r *http.Request, limit int64) error {
 		if r.ContentLength > limit {
 			return errBodyTooLarge
 		}
-		body.Grow(int(min(r.ContentLength, largestPresize)) + bytes.MinRead)
+		if r.ContentLength > trustedLength {
+			if _, err := io.CopyN(body, r.Body, trustedLength); err != nil {
+				return err
+			}
+		}
+		body.Grow(int(r.ContentLength) - body.Len() + bytes.MinRead)
 		return fill(body, r.Body, limit)
 	case "gzip", "x-gzip":
 		return fillFromGzip(body, r.Body, limit)

@@ -25,10 +25,11 @@ func (s *server) localOnly(next http.Handler) http.Handler {
 
 func isLoopback(hostAndPort string) bool {
 	host := (&url.URL{Host: hostAndPort}).Hostname()
-	if address, err := netip.ParseAddr(host); err == nil {
-		return address.IsLoopback()
+	if strings.EqualFold(host, "localhost") {
+		return true
 	}
-	return strings.EqualFold(host, "localhost")
+	address, err := netip.ParseAddr(host)
+	return err == nil && address.IsLoopback()
 }
 
 // isCrossOrigin lets a link from another site through, since its page cannot read the answer.

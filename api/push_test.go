@@ -115,10 +115,10 @@ func TestARepeatedKeyStoresNothing(t *testing.T) {
 	c.post(pairs+"?return=out", gzipped(body), key, "Content-Encoding: gzip").hasHeader("Idempotent-Replayed", "true").
 		has("batch_id", "1").has("dead_letters", "1").has("outputs", `{"out": [{"q": 3}]}`)
 
-	c.post(pairs, body+" ", key).isProblem(422, "key")
-	c.post(pairs+"?on_error=skip", body, key).isProblem(422, "key")
+	c.post(pairs, body+" ", key).isProblem(422, "Idempotency-Key")
+	c.post(pairs+"?on_error=skip", body, key).isProblem(422, "Idempotency-Key")
 	c.post(pairs, "[]", "Idempotency-Key: empty").is(202)
-	c.post("/v1/topologies/ratios/sources/notes", "[]", "Idempotency-Key: empty").isProblem(422, "key")
+	c.post("/v1/topologies/ratios/sources/notes", "[]", "Idempotency-Key: empty").isProblem(422, "Idempotency-Key")
 	c.get("/v1/topologies/ratios/job").has("accepted_batch_id", "2")
 
 	c.post("/v1/topologies/wc/sources/sentences", "[]", key).is(202).hasHeader("Idempotent-Replayed", "")
@@ -178,6 +178,16 @@ func TestBodiesAreDecompressedUpToTheLimit(t *testing.T) {
 	c.post(pairs, largest+" ").isProblem(413, "64 KiB")
 	c.post(pairs, tuple, "Content-Encoding: br").isProblem(415, "br", "zstd")
 	c.get("/v1/topologies/ratios/job").has("accepted_batch_id", "5")
+}
+
+func TestALongBodyArrivesWholeWithOrWithoutItsLength(t *testing.T) {
+	c := newClient(t, ratios)
+	body := `{"a": 6, "b": 2}` + strings.Repeat(" ", 3<<20) + `{"a": 8, "b": 2}`
+	for _, declaredLength := range []int{len(body), -1} {
+		request := c.request(http.MethodPost, pairs+"?wait=true", strings.NewReader(body))
+		request.ContentLength = int64(declaredLength)
+		c.do(request).has("accepted", "2")
+	}
 }
 
 func TestATooLargePushIsAnsweredBeforeItEnds(t *testing.T) {

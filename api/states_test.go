@@ -153,7 +153,7 @@ func TestRowsAreDeletedAsABatch(t *testing.T) {
 	const receipt = `{"batch_id": 2, "accepted": 0, "rejected": 0, "ignored_fields": []}`
 	c.delete(sales+"?shop=a&limit=1", "Idempotency-Key: k").equals(202, receipt)
 	c.delete(sales+"?shop=a&limit=1", "Idempotency-Key: k").equals(202, receipt).hasHeader("Idempotent-Replayed", "true")
-	c.delete(sales+"?shop=b", "Idempotency-Key: k").isProblem(422, "key")
+	c.delete(sales+"?shop=b", "Idempotency-Key: k").isProblem(422, "Idempotency-Key")
 	c.delete(sales+"?where=shop+is+null&wait=true").has("batch_id", "3")
 	if got := shopsIn(c.get(sales + "?order_by=shop")); got != "a2 b1" {
 		t.Errorf("got %q", got)

@@ -79,7 +79,10 @@ operations:
             "batch_groups": [["sentences", "words"]]
           }
         text/plain: |
-          flowchart LR
+          flowchart TD
+            s0["stage 0 × 1<br/>sources.sentences<br/>streams.words.steps[0]"]
+            s1["stage 1 × 1<br/>streams.words.steps[1]<br/>streams.words.steps[2]<br/>streams.words.steps[3]"]
+            s0 -->|"partition_by word"| s1
 
   dryRun:
     requestBody:
@@ -151,7 +154,7 @@ operations:
             The end
         text/tab-separated-values:
           schema: {type: string}
-          example: "speaker\tsentence\nann\tthe cat sat\nbob\tThe end\n"
+          example: "sentence\nthe cat sat\nThe end\n"
         text/plain:
           schema: {type: string, description: "One tuple a line, for a source with one field."}
           example: |

@@ -6,7 +6,6 @@ import (
 
 	swaggerui "github.com/swaggo/files/v2"
 
-	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/openapi"
 	"github.com/tine-stream/tine/web"
@@ -54,30 +53,4 @@ func getReference(w http.ResponseWriter, _ *http.Request) error {
 func getTopologySchema(w http.ResponseWriter, _ *http.Request) error {
 	writeBody(w, http.StatusOK, jsonType, topology.JSONSchema())
 	return nil
-}
-
-// getHealth serves GET /healthz.
-//
-//	@ID			getHealth
-//	@Tags		server
-//	@Summary	Check that the server is alive
-//	@Success	200	{object}	wire.Health
-//	@Router		/healthz [get]
-func getHealth(w http.ResponseWriter, _ *http.Request) error {
-	return writeJSON(w, http.StatusOK, wire.Health{Status: "ok"})
-}
-
-// getReadiness serves GET /readyz.
-//
-//	@ID			getReadiness
-//	@Tags		server
-//	@Summary	Check that the server can reach Postgres
-//	@Success	200	{object}	wire.Health
-//	@Failure	503	{object}	wire.Problem	"Postgres does not answer"
-//	@Router		/readyz [get]
-func (s *server) getReadiness(w http.ResponseWriter, r *http.Request) error {
-	if err := s.manager.Ready(r.Context()); err != nil {
-		return refuse(http.StatusServiceUnavailable, "%v", err)
-	}
-	return getHealth(w, r)
 }
