@@ -3,6 +3,9 @@ package jobs
 import (
 	"errors"
 	"fmt"
+
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/store"
 )
 
 // Every error of a Manager's is one of these by errors.Is, or a *topology.Error (a faulty document), a
@@ -15,11 +18,11 @@ var (
 	ErrInvalid = errors.New("invalid input")
 	// ErrNotFound is an unknown topology, source, state, query or output.
 	ErrNotFound = errors.New("not found")
-	// ErrConflict is a name that another topology has, or a wait for a batch that a failed job will not reach.
+	// ErrConflict is a name that another topology has.
 	ErrConflict = errors.New("conflict")
 	// ErrBacklog refuses a push to a job with too much unprocessed input. Nothing was stored.
 	ErrBacklog = errors.New("too much unprocessed input")
-	// ErrTimeout ends a read whose batch was not committed in time.
+	// ErrTimeout ends a read whose batch was not committed in time, or will not be because the job has failed.
 	ErrTimeout = errors.New("timed out")
 	// ErrUnavailable is worth a retry: Postgres is away, or the server is stopping. A push may have been stored.
 	ErrUnavailable = errors.New("unavailable")
@@ -35,4 +38,31 @@ func (e *classified) Unwrap() []error { return []error{e.kind, e.cause} }
 
 func errorf(kind error, format string, args ...any) error {
 	return &classified{kind, fmt.Errorf(format, args...)}
+}
+
+var errClosed = errorf(ErrUnavailable, "the server is stopping")
+
+// translate gives an error of the store's, about the topology of this name, the kind that callers know.
+func translate(err error, name string) error {
+	switch {
+	case errors.Is(err, store.ErrNoJob):
+		return errorf(ErrNotFound, "there is no topology %q", name)
+	case errors.Is(err, store.ErrSchemaTaken):
+		return errorf(ErrConflict, "the database has a schema %q already, which this topology needs for its views", "tine_"+name)
+	case errors.Is(err, store.ErrUnavailable):
+		return &classified{ErrUnavailable, err}
+	case errors.Is(err, store.ErrCorrupt):
+		return &classified{ErrCorrupt, err}
+	default:
+		return err
+	}
+}
+
+// unknown is the error for a name that none of a topology's sources, states, queries or outputs has.
+func unknown[T any](what, name string, known []T, nameOf func(T) string) error {
+	names := make([]string, len(known))
+	for i, item := range known {
+		names[i] = nameOf(item)
+	}
+	return errorf(ErrNotFound, "the topology has no %s %q%s", what, name, nearest.Hint(name, names))
 }

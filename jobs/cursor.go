@@ -1,0 +1,88 @@
+package jobs
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/store"
+)
+
+const cursorFormat = 1
+
+// cursor is a place in a state or a feed. Clients get it as JSON in base64, and any node can take it back.
+type cursor struct {
+	Format int         `json:"f"`
+	Job    store.JobID `json:"j"`
+	// Scope names what is being read, and in which order.
+	Scope string `json:"s"`
+
+	// In a state: the last row given, by its values in the order's fields and its stored key.
+	Values []json.RawMessage `json:"v,omitempty"`
+	Key    []byte            `json:"k,omitempty"`
+
+	// In a feed: the next tuple.
+	BatchID int64 `json:"b,omitempty"`
+	Offset  int64 `json:"o,omitempty"`
+}
+
+var errMalformedCursor = errorf(ErrBadParameter, "cursor: not one that this server gave; pass it back unchanged")
+
+func (j *job) encodeCursor(c cursor) string {
+	c.Format, c.Job = cursorFormat, j.id
+	text, _ := json.Marshal(c) // Values are the codec's own JSON
+	return base64.RawURLEncoding.EncodeToString(text)
+}
+
+func (j *job) decodeCursor(encoded, scope string) (c cursor, err error) {
+	text, err := base64.RawURLEncoding.DecodeString(encoded)
+	switch {
+	case err != nil || json.Unmarshal(text, &c) != nil || c.Format != cursorFormat || c.Offset < 0:
+		return c, errMalformedCursor
+	case c.Job != j.id:
+		return c, errorf(ErrBadParameter, "cursor: it belongs to another topology, or to a deleted one of this name")
+	case c.Scope != scope:
+		return c, errorf(ErrBadParameter, "cursor: it belongs to another state, feed or order_by")
+	}
+	return c, nil
+}
+
+func stateScope(s store.Selection) string {
+	scope := s.Table.Name
+	for _, term := range s.Order {
+		scope += fmt.Sprintf(" %d:%t", term.Field, term.Descending)
+	}
+	return scope
+}
+
+func (j *job) stateCursor(s store.Selection, rows *column.StateRows, last int) string {
+	c := cursor{Scope: stateScope(s), Key: rows.Keys.Text(last)}
+	for _, term := range s.Order {
+		c.Values = append(c.Values, codec.AppendValue(nil, rows.Cols[term.Field], last))
+	}
+	return j.encodeCursor(c)
+}
+
+func (j *job) parseStateCursor(encoded string, s store.Selection) (*store.Bookmark, error) {
+	c, err := j.decodeCursor(encoded, stateScope(s))
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Values) != len(s.Order) {
+		return nil, errMalformedCursor
+	}
+	bookmark := &store.Bookmark{Key: c.Key}
+	for i, term := range s.Order {
+		field := s.Table.Columns[term.Field]
+		value := column.NewVector(field.Type)
+		if string(c.Values[i]) == "null" {
+			value.AppendNull()
+		} else if codec.ParseJSONValue(codec.Field{Field: field}, c.Values[i], value) != nil {
+			return nil, errMalformedCursor
+		}
+		bookmark.Values = append(bookmark.Values, value)
+	}
+	return bookmark, nil
+}

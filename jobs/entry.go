@@ -1,0 +1,104 @@
+package jobs
+
+import (
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// entryKind is written into the log: never renumber one.
+type entryKind byte
+
+const (
+	pushEntry   entryKind = 1
+	deleteEntry entryKind = 2
+)
+
+// entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
+type entry struct {
+	kind entryKind
+
+	// A push has a table for each source that it names, and nil for the others.
+	sources   []*column.Table
+	rejected  []engine.DeadLetter
+	batchSize int
+	pooled    *codec.Decoded // where sources came from, if they are to be returned
+
+	deletion deletion
+
+	firstID    int64
+	acceptedAt time.Time
+	// storedSize is what the entry adds to the backlog.
+	storedSize int64
+	// unreadable stands in for everything else but firstID if the log could not be decoded.
+	unreadable error
+}
+
+// deletion is the content of a deleteEntry, stored as JSON.
+type deletion struct {
+	State string              `json:"state"`
+	Equal map[string][]string `json:"equal,omitempty"`
+	Where string              `json:"where,omitempty"`
+}
+
+func (e *entry) batches() int64 {
+	batches := 1
+	for _, table := range e.sources {
+		if table != nil && e.batchSize > 0 && table.Len > 0 {
+			batches = max(batches, (table.Len-1)/e.batchSize+1)
+		}
+	}
+	return int64(batches)
+}
+
+func (e *entry) lastID() int64 { return e.firstID + e.batches() - 1 }
+
+// batch returns one of a push's batches: that run of each source and, in the last, the rejected tuples.
+func (e *entry) batch(id int64) *engine.Batch {
+	batch := &engine.Batch{ID: id, Now: e.acceptedAt.UnixMicro(), Sources: e.sources}
+	if id == e.lastID() {
+		batch.Rejected = e.rejected
+	}
+	if e.batches() > 1 {
+		start := int(id-e.firstID) * e.batchSize
+		batch.Sources = make([]*column.Table, len(e.sources))
+		for i, table := range e.sources {
+			if table != nil {
+				batch.Sources[i] = table.Slice(min(start, table.Len), min(start+e.batchSize, table.Len))
+			}
+		}
+	}
+	return batch
+}
+
+func countTuples(sources []*column.Table) (tuples int) {
+	for _, table := range sources {
+		if table != nil {
+			tuples += table.Len
+		}
+	}
+	return tuples
+}
+
+func (e *entry) memorySize() int64 {
+	const vectorOverhead = 256
+	size := 0
+	for _, table := range e.sources {
+		if table != nil {
+			size += table.Size() + vectorOverhead*len(table.Cols)
+		}
+	}
+	for _, letter := range e.rejected {
+		size += len(letter.Error) + len(letter.Tuple)
+	}
+	return int64(size)
+}
+
+// release ends the use of the entry's tables.
+func (e *entry) release() {
+	if e.pooled != nil {
+		e.pooled.Release()
+	}
+}

@@ -1,0 +1,151 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"math"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/store"
+)
+
+// maxFeedPageBytes ends a page of large tuples before its limit.
+const maxFeedPageBytes = 64 << 20
+
+// FromNext is the FeedRequest.FromBatch that starts after what is committed now.
+const FromNext = -1
+
+// FeedRequest asks for a page of an output or of the dead letters.
+type FeedRequest struct {
+	Topology string
+	// Output is empty for the dead letters, which Step and Code filter if they are not empty.
+	Output     string
+	Step, Code string
+	// The page starts at Cursor if there is one, and otherwise at FromBatch.
+	Cursor    string
+	FromBatch int64
+	// Limit is at least 1.
+	Limit int
+	// Timeout is how long to wait if there is no item yet.
+	Timeout time.Duration
+}
+
+// FeedPage is a run of a feed's items, oldest first.
+type FeedPage struct {
+	Items []FeedItem
+	// Cursor leads to what follows, even if nothing does yet.
+	Cursor string
+}
+
+// FeedItem is one tuple of a feed. Only a dead letter has Step, Code and Error.
+type FeedItem struct {
+	BatchID           int64
+	Step, Code, Error string
+	Tuple             json.RawMessage
+}
+
+// ReadFeed returns a page of a feed.
+func (m *Manager) ReadFeed(ctx context.Context, request FeedRequest) (*FeedPage, error) {
+	return withJob(ctx, m, request.Topology, func(j *job) (*FeedPage, error) { return j.readFeed(ctx, request) })
+}
+
+func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, error) {
+	scope := "feed " + request.Output
+	start, err := j.feedStart(ctx, request, scope)
+	if err != nil {
+		return nil, err
+	}
+	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, maxBytes: maxFeedPageBytes}
+	scan.rest = store.FeedRange{Job: j.id, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
+	deadline := time.NewTimer(request.Timeout)
+	defer deadline.Stop()
+	for waiting := true; waiting; {
+		known := j.progress.current() // taken first, so that no commit falls between the scan and the wait
+		if err := scan.run(ctx, j.store); err != nil {
+			return nil, err
+		}
+		if len(scan.items) > 0 {
+			break
+		}
+		if waiting, err = j.awaitChange(ctx, known, deadline.C); err != nil {
+			return nil, err
+		}
+	}
+	return &FeedPage{scan.items, j.encodeCursor(cursor{Scope: scope, BatchID: scan.rest.FromBatch, Offset: scan.rest.Offset})}, nil
+}
+
+func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) (cursor, error) {
+	if request.Output != engine.DeadLetterFeed {
+		if err := j.checkOutput(request.Output); err != nil {
+			return cursor{}, err
+		}
+	}
+	switch {
+	case request.Cursor != "":
+		return j.decodeCursor(request.Cursor, scope)
+	case request.FromBatch == FromNext:
+		stored, err := j.store.Job(ctx, j.name)
+		return cursor{BatchID: stored.Committed + 1}, err
+	default:
+		return cursor{BatchID: request.FromBatch}, nil
+	}
+}
+
+// feedScan gathers items from a range of a feed. Batches commit whole and in order, so it needs no snapshot.
+type feedScan struct {
+	// rest is the part that has not been looked at.
+	rest            store.FeedRange
+	step, code      string
+	limit, maxBytes int
+
+	items []FeedItem
+	bytes int
+}
+
+func (s *feedScan) full() bool { return len(s.items) >= s.limit || s.bytes >= s.maxBytes }
+
+// run goes on until the scan is full or has reached the last committed item.
+func (s *feedScan) run(ctx context.Context, db *store.Store) error {
+	for !s.full() {
+		want := s.limit - len(s.items)
+		if s.step != "" || s.code != "" {
+			want = math.MaxInt
+		}
+		chunks, err := db.ReadFeed(ctx, s.rest, want)
+		if err != nil || len(chunks) == 0 {
+			return err
+		}
+		for ; len(chunks) > 0 && !s.full(); chunks = chunks[1:] {
+			if err := s.add(chunks[0]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *feedScan) add(chunk store.Chunk) error {
+	schema, table, err := codec.DecodeChunk(chunk.Data)
+	if err != nil {
+		return errorf(ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
+	}
+	if chunk.BatchID > s.rest.FromBatch {
+		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
+	}
+	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
+		item, row := FeedItem{BatchID: chunk.BatchID}, int(s.rest.Offset-chunk.Start)
+		if chunk.Feed == engine.DeadLetterFeed {
+			letter := deadLetterAt(table, row)
+			if s.step != "" && s.step != letter.Step || s.code != "" && s.code != letter.Code {
+				continue
+			}
+			item.Step, item.Code, item.Error, item.Tuple = letter.Step, letter.Code, letter.Error, letter.Tuple
+		} else {
+			item.Tuple = codec.AppendTuple(nil, schema, table.Cols, row)
+		}
+		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)
+	}
+	return nil
+}

@@ -1,0 +1,145 @@
+package jobs
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// peeksPerSecond bounds the tuples that a job's peek steps write to the server's log.
+const peeksPerSecond = 10
+
+// job is what one node has of one version of a job, whether it owns it or not.
+type job struct {
+	manager             *Manager
+	store               *store.Store
+	id                  store.JobID
+	name                string
+	version, generation int
+	logger              *slog.Logger
+	// life ends when the job is deleted or replaced.
+	life signal
+
+	// unusable says why this node has no plan for the stored topology: it may lack a Go operator.
+	unusable error
+	plan     *plan.Plan
+	decoders []*codec.Decoder // by source
+	tables   []*store.Table   // by state
+
+	progress progress
+	appender appender
+	tail     tail
+	peeks    *rate.Limiter
+	// arriving counts the pushes on this node that are not in the log yet.
+	arriving atomic.Int64
+	// cacheBytes is the size of the owner's caches, if it is on this node.
+	cacheBytes atomic.Int64
+
+	ownerMutex sync.Mutex
+	stopOwner  context.CancelFunc // nil unless an owner runs on this node
+}
+
+func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
+	j := &job{
+		manager: m, store: m.store, id: status.ID, name: status.Name, version: status.Version, generation: status.Generation,
+		logger: m.config.Logger.With("topology", status.Name), life: newSignal(m.running), plan: p,
+		progress: newProgress(), tail: tail{memory: &m.memory}, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
+	}
+	j.appender.job = j
+	if planErr != nil {
+		j.unusable = errorf(ErrConflict, "this server cannot run the stored topology: %s", planErr.Error())
+		j.logger.Error("this server cannot run a stored topology", "error", planErr)
+		return j
+	}
+	j.tables = store.Tables(status, storedStates(p))
+	for _, source := range p.Sources {
+		j.decoders = append(j.decoders, codec.NewDecoder(source.Name, source.Fields))
+	}
+	return j
+}
+
+func storedStates(p *plan.Plan) []store.State {
+	states := make([]store.State, len(p.States))
+	for i, state := range p.States {
+		states[i] = store.State{Name: state.Name, Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount}
+	}
+	return states
+}
+
+func (j *job) is(status store.Status) bool {
+	return j.id == status.ID && j.version == status.Version && j.generation == status.Generation
+}
+
+// observe takes in a status, which may be a moment old, and starts or stops this node's owner to match.
+func (j *job) observe(status store.Status) {
+	j.progress.observe(status)
+	ownedElsewhere := status.Owner != 0 && status.Owner != j.store.Node()
+
+	j.ownerMutex.Lock()
+	defer j.ownerMutex.Unlock()
+	switch {
+	case ownedElsewhere && j.stopOwner != nil:
+		j.stopOwner()
+	case !ownedElsewhere && j.stopOwner == nil && status.Error == "" && j.unusable == nil:
+		ctx, cancel := context.WithCancel(j.life)
+		j.stopOwner = cancel
+		j.manager.startWorker(func() {
+			defer cancel()
+			j.own(ctx)
+			j.ownerMutex.Lock()
+			defer j.ownerMutex.Unlock()
+			j.stopOwner = nil
+		})
+	}
+}
+
+func (j *job) ownedHere() bool {
+	j.ownerMutex.Lock()
+	defer j.ownerMutex.Unlock()
+	return j.stopOwner != nil
+}
+
+func (j *job) state(name string) (*plan.State, error) {
+	if state := j.plan.State(name); state != nil {
+		return state, nil
+	}
+	return nil, unknown("state", name, j.plan.States, func(s *plan.State) string { return s.Name })
+}
+
+func (j *job) checkOutput(name string) error {
+	if j.plan.Output(name) != nil {
+		return nil
+	}
+	return unknown("output", name, j.plan.Outputs, func(o *plan.Output) string { return o.Name })
+}
+
+func (j *job) engineOptions() engine.Options {
+	return engine.Options{MaxFanOut: j.manager.config.MaxFanOut, Peek: func(label string, tuple []byte) {
+		if j.peeks.Allow() {
+			j.logger.Info("peek", "label", label, "tuple", string(tuple))
+		}
+	}}
+}
+
+// stateReader lets the engine read a job's tables.
+type stateReader struct {
+	reader store.Reader
+	tables []*store.Table
+}
+
+func (r stateReader) Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error) {
+	return r.reader.Lookup(ctx, r.tables[state.Index], keys)
+}
+
+func (r stateReader) Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error {
+	return r.reader.Scan(ctx, r.tables[state.Index], limit, yield)
+}

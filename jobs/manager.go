@@ -1,0 +1,141 @@
+// Package jobs runs topologies: it appends pushes to their logs, feeds the logs to the engine, commits what the
+// engine changes, and reads the results.
+//
+// Any node appends to any job (appender.go) and reads it. One node at a time owns it (owner.go).
+package jobs
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/store"
+)
+
+// The defaults of a Config.
+const (
+	DefaultMemory         = 1 << 30
+	DefaultMaxCommitDelay = 10 * time.Second
+	DefaultMaxBacklog     = 1 << 30
+)
+
+// closeTimeout bounds each step of Close. What is not committed by then is run again from the log.
+const closeTimeout = 5 * time.Second
+
+// Config sets up a Manager. A zero field has its default.
+type Config struct {
+	DatabaseURL string
+	Operators   *operator.Registry
+	// Memory is the budget in bytes for caches and batches in flight, shared by all jobs.
+	Memory int64
+	// MaxCommitDelay is the longest that a busy job puts off a commit that no one waits for.
+	MaxCommitDelay time.Duration
+	// MaxBacklog is how many bytes of unprocessed input a job may have before it refuses pushes.
+	MaxBacklog int64
+	// MaxFanOut is how many tuples one batch may make of itself.
+	MaxFanOut int64
+	// MaxTupleBytes and MaxDepth bound one pushed tuple.
+	MaxTupleBytes, MaxDepth int
+	// Limits bound a topology's document.
+	Limits topology.Limits
+	Logger *slog.Logger
+}
+
+// Manager is one node. Its methods are safe for concurrent use.
+type Manager struct {
+	config Config
+	store  *store.Store
+	memory memory
+
+	// A node stops in three steps: waits end, then work ends in good order, then whatever is left is cut off.
+	draining, closing, running signal
+	// workers are the appenders and owners; monitors keep their lease and feed them news.
+	workers, monitors sync.WaitGroup
+
+	mutex sync.RWMutex
+	jobs  map[string]*job
+}
+
+// signal is a context with the means to end it.
+type signal struct {
+	context.Context
+	end context.CancelFunc
+}
+
+func newSignal(parent context.Context) signal {
+	ctx, cancel := context.WithCancel(parent)
+	return signal{ctx, cancel}
+}
+
+// Open migrates the database and resumes its jobs. They run until Close, whatever becomes of ctx.
+func Open(ctx context.Context, config Config) (*Manager, error) {
+	config.Memory = cmp.Or(config.Memory, DefaultMemory)
+	config.MaxCommitDelay = cmp.Or(config.MaxCommitDelay, DefaultMaxCommitDelay)
+	config.MaxBacklog = cmp.Or(config.MaxBacklog, DefaultMaxBacklog)
+	config.Logger = cmp.Or(config.Logger, slog.Default())
+	host, _ := os.Hostname() // the name is only for people
+	db, err := store.Open(ctx, config.DatabaseURL, fmt.Sprintf("%s:%d", host, os.Getpid()))
+	if err != nil {
+		return nil, translate(err, "")
+	}
+	unsafe, err := db.UnsafeSettings(ctx)
+	if err != nil {
+		db.Close()
+		return nil, translate(err, "")
+	}
+	for _, setting := range unsafe {
+		config.Logger.Warn("a Postgres setting is off, so a crash can lose acknowledged pushes", "setting", setting)
+	}
+
+	m := &Manager{config: config, store: db, jobs: map[string]*job{}, running: newSignal(context.Background())}
+	m.closing = newSignal(m.running)
+	m.draining = newSignal(m.closing)
+	m.memory.setBudget(config.Memory)
+	m.startMonitors()
+	return m, nil
+}
+
+// Drain ends every wait as if it had timed out, now and from now on, so that an HTTP server can shut down promptly.
+func (m *Manager) Drain() { m.draining.end() }
+
+// Close commits what has been processed, hands the jobs back and disconnects.
+func (m *Manager) Close() {
+	m.mutex.Lock()
+	closed := m.closing.Err() != nil
+	m.closing.end()
+	m.mutex.Unlock()
+	if closed {
+		return
+	}
+	defer time.AfterFunc(closeTimeout, m.running.end).Stop()
+	m.workers.Wait()
+	m.running.end()
+	m.monitors.Wait()
+
+	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
+	defer cancel()
+	if err := m.store.Leave(ctx); err != nil {
+		m.config.Logger.Warn("could not hand the jobs back; their lease will run out", "error", err)
+	}
+	m.store.Close()
+}
+
+// Ready returns an error if Postgres does not answer.
+func (m *Manager) Ready(ctx context.Context) error { return translate(m.store.Ping(ctx), "") }
+
+// startWorker runs work in a goroutine that Close waits for, unless Close has begun.
+func (m *Manager) startWorker(work func()) bool {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	if m.closing.Err() != nil {
+		return false
+	}
+	m.workers.Go(work)
+	return true
+}

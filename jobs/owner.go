@@ -1,0 +1,253 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/store"
+)
+
+const (
+	minRetryDelay = 50 * time.Millisecond
+	maxRetryDelay = 2 * time.Second
+)
+
+// fault is an error that running the batches first to last again would repeat.
+type fault struct {
+	first, last int64
+	cause       error
+}
+
+func (f *fault) Error() string { return f.cause.Error() }
+
+// own runs the job until it is another node's, has failed or is gone, or this node stops.
+// There is one way to recover, whatever went wrong: drop all that is in memory, claim the job again, and go on from
+// what the database says is committed.
+func (j *job) own(ctx context.Context) {
+	defer j.tail.setOpen(false)
+	defer j.cacheBytes.Store(0)
+
+	suspects := &fault{first: 1, last: -1}
+	for delay := minRetryDelay; ctx.Err() == nil && j.manager.closing.Err() == nil; {
+		j.tail.setOpen(true)
+		claim, start, err := j.store.Claim(ctx, j.id, j.generation)
+		if errors.Is(err, store.ErrFenced) {
+			return
+		}
+		if err == nil {
+			o := newOwner(j, claim, start, suspects)
+			err = o.serve(ctx)
+			if o.committed.BatchID > start.BatchID {
+				delay = minRetryDelay
+			}
+			if f, ok := errors.AsType[*fault](err); ok {
+				suspects, err = f, o.failIfIsolated(ctx, f)
+			}
+		}
+		// After a lost fence, the next claim tells whether the job is still this node's.
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrFenced) {
+			j.logger.Warn("the job will start again from its last commit", "error", err)
+			j.tail.setOpen(false)
+			j.progress.forget()
+			sleep(j.manager.closing, delay)
+			delay = min(2*delay, maxRetryDelay)
+		}
+	}
+}
+
+// owner feeds a job's log to an engine under one claim. The log's batches fall into four runs:
+//
+//	... committed | in flight ... taken | pending ... processed | waiting ...
+//
+// The engine runs waiting batches while at most one commit is in flight. situation.decide says what to do next.
+type owner struct {
+	*job
+	claim  store.Claim
+	engine *engine.Engine
+	input  logReader
+	// Each of the suspects is committed alone, to find the one at fault and keep all before it.
+	suspects *fault
+
+	committed, taken, processed store.Position
+	// flight gets the outcome of the commit in flight, and is nil if there is none.
+	flight                chan error
+	pendingSince, lastRun time.Time
+	// lastDeadLetter is no earlier than the last taken batch that has one.
+	lastDeadLetter int64
+	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
+	untrimmable int64
+}
+
+func newOwner(j *job, claim store.Claim, start store.Position, suspects *fault) *owner {
+	j.progress.commit(start.BatchID, start.BatchID)
+	return &owner{
+		job: j, claim: claim, suspects: suspects, input: logReader{job: j},
+		engine:    engine.New(j.plan, stateReader{j.store.Latest(), j.tables}, j.engineOptions()),
+		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID,
+	}
+}
+
+// serve returns nil once the node is closing and all that was processed is committed.
+func (o *owner) serve(ctx context.Context) (err error) {
+	for err == nil {
+		var s situation
+		if s, err = o.survey(ctx); err != nil {
+			break
+		}
+		switch s.decide() {
+		case runBatch:
+			err = o.runBatch(ctx)
+		case startCommit:
+			o.startCommit(ctx)
+		case awaitCommit:
+			err = o.land(<-o.flight)
+		case awaitNews:
+			err = o.awaitNews(ctx, s)
+		case stop:
+			return nil
+		}
+	}
+	if o.flight != nil && <-o.flight == nil {
+		o.committed = o.taken
+	}
+	return err
+}
+
+// survey takes in what has happened since the last step.
+func (o *owner) survey(ctx context.Context) (situation, error) {
+	select {
+	case outcome := <-o.flight:
+		if err := o.land(outcome); err != nil {
+			return situation{}, err
+		}
+	default:
+	}
+	o.trim()
+	nextID := o.processed.BatchID + 1
+	accepted, awaited := o.progress.demand(o.taken.BatchID, o.processed.BatchID)
+	next, err := o.input.entry(ctx, nextID, accepted)
+	rows, bytes := o.engine.Pending()
+	now := time.Now()
+	if o.arriving.Load() > 0 {
+		o.lastRun = now
+	}
+	config := &o.manager.config
+	return situation{
+		inFlight: o.flight != nil,
+		pending:  o.processed.BatchID > o.taken.BatchID,
+		input:    next != nil,
+		awaited:  awaited,
+		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4,
+		barrier:  next != nil && (next.kind != pushEntry || o.suspects.first <= nextID && nextID <= o.suspects.last+1),
+		closing:  o.manager.closing.Err() != nil,
+		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
+	}, err
+}
+
+func (o *owner) runBatch(ctx context.Context) error {
+	e, next := o.input.current(), o.processed
+	next.BatchID, next.AcceptedAt = next.BatchID+1, e.acceptedAt
+	if next.BatchID == e.lastID() {
+		next.Bytes += e.storedSize
+	}
+	switch {
+	case e.unreadable != nil:
+		return &fault{next.BatchID, next.BatchID, fmt.Errorf("batch %d cannot be read from the log: %w", next.BatchID, e.unreadable)}
+	case e.kind == deleteEntry:
+		return o.deleteRows(ctx, e.deletion, next)
+	}
+	batch := e.batch(next.BatchID)
+	next.Tuples += int64(countTuples(batch.Sources))
+	if err := o.engine.Run(ctx, batch); err != nil {
+		if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
+			return &fault{batch.ID, batch.ID, err}
+		}
+		return err
+	}
+	if o.lastRun = time.Now(); o.processed.BatchID == o.taken.BatchID {
+		o.pendingSince = o.lastRun
+	}
+	o.processed = next
+	return nil
+}
+
+func (o *owner) startCommit(ctx context.Context) {
+	changes := o.engine.Take()
+	states := make([]store.Changes, len(changes.States))
+	for i, c := range changes.States {
+		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes}
+	}
+	chunks := make([]store.Chunk, len(changes.Chunks))
+	for i, c := range changes.Chunks {
+		chunks[i] = store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
+		if c.Feed == engine.DeadLetterFeed {
+			o.lastDeadLetter = max(o.lastDeadLetter, c.BatchID)
+		}
+	}
+	step, cleanAfter := store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, o.lastDeadLetter
+	flight := make(chan error, 1)
+	o.taken, o.flight = o.processed, flight
+	go func() {
+		err := o.store.Commit(ctx, step, states, chunks)
+		if err == nil {
+			o.progress.commit(step.To.BatchID, cleanAfter) // clients need not wait for the batch that is running
+		}
+		flight <- err
+	}()
+}
+
+// land takes the outcome of the commit in flight.
+func (o *owner) land(outcome error) error {
+	o.flight = nil
+	if errors.Is(outcome, store.ErrRefused) {
+		return &fault{o.committed.BatchID + 1, o.taken.BatchID, fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
+	}
+	if outcome == nil {
+		o.engine.Confirm()
+		o.committed, o.untrimmable = o.taken, 0
+	}
+	return outcome
+}
+
+func (o *owner) awaitNews(ctx context.Context, s situation) error {
+	var due <-chan time.Time
+	if s.pending && !s.inFlight {
+		due = time.After(s.untilDue())
+	}
+	select {
+	case outcome := <-o.flight:
+		return o.land(outcome)
+	case <-o.progress.wake:
+	case <-due:
+	case <-o.manager.closing.Done():
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
+
+// trim keeps the caches within the job's share. It makes some room, so that it is not needed after every batch.
+func (o *owner) trim() {
+	size, limit := int64(o.engine.CacheBytes()), o.manager.memory.cacheLimit.Load()
+	if size > max(limit, o.untrimmable+o.untrimmable/8) {
+		o.engine.Trim(int(limit / 4 * 3))
+		size = int64(o.engine.CacheBytes())
+		o.untrimmable = size
+	}
+	o.cacheBytes.Store(size)
+}
+
+// failIfIsolated marks the job failed if the fault lies in one batch, and all before it are committed.
+func (o *owner) failIfIsolated(ctx context.Context, f *fault) error {
+	if f.last != o.committed.BatchID+1 {
+		return nil
+	}
+	if err := o.store.Fail(ctx, o.claim, o.committed.BatchID, f.Error()); err != nil {
+		return err
+	}
+	o.logger.Error("the job has failed", "error", f)
+	o.progress.fail(f.Error())
+	return nil
+}

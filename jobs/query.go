@@ -1,0 +1,99 @@
+package jobs
+
+import (
+	"bytes"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// QueryRequest runs a topology's query.
+type QueryRequest struct {
+	Topology, Query string
+	// Body is the arguments as a JSON object. If it is empty, Arguments has them, as plain text by name.
+	Body      []byte
+	Arguments map[string][]string
+	Freshness
+}
+
+// Query runs a query on one snapshot of the states.
+func (m *Manager) Query(ctx context.Context, request QueryRequest) (*Rows, error) {
+	return withJob(ctx, m, request.Topology, func(j *job) (*Rows, error) { return j.query(ctx, request) })
+}
+
+func (j *job) query(ctx context.Context, request QueryRequest) (*Rows, error) {
+	query := j.plan.Query(request.Query)
+	if query == nil {
+		return nil, unknown("query", request.Query, j.plan.Queries, func(q *plan.Query) string { return q.Name })
+	}
+	arguments, err := j.arguments(query, request)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.await(ctx, request.After, request.Timeout); err != nil {
+		return nil, err
+	}
+	result := &Rows{}
+	err = j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
+		result.BatchID = snapshot.BatchID
+		result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
+			stateReader{snapshot.Reader, j.tables}, j.engineOptions())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+// arguments returns the one tuple that a query runs on.
+func (j *job) arguments(query *plan.Query, request QueryRequest) (*column.Table, error) {
+	if len(bytes.TrimSpace(request.Body)) == 0 {
+		return parseArguments(query, request.Arguments)
+	}
+	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, j.decodeOptions())
+	if err != nil {
+		return nil, err
+	}
+	if decoded.Tables[0].Len != 1 {
+		return nil, errorf(ErrInvalid, "a query takes one JSON object of arguments, and the body has %d", decoded.Tables[0].Len)
+	}
+	return decoded.Tables[0], nil
+}
+
+func parseArguments(query *plan.Query, given map[string][]string) (*column.Table, error) {
+	schema := codec.Schema(query.Fields)
+	table := column.NewTable(schema)
+	table.Len = 1
+	for _, name := range slices.Sorted(maps.Keys(given)) {
+		i := schema.Find(name)
+		if i < 0 {
+			return nil, errorf(ErrBadParameter, "%q is neither a parameter nor an argument of query %q%s", name, query.Name, nearest.Hint(name, schema.Names()))
+		}
+		if len(given[name]) != 1 || table.Cols[i].Len() > 0 {
+			return nil, errorf(ErrBadParameter, "argument %q must be given once", name)
+		}
+		if err := codec.ParseValue(query.Fields[i], []byte(given[name][0]), table.Cols[i]); err != nil {
+			return nil, errorf(ErrInvalid, "argument %q: %s", name, err.Error())
+		}
+	}
+	for i, field := range query.Fields {
+		switch col := table.Cols[i]; {
+		case col.Len() > 0:
+		case field.Default != nil:
+			col.Append(field.Default, 0)
+		case field.Nullable:
+			col.AppendNull()
+		default:
+			return nil, errorf(ErrInvalid, "query %q needs the argument %q (%s)", query.Name, field.Name, field.Type)
+		}
+	}
+	return table, nil
+}

@@ -1,0 +1,117 @@
+package jobs
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/store"
+)
+
+// WriteOptions apply to every request that appends to a job's log.
+type WriteOptions struct {
+	// IdempotencyKey, if not empty, makes a repeat of the same request store nothing.
+	IdempotencyKey string
+	// Wait holds the answer until the batch is committed, the job fails, or Timeout has passed.
+	Wait    bool
+	Timeout time.Duration
+}
+
+// Receipt says that a request is durable in the log.
+type Receipt struct {
+	// BatchID is the last of the request's batches.
+	BatchID            int64
+	Accepted, Rejected int
+	IgnoredFields      []string
+	// Replayed is set if an earlier request with the same idempotency key was stored instead.
+	Replayed bool
+	// Committed is set if the request waited and its batches are in the state. Only then are the rest set.
+	Committed bool
+	// DeadLetters includes the rejected tuples.
+	DeadLetters int
+	// Outputs has, for each output in Return, its new tuples as JSON objects. No slice is nil.
+	Outputs map[string][]json.RawMessage
+
+	firstID int64
+}
+
+// answer is what a repeat of a request is told again. It is stored as JSON.
+type answer struct {
+	Accepted      int      `json:"accepted"`
+	Rejected      int      `json:"rejected"`
+	IgnoredFields []string `json:"ignored_fields,omitempty"`
+}
+
+// idempotencyKey returns what is stored for a client's key, which is nothing if that is empty.
+// A repeat must have the same body and traits. Hashing lets a key have any length and any bytes.
+func idempotencyKey(key string, first answer, body []byte, traits ...string) store.Key {
+	if key == "" {
+		return store.Key{}
+	}
+	digest, fingerprint := sha256.Sum256([]byte(key)), sha256.New()
+	fingerprint.Write(fmt.Appendf(nil, "%q", traits))
+	fingerprint.Write(body)
+	text, _ := json.Marshal(first) // numbers and strings always marshal
+	return store.Key{Key: digest[:], Fingerprint: fingerprint.Sum(nil), Answer: text}
+}
+
+// append takes over an entry and returns its receipt, or that of the request which it repeats.
+func (j *job) append(ctx context.Context, e *entry, key store.Key, counts answer) (*Receipt, error) {
+	r, err := j.appender.submit(ctx, e, key)
+	if err != nil {
+		return nil, err
+	}
+	if r.repeats != nil {
+		counts = answer{}
+		if err := json.Unmarshal(r.repeats.Answer, &counts); err != nil {
+			return nil, errorf(ErrCorrupt, "the answer stored for this Idempotency-Key is unreadable: %w", err)
+		}
+	}
+	return &Receipt{
+		firstID: r.firstID, BatchID: r.lastID, Replayed: r.repeats != nil,
+		Accepted: counts.Accepted, Rejected: counts.Rejected, IgnoredFields: counts.IgnoredFields,
+	}, nil
+}
+
+// awaitResults completes a receipt once its batches are committed. The request is durable whatever happens here,
+// so a failure only leaves the receipt as it is: an error would tell the client that nothing was stored.
+func (j *job) awaitResults(ctx context.Context, receipt *Receipt, timeout time.Duration, outputs []string) {
+	err := j.await(ctx, receipt.BatchID, timeout)
+	if err == nil {
+		err = j.readResults(ctx, receipt, outputs)
+	}
+	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrTimeout) && !errors.Is(err, store.ErrNoJob) {
+		j.logger.Warn("could not tell a client the results of its batch", "batch_id", receipt.BatchID, "error", err)
+	}
+}
+
+func (j *job) readResults(ctx context.Context, receipt *Receipt, outputs []string) (err error) {
+	deadLetters := 0
+	if receipt.firstID <= j.progress.current().cleanAfter {
+		if deadLetters, err = j.store.CountFeed(ctx, j.id, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID); err != nil {
+			return err
+		}
+	}
+	var added map[string][]json.RawMessage
+	if len(outputs) > 0 {
+		added = make(map[string][]json.RawMessage, len(outputs))
+	}
+	for _, output := range outputs {
+		scan := feedScan{limit: math.MaxInt, maxBytes: math.MaxInt}
+		scan.rest = store.FeedRange{Job: j.id, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
+		if err := scan.run(ctx, j.store); err != nil {
+			return err
+		}
+		added[output] = make([]json.RawMessage, len(scan.items))
+		for i, item := range scan.items {
+			added[output][i] = item.Tuple
+		}
+	}
+	receipt.Committed, receipt.DeadLetters, receipt.Outputs = true, deadLetters, added
+	return nil
+}

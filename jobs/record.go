@@ -1,0 +1,171 @@
+package jobs
+
+import (
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// A record of the log holds the entries of one append:
+//
+//	record  = format byte, section(entry)..., CRC-32C of all that
+//	entry   = kind byte, then a push or a deletion's JSON
+//	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
+//	section = length in 4 bytes, content
+//
+// A pair's name is a source's, or rejectedName. Numbers are big-endian.
+const (
+	recordFormat = 1
+	rejectedName = ""
+)
+
+var (
+	castagnoli   = crc32.MakeTable(crc32.Castagnoli)
+	errTruncated = errors.New("a section is cut short")
+)
+
+func appendSection(dst []byte, content func([]byte) []byte) []byte {
+	start := len(dst) + 4
+	dst = content(append(dst, 0, 0, 0, 0))
+	binary.BigEndian.PutUint32(dst[start-4:], uint32(len(dst)-start))
+	return dst
+}
+
+func cutSection(data []byte) (content, rest []byte, err error) {
+	if len(data) < 4 || int64(binary.BigEndian.Uint32(data)) > int64(len(data)-4) {
+		return nil, nil, errTruncated
+	}
+	end := 4 + int(binary.BigEndian.Uint32(data))
+	return data[4:end], data[end:], nil
+}
+
+// encode returns the entry's section of a record.
+func (e *entry) encode(p *plan.Plan) []byte {
+	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
+		dst = append(dst, byte(e.kind))
+		if e.kind == deleteEntry {
+			text, _ := json.Marshal(e.deletion) // strings always marshal
+			return append(dst, text...)
+		}
+		dst = binary.BigEndian.AppendUint64(dst, uint64(e.batchSize))
+		for i, table := range e.sources {
+			if table != nil {
+				dst = appendTable(dst, p.Sources[i].Name, p.Sources[i].Node.Schema, table)
+			}
+		}
+		if len(e.rejected) > 0 {
+			dst = appendTable(dst, rejectedName, engine.DeadLetterSchema, deadLetterTable(e.rejected))
+		}
+		return dst
+	})
+}
+
+func appendTable(dst []byte, name string, schema column.Schema, table *column.Table) []byte {
+	dst = appendSection(dst, func(dst []byte) []byte { return append(dst, name...) })
+	return appendSection(dst, func(dst []byte) []byte { return codec.AppendChunk(dst, schema, table) })
+}
+
+func encodeRecord(sections [][]byte) []byte {
+	size := 1 + crc32.Size
+	for _, section := range sections {
+		size += len(section)
+	}
+	data := append(make([]byte, 0, size), recordFormat)
+	for _, section := range sections {
+		data = append(data, section...)
+	}
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+func decodeRecord(p *plan.Plan, record store.Record) ([]*entry, error) {
+	data, end := record.Data, len(record.Data)-crc32.Size
+	if end > 0 && data[0] != recordFormat {
+		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
+	}
+	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
+		return nil, errors.New("its checksum does not match")
+	}
+	var entries []*entry
+	nextID := record.FirstID
+	for data = data[1:end]; len(data) > 0; {
+		content, rest, err := cutSection(data)
+		if err != nil {
+			return nil, err
+		}
+		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
+		if err := e.decode(p, content); err != nil {
+			return nil, err
+		}
+		entries, nextID, data = append(entries, e), e.lastID()+1, rest
+	}
+	if nextID != record.LastID+1 {
+		return nil, fmt.Errorf("it should end with batch %d, and ends with %d", record.LastID, nextID-1)
+	}
+	return entries, nil
+}
+
+func (e *entry) decode(p *plan.Plan, data []byte) error {
+	if len(data) < 9 {
+		return errTruncated
+	}
+	switch e.kind = entryKind(data[0]); e.kind {
+	case deleteEntry:
+		return json.Unmarshal(data[1:], &e.deletion)
+	case pushEntry:
+		e.batchSize, e.sources = int(binary.BigEndian.Uint64(data[1:])), make([]*column.Table, len(p.Sources))
+		return e.decodeTables(p, data[9:])
+	default:
+		return fmt.Errorf("it has an entry of kind %d, which this version of tine does not know", e.kind)
+	}
+}
+
+func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
+	for len(data) > 0 {
+		var name, chunk []byte
+		if name, data, err = cutSection(data); err != nil {
+			return err
+		}
+		if chunk, data, err = cutSection(data); err != nil {
+			return err
+		}
+		schema, table, err := codec.DecodeChunk(chunk)
+		switch source := p.Source(string(name)); {
+		case err != nil:
+			return err
+		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
+			for row := range table.Len {
+				e.rejected = append(e.rejected, deadLetterAt(table, row))
+			}
+		case source != nil && slices.Equal(schema, source.Node.Schema):
+			e.sources[source.Index] = table
+		default:
+			return fmt.Errorf("its tuples for source %q do not fit the topology", name)
+		}
+	}
+	return nil
+}
+
+func deadLetterTable(letters []engine.DeadLetter) *column.Table {
+	table := column.NewTable(engine.DeadLetterSchema)
+	for _, letter := range letters {
+		for i, text := range [][]byte{[]byte(letter.Step), []byte(letter.Code), []byte(letter.Error), letter.Tuple} {
+			table.Cols[i].AppendText(text)
+		}
+	}
+	table.Len = len(letters)
+	return table
+}
+
+func deadLetterAt(table *column.Table, row int) engine.DeadLetter {
+	text := func(i int) []byte { return table.Cols[i].Text(row) }
+	return engine.DeadLetter{Step: string(text(0)), Code: string(text(1)), Error: string(text(2)), Tuple: text(3)}
+}

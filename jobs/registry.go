@@ -1,0 +1,96 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"maps"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+func (m *Manager) known(name string) *job {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return m.jobs[name]
+}
+
+func (m *Manager) knownJobs() map[string]*job {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	return maps.Clone(m.jobs)
+}
+
+func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
+	return plan.Build(document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits})
+}
+
+// load reads a job from the database, and makes it known to this node.
+func (m *Manager) load(ctx context.Context, name string) (*job, store.Job, error) {
+	stored, err := m.store.Job(ctx, name)
+	if err != nil {
+		return nil, stored, err
+	}
+	j := m.known(name)
+	if j == nil || !j.is(stored.Status) {
+		p, err := m.buildPlan([]byte(stored.Definition))
+		j = m.install(newJob(m, stored.Status, p, err))
+	}
+	if j.is(stored.Status) {
+		j.observe(stored.Status)
+	}
+	return j, stored, nil
+}
+
+// install makes a job known and returns it, unless one at least as new has got there first.
+func (m *Manager) install(j *job) *job {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if other := m.jobs[j.name]; other != nil {
+		if other.id > j.id || other.id == j.id && other.version >= j.version {
+			j.life.end()
+			return other
+		}
+		other.life.end()
+	}
+	m.jobs[j.name] = j
+	return j
+}
+
+// retire stops all work on a job that has been deleted.
+func (m *Manager) retire(j *job) {
+	j.life.end()
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.jobs[j.name] == j {
+		delete(m.jobs, j.name)
+	}
+}
+
+// withJob serves a request from what this node knows of a job, which costs no query. Another node may have replaced
+// the job since, so a request that is refused gets a second try if that turns out to be so.
+func withJob[T any](ctx context.Context, m *Manager, name string, serve func(*job) (T, error)) (result T, err error) {
+	tried := m.known(name)
+	if tried != nil && tried.unusable == nil {
+		if result, err = serve(tried); !isRefusal(err) {
+			return result, translate(err, name)
+		}
+	}
+	j, _, loadErr := m.load(ctx, name)
+	switch {
+	case loadErr != nil:
+		err = loadErr
+	case j.unusable != nil:
+		err = j.unusable
+	case j != tried:
+		result, err = serve(j)
+	}
+	return result, translate(err, name)
+}
+
+// isRefusal reports whether the request stored nothing, for a reason that another topology might not have.
+func isRefusal(err error) bool {
+	_, invalid := errors.AsType[*codec.InvalidError](err)
+	return invalid || errors.Is(err, store.ErrNoJob) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadParameter)
+}

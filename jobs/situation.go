@@ -1,0 +1,77 @@
+package jobs
+
+import "time"
+
+// Writing a state's row is the dearest thing that a job does, and a commit writes each changed key once however
+// many batches it covers. So a commit that no one waits for is held back, in proportion to what it will cost.
+const (
+	commitCost = time.Millisecond
+	rowCost    = 5 * time.Microsecond
+	// holdFactor keeps commits to about a tenth of a core.
+	holdFactor = 10
+	// maxPause is the longest silence that is not yet taken for a pause in the input.
+	maxPause = 100 * time.Millisecond
+	// gatherTime lets the batches that are already waiting join a commit that a client waits for.
+	gatherTime = 2 * time.Millisecond
+)
+
+// action is an owner's next step.
+type action int
+
+const (
+	runBatch action = iota
+	startCommit
+	// awaitCommit waits for the commit in flight, and for nothing else.
+	awaitCommit
+	// awaitNews waits for input, a client, the commit in flight, or the time when the next is due.
+	awaitNews
+	stop
+)
+
+// situation is all that an owner's next step depends on.
+type situation struct {
+	inFlight bool // a commit has started and not ended
+	pending  bool // batches have run that no commit covers
+	input    bool // the next batch is at hand
+	awaited  bool // a client waits for a pending batch
+	full     bool // the pending batches hold as much memory, or backlog, as they may
+	barrier  bool // all must be committed before the next batch runs
+	closing  bool // the node is stopping
+
+	rows     int           // changed by the pending batches
+	age      time.Duration // since the first pending batch ran
+	quiet    time.Duration // since there was any input
+	maxDelay time.Duration
+}
+
+func (s situation) decide() action {
+	mustSettle := s.barrier || s.closing || s.pending && s.full
+	switch {
+	case s.inFlight && mustSettle:
+		return awaitCommit
+	case !s.inFlight && s.pending && (mustSettle || s.untilDue() <= 0):
+		return startCommit
+	case s.closing:
+		return stop
+	case s.input:
+		return runBatch
+	default:
+		return awaitNews
+	}
+}
+
+// untilDue returns how much longer the pending batches are held back, if nothing else happens.
+func (s situation) untilDue() time.Duration {
+	cost := commitCost + time.Duration(s.rows)*rowCost
+	hold := min(holdFactor*cost, s.maxDelay)
+	switch {
+	case s.awaited && s.input:
+		return min(hold, gatherTime) - s.age
+	case s.awaited:
+		return 0
+	case s.input:
+		return hold - s.age
+	default:
+		return min(hold-s.age, min(cost, maxPause)-s.quiet)
+	}
+}

@@ -1,0 +1,128 @@
+package jobs
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/store"
+)
+
+// Topology is a stored topology and its job.
+type Topology struct {
+	Name    string
+	Version int
+	// Definition is the document as JSON.
+	Definition json.RawMessage
+	// Warnings is set by Create.
+	Warnings []topology.Fault
+	Job      Status
+}
+
+// Status says how far a job has come.
+type Status struct {
+	// Status is "running" or "failed".
+	Status                            string
+	AcceptedBatchID, CommittedBatchID int64
+	// Lag counts the tuples accepted and not yet committed.
+	Lag int64
+	// Node names the owner, and is empty while there is none.
+	Node string
+	// Error is why the job failed, or empty.
+	Error string
+}
+
+func (m *Manager) describe(stored store.Job) *Topology {
+	status := Status{"running", stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error}
+	if j := m.known(stored.Name); j != nil && j.unusable != nil && stored.Owner == 0 {
+		status.Error = j.unusable.Error()
+	}
+	if status.Error != "" {
+		status.Status = "failed"
+	}
+	return &Topology{Name: stored.Name, Version: stored.Version, Definition: json.RawMessage(stored.Definition), Job: status}
+}
+
+// Create stores a topology and starts its job. If the same definition is there already, created is false.
+func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, created bool, err error) {
+	p, err := m.buildPlan(document)
+	if err != nil {
+		return nil, false, err
+	}
+	for _, state := range p.States {
+		if len(state.Columns) > store.MaxColumns {
+			return nil, false, errorf(ErrInvalid, "state %q needs %d columns, and the limit is %d", state.Name, len(state.Columns), store.MaxColumns)
+		}
+	}
+	stored, created, err := m.createOrGet(ctx, p)
+	if err != nil {
+		return nil, false, translate(err, p.Name)
+	}
+	if stored.Definition != string(p.Definition) {
+		return nil, false, errorf(ErrConflict, "a different topology has the name %q; delete it first, or choose another name", p.Name)
+	}
+	if j := m.install(newJob(m, stored.Status, p, nil)); j.is(stored.Status) {
+		j.observe(stored.Status)
+	}
+	t = m.describe(stored)
+	t.Warnings = p.Warnings
+	return t, created, nil
+}
+
+func (m *Manager) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {
+	for {
+		stored, err = m.store.CreateJob(ctx, p.Name, string(p.Definition), storedStates(p))
+		if !errors.Is(err, store.ErrNameTaken) {
+			return stored, true, err
+		}
+		if stored, err = m.store.Job(ctx, p.Name); !errors.Is(err, store.ErrNoJob) {
+			return stored, false, err
+		}
+	}
+}
+
+// List returns every topology, by name, without its definition.
+func (m *Manager) List(ctx context.Context) ([]*Topology, error) {
+	statuses, err := m.store.Statuses(ctx)
+	all := make([]*Topology, len(statuses))
+	for i, status := range statuses {
+		all[i] = m.describe(store.Job{Status: status})
+	}
+	return all, translate(err, "")
+}
+
+// Get returns one topology.
+func (m *Manager) Get(ctx context.Context, name string) (*Topology, error) {
+	_, stored, err := m.load(ctx, name)
+	if err != nil {
+		return nil, translate(err, name)
+	}
+	return m.describe(stored), nil
+}
+
+// Plan returns a topology's plan.
+func (m *Manager) Plan(ctx context.Context, name string) (*plan.Plan, error) {
+	j, _, err := m.load(ctx, name)
+	if err != nil {
+		return nil, translate(err, name)
+	}
+	return j.plan, j.unusable
+}
+
+// Delete stops a job and removes all of its data.
+func (m *Manager) Delete(ctx context.Context, name string) error {
+	j, _, err := m.load(ctx, name)
+	if err == nil {
+		err = m.store.DeleteJob(ctx, name)
+	}
+	if err != nil {
+		return translate(err, name)
+	}
+	m.retire(j)
+	if err := m.store.DropDeleted(ctx); err != nil {
+		j.logger.Warn("the job's tables will be dropped later", "error", err)
+	}
+	return nil
+}
