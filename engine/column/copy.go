@@ -25,6 +25,35 @@ func (v *Vector) Set(row int, src *Vector, from int) {
 	}
 }
 
+// SetRows copies src's rows from[i] over v's rows[i].
+func (v *Vector) SetRows(rows []int32, src *Vector, from []int32) {
+	switch layout := v.Type.Layout(); {
+	case layout == InInts && len(v.Nulls)+len(src.Nulls) == 0:
+		scatter(v.Ints, rows, src.Ints, from)
+	case layout == InFloats && len(v.Nulls)+len(src.Nulls) == 0:
+		scatter(v.Floats, rows, src.Floats, from)
+	default:
+		for i, row := range rows {
+			v.Set(int(row), src, int(from[i]))
+		}
+	}
+}
+
+func scatter[T any](dst []T, rows []int32, src []T, from []int32) {
+	for i, row := range rows {
+		dst[row] = src[from[i]]
+	}
+}
+
+// AppendZeros adds n rows of 0 to a vector of numbers.
+func (v *Vector) AppendZeros(n int) {
+	from := v.Len()
+	v.extend(n)
+	clear(window(v.Ints, from, from+n))
+	clear(window(v.Floats, from, from+n))
+	clear(window(v.Decimals, from, from+n))
+}
+
 // Append adds a copy of row from of src, which has the same type.
 func (v *Vector) Append(src *Vector, from int) { v.AppendRange(src, from, from+1) }
 
@@ -101,9 +130,15 @@ func window[T any](values []T, start, end int) []T {
 	return values[start:end:end]
 }
 
-// Compact frees the bytes and elements that no row points to. Every row must be defined or null.
+// Compact frees the bytes and elements that no row points to, once the vector has doubled: calling it after each
+// round of Sets costs a constant for each byte written. Every row must be defined or null.
 func (v *Vector) Compact() {
+	const slack = 64 << 10
+	if v.Type.Layout() < InData || v.Size() < 2*v.compactSize+slack {
+		return
+	}
 	fresh := NewVector(v.Type)
 	fresh.AppendRange(v, 0, v.Len())
+	fresh.compactSize = fresh.Size()
 	*v = *fresh
 }

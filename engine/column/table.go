@@ -22,6 +22,20 @@ func All(n int) Selection {
 	return identity[:n:n]
 }
 
+// Without returns the rows of sel that are not in drop, in the memory of dst, which may be sel.
+func Without(dst, sel, drop Selection) Selection {
+	dst = dst[:0]
+	for _, row := range sel {
+		for len(drop) > 0 && drop[0] < row {
+			drop = drop[1:]
+		}
+		if len(drop) == 0 || drop[0] != row {
+			dst = append(dst, row)
+		}
+	}
+	return dst
+}
+
 // Rows is what steps pass each other: vectors of Len rows, of which only those in Sel exist.
 // It belongs to the sender, and is valid until the call that received it returns.
 // A column that nothing downstream reads may be nil.
@@ -68,6 +82,16 @@ func (t *Table) Slice(start, end int) *Table {
 		}
 	}
 	return part
+}
+
+// Truncate drops the rows from n on.
+func (t *Table) Truncate(n int) {
+	for _, col := range t.Cols {
+		if col != nil {
+			col.Truncate(n)
+		}
+	}
+	t.Len = n
 }
 
 // Reset empties the table and keeps its memory for reuse.

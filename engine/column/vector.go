@@ -32,6 +32,8 @@ type Vector struct {
 	borrowed bool
 	ownData  []byte
 	ownElems *Vector
+	// compactSize is the Size that the last Compact left.
+	compactSize int
 }
 
 // Layout names the slice that holds a type's values.
@@ -89,7 +91,7 @@ func (v *Vector) Reset() {
 		v.Data, v.Elems, v.borrowed = v.ownData, v.ownElems, false
 	}
 	v.Nulls, v.Ints, v.Floats, v.Decimals = v.Nulls[:0], v.Ints[:0], v.Floats[:0], v.Decimals[:0]
-	v.Spans, v.Data = v.Spans[:0], v.Data[:0]
+	v.Spans, v.Data, v.compactSize = v.Spans[:0], v.Data[:0], 0
 	if v.Elems != nil {
 		v.Elems.Reset()
 	}

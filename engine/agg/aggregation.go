@@ -1,0 +1,213 @@
+package agg
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/nearest"
+)
+
+// Value is one of a step's named expressions over aggregate calls.
+type Value struct {
+	Name   string
+	Syntax *expr.Syntax
+}
+
+// Aggregation is a step's checked values. Nothing changes it once it is compiled.
+type Aggregation struct {
+	// Key has the positions of the group's fields in the input.
+	Key []int
+	// Schema has the key's fields, then the values.
+	Schema column.Schema
+	// Hidden has the accumulator columns that a state keeps after Schema.
+	Hidden column.Schema
+
+	inputWidth int
+	calls      []*call
+	values     []value
+	// storedAt has, for each call, where its stored columns stand in Schema followed by Hidden.
+	storedAt [][]int
+}
+
+type value struct {
+	name  string
+	calls []int
+	// around reads the input's key fields, then the calls' results. It is nil for a value that is just its call.
+	around *expr.Expr
+	// at is the position of its first field in Schema.
+	at int
+}
+
+// Compile checks a step's values. If stored, they are a state's. A value with a fault has the type Unknown.
+func (l *Library) Compile(input column.Schema, key []int, values []Value, stored bool) (*Aggregation, []Fault) {
+	c := compiler{l, &Aggregation{Key: key, Schema: column.Pick(input, key), inputWidth: len(input)}, input, stored, map[string]int{}}
+	var faults []Fault
+	for _, v := range values {
+		fields, err := c.addValue(v)
+		if err != nil {
+			fields, faults = column.Schema{{Name: v.Name}}, append(faults, Fault{v.Name, err})
+		}
+		c.Schema = append(c.Schema, fields...)
+	}
+	c.placeAccumulators()
+	return c.Aggregation, faults
+}
+
+type compiler struct {
+	library *Library
+	*Aggregation
+	input      column.Schema
+	stored     bool
+	callByText map[string]int
+}
+
+func (c *compiler) addValue(v Value) (column.Schema, error) {
+	var functions []string
+	around, calls, err := expr.SplitAggregates(v.Syntax, func(name string) bool {
+		functions = append(functions, name)
+		return c.library.has(name)
+	}, len(c.input))
+	if err != nil {
+		return nil, err
+	}
+	compiled, scope := value{name: v.Name, at: len(c.Schema)}, slices.Clone(c.input)
+	for _, syntax := range calls {
+		index, err := c.addCall(syntax)
+		if err != nil {
+			return nil, err
+		}
+		compiled.calls, scope = append(compiled.calls, index), append(scope, column.Field{})
+		if f := c.calls[index].function; f != nil {
+			scope[len(scope)-1].Type = f.result
+		}
+	}
+	if compiled.around, err = expr.Compile(around, scope); err != nil {
+		if len(calls) == 0 && len(functions) > 0 && strings.Contains(err.Error(), fmt.Sprintf("unknown function %q", functions[0])) {
+			err = fmt.Errorf("unknown aggregator %q%s", functions[0], nearest.Hint(functions[0], c.library.names()))
+		}
+		return nil, err
+	}
+	return c.addFields(compiled)
+}
+
+func (c *compiler) addCall(syntax expr.AggregateCall) (int, error) {
+	if index, seen := c.callByText[syntax.Text]; seen {
+		return index, nil
+	}
+	resolved, err := c.library.resolve(syntax, c.input)
+	if err != nil {
+		return 0, err
+	}
+	c.callByText[syntax.Text] = len(c.calls)
+	c.calls = append(c.calls, resolved)
+	return len(c.calls) - 1, nil
+}
+
+func (c *compiler) addFields(v value) (column.Schema, error) {
+	for _, position := range v.around.Columns() {
+		if position < len(c.input) && !slices.Contains(c.Key, position) {
+			return nil, fmt.Errorf("field %q must be in group_by, or inside an aggregate call such as sum(...) or last(...)", c.input[position].Name)
+		}
+	}
+	fields := column.Schema{{Name: v.name, Type: v.around.Type()}}
+	if position, ok := v.around.AsColumn(); ok && position >= len(c.input) {
+		v.around = nil
+	}
+	for _, index := range v.calls {
+		switch call := c.calls[index]; {
+		case call.function == nil || call.emits == nil:
+		case c.stored:
+			return nil, fmt.Errorf("%s is a general aggregator, which cannot be stored: use a combiner or a reducer", call.name)
+		case v.around != nil:
+			return nil, fmt.Errorf("%s is a general aggregator, so it must be the whole of its value's expression", call.name)
+		default:
+			fields = emittedFields(v.name, call.emits)
+		}
+	}
+	c.values = append(c.values, v)
+	return fields, nil
+}
+
+func emittedFields(value string, emits column.Schema) column.Schema {
+	if len(emits) == 1 {
+		return column.Schema{{Name: value, Type: emits[0].Type}}
+	}
+	fields := slices.Clone(emits)
+	for i := range fields {
+		fields[i].Name = value + "_" + fields[i].Name
+	}
+	return fields
+}
+
+// placeAccumulators gives each stored column a place: a value's own column where that is the same, or a hidden one.
+// The layout is a stored format, and follows from the values' expressions alone.
+func (a *Aggregation) placeAccumulators() {
+	shownAt := map[int]int{}
+	for _, v := range slices.Backward(a.values) {
+		if v.around == nil {
+			shownAt[v.calls[0]] = v.at
+		}
+	}
+	a.storedAt = make([][]int, len(a.calls))
+	for index, call := range a.calls {
+		if call.function == nil {
+			continue
+		}
+		for part, t := range call.stored {
+			at, shown := shownAt[index]
+			if !shown || part > 0 || !call.resultIsStored {
+				at = len(a.Schema) + len(a.Hidden)
+				a.Hidden = append(a.Hidden, column.Field{Name: fmt.Sprintf("%s %d.%d", call.name, index, part), Type: t})
+			}
+			a.storedAt[index] = append(a.storedAt[index], at)
+		}
+	}
+}
+
+// SummedColumns returns the input's positions that a sum reads.
+func (a *Aggregation) SummedColumns() []int {
+	var positions []int
+	for _, call := range a.calls {
+		if call.name == "sum" {
+			positions = append(positions, call.args[0].Columns()...)
+		}
+	}
+	return positions
+}
+
+// Expressions returns the arguments and filters: all that is evaluated on the input's tuples.
+func (a *Aggregation) Expressions() []*expr.Expr {
+	var all []*expr.Expr
+	for _, call := range a.calls {
+		all = append(all, call.args...)
+		if call.filter != nil {
+			all = append(all, call.filter)
+		}
+	}
+	return all
+}
+
+// Combines reports whether every call is a combiner, so that partitions can aggregate before tuples move.
+func (a *Aggregation) Combines() bool {
+	return !slices.ContainsFunc(a.calls, func(c *call) bool { return c.ordered })
+}
+
+// FollowsAccumulators reports whether the values can be computed at any later time, with no failure.
+// Otherwise they must be computed in each batch that changes them.
+func (a *Aggregation) FollowsAccumulators() bool {
+	return !slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil || a.calls[v.calls[0]].resultCanFail })
+}
+
+// Partials returns the columns that carry accumulators between partitions: each call's stored ones in turn.
+func (a *Aggregation) Partials() column.Schema {
+	var schema column.Schema
+	for _, call := range a.calls {
+		for _, t := range call.stored {
+			schema = append(schema, column.Field{Type: t})
+		}
+	}
+	return schema
+}

@@ -1,0 +1,85 @@
+// Package agg holds the aggregators: the built-in ones, those written in a topology, and those written in Go.
+package agg
+
+import (
+	"fmt"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// function is an aggregator, resolved for its arguments' types.
+type function struct {
+	// result is the type of the value, unless emits is set.
+	result column.Type
+	// emits has the fields of a general aggregator's tuples. Its results are an array for each.
+	emits column.Schema
+	// stored are the columns that hold an accumulator in Postgres, and between partitions.
+	stored []column.Type
+	// resultIsStored says that the first stored column is the result, so a state keeps it once.
+	resultIsStored bool
+	resultCanFail  bool
+	// skipNull is the argument, counted from 1, whose nulls leave a tuple out; 0 for none.
+	skipNull int
+	// ordered marks a reducer: its accumulators cannot be merged.
+	ordered bool
+	// seeded says that a batch folds into a copy of the stored accumulator, which then replaces it, so that a failure
+	// leaves the state untouched. Otherwise a batch starts empty and is merged in, which must never fail.
+	seeded bool
+
+	newAccumulators func(ctx *expr.Context) accumulators
+}
+
+// accumulators holds one aggregate call's running results for groups numbered from 0.
+// Slices of groups and rows that are passed together pair up by position.
+type accumulators interface {
+	// grow adds n groups that have seen no tuple.
+	grow(n int)
+	// reset drops every group.
+	reset()
+	size() int
+	// fold adds the selected rows of args, in order, each to the group that groupOf has at that row.
+	fold(groupOf []int32, args column.Rows, fail failFunc)
+	// merge adds stored accumulators of later tuples. groupOf is indexed by row, as in fold.
+	merge(groupOf []int32, stored column.Rows, fail failFunc)
+	// load sets groups from rows of stored columns. Unless the function is seeded, the groups are empty.
+	load(groups []int32, stored []*column.Vector, rows []int32)
+	// stored returns the groups' accumulators as rows of stored columns, valid until the next call.
+	stored(groups []int32) (cols []*column.Vector, rows []int32)
+	// results appends each group's result to out. One that fails is null.
+	results(groups []int32, out []*column.Vector, fail failFunc)
+}
+
+// beginner is an accumulators whose empty value comes from the user's code, which runs only inside a batch.
+type beginner interface {
+	begin(groups []int32, fail failFunc)
+}
+
+type failFunc func(group int32, err error)
+
+// builtin resolves a built-in aggregator for arguments of these types.
+type builtin struct {
+	arity   int
+	resolve func(args []column.Type) (*function, error)
+}
+
+var builtins = map[string]builtin{
+	"count":     {1, count},
+	"sum":       {1, sum},
+	"avg":       {1, avg},
+	"min":       {1, extreme(-1)},
+	"max":       {1, extreme(1)},
+	"bool_and":  {1, boolExtreme(-1)},
+	"bool_or":   {1, boolExtreme(1)},
+	"min_by":    {2, extremeBy(-1)},
+	"max_by":    {2, extremeBy(1)},
+	"first":     {1, first},
+	"last":      {1, last},
+	"variance":  {1, spread(false)},
+	"stddev":    {1, spread(true)},
+	"array_agg": {1, arrayAgg},
+}
+
+func needs(what string, got column.Type) error {
+	return fmt.Errorf("needs %s, not %s", what, got)
+}

@@ -1,0 +1,131 @@
+package agg
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/operator"
+)
+
+// Fault is something wrong with a definition's key, or with a step's value. Key is empty for the whole.
+type Fault struct {
+	Key string
+	Err error
+}
+
+// Library holds the aggregators that one topology can name.
+type Library struct {
+	declared map[string]declared
+	// broken has what is wrong with an aggregator that only its use should be refused for.
+	broken map[string]error
+}
+
+// declared is a user's aggregator. Its function is nil if its definition has faults.
+type declared struct {
+	args     []column.Type
+	function *function
+}
+
+// NewLibrary returns the built-in aggregators, and those in the registry, which may be nil.
+func NewLibrary(operators *operator.Registry) *Library {
+	l := &Library{declared: map[string]declared{}, broken: map[string]error{}}
+	for _, sketch := range []string{"approx_count_distinct", "approx_percentile", "approx_top_k"} {
+		l.broken[sketch] = errors.New("is not supported yet")
+	}
+	for name, definition := range operators.Definitions() {
+		if definition.NewFilter != nil || definition.NewFunction != nil {
+			continue
+		}
+		if aggregator, err := registered(definition); err != nil {
+			l.broken[name] = err
+		} else {
+			l.declared[name] = aggregator
+		}
+	}
+	return l
+}
+
+func (l *Library) has(name string) bool {
+	_, isBuiltin := builtins[name]
+	_, isDeclared := l.declared[name]
+	return isBuiltin || isDeclared || l.broken[name] != nil
+}
+
+func (l *Library) names() []string {
+	return slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(l.declared))
+}
+
+// call is one aggregate call in a step. Its function is nil if a fault elsewhere has hidden a type.
+type call struct {
+	*function
+	name   string
+	args   []*expr.Expr
+	filter *expr.Expr
+}
+
+func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema) (*call, error) {
+	c := &call{name: syntax.Name}
+	if err := l.checkForm(syntax); err != nil {
+		return nil, fmt.Errorf("%s %w", c.name, err)
+	}
+	var err error
+	if syntax.Filter != nil {
+		if c.filter, err = expr.CompileAs(syntax.Filter, input, column.Bool.Type()); err != nil {
+			return nil, fmt.Errorf("in the filter of %s: %w", c.name, err)
+		}
+	}
+	own, isDeclared := l.declared[c.name]
+	argTypes := make([]column.Type, len(syntax.Args))
+	for i, arg := range syntax.Args {
+		compiled, err := compileArgument(arg, input, own.args, i)
+		if err != nil {
+			return nil, fmt.Errorf("in argument %d of %s: %w", i+1, c.name, err)
+		}
+		c.args, argTypes[i] = append(c.args, compiled), compiled.Type()
+	}
+	switch {
+	case isDeclared:
+		c.function = own.function
+	case syntax.Distinct:
+		c.function, err = countDistinct(argTypes)
+	case c.name == "count" || !slices.ContainsFunc(argTypes, isUnknown):
+		c.function, err = builtins[c.name].resolve(argTypes)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", c.name, err)
+	}
+	return c, nil
+}
+
+func isUnknown(t column.Type) bool { return t.Kind == column.Unknown }
+
+func compileArgument(arg *expr.Syntax, input column.Schema, declared []column.Type, i int) (*expr.Expr, error) {
+	if i < len(declared) {
+		return expr.CompileAs(arg, input, declared[i])
+	}
+	return expr.Compile(arg, input)
+}
+
+func (l *Library) checkForm(syntax expr.AggregateCall) error {
+	own, isDeclared := l.declared[syntax.Name]
+	arity := builtins[syntax.Name].arity
+	if isDeclared {
+		arity = len(own.args)
+	}
+	switch {
+	case l.broken[syntax.Name] != nil:
+		return l.broken[syntax.Name]
+	case syntax.Distinct && (syntax.Name != "count" || syntax.Star):
+		return errors.New("does not take distinct; count(distinct x) does")
+	case isDeclared && own.function == nil, syntax.Star && syntax.Name == "count":
+		return nil
+	case len(syntax.Args) != arity:
+		return fmt.Errorf("takes %d argument(s), not %d", arity, len(syntax.Args))
+	default:
+		return nil
+	}
+}
