@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// Batch is one entry of a job's log. The engine only reads it, and keeps nothing of it once Run returns.
+type Batch struct {
+	ID int64
+	// Now is when the batch was accepted, in microseconds since 1970.
+	Now int64
+	// Sources has the tuples of each of the plan's sources, or nil for one that the push did not name.
+	Sources []*column.Table
+	// Rejected are dead letters that the batch brings with it.
+	Rejected []DeadLetter
+}
+
+// DeadLetter is a tuple that left its stream, and why.
+type DeadLetter struct {
+	Step, Code, Error string
+	// Tuple is JSON: the step's input, the group's key, or the raw text as a string.
+	Tuple []byte
+}
+
+// The codes of dead letters.
+const (
+	CodeInvalid    = "invalid"
+	CodeExpression = "expression"
+	CodeAggregate  = "aggregate"
+	CodeOperator   = "operator"
+	CodeSkipped    = "skipped"
+)
+
+// DeadLetterSchema has the fields of the dead-letter feed's chunks. Its tuple is JSON held as text, which keeps
+// the order of its fields.
+var DeadLetterSchema = column.Schema{
+	{Name: "step", Type: column.Text.Type()},
+	{Name: "code", Type: column.Text.Type()},
+	{Name: "error", Type: column.Text.Type()},
+	{Name: "tuple", Type: column.Text.Type()},
+}
+
+// StateReader reads committed state. The engine may call it from several goroutines at once, and while a commit
+// is in flight: it never asks for a key that it has changed and not seen confirmed, and overrides such keys in a scan.
+type StateReader interface {
+	// Lookup returns the rows that exist for these stored keys, in any order, with all of the state's columns.
+	Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error)
+	// Scan yields the state's rows in pieces, in any order, stopping after limit rows if that is not 0.
+	Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error
+}
+
+// Changes is what some consecutive batches did. It shares no memory with the engine.
+type Changes struct {
+	// States has an entry for each state that changed.
+	States []StateChanges
+	Chunks []FeedChunk
+	// Steps has the counts of each of the plan's stream nodes, by their id.
+	Steps []StepCounts
+}
+
+// StateChanges has each changed key once, with absolute values.
+type StateChanges struct {
+	State *plan.State
+	// Inserts have no row once the earlier Changes are committed; Updates have one.
+	Inserts, Updates *column.StateRows
+	// Deletes has stored keys.
+	Deletes *column.Vector
+}
+
+// DeadLetterFeed is the FeedChunk.Feed of dead letters. No output can have this name.
+const DeadLetterFeed = ""
+
+// FeedChunk is a run of the tuples that one batch added to an output, or to the dead letters.
+type FeedChunk struct {
+	Feed    string
+	BatchID int64
+	// First counts the batch's earlier tuples in this feed.
+	First, Count int
+	// Data is read by codec.DecodeChunk.
+	Data []byte
+}
+
+// StepCounts counts a step's tuples.
+type StepCounts struct{ In, Out, Failed int64 }
+
+// StepError stops a job: running the batch again would fail in the same way. In a query it is also a failing
+// expression. Any other error of the engine's comes from its StateReader or context.
+type StepError struct {
+	BatchID int64
+	Step    string
+	Cause   string
+}
+
+func (e *StepError) Error() string {
+	return fmt.Sprintf("batch %d, step %s: %s", e.BatchID, e.Step, e.Cause)
+}

@@ -1,0 +1,59 @@
+package engine
+
+import "github.com/tine-stream/tine/engine/column"
+
+// bufferPieceBytes keeps a long buffer from being copied as it grows, and lets it be freed piece by piece.
+const bufferPieceBytes = 1 << 20
+
+// buffer holds copies of tuples, in order, until a step is ready for them.
+type buffer struct {
+	schema column.Schema
+	live   []bool
+	pieces []*column.Table
+	bytes  int
+}
+
+func (b *buffer) isEmpty() bool { return b == nil || len(b.pieces) == 0 || b.pieces[0].Len == 0 }
+
+// add returns by how many bytes the buffer grew.
+func (b *buffer) add(rows column.Rows) int {
+	if len(b.pieces) == 0 || b.pieces[len(b.pieces)-1].Size() > bufferPieceBytes {
+		b.pieces = append(b.pieces, newLiveTable(b.schema, b.live))
+	}
+	piece := b.pieces[len(b.pieces)-1]
+	before := piece.Size()
+	piece.Append(rows)
+	grown := piece.Size() - before
+	b.bytes += grown
+	return grown
+}
+
+// drain passes the tuples on, and empties the buffer.
+func (b *buffer) drain(vectorSize int, to inlet) error {
+	if b.isEmpty() {
+		return nil
+	}
+	first := b.pieces[0]
+	for i, piece := range b.pieces {
+		if err := feedTable(piece, 0, piece.Len, vectorSize, to); err != nil {
+			return err
+		}
+		b.pieces[i] = nil
+	}
+	first.Reset()
+	b.pieces, b.bytes = append(b.pieces[:0], first), 0
+	return nil
+}
+
+// feedTable passes on the table's rows [start, end), in vectors.
+func feedTable(table *column.Table, start, end, vectorSize int, to inlet) error {
+	if start == 0 && end == table.Len && end <= vectorSize {
+		return to(table.Rows())
+	}
+	for ; start < end; start += vectorSize {
+		if err := to(table.Slice(start, min(start+vectorSize, end)).Rows()); err != nil {
+			return err
+		}
+	}
+	return nil
+}

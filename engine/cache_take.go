@@ -1,0 +1,58 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// take adds the dirty slots to changes.
+func (c *cache) take(changes *StateChanges) {
+	// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
+	slices.Sort(c.dirty)
+	var inserts, updates []int32
+	for _, id := range c.dirty {
+		slot := &c.slots[id]
+		switch {
+		case slot.exists && slot.stored:
+			updates = append(updates, id)
+		case slot.exists:
+			inserts = append(inserts, id)
+		case slot.stored:
+			changes.Deletes.AppendText(column.StoredKey(c.keys.Key(id)))
+		}
+		slot.stored, slot.dirty = slot.exists, false
+	}
+	c.dirty = c.dirty[:0]
+	c.appendRows(changes.Inserts, inserts)
+	c.appendRows(changes.Updates, updates)
+}
+
+func (c *cache) appendRows(out *column.StateRows, slots []int32) {
+	if len(slots) == 0 {
+		return
+	}
+	out.BatchIDs = slices.Grow(out.BatchIDs, len(slots))
+	for _, id := range slots {
+		out.Keys.AppendText(column.StoredKey(c.keys.Key(id)))
+		out.BatchIDs = append(out.BatchIDs, c.slots[id].batchID)
+	}
+	out.Len += len(slots)
+	for i, col := range c.rows.Cols {
+		out.Cols[i].AppendRows(col, slots)
+	}
+	if c.accumulators == nil {
+		return
+	}
+	results := c.aggregation.NewResults(&expr.Context{})
+	for run := range slices.Chunk(slots, defaultVectorSize) {
+		c.accumulators.AppendHidden(run, out.Cols)
+		if !c.keepsValues() {
+			values, _ := results.Compute(c.accumulators, run, nil)
+			for i, col := range values {
+				out.Cols[c.state.KeyCount+i].AppendRows(col, column.All(len(run)))
+			}
+		}
+	}
+}

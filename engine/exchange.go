@@ -1,0 +1,114 @@
+package engine
+
+import (
+	"slices"
+	"sync/atomic"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// exchange carries one stream from a stage to a later one. Each sending partition has a bridge into it,
+// and each receiving partition takes its tuples in the order of their senders.
+//
+// Tuples wait here until the later stage finishes, unless too many gather: then their sender runs the later stage on
+// them at once, so that a large fan-out costs time and not memory.
+type exchange struct {
+	from, to *stage
+	edge     plan.Edge
+	schema   column.Schema
+	live     []bool
+	// receivers has the reading step's inlet in each partition.
+	receivers []inlet
+	// queues is by sender, then receiver. One is nil until it is needed.
+	queues [][]*buffer
+	bytes  atomic.Int64
+}
+
+func newExchange(f *flow, node *plan.Node, input int) {
+	edge := node.Inputs[input]
+	x := &exchange{
+		from: f.stages[edge.From.Stage.ID], to: f.stages[node.Stage.ID],
+		edge: edge, schema: edge.From.Schema, live: f.live.input[node.ID][input],
+	}
+	combining := combinesBeforeMoving(node)
+	if combining {
+		aggregation := node.Op.(*plan.Aggregate).Aggregation
+		x.schema = partialSchema(aggregation)
+		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), positions(len(aggregation.Key))
+	}
+	x.to.inbound = append(x.to.inbound, x)
+	for _, reader := range f.sites[node.ID] {
+		x.receivers = append(x.receivers, reader.inlet(input))
+	}
+	for index, writer := range f.sites[edge.From.ID] {
+		x.queues = append(x.queues, make([]*buffer, len(x.receivers)))
+		if combining {
+			writer = addSender(writer, node, newCombineStep)
+		}
+		addSender(writer, node, func(s *site) step { return newBridge(s, x, index) })
+	}
+}
+
+// addSender puts a step of the node into the earlier stage, after the writer.
+func addSender(writer *site, node *plan.Node, prepare func(*site) step) *site {
+	sender := writer.partition.addSite(node, prepare)
+	writer.readers = append(writer.readers, sender.inlet(0))
+	writer.flow.senders[node.ID] = append(writer.flow.senders[node.ID], sender)
+	return sender
+}
+
+func positions(n int) []int {
+	all := make([]int, n)
+	for i := range all {
+		all[i] = i
+	}
+	return all
+}
+
+// send gives tuples of one partition to another.
+func (x *exchange) send(sender, receiver int, rows column.Rows) error {
+	if len(x.queues) == 1 && len(x.receivers) == 1 {
+		// With one partition on each side, nothing could tell a queue from a call.
+		return x.deliver(x.to.partitions[0], rows)
+	}
+	queue := &x.queues[sender][receiver]
+	if *queue == nil {
+		*queue = &buffer{schema: x.schema, live: x.live}
+	}
+	x.bytes.Add(int64((*queue).add(rows)))
+	return nil
+}
+
+func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
+	defer p.blame(&err)
+	return x.receivers[p.index](rows)
+}
+
+// relieve runs the later stage on the waiting tuples, if there are too many and it is this sender's turn.
+func (x *exchange) relieve(sender int) error {
+	if x.bytes.Load() <= int64(x.from.flow.options.ExchangeBytes) || !x.from.awaitTurn(sender) {
+		return nil
+	}
+	return x.to.each(true, func(p *partition) (err error) {
+		defer p.blame(&err)
+		return x.receive(p, sender+1)
+	})
+}
+
+// receive is a partition's receiver: it takes what the first so many senders have queued for it.
+func (x *exchange) receive(p *partition, senders int) error {
+	for _, queues := range x.queues[:senders] {
+		if queue := queues[p.index]; !queue.isEmpty() {
+			x.bytes.Add(-int64(queue.bytes))
+			if err := queue.drain(x.to.flow.options.VectorSize, x.receivers[p.index]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (x *exchange) hasTuplesFor(receiver int) bool {
+	return slices.ContainsFunc(x.queues, func(queues []*buffer) bool { return !queues[receiver].isEmpty() })
+}

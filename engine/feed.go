@@ -1,0 +1,80 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// A reader decodes a whole chunk to get at one tuple, so chunks are kept small.
+const (
+	chunkRows  = 8192
+	chunkBytes = 1 << 20
+)
+
+// feed gathers one site's part of a batch's output or dead letters, as chunks.
+type feed struct {
+	schema column.Schema
+	open   *column.Table
+	sealed []FeedChunk
+}
+
+func (f *feed) table() *column.Table {
+	if f.open == nil {
+		f.open = column.NewTable(f.schema)
+	}
+	return f.open
+}
+
+func (f *feed) add(rows column.Rows) {
+	f.table().Append(rows)
+	f.sealIfFull()
+}
+
+func (f *feed) addDeadLetter(letter DeadLetter) {
+	table := f.table()
+	for i, text := range [][]byte{[]byte(letter.Step), []byte(letter.Code), []byte(letter.Error), letter.Tuple} {
+		table.Cols[i].AppendText(text)
+	}
+	table.Len++
+	f.sealIfFull()
+}
+
+func (f *feed) sealIfFull() {
+	if f.open.Len >= chunkRows || f.open.Size() >= chunkBytes {
+		f.seal()
+	}
+}
+
+func (f *feed) seal() {
+	if f.open != nil && f.open.Len > 0 {
+		f.sealed = append(f.sealed, FeedChunk{Count: f.open.Len, Data: codec.AppendChunk(nil, f.schema, f.open)})
+		f.open.Reset()
+	}
+}
+
+// drain appends the feed's chunks, placed from next on, and moves next past them.
+func (f *feed) drain(chunks []FeedChunk, next *FeedChunk) []FeedChunk {
+	f.seal()
+	for _, chunk := range f.sealed {
+		chunk.Feed, chunk.BatchID, chunk.First = next.Feed, next.BatchID, next.First
+		chunks = append(chunks, chunk)
+		next.First += chunk.Count
+	}
+	f.sealed = nil
+	return chunks
+}
+
+// failureList gathers the failures of several expressions on one vector.
+type failureList []expr.Failure
+
+// inRowOrder sorts the list, so that the order of dead letters does not depend on where vectors end.
+func (l failureList) inRowOrder() []expr.Failure {
+	if len(l) > 1 {
+		slices.SortStableFunc(l, func(a, b expr.Failure) int { return cmp.Compare(a.Row, b.Row) })
+	}
+	return l
+}

@@ -1,0 +1,149 @@
+package engine
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// flow is the coordinator: it takes each batch through the stages of its batch groups, upstream first.
+type flow struct {
+	plan    *plan.Flow
+	options Options
+	// strict is set for a query, which fails where a stream would make a dead letter.
+	strict  bool
+	stateOf func(*plan.State) *state
+	live    liveness
+	stages  []*stage
+	// sites has, for each node, its site in each partition.
+	sites [][]*site
+	// senders has, for each node, the sites that do part of its work before tuples move.
+	senders [][]*site
+
+	batch  batchContext
+	active []bool // by batch group
+	// rejected holds the dead letters that a batch brings with it.
+	rejected feed
+	// anyChunks spares most batches the walk over every site.
+	anyChunks atomic.Bool
+}
+
+// batchContext lives as long as a batch, and is shared by all partitions.
+type batchContext struct {
+	*Batch
+	ctx    context.Context
+	fanOut atomic.Int64
+}
+
+func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *state) *flow {
+	f := &flow{
+		plan: p, options: options, strict: strict, stateOf: stateOf, live: analyse(p, strict),
+		sites: make([][]*site, len(p.Nodes)), senders: make([][]*site, len(p.Nodes)), active: make([]bool, len(p.BatchGroups)),
+		rejected: feed{schema: DeadLetterSchema},
+	}
+	for _, definition := range p.Stages {
+		f.stages = append(f.stages, newStage(f, definition))
+	}
+	for _, node := range p.Nodes {
+		for input := range node.Inputs {
+			f.connect(node, input)
+		}
+	}
+	return f
+}
+
+// connect joins one of a node's inputs to it: by a call within a stage, and by an exchange between two.
+func (f *flow) connect(node *plan.Node, input int) {
+	edge := node.Inputs[input]
+	if edge.Grouping != plan.Fused {
+		newExchange(f, node, input)
+		return
+	}
+	for index, from := range f.sites[edge.From.ID] {
+		from.readers = append(from.readers, f.sites[node.ID][index].inlet(input))
+	}
+}
+
+// collect makes each partition keep the tuples that leave the node.
+func (f *flow) collect(node *plan.Node) []*column.Table {
+	var parts []*column.Table
+	for _, s := range f.sites[node.ID] {
+		part := column.NewTable(node.Schema)
+		parts = append(parts, part)
+		s.readers = append(s.readers, func(rows column.Rows) error {
+			part.Append(rows)
+			return s.hold(part.Size())
+		})
+	}
+	return parts
+}
+
+func (f *flow) run(ctx context.Context, batch *Batch) error {
+	f.batch.Batch, f.batch.ctx = batch, ctx
+	f.batch.fanOut.Store(0)
+	defer func() { f.batch.Batch, f.batch.ctx = nil, nil }()
+
+	clear(f.active)
+	for _, node := range f.plan.Nodes {
+		if spout, ok := node.Op.(*plan.Spout); ok && spout.Source < len(batch.Sources) && batch.Sources[spout.Source] != nil {
+			f.active[node.Stage.BatchGroup] = true
+		}
+	}
+	// Every stage starts before any runs, since a later one may get tuples while an earlier one is still at work.
+	for _, phase := range []func(*stage) error{(*stage).start, (*stage).finish} {
+		for _, s := range f.stages {
+			if !f.active[s.plan.BatchGroup] {
+				continue
+			}
+			if err := phase(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// appendChunks appends what the batch added to the feeds: dead letters in the order of steps, then of partitions.
+func (f *flow) appendChunks(chunks []FeedChunk, batch *Batch) []FeedChunk {
+	if !f.anyChunks.Swap(false) && len(batch.Rejected) == 0 {
+		return chunks
+	}
+	for _, letter := range batch.Rejected {
+		f.rejected.addDeadLetter(letter)
+	}
+	dead := FeedChunk{Feed: DeadLetterFeed, BatchID: batch.ID}
+	chunks = f.rejected.drain(chunks, &dead)
+	for _, node := range f.plan.Nodes {
+		for _, s := range f.senders[node.ID] {
+			chunks = s.deadLetters.drain(chunks, &dead)
+		}
+		output := FeedChunk{BatchID: batch.ID}
+		for _, s := range f.sites[node.ID] {
+			chunks = s.deadLetters.drain(chunks, &dead)
+			if step, ok := s.step.(*outputStep); ok {
+				output.Feed = step.name
+				chunks = step.feed.drain(chunks, &output)
+			}
+		}
+	}
+	return chunks
+}
+
+func (f *flow) takeCounts() []StepCounts {
+	counts := make([]StepCounts, len(f.sites))
+	for id, sites := range f.sites {
+		total := &counts[id]
+		for _, s := range sites {
+			total.In, total.Out, total.Failed = total.In+s.counts.In, total.Out+s.counts.Out, total.Failed+s.counts.Failed
+			s.counts = StepCounts{}
+		}
+		// A sender passes on its tuples, or their partial results, which its step has counted in their place.
+		for _, s := range f.senders[id] {
+			total.In, total.Failed = total.In+s.counts.In-s.counts.Out, total.Failed+s.counts.Failed
+			s.counts = StepCounts{}
+		}
+	}
+	return counts
+}

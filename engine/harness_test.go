@@ -1,0 +1,144 @@
+package engine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+func mustPlan(t testing.TB, document string, operators *operator.Registry) *plan.Plan {
+	t.Helper()
+	p, err := plan.Build([]byte(document), plan.Options{DefaultName: "test", Operators: operators})
+	if err != nil {
+		t.Fatalf("%v\n%s", err, document)
+	}
+	return p
+}
+
+// batchOf decodes the body of a push to several sources.
+func batchOf(t testing.TB, p *plan.Plan, id int, body string) *Batch {
+	t.Helper()
+	var decoders []*codec.Decoder
+	for _, source := range p.Sources {
+		decoders = append(decoders, codec.NewDecoder(source.Name, source.Fields))
+	}
+	decoded, err := codec.DecodeSources(decoders, []byte(body), codec.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return &Batch{ID: int64(id), Sources: decoded.Tables}
+}
+
+// committed holds what an engine's changes add up to, and refuses those that Postgres would.
+type committed struct {
+	t     testing.TB
+	mu    sync.Mutex
+	rows  map[string]map[string]storedRow
+	feeds map[string][]string
+	reads int
+}
+
+type storedRow struct {
+	from *column.StateRows
+	row  int
+}
+
+func newCommitted(t testing.TB) *committed {
+	return &committed{t: t, rows: map[string]map[string]storedRow{}, feeds: map[string][]string{}}
+}
+
+func (c *committed) apply(changes *Changes) {
+	for _, changed := range changes.States {
+		if c.rows[changed.State.Name] == nil {
+			c.rows[changed.State.Name] = map[string]storedRow{}
+		}
+		rows := c.rows[changed.State.Name]
+		for _, written := range []*column.StateRows{changed.Inserts, changed.Updates} {
+			for row := range written.Len {
+				key := string(written.Keys.Text(row))
+				if _, exists := rows[key]; exists != (written == changed.Updates) {
+					c.t.Fatalf("state %s, key %q: exists is %v", changed.State.Name, key, exists)
+				}
+				rows[key] = storedRow{written, row}
+			}
+		}
+		for row := range changed.Deletes.Len() {
+			delete(rows, string(changed.Deletes.Text(row)))
+		}
+	}
+	for _, chunk := range changes.Chunks {
+		schema, table, err := codec.DecodeChunk(chunk.Data)
+		if err != nil || table.Len != chunk.Count {
+			c.t.Fatalf("chunk of %d tuples: %v", chunk.Count, err)
+		}
+		for row := range table.Len {
+			tuple := codec.AppendTuple(nil, schema, table.Cols, row)
+			c.feeds[chunk.Feed] = append(c.feeds[chunk.Feed], strconv.FormatInt(chunk.BatchID, 10)+" "+string(tuple))
+		}
+	}
+}
+
+// state returns each row after the batch that last changed it, in the order of the keys.
+func (c *committed) state(state *plan.State) []string {
+	var all []string
+	for _, key := range slices.Sorted(maps.Keys(c.rows[state.Name])) {
+		stored := c.rows[state.Name][key]
+		tuple := codec.AppendTuple(nil, state.Fields(), stored.from.Cols, stored.row)
+		all = append(all, strconv.FormatInt(stored.from.BatchIDs[stored.row], 10)+" "+string(tuple))
+	}
+	return all
+}
+
+func (c *committed) read(state *plan.State, keys []string) *column.StateRows {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reads++
+	found := column.NewStateRows(state.Columns)
+	for _, key := range keys {
+		if stored, ok := c.rows[state.Name][key]; ok {
+			found.Append(column.Rows{Cols: stored.from.Cols, Sel: []int32{int32(stored.row)}})
+		}
+	}
+	return found
+}
+
+func (c *committed) Lookup(_ context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error) {
+	var wanted []string
+	for row := range keys.Len() {
+		wanted = append(wanted, string(keys.Text(row)))
+	}
+	return c.read(state, wanted), nil
+}
+
+func (c *committed) Scan(_ context.Context, state *plan.State, _ int, yield func(*column.StateRows) error) error {
+	return yield(c.read(state, slices.Collect(maps.Keys(c.rows[state.Name]))))
+}
+
+// runAll runs the pushes, each on a new engine, so that every accumulator goes through its stored form.
+func runAll(t testing.TB, p *plan.Plan, options Options, pushes ...string) (*committed, error) {
+	t.Helper()
+	db := newCommitted(t)
+	for i, push := range pushes {
+		e := New(p, db, options)
+		if err := e.Run(t.Context(), batchOf(t, p, i+1, push)); err != nil {
+			return db, err
+		}
+		db.apply(e.Take())
+	}
+	return db, nil
+}
+
+func wantLines(t testing.TB, what string, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Fatalf("%s:\n got %q\nwant %q", what, got, want)
+	}
+}

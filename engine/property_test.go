@@ -1,0 +1,126 @@
+package engine
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+var topologies = flag.Int("topologies", 300, "how many random topologies to compare with the reference evaluator")
+
+func TestEngineAgreesWithReference(t *testing.T) {
+	for seed := range uint64(*topologies) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			g := generate(rand.New(rand.NewPCG(seed, 0)))
+			t.Cleanup(func() {
+				if t.Failed() {
+					t.Log(g.document())
+				}
+			})
+			compareWithReference(t, g)
+		})
+	}
+}
+
+func compareWithReference(t *testing.T, g *generated) {
+	p := mustPlan(t, g.document(), nil)
+	g.parallelism = map[string]int{}
+	for _, stage := range p.Streams.Stages {
+		for _, path := range stage.Paths {
+			g.parallelism[path] = stage.Parallelism
+		}
+	}
+	var batches []*Batch
+	for id := 1; id <= 5; id++ {
+		s, other := g.tuples(), g.tuples()
+		g.runBatch(s, other)
+		body, _ := json.Marshal(map[string][]tuple{"s": s, "t": other})
+		batches = append(batches, batchOf(t, p, id, string(body)))
+	}
+	var firstDeadLetters []string
+	for i, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, {VectorSize: 7, Workers: 2, ExchangeBytes: 100}} {
+		db := runWithUpsets(t, p, options, batches, g.Rand)
+		checkAgainstReference(t, p, db, g.reference)
+		if i == 0 {
+			firstDeadLetters = db.feeds[DeadLetterFeed]
+		}
+		wantLines(t, "dead letters under other options", db.feeds[DeadLetterFeed], firstDeadLetters...)
+	}
+}
+
+// runWithUpsets commits late and in steps, evicts, and restarts, all at random.
+func runWithUpsets(t *testing.T, p *plan.Plan, options Options, batches []*Batch, r *rand.Rand) *committed {
+	db := newCommitted(t)
+	e := New(p, db, options)
+	var taken *Changes
+	unconfirmed := false
+	// advance takes the next of a commit's three steps.
+	advance := func() {
+		switch {
+		case !unconfirmed:
+			taken, unconfirmed = e.Take(), true
+		case taken != nil:
+			db.apply(taken)
+			taken = nil
+		default:
+			e.Confirm()
+			unconfirmed = false
+		}
+	}
+	settle := func() {
+		for unconfirmed {
+			advance()
+		}
+		db.apply(e.Take())
+	}
+	for _, batch := range batches {
+		if err := e.Run(t.Context(), batch); err != nil {
+			t.Fatal(err)
+		}
+		for range r.IntN(4) {
+			advance()
+		}
+		switch r.IntN(5) {
+		case 0:
+			settle()
+			e = New(p, db, options)
+		case 1, 2:
+			e.Trim(r.IntN(2) * e.CacheBytes() / 2)
+		}
+	}
+	settle()
+	return db
+}
+
+func checkAgainstReference(t *testing.T, p *plan.Plan, db *committed, want *reference) {
+	for _, output := range p.Outputs {
+		wantLines(t, "output "+output.Name, db.feeds[output.Name], want.outputs[output.Name]...)
+	}
+	for _, state := range p.States {
+		var rows []string
+		for _, key := range slices.Sorted(maps.Keys(want.next[state.Name])) {
+			row := want.next[state.Name][key]
+			rows = append(rows, row.line(row.batch))
+		}
+		wantLines(t, "state "+state.Name, db.state(state), rows...)
+	}
+	deadLetters := map[string]int{}
+	for _, line := range db.feeds[DeadLetterFeed] {
+		batch, text, _ := strings.Cut(line, " ")
+		var letter struct{ Step string }
+		if err := json.Unmarshal([]byte(text), &letter); err != nil {
+			t.Fatal(err)
+		}
+		deadLetters[batch+" "+letter.Step]++
+	}
+	if !maps.Equal(deadLetters, want.deadLetters) {
+		t.Fatalf("dead letters: got %v, want %v", deadLetters, want.deadLetters)
+	}
+}

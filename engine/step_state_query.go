@@ -1,0 +1,146 @@
+package engine
+
+import (
+	"math/big"
+	"strconv"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+func newStateQueryStep(s *site, op *plan.StateQuery) step {
+	rows := s.flow.stateOf(op.State).published
+	if op.Scan {
+		return &scanStep{picker: picker{widener: newWidener(s)}, op: op, rows: rows}
+	}
+	return &lookupStep{
+		site: s, op: op, rows: rows, keys: newKeyEncoder(positions(len(op.Key))),
+		converted: column.NewTable(op.State.Columns[:op.State.KeyCount]).Cols,
+		values:    newLiveTable(s.node.Schema, s.liveOutput()).Cols[len(s.inputSchema()):],
+	}
+}
+
+// lookupStep appends the values of each tuple's row, as the previous batch left it.
+type lookupStep struct {
+	*site
+	op        *plan.StateQuery
+	rows      *publishedRows
+	keys      keyEncoder
+	converted []*column.Vector
+	values    []*column.Vector
+
+	keyCols, cols     []*column.Vector
+	findable, without column.Selection
+}
+
+func (s *lookupStep) receive(_ int, rows column.Rows) error {
+	key := s.keyInStateTypes(rows)
+	for _, col := range s.values {
+		if col != nil {
+			col.Reset()
+			col.AppendNulls(rows.Len)
+		}
+	}
+	if err := s.rows.lookUp(s.flow.batch.ctx, s.keys.encode(key), key.Sel, s.op.Values, s.values); err != nil {
+		return err
+	}
+	s.cols = append(append(s.cols[:0], rows.Cols...), s.values...)
+	rows.Cols = s.cols
+	return s.emit(rows)
+}
+
+// keyInStateTypes returns the key's fields, and selects the tuples whose key the state's types can hold.
+func (s *lookupStep) keyInStateTypes(rows column.Rows) column.Rows {
+	key := column.Rows{Cols: s.keyCols[:0], Len: rows.Len, Sel: rows.Sel}
+	for i, position := range s.op.Key {
+		field := rows.Cols[position]
+		if converted := s.converted[i]; field.Type != converted.Type {
+			converted.Reset()
+			s.without = s.without[:0]
+			for _, row := range key.Sel {
+				converted.AppendNulls(int(row) - converted.Len())
+				if !appendEqualNumber(converted, field, int(row)) {
+					s.without = append(s.without, row)
+				}
+			}
+			s.findable = column.Without(s.findable, key.Sel, s.without)
+			field, key.Sel = converted, s.findable
+		}
+		key.Cols = append(key.Cols, field)
+	}
+	s.keyCols = key.Cols
+	return key
+}
+
+// appendEqualNumber appends a number, or an array of them, in dst's type, unless that has no value equal to it.
+func appendEqualNumber(dst, src *column.Vector, row int) bool {
+	switch {
+	case src.IsNull(row):
+		dst.AppendNull()
+		return true
+	case src.Type.IsArray:
+		start := dst.Elems.Len()
+		for elem := src.Spans[row].Start; elem < src.Spans[row].End; elem++ {
+			if !appendEqualNumber(dst.Elems, src.Elems, int(elem)) {
+				return false
+			}
+		}
+		dst.AppendSpan(start, dst.Elems.Len())
+		return true
+	}
+	number, err := asDecimal(src, row)
+	switch {
+	case err != nil:
+		return false
+	case dst.Type.Kind == column.Float:
+		dst.AppendFloat(number.Float64())
+	case dst.Type.Kind == column.Decimal:
+		dst.AppendDecimal(number)
+	default:
+		whole, fraction := new(big.Int).QuoRem(number.Big(number.Scale()), column.Pow10(number.Scale()), new(big.Int))
+		if fraction.Sign() != 0 || !whole.IsInt64() {
+			return false
+		}
+		dst.AppendInt(whole.Int64())
+	}
+	return true
+}
+
+func asDecimal(v *column.Vector, row int) (column.Dec, error) {
+	switch v.Type.Kind {
+	case column.Int:
+		return column.NewDec(v.Ints[row], 0), nil
+	case column.Float:
+		return column.ParseDec(strconv.AppendFloat(nil, v.Floats[row], 'e', -1, 64))
+	default:
+		return v.Decimals[row], nil
+	}
+}
+
+// scanStep emits each tuple once for each row in this partition's share of the state.
+type scanStep struct {
+	picker
+	op   *plan.StateQuery
+	rows *publishedRows
+	// share has the chosen values of the partition's rows, from the batch's first tuple on.
+	share *column.Table
+}
+
+func (s *scanStep) finish() error {
+	s.share = nil
+	return nil
+}
+
+func (s *scanStep) receive(_ int, rows column.Rows) (err error) {
+	if s.share == nil {
+		if s.share, err = s.rows.share(s.flow.batch.ctx, s.partition.index, s.node.Stage.Parallelism, s.op.Values); err != nil {
+			return err
+		}
+	}
+	for _, row := range rows.Sel {
+		if err := s.pick(rows, row, s.share.Cols, 0, int32(s.share.Len)); err != nil {
+			return err
+		}
+	}
+	return s.flushPicked(rows, s.share.Cols)
+}
