@@ -41,7 +41,7 @@ func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Recei
 func (o *owner) deleteRows(ctx context.Context, d deletion, next store.Position) error {
 	chosen, err := o.newMatcher(d.State, Filter{d.Equal, d.Where})
 	if err != nil {
-		return &fault{next.BatchID, next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err)}
+		return faultIn(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}
 	step := store.Step{Claim: o.claim, From: o.committed.BatchID, To: next}
 	err = o.store.DeleteRows(ctx, step, chosen.selection, func(rows *column.StateRows) column.Selection {

@@ -10,54 +10,6 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-const (
-	minRetryDelay = 50 * time.Millisecond
-	maxRetryDelay = 2 * time.Second
-)
-
-// fault is an error that running the batches first to last again would repeat.
-type fault struct {
-	first, last int64
-	cause       error
-}
-
-func (f *fault) Error() string { return f.cause.Error() }
-
-// own runs the job until it is another node's, has failed or is gone, or this node stops.
-// There is one way to recover, whatever went wrong: drop all that is in memory, claim the job again, and go on from
-// what the database says is committed.
-func (j *job) own(ctx context.Context) {
-	defer j.tail.setOpen(false)
-	defer j.cacheBytes.Store(0)
-
-	suspects := &fault{first: 1, last: -1}
-	for delay := minRetryDelay; ctx.Err() == nil && j.manager.closing.Err() == nil; {
-		j.tail.setOpen(true)
-		claim, start, err := j.store.Claim(ctx, j.id, j.generation)
-		if errors.Is(err, store.ErrFenced) {
-			return
-		}
-		if err == nil {
-			o := newOwner(j, claim, start, suspects)
-			err = o.serve(ctx)
-			if o.committed.BatchID > start.BatchID {
-				delay = minRetryDelay
-			}
-			if f, ok := errors.AsType[*fault](err); ok {
-				suspects, err = f, o.failIfIsolated(ctx, f)
-			}
-		}
-		// After a lost fence, the next claim tells whether the job is still this node's.
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrFenced) {
-			j.logger.Warn("the job will start again from its last commit", "error", err)
-			j.tail.setOpen(false)
-			j.progress.forget()
-			sleep(j.manager.closing, delay)
-			delay = min(2*delay, maxRetryDelay)
-		}
-	}
-}
-
 // owner feeds a job's log to an engine under one claim. The log's batches fall into four runs:
 //
 //	... committed | in flight ... taken | pending ... processed | waiting ...
@@ -69,7 +21,7 @@ type owner struct {
 	engine *engine.Engine
 	input  logReader
 	// Each of the suspects is committed alone, to find the one at fault and keep all before it.
-	suspects *fault
+	suspects batchRange
 
 	committed, taken, processed store.Position
 	// flight gets the outcome of the commit in flight, and is nil if there is none.
@@ -81,8 +33,8 @@ type owner struct {
 	untrimmable int64
 }
 
-func newOwner(j *job, claim store.Claim, start store.Position, suspects *fault) *owner {
-	j.progress.commit(start.BatchID, start.BatchID)
+func newOwner(j *job, claim store.Claim, start store.Position, suspects batchRange) *owner {
+	j.progress.resume(start.BatchID)
 	return &owner{
 		job: j, claim: claim, suspects: suspects, input: logReader{job: j},
 		engine:    engine.New(j.plan, stateReader{j.store.Latest(), j.tables}, j.engineOptions()),
@@ -141,7 +93,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		input:    next != nil,
 		awaited:  awaited,
 		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4,
-		barrier:  next != nil && (next.kind != pushEntry || o.suspects.first <= nextID && nextID <= o.suspects.last+1),
+		barrier:  next != nil && (next.kind != pushEntry || o.suspects.touches(nextID)),
 		closing:  o.manager.closing.Err() != nil,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
@@ -155,7 +107,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 	}
 	switch {
 	case e.unreadable != nil:
-		return &fault{next.BatchID, next.BatchID, fmt.Errorf("batch %d cannot be read from the log: %w", next.BatchID, e.unreadable)}
+		return faultIn(next.BatchID, fmt.Errorf("batch %d cannot be read from the log: %w", next.BatchID, e.unreadable))
 	case e.kind == deleteEntry:
 		return o.deleteRows(ctx, e.deletion, next)
 	}
@@ -163,7 +115,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 	next.Tuples += int64(countTuples(batch.Sources))
 	if err := o.engine.Run(ctx, batch); err != nil {
 		if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
-			return &fault{batch.ID, batch.ID, err}
+			return faultIn(batch.ID, err)
 		}
 		return err
 	}
@@ -203,7 +155,7 @@ func (o *owner) startCommit(ctx context.Context) {
 func (o *owner) land(outcome error) error {
 	o.flight = nil
 	if errors.Is(outcome, store.ErrRefused) {
-		return &fault{o.committed.BatchID + 1, o.taken.BatchID, fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
+		return &batchError{batchRange{o.committed.BatchID + 1, o.taken.BatchID}, fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
 	}
 	if outcome == nil {
 		o.engine.Confirm()
@@ -237,17 +189,4 @@ func (o *owner) trim() {
 		o.untrimmable = size
 	}
 	o.cacheBytes.Store(size)
-}
-
-// failIfIsolated marks the job failed if the fault lies in one batch, and all before it are committed.
-func (o *owner) failIfIsolated(ctx context.Context, f *fault) error {
-	if f.last != o.committed.BatchID+1 {
-		return nil
-	}
-	if err := o.store.Fail(ctx, o.claim, o.committed.BatchID, f.Error()); err != nil {
-		return err
-	}
-	o.logger.Error("the job has failed", "error", f)
-	o.progress.fail(f.Error())
-	return nil
 }

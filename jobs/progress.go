@@ -79,9 +79,11 @@ func (p *progress) commit(batchID, cleanAfter int64) {
 
 func (p *progress) fail(cause string) { p.change(func() { p.commits.failure = cause }) }
 
-// forget starts afresh, to learn all again from the poll. After an outage the database may be a restored one.
-func (p *progress) forget() {
-	p.change(func() { p.accepted, p.commits.last, p.commits.cleanAfter = 0, 0, 0 })
+// forgetAccepted and resume are the only ways back. After an outage the database may be a restored one.
+func (p *progress) forgetAccepted() { p.change(func() { p.accepted = 0 }) }
+
+func (p *progress) resume(committed int64) {
+	p.change(func() { p.commits.last, p.commits.cleanAfter = committed, committed })
 }
 
 func (p *progress) observe(status store.Status) {

@@ -1,0 +1,228 @@
+package jobs
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/operator"
+)
+
+func TestCreateListDelete(t *testing.T) {
+	t.Parallel()
+	n, ctx := startWith(t, totals), t.Context()
+	_, created, err := n.Create(ctx, []byte("# the same\n"+totals))
+	check(t, err)
+	want(t, created, false)
+	_, _, err = n.Create(ctx, []byte(strings.Replace(totals, "100 / n", "10 / n", 1)))
+	wantError(t, err, ErrConflict, `"t"`)
+
+	n.create(strings.Replace(totals, "name: t", "name: a", 1))
+	all, err := n.List(ctx)
+	check(t, err)
+	want(t, fmt.Sprintf("%d %s %s %s", len(all), all[0].Name, all[1].Name, all[1].Job.Status), "2 a t running")
+
+	check(t, n.Delete(ctx, "t"))
+	wantError(t, n.Delete(ctx, "t"), ErrNotFound, `no topology "t"`)
+	_, err = n.Push(ctx, pushOf(`[]`, WriteOptions{}))
+	wantError(t, err, ErrNotFound, `no topology "t"`)
+}
+
+func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
+	t.Parallel()
+	n, ctx := startWith(t, totals), t.Context()
+	other := n.peer()
+	keyed := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k", Wait: true, Timeout: patience})
+	other.send(keyed)
+	other.push(`{"key":"b","n":1}`)
+	check(t, n.Delete(ctx, "t"))
+	n.create(totals)
+
+	// The other node still has the old job in mind.
+	receipt := other.send(keyed)
+	want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Committed), "1 false true")
+	want(t, other.totals(1), `{"key":"a","total":1}`)
+}
+
+func TestDeleteEndsWaits(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals)
+	j := n.known("t")
+	outcome := make(chan error)
+	go func() { outcome <- translate(j.await(t.Context(), 1, patience), "t") }()
+	check(t, n.Delete(t.Context(), "t"))
+	wantError(t, <-outcome, ErrNotFound, "no topology")
+}
+
+func TestJobResumes(t *testing.T) {
+	for name, end := range map[string]func(node){"after Close": node.Close, "after a kill": node.kill} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := startWith(t, totals+"batch_size: 2\n")
+			n.send(pushOf(`{"key":"a","n":1}`, waiting))
+			request := pushOf(strings.Repeat(`{"key":"a","n":10}`+"\n", 501)+"oops", WriteOptions{IdempotencyKey: "k"})
+			request.SkipInvalid = true
+			n.send(request)
+			end(n)
+
+			n = n.peer()
+			request.WriteOptions.Wait, request.Timeout = true, patience
+			receipt := n.send(request)
+			want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Accepted, receipt.Rejected, receipt.DeadLetters), "252 true 501 1 1")
+			want(t, n.totals(0), `{"key":"a","total":5011}`)
+			want(t, n.status().Lag, 0)
+		})
+	}
+}
+
+// Two nodes push while the owner loses its claim and its connections again and again, with a cache far too small.
+func TestEachPushCountsOnceUnderFaults(t *testing.T) {
+	t.Parallel()
+	const clients, pushes, keys = 6, 25, 40
+	n := start(t, Config{Memory: 16 << 10, Logger: slog.New(slog.DiscardHandler)})
+	n.create(totals)
+	nodes, saboteur := []node{n, n.peer()}, n.session("")
+	var body string
+	for key := range keys {
+		body += fmt.Sprintf(`{"key":"%02d","n":1}`, key)
+	}
+	acknowledged := make(chan int64)
+	for client := range clients {
+		go func() {
+			for i := 0; i < pushes && t.Context().Err() == nil; {
+				options := WriteOptions{IdempotencyKey: fmt.Sprint(client, "-", i), Wait: i%5 == 0, Timeout: patience}
+				if receipt, err := nodes[client%2].Push(t.Context(), pushOf(body, options)); err == nil {
+					acknowledged <- receipt.BatchID
+					i++
+				}
+			}
+		}()
+	}
+	ids := map[int64]bool{}
+	for i := range clients * pushes {
+		ids[<-acknowledged] = true
+		sabotage := `UPDATE tine.progress SET token = 0`
+		if i%50 == 10 {
+			sabotage = `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`
+		}
+		if i%10 == 0 {
+			_, err := saboteur.Exec(t.Context(), sabotage)
+			check(t, err)
+		}
+	}
+	reader := n.peer()
+	want(t, len(ids), clients*pushes)
+	want(t, strings.Count(reader.totals(clients*pushes), fmt.Sprintf(`"total":%d}`, clients*pushes)), keys)
+	want(t, reader.status().AcceptedBatchID, clients*pushes)
+	want(t, len(reader.feed(FeedRequest{Output: "changes", Limit: 100_000}).Items), clients*pushes*keys)
+}
+
+const guarded = `
+name: t
+sources:
+  in:
+    fields: {key: text, n: int}
+streams:
+  totals:
+    from: in
+    steps:
+      - call: {function: positive, input: [n]}
+      - group_by: [key]
+      - persistent_aggregate: {state: totals, values: {total: sum(n)}}
+`
+
+func startGuarded(t *testing.T) node {
+	operators := &operator.Registry{}
+	operators.AddFilter("positive", func(operator.Partition, operator.Config) (operator.Filter, error) {
+		return func(input operator.Tuple) (bool, error) {
+			if input[0].(int64) < 0 {
+				panic("negative")
+			}
+			return true, nil
+		}, nil
+	})
+	n := start(t, Config{Operators: operators})
+	n.create(guarded + "batch_size: 1\n")
+	return n
+}
+
+func TestFailedJobKeepsTheBatchesBeforeTheFault(t *testing.T) {
+	t.Parallel()
+	n := startGuarded(t)
+	receipt := n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":2}{"key":"a","n":-1}{"key":"a","n":4}`, waiting))
+	want(t, receipt.Committed, false)
+	want(t, n.push(`{"key":"a","n":8}`), 5)
+	n.Close()
+
+	n = n.peer()
+	status := n.status()
+	want(t, fmt.Sprintln(status.Status, status.CommittedBatchID, status.Lag), "failed 2 3\n")
+	want(t, strings.Contains(status.Error, "batch 3, step streams.totals.steps[0]") && strings.Contains(status.Error, "negative"), true)
+	want(t, n.totals(2), `{"key":"a","total":3}`)
+	_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{3, patience}})
+	wantError(t, err, ErrTimeout, "the job has failed")
+}
+
+func TestServerWithoutAnOperatorLeavesTheJobAlone(t *testing.T) {
+	t.Parallel()
+	n := startGuarded(t)
+	n.Close()
+	plain := start(t, Config{DatabaseURL: n.config.DatabaseURL})
+	want(t, plain.status().Status, "failed")
+	_, err := plain.Push(t.Context(), pushOf(`[]`, waiting))
+	wantError(t, err, ErrConflict, "positive")
+	want(t, n.peer().send(pushOf(`{"key":"a","n":1}`, waiting)).Committed, true)
+}
+
+func TestDamagedLogFailsTheJob(t *testing.T) {
+	for cause, damage := range map[string]string{
+		"checksum": `UPDATE tine.job_1_log SET data = set_bit(data, 99, 1 - get_bit(data, 99)) WHERE last_id = 3`,
+		"format 9": `UPDATE tine.job_1_log SET data = set_byte(data, 0, 9) WHERE last_id = 3`,
+		"missing":  `DELETE FROM tine.job_1_log WHERE last_id = 3`,
+	} {
+		t.Run(cause, func(t *testing.T) {
+			t.Parallel()
+			n := startWith(t, totals)
+			n.send(pushOf(`{"key":"a","n":1}`, waiting))
+			release := n.holdCommits()
+			for range 3 {
+				n.push(`{"key":"a","n":1}`)
+			}
+			n.session(damage)
+			n.kill()
+			release()
+			n.session(`DELETE FROM tine.nodes`)
+
+			n = n.peer()
+			_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{4, patience}})
+			wantError(t, err, ErrTimeout, cause)
+			want(t, n.totals(0), `{"key":"a","total":2}`)
+		})
+	}
+}
+
+type lockedBuffer struct {
+	sync.Mutex
+	bytes.Buffer
+}
+
+func (b *lockedBuffer) Write(p []byte) (int, error) {
+	b.Lock()
+	defer b.Unlock()
+	return b.Buffer.Write(p)
+}
+
+func TestPeekIsLoggedAtABoundedRate(t *testing.T) {
+	t.Parallel()
+	var log lockedBuffer
+	n := start(t, Config{Logger: slog.New(slog.NewTextHandler(&log, nil))})
+	n.create(`{name: t, batch_size: 1, sources: {in: {fields: {n: int}}}, streams: {s: {from: in, steps: [peek: seen]}}}`)
+	n.send(pushOf(strings.Repeat(`{"n":7}`, 2000), waiting))
+	n.Close()
+	if logged := strings.Count(log.String(), "label=seen"); logged == 0 || logged >= 2000 {
+		t.Fatalf("%d of 2000 tuples were logged", logged)
+	}
+}
