@@ -15,7 +15,7 @@ import (
 // A dry run shares the server's memory with the jobs and is outside their budget, so it is kept small.
 const (
 	largestCase         = 4 << 20
-	largestDryRunResult = 32 << 20
+	largestDryRunMemory = 32 << 20
 	largestDryRunFanOut = 1_000_000
 )
 
@@ -59,7 +59,7 @@ func (s *server) runCase(ctx context.Context, c *cases.Case) (*wire.DryRun, erro
 	result, err := cases.Run(ctx, c, cases.Options{
 		Plan:   plan.Options{Operators: s.config.Operators, Limits: s.config.Limits},
 		Engine: engine.Options{MaxFanOut: largestDryRunFanOut},
-		Now:    time.Now(), MaxBytes: largestDryRunResult,
+		Now:    time.Now(), MaxBytes: largestDryRunMemory,
 	})
 	if err != nil {
 		return nil, err

@@ -165,11 +165,23 @@ func TestJSONKeepsItsStrings(t *testing.T) {
 }
 
 func TestARunStopsAtItsSizeLimit(t *testing.T) {
-	all, err := cases.Parse([]byte(`{topology: echo.yaml, batches: [{push: {s: [["1", 1], ["2", 2]]}}]}`), open)
-	if err != nil {
-		t.Fatal(err)
-	}
-	if _, err := cases.Run(t.Context(), all[0], cases.Options{MaxBytes: 20}); !errors.Is(err, cases.ErrTooLarge) {
-		t.Errorf("got %v", err)
+	const batch = `{topology: {sources: {s: {fields: {t: text}}}, streams: {x: {from: s, steps: [%s]}}}, batches: [{push: {s: [[%s]]}}]}`
+	const grow = `{map: {t: "repeat(t, 2000)"}}, `
+	for _, test := range []struct {
+		steps, value string
+		want         error
+	}{
+		{`{output: out}`, "x", nil},
+		{`{filter: "false"}`, strings.Repeat("x", 2000), cases.ErrTooLarge},
+		{grow + `{output: out}`, "x", cases.ErrTooLarge},
+		{grow + `{persistent_aggregate: {state: all, values: {t: max(t)}}}`, "x", cases.ErrTooLarge},
+	} {
+		all, err := cases.Parse(fmt.Appendf(nil, batch, test.steps, test.value), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := cases.Run(t.Context(), all[0], cases.Options{MaxBytes: 1000}); !errors.Is(err, test.want) {
+			t.Errorf("%s: got %v, want %v", test.steps, err, test.want)
+		}
 	}
 }

@@ -14,8 +14,12 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// mostShown bounds the rows that one difference lists under each heading.
-const mostShown = 10
+const (
+	// mostShown bounds the rows that one difference lists under each heading.
+	mostShown = 10
+	// mostHinted bounds the differences that come with the nearest names, which are slow to find among many.
+	mostHinted = 100
+)
 
 // Check describes, for people, each way in which a result differs from what its case expects.
 // Matching rows in any order takes quadratic time, which ctx can cut short.
@@ -23,7 +27,7 @@ func Check(ctx context.Context, c *Case, result *Result) (differences []string, 
 	k := &checker{}
 	if c.Refused != nil || result.Refusal != nil {
 		k.refusal(c.Refused, result.Refusal)
-		return k.differences, nil
+		return k.differences, ctx.Err()
 	}
 	k.stages(c, result.Plan)
 	for i, batch := range c.Batches {
@@ -101,7 +105,11 @@ func (k *checker) stages(c *Case, described plan.Description) {
 func find[T any](k *checker, kind string, all map[string]T, name string) (T, bool) {
 	found, ok := all[name]
 	if !ok {
-		k.differ("%s %s: there is none of that name%s", kind, name, nearest.Hint(name, slices.Collect(maps.Keys(all))))
+		var known []string
+		if len(k.differences) < mostHinted {
+			known = slices.Collect(maps.Keys(all))
+		}
+		k.differ("%s %s: there is none of that name%s", kind, name, nearest.Hint(name, known))
 	}
 	return found, ok
 }

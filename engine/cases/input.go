@@ -1,6 +1,8 @@
 package cases
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"slices"
 
@@ -17,6 +19,10 @@ type input struct {
 	pushes [][]*column.Table
 	calls  []call
 	faults topology.Faults
+
+	budget *budget
+	// stopped says why decoding must not go on, if it must not.
+	stopped func() error
 }
 
 type call struct {
@@ -24,13 +30,16 @@ type call struct {
 	args  *column.Table
 }
 
-func decodeInput(c *Case, p *plan.Plan) (*input, error) {
-	in := &input{}
-	for _, batch := range c.Batches {
-		in.addPush(p, batch.Push)
+func decodeInput(ctx context.Context, c *Case, p *plan.Plan, spent *budget) (*input, error) {
+	in := &input{budget: spent, stopped: func() error { return cmp.Or(ctx.Err(), spent.check()) }}
+	for i := 0; i < len(c.Batches) && in.stopped() == nil; i++ {
+		in.addPush(p, c.Batches[i].Push)
 	}
-	for _, query := range c.Queries {
-		in.addCall(p, query)
+	for i := 0; i < len(c.Queries) && in.stopped() == nil; i++ {
+		in.addCall(p, c.Queries[i])
+	}
+	if err := in.stopped(); err != nil {
+		return nil, err
 	}
 	if len(in.faults) > 0 {
 		return nil, &topology.Error{Faults: in.faults.Sorted()}
@@ -40,7 +49,11 @@ func decodeInput(c *Case, p *plan.Plan) (*input, error) {
 
 func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 	tables := make([]*column.Table, len(p.Sources))
+	in.budget.bytes += entryBytes * len(tables)
 	for _, pushed := range push {
+		if in.stopped() != nil {
+			break
+		}
 		if source := p.Source(pushed.Name); source != nil {
 			tables[source.Index] = in.decode(source.Name, source.Fields, pushed.Rows)
 		} else {
@@ -78,14 +91,19 @@ func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.T
 	objects, lists := codec.NewDecoder(name, fields), codec.NewDecoder(name, flat)
 	schema := codec.Schema(fields)
 	table, names := column.NewTable(schema), schema.Names()
+	in.budget.bytes += entryBytes * len(fields)
 	for _, row := range rows {
-		decoder := objects
+		if in.stopped() != nil {
+			break
+		}
+		decoder, before := objects, table.Size()
 		if row.isList() {
 			decoder = lists
 		}
 		if err := appendRow(table, decoder, row, names); err != nil {
 			in.faults.Add(row.At, "%v", err)
 		}
+		in.budget.bytes += table.Size() - before
 	}
 	return table
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -21,12 +20,9 @@ type Options struct {
 	Engine engine.Options
 	// Now is the now() of every batch.
 	Now time.Time
-	// MaxBytes, unless 0, bounds the state rows written and the result.
+	// MaxBytes, unless 0, bounds the decoded input, the state rows written and the result.
 	MaxBytes int
 }
-
-// ErrTooLarge ends a run that passes Options.MaxBytes.
-var ErrTooLarge = errors.New("the run makes too much data")
 
 // Result is what a topology made of a case. Its rows are JSON objects.
 type Result struct {
@@ -65,11 +61,12 @@ func Run(ctx context.Context, c *Case, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := decodeInput(c, p)
+	spent := &budget{limit: options.MaxBytes}
+	in, err := decodeInput(ctx, c, p, spent)
 	if err != nil {
 		return nil, err
 	}
-	r := &run{plan: p, options: options, states: newMemory(p)}
+	r := &run{plan: p, options: options, budget: spent, states: newMemory(p)}
 	r.engine = engine.New(p, r.states, options.Engine)
 	return r.all(ctx, in)
 }
@@ -89,7 +86,7 @@ type run struct {
 	engine  *engine.Engine
 	states  memory
 	batchID int64
-	bytes   int
+	budget  *budget
 }
 
 func (r *run) all(ctx context.Context, in *input) (*Result, error) {
@@ -111,7 +108,7 @@ func (r *run) all(ctx context.Context, in *input) (*Result, error) {
 	for _, state := range r.plan.States {
 		result.States[state.Name] = r.tuples(state.Fields(), &r.states.byKey(state, 0).Table)
 	}
-	if err := r.checkSize(); err != nil {
+	if err := r.budget.check(); err != nil {
 		return nil, err
 	}
 	return result, nil
@@ -121,6 +118,7 @@ func (r *run) push(ctx context.Context, tables []*column.Table) (BatchResult, er
 	added := BatchResult{Outputs: map[string][]json.RawMessage{}}
 	for _, output := range r.plan.Outputs {
 		added.Outputs[output.Name] = []json.RawMessage{}
+		r.budget.bytes += entryBytes
 	}
 	for _, part := range cut(tables, r.plan.BatchSize) {
 		r.batchID++
@@ -139,7 +137,7 @@ func (r *run) push(ctx context.Context, tables []*column.Table) (BatchResult, er
 func (r *run) commit(added *BatchResult) error {
 	changes := r.engine.Take()
 	for _, changed := range changes.States {
-		r.bytes += r.states.apply(changed)
+		r.budget.bytes += r.states.apply(changed)
 	}
 	for _, chunk := range changes.Chunks {
 		schema, table, err := codec.DecodeChunk(chunk.Data)
@@ -147,34 +145,27 @@ func (r *run) commit(added *BatchResult) error {
 			return err
 		}
 		if chunk.Feed == engine.DeadLetterFeed {
-			r.bytes += table.Size()
+			r.budget.bytes += table.Size()
 			added.DeadLetters = append(added.DeadLetters, deadLetters(chunk.BatchID, table)...)
 		} else {
 			added.Outputs[chunk.Feed] = append(added.Outputs[chunk.Feed], r.tuples(schema, table)...)
 		}
-		if err := r.checkSize(); err != nil {
+		if err := r.budget.check(); err != nil {
 			return err
 		}
 	}
 	r.engine.Confirm()
-	return r.checkSize()
+	return r.budget.check()
 }
 
-// tuples stops short once the run is too large, which checkSize then reports.
+// tuples stops short once the run is too large, which the budget then reports.
 func (r *run) tuples(schema column.Schema, table *column.Table) []json.RawMessage {
 	tuples := make([]json.RawMessage, 0, table.Len)
-	for row := 0; row < table.Len && r.checkSize() == nil; row++ {
+	for row := 0; row < table.Len && r.budget.check() == nil; row++ {
 		tuples = append(tuples, codec.AppendTuple(nil, schema, table.Cols, row))
-		r.bytes += len(tuples[row])
+		r.budget.bytes += len(tuples[row])
 	}
 	return tuples
-}
-
-func (r *run) checkSize() error {
-	if r.options.MaxBytes > 0 && r.bytes > r.options.MaxBytes {
-		return fmt.Errorf("%w: the limit is %d bytes of rows, outputs and dead letters", ErrTooLarge, r.options.MaxBytes)
-	}
-	return nil
 }
 
 // deadLetters reads a table of engine.DeadLetterSchema.
