@@ -44,7 +44,7 @@ func (f *flowBuilder) pickFrom(in tuples, names []topology.Name) ([]int, column.
 	for i, position := range positions {
 		if position >= 0 && seen[position] {
 			f.faults.Add(names[i].At, "the field %q is named twice", names[i].Text)
-			positions[i], fields[i] = -1, column.Field{}
+			positions[i] = -1
 		}
 		seen[position] = true
 	}

@@ -68,15 +68,12 @@ func (b *builder) checkInferred() {
 	}
 	for _, state := range b.plan.States {
 		var unsettled []string
-		for i, field := range state.Fields() {
-			if isUnknown(field.Type) || field.Type != b.states[state.Name].inferred[i].Type {
+		for _, field := range state.Fields() {
+			if isUnknown(field.Type) {
 				unsettled = append(unsettled, field.Name)
 			}
 		}
-		if len(unsettled) == 0 {
-			continue
-		}
-		if dependsOnItself(state, faulty) {
+		if len(unsettled) > 0 && dependsOnItself(state, faulty) {
 			b.faults.Add(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
 				strings.Join(unsettled, ", "), state.Name)
 		}

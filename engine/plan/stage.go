@@ -59,7 +59,8 @@ func (g stageGraph) connect(edge Edge, to *Node) {
 	if edge.Grouping != Fused {
 		g.inputs[stage] = append(g.inputs[stage], from)
 	} else if from != stage {
-		g.inputs[g.union(from, stage)] = append(g.inputs[from], g.inputs[stage]...)
+		g.union(from, stage)
+		g.inputs[from] = append(g.inputs[from], g.inputs[stage]...)
 	}
 }
 
@@ -141,9 +142,5 @@ func (s sets) find(i int) int {
 	return i
 }
 
-// union returns the number that now stands for both.
-func (s sets) union(a, b int) int {
-	root := s.find(a)
-	s[s.find(b)] = root
-	return root
-}
+// union puts b's set into a's, whose root stays as it is.
+func (s sets) union(a, b int) { s[s.find(b)] = s.find(a) }

@@ -16,7 +16,7 @@ type declaredState struct {
 	*State
 	writerPath string
 	// inferred has the fields as readers see them. It is nil until the writer has been checked.
-	// A type in it can go from unknown to known, and never changes otherwise, so that inference ends.
+	// A type in it never becomes unknown again, or a fault that shows only once it is known would come and go for ever.
 	inferred column.Schema
 	readers  []*stream
 }
@@ -105,7 +105,7 @@ func (d *declaredState) learn(fields column.Schema) bool {
 	}
 	learned := false
 	for i, field := range fields {
-		if isUnknown(d.inferred[i].Type) && !isUnknown(field.Type) {
+		if !isUnknown(field.Type) && field.Type != d.inferred[i].Type {
 			d.inferred[i].Type, learned = field.Type, true
 		}
 	}

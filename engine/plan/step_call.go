@@ -36,7 +36,8 @@ func (c *Call) try(partitions int) (err error) {
 			err = fmt.Errorf("it panicked: %v", cause)
 		}
 	}()
-	first, prepared := operator.Partition{Count: partitions}, false
+	first := operator.Partition{Count: partitions}
+	var prepared bool
 	if c.Operator.NewFilter != nil {
 		var filter operator.Filter
 		filter, err = c.Operator.NewFilter(first, c.Config)

@@ -63,6 +63,8 @@ func (r *reader) expression(v *value) Expression {
 		var err error
 		if e.Syntax, err = expr.ParseDepth(text, r.limits.ExpressionDepth); err != nil {
 			r.fault(v, "%s: %s", r.key, e.Explain(err))
+		} else if strings.Contains(text, " ") {
+			e.unquoted = "" // several words that parse were meant as an expression
 		}
 	}
 	e.Faulty = e.Syntax == nil
