@@ -69,7 +69,7 @@ func TestJobResumes(t *testing.T) {
 			end(n)
 
 			n = n.peer()
-			request.WriteOptions.Wait, request.Timeout = true, patience
+			request.Wait, request.Timeout = true, patience
 			receipt := n.send(request)
 			want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Accepted, receipt.Rejected, receipt.DeadLetters), "252 true 501 1 1")
 			want(t, n.totals(0), `{"key":"a","total":5011}`)
@@ -164,6 +164,15 @@ func TestFailedJobKeepsTheBatchesBeforeTheFault(t *testing.T) {
 	want(t, n.totals(2), `{"key":"a","total":3}`)
 	_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{3, patience}})
 	wantError(t, err, ErrTimeout, "the job has failed")
+}
+
+func TestRefusedCommitFailsTheBatchAtFault(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals+"batch_size: 1\n")
+	n.session(`ALTER TABLE tine.job_1_generation_1_state_0 ADD CHECK (1 / (c0 <> 'poison')::int = 1)`)
+	n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":2}{"key":"poison","n":1}{"key":"a","n":4}`, waiting))
+	want(t, strings.HasPrefix(n.status().Error, "batch 3: the database refused"), true)
+	want(t, n.totals(0), `{"key":"a","total":3}`)
 }
 
 func TestServerWithoutAnOperatorLeavesTheJobAlone(t *testing.T) {

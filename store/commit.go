@@ -98,7 +98,10 @@ func (w *writes) addRows(t *Table, rows *column.StateRows, bulk func(context.Con
 func pieces(n, size int) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		length := n/(size/maxStatementBytes+1) + 1
-		for start := 0; start < n && yield(start, min(start+length, n)); start += length {
+		for start := 0; start < n; start += length {
+			if !yield(start, min(start+length, n)) {
+				return
+			}
 		}
 	}
 }
@@ -152,8 +155,7 @@ func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choos
 			return classify(err)
 		}
 		return stream(ctx, tx, from, func(rows *column.StateRows) (bool, error) {
-			var keys column.Vector
-			keys.Type = rows.Keys.Type
+			keys := column.Vector{Type: rows.Keys.Type}
 			keys.View(rows.Keys, choose(rows))
 			_, err := tx.Exec(ctx, from.Table.deleteSQL(), vector(keys))
 			return true, classify(err)

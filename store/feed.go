@@ -1,10 +1,6 @@
 package store
 
-import (
-	"context"
-
-	"github.com/jackc/pgx/v5"
-)
+import "context"
 
 // Chunk holds the tuples [Start, Stop) of those that one batch added to one feed.
 type Chunk struct {
@@ -24,7 +20,7 @@ const maxFeedReadBytes = 4 << 20
 
 // ReadFeed returns a range's first few chunks: at least one if there is any, and no more once they hold limit tuples.
 func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) ([]Chunk, error) {
-	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], `
+	return collectInIndexOrder[Chunk](ctx, s.reads, `
 		SELECT feed, batch_id, start, stop, data FROM (
 			SELECT *, sum(stop - start) OVER earlier AS tuples, sum(length(data)) OVER earlier AS bytes
 			FROM `+r.Job.table("feeds")+` WHERE feed = $1 AND (batch_id, stop) > ($2, $3) AND batch_id <= $4

@@ -69,7 +69,7 @@ func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, erro
 // ReadLog returns the first few records that end with a batch from fromID to toID: at least one if there is any,
 // and no more once they hold maxBytes.
 func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) ([]Record, error) {
-	return collect(ctx, s.owners, pgx.RowToStructByPos[Record], `
+	return collectInIndexOrder[Record](ctx, s.owners, `
 		SELECT first_id, last_id, accepted_at, version, data FROM (
 			SELECT *, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before
 			FROM `+job.table("log")+` WHERE last_id BETWEEN $1 AND $2 ORDER BY last_id LIMIT 256

@@ -39,14 +39,15 @@ func Open(ctx context.Context, url, nodeName string) (*Store, error) {
 	if err := prepareDatabase(ctx, config.ConnConfig); err != nil {
 		return nil, err
 	}
-	size := config.MaxConns
-	for pool, size := range map[**pgxpool.Pool]int32{&s.control: 2, &s.appends: size, &s.owners: 2 * size, &s.reads: 2 * size} {
+	newPool := func(size int32) *pgxpool.Pool {
 		sized := config.Copy()
 		sized.MaxConns = size
-		if *pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized); err != nil {
-			break
-		}
+		pool, poolErr := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
+		err = errors.Join(err, poolErr)
+		return pool
 	}
+	s.control, s.appends = newPool(2), newPool(config.MaxConns)
+	s.owners, s.reads = newPool(2*config.MaxConns), newPool(2*config.MaxConns)
 	if err == nil {
 		err = s.Heartbeat(ctx)
 	}
@@ -111,6 +112,19 @@ func collect[T any](ctx context.Context, db querier, scan pgx.RowToFunc[T], sql 
 		return nil, classify(err)
 	}
 	all, err := pgx.CollectRows(rows, scan)
+	return all, classify(err)
+}
+
+// collectInIndexOrder is collect for a query that takes the first few rows of an index's range. Until a fast-growing
+// table is analysed, the planner would rather read the whole range and sort it.
+func collectInIndexOrder[T any](ctx context.Context, pool *pgxpool.Pool, sql string, args ...any) (all []T, err error) {
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('enable_sort', 'off', true)`)
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+		all, err = pgx.CollectRows(rows, pgx.RowToStructByPos[T])
+		return err
+	})
+	err = pool.SendBatch(ctx, &batch).Close()
 	return all, classify(err)
 }
 
