@@ -21,7 +21,7 @@ var arithmeticOperators = []*overload{
 	define("/", tInt, tInt).gives(tInt, ofTwo(divideInts)).total().
 		unless(refused(1, checkDivisor)).unless(refused(1, checkNegates).sometimes()),
 	define("/", tFloat, tFloat).gives(tFloat, ofTwo(divideFloats)),
-	define("/", tDecimal, tDecimal).gives(tDecimal, ofTwo(column.Dec.Quo)),
+	define("/", tDecimal, tDecimal).gives(tDecimal, ofTwo(divideDecimals)),
 	define("%", tInt, tInt).gives(tInt, ofTwo(modInts)).total().unless(refused(1, checkDivisor)),
 	define("%", tDecimal, tDecimal).gives(tDecimal, ofTwo(modDecimals)),
 	define("mod", tInt, tInt).gives(tInt, ofTwo(modInts)).total().unless(refused(1, checkDivisor)),

@@ -36,7 +36,9 @@ func appendJSONValue(dst []byte, v *column.Vector, row int) []byte {
 	case tBool:
 		return strconv.AppendBool(dst, v.Bool(row))
 	case tFloat:
-		return strconv.AppendFloat(dst, v.Floats[row]+0, 'f', -1, 64) // Adding 0 turns -0 into 0.
+		var buffer [32]byte
+		dst, _ = codec.AppendJSONB(dst, appendFloat(buffer[:0], v.Floats[row])) // Any finite float is valid JSON.
+		return dst
 	case tTimestamp:
 		return utc(v.Ints[row]).AppendFormat(dst, `"2006-01-02T15:04:05.999999+00:00"`)
 	case tInt, tDecimal, tJSON:

@@ -3,8 +3,8 @@ package expr
 import (
 	"bytes"
 	"math"
+	"math/big"
 	"strconv"
-	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -30,7 +30,7 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 	case tBool:
 		return append(dst, "ft"[v.Ints[row]])
 	case tTimestamp:
-		return time.UnixMicro(v.Ints[row]).UTC().AppendFormat(dst, "2006-01-02 15:04:05.999999+00")
+		return utc(v.Ints[row]).AppendFormat(dst, "2006-01-02 15:04:05.999999+00")
 	default:
 		return appendArray(dst, v.Elems, v.Spans[row])
 	}
@@ -38,9 +38,31 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 
 func appendFloat(dst []byte, f float64) []byte {
 	if size := math.Abs(f); size != 0 && (size < 1e-4 || size >= 1e15) {
-		return strconv.AppendFloat(dst, f, 'e', -1, 64)
+		return appendScientific(dst, f)
 	}
 	return strconv.AppendFloat(dst, f, 'f', -1, 64)
+}
+
+// appendScientific prints the fewest digits that lie nearer to f than to any other float. strconv also takes digits
+// that lie exactly halfway to the next float, such as 1e+23, and PostgreSQL does not.
+func appendScientific(dst []byte, f float64) []byte {
+	printed := strconv.AppendFloat(dst, f, 'e', -1, 64)
+	// Only in this range can 17 digits lie halfway.
+	if size := math.Abs(f); size < 1<<53 || size > 1e41 || !isHalfway(printed[len(dst):]) {
+		return printed
+	}
+	for decimals := 1; ; decimals++ {
+		printed = strconv.AppendFloat(dst, f, 'e', decimals, 64)
+		if read, _ := strconv.ParseFloat(string(printed[len(dst):]), 64); read == f && !isHalfway(printed[len(dst):]) {
+			return printed
+		}
+	}
+}
+
+// isHalfway reports whether a number needs exactly one bit more than a float has.
+func isHalfway(number []byte) bool {
+	exact, _, err := big.ParseFloat(string(number), 10, 256, big.ToZero)
+	return err == nil && exact.MinPrec() == 54
 }
 
 // appendArray stops early once it has written more than a value can hold.
