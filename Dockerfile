@@ -3,7 +3,7 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN make build
+RUN CGO_ENABLED=0 go build -trimpath -o bin/tine ./cmd/tine
 
 FROM debian:trixie-slim
 # Postgres is here for the private one, which runs when TINE_DATABASE_URL is not set.

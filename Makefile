@@ -1,7 +1,6 @@
 # Everything here needs only Go and make.
 
 PACKAGES ?= ./...
-BUILD = CGO_ENABLED=0 go build -trimpath
 
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(firstword $(shell go env CC)))),-race)
@@ -10,11 +9,11 @@ RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(
 
 # Build bin/tine.
 build:
-	$(BUILD) -o bin/tine ./cmd/tine
+	go build -o bin/tine ./cmd/tine
 
 # Serve on a private Postgres, count some words, and keep serving.
 demo: build
-	$(BUILD) -o bin/demo ./examples/demo
+	go build -o bin/demo ./examples/demo
 	@exec bin/demo
 
 # Run the tests, on a Postgres that they start themselves.
