@@ -22,7 +22,7 @@ const (
 	// Below these sizes the attempt costs more than it can save.
 	fewestForDictionary = 16
 	shortestCompressed  = 256
-	// Short texts that do not repeat are mostly ids, of which s2 saves a tenth (BenchmarkAppendChunk, events).
+	// Short texts that do not repeat are mostly ids, of which s2 saves only a tenth (BenchmarkAppendChunk, events).
 	shortestMean = 10
 	mostEntries  = 4096
 )

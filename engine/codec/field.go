@@ -40,6 +40,9 @@ func (f *Field) takesNumber() bool {
 	return f.Type.IsNumber() || f.Type.Is(column.Timestamp) && f.Format.isCount()
 }
 
+// takesJSON reports whether a value is JSON even where others are plain text.
+func (f *Field) takesJSON() bool { return f.Type.IsArray || f.Type.Kind == column.JSON }
+
 var errMissing = errors.New("is required, but is missing or null")
 
 // appendMissing appends what stands in for a value that is absent or null.

@@ -82,9 +82,13 @@ func (p *progress) refuseAt(source string, at int, expected string) {
 // recordStart is the first value on a line, and how much had been read before it.
 type recordStart struct{ at, tuples, rejected int }
 
+func (r *reader) recordAt(at int) recordStart {
+	return recordStart{at, r.table.Len, len(r.result.Rejected)}
+}
+
 // readSequence reads values that follow one another. A malformed one spoils its record, and no more.
 func (r *reader) readSequence(at int) {
-	record := recordStart{at: at}
+	record := r.recordAt(at)
 	// A value that is cut short runs on into the next records. Those are then read one by one, each as the end
 	// of data, or many such values would take quadratic time.
 	data, overrun := r.body, 0
@@ -96,6 +100,9 @@ func (r *reader) readSequence(at int) {
 		}
 		end, ok := r.readValue(data, at, 0)
 		if !ok {
+			if at > lineEnd(r.body, record.at) { // after a value of several lines, which is not to blame
+				record = r.recordAt(at)
+			}
 			stop, err := syntaxError(data, at, r.options.MaxDepth)
 			end, overrun = recordEnd(r.body, record.at, at), max(overrun, stop)
 			r.rejectRecord(record, end, stop, err)
@@ -105,7 +112,7 @@ func (r *reader) readSequence(at int) {
 			newLine = newLine || isNewline(r.body[at])
 		}
 		if newLine {
-			record = recordStart{at, r.table.Len, len(r.result.Rejected)}
+			record = r.recordAt(at)
 		}
 	}
 }

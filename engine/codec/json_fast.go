@@ -1,180 +1,90 @@
 package codec
 
-import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"slices"
+import "encoding/binary"
 
-	"github.com/tine-stream/tine/engine/column"
-)
+// lookahead has room for a literal of two words, a quote, and two words of a value.
+type lookahead [16 + 1 + 16]byte
 
-// The tuples that one program writes differ in their values and in little else. So the fast path does not parse
-// keys: it remembers the text between the values of tuples that the general path has read, and checks that the same
-// text comes again. Spacing, key order, loose matches, nesting and missing fields all cost nothing that way, and
-// their rules stay in the general path alone.
-
-const (
-	// maxShapeBytes and maxBranches bound what is remembered of tuples whose keys keep changing.
-	maxShapeBytes = 256 << 10
-	maxBranches   = 16
-	stepOverhead  = 128
-)
-
-// shapes is a tree of the tuples seen so far, in which those that start alike share steps.
-type shapes struct {
-	first []step
-	bytes int
-	// full stops the learning until the next body, which starts afresh.
-	full bool
-	// maxDepth is the limit that the shapes are known to be within.
-	maxDepth int
-	// body numbers the current body.
-	body uint64
-}
-
-// step is the literal text before a value, or after a tuple's last.
-type step struct {
-	// words has the literal's first 16 bytes, and masks has ones where there are any.
-	words, masks [2]uint64
-	literal      string
-	// field takes the value, unless it is noField.
-	field            int
-	isText, isNumber bool
-	next             []step
-	// end is nil unless the literal closes the tuple.
-	end *shapeEnd
-}
-
-// shapeEnd is what holds for a whole tuple of one shape.
-type shapeEnd struct {
-	missing []int
-	ignored [][]byte
-	// notedIn is the last body that was told of the ignored keys.
-	notedIn uint64
-}
-
-func (s *shapes) startBody(maxDepth int) {
-	if s.full || s.maxDepth != maxDepth {
-		*s = shapes{maxDepth: maxDepth}
-	}
-	s.body++
-}
-
-// learn remembers the shape of the tuple that readTuple has just accepted.
-func (r *reader) learn(tuple []byte) {
-	s, l := &r.shapes, &r.layout
-	if s.full || l.irregular {
-		return
-	}
-	// Each value is a slice of the tuple, so what it lacks in capacity is its offset.
-	offset := func(s slot) int { return cap(tuple) - cap(s.value) }
-	slices.SortFunc(l.slots, func(a, b slot) int { return cmp.Compare(offset(a), offset(b)) })
-	steps, at := &s.first, 0
-	for _, slot := range l.slots {
-		step := s.branch(steps, tuple[at:offset(slot)])
-		step.field, steps, at = slot.field, &step.next, offset(slot)+len(slot.value)
-		if slot.field != noField {
-			field := &r.fields[slot.field]
-			step.isText, step.isNumber = field.Type.Is(column.Text), field.takesNumber()
+// readShortSteps is the inner loop of readKnownShape. It follows each first branch for as long as the literal is
+// short and the value is a number or short ASCII text, and returns the steps and the position at which it stopped.
+func (r *reader) readShortSteps(steps []step, data []byte, at int) ([]step, int) {
+	for len(steps) > 0 && len(data)-at >= len(lookahead{}) {
+		step, ahead := &steps[0], (*lookahead)(data[at:])
+		skip := uint(len(step.literal))
+		if skip > 16 || binary.LittleEndian.Uint64(ahead[:])&step.masks[0] != step.words[0] ||
+			binary.LittleEndian.Uint64(ahead[8:])&step.masks[1] != step.words[1] {
+			break
 		}
-	}
-	end := &shapeEnd{notedIn: s.body}
-	for field, value := range r.values {
-		if value == nil {
-			end.missing = append(end.missing, field)
+		if step.isText && ahead[skip] == '"' {
+			length := appendShortString(r.table.Cols[step.field], (*[16]byte)(ahead[skip+1:]))
+			if length < 0 {
+				break
+			}
+			at, steps = at+int(skip)+length+len(`""`), step.next
+			continue
 		}
-	}
-	for _, key := range l.ignored {
-		end.ignored = append(end.ignored, bytes.Clone(key))
-	}
-	s.branch(steps, tuple[at:]).end = end
-	s.bytes += 8 * len(end.missing)
-	s.full = s.full || s.bytes > maxShapeBytes
-}
-
-// branch returns the step with this literal, which it adds if it is new. A literal comes before any that is
-// a prefix of it, as `"a": ` does before `"a":`.
-func (s *shapes) branch(steps *[]step, literal []byte) *step {
-	at := slices.IndexFunc(*steps, func(other step) bool { return bytes.HasPrefix(literal, []byte(other.literal)) })
-	if at < 0 {
-		at = len(*steps)
-	} else if len((*steps)[at].literal) == len(literal) {
-		return &(*steps)[at]
-	}
-	added := step{literal: string(literal)}
-	for i, c := range literal[:min(len(literal), 16)] {
-		added.words[i/8] |= uint64(c) << (i % 8 * 8)
-		added.masks[i/8] |= 0xFF << (i % 8 * 8)
-	}
-	*steps = slices.Insert(*steps, at, added)
-	s.bytes += stepOverhead + len(literal)
-	s.full = s.full || len(*steps) > maxBranches
-	return &(*steps)[at]
-}
-
-// matchStep returns the step whose literal is at this position, or nil.
-func matchStep(steps []step, data []byte, at int) *step {
-	for i := range steps {
-		if s := &steps[i]; len(data)-at >= len(s.literal) && string(data[at:at+len(s.literal)]) == s.literal {
-			return s
+		if !step.isNumber {
+			break
 		}
+		coefficient, scale, end, ok := scanNumber(data, at+int(skip), '.')
+		if !ok || !r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale) {
+			break
+		}
+		at, steps = end, step.next
 	}
-	return nil
-}
-
-// isAt reports whether the literal is at this position, or false if that takes more than two words to tell.
-func (s *step) isAt(data []byte, at int) bool {
-	if at+16 > len(data) || len(s.literal) > 16 {
-		return false
-	}
-	text := data[at : at+16]
-	return binary.LittleEndian.Uint64(text)&s.masks[0] == s.words[0] && binary.LittleEndian.Uint64(text[8:])&s.masks[1] == s.words[1]
+	return steps, at
 }
 
 // readKnownShape is the fast path. It appends the fields of the tuple at data[start:] and returns its end, if it
 // has a known shape and is valid. Otherwise it may leave some of them in the columns.
 func (r *reader) readKnownShape(data []byte, start int) (end int, ok bool) {
-	at, nested := start, false
-	for steps := r.shapes.first; len(steps) > 0; {
-		step := &steps[0]
-		if !step.isAt(data, at) {
-			if step = matchStep(steps, data, at); step == nil {
-				break
-			}
+	steps, at, nested := r.shapes.first, start, false
+	for {
+		steps, at = r.readShortSteps(steps, data, at)
+		step := matchStep(steps, data, at)
+		if step == nil {
+			return 0, false
 		}
 		at, steps = at+len(step.literal), step.next
 		if step.end != nil {
 			ok = at-start <= r.options.MaxTupleBytes && (!nested || checkDepth(data[start:at], r.options.MaxDepth) == nil)
 			return at, ok && r.endShape(step.end)
 		}
-		// Text and numbers are most of all input, and worth the call that this saves.
-		switch first := byteAt(data, at); {
-		case first == '"' && step.isText:
-			col := r.table.Cols[step.field]
-			if text, end, ok := scanString(col.Data, data, at+1); ok {
-				col.AppendSpan(len(col.Data), len(text))
-				col.Data, at = text, end
-				continue
+		if end, ok = r.readPlainValue(step, data, at); !ok {
+			nested = nested || isOpener(byteAt(data, at))
+			if end, ok = r.readAnyValue(step.field, data, at); !ok {
+				return 0, false
 			}
-		case first != '"' && step.isNumber:
-			coefficient, scale, end, ok := scanNumber(data, at, '.')
-			if ok && r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale) {
-				at = end
-				continue
-			}
-		default:
-			nested = nested || isOpener(first)
 		}
-		if at, ok = r.readOtherValue(step.field, data, at); !ok {
-			break
-		}
+		at = end
 	}
-	return 0, false
 }
 
-// readOtherValue gives a value of any kind to the field at this position, and returns its end.
-func (r *reader) readOtherValue(position int, data []byte, at int) (end int, ok bool) {
+// readPlainValue takes a short number, or a string with no escapes. If it declines, it has appended nothing.
+func (r *reader) readPlainValue(step *step, data []byte, at int) (end int, ok bool) {
+	isString := byteAt(data, at) == '"'
+	switch {
+	case isString && step.isText:
+		col := r.table.Cols[step.field]
+		text, end, ok := scanString(col.Data, data, at+1)
+		if ok {
+			col.AppendSpan(len(col.Data), len(text))
+			col.Data = text
+		}
+		return end, ok
+	case isString && (step.field == noField || !r.fields[step.field].takesJSON()):
+		r.text, end, ok = scanString(r.text[:0], data, at+1)
+		return end, ok && (step.field == noField || r.fields[step.field].appendScalar(r.table.Cols[step.field], r.text) == nil)
+	case step.isNumber:
+		coefficient, scale, end, ok := scanNumber(data, at, '.')
+		return end, ok && r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale)
+	default:
+		return 0, false
+	}
+}
+
+// readAnyValue gives a value to the field at this position as the general path would, and returns its end.
+func (r *reader) readAnyValue(position int, data []byte, at int) (end int, ok bool) {
 	value := valueAt(data, at)
 	if value == nil || len(value) > r.options.MaxTupleBytes {
 		return 0, false

@@ -57,7 +57,7 @@ func checkStorable(t testing.TB, v *column.Vector) {
 func FuzzFastPath(f *testing.F) {
 	for _, tuple := range sampleTuples {
 		f.Add(tuple)
-		f.Add(tuple + "\n{\"i\":\n" + tuple + strings.Repeat(" ", 16))
+		f.Add(tuple + "\n{\"i\":\n" + tuple + strings.Repeat(" ", len(lookahead{})))
 		f.Add("[" + tuple + "," + tuple + "]")
 	}
 	fields, options := fieldsOf(f, everyKind), Options{SkipInvalid: true, MaxDepth: 4, MaxTupleBytes: 200}
@@ -107,6 +107,25 @@ func TestFastPathAgrees(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
+
+// TestFastPathAgreesOnDamage puts troublesome bytes at each position of tuples whose shapes are known.
+func TestFastPathAgreesOnDamage(t *testing.T) {
+	fields, options := fieldsOf(t, everyKind), Options{SkipInvalid: true}
+	for _, tuple := range sampleTuples {
+		taught := NewDecoder("in", fields)
+		mustDecode(t, taught, tuple, options).Release()
+		for at := range len(tuple) {
+			for _, c := range []byte("\x00\x1f !\"#-.09:E\\e}\x80\xff") {
+				for _, rest := range []string{tuple[at:], tuple[at+1:]} {
+					body := tuple[:at] + string([]byte{c}) + rest + strings.Repeat(" ", len(lookahead{}))
+					if got, want := outcome(t, taught, body, options), outcome(t, NewDecoder("in", fields), body, options); got != want {
+						t.Fatalf("of %q the fast path gives\n%s\nthe general path\n%s", body, got, want)
+					}
+				}
+			}
+		}
+	}
 }
 
 func TestKnownShapesTakeFastPath(t *testing.T) {

@@ -71,6 +71,10 @@ func TestInvalidJSON(t *testing.T) {
 			},
 		},
 		{
+			name: "pretty and run together", body: "{\n \"a\":1,\"b\":\"x\"\n}{\n \"a\":\n}\n" + second, rows: both,
+			rejected: []string{"line 3: malformed JSON <- {\n \"a\":\n}"},
+		},
+		{
 			name: "nothing inside a broken record is a tuple", rows: `2,"y"`,
 			body:     "{\n  \"a\": ?,\n  \"c\":\n  " + first + "\n}\n" + second,
 			rejected: []string{"line 1: malformed JSON: invalid character '?' looking for beginning of value, on line 2 <- {\n  \"a\": ?,\n  \"c\":\n  " + first + "\n}"},

@@ -39,6 +39,7 @@ type reader struct {
 	values [][]byte
 	layout layout
 	shapes shapes
+	text   []byte
 	// lastHeader spares a CSV that starts as the one before did the search for its header.
 	lastHeader *header
 	splitter   rowSplitter

@@ -19,6 +19,7 @@ const (
 
 func maskBelow(word uint64, c byte) uint64 { return (word - uint64(c)*eachByte) &^ word & highBits }
 func maskEqual(word uint64, c byte) uint64 { return maskBelow(word^uint64(c)*eachByte, 1) }
+func maskAboveNine(word uint64) uint64     { return (word + (0x80-10)*eachByte | word) & highBits }
 
 // firstMarked returns the position of a mask's first byte, or 8.
 func firstMarked(mask uint64) int { return bits.TrailingZeros64(mask) >> 3 }
@@ -65,6 +66,29 @@ func scanString(dst, data []byte, at int) (out []byte, end int, ok bool) {
 	}
 }
 
+// appendShortString appends the JSON string whose content starts text, if that is ASCII with no escapes and its
+// closing quote is in there too. It returns the content's length, or -1.
+func appendShortString(dst *column.Vector, text *[16]byte) int {
+	word := binary.LittleEndian.Uint64(text[:])
+	stop, n := maskSpecial(word)|word&highBits, 0
+	if stop == 0 {
+		word = binary.LittleEndian.Uint64(text[8:])
+		stop, n = maskSpecial(word)|word&highBits, 8
+	}
+	if stop == 0 {
+		return -1
+	}
+	n += firstMarked(stop)
+	start := len(dst.Data)
+	if text[n&15] != '"' || cap(dst.Data)-start < len(text) {
+		return -1
+	}
+	*(*[16]byte)(dst.Data[start : start+len(text)]) = *text
+	dst.Data = dst.Data[:start+n]
+	dst.AppendSpan(start, start+n)
+	return n
+}
+
 // mostPlainDigits always fit an int64.
 const mostPlainDigits = 18
 
@@ -79,7 +103,7 @@ var powersOfTen = func() (powers [mostPlainDigits + 1]int64) {
 // leadingDigits returns the value and the count of the digits that a word starts with.
 func leadingDigits(word uint64) (value int64, n int) {
 	word ^= '0' * eachByte
-	n = bits.TrailingZeros64((word+(0x80-10)*eachByte|word)&highBits) >> 3
+	n = firstMarked(maskAboveNine(word))
 	// With the digits moved to the word's end, neighbours merge into pairs, fours and then all eight.
 	word <<= uint(64 - 8*n)
 	word = word * (10<<8 + 1) >> 8 & 0x00FF00FF00FF00FF
@@ -87,35 +111,50 @@ func leadingDigits(word uint64) (value int64, n int) {
 	return int64(word * (10000<<32 + 1) >> 32), n
 }
 
+// scanDigits goes on from value through the digits at this position. Too many of them overflow.
+func scanDigits(value int64, data []byte, at int) (_ int64, end int) {
+	for {
+		digits, n := leadingDigits(wordAt(data, at))
+		value, at = value*powersOfTen[n]+digits, at+n
+		if n < 8 {
+			return value, at
+		}
+	}
+}
+
+// digitPairs checks that a word has the template's separators, and digits where that has zeros.
+// In the result, each byte has the two-digit number that starts there.
+func digitPairs(word, template, separators uint64) (pairs uint64, ok bool) {
+	word ^= template
+	return word*10 + word>>8, word&separators == 0 && maskAboveNine(word) == 0
+}
+
 // scanNumber reads a JSON number that is at most mostPlainDigits long and has no exponent, as coefficient / 10^scale.
 // It declines a negative zero, which the coefficient cannot hold.
 func scanNumber(data []byte, at int, point byte) (coefficient int64, scale, end int, ok bool) {
-	negative := byteAt(data, at) == '-'
-	if negative {
-		at++
+	first := at
+	if byteAt(data, at) == '-' {
+		first++
 	}
-	first, fraction := at, 0
-	for {
-		value, n := leadingDigits(wordAt(data, at))
-		coefficient, at = coefficient*powersOfTen[n]+value, at+n
-		next := byteAt(data, at)
-		if next == point && fraction == 0 && at > first {
-			at++
-			fraction = at
-		} else if !isDigit(next) {
-			ok = next|0x20 != 'e'
-			break
+	coefficient, end = scanDigits(0, data, first)
+	if end == first || end > first+1 && data[first] == '0' {
+		return 0, 0, 0, false
+	}
+	next := byteAt(data, end)
+	if next == point {
+		fraction := end + 1
+		if coefficient, end = scanDigits(coefficient, data, fraction); end == fraction {
+			return 0, 0, 0, false
 		}
+		scale, next = end-fraction, byteAt(data, end)
 	}
-	if fraction > 0 {
-		scale = at - fraction
-		ok = ok && scale > 0
+	if end-first > mostPlainDigits || next|0x20 == 'e' {
+		return 0, 0, 0, false
 	}
-	if negative {
-		coefficient, ok = -coefficient, ok && coefficient != 0
+	if first > at {
+		return -coefficient, scale, end, coefficient != 0
 	}
-	ok = ok && at > first && at-first <= mostPlainDigits && (data[first] != '0' || !isDigit(byteAt(data, first+1)))
-	return coefficient, scale, at, ok
+	return coefficient, scale, end, true
 }
 
 // appendScanned appends coefficient / 10^scale, if it is plain what that is in the field's type.

@@ -27,6 +27,19 @@ func TestTimestampsRoundTrip(t *testing.T) {
 	}
 }
 
+func TestTimestampRefusesAnyWrongByte(t *testing.T) {
+	const text = "2025-06-11T19:15:00Z"
+	for at := range len(text) {
+		for _, c := range []byte("\x00#;?x\xb5") {
+			damaged := []byte(text)
+			damaged[at] = c
+			if _, err := ParseTimestamp(damaged, nil); err == nil {
+				t.Errorf("%q is taken", damaged)
+			}
+		}
+	}
+}
+
 // FuzzTimestamp wants every result in range, and agreement with package time on RFC 3339.
 func FuzzTimestamp(f *testing.F) {
 	f.Add("2025-06-01T09:15:00.123456789+05:30", "")

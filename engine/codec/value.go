@@ -30,7 +30,7 @@ func ParseJSONValue(field Field, json []byte, dst *column.Vector) error {
 }
 
 func (f *Field) appendText(dst *column.Vector, text []byte, maxDepth int) error {
-	if f.Type.IsArray || f.Type.Kind == column.JSON {
+	if f.takesJSON() {
 		return f.appendJSONText(dst, text, maxDepth)
 	}
 	return f.appendScalar(dst, text)

@@ -78,7 +78,7 @@ func TestValues(t *testing.T) {
 		for value, want := range values {
 			for range 2 { // the second time by the fast path
 				var got string
-				if decoded, err := d.Decode([]byte(`{"v":`+value+`}`), Options{}); err != nil {
+				if decoded, err := d.Decode([]byte(`{"v":`+value+`}`+strings.Repeat(" ", len(lookahead{}))), Options{}); err != nil {
 					got = err.Error()
 				} else {
 					got = rowsOf(t, decoded.Tables[0])
