@@ -182,7 +182,7 @@ linters:
             - github.com/tine-stream/tine/cmd/tine/app$
             - github.com/tine-stream/tine/engine/operator$
         postgres:
-          files: ["$all", "!**/store/**", "!$test"]
+          files: ["$all", "!**/store/**", "!**/cmd/bench/**", "!$test"] # The benchmark's baseline is plain SQL.
           list-mode: lax
           deny:
             - {pkg: github.com/jackc/pgx, desc: all SQL belongs in store}
