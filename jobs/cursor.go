@@ -50,11 +50,11 @@ func (j *job) decodeCursor(encoded, scope string) (c cursor, err error) {
 }
 
 func stateScope(s store.Selection) string {
-	scope := s.Table.Name
+	scope := []byte(s.Table.Name)
 	for _, term := range s.Order {
-		scope += fmt.Sprintf(" %d:%t", term.Field, term.Descending)
+		scope = fmt.Appendf(scope, " %d:%t", term.Field, term.Descending)
 	}
-	return scope
+	return string(scope)
 }
 
 func (j *job) stateCursor(s store.Selection, rows *column.StateRows, last int) string {

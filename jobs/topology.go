@@ -51,11 +51,6 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 	if err != nil {
 		return nil, false, err
 	}
-	for _, state := range p.States {
-		if len(state.Columns) > store.MaxColumns {
-			return nil, false, errorf(ErrInvalid, "state %q needs %d columns, and the limit is %d", state.Name, len(state.Columns), store.MaxColumns)
-		}
-	}
 	stored, created, err := m.createOrGet(ctx, p)
 	if err != nil {
 		return nil, false, translate(err, p.Name)
