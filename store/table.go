@@ -7,10 +7,6 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// MaxColumns is the most columns that a state may have. A row must fit a page of 8 kB, in which a value takes up to
-// 24 bytes however long it is; with more columns Postgres could refuse a commit.
-const MaxColumns = 300
-
 // State describes a state's rows.
 type State struct {
 	Name string

@@ -170,9 +170,9 @@ func TestDecimalsMeanTheSameToPostgres(t *testing.T) {
 
 func TestWidestStateFitsAPage(t *testing.T) {
 	t.Parallel()
-	state := State{Name: "wide", KeyCount: 1, ValueCount: MaxColumns - 1}
+	state := State{Name: "wide", KeyCount: 1, ValueCount: column.MaxStateColumns - 1}
 	table := &column.Table{Len: 1}
-	for i := range MaxColumns {
+	for i := range column.MaxStateColumns {
 		state.Columns = append(state.Columns, column.Field{Name: fmt.Sprint("f", i), Type: column.Text.Type()})
 		table.Cols = append(table.Cols, column.NewVector(column.Text.Type()))
 		table.Cols[i].AppendText([]byte("twenty bytes of text")) // the longest that is never moved out of the row

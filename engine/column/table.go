@@ -115,6 +115,10 @@ func (t *Table) Size() int {
 	return size
 }
 
+// MaxStateColumns is the most columns that a state may have. A row must fit a page of 8 kB, in which a value takes up to
+// 24 bytes however long it is; with more columns Postgres could refuse a commit.
+const MaxStateColumns = 300
+
 // StateRows are rows of a state, in the form that the engine and the store exchange.
 type StateRows struct {
 	// Table has the key's fields, the values, then the hidden accumulators.

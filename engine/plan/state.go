@@ -7,9 +7,6 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// mostStateColumns keeps a row of numbers within one Postgres page.
-const mostStateColumns = 900
-
 // declaredState is a state that some step names.
 type declaredState struct {
 	// State is nil if that step cannot write it.
@@ -87,8 +84,8 @@ func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden colum
 	fields := rows.node.Schema
 	state.Columns, state.KeyCount, state.ValueCount = slices.Concat(fields, hidden), keyCount, len(fields)-keyCount
 	state.Writer = rows.node
-	if len(state.Columns) > mostStateColumns {
-		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", name.Text, len(state.Columns), mostStateColumns)
+	if len(state.Columns) > column.MaxStateColumns {
+		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", name.Text, len(state.Columns), column.MaxStateColumns)
 	}
 	if state.learn(fields) {
 		markStale(state.readers)
