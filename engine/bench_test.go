@@ -1,0 +1,57 @@
+package engine
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+)
+
+// BenchmarkRun takes batches of 1,000 tuples through the engine, with the whole state in the cache.
+func BenchmarkRun(b *testing.B) {
+	r := rand.New(rand.NewPCG(1, 1))
+	zipf := rand.NewZipf(r, 1.01, 1, 50_000)
+	sentence := func() string {
+		words := make([]string, 10)
+		for i := range words {
+			words[i] = fmt.Sprintf("%x", zipf.Uint64()*7919)
+		}
+		return `{"w": "` + strings.Join(words, " ") + `"}`
+	}
+	event := func(keys int) func() string {
+		return func() string {
+			key := r.IntN(keys)
+			return fmt.Sprintf(`{"a": "C%02d", "b": "product-%03d", "v": %d.5}`, key%100, key/100, r.IntN(100))
+		}
+	}
+	totals := oneStream("{a: text, b: text, v: float}",
+		`[{filter: v >= 20}, {group_by: [a, b]}, {persistent_aggregate: {state: t, values: {n: count(*), s: sum(v), m: max(v)}}}]`)
+	for _, c := range []struct {
+		name, document string
+		tuple          func() string
+		batches        int
+	}{
+		{"words", oneStream("{w: text}",
+			`[{explode: {word: "string_to_array(w, ' ')"}}, {group_by: [word]}, {persistent_aggregate: {state: t, values: {n: count(*)}}}]`), sentence, 100},
+		{"few keys", totals, event(10_000), 100},
+		{"many keys", totals, event(1_000_000), 1000},
+	} {
+		b.Run(c.name, func(b *testing.B) {
+			p := mustPlan(b, c.document, nil)
+			batches := make([]*Batch, c.batches)
+			for i := range batches {
+				tuples := make([]string, 1000)
+				for j := range tuples {
+					tuples[j] = c.tuple()
+				}
+				batches[i] = batchOf(b, p, i+1, `{"s": [`+strings.Join(tuples, ",")+`]}`)
+			}
+			e := New(p, newCommitted(b), Options{})
+			for i := 0; b.Loop(); i++ {
+				if err := e.Run(b.Context(), batches[i%len(batches)]); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
