@@ -69,17 +69,17 @@ func (w *chunkWriter) joined(data []byte, spans []column.Span) []byte {
 	if run == len(spans) {
 		return head
 	}
-	text := append(w.text[:0], head...)
+	w.text = append(w.text[:0], head...)
 	for _, span := range spans[run:] {
-		text = append(text, data[span.Start:span.End]...)
+		w.text = append(w.text, data[span.Start:span.End]...)
 	}
-	w.text = text
-	return text
+	return w.text
 }
 
 func (w *chunkWriter) piece(dst, piece []byte, compress bool) []byte {
 	if compress {
-		w.block = s2.Encode(w.block[:cap(w.block)], piece)
+		// s2.Encode is deprecated. Snappy blocks are s2 blocks too.
+		w.block = s2.EncodeSnappy(w.block[:cap(w.block)], piece)
 		if len(w.block) < len(piece) {
 			return append(appendCount(dst, len(w.block)), w.block...)
 		}

@@ -112,7 +112,7 @@ func (p *progress) ignore(key []byte) {
 		return
 	}
 	if name := string(storable(key, longestIgnored)); !slices.Contains(ignored, name) {
-		p.result.Ignored = append(ignored, name)
+		p.result.Ignored = append(p.result.Ignored, name)
 	}
 }
 
