@@ -181,6 +181,7 @@ func (c *cache) evict(keep int, confirmed int64) {
 func (c *cache) keepOnly(kept []int32) {
 	fresh := newCache(c.state, c.reader, c.aggregation)
 	fresh.clock = c.clock
+	fresh.keys.Reserve(len(kept))
 	for _, id := range kept {
 		fresh.keys.Add(c.keys.Key(id))
 	}

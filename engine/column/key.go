@@ -52,16 +52,26 @@ func EncodeKeys(keys *Vector, fields []*Vector, sel Selection) {
 	for i, row := range sel {
 		start := len(data)
 		for _, field := range fields {
-			if field.Type.Is(Text) && len(field.Nulls) == 0 {
-				data = append(append(append(data, keyValue), field.Text(int(row))...), keyEnd)
-			} else {
+			if !field.Type.Is(Text) || field.IsNull(int(row)) {
 				data = AppendKey(data, field, int(row))
+				continue
 			}
+			text, at := field.Data[field.Spans[row].Start:field.Spans[row].End], len(data)
+			if len(text) > len(block{}) || cap(text) < len(block{}) || cap(data)-at < len(block{})+2 {
+				data = append(append(append(data, keyValue), text...), keyEnd)
+				continue
+			}
+			*(*block)(data[at+1 : at+1+len(block{})]) = *(*block)(text[:len(block{})])
+			data = data[:at+len(text)+2]
+			data[at], data[len(data)-1] = keyValue, keyEnd
 		}
 		spans[i] = Span{uint32(start), uint32(len(data))}
 	}
 	keys.Data = data
 }
+
+// block is copied whole for any shorter text: one move, where copying the exact length would branch on it.
+type block [16]byte
 
 // StoredKey returns the key as Postgres indexes it. An index entry is limited to 2,704 bytes, so a long key
 // becomes its first MaxPlainKey bytes and its SHA-256; a search by a shorter prefix still finds it.

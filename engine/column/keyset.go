@@ -1,92 +1,183 @@
 package column
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"math/bits"
 	"slices"
 )
 
-const minKeySetSlots = 16
+const (
+	minKeySetSlots = 16
+	recordBytes    = 24
+	// longKey stands in a record's last byte in place of a length.
+	longKey = 0xFF
+)
 
-// keySetSeed keeps users from choosing keys that collide. No result depends on it.
-var keySetSeed = maphash.MakeSeed()
+// The seeds keep users from choosing keys that collide. No result depends on them.
+var (
+	longSeed   = maphash.MakeSeed()
+	shortSeeds = [...]uint64{maphash.String(longSeed, "a"), maphash.String(longSeed, "b"), maphash.String(longSeed, "c")}
+)
+
+// record is a short key, padded with zeros and ending in its length, so that it is hashed and compared as three words
+// with no branch on that length. For a long key it has the key's start and end in KeySet.long.
+type record [recordBytes]byte
+
+// keepBytes[n] masks the first n bytes of a record.
+var keepBytes = func() (masks [recordBytes][3]uint64) {
+	for n := range masks {
+		for i := range n {
+			masks[n][i/8] |= 0xFF << (i % 8 * 8)
+		}
+	}
+	return masks
+}()
+
+func (r *record) word(i int) uint64 { return binary.LittleEndian.Uint64(r[8*i:]) }
+
+func (r *record) setWords(a, b, c uint64) {
+	binary.LittleEndian.PutUint64(r[0:], a)
+	binary.LittleEndian.PutUint64(r[8:], b)
+	binary.LittleEndian.PutUint64(r[16:], c)
+}
+
+// probe is a key on its way into the set.
+type probe struct {
+	record record
+	// tag is 32 bits of the key's hash. first is the entry in the slot that it points to.
+	tag, first uint64
+}
+
+func (p *probe) prepare(key []byte) {
+	if len(key) >= recordBytes {
+		p.record[recordBytes-1], p.tag = longKey, maphash.Bytes(longSeed, key)>>32
+		return
+	}
+	padded := &p.record
+	if cap(key) >= recordBytes {
+		padded = (*record)(key[:recordBytes])
+	} else {
+		copy(padded[:], key)
+	}
+	keep := &keepBytes[len(key)]
+	a, b, c := padded.word(0)&keep[0], padded.word(1)&keep[1], padded.word(2)&keep[2]|uint64(len(key))<<56
+	p.record.setWords(a, b, c)
+	p.tag = mix(mix(a^shortSeeds[0], b^shortSeeds[1]), c^shortSeeds[2]) >> 32
+}
+
+func mix(a, b uint64) uint64 {
+	hi, lo := bits.Mul64(a, b)
+	return hi ^ lo
+}
 
 // KeySet numbers distinct keys 0, 1, 2, ... in the order that they are added. Unlike a Go map it holds no pointer
 // for each key, so the garbage collector never walks it. The zero value is empty.
 type KeySet struct {
-	// slots is probed linearly and at most half full. An entry is the high half of a key's hash, then its id plus 1.
-	slots []uint64
-	// Key i is data[ends[i]:ends[i+1]].
-	ends   []int
-	data   []byte
-	hashes []uint64
+	// slots is probed linearly and at most half full. An entry is a key's tag, then its id plus 1.
+	slots   []uint64
+	records []record
+	long    []byte
+	probes  []probe
 }
 
 // Len returns the number of keys.
-func (s *KeySet) Len() int { return max(len(s.ends)-1, 0) }
+func (s *KeySet) Len() int { return len(s.records) }
 
 // Size returns the bytes that the set holds.
-func (s *KeySet) Size() int { return 8*(len(s.slots)+cap(s.ends)) + cap(s.data) }
+func (s *KeySet) Size() int { return 8*len(s.slots) + recordBytes*cap(s.records) + cap(s.long) }
 
-// Key returns the key with this id. It belongs to the set.
-func (s *KeySet) Key(id int32) []byte { return s.data[s.ends[id]:s.ends[id+1]] }
+// Key returns the key with this id. It belongs to the set, and is valid until a key is added.
+func (s *KeySet) Key(id int32) []byte {
+	r := &s.records[id]
+	if length := r[recordBytes-1]; length != longKey {
+		return r[:length]
+	}
+	return s.long[r.word(0):r.word(1)]
+}
 
 // Reset empties the set, at a cost in proportion to the keys that it held.
 func (s *KeySet) Reset() {
 	if len(s.slots) > 16*max(s.Len(), minKeySetSlots) {
-		*s = KeySet{hashes: s.hashes}
+		*s = KeySet{probes: s.probes}
 	}
 	clear(s.slots)
-	s.ends, s.data = s.ends[:min(len(s.ends), 1)], s.data[:0]
+	s.records, s.long = s.records[:0], s.long[:0]
 }
 
 // Add returns the key's id, and whether the key is new.
 func (s *KeySet) Add(key []byte) (id int32, added bool) {
 	known := s.Len()
-	s.reserve(1)
-	id = s.add(key, maphash.Bytes(keySetSeed, key))
+	s.Reserve(1)
+	var p probe
+	p.prepare(key)
+	id = s.add(&p, key)
 	return id, int(id) == known
 }
 
 // AddAll appends the id of each row of keys to ids. The new keys are those with an id of at least the former Len.
 func (s *KeySet) AddAll(ids []int32, keys *Vector) []int32 {
-	s.reserve(len(keys.Spans))
-	// Hashing apart from probing lets the processor overlap the probes' cache misses.
-	s.hashes = lengthen(s.hashes[:0], len(keys.Spans))
-	for i, span := range keys.Spans {
-		s.hashes[i] = maphash.Bytes(keySetSeed, keys.Data[span.Start:span.End])
-	}
+	const probesAtOnce = 256
 	ids = slices.Grow(ids, len(keys.Spans))
-	for i, span := range keys.Spans {
-		ids = append(ids, s.add(keys.Data[span.Start:span.End], s.hashes[i]))
+	for spans := range slices.Chunk(keys.Spans, probesAtOnce) {
+		s.Reserve(len(spans))
+		s.probes = lengthen(s.probes[:0], len(spans))
+		for i, span := range spans {
+			s.probes[i].prepare(keys.Data[span.Start:span.End])
+		}
+		ids = s.addPrepared(ids, spans, keys.Data)
 	}
 	return ids
 }
 
-func (s *KeySet) add(key []byte, hash uint64) int32 {
-	tag, mask := hash>>32, uint64(len(s.slots)-1)
-	for at := tag & mask; ; at = (at + 1) & mask {
-		entry := s.slots[at]
-		if entry == 0 {
-			s.data = append(s.data, key...)
-			s.ends = append(s.ends, len(s.data))
-			s.slots[at] = tag<<32 | uint64(s.Len())
-			return int32(s.Len() - 1)
+// addPrepared reads all the slots, then all the records, in short loops whose cache misses the processor overlaps.
+func (s *KeySet) addPrepared(ids []int32, spans []Span, data []byte) []int32 {
+	probes, mask := s.probes, uint64(len(s.slots)-1)
+	for i := range probes {
+		probes[i].first = s.slots[probes[i].tag&mask]
+	}
+	at := len(ids)
+	for i := range probes {
+		p, id := &probes[i], int32(-1)
+		if p.first>>32 == p.tag && p.first != 0 && sameShortKey(&s.records[uint32(p.first)-1], &p.record) {
+			id = int32(uint32(p.first) - 1)
 		}
-		if id := int32(uint32(entry) - 1); entry>>32 == tag && string(s.Key(id)) == string(key) {
+		ids = append(ids, id)
+	}
+	for i, id := range ids[at:] {
+		if id < 0 {
+			ids[at+i] = s.add(&probes[i], data[spans[i].Start:spans[i].End])
+		}
+	}
+	return ids
+}
+
+func sameShortKey(a, b *record) bool {
+	return (a.word(0)^b.word(0))|(a.word(1)^b.word(1))|(a.word(2)^b.word(2)) == 0 && b[recordBytes-1] != longKey
+}
+
+func (s *KeySet) add(p *probe, key []byte) int32 {
+	mask := uint64(len(s.slots) - 1)
+	at := p.tag & mask
+	for ; s.slots[at] != 0; at = (at + 1) & mask {
+		if id := int32(uint32(s.slots[at]) - 1); s.slots[at]>>32 == p.tag && string(s.Key(id)) == string(key) {
 			return id
 		}
 	}
+	if len(key) >= recordBytes {
+		p.record.setWords(uint64(len(s.long)), uint64(len(s.long)+len(key)), longKey<<56)
+		s.long = append(s.long, key...)
+	}
+	s.records = append(s.records, p.record)
+	s.slots[at] = p.tag<<32 | uint64(s.Len())
+	return int32(s.Len() - 1)
 }
 
-// reserve makes room for n more keys.
-func (s *KeySet) reserve(n int) {
+// Reserve makes room in the table for n more keys.
+func (s *KeySet) Reserve(n int) {
 	needed := 2 * (s.Len() + n)
 	if needed <= len(s.slots) {
 		return
-	}
-	if len(s.ends) == 0 {
-		s.ends = append(s.ends, 0)
 	}
 	old := s.slots
 	s.slots = make([]uint64, max(1<<bits.Len(uint(needed-1)), minKeySetSlots))
