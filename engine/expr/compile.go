@@ -4,7 +4,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
@@ -51,7 +50,7 @@ func (c *compiler) compile(s *Syntax) (*Expr, error) {
 	case syntaxString, syntaxWord:
 		return literal(s), nil
 	case syntaxTyped:
-		return typedLiteral(s)
+		return coerce(literal(s), s.target.Type)
 	case syntaxField:
 		return c.field(s)
 	case syntaxPosition:
@@ -59,7 +58,7 @@ func (c *compiler) compile(s *Syntax) (*Expr, error) {
 	case syntaxCall:
 		return c.call(s)
 	case syntaxCast:
-		return c.cast(s)
+		return c.cast(s.args[0], s.target, s.offset)
 	case syntaxArray:
 		return c.array(s)
 	case syntaxCase:
@@ -123,8 +122,6 @@ func literal(s *Syntax) *Expr {
 	return e
 }
 
-func typedLiteral(s *Syntax) (*Expr, error) { return coerce(literal(s), s.target.Type) }
-
 func (c *compiler) field(s *Syntax) (*Expr, error) {
 	if position := c.scope.Find(s.text); position >= 0 {
 		return Column(position, c.scope[position].Type), nil
@@ -187,13 +184,11 @@ func (c *compiler) operator(s *Syntax) (*Expr, error) {
 	}
 }
 
-func (c *compiler) cast(s *Syntax) (*Expr, error) { return c.castTo(s.args[0], s.target, s.offset) }
-
-func (c *compiler) castTo(operand *Syntax, target typeName, offset int) (*Expr, error) {
+func (c *compiler) cast(operand *Syntax, target typeName, offset int) (*Expr, error) {
 	if operand.kind == syntaxArray && target.IsArray {
 		element := target
 		element.IsArray = false
-		return arrayOf(operand, target.Type, func(s *Syntax) (*Expr, error) { return c.castTo(s, element, offset) })
+		return arrayOf(operand, target.Type, func(s *Syntax) (*Expr, error) { return c.cast(s, element, offset) })
 	}
 	e, err := c.compile(operand)
 	switch {
@@ -242,8 +237,10 @@ func (c *compiler) array(s *Syntax) (*Expr, error) {
 		return nil, err
 	case t == tUnknown:
 		return poisoned(t, elements...), nil
-	case t.IsArray || t == tInterval:
-		return nil, errorAt(s.offset, "an array cannot hold %ss", strings.TrimPrefix(t.String(), t.Kind.String()+" "))
+	case t.IsArray:
+		return nil, errorAt(s.offset, "an array cannot hold arrays")
+	case t == tInterval:
+		return nil, errorAt(s.offset, "an array cannot hold intervals")
 	default:
 		return apply(arrayConstructor, t.Kind.Array(), elements...), nil
 	}

@@ -90,37 +90,40 @@ func (c *compiler) between(s *Syntax) (*Expr, error) {
 	})
 }
 
-// in compiles a list as PostgreSQL does: one look-up among its constants, and then a comparison with each other item.
+// in compiles a list as PostgreSQL does: its constants come first, at one type, and then the other items.
 func (c *compiler) in(s *Syntax) (*Expr, error) {
 	return c.bind(s.args[0], func(subject *Expr) (*Expr, error) {
 		items, err := mapEach(s.args[1:], c.compile)
 		if err != nil {
 			return nil, err
 		}
-		var lookUps []*Expr
-		if lookUp := lookUpConstants(s, subject, items); lookUp != nil {
-			lookUps, items = []*Expr{lookUp}, slices.DeleteFunc(items, (*Expr).isConstant)
+		tests := testConstants(s, subject, items)
+		if tests != nil {
+			items = slices.DeleteFunc(items, (*Expr).isConstant)
 		}
-		tests, err := mapEach(items, func(item *Expr) (*Expr, error) { return compare(s, "=", subject, item) })
-		if err != nil {
-			return nil, err
-		}
-		if tests = append(lookUps, tests...); len(tests) == 1 {
-			return tests[0], nil
-		}
-		return &Expr{form: formOr, typ: tBool, args: tests}, nil
+		others, err := mapEach(items, func(item *Expr) (*Expr, error) { return compare(s, "=", subject, item) })
+		return &Expr{form: formOr, typ: tBool, args: append(tests, others...)}, err
 	})
 }
 
-// lookUpConstants returns subject = any(the constants among items), or nil if they cannot form an array.
-func lookUpConstants(s *Syntax, subject *Expr, items []*Expr) *Expr {
+// mostCompared is the length up to which a comparison with each constant is faster than one look-up among them.
+const mostCompared = 8
+
+// testConstants returns the tests of subject against the constants among items, or nil if they have no common type.
+func testConstants(s *Syntax, subject *Expr, items []*Expr) (tests []*Expr) {
 	constants := slices.DeleteFunc(slices.Clone(items), func(item *Expr) bool { return !item.isConstant() })
 	unified, t, err := unify(s, "", append(constants, subject))
 	if len(constants) < 2 || err != nil || t.IsArray || t == tInterval || t == tUnknown {
 		return nil
 	}
-	array := apply(arrayConstructor, t.Kind.Array(), unified[:len(constants)]...)
-	return apply(library["= any"][0], tBool, unified[len(constants)], array)
+	constants, subject = unified[:len(constants)], unified[len(constants)]
+	if len(constants) > mostCompared {
+		return []*Expr{apply(library["= any"][0], tBool, subject, apply(arrayConstructor, t.Kind.Array(), constants...))}
+	}
+	for _, value := range constants {
+		tests = append(tests, apply(library["="][0], tBool, subject, value))
+	}
+	return tests
 }
 
 func (c *compiler) simpleCase(s *Syntax) (*Expr, error) {

@@ -1,6 +1,8 @@
 package expr
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -30,6 +32,22 @@ func TestCanonicalSpelling(t *testing.T) {
 	} {
 		if got := mustParse(t, text).String(); got != want {
 			t.Errorf("%s is spelled %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestCanonicalSpellingKeepsTheMeaning(t *testing.T) {
+	g := &generator{rand.New(rand.NewPCG(1, 1)), allPools(), readTemplates()}
+	schema, table, _ := g.tuples(t)
+	for _, template := range g.templates {
+		text := "(" + g.expand(g.instantiate(template), 3).ours + ")::text"
+		e, err := compileText(text, schema)
+		if err != nil {
+			continue
+		}
+		canonical := mustParse(t, text).String()
+		if fmt.Sprint(evaluate(t, e, table.Rows())) != fmt.Sprint(evaluate(t, mustCompile(t, canonical, schema), table.Rows())) {
+			t.Errorf("%s means something else as %s", text, canonical)
 		}
 	}
 }
@@ -106,6 +124,7 @@ func TestWarnings(t *testing.T) {
 	schema, _ := caseTuple(t)
 	for text, want := range map[string]int{
 		"w ~ '('": 1, "n / 0 + 1 / 0": 2, "date_trunc('eon', ts, 'Mars')": 1, "n / -1": 0, "date_trunc('decade', ts)": 0, "w ~ w": 0,
+		"regexp_match(w, 'a', 'g')": 1, "regexp_match(w, '(', 'q')": 0,
 	} {
 		if got := mustCompile(t, text, schema).Warnings(); len(got) != want {
 			t.Errorf("%s: %q, want %d warnings", text, got, want)

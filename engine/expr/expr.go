@@ -154,10 +154,6 @@ func textConstant(text string) *Expr {
 	return constant(tText, func(v *column.Vector) { v.AppendText([]byte(text)) })
 }
 
-func intConstant(n int) *Expr {
-	return constant(tInt, func(v *column.Vector) { v.AppendInt(int64(n)) })
-}
-
 // apply calls an overload on arguments of its types. A call on constants becomes a constant, unless it fails:
 // that must wait for a tuple to reach it.
 func apply(o *overload, result column.Type, args ...*Expr) *Expr {

@@ -83,7 +83,7 @@ func arrayPosition(c *call, row int) error {
 	}
 	elems, start, end := c.elements(0, row)
 	first := int64(1)
-	if c.hasValue(2, row) {
+	if c.hasThird(row) {
 		first = c.int(2, row)
 	}
 	for at := start; at < end; at++ {

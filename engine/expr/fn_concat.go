@@ -24,9 +24,15 @@ func concatWithSeparator(dst []byte, c *call, row int) ([]byte, error) {
 func (c *call) join(dst []byte, first int, separator []byte, row int) []byte {
 	var pending []byte
 	for arg, limit := first, len(dst)+MaxValueBytes; arg < len(c.args) && len(dst) <= limit; arg++ {
-		if !c.isNull(arg, row) {
-			dst, pending = c.print(append(dst, pending...), arg, row), separator
+		switch v := c.args[arg]; {
+		case v.IsNull(row):
+			continue
+		case v.Type == tText:
+			dst = append(append(dst, pending...), v.Text(row)...)
+		default:
+			dst = c.print(append(dst, pending...), arg, row)
 		}
+		pending = separator
 	}
 	return dst
 }
@@ -42,7 +48,7 @@ func arrayToString(dst []byte, c *call, row int) ([]byte, error) {
 		switch {
 		case !elems.IsNull(at):
 			dst = appendValue(append(dst, pending...), elems, at)
-		case c.hasValue(2, row):
+		case c.hasThird(row):
 			dst = append(append(dst, pending...), c.text(2, row)...)
 		default:
 			continue

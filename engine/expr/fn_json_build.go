@@ -56,27 +56,33 @@ func appendJSONValue(dst []byte, v *column.Vector, row int) []byte {
 }
 
 func buildObject(dst []byte, c *call, row int) ([]byte, error) {
-	object := append(c.scratch[:0], '{')
+	c.scratch = append(c.scratch[:0], '{')
 	for key := 0; key < len(c.args); key += 2 {
-		if key > 0 {
-			object = append(object, ',')
-		}
-		switch t := c.typeOf(key); {
-		case c.isNull(key, row) || t.IsArray || t == tJSON:
+		if t := c.typeOf(key); c.isNull(key, row) || t.IsArray || t == tJSON {
 			return nil, errObjectKey
-		case t == tText || t == tTimestamp || t == tInterval:
-			object = c.printJSON(object, key, row)
-		case t == tBool:
-			object = append(c.printJSON(append(object, '"'), key, row), '"')
-		default:
-			object = append(c.print(append(object, '"'), key, row), '"')
 		}
-		if object = c.printJSON(append(object, ':'), key+1, row); len(object) > MaxValueBytes {
+		if key > 0 {
+			c.scratch = append(c.scratch, ',')
+		}
+		c.scratch = c.printJSON(append(c.printKey(c.scratch, key, row), ':'), key+1, row)
+		if len(c.scratch) > MaxValueBytes {
 			return nil, errTooLong
 		}
 	}
-	c.scratch = append(object, '}')
+	c.scratch = append(c.scratch, '}')
 	return codec.AppendJSONB(dst, c.scratch)
+}
+
+// printKey appends a scalar as a JSON string.
+func (c *call) printKey(dst []byte, arg, row int) []byte {
+	switch t := c.typeOf(arg); {
+	case t == tBool:
+		return append(c.printJSON(append(dst, '"'), arg, row), '"')
+	case t.IsNumber():
+		return append(c.print(append(dst, '"'), arg, row), '"')
+	default:
+		return c.printJSON(dst, arg, row)
+	}
 }
 
 // concatJSON merges two objects, in which the second's keys win. Anything else is joined into one array.

@@ -3,6 +3,8 @@ package expr
 import (
 	"bytes"
 	"errors"
+	"regexp"
+	"slices"
 	"unicode/utf8"
 )
 
@@ -27,6 +29,10 @@ type likePattern struct {
 	isDangling bool
 }
 
+// endsInSkip matches a pattern that ends in wildcards with a _ after a %. Only after those does PostgreSQL reach
+// a dangling backslash with no text left.
+var endsInSkip = regexp.MustCompile(`^(?s:[^\\]|\\.)*%[%_]*_[%_]*$`)
+
 func parseLike(text []byte) (*likePattern, error) {
 	p, piece := &likePattern{}, []byte{}
 	for at := 0; at < len(text); at++ {
@@ -41,7 +47,10 @@ func parseLike(text []byte) (*likePattern, error) {
 			at++
 			piece = append(piece, text[at])
 		default:
-			p.pieces, piece, p.isDangling = append(p.pieces, append(piece, anyChar)), nil, true
+			if !endsInSkip.Match(text[:at]) {
+				piece = append(piece, anyChar)
+			}
+			p.pieces, piece, p.isDangling = append(p.pieces, piece), nil, true
 		}
 	}
 	p.pieces = append(p.pieces, piece)
@@ -126,13 +135,13 @@ func findPiece(text, piece []byte) (rest []byte, ok bool) {
 }
 
 func endsWithPiece(text, piece []byte) bool {
-	for at := len(piece) - 1; at >= 0; at-- {
+	for _, c := range slices.Backward(piece) {
 		switch {
 		case len(text) == 0:
 			return false
-		case piece[at] == text[len(text)-1]:
+		case c == text[len(text)-1]:
 			text = text[:len(text)-1]
-		case piece[at] == anyChar:
+		case c == anyChar:
 			_, size := utf8.DecodeLastRune(text)
 			text = text[:len(text)-size]
 		default:

@@ -96,13 +96,9 @@ func regexpSplit(text []byte, c *call, row int) error {
 		c.splitAt(p.literal, row)
 		return nil
 	case p.class != nil:
-		for from := 0; ; {
-			start, end := p.class.find(text, from)
-			if c.addPart(text[from:start], row); start == len(text) {
-				return nil
-			}
-			from = end
-		}
+		elems := c.out.Elems
+		elems.Spans = p.class.split(elems.Spans, elems.Data, c.args[0].Spans[row])
+		return nil
 	}
 	from := 0
 	for match, err := range p.all(text) {

@@ -23,7 +23,7 @@ var (
 
 func intSeries(elems *column.Vector, c *call, row int) error {
 	step := int64(1)
-	if c.hasValue(2, row) {
+	if c.hasThird(row) {
 		step = c.int(2, row)
 	}
 	return appendSeries(elems, c.int(0, row), c.int(1, row), step)
@@ -59,7 +59,7 @@ func appendSeries(elems *column.Vector, first, last, step int64) error {
 
 func decimalSeries(elems *column.Vector, c *call, row int) (err error) {
 	value, last, step := c.decimal(0, row), c.decimal(1, row), decimalOne
-	if c.hasValue(2, row) {
+	if c.hasThird(row) {
 		step = c.decimal(2, row)
 	}
 	switch {

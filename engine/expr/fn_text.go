@@ -42,14 +42,9 @@ const lowBits, highBits = 0x0101010101010101, 0x8080808080808080
 
 // appendCased maps text to a case. The ASCII letters that change are the 26 that start at first.
 func appendCased(dst, text []byte, first byte, toCase int) []byte {
-	for ; len(text) >= 8; text = text[8:] {
-		word := binary.LittleEndian.Uint64(text)
-		if word&highBits != 0 {
-			break
-		}
-		// Each sum carries into a byte's high bit if the byte has reached that bound.
-		reached, passed := word+lowBits*uint64(0x80-first), word+lowBits*uint64(0x80-26-first)
-		dst = binary.LittleEndian.AppendUint64(dst, word^(reached&^passed&highBits)>>2)
+	dst = slices.Grow(dst, len(text))
+	if longer := dst[:len(dst)+len(text)]; len(text) >= 8 && flipLetters(longer[len(dst):], text, first) {
+		return longer
 	}
 	for at := 0; at < len(text); {
 		if c := text[at]; c < utf8.RuneSelf {
@@ -60,6 +55,21 @@ func appendCased(dst, text []byte, first byte, toCase int) []byte {
 		}
 	}
 	return dst
+}
+
+// flipLetters copies a text of at least eight bytes and changes the case of the 26 letters that start at first.
+// It reports whether the text was ASCII; if not, what it wrote is garbage.
+func flipLetters(dst, text []byte, first byte) bool {
+	// Added to a word, each of these carries into the high bit of the bytes that have reached its bound.
+	toFirst, pastLast := lowBits*uint64(0x80-first), lowBits*uint64(0x80-26-first)
+	var seen uint64
+	for at := 0; at < len(text); at += 8 {
+		at = min(at, len(text)-8) // The last word overlaps the one before.
+		word := binary.LittleEndian.Uint64(text[at:])
+		binary.LittleEndian.PutUint64(dst[at:], word^((word+toFirst)&^(word+pastLast)&highBits)>>2)
+		seen |= word
+	}
+	return seen&highBits == 0
 }
 
 func appendReversed(dst, text []byte) []byte {
@@ -157,7 +167,7 @@ func appendRepeated(dst, text []byte, times int64) ([]byte, error) {
 func pad(onTheLeft bool) func(dst []byte, c *call, row int) ([]byte, error) {
 	return func(dst []byte, c *call, row int) ([]byte, error) {
 		text, length, fill := c.text(0, row), max(c.int(1, row), 0), space
-		if c.hasValue(2, row) {
+		if c.hasThird(row) {
 			fill = c.text(2, row)
 		}
 		missing, fillChars := length-countChars(text), countChars(fill)

@@ -36,7 +36,7 @@ var pools = []pool{
 		func(r *rand.Rand) string { return fmt.Sprint(r.NormFloat64() * math.Pow10(r.IntN(16)-5)) }},
 	{"decimal", "decimal", strings.Fields("0 0.00 1 1.0 -1 1.50 2.5 -2.5 0.001 10 99.99 1e7 1.0000000000000000001 1e-30 9223372036854775807.5 " +
 		strings.Repeat("9", 38)), randomDecimal},
-	{"text", "text", []string{"", " ", "a", "abc", "NULL", "ÀÉ ß ǅ İı ſ Σς Ⱥ", "naïve 東京 🙂", "The Quick@[`{ Brown FOX jumps", `a"b\c'd`, "\t{x}\n\x01"},
+	{"text", "text", []string{"", " ", "a", "abc", "NULL", "ÀÉ ß ǅ İı ſ Σς Ⱥ", "naïve 東京 🙂", "The Quick@[`{ Brown FOX jumps over the lazy dog, and then over it once more", `a"b\c'd`, "\t{x}\n\x01"},
 		joining(12, "a", "b", "ab", "A", " ", ",", "é", "É", "東", "%", "_")},
 	{"bool", "bool", []string{"true", "false"}, nil},
 	{"timestamp", "timestamp", []string{"0001-01-01", "9999-12-31 23:59:59.999999", "1969-12-31 23:59:59.5", "1970-01-01", "2000-12-31", "1900-02-28",
@@ -51,7 +51,7 @@ var pools = []pool{
 	{"separator", "text", []string{"", " ", ",", "a", "ab", "aa", "é", ", "}, nil},
 	{"like", "text", []string{"%", "", "a%", "%a", "%b%", "_", `\%%`, `%\_%`, `a\`}, joining(5, "%", "%", "_", "a", "b", "É", " ")},
 	// The two engines agree on these expressions, for text of one line whose letters outside ASCII have no case.
-	{"line", "text", []string{"", "the quick  brown fox", "a1,b22;c333"}, joining(10, "a", "b", "A", " ", ",", "1", "→")},
+	{"line", "text", []string{"", strings.Repeat("the quick  brown→fox ", 4), "a1,b22;c333"}, joining(10, "a", "b", "A", " ", ",", "1", "→")},
 	{"regexp", "text", []string{"", "a", ", ", " +", `\s+`, `\s*`, `\W+`, `[,;]`, `[^a-z]+`, `b*`, `^a`, `a$`, `^`, `$`, `.`, `(a)(b)?`, `([a-z])(\d+)`, `a|b`, `→`, `(`, `[z-a]`}, nil},
 	{"flags", "text", []string{"", "i", "g", "gi", "ic", "s", "n", "z"}, nil},
 	{"replacement", "text", []string{"", "X", `<\&>`, `\2\1`, `\\`, `\x\`, `$1`, `\0`, `\9`}, nil},
@@ -167,7 +167,7 @@ func (g *generator) expand(t template, depth int) *sample {
 	for _, h := range hole.FindAllStringSubmatch(t.text, -1) {
 		part := g.leaf(h[2])
 		if h[1] == "" && g.IntN(3) < depth {
-			part = g.compound(h[2], depth-1)
+			part = g.compound(h[2], depth-1, !postgresOnly.MatchString(t.text))
 		}
 		s.parts, s.isUnsure = append(s.parts, part), s.isUnsure || part.isUnsure
 	}
@@ -180,7 +180,8 @@ func (g *generator) expand(t template, depth int) *sample {
 	return s
 }
 
-func (g *generator) compound(typ string, depth int) *sample {
+// compound gives an expression of this type in parentheses, which it may leave out to test precedence.
+func (g *generator) compound(typ string, depth int, mayBeBare bool) *sample {
 	for range 200 {
 		t := pick(g.Rand, g.templates)
 		if t.isInexact || t.typ != typ && !typeVariable.MatchString(t.typ) {
@@ -188,7 +189,7 @@ func (g *generator) compound(typ string, depth int) *sample {
 		}
 		if t = g.instantiate(t); t.typ == typ {
 			s := g.expand(t, depth)
-			if g.IntN(8) == 0 && !postgresOnly.MatchString(t.text) {
+			if mayBeBare && g.IntN(8) == 0 && !postgresOnly.MatchString(t.text) {
 				s.isUnsure = true
 			} else {
 				s.ours, s.theirs = "("+s.ours+")", "("+s.theirs+")"

@@ -71,8 +71,8 @@ func (c *call) isNull(arg, row int) bool        { return c.args[arg].IsNull(row)
 func (c *call) isConstant(arg int) bool         { return c.expr.args[arg].isConstant() }
 func (c *call) typeOf(arg int) column.Type      { return c.expr.args[arg].typ }
 
-// hasValue reports whether an optional argument is given, and is not null.
-func (c *call) hasValue(arg, row int) bool { return arg < len(c.args) && !c.isNull(arg, row) }
+// hasThird reports whether an optional third argument is given, and is not null.
+func (c *call) hasThird(row int) bool { return len(c.args) > 2 && !c.isNull(2, row) }
 
 // elements returns the vector that holds an array argument's elements, and the range of those of one row.
 func (c *call) elements(arg, row int) (elems *column.Vector, start, end int) {

@@ -14,7 +14,7 @@ type parseCache struct {
 	byText   map[string]*parseResult
 }
 
-// parsed returns parse's result for a text argument. It parses a constant once, and other values once in a while.
+// parsed returns parse's result for a text argument. It parses a constant once, and remembers recent other values.
 func parsed[T any](c *call, arg, row int, parse func([]byte) (T, error)) (T, error) {
 	return parsedAs(c, arg, c.text(arg, row), c.isConstant(arg), parse)
 }

@@ -195,7 +195,7 @@ func (p *parser) negatedIf(negated bool, s *Syntax) *Syntax {
 // test reads what follows "is" or "is not".
 func (p *parser) test(left *Syntax, op token) *Syntax {
 	if p.accept("distinct", "from") {
-		return p.node(syntaxInfix, "is distinct from", op.offset, left, p.expression(bindsIs))
+		return p.node(syntaxInfix, "is distinct from", op.offset, left, p.lastOperand(bindsIs))
 	}
 	for _, word := range []string{"null", "true", "false", "unknown"} {
 		if p.accept(word) {
@@ -213,9 +213,14 @@ func (p *parser) comparison(left *Syntax, op token) *Syntax {
 		s.all = all
 		return s
 	}
-	s := p.node(syntaxInfix, symbol, op.offset, left, p.expression(bindsComparison))
-	if precedences[p.peek().key] == bindsComparison {
-		p.fail(p.peek().offset, "comparisons cannot be chained; join them with and")
+	return p.node(syntaxInfix, symbol, op.offset, left, p.lastOperand(bindsComparison))
+}
+
+// lastOperand reads the right side of an operator that does not associate.
+func (p *parser) lastOperand(level precedence) *Syntax {
+	s := p.expression(level)
+	if precedences[p.peek().key] == level {
+		p.fail(p.peek().offset, "comparisons cannot be chained; join them with and, or add parentheses")
 	}
 	return s
 }
@@ -228,11 +233,11 @@ func (p *parser) predicate(left *Syntax, op token) *Syntax {
 	case "between":
 		low := p.expression(bindsIs)
 		p.expect("and")
-		return p.node(syntaxBetween, op.key, op.offset, left, low, p.expression(bindsLike))
+		return p.node(syntaxBetween, op.key, op.offset, left, low, p.lastOperand(bindsLike))
 	case "like", "ilike":
-		pattern := p.expression(bindsLike)
+		pattern := p.lastOperand(bindsLike)
 		if p.accept("escape") {
-			pattern = p.node(syntaxCall, "like_escape", op.offset, pattern, p.expression(bindsLike))
+			pattern = p.node(syntaxCall, "like_escape", op.offset, pattern, p.lastOperand(bindsLike))
 		}
 		return p.node(syntaxInfix, op.key, op.offset, left, pattern)
 	default:

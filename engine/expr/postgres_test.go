@@ -123,22 +123,18 @@ func (o *oracle) check(s *sample) {
 		}
 	}
 	ours, theirs := evaluate(o.t, asText, o.table.Rows()), o.ask(s)
-	if s.isUnsure && theirs[0].Failure != nil && illTyped.MatchString(*theirs[0].Failure) {
-		return
-	}
 	for row, got := range ours {
 		if got.Failure != nil && !asText.CanFail() {
 			o.t.Errorf("%s %v, but CanFail is false", s.ours, got)
 		}
-		if !agree(s, got, withinLimits(s, theirs[row])) && !o.passesLimits(s, row) {
+		// Without parentheses, the values on the way are not those of the sample's parts.
+		mayPassLimits := s.isUnsure && got.Failure != nil && *got.Failure == errTimestampRange.Error()
+		if !agree(s, got, withinLimits(s, theirs[row])) && !mayPassLimits && !o.passesLimits(s, row) {
 			o.t.Errorf("%s\n\twith %s\n\tours:   %v\n\ttheirs: %v", s.ours, o.describe(asText, row), got, theirs[row])
 			return
 		}
 	}
 }
-
-// illTyped matches what PostgreSQL says when a missing parenthesis has moved one of its casts to 32 bits.
-var illTyped = regexp.MustCompile(`does not exist|cannot cast|syntax error`)
 
 func (o *oracle) describe(e *Expr, row int) string {
 	return spellEach(e.Columns(), func(position int) string {
