@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -12,10 +13,8 @@ import (
 
 const (
 	// maxHeldBytes bounds what one step keeps until its batch finishes, well within what a vector's spans can address.
-	maxHeldBytes = 2 << 30
-	// growingVectorSize is how many tuples at a time go through an expression whose results can be huge.
-	growingVectorSize = 16
-	maxErrorBytes     = 1000
+	maxHeldBytes  = 2 << 30
+	maxErrorBytes = 1000
 )
 
 // step is one node's work in one partition. For each batch it gets start, its tuples, then finish.
@@ -93,7 +92,7 @@ func (s *site) liveOutput() []bool { return s.flow.live.output[s.node.ID] }
 func (s *site) inlet(input int) inlet {
 	most := s.vectorSize()
 	if s.flow.live.grows[s.node.ID] {
-		most = min(most, growingVectorSize)
+		most = min(most, expr.GrowingRows)
 	}
 	return func(rows column.Rows) error {
 		caller := s.partition.running
@@ -135,7 +134,8 @@ func (s *site) reject(code string, rows column.Rows, failures []expr.Failure) er
 }
 
 func (s *site) deadLetter(code string, schema column.Schema, cols []*column.Vector, failure expr.Failure) error {
-	if s.flow.strict {
+	// A full vector is no one tuple's fault, and which tuples share one must not change a result.
+	if s.flow.strict || errors.Is(failure.Err, expr.ErrVectorFull) {
 		return s.fail(failure.Err.Error())
 	}
 	s.counts.Failed++

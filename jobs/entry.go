@@ -43,32 +43,15 @@ type deletion struct {
 	Where string              `json:"where,omitempty"`
 }
 
-func (e *entry) batches() int64 {
-	batches := 1
-	for _, table := range e.sources {
-		if table != nil && e.batchSize > 0 && table.Len > 0 {
-			batches = max(batches, (table.Len-1)/e.batchSize+1)
-		}
-	}
-	return int64(batches)
-}
+func (e *entry) batches() int64 { return int64(engine.CountBatches(e.sources, e.batchSize)) }
 
 func (e *entry) lastID() int64 { return e.firstID + e.batches() - 1 }
 
 // batch returns one of a push's batches: that run of each source and, in the last, the rejected tuples.
 func (e *entry) batch(id int64) *engine.Batch {
-	batch := &engine.Batch{ID: id, Now: e.acceptedAt.UnixMicro(), Sources: e.sources}
+	batch := &engine.Batch{ID: id, Now: e.acceptedAt.UnixMicro(), Sources: engine.CutBatch(e.sources, e.batchSize, int(id-e.firstID))}
 	if id == e.lastID() {
 		batch.Rejected = e.rejected
-	}
-	if e.batches() > 1 {
-		start := int(id-e.firstID) * e.batchSize
-		batch.Sources = make([]*column.Table, len(e.sources))
-		for i, table := range e.sources {
-			if table != nil {
-				batch.Sources[i] = table.Slice(min(start, table.Len), min(start+e.batchSize, table.Len))
-			}
-		}
 	}
 	return batch
 }

@@ -120,9 +120,9 @@ func (r *run) push(ctx context.Context, tables []*column.Table) (BatchResult, er
 		added.Outputs[output.Name] = []json.RawMessage{}
 		r.budget.bytes += entryBytes
 	}
-	for _, part := range cut(tables, r.plan.BatchSize) {
+	for index := range engine.CountBatches(tables, r.plan.BatchSize) {
 		r.batchID++
-		batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Sources: part}
+		batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Sources: engine.CutBatch(tables, r.plan.BatchSize, index)}
 		if err := cmp.Or(ctx.Err(), r.engine.Run(ctx, batch)); err != nil {
 			return added, err
 		}
