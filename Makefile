@@ -5,7 +5,7 @@ PACKAGES ?= ./...
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(firstword $(shell go env CC)))),-race)
 
-.PHONY: build demo test lint generate
+.PHONY: build demo test bench lint generate
 
 # Build bin/tine.
 build:
@@ -19,6 +19,10 @@ demo: build
 # Run the tests, on a Postgres that they start themselves.
 test:
 	go test $(RACE) $(TESTFLAGS) $(PACKAGES)
+
+# Measure beside a hand-made service on the same Postgres, on Linux. For example: make bench BENCHFLAGS='-only words'
+bench: build
+	go run ./cmd/bench $(BENCHFLAGS)
 
 # Lint all code, tests included. The linter has its own module file, so its dependencies stay out of go.mod.
 lint:

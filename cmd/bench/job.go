@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+)
+
+const lagSampleInterval = 50 * time.Millisecond
+
+// job is a topology on a server, and what has been pushed to it.
+type job struct {
+	url              string
+	batches, counted int64
+}
+
+func (j *job) source() string { return j.url + "/sources/in" }
+
+// run returns the pushes a second from the first until all are committed to state, and the longest that state ran
+// behind. Then it checks the counts.
+func (j *job) run(ctx context.Context, l load) (rate float64, behind time.Duration, err error) {
+	watching, stopWatching := context.WithCancel(ctx)
+	var watcher sync.WaitGroup
+	var watchErr error
+	watcher.Go(func() { behind, watchErr = j.watchLag(watching) })
+
+	started := time.Now()
+	sent, count, err := l.send(ctx, j.source())
+	j.batches, j.counted = j.batches+sent, j.counted+count
+	if err == nil {
+		_, err = call(ctx, http.MethodGet, fmt.Sprintf("%s/states/totals?limit=1&timeout=2m&after=%d", j.url, j.batches), push{})
+	}
+	elapsed := time.Since(started)
+	stopWatching()
+	watcher.Wait()
+	if err = cmp.Or(err, watchErr); err == nil {
+		err = j.checkCounts(ctx)
+	}
+	return float64(sent) / elapsed.Seconds(), behind.Round(10 * time.Millisecond), err
+}
+
+// watchLag returns the greatest age of an accepted batch that was not yet committed. A batch is taken to have been
+// accepted just after the last sample that did not show it, so the figure errs on the long side.
+func (j *job) watchLag(ctx context.Context) (time.Duration, error) {
+	type sample struct {
+		after    time.Time
+		accepted int64
+	}
+	var waiting []sample
+	var longest time.Duration
+	for previous := time.Now(); ; time.Sleep(lagSampleInterval) {
+		var status struct {
+			Accepted  int64 `json:"accepted_batch_id"`
+			Committed int64 `json:"committed_batch_id"`
+		}
+		asked := time.Now()
+		err := get(ctx, j.url+"/job", &status)
+		if len(waiting) > 0 {
+			longest = max(longest, time.Since(waiting[0].after))
+		}
+		if errors.Is(err, context.Canceled) {
+			return longest, nil
+		}
+		if err != nil {
+			return 0, err
+		}
+		waiting, previous = append(waiting, sample{previous, status.Accepted}), asked
+		for len(waiting) > 0 && waiting[0].accepted <= status.Committed {
+			waiting = waiting[1:]
+		}
+	}
+}
+
+func (j *job) checkCounts(ctx context.Context) error {
+	var sum int64
+	for cursor := ""; ; {
+		var page struct {
+			Rows   []struct{ N int64 }
+			Cursor *string
+		}
+		if err := get(ctx, j.url+"/states/totals?limit=100000"+cursor, &page); err != nil {
+			return err
+		}
+		for _, row := range page.Rows {
+			sum += row.N
+		}
+		if page.Cursor == nil {
+			return checkTotal("tine", sum, j.counted)
+		}
+		cursor = "&cursor=" + url.QueryEscape(*page.Cursor)
+	}
+}

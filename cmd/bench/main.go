@@ -1,0 +1,113 @@
+// Command bench measures tine beside a hand-made service on the same Postgres. docs/speed.md gives the method.
+package main
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/tine-stream/tine/store/embedded"
+)
+
+// bench is one sitting. Each measurement starts a server of its own, so that its peak memory is its own.
+type bench struct {
+	binary, databaseURL string
+	scale               float64
+}
+
+type measurement struct {
+	name string
+	run  func(context.Context, *bench) (report string, err error)
+}
+
+func measurements() []measurement {
+	var all []measurement
+	for _, w := range workloads {
+		all = append(all, measurement{w.name, w.measure})
+	}
+	return append(all, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
+		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState})
+}
+
+func main() {
+	var b bench
+	flag.StringVar(&b.binary, "tine", "bin/tine", "the program to measure")
+	flag.StringVar(&b.databaseURL, "database-url", "", "a Postgres with no jobs in it (default: a private one in a temporary folder)")
+	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of tuples")
+	only := flag.String("only", "", "the measurements to take, separated by commas (default: all)")
+	write := flag.String("write", "", "only write each workload's input into this folder, for the peers")
+	flag.Parse()
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	chosen, err := choose(*only)
+	switch {
+	case err != nil:
+	case *write != "":
+		err = writeInputs(*write, chosen)
+	default:
+		err = b.run(ctx, chosen)
+	}
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func choose(only string) ([]measurement, error) {
+	all := measurements()
+	if only == "" {
+		return all, nil
+	}
+	var chosen []measurement
+	for name := range strings.SplitSeq(only, ",") {
+		i := slices.IndexFunc(all, func(m measurement) bool { return m.name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no measurement %q", name)
+		}
+		chosen = append(chosen, all[i])
+	}
+	return chosen, nil
+}
+
+func (b *bench) run(ctx context.Context, chosen []measurement) error {
+	if b.databaseURL == "" {
+		dir, err := os.MkdirTemp("", "tine-bench")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		postgres, err := embedded.Start(ctx, embedded.Options{Dir: dir})
+		if err != nil {
+			return err
+		}
+		defer func() { _ = postgres.Stop() }() // its data is about to be removed
+		b.databaseURL = postgres.URL()
+	}
+	for _, m := range chosen {
+		report, err := m.run(ctx, b)
+		if err != nil {
+			return fmt.Errorf("%s: %w", m.name, err)
+		}
+		fmt.Printf("%-9s %s\n", m.name, report)
+	}
+	return nil
+}
+
+func writeInputs(folder string, chosen []measurement) error {
+	for _, w := range workloads {
+		if slices.ContainsFunc(chosen, func(m measurement) bool { return m.name == w.name }) {
+			if err := os.WriteFile(filepath.Join(folder, w.name+".ndjson"), bytes.Join(w.generate().lines, nil), 0o644); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

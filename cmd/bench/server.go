@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// server is a running tine.
+type server struct {
+	url     string
+	process *os.Process
+	jobs    int
+}
+
+// withServer runs tine, with default flags but for these, while use runs. Then it deletes the jobs that were posted.
+func (b *bench) withServer(ctx context.Context, use func(*server) error, flags ...string) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	address := listener.Addr().String()
+	if err := listener.Close(); err != nil {
+		return err
+	}
+	cmd := exec.Command(b.binary, append([]string{"serve", "--listen", address, "--log-level", "warn"}, flags...)...)
+	cmd.Env, cmd.Stderr = append(os.Environ(), "TINE_DATABASE_URL="+b.databaseURL), os.Stderr
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	s := &server{url: "http://" + address, process: cmd.Process}
+	if err = s.awaitReady(ctx); err == nil {
+		err = use(s)
+	}
+	for i := range s.jobs {
+		_, deleteErr := call(context.WithoutCancel(ctx), http.MethodDelete, s.jobURL(i), push{})
+		err = cmp.Or(err, deleteErr)
+	}
+	return errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
+}
+
+func (s *server) awaitReady(ctx context.Context) (err error) {
+	for range 500 {
+		if _, err = call(ctx, http.MethodGet, s.url+"/readyz", push{}); err == nil {
+			break
+		}
+		time.Sleep(20 * time.Millisecond)
+	}
+	return err
+}
+
+func (s *server) jobURL(i int) string { return fmt.Sprintf("%s/v1/topologies/bench_%d", s.url, i) }
+
+func (s *server) post(ctx context.Context, topology string) (*job, error) {
+	j := &job{url: s.jobURL(s.jobs)}
+	_, err := call(ctx, http.MethodPost, s.url+"/v1/topologies", push{body: fmt.Appendf(nil, "name: bench_%d%s", s.jobs, topology)})
+	s.jobs++
+	return j, err
+}
+
+// The figures of a process come from Linux's /proc.
+
+func (s *server) peakMiB() (int, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	var kiB int
+	_, line, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(line, &kiB)
+	return kiB >> 10, err
+}
+
+func (s *server) processorTime() (time.Duration, error) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.process.Pid))
+	if err != nil {
+		return 0, err
+	}
+	const tick = 10 * time.Millisecond
+	var user, system int64
+	afterName := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	_, err = fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
+	return time.Duration(user+system) * tick, err
+}
