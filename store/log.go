@@ -41,6 +41,11 @@ type Record struct {
 // Append adds a run and its keys to the log, durably and in one round trip.
 // After ErrNoJob, ErrRepeated or ErrBacklog it has stored nothing.
 func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
+	if len(run.Keys) == 0 {
+		if firstID, acceptedAt, err = s.appendUnkeyed(ctx, run); !errors.Is(err, pgx.ErrNoRows) {
+			return firstID, acceptedAt, classify(err)
+		}
+	}
 	var keys, fingerprints, answers [][]byte
 	var firsts, lasts []int64
 	for _, key := range run.Keys {
@@ -56,6 +61,21 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 		return 0, time.Time{}, classify(err)
 	}
 	return firstID, acceptedAt, refusals[outcome]
+}
+
+// appendUnkeyed is tine.append at two thirds of the cost. With no key to look up, it needs no snapshot newer than its
+// wait for the counter. It returns no row where the function would refuse, and leaves that to say why.
+func (s *Store) appendUnkeyed(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
+	err = s.appends.QueryRow(ctx, `
+		WITH counter AS (
+			UPDATE tine.counters
+			SET accepted = accepted + $3, accepted_at = greatest(clock_timestamp(), accepted_at), tuples = tuples + $4, bytes = bytes + $5
+			WHERE job_id = $1 AND version = $2 AND bytes - (SELECT max(bytes) FROM tine.progress WHERE job_id = $1) < $7
+			RETURNING accepted, accepted_at)
+		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, $2, $6 FROM counter
+		RETURNING first_id, accepted_at`,
+		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog).Scan(&firstID, &acceptedAt)
+	return firstID, acceptedAt, err
 }
 
 var refusals = map[string]error{"stale": ErrNoJob, "repeated": ErrRepeated, "backlog": ErrBacklog}

@@ -19,7 +19,7 @@ const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job
 type Reader struct{ db querier }
 
 // Latest returns a Reader for owners, which is safe for concurrent use. Each statement sees what is committed then.
-func (s *Store) Latest() Reader { return Reader{s.owners} }
+func (s *Store) Latest() Reader { return Reader{s.lookups} }
 
 func (r Reader) read(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
 	rows, err := r.db.Query(ctx, sql, args...)
@@ -121,6 +121,10 @@ func (s *Store) Page(ctx context.Context, from Selection, limit int) (*column.St
 	batch.Queue(positionSQL, from.Table.job, from.Table.generation).QueryRow(position.scan)
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error { return readRows(found, rows) })
 	batch.Queue("COMMIT")
-	err := s.reads.SendBatch(ctx, &batch).Close()
+	pool := s.reads
+	if _, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
+		pool = s.lookups
+	}
+	err := pool.SendBatch(ctx, &batch).Close()
 	return found, position, classifyPosition(err)
 }

@@ -48,9 +48,11 @@ func (p *parameters) add(value any) int {
 
 func (s Selection) sql() (string, parameters) {
 	var p parameters
-	conditions := []string{s.keyCondition(&p)}
+	prefixes, fields := s.keyPrefixes()
+	conditions := []string{s.keyCondition(&p, prefixes, fields)}
 	for position, field := range s.columns() {
-		if values := s.Equal[position]; values != nil {
+		settled := position < fields && fields == s.Table.KeyCount
+		if values := s.Equal[position]; values != nil && !settled {
 			conditions = append(conditions, fmt.Sprintf("%s IN (SELECT %s)", columnName(position), unnest(p.add(vector(*values)), field.Type)))
 		}
 	}
@@ -94,8 +96,7 @@ func (s Selection) afterCondition(p *parameters, term int) string {
 }
 
 // keyCondition narrows the search by the index, as far as Equal fixes the key's leading fields.
-func (s Selection) keyCondition(p *parameters) string {
-	prefixes, fields := s.keyPrefixes()
+func (s Selection) keyCondition(p *parameters, prefixes [][]byte, fields int) string {
 	if fields == 0 {
 		return "true"
 	}

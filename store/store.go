@@ -1,4 +1,4 @@
-// Package store holds all of tine's SQL. Each method is one transaction, and none leaves anything in a session,
+// Package store holds all of tine's SQL. Each method is one transaction, and none needs anything in a session,
 // so that a pooler in transaction mode can stand in between.
 package store
 
@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"time"
 
@@ -26,7 +27,7 @@ type Store struct {
 	node     NodeID
 	nodeName string
 	// Each duty has its own pool, so that slow reads hold up no push, and nothing holds up a heartbeat.
-	control, appends, owners, reads *pgxpool.Pool
+	control, appends, lookups, owners, reads *pgxpool.Pool
 }
 
 // Open connects, brings the schema up to date, and joins the database as a new node.
@@ -39,15 +40,20 @@ func Open(ctx context.Context, url, nodeName string) (*Store, error) {
 	if err := prepareDatabase(ctx, config.ConnConfig); err != nil {
 		return nil, err
 	}
-	newPool := func(size int32) *pgxpool.Pool {
+	keyed, err := keyedConfig(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	newPool := func(config *pgxpool.Config, size int32) *pgxpool.Pool {
 		sized := config.Copy()
 		sized.MaxConns = size
 		pool, poolErr := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
 		err = errors.Join(err, poolErr)
 		return pool
 	}
-	s.control, s.appends = newPool(2), newPool(config.MaxConns)
-	s.owners, s.reads = newPool(2*config.MaxConns), newPool(2*config.MaxConns)
+	size := config.MaxConns
+	s.appends, s.lookups = newPool(keyed, size), newPool(keyed, size)
+	s.control, s.owners, s.reads = newPool(config, 2), newPool(config, 2*size), newPool(config, 2*size)
 	if err == nil {
 		err = s.Heartbeat(ctx)
 	}
@@ -81,11 +87,30 @@ func (s *Store) poolConfig(url string) (*pgxpool.Config, error) {
 	return config, nil
 }
 
+// keyedConfig suits statements that find all their rows by key. Planning those takes longer than running them, so
+// each is planned once for a connection, to use its index however small the table is then. That needs a session,
+// which a pooler does not give; a pooler shows itself by making up the process id that it reports.
+func keyedConfig(ctx context.Context, config *pgxpool.Config) (*pgxpool.Config, error) {
+	conn, err := pgx.ConnectConfig(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, classify(err)
+	}
+	defer conn.Close(ctx)
+	var backend int64
+	if err := conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend); err != nil || backend != int64(conn.PgConn().PID()) {
+		return config, classify(err)
+	}
+	keyed := config.Copy()
+	keyed.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
+	maps.Copy(keyed.ConnConfig.RuntimeParams, map[string]string{"plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "jit": "off"})
+	return keyed, nil
+}
+
 func randomID() int64 { return rand.Int64() | 1 }
 
 // Close disconnects, once every call has returned.
 func (s *Store) Close() {
-	for _, pool := range []*pgxpool.Pool{s.control, s.appends, s.owners, s.reads} {
+	for _, pool := range []*pgxpool.Pool{s.control, s.appends, s.lookups, s.owners, s.reads} {
 		if pool != nil {
 			pool.Close()
 		}
