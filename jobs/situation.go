@@ -9,6 +9,9 @@ const (
 	rowCost    = 5 * time.Microsecond
 	// holdFactor keeps commits to about a tenth of a core.
 	holdFactor = 10
+	// Up to freshEnough the factor is larger: a flood of tiny pushes would otherwise be committed before any key repeats.
+	briefHoldFactor = 40
+	freshEnough     = 500 * time.Millisecond
 	// maxPause is the longest silence that is not yet taken for a pause in the input.
 	maxPause = 100 * time.Millisecond
 	// gatherTime lets the batches that are already waiting join a commit that a client waits for.
@@ -63,7 +66,7 @@ func (s situation) decide() action {
 // untilDue returns how much longer the pending batches are held back, if nothing else happens.
 func (s situation) untilDue() time.Duration {
 	cost := commitCost + time.Duration(s.rows)*rowCost
-	hold := min(holdFactor*cost, s.maxDelay)
+	hold := min(max(holdFactor*cost, min(briefHoldFactor*cost, freshEnough)), s.maxDelay)
 	switch {
 	case s.awaited && s.input:
 		return min(hold, gatherTime) - s.age
@@ -72,6 +75,6 @@ func (s situation) untilDue() time.Duration {
 	case s.input:
 		return hold - s.age
 	default:
-		return min(hold-s.age, min(cost, maxPause)-s.quiet)
+		return min(hold-s.age, min(holdFactor*cost, maxPause)-s.quiet)
 	}
 }
