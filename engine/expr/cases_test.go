@@ -79,7 +79,7 @@ func FuzzCompile(f *testing.F) {
 			t.Fatalf("%q is spelled %q, which reads as %v, %v", text, s, again, err)
 		}
 		e, err := Compile(s, schema)
-		if err != nil || e.CanGrow() {
+		if err != nil {
 			return
 		}
 		switch result := evaluate(t, e, rows)[0]; {

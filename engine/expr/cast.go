@@ -97,9 +97,10 @@ type elementConverter struct {
 
 // convert appends the converted elements [start, end) of source to dst.
 func (e *elementConverter) convert(dst, source *column.Vector, start, end int) error {
+	const atOnce = 32
 	limit := len(dst.Data) + MaxValueBytes
-	for ; start < end; start += GrowingRows {
-		count := min(GrowingRows, end-start)
+	for ; start < end; start += atOnce {
+		count := min(atOnce, end-start)
 		e.part, e.cols[0] = source.Slice(start, start+count), &e.part
 		result, _, failures := e.evaluator.Eval(nil, column.Rows{Cols: e.cols[:], Len: count, Sel: column.All(count)})
 		if len(failures) > 0 {

@@ -9,19 +9,11 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// The limits on one value. A tuple that would pass them fails.
-const (
-	// MaxValueBytes bounds a text or JSON value, and all the text in an array.
-	MaxValueBytes = 64 << 20
-	// MaxElements bounds the length of an array.
-	MaxElements = 100_000_000
-)
+// GrowingRows is a number of rows whose results are affordable even if each is as large as a value can be.
+const GrowingRows = 8
 
-// GrowingRows is a number of rows whose results fit one vector even if each is as large as a value can be.
-const GrowingRows = 32
-
-// ErrVectorFull marks the rows whose results did not fit into the 4 GiB that a vector can address. It is no fault
-// of theirs: evaluate them again. It takes more than GrowingRows rows, and results of megabytes.
+// ErrVectorFull marks the rows whose results are too large to hold together. It is no fault of theirs: evaluate
+// them again, fewer at a time. A single row never gets it.
 var ErrVectorFull = errors.New("the results of these tuples do not fit one vector")
 
 // Context is what an expression can know besides its tuple.
@@ -38,14 +30,25 @@ type Failure struct {
 
 // Evaluator runs an expression, and owns the buffers that it reuses from call to call. It is for one goroutine.
 type Evaluator struct {
-	typ        column.Type
+	expr       *Expr
 	root       node
 	frame      frame
+	isBounded  bool
 	ok, isTrue column.Selection
 }
 
-// NewEvaluator returns an evaluator of e.
-func (e *Expr) NewEvaluator() *Evaluator { return &Evaluator{typ: e.typ, root: newNode(e)} }
+// NewEvaluator returns an evaluator of e whose result can take the 4 GiB that a vector can address.
+func (e *Expr) NewEvaluator() *Evaluator {
+	return &Evaluator{expr: e, root: newNode(e), frame: frame{canFail: e.CanFail()}}
+}
+
+// NewBoundedEvaluator is NewEvaluator for a caller that can try again with fewer rows. Where several rows would
+// take more than a few megabytes, they all fail with ErrVectorFull.
+func (e *Expr) NewBoundedEvaluator() *Evaluator {
+	ev := e.NewEvaluator()
+	ev.isBounded = true
+	return ev
+}
 
 // Eval computes the rows in rows.Sel into a vector of rows.Len rows, at the same positions. ok is rows.Sel without
 // the failed rows, and failures are in row order. All three are for reading only, and are valid until the
@@ -53,23 +56,36 @@ func (e *Expr) NewEvaluator() *Evaluator { return &Evaluator{typ: e.typ, root: n
 func (ev *Evaluator) Eval(ctx *Context, rows column.Rows) (result *column.Vector, ok column.Selection, failures []Failure) {
 	f := &ev.frame
 	f.start(ctx, rows)
-	result = ev.root.eval(f, rows.Sel)
+	result = ev.pass(rows.Sel)
 	if f.isCrowded {
 		f.start(ctx, rows)
-		result = ev.evalOneByOne(rows)
+		result = ev.evalCrowded(rows)
 	}
 	slices.SortFunc(f.failures, func(a, b Failure) int { return cmp.Compare(a.Row, b.Row) })
 	return result, f.survivors(rows.Sel, &ev.ok), f.failures
 }
 
-// evalOneByOne is the slow way, for rows whose values are too large to hold together on the way to the result.
-func (ev *Evaluator) evalOneByOne(rows column.Rows) *column.Vector {
-	f, result := &ev.frame, newVector(ev.typ)
-	f.isAlone = true
+// pass runs the nodes once. It keeps no buffers that have grown large, as every step of every partition could.
+func (ev *Evaluator) pass(sel column.Selection) *column.Vector {
+	f := &ev.frame
+	f.made, f.isAlone = 0, len(sel) == 1
+	result := ev.root.eval(f, sel)
+	if f.made > crowdedBytes {
+		ev.root = newNode(ev.expr)
+	}
+	return result
+}
+
+// evalCrowded takes rows one by one, whose values are too large to hold together on the way to the result.
+func (ev *Evaluator) evalCrowded(rows column.Rows) *column.Vector {
+	f, result := &ev.frame, newVector(ev.expr.typ)
 	result.Prepare(rows.Len)
 	for i, row := range rows.Sel {
-		value := ev.root.eval(f, rows.Sel[i:i+1])
-		switch {
+		if ev.isBounded {
+			f.fail(row, ErrVectorFull)
+			continue
+		}
+		switch value := ev.pass(rows.Sel[i : i+1]); {
 		case f.hasFailed(row):
 		case !hasRoom(result, value, int(row)):
 			f.fail(row, ErrVectorFull)
@@ -119,66 +135,4 @@ func boolInt(b bool) int64 {
 		return 1
 	}
 	return 0
-}
-
-// frame is what the nodes share during one Eval.
-type frame struct {
-	ctx  *Context
-	cols []*column.Vector
-	len  int
-	// bound is the stack of values that formBind has computed.
-	bound    []*column.Vector
-	failures []Failure
-	// failed has an entry for each row once there is a failure.
-	failed []bool
-	// isCrowded is set when a vector has outgrown crowdedBytes. The rest of that pass does nothing, and the rows
-	// are evaluated again with isAlone set, so that a tuple's fate never depends on its neighbours.
-	isCrowded, isAlone bool
-}
-
-// crowdedBytes is far enough below 4 GiB that no one more value can overflow a span.
-const crowdedBytes = 64 << 20
-
-func (f *frame) start(ctx *Context, rows column.Rows) {
-	*f = frame{ctx: ctx, cols: rows.Cols, len: rows.Len, bound: f.bound[:0], failures: f.failures[:0], failed: f.failed[:0]}
-}
-
-func (f *frame) fail(row int32, err error) {
-	if len(f.failed) == 0 {
-		f.failed = append(f.failed, make([]bool, f.len)...)
-	}
-	f.failed[row] = true
-	f.failures = append(f.failures, Failure{row, err})
-}
-
-func (f *frame) hasFailed(row int32) bool { return len(f.failed) > 0 && f.failed[row] }
-
-// crowds reports whether a vector that has grown by this many bytes ends the pass.
-func (f *frame) crowds(bytes int) bool {
-	if bytes > crowdedBytes && !f.isAlone {
-		f.isCrowded = true
-	}
-	return f.isCrowded
-}
-
-// survivors returns the rows of sel that have not failed. It writes to buffer, which may hold sel, only if some have.
-func (f *frame) survivors(sel column.Selection, buffer *column.Selection) column.Selection {
-	switch {
-	case f.isCrowded:
-		return nil
-	case len(f.failed) == 0:
-		return sel
-	}
-	*buffer = without((*buffer)[:0], sel, f.failed)
-	return *buffer
-}
-
-// without appends the rows of sel that are not marked.
-func without(dst, sel column.Selection, marked []bool) column.Selection {
-	for _, row := range sel {
-		if !marked[row] {
-			dst = append(dst, row)
-		}
-	}
-	return dst
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -36,15 +37,38 @@ func TestRowsAreIndependent(t *testing.T) {
 }
 
 func TestLargeValuesDoNotCrowdEachOtherOut(t *testing.T) {
-	const mebibyte = 1 << 20
 	sizes := column.NewVector(tInt)
-	for _, size := range []int64{40 * mebibyte, 1, 40 * mebibyte, 64*mebibyte + 1, 0, 2} {
+	for _, size := range []int64{MaxValueBytes, 1, MaxValueBytes, MaxValueBytes + 1, 0, 2} {
 		sizes.AppendInt(size)
 	}
 	e := mustCompile(t, "case when n / n = 1 then left(repeat('x', n), 3) end", column.Schema{{Name: "n", Type: tInt}})
 	got := fmt.Sprint(evaluate(t, e, column.Rows{Cols: []*column.Vector{sizes}, Len: 6, Sel: column.All(6)}))
 	if want := fmt.Sprintf("['xxx' 'x' 'xxx' fails: %v fails: division by zero 'xx']", errTooLong); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestABoundedEvaluatorAsksForFewerRows(t *testing.T) {
+	sizes := mustCompile(t, "array[8000000, 8000000, 3]", nil).value.Elems
+	evaluator := mustCompile(t, "repeat('x', n)", column.Schema{{Name: "n", Type: tInt}}).NewBoundedEvaluator()
+	rows := column.Rows{Cols: []*column.Vector{sizes}, Len: 3, Sel: column.All(3)}
+	if _, ok, failures := evaluator.Eval(testContext, rows); len(ok) > 0 || !errors.Is(failures[0].Err, ErrVectorFull) {
+		t.Errorf("all rows: %v, %v", ok, failures)
+	}
+	rows.Sel = rows.Sel[1:]
+	if result, _, failures := evaluator.Eval(testContext, rows); len(failures) > 0 || string(result.Text(2)) != "xxx" {
+		t.Errorf("fewer rows: %v", failures)
+	}
+}
+
+func TestManyCopiesOfALargeValueFailItsTupleOnly(t *testing.T) {
+	texts := column.NewVector(tText)
+	texts.AppendText(make([]byte, MaxWorkBytes/50))
+	texts.AppendText([]byte("Small"))
+	e := mustCompile(t, "greatest(s"+strings.Repeat(", lower(s)", 60)+")", column.Schema{{Name: "s", Type: tText}})
+	got := fmt.Sprint(evaluate(t, e, column.Rows{Cols: []*column.Vector{texts}, Len: 2, Sel: column.All(2)}))
+	if want := fmt.Sprintf("[fails: %v 'small']", errTooMuchWork); got != want || !e.CanFail() {
+		t.Errorf("got %.200s, want %s; CanFail is %v", got, want, e.CanFail())
 	}
 }
 

@@ -103,8 +103,17 @@ func (e *Expr) Columns() []int {
 }
 
 // CanFail reports whether some tuple might fail the expression.
-func (e *Expr) CanFail() bool {
-	return e.form == formCall && e.overload.canFail(e.args) || slices.ContainsFunc(e.args, (*Expr).CanFail)
+func (e *Expr) CanFail() bool { return e.hasFallibleCall() || e.makesManyValues() }
+
+func (e *Expr) hasFallibleCall() bool {
+	return e.form == formCall && e.overload.canFail(e.args) || slices.ContainsFunc(e.args, (*Expr).hasFallibleCall)
+}
+
+// Parts counts the expression's operands and operations. An evaluator may keep a vector for each.
+func (e *Expr) Parts() int {
+	count := 0
+	e.walk(func(*Expr) { count++ })
+	return count
 }
 
 // CanGrow reports whether a result, or a value on the way to it, can be far larger than the tuple that it comes from.

@@ -73,6 +73,7 @@ func decimalSeries(elems *column.Vector, c *call, row int) (err error) {
 	if steps.Sub(steps, value.Big(scale)).Quo(steps, step.Big(scale)); steps.Cmp(big.NewInt(MaxElements)) >= 0 {
 		return errTooManyElements
 	}
+	elems.Decimals = slices.Grow(elems.Decimals, int(steps.Int64())+1)
 	elems.AppendDecimal(value)
 	for i := steps.Int64(); i > 0 && err == nil; i-- {
 		value, err = value.Add(step)

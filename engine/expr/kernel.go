@@ -1,10 +1,6 @@
 package expr
 
-import (
-	"fmt"
-
-	"github.com/tine-stream/tine/engine/column"
-)
+import "github.com/tine-stream/tine/engine/column"
 
 // kernel sets the rows c.sel of c.out from the same rows of c.args, or fails them.
 type kernel func(c *call)
@@ -43,6 +39,7 @@ func (c *call) eval(f *frame, sel column.Selection) *column.Vector {
 	}
 	if c.frame, c.sel = f, sel; len(sel) > 0 {
 		c.expr.overload.kernel(c)
+		f.settle(sel)
 	}
 	return c.out
 }
@@ -149,12 +146,6 @@ func ofText[R int64 | float64 | column.Dec](compute func([]byte) (R, error)) ker
 	}
 }
 
-// The ways that a value is too large.
-var (
-	errTooLong         = fmt.Errorf("the result would be longer than the limit of %d MiB", MaxValueBytes>>20)
-	errTooManyElements = fmt.Errorf("the array would have more than the limit of %d million elements", MaxElements/1_000_000)
-)
-
 // writing makes a kernel of a function that appends one row's text or JSON to dst. Unless the overload is total,
 // a result past MaxValueBytes fails; a function that could write many times that much must give up by itself.
 func writing(write func(dst []byte, c *call, row int) ([]byte, error)) kernel {
@@ -237,35 +228,4 @@ func splitting(split func(text []byte, c *call, row int) error) kernel {
 func (c *call) addPart(part []byte, row int) {
 	span := spanOf(part, c.args[0].Spans[row])
 	c.out.Elems.AppendSpan(int(span.Start), int(span.End))
-}
-
-// dataBytes returns how many bytes of text a vector or its elements hold.
-func dataBytes(v *column.Vector) int {
-	if v.Type.IsArray {
-		return len(v.Elems.Data)
-	}
-	return len(v.Data)
-}
-
-// heapBytes returns about how much a vector holds besides its rows.
-func heapBytes(v *column.Vector) int {
-	if v.Type.IsArray {
-		return len(v.Elems.Data) + 8*v.Elems.Len()
-	}
-	return len(v.Data)
-}
-
-// valueBytes returns how many bytes of text one row holds.
-func valueBytes(v *column.Vector, row int) int {
-	switch {
-	case v.IsNull(row) || v.Type.Kind.Type().Layout() != column.InData:
-		return 0
-	case !v.Type.IsArray:
-		return v.Spans[row].Len()
-	}
-	bytes := 0
-	for elem := v.Spans[row].Start; elem < v.Spans[row].End; elem++ {
-		bytes += valueBytes(v.Elems, int(elem))
-	}
-	return bytes
 }

@@ -204,9 +204,11 @@ func scatter(f *frame, dst, src *column.Vector, sel column.Selection) {
 		}
 		return
 	}
+	before := heapBytes(dst)
 	for _, row := range sel {
-		if dst.Set(int(row), src, int(row)); f.crowds(heapBytes(dst)) {
-			return
+		if dst.Set(int(row), src, int(row)); f.crowds(heapBytes(dst) - before) {
+			break
 		}
 	}
+	f.settle(sel)
 }

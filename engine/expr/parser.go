@@ -109,7 +109,7 @@ func (p *parser) fail(offset int, format string, args ...any) {
 
 func (p *parser) checkDepth(depth, offset int) {
 	if depth > p.limit {
-		p.fail(offset, "the expression is nested more than %d levels deep", p.limit)
+		p.fail(offset, "the expression is nested past the depth limit of %d levels", p.limit)
 	}
 }
 
