@@ -11,7 +11,7 @@ import (
 const (
 	DefaultMaxTupleBytes   = 1 << 20
 	DefaultMaxDepth        = 100
-	DefaultMaxDecodedBytes = 512 << 20
+	DefaultMaxDecodedBytes = 256 << 20
 )
 
 // Options says how to read a body.
@@ -24,6 +24,8 @@ type Options struct {
 	MaxTupleBytes, MaxDepth int
 	// MaxDecodedBytes bounds the result, which nulls, defaults and rejections can make far larger than the body.
 	MaxDecodedBytes int
+	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
+	Reserve func(bytes int) error
 }
 
 func (o Options) withDefaults() Options {
@@ -79,7 +81,7 @@ func NewDecoder(source string, fields []Field) *Decoder {
 	return d
 }
 
-// Decode reads a body into one table. Any error is an *InvalidError.
+// Decode reads a body into one table. Any error is an *InvalidError, or that of Options.Reserve.
 func (d *Decoder) Decode(body []byte, options Options) (*Decoded, error) {
 	result := &Decoded{decoders: d.alone}
 	result.Tables = result.only[:]

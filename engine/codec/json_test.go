@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"strings"
 	"testing"
 )
@@ -94,6 +95,20 @@ func TestJSONLimits(t *testing.T) {
 		{name: "nulls", fields: "a int?", body: strings.Repeat("{}", 500), options: Options{MaxDecodedBytes: 2000}, refused: "limit of 2000 bytes"},
 		{name: "rejections", body: strings.Repeat("x\n", 500), options: Options{MaxDecodedBytes: 2000, SkipInvalid: true}, refused: "limit of 2000 bytes"},
 	})
+}
+
+func TestAnErrorOfReserveEndsTheDecoding(t *testing.T) {
+	errNoRoom, calls := errors.New("no room"), 0
+	options := Options{SkipInvalid: true, Reserve: func(bytes int) error {
+		if calls++; bytes > 8*sizeCheckEvery {
+			return errNoRoom
+		}
+		return nil
+	}}
+	_, err := NewDecoder("in", fieldsOf(t, "a int")).Decode([]byte(strings.Repeat(`{"a":1}`, 10*sizeCheckEvery)), options)
+	if !errors.Is(err, errNoRoom) || calls != 2 {
+		t.Errorf("got %v after %d calls", err, calls)
+	}
 }
 
 func TestDecodeSources(t *testing.T) {

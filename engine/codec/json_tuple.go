@@ -3,7 +3,6 @@ package codec
 import (
 	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/go-faster/jx"
 )
@@ -11,8 +10,7 @@ import (
 // pathNode is a place in a JSON tuple: the fields that take the value there, and the places below it.
 type pathNode struct {
 	fields []int
-	// keys has the keys of the nodes in byKey, in their order, and names finds them.
-	keys    []string
+	// names finds a key's position in byKey.
 	names   names
 	byKey   []*pathNode
 	byIndex map[int]*pathNode
@@ -31,7 +29,6 @@ func newPathTree(fields []Field) *pathNode {
 		}
 		node.fields = append(node.fields, i)
 	}
-	root.index()
 	return root
 }
 
@@ -43,21 +40,11 @@ func (n *pathNode) child(step PathStep) *pathNode {
 		n.byIndex[step.Index] = cmp.Or(n.byIndex[step.Index], new(pathNode))
 		return n.byIndex[step.Index]
 	}
-	if position := slices.Index(n.keys, step.Key); position >= 0 {
-		return n.byKey[position]
+	position, known := n.names.exact[step.Key]
+	if !known {
+		position, n.byKey = n.names.add(step.Key), append(n.byKey, new(pathNode))
 	}
-	n.keys, n.byKey = append(n.keys, step.Key), append(n.byKey, new(pathNode))
-	return n.byKey[len(n.byKey)-1]
-}
-
-func (n *pathNode) index() {
-	n.names = newNames(n.keys)
-	for _, child := range n.byKey {
-		child.index()
-	}
-	for _, child := range n.byIndex {
-		child.index()
-	}
+	return n.byKey[position]
 }
 
 // layout is where the general path found a tuple's values, from which the fast path learns its shape.

@@ -23,17 +23,26 @@ type names struct {
 	loose map[string]int
 }
 
-func newNames(list []string) names {
-	n := names{exact: make(map[string]int, len(list)), loose: make(map[string]int, len(list))}
-	for position, name := range list {
-		n.exact[name] = position
-		folded := string(appendFolded(nil, []byte(name)))
-		if _, taken := n.loose[folded]; taken {
-			position = -1
-		}
-		n.loose[folded] = position
+func newNames(list []string) (n names) {
+	for _, name := range list {
+		n.add(name)
 	}
 	return n
+}
+
+// add gives a new name the next position, and returns that.
+func (n *names) add(name string) int {
+	if n.exact == nil {
+		n.exact, n.loose = map[string]int{}, map[string]int{}
+	}
+	position, folded := len(n.exact), string(appendFolded(nil, []byte(name)))
+	n.exact[name] = position
+	if _, taken := n.loose[folded]; taken {
+		n.loose[folded] = -1
+	} else {
+		n.loose[folded] = position
+	}
+	return position
 }
 
 // find returns the position of the name that is exactly key or, failing that, of the only one that differs from

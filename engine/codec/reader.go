@@ -24,6 +24,8 @@ type progress struct {
 	result  *Decoded
 	// refused means that the body cannot be taken, whatever the options, and that reading has stopped.
 	refused bool
+	// denied is the error of Options.Reserve, if that is why.
+	denied error
 	// otherBytes is the size of the result, but for the table being filled.
 	otherBytes int
 	// newlines counts those in body[:counted]. Lines are counted only when an error needs one.
@@ -81,6 +83,10 @@ func (p *progress) refuse(fault Invalid) {
 }
 
 func (p *progress) finish() (*Decoded, error) {
+	if p.denied != nil {
+		p.result.Release()
+		return nil, p.denied
+	}
 	if p.refused || len(p.result.Rejected) > 0 && !p.options.SkipInvalid {
 		p.result.Release()
 		return nil, &InvalidError{Tuples: p.result.Rejected}
@@ -148,8 +154,12 @@ func (r *reader) accept() {
 }
 
 func (r *reader) checkSize() {
-	if limit := r.options.MaxDecodedBytes; r.otherBytes+r.table.Size() > limit {
+	switch size, limit := r.otherBytes+r.table.Size(), r.options.MaxDecodedBytes; {
+	case size > limit:
 		r.refuse(Invalid{Source: r.source, Cause: fmt.Sprintf("decoded, the push is past the limit of %d bytes: send it in parts", limit)})
+	case r.options.Reserve != nil && !r.refused:
+		r.denied = r.options.Reserve(size)
+		r.refused = r.denied != nil
 	}
 }
 

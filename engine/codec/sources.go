@@ -8,7 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine/nearest"
 )
 
-// DecodeSources reads a body of the form {"SOURCE": [tuple, ...], ...}. Any error is an *InvalidError.
+// DecodeSources reads a body of the form {"SOURCE": [tuple, ...], ...}. Its errors are those of Decode.
 func DecodeSources(decoders []*Decoder, body []byte, options Options) (*Decoded, error) {
 	s := sourcesReader{decoders: decoders}
 	if s.open(&Decoded{Tables: make([]*column.Table, len(decoders)), decoders: decoders}, body, options) {

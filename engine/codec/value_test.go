@@ -25,7 +25,7 @@ func TestValues(t *testing.T) {
 		},
 		"decimal": {
 			`1.50`: `1.50`, `"-1e2"`: `-100`, `12345678901234567890.123456789`: `12345678901234567890.123456789`,
-			`"NaN"`: `!not a decimal`, `1e999`: `!out of range`,
+			`"NaN"`: `!not a decimal`, `"Infinity"`: `!not a decimal`, `1e999`: `!out of range`,
 		},
 		"bool": {
 			`true`: `true`, `"T"`: `true`, `"Yes"`: `true`, `1`: `true`, `"FALSE"`: `false`, `"no"`: `false`, `0`: `false`,
