@@ -1,11 +1,13 @@
 package cases_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -162,6 +164,51 @@ func TestJSONKeepsItsStrings(t *testing.T) {
 	if want := `😀 \ud83d\ude00 / ` + "\u0085\u2028\u007f"; err != nil || all[0].Name != want {
 		t.Errorf("got %+v, %v", all, err)
 	}
+}
+
+func TestAFileSavedOnWindowsIsRead(t *testing.T) {
+	const text = "topology: echo.yaml\r\nbatches:\r\n  - {push: {s: [['1', é]]}, outputs: {out: [['1', é]]}}\r\n"
+	wide := []byte{0xFF, 0xFE}
+	for _, c := range text {
+		wide = binary.LittleEndian.AppendUint16(wide, uint16(c))
+	}
+	for _, file := range []string{"\ufeff" + text, string(wide), "\ufeff" + `{"topology": "echo.yaml", "name": "\ud83d\ude00"}`} {
+		if said := verdictOf(t, file); said != "" {
+			t.Errorf("%q: %s", file, said)
+		}
+	}
+}
+
+// FuzzCase wants any topology that is accepted to run, and to give the same whatever the vectors and workers.
+func FuzzCase(f *testing.F) {
+	files, _ := filepath.Glob("testdata/*.yaml")
+	for _, file := range files {
+		text, err := os.ReadFile(file)
+		if err != nil {
+			f.Fatal(err)
+		}
+		for document := range strings.SplitSeq(string(text), "\n---\n") {
+			f.Add(document)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		all, err := cases.Parse([]byte(text), nil)
+		if err != nil || len(all) == 0 {
+			return
+		}
+		run := func(options engine.Options) (*cases.Result, error) {
+			options.MaxFanOut = 10_000
+			return cases.Run(t.Context(), all[0], cases.Options{Engine: options, MaxBytes: 1 << 20})
+		}
+		want, wantErr := run(engine.Options{})
+		got, err := run(engine.Options{Workers: 1, VectorSize: 1})
+		if err == nil && wantErr == nil && !reflect.DeepEqual(got, want) {
+			t.Fatalf("in short vectors\n%+v\nin long ones\n%+v", got, want)
+		}
+		if err != nil && strings.Contains(err.Error(), "runtime error") {
+			t.Fatal(err)
+		}
+	})
 }
 
 func TestARunStopsAtItsSizeLimit(t *testing.T) {

@@ -2,6 +2,7 @@ package cases
 
 import (
 	"encoding/json"
+	"errors"
 
 	"go.yaml.in/yaml/v4"
 
@@ -92,7 +93,11 @@ func readRow(p part) Row {
 	if p.node.Kind == yaml.ScalarNode {
 		p.fault("a row is a list of values or a map, not %q", p.node.Value)
 	}
-	return Row{appendJSON(nil, p.node), p.at()}
+	text, err := topology.JSON(p.node)
+	if refusal, ok := errors.AsType[*topology.Error](err); ok {
+		p.fault("%s", refusal.Faults[0].Message)
+	}
+	return Row{text, p.at()}
 }
 
 func texts(p part) []string { return listOf(p, part.text) }

@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -9,6 +10,16 @@ import (
 
 // deepestNesting is far more than a topology needs. It also ends an alias that contains itself.
 const deepestNesting = 128
+
+// JSON spells a part of a document as JSON, by the rules that hold in a topology. The caller has made sure that
+// its aliases do not multiply.
+func JSON(node *yaml.Node) ([]byte, error) {
+	v, err := (&expander{limits: Limits{Bytes: math.MaxInt}}).expand(node, 0)
+	if err != nil {
+		return nil, err
+	}
+	return v.appendJSON(nil), nil
+}
 
 // expander turns YAML nodes into values, and stops as soon as aliases have made too much of them.
 type expander struct {

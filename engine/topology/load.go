@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -17,9 +16,26 @@ import (
 // The YAML library refuses this directive. It makes no difference here, where scalars are resolved by YAML 1.2's rules.
 var versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t]+1\.2\b`)
 
-// load turns a document's bytes into a tree.
-func load(document []byte) (*yaml.Node, error) {
-	text, err := codec.ToUTF8(document, "")
+// loadOne turns a document's bytes into a tree.
+func loadOne(document []byte) (*yaml.Node, error) {
+	documents, err := Load(document)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(documents) == 0:
+		return nil, unparsable(Position{}, "the document is empty")
+	case len(documents) > 1:
+		at := Position{Line: documents[1].Line, Column: documents[1].Column}
+		return nil, unparsable(at, "a second document starts here; a topology is one document")
+	default:
+		return documents[0], nil
+	}
+}
+
+// Load returns the documents of a file in YAML or JSON that are not empty, with their aliases unexpanded.
+// Its error is an *Error.
+func Load(file []byte) ([]*yaml.Node, error) {
+	text, err := codec.ToUTF8(file, "")
 	if err != nil {
 		return nil, unparsable(Position{}, err.Error())
 	}
@@ -27,25 +43,21 @@ func load(document []byte) (*yaml.Node, error) {
 		return nil, err
 	}
 	if json.Valid(text) {
-		return loadJSON(text)
+		document, err := loadJSON(text)
+		return []*yaml.Node{document}, err
 	}
-	var documents []yaml.Node
+	var all []yaml.Node
 	text = versionDirective.ReplaceAllLiteral(text, []byte("%YAML 1.1"))
-	if err := yaml.Load(text, &documents, yaml.WithAllDocuments()); err != nil {
+	if err := yaml.Load(text, &all, yaml.WithAllDocuments()); err != nil {
 		return nil, explainSyntax(text, err)
 	}
-	documents = slices.DeleteFunc(documents, func(document yaml.Node) bool {
-		return document.Content[0].Kind == yaml.ScalarNode && document.Content[0].Value == ""
-	})
-	switch len(documents) {
-	case 0:
-		return nil, unparsable(Position{}, "the document is empty")
-	case 1:
-		return &documents[0], nil
-	default:
-		at := Position{Line: documents[1].Line, Column: documents[1].Column}
-		return nil, unparsable(at, "a second document starts here; a topology is one document")
+	var documents []*yaml.Node
+	for i, document := range all {
+		if root := document.Content[0]; root.Kind != yaml.ScalarNode || root.Value != "" {
+			documents = append(documents, &all[i])
+		}
 	}
+	return documents, nil
 }
 
 func unparsable(at Position, message string) *Error {

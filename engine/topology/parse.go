@@ -46,7 +46,7 @@ func Parse(document []byte, defaultName string, limits Limits) (*Topology, error
 	if len(document) > limits.Bytes {
 		return nil, limits.tooLarge()
 	}
-	root, err := load(document)
+	root, err := loadOne(document)
 	if err != nil {
 		return nil, err
 	}
