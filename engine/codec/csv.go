@@ -34,7 +34,7 @@ func (r *reader) readCSV() {
 	}
 	_, dirty := checkText(r.body)
 	c := &csvReader{reader: r, header: h, row: &r.splitter, cleanText: dirty == nil}
-	c.row.separator, c.row.most = h.separator, mostColumns
+	c.row.separator, c.row.padded, c.row.most = h.separator, h.isPadded(r.body), mostColumns
 	defer c.row.release()
 	c.hasDecimalCommas = sync.OnceValue(c.findDecimalComma)
 	for row := range c.row.rows(r.body, h.end) {

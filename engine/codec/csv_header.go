@@ -33,6 +33,12 @@ func (h *header) opens(body []byte, format Format) bool {
 	return format == h.format && isNewline(byteAt(body, h.end)) && string(body[:h.end]) == h.text
 }
 
+// isPadded reports whether the header is written as in "a, b, c", and so the rows too.
+func (h *header) isPadded(body []byte) bool {
+	text := body[h.start:h.end]
+	return bytes.Count(text, []byte{h.separator}) == bytes.Count(text, []byte{h.separator, ' '})
+}
+
 func (h *header) isComplete() bool { return h.named > 0 && h.lacking == 0 }
 
 // findHeader returns the first row that names every required field, and at least one field. Failing that, it returns

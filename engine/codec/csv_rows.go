@@ -16,6 +16,8 @@ var (
 // and can start again at any line.
 type rowSplitter struct {
 	separator byte
+	// padded means that a space after a separator belongs to it.
+	padded bool
 	// most bounds the cells that are kept, and count is how many the row had.
 	most, count int
 	// cells are valid until the next split.
@@ -39,6 +41,9 @@ func (s *rowSplitter) split(data []byte, at int) (end int, err error) {
 		}
 		if byteAt(data, end) != s.separator {
 			return end, nil
+		}
+		if s.padded && byteAt(data, end+1) == ' ' {
+			end++
 		}
 	}
 }

@@ -51,6 +51,8 @@ func TestJSONKeys(t *testing.T) {
 func TestInvalidJSON(t *testing.T) {
 	skip := Options{SkipInvalid: true}
 	runBodyCases(t, JSON, []bodyCase{
+		{name: "CSV with no content type", body: "a,b\n1,x\n", refused: "Content-Type: text/csv"},
+		{name: "NaN as Python writes it", body: "{\"a\": NaN}\n{}", refused: `at "NaN}"`},
 		{name: "bad value", body: first + "\n\n" + `{"a":"one","b":"x"}`, refused: `line 3, field "a": "one" is not an int`},
 		{name: "place in an array", body: "[" + first + ",\n5]", refused: "line 2, tuple 2: a tuple must be a JSON object"},
 		{name: "broken array", body: "[" + first + ",\n{\"a\":\n}]", options: skip, refused: "line 3, tuple 2: malformed JSON"},
@@ -78,7 +80,7 @@ func TestInvalidJSON(t *testing.T) {
 		{
 			name: "nothing inside a broken record is a tuple", rows: `2,"y"`,
 			body:     "{\n  \"a\": ?,\n  \"c\":\n  " + first + "\n}\n" + second,
-			rejected: []string{"line 1: malformed JSON: invalid character '?' looking for beginning of value, on line 2 <- {\n  \"a\": ?,\n  \"c\":\n  " + first + "\n}"},
+			rejected: []string{"line 1: malformed JSON: invalid character '?' looking for beginning of value, at \"?,\", on line 2 <- {\n  \"a\": ?,\n  \"c\":\n  " + first + "\n}"},
 		},
 	})
 }

@@ -13,8 +13,8 @@ const (
 	longestIgnored = 128
 	// sizeCheckEvery tuples, the result is measured against its limit.
 	sizeCheckEvery = 64
-	// invalidOverhead is about the size of an Invalid without its texts.
-	invalidOverhead = 96
+	// invalidOverhead is about what an Invalid costs besides its texts, on its way to becoming a dead letter.
+	invalidOverhead = 512
 )
 
 // progress is the state of reading one body, which the readers of its sources hand on to each other.
@@ -89,6 +89,7 @@ func (p *progress) finish() (*Decoded, error) {
 	}
 	if p.refused || len(p.result.Rejected) > 0 && !p.options.SkipInvalid {
 		p.result.Release()
+		p.result.Rejected[0].Cause += mislabelAdvice(p.body, p.options.Format)
 		return nil, &InvalidError{Tuples: p.result.Rejected}
 	}
 	return p.result, nil

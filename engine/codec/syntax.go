@@ -56,13 +56,17 @@ func wholeValue(text []byte, maxDepth int) ([]byte, error) {
 	return value, checkDepth(value, maxDepth)
 }
 
+const longestExcerpt = 24
+
 // syntaxError says where and why valueAt failed. It asks encoding/json, as jx keeps the position to itself.
 func syntaxError(data []byte, start, maxDepth int) (at int, err error) {
 	decoder := json.NewDecoder(bytes.NewReader(data[start:]))
 	err = decoder.Decode(new(json.RawMessage))
 	switch syntax, isSyntax := errors.AsType[*json.SyntaxError](err); {
 	case isSyntax:
-		at, err = start+int(syntax.Offset)-1, fmt.Errorf("malformed JSON: %w", err)
+		at = start + int(syntax.Offset) - 1
+		found := data[at:min(len(data), at+longestExcerpt)]
+		err = fmt.Errorf("malformed JSON: %w, at %s", err, quote(found[:lineEnd(found, 1)]))
 	case err == nil: // encoding/json ends a number at any other character
 		at, err = start+int(decoder.InputOffset()), errors.New("malformed JSON: invalid character after a number")
 	default:

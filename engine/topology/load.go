@@ -81,6 +81,9 @@ func checkCharacters(text []byte) error {
 	return nil
 }
 
+// foreignLine matches a Markdown fence or a comment of JavaScript's.
+var foreignLine = regexp.MustCompile("(?m)^[ \t]*(```|//)")
+
 // explainSyntax adds the likely cause to an error of the YAML library's.
 func explainSyntax(text []byte, err error) *Error {
 	cause, ok := errors.AsType[*yaml.LoadError](err)
@@ -91,6 +94,10 @@ func explainSyntax(text []byte, err error) *Error {
 	line, opening := lineAt(text, cause.Mark.Line), lineAt(text, cause.ContextMark.Line)
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
+	case foreignLine.Match(text):
+		message += "; remove any ``` fence around the document, and start a comment with #"
+	case bytes.Contains(text, []byte(":\u00a0")), strings.HasPrefix(line[len(indent):], "\u00a0"):
+		message += "; the document has a no-break space (U+00A0) where it needs a plain one"
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")):
 		// Meant as JSON, where tabs are fine and expressions are always quoted.
 	case strings.Contains(indent, "\t"):

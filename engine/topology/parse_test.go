@@ -85,6 +85,8 @@ func TestDocumentsThatAreNotRead(t *testing.T) {
 		{name: "large", document: block, limits: topology.Limits{Bytes: 50}, want: "limit of 50 bytes", tooLarge: true},
 		{name: "large as JSON", document: "description: '" + strings.Repeat(`"`, 80) + "'", limits: topology.Limits{Bytes: 150}, want: "limit of 150 bytes", tooLarge: true},
 		{name: "large by aliases", document: bomb, want: "aliases expanded", tooLarge: true},
+		{name: "fenced", document: "```yaml\nname: t\n```\n", want: "fence", unparsable: true},
+		{name: "no-break space", document: "name:\u00a0t\nsources: {}\n", want: "U+00A0", unparsable: true},
 		{name: "deep", document: strings.Repeat("[", 5000) + strings.Repeat("]", 5000), want: "nested more than"},
 		{name: "many steps", document: block, limits: topology.Limits{Steps: 1}, want: "2 steps, past the limit of 1"},
 	} {

@@ -24,6 +24,9 @@ var (
 	reservedFieldNames = []string{"_batch_id", "_key"}
 )
 
+// IsName reports whether a topology, or anything in one but a field, can have this name.
+func IsName(text string) bool { return identifierPattern.MatchString(text) }
+
 // reference is the name of something that is declared elsewhere, where its spelling is checked.
 func reference(dst *Name) form {
 	return form{
@@ -44,7 +47,7 @@ func references(dst *[]Name) form { return listOf(dst, reference) }
 // identifier declares the name of a topology, source, stream, state, output or query.
 func identifier(dst *Name) form {
 	return reference(dst).with(schema{"pattern": identifierPattern.String()}).then(func(r *reader, v *value) {
-		if !identifierPattern.MatchString(dst.Text) {
+		if !IsName(dst.Text) {
 			r.fault(v, "the name %q must start with a letter from a to z, and have at most 48 of those, digits, _ and -", dst.Text)
 		}
 	})
