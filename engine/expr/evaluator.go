@@ -34,6 +34,7 @@ type Evaluator struct {
 	root       node
 	frame      frame
 	isBounded  bool
+	after      *Evaluator
 	ok, isTrue column.Selection
 }
 
@@ -44,9 +45,11 @@ func (e *Expr) NewEvaluator() *Evaluator {
 
 // NewBoundedEvaluator is NewEvaluator for a caller that can try again with fewer rows. Where several rows would
 // take more than a few megabytes, they all fail with ErrVectorFull.
-func (e *Expr) NewBoundedEvaluator() *Evaluator {
+//
+// Unless after is nil, it always runs just before, on the same rows, and the two share the limits on memory.
+func (e *Expr) NewBoundedEvaluator(after *Evaluator) *Evaluator {
 	ev := e.NewEvaluator()
-	ev.isBounded = true
+	ev.isBounded, ev.after = true, after
 	return ev
 }
 
@@ -69,12 +72,19 @@ func (ev *Evaluator) Eval(ctx *Context, rows column.Rows) (result *column.Vector
 func (ev *Evaluator) pass(sel column.Selection) *column.Vector {
 	f := &ev.frame
 	f.made, f.isAlone = 0, len(sel) == 1
+	if ev.after != nil {
+		f.made, f.isAlone = ev.after.frame.made, ev.after.frame.isAlone
+	}
+	before := f.made
 	result := ev.root.eval(f, sel)
-	if f.made > crowdedBytes {
+	if made := f.made - before; made > crowdedBytes || f.ctx != nil && made*f.ctx.PartitionCount > keptBytes {
 		ev.root = newNode(ev.expr)
 	}
 	return result
 }
+
+// keptBytes is how much an expression's buffers may keep between calls, in all partitions together.
+const keptBytes = 32 << 20
 
 // evalCrowded takes rows one by one, whose values are too large to hold together on the way to the result.
 func (ev *Evaluator) evalCrowded(rows column.Rows) *column.Vector {

@@ -50,7 +50,7 @@ func TestLargeValuesDoNotCrowdEachOtherOut(t *testing.T) {
 
 func TestABoundedEvaluatorAsksForFewerRows(t *testing.T) {
 	sizes := mustCompile(t, "array[8000000, 8000000, 3]", nil).value.Elems
-	evaluator := mustCompile(t, "repeat('x', n)", column.Schema{{Name: "n", Type: tInt}}).NewBoundedEvaluator()
+	evaluator := mustCompile(t, "repeat('x', n)", column.Schema{{Name: "n", Type: tInt}}).NewBoundedEvaluator(nil)
 	rows := column.Rows{Cols: []*column.Vector{sizes}, Len: 3, Sel: column.All(3)}
 	if _, ok, failures := evaluator.Eval(testContext, rows); len(ok) > 0 || !errors.Is(failures[0].Err, ErrVectorFull) {
 		t.Errorf("all rows: %v, %v", ok, failures)
@@ -58,6 +58,18 @@ func TestABoundedEvaluatorAsksForFewerRows(t *testing.T) {
 	rows.Sel = rows.Sel[1:]
 	if result, _, failures := evaluator.Eval(testContext, rows); len(failures) > 0 || string(result.Text(2)) != "xxx" {
 		t.Errorf("fewer rows: %v", failures)
+	}
+}
+
+func TestEvaluatorsInARowShareTheirLimit(t *testing.T) {
+	rows := column.Rows{Cols: []*column.Vector{mustCompile(t, "8000000", nil).value}, Len: 1, Sel: column.All(1)}
+	e := mustCompile(t, "repeat('x', n)", column.Schema{{Name: "n", Type: tInt}})
+	var evaluator *Evaluator
+	for count := 1; count <= 9; count++ {
+		evaluator = e.NewBoundedEvaluator(evaluator)
+		if _, _, failures := evaluator.Eval(testContext, rows); (len(failures) > 0) != (count*8000000 > MaxWorkBytes) {
+			t.Errorf("value %d: %v", count, failures)
+		}
 	}
 }
 

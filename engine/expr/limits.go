@@ -19,7 +19,7 @@ const (
 var (
 	errTooLong         = fmt.Errorf("the result would be longer than the limit of %d MiB", MaxValueBytes>>20)
 	errTooManyElements = fmt.Errorf("the array would have more than the limit of %d million elements", MaxElements/1_000_000)
-	errTooMuchWork     = fmt.Errorf("the expression's values would together be past the limit of %d MiB", MaxWorkBytes>>20)
+	errTooMuchWork     = fmt.Errorf("the values computed for the tuple would together be past the limit of %d MiB", MaxWorkBytes>>20)
 )
 
 // mostUnwatchedValues is how many texts and arrays an expression can make before MaxWorkBytes applies to it even
