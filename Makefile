@@ -1,11 +1,16 @@
-# Everything here needs only Go and make.
+# A target needs only Go and make, unless its comment says otherwise.
 
 PACKAGES ?= ./...
+DURATION ?= 20m
+SEED ?= 0
 
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(firstword $(shell go env CC)))),-race)
 
-.PHONY: build demo test bench lint generate
+# The fault tests that take long, or need another program or root.
+EXTENDED = cd cmd/tine/faults && go test -tags extended $(TESTFLAGS)
+
+.PHONY: build demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate
 
 # Build bin/tine.
 build:
@@ -20,13 +25,31 @@ demo: build
 test:
 	go test $(RACE) $(TESTFLAGS) $(PACKAGES)
 
+# Inject faults behind PgBouncer, which must be on the PATH.
+test-pgbouncer:
+	$(EXTENDED) -run TestPgBouncer
+
+# Run the tests that depend on Postgres's version on another one. For example: make test-postgres POSTGRES_BIN=/opt/pg18/bin
+test-postgres:
+	TINE_TEST_DATABASE_URL= TINE_POSTGRES_BIN=$(or $(POSTGRES_BIN),$(error set POSTGRES_BIN to the folder of initdb)) \
+		go test $(TESTFLAGS) ./store ./jobs ./api ./cmd/tine/faults
+
+# Fill the disk under Postgres. It mounts a tmpfs, so it needs root, on Linux.
+test-full-disk:
+	$(EXTENDED) -run TestFullDisk
+
+# Inject faults for DURATION. SEED repeats the choices of an earlier run.
+soak:
+	$(EXTENDED) -run TestSoak -timeout 0 -duration $(DURATION) -seed $(SEED)
+
 # Measure beside a hand-made service on the same Postgres, on Linux. For example: make bench BENCHFLAGS='-only words'
 bench: build
 	go run ./cmd/bench $(BENCHFLAGS)
 
-# Lint all code, tests included. The linter has its own module file, so its dependencies stay out of go.mod.
+# Lint all code, with and without the build tags. The linter has its own module file, so its dependencies stay out of go.mod.
 lint:
 	go tool -modfile=.ci/lint.mod golangci-lint run $(PACKAGES)
+	go tool -modfile=.ci/lint.mod golangci-lint run --build-tags faults,extended $(PACKAGES)
 
 # Rewrite the generated files, which are committed.
 generate:

@@ -1,0 +1,57 @@
+//go:build extended
+
+package faults
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+)
+
+var duration = flag.Duration("duration", time.Minute, "how long the soak injects faults")
+
+// promisedTakeover is how soon the jobs of a dead or frozen node must go on.
+const promisedTakeover = 10 * time.Second
+
+// deck has every fault, in a random order. Those that must wait out a lease are in it least often.
+func deck(d dice) []fault {
+	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, raceKey, pushHazards, recreateTopology)
+	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), []fault{
+		crashPostgres, crashPostgres, promoteStandby, starveCaches, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
+		freezeAt("append.locked"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
+	})
+	d.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	return faults
+}
+
+// TestSoak gives each deck a new cluster and the next seed, so that a round that fails can be run alone.
+func TestSoak(t *testing.T) {
+	s := newSetup(buildWithPoints(t))
+	if s.seed == 0 {
+		s.seed = uint64(rand.Uint32())
+	}
+	fmt.Println("seed", s.seed)
+	for end := time.Now().Add(*duration); time.Now().Before(end) && !t.Failed(); s.seed++ {
+		d := newDice(s.seed)
+		s.nodes = pick(d, 2, 3)
+		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
+			s.run(t, func(yield func(fault) bool) {
+				for _, f := range deck(d) {
+					if time.Now().After(end) || !yield(f) {
+						return
+					}
+				}
+			})
+		})
+		fmt.Printf("seed %d is done, with %v to go\n", s.seed, max(time.Until(end), 0).Round(time.Second))
+	}
+	fmt.Println(s.tally)
+	for _, took := range s.tally.takeovers {
+		if took > promisedTakeover {
+			t.Errorf("a takeover took %v, and %v is promised", took, promisedTakeover)
+		}
+	}
+}
