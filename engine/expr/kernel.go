@@ -41,6 +41,7 @@ func (c *call) eval(f *frame, sel column.Selection) *column.Vector {
 		c.expr.overload.kernel(c)
 		f.settle(sel)
 	}
+	clear(c.args) // or an idle partition would keep a large input alive
 	return c.out
 }
 
