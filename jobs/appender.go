@@ -15,8 +15,12 @@ const (
 	// maxRecordBytes ends a group of requests. One request alone may be as large as maxEntryBytes.
 	maxRecordBytes = 16 << 20
 	maxEntryBytes  = 512 << 20
-	appendTimeout  = time.Minute
+	// An append that is late by appendStall has new pushes refused, and one late by appendTimeout is given up.
+	appendStall   = 5 * time.Second
+	appendTimeout = 15 * time.Second
 )
+
+var errStalled = errorf(ErrUnavailable, "Postgres is not completing this job's appends; it may be waiting for a lock, a disk or a standby")
 
 // appender writes a job's log for this node. There is no timer: the requests that arrive during one append share
 // the next. It works for all of them at once, so no client's disconnect cancels it.
@@ -26,6 +30,8 @@ type appender struct {
 	mutex   sync.Mutex
 	queue   []*request
 	running bool
+	// due is when the append in flight should have ended, on the slowest of networks.
+	due time.Time
 }
 
 // request is an entry on its way into the log.
@@ -49,40 +55,46 @@ func (r *request) drop(err error) {
 	close(r.done)
 }
 
-// submit takes over an entry, and returns once it is in the log, or its key is found there.
-func (a *appender) submit(ctx context.Context, e *entry, key store.Key) (*request, error) {
+// submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
+// a client that has gone, whose push holds memory until then.
+func (a *appender) submit(e *entry, key store.Key) (*request, error) {
 	r := &request{entry: e, section: e.encode(a.job.plan), key: key, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
 		r.drop(errorf(ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
-	} else if !a.enqueue(r) {
-		r.drop(errClosed)
+	} else if err := a.enqueue(r); err != nil {
+		r.drop(err)
 	}
-	select {
-	case <-r.done:
-		return r, r.err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	<-r.done
+	return r, r.err
 }
 
-func (a *appender) enqueue(r *request) bool {
+func (a *appender) enqueue(r *request) error {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	if a.running = a.running || a.job.manager.startWorker(a.run); a.running {
-		a.queue = append(a.queue, r)
+	switch {
+	case a.running && time.Since(a.due) > appendStall:
+		return errStalled
+	case a.running:
+	case a.job.manager.startWorker(a.run):
+		a.running, a.due = true, time.Now()
+	default:
+		return errClosed
 	}
-	return a.running
+	a.queue = append(a.queue, r)
+	return nil
 }
 
 func (a *appender) run() {
 	for group := a.nextGroup(); len(group) > 0; group = a.nextGroup() {
-		ctx, cancel := context.WithTimeout(a.job.manager.running, appendTimeout)
+		ctx, cancel := context.WithDeadline(a.job.manager.running, a.due.Add(appendTimeout))
 		unstored, err := a.appendNew(ctx, group)
 		cancel()
 		switch {
 		case errors.Is(err, context.Canceled):
 			err = errClosed
+		case errors.Is(err, context.DeadlineExceeded):
+			unstored, err = append(unstored, a.takeQueue()...), errStalled
 		case errors.Is(err, store.ErrBacklog):
 			err = errorf(ErrBacklog, "the job's unprocessed input has reached the limit of %d bytes", a.job.manager.config.MaxBacklog)
 		}
@@ -90,6 +102,13 @@ func (a *appender) run() {
 			r.drop(err)
 		}
 	}
+}
+
+func (a *appender) takeQueue() (queue []*request) {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	queue, a.queue = a.queue, nil
+	return queue
 }
 
 // nextGroup takes the requests of the next append. A second one with the same key waits, and is then a repeat.
@@ -108,7 +127,7 @@ func (a *appender) nextGroup() []*request {
 		group, size = append(group, r), size+len(r.section)
 		return true
 	})
-	a.running = len(group) > 0
+	a.running, a.due = len(group) > 0, time.Now().Add(transferTime(size))
 	return group
 }
 
@@ -141,9 +160,15 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+int64(countTuples(r.entry.sources)), run.Bytes+r.entry.storedSize
 	}
 	run.Data = encodeRecord(sections)
+	committed := j.progress.current().last
+	store.Reach("append.before")
 	firstID, acceptedAt, err := j.store.Append(ctx, run)
 	if err != nil {
 		return err
+	}
+	store.Reach("append.after")
+	if firstID <= committed {
+		j.progress.resume(0) // The database has gone back in time, and the poll has yet to notice.
 	}
 	for _, r := range group {
 		r.firstID, r.lastID = firstID+r.key.FirstID, firstID+r.key.LastID

@@ -2,7 +2,6 @@ package jobs
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -28,8 +27,7 @@ func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Recei
 			return nil, errorf(ErrBadParameter, "say which rows to delete, by FIELD=VALUE or where; where=true deletes all")
 		}
 		e := &entry{kind: deleteEntry, deletion: deletion{request.State, request.Equal, request.Where}}
-		content, _ := json.Marshal(e.deletion) // strings always marshal
-		receipt, err := j.append(ctx, e, idempotencyKey(request.IdempotencyKey, answer{}, content, "delete"), answer{})
+		receipt, err := j.append(e, idempotencyKey(request.IdempotencyKey, answer{}, e.deletion.json(), "delete"), answer{})
 		if err == nil && request.Wait {
 			j.awaitResults(ctx, receipt, request.Timeout, nil)
 		}
@@ -44,9 +42,11 @@ func (o *owner) deleteRows(ctx context.Context, d deletion, next store.Position)
 		return faultIn(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}
 	step := store.Step{Claim: o.claim, From: o.committed.BatchID, To: next}
-	err = o.store.DeleteRows(ctx, step, chosen.selection, func(rows *column.StateRows) column.Selection {
-		matching, _ := chosen.match(rows, next)
-		return matching
+	err = o.timeouts.write(ctx, 0, func(ctx context.Context) error {
+		return o.store.DeleteRows(ctx, step, chosen.selection, func(rows *column.StateRows) column.Selection {
+			matching, _ := chosen.match(rows, next)
+			return matching
+		})
 	})
 	if err != nil {
 		return err

@@ -1,11 +1,13 @@
 package jobs
 
 import (
+	"encoding/json"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/store"
 )
 
 // entryKind is written into the log: never renumber one.
@@ -32,8 +34,11 @@ type entry struct {
 	acceptedAt time.Time
 	// storedSize is what the entry adds to the backlog.
 	storedSize int64
-	// unreadable stands in for everything else but firstID if the log could not be decoded.
-	unreadable error
+	// unreadable stands in for the content if the log could not be decoded, up to batch unreadableThrough.
+	unreadable        error
+	unreadableThrough int64
+	// ends is set if the entry is the last of a record read from the log. Its Data is not.
+	ends *store.Record
 }
 
 // deletion is the content of a deleteEntry, stored as JSON.
@@ -43,9 +48,30 @@ type deletion struct {
 	Where string              `json:"where,omitempty"`
 }
 
+func (d deletion) json() []byte {
+	text, _ := json.Marshal(d) // strings always marshal
+	return text
+}
+
 func (e *entry) batches() int64 { return int64(engine.CountBatches(e.sources, e.batchSize)) }
 
-func (e *entry) lastID() int64 { return e.firstID + e.batches() - 1 }
+func (e *entry) lastID() int64 { return max(e.firstID+e.batches()-1, e.unreadableThrough) }
+
+// after returns the position that follows one of the entry's batches, which has this many tuples.
+func (e *entry) after(p store.Position, tuples int) store.Position {
+	p.BatchID, p.Tuples = p.BatchID+1, p.Tuples+int64(tuples)
+	if e.acceptedAt.After(p.AcceptedAt) {
+		p.AcceptedAt = e.acceptedAt
+	}
+	switch {
+	case p.BatchID < e.lastID():
+	case e.ends != nil:
+		p.Tuples, p.Bytes = e.ends.Tuples, e.ends.Bytes // These count unreadable batches too.
+	default:
+		p.Bytes += e.storedSize
+	}
+	return p
+}
 
 // batch returns one of a push's batches: that run of each source and, in the last, the rejected tuples.
 func (e *entry) batch(id int64) *engine.Batch {

@@ -18,7 +18,9 @@ var (
 	ErrInvalid = errors.New("invalid input")
 	// ErrNotFound is an unknown topology, source, state, query or output.
 	ErrNotFound = errors.New("not found")
-	// ErrConflict is a name that another topology has.
+	// ErrGone is a place in a feed that is older than what is retained.
+	ErrGone = errors.New("no longer retained")
+	// ErrConflict is a name that another topology has, or a request that the job's status does not allow.
 	ErrConflict = errors.New("conflict")
 	// ErrBacklog refuses a push to a job with too much unprocessed input. Nothing was stored.
 	ErrBacklog = errors.New("too much unprocessed input")

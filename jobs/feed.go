@@ -11,8 +11,12 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// maxFeedPageBytes ends a page of large tuples before its limit.
-const maxFeedPageBytes = 64 << 20
+const (
+	// maxFeedPageBytes ends a page of large tuples before its limit.
+	maxFeedPageBytes = 64 << 20
+	// itemOverhead is about what a FeedItem takes in memory besides its text.
+	itemOverhead = 100
+)
 
 // FromNext is the FeedRequest.FromBatch that starts after what is committed now.
 const FromNext = -1
@@ -23,7 +27,7 @@ type FeedRequest struct {
 	// Output is empty for the dead letters, which Step and Code filter if they are not empty.
 	Output     string
 	Step, Code string
-	// The page starts at Cursor if there is one, and otherwise at FromBatch.
+	// The page starts at Cursor if there is one, and otherwise at FromBatch, where 0 is the oldest retained.
 	Cursor    string
 	FromBatch int64
 	// Limit is at least 1.
@@ -58,6 +62,7 @@ func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, err
 		return nil, err
 	}
 	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, maxBytes: maxFeedPageBytes}
+	scan.fromOldest = request.Cursor == "" && request.FromBatch == 0
 	scan.rest = store.FeedRange{Job: j.id, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
 	deadline := time.NewTimer(request.Timeout)
 	defer deadline.Stop()
@@ -99,6 +104,8 @@ type feedScan struct {
 	rest            store.FeedRange
 	step, code      string
 	limit, maxBytes int
+	// fromOldest lets the scan pass over what has been swept, until it has an item.
+	fromOldest bool
 
 	items []FeedItem
 	bytes int
@@ -113,9 +120,18 @@ func (s *feedScan) run(ctx context.Context, db *store.Store) error {
 		if s.step != "" || s.code != "" {
 			want = math.MaxInt
 		}
-		chunks, err := db.ReadFeed(ctx, s.rest, want)
-		if err != nil || len(chunks) == 0 {
+		chunks, swept, err := db.ReadFeed(ctx, s.rest, want)
+		missed := s.rest.FromBatch < swept.BatchID || s.rest.FromBatch == swept.BatchID && s.rest.Offset < swept.Offset
+		switch {
+		case err != nil:
 			return err
+		case missed && s.fromOldest && len(s.items) == 0:
+			s.rest.FromBatch, s.rest.Offset = swept.BatchID+1, 0
+			continue
+		case missed:
+			return errorf(ErrGone, "the feed no longer has its tuples up to batch %d; go on with from_batch=%d", swept.BatchID, swept.BatchID+1)
+		case len(chunks) == 0:
+			return nil
 		}
 		for ; len(chunks) > 0 && !s.full(); chunks = chunks[1:] {
 			if err := s.add(chunks[0]); err != nil {
@@ -145,7 +161,7 @@ func (s *feedScan) add(chunk store.Chunk) error {
 		} else {
 			item.Tuple = codec.AppendTuple(nil, schema, table.Cols, row)
 		}
-		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)
+		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)+len(item.Error)+itemOverhead
 	}
 	return nil
 }

@@ -3,7 +3,6 @@ package jobs
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -25,6 +24,7 @@ type job struct {
 	id                  store.JobID
 	name                string
 	version, generation int
+	era                 int64
 	logger              *slog.Logger
 	// life ends when the job is deleted or replaced.
 	life signal
@@ -44,8 +44,14 @@ type job struct {
 	// cacheBytes is the size of the owner's caches, if it is on this node.
 	cacheBytes atomic.Int64
 
-	ownerMutex sync.Mutex
-	stopOwner  context.CancelFunc // nil unless an owner runs on this node
+	// unswept counts the bytes that this node's commits have added to the log's processed part and to the feeds.
+	unswept  atomic.Int64
+	timeouts timeouts
+	// halted is set while the job is paused or has failed.
+	halted atomic.Bool
+
+	// tenure is nil unless this node owns the job, or is about to claim it.
+	tenure atomic.Pointer[tenure]
 }
 
 func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
@@ -54,7 +60,7 @@ func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
 		logger: m.config.Logger.With("topology", status.Name), life: newSignal(m.running), plan: p,
 		progress: newProgress(), tail: tail{memory: &m.memory}, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
 	}
-	j.appender.job = j
+	j.era, j.appender.job = status.Era, j
 	if planErr != nil {
 		j.unusable = errorf(ErrConflict, "this server cannot run the stored topology: %s", planErr.Error())
 		j.logger.Error("this server cannot run a stored topology", "error", planErr)
@@ -76,37 +82,22 @@ func storedStates(p *plan.Plan) []store.State {
 }
 
 func (j *job) is(status store.Status) bool {
-	return j.id == status.ID && j.version == status.Version && j.generation == status.Generation
+	return j.id == status.ID && j.version == status.Version && j.generation == status.Generation && j.era == status.Era
 }
 
 // observe takes in a status, which may be a moment old, and starts or stops this node's owner to match.
+// A job that has no owner is left to the placement.
 func (j *job) observe(status store.Status) {
 	j.progress.observe(status)
-	ownedElsewhere := status.Owner != 0 && status.Owner != j.store.Node()
-
-	j.ownerMutex.Lock()
-	defer j.ownerMutex.Unlock()
-	switch {
-	case ownedElsewhere && j.stopOwner != nil:
-		j.stopOwner()
-	case !ownedElsewhere && j.stopOwner == nil && status.Error == "" && j.unusable == nil:
-		ctx, cancel := context.WithCancel(j.life)
-		j.stopOwner = cancel
-		j.manager.startWorker(func() {
-			defer cancel()
-			j.own(ctx)
-			j.ownerMutex.Lock()
-			defer j.ownerMutex.Unlock()
-			j.stopOwner = nil
-		})
+	j.halted.Store(!status.Runnable())
+	if status.Owner == j.store.Node() {
+		j.adopt()
+	} else if status.Owner != 0 || !status.Runnable() {
+		j.doubt()
 	}
 }
 
-func (j *job) ownedHere() bool {
-	j.ownerMutex.Lock()
-	defer j.ownerMutex.Unlock()
-	return j.stopOwner != nil
-}
+func (j *job) ownedHere() bool { return j.tenure.Load() != nil }
 
 func (j *job) state(name string) (*plan.State, error) {
 	if state := j.plan.State(name); state != nil {
@@ -123,7 +114,7 @@ func (j *job) checkOutput(name string) error {
 }
 
 func (j *job) engineOptions() engine.Options {
-	return engine.Options{MaxFanOut: j.manager.config.MaxFanOut, Peek: func(label string, tuple []byte) {
+	return engine.Options{VectorSize: vectorSize, MaxFanOut: j.manager.config.MaxFanOut, Peek: func(label string, tuple []byte) {
 		if j.peeks.Allow() {
 			j.logger.Info("peek", "label", label, "tuple", string(tuple))
 		}

@@ -196,16 +196,12 @@ func TestDamagedLogFailsTheJob(t *testing.T) {
 			t.Parallel()
 			n := startWith(t, totals)
 			n.send(pushOf(`{"key":"a","n":1}`, waiting))
-			release := n.holdCommits()
+			n.order(n.Pause)
 			for range 3 {
 				n.push(`{"key":"a","n":1}`)
 			}
 			n.session(damage)
-			n.kill()
-			release()
-			n.session(`DELETE FROM tine.nodes`)
-
-			n = n.peer()
+			n.order(n.Resume)
 			_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{4, patience}})
 			wantError(t, err, ErrTimeout, cause)
 			want(t, n.totals(0), `{"key":"a","total":2}`)

@@ -3,11 +3,14 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
+
+	"github.com/tine-stream/tine/store"
 )
 
 // logReadBytes bounds what an owner reads ahead.
 const logReadBytes = 4 << 20
+
+var errMissing = errors.New("it is missing")
 
 // logReader gives an owner the log's entries in order: from the tail where it can, and otherwise from Postgres.
 type logReader struct {
@@ -48,22 +51,27 @@ func (r *logReader) entry(ctx context.Context, batchID, accepted int64) (*entry,
 // read fetches at least the entry that holds fromID. One that cannot be decoded takes its turn like any other, so
 // that all before it is committed when it fails the job.
 func (r *logReader) read(ctx context.Context, fromID, toID int64) error {
-	records, err := r.job.store.ReadLog(ctx, r.job.id, fromID, toID, logReadBytes)
+	var records []store.Record
+	err := r.job.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
+		records, err = r.job.store.ReadLog(ctx, r.job.id, fromID, toID, logReadBytes)
+		return err
+	})
 	if err != nil {
 		return err
 	}
 	if len(records) == 0 {
-		return fmt.Errorf("batch %d was accepted, and is not in the log", fromID)
+		r.ahead = append(r.ahead, &entry{firstID: fromID, unreadable: errMissing, unreadableThrough: toID})
 	}
 	for _, record := range records {
-		entries, err := decodeRecord(r.job.plan, record)
 		if record.FirstID > fromID {
-			err = errors.New("it is missing")
+			r.ahead = append(r.ahead, &entry{firstID: fromID, unreadable: errMissing, unreadableThrough: record.FirstID - 1})
 		}
+		entries, err := decodeRecord(r.job.plan, record)
 		if err != nil {
-			r.ahead = append(r.ahead, &entry{firstID: fromID, unreadable: err})
-			break
+			entries = []*entry{{firstID: record.FirstID, acceptedAt: record.AcceptedAt, unreadable: err, unreadableThrough: record.LastID}}
 		}
+		record.Data = nil
+		entries[len(entries)-1].ends = &record
 		r.ahead, fromID = append(r.ahead, entries...), record.LastID+1
 	}
 	return nil

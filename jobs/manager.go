@@ -1,7 +1,8 @@
 // Package jobs runs topologies: it appends pushes to their logs, feeds the logs to the engine, commits what the
 // engine changes, and reads the results.
 //
-// Any node appends to any job (appender.go) and reads it. One node at a time owns it (owner.go).
+// Any node appends to any job (appender.go) and reads it. One node at a time owns it (owner.go), which placement.go
+// chooses. What all jobs need done in the background is listed in monitor.go.
 package jobs
 
 import (
@@ -23,6 +24,11 @@ const (
 	DefaultMemory         = 1 << 30
 	DefaultMaxCommitDelay = 10 * time.Second
 	DefaultMaxBacklog     = 1 << 30
+	DefaultMaxRetained    = 10 << 30
+	DefaultMaxReturnBytes = 64 << 20
+	DefaultMaxBatchTime   = 10 * time.Minute
+	DefaultQueryTimeout   = 30 * time.Second
+	DefaultMaxQueryFanOut = 10_000_000
 )
 
 // closeTimeout bounds each step of Close. What is not committed by then is run again from the log.
@@ -38,13 +44,40 @@ type Config struct {
 	MaxCommitDelay time.Duration
 	// MaxBacklog is how many bytes of unprocessed input a job may have before it refuses pushes.
 	MaxBacklog int64
+	// MaxRetainedBatches and MaxRetainedOutputs are the bytes that a job keeps of its log, and of all its feeds.
+	MaxRetainedBatches, MaxRetainedOutputs int64
+	// MaxReturnBytes bounds the tuples in one receipt.
+	MaxReturnBytes int64
+	// A batch that takes more than MaxBatchMemory or MaxBatchTime fails its job.
+	// MaxBatchMemory is by default Memory, but no less than the default of that.
+	MaxBatchMemory int64
+	MaxBatchTime   time.Duration
 	// MaxFanOut is how many tuples one batch may make of itself.
 	MaxFanOut int64
 	// MaxTupleBytes and MaxDepth bound one pushed tuple.
 	MaxTupleBytes, MaxDepth int
+	// MaxDecodedBytes bounds the tuples of one push, as columns.
+	MaxDecodedBytes int
+	// QueryTimeout bounds a query or a page of a state, and MaxQueryFanOut the tuples that one query makes.
+	QueryTimeout   time.Duration
+	MaxQueryFanOut int64
 	// Limits bound a topology's document.
 	Limits topology.Limits
 	Logger *slog.Logger
+}
+
+func (c *Config) setDefaults() {
+	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.MaxCommitDelay = cmp.Or(c.MaxCommitDelay, DefaultMaxCommitDelay)
+	c.MaxBacklog = cmp.Or(c.MaxBacklog, DefaultMaxBacklog)
+	c.MaxRetainedBatches = cmp.Or(c.MaxRetainedBatches, DefaultMaxRetained)
+	c.MaxRetainedOutputs = cmp.Or(c.MaxRetainedOutputs, DefaultMaxRetained)
+	c.MaxReturnBytes = cmp.Or(c.MaxReturnBytes, DefaultMaxReturnBytes)
+	c.MaxBatchMemory = cmp.Or(c.MaxBatchMemory, max(c.Memory, DefaultMemory))
+	c.MaxBatchTime = cmp.Or(c.MaxBatchTime, DefaultMaxBatchTime)
+	c.QueryTimeout = cmp.Or(c.QueryTimeout, DefaultQueryTimeout)
+	c.MaxQueryFanOut = cmp.Or(c.MaxQueryFanOut, DefaultMaxQueryFanOut)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
 }
 
 // Manager is one node. Its methods are safe for concurrent use.
@@ -52,6 +85,9 @@ type Manager struct {
 	config Config
 	store  *store.Store
 	memory memory
+	news   *news
+	// trials admits one batch at a time whose node may not survive it.
+	trials chan struct{}
 
 	// A node stops in three steps: waits end, then work ends in good order, then whatever is left is cut off.
 	draining, closing, running signal
@@ -75,10 +111,7 @@ func newSignal(parent context.Context) signal {
 
 // Open migrates the database and resumes its jobs. They run until Close, whatever becomes of ctx.
 func Open(ctx context.Context, config Config) (*Manager, error) {
-	config.Memory = cmp.Or(config.Memory, DefaultMemory)
-	config.MaxCommitDelay = cmp.Or(config.MaxCommitDelay, DefaultMaxCommitDelay)
-	config.MaxBacklog = cmp.Or(config.MaxBacklog, DefaultMaxBacklog)
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.setDefaults()
 	host, _ := os.Hostname() // the name is only for people
 	db, err := store.Open(ctx, config.DatabaseURL, fmt.Sprintf("%s:%d", host, os.Getpid()))
 	if err != nil {
@@ -94,6 +127,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 
 	m := &Manager{config: config, store: db, jobs: map[string]*job{}, running: newSignal(context.Background())}
+	m.news, m.trials = newNews(m), make(chan struct{}, 1)
 	m.closing = newSignal(m.running)
 	m.draining = newSignal(m.closing)
 	m.memory.setBudget(config.Memory)

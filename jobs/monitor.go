@@ -10,27 +10,23 @@ import (
 
 const (
 	heartbeatInterval = 250 * time.Millisecond
-	// A lone node knows of every append and commit, and polls only for jobs to take over.
-	lonePollInterval = 250 * time.Millisecond
-	peerPollInterval = 50 * time.Millisecond
-	sweepInterval    = 5 * time.Second
-	dutyTimeout      = 30 * time.Second
+	pollInterval      = 250 * time.Millisecond
+	tidyInterval      = 5 * time.Second
+	// dutyTimeout gets a duty past a connection that has died without a word.
+	dutyTimeout = 10 * time.Second
 )
 
 // startMonitors starts the duties that all jobs share, so that an idle job costs nothing of its own.
 func (m *Manager) startMonitors() {
-	m.repeat("poll", func(ctx context.Context) (time.Duration, error) {
-		peers, err := m.store.Peers(ctx)
-		if err == nil {
-			err = m.poll(ctx)
-		}
-		if peers > 0 {
-			return peerPollInterval, err
-		}
-		return lonePollInterval, err
+	places := &placement{self: m.store.Node()}
+	m.repeat("poll", func(ctx context.Context) (time.Duration, error) { return pollInterval, m.poll(ctx, places) })
+	m.repeat("heartbeat", func(ctx context.Context) (time.Duration, error) { return heartbeatInterval, m.heartbeat(ctx) })
+	m.repeat("news", m.news.exchange)
+	m.repeat("watchdog", (&watchdog{manager: m}).look)
+	m.repeat("sweep", (&janitor{manager: m}).sweep)
+	m.repeat("tidy", func(ctx context.Context) (time.Duration, error) {
+		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx))
 	})
-	m.repeat("heartbeat", func(ctx context.Context) (time.Duration, error) { return heartbeatInterval, m.store.Heartbeat(ctx) })
-	m.repeat("sweep", func(ctx context.Context) (time.Duration, error) { return sweepInterval, m.store.DropDeleted(ctx) })
 }
 
 // repeat runs a duty, which says how long to rest, until the node stops. It logs the start and end of an outage.
@@ -61,11 +57,26 @@ func sleep(ctx context.Context, d time.Duration) {
 	}
 }
 
-// poll brings what this node knows of every job up to date, and takes over those that have no owner.
-func (m *Manager) poll(ctx context.Context) error {
+func (m *Manager) heartbeat(ctx context.Context) error {
+	var declined []store.JobID
+	for j := range m.eachJob {
+		if j.unusable != nil {
+			declined = append(declined, j.id)
+		}
+	}
+	return m.store.Heartbeat(ctx, func(p *store.Presence) { p.Declined = declined })
+}
+
+// poll brings what this node knows of every job up to date, and takes or hands over jobs.
+func (m *Manager) poll(ctx context.Context, places *placement) error {
 	// Only a job that was known before the query, and is not in its answer, has been deleted.
 	unseen := m.knownJobs()
 	m.memory.share(unseen)
+	members, err := m.store.Members(ctx)
+	if err != nil {
+		return err
+	}
+	m.news.hasPeers.Store(len(members) > 1)
 	statuses, err := m.store.Statuses(ctx)
 	if err != nil {
 		return err
@@ -81,5 +92,6 @@ func (m *Manager) poll(ctx context.Context) error {
 	for _, j := range unseen {
 		m.retire(j)
 	}
+	m.place(places, members, statuses)
 	return err
 }

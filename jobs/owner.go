@@ -1,9 +1,12 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -17,11 +20,19 @@ import (
 // The engine runs waiting batches while at most one commit is in flight. situation.decide says what to do next.
 type owner struct {
 	*job
-	claim  store.Claim
-	engine *engine.Engine
-	input  logReader
-	// Each of the suspects is committed alone, to find the one at fault and keep all before it.
-	suspects batchRange
+	// leaving ends when the job is to be handed back.
+	leaving context.Context
+	claim   store.Claim
+	engine  *engine.Engine
+	input   logReader
+	inquiry
+	// skips are the batches yet to be turned into dead letters, in order.
+	skips []store.Skip
+	// running is the batch that the engine is at, or 0. It is for the watchdog, which may call interrupt.
+	running   atomic.Int64
+	interrupt context.CancelCauseFunc
+	// accused is set while Postgres may have a batch of this owner's down as on trial.
+	accused atomic.Bool
 
 	committed, taken, processed store.Position
 	// flight gets the outcome of the commit in flight, and is nil if there is none.
@@ -33,17 +44,18 @@ type owner struct {
 	untrimmable int64
 }
 
-func newOwner(j *job, claim store.Claim, start store.Position, suspects batchRange) *owner {
+func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
+	j, start := t.job, grant.Start
 	j.progress.resume(start.BatchID)
 	return &owner{
-		job: j, claim: claim, suspects: suspects, input: logReader{job: j},
-		engine:    engine.New(j.plan, stateReader{j.store.Latest(), j.tables}, j.engineOptions()),
+		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j},
 		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID,
 	}
 }
 
-// serve returns nil once the node is closing and all that was processed is committed.
+// serve returns nil once the job is to be handed back and all that was processed is committed.
 func (o *owner) serve(ctx context.Context) (err error) {
+	o.engine = engine.New(o.plan, stateReader{o.store.Latest(o.id), o.tables}, o.engineOptions())
 	for err == nil {
 		var s situation
 		if s, err = o.survey(ctx); err != nil {
@@ -92,30 +104,34 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		pending:  o.processed.BatchID > o.taken.BatchID,
 		input:    next != nil,
 		awaited:  awaited,
-		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4,
-		barrier:  next != nil && (next.kind != pushEntry || o.suspects.touches(nextID)),
-		closing:  o.manager.closing.Err() != nil,
+		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4 || cutEarly(),
+		barrier:  next != nil && (next.kind != pushEntry || o.isolates(nextID)),
+		closing:  o.leaving.Err() != nil,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
 }
 
 func (o *owner) runBatch(ctx context.Context) error {
-	e, next := o.input.current(), o.processed
-	next.BatchID, next.AcceptedAt = next.BatchID+1, e.acceptedAt
-	if next.BatchID == e.lastID() {
-		next.Bytes += e.storedSize
-	}
+	e, id := o.input.current(), o.processed.BatchID+1
+	o.skips = slices.DeleteFunc(o.skips, func(s store.Skip) bool { return s.LastID < id })
+	skipped := len(o.skips) > 0 && o.skips[0].FirstID <= id
 	switch {
+	case skipped:
+	case o.verdict != nil && o.verdict.first == id:
+		return o.verdict
 	case e.unreadable != nil:
-		return faultIn(next.BatchID, fmt.Errorf("batch %d cannot be read from the log: %w", next.BatchID, e.unreadable))
+		return e.fault(id)
 	case e.kind == deleteEntry:
-		return o.deleteRows(ctx, e.deletion, next)
+		return o.deleteRows(ctx, e.deletion, e.after(o.processed, 0))
 	}
-	batch := e.batch(next.BatchID)
-	next.Tuples += int64(countTuples(batch.Sources))
-	if err := o.engine.Run(ctx, batch); err != nil {
+	batch := e.batch(id)
+	next := e.after(o.processed, countTuples(batch.Sources))
+	if skipped {
+		batch = o.skippedBatch(e, batch, o.skips[0].Cause)
+	}
+	if err := o.try(ctx, batch); err != nil {
 		if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
-			return faultIn(batch.ID, err)
+			return faultIn(id, err)
 		}
 		return err
 	}
@@ -126,25 +142,38 @@ func (o *owner) runBatch(ctx context.Context) error {
 	return nil
 }
 
+// run gives the engine a batch, in the watchdog's sight.
+func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
+	o.running.Store(batch.ID)
+	defer o.running.Store(0)
+	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
+}
+
 func (o *owner) startCommit(ctx context.Context) {
+	rows, bytes := o.engine.Pending()
 	changes := o.engine.Take()
 	states := make([]store.Changes, len(changes.States))
 	for i, c := range changes.States {
 		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes}
 	}
-	chunks := make([]store.Chunk, len(changes.Chunks))
+	chunks, added := make([]store.Chunk, len(changes.Chunks)), o.processed.Bytes-o.committed.Bytes
 	for i, c := range changes.Chunks {
 		chunks[i] = store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
+		added += int64(len(c.Data))
 		if c.Feed == engine.DeadLetterFeed {
 			o.lastDeadLetter = max(o.lastDeadLetter, c.BatchID)
 		}
 	}
 	step, cleanAfter := store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, o.lastDeadLetter
+	step.Work = store.Work{Tuples: o.processed.Tuples - o.committed.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps)}
 	flight := make(chan error, 1)
 	o.taken, o.flight = o.processed, flight
 	go func() {
-		err := o.store.Commit(ctx, step, states, chunks)
+		store.Reach("commit.before")
+		err := o.timeouts.write(ctx, slowestWrite(rows, bytes), func(ctx context.Context) error { return o.store.Commit(ctx, step, states, chunks) })
 		if err == nil {
+			store.Reach("commit.after")
+			o.unswept.Add(added)
 			o.progress.commit(step.To.BatchID, cleanAfter) // clients need not wait for the batch that is running
 		}
 		flight <- err
@@ -155,7 +184,7 @@ func (o *owner) startCommit(ctx context.Context) {
 func (o *owner) land(outcome error) error {
 	o.flight = nil
 	if errors.Is(outcome, store.ErrRefused) {
-		return &batchError{batchRange{o.committed.BatchID + 1, o.taken.BatchID}, fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
+		return &batchError{batchRange: batchRange{o.committed.BatchID + 1, o.taken.BatchID}, cause: fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
 	}
 	if outcome == nil {
 		o.engine.Confirm()
@@ -174,7 +203,7 @@ func (o *owner) awaitNews(ctx context.Context, s situation) error {
 		return o.land(outcome)
 	case <-o.progress.wake:
 	case <-due:
-	case <-o.manager.closing.Done():
+	case <-o.leaving.Done():
 	case <-ctx.Done():
 	}
 	return ctx.Err()

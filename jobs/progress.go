@@ -1,16 +1,15 @@
 package jobs
 
 import (
-	"context"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/tine-stream/tine/store"
 )
 
 // progress is how far this node knows a job to have come. Appends and commits on this node report to it at once,
-// and the poll reports those of others. It is where clients wait for the owner, and the owner for clients.
+// and the poll and the news report those of others.
+// It is where clients wait for the owner, and the owner for clients.
 type progress struct {
 	// wake tells the owner that something may have changed.
 	wake chan struct{}
@@ -18,9 +17,9 @@ type progress struct {
 	mutex    sync.Mutex
 	accepted int64
 	commits  commits
-	// awaited has a batch for each client that waits on this node, in order.
-	awaited          []int64
-	awaitedElsewhere int64
+	// awaited has a batch for each client that waits on this node, and awaitedElsewhere one for each other node
+	// where any does. Both are in order.
+	awaited, awaitedElsewhere []int64
 }
 
 // commits is what is known to be committed.
@@ -56,7 +55,7 @@ func (p *progress) change(update func()) {
 	defer p.mutex.Unlock()
 	accepted, awaited, before := p.accepted, p.awaitedElsewhere, p.commits
 	update()
-	if p.accepted != accepted || p.awaitedElsewhere != awaited {
+	if p.accepted != accepted || !slices.Equal(p.awaitedElsewhere, awaited) {
 		p.wakeOwner()
 	}
 	if p.commits.last != before.last || p.commits.failure != before.failure {
@@ -79,9 +78,7 @@ func (p *progress) commit(batchID, cleanAfter int64) {
 
 func (p *progress) fail(cause string) { p.change(func() { p.commits.failure = cause }) }
 
-// forgetAccepted and resume are the only ways back. After an outage the database may be a restored one.
-func (p *progress) forgetAccepted() { p.change(func() { p.accepted = 0 }) }
-
+// resume is the only way back.
 func (p *progress) resume(committed int64) {
 	p.change(func() { p.commits.last, p.commits.cleanAfter = committed, committed })
 }
@@ -89,18 +86,41 @@ func (p *progress) resume(committed int64) {
 func (p *progress) observe(status store.Status) {
 	p.commit(status.Committed, status.Committed)
 	p.change(func() {
-		p.accepted, p.awaitedElsewhere = max(p.accepted, status.Accepted), max(p.awaitedElsewhere, status.Awaited)
-		p.commits.failure = status.Error
+		p.accepted, p.commits.failure = max(p.accepted, status.Accepted), status.Error
 	})
+}
+
+// hear takes in news, and reports whether a batch was accepted that this node did not know of.
+func (p *progress) hear(news store.News) (fresh bool) {
+	p.commit(news.Committed, news.Committed)
+	p.change(func() {
+		fresh = news.Accepted > p.accepted
+		p.accepted, p.awaitedElsewhere = max(p.accepted, news.Accepted), news.Awaited
+	})
+	return fresh
+}
+
+// firstAwaited returns the first uncommitted batch that a client waits for on this node, or 0.
+func (p *progress) firstAwaited() int64 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return firstAfter(p.awaited, p.commits.last)
+}
+
+// firstAfter returns the first of the sorted batches that comes after this one, or 0.
+func firstAfter(batches []int64, batchID int64) int64 {
+	if i, _ := slices.BinarySearch(batches, batchID+1); i < len(batches) {
+		return batches[i]
+	}
+	return 0
 }
 
 // demand returns the last accepted batch, and whether a client waits for one in (after, through].
 func (p *progress) demand(after, through int64) (accepted int64, awaited bool) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	i, _ := slices.BinarySearch(p.awaited, after+1)
-	here := i < len(p.awaited) && p.awaited[i] <= through
-	return p.accepted, here || after < p.awaitedElsewhere && p.awaitedElsewhere <= through
+	here, elsewhere := firstAfter(p.awaited, after), firstAfter(p.awaitedElsewhere, after)
+	return p.accepted, 0 < here && here <= through || 0 < elsewhere && elsewhere <= through
 }
 
 // hasten makes the owner commit a batch as soon as it has run it, until done is called.
@@ -116,53 +136,4 @@ func (p *progress) hasten(batchID int64) (done func()) {
 		i, _ := slices.BinarySearch(p.awaited, batchID)
 		p.awaited = slices.Delete(p.awaited, i, i+1)
 	}
-}
-
-// await returns once a batch is committed, or with ErrTimeout.
-func (j *job) await(ctx context.Context, batchID int64, timeout time.Duration) error {
-	if j.progress.current().last >= batchID {
-		return nil
-	}
-	defer j.progress.hasten(batchID)()
-	deadline := time.NewTimer(timeout)
-	defer deadline.Stop()
-	if !j.ownedHere() {
-		committed, err := j.store.Await(ctx, j.id, j.generation, batchID)
-		if err != nil {
-			return err
-		}
-		j.progress.commit(committed, committed)
-	}
-	for waiting := true; ; {
-		known := j.progress.current()
-		switch {
-		case known.last >= batchID:
-			return nil
-		case known.failure != "":
-			return errorf(ErrTimeout, "batch %d is not committed, because the job has failed: %s", batchID, known.failure)
-		case !waiting:
-			return errorf(ErrTimeout, "batch %d was not committed in time; the job is at batch %d", batchID, known.last)
-		}
-		var err error
-		if waiting, err = j.awaitChange(ctx, known, deadline.C); err != nil {
-			return err
-		}
-	}
-}
-
-// awaitChange waits until known is out of date, and reports whether that came before the deadline.
-func (j *job) awaitChange(ctx context.Context, known commits, deadline <-chan time.Time) (bool, error) {
-	select {
-	case <-known.outdated:
-		return true, nil
-	case <-deadline:
-	case <-j.manager.draining.Done():
-	case <-j.life.Done():
-		if j.manager.draining.Err() == nil {
-			return false, store.ErrNoJob
-		}
-	case <-ctx.Done():
-		return false, ctx.Err()
-	}
-	return false, nil
 }

@@ -24,6 +24,10 @@ type PushRequest struct {
 	SkipInvalid bool
 	// Return names outputs whose new tuples the receipt should have. It implies Wait.
 	Return []string
+	// Reserve, unless nil, is told the size of the decoded tuples as it grows. It may block, or refuse the push.
+	Reserve func(bytes int) error
+	// Appended, unless nil, is called once the push is in the log, before any wait. Body is not used after that.
+	Appended func()
 	WriteOptions
 }
 
@@ -35,15 +39,22 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 				return nil, errorf(ErrBadParameter, "return: %s", err.Error())
 			}
 		}
-		receipt, err := j.appendPush(ctx, request)
-		if err == nil && (request.Wait || len(request.Return) > 0) {
+		receipt, err := j.appendPush(request)
+		if err != nil {
+			return nil, err
+		}
+		request.Body = nil // A long wait must not keep it from the collector.
+		if request.Appended != nil {
+			request.Appended()
+		}
+		if request.Wait || len(request.Return) > 0 {
 			j.awaitResults(ctx, receipt, request.Timeout, request.Return)
 		}
-		return receipt, err
+		return receipt, nil
 	})
 }
 
-func (j *job) appendPush(ctx context.Context, request PushRequest) (*Receipt, error) {
+func (j *job) appendPush(request PushRequest) (*Receipt, error) {
 	j.arriving.Add(1)
 	defer j.arriving.Add(-1)
 	decoded, sources, err := j.decode(request)
@@ -58,13 +69,14 @@ func (j *job) appendPush(ctx context.Context, request PushRequest) (*Receipt, er
 	}
 	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
 	key := idempotencyKey(request.IdempotencyKey, counts, request.Body, "push", request.Source, strconv.FormatBool(request.SkipInvalid))
-	return j.append(ctx, e, key, counts)
+	return j.append(e, key, counts)
 }
 
 // decode also returns the decoded tables by the position of their source in the plan.
 func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, error) {
 	options := j.decodeOptions()
 	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
+	options.Reserve = request.Reserve
 	if request.Source == "" {
 		decoded, err := codec.DecodeSources(j.decoders, request.Body, options)
 		if err != nil {
@@ -86,5 +98,6 @@ func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, erro
 }
 
 func (j *job) decodeOptions() codec.Options {
-	return codec.Options{Format: codec.JSON, MaxTupleBytes: j.manager.config.MaxTupleBytes, MaxDepth: j.manager.config.MaxDepth}
+	config := &j.manager.config
+	return codec.Options{Format: codec.JSON, MaxTupleBytes: config.MaxTupleBytes, MaxDepth: config.MaxDepth, MaxDecodedBytes: config.MaxDecodedBytes}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -36,6 +37,8 @@ type Receipt struct {
 	DeadLetters int
 	// Outputs has, for each output in Return, its new tuples as JSON objects. No slice is nil.
 	Outputs map[string][]json.RawMessage
+	// Incomplete names the outputs that lack tuples here: past Config.MaxReturnBytes, or no longer retained.
+	Incomplete []string
 
 	firstID int64
 }
@@ -61,8 +64,8 @@ func idempotencyKey(key string, first answer, body []byte, traits ...string) sto
 }
 
 // append takes over an entry and returns its receipt, or that of the request which it repeats.
-func (j *job) append(ctx context.Context, e *entry, key store.Key, counts answer) (*Receipt, error) {
-	r, err := j.appender.submit(ctx, e, key)
+func (j *job) append(e *entry, key store.Key, counts answer) (*Receipt, error) {
+	r, err := j.appender.submit(e, key)
 	if err != nil {
 		return nil, err
 	}
@@ -97,21 +100,31 @@ func (j *job) readResults(ctx context.Context, receipt *Receipt, outputs []strin
 			return err
 		}
 	}
-	var added map[string][]json.RawMessage
 	if len(outputs) > 0 {
-		added = make(map[string][]json.RawMessage, len(outputs))
-	}
-	for _, output := range outputs {
-		scan := feedScan{limit: math.MaxInt, maxBytes: math.MaxInt}
-		scan.rest = store.FeedRange{Job: j.id, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
-		if err := scan.run(ctx, j.store); err != nil {
+		if receipt.Outputs, receipt.Incomplete, err = j.readOutputs(ctx, receipt, outputs); err != nil {
 			return err
 		}
-		added[output] = make([]json.RawMessage, len(scan.items))
+	}
+	receipt.Committed, receipt.DeadLetters = true, max(deadLetters, receipt.Rejected) // a repeat's may have been swept
+	return nil
+}
+
+func (j *job) readOutputs(ctx context.Context, receipt *Receipt, outputs []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
+	added, room := map[string][]json.RawMessage{}, int(j.manager.config.MaxReturnBytes)
+	for _, output := range slices.Compact(slices.Sorted(slices.Values(outputs))) {
+		scan := feedScan{limit: math.MaxInt, maxBytes: room}
+		scan.rest = store.FeedRange{Job: j.id, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
+		err := scan.run(ctx, j.store)
+		if err != nil && !errors.Is(err, ErrGone) {
+			return nil, nil, err
+		}
+		if err != nil || scan.full() {
+			incomplete = append(incomplete, output)
+		}
+		added[output], room = make([]json.RawMessage, len(scan.items)), room-scan.bytes
 		for i, item := range scan.items {
 			added[output][i] = item.Tuple
 		}
 	}
-	receipt.Committed, receipt.DeadLetters, receipt.Outputs = true, deadLetters, added
-	return nil
+	return added, incomplete, nil
 }

@@ -53,8 +53,7 @@ func (e *entry) encode(p *plan.Plan) []byte {
 	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
 		dst = append(dst, byte(e.kind))
 		if e.kind == deleteEntry {
-			text, _ := json.Marshal(e.deletion) // strings always marshal
-			return append(dst, text...)
+			return append(dst, e.deletion.json()...)
 		}
 		dst = binary.BigEndian.AppendUint64(dst, uint64(e.batchSize))
 		for i, table := range e.sources {

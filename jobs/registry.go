@@ -1,9 +1,11 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
@@ -20,6 +22,17 @@ func (m *Manager) knownJobs() map[string]*job {
 	m.mutex.RLock()
 	defer m.mutex.RUnlock()
 	return maps.Clone(m.jobs)
+}
+
+// eachJob yields the known jobs under a lock, so the loop must be quick.
+func (m *Manager) eachJob(yield func(*job) bool) {
+	m.mutex.RLock()
+	defer m.mutex.RUnlock()
+	maps.Values(m.jobs)(yield)
+}
+
+func (m *Manager) jobsByID() []*job {
+	return slices.SortedFunc(m.eachJob, func(a, b *job) int { return cmp.Compare(a.id, b.id) })
 }
 
 func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
@@ -48,7 +61,7 @@ func (m *Manager) install(j *job) *job {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if other := m.jobs[j.name]; other != nil {
-		if other.id > j.id || other.id == j.id && other.version >= j.version {
+		if other.era == j.era && (other.id > j.id || other.id == j.id && other.version >= j.version) {
 			j.life.end()
 			return other
 		}

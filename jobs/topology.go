@@ -21,9 +21,16 @@ type Topology struct {
 	Job      Status
 }
 
+// The values of Status.Status.
+const (
+	StatusRunning = "running"
+	StatusPaused  = "paused"
+	StatusFailed  = "failed"
+)
+
 // Status says how far a job has come.
 type Status struct {
-	// Status is "running" or "failed".
+	// Status is StatusFailed for a job that is paused too.
 	Status                            string
 	AcceptedBatchID, CommittedBatchID int64
 	// Lag counts the tuples accepted and not yet committed.
@@ -35,12 +42,14 @@ type Status struct {
 }
 
 func (m *Manager) describe(stored store.Job) *Topology {
-	status := Status{"running", stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error}
+	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error}
 	if j := m.known(stored.Name); j != nil && j.unusable != nil && stored.Owner == 0 {
 		status.Error = j.unusable.Error()
 	}
 	if status.Error != "" {
-		status.Status = "failed"
+		status.Status = StatusFailed
+	} else if stored.Paused {
+		status.Status = StatusPaused
 	}
 	return &Topology{Name: stored.Name, Version: stored.Version, Definition: json.RawMessage(stored.Definition), Job: status}
 }

@@ -1,9 +1,17 @@
 -- A node's heartbeat is the lease on all of its jobs. It is unlogged, so that it never waits for a disk or a standby.
 CREATE UNLOGGED TABLE tine.nodes (
-    id         bigint PRIMARY KEY,
-    name       text NOT NULL,
-    started_at timestamptz NOT NULL DEFAULT now(),
-    seen_at    timestamptz NOT NULL DEFAULT now()
+    id              bigint PRIMARY KEY,
+    name            text NOT NULL,
+    started_at      timestamptz NOT NULL DEFAULT now(),
+    seen_at         timestamptz NOT NULL DEFAULT now(),
+    -- The jobs that it lacks the Go operators for.
+    declined        bigint[],
+    -- Pairs: for each job owned elsewhere, the first batch that one of its clients waits for.
+    awaited_jobs    bigint[],
+    awaited_batches bigint[],
+    -- The batch that is to blame if it dies now, or zeros.
+    trial_job       bigint NOT NULL,
+    trial_batch     bigint NOT NULL
 );
 
 -- The nodes whose leases an observer respects. One that has been silent since before the observer started is most
@@ -41,27 +49,80 @@ CREATE TABLE tine.counters (
     accepted_at timestamptz NOT NULL DEFAULT now(),
     -- Totals of all that was ever appended.
     tuples      bigint NOT NULL DEFAULT 0,
-    bytes       bigint NOT NULL DEFAULT 0,
-    -- The last batch that a client of another node than the owner has waited for.
-    awaited     bigint NOT NULL DEFAULT 0
+    bytes       bigint NOT NULL DEFAULT 0
 ) WITH (fillfactor = 20);
 
 -- How much of the log is in the state, and who may add to that.
 CREATE TABLE tine.progress (
-    job_id      bigint REFERENCES tine.jobs ON DELETE CASCADE,
-    generation  integer DEFAULT 1,
-    node_id     bigint,
-    -- Drawn afresh by each claim.
-    token       bigint,
-    committed   bigint NOT NULL DEFAULT 0,
+    job_id          bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    generation      integer DEFAULT 1,
+    node_id         bigint,
+    -- Drawn afresh by each claim, mixed with the era, and null once the claim has ended in good order.
+    token           bigint,
+    committed       bigint NOT NULL DEFAULT 0,
     -- The counter's values as of the committed batch.
-    accepted_at timestamptz NOT NULL DEFAULT now(),
-    tuples      bigint NOT NULL DEFAULT 0,
-    bytes       bigint NOT NULL DEFAULT 0,
-    -- Why the next batch cannot be run.
-    error       text,
+    accepted_at     timestamptz NOT NULL DEFAULT now(),
+    tuples          bigint NOT NULL DEFAULT 0,
+    bytes           bigint NOT NULL DEFAULT 0,
+    -- How many commits there have been.
+    commits         bigint NOT NULL DEFAULT 0,
+    paused          boolean NOT NULL DEFAULT false,
+    -- Why the batches after the committed one, up to failed_through, cannot be run.
+    error           text,
+    failed_through  bigint,
+    -- How many owners have died without the job catching up in between, and what was accepted at the last death.
+    deaths          integer NOT NULL DEFAULT 0,
+    suspect_through bigint NOT NULL DEFAULT 0,
+    -- How many of the last deaths in a row came while this one batch was on trial.
+    strikes         integer NOT NULL DEFAULT 0,
+    struck_batch    bigint NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id, generation)
 ) WITH (fillfactor = 20);
+
+-- Changes when Postgres is restarted, a standby is promoted or a backup is restored: whenever the database may have
+-- gone back in time, so that a batch id which a node remembers may now mean another batch.
+CREATE FUNCTION tine.era() RETURNS bigint LANGUAGE sql STABLE AS $$
+    SELECT (extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint + 'tine.progress'::regclass::oid::bigint
+$$;
+
+-- Batches that became dead letters instead of being run. Running the log again must skip them too.
+CREATE TABLE tine.skips (
+    job_id   bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    first_id bigint,
+    last_id  bigint NOT NULL,
+    cause    text NOT NULL,
+    PRIMARY KEY (job_id, first_id)
+);
+
+-- A ring of each job's newest commits. A commit overwrites a slot in its page, so nothing needs sweeping.
+-- It has no foreign key, whose lock on the job would deadlock a commit with the job's deletion.
+CREATE TABLE tine.commits (
+    job_id       bigint,
+    slot         integer,
+    first_id     bigint NOT NULL,
+    last_id      bigint NOT NULL,
+    accepted_at  timestamptz NOT NULL,
+    committed_at timestamptz NOT NULL,
+    tuples       bigint NOT NULL,
+    state_rows   bigint NOT NULL,
+    -- The tuples in, out and failed, for each step in the order of the plan.
+    steps        bigint[],
+    PRIMARY KEY (job_id, slot)
+) WITH (fillfactor = 70);
+
+-- The janitor's account of a feed, which commits do not pay for. Places are (batch_id, stop), as in the feed's key.
+CREATE TABLE tine.feeds (
+    job_id        bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    feed          text COLLATE "C",
+    -- The last chunk that was removed.
+    swept_batch   bigint NOT NULL DEFAULT 0,
+    swept_stop    bigint NOT NULL DEFAULT 0,
+    -- The last chunk that was counted, and the size of those between the two.
+    counted_batch bigint NOT NULL DEFAULT 0,
+    counted_stop  bigint NOT NULL DEFAULT 0,
+    bytes         bigint NOT NULL DEFAULT 0,
+    PRIMARY KEY (job_id, feed)
+) WITH (fillfactor = 50);
 
 -- Deleted jobs whose tables are still to be dropped.
 CREATE TABLE tine.deleted_jobs (job_id bigint PRIMARY KEY);
@@ -73,6 +134,9 @@ CREATE TABLE tine.template_log (
     last_id     bigint PRIMARY KEY,
     first_id    bigint NOT NULL,
     accepted_at timestamptz NOT NULL,
+    -- The counter's totals once this row was added.
+    tuples      bigint NOT NULL,
+    bytes       bigint NOT NULL,
     version     integer NOT NULL,
     data        bytea NOT NULL
 );
@@ -86,14 +150,16 @@ CREATE TABLE tine.template_keys (
     fingerprint bytea NOT NULL,
     answer      bytea NOT NULL
 );
+CREATE INDEX ON tine.template_keys (accepted_at);
 
 -- A chunk holds the tuples [start, stop) of those that one batch added to one feed.
 CREATE TABLE tine.template_feeds (
-    batch_id bigint,
-    start    bigint NOT NULL,
-    stop     bigint,
-    feed     text COLLATE "C",
-    data     bytea NOT NULL,
+    batch_id   bigint,
+    start      bigint NOT NULL,
+    stop       bigint,
+    written_at timestamptz NOT NULL DEFAULT now(),
+    feed       text COLLATE "C",
+    data       bytea NOT NULL,
     PRIMARY KEY (feed, batch_id, stop)
 );
 ALTER TABLE tine.template_feeds ALTER data SET STORAGE EXTERNAL;
@@ -105,7 +171,7 @@ CREATE FUNCTION tine.append(
     _job bigint, _version integer, _batches bigint, _tuples bigint, _bytes bigint, _data bytea, _max_backlog bigint,
     _keys bytea[], _fingerprints bytea[], _answers bytea[], _key_firsts bigint[], _key_lasts bigint[],
     OUT outcome text, OUT first_id bigint, OUT accepted_at timestamptz
-) LANGUAGE plpgsql VOLATILE AS $$
+) LANGUAGE plpgsql VOLATILE SET lock_timeout = '500ms' AS $$
 DECLARE
     counter   tine.counters;
     processed bigint;
@@ -138,8 +204,8 @@ BEGIN
     UPDATE tine.counters
     SET accepted = accepted + _batches, accepted_at = append.accepted_at, tuples = tuples + _tuples, bytes = bytes + _bytes
     WHERE job_id = _job;
-    EXECUTE format('INSERT INTO tine.job_%s_log VALUES ($1, $2, $3, $4, $5)', _job)
-    USING counter.accepted + _batches, first_id, accepted_at, _version, _data;
+    EXECUTE format('INSERT INTO tine.job_%s_log VALUES ($1, $2, $3, $4, $5, $6, $7)', _job)
+    USING counter.accepted + _batches, first_id, accepted_at, counter.tuples + _tuples, counter.bytes + _bytes, _version, _data;
     IF cardinality(_keys) > 0 THEN
         EXECUTE format('INSERT INTO tine.job_%s_keys
                         SELECT $1 + unnest($2), $1 + unnest($3), $4, unnest($5), unnest($6), unnest($7)', _job)
@@ -153,13 +219,21 @@ $$;
 -- commit exclude each other, and it raises, so that the statements pipelined behind it are never run.
 CREATE FUNCTION tine.fence(
     _job bigint, _generation integer, _token bigint, _from bigint,
-    _to bigint, _accepted_at timestamptz, _tuples bigint, _bytes bigint
+    _to bigint, _accepted_at timestamptz, _tuples bigint, _bytes bigint,
+    _slots integer, _new_tuples bigint, _state_rows bigint, _steps bigint[]
 ) RETURNS void LANGUAGE plpgsql VOLATILE AS $$
+DECLARE
+    _slot integer;
 BEGIN
-    UPDATE tine.progress SET committed = _to, accepted_at = _accepted_at, tuples = _tuples, bytes = _bytes
-    WHERE job_id = _job AND generation = _generation AND token = _token AND committed = _from;
+    UPDATE tine.progress SET committed = _to, accepted_at = _accepted_at, tuples = _tuples, bytes = _bytes, commits = commits + 1
+    WHERE job_id = _job AND generation = _generation AND token = _token # tine.era() AND committed = _from
+    RETURNING commits % _slots INTO _slot;
     IF NOT FOUND THEN
         RAISE 'job % is no longer at batch % under this claim', _job, _from USING ERRCODE = 'TF001';
     END IF;
+
+    INSERT INTO tine.commits VALUES (_job, _slot, _from + 1, _to, _accepted_at, now(), _new_tuples, _state_rows, _steps)
+    ON CONFLICT (job_id, slot) DO UPDATE SET first_id = _from + 1, last_id = _to, accepted_at = _accepted_at,
+        committed_at = now(), tuples = _new_tuples, state_rows = _state_rows, steps = _steps;
 END
 $$;

@@ -22,11 +22,13 @@ type Step struct {
 	Claim Claim
 	From  int64
 	To    Position
+	Work  Work
 }
 
 func (s Step) queueFence(batch *pgx.Batch) {
-	batch.Queue(`SELECT tine.fence($1, $2, $3, $4, $5, $6, $7, $8)`,
-		s.Claim.job, s.Claim.generation, s.Claim.token, s.From, s.To.BatchID, s.To.AcceptedAt, s.To.Tuples, s.To.Bytes)
+	batch.Queue(`SELECT tine.fence($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+		s.Claim.job, s.Claim.generation, s.Claim.token, s.From, s.To.BatchID, s.To.AcceptedAt, s.To.Tuples, s.To.Bytes,
+		KeptCommits, s.Work.Tuples, s.Work.Rows, s.Work.Steps)
 }
 
 // Changes has each changed key of a table once, with absolute values. Any part may be nil.
@@ -56,20 +58,35 @@ func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks
 		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
 	}
 	w.addChunks(step.Claim.job, chunks)
-	if len(w.bulk) == 0 {
+	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
 		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
 	}
-	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
-		if err := tx.SendBatch(ctx, &w.small).Close(); err != nil {
-			return classify(err)
+	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
+}
+
+// transactBulk leaves half of the owners' connections for small commits, however many jobs have large ones.
+func (s *Store) transactBulk(ctx context.Context, work func(pgx.Tx) error) error {
+	select {
+	case s.bulkTurns <- struct{}{}:
+		defer func() { <-s.bulkTurns }()
+		return transact(ctx, s.owners, readCommitted, work)
+	case <-ctx.Done():
+		return classify(ctx.Err())
+	}
+}
+
+func (w *writes) send(ctx context.Context, tx pgx.Tx) error {
+	if err := tx.SendBatch(ctx, &w.small).Close(); err != nil {
+		return classify(err)
+	}
+	Reach("commit.fenced")
+	for _, write := range w.bulk {
+		if err := write(ctx, tx); err != nil {
+			return err
 		}
-		for _, write := range w.bulk {
-			if err := write(ctx, tx); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	}
+	Reach("commit.written")
+	return nil
 }
 
 func (w *writes) addDeletes(t *Table, keys *column.Vector) {
@@ -148,7 +165,7 @@ func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 
 // DeleteRows takes a step that removes rows: of those that the selection finds, the ones that choose returns.
 func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choose func(*column.StateRows) column.Selection) error {
-	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+	return s.transactBulk(ctx, func(tx pgx.Tx) error {
 		var fence pgx.Batch
 		step.queueFence(&fence)
 		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {

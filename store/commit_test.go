@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"runtime"
 	"testing"
@@ -21,9 +20,7 @@ func TestFenceStopsAnOldClaim(t *testing.T) {
 	f, ctx := newFixture(t, counts), t.Context()
 	check(t, f.commit(Changes{Inserts: countRows(1, 1)}))
 	old := *f
-	var err error
-	f.claim, _, err = f.Claim(ctx, f.job.ID, 1)
-	check(t, err)
+	f.reclaim()
 
 	chunk := Chunk{Feed: "out", BatchID: 2, Stop: 1, Data: []byte("x")}
 	wantError(t, old.commit(Changes{Updates: countRows(1, 7)}, chunk), ErrFenced)
@@ -49,16 +46,12 @@ func TestClaimCountsACommitInFlight(t *testing.T) {
 	t.Parallel()
 	f, ctx := newFixture(t, counts), t.Context()
 	slow := connect(t, f.url)
-	_, err := slow.Exec(ctx, fmt.Sprintf(`BEGIN; SELECT tine.fence(%d, 1, %d, 0, 5, now(), 0, 0)`, f.job.ID, f.claim.token))
+	_, err := slow.Exec(ctx, fmt.Sprintf(`BEGIN; SELECT tine.fence(%d, 1, %d, 0, 5, now(), 0, 0, 1, 0, 0, NULL)`, f.job.ID, f.claim.token))
 	check(t, err)
 	claimed := make(chan Position)
 	go func() {
-		for {
-			if _, position, err := f.Claim(ctx, f.job.ID, 1); !errors.Is(err, ErrUnavailable) {
-				claimed <- position
-				return
-			}
-		}
+		grant, _ := f.Claim(ctx, f.job.ID, 1)
+		claimed <- grant.Start
 	}()
 	f.awaitBlocked()
 	_, err = slow.Exec(ctx, `COMMIT`)
@@ -85,7 +78,7 @@ func TestLeaseIsRespectedUntilItRunsOut(t *testing.T) {
 			UPDATE tine.progress SET node_id = %d;
 			UPDATE tine.nodes SET seen_at = now() - interval '%s', started_at = now() - interval '%s'`, f.node, c.silentFor, c.otherAge))
 		check(t, err)
-		_, _, err = other.Claim(ctx, f.job.ID, 1)
+		_, err = other.Claim(ctx, f.job.ID, 1)
 		wantError(t, err, c.want)
 	}
 	wantError(t, f.commit(Changes{}), ErrFenced)
@@ -94,8 +87,8 @@ func TestLeaseIsRespectedUntilItRunsOut(t *testing.T) {
 func TestFailedJobCannotBeClaimed(t *testing.T) {
 	t.Parallel()
 	f, ctx := newFixture(t, counts), t.Context()
-	check(t, f.Fail(ctx, f.claim, 0, "bad \x00 \xff"))
-	_, _, err := f.Claim(ctx, f.job.ID, 1)
+	check(t, f.Fail(ctx, f.claim, 1, "bad \x00 \xff"))
+	_, err := f.Claim(ctx, f.job.ID, 1)
 	wantError(t, err, ErrFenced)
 	job, err := f.Job(ctx, "job")
 	check(t, err)

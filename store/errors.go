@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
+	"slices"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/puddle/v2"
 )
 
 var (
@@ -36,14 +40,34 @@ func classify(err error) error {
 	if err == nil || errors.Is(err, context.Canceled) || errors.Is(err, ErrCorrupt) {
 		return err
 	}
-	kind := ErrUnavailable
+	var kind error
 	_, connecting := errors.AsType[*pgconn.ConnectError](err)
-	if answer, ok := errors.AsType[*pgconn.PgError](err); ok && !connecting {
-		if kind = kindOf(answer.Code); kind == nil {
-			return err
-		}
+	if code := codeOf(err); code != "" && !connecting {
+		kind = kindOf(code)
+	} else if connecting || isLostConnection(err) {
+		kind = ErrUnavailable
+	}
+	if kind == nil {
+		return err
 	}
 	return fmt.Errorf("%w: %w", kind, err)
+}
+
+// isLostConnection is true of timeouts too. It is false of what pgx itself refuses, such as a value it cannot encode.
+func isLostConnection(err error) bool {
+	if _, ok := errors.AsType[net.Error](err); ok {
+		return true
+	}
+	causes := []error{io.EOF, io.ErrUnexpectedEOF, errSilent, pgconn.ErrConnClosed, puddle.ErrClosedPool}
+	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
+}
+
+// codeOf returns the SQLSTATE that Postgres answered with, or nothing.
+func codeOf(err error) string {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer.Code
+	}
+	return ""
 }
 
 func kindOf(code string) error {
@@ -58,7 +82,8 @@ func kindOf(code string) error {
 		return ErrRefused
 	case pgerrcode.IsConnectionException(code), pgerrcode.IsTransactionRollback(code),
 		pgerrcode.IsInsufficientResources(code), pgerrcode.IsOperatorIntervention(code), pgerrcode.IsSystemError(code),
-		code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction:
+		code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction, code == pgerrcode.IdleInTransactionSessionTimeout,
+		code == pgerrcode.FeatureNotSupported: // what a standby says to a read of tine.nodes
 		return ErrUnavailable
 	default:
 		return nil

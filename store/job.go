@@ -24,18 +24,24 @@ func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
 
 // Status is where a job stands.
 type Status struct {
-	ID                           JobID
-	Name                         string
-	Version, Generation          int
-	Accepted, Committed, Awaited int64
+	ID                  JobID
+	Name                string
+	Version, Generation int
+	// Era changes whenever the database may have gone back in time. What is known of another era is void.
+	Era                 int64
+	Accepted, Committed int64
 	// Lag counts the tuples accepted and not committed.
 	Lag int64
 	// Owner is 0 unless a node holds a lease on the job.
 	Owner     NodeID
 	OwnerName string
+	Paused    bool
 	// Error is why the job has failed, or empty.
 	Error string
 }
+
+// Runnable reports whether the job should have an owner.
+func (s Status) Runnable() bool { return !s.Paused && s.Error == "" }
 
 // Job is a job with its topology.
 type Job struct {
@@ -44,8 +50,8 @@ type Job struct {
 }
 
 const (
-	statusColumns = `j.id, j.name, c.version, j.generation, c.accepted, p.committed, c.awaited, c.tuples - p.tuples,
-		coalesce(n.id, 0), coalesce(n.name, ''), coalesce(p.error, '')`
+	statusColumns = `j.id, j.name, c.version, j.generation, (SELECT tine.era()), c.accepted, p.committed, c.tuples - p.tuples,
+		coalesce(n.id, 0), coalesce(n.name, ''), p.paused, coalesce(p.error, '')`
 	statusTables = `tine.jobs j
 		JOIN tine.counters c ON c.job_id = j.id
 		JOIN tine.progress p ON p.job_id = j.id AND p.generation = j.generation
@@ -82,7 +88,7 @@ func (s *Store) CreateJob(ctx context.Context, name, definition string, states [
 			     definition AS (INSERT INTO tine.definitions SELECT id, 1, $2 FROM job),
 			     counter AS (INSERT INTO tine.counters (job_id) SELECT id FROM job),
 			     progress AS (INSERT INTO tine.progress (job_id, node_id) SELECT id, $3 FROM job)
-			SELECT id FROM job`, name, definition, s.node).Scan(&job.ID)
+			SELECT id, tine.era() FROM job`, name, definition, s.node).Scan(&job.ID, &job.Era)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return ErrNameTaken
 		}
@@ -94,10 +100,17 @@ func (s *Store) CreateJob(ctx context.Context, name, definition string, states [
 	return job, err
 }
 
+// sweptTableOptions have what a sweep removed vacuumed early and fast, in the TOAST table too, which holds most of
+// the bytes. By default a table would grow by a fifth first, and its vacuum fall behind a busy job.
+const sweptTableOptions = `
+	autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_limit = 2000,
+	toast.autovacuum_vacuum_scale_factor = 0.05, toast.autovacuum_vacuum_cost_limit = 2000`
+
 func createTablesSQL(job Status, states []State) string {
 	statements := []string{"CREATE SCHEMA " + viewSchema(job.Name)}
 	for _, kind := range []string{"log", "keys", "feeds"} {
-		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (LIKE tine.template_%s INCLUDING ALL)", job.ID.table(kind), kind))
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (LIKE tine.template_%s INCLUDING ALL) WITH (%s)",
+			job.ID.table(kind), kind, sweptTableOptions))
 	}
 	// A record that fits a page stays in its row, which makes a small append a third cheaper.
 	statements = append(statements, "ALTER TABLE "+job.ID.table("log")+" SET (toast_tuple_target = 8160)")
@@ -150,6 +163,7 @@ func (s *Store) dropTables(ctx context.Context, id JobID) error {
 		_, err = tx.Exec(ctx, fmt.Sprintf(`
 			SET LOCAL lock_timeout = '200ms';
 			DELETE FROM tine.deleted_jobs WHERE job_id = %d;
+			DELETE FROM tine.commits WHERE job_id = %[1]d;
 			DROP SCHEMA IF EXISTS %s CASCADE;
 			%s`, id, id.deletedViews(), strings.Join(drops, "\n")))
 		return classify(err)

@@ -9,32 +9,6 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// NodeID names one run of one server.
-type NodeID int64
-
-// Node returns this node's id.
-func (s *Store) Node() NodeID { return s.node }
-
-// Heartbeat renews this node's lease on its jobs. It must be called several times a second: see tine.live_nodes.
-func (s *Store) Heartbeat(ctx context.Context) error {
-	_, err := s.control.Exec(ctx, `
-		WITH forgotten AS (DELETE FROM tine.nodes WHERE id <> $1 AND seen_at < now() - interval '1 hour')
-		INSERT INTO tine.nodes (id, name) VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen_at = now()`, s.node, s.nodeName)
-	return classify(err)
-}
-
-// Peers counts the other live nodes.
-func (s *Store) Peers(ctx context.Context) (peers int, err error) {
-	err = s.control.QueryRow(ctx, `SELECT count(*) FROM tine.live_nodes($1) WHERE id <> $1`, s.node).Scan(&peers)
-	return peers, classify(err)
-}
-
-// Leave ends this node's lease, so that others can claim its jobs at once.
-func (s *Store) Leave(ctx context.Context) error {
-	_, err := s.control.Exec(ctx, `DELETE FROM tine.nodes WHERE id = $1`, s.node)
-	return classify(err)
-}
-
 // Position is a place in a job's log: just after one batch.
 type Position struct {
 	BatchID    int64
@@ -49,54 +23,97 @@ func (p *Position) scan(row pgx.Row) error {
 	return row.Scan(&p.BatchID, &p.AcceptedAt, &p.Tuples, &p.Bytes)
 }
 
-// Claim is the right to commit to a job. It ends with the job's next claim, by any node, this one too.
+// Claim is the right to commit to a job. It ends with the job's next claim, by any node, this one too, and with the era.
 type Claim struct {
 	job        JobID
 	generation int
 	token      int64
 }
 
-// Claim takes a job that is this node's or has no live owner, and returns how far it is committed. Whatever an
-// earlier claim had in flight has by then either been committed, and is counted, or never will be.
-// It returns ErrFenced if the job is another's, has failed, or is gone.
-func (s *Store) Claim(ctx context.Context, job JobID, generation int) (Claim, Position, error) {
-	claim, position := Claim{job, generation, randomID()}, Position{}
-	var batch pgx.Batch
-	batch.Queue(`SELECT set_config('lock_timeout', '1s', true)`)
-	batch.Queue(`
-		UPDATE tine.progress p SET node_id = $1, token = $2
-		WHERE job_id = $3 AND generation = $4 AND error IS NULL
-		  AND NOT EXISTS (SELECT FROM tine.live_nodes($1) n WHERE n.id = p.node_id AND n.id <> $1)
-		RETURNING `+positionColumns, s.node, claim.token, job, generation).QueryRow(position.scan)
-	err := s.owners.SendBatch(ctx, &batch).Close()
-	if errors.Is(err, pgx.ErrNoRows) {
-		return claim, position, ErrFenced
-	}
-	return claim, position, classify(err)
+// Grant is a claim with what its owner starts from.
+type Grant struct {
+	Claim Claim
+	Start Position
+	// Skips are those not yet committed, in order.
+	Skips []Skip
+	// Deaths counts the owners that have died since the job last caught up. What killed them, if it was a batch of
+	// this job's, is no later than SuspectThrough.
+	Deaths         int
+	SuspectThrough int64
+	// Strikes counts the last deaths in a row that came while StruckBatch was on trial.
+	Strikes     int
+	StruckBatch int64
 }
 
-// Fail records why the batch after the committed one cannot be run, and ends the claim.
-func (s *Store) Fail(ctx context.Context, claim Claim, committed int64, cause string) error {
+// claimSQL takes a token that another node left behind for that node's death.
+const claimSQL = `
+	WITH old AS (
+		SELECT p.token IS NOT NULL AND p.node_id <> $1 AS died, coalesce(n.trial_batch, 0) AS tried,
+		       (SELECT accepted FROM tine.counters WHERE job_id = $3) AS accepted
+		FROM tine.progress p LEFT JOIN tine.nodes n ON n.id = p.node_id AND n.trial_job = p.job_id
+		WHERE job_id = $3 AND generation = $4)
+	UPDATE tine.progress p SET node_id = $1, token = $2 # tine.era(),
+		deaths = CASE WHEN committed < suspect_through THEN deaths ELSE 0 END + died::integer,
+		suspect_through = CASE WHEN died THEN accepted ELSE suspect_through END,
+		strikes = CASE WHEN NOT died THEN strikes WHEN tried = 0 THEN 0 WHEN tried = struck_batch THEN strikes + 1 ELSE 1 END,
+		struck_batch = CASE WHEN died THEN tried ELSE struck_batch END
+	FROM old
+	WHERE job_id = $3 AND generation = $4 AND error IS NULL AND NOT paused
+	  AND NOT EXISTS (SELECT FROM tine.live_nodes($1) n WHERE n.id = p.node_id AND n.id <> $1)
+	RETURNING ` + positionColumns + `, deaths, suspect_through, strikes, struck_batch`
+
+// Claim takes a job that is this node's or has no live owner. Whatever an earlier claim had in flight has by then
+// either been committed, and is counted, or never will be.
+// It returns ErrFenced if the job is another's, is paused, has failed, or is gone.
+func (s *Store) Claim(ctx context.Context, job JobID, generation int) (Grant, error) {
+	g := Grant{Claim: Claim{job, generation, randomID()}}
+	err := s.writeProgress(ctx, job, func(batch *pgx.Batch) {
+		batch.Queue(claimSQL, s.node, g.Claim.token, job, generation).QueryRow(func(row pgx.Row) error {
+			return row.Scan(&g.Start.BatchID, &g.Start.AcceptedAt, &g.Start.Tuples, &g.Start.Bytes,
+				&g.Deaths, &g.SuspectThrough, &g.Strikes, &g.StruckBatch)
+		})
+		batch.Queue(`
+			SELECT first_id, last_id, cause FROM tine.skips JOIN tine.progress USING (job_id)
+			WHERE job_id = $1 AND generation = $2 AND last_id > committed ORDER BY first_id`, job, generation,
+		).Query(func(rows pgx.Rows) (err error) {
+			g.Skips, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Skip])
+			return err
+		})
+	})
+	if errors.Is(err, pgx.ErrNoRows) {
+		return g, ErrFenced
+	}
+	return g, err
+}
+
+// writeProgress runs statements that write a job's progress row, once its commit in flight has ended.
+func (s *Store) writeProgress(ctx context.Context, job JobID, queue func(*pgx.Batch)) error {
+	return s.insist(ctx, "tine.progress", job, func() error {
+		var batch pgx.Batch
+		batch.Queue(`SELECT set_config('lock_timeout', $1, true)`, lockTimeout)
+		queue(&batch)
+		return classify(s.owners.SendBatch(ctx, &batch).Close())
+	})
+}
+
+// Release ends a claim in good order, and leaves the job without an owner.
+func (s *Store) Release(ctx context.Context, claim Claim) error {
+	return s.endClaim(ctx, claim, nil, nil)
+}
+
+// Fail ends a claim, and records why the batches after the committed one, up to through, cannot be run.
+func (s *Store) Fail(ctx context.Context, claim Claim, through int64, cause string) error {
 	cause = strings.ToValidUTF8(strings.ReplaceAll(cause, "\x00", `\0`), "\uFFFD")
+	return s.endClaim(ctx, claim, &through, &cause)
+}
+
+func (s *Store) endClaim(ctx context.Context, claim Claim, through *int64, cause *string) error {
 	tag, err := s.owners.Exec(ctx, `
-		UPDATE tine.progress SET error = $5, node_id = NULL, token = NULL
-		WHERE job_id = $1 AND generation = $2 AND token = $3 AND committed = $4`,
-		claim.job, claim.generation, claim.token, committed, cause)
+		UPDATE tine.progress SET node_id = NULL, token = NULL, failed_through = $4, error = $5
+		WHERE job_id = $1 AND generation = $2 AND token = $3 # tine.era()`,
+		claim.job, claim.generation, claim.token, through, cause)
 	if err == nil && tag.RowsAffected() == 0 {
 		return ErrFenced
 	}
 	return classify(err)
-}
-
-// Await tells a job's owner, wherever it is, that a client waits for this batch, and returns the committed one.
-func (s *Store) Await(ctx context.Context, job JobID, generation int, batchID int64) (committed int64, err error) {
-	err = s.appends.QueryRow(ctx, `
-		WITH asked AS (
-			UPDATE tine.counters SET awaited = $3 WHERE job_id = $1 AND awaited < $3 AND $3 <= accepted
-			AND $3 > (SELECT committed FROM tine.progress WHERE job_id = $1 AND generation = $2))
-		SELECT committed FROM tine.progress WHERE job_id = $1 AND generation = $2`, job, generation, batchID).Scan(&committed)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return 0, ErrNoJob
-	}
-	return committed, classify(err)
 }

@@ -34,15 +34,33 @@ type Key struct {
 type Record struct {
 	FirstID, LastID int64
 	AcceptedAt      time.Time
-	Version         int
-	Data            []byte
+	// Tuples and Bytes are totals of all batches up to LastID.
+	Tuples, Bytes int64
+	Version       int
+	Data          []byte
 }
 
 // Append adds a run and its keys to the log, durably and in one round trip.
 // After ErrNoJob, ErrRepeated or ErrBacklog it has stored nothing.
 func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
-	if len(run.Keys) == 0 {
-		if firstID, acceptedAt, err = s.appendUnkeyed(ctx, run); !errors.Is(err, pgx.ErrNoRows) {
+	err = s.insist(ctx, "tine.counters", run.Job, func() (err error) {
+		if !armed("append.locked") {
+			firstID, acceptedAt, err = s.append(ctx, s.appends, run)
+			return err
+		}
+		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
+			if firstID, acceptedAt, err = s.append(ctx, tx, run); err == nil {
+				Reach("append.locked")
+			}
+			return err
+		})
+	})
+	return firstID, acceptedAt, err
+}
+
+func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
+	if len(run.Keys) == 0 && s.hasSessions {
+		if firstID, acceptedAt, err = appendUnkeyed(ctx, db, run); !errors.Is(err, pgx.ErrNoRows) {
 			return firstID, acceptedAt, classify(err)
 		}
 	}
@@ -53,7 +71,7 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 		firsts, lasts = append(firsts, key.FirstID), append(lasts, key.LastID)
 	}
 	var outcome string
-	err = s.appends.QueryRow(ctx,
+	err = db.QueryRow(ctx,
 		`SELECT outcome, coalesce(first_id, 0), accepted_at FROM tine.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
 		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
 		keys, fingerprints, answers, firsts, lasts).Scan(&outcome, &firstID, &acceptedAt)
@@ -65,14 +83,15 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 
 // appendUnkeyed is tine.append at two thirds of the cost. With no key to look up, it needs no snapshot newer than its
 // wait for the counter. It returns no row where the function would refuse, and leaves that to say why.
-func (s *Store) appendUnkeyed(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
-	err = s.appends.QueryRow(ctx, `
+// Its lock_timeout is the session's.
+func appendUnkeyed(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
+	err = db.QueryRow(ctx, `
 		WITH counter AS (
 			UPDATE tine.counters
 			SET accepted = accepted + $3, accepted_at = greatest(clock_timestamp(), accepted_at), tuples = tuples + $4, bytes = bytes + $5
 			WHERE job_id = $1 AND version = $2 AND bytes - (SELECT max(bytes) FROM tine.progress WHERE job_id = $1) < $7
-			RETURNING accepted, accepted_at)
-		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, $2, $6 FROM counter
+			RETURNING accepted, accepted_at, tuples, bytes)
+		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, tuples, bytes, $2, $6 FROM counter
 		RETURNING first_id, accepted_at`,
 		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog).Scan(&firstID, &acceptedAt)
 	return firstID, acceptedAt, err
@@ -88,10 +107,12 @@ func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, erro
 
 // ReadLog returns the first few records that end with a batch from fromID to toID: at least one if there is any,
 // and no more once they hold maxBytes.
-func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) ([]Record, error) {
-	return collectInIndexOrder[Record](ctx, s.owners, `
-		SELECT first_id, last_id, accepted_at, version, data FROM (
+func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) (records []Record, err error) {
+	batch := inIndexOrder(&records, `
+		SELECT first_id, last_id, accepted_at, tuples, bytes, version, data FROM (
 			SELECT *, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before
 			FROM `+job.table("log")+` WHERE last_id BETWEEN $1 AND $2 ORDER BY last_id LIMIT 256
 		) records WHERE before < $3 ORDER BY last_id`, fromID, toID, maxBytes)
+	err = s.owners.SendBatch(ctx, batch).Close()
+	return records, classify(err)
 }

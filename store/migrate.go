@@ -19,6 +19,8 @@ import (
 const migrationLock = 0x74696e65
 
 func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) error {
+	config = config.Copy()
+	config.RuntimeParams["application_name"] = "tine-migration" // It is no node yet, and must not pass for a dead one.
 	conn, err := pgx.ConnectConfig(ctx, config)
 	if err != nil {
 		return classify(err)
@@ -35,6 +37,7 @@ func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) error {
 
 func migrateUp(ctx context.Context, tx pgx.Tx) error {
 	_, err := tx.Exec(ctx, fmt.Sprintf(`
+		SET LOCAL idle_in_transaction_session_timeout = '10s'; -- so that a frozen node keeps no other from starting
 		SELECT pg_advisory_xact_lock(%d);
 		CREATE SCHEMA IF NOT EXISTS tine;
 		CREATE TABLE IF NOT EXISTS tine.schema_migrations (version bigint PRIMARY KEY, dirty boolean NOT NULL)`, migrationLock))
@@ -53,7 +56,8 @@ func migrateUp(ctx context.Context, tx pgx.Tx) error {
 	case errors.Is(err, migrate.ErrNoChange):
 		return nil
 	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("a newer version of tine has migrated it: %w", err)
+		version, _, _ := migrator.Version() // Up has just read it.
+		return fmt.Errorf("a newer version of tine has migrated it, to schema version %d; nothing was changed: upgrade this server", version)
 	default:
 		return err
 	}

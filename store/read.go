@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -15,19 +16,37 @@ const scanRows = 4096
 
 const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND generation = $2`
 
+// ownerReadTimeout ends an owner's wait for one vector of rows, whose answer must have been lost.
+const ownerReadTimeout = 30 * time.Second
+
 // Reader reads whole rows of states, hidden columns too.
-type Reader struct{ db querier }
+type Reader struct {
+	read func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error)
+}
 
-// Latest returns a Reader for owners, which is safe for concurrent use. Each statement sees what is committed then.
-func (s *Store) Latest() Reader { return Reader{s.lookups} }
+// Latest returns a Reader for a job's owner, which is safe for concurrent use.
+// Each statement sees what is committed then.
+func (s *Store) Latest(job JobID) Reader {
+	return Reader{func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
+		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
+		defer cancel()
+		err = s.lookupTurns.take(ctx, job, func() error {
+			found, err = readerOf(s.lookups).read(ctx, columns, sql, args...)
+			return err
+		})
+		return found, err
+	}}
+}
 
-func (r Reader) read(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
-	rows, err := r.db.Query(ctx, sql, args...)
-	if err != nil {
-		return nil, classify(err)
-	}
-	found := column.NewStateRows(columns)
-	return found, classify(readRows(found, rows))
+func readerOf(db querier) Reader {
+	return Reader{func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
+		rows, err := db.Query(ctx, sql, args...)
+		if err != nil {
+			return nil, classify(err)
+		}
+		found := column.NewStateRows(columns)
+		return found, classify(readRows(found, rows))
+	}}
 }
 
 // Lookup returns the rows that have these stored keys.
@@ -67,12 +86,14 @@ type Snapshot struct {
 
 // Snapshot calls read with a snapshot that lasts until it returns.
 func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read func(*Snapshot) error) error {
-	return transact(ctx, s.reads, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		snapshot := &Snapshot{Reader: Reader{tx}, tx: tx}
-		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
-			return classifyPosition(err)
-		}
-		return read(snapshot)
+	return s.scanTurns.take(ctx, job, func() error {
+		return transact(ctx, s.reads, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+			snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
+			if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
+				return classifyPosition(err)
+			}
+			return read(snapshot)
+		})
 	})
 }
 
@@ -95,7 +116,7 @@ func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.S
 	}
 	for more := true; more; {
 		// This statement's columns differ from one cursor to the next, so its description must not be cached.
-		rows, err := Reader{tx}.read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", scanRows), pgx.QueryExecModeDescribeExec)
+		rows, err := readerOf(tx).read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", scanRows), pgx.QueryExecModeDescribeExec)
 		if err != nil {
 			return err
 		}
@@ -121,10 +142,10 @@ func (s *Store) Page(ctx context.Context, from Selection, limit int) (*column.St
 	batch.Queue(positionSQL, from.Table.job, from.Table.generation).QueryRow(position.scan)
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error { return readRows(found, rows) })
 	batch.Queue("COMMIT")
-	pool := s.reads
+	pool, turns := s.reads, s.scanTurns
 	if _, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
-		pool = s.lookups
+		pool, turns = s.lookups, s.lookupTurns
 	}
-	err := pool.SendBatch(ctx, &batch).Close()
-	return found, position, classifyPosition(err)
+	err := turns.take(ctx, from.Table.job, func() error { return classifyPosition(pool.SendBatch(ctx, &batch).Close()) })
+	return found, position, err
 }

@@ -76,12 +76,18 @@ func (f *fixture) create(name string, state State) {
 	f.job, err = f.CreateJob(f.t.Context(), name, "{}", []State{state})
 	check(f.t, err)
 	f.table, f.committed = Tables(f.job.Status, []State{state})[0], 0
-	f.claim, _, err = f.Claim(f.t.Context(), f.job.ID, f.job.Generation)
+	f.reclaim()
+}
+
+func (f *fixture) reclaim() {
+	f.t.Helper()
+	grant, err := f.Claim(f.t.Context(), f.job.ID, f.job.Generation)
 	check(f.t, err)
+	f.claim = grant.Claim
 }
 
 func (f *fixture) step() Step {
-	return Step{f.claim, f.committed, Position{BatchID: f.committed + 1, AcceptedAt: time.Now()}}
+	return Step{Claim: f.claim, From: f.committed, To: Position{BatchID: f.committed + 1, AcceptedAt: time.Now()}}
 }
 
 func (f *fixture) commit(changes Changes, chunks ...Chunk) error {

@@ -141,7 +141,7 @@ func TestEveryTypeSurvivesEveryWrite(t *testing.T) {
 			inserts, updates := randomRows(state, n, 1), randomRows(state, n, 2)
 			for _, changes := range []Changes{{Inserts: inserts}, {Updates: updates}, {Deletes: inserts.Keys}} {
 				check(t, f.commit(changes))
-				got, err := f.Latest().Lookup(t.Context(), f.table, inserts.Keys)
+				got, err := f.Latest(f.job.ID).Lookup(t.Context(), f.table, inserts.Keys)
 				check(t, err)
 				wantRows(t, got, cmp.Or(changes.Inserts, changes.Updates, &column.StateRows{}))
 			}

@@ -1,0 +1,28 @@
+//go:build faults
+
+package jobs
+
+import (
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"sync"
+)
+
+// These settings must change no result. Each is off if it is unset or 0.
+var (
+	vectorSize, _ = strconv.Atoi(os.Getenv("TINE_FAULT_VECTOR_SIZE"))
+	commitSeed, _ = strconv.ParseUint(os.Getenv("TINE_FAULT_COMMIT_SEED"), 10, 64)
+)
+
+var (
+	commitMutex sync.Mutex
+	commitDice  = rand.New(rand.NewPCG(commitSeed, 0))
+)
+
+// cutEarly ends commits after random numbers of batches.
+func cutEarly() bool {
+	commitMutex.Lock()
+	defer commitMutex.Unlock()
+	return commitSeed != 0 && commitDice.IntN(4) == 0
+}

@@ -1,0 +1,75 @@
+package jobs
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// KeptCommits is how many of a job's commits are remembered.
+const KeptCommits = store.KeptCommits
+
+// Commit is one transaction of a job's owner.
+type Commit struct {
+	FirstBatchID, LastBatchID int64
+	// AcceptedAt is that of the last batch. CommittedAt is when the transaction began.
+	AcceptedAt, CommittedAt time.Time
+	// Tuples were taken in, and Rows of states written.
+	Tuples, Rows int64
+	// Steps is empty for a deletion of rows.
+	Steps []StepCounts
+}
+
+// StepCounts counts the tuples that entered a step, left it, and became its dead letters.
+type StepCounts struct {
+	// Step is its path in the plan.
+	Step            string
+	In, Out, Failed int64
+}
+
+// Commits returns a job's last commits, newest first.
+func (m *Manager) Commits(ctx context.Context, name string, limit int) ([]Commit, error) {
+	j, _, err := m.load(ctx, name)
+	if err != nil {
+		return nil, translate(err, name)
+	}
+	if j.unusable != nil {
+		return nil, j.unusable
+	}
+	stored, err := m.store.Commits(ctx, j.id, limit)
+	commits := make([]Commit, len(stored))
+	for i, c := range stored {
+		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Tuples, c.Rows, nameCounts(j.plan.Streams.Nodes, c.Steps)}
+	}
+	return commits, translate(err, name)
+}
+
+func flattenCounts(counts []engine.StepCounts) []int64 {
+	flat := make([]int64, 0, 3*len(counts))
+	for _, c := range counts {
+		flat = append(flat, c.In, c.Out, c.Failed)
+	}
+	return flat
+}
+
+// nameCounts undoes flattenCounts. Where the planner made several nodes of one step, tuples enter the first and leave
+// the last.
+func nameCounts(nodes []*plan.Node, flat []int64) []StepCounts {
+	if len(flat) != 3*len(nodes) {
+		return nil
+	}
+	var steps []StepCounts
+	for _, node := range nodes {
+		in, out, failed := flat[3*node.ID], flat[3*node.ID+1], flat[3*node.ID+2]
+		if i := slices.IndexFunc(steps, func(s StepCounts) bool { return s.Step == node.Path }); i >= 0 {
+			steps[i].Out, steps[i].Failed = out, steps[i].Failed+failed
+		} else {
+			steps = append(steps, StepCounts{node.Path, in, out, failed})
+		}
+	}
+	return steps
+}

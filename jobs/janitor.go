@@ -1,0 +1,104 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/store"
+)
+
+const (
+	sweepInterval = 500 * time.Millisecond
+	// sweepPause comes between two slices of one job, and sweepRound is the most time spent between two rests.
+	sweepPause = 10 * time.Millisecond
+	sweepRound = time.Second
+	// A job is swept each time that an eighth of its retain has passed, within these bounds, and each time that it has
+	// added a sixteenth of a cap.
+	minSweepPeriod = time.Second
+	maxSweepPeriod = 5 * time.Minute
+	// minVacuumBytes is the least that is worth a vacuum.
+	minVacuumBytes = 1 << 20
+)
+
+// janitor removes what jobs no longer retain. A job is swept by its owner's node, and one without an owner by any.
+type janitor struct {
+	manager *Manager
+	chores  map[*job]*chore
+}
+
+type chore struct {
+	due time.Time
+	// removed counts the bytes since the last vacuum.
+	removed int64
+}
+
+// sweep is a duty. It takes one slice of each kind from each job that is due, in no fixed order, so none waits long.
+func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
+	rest, start := sweepInterval, time.Now()
+	config, chores := &n.manager.config, map[*job]*chore{}
+	for _, j := range n.manager.knownJobs() {
+		if j.unusable != nil || !j.ownedHere() && !j.halted.Load() {
+			continue
+		}
+		period, c := min(max(j.plan.Retain/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
+		if c == nil {
+			c = &chore{due: start.Add(rand.N(period))}
+		}
+		chores[j] = c
+		grown := j.unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16
+		if !grown && start.Before(c.due) || time.Since(start) > sweepRound {
+			continue
+		}
+		j.unswept.Store(0)
+		more, sweepErr := j.sweep(ctx, c)
+		switch c.due = start.Add(period); {
+		case sweepErr != nil && !errors.Is(sweepErr, store.ErrNoJob):
+			c.due, err = start.Add(min(period, tidyInterval)), errors.Join(err, fmt.Errorf("topology %s: %w", j.name, sweepErr))
+		case more:
+			c.due, rest = start, sweepPause
+		}
+	}
+	n.chores = chores
+	return rest, err
+}
+
+// sweep removes one slice of each kind, and reports whether there is more.
+func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
+	config := &j.manager.config
+	count := func(swept store.Swept, sweepErr error) {
+		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
+	}
+	feeds := []string{engine.DeadLetterFeed}
+	for _, output := range j.plan.Outputs {
+		feeds = append(feeds, output.Name)
+	}
+	sizes := make([]int64, len(feeds))
+	for i, feed := range feeds {
+		var unmeasured bool
+		if unmeasured, sizes[i], err = j.store.MeasureFeed(ctx, j.id, feed); err != nil {
+			return false, err
+		}
+		more = more || unmeasured
+	}
+	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
+	keep := store.Retention{Age: j.plan.Retain, Bytes: fairLimit(slices.Clone(sizes), config.MaxRetainedOutputs)}
+	for i, feed := range feeds {
+		if sizes[i] > 0 {
+			count(j.store.SweepFeed(ctx, j.id, feed, keep))
+		}
+	}
+	count(j.store.SweepLog(ctx, j.id, store.Retention{Age: j.plan.Retain, Bytes: config.MaxRetainedBatches}))
+	count(j.store.SweepKeys(ctx, j.id))
+	if err == nil && c.removed >= minVacuumBytes {
+		var vacuumed bool
+		if vacuumed, err = j.store.Vacuum(ctx, j.id, c.removed); vacuumed {
+			c.removed = 0
+		}
+	}
+	return more, err
+}

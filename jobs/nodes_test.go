@@ -1,0 +1,231 @@
+package jobs
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tine-stream/tine/store"
+)
+
+// eventually waits for something that gives no signal.
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("it never came about that %s", what)
+		}
+	}
+}
+
+// numbers returns a function that runs a query for one number.
+func (n node) numbers() func(sql string) int64 {
+	conn := n.session("")
+	return func(sql string) (number int64) {
+		n.t.Helper()
+		check(n.t, conn.QueryRow(n.t.Context(), sql).Scan(&number))
+		return number
+	}
+}
+
+func named(document, name string) string {
+	return strings.Replace(document, "name: t", "name: "+name, 1)
+}
+
+func (n node) pushTo(name, body string) *Receipt {
+	n.t.Helper()
+	request := pushOf(body, waiting)
+	request.Topology = name
+	return n.send(request)
+}
+
+func (n node) owned() (count int) {
+	for j := range n.eachJob {
+		if j.currentOwner() != nil {
+			count++
+		}
+	}
+	return count
+}
+
+func TestPlacement(t *testing.T) {
+	old := func(id store.NodeID, declined ...store.JobID) store.Member {
+		return store.Member{ID: id, Age: time.Hour, Declined: declined}
+	}
+	for name, c := range map[string]struct {
+		members []store.Member
+		owners  []store.NodeID // of jobs 0, 1, ...
+		want    string         // what node 1 claims, spares, and claims a while later
+	}{
+		"alone":                       {[]store.Member{old(1)}, []store.NodeID{0, 1, 0}, "[0 2] [] [0 2]"},
+		"orphans are shared":          {[]store.Member{old(1), old(2)}, []store.NodeID{1, 0, 0, 0}, "[2] [] [1 2 3]"},
+		"even enough":                 {[]store.Member{old(1), old(2)}, []store.NodeID{1, 1, 2}, "[] [] []"},
+		"uneven":                      {[]store.Member{old(1), old(2)}, []store.NodeID{1, 1}, "[] [0 1] []"},
+		"a newcomer waits":            {[]store.Member{old(1), {ID: 2}}, []store.NodeID{1, 1}, "[] [] []"},
+		"not to one that declines":    {[]store.Member{old(1), old(2, 0, 2)}, []store.NodeID{1, 1, 1}, "[] [1] []"},
+		"nor when it is an orphan":    {[]store.Member{old(1), old(2, 1)}, []store.NodeID{1, 0}, "[1] [] [1]"},
+		"what none can run is passed": {[]store.Member{old(1, 2), old(2, 2)}, []store.NodeID{1, 1, 0}, "[] [0 1] []"},
+	} {
+		var statuses []store.Status
+		for id, owner := range c.owners {
+			statuses = append(statuses, store.Status{ID: store.JobID(id), Owner: owner})
+		}
+		ids := func(statuses []store.Status) (ids []store.JobID) {
+			for _, status := range statuses {
+				ids = append(ids, status.ID)
+			}
+			return ids
+		}
+		p, now := placement{self: 1}, time.Now()
+		claim, spare := p.decide(now, c.members, statuses)
+		later, _ := p.decide(now.Add(orphanGrace), c.members, statuses)
+		if got := fmt.Sprint(ids(claim), ids(spare), ids(later)); got != c.want {
+			t.Errorf("%s: got %s, want %s", name, got, c.want)
+		}
+	}
+}
+
+func TestJobsSpreadAndComeBack(t *testing.T) {
+	t.Parallel()
+	n, names := start(t, Config{}), []string{"a", "b", "c", "d"}
+	for _, name := range names {
+		n.create(named(totals, name))
+	}
+	other := n.peer()
+	n.session(`UPDATE tine.nodes SET started_at = started_at - interval '1 minute'`)
+	rounds := 0
+	pushToAll := func() {
+		rounds++
+		for _, name := range names {
+			want(t, n.pushTo(name, `{"key":"a","n":1}`).Committed, true)
+		}
+	}
+	eventually(t, "each node owns two jobs", func() bool {
+		pushToAll()
+		return n.owned() == 2 && other.owned() == 2
+	})
+	other.Close()
+	number := n.numbers()
+	want(t, number(`SELECT count(*) FROM tine.nodes`), 1)
+	pushToAll()
+	want(t, n.owned(), 4)
+	want(t, number(`SELECT sum(deaths) FROM tine.progress`), 0)
+	for _, name := range names {
+		want(t, number(`SELECT total::bigint FROM tine_`+name+`.totals`), int64(rounds))
+	}
+}
+
+func TestManyClientsWaitOnAnotherNode(t *testing.T) {
+	t.Parallel()
+	const clients = 200
+	other := startWith(t, totals).peer()
+	var group sync.WaitGroup
+	for range clients {
+		group.Go(func() {
+			request := pushOf(`{"key":"a","n":1}`, waiting)
+			request.Return = []string{"changes"}
+			receipt, err := other.Push(t.Context(), request)
+			if err != nil || fmt.Sprintf("%s", receipt.Outputs["changes"]) != fmt.Sprintf(`[{"key":"a","total":%d}]`, receipt.BatchID) {
+				t.Errorf("got %+v, %v", receipt, err)
+			}
+		})
+	}
+	want(t, other.totals(clients), fmt.Sprintf(`{"key":"a","total":%d}`, clients))
+	group.Wait()
+	want(t, other.owned(), 0)
+}
+
+func TestOwnerHearsOfAWaitElsewhere(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals)
+	other := n.peer()
+	j, _, err := other.load(t.Context(), "t")
+	check(t, err)
+	defer j.progress.hasten(7)()
+	defer j.progress.hasten(9)()
+	eventually(t, "the owner knows of the first wait", func() bool {
+		_, awaited := n.known("t").progress.demand(0, 7)
+		return awaited
+	})
+}
+
+func TestCommitThatIsNeverAnsweredIsDoneAgain(t *testing.T) {
+	t.Parallel()
+	p := startProxy(t)
+	n := start(t, Config{DatabaseURL: p.url})
+	n.create(totals)
+	n.send(pushOf(`{"key":"a","n":1}`, waiting))
+	p.trap.Store(new([]byte("changes"))) // the feed's name, a parameter of the commit
+	want(t, n.send(pushOf(`{"key":"a","n":1}`, waiting)).Committed, true)
+	want(t, p.trap.Load(), nil)
+	want(t, n.totals(2), `{"key":"a","total":2}`)
+}
+
+func TestSilentPostgresIsUnavailable(t *testing.T) {
+	t.Parallel()
+	p, ctx := startProxy(t), t.Context()
+	n := start(t, Config{DatabaseURL: p.url})
+	n.create(totals)
+	n.send(pushOf(`{"key":"a","n":1}`, waiting))
+	p.silent.Store(true)
+	for range 3 { // The first is in flight when the silence is noticed.
+		_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
+		wantError(t, err, ErrUnavailable, "")
+	}
+	_, err := n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1})
+	wantError(t, err, ErrUnavailable, "not answered a heartbeat")
+	wantError(t, n.Ready(ctx), ErrUnavailable, "not answered a heartbeat")
+
+	p.silent.Store(false)
+	eventually(t, "the node is ready", func() bool { return n.Ready(ctx) == nil })
+	want(t, n.totals(n.push(`{"key":"a","n":1}`)), `{"key":"a","total":2}`)
+}
+
+func TestBlockedJobsHoldUpNoOther(t *testing.T) {
+	t.Parallel()
+	n, ctx := startWith(t, totals), t.Context()
+	n.create(named(totals, "other"))
+	n.send(pushOf(`{"key":"a","n":1}`, waiting))
+	lock, number := n.session(`BEGIN; LOCK tine.job_1_generation_1_state_0, tine.job_1_log`), n.numbers()
+	var blocked sync.WaitGroup
+	for range 50 {
+		blocked.Go(func() { _, _ = n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1}) })
+		blocked.Go(func() { _, _ = n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{})) })
+	}
+	eventually(t, "requests are blocked", func() bool {
+		return number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) >= 5
+	})
+	want(t, n.pushTo("other", `{"key":"a","n":1}`).Committed, true)
+	rows, err := n.ReadState(ctx, StateRequest{Topology: "other", State: "totals", Limit: 1})
+	check(t, err)
+	want(t, rows.Table.Len, 1)
+	check(t, lock.Close(ctx))
+	blocked.Wait()
+}
+
+// The node stays up, and remembers batches that the database no longer has.
+func TestDatabaseGoesBackInTime(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals)
+	other := n.peer()
+	other.send(pushOf(`{"key":"a","n":1}`, waiting))
+	tables := strings.Fields("counters progress job_1_log job_1_feeds job_1_generation_1_state_0")
+	var backup, restore string
+	for _, table := range tables {
+		backup += fmt.Sprintf("CREATE TABLE %s AS TABLE tine.%[1]s;", table)
+		restore += fmt.Sprintf("DELETE FROM tine.%s; INSERT INTO tine.%[1]s TABLE %[1]s;", table)
+	}
+	n.session(backup)
+	for range 3 {
+		other.send(pushOf(`{"key":"a","n":10}`, waiting))
+	}
+	// One statement takes the locks, so that the restore meets no transaction halfway.
+	n.session(`LOCK tine.counters, tine.progress IN EXCLUSIVE MODE;` + restore +
+		`CREATE OR REPLACE FUNCTION tine.era() RETURNS bigint LANGUAGE sql STABLE AS 'SELECT 7'`)
+
+	want(t, other.push(`{"key":"a","n":100}`), 2)
+	want(t, other.totals(2), `{"key":"a","total":101}`)
+	want(t, n.totals(n.push(`{"key":"a","n":100}`)), `{"key":"a","total":201}`)
+}

@@ -1,0 +1,78 @@
+package jobs
+
+import (
+	"context"
+	"time"
+
+	"github.com/tine-stream/tine/store"
+)
+
+// await returns once a batch is committed, or with ErrTimeout.
+func (j *job) await(ctx context.Context, batchID int64, timeout time.Duration) error {
+	if j.progress.current().last >= batchID {
+		return nil
+	}
+	defer j.progress.hasten(batchID)()
+	deadline := time.NewTimer(timeout)
+	defer deadline.Stop()
+	if !j.ownedHere() {
+		j.manager.news.hurry()
+	}
+	for waiting := true; ; {
+		known := j.progress.current()
+		var err error
+		switch {
+		case known.last >= batchID:
+			return nil
+		case known.failure == "" && waiting:
+			waiting, err = j.awaitChange(ctx, known, deadline.C)
+		default:
+			err = j.giveUp(ctx, batchID, !waiting)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// giveUp returns the error that ends a wait, or nil if what this node knew turns out to be old: another node may just
+// have committed the batch, or resumed the job.
+func (j *job) giveUp(ctx context.Context, batchID int64, late bool) error {
+	stored, err := j.store.Job(ctx, j.name)
+	if err != nil {
+		return err
+	}
+	if !j.is(stored.Status) {
+		return store.ErrNoJob
+	}
+	j.progress.observe(stored.Status)
+	switch {
+	case stored.Committed >= batchID:
+		return nil
+	case stored.Error != "":
+		return errorf(ErrTimeout, "batch %d is not committed, because the job has failed: %s", batchID, stored.Error)
+	case late && stored.Paused:
+		return errorf(ErrTimeout, "batch %d was not committed in time; the job is paused at batch %d", batchID, stored.Committed)
+	case late:
+		return errorf(ErrTimeout, "batch %d was not committed in time; the job is at batch %d", batchID, stored.Committed)
+	default:
+		return nil
+	}
+}
+
+// awaitChange waits until known is out of date, and reports whether that came before the deadline.
+func (j *job) awaitChange(ctx context.Context, known commits, deadline <-chan time.Time) (bool, error) {
+	select {
+	case <-known.outdated:
+		return true, nil
+	case <-deadline:
+	case <-j.manager.draining.Done():
+	case <-j.life.Done():
+		if j.manager.draining.Err() == nil {
+			return false, store.ErrNoJob
+		}
+	case <-ctx.Done():
+		return false, ctx.Err()
+	}
+	return false, nil
+}

@@ -1,0 +1,92 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	watchInterval = 50 * time.Millisecond
+	// minDeadlyGrowth is the least growth of the heap that a node's death is put down to.
+	minDeadlyGrowth = 64 << 20
+)
+
+// watchdog stops a batch that takes too long, or that is about to exhaust the node's memory. Go does not say whose
+// memory is whose, so it goes by the growth of the live heap, and blames a batch only if it does the same again on
+// trial: alone, or time after time.
+type watchdog struct {
+	manager *Manager
+	running map[*owner]watch
+}
+
+// watch follows one batch.
+type watch struct {
+	batchID int64
+	// age counts looks and not the clock, which runs on while a node is frozen.
+	age       time.Duration
+	startHeap int64
+}
+
+// look is a duty.
+func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
+	w.update()
+	for o, seen := range w.running {
+		err = errors.Join(err, w.judge(ctx, o, seen))
+	}
+	return watchInterval, err
+}
+
+func (w *watchdog) update() {
+	running := map[*owner]watch{}
+	for j := range w.manager.eachJob {
+		o := j.currentOwner()
+		if o == nil {
+			continue
+		}
+		switch seen, batchID := w.running[o], o.running.Load(); batchID {
+		case 0:
+		case seen.batchID:
+			running[o] = watch{batchID, seen.age + watchInterval, seen.startHeap}
+		default:
+			running[o] = watch{batchID, 0, liveHeap()}
+		}
+	}
+	w.running = running
+}
+
+func (w *watchdog) judge(ctx context.Context, o *owner, seen watch) error {
+	config, id, growth := &w.manager.config, seen.batchID, liveHeap()-seen.startHeap
+	switch {
+	case seen.age > config.MaxBatchTime:
+		fault := faultIn(id, fmt.Errorf("batch %d ran for longer than the limit of %v (--max-batch-time)", id, config.MaxBatchTime))
+		fault.final = true
+		o.interrupt(fault)
+	case growth > config.MaxBatchMemory:
+		fault := faultIn(id, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory); push its tuples in smaller batches",
+			id, config.MaxBatchMemory>>20))
+		fault.final, fault.unproven = true, id != o.overgrown || o.overgrowths < maxStrikes && w.hasCompany(o)
+		o.interrupt(fault)
+	case growth > max(config.Memory/4, minDeadlyGrowth) && o.onTrial(id) && !o.accused.Load():
+		return o.accuse(ctx, id)
+	}
+	return nil
+}
+
+// hasCompany reports whether another long batch could account for the growth during this owner's.
+func (w *watchdog) hasCompany(o *owner) bool {
+	for other, seen := range w.running {
+		if other != o && seen.age > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func liveHeap() int64 {
+	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
+	metrics.Read(sample)
+	return int64(sample[0].Value.Uint64())
+}

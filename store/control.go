@@ -1,0 +1,74 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Pause ends a job's claim and allows no other. Nothing is committed after it has returned.
+func (s *Store) Pause(ctx context.Context, job JobID) error {
+	return s.writeProgress(ctx, job, func(batch *pgx.Batch) {
+		batch.Queue(`UPDATE tine.progress SET paused = true, node_id = NULL, token = NULL WHERE job_id = $1`, job)
+	})
+}
+
+// clearFailure gives a batch that was blamed for deaths a new start, but it is still watched.
+const clearFailure = `error = NULL, failed_through = NULL, strikes = 0`
+
+// Resume lets a paused or failed job be claimed again.
+func (s *Store) Resume(ctx context.Context, job JobID) error {
+	return s.writeProgress(ctx, job, func(batch *pgx.Batch) {
+		batch.Queue(`UPDATE tine.progress SET paused = false, `+clearFailure+` WHERE job_id = $1 AND (paused OR error IS NOT NULL)`, job)
+	})
+}
+
+// Skip is a run of batches that become dead letters instead of being run.
+type Skip struct {
+	FirstID, LastID int64
+	// Cause is why the job had failed on them.
+	Cause string
+}
+
+// Skip records a skip and clears the failure, if the job has failed on this batch.
+// It reports whether the batch is skipped, be it by this call or an earlier one.
+func (s *Store) Skip(ctx context.Context, job JobID, batchID int64) (skipped bool, err error) {
+	err = s.writeProgress(ctx, job, func(batch *pgx.Batch) {
+		batch.Queue(`
+			WITH failed AS (
+				SELECT generation, failed_through, error FROM tine.progress
+				WHERE job_id = $1 AND error IS NOT NULL AND committed + 1 = $2 FOR NO KEY UPDATE),
+			cleared AS (
+				UPDATE tine.progress p SET `+clearFailure+` FROM failed WHERE job_id = $1 AND p.generation = failed.generation)
+			INSERT INTO tine.skips SELECT $1, $2, failed_through, error FROM failed ON CONFLICT DO NOTHING`, job, batchID)
+		batch.Queue(`SELECT EXISTS (SELECT FROM tine.skips WHERE job_id = $1 AND $2 BETWEEN first_id AND last_id)`, job, batchID).
+			QueryRow(func(row pgx.Row) error { return row.Scan(&skipped) })
+	})
+	return skipped, err
+}
+
+// KeptCommits is how many of a job's commits are remembered.
+const KeptCommits = 100
+
+// Work is what the batches of one commit did.
+type Work struct {
+	// Tuples were taken in, and Rows of states written.
+	Tuples, Rows int64
+	// Steps has the tuples in, out and failed, for each step in turn.
+	Steps []int64
+}
+
+// Commit is a commit as it is remembered.
+type Commit struct {
+	FirstID, LastID         int64
+	AcceptedAt, CommittedAt time.Time
+	Work
+}
+
+// Commits returns a job's last commits, newest first.
+func (s *Store) Commits(ctx context.Context, job JobID, limit int) ([]Commit, error) {
+	return collect(ctx, s.reads, pgx.RowToStructByPos[Commit], `
+		SELECT first_id, last_id, accepted_at, committed_at, tuples, state_rows, steps FROM tine.commits
+		WHERE job_id = $1 ORDER BY last_id DESC LIMIT $2`, job, limit)
+}

@@ -1,0 +1,123 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+)
+
+// NodeID names one run of one server.
+type NodeID int64
+
+// Node returns this node's id.
+func (s *Store) Node() NodeID { return s.node }
+
+// Presence is what a node tells the others with each heartbeat.
+type Presence struct {
+	// Declined are the jobs that it cannot run.
+	Declined []JobID
+	// AwaitedJobs and AwaitedBatches pair jobs owned elsewhere with the first batch that a client here waits for.
+	AwaitedJobs    []JobID
+	AwaitedBatches []int64
+	// TrialBatch of TrialJob is to blame if the node dies now. Both are 0 if none is.
+	TrialJob   JobID
+	TrialBatch int64
+}
+
+// Heartbeat changes this node's presence and renews its lease. It must be called several times a second: see
+// tine.live_nodes. If it gets no answer, every call fails with ErrUnavailable until a later one does.
+func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
+	s.presenceMutex.Lock()
+	defer s.presenceMutex.Unlock()
+	change(&s.presence)
+	p := s.presence
+	alarm := time.AfterFunc(maxSilence, s.breaker.trip)
+	_, err := s.pulse.Exec(ctx, `
+		INSERT INTO tine.nodes VALUES ($1, $2, DEFAULT, DEFAULT, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE
+		SET seen_at = now(), declined = $3, awaited_jobs = $4, awaited_batches = $5, trial_job = $6, trial_batch = $7`,
+		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch)
+	if !alarm.Stop() {
+		for _, pool := range s.all() {
+			pool.Reset() // Their idle connections have been cut.
+		}
+	} else if err == nil {
+		s.breaker.reset()
+	}
+	return classify(err)
+}
+
+// Member is a live node.
+type Member struct {
+	ID       NodeID
+	Age      time.Duration
+	Declined []JobID
+}
+
+// Members returns the live nodes, by id.
+func (s *Store) Members(ctx context.Context) ([]Member, error) {
+	return collect(ctx, s.control, pgx.RowToStructByPos[Member],
+		`SELECT id, seen_at - started_at, declined FROM tine.live_nodes($1) ORDER BY id`, s.node)
+}
+
+// News is how far a job has come.
+type News struct {
+	Job                 JobID
+	Accepted, Committed int64
+	// Awaited has, in order, the first batch that each other node has a client waiting for.
+	Awaited []int64
+}
+
+// News returns that of the jobs which have just had a push, or have a client waiting. It is much cheaper than Statuses.
+func (s *Store) News(ctx context.Context) ([]News, error) {
+	return collect(ctx, s.control, pgx.RowToStructByPos[News], `
+		WITH waits AS (
+			SELECT id, unnest(awaited_jobs) AS job_id, unnest(awaited_batches) AS batch_id FROM tine.nodes
+			WHERE seen_at > now() - interval '5 seconds')
+		SELECT job_id, accepted, (SELECT max(committed) FROM tine.progress p WHERE p.job_id = c.job_id),
+		       ARRAY(SELECT batch_id FROM waits w WHERE w.job_id = c.job_id AND id <> $1 ORDER BY batch_id)
+		FROM tine.counters c WHERE accepted_at > now() - interval '2 seconds' OR job_id IN (SELECT job_id FROM waits)`, s.node)
+}
+
+// Leave ends this node's lease, so that others can claim its jobs at once.
+func (s *Store) Leave(ctx context.Context) error {
+	_, err := s.control.Exec(ctx, `DELETE FROM tine.nodes WHERE id = $1`, s.node)
+	return classify(err)
+}
+
+// endBackendsSQL ends the transactions of tine's that a condition picks. A role may end its own backends, and a
+// pooler passes application_name on. One that waits for a standby is spared, as ending it would show its commit early.
+const endBackendsSQL = `
+	SELECT pg_terminate_backend(pid) FROM (
+		SELECT *, application_name NOT IN (SELECT 'tine ' || id FROM tine.live_nodes($1)) AS orphaned FROM pg_stat_activity
+	) backend
+	WHERE datname = current_database() AND usename = session_user AND application_name ~ '^tine \d+$'
+	  AND pid <> pg_backend_pid() AND xact_start IS NOT NULL AND wait_event IS DISTINCT FROM 'SyncRep' AND `
+
+// insist repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout. In between
+// it ends the row's holder if that is frozen or cut off, for no timeout of Postgres's does in a pipeline or a COPY.
+// A wrong guess costs the holder a retry.
+func (s *Store) insist(ctx context.Context, table string, job JobID, attempt func() error) error {
+	for {
+		if err := attempt(); codeOf(err) != pgerrcode.LockNotAvailable {
+			return err
+		}
+		_, err := s.control.Exec(ctx, endBackendsSQL+`backend_xid IN (SELECT xmax FROM `+table+` WHERE job_id = $2)
+			AND (orphaned OR wait_event_type = 'Client' AND state_change < now() - interval '2 seconds')`, s.node, job)
+		if err != nil {
+			return classify(err)
+		}
+	}
+}
+
+// EndOrphans ends the transactions that nodes without a lease have left open, which would hold their locks and keep
+// vacuum from its work for as long as the node is frozen. It also forgets the nodes that are long dead.
+func (s *Store) EndOrphans(ctx context.Context) error {
+	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND xact_start < now() - interval '5 seconds'`, s.node)
+	_, err := s.control.Exec(ctx, `
+		DELETE FROM tine.nodes WHERE id IN (
+			SELECT id FROM tine.nodes WHERE seen_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)`)
+	return classify(errors.Join(endErr, err))
+}

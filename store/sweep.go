@@ -1,0 +1,127 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A sweep removes one slice in one short transaction, in which it never waits for this node.
+const (
+	sliceRows  = 2000
+	sliceBytes = 16 << 20
+	// keyLife is how long an idempotency key is kept.
+	keyLife = 24 * time.Hour
+	// smallTable is the size up to which a vacuum takes well under a second.
+	smallTable = 256 << 20
+)
+
+// Swept is what one slice held.
+type Swept struct{ Rows, Bytes int64 }
+
+// Full reports whether the slice ended at its bounds, so that more may be due.
+func (s Swept) Full() bool { return s.Rows >= sliceRows || s.Bytes >= sliceBytes }
+
+// Retention says what is kept: no more than is both younger than Age and within the newest Bytes.
+type Retention struct {
+	Age   time.Duration
+	Bytes int64
+}
+
+// sweep runs a statement that selects a Swept, while no other node sweeps the job.
+func (s *Store) sweep(ctx context.Context, job JobID, sql string, args ...any) (swept Swept, err error) {
+	var batch pgx.Batch
+	batch.Queue(`SELECT set_config('lock_timeout', $1, true), set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`, lockTimeout)
+	batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, migrationLock, int32(job))
+	batch.Queue(sql, append([]any{job}, args...)...).QueryRow(func(row pgx.Row) error { return row.Scan(&swept.Rows, &swept.Bytes) })
+	err = s.owners.SendBatch(ctx, &batch).Close()
+	Reach("sweep.after")
+	return swept, classify(err)
+}
+
+const sweptSQL = `SELECT count(*), coalesce(sum(size), 0)::bigint`
+
+// SweepLog removes the oldest records that are not to be kept, and never one with a batch that is not committed.
+func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept, error) {
+	return s.sweep(ctx, job, fmt.Sprintf(`
+		WITH oldest AS (
+			SELECT last_id, accepted_at, bytes - length(data) AS start, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before
+			FROM %[1]s WHERE last_id <= (SELECT min(committed) FROM tine.progress WHERE job_id = $1) ORDER BY last_id LIMIT $4),
+		removed AS (
+			DELETE FROM %[1]s WHERE last_id BETWEEN (SELECT min(last_id) FROM oldest) AND (
+				SELECT max(last_id) FROM oldest WHERE before < $5
+				AND (accepted_at < now() - $2::interval OR start < (SELECT bytes FROM tine.counters WHERE job_id = $1) - $3))
+			RETURNING length(data) AS size)
+		`+sweptSQL+` FROM removed`, job.table("log")), keep.Age, keep.Bytes, sliceRows, sliceBytes)
+}
+
+// SweepKeys removes the oldest idempotency keys that have had their day, and whose batches are committed.
+func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
+	return s.sweep(ctx, job, fmt.Sprintf(`
+		WITH removed AS (
+			DELETE FROM %[1]s k WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM %[1]s
+				WHERE accepted_at <= (SELECT least(now() - $2::interval, min(accepted_at)) FROM tine.progress WHERE job_id = $1)
+				ORDER BY accepted_at LIMIT $3))
+			RETURNING pg_column_size(k.*) AS size)
+		`+sweptSQL+` FROM removed`, job.table("keys")), keyLife, sliceRows)
+}
+
+// MeasureFeed adds a slice of new chunks to a feed's account. It returns how many, and the bytes in the account.
+func (s *Store) MeasureFeed(ctx context.Context, job JobID, feed string) (more bool, bytes int64, err error) {
+	const rows = 10 * sliceRows // Their lengths are all that is read.
+	counted, err := s.sweep(ctx, job, `
+		WITH account AS (
+			SELECT coalesce(max(counted_batch), 0) AS batch_id, coalesce(max(counted_stop), 0) AS stop, coalesce(max(bytes), 0) AS bytes
+			FROM tine.feeds WHERE job_id = $1 AND feed = $2),
+		added AS (
+			SELECT count(*) AS chunks, coalesce(sum(size), 0) + (SELECT bytes FROM account) AS bytes, max(ARRAY[batch_id, stop]) AS last FROM (
+				SELECT batch_id, stop, length(data) AS size FROM `+job.table("feeds")+`
+				WHERE feed = $2 AND (batch_id, stop) > ((SELECT batch_id FROM account), (SELECT stop FROM account))
+				ORDER BY batch_id, stop LIMIT $3) slice),
+		saved AS (
+			INSERT INTO tine.feeds (job_id, feed, counted_batch, counted_stop, bytes)
+			SELECT $1, $2, last[1], last[2], bytes FROM added WHERE chunks > 0
+			ON CONFLICT (job_id, feed) DO UPDATE
+			SET counted_batch = excluded.counted_batch, counted_stop = excluded.counted_stop, bytes = excluded.bytes)
+		SELECT chunks, bytes::bigint FROM added`, feed, rows)
+	return counted.Rows == rows, counted.Bytes, err
+}
+
+// SweepFeed removes the oldest measured chunks that are not to be kept. It finishes a batch that it has begun.
+func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Retention) (Swept, error) {
+	return s.sweep(ctx, job, fmt.Sprintf(`
+		WITH account AS (SELECT * FROM tine.feeds WHERE job_id = $1 AND feed = $2),
+		oldest AS (
+			SELECT batch_id, stop, written_at, sum(length(data)) OVER (ORDER BY batch_id, stop) - length(data) AS before FROM %[1]s
+			WHERE feed = $2 AND (batch_id, stop) > ((SELECT swept_batch FROM account), (SELECT swept_stop FROM account))
+			  AND (batch_id, stop) <= ((SELECT counted_batch FROM account), (SELECT counted_stop FROM account))
+			ORDER BY batch_id, stop LIMIT $5),
+		cut AS (
+			SELECT max(ARRAY[batch_id, stop]) AS last FROM oldest WHERE before < $6 AND batch_id <= (
+				SELECT max(batch_id) FROM oldest, account
+				WHERE written_at < now() - $3::interval OR bytes - before > $4::bigint OR batch_id = swept_batch)),
+		removed AS (
+			DELETE FROM %[1]s
+			WHERE feed = $2 AND batch_id BETWEEN (SELECT swept_batch FROM account) AND (SELECT last[1] FROM cut)
+			  AND ARRAY[batch_id, stop] <= (SELECT last FROM cut)
+			RETURNING length(data) AS size),
+		saved AS (
+			UPDATE tine.feeds SET swept_batch = last[1], swept_stop = last[2], bytes = bytes - (SELECT sum(size) FROM removed)
+			FROM cut WHERE job_id = $1 AND feed = $2 AND last IS NOT NULL)
+		`+sweptSQL+` FROM removed`, job.table("feeds")), feed, keep.Age, keep.Bytes, sliceRows, sliceBytes)
+}
+
+// Vacuum frees what sweeps have removed, if that is a good part of a small table, and reports whether it did.
+// Autovacuum, which looks once a minute, would let a job that retains little grow by a minute's input.
+func (s *Store) Vacuum(ctx context.Context, job JobID, removedBytes int64) (done bool, err error) {
+	tables := []string{job.table("log"), job.table("feeds"), job.table("keys")}
+	err = s.owners.QueryRow(ctx, `SELECT sum(pg_total_relation_size(name::regclass)) <= least($2, 8 * $3::bigint) FROM unnest($1::text[]) name`,
+		tables, smallTable, removedBytes).Scan(&done)
+	if err == nil && done {
+		_, err = s.owners.Exec(ctx, fmt.Sprintf("VACUUM (SKIP_LOCKED, TRUNCATE false) %s, %s, %s", tables[0], tables[1], tables[2]))
+	}
+	return done, classify(err)
+}
