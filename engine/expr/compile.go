@@ -127,7 +127,11 @@ func (c *compiler) field(s *Syntax) (*Expr, error) {
 		return Column(position, c.scope[position].Type), nil
 	}
 	known := slices.DeleteFunc(c.scope.Names(), func(name string) bool { return name == "" })
-	return nil, errorAt(s.offset, "unknown field %s%s", quote(s.text), nearest.Hint(s.text, known))
+	hint := nearest.Hint(s.text, known)
+	if s.isQuoted {
+		hint += "; double quotes make a name, and text is written in single quotes"
+	}
+	return nil, errorAt(s.offset, "unknown field %s%s", quote(s.text), hint)
 }
 
 func (c *compiler) call(s *Syntax) (*Expr, error) {

@@ -50,6 +50,8 @@ var (
 var slips = []struct{ prefix, advice string }{
 	{"==", "equality is written ="},
 	{"&&", "write and"},
+	{"@>", "there is no containment operator; read the value with -> or ->>, or write x = any(array)"},
+	{"?", "to test for a key, write j -> 'key' is not null"},
 	{"/*", "the comment is not closed"},
 	{"`", "a name is quoted with double quotes"},
 	{".", "a key of a JSON value is read with -> or ->>, and a name with a dot needs double quotes"},

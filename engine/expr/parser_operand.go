@@ -62,7 +62,9 @@ func (p *parser) named() *Syntax {
 	if p.accept("(") {
 		return p.callBody(cmp.Or(t.key, t.text), t.offset)
 	}
-	return p.node(syntaxField, t.text, t.offset)
+	s := p.node(syntaxField, t.text, t.offset)
+	s.isQuoted = t.kind == tokenQuotedName
+	return s
 }
 
 func (p *parser) typedLiteral() *Syntax {

@@ -57,6 +57,7 @@ type Syntax struct {
 	target   typeName // of a cast or a typed literal
 	position int      // of syntaxPosition
 	all      bool     // of syntaxQuantified
+	isQuoted bool     // of syntaxField
 
 	// Only an aggregate call may have these.
 	star, distinct bool
