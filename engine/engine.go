@@ -24,7 +24,7 @@ const (
 	defaultExchangeBytes = 16 << 20
 )
 
-// Options tune an engine. Zero stands for the default. Only MaxFanOut can change a result.
+// Options tune an engine. Zero stands for the default. Only the limits can change a result, by failing a batch.
 type Options struct {
 	// Workers is the most partitions of a stage that run at once.
 	Workers int
@@ -32,6 +32,8 @@ type Options struct {
 	VectorSize    int
 	ExchangeBytes int
 	MaxFanOut     int64
+	// MaxHeldBytes bounds what one step keeps of a batch in one partition: groups, tuples, results or feed chunks.
+	MaxHeldBytes int
 	// Peek gets a few tuples of each batch from each peek step, as JSON, from any goroutine.
 	Peek func(label string, tuple []byte)
 }
@@ -41,6 +43,7 @@ func (o Options) withDefaults() Options {
 	o.VectorSize = cmp.Or(o.VectorSize, defaultVectorSize)
 	o.ExchangeBytes = cmp.Or(o.ExchangeBytes, defaultExchangeBytes)
 	o.MaxFanOut = cmp.Or(o.MaxFanOut, DefaultMaxFanOut)
+	o.MaxHeldBytes = min(cmp.Or(o.MaxHeldBytes, maxHeldBytes), maxHeldBytes)
 	return o
 }
 

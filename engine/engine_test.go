@@ -94,6 +94,25 @@ func TestFanOutPastTheLimitNamesBatchAndStep(t *testing.T) {
 	}
 }
 
+func TestHoldingTooMuchNamesTheLimit(t *testing.T) {
+	for _, step := range []string{`top: {n: 99999, by: [v]}`, `output: out`, `aggregate: {all: array_agg(v)}`, `each: {bad: v::int}`} {
+		p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {map: {v: md5(i::text)}}, {`+step+`}, {output: all}]`), nil)
+		_, err := runAll(t, p, Options{MaxHeldBytes: 1 << 20}, `{"s": [{"n": 90000}]}`)
+		if failure, ok := errors.AsType[*StepError](err); !ok || failure.Step != "streams.x.steps[2]" || !strings.Contains(failure.Cause, "1 MiB") {
+			t.Errorf("%s: got %v", step, err)
+		}
+	}
+}
+
+func TestHugeValuesAreComputedInShortVectorsAndCutInDeadLetters(t *testing.T) {
+	db, _ := mustRun(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {each: {v: "repeat('x', 3000000 + i)"}},
+		{filter: 1 / (i - 7) < 5}, {aggregate: {n: count(*), longest: max(length(v))}}, {output: out}]`), nil, `{"s": [{"n": 20}]}`)
+	wantLines(t, "output", db.feeds["out"], `1 {"n":19,"longest":3000020}`)
+	if letters := db.feeds[DeadLetterFeed]; len(letters) != 1 || len(letters[0]) > 2*deadTupleStart {
+		t.Fatalf("%d dead letters, or a long one", len(letters))
+	}
+}
+
 func TestFanOutCostsNoMemory(t *testing.T) {
 	const tuples = 4_000_000
 	keys := strings.Repeat(`{"k": 1, "v": 1},`, 1999) + `{"k": 1, "v": 1}`

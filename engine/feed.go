@@ -20,6 +20,8 @@ type feed struct {
 	schema column.Schema
 	open   *column.Table
 	sealed []FeedChunk
+	// bytes is the size of those.
+	bytes int
 }
 
 func (f *feed) table() *column.Table {
@@ -52,6 +54,7 @@ func (f *feed) sealIfFull() {
 func (f *feed) seal() {
 	if f.open != nil && f.open.Len > 0 {
 		f.sealed = append(f.sealed, FeedChunk{Count: f.open.Len, Data: codec.AppendChunk(nil, f.schema, f.open)})
+		f.bytes += len(f.sealed[len(f.sealed)-1].Data)
 		f.open.Reset()
 	}
 }
@@ -64,7 +67,7 @@ func (f *feed) drain(chunks []FeedChunk, next *FeedChunk) []FeedChunk {
 		chunks = append(chunks, chunk)
 		next.First += chunk.Count
 	}
-	f.sealed = nil
+	f.sealed, f.bytes = nil, 0
 	return chunks
 }
 

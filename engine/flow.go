@@ -37,12 +37,16 @@ type batchContext struct {
 	fanOut atomic.Int64
 }
 
+// maxScratchValues shortens the vectors of a flow whose expressions have thousands of parts, each with a vector.
+const maxScratchValues = 8 << 20
+
 func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *state) *flow {
 	f := &flow{
 		plan: p, options: options, strict: strict, stateOf: stateOf, live: analyse(p, strict),
 		sites: make([][]*site, len(p.Nodes)), senders: make([][]*site, len(p.Nodes)), active: make([]bool, len(p.BatchGroups)),
 		rejected: feed{schema: DeadLetterSchema},
 	}
+	f.options.VectorSize = min(options.VectorSize, 1+maxScratchValues/(1+f.live.vectors))
 	for _, definition := range p.Stages {
 		f.stages = append(f.stages, newStage(f, definition))
 	}

@@ -14,13 +14,13 @@ type liveness struct {
 	// output is by node, then field; input is by node, input, then field.
 	output [][]bool
 	input  [][][]bool
-	// grows marks the nodes with an expression whose result can be far larger than its input.
-	grows []bool
+	// vectors is about how many the flow's expressions keep, in all partitions.
+	vectors int
 }
 
 // analyse works from the last node back. If resultLeaves, the last node's tuples are read from outside.
 func analyse(p *plan.Flow, resultLeaves bool) liveness {
-	l := liveness{make([][]bool, len(p.Nodes)), make([][][]bool, len(p.Nodes)), make([]bool, len(p.Nodes))}
+	l := liveness{output: make([][]bool, len(p.Nodes)), input: make([][][]bool, len(p.Nodes))}
 	for _, node := range p.Nodes {
 		l.output[node.ID] = slices.Repeat([]bool{resultLeaves && node.ID == len(p.Nodes)-1}, len(node.Schema))
 	}
@@ -34,7 +34,7 @@ func analyse(p *plan.Flow, resultLeaves bool) liveness {
 				r.expressions(edge.Partitioner)
 				r.all() // a null partition makes a dead letter
 			}
-			l.grows[node.ID] = l.grows[node.ID] || r.grows
+			l.vectors += r.parts * node.Stage.Parallelism
 			for field, read := range r.fields {
 				l.output[edge.From.ID][field] = l.output[edge.From.ID][field] || read
 			}
@@ -46,7 +46,7 @@ func analyse(p *plan.Flow, resultLeaves bool) liveness {
 // reads gathers the fields of one input that a node reads.
 type reads struct {
 	fields []bool
-	grows  bool
+	parts  int
 }
 
 func (r *reads) step(node *plan.Node, input int, output []bool) {
@@ -115,7 +115,7 @@ func (r *reads) expressions(all ...*expr.Expr) {
 			continue
 		}
 		r.add(e.Columns()...)
-		r.grows = r.grows || e.CanGrow()
+		r.parts += e.Parts()
 		if e.CanFail() {
 			r.all()
 		}

@@ -1,8 +1,11 @@
 package engine
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/codec"
@@ -13,8 +16,11 @@ import (
 
 const (
 	// maxHeldBytes bounds what one step keeps until its batch finishes, well within what a vector's spans can address.
-	maxHeldBytes  = 2 << 30
-	maxErrorBytes = 1000
+	maxHeldBytes = 2 << 30
+	// A dead letter has only the start of a tuple that is larger than any that can be pushed by default, as a string.
+	maxDeadTupleBytes = 2 << 20
+	deadTupleStart    = 64 << 10
+	maxErrorBytes     = 1000
 )
 
 // step is one node's work in one partition. For each batch it gets start, its tuples, then finish.
@@ -89,18 +95,25 @@ func (s *site) inputSchema() column.Schema { return s.node.Inputs[0].From.Schema
 // liveOutput says which of the fields that leave are read by any later step.
 func (s *site) liveOutput() []bool { return s.flow.live.output[s.node.ID] }
 
+// inlet gives the step fewer tuples at a time for as long as their values are too large to compute together.
 func (s *site) inlet(input int) inlet {
-	most := s.vectorSize()
-	if s.flow.live.grows[s.node.ID] {
-		most = min(most, expr.GrowingRows)
-	}
+	const retryEvery = 16
+	most, fitted := s.vectorSize(), 0
 	return func(rows column.Rows) error {
 		caller := s.partition.running
 		s.partition.running = s
 		s.counts.In += int64(len(rows.Sel))
-		for rest := rows.Sel; len(rest) > 0; rest = rest[len(rows.Sel):] {
+		for rest := rows.Sel; len(rest) > 0; {
 			rows.Sel = rest[:min(most, len(rest))]
-			if err := s.step.receive(input, rows); err != nil {
+			switch err := s.step.receive(input, rows); {
+			case err == nil:
+				rest = rest[len(rows.Sel):]
+				if fitted++; fitted%retryEvery == 0 {
+					most = min(2*most, s.vectorSize())
+				}
+			case errors.Is(err, expr.ErrVectorFull):
+				most = (len(rows.Sel) + 1) / 2
+			default:
 				return err
 			}
 		}
@@ -123,8 +136,12 @@ func (s *site) emit(rows column.Rows) error {
 	return nil
 }
 
-// reject makes dead letters of the step's input at the failed rows.
+// reject makes dead letters of the step's input at the failed rows. If they were too many at once, it makes none
+// and returns expr.ErrVectorFull, which the step must return before it has done anything with them.
 func (s *site) reject(code string, rows column.Rows, failures []expr.Failure) error {
+	if slices.ContainsFunc(failures, func(f expr.Failure) bool { return errors.Is(f.Err, expr.ErrVectorFull) }) {
+		return cmp.Or(s.flow.batch.ctx.Err(), expr.ErrVectorFull)
+	}
 	for _, failure := range failures {
 		if err := s.deadLetter(code, s.inputSchema(), rows.Cols, failure); err != nil {
 			return err
@@ -141,8 +158,11 @@ func (s *site) deadLetter(code string, schema column.Schema, cols []*column.Vect
 	s.counts.Failed++
 	s.flow.anyChunks.Store(true)
 	tuple := codec.AppendTuple(nil, schema, cols, int(failure.Row))
+	if len(tuple) > maxDeadTupleBytes {
+		tuple = codec.AppendString(nil, bytes.ToValidUTF8(tuple[:deadTupleStart], nil))
+	}
 	s.deadLetters.addDeadLetter(DeadLetter{s.node.Path, code, storable(failure.Err.Error()), tuple})
-	return nil
+	return s.hold(s.deadLetters.bytes)
 }
 
 func (s *site) fail(cause string) error {
@@ -163,9 +183,9 @@ func (s *site) fanOut(n int) error {
 }
 
 // hold checks the bytes that the step keeps until the batch finishes.
-func (s *site) hold(bytes int) error {
-	if bytes > maxHeldBytes {
-		return s.fail(fmt.Sprintf("the step holds more than the limit of %d GiB of one batch", maxHeldBytes>>30))
+func (s *site) hold(size int) error {
+	if most := s.flow.options.MaxHeldBytes; size > most {
+		return s.fail(fmt.Sprintf("the step holds more than the limit of %d MiB at once", most>>20))
 	}
 	return nil
 }

@@ -93,8 +93,12 @@ func (f *folder) mergePartials(rows column.Rows) {
 
 // inRuns calls visit with the batch's groups, in order, a vector at a time.
 func (f *folder) inRuns(visit func(groups []int32) error) error {
-	for start := 0; start < f.groups.Len(); start += f.vectorSize() {
-		f.run = countFrom(f.run, start, min(f.vectorSize(), f.groups.Len()-start))
+	most := f.vectorSize()
+	if f.aggregation.CanGrow() {
+		most = min(most, expr.GrowingRows)
+	}
+	for start := 0; start < f.groups.Len(); start += most {
+		f.run = countFrom(f.run, start, min(most, f.groups.Len()-start))
 		if err := visit(f.run); err != nil {
 			return err
 		}

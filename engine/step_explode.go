@@ -73,7 +73,7 @@ func newExplodeStep(s *site, op *plan.Explode) step {
 	if first, last, ok := op.Array.AsSeries(); ok {
 		return &seriesStep{widener: newWidener(s), first: first.NewEvaluator(), last: last.NewEvaluator()}
 	}
-	return &explodeStep{picker{widener: newWidener(s)}, op.Array.NewEvaluator(), make([]*column.Vector, 1)}
+	return &explodeStep{picker{widener: newWidener(s)}, op.Array.NewBoundedEvaluator(nil), make([]*column.Vector, 1)}
 }
 
 func (s *explodeStep) receive(_ int, rows column.Rows) error {

@@ -55,15 +55,18 @@ type mapStep struct {
 
 func newMapStep(s *site, op *plan.Map) *mapStep {
 	m := &mapStep{site: s, keep: op.Keep, computed: make([]*expr.Evaluator, len(op.Computed)), cols: make([]*column.Vector, len(s.node.Schema))}
+	var last *expr.Evaluator
 	for i, computed := range op.Computed {
 		if s.liveOutput()[len(op.Keep)+i] || computed.CanFail() {
-			m.computed[i] = computed.NewEvaluator()
+			last = computed.NewBoundedEvaluator(last)
+			m.computed[i] = last
 		}
 	}
 	return m
 }
 
 func (s *mapStep) receive(_ int, rows column.Rows) error {
+	defer clear(s.cols) // so that an idle partition keeps no large value alive
 	for i, position := range s.keep {
 		s.cols[i] = rows.Cols[position]
 	}
@@ -114,6 +117,9 @@ type outputStep struct {
 func (s *outputStep) receive(_ int, rows column.Rows) error {
 	s.flow.anyChunks.Store(true)
 	s.feed.add(rows)
+	if err := s.hold(s.feed.bytes); err != nil {
+		return err
+	}
 	return s.emit(rows)
 }
 

@@ -114,7 +114,8 @@ func (j *job) checkOutput(name string) error {
 }
 
 func (j *job) engineOptions() engine.Options {
-	return engine.Options{VectorSize: vectorSize, MaxFanOut: j.manager.config.MaxFanOut, Peek: func(label string, tuple []byte) {
+	config := &j.manager.config
+	return engine.Options{VectorSize: vectorSize, MaxFanOut: config.MaxFanOut, MaxHeldBytes: int(config.MaxBatchMemory), Peek: func(label string, tuple []byte) {
 		if j.peeks.Allow() {
 			j.logger.Info("peek", "label", label, "tuple", string(tuple))
 		}

@@ -201,6 +201,11 @@ func (a *Aggregation) FollowsAccumulators() bool {
 	return !slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil || a.calls[v.calls[0]].resultCanFail })
 }
 
+// CanGrow reports whether a value can be far larger than its accumulators.
+func (a *Aggregation) CanGrow() bool {
+	return slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil && v.around.CanGrow() })
+}
+
 // Partials returns the columns that carry accumulators between partitions: each call's stored ones in turn.
 func (a *Aggregation) Partials() column.Schema {
 	var schema column.Schema

@@ -36,7 +36,7 @@ func (a *Aggregation) NewArguments(ctx *expr.Context) *Arguments {
 			c.filter = call.filter.NewEvaluator()
 		}
 		for _, arg := range call.args {
-			c.args = append(c.args, arg.NewEvaluator())
+			c.args = append(c.args, arg.NewBoundedEvaluator(nil))
 		}
 	}
 	return all

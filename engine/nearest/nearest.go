@@ -30,7 +30,7 @@ func Hint(name string, known []string) string {
 		return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b))
 	})
 	ranked = slices.Compact(ranked)
-	if best := distances[ranked[0]]; best <= max(1, len(name)/3) {
+	if best := distances[ranked[0]]; best <= max(1, len(letters(name))/3) {
 		ranked = slices.DeleteFunc(ranked, func(candidate string) bool { return distances[candidate] > best })
 		return fmt.Sprintf("; did you mean %s?", quoted(ranked, mostSuggested, " or "))
 	}
