@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
+	"slices"
 	"testing"
 
 	"github.com/tine-stream/tine/engine"
@@ -70,7 +71,7 @@ func FuzzRecord(f *testing.F) {
 		f.Add(data[:len(data)-crc32.Size], uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
-		data := binary.BigEndian.AppendUint32(content[:len(content):len(content)], crc32.Checksum(content, castagnoli))
+		data := binary.BigEndian.AppendUint32(slices.Clip(content), crc32.Checksum(content, castagnoli))
 		record := store.Record{FirstID: 1, LastID: 1 + int64(more), Data: data}
 		entries, err := decodeRecord(p, record)
 		if err != nil {
