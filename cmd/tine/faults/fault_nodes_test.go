@@ -114,7 +114,9 @@ func (c *cluster) freeze(transaction *catch) {
 	n.shunned.Store(true)
 	n.server.Load().Signal(c.t, syscall.SIGSTOP)
 	transaction.takeLocks()
-	c.awaitTakeover(time.Now())
+	frozen := time.Now()
+	c.advance() // This one may get in before the locks are taken.
+	c.awaitTakeover(frozen)
 	transaction.release()
 	c.wake(n)
 }

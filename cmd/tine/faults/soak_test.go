@@ -21,6 +21,7 @@ func deck(d dice) []fault {
 	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, raceKey, pushHazards, recreateTopology)
 	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), []fault{
 		crashPostgres, crashPostgres, promoteStandby, starveCaches, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
+		strand("an append", anAppend), strand("a commit", aCommit),
 		freezeAt("append.locked"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
 	})
 	d.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
