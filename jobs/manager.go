@@ -31,6 +31,9 @@ const (
 	DefaultMaxQueryFanOut = 10_000_000
 )
 
+// minBatchMemory lets a batch of a million new keys through, however small the budget.
+const minBatchMemory = 256 << 20
+
 // closeTimeout bounds each step of Close. What is not committed by then is run again from the log.
 const closeTimeout = 5 * time.Second
 
@@ -49,7 +52,7 @@ type Config struct {
 	// MaxReturnBytes bounds the tuples in one receipt.
 	MaxReturnBytes int64
 	// A batch that takes more than MaxBatchMemory or MaxBatchTime fails its job.
-	// MaxBatchMemory is by default Memory, but no less than the default of that.
+	// MaxBatchMemory is by default Memory, but at least 256 MiB.
 	MaxBatchMemory int64
 	MaxBatchTime   time.Duration
 	// MaxFanOut is how many tuples one batch may make of itself.
@@ -73,7 +76,7 @@ func (c *Config) setDefaults() {
 	c.MaxRetainedBatches = cmp.Or(c.MaxRetainedBatches, DefaultMaxRetained)
 	c.MaxRetainedOutputs = cmp.Or(c.MaxRetainedOutputs, DefaultMaxRetained)
 	c.MaxReturnBytes = cmp.Or(c.MaxReturnBytes, DefaultMaxReturnBytes)
-	c.MaxBatchMemory = cmp.Or(c.MaxBatchMemory, max(c.Memory, DefaultMemory))
+	c.MaxBatchMemory = cmp.Or(c.MaxBatchMemory, max(c.Memory, minBatchMemory))
 	c.MaxBatchTime = cmp.Or(c.MaxBatchTime, DefaultMaxBatchTime)
 	c.QueryTimeout = cmp.Or(c.QueryTimeout, DefaultQueryTimeout)
 	c.MaxQueryFanOut = cmp.Or(c.MaxQueryFanOut, DefaultMaxQueryFanOut)
@@ -86,6 +89,8 @@ type Manager struct {
 	store  *store.Store
 	memory memory
 	news   *news
+	// busy wakes the watchdog, which sleeps while no batch runs.
+	busy bell
 	// trials admits one batch at a time whose node may not survive it.
 	trials chan struct{}
 
@@ -109,6 +114,18 @@ func newSignal(parent context.Context) signal {
 	return signal{ctx, cancel}
 }
 
+// bell wakes one goroutine. Rings that it has yet to hear count as one.
+type bell chan struct{}
+
+func newBell() bell { return make(bell, 1) }
+
+func (b bell) ring() {
+	select {
+	case b <- struct{}{}:
+	default:
+	}
+}
+
 // Open migrates the database and resumes its jobs. They run until Close, whatever becomes of ctx.
 func Open(ctx context.Context, config Config) (*Manager, error) {
 	config.setDefaults()
@@ -127,7 +144,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 
 	m := &Manager{config: config, store: db, jobs: map[string]*job{}, running: newSignal(context.Background())}
-	m.news, m.trials = newNews(m), make(chan struct{}, 1)
+	m.news, m.busy, m.trials = &news{manager: m, hurry: newBell()}, newBell(), make(chan struct{}, 1)
 	m.closing = newSignal(m.running)
 	m.draining = newSignal(m.closing)
 	m.memory.setBudget(config.Memory)

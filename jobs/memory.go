@@ -32,7 +32,7 @@ func (m *memory) share(jobs map[string]*job) {
 	m.cacheLimit.Store(limit)
 	for _, j := range jobs {
 		if j.cacheBytes.Load() > limit {
-			j.progress.wakeOwner()
+			j.progress.wake.ring()
 		}
 	}
 }

@@ -18,8 +18,8 @@ const (
 
 // startMonitors starts the duties that all jobs share, so that an idle job costs nothing of its own.
 func (m *Manager) startMonitors() {
-	places := &placement{self: m.store.Node()}
-	m.repeat("poll", func(ctx context.Context) (time.Duration, error) { return pollInterval, m.poll(ctx, places) })
+	places, view := &placement{self: m.store.Node()}, &store.Overview{}
+	m.repeat("poll", func(ctx context.Context) (time.Duration, error) { return pollInterval, m.poll(ctx, view, places) })
 	m.repeat("heartbeat", func(ctx context.Context) (time.Duration, error) { return heartbeatInterval, m.heartbeat(ctx) })
 	m.repeat("news", m.news.exchange)
 	m.repeat("watchdog", (&watchdog{manager: m}).look)
@@ -68,20 +68,16 @@ func (m *Manager) heartbeat(ctx context.Context) error {
 }
 
 // poll brings what this node knows of every job up to date, and takes or hands over jobs.
-func (m *Manager) poll(ctx context.Context, places *placement) error {
+func (m *Manager) poll(ctx context.Context, view *store.Overview, places *placement) error {
 	// Only a job that was known before the query, and is not in its answer, has been deleted.
 	unseen := m.knownJobs()
 	m.memory.share(unseen)
-	members, err := m.store.Members(ctx)
+	changed, err := m.store.Refresh(ctx, view)
 	if err != nil {
 		return err
 	}
-	m.news.hasPeers.Store(len(members) > 1)
-	statuses, err := m.store.Statuses(ctx)
-	if err != nil {
-		return err
-	}
-	for _, status := range statuses {
+	m.news.polled(len(view.Members) > 1, changed)
+	for _, status := range view.Statuses {
 		if j := unseen[status.Name]; j != nil && j.is(status) {
 			delete(unseen, status.Name)
 			j.observe(status)
@@ -92,6 +88,6 @@ func (m *Manager) poll(ctx context.Context, places *placement) error {
 	for _, j := range unseen {
 		m.retire(j)
 	}
-	m.place(places, members, statuses)
+	m.place(places, view.Members, view.Statuses)
 	return err
 }

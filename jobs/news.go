@@ -11,45 +11,40 @@ import (
 )
 
 const (
-	// News is fetched briskly for a while after there was any.
+	// News is fetched briskly for a while after this node had use for any, and not at all once there has long been none.
 	briskNewsInterval = 4 * time.Millisecond
 	briskNewsTime     = 500 * time.Millisecond
-	idleNewsInterval  = 50 * time.Millisecond
+	calmNewsInterval  = 50 * time.Millisecond
+	calmNewsTime      = 10 * time.Second
 )
 
 // news passes word between nodes faster than the poll: to an owner, of pushes and waiting clients elsewhere, and to
-// those clients, of its commits. One query serves every job and waiter, and needs no LISTEN. A lone node makes none.
+// those clients, of its commits. One query serves every job and waiter, and needs no LISTEN.
+// A lone node makes none, and nor do idle ones.
 type news struct {
-	manager  *Manager
-	hasPeers atomic.Bool
-	hurried  chan struct{}
+	manager *Manager
+	// hurry says that a client has begun to wait for a job owned elsewhere.
+	hurry bell
+	// hasPeers is set by the poll, and dormant says that it should ring when a job changes.
+	hasPeers, dormant atomic.Bool
 
-	briskUntil time.Time
+	briskUntil, calmUntil time.Time
 	// jobs and batches are the waits that the other nodes were last told of.
 	jobs    []store.JobID
 	batches []int64
 }
 
-func newNews(m *Manager) *news { return &news{manager: m, hurried: make(chan struct{}, 1)} }
-
-// hurry says that a client has begun to wait for a job owned elsewhere.
-func (n *news) hurry() {
-	select {
-	case n.hurried <- struct{}{}:
-	default:
+// polled takes in what the poll has seen.
+func (n *news) polled(hasPeers, changed bool) {
+	if n.hasPeers.Store(hasPeers); hasPeers && changed && n.dormant.Load() {
+		n.hurry.ring()
 	}
 }
 
 // exchange is a duty.
 func (n *news) exchange(ctx context.Context) (time.Duration, error) {
-	select {
-	case <-n.hurried:
-		n.briskUntil = time.Now().Add(briskNewsTime)
-	case <-time.After(n.rest()):
-		if !n.hasPeers.Load() {
-			return 0, nil
-		}
-	case <-ctx.Done():
+	if !n.awaitTurn(ctx) {
+		return 0, nil
 	}
 	jobs := n.manager.jobsByID() // Taken first, so that news of one era reaches no job of the next.
 	if err := n.tellWaits(ctx, jobs); err != nil {
@@ -59,24 +54,36 @@ func (n *news) exchange(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return pollInterval, err
 	}
+	now := time.Now()
 	for _, item := range all {
+		n.calmUntil = now.Add(calmNewsTime)
 		i, found := slices.BinarySearchFunc(jobs, item.Job, func(j *job, id store.JobID) int { return cmp.Compare(j.id, id) })
 		if found && jobs[i].progress.hear(item) && jobs[i].ownedHere() {
-			n.briskUntil = time.Now().Add(briskNewsTime)
+			n.briskUntil = now.Add(briskNewsTime)
 		}
 	}
-	return briskNewsInterval, nil
+	return briskNewsInterval, nil // No hurry cuts this short, so that many waiters share a query.
 }
 
-// rest is how long to wait for a hurry, on top of briskNewsInterval.
-func (n *news) rest() time.Duration {
-	switch {
-	case !n.hasPeers.Load():
-		return pollInterval
-	case time.Now().Before(n.briskUntil):
-		return 0
-	default:
-		return idleNewsInterval
+// awaitTurn reports whether it is time for an exchange, well within the duty's timeout.
+func (n *news) awaitTurn(ctx context.Context) bool {
+	now := time.Now()
+	if now.Before(n.briskUntil) && len(n.hurry) == 0 {
+		return true
+	}
+	pause, dormant := calmNewsInterval, !n.hasPeers.Load() || now.After(n.calmUntil)
+	if n.dormant.Store(dormant); dormant {
+		pause = dutyTimeout / 2
+	}
+	select {
+	case <-n.hurry:
+		n.dormant.Store(false)
+		n.briskUntil = time.Now().Add(briskNewsTime)
+		return true
+	case <-time.After(pause):
+		return !dormant
+	case <-ctx.Done():
+		return false
 	}
 }
 

@@ -143,8 +143,9 @@ func TestOwnerHearsOfAWaitElsewhere(t *testing.T) {
 	other := n.peer()
 	j, _, err := other.load(t.Context(), "t")
 	check(t, err)
-	defer j.progress.hasten(7)()
-	defer j.progress.hasten(9)()
+	for _, batchID := range []int64{9, 7} {
+		go func() { _ = j.await(t.Context(), batchID, patience) }()
+	}
 	eventually(t, "the owner knows of the first wait", func() bool {
 		_, awaited := n.known("t").progress.demand(0, 7)
 		return awaited

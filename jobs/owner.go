@@ -146,6 +146,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
 	o.running.Store(batch.ID)
 	defer o.running.Store(0)
+	o.manager.busy.ring()
 	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
 }
 

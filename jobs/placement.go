@@ -44,7 +44,7 @@ func (p *placement) decide(now time.Time, members []store.Member, statuses []sto
 		load[status.Owner]++
 	}
 	for _, status := range statuses {
-		if status.Owner != 0 || !status.Runnable() {
+		if !status.Orphaned() {
 			continue
 		}
 		since, known := p.orphans[status.ID]

@@ -12,7 +12,7 @@ import (
 // It is where clients wait for the owner, and the owner for clients.
 type progress struct {
 	// wake tells the owner that something may have changed.
-	wake chan struct{}
+	wake bell
 
 	mutex    sync.Mutex
 	accepted int64
@@ -33,14 +33,7 @@ type commits struct {
 }
 
 func newProgress() progress {
-	return progress{wake: make(chan struct{}, 1), commits: commits{outdated: make(chan struct{})}}
-}
-
-func (p *progress) wakeOwner() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	return progress{wake: newBell(), commits: commits{outdated: make(chan struct{})}}
 }
 
 func (p *progress) current() commits {
@@ -56,7 +49,7 @@ func (p *progress) change(update func()) {
 	accepted, awaited, before := p.accepted, p.awaitedElsewhere, p.commits
 	update()
 	if p.accepted != accepted || !slices.Equal(p.awaitedElsewhere, awaited) {
-		p.wakeOwner()
+		p.wake.ring()
 	}
 	if p.commits.last != before.last || p.commits.failure != before.failure {
 		close(before.outdated)
@@ -129,7 +122,7 @@ func (p *progress) hasten(batchID int64) (done func()) {
 	defer p.mutex.Unlock()
 	i, _ := slices.BinarySearch(p.awaited, batchID)
 	p.awaited = slices.Insert(p.awaited, i, batchID)
-	p.wakeOwner()
+	p.wake.ring()
 	return func() {
 		p.mutex.Lock()
 		defer p.mutex.Unlock()

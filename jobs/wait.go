@@ -16,7 +16,7 @@ func (j *job) await(ctx context.Context, batchID int64, timeout time.Duration) e
 	deadline := time.NewTimer(timeout)
 	defer deadline.Stop()
 	if !j.ownedHere() {
-		j.manager.news.hurry()
+		j.manager.news.hurry.ring()
 	}
 	for waiting := true; ; {
 		known := j.progress.current()

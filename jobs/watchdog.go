@@ -32,6 +32,12 @@ type watch struct {
 
 // look is a duty.
 func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
+	if len(w.running) == 0 {
+		select {
+		case <-w.manager.busy:
+		case <-ctx.Done():
+		}
+	}
 	w.update()
 	for o, seen := range w.running {
 		err = errors.Join(err, w.judge(ctx, o, seen))

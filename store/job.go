@@ -43,6 +43,9 @@ type Status struct {
 // Runnable reports whether the job should have an owner.
 func (s Status) Runnable() bool { return !s.Paused && s.Error == "" }
 
+// Orphaned reports whether the job should have an owner, and has none.
+func (s Status) Orphaned() bool { return s.Runnable() && s.Owner == 0 }
+
 // Job is a job with its topology.
 type Job struct {
 	Status

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -56,10 +57,38 @@ type Member struct {
 	Declined []JobID
 }
 
-// Members returns the live nodes, by id.
-func (s *Store) Members(ctx context.Context) ([]Member, error) {
-	return collect(ctx, s.control, pgx.RowToStructByPos[Member],
-		`SELECT id, seen_at - started_at, declined FROM tine.live_nodes($1) ORDER BY id`, s.node)
+// Overview is every live node, by id, and every job.
+type Overview struct {
+	Members  []Member
+	Statuses []Status
+	// stamp changes whenever the statuses do.
+	stamp string
+}
+
+// Refresh brings an overview up to date. While no job changes, that costs little however many there are.
+func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err error) {
+	var stamp string
+	var batch pgx.Batch
+	batch.Queue(`SELECT id, seen_at - started_at, declined FROM tine.live_nodes($1) ORDER BY id`, s.node).Query(func(rows pgx.Rows) (err error) {
+		view.Members, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Member])
+		return err
+	})
+	batch.Queue(`
+		SELECT concat_ws(' ', tine.era(), (SELECT sum(id) FROM tine.live_nodes($1)),
+			(SELECT sum(hashtext(xmin::text)) FROM tine.counters), (SELECT sum(hashtext(xmin::text)) FROM tine.progress))`, s.node,
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&stamp) })
+	if err := s.control.SendBatch(ctx, &batch).Close(); err != nil {
+		return false, classify(err)
+	}
+	// An orphan's owner may have lacked a lease for just the moment of the last query, which no stamp would show.
+	if changed = stamp != view.stamp; !changed && !slices.ContainsFunc(view.Statuses, Status.Orphaned) {
+		return false, nil
+	}
+	statuses, err := s.Statuses(ctx)
+	if err == nil {
+		view.Statuses, view.stamp = statuses, stamp
+	}
+	return changed, err
 }
 
 // News is how far a job has come.

@@ -11,8 +11,16 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// scanRows is how many rows a scan holds at a time.
-const scanRows = 4096
+// A scan holds a piece of rows at a time. The first is small, and tells how many of them make scanBytes.
+const (
+	firstScanRows = 64
+	scanRows      = 4096
+	scanBytes     = 4 << 20
+)
+
+func nextScanRows(last *column.StateRows) int {
+	return min(max(scanBytes/(last.Size()/max(last.Len, 1)+1), 1), scanRows)
+}
 
 const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND generation = $2`
 
@@ -59,8 +67,8 @@ func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*col
 // No statement is open during a yield, so that can read too.
 func (r Reader) Scan(ctx context.Context, t *Table, limit int, yield func(*column.StateRows) error) error {
 	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key >= $1 ORDER BY _key LIMIT $2"
-	for from, seen := []byte{}, 0; limit == 0 || seen < limit; {
-		want := scanRows
+	for from, seen, piece := []byte{}, 0, firstScanRows; limit == 0 || seen < limit; {
+		want := piece
 		if limit > 0 {
 			want = min(want, limit-seen)
 		}
@@ -69,7 +77,7 @@ func (r Reader) Scan(ctx context.Context, t *Table, limit int, yield func(*colum
 			return err
 		}
 		got := rows.Len
-		from, seen = append(rows.Keys.Text(got-1), 0), seen+got
+		from, seen, piece = append(rows.Keys.Text(got-1), 0), seen+got, nextScanRows(rows)
 		if err := yield(rows); err != nil || got < want {
 			return err
 		}
@@ -114,13 +122,14 @@ func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.S
 	if _, err := tx.Exec(ctx, "DECLARE selection NO SCROLL CURSOR FOR "+sql, args...); err != nil {
 		return classify(err)
 	}
-	for more := true; more; {
+	for more, piece := true, firstScanRows; more; {
 		// This statement's columns differ from one cursor to the next, so its description must not be cached.
-		rows, err := readerOf(tx).read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", scanRows), pgx.QueryExecModeDescribeExec)
+		rows, err := readerOf(tx).read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", piece), pgx.QueryExecModeDescribeExec)
 		if err != nil {
 			return err
 		}
-		full := rows.Len == scanRows
+		full := rows.Len == piece
+		piece = nextScanRows(rows)
 		if more, err = yield(rows); err != nil {
 			return err
 		}
