@@ -10,7 +10,7 @@ import (
 )
 
 // GrowingRows is a number of rows whose results are affordable even if each is as large as a value can be.
-const GrowingRows = 8
+const GrowingRows = 4
 
 // ErrVectorFull marks the rows whose results are too large to hold together. It is no fault of theirs: evaluate
 // them again, fewer at a time. A single row never gets it.
