@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -42,7 +44,7 @@ func (j *job) newMatcher(stateName string, filter Filter) (*matcher, error) {
 	if filter.Where == "" {
 		return m, nil
 	}
-	syntax, err := expr.Parse(filter.Where)
+	syntax, err := expr.ParseDepth(filter.Where, cmp.Or(j.manager.config.Limits.ExpressionDepth, topology.DefaultExpressionDepth))
 	if err != nil {
 		return nil, errorf(ErrBadParameter, "where: %w", err)
 	}

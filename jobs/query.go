@@ -41,11 +41,13 @@ func (j *job) query(ctx context.Context, request QueryRequest) (*Rows, error) {
 		return nil, err
 	}
 	result := &Rows{}
-	err = j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
-		result.BatchID = snapshot.BatchID
-		result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
-			stateReader{snapshot.Reader, j.tables}, j.engineOptions())
-		return err
+	err = j.bounded(ctx, "a query", func(ctx context.Context) error {
+		return j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
+			result.BatchID = snapshot.BatchID
+			result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
+				stateReader{snapshot.Reader, j.tables}, j.queryOptions())
+			return err
+		})
 	})
 	if err != nil {
 		return nil, err
@@ -64,6 +66,10 @@ func (j *job) arguments(query *plan.Query, request QueryRequest) (*column.Table,
 	}
 	if decoded.Tables[0].Len != 1 {
 		return nil, errorf(ErrInvalid, "a query takes one JSON object of arguments, and the body has %d", decoded.Tables[0].Len)
+	}
+	if len(decoded.Ignored) > 0 {
+		name := decoded.Ignored[0]
+		return nil, errorf(ErrBadParameter, "query %q has no argument %q%s", query.Name, name, nearest.Hint(name, codec.Schema(query.Fields).Names()))
 	}
 	return decoded.Tables[0], nil
 }

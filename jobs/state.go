@@ -23,7 +23,7 @@ type StateRequest struct {
 	Filter
 	// OrderBy is a list such as "-count,word", or empty.
 	OrderBy string
-	// Limit is at least 1.
+	// Limit is at least 1, but in an export 0 is none.
 	Limit  int
 	Cursor string
 	Freshness
@@ -43,7 +43,8 @@ func (m *Manager) ReadState(ctx context.Context, request StateRequest) (*Rows, e
 	return withJob(ctx, m, request.Topology, func(j *job) (*Rows, error) { return j.readState(ctx, request) })
 }
 
-func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error) {
+// choose checks a request, and waits until the state is as fresh as it asks.
+func (j *job) choose(ctx context.Context, request StateRequest) (*matcher, error) {
 	chosen, err := j.newMatcher(request.State, request.Filter)
 	if err != nil {
 		return nil, err
@@ -56,11 +57,21 @@ func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error
 			return nil, err
 		}
 	}
-	if err := j.await(ctx, request.After, request.Timeout); err != nil {
+	return chosen, j.await(ctx, request.After, request.Timeout)
+}
+
+func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error) {
+	chosen, err := j.choose(ctx, request)
+	if err != nil {
 		return nil, err
 	}
-	// One more row than the page holds tells whether it is the last.
-	found, position, err := j.firstRows(ctx, chosen, request.Limit+1)
+	var found *column.StateRows
+	var position store.Position
+	err = j.bounded(ctx, "reading a page", func(ctx context.Context) (err error) {
+		// One more row than the page holds tells whether it is the last.
+		found, position, err = j.firstRows(ctx, chosen, request.Limit+1)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -80,9 +91,9 @@ func (j *job) firstRows(ctx context.Context, chosen *matcher, limit int) (*colum
 	err := j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) error {
 		position = snapshot.Position
 		return snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
-			matching, failures := chosen.match(rows, position)
-			if len(failures) > 0 {
-				return false, errorf(ErrInvalid, "where fails on a row: %s", failures[0].Err.Error())
+			matching, err := chosen.matchAll(ctx, rows, position)
+			if err != nil {
+				return false, err
 			}
 			matching = matching[:min(len(matching), limit-found.Len)]
 			found.Append(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: matching})
