@@ -1,21 +1,29 @@
 package api
 
 import (
+	"bytes"
 	"encoding/json"
 	"io"
+	"mime"
 	"net/http"
+	"slices"
+	"strconv"
 	"strings"
 )
 
 const (
-	jsonType = "application/json"
-	textType = "text/plain; charset=utf-8"
+	jsonType   = "application/json"
+	ndjsonType = "application/x-ndjson"
+	csvType    = "text/csv"
+	textType   = "text/plain; charset=utf-8"
+
+	// pieceBytes is about how much of a long answer is held at a time.
+	pieceBytes = 64 << 10
 )
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {
-	body := newBuffer()
-	defer release(body)
-	if err := newEncoder(body).Encode(value); err != nil {
+	var body bytes.Buffer
+	if err := newEncoder(&body).Encode(value); err != nil {
 		return err
 	}
 	writeBody(w, status, jsonType, body.Bytes())
@@ -41,17 +49,66 @@ func newEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// requireJSON refuses a request that will take nothing but another form of the rows, such as CSV.
-func requireJSON(r *http.Request) error {
+// pieces gathers a long answer, and sends it a piece at a time.
+type pieces struct {
+	w     http.ResponseWriter
+	bytes []byte
+}
+
+func (p *pieces) sendIfFull() error {
+	if len(p.bytes) < pieceBytes {
+		return nil
+	}
+	return p.send()
+}
+
+func (p *pieces) send() error {
+	_, err := p.w.Write(p.bytes)
+	p.bytes = p.bytes[:0]
+	return err
+}
+
+// appendComma goes before the element of a list that has this position.
+func appendComma(dst []byte, position int) []byte {
+	if position == 0 {
+		return dst
+	}
+	return append(dst, ',')
+}
+
+// negotiate returns the offer that a request's Accept likes best. Among equals, one that it names beats one that a
+// wildcard covers, and then the first wins.
+func negotiate(r *http.Request, offers ...string) (string, error) {
 	accept := strings.Join(r.Header["Accept"], ",")
-	for mediaRange := range strings.SplitSeq(strings.ToLower(accept), ",") {
-		name, _, _ := strings.Cut(mediaRange, ";")
-		switch strings.TrimSpace(name) {
-		case "", "*/*", "application/*", jsonType:
-			return nil
+	if accept == "" || accept == "*/*" {
+		return offers[0], nil
+	}
+	best, bestQuality, bestPrecision := "", 0.0, 0
+	for _, offer := range offers {
+		quality, precision := liking(accept, offer)
+		if quality > bestQuality || quality > 0 && quality == bestQuality && precision > bestPrecision {
+			best, bestQuality, bestPrecision = offer, quality, precision
 		}
 	}
-	return refuse(http.StatusNotAcceptable, "Accept: %q is not supported: this route answers in %s", accept, jsonType)
+	if best == "" {
+		return "", refuse(http.StatusNotAcceptable, "Accept: %q is not supported: this route answers in %s", accept, strings.Join(offers, " or "))
+	}
+	return best, nil
+}
+
+// liking returns the quality of the most precise range in an Accept that covers a media type.
+func liking(accept, mediaType string) (quality float64, precision int) {
+	kind, _, _ := strings.Cut(mediaType, "/")
+	for mediaRange := range strings.SplitSeq(accept, ",") {
+		name, parameters, _ := mime.ParseMediaType(mediaRange) // A malformed range covers nothing.
+		if match := 1 + slices.Index([]string{"*/*", kind + "/*", mediaType}, name); match > precision {
+			precision, quality = match, 1
+			if q, err := strconv.ParseFloat(parameters["q"], 64); err == nil {
+				quality = q
+			}
+		}
+	}
+	return quality, precision
 }
 
 // convert maps a slice to one that is never nil, so that it is a list in JSON.

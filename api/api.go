@@ -3,6 +3,7 @@ package api
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"log/slog"
 	"net/http"
 	"time"
@@ -20,12 +21,22 @@ import (
 const (
 	DefaultMaxPushBytes  = 64 << 20
 	DefaultDryRunTimeout = 10 * time.Second
+	DefaultClientTimeout = 30 * time.Second
+	DefaultMaxExports    = 16
 )
 
 // Config sets up the API. A zero field has its default.
 type Config struct {
-	// Insecure serves requests from any origin and for any Host.
+	// Token is the admin token. Without one, anyone who reaches the server is an admin.
+	Token string
+	// Insecure serves requests from any origin and for any Host, although there is no Token.
 	Insecure bool
+	// Memory should be the manager's. Requests in flight get the quarter of it that the manager leaves.
+	Memory int64
+	// ClientTimeout is how long a body may stall, and how long it may wait for memory.
+	ClientTimeout time.Duration
+	// MaxExports bounds the exports under way, each of which holds a connection to Postgres.
+	MaxExports int
 	// MaxPushBytes bounds a push's body, after decompression.
 	MaxPushBytes int64
 	// Operators and Limits should be the manager's, so that a dry run accepts the topologies that it does.
@@ -44,6 +55,13 @@ type server struct {
 	manager *jobs.Manager
 	config  Config
 	router  *chi.Mux
+
+	tokens    *jobs.Tokens
+	tokenHash [sha256.Size]byte
+	// arrivals is for bodies as they were sent, and work for what is made of them.
+	arrivals, work *budget
+	// exports has an element for each one under way.
+	exports chan struct{}
 }
 
 // New returns the handler of every route.
@@ -53,24 +71,33 @@ type server struct {
 //	@description	Exactly-once stream processing on Postgres. Post a topology, push tuples to its sources, and read its states, queries and outputs.
 //	@description	Every error is application/problem+json. An unknown query parameter is a 400. While Postgres is unreachable the answer is 503 with Retry-After.
 //	@tag.name		topologies
+//	@tag.name		jobs
 //	@tag.name		pushing
 //	@tag.name		reading
+//	@tag.name		tokens
 //	@tag.name		server
 func New(manager *jobs.Manager, config Config) http.Handler {
 	config.MaxPushBytes = cmp.Or(config.MaxPushBytes, DefaultMaxPushBytes)
 	config.DryRunTimeout = cmp.Or(config.DryRunTimeout, DefaultDryRunTimeout)
 	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.ClientTimeout = cmp.Or(config.ClientTimeout, DefaultClientTimeout)
+	eighth := cmp.Or(config.Memory, jobs.DefaultMemory) / 8
 
-	s := &server{manager: manager, config: config, router: chi.NewRouter()}
+	s := &server{
+		manager: manager, config: config, router: chi.NewRouter(),
+		tokens: jobs.NewTokens(manager), tokenHash: sha256.Sum256([]byte(config.Token)),
+		arrivals: newBudget(eighth, config.ClientTimeout), work: newBudget(eighth, config.ClientTimeout),
+		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
+	}
 	if config.Telemetry {
 		s.router.Use(otelhttp.NewMiddleware("tine"))
 	}
-	if !config.Insecure {
+	if config.Token == "" && !config.Insecure {
 		s.router.Use(s.localOnly)
 	}
 	s.router.Use(middleware.GetHead)
-	s.router.NotFound(s.handle(s.unknownRoute))
-	s.router.MethodNotAllowed(s.handle(s.unknownMethod))
+	s.router.NotFound(s.handle(s.guard(anyToken, s.unknownRoute)))
+	s.router.MethodNotAllowed(s.handle(s.guard(anyToken, s.unknownMethod)))
 	s.addRoutes()
 	s.addPages()
 	return s.router
@@ -80,31 +107,41 @@ func (s *server) addRoutes() {
 	const one = "/v1/topologies/{topology}"
 	for _, route := range []struct {
 		method, pattern string
+		needs           access
 		handler         handler
 	}{
-		{http.MethodPost, "/v1/topologies", withoutParameters(s.createTopology)},
-		{http.MethodGet, "/v1/topologies", withoutParameters(s.listTopologies)},
-		{http.MethodGet, one, withoutParameters(s.getTopology)},
-		{http.MethodDelete, one, withoutParameters(s.deleteTopology)},
-		{http.MethodGet, one + "/job", withoutParameters(s.getJob)},
-		{http.MethodGet, one + "/plan", s.getPlan},
-		{http.MethodPost, "/v1/dry-run", withoutParameters(s.dryRun)},
+		{http.MethodPost, "/v1/topologies", scopeAdmin, withoutParameters(s.createTopology)},
+		{http.MethodGet, "/v1/topologies", readListed, withoutParameters(s.listTopologies)},
+		{http.MethodGet, one, scopeRead, withoutParameters(s.getTopology)},
+		{http.MethodDelete, one, scopeAdmin, withoutParameters(s.deleteTopology)},
+		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
+		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},
 
-		{http.MethodPost, one + "/sources/{source}", s.pushToSource},
-		{http.MethodPost, one + "/sources", s.pushToSources},
-		{http.MethodDelete, one + "/states/{state}", s.deleteRows},
+		{http.MethodGet, one + "/job", scopeRead, withoutParameters(s.getJob)},
+		{http.MethodPost, one + "/job/pause", scopeAdmin, withoutParameters(s.pauseJob)},
+		{http.MethodPost, one + "/job/resume", scopeAdmin, withoutParameters(s.resumeJob)},
+		{http.MethodPost, one + "/job/skip", scopeAdmin, s.skipBatch},
+		{http.MethodGet, one + "/commits", scopeRead, s.listCommits},
 
-		{http.MethodGet, one + "/states/{state}", s.readState},
-		{http.MethodGet, one + "/queries/{query}", s.queryByURL},
-		{http.MethodPost, one + "/queries/{query}", s.queryByBody},
-		{http.MethodGet, one + "/outputs/{output}", s.readOutput},
-		{http.MethodGet, one + "/dead-letters", s.readDeadLetters},
+		{http.MethodPost, one + "/sources/{source}", scopePush, s.pushToSource},
+		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
+		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
 
-		{http.MethodGet, "/v1/topology.schema.json", withoutParameters(getTopologySchema)},
-		{http.MethodGet, "/openapi.json", withoutParameters(getReference)},
-		{http.MethodGet, "/healthz", withoutParameters(getHealth)},
-		{http.MethodGet, "/readyz", withoutParameters(s.getReadiness)},
+		{http.MethodGet, one + "/states/{state}", scopeRead, s.readState},
+		{http.MethodGet, one + "/queries/{query}", scopeRead, s.queryByURL},
+		{http.MethodPost, one + "/queries/{query}", scopeRead, s.queryByBody},
+		{http.MethodGet, one + "/outputs/{output}", scopeRead, s.readOutput},
+		{http.MethodGet, one + "/dead-letters", scopeRead, s.readDeadLetters},
+
+		{http.MethodPost, "/v1/tokens", scopeAdmin, withoutParameters(s.createToken)},
+		{http.MethodGet, "/v1/tokens", scopeAdmin, withoutParameters(s.listTokens)},
+		{http.MethodDelete, "/v1/tokens/{id}", scopeAdmin, withoutParameters(s.revokeToken)},
+
+		{http.MethodGet, "/v1/topology.schema.json", anyToken, withoutParameters(getTopologySchema)},
+		{http.MethodGet, "/openapi.json", public, withoutParameters(getReference)},
+		{http.MethodGet, "/healthz", public, withoutParameters(getHealth)},
+		{http.MethodGet, "/readyz", public, withoutParameters(s.getReadiness)},
 	} {
-		s.router.Method(route.method, route.pattern, s.handle(route.handler))
+		s.router.Method(route.method, route.pattern, s.handle(s.guard(route.needs, route.handler)))
 	}
 }

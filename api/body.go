@@ -2,135 +2,208 @@ package api
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 )
 
 const (
-	// largestPooledBuffer keeps one huge body or answer from holding its memory for good.
-	largestPooledBuffer = 4 << 20
-	// trustedLength is how much of a longer body must arrive before memory is set aside for all of it.
-	trustedLength = 1 << 20
+	firstBufferBytes = unclaimedBytes / 2
 	// largestZstdWindow is the most that the zstd tool itself decodes unasked.
 	largestZstdWindow = 128 << 20
-	longestLinger     = 5 * time.Second
+	// likelyInflation is a guess at how much larger a body gets when it is decompressed.
+	likelyInflation = 8
 )
 
 var (
-	buffers     = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
-	zstdReaders sync.Pool
+	// zstdDecoder writes only into the buffer that it is given, where a streaming one would hold a window too.
+	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(largestZstdWindow))
+	})
 
 	errBodyTooLarge = errors.New("the body is too large")
 )
 
-func newBuffer() *bytes.Buffer { return buffers.Get().(*bytes.Buffer) }
+// The costs of a bodyKind. Tuples are held as columns, as a chunk, and as part of an append.
+const (
+	tuplesCost = 3
+	yamlCost   = 150
+)
 
-func release(buffer *bytes.Buffer) {
-	if buffer.Cap() <= largestPooledBuffer {
-		buffer.Reset()
-		buffers.Put(buffer)
-	}
+// bodyKind says what a route does with its body.
+type bodyKind struct {
+	// what names it, and the flag that sets its limit after decompression.
+	what  string
+	limit int64
+	// cost is about how many bytes it takes to work on one byte of it.
+	cost int64
 }
 
-// sizeLimit bounds a request's body after decompression.
-type sizeLimit struct {
-	what  string
-	bytes int64
+// body is a request's body, and the claims that cover it and the work on it.
+//
+// It arrives under one budget and is worked on under another. So a slow client holds none of the second, and a
+// request waits for the second while it holds the first but never the other way round.
+type body struct {
+	buffer
+	ctx           context.Context
+	limit         int64
+	arrival, work claim
+	inflatedBytes int64
 }
 
 // readBody returns the decompressed body, for the caller to release. It stops reading as soon as the limit is passed.
-func readBody(r *http.Request, limit sizeLimit) (*bytes.Buffer, error) {
-	body := newBuffer()
-	err := decompress(body, r, limit.bytes)
+func (s *server) readBody(w http.ResponseWriter, r *http.Request, kind bodyKind) (*body, error) {
+	topology := r.PathValue("topology")
+	b := &body{
+		ctx: r.Context(), limit: kind.limit,
+		arrival: claim{budget: s.arrivals, topology: topology}, work: claim{budget: s.work, topology: topology},
+	}
+	err := b.read(r, &upload{w: w, from: r.Body, claim: &b.arrival, timeout: s.config.ClientTimeout})
 	if err == nil {
-		return body, nil
+		err = b.reserve(kind.cost * int64(len(b.bytes)))
 	}
-	release(body)
-	if _, refused := errors.AsType[*refusal](err); refused {
-		return nil, err
+	if err != nil {
+		b.release()
+		return nil, s.explainBody(r, kind, err)
 	}
-	if errors.Is(err, errBodyTooLarge) {
-		return nil, refuse(http.StatusRequestEntityTooLarge,
-			"%s is limited to %s, after decompression", limit.what, formatBytes(limit.bytes))
-	}
-	if encoding := r.Header.Get("Content-Encoding"); encoding != "" {
-		return nil, refuse(http.StatusBadRequest, "the body cannot be read as %s: %v", encoding, err)
-	}
-	return nil, refuse(http.StatusBadRequest, "the body cannot be read: %v", err)
+	return b, nil
 }
 
-func decompress(body *bytes.Buffer, r *http.Request, limit int64) error {
-	encoding := strings.ToLower(strings.Join(r.Header["Content-Encoding"], ", "))
-	switch encoding {
+func (s *server) explainBody(r *http.Request, kind bodyKind, err error) error {
+	_, refused := errors.AsType[*refusal](err)
+	switch encoding := r.Header.Get("Content-Encoding"); {
+	case refused || errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, errBodyTooLarge):
+		return refuse(http.StatusRequestEntityTooLarge, "%s is limited to %s, after decompression", kind.what, formatBytes(kind.limit))
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return refuse(http.StatusRequestTimeout, "too little of the body came in %v (--client-timeout)", s.config.ClientTimeout)
+	case encoding != "":
+		return refuse(http.StatusBadRequest, "the body cannot be read as %s: %v", encoding, err)
+	default:
+		return refuse(http.StatusBadRequest, "the body cannot be read: %v", err)
+	}
+}
+
+// reserve returns once the work on the body may use this many bytes.
+func (b *body) reserve(bytes int64) error { return b.work.cover(b.ctx, b.inflatedBytes+bytes) }
+
+// release ends the use of the body. It may be called again.
+func (b *body) release() {
+	b.buffer.release()
+	b.arrival.release()
+	b.work.release()
+}
+
+func (b *body) read(r *http.Request, from *upload) error {
+	var inflate func(packed []byte) error
+	switch encoding := strings.ToLower(strings.Join(r.Header["Content-Encoding"], ", ")); encoding {
 	case "", "identity":
-		if r.ContentLength > limit {
-			return errBodyTooLarge
-		}
-		if r.ContentLength > trustedLength {
-			if _, err := io.CopyN(body, r.Body, trustedLength); err != nil {
-				return err
-			}
-		}
-		body.Grow(int(r.ContentLength) - body.Len() + bytes.MinRead)
-		return fill(body, r.Body, limit)
 	case "gzip", "x-gzip":
-		return fillFromGzip(body, r.Body, limit)
+		inflate = b.inflateGzip
 	case "zstd":
-		return fillFromZstd(body, r.Body, limit)
+		inflate = b.inflateZstd
 	default:
 		return refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %q is not supported: use gzip or zstd", encoding)
 	}
-}
-
-func fill(body *bytes.Buffer, from io.Reader, limit int64) error {
-	n, err := body.ReadFrom(io.LimitReader(from, limit+1))
-	if n > limit {
+	if r.ContentLength > b.limit {
 		return errBodyTooLarge
 	}
+	if err := b.fill(from, &b.arrival, firstBufferBytes, r.ContentLength); err != nil || inflate == nil {
+		return err
+	}
+	packed := b.buffer
+	b.buffer = buffer{}
+	defer b.arrival.release()
+	defer packed.release()
+	err := inflate(packed.bytes)
+	b.inflatedBytes = int64(cap(b.bytes))
 	return err
 }
 
-func fillFromGzip(body *bytes.Buffer, from io.Reader, limit int64) error {
-	reader := gzipReaders.Get().(*gzip.Reader)
-	defer gzipReaders.Put(reader)
-	if err := reader.Reset(from); err != nil {
-		return err
-	}
-	return fill(body, reader, limit)
-}
-
-func fillFromZstd(body *bytes.Buffer, from io.Reader, limit int64) (err error) {
-	reader, ok := zstdReaders.Get().(*zstd.Decoder)
-	if !ok {
-		// With a concurrency of 1 a decoder starts no goroutine, so the pool can drop it unclosed.
-		reader, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(largestZstdWindow))
+// fill reads to the end, into a buffer that grows from about the first size. length is -1 if it is not known.
+func (b *body) fill(from io.Reader, under *claim, first, length int64) error {
+	for {
+		if len(b.bytes) == cap(b.bytes) {
+			if err := b.grow(under, first, length); err != nil {
+				return err
+			}
+		}
+		n, err := from.Read(b.bytes[len(b.bytes):cap(b.bytes)])
+		if b.bytes = b.bytes[:len(b.bytes)+n]; int64(len(b.bytes)) > b.limit {
+			return errBodyTooLarge
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
 		if err != nil {
 			return err
 		}
 	}
-	defer zstdReaders.Put(reader)
+}
+
+// grow takes steps in proportion to what has arrived, so that a client must send much to hold much.
+func (b *body) grow(under *claim, first, length int64) error {
+	have, most := int64(cap(b.bytes)), b.limit+1
+	size := max(first, 4*have)
+	if length >= have {
+		most = length + 1
+		size = max(size, min(16*have, largestPooledBuffer)) // Little of a usual push is then copied.
+	}
+	if 2*size >= most {
+		size = most
+	}
+	size = capacityFor(size)
+	if err := under.cover(b.ctx, size); err != nil {
+		return err
+	}
+	b.resize(size)
+	return nil
+}
+
+func firstInflatedSize(packed []byte) int64 {
+	return max(2*unclaimedBytes, likelyInflation*int64(len(packed)))
+}
+
+func (b *body) inflateGzip(packed []byte) error {
+	// A reader is larger than a connection, so it is not taken before the request's turn has come.
+	if err := b.grow(&b.work, firstInflatedSize(packed), -1); err != nil {
+		return err
+	}
+	reader, from := gzipReaders.Get().(*gzip.Reader), bytes.NewReader(packed)
+	defer gzipReaders.Put(reader)
+	defer from.Reset(nil) // The pool must not keep the body alive.
 	if err := reader.Reset(from); err != nil {
 		return err
 	}
-	return fill(body, reader, limit)
+	return b.fill(reader, &b.work, 0, -1)
 }
 
-// linger sends the answer, and then discards what is left of the request for a while. Many clients read nothing
-// until they have sent everything, and would otherwise see a broken connection in place of the answer.
-func linger(w http.ResponseWriter, r *http.Request) {
-	control := http.NewResponseController(w)
-	if errors.Join(control.EnableFullDuplex(), control.Flush(), control.SetReadDeadline(time.Now().Add(longestLinger))) == nil {
-		_, _ = io.Copy(io.Discard, r.Body) // However it ends, the connection is closed next.
+func (b *body) inflateZstd(packed []byte) error {
+	decoder, err := zstdDecoder()
+	if err != nil {
+		return err
 	}
+	for int64(cap(b.bytes)) <= b.limit {
+		if err := b.grow(&b.work, firstInflatedSize(packed), -1); err != nil {
+			return err
+		}
+		inflated, err := decoder.DecodeAll(packed, b.bytes)
+		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) && int64(len(inflated)) <= b.limit {
+			b.bytes = inflated
+			return err
+		}
+	}
+	return errBodyTooLarge
 }
 
 func formatBytes(n int64) string {

@@ -12,9 +12,9 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// A dry run shares the server's memory with the jobs and is outside their budget, so it is kept small.
+// A dry run shares the server's memory with the jobs, so it is kept small.
 const (
-	largestCase         = 4 << 20
+	largestCase         = 2 << 20
 	largestDryRunMemory = 32 << 20
 	largestDryRunFanOut = 1_000_000
 )
@@ -22,6 +22,7 @@ const (
 // dryRun serves POST /v1/dry-run.
 //
 //	@ID				dryRun
+//	@x-scope			"admin"
 //	@Tags			topologies
 //	@Summary		Run a topology on given batches, in memory
 //	@Description	Takes a case in YAML or JSON, and stores nothing. Where the case says what it expects, the answer lists the differences.
@@ -31,12 +32,15 @@ const (
 //	@Failure		422	{object}	wire.Problem	"The case or its topology is invalid, a step failed the run, or it passed a limit"
 //	@Router			/v1/dry-run [post]
 func (s *server) dryRun(w http.ResponseWriter, r *http.Request) error {
-	body, err := readBody(r, sizeLimit{"a case", largestCase})
+	body, err := s.readBody(w, r, bodyKind{"a case", largestCase, yamlCost})
 	if err != nil {
 		return err
 	}
-	defer release(body)
-	all, err := cases.Parse(body.Bytes(), nil)
+	defer body.release()
+	if err := body.reserve(largestDryRunMemory); err != nil {
+		return err
+	}
+	all, err := cases.Parse(body.bytes, nil)
 	if err != nil {
 		return err
 	}
@@ -47,7 +51,7 @@ func (s *server) dryRun(w http.ResponseWriter, r *http.Request) error {
 	defer cancel()
 	answer, err := s.runCase(ctx, all[0])
 	if errors.Is(err, context.DeadlineExceeded) {
-		return refuse(http.StatusUnprocessableEntity, "a dry run is limited to %v", s.config.DryRunTimeout)
+		return refuse(http.StatusUnprocessableEntity, "a dry run is limited to %v (--dry-run-timeout)", s.config.DryRunTimeout)
 	}
 	if err != nil {
 		return err

@@ -50,7 +50,7 @@ func TestADryRunIsBounded(t *testing.T) {
 			steps + `]}}}, batches: [{push: {s: ` + push + `}}]}`
 	}
 	c := clientOf(t, api.New(nil, api.Config{DryRunTimeout: time.Hour}))
-	c.post("/v1/dry-run", strings.Repeat(" ", 4<<20+1)).isProblem(413, "4 MiB")
+	c.post("/v1/dry-run", strings.Repeat(" ", 2<<20+1)).isProblem(413, "2 MiB")
 	c.post("/v1/dry-run", series(`{aggregate: {c: count(*)}}, {output: o}`, "[[600000], [600000]]")).isProblem(422, "streams.x.steps[0]")
 	c.post("/v1/dry-run", series(`{each: {t: "repeat('x', 10000)"}}, {output: o}`, "[[4000]]")).isProblem(422, "too much data")
 

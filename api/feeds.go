@@ -10,6 +10,7 @@ import (
 // readOutput serves GET /v1/topologies/{topology}/outputs/{output}.
 //
 //	@ID				readOutput
+//	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read an output's tuples, oldest first
 //	@Description	Pass the answer's cursor back for what follows.
@@ -21,6 +22,7 @@ import (
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
 //	@Success		200			{object}	wire.OutputPage
 //	@Failure		404			{object}	wire.Problem	"No such topology or output"
+//	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -37,6 +39,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 // readDeadLetters serves GET /v1/topologies/{topology}/dead-letters.
 //
 //	@ID				readDeadLetters
+//	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read the tuples that failed, oldest first
 //	@Description	Pass the answer's cursor back for what follows.
@@ -49,6 +52,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
 //	@Success		200			{object}	wire.DeadLetterPage
 //	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -62,11 +66,11 @@ func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 
 // readFeed completes a request with the parameters that all feeds share.
 func (s *server) readFeed(r *http.Request, p *parameters, request jobs.FeedRequest) (*jobs.FeedPage, error) {
-	if err := requireJSON(r); err != nil {
+	if _, err := negotiate(r, jsonType); err != nil {
 		return nil, err
 	}
 	request.Topology = r.PathValue("topology")
-	request.Limit, request.Cursor, request.Timeout = p.limit(), p.text("cursor"), p.timeout(0)
+	request.Limit, request.Cursor, request.Timeout = p.limit(defaultLimit), p.text("cursor"), p.timeout(0)
 	if from, given := p.one("from_batch"); from == "next" {
 		request.FromBatch = jobs.FromNext
 	} else if given {

@@ -3,6 +3,7 @@ package api_test
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-chi/chi/v5"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/api"
 	"github.com/tine-stream/tine/api/wire"
@@ -81,6 +83,8 @@ type client struct {
 	*testing.T
 	server      *httptest.Server
 	databaseURL string
+	// token goes with each request, unless it is empty.
+	token string
 }
 
 func newClient(t *testing.T, topologies ...string) client {
@@ -89,7 +93,16 @@ func newClient(t *testing.T, topologies ...string) client {
 
 func newClientWith(t *testing.T, node jobs.Config, config api.Config, topologies ...string) client {
 	t.Parallel()
-	node.DatabaseURL, node.Logger = pgtest.Database(t), slog.New(slog.NewTextHandler(t.Output(), nil))
+	node.DatabaseURL = pgtest.Database(t)
+	c := startNode(t, node, config)
+	for _, topology := range topologies {
+		c.post("/v1/topologies", topology).is(http.StatusCreated)
+	}
+	return c
+}
+
+func startNode(t *testing.T, node jobs.Config, config api.Config) client {
+	node.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	config.Logger = node.Logger
 	manager, err := jobs.Open(t.Context(), node)
 	if err != nil {
@@ -97,11 +110,15 @@ func newClientWith(t *testing.T, node jobs.Config, config api.Config, topologies
 	}
 	t.Cleanup(manager.Close)
 	c := clientOf(t, api.New(manager, config))
-	c.databaseURL = node.DatabaseURL
-	for _, topology := range topologies {
-		c.post("/v1/topologies", topology).is(http.StatusCreated)
-	}
+	c.databaseURL, c.token = node.DatabaseURL, config.Token
 	return c
+}
+
+// connect opens a connection to the server's database.
+func (c client) connect() *pgx.Conn {
+	conn := must(pgx.Connect(c.Context(), c.databaseURL))(c.T)
+	c.Cleanup(func() { conn.Close(context.Background()) })
+	return conn
 }
 
 func clientOf(t *testing.T, handler http.Handler) client {
@@ -153,6 +170,9 @@ func (c client) request(method, path string, body io.Reader, headers ...string) 
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Add(name, value)
 	}
+	if c.token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.token)
+	}
 	request.Host = cmp.Or(request.Header.Get("Host"), request.Host)
 	return request
 }
@@ -170,7 +190,7 @@ func (c client) do(request *http.Request) answer {
 	}
 	a := answer{c.T, request.Method + " " + request.URL.RequestURI(), response.StatusCode, response.Header, string(body)}
 	pattern := c.server.Config.Handler.(chi.Routes).Find(chi.NewRouteContext(), request.Method, request.URL.Path)
-	if path := reference(c.T).Paths.Value(pattern); path != nil {
+	if path := reference(c.T).Paths.Value(pattern); path != nil && path.GetOperation(request.Method) != nil {
 		a.follows(path.GetOperation(request.Method).Responses)
 	}
 	return a
@@ -203,7 +223,7 @@ func (a answer) follows(documented *openapi3.Responses) {
 	content := cmp.Or(documented.Status(a.status), documented.Default()).Value.Content[mediaType]
 	if content == nil {
 		a.t.Errorf("%v\nthe reference has no such answer in %s", a, mediaType)
-	} else if strings.HasSuffix(mediaType, "json") {
+	} else if mediaType == "application/json" || mediaType == wire.ProblemType {
 		if err := content.Schema.Value.VisitJSON(decode[any](a)); err != nil {
 			a.t.Errorf("%v\nthe reference disagrees: %v", a, err)
 		}

@@ -10,16 +10,17 @@ import (
 // localOnly keeps web pages from using a server that trusts whoever can reach its loopback address. A page can
 // send it requests from its own origin, or point its own host name at the address; the browser's headers show both.
 func (s *server) localOnly(next http.Handler) http.Handler {
-	return s.handle(func(w http.ResponseWriter, r *http.Request) error {
-		if !isLoopback(r.Host) {
-			return refuse(http.StatusForbidden,
-				"the Host %q is not local: use localhost or 127.0.0.1, or start the server with --insecure", r.Host)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !isLoopback(r.Host):
+			s.writeProblem(w, r, refuse(http.StatusForbidden,
+				"the Host %q is not local: use localhost or 127.0.0.1, or start the server with --token or --insecure", r.Host))
+		case isCrossOrigin(r):
+			s.writeProblem(w, r, refuse(http.StatusForbidden,
+				"requests from another origin are refused unless the server is started with --token or --insecure"))
+		default:
+			next.ServeHTTP(w, r)
 		}
-		if isCrossOrigin(r) {
-			return refuse(http.StatusForbidden, "requests from another origin are refused unless the server is started with --insecure")
-		}
-		next.ServeHTTP(w, r)
-		return nil
 	})
 }
 

@@ -46,6 +46,7 @@ func getReference(w http.ResponseWriter, _ *http.Request) error {
 // getTopologySchema serves GET /v1/topology.schema.json.
 //
 //	@ID			getTopologySchema
+//	@x-scope		"any"
 //	@Tags		server
 //	@Summary	Get the JSON Schema of a topology, for editors
 //	@Success	200	{object}	object

@@ -139,10 +139,10 @@ func (p *parameters) timeout(otherwise time.Duration) time.Duration {
 	return timeout
 }
 
-func (p *parameters) limit() int {
+func (p *parameters) limit(otherwise int) int {
 	value, given := p.one("limit")
 	if !given {
-		return defaultLimit
+		return otherwise
 	}
 	limit, err := strconv.Atoi(value)
 	if err != nil || limit < 1 || limit > largestLimit {

@@ -20,7 +20,8 @@ import (
 // statusClientLeft is what proxies record for a request that its client gave up. Only telemetry sees it.
 const statusClientLeft = 499
 
-// handler either answers a request, or writes nothing and returns why.
+// handler either answers a request, or writes nothing and returns why. One that fails after its answer has begun
+// returns http.ErrAbortHandler.
 type handler func(http.ResponseWriter, *http.Request) error
 
 // refusal is an error that this package found in a request.
@@ -42,6 +43,7 @@ var statusesOfKinds = []struct {
 	{jobs.ErrBadParameter, http.StatusBadRequest},
 	{jobs.ErrNotFound, http.StatusNotFound},
 	{jobs.ErrConflict, http.StatusConflict},
+	{jobs.ErrGone, http.StatusGone},
 	{jobs.ErrInvalid, http.StatusUnprocessableEntity},
 	{cases.ErrTooLarge, http.StatusUnprocessableEntity},
 	{jobs.ErrBacklog, http.StatusTooManyRequests},
@@ -51,18 +53,26 @@ var statusesOfKinds = []struct {
 	{context.Canceled, statusClientLeft},
 }
 
-// handle turns a handler's error, or its panic, into a problem.
+// handle turns a handler's error into a problem.
 func (s *server) handle(serve handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		defer func() {
-			if cause := recover(); cause != nil {
-				s.writeProblem(w, r, fmt.Errorf("panic: %v\n%s", cause, debug.Stack()))
-			}
-		}()
-		if err := serve(w, r); err != nil {
+		err := serveSafely(serve, w, r)
+		if errors.Is(err, http.ErrAbortHandler) {
+			panic(http.ErrAbortHandler) // This is how net/http is told to cut an answer off, so that it does not look whole.
+		}
+		if err != nil {
 			s.writeProblem(w, r, s.withNearestTopology(r, err))
 		}
 	}
+}
+
+func serveSafely(serve handler, w http.ResponseWriter, r *http.Request) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return serve(w, r)
 }
 
 func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
@@ -72,6 +82,8 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 		problem.Errors = []wire.Fault{{Message: problem.Detail}}
 	}
 	switch problem.Status {
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="tine"`)
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:
 		w.Header().Set("Retry-After", "1")
 	case http.StatusInternalServerError:

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"fmt"
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
@@ -11,6 +12,7 @@ import (
 // pushToSource serves POST /v1/topologies/{topology}/sources/{source}.
 //
 //	@ID				pushToSource
+//	@x-scope			"push"
 //	@Tags			pushing
 //	@Summary		Push tuples to a source
 //	@Description	The push becomes a batch, and is acknowledged once that is durable. A 4xx means that nothing was stored.
@@ -19,7 +21,7 @@ import (
 //	@Param			source				path		string			true	"The source's name"
 //	@Param			wait				query		bool			false	"Answer once the batch is committed to state"
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
-//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs"	collectionFormat(multi)
+//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
@@ -27,10 +29,11 @@ import (
 //	@Success		200					{object}	wire.Receipt	"Committed to state"
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		404					{object}	wire.Problem	"No such topology or source"
+//	@Failure		408					{object}	wire.Problem	"The body came too slowly"
 //	@Failure		413					{object}	wire.Problem	"The body is too large, after decompression"
 //	@Failure		415					{object}	wire.Problem	"The content type or encoding is not supported"
 //	@Failure		422					{object}	wire.Problem	"A tuple is invalid, or the key was used for another request"
-//	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input"
+//	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources/{source} [post]
 func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 	return s.push(w, r, r.PathValue("source"))
@@ -39,13 +42,14 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 // pushToSources serves POST /v1/topologies/{topology}/sources.
 //
 //	@ID				pushToSources
+//	@x-scope			"push"
 //	@Tags			pushing
 //	@Summary		Push tuples to several sources, as one batch
 //	@Description	The options and answers are those of a push to one source.
 //	@Param			topology			path		string			true	"The topology's name"
 //	@Param			wait				query		bool			false	"Answer once the batch is committed to state"
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
-//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs"	collectionFormat(multi)
+//	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
@@ -71,12 +75,18 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (er
 	if request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type")); err != nil {
 		return refuse(http.StatusUnsupportedMediaType, "%v", err)
 	}
-	body, err := readBody(r, sizeLimit{"a push", s.config.MaxPushBytes})
+	if len(request.Return) > 0 {
+		if err := s.authorize(r, scopeRead); err != nil {
+			return fmt.Errorf("return reads an output: %w", err)
+		}
+	}
+	body, err := s.readBody(w, r, bodyKind{"a push (--max-push-size)", s.config.MaxPushBytes, tuplesCost})
 	if err != nil {
 		return err
 	}
-	defer release(body)
-	request.Body = body.Bytes()
+	defer body.release()
+	request.Body, request.Appended = body.bytes, body.release
+	request.Reserve = func(decodedBytes int) error { return body.reserve(tuplesCost * int64(decodedBytes)) }
 	receipt, err := s.manager.Push(r.Context(), request)
 	if err != nil {
 		return err
@@ -106,6 +116,6 @@ func writeReceipt(w http.ResponseWriter, receipt *jobs.Receipt) error {
 	if !receipt.Committed {
 		return writeJSON(w, http.StatusAccepted, answer)
 	}
-	answer.DeadLetters, answer.Outputs = &receipt.DeadLetters, receipt.Outputs
+	answer.DeadLetters, answer.Outputs, answer.Incomplete = &receipt.DeadLetters, receipt.Outputs, receipt.Incomplete
 	return writeJSON(w, http.StatusOK, answer)
 }

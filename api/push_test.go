@@ -87,6 +87,48 @@ func TestAnInvalidTupleRefusesThePushUnlessSkipped(t *testing.T) {
 	}
 }
 
+func TestOneBadLineAmongAThousandIsSkippedOnceHoweverOftenItIsSent(t *testing.T) {
+	c := newClient(t, ratios)
+	const good, bad = `{"a": 6, "b": 2}` + "\n", `{"a": 6, "b": `
+	body := strings.Repeat(good, 500) + bad + "\n" + strings.Repeat(good, 499)
+	for _, replayed := range []string{"", "true"} {
+		c.post(pairs+"?on_error=skip&wait=true", body, "Idempotency-Key: k").hasHeader("Idempotent-Replayed", replayed).
+			equals(200, `{"batch_id": 1, "accepted": 999, "rejected": 1, "ignored_fields": [], "dead_letters": 1}`)
+	}
+	letters := decode[wire.DeadLetterPage](c.get(deadLetters)).Items
+	if len(letters) != 1 || !strings.HasPrefix(string(letters[0].Tuple), `"{\"a\": 6, \"b\":`) || !strings.Contains(letters[0].Error, "line 501") {
+		t.Errorf("got %+v", letters)
+	}
+	if items := decode[wire.OutputPage](c.get(quotients)).Items; len(items) != 999 {
+		t.Errorf("%d tuples counted", len(items))
+	}
+}
+
+func TestNoValueIsMisread(t *testing.T) {
+	c := newClient(t, `
+name: values
+sources:
+  s:
+    fields: {x: float or null, d: decimal or null, t: text or null, j: json or null, at: timestamp or null,
+      unix: {type: timestamp or null, format: unix}}
+streams:
+  x: {from: s, steps: [{output: out}]}
+`)
+	const push = "/v1/topologies/values/sources/s?return=out"
+	for _, test := range []struct{ field, value, word string }{
+		{"x", `"NaN"`, ""}, {"x", `1e999`, ""}, {"d", `"Infinity"`, ""},
+		{"t", `"a\u0000b"`, ""}, {"j", `["a\u0000b"]`, ""}, {"t", `"\ud800"`, ""}, {"j", `"\ud800"`, ""},
+		{"at", `1735689600000`, "unix_ms"}, {"unix", `1735689600000`, "range"}, {"at", `{"ms": 5}`, ""},
+	} {
+		if fault := c.post(push, `{"`+test.field+`": `+test.value+`}`).isProblem(422, test.word).Errors[0]; fault.Path != test.field {
+			t.Errorf("%s: got %+v", test.value, fault)
+		}
+	}
+	const want = `{"out": [{"x": null, "d": null, "t": null, "j": {"id": 9007199254740993}, "at": "2025-06-01T03:45:00Z", "unix": null}]}`
+	c.post(push, `{"j": {"id": 9007199254740993}, "at": "2025-06-01 09:15+05:30"}`).has("batch_id", "1").has("outputs", want)
+	c.post(push, "\ufeff"+`"at","j"`+"\r\n"+`2025-06-01 09:15+05:30,"{""id"": 9007199254740993}"`, "Content-Type: text/csv").has("outputs", want)
+}
+
 func TestReturnGivesWhatThisPushAdded(t *testing.T) {
 	c := newClient(t, wordcount)
 	const push = "/v1/topologies/wc/sources/sentences?return=changed"
@@ -216,7 +258,6 @@ func TestAClientThatSendsBeforeItReadsGetsItsRefusal(t *testing.T) {
 
 func TestATooLargeTupleNamesItsLimit(t *testing.T) {
 	c := newClientWith(t, jobs.Config{MaxTupleBytes: 1000, MaxDepth: 10}, api.Config{}, ratios)
-	const notes = "/v1/topologies/ratios/sources/notes"
 	c.post(notes, `{"note": "`+strings.Repeat("x", 1000)+`"}`).isProblem(422, "1000")
 	c.post(notes, `{"note": "x", "deep": `+strings.Repeat("[", 11)+strings.Repeat("]", 11)+`}`).isProblem(422, "10")
 }

@@ -10,6 +10,7 @@ import (
 // queryByURL serves GET /v1/topologies/{topology}/queries/{query}.
 //
 //	@ID				queryByURL
+//	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments in the URL
 //	@Description	The query sees every state as of one committed batch. If it has an argument named after or timeout, that parameter is the argument.
@@ -20,7 +21,7 @@ import (
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time"
+//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [get]
 func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -57,6 +58,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request jobs.Quer
 // queryByBody serves POST /v1/topologies/{topology}/queries/{query}.
 //
 //	@ID				queryByBody
+//	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments as a JSON object
 //	@Description	The query sees every state as of one committed batch.
@@ -67,7 +69,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request jobs.Quer
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time"
+//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [post]
 func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -75,23 +77,23 @@ func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
-	body, err := readBody(r, sizeLimit{"the body of a query", s.config.MaxPushBytes})
+	body, err := s.readBody(w, r, bodyKind{"the body of a query (--max-push-size)", s.config.MaxPushBytes, tuplesCost})
 	if err != nil {
 		return err
 	}
-	defer release(body)
-	request.Body = body.Bytes()
+	defer body.release()
+	request.Body = body.bytes
 	return s.query(w, r, request)
 }
 
 func (s *server) query(w http.ResponseWriter, r *http.Request, request jobs.QueryRequest) error {
-	if err := requireJSON(r); err != nil {
+	if _, err := negotiate(r, jsonType); err != nil {
 		return err
 	}
 	rows, err := s.manager.Query(r.Context(), request)
 	if err != nil {
 		return err
 	}
-	writeBody(w, http.StatusOK, jsonType, append(appendRows(nil, rows), "}\n"...))
+	writeRows(w, rows, nil)
 	return nil
 }

@@ -14,9 +14,11 @@ import (
 // readState serves GET /v1/topologies/{topology}/states/{state}.
 //
 //	@ID				readState
+//	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read a state's rows
 //	@Description	The rows of one answer are all as of one committed batch.
+//	@Description	With Accept: text/csv or application/x-ndjson, every chosen row is streamed, up to a limit only if one is given. If that fails midway, the connection is cut before the body's end.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			state		path		string	true	"The state's name"
 //	@Param			where		query		string	false	"An expression that must be true of a row"
@@ -26,39 +28,54 @@ import (
 //	@Param			after		query		int		false	"Wait until this batch is committed"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.StatePage
+//	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		404			{object}	wire.Problem	"No such topology or state"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time"
+//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the read passed its time limit"
 //	@Router			/v1/topologies/{topology}/states/{state} [get]
 func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
-	if err := requireJSON(r); err != nil {
+	w.Header().Set("Vary", "Accept")
+	mediaType, err := negotiate(r, jsonType, csvType, ndjsonType)
+	if err != nil {
 		return err
 	}
-	p := parametersOf(r)
+	p, limit := parametersOf(r), defaultLimit
+	if mediaType != jsonType {
+		limit = 0
+	}
 	request := jobs.StateRequest{
 		Topology: r.PathValue("topology"), State: r.PathValue("state"),
-		OrderBy: p.text("order_by"), Limit: p.limit(), Cursor: p.text("cursor"), Freshness: p.freshness(),
+		OrderBy: p.text("order_by"), Limit: p.limit(limit), Cursor: p.text("cursor"), Freshness: p.freshness(),
 	}
 	request.Filter = jobs.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {
 		return err
 	}
+	if mediaType == jsonType {
+		err = s.readPage(w, r, request)
+	} else {
+		err = s.exportState(w, r, request, mediaType)
+	}
+	return s.explainFilter(r, request.Filter, p.known, err)
+}
+
+func (s *server) readPage(w http.ResponseWriter, r *http.Request, request jobs.StateRequest) error {
 	rows, err := s.manager.ReadState(r.Context(), request)
 	if err != nil {
-		return s.explainFilter(r, request.Filter, p.known, err)
+		return err
 	}
-	body := append(appendRows(nil, rows), `,"cursor":`...)
-	if rows.Cursor == "" {
-		body = append(body, "null"...)
-	} else {
-		body = codec.AppendString(body, []byte(rows.Cursor))
+	cursor := []byte("null")
+	if rows.Cursor != "" {
+		cursor = codec.AppendString(nil, []byte(rows.Cursor))
 	}
-	writeBody(w, http.StatusOK, jsonType, append(body, "}\n"...))
+	writeRows(w, rows, append([]byte(`,"cursor":`), cursor...))
 	return nil
 }
 
 // deleteRows serves DELETE /v1/topologies/{topology}/states/{state}.
 //
 //	@ID				deleteRows
+//	@x-scope			"admin"
 //	@Tags			pushing
 //	@Summary		Remove rows from a state
 //	@Description	Appends a batch that removes the rows which match when its turn comes. It needs a field's value or where, and answers like a push.
@@ -106,15 +123,17 @@ func (s *server) explainFilter(r *http.Request, filter jobs.Filter, parameters [
 	return refused
 }
 
-// appendRows writes a wire.StatePage or wire.QueryResult as far as the end of its rows, straight from the columns.
-func appendRows(body []byte, rows *jobs.Rows) []byte {
-	body = strconv.AppendInt(append(body, `{"batch_id":`...), rows.BatchID, 10)
-	body = append(body, `,"rows":[`...)
+// writeRows answers with a wire.StatePage or wire.QueryResult, straight from the columns. rest follows the rows.
+func writeRows(w http.ResponseWriter, rows *jobs.Rows, rest []byte) {
+	w.Header().Set("Content-Type", jsonType)
+	out := pieces{w, strconv.AppendInt([]byte(`{"batch_id":`), rows.BatchID, 10)}
+	out.bytes = append(out.bytes, `,"rows":[`...)
 	for row := range rows.Table.Len {
-		if row > 0 {
-			body = append(body, ',')
+		out.bytes = codec.AppendTuple(appendComma(out.bytes, row), rows.Schema, rows.Table.Cols, row)
+		if out.sendIfFull() != nil {
+			return
 		}
-		body = codec.AppendTuple(body, rows.Schema, rows.Table.Cols, row)
 	}
-	return append(body, ']')
+	out.bytes = append(append(append(out.bytes, ']'), rest...), "}\n"...)
+	_ = out.send() // A write fails only when the client has left.
 }

@@ -132,7 +132,7 @@ func TestAStateRefusesBadParameters(t *testing.T) {
 	} {
 		c.get(sales+"?"+query).isProblem(400, word)
 	}
-	c.get(sales, "Accept: text/csv").isProblem(406, "text/csv")
+	c.get(sales, "Accept: text/html").isProblem(406, "text/html", "text/csv")
 	c.get(sales, "Accept: text/html, */*;q=0.8").is(200)
 }
 

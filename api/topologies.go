@@ -13,6 +13,7 @@ import (
 // createTopology serves POST /v1/topologies.
 //
 //	@ID				createTopology
+//	@x-scope			"admin"
 //	@Tags			topologies
 //	@Summary		Create a topology and start its job
 //	@Description	Takes YAML or JSON, whatever the content type. An invalid topology is refused with every fault found.
@@ -25,12 +26,13 @@ import (
 //	@Failure		422	{object}	wire.Problem	"The topology is invalid"
 //	@Router			/v1/topologies [post]
 func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
-	document, err := readBody(r, sizeLimit{"a topology", int64(cmp.Or(s.config.Limits.Bytes, topology.DefaultBytes))})
+	limit := int64(cmp.Or(s.config.Limits.Bytes, topology.DefaultBytes))
+	document, err := s.readBody(w, r, bodyKind{"a topology (--max-topology-size)", limit, yamlCost})
 	if err != nil {
 		return err
 	}
-	defer release(document)
-	stored, created, err := s.manager.Create(r.Context(), document.Bytes())
+	defer document.release()
+	stored, created, err := s.manager.Create(r.Context(), document.bytes)
 	if err != nil {
 		return err
 	}
@@ -46,12 +48,13 @@ func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
 // listTopologies serves GET /v1/topologies.
 //
 //	@ID			listTopologies
+//	@x-scope		"read"
 //	@Tags		topologies
 //	@Summary	List the topologies and their jobs
 //	@Success	200	{object}	wire.Topologies
 //	@Router		/v1/topologies [get]
 func (s *server) listTopologies(w http.ResponseWriter, r *http.Request) error {
-	all, err := s.manager.List(r.Context())
+	all, err := s.visibleTopologies(r)
 	if err != nil {
 		return err
 	}
@@ -61,6 +64,7 @@ func (s *server) listTopologies(w http.ResponseWriter, r *http.Request) error {
 // getTopology serves GET /v1/topologies/{topology}.
 //
 //	@ID			getTopology
+//	@x-scope		"read"
 //	@Tags		topologies
 //	@Summary	Read a topology's definition
 //	@Param		topology	path		string	true	"The topology's name"
@@ -78,6 +82,7 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 // deleteTopology serves DELETE /v1/topologies/{topology}.
 //
 //	@ID			deleteTopology
+//	@x-scope		"admin"
 //	@Tags		topologies
 //	@Summary	Stop a job and remove all of its data
 //	@Param		topology	path	string	true	"The topology's name"
@@ -92,26 +97,10 @@ func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
-// getJob serves GET /v1/topologies/{topology}/job.
-//
-//	@ID			getJob
-//	@Tags		topologies
-//	@Summary	See how far a job has come
-//	@Param		topology	path		string	true	"The topology's name"
-//	@Success	200			{object}	wire.Job
-//	@Failure	404			{object}	wire.Problem	"No such topology"
-//	@Router		/v1/topologies/{topology}/job [get]
-func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
-	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
-	if err != nil {
-		return err
-	}
-	return writeJSON(w, http.StatusOK, wireJob(stored.Job))
-}
-
 // getPlan serves GET /v1/topologies/{topology}/plan.
 //
 //	@ID				getPlan
+//	@x-scope			"read"
 //	@Tags			topologies
 //	@Summary		See a topology's stages and the repartitions between them
 //	@Description	A step that is or implies a repartition is listed in the stage after it.
@@ -142,13 +131,6 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 
 func wireTopology(stored *jobs.Topology) wire.Topology {
 	return wire.Topology{Name: stored.Name, Version: stored.Version, Definition: stored.Definition, Job: wireJob(stored.Job)}
-}
-
-func wireJob(job jobs.Status) wire.Job {
-	return wire.Job{
-		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
-		Lag: job.Lag, Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
-	}
 }
 
 func wirePlan(described plan.Description) wire.Plan {

@@ -16,10 +16,10 @@ import (
 
 // withNearestTopology adds a hint to an error that is about an unknown topology.
 func (s *server) withNearestTopology(r *http.Request, cause error) error {
-	if !errors.Is(cause, jobs.ErrNotFound) {
+	if !errors.Is(cause, jobs.ErrNotFound) || r.PathValue("topology") == "" {
 		return cause
 	}
-	all, err := s.manager.List(r.Context())
+	all, err := s.visibleTopologies(r)
 	name, known := r.PathValue("topology"), convert(all, func(t *jobs.Topology) string { return t.Name })
 	if err != nil || slices.Contains(known, name) {
 		return cause

@@ -8,6 +8,9 @@ import "encoding/json"
 // ProblemType is the media type of a Problem.
 const ProblemType = "application/problem+json"
 
+// BatchIDHeader has the batch that the rows of an export are as of.
+const BatchIDHeader = "Tine-Batch-Id"
+
 // Problem is the body of every error, as in RFC 9457.
 type Problem struct {
 	Title  string `json:"title"`
@@ -49,7 +52,7 @@ type Topologies struct {
 
 // Job says how far a topology has come.
 type Job struct {
-	Status           string `json:"status" enums:"running,failed"`
+	Status           string `json:"status" enums:"running,paused,failed"`
 	AcceptedBatchID  int64  `json:"accepted_batch_id"`
 	CommittedBatchID int64  `json:"committed_batch_id"`
 	// The tuples accepted and not yet committed.
@@ -73,6 +76,8 @@ type Receipt struct {
 	DeadLetters *int `json:"dead_letters,omitempty" validate:"optional"`
 	// What the request added to each output named by return. Present once it is committed.
 	Outputs map[string][]json.RawMessage `json:"outputs,omitempty" swaggertype:"object,array,object" validate:"optional"`
+	// The outputs of which some of those tuples are left out, because they are too large or no longer retained.
+	Incomplete []string `json:"incomplete,omitempty" validate:"optional"`
 }
 
 // StatePage is rows of a state, all as of one committed batch.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/cmd/tine/apptest"
 	"github.com/tine-stream/tine/store/pgtest"
 )
@@ -34,14 +36,15 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 func TestBinary(t *testing.T) {
 	tine := apptest.Build(t)
 	for name, test := range map[string]func(*testing.T, apptest.Binary){
-		"counts a push once after kill -9":          countsOnceAfterKill,
-		"keeps its private Postgres's data":         keepsPrivateData,
-		"answers a waiting reader on SIGTERM":       answersWaitersOnSIGTERM,
-		"says that its port is taken":               saysThatItsPortIsTaken,
-		"keeps the password out of errors and logs": keepsThePasswordOut,
-		"exports telemetry to an endpoint":          exportsTelemetry,
-		"applies its limits":                        appliesLimits,
-		"prints its version":                        printsItsVersion,
+		"counts a push once after kill -9":             countsOnceAfterKill,
+		"keeps its private Postgres's data":            keepsPrivateData,
+		"answers a waiting reader on SIGTERM":          answersWaitersOnSIGTERM,
+		"says that its port is taken":                  saysThatItsPortIsTaken,
+		"keeps the password out of errors and logs":    keepsThePasswordOut,
+		"keeps tokens and users' lines out of its log": keepsItsLogClean,
+		"exports telemetry to an endpoint":             exportsTelemetry,
+		"applies its limits":                           appliesLimits,
+		"prints its version":                           printsItsVersion,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -146,6 +149,27 @@ func keepsThePasswordOut(t *testing.T, tine apptest.Binary) {
 	}
 	if help, err := tine.Command("serve", "--help").CombinedOutput(); err != nil || strings.Contains(string(help), password) {
 		t.Errorf("got %v: %s", err, help)
+	}
+}
+
+func keepsItsLogClean(t *testing.T, tine apptest.Binary) {
+	const token = "open-sesame"
+	const admin = "Authorization: Bearer " + token
+	tine.Env = []string{"TINE_TOKEN=" + token}
+	server := tine.Serve(t, "--database-url="+pgtest.Database(t), "--log-level=debug")
+	server.Do(t, http.StatusUnauthorized, http.MethodGet, "/v1/topologies", "", admin+"x")
+	server.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies",
+		`{name: peeked, sources: {s: {fields: {t: text}}}, streams: {x: {from: s, steps: [{peek: "a\nforged"}, {output: out}]}}}`, admin)
+	var made wire.Token
+	if err := json.Unmarshal([]byte(server.Do(t, http.StatusCreated, http.MethodPost, "/v1/tokens", `{"scopes": ["push"]}`, admin)), &made); err != nil {
+		t.Fatal(err)
+	}
+	server.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/peeked/sources/s?wait=true", `{"t": "a\nforged"}`, "Authorization: Bearer "+made.Token)
+
+	help, err := tine.Command("serve", "--help").CombinedOutput()
+	said := server.Terminate(t) + string(help)
+	if err != nil || !strings.Contains(said, "forged") || strings.Contains(said, "\nforged") || strings.Contains(said, token) || strings.Contains(said, made.Token) {
+		t.Errorf("got %v: %s", err, said)
 	}
 }
 

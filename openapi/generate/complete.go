@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -15,6 +16,7 @@ import (
 const (
 	jsonType    = "application/json"
 	problemType = "application/problem+json"
+	tokenScheme = "token"
 )
 
 //go:embed operations.yaml
@@ -39,8 +41,12 @@ func complete(reference *openapi3.T) error {
 	}
 	additions := file.Operations
 	reference.Info.Contact = nil
+	bearer := openapi3.NewSecurityScheme().WithType("http").WithScheme("bearer").
+		WithDescription("The server's --token, or one from POST /v1/tokens. A server without --token needs none.")
+	reference.Components.SecuritySchemes = openapi3.SecuritySchemes{tokenScheme: {Value: bearer}}
 	for _, path := range reference.Paths.Map() {
 		for _, operation := range path.Operations() {
+			describeAccess(operation)
 			describeProblems(operation)
 			for _, parameter := range operation.Parameters {
 				parameter.Value.Example = file.ParameterExamples[parameter.Value.Name]
@@ -55,6 +61,20 @@ func complete(reference *openapi3.T) error {
 		return fmt.Errorf("operations.yaml: no handler has the @ID %v", slices.Sorted(maps.Keys(additions)))
 	}
 	return nil
+}
+
+// describeAccess spells out an operation's @x-scope. One that has none is public.
+func describeAccess(operation *openapi3.Operation) {
+	scope, guarded := operation.Extensions["x-scope"]
+	if !guarded {
+		return
+	}
+	operation.Security = openapi3.NewSecurityRequirements().With(openapi3.NewSecurityRequirement().Authenticate(tokenScheme))
+	operation.AddResponse(http.StatusUnauthorized, openapi3.NewResponse().WithDescription("The token is missing, wrong or revoked"))
+	if scope != "any" {
+		refusal := fmt.Sprintf("The token lacks the scope %s, or is bound to another topology", scope)
+		operation.AddResponse(http.StatusForbidden, openapi3.NewResponse().WithDescription(refusal))
+	}
 }
 
 func describeProblems(operation *openapi3.Operation) {

@@ -204,6 +204,17 @@ operations:
             "rows": [{"word": "the", "count": 2}, {"word": "cat", "count": 1}, {"word": "end", "count": 1}, {"word": "sat", "count": 1}],
             "cursor": null
           }
+        text/csv: |
+          word,count
+          the,2
+          cat,1
+          end,1
+          sat,1
+        application/x-ndjson: |
+          {"word":"the","count":2}
+          {"word":"cat","count":1}
+          {"word":"end","count":1}
+          {"word":"sat","count":1}
 
   queryByURL:
     parameters:
@@ -240,3 +251,19 @@ operations:
             ],
             "cursor": "opaque"
           }
+
+  createToken:
+    requestBody:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [scopes]
+            additionalProperties: false
+            properties:
+              name: {type: string, description: What the token is for.}
+              scopes: {type: array, minItems: 1, items: {type: string, enum: [push, read, admin]}}
+              topology: {type: string, nullable: true, description: Binds the token to the topology of this name.}
+          example: |
+            {"name": "crawler", "scopes": ["push"], "topology": "wordcount"}

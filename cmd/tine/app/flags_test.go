@@ -50,13 +50,14 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{flag: "--max-commit-delay=0s", want: "more than zero"},
 		{flag: "--max-steps=-1", want: "more than zero"},
 		{flag: "--listen=8080", want: "HOST:PORT"},
+		{flag: "--token=two words", want: "printable ASCII"},
 		{flag: "--listen=:0", want: "--insecure"},
 		{flag: "--listen=0.0.0.0:0", want: "--insecure"},
 		{flag: "--listen=127.0.0.1:0", want: "set --data-dir or --database-url"},
 		{flag: "--listen=127.0.0.1:0", variable: "lots", want: "TINE_MEMORY"},
 	} {
 		t.Setenv("TINE_MEMORY", test.variable)
-		err := Run(t.Context(), Options{}, []string{"serve", "--insecure=false", "--database-url=", "--data-dir=", test.flag})
+		err := Run(t.Context(), Options{}, []string{"serve", "--insecure=false", "--token=", "--database-url=", "--data-dir=", test.flag})
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want an error with %q", test.flag, err, test.want)
 		}

@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// memoryOverhead is for what the budget does not count: the runtime, connections and bodies being decoded.
-	memoryOverhead = 256 << 20
+	// memoryOverhead is for what the budget does not count: the runtime, connections and answers.
+	memoryOverhead = 48 << 20
 	maxHeapFloor   = 64 << 20
 )
 
@@ -22,5 +22,5 @@ func tuneCollector(budget int64) {
 	}
 	heapFloor = make([]byte, min(budget/16, maxHeapFloor))
 	// Left alone, the heap grows to twice what is live.
-	debug.SetMemoryLimit(budget + budget/2 + memoryOverhead)
+	debug.SetMemoryLimit(budget + budget/8 + memoryOverhead)
 }

@@ -3,11 +3,9 @@ package app
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,13 +15,8 @@ import (
 	"github.com/tine-stream/tine/store/embedded"
 )
 
-// Bodies and answers have no timeout, since a large push or a wait takes as long as it takes.
-const (
-	headerTimeout = 10 * time.Second
-	idleTimeout   = 2 * time.Minute
-	// shutdownTimeout is half of the ten seconds that Docker allows, to leave the rest for the last commits.
-	shutdownTimeout = 5 * time.Second
-)
+// shutdownTimeout is half of the ten seconds that Docker allows, to leave the rest for the last commits.
+const shutdownTimeout = 5 * time.Second
 
 func newServeCommand(options Options) *cobra.Command {
 	var s settings
@@ -33,13 +26,13 @@ func newServeCommand(options Options) *cobra.Command {
 		Long:  "Run the server. Each flag can also be set in the environment: --database-url as TINE_DATABASE_URL.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := applyEnvironment(cmd.Flags()); err != nil {
+			if err := errors.Join(applyEnvironment(cmd.Flags()), checkToken(s.api.Token)); err != nil {
 				return err
 			}
 			logger := s.newLogger()
 			s.postgres.Logger, s.jobs.Logger, s.api.Logger = logger, logger, logger
 			s.jobs.Operators, s.api.Operators = options.Operators, options.Operators
-			s.api.Limits = s.jobs.Limits
+			s.derive()
 
 			err := serve(cmd.Context(), s, logger)
 			if errors.Is(err, context.Canceled) {
@@ -55,7 +48,7 @@ func newServeCommand(options Options) *cobra.Command {
 // serve starts each part in turn, serves until the context ends, and stops them in reverse order.
 func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	// The port comes first, so that a taken one is reported before anything is started.
-	listener, err := listen(s.listen, s.api.Insecure)
+	listener, err := listen(s.listen, s.api.Token != "" || s.api.Insecure)
 	if err != nil {
 		return err
 	}
@@ -84,34 +77,9 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	}
 	defer manager.Close()
 
-	server := &http.Server{
-		Handler:           api.New(manager, s.api),
-		ReadHeaderTimeout: headerTimeout,
-		IdleTimeout:       idleTimeout,
-		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
-	}
+	server := newHTTPServer(api.New(manager, s.api), s.api.ClientTimeout, logger)
 	server.RegisterOnShutdown(manager.Drain)
-	return serveHTTP(ctx, server, listener, logger)
-}
-
-func listen(address string, insecure bool) (net.Listener, error) {
-	resolved, err := net.ResolveTCPAddr("tcp", address)
-	if err != nil {
-		return nil, fmt.Errorf("--listen takes HOST:PORT, such as 127.0.0.1:8080: %w", err)
-	}
-	if !resolved.IP.IsLoopback() && !insecure {
-		return nil, fmt.Errorf("--listen %s would let other machines in, and there is no authentication: "+
-			"use 127.0.0.1, or add --insecure", address)
-	}
-	listener, err := net.ListenTCP("tcp", resolved)
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is already in use: stop what is listening there, "+
-			"or choose another address with --listen or TINE_LISTEN", address)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return listener, nil
+	return serveHTTP(ctx, server, limitClients(listener, s.maxConnections, s.api.ClientTimeout), logger)
 }
 
 func startPostgres(ctx context.Context, options embedded.Options) (*embedded.Server, error) {

@@ -1,10 +1,13 @@
 package app
 
 import (
+	"cmp"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -16,20 +19,25 @@ import (
 	"github.com/tine-stream/tine/store/embedded"
 )
 
+// largestDecodedDefault keeps a column well within its 32-bit offsets.
+const largestDecodedDefault = 1 << 30
+
 // settings are what the flags of serve set.
 type settings struct {
-	listen   string
-	logLevel slog.Level
-	logJSON  bool
-	postgres embedded.Options
-	jobs     jobs.Config
-	api      api.Config
+	listen         string
+	maxConnections int
+	logLevel       slog.Level
+	logJSON        bool
+	postgres       embedded.Options
+	jobs           jobs.Config
+	api            api.Config
 }
 
 func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs --insecure")
-	flags.BoolVar(&s.api.Insecure, "insecure", false, "serve any interface, host and origin, with no authentication")
+	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs --token or --insecure")
+	flags.StringVar(&s.api.Token, "token", "", "admin `token`, without which no request to /v1 is served; best given as TINE_TOKEN")
+	flags.BoolVar(&s.api.Insecure, "insecure", false, "serve any interface, host and origin without a token")
 	flags.StringVar(&s.jobs.DatabaseURL, "database-url", "", "`URL` of Postgres (default: run a private one under --data-dir)")
 	flags.StringVar(&s.postgres.Dir, "data-dir", defaultDataDir(), "`folder` of the private Postgres")
 	flags.StringVar(&s.postgres.BinDir, "postgres-bin", "", "`folder` of initdb, pg_ctl and postgres (default: search, then download)")
@@ -45,12 +53,38 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 	limits := &s.jobs.Limits
 	flags.Var(sizeFlag(&s.api.MaxPushBytes, api.DefaultMaxPushBytes), "max-push-size", "largest push, after decompression")
 	flags.Var(sizeFlag(&s.jobs.MaxTupleBytes, codec.DefaultMaxTupleBytes), "max-tuple-size", "largest tuple in a push")
+	flags.Var(sizeFlag(&s.jobs.MaxDecodedBytes, 0), "max-decoded-size", "largest push, as columns (default: a quarter of --memory, and at least --max-push-size)")
 	flags.Var(countFlag(&s.jobs.MaxDepth, codec.DefaultMaxDepth), "max-json-depth", "deepest nesting of JSON in a tuple")
 	flags.Var(sizeFlag(&s.jobs.MaxBacklog, jobs.DefaultMaxBacklog), "max-backlog", "most unprocessed input of one job")
 	flags.Var(countFlag(&s.jobs.MaxFanOut, engine.DefaultMaxFanOut), "max-fan-out", "most tuples that explode and join make of one batch")
+	flags.Var(sizeFlag(&s.jobs.MaxBatchMemory, 0), "max-batch-memory", "most memory that one batch may need (default: --memory, and at least 256MiB)")
+	flags.Var(durationFlag(&s.jobs.MaxBatchTime, jobs.DefaultMaxBatchTime), "max-batch-time", "longest that one batch may run")
+	flags.Var(sizeFlag(&s.jobs.MaxRetainedBatches, jobs.DefaultMaxRetained), "max-retained-batches", "most that one job retains of its processed batches")
+	flags.Var(sizeFlag(&s.jobs.MaxRetainedOutputs, jobs.DefaultMaxRetained), "max-retained-outputs", "most that one job retains of its outputs and dead letters")
+	flags.Var(sizeFlag(&s.jobs.MaxReturnBytes, jobs.DefaultMaxReturnBytes), "max-return-size", "most tuples' bytes in the answer to a push with return")
 	flags.Var(sizeFlag(&limits.Bytes, topology.DefaultBytes), "max-topology-size", "largest topology, with its aliases expanded")
 	flags.Var(countFlag(&limits.Steps, topology.DefaultSteps), "max-steps", "most steps in a topology")
 	flags.Var(countFlag(&limits.ExpressionDepth, topology.DefaultExpressionDepth), "max-expression-depth", "deepest nesting in an expression")
+	flags.Var(durationFlag(&s.jobs.QueryTimeout, jobs.DefaultQueryTimeout), "query-timeout", "longest that a query or a page of a state may take")
+	flags.Var(countFlag(&s.jobs.MaxQueryFanOut, jobs.DefaultMaxQueryFanOut), "max-query-fan-out", "most tuples that explode makes in one query")
+	flags.Var(durationFlag(&s.api.DryRunTimeout, api.DefaultDryRunTimeout), "dry-run-timeout", "longest that a dry run may take")
+	flags.Var(durationFlag(&s.api.ClientTimeout, api.DefaultClientTimeout), "client-timeout", "longest that a client may stall while it sends or reads")
+	flags.Var(countFlag(&s.api.MaxExports, api.DefaultMaxExports), "max-exports", "most exports under way")
+	flags.Var(countFlag(&s.maxConnections, defaultMaxConnections), "max-connections", "most open connections")
+}
+
+// derive sets what follows from the flags.
+func (s *settings) derive() {
+	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
+	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
+}
+
+// checkToken refuses one that no client could send in a header. It does not quote it.
+func checkToken(token string) error {
+	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return errors.New("--token must be printable ASCII, with no space or line break")
+	}
+	return nil
 }
 
 // defaultDataDir is empty for a user with no home.

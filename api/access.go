@@ -1,0 +1,94 @@
+package api
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/jobs"
+)
+
+// access is what a route asks of a request's token: one of the scopes, or less.
+type access string
+
+const (
+	scopePush  access = "push"
+	scopeRead  access = "read"
+	scopeAdmin access = "admin"
+
+	anyToken access = "any token"
+	public   access = "public"
+	// readListed is scopeRead for a route that names no topology, and itself leaves out what a token may not see.
+	readListed access = "read listed"
+)
+
+var (
+	scopes = []string{string(scopePush), string(scopeRead), string(scopeAdmin)}
+	// serverToken stands for Config.Token, and for every request to a server that has none.
+	serverToken = &jobs.Token{Scopes: []string{string(scopeAdmin)}}
+)
+
+// guard serves only the requests whose token gives this access.
+func (s *server) guard(needed access, serve handler) handler {
+	if needed == public || s.config.Token == "" {
+		return serve
+	}
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := s.authorize(r, needed); err != nil {
+			return err
+		}
+		return serve(w, r)
+	}
+}
+
+func (s *server) authorize(r *http.Request, needed access) error {
+	token, err := s.authenticate(r)
+	switch {
+	case err != nil || needed == anyToken:
+		return err
+	case needed == readListed:
+		needed = scopeRead
+	case !covers(token, r.PathValue("topology")):
+		return refuse(http.StatusForbidden, "this token is only for the topology %q", token.Topology)
+	}
+	if !slices.Contains(token.Scopes, string(needed)) && !slices.Contains(token.Scopes, string(scopeAdmin)) {
+		return refuse(http.StatusForbidden, "this needs the scope %s, and the token has %s", needed, strings.Join(token.Scopes, " and "))
+	}
+	return nil
+}
+
+func covers(token *jobs.Token, topology string) bool {
+	return token.Topology == "" || token.Topology == topology
+}
+
+// authenticate returns a request's token. No error quotes what was sent.
+func (s *server) authenticate(r *http.Request) (*jobs.Token, error) {
+	if s.config.Token == "" {
+		return serverToken, nil
+	}
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+		return nil, refuse(http.StatusUnauthorized, "this server needs the header Authorization: Bearer TOKEN")
+	}
+	// Hashes have one length, so the time taken does not give away the token's.
+	if hash := sha256.Sum256([]byte(secret)); subtle.ConstantTimeCompare(hash[:], s.tokenHash[:]) == 1 {
+		return serverToken, nil
+	}
+	token, err := s.tokens.Find(r.Context(), secret)
+	if token == nil && err == nil {
+		return nil, refuse(http.StatusUnauthorized, "the token is wrong, or has been revoked")
+	}
+	return token, err
+}
+
+// visibleTopologies lists those that a request's token is good for.
+func (s *server) visibleTopologies(r *http.Request) ([]*jobs.Topology, error) {
+	token, err := s.authenticate(r)
+	if err != nil {
+		return nil, err
+	}
+	all, err := s.manager.List(r.Context())
+	return slices.DeleteFunc(all, func(t *jobs.Topology) bool { return !covers(token, t.Name) }), err
+}

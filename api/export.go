@@ -1,0 +1,127 @@
+package api
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"net/http"
+	"strconv"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// exportState streams a state as CSV or NDJSON.
+func (s *server) exportState(w http.ResponseWriter, r *http.Request, request jobs.StateRequest, mediaType string) error {
+	select {
+	case s.exports <- struct{}{}:
+		defer func() { <-s.exports }()
+	default:
+		return refuse(http.StatusTooManyRequests, "this server runs at most %d exports at a time (--max-exports)", cap(s.exports))
+	}
+	to := &exporter{pieces: pieces{w: w}, isCSV: mediaType == csvType}
+	err := s.manager.ExportState(r.Context(), request, to)
+	if err == nil || to.fields == nil {
+		return err
+	}
+	if !errors.Is(err, context.Canceled) {
+		s.config.Logger.WarnContext(r.Context(), "an export was cut short", "topology", request.Topology, "state", request.State, "error", err)
+	}
+	return http.ErrAbortHandler
+}
+
+// exporter writes rows as lines.
+type exporter struct {
+	pieces
+	isCSV bool
+	// fields is nil until the answer has begun.
+	fields column.Schema
+	cell   []byte
+}
+
+func (e *exporter) Start(batchID int64, fields column.Schema) error {
+	e.fields = fields
+	header := e.w.Header()
+	header.Set(wire.BatchIDHeader, strconv.FormatInt(batchID, 10))
+	header.Set("X-Content-Type-Options", "nosniff")
+	if !e.isCSV {
+		header.Set("Content-Type", ndjsonType)
+		return nil
+	}
+	header.Set("Content-Type", csvType+"; charset=utf-8")
+	for i, field := range fields {
+		e.bytes = appendCSVText(appendComma(e.bytes, i), []byte(field.Name))
+	}
+	e.bytes = append(e.bytes, '\n')
+	return nil
+}
+
+func (e *exporter) Write(rows column.Rows) error {
+	for _, row := range rows.Sel {
+		if e.isCSV {
+			e.appendCSVRow(rows.Cols, int(row))
+		} else {
+			e.bytes = codec.AppendTuple(e.bytes, e.fields, rows.Cols, int(row))
+		}
+		e.bytes = append(e.bytes, '\n')
+		if err := e.sendIfFull(); err != nil {
+			return err
+		}
+	}
+	if err := e.send(); err != nil {
+		return err
+	}
+	return http.NewResponseController(e.w).Flush()
+}
+
+func (e *exporter) appendCSVRow(cols []*column.Vector, row int) {
+	if len(e.fields) == 1 && cols[0].IsNull(row) {
+		e.bytes = append(e.bytes, `""`...) // Readers skip an empty line.
+	}
+	for i, col := range cols[:len(e.fields)] {
+		e.bytes = appendComma(e.bytes, i)
+		switch kind := col.Type.Kind; {
+		case col.IsNull(row):
+		case col.Type.IsArray || kind == column.JSON:
+			e.cell = codec.AppendValue(e.cell[:0], col, row)
+			e.bytes = appendCSVQuoted(e.bytes, "", e.cell)
+		case kind == column.Text:
+			e.bytes = appendCSVText(e.bytes, col.Text(row))
+		case kind == column.Timestamp || kind == column.Bytes:
+			e.cell = codec.AppendValue(e.cell[:0], col, row)
+			e.bytes = appendCSVText(e.bytes, bytes.Trim(e.cell, `"`))
+		default:
+			e.bytes = codec.AppendValue(e.bytes, col, row)
+		}
+	}
+}
+
+// appendCSVText writes a cell that a spreadsheet takes as text. An empty one is quoted, to tell it from null.
+func appendCSVText(dst, text []byte) []byte {
+	switch {
+	case isFormula(text):
+		return appendCSVQuoted(dst, "'", text)
+	case len(text) == 0 || bytes.ContainsAny(text, "\",;\t\r\n"):
+		return appendCSVQuoted(dst, "", text)
+	default:
+		return append(dst, text...)
+	}
+}
+
+// isFormula looks past leading space, which some spreadsheets trim.
+func isFormula(text []byte) bool {
+	trimmed := bytes.TrimLeft(text, " \n")
+	return len(trimmed) > 0 && bytes.ContainsAny(trimmed[:1], "=+-@\t\r")
+}
+
+func appendCSVQuoted(dst []byte, prefix string, text []byte) []byte {
+	dst = append(append(dst, '"'), prefix...)
+	for _, c := range text {
+		if dst = append(dst, c); c == '"' {
+			dst = append(dst, c)
+		}
+	}
+	return append(dst, '"')
+}

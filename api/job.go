@@ -1,0 +1,130 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// getJob serves GET /v1/topologies/{topology}/job.
+//
+//	@ID			getJob
+//	@x-scope	"read"
+//	@Tags		jobs
+//	@Summary	See how far a job has come
+//	@Param		topology	path		string	true	"The topology's name"
+//	@Success	200			{object}	wire.Job
+//	@Failure	404			{object}	wire.Problem	"No such topology"
+//	@Router		/v1/topologies/{topology}/job [get]
+func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
+	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(stored.Job))
+}
+
+// pauseJob serves POST /v1/topologies/{topology}/job/pause.
+//
+//	@ID				pauseJob
+//	@x-scope		"admin"
+//	@Tags			jobs
+//	@Summary		Pause a job
+//	@Description	Answers once no further batch will be committed. A paused job still accepts pushes, and serves reads.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Success		200			{object}	wire.Job
+//	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Router			/v1/topologies/{topology}/job/pause [post]
+func (s *server) pauseJob(w http.ResponseWriter, r *http.Request) error {
+	status, err := s.manager.Pause(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(status))
+}
+
+// resumeJob serves POST /v1/topologies/{topology}/job/resume.
+//
+//	@ID				resumeJob
+//	@x-scope		"admin"
+//	@Tags			jobs
+//	@Summary		Resume a job
+//	@Description	A paused job goes on, and a failed one tries its batch again.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Success		200			{object}	wire.Job
+//	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Router			/v1/topologies/{topology}/job/resume [post]
+func (s *server) resumeJob(w http.ResponseWriter, r *http.Request) error {
+	status, err := s.manager.Resume(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(status))
+}
+
+// skipBatch serves POST /v1/topologies/{topology}/job/skip.
+//
+//	@ID				skipBatch
+//	@x-scope		"admin"
+//	@Tags			jobs
+//	@Summary		Skip the batch that a job has failed on
+//	@Description	Turns the batch's tuples into dead letters, and goes on.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			batch_id	query		int		true	"The batch after the job's committed_batch_id"
+//	@Success		200			{object}	wire.Job
+//	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Failure		409			{object}	wire.Problem	"The job has not failed on that batch"
+//	@Router			/v1/topologies/{topology}/job/skip [post]
+func (s *server) skipBatch(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	batchID := p.batchID("batch_id", p.text("batch_id"))
+	if err := p.finish(); err != nil {
+		return err
+	}
+	status, err := s.manager.Skip(r.Context(), r.PathValue("topology"), batchID)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(status))
+}
+
+// listCommits serves GET /v1/topologies/{topology}/commits.
+//
+//	@ID				listCommits
+//	@x-scope		"read"
+//	@Tags			jobs
+//	@Summary		See a job's newest commits, newest first
+//	@Description	One commit may cover many batches. The last 100 are kept.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			limit		query		int		false	"The most commits in the answer"	minimum(1)	default(100)
+//	@Success		200			{object}	wire.Commits
+//	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Router			/v1/topologies/{topology}/commits [get]
+func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	limit := p.limit(jobs.KeptCommits)
+	if err := p.finish(); err != nil {
+		return err
+	}
+	commits, err := s.manager.Commits(r.Context(), r.PathValue("topology"), limit)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wire.Commits{Commits: convert(commits, wireCommit)})
+}
+
+func wireJob(job jobs.Status) wire.Job {
+	return wire.Job{
+		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
+		Lag: job.Lag, Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
+	}
+}
+
+func wireCommit(commit jobs.Commit) wire.Commit {
+	return wire.Commit{
+		FirstBatchID: commit.FirstBatchID, LastBatchID: commit.LastBatchID,
+		AcceptedAt: commit.AcceptedAt.UTC(), CommittedAt: commit.CommittedAt.UTC(), Tuples: commit.Tuples, Rows: commit.Rows,
+		Steps: convert(commit.Steps, func(counts jobs.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),
+	}
+}
