@@ -17,6 +17,10 @@ type Batch struct {
 	Sources []*column.Table
 	// Rejected are dead letters that the batch brings with it.
 	Rejected []DeadLetter
+	// Watermark, if set, is where the event-time windows of the batch's groups are to be at least, at its end.
+	Watermark *int64
+	// Tick marks a batch with no sources, which runs only the windows that are due at Now and the steps after them.
+	Tick bool
 }
 
 // DeadLetter is a tuple that left its stream, and why.
@@ -33,6 +37,8 @@ const (
 	CodeAggregate  = "aggregate"
 	CodeOperator   = "operator"
 	CodeSkipped    = "skipped"
+	CodeLate       = "late"
+	CodeAhead      = "ahead"
 )
 
 // DeadLetterSchema has the fields of the dead-letter feed's chunks. Its tuple is JSON held as text, which keeps
@@ -65,10 +71,15 @@ type Changes struct {
 // StateChanges has each changed key once, with absolute values.
 type StateChanges struct {
 	State *plan.State
-	// Inserts have no row once the earlier Changes are committed; Updates have one.
+	// Inserts have no row once the earlier Changes are committed; Updates have one. In a state with a TTL an update's
+	// row may have been swept, if it had expired at a committed batch's Now.
 	Inserts, Updates *column.StateRows
 	// Deletes has stored keys.
 	Deletes *column.Vector
+	// Versions is set for a state with History. It has a row for each key in each batch that changed it, and Gone
+	// marks those in which the key was removed.
+	Versions *column.StateRows
+	Gone     []bool
 }
 
 // DeadLetterFeed is the FeedChunk.Feed of dead letters. No output can have this name.

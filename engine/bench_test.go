@@ -26,6 +26,10 @@ func BenchmarkRun(b *testing.B) {
 	}
 	totals := oneStream("{a: text, b: text, v: float}",
 		`[{filter: v >= 20}, {group_by: [a, b]}, {persistent_aggregate: {state: t, values: {n: count(*), s: sum(v), m: max(v)}}}]`)
+	windowed := func(form string) string {
+		return oneStream("{a: text, b: text, v: float}",
+			`[{filter: v >= 20}, {group_by: [a, b]}, {window: {`+form+`, values: {n: count(*), s: sum(v), m: max(v)}}}]`)
+	}
 	for _, c := range []struct {
 		name, document string
 		tuple          func() string
@@ -33,6 +37,9 @@ func BenchmarkRun(b *testing.B) {
 	}{
 		{"words", oneStream("{w: text}",
 			`[{explode: {word: "string_to_array(w, ' ')"}}, {group_by: [word]}, {persistent_aggregate: {state: t, values: {n: count(*)}}}]`), sentence, 100},
+		{"tumbling", windowed("size: 1m"), event(10_000), 100},
+		{"sliding", windowed("size: 1h, slide: 1m"), event(10_000), 100},
+		{"sessions", windowed("gap: 1m"), event(10_000), 100},
 		{"few keys", totals, event(10_000), 100},
 		{"many keys", totals, event(1_000_000), 1000},
 	} {
@@ -48,7 +55,9 @@ func BenchmarkRun(b *testing.B) {
 			}
 			e := New(p, newCommitted(b), Options{})
 			for i := 0; b.Loop(); i++ {
-				if err := e.Run(b.Context(), batches[i%len(batches)]); err != nil {
+				batch := batches[i%len(batches)]
+				batch.ID, batch.Now = int64(i+1), int64(i)*7e6
+				if err := e.Run(b.Context(), batch); err != nil {
 					b.Fatal(err)
 				}
 			}

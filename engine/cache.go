@@ -6,6 +6,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -22,7 +23,7 @@ type cache struct {
 	slots  []slot
 	// rows has the key's fields, and the values unless they follow from the accumulators. They are null for no row.
 	rows *column.Table
-	// aggregation and accumulators are set where a persistent_aggregate writes.
+	// aggregation and accumulators are set where a persistent_aggregate or a window writes.
 	aggregation  *agg.Aggregation
 	accumulators *agg.Groups
 	// complete says that a key which is not here has no row.
@@ -31,8 +32,15 @@ type cache struct {
 	dirty []int32
 	// clock counts the calls of find.
 	clock uint32
+	// expires has the time from which each slot's row is gone, if the state has a TTL.
+	expires []int64
+	// changed lists the slots that the batch has changed, if the state has a history.
+	changed []int32
+	// removed counts the rows removed, and renumbered the times that slots got new numbers other than by find.
+	removed, renumbered int
 
-	found []int32
+	results *agg.Results
+	found   []int32
 }
 
 type slot struct {
@@ -49,7 +57,7 @@ type slot struct {
 func newCache(state *plan.State, reader StateReader, aggregation *agg.Aggregation) *cache {
 	c := &cache{state: state, reader: reader, aggregation: aggregation, rows: column.NewTable(state.Fields())}
 	if aggregation != nil {
-		c.accumulators = aggregation.NewGroups(nil)
+		c.accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
 		if aggregation.FollowsAccumulators() {
 			c.rows.Cols = c.rows.Cols[:state.KeyCount]
 		}
@@ -60,7 +68,7 @@ func newCache(state *plan.State, reader StateReader, aggregation *agg.Aggregatio
 func (c *cache) keepsValues() bool { return len(c.rows.Cols) > c.state.KeyCount }
 
 func (c *cache) size() int {
-	size := c.keys.Size() + slotBytes*cap(c.slots) + c.rows.Size()
+	size := c.keys.Size() + slotBytes*cap(c.slots) + c.rows.Size() + 8*len(c.expires)
 	if c.accumulators != nil {
 		size += c.accumulators.Size()
 	}
@@ -108,6 +116,9 @@ func (c *cache) grow() {
 		col.AppendNulls(n)
 	}
 	c.rows.Len += n
+	if c.state.TTL > 0 {
+		c.expires = append(c.expires, make([]int64, n)...)
+	}
 	if c.accumulators != nil {
 		c.accumulators.Grow(n)
 	}
@@ -124,8 +135,11 @@ func (c *cache) load(rows column.Rows, known int) {
 		}
 	}
 	c.grow()
-	for _, id := range slots {
+	for i, id := range slots {
 		c.slots[id].exists, c.slots[id].stored = true, true
+		if c.state.TTL > 0 {
+			c.expires[id] = rows.Cols[len(rows.Cols)-1].Ints[from[i]]
+		}
 	}
 	for i, col := range c.rows.Cols {
 		col.SetRows(slots, rows.Cols[i], from)
@@ -142,12 +156,51 @@ func (c *cache) setRow(id int32, cols []*column.Vector, row int) {
 	}
 }
 
-func (c *cache) markChanged(id int32, batchID int64, exists bool) {
-	slot := &c.slots[id]
-	if !slot.dirty {
-		c.dirty = append(c.dirty, id)
+// setInt sets one of a slot's int values.
+func (c *cache) setInt(id int32, field int, value int64) {
+	col := c.rows.Cols[field]
+	col.Ints[id], col.Nulls[id] = value, false
+}
+
+func (c *cache) hasExpired(id int32, now int64) bool { return c.expires != nil && c.expires[id] <= now }
+
+// markChanged notes that a batch has written or removed a row, which is therefore to be committed.
+func (c *cache) markChanged(id int32, batch *Batch, exists bool) {
+	if slot := &c.slots[id]; !slot.dirty {
+		c.dirty, slot.dirty = append(c.dirty, id), true
 	}
-	slot.batchID, slot.exists, slot.dirty = batchID, exists, true
+	if c.state.History > 0 {
+		c.changed = append(c.changed, id)
+	}
+	c.stamp(id, batch, exists)
+}
+
+// stamp is markChanged for a cache that only copies what another commits.
+func (c *cache) stamp(id int32, batch *Batch, exists bool) {
+	c.slots[id].batchID, c.slots[id].exists = batch.ID, exists
+	if c.expires != nil {
+		c.expires[id] = batch.Now + c.state.TTL.Microseconds()
+	}
+	if !exists {
+		c.removed++
+	}
+}
+
+// dropRemoved frees a resident cache's empty slots, once they are the greater part. It never reads, so it need
+// remember a removed row only until that is taken.
+func (c *cache) dropRemoved() {
+	const least = 64
+	if c.removed < max(len(c.slots)/2, least) {
+		return
+	}
+	var kept []int32
+	for id, slot := range c.slots {
+		if slot.exists || slot.stored {
+			kept = append(kept, int32(id))
+		}
+	}
+	c.keepOnly(kept)
+	c.complete = true
 }
 
 // evict keeps the changes after the confirmed batch, and fills up to this many slots with the most recently used.
@@ -180,7 +233,7 @@ func (c *cache) evict(keep int, confirmed int64) {
 
 func (c *cache) keepOnly(kept []int32) {
 	fresh := newCache(c.state, c.reader, c.aggregation)
-	fresh.clock = c.clock
+	fresh.clock, fresh.renumbered = c.clock, c.renumbered+1
 	fresh.keys.Reserve(len(kept))
 	for _, id := range kept {
 		fresh.keys.Add(c.keys.Key(id))
@@ -190,6 +243,9 @@ func (c *cache) keepOnly(kept []int32) {
 	for i, id := range kept {
 		if fresh.slots[i] = c.slots[id]; c.slots[id].dirty {
 			fresh.dirty = append(fresh.dirty, int32(i))
+		}
+		if c.expires != nil {
+			fresh.expires[i] = c.expires[id]
 		}
 	}
 	for i, col := range fresh.rows.Cols {

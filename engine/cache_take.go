@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/engine/expr"
 )
 
 // take adds the dirty slots to changes.
@@ -37,6 +36,9 @@ func (c *cache) appendRows(out *column.StateRows, slots []int32) {
 	for _, id := range slots {
 		out.Keys.AppendText(column.StoredKey(c.keys.Key(id)))
 		out.BatchIDs = append(out.BatchIDs, c.slots[id].batchID)
+		if c.expires != nil {
+			out.Cols[len(out.Cols)-1].AppendInt(c.expires[id])
+		}
 	}
 	out.Len += len(slots)
 	for i, col := range c.rows.Cols {
@@ -45,11 +47,10 @@ func (c *cache) appendRows(out *column.StateRows, slots []int32) {
 	if c.accumulators == nil {
 		return
 	}
-	results := c.aggregation.NewResults(&expr.Context{})
 	for run := range slices.Chunk(slots, defaultVectorSize) {
 		c.accumulators.AppendHidden(run, out.Cols)
-		if !c.keepsValues() {
-			values, _ := results.Compute(c.accumulators, run, nil)
+		if !c.keepsValues() && c.state.ValueCount > 0 {
+			values, _ := c.results.Compute(c.accumulators, run, nil)
 			for i, col := range values {
 				out.Cols[c.state.KeyCount+i].AppendRows(col, column.All(len(run)))
 			}

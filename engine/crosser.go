@@ -11,6 +11,7 @@ import (
 // are then the cross product of those arrays, the first outermost.
 type crosser struct {
 	site *site
+	out  inlet
 	// general has the fields that each general aggregator fills.
 	general [][]int
 	cols    []*column.Vector
@@ -20,17 +21,17 @@ type crosser struct {
 	choice  []int32
 }
 
-func newCrosser(s *site, a *agg.Aggregation) *crosser {
+func newCrosser(s *site, a *agg.Aggregation, out inlet) *crosser {
 	general := a.General()
 	return &crosser{
-		site: s, general: general, cols: column.NewTable(a.Schema).Cols,
+		site: s, out: out, general: general, cols: column.NewTable(a.Schema).Cols,
 		elems: make([][]int32, len(general)), choice: make([]int32, len(general)),
 	}
 }
 
 func (c *crosser) emit(results column.Rows) error {
 	if len(c.general) == 0 {
-		return c.site.emit(results)
+		return c.out(results)
 	}
 	for _, row := range results.Sel {
 		if err := c.cross(results, row, 0); err != nil {
@@ -80,5 +81,5 @@ func (c *crosser) flush(results column.Rows) error {
 	for i := range c.elems {
 		c.elems[i] = c.elems[i][:0]
 	}
-	return c.site.emit(column.Rows{Cols: c.cols, Len: n, Sel: column.All(n)})
+	return c.out(column.Rows{Cols: c.cols, Len: n, Sel: column.All(n)})
 }

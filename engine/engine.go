@@ -34,6 +34,8 @@ type Options struct {
 	MaxFanOut     int64
 	// MaxHeldBytes bounds what one step keeps of a batch in one partition: groups, tuples, results or feed chunks.
 	MaxHeldBytes int
+	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
+	ReaderTime int64
 	// Peek gets a few tuples of each batch from each peek step, as JSON, from any goroutine.
 	Peek func(label string, tuple []byte)
 }
@@ -76,18 +78,17 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 	if e.ran == 0 {
 		e.taken, e.confirmed = batch.ID-1, batch.ID-1
 	}
-	for _, s := range e.states {
-		if err := s.warm(ctx); err != nil {
-			return err
-		}
+	if err := e.warm(ctx); err != nil {
+		return err
 	}
 	if err := e.flow.run(ctx, batch); err != nil {
 		return err
 	}
 	for _, s := range e.states {
-		if err := s.publish(ctx, batch.ID); err != nil {
+		if err := s.publish(ctx, batch); err != nil {
 			return err
 		}
+		s.endBatch()
 	}
 	before := len(e.chunks)
 	e.chunks = e.flow.appendChunks(e.chunks, batch)
@@ -98,10 +99,37 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 	return nil
 }
 
+func (e *Engine) warm(ctx context.Context) error {
+	for _, s := range e.states {
+		if err := s.warm(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// NextDue returns the earliest Now at which a tick would close a window, or Never.
+func (e *Engine) NextDue(ctx context.Context) (int64, error) {
+	due := Never
+	if len(e.flow.clocks) == 0 {
+		return due, nil
+	}
+	if err := e.warm(ctx); err != nil {
+		return 0, err
+	}
+	for _, c := range e.flow.clocks {
+		due = min(due, c.due())
+	}
+	return due, nil
+}
+
 // Pending returns the state rows that have changed since the last Take, and about how many bytes it would return.
 func (e *Engine) Pending() (rows, bytes int) {
 	bytes = e.chunkBytes
 	for _, s := range e.states {
+		if s.versions != nil {
+			rows, bytes = rows+s.versions.Len, bytes+s.versions.Size()
+		}
 		for _, c := range s.written() {
 			rows += len(c.dirty)
 			bytes += len(c.dirty) * (c.size() / max(len(c.slots), 1))
@@ -137,13 +165,16 @@ func (e *Engine) CacheBytes() int {
 }
 
 // Trim evicts the keys that have gone unused longest, until the caches take about this many bytes
-// or hold only unconfirmed changes.
+// or hold only unconfirmed changes and open time windows.
 func (e *Engine) Trim(bytes int) {
 	total := e.CacheBytes()
 	if total <= bytes {
 		return
 	}
 	for _, s := range e.states {
+		if s.definition.Resident {
+			continue
+		}
 		for _, c := range s.caches() {
 			c.evict(int(float64(len(c.slots))*float64(bytes)/float64(total)), e.confirmed)
 		}

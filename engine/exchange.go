@@ -45,6 +45,8 @@ func newExchange(f *flow, node *plan.Node, input int) {
 		x.queues = append(x.queues, make([]*buffer, len(x.receivers)))
 		if combining {
 			writer = addSender(writer, node, newCombineStep)
+		} else if window, ok := node.Op.(*plan.Window); ok && window.Time >= 0 {
+			writer = addSender(writer, node, newTimeCheckStep)
 		}
 		addSender(writer, node, func(s *site) step { return newBridge(s, x, index) })
 	}

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -22,8 +23,11 @@ type flow struct {
 	// senders has, for each node, the sites that do part of its work before tuples move.
 	senders [][]*site
 
-	batch  batchContext
-	active []bool // by batch group
+	batch batchContext
+	// runs says which nodes the batch runs.
+	runs   []bool
+	named  []bool // by batch group
+	clocks []*clock
 	// rejected holds the dead letters that a batch brings with it.
 	rejected feed
 	// anyChunks spares most batches the walk over every site.
@@ -43,7 +47,8 @@ const maxScratchValues = 8 << 20
 func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *state) *flow {
 	f := &flow{
 		plan: p, options: options, strict: strict, stateOf: stateOf, live: analyse(p, strict),
-		sites: make([][]*site, len(p.Nodes)), senders: make([][]*site, len(p.Nodes)), active: make([]bool, len(p.BatchGroups)),
+		sites: make([][]*site, len(p.Nodes)), senders: make([][]*site, len(p.Nodes)),
+		runs: make([]bool, len(p.Nodes)), named: make([]bool, len(p.BatchGroups)),
 		rejected: feed{schema: DeadLetterSchema},
 	}
 	f.options.VectorSize = min(options.VectorSize, 1+maxScratchValues/(1+f.live.vectors))
@@ -89,16 +94,14 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 	f.batch.fanOut.Store(0)
 	defer func() { f.batch.Batch, f.batch.ctx = nil, nil }()
 
-	clear(f.active)
-	for _, node := range f.plan.Nodes {
-		if spout, ok := node.Op.(*plan.Spout); ok && spout.Source < len(batch.Sources) && batch.Sources[spout.Source] != nil {
-			f.active[node.Stage.BatchGroup] = true
-		}
+	f.chooseNodes(batch)
+	for _, c := range f.clocks {
+		c.start()
 	}
 	// Every stage starts before any runs, since a later one may get tuples while an earlier one is still at work.
 	for _, phase := range []func(*stage) error{(*stage).start, (*stage).finish} {
 		for _, s := range f.stages {
-			if !f.active[s.plan.BatchGroup] {
+			if !slices.ContainsFunc(s.plan.Nodes, f.isRun) {
 				continue
 			}
 			if err := phase(s); err != nil {
@@ -106,7 +109,32 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 			}
 		}
 	}
+	for _, c := range f.clocks {
+		if f.isRun(c.node) {
+			c.finish()
+		}
+	}
 	return nil
+}
+
+func (f *flow) isRun(node *plan.Node) bool { return f.runs[node.ID] }
+
+// chooseNodes picks the batch groups of the sources that a push names, or a tick's due windows and all after them.
+func (f *flow) chooseNodes(batch *Batch) {
+	clear(f.named)
+	clear(f.runs)
+	for _, node := range f.plan.Nodes {
+		if spout, ok := node.Op.(*plan.Spout); ok && spout.Source < len(batch.Sources) && batch.Sources[spout.Source] != nil {
+			f.named[node.Stage.BatchGroup] = true
+		}
+	}
+	for _, c := range f.clocks {
+		f.runs[c.node.ID] = batch.Tick && c.due() <= batch.Now
+	}
+	for _, node := range f.plan.Nodes {
+		f.runs[node.ID] = f.runs[node.ID] || f.named[node.Stage.BatchGroup] ||
+			batch.Tick && slices.ContainsFunc(node.Inputs, func(edge plan.Edge) bool { return f.isRun(edge.From) })
+	}
 }
 
 // appendChunks appends what the batch added to the feeds: dead letters in the order of steps, then of partitions.

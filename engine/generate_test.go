@@ -34,7 +34,10 @@ func generate(r *rand.Rand) *generated {
 	for i := range 1 + r.IntN(4) {
 		s := &generatedStream{name: fmt.Sprint("x", i)}
 		g.head(s, names[r.IntN(len(names))], names[r.IntN(len(names))])
-		kinds := []func(*generatedStream){g.local, g.local, g.repartition, g.hint, g.hint, g.aggregate, g.top, g.write, g.read}
+		kinds := []func(*generatedStream){
+			g.local, g.local, g.repartition, g.hint, g.hint, g.aggregate, g.top, g.write, g.read,
+			g.dedupe, g.countWindow, g.timeWindow, g.timeWindow,
+		}
 		for range r.IntN(6) {
 			kinds[r.IntN(len(kinds))](s)
 		}
@@ -60,6 +63,7 @@ func (g *generated) runBatch(s, t []tuple) {
 	g.states = map[string]map[string]referenceRow{}
 	for name, rows := range g.next {
 		g.states[name] = maps.Clone(rows)
+		maps.DeleteFunc(g.states[name], func(_ string, row referenceRow) bool { return row.expires <= g.now() })
 	}
 	flows := map[string]partitions{"s": cut(s, g.parallelism["sources.s"]), "t": cut(t, g.parallelism["sources.t"])}
 	for _, stream := range g.streams {
@@ -211,8 +215,13 @@ func (g *generated) write(s *generatedStream) {
 	name := fmt.Sprint("state", len(g.written))
 	rows, folded := map[string]referenceRow{}, map[string][]tuple{}
 	g.written, g.next[name] = append(g.written, name), rows
+	ttl, settings := int64(1000), name
+	if g.IntN(3) == 0 {
+		ttl = 3 + g.Int64N(5)
+		settings += fmt.Sprintf(", ttl: %ds", ttl)
+	}
 	store := func(t tuple) []tuple {
-		rows[t.key()] = referenceRow{t, g.batch}
+		rows[t.key()] = referenceRow{t, g.batch, g.now() + ttl}
 		return []tuple{t}
 	}
 	if g.IntN(3) == 0 {
@@ -225,17 +234,20 @@ func (g *generated) write(s *generatedStream) {
 				}
 				return store(last)
 			})
-		}, fmt.Sprintf("partition_persist: {state: %s, key: [k], values: [a, b], delete_if: a < 1}", name))
+		}, fmt.Sprintf("partition_persist: {state: %s, key: [k], values: [a, b], delete_if: a < 1}", settings))
 		return
 	}
 	values, compute := g.values()
 	g.add(s, 1, func(in partitions, n int, _ string) partitions {
 		return in.byKey(n).eachGroup(func(group []tuple) []tuple {
 			key := group[0].key()
+			if rows[key].expires <= g.now() {
+				folded[key] = nil
+			}
 			folded[key] = append(folded[key], group...)
 			return store(tuple{group[0].K, compute(folded[key]).A, compute(folded[key]).B})
 		})
-	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: %s}", name, values))
+	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: %s}", settings, values))
 }
 
 func (g *generated) read(s *generatedStream) {

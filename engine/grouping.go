@@ -39,8 +39,9 @@ type grouper struct {
 	ids  []int32
 }
 
-func newGrouper(input column.Schema, key []int) *grouper {
-	return &grouper{keyEncoder: newKeyEncoder(key), firsts: column.NewTable(column.Pick(input, key))}
+// newGrouper groups by the input's fields at key, which have these types.
+func newGrouper(fields column.Schema, key []int) *grouper {
+	return &grouper{keyEncoder: newKeyEncoder(key), firsts: column.NewTable(fields)}
 }
 
 func (g *grouper) reset() {

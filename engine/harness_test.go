@@ -119,7 +119,11 @@ func (c *committed) Lookup(_ context.Context, state *plan.State, keys *column.Ve
 }
 
 func (c *committed) Scan(_ context.Context, state *plan.State, _ int, yield func(*column.StateRows) error) error {
-	return yield(c.read(state, slices.Collect(maps.Keys(c.rows[state.Name]))))
+	return yield(c.all(state))
+}
+
+func (c *committed) all(state *plan.State) *column.StateRows {
+	return c.read(state, slices.Sorted(maps.Keys(c.rows[state.Name])))
 }
 
 // runAll runs the pushes, each on a new engine, so that every accumulator goes through its stored form.

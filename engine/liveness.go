@@ -68,6 +68,12 @@ func (r *reads) step(node *plan.Node, input int, output []bool) {
 		for _, term := range op.By {
 			r.add(term.Field)
 		}
+	case *plan.Dedupe:
+		copy(r.fields, output)
+		r.add(op.Key...)
+	case *plan.Window:
+		r.all()
+		r.expressions(op.Aggregation.Expressions()...)
 	case *plan.Map:
 		r.mapped(op, output)
 	case *plan.Aggregate:

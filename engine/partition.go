@@ -40,6 +40,9 @@ func (p *partition) start() (err error) {
 	batch := &p.stage.flow.batch
 	p.context.BatchID, p.context.Now = batch.ID, batch.Now
 	for _, p.running = range p.sites {
+		if !p.stage.flow.isRun(p.running.node) {
+			continue
+		}
 		if err := p.running.step.start(); err != nil {
 			return err
 		}
@@ -56,6 +59,9 @@ func (p *partition) finish() (err error) {
 		}
 	}
 	for _, p.running = range p.sites {
+		if !p.stage.flow.isRun(p.running.node) {
+			continue
+		}
 		if err := p.running.step.finish(); err != nil {
 			return err
 		}

@@ -38,11 +38,12 @@ func compareWithReference(t *testing.T, g *generated) {
 		}
 	}
 	var batches []*Batch
-	for id := 1; id <= 5; id++ {
+	for id := 1; id <= 7; id++ {
 		s, other := g.tuples(), g.tuples()
 		g.runBatch(s, other)
 		body, _ := json.Marshal(map[string][]tuple{"s": s, "t": other})
 		batches = append(batches, batchOf(t, p, id, string(body)))
+		batches[id-1].Now = g.now() * 1e6
 	}
 	var firstDeadLetters []string
 	for i, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, {VectorSize: 7, Workers: 2, ExchangeBytes: 100}} {
@@ -103,7 +104,8 @@ func checkAgainstReference(t *testing.T, p *plan.Plan, db *committed, want *refe
 	for _, output := range p.Outputs {
 		wantLines(t, "output "+output.Name, db.feeds[output.Name], want.outputs[output.Name]...)
 	}
-	for _, state := range p.States {
+	for name := range want.next {
+		state := p.State(name)
 		var rows []string
 		for _, key := range slices.Sorted(maps.Keys(want.next[state.Name])) {
 			row := want.next[state.Name][key]

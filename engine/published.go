@@ -25,8 +25,8 @@ func newPublishedRows(state *plan.State, reader StateReader) *publishedRows {
 }
 
 // lookUp copies these fields of each key's row to the row of out that sel has at the key's position.
-// It passes over keys with no row, and columns of out that are nil.
-func (p *publishedRows) lookUp(ctx context.Context, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error {
+// A key with no row as of now gives nulls. It passes over columns of out that are nil.
+func (p *publishedRows) lookUp(ctx context.Context, now int64, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var slots []int32
@@ -34,15 +34,21 @@ func (p *publishedRows) lookUp(ctx context.Context, keys *column.Vector, sel col
 		slots, p.failure = p.find(ctx, keys)
 	}
 	for i, col := range out {
-		if col != nil && p.failure == nil {
-			col.SetRows(sel, p.rows.Cols[fields[i]], slots)
+		if col == nil || p.failure != nil {
+			continue
+		}
+		col.SetRows(sel, p.rows.Cols[fields[i]], slots)
+		for at := 0; p.expires != nil && at < len(slots); at++ {
+			if p.hasExpired(slots[at], now) {
+				col.SetNull(int(sel[at]))
+			}
 		}
 	}
 	return p.failure
 }
 
 // share returns these fields of the rows that belong to one of so many partitions, ordered by key.
-func (p *publishedRows) share(ctx context.Context, index, count int, fields []int) (*column.Table, error) {
+func (p *publishedRows) share(ctx context.Context, now int64, index, count int, fields []int) (*column.Table, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.complete && p.failure == nil {
@@ -55,7 +61,7 @@ func (p *publishedRows) share(ctx context.Context, index, count int, fields []in
 	}
 	var slots []int32
 	for id, slot := range p.slots {
-		if slot.exists && partitionOf(p.keys.Key(int32(id)), count) == index {
+		if slot.exists && !p.hasExpired(int32(id), now) && partitionOf(p.keys.Key(int32(id)), count) == index {
 			slots = append(slots, int32(id))
 		}
 	}
@@ -66,7 +72,7 @@ func (p *publishedRows) share(ctx context.Context, index, count int, fields []in
 }
 
 // write stores or removes rows. If this is the state's only cache, it must learn which of them Postgres has.
-func (p *publishedRows) write(ctx context.Context, rows column.Rows, batchID int64, exists, only bool) (err error) {
+func (p *publishedRows) write(ctx context.Context, rows column.Rows, batch *Batch, exists, only bool) (err error) {
 	var slots []int32
 	if keys := p.encoder.encode(rows); !only {
 		slots = p.claim(keys)
@@ -75,9 +81,9 @@ func (p *publishedRows) write(ctx context.Context, rows column.Rows, batchID int
 	}
 	for _, id := range slots {
 		if only {
-			p.markChanged(id, batchID, exists)
+			p.markChanged(id, batch, exists)
 		} else {
-			p.slots[id].batchID, p.slots[id].exists = batchID, exists
+			p.stamp(id, batch, exists)
 		}
 	}
 	for i, col := range p.rows.Cols {

@@ -38,7 +38,8 @@ type partitions [][]tuple
 
 type referenceRow struct {
 	tuple
-	batch int
+	batch   int
+	expires int64
 }
 
 type reference struct {
@@ -158,6 +159,7 @@ var aggregates = []struct {
 		return new(int64(len(where(g, func(t tuple) bool { return t.A != nil && *t.A > 1 }))))
 	}},
 	{"count(distinct a)", func(g []tuple) *int64 { return new(int64(len(slices.Compact(slices.Sorted(slices.Values(known(g))))))) }},
+	{"approx_count_distinct(a)", func(g []tuple) *int64 { return new(int64(len(slices.Compact(slices.Sorted(slices.Values(known(g))))))) }},
 	{"sum(a)::int", func(g []tuple) *int64 { return new(sumOf(known(g))) }},
 	{"sum(a::float)::int", func(g []tuple) *int64 { return new(sumOf(known(g))) }},
 	{"min(a)", func(g []tuple) *int64 { return ifAny(known(g), slices.Min) }},

@@ -77,6 +77,10 @@ func newStep(s *site) step {
 		return newMergeStep(s)
 	case *plan.Join:
 		return newJoinStep(s, op)
+	case *plan.Dedupe:
+		return newDedupeStep(s, op)
+	case *plan.Window:
+		return newWindowStep(s, op)
 	default:
 		return passStep{s}
 	}
@@ -139,7 +143,7 @@ func (s *site) emit(rows column.Rows) error {
 // reject makes dead letters of the step's input at the failed rows. If they were too many at once, it makes none
 // and returns expr.ErrVectorFull, which the step must return before it has done anything with them.
 func (s *site) reject(code string, rows column.Rows, failures []expr.Failure) error {
-	if slices.ContainsFunc(failures, func(f expr.Failure) bool { return errors.Is(f.Err, expr.ErrVectorFull) }) {
+	if anyTooMany(failures) {
 		return cmp.Or(s.flow.batch.ctx.Err(), expr.ErrVectorFull)
 	}
 	for _, failure := range failures {
@@ -150,10 +154,17 @@ func (s *site) reject(code string, rows column.Rows, failures []expr.Failure) er
 	return nil
 }
 
+func anyTooMany(failures []expr.Failure) bool {
+	return slices.ContainsFunc(failures, func(f expr.Failure) bool { return errors.Is(f.Err, expr.ErrVectorFull) })
+}
+
 func (s *site) deadLetter(code string, schema column.Schema, cols []*column.Vector, failure expr.Failure) error {
 	// A full vector is no one tuple's fault, and which tuples share one must not change a result.
 	if s.flow.strict || errors.Is(failure.Err, expr.ErrVectorFull) {
 		return s.fail(failure.Err.Error())
+	}
+	if coded, ok := errors.AsType[*codedError](failure.Err); ok {
+		code = coded.code
 	}
 	s.counts.Failed++
 	s.flow.anyChunks.Store(true)
@@ -164,6 +175,11 @@ func (s *site) deadLetter(code string, schema column.Schema, cols []*column.Vect
 	s.deadLetters.addDeadLetter(DeadLetter{s.node.Path, code, storable(failure.Err.Error()), tuple})
 	return s.hold(s.deadLetters.bytes)
 }
+
+// codedError is a tuple's failure that brings its own code.
+type codedError struct{ code, message string }
+
+func (e *codedError) Error() string { return e.message }
 
 func (s *site) fail(cause string) error {
 	return &StepError{s.flow.batch.ID, s.node.Path, storable(cause)}

@@ -22,7 +22,7 @@ var errTooLargeToWarm = errors.New("the state is too large to read whole")
 type state struct {
 	definition *plan.State
 	reader     StateReader
-	// shards hold a persistent_aggregate's accumulators, one for each of its partitions, so they need no lock.
+	// shards hold the writer's rows, one for each of its partitions, so they need no lock. partition_persist has none.
 	shards []*cache
 	// published holds the rows as the previous batch left them: for lookups, and as partition_persist's only copy.
 	// It is nil for an aggregate that no stream looks up.
@@ -30,6 +30,9 @@ type state struct {
 	// staged has what each partition of the writer has for published, until the batch has finished.
 	staged []stagedRows
 	warmed bool
+	// versions and gone are the history that is yet to be taken.
+	versions *column.StateRows
+	gone     []bool
 }
 
 type stagedRows struct{ stored, removed buffer }
@@ -43,16 +46,20 @@ func isLookedUp(streams *plan.Flow, definition *plan.State) bool {
 
 func newState(definition *plan.State, reader StateReader, lookedUp bool) *state {
 	s := &state{definition: definition, reader: reader}
-	aggregate, isAggregate := definition.Writer.Op.(*plan.Aggregate)
-	if lookedUp || !isAggregate {
+	_, persists := definition.Writer.Op.(*plan.Persist)
+	if lookedUp || persists {
 		s.published = newPublishedRows(definition, reader)
 	}
 	all := buffer{schema: definition.Fields(), live: slices.Repeat([]bool{true}, len(definition.Fields()))}
+	keys := buffer{schema: all.schema[:definition.KeyCount], live: all.live}
 	for range definition.Writer.Stage.Parallelism {
-		s.staged = append(s.staged, stagedRows{all, all})
-		if isAggregate {
-			s.shards = append(s.shards, newCache(definition, reader, aggregate.Aggregation))
+		s.staged = append(s.staged, stagedRows{all, keys})
+		if !persists {
+			s.shards = append(s.shards, newCache(definition, reader, definition.Aggregation))
 		}
+	}
+	if definition.History > 0 {
+		s.versions = column.NewStateRows(definition.Columns)
 	}
 	return s
 }
@@ -83,15 +90,18 @@ func (s *state) forget() {
 	s.warmed = false
 }
 
-// warm fills the empty caches with the whole state, if that is small.
+// warm fills the empty caches with the whole state, if that is small or resident.
 func (s *state) warm(ctx context.Context) error {
 	if s.warmed {
 		return nil
 	}
 	s.warmed = true
-	rows, bytes := 0, 0
-	err := s.reader.Scan(ctx, s.definition, warmRows+1, func(piece *column.StateRows) error {
-		if rows, bytes = rows+piece.Len, bytes+piece.Size(); rows > warmRows || bytes > warmBytes {
+	rows, bytes, limit := 0, 0, warmRows+1
+	if s.definition.Resident {
+		limit = 0
+	}
+	err := s.reader.Scan(ctx, s.definition, limit, func(piece *column.StateRows) error {
+		if rows, bytes = rows+piece.Len, bytes+piece.Size(); limit > 0 && (rows > warmRows || bytes > warmBytes) {
 			return errTooLargeToWarm
 		}
 		s.load(piece.Rows())
@@ -101,7 +111,7 @@ func (s *state) warm(ctx context.Context) error {
 		return nil
 	}
 	for _, c := range s.caches() {
-		c.complete = err == nil
+		c.complete, c.renumbered = err == nil, c.renumbered+1
 	}
 	return err
 }
@@ -113,7 +123,7 @@ func (s *state) load(rows column.Rows) {
 	if s.shards == nil {
 		return
 	}
-	encoder := newKeyEncoder(positions(s.definition.KeyCount))
+	encoder := newKeyEncoder(positions(s.definition.PartitionedBy))
 	keys, shares := encoder.encode(rows), make([]column.Selection, len(s.shards))
 	for i, row := range rows.Sel {
 		shard := partitionOf(keys.Text(i), len(shares))
@@ -126,12 +136,12 @@ func (s *state) load(rows column.Rows) {
 }
 
 // publish lets lookups see a batch that has finished.
-func (s *state) publish(ctx context.Context, batchID int64) error {
+func (s *state) publish(ctx context.Context, batch *Batch) error {
 	if s.published == nil {
 		return nil
 	}
 	write := func(exists bool) inlet {
-		return func(rows column.Rows) error { return s.published.write(ctx, rows, batchID, exists, s.shards == nil) }
+		return func(rows column.Rows) error { return s.published.write(ctx, rows, batch, exists, s.shards == nil) }
 	}
 	for i := range s.staged {
 		if err := s.staged[i].stored.drain(defaultVectorSize, write(true)); err != nil {
@@ -144,12 +154,36 @@ func (s *state) publish(ctx context.Context, batchID int64) error {
 	return nil
 }
 
+// endBatch records the batch's versions, and tidies up.
+func (s *state) endBatch() {
+	if s.versions != nil {
+		for _, c := range s.written() {
+			c.appendRows(s.versions, c.changed)
+			for _, id := range c.changed {
+				s.gone = append(s.gone, !c.slots[id].exists)
+			}
+			c.changed = c.changed[:0]
+		}
+	}
+	if s.definition.Resident {
+		for _, c := range s.caches() {
+			c.dropRemoved()
+		}
+	}
+}
+
 func (s *state) take() (StateChanges, bool) {
 	if !slices.ContainsFunc(s.written(), func(c *cache) bool { return len(c.dirty) > 0 }) {
 		return StateChanges{}, false
 	}
 	columns := s.definition.Columns
-	changes := StateChanges{s.definition, column.NewStateRows(columns), column.NewStateRows(columns), column.NewVector(column.Bytes.Type())}
+	changes := StateChanges{
+		State: s.definition, Inserts: column.NewStateRows(columns), Updates: column.NewStateRows(columns),
+		Deletes: column.NewVector(column.Bytes.Type()), Versions: s.versions, Gone: s.gone,
+	}
+	if s.versions != nil {
+		s.versions, s.gone = column.NewStateRows(columns), nil
+	}
 	for _, c := range s.written() {
 		c.take(&changes)
 	}

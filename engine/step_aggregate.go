@@ -33,13 +33,12 @@ type folder struct {
 	run       []int32
 }
 
-func newFolder(s *site, partials bool) folder {
-	a := s.node.Op.(*plan.Aggregate).Aggregation
+func newFolder(s *site, a *agg.Aggregation, partials bool) folder {
 	f := folder{site: s, aggregation: a, groups: a.NewGroups(s.context())}
 	if partials {
-		f.grouper = newGrouper(a.Schema, positions(len(a.Key)))
+		f.grouper = newGrouper(a.Schema[:len(a.Key)], positions(len(a.Key)))
 	} else {
-		f.grouper, f.arguments = newGrouper(s.inputSchema(), a.Key), a.NewArguments(s.context())
+		f.grouper, f.arguments = newGrouper(a.Schema[:len(a.Key)], a.Key), a.NewArguments(s.context())
 	}
 	return f
 }
@@ -147,7 +146,7 @@ type combineStep struct {
 }
 
 func newCombineStep(s *site) step {
-	f := newFolder(s, false)
+	f := newFolder(s, s.node.Op.(*plan.Aggregate).Aggregation, false)
 	return &combineStep{f, column.NewTable(partialSchema(f.aggregation))}
 }
 
@@ -171,20 +170,16 @@ func (s *combineStep) finish() error {
 
 // aggregateStep is aggregate and partition_aggregate: it emits each group's values when the batch finishes.
 type aggregateStep struct {
-	folder
-	moves   bool
-	results *agg.Results
-	keys    []*column.Vector
-	crosser *crosser
+	emitter
+	moves bool
 }
 
 func newAggregateStep(s *site, op *plan.Aggregate) step {
-	f := newFolder(s, combinesBeforeMoving(s.node))
+	f := newFolder(s, op.Aggregation, combinesBeforeMoving(s.node))
 	if op.State != nil {
 		return newTotalsStep(f, op.State)
 	}
-	keys := column.NewTable(s.node.Schema[:len(op.Aggregation.Key)]).Cols
-	return &aggregateStep{f, op.Moves, op.Aggregation.NewResults(s.context()), keys, newCrosser(s, op.Aggregation)}
+	return &aggregateStep{newEmitter(f, s.emit), op.Moves}
 }
 
 func (s *aggregateStep) finish() error {
@@ -192,6 +187,23 @@ func (s *aggregateStep) finish() error {
 	if len(s.keys) == 0 && s.groups.Len() == 0 && (holdsBatch || !s.moves) {
 		s.groups.Begin(1)
 	}
+	return s.emitGroups()
+}
+
+// emitter is a folder that can emit its groups' values.
+type emitter struct {
+	folder
+	results *agg.Results
+	keys    []*column.Vector
+	crosser *crosser
+}
+
+func newEmitter(f folder, out inlet) emitter {
+	a := f.aggregation
+	return emitter{f, a.NewResults(f.context()), column.NewTable(a.Schema[:len(a.Key)]).Cols, newCrosser(f.site, a, out)}
+}
+
+func (s *emitter) emitGroups() error {
 	return s.inSoundRuns(func(groups []int32) error {
 		viewRows(s.keys, s.grouper.firsts.Cols, groups)
 		values, failures := s.results.Compute(s.groups, groups, s.keys)

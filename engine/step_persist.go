@@ -23,7 +23,7 @@ type persistStep struct {
 func newPersistStep(s *site, op *plan.Persist) *persistStep {
 	p := &persistStep{
 		site: s, op: op, staged: &s.flow.stateOf(op.State).staged[s.partition.index],
-		grouper: newGrouper(s.inputSchema(), op.Key), values: column.NewTable(column.Pick(s.inputSchema(), op.Values)),
+		grouper: newGrouper(op.State.Columns[:op.State.KeyCount], op.Key), values: column.NewTable(column.Pick(s.inputSchema(), op.Values)),
 	}
 	if op.DeleteIf != nil {
 		p.deleteIf = op.DeleteIf.NewEvaluator()

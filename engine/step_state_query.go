@@ -20,6 +20,9 @@ func newStateQueryStep(s *site, op *plan.StateQuery) step {
 	}
 }
 
+// expiryTime is the time as of which the step sees rows as expired.
+func (s *site) expiryTime() int64 { return max(s.flow.batch.Now, s.flow.options.ReaderTime) }
+
 // lookupStep appends the values of each tuple's row, as the previous batch left it.
 type lookupStep struct {
 	*site
@@ -41,7 +44,7 @@ func (s *lookupStep) receive(_ int, rows column.Rows) error {
 			col.AppendNulls(rows.Len)
 		}
 	}
-	if err := s.rows.lookUp(s.flow.batch.ctx, s.keys.encode(key), key.Sel, s.op.Values, s.values); err != nil {
+	if err := s.rows.lookUp(s.flow.batch.ctx, s.expiryTime(), s.keys.encode(key), key.Sel, s.op.Values, s.values); err != nil {
 		return err
 	}
 	s.cols = append(append(s.cols[:0], rows.Cols...), s.values...)
@@ -133,7 +136,7 @@ func (s *scanStep) finish() error {
 
 func (s *scanStep) receive(_ int, rows column.Rows) (err error) {
 	if s.share == nil {
-		if s.share, err = s.rows.share(s.flow.batch.ctx, s.partition.index, s.node.Stage.Parallelism, s.op.Values); err != nil {
+		if s.share, err = s.rows.share(s.flow.batch.ctx, s.expiryTime(), s.partition.index, s.node.Stage.Parallelism, s.op.Values); err != nil {
 			return err
 		}
 	}

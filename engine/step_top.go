@@ -22,7 +22,7 @@ type topStep struct {
 func newTopStep(s *site, op *plan.Top) *topStep {
 	live := s.flow.live.input[s.node.ID][0]
 	return &topStep{
-		site: s, op: op, grouper: newGrouper(s.node.Schema, op.Key),
+		site: s, op: op, grouper: newGrouper(column.Pick(s.node.Schema, op.Key), op.Key),
 		candidates: newLiveTable(s.node.Schema, live), spare: newLiveTable(s.node.Schema, live),
 	}
 }

@@ -19,16 +19,23 @@ type totalsStep struct {
 	slots   []int32
 	results *agg.Results
 	keys    []*column.Vector
+	sets    []*memberWriter
+	// created is set if the rows are a window's pieces, which are not passed on. It is told of each new one.
+	created func(slot int32)
 
 	someGroups, someSlots []int32
 }
 
 func newTotalsStep(f folder, definition *plan.State) *totalsStep {
 	state := f.flow.stateOf(definition)
-	return &totalsStep{
+	s := &totalsStep{
 		folder: f, state: state, shard: state.shards[f.partition.index],
 		results: f.aggregation.NewResults(f.context()), keys: column.NewTable(definition.Columns[:definition.KeyCount]).Cols,
 	}
+	for set, members := range definition.Sets {
+		s.sets = append(s.sets, newMemberWriter(s, set, members))
+	}
+	return s
 }
 
 func (s *totalsStep) start() error {
@@ -59,6 +66,10 @@ func (s *totalsStep) assign(rows column.Rows, slots []int32) {
 		if int(slot.group) >= len(s.slots) || s.slots[slot.group] != slots[i] {
 			slot.group = int32(len(s.slots))
 			s.slots, g.opened = append(s.slots, slots[i]), append(g.opened, row)
+			if slot.exists && s.shard.hasExpired(slots[i], s.flow.batch.Now) {
+				slot.exists = false
+				s.shard.accumulators.Clear(slots[i])
+			}
 			if slot.exists {
 				s.someGroups, s.someSlots = append(s.someGroups, slot.group), append(s.someSlots, slots[i])
 			}
@@ -77,25 +88,38 @@ func (s *totalsStep) finish() error {
 			slot := s.slots[group]
 			s.someSlots = append(s.someSlots, slot)
 			if !s.shard.slots[slot].exists {
-				s.shard.setRow(slot, s.grouper.firsts.Cols, int(group))
+				s.create(slot, group)
 			}
-			s.shard.markChanged(slot, s.flow.batch.ID, true)
+			s.shard.markChanged(slot, s.flow.batch.Batch, true)
 		}
 		s.shard.accumulators.Absorb(s.someSlots, s.groups, groups)
-		if len(s.readers) == 0 && s.state.published == nil && !s.shard.keepsValues() {
-			s.counts.Out += int64(len(groups))
-			return nil
+		for _, set := range s.sets {
+			if err := set.absorb(s.someSlots, groups); err != nil {
+				return err
+			}
 		}
 		return s.emitNewValues(s.someSlots)
 	})
 }
 
+func (s *totalsStep) create(slot, group int32) {
+	s.shard.setRow(slot, s.grouper.firsts.Cols, int(group))
+	if s.created != nil {
+		s.created(slot)
+	}
+}
+
+// emitNewValues computes the rows' values, if anything needs them before the commit.
 func (s *totalsStep) emitNewValues(slots []int32) error {
+	passesOn := s.created == nil
+	if (!passesOn || len(s.readers) == 0) && s.state.published == nil && !s.shard.keepsValues() {
+		if passesOn {
+			s.counts.Out += int64(len(slots))
+		}
+		return nil
+	}
 	viewRows(s.keys, s.shard.rows.Cols, slots)
 	values, failures := s.results.Compute(s.shard.accumulators, slots, s.keys)
-	if err := s.rejectGroups(s.keys, failures); err != nil {
-		return err
-	}
 	rows := column.Rows{Cols: slices.Concat(s.keys, values), Len: len(slots), Sel: column.All(len(slots))}
 	if s.shard.keepsValues() {
 		for i, col := range s.shard.rows.Cols[len(s.keys):] {
@@ -105,6 +129,12 @@ func (s *totalsStep) emitNewValues(slots []int32) error {
 	}
 	if s.state.published != nil {
 		s.state.staged[s.partition.index].stored.add(rows)
+	}
+	if !passesOn {
+		return nil
+	}
+	if err := s.rejectGroups(s.keys, failures); err != nil {
+		return err
 	}
 	return s.emit(rows)
 }

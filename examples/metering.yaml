@@ -4,6 +4,7 @@ description: Meters the use of an API by customer and hour, and keeps an exact b
 sources:
   requests:
     fields:
+      id: text
       time: timestamp
       customer: text
       input_tokens: int
@@ -13,6 +14,8 @@ streams:
   priced:
     from: requests
     steps:
+      # A sender that reports a request twice, in any two pushes, is charged once.
+      - dedupe: {key: [id], within: 24h}
       - each:
           hour: date_trunc('hour', time)
           month: date_trunc('month', time)
@@ -36,6 +39,8 @@ streams:
       - group_by: [customer, month]
       - persistent_aggregate:
           state: bills
+          # Put a read's batch_id on the invoice: ?as_of= that id gives the same amounts for 90 days.
+          history: 90d
           values: {amount: sum(price)}
       # A push with ?return=totals records its requests and answers with the customer's new total.
       - output: totals

@@ -22,7 +22,8 @@ type load struct {
 	pushes     []push
 	n, clients int
 	// If they are not 0, limit ends the load early, and pace is the time from one push to the next.
-	limit, pace time.Duration
+	limit, pace     time.Duration
+	windowsPerTuple int64
 }
 
 // send returns how many pushes it sent, and the count that they add up to.

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -31,7 +32,11 @@ func (j *job) run(ctx context.Context, l load) (rate float64, behind time.Durati
 
 	started := time.Now()
 	sent, count, err := l.send(ctx, j.source())
-	j.batches, j.counted = j.batches+sent, j.counted+count
+	j.batches, j.counted = j.batches+sent, j.counted+count*max(l.windowsPerTuple, 1)
+	if err == nil && l.windowsPerTuple > 0 {
+		_, err = call(ctx, http.MethodPost, j.source()+"?watermark="+started.UTC().Format(time.DateOnly), push{})
+		j.batches++
+	}
 	if err == nil {
 		_, err = call(ctx, http.MethodGet, fmt.Sprintf("%s/states/totals?limit=1&timeout=2m&after=%d", j.url, j.batches), push{})
 	}
@@ -77,6 +82,10 @@ func (j *job) watchLag(ctx context.Context) (time.Duration, error) {
 }
 
 func (j *job) checkCounts(ctx context.Context) error {
+	var dead struct{ Items []json.RawMessage }
+	if err := get(ctx, j.url+"/dead-letters?limit=1", &dead); err != nil || len(dead.Items) > 0 {
+		return cmp.Or(err, fmt.Errorf("there are dead letters: %s", dead.Items))
+	}
 	var sum int64
 	for cursor := ""; ; {
 		var page struct {

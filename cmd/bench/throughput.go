@@ -22,7 +22,11 @@ func (r result) beside(baseline result) string {
 }
 
 func (w workload) load(scale float64) load {
-	return load{pushes: w.generate().pushes(w.perPush), n: int(float64(w.tuples)*scale) / w.perPush, clients: w.clients}
+	l := load{pushes: w.generate().pushes(w.perPush), n: int(float64(w.tuples)*scale) / w.perPush, clients: w.clients}
+	if w.windowsPerTuple > 0 {
+		l.n, l.windowsPerTuple = min(l.n, len(l.pushes)), w.windowsPerTuple // a second round would be late
+	}
+	return l
 }
 
 func (w workload) measure(ctx context.Context, b *bench) (string, error) {

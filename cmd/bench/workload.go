@@ -1,5 +1,7 @@
 package main
 
+import "strings"
+
 // A workload is one job, written as a topology and, if it has a baseline, as the hand-made service would do it.
 // Each has the source "in", and the state "totals" with a count "n".
 type workload struct {
@@ -12,6 +14,8 @@ type workload struct {
 	// baselineClients is the count at which the baseline ran fastest.
 	baselineClients int
 	group           func(e *event, add func(key string, amount float64))
+	// windowsPerTuple is set if the job has windows, which are closed before the counts are checked.
+	windowsPerTuple int64
 }
 
 func eventSource(amountType string) string {
@@ -73,15 +77,15 @@ streams:
 
 var (
 	floatEvents    = eventSource("float")
-	eventsWorkload = workload{"events", floatEvents + keepOK + totalsByProduct, events, 1000, 10_000_000, 16, 4, byProduct}
-	usersWorkload  = workload{"users", floatEvents + keepOK + totalsByUser, events, 1000, 10_000_000, 16, 16, byUser}
+	eventsWorkload = workload{"events", floatEvents + keepOK + totalsByProduct, events, 1000, 10_000_000, 16, 4, byProduct, 0}
+	usersWorkload  = workload{"users", floatEvents + keepOK + totalsByUser, events, 1000, 10_000_000, 16, 16, byUser, 0}
 )
 
 var workloads = []workload{
-	{"words", wordCount("string_to_array(sentence, ' ')"), sentences, 1000, 10_000_000, 16, 4, byWord},
+	{"words", wordCount("string_to_array(sentence, ' ')"), sentences, 1000, 10_000_000, 16, 4, byWord, 0},
 	eventsWorkload,
 	usersWorkload,
-	{"single", eventsWorkload.topology, events, 1, 200_000, 64, 64, byProduct},
+	{"single", eventsWorkload.topology, events, 1, 200_000, 64, 64, byProduct, 0},
 
 	// Each of these changes one thing in events or words, and is compared with that.
 	variant("decimal", eventSource("decimal")+keepOK+totalsByProduct, events),
@@ -92,6 +96,21 @@ var workloads = []workload{
 	variant("output", floatEvents+keepOK+writeOutput+totalsByProduct, events),
 	variant("parallel", eventsWorkload.topology+"\n      - parallelism_hint: 4", events),
 	variant("split", wordCount("regexp_split_to_array(lower(sentence), '[^a-z]+')"), sentences),
+	windowed("tumbling", "size: 1m", 1),
+	windowed("sliding", "size: 1h, slide: 1m", 60),
+}
+
+// windowed is events in windows, whose counts go into the state. A minute has 8,571 events, and the lateness
+// covers a push that some 250 others overtake.
+func windowed(name, form string, windowsPerTuple int64) workload {
+	const tuples = 6_000_000
+	rising := func() input { return eventsAs(jsonEvent, tuples, randomUser(1_000_000)) }
+	w := variant(name, strings.Replace(floatEvents, "ts: int", "ts: {type: timestamp, format: unix_ms}", 1)+keepOK+`
+      - group_by: [country, product]
+      - window: {`+form+`, time: ts, lateness: 30m, values: {n: count(*), total: sum(amount), largest: max(amount)}}
+      - persistent_aggregate: {state: totals, values: {n: sum(n), total: sum(total), largest: max(largest)}}`, rising)
+	w.tuples, w.windowsPerTuple = tuples, windowsPerTuple
+	return w
 }
 
 func variant(name, topology string, generate func() input) workload {

@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -16,20 +17,33 @@ type Value struct {
 	Syntax *expr.Syntax
 }
 
+// Use says what a step does with its accumulators. The zero value is for a step that drops them after each batch.
+type Use struct {
+	// Stored says that they are kept in a state's rows, and Shown that the values are too.
+	Stored, Shown bool
+	// Merged says that they are merged in another order than that of their tuples.
+	Merged bool
+	// SetsBeside says that the members of count(distinct) are kept in tables of their own.
+	SetsBeside bool
+}
+
 // Aggregation is a step's checked values. Nothing changes it once it is compiled.
 type Aggregation struct {
 	// Key has the positions of the group's fields in the input.
 	Key []int
 	// Schema has the key's fields, then the values.
 	Schema column.Schema
-	// Hidden has the accumulator columns that a state keeps after Schema.
+	// Hidden has the accumulator columns that a state keeps after Schema or, unless it shows the values, after the key.
 	Hidden column.Schema
+	Use    Use
 
 	inputWidth int
 	calls      []*call
 	values     []value
-	// storedAt has, for each call, where its stored columns stand in Schema followed by Hidden.
+	// storedAt has, for each call, where its stored columns stand among the state's.
 	storedAt [][]int
+	// beside lists the calls whose members are kept beside the state.
+	beside []int
 }
 
 type value struct {
@@ -41,9 +55,9 @@ type value struct {
 	at int
 }
 
-// Compile checks a step's values. If stored, they are a state's. A value with a fault has the type Unknown.
-func (l *Library) Compile(input column.Schema, key []int, values []Value, stored bool) (*Aggregation, []Fault) {
-	c := compiler{l, &Aggregation{Key: key, Schema: column.Pick(input, key), inputWidth: len(input)}, input, stored, map[string]int{}}
+// Compile checks a step's values. A value with a fault has the type Unknown.
+func (l *Library) Compile(input column.Schema, key []int, values []Value, use Use) (*Aggregation, []Fault) {
+	c := compiler{l, &Aggregation{Key: key, Schema: column.Pick(input, key), Use: use, inputWidth: len(input)}, input, map[string]int{}}
 	var faults []Fault
 	for _, v := range values {
 		fields, err := c.addValue(v)
@@ -60,11 +74,13 @@ type compiler struct {
 	library *Library
 	*Aggregation
 	input      column.Schema
-	stored     bool
 	callByText map[string]int
 }
 
 func (c *compiler) addValue(v Value) (column.Schema, error) {
+	if c.Use.Stored {
+		clear(c.callByText) // a value that an update adds starts from nothing, so no two share an accumulator
+	}
 	var functions []string
 	around, calls, err := expr.SplitAggregates(v.Syntax, func(name string) bool {
 		functions = append(functions, name)
@@ -97,7 +113,7 @@ func (c *compiler) addCall(syntax expr.AggregateCall) (int, error) {
 	if index, seen := c.callByText[syntax.Text]; seen {
 		return index, nil
 	}
-	resolved, err := c.library.resolve(syntax, c.input)
+	resolved, err := c.library.resolve(syntax, c.input, c.Use)
 	if err != nil {
 		return 0, err
 	}
@@ -119,7 +135,7 @@ func (c *compiler) addFields(v value) (column.Schema, error) {
 	for _, index := range v.calls {
 		switch call := c.calls[index]; {
 		case call.function == nil || call.emits == nil:
-		case c.stored:
+		case c.Use.Shown:
 			return nil, fmt.Errorf("%s is a general aggregator, which cannot be stored: use a combiner or a reducer", call.name)
 		case v.around != nil:
 			return nil, fmt.Errorf("%s is a general aggregator, so it must be the whole of its value's expression", call.name)
@@ -146,8 +162,8 @@ func emittedFields(value string, emits column.Schema) column.Schema {
 // The layout is a stored format, and follows from the values' expressions alone.
 func (a *Aggregation) placeAccumulators() {
 	shownAt := map[int]int{}
-	for _, v := range slices.Backward(a.values) {
-		if v.around == nil {
+	for _, v := range a.values {
+		if v.around == nil && a.Use.Shown {
 			shownAt[v.calls[0]] = v.at
 		}
 	}
@@ -156,15 +172,25 @@ func (a *Aggregation) placeAccumulators() {
 		if call.function == nil {
 			continue
 		}
+		if call.inBatch != nil {
+			a.beside = append(a.beside, index)
+		}
 		for part, t := range call.stored {
 			at, shown := shownAt[index]
 			if !shown || part > 0 || !call.resultIsStored {
-				at = len(a.Schema) + len(a.Hidden)
+				at = a.shownColumns() + len(a.Hidden)
 				a.Hidden = append(a.Hidden, column.Field{Name: fmt.Sprintf("%s %d.%d", call.name, index, part), Type: t})
 			}
 			a.storedAt[index] = append(a.storedAt[index], at)
 		}
 	}
+}
+
+func (a *Aggregation) shownColumns() int {
+	if a.Use.Shown {
+		return len(a.Schema)
+	}
+	return len(a.Key)
 }
 
 // SummedColumns returns the input's positions that a sum reads.
@@ -210,7 +236,7 @@ func (a *Aggregation) CanGrow() bool {
 func (a *Aggregation) Partials() column.Schema {
 	var schema column.Schema
 	for _, call := range a.calls {
-		for _, t := range call.stored {
+		for _, t := range cmp.Or(call.inBatch, call.function).stored {
 			schema = append(schema, column.Field{Type: t})
 		}
 	}

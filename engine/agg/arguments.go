@@ -15,7 +15,14 @@ type Arguments struct {
 	failures []expr.Failure
 	failed   column.Selection
 	counted  column.Selection
+
+	// places has each tuple's place in the stream, if any call needs it: its batch, then its number in that.
+	places    *column.Vector
+	lastPlace int64
 }
+
+// placeBits leaves room for twice the tuples that a batch may make.
+const placeBits = 28
 
 type callArguments struct {
 	filter   *expr.Evaluator
@@ -32,6 +39,10 @@ func (a *Aggregation) NewArguments(ctx *expr.Context) *Arguments {
 	for i, call := range a.calls {
 		c := &all.calls[i]
 		c.skipNull, c.rows.Cols = call.skipNull, make([]*column.Vector, len(call.args))
+		if call.placed {
+			all.places = cmp.Or(all.places, column.NewVector(column.Int.Type()))
+			c.rows.Cols = append(c.rows.Cols, all.places)
+		}
 		if call.filter != nil {
 			c.filter = call.filter.NewEvaluator()
 		}
@@ -45,6 +56,14 @@ func (a *Aggregation) NewArguments(ctx *expr.Context) *Arguments {
 // Evaluate returns the rows that count, and the first failure of each other one, in row order.
 // Both are valid until the next call.
 func (a *Arguments) Evaluate(rows column.Rows) (column.Selection, []expr.Failure) {
+	if a.places != nil {
+		a.places.Prepare(rows.Len)
+		a.lastPlace = max(a.lastPlace, a.ctx.BatchID<<placeBits)
+		for _, row := range rows.Sel {
+			a.lastPlace++
+			a.places.Ints[row] = a.lastPlace
+		}
+	}
 	a.failures = a.failures[:0]
 	for i := range a.calls {
 		a.failures = a.calls[i].evaluate(a.ctx, rows, a.failures)

@@ -54,6 +54,15 @@ func (c *cells) grow(n int) {
 
 func (c *cells) reset() { (&column.Table{Cols: c.cols}).Reset() }
 
+func (c *cells) clear(group int32) {
+	empty := newCells(nil, c.rules)
+	for _, col := range c.cols {
+		empty.cols = append(empty.cols, column.NewVector(col.Type))
+	}
+	empty.grow(1)
+	c.load([]int32{group}, empty.cols, column.All(1))
+}
+
 func (c *cells) size() int { return (&column.Table{Cols: c.cols}).Size() }
 
 func (c *cells) compact() {

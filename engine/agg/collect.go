@@ -1,32 +1,51 @@
 package agg
 
 import (
-	"encoding/binary"
+	"cmp"
+	"errors"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
 )
 
-// arrays is array_agg. Its stored form is its result: an array, or null for no tuples.
+// arrays keeps every tuple's arguments. Its stored form is an array for each, or nulls for no tuples,
+// which for one argument is array_agg.
 type arrays struct {
 	members column.Chains
-	values  *column.Vector
+	values  column.Table
 	scratch []*column.Vector
+	rows    []int32
+}
+
+func arrayTypes(args []column.Type) []column.Type {
+	stored := slices.Clone(args)
+	for i := range stored {
+		stored[i].IsArray = true
+	}
+	return stored
+}
+
+func newArrays(args []column.Type) *arrays {
+	return &arrays{values: column.Table{Cols: newVectors(args)}, scratch: newVectors(arrayTypes(args))}
 }
 
 func arrayAgg(args []column.Type) (*function, error) {
 	if args[0].IsArray {
 		return nil, needs("a value that is not an array", args[0])
 	}
-	stored := []column.Type{args[0].Kind.Array()}
-	return &function{result: stored[0], stored: stored, resultIsStored: true, newAccumulators: func(*expr.Context) accumulators {
-		return &arrays{values: column.NewVector(args[0]), scratch: newVectors(stored)}
-	}}, nil
+	stored := arrayTypes(args)
+	return &function{
+		result: stored[0], stored: stored, resultIsStored: true, followsOrder: true,
+		newAccumulators: func(*expr.Context) accumulators { return newArrays(args) },
+	}, nil
 }
 
 func (a *arrays) grow(n int) { a.members.Grow(n) }
 
 func (a *arrays) size() int { return a.members.Size() + a.values.Size() }
+
+func (a *arrays) clear(group int32) { a.members.Clear(group) }
 
 func (a *arrays) reset() {
 	a.members.Reset()
@@ -34,7 +53,7 @@ func (a *arrays) reset() {
 }
 
 func (a *arrays) fold(groupOf []int32, args column.Rows, _ failFunc) {
-	a.values.AppendRows(args.Cols[0], args.Sel)
+	a.values.Append(args)
 	for _, row := range args.Sel {
 		a.members.Add(groupOf[row])
 	}
@@ -42,124 +61,92 @@ func (a *arrays) fold(groupOf []int32, args column.Rows, _ failFunc) {
 
 func (a *arrays) merge(groupOf []int32, stored column.Rows, _ failFunc) {
 	for _, row := range stored.Sel {
-		a.extend(groupOf[row], stored.Cols[0], row)
+		a.extend(groupOf[row], stored.Cols, row)
 	}
 }
 
 func (a *arrays) load(groups []int32, stored []*column.Vector, rows []int32) {
 	for i, row := range rows {
-		a.extend(groups[i], stored[0], row)
+		a.extend(groups[i], stored, row)
 	}
 }
 
-func (a *arrays) extend(group int32, stored *column.Vector, row int32) {
-	if stored.IsNull(int(row)) {
+func (a *arrays) extend(group int32, stored []*column.Vector, row int32) {
+	if stored[0].IsNull(int(row)) {
 		return
 	}
-	span := stored.Spans[row]
-	a.values.AppendRange(stored.Elems, int(span.Start), int(span.End))
-	for range span.Len() {
+	for i, col := range a.values.Cols {
+		col.AppendRange(stored[i].Elems, int(stored[i].Spans[row].Start), int(stored[i].Spans[row].End))
+	}
+	for range stored[0].Spans[row].Len() {
 		a.members.Add(group)
 	}
 }
 
 func (a *arrays) stored(groups []int32) ([]*column.Vector, []int32) {
-	a.scratch[0].Reset()
+	(&column.Table{Cols: a.scratch}).Reset()
 	a.results(groups, a.scratch, nil)
 	return a.scratch, column.All(len(groups))
 }
 
 func (a *arrays) results(groups []int32, out []*column.Vector, _ failFunc) {
 	for _, group := range groups {
-		if a.members.Count(group) == 0 {
-			out[0].AppendNull()
-			continue
+		a.rows = slices.AppendSeq(a.rows[:0], a.members.Of(group))
+		for i, col := range out {
+			if len(a.rows) == 0 {
+				col.AppendNull()
+				continue
+			}
+			start := col.Elems.Len()
+			col.Elems.AppendRows(a.values.Cols[i], a.rows)
+			col.AppendSpan(start, col.Elems.Len())
 		}
-		start := out[0].Elems.Len()
-		for member := range a.members.Of(group) {
-			out[0].Elems.Append(a.values, int(member))
-		}
-		out[0].AppendSpan(start, out[0].Elems.Len())
 	}
 }
 
-// sets is count(distinct). Its stored form is each member's stored key, after its length as a varint.
-type sets struct {
-	members column.Chains
-	// seen has a group's number, then a member's key.
-	seen        column.KeySet
-	key, member []byte
-	scratch     []*column.Vector
-}
-
-const groupPrefix = 4
-
-func countDistinct([]column.Type) (*function, error) {
-	stored := []column.Type{column.Bytes.Type()}
-	return &function{result: column.Int.Type(), stored: stored, skipNull: 1, newAccumulators: func(*expr.Context) accumulators {
-		return &sets{scratch: newVectors(stored)}
-	}}, nil
-}
-
-func (s *sets) grow(n int) { s.members.Grow(n) }
-
-func (s *sets) size() int { return s.members.Size() + s.seen.Size() }
-
-func (s *sets) reset() {
-	s.members.Reset()
-	s.seen.Reset()
-}
-
-func (s *sets) add(group int32, key []byte) {
-	s.member = append(binary.BigEndian.AppendUint32(s.member[:0], uint32(group)), key...)
-	if _, added := s.seen.Add(s.member); added {
-		s.members.Add(group)
+// recording returns an aggregator that gives what f gives, however its accumulators are merged. It keeps the tuples'
+// arguments and places in the stream, and runs f only for the result.
+func recording(f *function, args []column.Type) (*function, error) {
+	if slices.ContainsFunc(args, func(t column.Type) bool { return t.IsArray }) {
+		return nil, errors.New("must keep its arguments in this window, and cannot keep an array: pass it through to_jsonb")
 	}
+	args = append(slices.Clip(args), column.Int.Type())
+	return &function{
+		result: f.result, emits: f.emits, stored: arrayTypes(args), resultCanFail: true, skipNull: f.skipNull, followsOrder: true, placed: true,
+		newAccumulators: func(ctx *expr.Context) accumulators {
+			return &recorded{newArrays(args), f.newAccumulators(ctx), newVectors(args[:len(args)-1])}
+		},
+	}, nil
 }
 
-func (s *sets) addStored(group int32, stored []byte) {
-	for len(stored) > 0 {
-		length, start := binary.Uvarint(stored)
-		s.add(group, stored[start:][:length])
-		stored = stored[start:][length:]
-	}
+type recorded struct {
+	*arrays
+	replay accumulators
+	args   []*column.Vector
 }
 
-func (s *sets) fold(groupOf []int32, args column.Rows, _ failFunc) {
-	for _, row := range args.Sel {
-		s.key = column.AppendKey(s.key[:0], args.Cols[0], int(row))
-		s.add(groupOf[row], column.StoredKey(s.key))
-	}
-}
-
-func (s *sets) merge(groupOf []int32, stored column.Rows, _ failFunc) {
-	for _, row := range stored.Sel {
-		s.addStored(groupOf[row], stored.Cols[0].Text(int(row)))
-	}
-}
-
-func (s *sets) load(groups []int32, stored []*column.Vector, rows []int32) {
-	for i, row := range rows {
-		s.addStored(groups[i], stored[0].Text(int(row)))
-	}
-}
-
-func (s *sets) stored(groups []int32) ([]*column.Vector, []int32) {
-	out := s.scratch[0]
-	out.Reset()
+func (r *recorded) results(groups []int32, out []*column.Vector, fail failFunc) {
+	places, only := r.values.Cols[len(r.args)].Ints, column.All(1)
 	for _, group := range groups {
-		start := len(out.Data)
-		for member := range s.members.Of(group) {
-			key := s.seen.Key(member)[groupPrefix:]
-			out.Data = append(binary.AppendUvarint(out.Data, uint64(len(key))), key...)
+		r.rows = slices.AppendSeq(r.rows[:0], r.members.Of(group))
+		slices.SortFunc(r.rows, func(a, b int32) int { return cmp.Compare(places[a], places[b]) })
+		for i, arg := range r.args {
+			arg.View(r.values.Cols[i], r.rows)
 		}
-		out.AppendSpan(start, len(out.Data))
-	}
-	return s.scratch, column.All(len(groups))
-}
-
-func (s *sets) results(groups []int32, out []*column.Vector, _ failFunc) {
-	for _, group := range groups {
-		out[0].AppendInt(int64(s.members.Count(group)))
+		var failure error
+		note := func(_ int32, err error) { failure = cmp.Or(failure, err) }
+		r.replay.reset()
+		r.replay.grow(1)
+		if custom, ok := r.replay.(beginner); ok {
+			custom.begin(only, note)
+		}
+		r.replay.fold(make([]int32, len(r.rows)), column.Rows{Cols: r.args, Len: len(r.rows), Sel: column.All(len(r.rows))}, note)
+		r.replay.results(only, out, note)
+		if failure != nil {
+			for _, col := range out {
+				col.SetNull(col.Len() - 1)
+			}
+			fail(group, failure)
+		}
 	}
 }

@@ -14,7 +14,7 @@ type formulas struct{ zero, lift, step, complete formula }
 // customFunction returns a user's combiner or reducer with accumulators of this type.
 // A combiner also stores whether it has seen a tuple, so that its zero is never combined.
 func customFunction(accumulator column.Type, combiner bool, prepare func(*expr.Context) formulas) *function {
-	f := &function{result: accumulator, stored: []column.Type{accumulator}, resultIsStored: true, seeded: true, ordered: !combiner}
+	f := &function{result: accumulator, stored: []column.Type{accumulator}, resultIsStored: true, seeded: true, ordered: !combiner, followsOrder: !combiner}
 	if combiner {
 		f.stored = append(f.stored, column.Bool.Type())
 	}

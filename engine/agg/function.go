@@ -23,6 +23,14 @@ type function struct {
 	skipNull int
 	// ordered marks a reducer: its accumulators cannot be merged.
 	ordered bool
+	// followsOrder says that the result depends on the order of tuples by more than ties.
+	followsOrder bool
+	// placed says that the function takes one more argument: an int that rises with the tuple's place in the stream.
+	placed bool
+	// byPlace, if set, is the placed form of a function that depends on order.
+	byPlace *function
+	// inBatch, if set, is what a batch gathers in place of this function, which is then only a state's.
+	inBatch *function
 	// seeded says that a batch folds into a copy of the stored accumulator, which then replaces it, so that a failure
 	// leaves the state untouched. Otherwise a batch starts empty and is merged in, which must never fail.
 	seeded bool
@@ -37,6 +45,8 @@ type accumulators interface {
 	grow(n int)
 	// reset drops every group.
 	reset()
+	// clear empties one group.
+	clear(group int32)
 	size() int
 	// fold adds the selected rows of args, in order, each to the group that groupOf has at that row.
 	fold(groupOf []int32, args column.Rows, fail failFunc)
@@ -78,6 +88,14 @@ var builtins = map[string]builtin{
 	"variance":  {1, spread(false)},
 	"stddev":    {1, spread(true)},
 	"array_agg": {1, arrayAgg},
+
+	"approx_count_distinct": {1, approxCountDistinct},
+}
+
+// tuned has the built-in aggregators that take a value and a constant.
+var tuned = map[string]func(value column.Type, setting float64) (*function, error){
+	"approx_percentile": approxPercentile,
+	"approx_top_k":      approxTopK,
 }
 
 func needs(what string, got column.Type) error {

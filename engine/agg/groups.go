@@ -1,6 +1,7 @@
 package agg
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -25,11 +26,20 @@ type groupFailure struct {
 	err  error
 }
 
-// NewGroups returns no groups. ctx may be nil for a state's, which are only grown, loaded, saved and absorbed into.
+// NewGroups returns no groups, for batches.
 func (a *Aggregation) NewGroups(ctx *expr.Context) *Groups {
+	return a.newGroups(func(c *call) accumulators { return cmp.Or(c.inBatch, c.function).newAccumulators(ctx) })
+}
+
+// NewStateGroups returns no groups, for a state's rows. Tuples are never folded into those.
+func (a *Aggregation) NewStateGroups() *Groups {
+	return a.newGroups(func(c *call) accumulators { return c.newAccumulators(&expr.Context{PartitionCount: 1}) })
+}
+
+func (a *Aggregation) newGroups(prepare func(*call) accumulators) *Groups {
 	g := &Groups{aggregation: a, failures: map[int32]groupFailure{}}
 	for index, call := range a.calls {
-		g.calls = append(g.calls, call.newAccumulators(ctx))
+		g.calls = append(g.calls, prepare(call))
 		g.fail = append(g.fail, func(group int32, err error) { g.record(group, index, fmt.Errorf("%s: %w", call.name, err)) })
 	}
 	return g
@@ -78,6 +88,13 @@ func (g *Groups) Reset() {
 	g.count = 0
 }
 
+// Clear empties one of a state's rows.
+func (g *Groups) Clear(row int32) {
+	for _, call := range g.calls {
+		call.clear(row)
+	}
+}
+
 // Grow adds n groups that are yet to be loaded or absorbed into.
 func (g *Groups) Grow(n int) {
 	for _, call := range g.calls {
@@ -122,7 +139,8 @@ func (g *Groups) AppendPartials(groups []int32, out []*column.Vector) {
 func (g *Groups) MergePartials(groupOf []int32, partials column.Rows) {
 	rest := partials.Cols
 	for index, call := range g.calls {
-		width := len(g.aggregation.calls[index].stored)
+		function := g.aggregation.calls[index]
+		width := len(cmp.Or(function.inBatch, function.function).stored)
 		partials.Cols, rest = rest[:width], rest[width:]
 		call.merge(groupOf, partials, g.fail[index])
 	}
@@ -138,8 +156,12 @@ func (g *Groups) Seed(groups []int32, state *Groups, rows []int32) {
 }
 
 // Absorb brings a state's rows up to date with a batch's groups, which were seeded from them and have not failed.
+// The sets kept beside the state are left to the caller.
 func (g *Groups) Absorb(rows []int32, batch *Groups, groups []int32) {
 	for index, call := range g.aggregation.calls {
+		if call.inBatch != nil {
+			continue
+		}
 		if call.seeded {
 			copyAccumulators(g.calls[index], rows, batch.calls[index], groups)
 			continue
@@ -180,7 +202,7 @@ func (g *Groups) Load(groups []int32, state []*column.Vector, rows []int32) {
 
 // AppendHidden appends the groups' accumulators to the hidden ones of a state's columns.
 func (g *Groups) AppendHidden(groups []int32, state []*column.Vector) {
-	shown := len(g.aggregation.Schema)
+	shown := g.aggregation.shownColumns()
 	for index, call := range g.calls {
 		if places := g.aggregation.storedAt[index]; places[len(places)-1] >= shown {
 			cols, rows := call.stored(groups)

@@ -33,9 +33,6 @@ type declared struct {
 // NewLibrary returns the built-in aggregators, and those in the registry, which may be nil.
 func NewLibrary(operators *operator.Registry) *Library {
 	l := &Library{declared: map[string]declared{}, broken: map[string]error{}}
-	for _, sketch := range []string{"approx_count_distinct", "approx_percentile", "approx_top_k"} {
-		l.broken[sketch] = errors.New("is not supported yet")
-	}
 	for name, definition := range operators.Definitions() {
 		if definition.NewFilter != nil || definition.NewFunction != nil {
 			continue
@@ -52,11 +49,11 @@ func NewLibrary(operators *operator.Registry) *Library {
 func (l *Library) has(name string) bool {
 	_, isBuiltin := builtins[name]
 	_, isDeclared := l.declared[name]
-	return isBuiltin || isDeclared || l.broken[name] != nil
+	return isBuiltin || tuned[name] != nil || isDeclared || l.broken[name] != nil
 }
 
 func (l *Library) names() []string {
-	return slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(l.declared))
+	return slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(tuned)), maps.Keys(l.declared))
 }
 
 // call is one aggregate call in a step. Its function is nil if a fault elsewhere has hidden a type.
@@ -67,7 +64,7 @@ type call struct {
 	filter *expr.Expr
 }
 
-func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema) (*call, error) {
+func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Use) (*call, error) {
 	c := &call{name: syntax.Name}
 	if err := l.checkForm(syntax); err != nil {
 		return nil, fmt.Errorf("%s %w", c.name, err)
@@ -92,13 +89,43 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema) (*call
 		c.function = own.function
 	case syntax.Distinct:
 		c.function, err = countDistinct(argTypes)
-	case c.name == "count" || !slices.ContainsFunc(argTypes, isUnknown):
+		if use.SetsBeside {
+			c.function = keptBeside(c.function)
+		}
+	case c.name != "count" && slices.ContainsFunc(argTypes, isUnknown):
+	case tuned[c.name] != nil:
+		err = c.tune()
+	default:
 		c.function, err = builtins[c.name].resolve(argTypes)
+	}
+	if err == nil && c.function != nil {
+		c.function, err = c.fitFor(use, argTypes)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", c.name, err)
 	}
 	return c, nil
+}
+
+func (c *call) tune() error {
+	value, err := setting(c.args[1])
+	if err == nil {
+		c.args = c.args[:1]
+		c.function, err = tuned[c.name](c.args[0].Type(), value)
+	}
+	return err
+}
+
+// fitFor returns f in a form whose accumulators can be stored and merged as the step needs.
+func (f *function) fitFor(use Use, args []column.Type) (*function, error) {
+	switch {
+	case use.Merged && f.byPlace != nil:
+		return f.byPlace, nil
+	case use.Merged && f.followsOrder, use.Stored && f.stored == nil:
+		return recording(f, args)
+	default:
+		return f, nil
+	}
 }
 
 func isUnknown(t column.Type) bool { return t.Kind == column.Unknown }
@@ -115,6 +142,8 @@ func (l *Library) checkForm(syntax expr.AggregateCall) error {
 	arity := builtins[syntax.Name].arity
 	if isDeclared {
 		arity = len(own.args)
+	} else if tuned[syntax.Name] != nil {
+		arity = 2
 	}
 	switch {
 	case l.broken[syntax.Name] != nil:

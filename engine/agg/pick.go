@@ -2,6 +2,7 @@ package agg
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -12,13 +13,16 @@ func picking(args []column.Type, pick kernel) *function {
 	return withCells(function{result: args[0], stored: args}, cellRules{fold: pick, merge: pick})
 }
 
-// pickWhere keeps each tuple that is a group's first, or whose last column beats the kept one.
-func pickWhere(beats func(in *column.Vector, row int, kept *column.Vector, group int) bool) kernel {
+// beats reports whether a row of in is to replace a group's kept tuple.
+type beats func(in []*column.Vector, row int, kept []*column.Vector, group int) bool
+
+// pickWhere keeps each tuple that is a group's first, or that beats the kept one.
+func pickWhere(better beats) kernel {
 	return func(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
 		candidates, kept := in.Cols[len(acc)-1], acc[len(acc)-1]
 		for _, selected := range in.Sel {
 			row, group := int(selected), int(groupOf[selected])
-			if !candidates.IsNull(row) && (kept.IsNull(group) || beats(candidates, row, kept, group)) {
+			if !candidates.IsNull(row) && (kept.IsNull(group) || better(in.Cols, row, acc, group)) {
 				for i, col := range acc {
 					col.Set(group, in.Cols[i], row)
 				}
@@ -27,14 +31,22 @@ func pickWhere(beats func(in *column.Vector, row int, kept *column.Vector, group
 	}
 }
 
-// pickExtreme keeps the first least tuple for direction -1, and the first greatest for 1.
-func pickExtreme(direction int) kernel {
-	return pickWhere(func(in *column.Vector, row int, kept *column.Vector, group int) bool {
-		return column.Compare(in, row, kept, group)*direction > 0
+// pickFirstBy keeps the tuple that comes first in this order, and the earlier of two that tie.
+func pickFirstBy(order ...column.Order) kernel {
+	return pickWhere(func(in []*column.Vector, row int, kept []*column.Vector, group int) bool {
+		return column.CompareRows(order, in, row, kept, group) < 0
 	})
 }
 
-// pickExtremeNumber is pickExtreme for one column of machine numbers.
+// withPlaces gives f its placed form, which orders tuples by these terms and then by their places.
+func withPlaces(f *function, latest bool, order ...column.Order) *function {
+	place := column.Order{Field: len(f.stored), Descending: latest}
+	f.byPlace = picking(append(slices.Clip(f.stored), column.Int.Type()), pickFirstBy(append(order, place)...))
+	f.byPlace.skipNull, f.byPlace.placed, f.byPlace.followsOrder = len(f.stored), true, f.followsOrder
+	return f
+}
+
+// pickExtremeNumber keeps the least of one column of machine numbers for direction -1, and the greatest for 1.
 func pickExtremeNumber[T cmp.Ordered](direction int, values func(*column.Vector) []T) kernel {
 	return func(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
 		kept, empty, candidates := values(acc[0]), acc[0].Nulls, values(in.Cols[0])
@@ -68,7 +80,8 @@ func extremeBy(direction int) func([]column.Type) (*function, error) {
 		if by := args[len(args)-1]; !by.HasOrder() {
 			return nil, needs("a type that has an order", by)
 		}
-		return picking(args, pickExtreme(direction)), nil
+		by := column.Order{Field: len(args) - 1, Descending: direction > 0}
+		return withPlaces(picking(args, pickFirstBy(by)), false, by), nil
 	}
 }
 
@@ -81,10 +94,12 @@ func boolExtreme(direction int) func([]column.Type) (*function, error) {
 	}
 }
 
-func first(args []column.Type) (*function, error) {
-	return picking(args, pickWhere(func(*column.Vector, int, *column.Vector, int) bool { return false })), nil
-}
+func first(args []column.Type) (*function, error) { return atEnd(args, false), nil }
 
-func last(args []column.Type) (*function, error) {
-	return picking(args, pickWhere(func(*column.Vector, int, *column.Vector, int) bool { return true })), nil
+func last(args []column.Type) (*function, error) { return atEnd(args, true), nil }
+
+func atEnd(args []column.Type, latest bool) *function {
+	f := picking(args, pickWhere(func([]*column.Vector, int, []*column.Vector, int) bool { return latest }))
+	f.followsOrder = true
+	return withPlaces(f, latest)
 }

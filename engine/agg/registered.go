@@ -91,7 +91,7 @@ func rowByRow(t column.Type, compute func(operator.Tuple) (any, error)) formula 
 }
 
 func goAggregator(emits column.Schema, prepare func(operator.Partition) operator.Aggregator) *function {
-	return &function{emits: emits, ordered: true, newAccumulators: func(ctx *expr.Context) accumulators {
+	return &function{emits: emits, ordered: true, followsOrder: true, newAccumulators: func(ctx *expr.Context) accumulators {
 		return &general{ctx: ctx, emits: emits, prepare: prepare}
 	}}
 }

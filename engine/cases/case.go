@@ -37,6 +37,8 @@ type Batch struct {
 	Push        []NamedRows
 	Outputs     []NamedRows
 	DeadLetters int
+	// Watermark is nil if the push has none.
+	Watermark *int64
 }
 
 // Query is a call after the last batch.

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/cases"
@@ -127,13 +128,13 @@ func TestAFailureSaysWhatIsWrong(t *testing.T) {
 		`fused: [[sources.s], ["streams.x.steps[0]"]]`:                    "share a stage, and should not",
 		`refused: []`: "the topology was accepted",
 
-		`batches: [{push: {t: []}}]`:                   `batches[0].push.t: unknown source "t"`,
-		`batches: [{push: {s: [[a]]}}]`:                `batches[0].push.s[0]: the row has 1 values for the 2 fields`,
-		`batches: [{push: {s: [[null, 1]]}}]`:          `batches[0].push.s[0]: field "k"`,
-		`batches: [{push: {s: [a]}}]`:                  "a row is a list of values or a map",
-		`batches: [{outputs: {}}]`:                     `batches[0]: the key "push" is missing`,
-		`batches: [{push: {}, watermark: 2026-01-01}]`: "watermark is not supported",
-		`batches: [{push: {}, dead_letters: some}]`:    "a whole number",
+		`batches: [{push: {t: []}}]`:                 `batches[0].push.t: unknown source "t"`,
+		`batches: [{push: {s: [[a]]}}]`:              `batches[0].push.s[0]: the row has 1 values for the 2 fields`,
+		`batches: [{push: {s: [[null, 1]]}}]`:        `batches[0].push.s[0]: field "k"`,
+		`batches: [{push: {s: [a]}}]`:                "a row is a list of values or a map",
+		`batches: [{outputs: {}}]`:                   `batches[0]: the key "push" is missing`,
+		`batches: [{push: {}, watermark: tomorrow}]`: "not a timestamp",
+		`batches: [{push: {}, dead_letters: some}]`:  "a whole number",
 		`batches: {}`:          "batches: this must be a list",
 		`queries: [{name: p}]`: `unknown query "p"`,
 		`ordred: true`:         `unknown key "ordred"; did you mean "ordered"?`,
@@ -198,7 +199,7 @@ func FuzzCase(f *testing.F) {
 		}
 		run := func(options engine.Options) (*cases.Result, error) {
 			options.MaxFanOut = 10_000
-			return cases.Run(t.Context(), all[0], cases.Options{Engine: options, MaxBytes: 1 << 20})
+			return cases.Run(t.Context(), all[0], cases.Options{Engine: options, MaxBytes: 1 << 20, Now: time.Unix(2e9, 0)})
 		}
 		want, wantErr := run(engine.Options{})
 		got, err := run(engine.Options{Workers: 1, VectorSize: 1})

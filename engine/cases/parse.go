@@ -6,6 +6,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -67,9 +68,17 @@ func readBatch(whole part) (batch Batch) {
 		"push":         func(p part) { batch.Push = readNamedRows(p) },
 		"outputs":      func(p part) { batch.Outputs = readNamedRows(p) },
 		"dead_letters": func(p part) { batch.DeadLetters = p.count() },
-		"watermark":    func(p part) { p.fault("watermark is not supported, since there are no windows") },
+		"watermark":    func(p part) { batch.Watermark = readTime(p) },
 	}, "push")
 	return batch
+}
+
+func readTime(p part) *int64 {
+	t, err := codec.ParseTimestamp([]byte(p.text()), nil)
+	if err != nil {
+		p.fault("%v", err)
+	}
+	return &t
 }
 
 func readQuery(whole part) Query {

@@ -18,7 +18,7 @@ import (
 type Options struct {
 	Plan   plan.Options
 	Engine engine.Options
-	// Now is the now() of every batch.
+	// Now is the now() of every batch. The default is the clock.
 	Now time.Time
 	// MaxBytes, unless 0, bounds the decoded input, the state rows written and the result.
 	MaxBytes int
@@ -61,6 +61,9 @@ func Run(ctx context.Context, c *Case, options Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.Now.IsZero() {
+		options.Now = time.Now()
+	}
 	spent := &budget{limit: options.MaxBytes}
 	in, err := decodeInput(ctx, c, p, spent)
 	if err != nil {
@@ -68,7 +71,7 @@ func Run(ctx context.Context, c *Case, options Options) (*Result, error) {
 	}
 	r := &run{plan: p, options: options, budget: spent, states: newMemory(p)}
 	r.engine = engine.New(p, r.states, options.Engine)
-	return r.all(ctx, in)
+	return r.all(ctx, c.Batches, in)
 }
 
 func (c *Case) build(options plan.Options) (*plan.Plan, error) {
@@ -89,10 +92,10 @@ type run struct {
 	budget  *budget
 }
 
-func (r *run) all(ctx context.Context, in *input) (*Result, error) {
+func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, error) {
 	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, States: map[string][]json.RawMessage{}}
-	for _, tables := range in.pushes {
-		added, err := r.push(ctx, tables)
+	for i, tables := range in.pushes {
+		added, err := r.push(ctx, tables, batches[i].Watermark)
 		if err != nil {
 			return nil, err
 		}
@@ -106,7 +109,9 @@ func (r *run) all(ctx context.Context, in *input) (*Result, error) {
 		result.Queries = append(result.Queries, r.tuples(schema, table))
 	}
 	for _, state := range r.plan.States {
-		result.States[state.Name] = r.tuples(state.Fields(), &r.states.byKey(state, 0).Table)
+		if !state.Internal {
+			result.States[state.Name] = r.tuples(state.Fields(), &r.states.byKey(state, 0).Table)
+		}
 	}
 	if err := r.budget.check(); err != nil {
 		return nil, err
@@ -114,15 +119,19 @@ func (r *run) all(ctx context.Context, in *input) (*Result, error) {
 	return result, nil
 }
 
-func (r *run) push(ctx context.Context, tables []*column.Table) (BatchResult, error) {
+func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64) (BatchResult, error) {
 	added := BatchResult{Outputs: map[string][]json.RawMessage{}}
 	for _, output := range r.plan.Outputs {
 		added.Outputs[output.Name] = []json.RawMessage{}
 		r.budget.bytes += entryBytes
 	}
-	for index := range engine.CountBatches(tables, r.plan.BatchSize) {
+	parts := engine.CountBatches(tables, r.plan.BatchSize)
+	for index := range parts {
 		r.batchID++
 		batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Sources: engine.CutBatch(tables, r.plan.BatchSize, index)}
+		if index == parts-1 {
+			batch.Watermark = watermark
+		}
 		if err := cmp.Or(ctx.Err(), r.engine.Run(ctx, batch)); err != nil {
 			return added, err
 		}

@@ -33,6 +33,9 @@ func (c *Chains) Add(group int32) {
 	g.count++
 }
 
+// Clear empties a group. Its former members keep their numbers.
+func (c *Chains) Clear(group int32) { c.groups[group] = chain{} }
+
 // Count returns the number of members in the group.
 func (c *Chains) Count(group int32) int { return int(c.groups[group].count) }
 

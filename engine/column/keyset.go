@@ -156,13 +156,30 @@ func sameShortKey(a, b *record) bool {
 	return (a.word(0)^b.word(0))|(a.word(1)^b.word(1))|(a.word(2)^b.word(2)) == 0 && b[recordBytes-1] != longKey
 }
 
-func (s *KeySet) add(p *probe, key []byte) int32 {
+// Find returns the key's id, if it is in the set.
+func (s *KeySet) Find(key []byte) (id int32, found bool) {
+	s.Reserve(1)
+	var p probe
+	p.prepare(key)
+	id, _ = s.search(&p, key)
+	return id, id >= 0
+}
+
+// search returns the key's id, or -1 and the free slot where it belongs.
+func (s *KeySet) search(p *probe, key []byte) (id int32, at uint64) {
 	mask := uint64(len(s.slots) - 1)
-	at := p.tag & mask
-	for ; s.slots[at] != 0; at = (at + 1) & mask {
-		if id := int32(uint32(s.slots[at]) - 1); s.slots[at]>>32 == p.tag && string(s.Key(id)) == string(key) {
-			return id
+	for at = p.tag & mask; s.slots[at] != 0; at = (at + 1) & mask {
+		if id = int32(uint32(s.slots[at]) - 1); s.slots[at]>>32 == p.tag && string(s.Key(id)) == string(key) {
+			return id, at
 		}
+	}
+	return -1, at
+}
+
+func (s *KeySet) add(p *probe, key []byte) int32 {
+	id, at := s.search(p, key)
+	if id >= 0 {
+		return id
 	}
 	if len(key) >= recordBytes {
 		p.record.setWords(uint64(len(s.long)), uint64(len(s.long)+len(key)), longKey<<56)

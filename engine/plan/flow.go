@@ -10,6 +10,8 @@ import (
 type flowBuilder struct {
 	*builder
 	isQuery bool
+	// isTrial says that the nodes only serve to infer types, and will be dropped.
+	isTrial bool
 	nodes   []*Node
 }
 
@@ -83,7 +85,7 @@ func (f *flowBuilder) addSteps(in tuples, steps []topology.Step) tuples {
 			groupBy = &steps[i]
 		} else {
 			s.pick(body.Fields)
-			f.faults.Add(doc.At, "group_by applies to the very next step, which must be partition_aggregate, aggregate, persistent_aggregate or top")
+			f.faults.Add(doc.At, "group_by applies to the very next step, which must be partition_aggregate, aggregate, persistent_aggregate, top or window")
 		}
 	}
 	return in

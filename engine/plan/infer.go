@@ -24,7 +24,7 @@ func (b *builder) inferStates() {
 			}
 			before := s.tail
 			s.stale, again = false, true
-			(&flowBuilder{builder: b}).addStream(s)
+			(&flowBuilder{builder: b, isTrial: true}).addStream(s)
 			if before.node == nil || before.lost != s.tail.lost || !slices.Equal(before.node.Schema, s.tail.node.Schema) {
 				markStale(s.readers)
 			}
@@ -73,7 +73,7 @@ func (b *builder) checkInferred() {
 				unsettled = append(unsettled, field.Name)
 			}
 		}
-		if len(unsettled) > 0 && dependsOnItself(state, faulty) {
+		if len(unsettled) > 0 && !state.Internal && dependsOnItself(state, faulty) {
 			b.faults.Add(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
 				strings.Join(unsettled, ", "), state.Name)
 		}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
@@ -71,6 +72,22 @@ type State struct {
 	Columns              column.Schema
 	KeyCount, ValueCount int
 	Writer               *Node
+	// Internal marks what a step keeps for itself, such as open windows. Users cannot read it, and its Name,
+	// which starts with the step's path, is no other state's.
+	Internal bool
+	// Aggregation is set if the rows hold accumulators.
+	Aggregation *agg.Aggregation
+	// Sets has the members of each of its count(distinct) calls. Their columns are this state's key, the member's
+	// stored key, and the batch in which the set began.
+	Sets []*State
+	// PartitionedBy is how many of the key's fields decide which of the writer's partitions has a row.
+	PartitionedBy int
+	// Resident says that the engine keeps every row in memory.
+	Resident bool
+	// If TTL is not 0, the last column has the time from which the row is gone.
+	TTL, History time.Duration
+	// Indexed has the positions of the fields to order by quickly.
+	Indexed []int
 }
 
 // Fields returns the columns that users see.

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/topology"
@@ -83,14 +84,47 @@ func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden colum
 	}
 	fields := rows.node.Schema
 	state.Columns, state.KeyCount, state.ValueCount = slices.Concat(fields, hidden), keyCount, len(fields)-keyCount
-	state.Writer = rows.node
-	if len(state.Columns) > column.MaxStateColumns {
-		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", name.Text, len(state.Columns), column.MaxStateColumns)
-	}
+	state.Writer, state.PartitionedBy = rows.node, keyCount
+	s.checkWidth(state.State)
 	if state.learn(fields) {
 		markStale(state.readers)
 	}
 	return state.State
+}
+
+// checkWidth leaves room for the column that a ttl adds.
+func (s *step) checkWidth(state *State) {
+	if most := column.MaxStateColumns - 1; len(state.Columns) > most {
+		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, len(state.Columns), most)
+	}
+}
+
+// keep applies a writer's ttl, history and index.
+func (s *step) keep(state *State, storage topology.Storage) {
+	positions, fields := s.pickFrom(tuples{node: state.Writer}, storage.Index)
+	for i, field := range fields {
+		if !field.Type.HasOrder() {
+			s.faults.Add(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
+		}
+	}
+	state.History, state.Indexed = storage.History, positions
+	state.expireAfter(storage.TTL)
+}
+
+func (s *State) expireAfter(ttl time.Duration) {
+	if s.TTL = ttl; ttl > 0 {
+		s.Columns = append(slices.Clip(s.Columns), column.Field{Name: "expires", Type: column.Timestamp.Type()})
+	}
+}
+
+// addInternal adds a state that the step keeps for itself.
+func (s *step) addInternal(writer *Node, role string, state *State) *State {
+	state.Name, state.Index, state.Writer, state.Internal = s.At.Path+" "+role, len(s.plan.States), writer, true
+	s.checkWidth(state)
+	if !s.isTrial {
+		s.plan.States = append(s.plan.States, state)
+	}
+	return state
 }
 
 // learn takes the types that were not known yet, and reports whether there were any.

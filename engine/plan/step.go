@@ -56,6 +56,10 @@ func (s *step) add() tuples {
 		return s.partitionPersist(body)
 	case *topology.StateQuery:
 		return s.stateQuery(body)
+	case *topology.Dedupe:
+		return s.dedupe(body)
+	case *topology.Window:
+		return s.window(body)
 	default:
 		s.groupKey()
 		return tuples{s.node(&Pass{}, nil, Edge{}), true}

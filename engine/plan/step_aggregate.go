@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -11,7 +12,7 @@ import (
 
 func takesGroups(body topology.Body) bool {
 	switch body.(type) {
-	case *topology.PartitionAggregate, *topology.Aggregate, *topology.PersistentAggregate, *topology.Top, *topology.Unread:
+	case *topology.PartitionAggregate, *topology.Aggregate, *topology.PersistentAggregate, *topology.Top, *topology.Window, *topology.Unread:
 		return true
 	default:
 		return false
@@ -27,31 +28,54 @@ func (s *step) groupKey() ([]int, column.Schema) {
 }
 
 func (s *step) partitionAggregate(body *topology.PartitionAggregate) tuples {
-	aggregation, schema := s.aggregation(body.Values, false)
+	aggregation, schema := s.aggregation(body.Values, agg.Use{})
 	return s.emit(&Aggregate{Aggregation: aggregation}, schema, Edge{})
 }
 
 func (s *step) aggregate(body *topology.Aggregate) tuples {
-	aggregation, schema := s.aggregation(body.Values, false)
+	aggregation, schema := s.aggregation(body.Values, agg.Use{})
 	return s.emit(&Aggregate{Aggregation: aggregation, Moves: true}, schema, gather(aggregation.Key, BatchGlobal))
 }
 
 func (s *step) persistentAggregate(body *topology.PersistentAggregate) tuples {
-	aggregation, schema := s.aggregation(body.Values, true)
+	aggregation, schema := s.aggregation(body.Values, agg.Use{Stored: true, Shown: true, SetsBeside: true})
 	op := &Aggregate{Aggregation: aggregation, Moves: true}
 	out := s.emit(op, schema, gather(aggregation.Key, Global))
-	op.State = s.write(body.State, out, len(aggregation.Key), aggregation.Hidden)
+	if op.State = s.write(body.State, out, len(aggregation.Key), aggregation.Hidden); op.State != nil {
+		op.State.Aggregation = aggregation
+		s.keep(op.State, body.Storage)
+		s.addSets(op.State)
+	}
 	return out
 }
 
-// aggregation checks a step's values, and returns the fields that leave it.
-func (s *step) aggregation(docs []topology.Named[topology.Expression], stored bool) (*agg.Aggregation, column.Schema) {
+// addSets gives each count(distinct) a table, with a row for each member.
+func (s *step) addSets(state *State) {
+	state.Sets = nil
+	for set := range state.Aggregation.SetsBeside() {
+		own := column.Schema{{Name: "member", Type: column.Bytes.Type()}, {Name: "since", Type: column.Int.Type()}}
+		state.Sets = append(state.Sets, s.addInternal(state.Writer, fmt.Sprint("set ", set), &State{
+			Columns: slices.Concat(state.Columns[:state.KeyCount], own), KeyCount: state.KeyCount + 1, ValueCount: 1, PartitionedBy: state.KeyCount,
+		}))
+	}
+}
+
+// aggregation checks a step's values, and returns the fields that leave it. Any bounds follow the input's fields,
+// where no expression can name them, and end the key.
+func (s *step) aggregation(docs []topology.Named[topology.Expression], use agg.Use, bounds ...column.Field) (*agg.Aggregation, column.Schema) {
 	key, keyFields := s.groupKey()
 	input := slices.Clip(s.input())
 	for i, position := range key {
 		if position < 0 {
 			key[i], input = len(input), append(input, keyFields[i])
 		}
+	}
+	for _, bound := range bounds {
+		key, input = append(key, len(input)), append(input, column.Field{Type: bound.Type})
+		if slices.Contains(keyFields.Names(), bound.Name) {
+			s.faults.Add(s.At, "the window adds the field %q, and its group has one already; rename that first", bound.Name)
+		}
+		keyFields = append(keyFields, bound)
 	}
 	var values []agg.Value
 	byName := make(map[string]topology.Named[topology.Expression], len(docs))
@@ -62,7 +86,8 @@ func (s *step) aggregation(docs []topology.Named[topology.Expression], stored bo
 			values = append(values, agg.Value{Name: doc.Name.Text, Syntax: doc.Value.Syntax})
 		}
 	}
-	aggregation, faults := s.library.Compile(input, key, values, stored)
+	aggregation, faults := s.library.Compile(input, key, values, use)
+	copy(aggregation.Schema, keyFields)
 	for _, fault := range faults {
 		e := byName[fault.Key].Value
 		s.faults.Add(e.At, "%q: %s", fault.Key, e.Explain(fault.Err))

@@ -16,7 +16,9 @@ func (s *step) partitionPersist(body *topology.PartitionPersist) tuples {
 		op.DeleteIf = s.condition("delete_if", body.DeleteIf)
 	}
 	out := s.emit(op, fields, gather(op.Key, Global))
-	op.State = s.write(body.State, out, keyCount, nil)
+	if op.State = s.write(body.State, out, keyCount, nil); op.State != nil {
+		s.keep(op.State, body.Storage)
+	}
 	return out
 }
 

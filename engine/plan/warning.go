@@ -67,6 +67,8 @@ func totalsLeaving(node *Node, totals []runningTotals) runningTotals {
 	case *Aggregate:
 		out := in.pick(op.Aggregation.Key)
 		return append(out, slices.Repeat(runningTotals{op.State}, len(node.Schema)-len(out))...)
+	case *Window:
+		return in.pick(op.GroupKey)
 	case *Map:
 		out := in.pick(op.Keep)
 		for _, e := range op.Computed {

@@ -72,8 +72,6 @@ type property struct {
 	key, doc string
 	form     form
 	required bool
-	// unsupported marks a key that is reserved for a feature to come.
-	unsupported bool
 	// pinned gives the faults in the value the path of the object, as a plan names it.
 	pinned bool
 }
@@ -89,10 +87,8 @@ func pinned(p property) property {
 	return p
 }
 
-func unsupported(key string) property { return property{key: key, unsupported: true} }
-
 func (p property) isLeftOut(v *value) bool {
-	return !p.required && !p.unsupported && (v.isBlank() || v.kind == nullKind && !p.form.takesNull)
+	return !p.required && (v.isBlank() || v.kind == nullKind && !p.form.takesNull)
 }
 
 // object is a map with fixed keys.
@@ -115,9 +111,7 @@ func readObject(r *reader, v *value, properties []property) {
 		switch {
 		case i < 0:
 			misspelled = true
-			r.gap(e.key, "unknown key %q%s", e.key.text, nearest.Hint(e.key.text, supportedKeys(properties)))
-		case properties[i].unsupported:
-			r.fault(e.key, "%s is not supported yet", e.key.text)
+			r.gap(e.key, "unknown key %q%s", e.key.text, nearest.Hint(e.key.text, keysOf(properties)))
 		case properties[i].isLeftOut(e.value):
 			continue
 		case properties[i].pinned:
@@ -141,12 +135,10 @@ func readObject(r *reader, v *value, properties []property) {
 	}
 }
 
-func supportedKeys(properties []property) []string {
+func keysOf(properties []property) []string {
 	var keys []string
 	for _, p := range properties {
-		if !p.unsupported {
-			keys = append(keys, p.key)
-		}
+		keys = append(keys, p.key)
 	}
 	return keys
 }

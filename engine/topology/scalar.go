@@ -129,6 +129,10 @@ var (
 
 // duration is a length of time above zero.
 func duration(dst *time.Duration) form {
+	return durationOrZero(dst).then(func(r *reader, v *value) { r.expect(*dst > 0, v, "above zero") })
+}
+
+func durationOrZero(dst *time.Duration) form {
 	return form{
 		read: func(r *reader, v *value) {
 			parts := durationPattern.FindStringSubmatch(strings.TrimSpace(v.text))
@@ -137,7 +141,7 @@ func duration(dst *time.Duration) form {
 			}
 			unit := durationUnits[parts[2]]
 			n, err := strconv.ParseInt(parts[1], 10, 64)
-			if r.expect(err == nil && n > 0 && n <= math.MaxInt64/int64(unit), v, "above zero and under 292 years") {
+			if r.expect(err == nil && n <= math.MaxInt64/int64(unit), v, "under 292 years") {
 				*dst = time.Duration(n) * unit
 			}
 		},

@@ -19,9 +19,6 @@ func (s schema) with(keywords schema) schema {
 func objectSchema(properties []property) schema {
 	described, needed := schema{}, []string{}
 	for _, p := range properties {
-		if p.unsupported {
-			continue
-		}
 		described[p.key] = p.form.schema().with(schema{"description": p.doc})
 		if p.required {
 			needed = append(needed, p.key)

@@ -6,7 +6,7 @@ import (
 	"github.com/tine-stream/tine/engine/nearest"
 )
 
-// stepKinds is the registry of steps. A kind with no body is refused as not supported yet.
+// stepKinds is the registry of steps.
 var stepKinds = []stepKind{
 	{"filter", "Keeps the tuples for which the expression is true.", bodyOf[Filter]},
 	{"each", "Appends fields. Every expression sees the step's input only.", bodyOf[Each]},
@@ -28,8 +28,8 @@ var stepKinds = []stepKind{
 	{"top", "Keeps the first tuples of a batch in some order.", bodyOf[Top]},
 	{"partition_persist", "Stores each key's last tuple in a state.", bodyOf[PartitionPersist]},
 	{"state_query", "Appends values from a state.", bodyOf[StateQuery]},
-	{name: "dedupe"},
-	{name: "window"},
+	{"dedupe", "Keeps the first tuple of each key, and drops its repeats for a time.", bodyOf[Dedupe]},
+	{"window", "Aggregates over several batches, and emits each window when it closes.", bodyOf[Window]},
 }
 
 type stepKind struct {
@@ -59,7 +59,7 @@ type Step struct {
 	Incomplete bool
 }
 
-// Unread stands for a step that is unknown, or not supported.
+// Unread stands for a step that is unknown.
 type Unread struct {
 	// State is a state that the step names, and so may be meant to write.
 	State string
@@ -100,22 +100,18 @@ func (s *Step) read(r *reader, v *value) {
 			entries[1].key.text, s.Kind)
 		body = v
 	case i < 0:
-		r.gap(key, "unknown step %q%s", s.Kind, nearest.Hint(s.Kind, supportedKeys(stepProperties())))
-	case stepKinds[i].newBody == nil:
-		r.gap(key, "the %s step is not supported yet", s.Kind)
+		r.gap(key, "unknown step %q%s", s.Kind, nearest.Hint(s.Kind, keysOf(stepProperties())))
 	default:
 		s.Body = stepKinds[i].newBody()
 	}
 	r.atKey(s.Kind, func() { s.Body.form().read(r, body) })
 }
 
-// stepProperties has a property for each step that is supported.
+// stepProperties has a property for each step.
 func stepProperties() []property {
 	var properties []property
 	for _, kind := range stepKinds {
-		if kind.newBody != nil {
-			properties = append(properties, optional(kind.name, kind.doc, kind.newBody().form()))
-		}
+		properties = append(properties, optional(kind.name, kind.doc, kind.newBody().form()))
 	}
 	return properties
 }

@@ -21,10 +21,11 @@ func (a *Aggregate) form() form { return expressions(&a.Values) }
 type PersistentAggregate struct {
 	State  Name
 	Values []Named[Expression]
+	Storage
 }
 
 func (a *PersistentAggregate) form() form {
-	return stateWriter(&a.State, required("values", "Expressions over aggregate calls.", expressions(&a.Values)))
+	return stateWriter(&a.State, &a.Storage, required("values", "Expressions over aggregate calls.", expressions(&a.Values)))
 }
 
 // Writes returns the state's name.

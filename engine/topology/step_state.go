@@ -1,13 +1,26 @@
 package topology
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
+
+// Storage is how a state's rows are kept.
+type Storage struct {
+	TTL, History time.Duration
+	Index        []Name
+}
 
 // stateWriter is the form of a step that writes a state, with these keys of its own.
-func stateWriter(state *Name, own ...property) form {
+func stateWriter(state *Name, storage *Storage, own ...property) form {
 	return object(slices.Concat(
 		[]property{required("state", "The state to write. No other step can write it.", identifier(state))},
 		own,
-		[]property{unsupported("ttl"), unsupported("history"), unsupported("index")},
+		[]property{
+			optional("ttl", "A row is gone this long after its last write.", duration(&storage.TTL)),
+			optional("history", "Past values stay readable by batch id for this long.", duration(&storage.History)),
+			optional("index", "Fields to order by quickly.", references(&storage.Index)),
+		},
 	)...)
 }
 
@@ -16,10 +29,11 @@ type PartitionPersist struct {
 	State       Name
 	Key, Values []Name
 	DeleteIf    Expression
+	Storage
 }
 
 func (p *PartitionPersist) form() form {
-	return stateWriter(&p.State,
+	return stateWriter(&p.State, &p.Storage,
 		required("key", "The fields that identify a row.", references(&p.Key)),
 		optional("values", "The other fields to store.", references(&p.Values)),
 		optional("delete_if", "Removes the key where this is true of its last tuple.", expression(&p.DeleteIf)),

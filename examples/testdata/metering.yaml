@@ -1,17 +1,18 @@
-name: each push gives back the month's new total
+name: each push gives back the month's new total, and a repeated request counts once
 topology: ../metering.yaml
 batches:
   - push:
       requests:
-        - ["2026-03-31T22:10:00Z", c1, 1000, 200]
-        - ["2026-03-31T22:50:00Z", c1, 3000, null]
-        - ["2026-03-31T22:55:00Z", c2, 100000, 20000]
+        - [r1, "2026-03-31T22:10:00Z", c1, 1000, 200]
+        - [r2, "2026-03-31T22:50:00Z", c1, 3000, null]
+        - [r3, "2026-03-31T22:55:00Z", c2, 100000, 20000]
     outputs:
       totals: [[c1, "2026-03-01T00:00:00Z", 0.015], [c2, "2026-03-01T00:00:00Z", 0.6]]
   - push:
       requests:
-        - ["2026-03-31T23:59:59Z", c1, 0, 1000]
-        - ["2026-04-01T00:00:00Z", c1, 2000, 0]
+        - [r1, "2026-03-31T22:10:00Z", c1, 1000, 200]
+        - [r4, "2026-03-31T23:59:59Z", c1, 0, 1000]
+        - [r5, "2026-04-01T00:00:00Z", c1, 2000, 0]
     outputs:
       totals: [[c1, "2026-03-01T00:00:00Z", 0.03], [c1, "2026-04-01T00:00:00Z", 0.006]]
 states:

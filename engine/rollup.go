@@ -1,0 +1,132 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// Rollup merges a state's rows down to some of its key's fields. It merges accumulators, so that averages, distinct
+// counts and percentiles come out right. A value that depends on order, or that is no aggregate, is null.
+type Rollup struct {
+	state   *plan.State
+	kept    []int
+	context expr.Context
+	grouper *grouper
+	groups  *agg.Groups
+
+	// If the state has Sets: the keys of the rows added, each one's group, and for each set when its set began.
+	rowKeys keyEncoder
+	rows    column.KeySet
+	groupOf []int32
+	since   [][]int64
+}
+
+// NewRollup merges down to the key's fields at these positions, as of a batch.
+func NewRollup(state *plan.State, kept []int, batchID, now int64) *Rollup {
+	r := &Rollup{
+		state: state, kept: kept, context: expr.Context{BatchID: batchID, Now: now, PartitionCount: 1},
+		grouper: newGrouper(column.Pick(state.Columns, kept), kept),
+		rowKeys: newKeyEncoder(positions(state.KeyCount)), since: make([][]int64, len(state.Sets)),
+	}
+	if state.Aggregation != nil {
+		r.groups = state.Aggregation.NewGroups(&r.context)
+	}
+	return r
+}
+
+// Size returns about how many bytes the roll-up holds.
+func (r *Rollup) Size() int {
+	size := r.grouper.seen.Size() + r.grouper.firsts.Size() + r.rows.Size() + len(r.groupOf)*(4+8*len(r.since))
+	if r.groups != nil {
+		size += r.groups.Size()
+	}
+	return size
+}
+
+// Add merges rows that have all of the state's columns. No row may come twice.
+func (r *Rollup) Add(rows column.Rows) {
+	if len(rows.Sel) == 0 {
+		return
+	}
+	r.grouper.assign(rows)
+	if r.groups == nil {
+		return
+	}
+	r.groups.Begin(len(r.grouper.opened))
+	r.groups.RollUp(r.grouper.groupOf, rows)
+	if len(r.since) == 0 {
+		return
+	}
+	r.rows.AddAll(nil, r.rowKeys.encode(rows))
+	for _, row := range rows.Sel {
+		r.groupOf = append(r.groupOf, r.grouper.groupOf[row])
+		for set := range r.since {
+			r.since[set] = append(r.since[set], rows.Cols[r.state.Aggregation.SinceColumn(set)].Ints[row])
+		}
+	}
+}
+
+// AddMembers takes rows of one of the state's Sets, after the last Add. It passes over those of rows not added.
+func (r *Rollup) AddMembers(set int, members column.Rows) {
+	keys, member, since := r.rowKeys.encode(members), members.Cols[r.state.KeyCount], members.Cols[r.state.KeyCount+1]
+	for i, row := range members.Sel {
+		if id, found := r.rows.Find(keys.Text(i)); found && r.since[set][id] == since.Ints[row] {
+			r.groups.AddMember(set, r.groupOf[id], member.Text(int(row)))
+		}
+	}
+}
+
+// Result returns the kept fields and the values, in the order of each group's first row.
+// With no field kept there is always one row. A value that fails is null; an aggregator that fails is an error.
+func (r *Rollup) Result() (column.Schema, *column.Table, error) {
+	keys, valueFields := r.grouper.firsts, r.state.Fields()[r.state.KeyCount:]
+	if len(r.kept) == 0 && keys.Len == 0 {
+		keys.Len = 1
+		if r.groups != nil {
+			r.groups.Begin(1)
+		}
+	}
+	values := column.NewTable(valueFields)
+	if err := r.appendValues(values.Cols); err != nil {
+		return nil, nil, err
+	}
+	for _, col := range values.Cols {
+		col.AppendNulls(keys.Len - col.Len())
+	}
+	schema := slices.Concat(column.Pick(r.state.Columns, r.kept), valueFields)
+	return schema, &column.Table{Cols: slices.Concat(keys.Cols, values.Cols), Len: keys.Len}, nil
+}
+
+// appendValues fills in the values that can be rolled up.
+func (r *Rollup) appendValues(out []*column.Vector) error {
+	if r.groups == nil {
+		return nil
+	}
+	a, keys := r.state.Aggregation, column.NewTable(r.state.Columns[:r.state.KeyCount])
+	results, rollsUp := a.NewResults(&r.context), a.RollsUp(r.kept)
+	for groups := range slices.Chunk(column.All(r.groups.Len()), defaultVectorSize) {
+		if at := slices.IndexFunc(groups, func(group int32) bool { return r.groups.Failure(group) != nil }); at >= 0 {
+			return fmt.Errorf("the rows cannot be merged: %w", r.groups.Failure(groups[at]))
+		}
+		keys.Reset()
+		for field, col := range keys.Cols {
+			if at := slices.Index(r.kept, field); at >= 0 {
+				col.View(r.grouper.firsts.Cols[at], groups)
+			} else {
+				col.AppendNulls(len(groups))
+			}
+		}
+		values, _ := results.Compute(r.groups, groups, keys.Cols)
+		for i, col := range values {
+			if rollsUp[i] {
+				out[i].AppendRows(col, column.All(len(groups)))
+			}
+		}
+	}
+	return nil
+}
