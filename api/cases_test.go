@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v4"
 
@@ -66,6 +67,9 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 		result.Batches, before = append(result.Batches, added), added.BatchID
 	}
 	for _, state := range planned.States {
+		if state.Internal {
+			continue
+		}
 		result.States[state.Name] = decode[wire.StatePage](c.get(job + "/states/" + state.Name + "?limit=100000").is(200)).Rows
 	}
 	for _, query := range one.Queries {
@@ -84,7 +88,11 @@ func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, bef
 			body[pushed.Name] = append(body[pushed.Name], must(row.Object(codec.Schema(planned.Source(pushed.Name).Fields).Names()))(c.T))
 		}
 	}
-	receipt := decode[wire.Receipt](c.post(job+"/sources?wait=true", string(must(json.Marshal(body))(c.T))).is(200))
+	options := "?wait=true"
+	if batch.Watermark != nil {
+		options += "&watermark=" + time.UnixMicro(*batch.Watermark).UTC().Format(time.RFC3339Nano)
+	}
+	receipt := decode[wire.Receipt](c.post(job+"/sources"+options, string(must(json.Marshal(body))(c.T))).is(200))
 
 	added := cases.BatchResult{BatchID: receipt.BatchID, Outputs: map[string][]json.RawMessage{}}
 	since := fmt.Sprintf("?limit=100000&from_batch=%d", before+1)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/jobs"
 )
@@ -157,6 +158,19 @@ func (p *parameters) batchID(name, value string) int64 {
 		p.fail("%s must be a batch id, not %q", name, value)
 	}
 	return int64(id)
+}
+
+// timestamp takes a time in any spelling that a push takes, as microseconds since 1970.
+func (p *parameters) timestamp(name string) *int64 {
+	value, given := p.one(name)
+	if !given {
+		return nil
+	}
+	t, err := codec.ParseTimestamp([]byte(value), nil)
+	if err != nil {
+		p.fail("%s: %v (in a URL, write + as %%2B)", name, err)
+	}
+	return &t
 }
 
 func (p *parameters) freshness() jobs.Freshness {

@@ -23,6 +23,7 @@ import (
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
 //	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
+//	@Param			watermark			query		string			false	"Move the event-time windows to at least this time, at the batch's end"
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
 //	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
@@ -51,6 +52,7 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
 //	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
+//	@Param			watermark			query		string			false	"Move the event-time windows to at least this time, at the batch's end"
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
 //	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
@@ -67,7 +69,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (er
 	p := parametersOf(r)
 	request := jobs.PushRequest{
 		Topology: r.PathValue("topology"), Source: source, WriteOptions: writeOptions(r, &p),
-		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip",
+		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip", Watermark: p.timestamp("watermark"),
 	}
 	if err := p.finish(); err != nil {
 		return err

@@ -185,7 +185,7 @@ func TestAPushRefusesBadParameters(t *testing.T) {
 		"timeout=5":            "10s",
 		"timeout=-1s":          "-1s",
 		"on_error=ignore":      "skip",
-		"watermark=2026-01-01": "watermark",
+		"watermark=yesterday":  "watermark",
 		"wait=%zz":             "query string",
 	} {
 		c.post(pairs+"?"+query, "[]").isProblem(400, word)

@@ -25,10 +25,13 @@ import (
 //	@Param			order_by	query		string	false	"Fields, with a minus before those that descend. Nulls come last"
 //	@Param			limit		query		int		false	"The most rows in the answer"										minimum(1)	maximum(100000)	default(1000)
 //	@Param			cursor		query		string	false	"The cursor of the page before"
+//	@Param			as_of		query		int		false	"Read the state as this batch left it. The state needs a history"
+//	@Param			rollup		query		string	false	"Merge the chosen rows down to these fields of the key; empty for one row"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.StatePage
 //	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Failure		410			{object}	wire.Problem	"The history no longer reaches back to as_of"
 //	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		404			{object}	wire.Problem	"No such topology or state"
 //	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the read passed its time limit"
@@ -46,6 +49,12 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	request := jobs.StateRequest{
 		Topology: r.PathValue("topology"), State: r.PathValue("state"),
 		OrderBy: p.text("order_by"), Limit: p.limit(limit), Cursor: p.text("cursor"), Freshness: p.freshness(),
+	}
+	if asOf, given := p.one("as_of"); given {
+		request.AsOf = new(p.batchID("as_of", asOf))
+	}
+	if rollup, given := p.one("rollup"); given {
+		request.Rollup = &rollup
 	}
 	request.Filter = jobs.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {

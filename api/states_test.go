@@ -128,7 +128,7 @@ func TestAStateRefusesBadParameters(t *testing.T) {
 		"after=-1":      "batch id",
 		"cursor=forged": "cursor",
 		"as_of=1":       "as_of",
-		"rollup=shop":   "rollup",
+		"rollup=shpo":   "rollup",
 	} {
 		c.get(sales+"?"+query).isProblem(400, word)
 	}

@@ -76,10 +76,15 @@ type StateChanges struct {
 	Inserts, Updates *column.StateRows
 	// Deletes has stored keys.
 	Deletes *column.Vector
-	// Versions is set for a state with History. It has a row for each key in each batch that changed it, and Gone
-	// marks those in which the key was removed.
-	Versions *column.StateRows
-	Gone     []bool
+	// Versions has rows if the state has a History.
+	Versions Versions
+}
+
+// Versions has a row for each key in each batch that changed it, with that batch's Now, and whether it removed the key.
+type Versions struct {
+	*column.StateRows
+	At   []int64
+	Gone []bool
 }
 
 // DeadLetterFeed is the FeedChunk.Feed of dead letters. No output can have this name.

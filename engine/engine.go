@@ -88,7 +88,7 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 		if err := s.publish(ctx, batch); err != nil {
 			return err
 		}
-		s.endBatch()
+		s.endBatch(batch)
 	}
 	before := len(e.chunks)
 	e.chunks = e.flow.appendChunks(e.chunks, batch)
@@ -127,7 +127,7 @@ func (e *Engine) NextDue(ctx context.Context) (int64, error) {
 func (e *Engine) Pending() (rows, bytes int) {
 	bytes = e.chunkBytes
 	for _, s := range e.states {
-		if s.versions != nil {
+		if s.definition.History > 0 {
 			rows, bytes = rows+s.versions.Len, bytes+s.versions.Size()
 		}
 		for _, c := range s.written() {
@@ -182,7 +182,12 @@ func (e *Engine) Trim(bytes int) {
 }
 
 // Forget drops what is cached of a state whose rows were changed in Postgres. Every change must have been confirmed.
-func (e *Engine) Forget(definition *plan.State) { e.states[definition.Index].forget() }
+func (e *Engine) Forget(definition *plan.State) {
+	e.states[definition.Index].forget()
+	for _, members := range definition.Sets {
+		e.Forget(members)
+	}
+}
 
 // Query runs a query on one row of arguments. The reader must read one snapshot, that of batchID;
 // it is called from one goroutine at a time. A failing expression is a *StepError.

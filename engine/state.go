@@ -30,9 +30,8 @@ type state struct {
 	// staged has what each partition of the writer has for published, until the batch has finished.
 	staged []stagedRows
 	warmed bool
-	// versions and gone are the history that is yet to be taken.
-	versions *column.StateRows
-	gone     []bool
+	// versions is the history that is yet to be taken.
+	versions Versions
 }
 
 type stagedRows struct{ stored, removed buffer }
@@ -59,7 +58,7 @@ func newState(definition *plan.State, reader StateReader, lookedUp bool) *state 
 		}
 	}
 	if definition.History > 0 {
-		s.versions = column.NewStateRows(definition.Columns)
+		s.versions.StateRows = column.NewStateRows(definition.Columns)
 	}
 	return s
 }
@@ -155,12 +154,12 @@ func (s *state) publish(ctx context.Context, batch *Batch) error {
 }
 
 // endBatch records the batch's versions, and tidies up.
-func (s *state) endBatch() {
-	if s.versions != nil {
+func (s *state) endBatch(batch *Batch) {
+	if s.definition.History > 0 {
 		for _, c := range s.written() {
-			c.appendRows(s.versions, c.changed)
+			c.appendRows(s.versions.StateRows, c.changed)
 			for _, id := range c.changed {
-				s.gone = append(s.gone, !c.slots[id].exists)
+				s.versions.At, s.versions.Gone = append(s.versions.At, batch.Now), append(s.versions.Gone, !c.slots[id].exists)
 			}
 			c.changed = c.changed[:0]
 		}
@@ -179,10 +178,10 @@ func (s *state) take() (StateChanges, bool) {
 	columns := s.definition.Columns
 	changes := StateChanges{
 		State: s.definition, Inserts: column.NewStateRows(columns), Updates: column.NewStateRows(columns),
-		Deletes: column.NewVector(column.Bytes.Type()), Versions: s.versions, Gone: s.gone,
+		Deletes: column.NewVector(column.Bytes.Type()), Versions: s.versions,
 	}
-	if s.versions != nil {
-		s.versions, s.gone = column.NewStateRows(columns), nil
+	if s.definition.History > 0 {
+		s.versions = Versions{StateRows: column.NewStateRows(columns)}
 	}
 	for _, c := range s.written() {
 		c.take(&changes)

@@ -162,7 +162,7 @@ func TestHistoryHasAVersionForEachBatch(t *testing.T) {
 		}
 	}
 	changes := e.Take().States[0]
-	got := fmt.Sprint(changes.Versions.BatchIDs, changes.Versions.Cols[1].Ints[:2], changes.Gone, changes.Inserts.Len)
+	got := fmt.Sprint(changes.Versions.BatchIDs, changes.Versions.Cols[1].Ints[:2], changes.Versions.Gone, changes.Inserts.Len)
 	wantLines(t, "versions", []string{got}, "[1 2 3] [7 8] [false false true] 0")
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
@@ -33,8 +34,8 @@ func (j *job) bounded(ctx context.Context, what string, read func(context.Contex
 // queryOptions allow less than a batch has, because any reader can start a query, and several run at once.
 func (j *job) queryOptions() engine.Options {
 	options := j.engineOptions()
-	options.MaxFanOut = j.manager.config.MaxQueryFanOut
 	options.MaxHeldBytes = int(max(j.manager.config.Memory/8, leastQueryBytes))
+	options.MaxFanOut, options.ReaderTime = j.manager.config.MaxQueryFanOut, time.Now().UnixMicro()
 	return options
 }
 

@@ -16,6 +16,7 @@ type entryKind byte
 const (
 	pushEntry   entryKind = 1
 	deleteEntry entryKind = 2
+	tickEntry   entryKind = 3
 )
 
 // entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
@@ -26,6 +27,7 @@ type entry struct {
 	sources   []*column.Table
 	rejected  []engine.DeadLetter
 	batchSize int
+	watermark *int64
 	pooled    *codec.Decoded // where sources came from, if they are to be returned
 
 	deletion deletion
@@ -73,11 +75,11 @@ func (e *entry) after(p store.Position, tuples int) store.Position {
 	return p
 }
 
-// batch returns one of a push's batches: that run of each source and, in the last, the rejected tuples.
+// batch returns one of a push's batches: that run of each source and, in the last, the rest. A tick is one batch.
 func (e *entry) batch(id int64) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.acceptedAt.UnixMicro(), Sources: engine.CutBatch(e.sources, e.batchSize, int(id-e.firstID))}
 	if id == e.lastID() {
-		batch.Rejected = e.rejected
+		batch.Rejected, batch.Watermark, batch.Tick = e.rejected, e.watermark, e.kind == tickEntry
 	}
 	return batch
 }

@@ -18,7 +18,7 @@ var (
 	ErrInvalid = errors.New("invalid input")
 	// ErrNotFound is an unknown topology, source, state, query or output.
 	ErrNotFound = errors.New("not found")
-	// ErrGone is a place in a feed that is older than what is retained.
+	// ErrGone is a place in a feed, or in a history, that is older than what is retained.
 	ErrGone = errors.New("no longer retained")
 	// ErrConflict is a name that another topology has, or a request that the job's status does not allow.
 	ErrConflict = errors.New("conflict")

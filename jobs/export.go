@@ -21,6 +21,9 @@ type Exporter interface {
 // It lasts as long as the exporter takes. The time limit applies to the filtering of each piece.
 func (m *Manager) ExportState(ctx context.Context, request StateRequest, to Exporter) error {
 	_, err := withJob(ctx, m, request.Topology, func(j *job) (*export, error) {
+		if request.Rollup != nil {
+			return nil, j.exportRollup(ctx, request, to)
+		}
 		chosen, err := j.choose(ctx, request)
 		if err != nil {
 			return nil, err
@@ -30,8 +33,12 @@ func (m *Manager) ExportState(ctx context.Context, request StateRequest, to Expo
 			e.left = math.MaxInt
 		}
 		err = j.store.LongSnapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) error {
+			at, err := chosen.resolve(ctx, snapshot, request.AsOf)
+			if err != nil {
+				return err
+			}
 			return snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
-				err := e.add(ctx, rows, snapshot.Position)
+				err := e.add(ctx, rows, at)
 				return e.left > 0, err
 			})
 		})
@@ -42,6 +49,17 @@ func (m *Manager) ExportState(ctx context.Context, request StateRequest, to Expo
 		return e, err
 	})
 	return err
+}
+
+func (j *job) exportRollup(ctx context.Context, request StateRequest, to Exporter) error {
+	rows, err := j.rolledUp(ctx, request)
+	if err == nil {
+		err = to.Start(rows.BatchID, rows.Schema)
+	}
+	if err != nil {
+		return err
+	}
+	return to.Write(rows.Table.Rows())
 }
 
 // export is one that is under way.

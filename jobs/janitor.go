@@ -17,7 +17,7 @@ const (
 	// sweepPause comes between two slices of one job, and sweepRound is the most time spent between two rests.
 	sweepPause = 10 * time.Millisecond
 	sweepRound = time.Second
-	// A job is swept each time that an eighth of its retain has passed, within these bounds, and each time that it has
+	// A job is swept each time that an eighth of its shortestLife has passed, within these bounds, and each time that it has
 	// added a sixteenth of a cap.
 	minSweepPeriod = time.Second
 	maxSweepPeriod = 5 * time.Minute
@@ -35,6 +35,8 @@ type chore struct {
 	due time.Time
 	// removed counts the bytes since the last vacuum.
 	removed int64
+	// members has the key that the sweep of each table of members has come to.
+	members map[int][]byte
 }
 
 // sweep is a duty. It takes one slice of each kind from each job that is due, in no fixed order, so none waits long.
@@ -45,9 +47,9 @@ func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 		if j.unusable != nil || !j.ownedHere() && !j.halted.Load() {
 			continue
 		}
-		period, c := min(max(j.plan.Retain/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
+		period, c := min(max(shortestLife(j.plan)/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
 		if c == nil {
-			c = &chore{due: start.Add(rand.N(period))}
+			c = &chore{due: start.Add(rand.N(period)), members: map[int][]byte{}}
 		}
 		chores[j] = c
 		grown := j.unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16
@@ -94,6 +96,8 @@ func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
 	}
 	count(j.store.SweepLog(ctx, j.id, store.Retention{Age: j.plan.Retain, Bytes: config.MaxRetainedBatches}))
 	count(j.store.SweepKeys(ctx, j.id))
+	moreRows, rowsErr := j.sweepStates(ctx, c)
+	more, err = more || moreRows, errors.Join(err, rowsErr)
 	if err == nil && c.removed >= minVacuumBytes {
 		var vacuumed bool
 		if vacuumed, err = j.store.Vacuum(ctx, j.id, c.removed); vacuumed {

@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -76,7 +77,13 @@ func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
 func storedStates(p *plan.Plan) []store.State {
 	states := make([]store.State, len(p.States))
 	for i, state := range p.States {
-		states[i] = store.State{Name: state.Name, Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount}
+		states[i] = store.State{
+			Name: state.Name, Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount,
+			Internal: state.Internal, Expires: state.TTL > 0, History: state.History, Indexed: state.Indexed,
+		}
+		for set, members := range state.Sets {
+			states[i].Sets = append(states[i].Sets, store.Set{Members: members.Index, Since: state.Aggregation.SinceColumn(set)})
+		}
 	}
 	return states
 }
@@ -103,7 +110,8 @@ func (j *job) state(name string) (*plan.State, error) {
 	if state := j.plan.State(name); state != nil {
 		return state, nil
 	}
-	return nil, unknown("state", name, j.plan.States, func(s *plan.State) string { return s.Name })
+	readable := slices.DeleteFunc(slices.Clone(j.plan.States), func(s *plan.State) bool { return s.Internal })
+	return nil, unknown("state", name, readable, func(s *plan.State) string { return s.Name })
 }
 
 func (j *job) checkOutput(name string) error {

@@ -25,6 +25,7 @@ type owner struct {
 	claim   store.Claim
 	engine  *engine.Engine
 	input   logReader
+	ticker  ticker
 	inquiry
 	// skips are the batches yet to be turned into dead letters, in order.
 	skips []store.Skip
@@ -93,6 +94,9 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 	nextID := o.processed.BatchID + 1
 	accepted, awaited := o.progress.demand(o.taken.BatchID, o.processed.BatchID)
 	next, err := o.input.entry(ctx, nextID, accepted)
+	if err == nil && o.leaving.Err() == nil {
+		err = o.tick(ctx, next != nil)
+	}
 	rows, bytes := o.engine.Pending()
 	now := time.Now()
 	if o.arriving.Load() > 0 {
@@ -105,7 +109,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		input:    next != nil,
 		awaited:  awaited,
 		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4 || cutEarly(),
-		barrier:  next != nil && (next.kind != pushEntry || o.isolates(nextID)),
+		barrier:  next != nil && (next.kind != pushEntry && next.kind != tickEntry || o.isolates(nextID)),
 		closing:  o.leaving.Err() != nil,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
@@ -155,7 +159,7 @@ func (o *owner) startCommit(ctx context.Context) {
 	changes := o.engine.Take()
 	states := make([]store.Changes, len(changes.States))
 	for i, c := range changes.States {
-		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes}
+		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
 	}
 	chunks, added := make([]store.Chunk, len(changes.Chunks)), o.processed.Bytes-o.committed.Bytes
 	for i, c := range changes.Chunks {
@@ -195,7 +199,10 @@ func (o *owner) land(outcome error) error {
 }
 
 func (o *owner) awaitNews(ctx context.Context, s situation) error {
-	var due <-chan time.Time
+	var due, tick <-chan time.Time
+	if wait, comes := o.ticker.untilTick(); comes && o.ticker.last <= o.processed.BatchID {
+		tick = time.After(max(wait, time.Millisecond))
+	}
 	if s.pending && !s.inFlight {
 		due = time.After(s.untilDue())
 	}
@@ -204,6 +211,7 @@ func (o *owner) awaitNews(ctx context.Context, s situation) error {
 		return o.land(outcome)
 	case <-o.progress.wake:
 	case <-due:
+	case <-tick:
 	case <-o.leaving.Done():
 	case <-ctx.Done():
 	}

@@ -22,6 +22,8 @@ type PushRequest struct {
 	Charset string
 	// SkipInvalid turns invalid tuples into dead letters, instead of refusing the push.
 	SkipInvalid bool
+	// Watermark, unless nil, moves the event-time windows of the batch's groups, in microseconds since 1970.
+	Watermark *int64
 	// Return names outputs whose new tuples the receipt should have. It implies Wait.
 	Return []string
 	// Reserve, unless nil, is told the size of the decoded tuples as it grows. It may block, or refuse the push.
@@ -61,14 +63,18 @@ func (j *job) appendPush(request PushRequest) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, pooled: decoded}
+	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, pooled: decoded}
 	for _, invalid := range decoded.Rejected {
 		e.rejected = append(e.rejected, engine.DeadLetter{
 			Step: "sources." + invalid.Source, Code: engine.CodeInvalid, Error: invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
 		})
 	}
 	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
-	key := idempotencyKey(request.IdempotencyKey, counts, request.Body, "push", request.Source, strconv.FormatBool(request.SkipInvalid))
+	watermark := ""
+	if request.Watermark != nil {
+		watermark = strconv.FormatInt(*request.Watermark, 10)
+	}
+	key := idempotencyKey(request.IdempotencyKey, counts, request.Body, "push", request.Source, strconv.FormatBool(request.SkipInvalid), watermark)
 	return j.append(e, key, counts)
 }
 

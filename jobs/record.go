@@ -18,14 +18,15 @@ import (
 // A record of the log holds the entries of one append:
 //
 //	record  = format byte, section(entry)..., CRC-32C of all that
-//	entry   = kind byte, then a push or a deletion's JSON
+//	entry   = kind byte, then a push, a deletion's JSON, or nothing for a tick
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	section = length in 4 bytes, content
 //
-// A pair's name is a source's, or rejectedName. Numbers are big-endian.
+// A pair's name is a source's, or rejectedName; after watermarkName come 8 bytes in place of a chunk. Numbers are big-endian.
 const (
-	recordFormat = 1
-	rejectedName = ""
+	recordFormat  = 1
+	rejectedName  = ""
+	watermarkName = "?watermark"
 )
 
 var (
@@ -52,10 +53,17 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 func (e *entry) encode(p *plan.Plan) []byte {
 	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
 		dst = append(dst, byte(e.kind))
+		if e.kind == tickEntry {
+			return dst
+		}
 		if e.kind == deleteEntry {
 			return append(dst, e.deletion.json()...)
 		}
 		dst = binary.BigEndian.AppendUint64(dst, uint64(e.batchSize))
+		if e.watermark != nil {
+			dst = appendSection(dst, func(dst []byte) []byte { return append(dst, watermarkName...) })
+			dst = appendSection(dst, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(*e.watermark)) })
+		}
 		for i, table := range e.sources {
 			if table != nil {
 				dst = appendTable(dst, p.Sources[i].Name, p.Sources[i].Node.Schema, table)
@@ -113,10 +121,12 @@ func decodeRecord(p *plan.Plan, record store.Record) ([]*entry, error) {
 }
 
 func (e *entry) decode(p *plan.Plan, data []byte) error {
-	if len(data) < 9 {
+	if len(data) == 0 || entryKind(data[0]) == pushEntry && len(data) < 9 {
 		return errTruncated
 	}
 	switch e.kind = entryKind(data[0]); e.kind {
+	case tickEntry:
+		return nil
 	case deleteEntry:
 		return json.Unmarshal(data[1:], &e.deletion)
 	case pushEntry:
@@ -135,6 +145,10 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 		}
 		if chunk, data, err = cutSection(data); err != nil {
 			return err
+		}
+		if string(name) == watermarkName && len(chunk) == 8 {
+			e.watermark = new(int64(binary.BigEndian.Uint64(chunk)))
+			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)
 		switch source := p.Source(string(name)); {

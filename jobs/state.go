@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -26,6 +27,10 @@ type StateRequest struct {
 	// Limit is at least 1, but in an export 0 is none.
 	Limit  int
 	Cursor string
+	// AsOf, unless nil, asks for the state as that batch left it.
+	AsOf *int64
+	// Rollup, unless nil, lists the fields of the key to merge the rows down to.
+	Rollup *string
 	Freshness
 }
 
@@ -49,18 +54,44 @@ func (j *job) choose(ctx context.Context, request StateRequest) (*matcher, error
 	if err != nil {
 		return nil, err
 	}
-	if chosen.selection.Order, err = parseOrder(request.OrderBy, chosen.state.Fields()); err != nil {
-		return nil, err
+	return chosen, j.position(ctx, &chosen.selection, chosen.state, request)
+}
+
+// position gives a selection the request's order and bookmark, and waits for the batches that it names.
+func (j *job) position(ctx context.Context, s *store.Selection, state *plan.State, request StateRequest) (err error) {
+	if s.Order, err = parseOrder(request.OrderBy, s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount]); err != nil {
+		return err
 	}
 	if request.Cursor != "" {
-		if chosen.selection.After, err = j.parseStateCursor(request.Cursor, chosen.selection); err != nil {
-			return nil, err
+		if s.After, err = j.parseStateCursor(request.Cursor, *s); err != nil {
+			return err
 		}
 	}
-	return chosen, j.await(ctx, request.After, request.Timeout)
+	if request.AsOf != nil {
+		if state.History == 0 {
+			return errorf(ErrBadParameter, "as_of: the state %q keeps no history; give its step a history, such as history: 7d", state.Name)
+		}
+		request.After = max(request.After, *request.AsOf)
+	}
+	return j.await(ctx, request.After, request.Timeout)
+}
+
+// resolve returns the batch that a snapshot's rows are to be read as of, and makes the selection read those.
+func (m *matcher) resolve(ctx context.Context, snapshot *store.Snapshot, asOf *int64) (store.Position, error) {
+	if asOf == nil {
+		return snapshot.Position, nil
+	}
+	at, kept, err := snapshot.Past(ctx, m.selection.Table, *asOf)
+	if m.selection.AsOf = &at; err == nil && !kept {
+		err = errorf(ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.state.Name, *asOf)
+	}
+	return at, err
 }
 
 func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error) {
+	if request.Rollup != nil {
+		return j.rolledUp(ctx, request)
+	}
 	chosen, err := j.choose(ctx, request)
 	if err != nil {
 		return nil, err
@@ -69,7 +100,7 @@ func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error
 	var position store.Position
 	err = j.bounded(ctx, "reading a page", func(ctx context.Context) (err error) {
 		// One more row than the page holds tells whether it is the last.
-		found, position, err = j.firstRows(ctx, chosen, request.Limit+1)
+		found, position, err = j.firstRows(ctx, chosen, request.AsOf, request.Limit+1)
 		return err
 	})
 	if err != nil {
@@ -82,14 +113,16 @@ func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error
 	return page, nil
 }
 
-func (j *job) firstRows(ctx context.Context, chosen *matcher, limit int) (*column.StateRows, store.Position, error) {
-	if chosen.where == nil {
+func (j *job) firstRows(ctx context.Context, chosen *matcher, asOf *int64, limit int) (*column.StateRows, store.Position, error) {
+	if chosen.where == nil && asOf == nil {
 		return j.store.Page(ctx, chosen.selection, limit)
 	}
 	var position store.Position
 	found := column.NewStateRows(chosen.state.Fields())
-	err := j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) error {
-		position = snapshot.Position
+	err := j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
+		if position, err = chosen.resolve(ctx, snapshot, asOf); err != nil {
+			return err
+		}
 		return snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
 			matching, err := chosen.matchAll(ctx, rows, position)
 			if err != nil {

@@ -124,6 +124,16 @@ CREATE TABLE tine.feeds (
     PRIMARY KEY (job_id, feed)
 ) WITH (fillfactor = 50);
 
+-- How far back a state's history can be read, and the last version of that batch that a sweep has looked at.
+CREATE TABLE tine.histories (
+    job_id       bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    state_table  text,
+    oldest_batch bigint NOT NULL,
+    oldest_at    timestamptz NOT NULL,
+    swept_key    bytea NOT NULL,
+    PRIMARY KEY (job_id, state_table)
+) WITH (fillfactor = 50);
+
 -- Deleted jobs whose tables are still to be dropped.
 CREATE TABLE tine.deleted_jobs (job_id bigint PRIMARY KEY);
 

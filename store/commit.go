@@ -37,7 +37,8 @@ type Changes struct {
 	// Inserts must have no row yet, and Updates must have one.
 	Inserts, Updates *column.StateRows
 	// Deletes has stored keys.
-	Deletes *column.Vector
+	Deletes  *column.Vector
+	Versions Versions
 }
 
 // writes is a commit's work. The fence comes first in small.
@@ -56,6 +57,7 @@ func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks
 		// Updates go first, so that their join does not scan the new rows.
 		w.addRows(c.Table, c.Updates, c.Table.update)
 		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
+		w.addVersions(c.Table, c.Versions)
 	}
 	w.addChunks(step.Claim.job, chunks)
 	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
@@ -144,9 +146,12 @@ func (t *Table) update(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 	if _, err := tx.Exec(ctx, planUpdateSQL, t.name); err != nil {
 		return classify(err)
 	}
-	cols := column.Pick(rows.Cols, t.mutable)
+	sql, cols := t.updateSQL, column.Pick(rows.Cols, t.mutable)
+	if t.swept {
+		sql, cols = t.upsertSQL, rows.Cols
+	}
 	for start, end := range pieces(rows.Len, rows.Size()+rows.Keys.Size()) {
-		tag, err := tx.Exec(ctx, t.updateSQL, rowParameters(rows, cols, start, end)...)
+		tag, err := tx.Exec(ctx, sql, rowParameters(rows, cols, start, end)...)
 		if err != nil {
 			return classify(err)
 		}
@@ -174,8 +179,13 @@ func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choos
 		return stream(ctx, tx, from, func(rows *column.StateRows) (bool, error) {
 			keys := column.Vector{Type: rows.Keys.Type}
 			keys.View(rows.Keys, choose(rows))
-			_, err := tx.Exec(ctx, from.Table.deleteSQL(), vector(keys))
-			return true, classify(err)
+			var deletes pgx.Batch
+			from.Table.queueMemberDeletes(&deletes, vector(keys))
+			deletes.Queue(from.Table.deleteSQL(), vector(keys))
+			if from.Table.History > 0 {
+				from.Table.queueRemovals(&deletes, vector(keys), step.To)
+			}
+			return true, classify(tx.SendBatch(ctx, &deletes).Close())
 		})
 	})
 }

@@ -118,7 +118,9 @@ func createTablesSQL(job Status, states []State) string {
 	// A record that fits a page stays in its row, which makes a small append a third cheaper.
 	statements = append(statements, "ALTER TABLE "+job.ID.table("log")+" SET (toast_tuple_target = 8160)")
 	for _, table := range Tables(job, states) {
-		statements = append(statements, table.createSQL(), table.viewSQL(viewSchema(job.Name)))
+		if statements = append(statements, table.definitionSQL()...); !table.Internal {
+			statements = append(statements, table.viewSQL(viewSchema(job.Name)))
+		}
 	}
 	return strings.Join(statements, ";\n")
 }

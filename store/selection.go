@@ -15,7 +15,7 @@ const (
 	maxPrefixes = 100
 )
 
-// Selection chooses and orders rows of a table, without their hidden columns. Values reach Postgres only as parameters.
+// Selection chooses and orders rows of a table. Values reach Postgres only as parameters.
 type Selection struct {
 	Table *Table
 	// Equal has, by position, the values of which a column must have one. None is null.
@@ -24,6 +24,10 @@ type Selection struct {
 	Order []column.Order
 	// After, if not nil, leaves out the rows up to this one.
 	After *Bookmark
+	// AsOf, if not nil, reads the table's history in place of its rows.
+	AsOf *Position
+	// Whole asks for the hidden columns too, and Expired for the rows that are gone but not swept.
+	Whole, Expired bool
 }
 
 // Bookmark is a row's place in an order.
@@ -34,6 +38,9 @@ type Bookmark struct {
 }
 
 func (s Selection) columns() column.Schema {
+	if s.Whole {
+		return s.Table.Columns
+	}
 	return s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount]
 }
 
@@ -59,23 +66,32 @@ func (s Selection) sql() (string, parameters) {
 	if s.After != nil {
 		conditions = append(conditions, s.afterCondition(&p, 0))
 	}
+	source := s.Table.name
+	if s.AsOf != nil {
+		source, conditions = s.Table.versions(), append(conditions, s.Table.pastCondition(&p, s.AsOf.BatchID))
+	}
+	if s.Table.Expires && s.AsOf != nil {
+		conditions = append(conditions, s.Table.liveCondition(fmt.Sprintf("$%d", p.add(s.AsOf.AcceptedAt))))
+	} else if s.Table.Expires && !s.Expired {
+		conditions = append(conditions, s.Table.liveCondition("now()"))
+	}
 	var order []string
 	for _, term := range s.Order {
 		direction := "ASC"
 		if term.Descending {
 			direction = "DESC"
 		}
-		order = append(order, s.sortable(term.Field)+" "+direction+" NULLS LAST")
+		for _, expression := range s.Table.orderTerms(term.Field) {
+			order = append(order, expression+" "+direction+" NULLS LAST")
+		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s WHERE %s ORDER BY %s", columnList(len(s.columns())), s.Table.name,
+	return fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", columnList(len(s.columns())), source,
 		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", ")), p
 }
 
 func (s Selection) sortable(position int) string {
-	if s.Table.Columns[position].Type.Kind == column.Text {
-		return columnName(position) + ` COLLATE "C"`
-	}
-	return columnName(position)
+	terms := s.Table.orderTerms(position)
+	return terms[len(terms)-1]
 }
 
 // afterCondition is true of the rows that follow the bookmark, among those equal to it in the terms before this one.

@@ -2,7 +2,9 @@ package store
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -13,6 +15,15 @@ type State struct {
 	// Columns are the key's fields, the values, then the hidden accumulators.
 	Columns              column.Schema
 	KeyCount, ValueCount int
+	// Internal says that the state gets no view.
+	Internal bool
+	// Expires says that the last column has the time from which a row is gone.
+	Expires bool
+	// History is how long past versions of the rows are kept, or 0.
+	History time.Duration
+	// Indexed has the positions of the columns to order by quickly.
+	Indexed []int
+	Sets    []Set
 }
 
 // Table is where one generation of a job keeps a state: _key, _batch_id, then the state's columns as c0, c1, ...
@@ -25,13 +36,17 @@ type Table struct {
 	// mutable has the positions of the columns that an update writes.
 	mutable              []int
 	upsertSQL, updateSQL string
+	// members has the table of each of Sets.
+	members []*Table
+	// swept says that a sweep may remove a row that the owner takes to be there.
+	swept bool
 }
 
 // Tables returns the table of each of a job's states.
 func Tables(job Status, states []State) []*Table {
 	tables := make([]*Table, len(states))
 	for i, state := range states {
-		t := &Table{State: state, job: job.ID, generation: job.Generation}
+		t := &Table{State: state, job: job.ID, generation: job.Generation, swept: state.Expires}
 		t.name = job.ID.table(fmt.Sprintf("generation_%d_state_%d", job.Generation, i))
 		for position, field := range state.Columns {
 			if position >= state.KeyCount || hasSpellings(field.Type.Kind) {
@@ -40,6 +55,12 @@ func Tables(job Status, states []State) []*Table {
 		}
 		t.upsertSQL, t.updateSQL = t.buildUpsert(), t.buildUpdate()
 		tables[i] = t
+	}
+	for _, t := range tables {
+		for _, set := range t.Sets {
+			t.members = append(t.members, tables[set.Members])
+			tables[set.Members].swept = t.Expires
+		}
 	}
 	return tables
 }
@@ -72,14 +93,55 @@ func (t *Table) createSQL() string {
 		t.name, strings.Join(columns, ", "))
 }
 
+// indexedCharacters keeps an index's entry for text within the size that Postgres takes.
+const indexedCharacters = 200
+
+// orderTerms returns the expressions that order rows by a column. The first is the one that its index has.
+func (t *Table) orderTerms(position int) []string {
+	switch name := columnName(position); {
+	case t.Columns[position].Type.Kind != column.Text:
+		return []string{name}
+	case slices.Contains(t.Indexed, position):
+		return []string{fmt.Sprintf(`left(%s, %d) COLLATE "C"`, name, indexedCharacters), name + ` COLLATE "C"`}
+	default:
+		return []string{name + ` COLLATE "C"`}
+	}
+}
+
+// definitionSQL makes the table, and all that goes with it but its view.
+func (t *Table) definitionSQL() []string {
+	statements := []string{t.createSQL()}
+	if t.Expires {
+		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s (%s)", t.name, t.expiry()))
+	}
+	for _, position := range t.Indexed {
+		// Nulls come last either way, so one index cannot be read backwards for the other.
+		for _, direction := range []string{"ASC", "DESC"} {
+			statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s ((%s) %s NULLS LAST, _key)", t.name, t.orderTerms(position)[0], direction))
+		}
+	}
+	if t.History > 0 {
+		statements = append(statements, t.createVersionsSQL()...)
+	}
+	return statements
+}
+
+// liveCondition is true of the rows that have not expired at this time.
+func (t *Table) liveCondition(at string) string {
+	if !t.Expires {
+		return "true"
+	}
+	return t.expiry() + " > " + at
+}
+
 func (t *Table) viewSQL(schema string) string {
 	var columns []string
 	for position, field := range t.Columns[:t.KeyCount+t.ValueCount] {
 		columns = append(columns, columnName(position)+" AS "+quote(field.Name))
 	}
 	// The subquery makes the view read-only, since the owner's cache would not see a write. It costs a reader nothing.
-	return fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM (SELECT * FROM %s) state",
-		schema, quote(t.Name), strings.Join(append(columns, "_batch_id"), ", "), t.name)
+	return fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM (SELECT * FROM %s WHERE %s) state",
+		schema, quote(t.Name), strings.Join(append(columns, "_batch_id"), ", "), t.name, t.liveCondition("now()"))
 }
 
 // unnestSQL selects rows from the parameters _key, _batch_id and one vector for each of these columns.
@@ -100,11 +162,16 @@ func (t *Table) assignments(from string) string {
 	return strings.Join(assignments, ", ")
 }
 
-func (t *Table) buildUpsert() string {
+func (t *Table) allColumns() []int {
 	all := make([]int, len(t.Columns))
 	for position := range all {
 		all[position] = position
 	}
+	return all
+}
+
+func (t *Table) buildUpsert() string {
+	all := t.allColumns()
 	return fmt.Sprintf("INSERT INTO %s (%s) %s ON CONFLICT (_key) DO UPDATE SET %s",
 		t.name, columnList(len(all)), t.unnestSQL(all), t.assignments("excluded"))
 }

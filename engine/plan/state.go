@@ -105,6 +105,8 @@ func (s *step) keep(state *State, storage topology.Storage) {
 	for i, field := range fields {
 		if !field.Type.HasOrder() {
 			s.faults.Add(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
+		} else if field.Type.IsArray {
+			s.faults.Add(storage.Index[i].At, "the field %q is an array, which cannot be indexed", field.Name)
 		}
 	}
 	state.History, state.Indexed = storage.History, positions

@@ -1,0 +1,78 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// expiry names the column with the time from which a row is gone.
+func (t *Table) expiry() string { return columnName(len(t.Columns) - 1) }
+
+// SweepExpired removes a slice of the rows that had expired at the committed batch's time, and so are gone for every
+// later batch too. It passes over those that a commit is writing.
+func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
+	return s.sweep(ctx, t.job, fmt.Sprintf(`
+		WITH removed AS (
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM %[1]s WHERE %[2]s <= (SELECT accepted_at FROM tine.progress WHERE job_id = $1 AND generation = $2)
+				ORDER BY %[2]s LIMIT $3 FOR UPDATE SKIP LOCKED))
+			RETURNING 1)
+		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows)
+}
+
+// Set is where the members of one of a state's count(distinct) values are kept.
+type Set struct {
+	// Members is a position among the job's states. Its columns are the state's key, the member, and the batch in which
+	// its set began. Since is the state's column that must have the same batch for the member to count.
+	Members, Since int
+}
+
+// sameKeySQL is true of a member and a state's row if they have one key.
+func (t *Table) sameKeySQL() string {
+	conditions := []string{"true"}
+	for position := range t.KeyCount {
+		conditions = append(conditions, fmt.Sprintf("member.%[1]s IS NOT DISTINCT FROM state.%[1]s", columnName(position)))
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+// prefixedSQL is true of the stored keys in a column that start as another does, as far as keys are stored plainly.
+// What follows that much of a stored key is at most a digest.
+func prefixedSQL(key, prefix string) string {
+	return fmt.Sprintf(`%[1]s >= substr(%[2]s, 1, %[3]d) AND %[1]s < substr(%[2]s, 1, %[3]d) || decode(repeat('ff', 33), 'hex')`, key, prefix, column.MaxPlainKey)
+}
+
+// queueMemberDeletes removes the members of rows that are about to be deleted.
+func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
+	for _, members := range t.members {
+		batch.Queue(fmt.Sprintf(`
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT found.ctid FROM %[2]s state, LATERAL (SELECT ctid FROM %[1]s member WHERE %[3]s AND %[4]s OFFSET 0) found
+				WHERE state._key = ANY($1)))`, members.name, t.name, prefixedSQL("member._key", "state._key"), t.sameKeySQL()), keys)
+	}
+}
+
+// SweepMembers looks at the slice of a set's members from a key on, and removes those whose row has expired and been
+// swept or begun again. It returns the key to go on from, or nil at the end.
+func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte) (next []byte, err error) {
+	members := t.members[set]
+	// A member's key is its row's and then the member. The rare one that is hashed is left: it does not count.
+	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", columnName(t.KeyCount))
+	err = s.owners.QueryRow(ctx, fmt.Sprintf(`
+		WITH slice AS (SELECT ctid, * FROM %[1]s WHERE _key >= $1 ORDER BY _key LIMIT $2),
+		removed AS (
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM %[1]s WHERE ctid = ANY(ARRAY(
+					SELECT member.ctid FROM slice member WHERE length(member._key) <= %[6]d AND member.%[4]s IS DISTINCT FROM
+						(SELECT %[5]s FROM %[2]s WHERE _key = %[3]s)))
+				FOR UPDATE SKIP LOCKED)))
+		SELECT CASE WHEN count(*) = $2 THEN (array_agg(_key ORDER BY _key DESC))[1] END FROM slice`,
+		members.name, t.name, rowKey, columnName(t.KeyCount+1), columnName(t.Sets[set].Since), column.MaxPlainKey),
+		append([]byte{}, from...), sliceRows).Scan(&next)
+	return next, classify(err)
+}

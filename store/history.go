@@ -1,0 +1,109 @@
+package store
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// A state with a history has a second table, with a version of each row for each batch that changed it. Besides the
+// state's columns, a version has that batch's time as _at, and _gone if the batch removed the row.
+
+// Versions are what some batches add to a state's history. At is in microseconds since 1970.
+type Versions struct {
+	*column.StateRows
+	At   []int64
+	Gone []bool
+}
+
+func (t *Table) versions() string { return t.name + "_versions" }
+
+func (t *Table) createVersionsSQL() []string {
+	statements := []string{
+		fmt.Sprintf(`CREATE TABLE %s (LIKE %s, _at timestamptz NOT NULL, _gone boolean NOT NULL, PRIMARY KEY (_key, _batch_id))`, t.versions(), t.name),
+		fmt.Sprintf(`CREATE INDEX ON %s (_batch_id, _key)`, t.versions()),
+	}
+	if t.Expires {
+		statements = append(statements, fmt.Sprintf(`CREATE INDEX ON %s (%s)`, t.versions(), t.expiry()))
+	}
+	return statements
+}
+
+func (w *writes) addVersions(t *Table, versions Versions) {
+	if versions.StateRows == nil || versions.Len == 0 {
+		return
+	}
+	gone := column.NewVector(column.Bool.Type())
+	for _, isGone := range versions.Gone {
+		gone.AppendBool(isGone)
+	}
+	cols := append(versions.Cols[:len(t.Columns):len(t.Columns)], &column.Vector{Type: column.Timestamp.Type(), Ints: versions.At}, gone)
+	sql := fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) %s, %s, %s`, t.versions(), columnList(len(t.Columns)), t.unnestSQL(t.allColumns()),
+		unnest(len(t.Columns)+3, column.Timestamp.Type()), unnest(len(t.Columns)+4, column.Bool.Type()))
+	for start, end := range pieces(versions.Len, versions.Size()+versions.Keys.Size()) {
+		w.small.Queue(sql, rowParameters(versions.StateRows, cols, start, end)...)
+	}
+}
+
+func (t *Table) queueRemovals(batch *pgx.Batch, keys vector, at Position) {
+	batch.Queue(`INSERT INTO `+t.versions()+` (_key, _batch_id, _at, _gone) SELECT unnest($1::bytea[]), $2, $3, true`, keys, at.BatchID, at.AcceptedAt)
+}
+
+// Past returns the position of a committed batch, and whether the table's history still reaches back to it.
+// The time is the batch's own while the log has it, and otherwise that of the table's last change before it.
+func (s *Snapshot) Past(ctx context.Context, t *Table, batchID int64) (at Position, kept bool, err error) {
+	at.BatchID = batchID
+	err = s.tx.QueryRow(ctx, fmt.Sprintf(`
+		SELECT coalesce(
+			(SELECT accepted_at FROM (SELECT * FROM %[2]s WHERE last_id >= $1 ORDER BY last_id LIMIT 1) record WHERE first_id <= $1),
+			(SELECT _at FROM %[1]s WHERE _batch_id <= $1 ORDER BY _batch_id DESC LIMIT 1), 'epoch'),
+		$1 >= coalesce((SELECT oldest_batch FROM tine.histories WHERE job_id = $2 AND state_table = $3), 0)
+			AND coalesce((SELECT _at >= now() - $4::interval FROM %[1]s WHERE _batch_id > $1 ORDER BY _batch_id LIMIT 1), true)`,
+		t.versions(), t.job.table("log")), batchID, t.job, t.name, t.History).Scan(&at.AcceptedAt, &kept)
+	return at, kept, classify(err)
+}
+
+// pastCondition is true of the versions that a batch left in force.
+func (t *Table) pastCondition(p *parameters, batchID int64) string {
+	return fmt.Sprintf(`_batch_id <= $%[1]d AND NOT _gone AND NOT EXISTS (
+		SELECT FROM %[2]s later WHERE later._key = state._key AND later._batch_id > state._batch_id AND later._batch_id <= $%[1]d)`,
+		p.add(batchID), t.versions())
+}
+
+// SweepVersions takes the next slice of versions that are older than the history, and removes what they replaced.
+// Its Rows count that slice.
+func (s *Store) SweepVersions(ctx context.Context, t *Table) (Swept, error) {
+	return s.sweep(ctx, t.job, fmt.Sprintf(`
+		WITH account AS (
+			SELECT coalesce(max(oldest_batch), 0) AS batch_id, coalesce((array_agg(swept_key))[1], '') AS key
+			FROM tine.histories WHERE job_id = $1 AND state_table = $2),
+		old AS (
+			SELECT * FROM (
+				SELECT _batch_id, _key, _at, _gone FROM %[1]s
+				WHERE (_batch_id, _key) > ((SELECT batch_id FROM account), (SELECT key FROM account)) ORDER BY _batch_id, _key LIMIT $4) slice
+			WHERE _at < now() - $3::interval),
+		removed AS (
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT replaced.ctid FROM old, LATERAL (
+					SELECT ctid FROM %[1]s WHERE _key = old._key AND _batch_id < old._batch_id ORDER BY _batch_id DESC LIMIT 1) replaced
+				UNION ALL SELECT v.ctid FROM old JOIN %[1]s v USING (_key, _batch_id) WHERE old._gone))),
+		saved AS (
+			INSERT INTO tine.histories SELECT $1, $2, _batch_id, _at, _key FROM old ORDER BY _batch_id DESC, _key DESC LIMIT 1
+			ON CONFLICT (job_id, state_table) DO UPDATE
+			SET oldest_batch = excluded.oldest_batch, oldest_at = excluded.oldest_at, swept_key = excluded.swept_key)
+		SELECT count(*), 0::bigint FROM old`, t.versions()), t.name, t.History, sliceRows)
+}
+
+// SweepExpiredVersions removes a slice of the versions that had expired by the oldest batch that can be read.
+func (s *Store) SweepExpiredVersions(ctx context.Context, t *Table) (Swept, error) {
+	return s.sweep(ctx, t.job, fmt.Sprintf(`
+		WITH removed AS (
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM %[1]s WHERE NOT _gone AND %[2]s <= (SELECT oldest_at FROM tine.histories WHERE job_id = $1 AND state_table = $2)
+				LIMIT $3))
+			RETURNING 1)
+		SELECT count(*), 0::bigint FROM removed`, t.versions(), t.expiry()), t.name, sliceRows)
+}
