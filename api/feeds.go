@@ -14,26 +14,25 @@ import (
 //	@Tags			reading
 //	@Summary		Read an output's tuples, oldest first
 //	@Description	Pass the answer's cursor back for what follows.
+//	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			output		path		string	true	"The output's name"
 //	@Param			limit		query		int		false	"The most items in the answer"	minimum(1)	maximum(100000)	default(1000)
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
+//	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.OutputPage
 //	@Failure		404			{object}	wire.Problem	"No such topology or output"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	page, err := s.readFeed(r, &p, jobs.FeedRequest{Output: r.PathValue("output")})
-	if err != nil {
-		return err
-	}
-	items := convert(page.Items, func(item jobs.FeedItem) wire.OutputItem {
-		return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
-	})
-	return writeJSON(w, http.StatusOK, wire.OutputPage{Items: items, Cursor: page.Cursor})
+	return serveFeed(s, w, r, &p, jobs.FeedRequest{Output: r.PathValue("output")},
+		func(item jobs.FeedItem) wire.OutputItem {
+			return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
+		},
+		func(items []wire.OutputItem, cursor string) any { return wire.OutputPage{Items: items, Cursor: cursor} })
 }
 
 // readDeadLetters serves GET /v1/topologies/{topology}/dead-letters.
@@ -43,6 +42,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Tags			reading
 //	@Summary		Read the tuples that failed, oldest first
 //	@Description	Pass the answer's cursor back for what follows.
+//	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			step		query		string	false	"Only those of the step with this path"
 //	@Param			code		query		string	false	"Only those with this code"
@@ -50,24 +50,31 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
+//	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.DeadLetterPage
 //	@Failure		404			{object}	wire.Problem	"No such topology"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	page, err := s.readFeed(r, &p, jobs.FeedRequest{Step: p.text("step"), Code: p.text("code")})
-	if err != nil {
-		return err
-	}
-	items := convert(page.Items, func(item jobs.FeedItem) wire.DeadLetter { return wire.DeadLetter(item) })
-	return writeJSON(w, http.StatusOK, wire.DeadLetterPage{Items: items, Cursor: page.Cursor})
+	return serveFeed(s, w, r, &p, jobs.FeedRequest{Step: p.text("step"), Code: p.text("code")},
+		func(item jobs.FeedItem) wire.DeadLetter {
+			return wire.DeadLetter{BatchID: item.BatchID, Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
+		},
+		func(items []wire.DeadLetter, cursor string) any {
+			return wire.DeadLetterPage{Items: items, Cursor: cursor}
+		})
 }
 
-// readFeed completes a request with the parameters that all feeds share.
-func (s *server) readFeed(r *http.Request, p *parameters, request jobs.FeedRequest) (*jobs.FeedPage, error) {
-	if _, err := negotiate(r, jsonType); err != nil {
-		return nil, err
+// serveFeed completes a request with the parameters that all feeds share, and answers with a page or a stream.
+func serveFeed[Item any](
+	s *server, w http.ResponseWriter, r *http.Request, p *parameters, request jobs.FeedRequest,
+	wireItem func(jobs.FeedItem) Item, wirePage func(items []Item, cursor string) any,
+) error {
+	w.Header().Set("Vary", "Accept")
+	mediaType, err := negotiate(r, jsonType, eventStreamType)
+	if err != nil {
+		return err
 	}
 	request.Topology = r.PathValue("topology")
 	request.Limit, request.Cursor, request.Timeout = p.limit(defaultLimit), p.text("cursor"), p.timeout(0)
@@ -77,7 +84,14 @@ func (s *server) readFeed(r *http.Request, p *parameters, request jobs.FeedReque
 		request.FromBatch = p.batchID("from_batch", from)
 	}
 	if err := p.finish(); err != nil {
-		return nil, err
+		return err
 	}
-	return s.manager.ReadFeed(r.Context(), request)
+	if mediaType == eventStreamType {
+		return s.streamFeed(w, r, request, func(item jobs.FeedItem) any { return wireItem(item) })
+	}
+	page, err := s.manager.ReadFeed(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wirePage(convert(page.Items, wireItem), page.Cursor))
 }

@@ -59,5 +59,5 @@ func TestAFeedRefusesBadParameters(t *testing.T) {
 	c.get(quotients+"?from_batch=last").isProblem(400, "last")
 	c.get(quotients+"?cursor=forged").isProblem(400, "cursor")
 	c.get(deadLetters+"?limit=0").isProblem(400, "limit")
-	c.get(quotients, "Accept: text/event-stream").isProblem(406, "text/event-stream")
+	c.get(quotients, "Accept: text/csv").isProblem(406, "text/event-stream")
 }

@@ -41,6 +41,13 @@ type FeedPage struct {
 	Items []FeedItem
 	// Cursor leads to what follows, even if nothing does yet.
 	Cursor string
+
+	cursorAt func(batchID, offset int64) string
+}
+
+// CursorAfter returns the cursor that leads to what follows one of the items.
+func (p *FeedPage) CursorAfter(item int) string {
+	return p.cursorAt(p.Items[item].BatchID, p.Items[item].offset+1)
 }
 
 // FeedItem is one tuple of a feed. Only a dead letter has Step, Code and Error.
@@ -48,6 +55,8 @@ type FeedItem struct {
 	BatchID           int64
 	Step, Code, Error string
 	Tuple             json.RawMessage
+	// offset counts the batch's earlier tuples in the feed.
+	offset int64
 }
 
 // ReadFeed returns a page of a feed.
@@ -78,7 +87,10 @@ func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, err
 			return nil, err
 		}
 	}
-	return &FeedPage{scan.items, j.encodeCursor(cursor{Scope: scope, BatchID: scan.rest.FromBatch, Offset: scan.rest.Offset})}, nil
+	cursorAt := func(batchID, offset int64) string {
+		return j.encodeCursor(cursor{Scope: scope, BatchID: batchID, Offset: offset})
+	}
+	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset), cursorAt}, nil
 }
 
 func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) (cursor, error) {
@@ -151,7 +163,7 @@ func (s *feedScan) add(chunk store.Chunk) error {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
 	}
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
-		item, row := FeedItem{BatchID: chunk.BatchID}, int(s.rest.Offset-chunk.Start)
+		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset}, int(s.rest.Offset-chunk.Start)
 		if chunk.Feed == engine.DeadLetterFeed {
 			letter := deadLetterAt(table, row)
 			if s.step != "" && s.step != letter.Step || s.code != "" && s.code != letter.Code {

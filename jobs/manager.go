@@ -155,6 +155,9 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 // Drain ends every wait as if it had timed out, now and from now on, so that an HTTP server can shut down promptly.
 func (m *Manager) Drain() { m.draining.end() }
 
+// IsDraining reports whether Drain has been called.
+func (m *Manager) IsDraining() bool { return m.draining.Err() != nil }
+
 // Close commits what has been processed, hands the jobs back and disconnects.
 func (m *Manager) Close() {
 	m.mutex.Lock()
