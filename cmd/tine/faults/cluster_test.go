@@ -135,6 +135,7 @@ func (c *cluster) startNode(n *node, env ...string) {
 		"TINE_MEMORY=" + pick(c.dice, "32KiB", "1MiB", "64MiB", "64MiB"),
 		"TINE_MAX_COMMIT_DELAY=" + pick(c.dice, "1ms", "30ms", "10s"),
 		"TINE_FAULT_VECTOR_SIZE=" + pick(c.dice, "7", "64", "1000", "2048"),
+		"TINE_MAX_RETAINED_BATCHES=16KiB", // The log is then swept all the time.
 		"GORACE=atexit_sleep_ms=0",
 	}, env...)
 	if c.dice.IntN(2) == 0 {
