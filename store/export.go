@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 
-	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
@@ -17,11 +16,5 @@ func (s *Store) LongSnapshot(ctx context.Context, job JobID, generation int, rea
 		return err
 	}
 	defer pool.Close()
-	return transact(ctx, pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-		snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
-		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
-			return classifyPosition(err)
-		}
-		return read(snapshot)
-	})
+	return snapshotIn(ctx, pool, job, generation, read)
 }

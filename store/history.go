@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
@@ -40,7 +41,7 @@ func (w *writes) addVersions(t *Table, versions Versions) {
 	for _, isGone := range versions.Gone {
 		gone.AppendBool(isGone)
 	}
-	cols := append(versions.Cols[:len(t.Columns):len(t.Columns)], &column.Vector{Type: column.Timestamp.Type(), Ints: versions.At}, gone)
+	cols := slices.Concat(versions.Cols[:len(t.Columns)], []*column.Vector{{Type: column.Timestamp.Type(), Ints: versions.At}, gone})
 	sql := fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) %s, %s, %s`, t.versions(), columnList(len(t.Columns)), t.unnestSQL(t.allColumns()),
 		unnest(len(t.Columns)+3, column.Timestamp.Type()), unnest(len(t.Columns)+4, column.Bool.Type()))
 	for start, end := range pieces(versions.Len, versions.Size()+versions.Keys.Size()) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -94,14 +95,16 @@ type Snapshot struct {
 
 // Snapshot calls read with a snapshot that lasts until it returns.
 func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read func(*Snapshot) error) error {
-	return s.scanTurns.take(ctx, job, func() error {
-		return transact(ctx, s.reads, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
-			snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
-			if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
-				return classifyPosition(err)
-			}
-			return read(snapshot)
-		})
+	return s.scanTurns.take(ctx, job, func() error { return snapshotIn(ctx, s.reads, job, generation, read) })
+}
+
+func snapshotIn(ctx context.Context, pool *pgxpool.Pool, job JobID, generation int, read func(*Snapshot) error) error {
+	return transact(ctx, pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
+		snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
+		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {
+			return classifyPosition(err)
+		}
+		return read(snapshot)
 	})
 }
 
