@@ -29,8 +29,9 @@ func (g *generated) countWindow(s *generatedStream) {
 	count, slide, seen := 1+g.IntN(5), 1+g.IntN(5), map[string][]tuple{}
 	g.add(s, 1, func(in partitions, n int, _ string) partitions {
 		return in.byKey(n).flatMap(func(_ int, t tuple) []tuple {
-			all := append(seen[t.key()], t)
-			if seen[t.key()] = all; len(all)%slide != 0 {
+			seen[t.key()] = append(seen[t.key()], t)
+			all := seen[t.key()]
+			if len(all)%slide != 0 {
 				return nil
 			}
 			result := compute(all[max(len(all)-count, 0):])

@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"slices"
+
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
@@ -80,7 +82,7 @@ func (s *persistStep) keepLast(rows column.Rows, deleting column.Selection) {
 
 func (s *persistStep) finish() error {
 	keys := s.grouper.firsts
-	all := &column.Table{Cols: append(keys.Cols[:len(keys.Cols):len(keys.Cols)], s.values.Cols...), Len: keys.Len}
+	all := &column.Table{Cols: slices.Concat(keys.Cols, s.values.Cols), Len: keys.Len}
 	deleted := s.deleted
 	return feedTable(all, 0, all.Len, s.vectorSize(), func(rows column.Rows) error {
 		stored, removed := rows, rows

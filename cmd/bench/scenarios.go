@@ -79,27 +79,33 @@ func idleCost(ctx context.Context, b *bench, jobs int) (report string, err error
 		before, beforeErr := s.processorTime()
 		time.Sleep(watch)
 		after, afterErr := s.processorTime()
-		connections, err := b.countConnections(ctx)
+		connections, err := b.ask(ctx, connectionsSQL)
 		report = fmt.Sprintf("%.1f%% of a core, %d connections", 100*float64(after-before)/float64(watch), connections)
 		return cmp.Or(beforeErr, afterErr, err)
 	})
 	return report, err
 }
 
-func (b *bench) countConnections(ctx context.Context) (n int, err error) {
+const (
+	connectionsSQL = `SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'tine %'`
+	stateMiBSQL    = `SELECT max(pg_total_relation_size(oid)) >> 20 FROM pg_class WHERE relkind = 'r' AND relname LIKE 'job%state%'`
+)
+
+// ask returns the number that a query selects.
+func (b *bench) ask(ctx context.Context, sql string) (n int, err error) {
 	conn, err := pgx.Connect(ctx, b.databaseURL)
 	if err != nil {
 		return 0, err
 	}
 	defer conn.Close(ctx)
-	err = conn.QueryRow(ctx, `SELECT count(*) FROM pg_stat_activity WHERE application_name LIKE 'tine %'`).Scan(&n)
+	err = conn.QueryRow(ctx, sql).Scan(&n)
 	return n, err
 }
 
 // measureOversizedState fills a state with a row for each of many users, whose table is over ten times the server's
 // memory. Then it measures events for users drawn evenly from all of them, so that nearly every one misses the cache.
 func measureOversizedState(ctx context.Context, b *bench) (string, error) {
-	const users, memory = 7_500_000, "128MiB"
+	const users, memory = 8_000_000, "128MiB"
 	w := usersWorkload
 	everyUser := eventsAs(jsonEvent, users, func(_ *rand.Rand, i int) int { return i }).pushes(w.perPush)
 	anyUser := eventsAs(jsonEvent, distinctTuples, randomUser(users)).pushes(w.perPush)
@@ -109,5 +115,5 @@ func measureOversizedState(ctx context.Context, b *bench) (string, error) {
 		return "", err
 	}
 	tine, err := w.onTine(ctx, b, loads, "--memory", memory)
-	return fmt.Sprintf("%s; --memory %s", tine.beside(baseline), memory), err
+	return fmt.Sprintf("%s; --memory %s, state %d MiB", tine.beside(baseline), memory, tine.stateMiB), err
 }

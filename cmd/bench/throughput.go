@@ -8,9 +8,9 @@ import (
 
 // result is what one run of a load showed.
 type result struct {
-	tuplesPerSecond float64
-	behind, latency time.Duration
-	peakMiB         int
+	tuplesPerSecond   float64
+	behind, latency   time.Duration
+	peakMiB, stateMiB int
 }
 
 func (r result) String() string {
@@ -58,6 +58,9 @@ func (w workload) onTine(ctx context.Context, b *bench, loads []load, flags ...s
 		}
 		if err == nil {
 			r.peakMiB, err = s.peakMiB()
+		}
+		if err == nil {
+			r.stateMiB, err = b.ask(ctx, stateMiBSQL)
 		}
 		return err
 	}, flags...)

@@ -19,11 +19,11 @@ type sets struct {
 
 const groupPrefix = 4
 
-func countDistinct([]column.Type) (*function, error) {
+func countDistinct() *function {
 	stored := []column.Type{column.Bytes.Type()}
 	return &function{result: column.Int.Type(), stored: stored, skipNull: 1, newAccumulators: func(*expr.Context) accumulators {
 		return &sets{scratch: newVectors(stored)}
-	}}, nil
+	}}
 }
 
 func (s *sets) grow(n int) { s.members.Grow(n) }

@@ -88,7 +88,7 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Us
 	case isDeclared:
 		c.function = own.function
 	case syntax.Distinct:
-		c.function, err = countDistinct(argTypes)
+		c.function = countDistinct()
 		if use.SetsBeside {
 			c.function = keptBeside(c.function)
 		}
