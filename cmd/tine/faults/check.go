@@ -32,7 +32,7 @@ func Check(h *History) error {
 	for _, batch := range h.Journal {
 		c.batchesOf[batch.Push] = append(c.batchesOf[batch.Push], batch)
 	}
-	for _, check := range []func() error{c.checkPushes, c.checkIDs, c.checkOrder, c.checkFold, c.checkDeadLetters} {
+	for _, check := range []func() error{c.checkPushes, c.checkIDs, c.checkOrder, c.checkFold, c.checkSummaries, c.checkDeadLetters} {
 		if err := check(); err != nil {
 			return err
 		}
@@ -75,7 +75,7 @@ func (c checker) checkStored(push *Push, batches []Batch) error {
 	switch {
 	case stored > len(push.Entries):
 		return fmt.Errorf("%w: push %d has %d entries, and became %+v", ErrDoubled, push.ID, len(push.Entries), batches)
-	case !slices.Equal(batches, push.cut(batches[0].ID, c.BatchSize)):
+	case !slices.Equal(batches, push.cut(batches[0], c.BatchSize)):
 		return fmt.Errorf("%w: push %d has %d entries, and became %+v", ErrTorn, push.ID, len(push.Entries), batches)
 	}
 	return checkReceipts(push, batches[len(batches)-1].ID)
@@ -101,13 +101,16 @@ func checkReceipts(push *Push, lastID int64) error {
 }
 
 func (c checker) checkIDs() error {
-	for i, batch := range c.Journal {
-		if batch.ID != int64(i+1) {
-			return fmt.Errorf("%w: batch %d follows batch %d", ErrIDs, batch.ID, i)
+	var last int64
+	follows := func(id int64) bool { return id == last+1 || id > last && c.Summaries != nil }
+	for _, batch := range c.Journal {
+		if !follows(batch.ID) {
+			return fmt.Errorf("%w: batch %d follows batch %d", ErrIDs, batch.ID, last)
 		}
+		last = batch.ID
 	}
-	if int64(len(c.Journal)) != c.Accepted {
-		return fmt.Errorf("%w: there are %d batches, and the last id given out is %d", ErrIDs, len(c.Journal), c.Accepted)
+	if !follows(c.Accepted + 1) {
+		return fmt.Errorf("%w: the last batch is %d, and the last id given out is %d", ErrIDs, last, c.Accepted)
 	}
 	return nil
 }
@@ -174,8 +177,12 @@ func (c checker) checkDeadLetters() error {
 			want = append(want, batch.ID)
 		}
 	}
-	if !slices.Equal(c.DeadLetters, want) {
-		return fmt.Errorf("%w: the dead letters are of batches %v, want %v", ErrOutput, c.DeadLetters, want)
+	if c.Summaries != nil {
+		want = append(want, c.summarize().late...)
+		slices.Sort(want)
+	}
+	if difference := firstDifference(c.DeadLetters, want); difference != "" {
+		return fmt.Errorf("%w: the list of the dead letters' batches %s", ErrOutput, difference)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func soundHistory() *History {
 			{Span: Span{15, 16}, To: 10, After: 3, BatchID: 4, Rows: []Balance{{9, 1, 3, 3}, {7, 2, 15, 1}, {8, 2, 21, 2}}},
 		},
 		Accepted:  4,
-		Journal:   []Batch{{1, 1, 0, 2}, {2, 1, 2, 1}, {3, 2, 0, 1}, {4, 3, 0, 1}},
+		Journal:   []Batch{{1, 1, 0, 2, 0}, {2, 1, 2, 1, 0}, {3, 2, 0, 1, 200_000}, {4, 3, 0, 1, 600_000}},
 		HasOutput: true,
 		Output: []Item{
 			{1, Balance{8, 1, 20, 1}}, {1, Balance{7, 1, 10, 1}}, {2, Balance{7, 2, 15, 1}}, {3, Balance{8, 2, 21, 2}}, {4, Balance{9, 1, 3, 3}},
@@ -38,28 +38,54 @@ func soundHistory() *History {
 	}
 }
 
+func soundHistoryWithSummaries() *History {
+	h := soundHistory()
+	h.Accepted++ // A tick has closed the last window.
+	h.Summaries = map[string][]Summary{
+		"clock":   {{0, 4, 36}, {500_000, 1, 3}},
+		"event":   {{0, 3, 14}},
+		"firsts":  {{7, 1, 10}, {8, 1, 20}, {9, 1, 3}},
+		"streaks": {{7, 1, 1}, {8, 1, 1}, {9, 1, 1}},
+	}
+	return h
+}
+
+type spoiling struct {
+	name  string
+	want  error
+	spoil func(*History)
+}
+
+func checkSpoilt(t *testing.T, sound func() *History, tests []spoiling) {
+	for _, test := range tests {
+		t.Run(test.name, func(t *testing.T) {
+			h := sound()
+			test.spoil(h)
+			if err := Check(h); !errors.Is(err, test.want) {
+				t.Errorf("got %v, want %v", err, test.want)
+			}
+		})
+	}
+}
+
 func TestCheck(t *testing.T) {
 	appendBatch := func(h *History, push int64) {
 		h.Accepted++
-		h.Journal = append(h.Journal, Batch{h.Accepted, push, 0, 1})
+		h.Journal = append(h.Journal, Batch{h.Accepted, push, 0, 1, 0})
 	}
-	for _, test := range []struct {
-		name  string
-		want  error
-		spoil func(*History)
-	}{
+	checkSpoilt(t, soundHistory, []spoiling{
 		{"nothing wrong", nil, func(*History) {}},
 		{"an acknowledged push in no batch", ErrLost, func(h *History) { h.Pushes[3].Tries[0].Outcome = Acknowledged }},
 		{"a retry stored again", ErrDoubled, func(h *History) { appendBatch(h, 2) }},
 		{"an unanswered push stored twice", ErrDoubled, func(h *History) { appendBatch(h, 3) }},
 		{"a batch run twice", ErrDoubled, func(h *History) { h.Journal[2].Count = 2 }},
 		{"part of a push", ErrTorn, func(h *History) { h.Journal = slices.Delete(h.Journal, 1, 2) }},
-		{"a push with another in its midst", ErrTorn, func(h *History) { h.Journal[1], h.Journal[2] = Batch{2, 2, 0, 1}, Batch{3, 1, 2, 1} }},
+		{"a push with another in its midst", ErrTorn, func(h *History) { h.Journal[1], h.Journal[2] = Batch{2, 2, 0, 1, 0}, Batch{3, 1, 2, 1, 0} }},
 		{"a refused push stored", ErrInvented, func(h *History) { appendBatch(h, 5) }},
 		{"a push that no one sent", ErrInvented, func(h *History) { appendBatch(h, 6) }},
 		{"a gap in the ids", ErrIDs, func(h *History) { h.Journal[3].ID, h.Accepted = 5, 5 }},
 		{"a gap at the end", ErrIDs, func(h *History) { h.Accepted++ }},
-		{"two pushes with one id", ErrIDs, func(h *History) { h.Journal = append(h.Journal, Batch{4, 4, 0, 1}) }},
+		{"two pushes with one id", ErrIDs, func(h *History) { h.Journal = append(h.Journal, Batch{4, 4, 0, 1, 0}) }},
 		{"a receipt with another id", ErrReceipt, func(h *History) { h.Pushes[1].Tries[1].BatchID = 4 }},
 		{"a first try answered as a repeat", ErrReceipt, func(h *History) { h.Pushes[0].Tries[0].Replayed = true }},
 		{"a repeat answered as new", ErrReceipt, func(h *History) { h.Pushes[0].Tries = slices.Repeat(h.Pushes[0].Tries, 2) }},
@@ -79,13 +105,17 @@ func TestCheck(t *testing.T) {
 		{"an output with a wrong total", ErrOutput, func(h *History) { h.Output[3].Tuple.Total++ }},
 		{"a dead letter missing", ErrOutput, func(h *History) { h.DeadLetters = nil }},
 		{"a dead letter twice", ErrOutput, func(h *History) { h.DeadLetters = []int64{3, 3} }},
-	} {
-		t.Run(test.name, func(t *testing.T) {
-			h := soundHistory()
-			test.spoil(h)
-			if err := Check(h); !errors.Is(err, test.want) {
-				t.Errorf("got %v, want %v", err, test.want)
-			}
-		})
-	}
+	})
+}
+
+func TestCheckOfSummaries(t *testing.T) {
+	checkSpoilt(t, soundHistoryWithSummaries, []spoiling{
+		{"nothing wrong", nil, func(*History) {}},
+		{"a batch past the last id", ErrIDs, func(h *History) { h.Accepted = 3 }},
+		{"a window twice", ErrOutput, func(h *History) { h.Summaries["event"] = slices.Repeat(h.Summaries["event"], 2) }},
+		{"a window never emitted", ErrOutput, func(h *History) { h.Summaries["clock"] = h.Summaries["clock"][:1] }},
+		{"a tuple in the wrong window", ErrOutput, func(h *History) { h.Summaries["clock"] = []Summary{{0, 3, 35}, {500_000, 2, 4}} }},
+		{"a duplicate let through", ErrOutput, func(h *History) { h.Summaries["firsts"] = append(h.Summaries["firsts"], Summary{8, 1, 1}) }},
+		{"a distinct count too high", ErrOutput, func(h *History) { h.Summaries["streaks"][1].Total++ }},
+	})
 }

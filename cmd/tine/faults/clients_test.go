@@ -56,7 +56,8 @@ func (l *ledger) pushAtRandom(d dice) {
 	if d.IntN(100) == 0 {
 		size = 1 + d.IntN(2*batchSize)
 	}
-	push, query := l.newPush(d.entries(size)), pick(d, "", "", "", "?wait=true&timeout=200ms")
+	// Those that wait keep the pushers from outrunning a job on a slow machine.
+	push, query := l.newPush(d.entries(size)), pick(d, "", "", "", "?wait=true&timeout=3s")
 	if query != "" && l.HasOutput {
 		query += "&return=changes"
 	}

@@ -41,12 +41,12 @@ func (c checker) checkFold() error {
 		reads[read.BatchID] = append(reads[read.BatchID], read)
 	}
 	state, changes := balances{}, make([][]Balance, c.Accepted+1)
-	if err := checkReads(reads[0], state); err != nil {
-		return err
-	}
-	for _, batch := range c.Journal {
-		changes[batch.ID] = state.add(batch.Push, c.pushes[batch.Push].Entries[batch.First:][:batch.Count])
-		if err := checkReads(reads[batch.ID], state); err != nil {
+	for id, rest := int64(0), c.Journal; id <= c.Accepted; id++ {
+		if len(rest) > 0 && rest[0].ID == id {
+			batch := rest[0]
+			changes[id], rest = state.add(batch.Push, c.pushes[batch.Push].Entries[batch.First:][:batch.Count]), rest[1:]
+		}
+		if err := checkReads(reads[id], state); err != nil {
 			return err
 		}
 	}
@@ -103,7 +103,11 @@ func differ(got, want []Balance) string {
 	order := func(a, b Balance) int {
 		return cmp.Or(cmp.Compare(a.Account, b.Account), cmp.Compare(a.Entries, b.Entries))
 	}
-	got, want = slices.SortedFunc(slices.Values(got), order), slices.SortedFunc(slices.Values(want), order)
+	return firstDifference(slices.SortedFunc(slices.Values(got), order), slices.SortedFunc(slices.Values(want), order))
+}
+
+// firstDifference is differ for rows whose order matters.
+func firstDifference[T comparable](got, want []T) string {
 	for i := range min(len(got), len(want)) {
 		if got[i] != want[i] {
 			return fmt.Sprintf("has %+v in place of %+v", got[i], want[i])

@@ -20,6 +20,9 @@ type History struct {
 	HasOutput bool
 	// Output is what one reader got, who followed that output by its cursor from start to end.
 	Output []Item
+	// Summaries has the outputs of windows and the like, by name. It is nil for a job without them, whose every
+	// batch is a push. In one with them, an id that the journal lacks is a tick.
+	Summaries map[string][]Summary
 	// DeadLetters has the batch id of each.
 	DeadLetters []int64
 }
@@ -87,6 +90,8 @@ type Batch struct {
 	Push  int64 `json:"push"`
 	First int   `json:"first"`
 	Count int   `json:"count"`
+	// Now is when it was accepted, in microseconds.
+	Now int64 `json:"now"`
 }
 
 // An Item is a tuple of the output.
@@ -104,11 +109,11 @@ func (p *Push) outcome() Outcome {
 	return strongest
 }
 
-// cut returns the batches that the push makes if it starts at this id.
-func (p *Push) cut(id int64, batchSize int) []Batch {
+// cut returns the batches that the push makes if it starts with this one's id and time.
+func (p *Push) cut(start Batch, batchSize int) []Batch {
 	var batches []Batch
 	for first := 0; first < len(p.Entries); first += batchSize {
-		batches = append(batches, Batch{id + int64(len(batches)), p.ID, first, min(batchSize, len(p.Entries)-first)})
+		batches = append(batches, Batch{start.ID + int64(len(batches)), p.ID, first, min(batchSize, len(p.Entries)-first), start.Now})
 	}
 	return batches
 }

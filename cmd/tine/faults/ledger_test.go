@@ -72,10 +72,12 @@ func (l *ledger) stop() {
 }
 
 // advance returns once the job has committed a new push, and with that all before it.
-func (l *ledger) advance() {
+func (l *ledger) advance() { l.commitPush("") }
+
+func (l *ledger) commitPush(options string) {
 	push := l.newPush(l.dice.entries(3))
 	l.await("job "+l.Name+" to commit a push", func() bool {
-		if l.try(l.anyNode(), push, keyed, "?wait=true&timeout=2s").Outcome == Committed {
+		if l.try(l.anyNode(), push, keyed, "?wait=true&timeout=2s"+options).Outcome == Committed {
 			return true
 		}
 		var job wire.Job
@@ -90,10 +92,12 @@ func (l *ledger) advance() {
 func (l *ledger) verify() {
 	l.stop()
 	l.advance()
-	var job wire.Job
-	l.insist(request{path: l.path("/job")}, &job)
-	l.Accepted = job.AcceptedBatchID
-	l.readAll(l.Accepted)
+	if l.HasOutput {
+		l.readSummaries()
+		l.await("the end of the output", l.followOutput)
+	}
+	l.readAll(l.accepted())
+	l.Accepted = l.accepted() // A spare tick may have come since.
 
 	var journal struct{ Rows []Batch }
 	l.insist(request{path: l.path("/states/journal?order_by=batch&limit=100000")}, &journal)
@@ -103,14 +107,34 @@ func (l *ledger) verify() {
 	for _, letter := range letters.Items {
 		l.DeadLetters = append(l.DeadLetters, letter.BatchID)
 	}
-	if l.HasOutput {
-		l.await("the end of the output", l.followOutput)
-	}
 
 	if err := Check(&l.History); err != nil {
 		l.t.Fatalf("job %s: %v", l.Name, err)
 	}
 	l.tally.addHistory(&l.History)
+}
+
+func (l *ledger) accepted() int64 {
+	var job wire.Job
+	l.insist(request{path: l.path("/job")}, &job)
+	return job.AcceptedBatchID
+}
+
+// readSummaries first closes every window: those of event time by a watermark, and the clock's by waiting for a tick.
+func (l *ledger) readSummaries() {
+	l.commitPush("&watermark=2000-01-01")
+	l.await("the last window to close", func() bool {
+		var open wire.StatePage
+		return l.send(l.anyNode(), request{path: l.path("/states/open_windows")}, &open).ok() && len(open.Rows) == 0
+	})
+	l.Summaries = map[string][]Summary{}
+	for _, output := range []string{"clock", "event", "firsts", "streaks"} {
+		var page struct{ Items []struct{ Tuple Summary } }
+		l.insist(request{path: l.path("/outputs/" + output + "?limit=100000")}, &page)
+		for _, item := range page.Items {
+			l.Summaries[output] = append(l.Summaries[output], item.Tuple)
+		}
+	}
 }
 
 // recreate checks the job, and then replaces it under its pushers with a new one of the same name.

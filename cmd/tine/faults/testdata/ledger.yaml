@@ -1,4 +1,4 @@
-# The tests fill in the name, the batch size and the last step.
+# The tests fill in the name and the batch size. The streams with outputs are in one job of two.
 name: {{.Name}}
 batch_size: {{.BatchSize}}
 
@@ -14,7 +14,7 @@ streams:
       - group_by: [batch, push]
       - persistent_aggregate:
           state: journal
-          values: {first: min(line), count: count(*)}
+          values: {first: min(line), count: count(*), now: "(extract(epoch from min(now())) * 1000000)::int"}
 
   # Each of these values can be one that Postgres has no way to store.
   hazards:
@@ -36,4 +36,42 @@ streams:
           state: balances
           values: {entries: count(*), total: sum(amount), last_push: last(push)}
       - parallelism_hint: 3
-      {{if .HasOutput}}- output: changes{{end}}
+{{if .HasOutput}}
+      - output: changes
+
+  clock:
+    from: entries
+    steps:
+      - window: {size: 500ms, state: open_windows, values: {count: count(*), total: sum(amount)}}
+      - map: {key: "(extract(epoch from window_start) * 1000000)::int", count: count, total: total}
+      - output: clock
+
+  event:
+    from: entries
+    steps:
+      - filter: line = 0
+      - each: {time: to_timestamp(push)}
+      - window: {size: 10s, time: time, lateness: 5s, values: {count: count(*), total: sum(amount)}}
+      - map: {key: "extract(epoch from window_start)::int", count: count, total: total}
+      - output: event
+
+  firsts:
+    from: entries
+    steps:
+      - filter: line < 5
+      - dedupe: {key: [account], within: 24h}
+      - map: {key: account, count: 1, total: amount}
+      - output: firsts
+
+  streaks:
+    from: entries
+    steps:
+      - filter: line = 0
+      - each: {key: account % 16}
+      - group_by: [key]
+      - persistent_aggregate:
+          state: streaks
+          ttl: 300ms
+          values: {count: count(*), total: count(distinct amount % 10)}
+      - output: streaks
+{{end}}
