@@ -59,7 +59,7 @@ func build(doc *topology.Topology, operators *operator.Registry) (*Plan, error) 
 		doc: doc, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
 		states: map[string]*declaredState{},
 		plan: &Plan{
-			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition,
+			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition, doc: doc,
 			sources: map[string]*Source{}, states: map[string]*State{}, queries: map[string]*Query{}, outputs: map[string]*Output{},
 		},
 	}

@@ -28,6 +28,7 @@ type Plan struct {
 	// and building it gives this plan again.
 	Definition json.RawMessage
 
+	doc     *topology.Topology
 	sources map[string]*Source
 	states  map[string]*State
 	queries map[string]*Query

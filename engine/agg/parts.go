@@ -1,0 +1,59 @@
+package agg
+
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// Part is what one value of a stored aggregation owns. No two values share any of it.
+type Part struct {
+	// Columns are positions in the state: the value's own column if it is shown, then those of its accumulators.
+	Columns []int
+	// Sets has the numbers of its sets that are kept beside the state.
+	Sets []int
+	// Aggregators names what it calls, and Arguments has the types of all that it passes them.
+	Aggregators []string
+	Arguments   []column.Type
+	// ReadsKey says that the value depends on the group's fields, and not on its accumulators alone.
+	ReadsKey bool
+}
+
+// Parts returns the part of each value, in order.
+func (a *Aggregation) Parts() []Part {
+	parts := make([]Part, len(a.values))
+	for i, v := range a.values {
+		part := &parts[i]
+		if a.Use.Shown {
+			part.Columns = []int{v.at}
+		}
+		for _, index := range v.calls {
+			part.Columns = append(part.Columns, a.storedAt[index]...)
+			if set := slices.Index(a.beside, index); set >= 0 {
+				part.Sets = append(part.Sets, set)
+			}
+			part.Aggregators = append(part.Aggregators, a.calls[index].name)
+			for _, arg := range a.calls[index].args {
+				part.Arguments = append(part.Arguments, arg.Type())
+			}
+		}
+		part.Columns = slices.Compact(part.Columns) // A value may be its own first accumulator.
+		part.ReadsKey = v.around != nil && slices.ContainsFunc(v.around.Columns(), func(position int) bool { return position < a.inputWidth })
+	}
+	return parts
+}
+
+// OfNoTuples returns the columns of a state that shows its values, for n groups that have these keys and have seen
+// no tuple. A value that fails is null.
+func (a *Aggregation) OfNoTuples(keys []*column.Vector, n int) []*column.Vector {
+	ctx, all := &expr.Context{BatchID: 1, PartitionCount: 1}, column.All(n)
+	batch, rows := a.NewGroups(ctx), a.NewStateGroups()
+	batch.Begin(n)
+	rows.Grow(n)
+	rows.Absorb(all, batch, all)
+	values, _ := a.NewResults(ctx).Compute(rows, all, keys)
+	cols := slices.Concat(keys, values, column.NewTable(a.Hidden).Cols)
+	rows.AppendHidden(all, cols)
+	return cols
+}

@@ -1,0 +1,61 @@
+package plan_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+func TestCompareFindsWhatIsDropped(t *testing.T) {
+	totals := func(values string) string {
+		return "{group_by: [k]}, {persistent_aggregate: {state: s, values: " + values + "}}"
+	}
+	const (
+		window = "{window: {size: 1m, time: at, values: {n: count(*)}}}"
+		dedupe = "{dedupe: {key: [k], within: 1h}}"
+	)
+	for _, c := range []struct{ name, old, next, dropped string }{
+		{"another spelling", totals("{a: sum(n)}"), totals("{a: SUM( (n) )}"), ""},
+		{"a change upstream", totals("{a: sum(n)}"), "{filter: n > 1}, " + totals("{a: sum(n)}"), ""},
+		{"a rename", totals("{a: sum(n)}"), totals("{b: sum(n), c: avg(n)}"), ""},
+		{"another expression", totals("{a: sum(n), b: max(n)}"), totals("{a: sum(n + 1)}"), "states.s.a states.s.b"},
+		{"another type upstream", totals("{a: sum(n)}"), "{map: {k: k, n: n::float}}, " + totals("{a: sum(n)}"), "states.s.a"},
+		{"another key", totals("{a: sum(n)}"), "{map: {k: n, n: n}}, " + totals("{a: sum(n)}"), "states.s"},
+		{"a removed state", totals("{a: sum(n)}"), "{output: o}", "states.s"},
+		{"a removed history", totals("{a: sum(n)}, history: 1d"), totals("{a: sum(n)}"), "states.s"},
+		{"a ttl and an index", totals("{a: sum(n)}"), totals("{a: sum(n)}, ttl: 1d, index: [a]"), ""},
+		{"a persisted field", "{partition_persist: {state: s, key: [k], values: [n, at]}}", "{partition_persist: {state: s, key: [k], values: [at]}}", "states.s.n"},
+		{"steps that shift", dedupe + ", " + window, "{filter: n > 0}, " + dedupe + ", " + window, ""},
+		{"another window", window, strings.Replace(window, "1m", "2m", 1), "streams.x.steps[0]"},
+		{"another dedupe", dedupe, strings.Replace(dedupe, "[k]", "[n]", 1), "streams.x.steps[0]"},
+	} {
+		if got := dropped(t, c.old, c.next, "a + b"); got != c.dropped {
+			t.Errorf("%s: dropped %q, want %q", c.name, got, c.dropped)
+		}
+	}
+	if got := dropped(t, totals("{a: own(n), b: sum(n)}"), totals("{a: own(n), b: sum(n)}"), "a * b"); got != "states.s.a" {
+		t.Errorf("another aggregator: dropped %q", got)
+	}
+}
+
+// dropped compares two streams. The second has this combine in the aggregator named own.
+func dropped(t *testing.T, oldSteps, nextSteps, combine string) string {
+	build := func(steps, combine string) *plan.Plan {
+		p, err := plan.Build(fmt.Appendf(nil, `
+name: t
+sources: {in: {fields: {k: text, n: int, at: timestamp}}}
+aggregators: {own: {args: {x: int}, type: int, zero: 0, init: x, combine: %s}}
+streams: {x: {from: in, steps: [%s]}}`, combine, steps), plan.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return p
+	}
+	var paths []string
+	for _, item := range plan.Compare(build(oldSteps, "a + b"), build(nextSteps, combine)).Dropped {
+		paths = append(paths, item.Path)
+	}
+	return strings.Join(paths, " ")
+}
