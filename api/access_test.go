@@ -58,6 +58,7 @@ var whoMay = map[string]string{
 	"GET /v1/topologies/{topology}/dead-letters":     "read",
 
 	"POST /v1/topologies":                             "admin",
+	"PUT /v1/topologies/{topology}":                   "admin",
 	"DELETE /v1/topologies/{topology}":                "admin",
 	"POST /v1/topologies/{topology}/job/pause":        "admin",
 	"POST /v1/topologies/{topology}/job/resume":       "admin",

@@ -113,6 +113,7 @@ func (s *server) addRoutes() {
 		{http.MethodPost, "/v1/topologies", scopeAdmin, withoutParameters(s.createTopology)},
 		{http.MethodGet, "/v1/topologies", readListed, withoutParameters(s.listTopologies)},
 		{http.MethodGet, one, scopeRead, withoutParameters(s.getTopology)},
+		{http.MethodPut, one, scopeAdmin, s.putTopology},
 		{http.MethodDelete, one, scopeAdmin, withoutParameters(s.deleteTopology)},
 		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
 		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},

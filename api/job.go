@@ -115,10 +115,14 @@ func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
 }
 
 func wireJob(job jobs.Status) wire.Job {
-	return wire.Job{
+	answer := wire.Job{
 		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
 		Lag: job.Lag, Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
 	}
+	if job.Rebuild != nil {
+		answer.Rebuild = &wire.Rebuild{CommittedBatchID: job.Rebuild.CommittedBatchID, Error: nullIfEmpty(job.Rebuild.Error)}
+	}
+	return answer
 }
 
 func wireCommit(commit jobs.Commit) wire.Commit {

@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/cases"
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
 )
@@ -43,6 +44,7 @@ var statusesOfKinds = []struct {
 	{jobs.ErrBadParameter, http.StatusBadRequest},
 	{jobs.ErrNotFound, http.StatusNotFound},
 	{jobs.ErrConflict, http.StatusConflict},
+	{jobs.ErrPrecondition, http.StatusPreconditionFailed},
 	{jobs.ErrGone, http.StatusGone},
 	{jobs.ErrInvalid, http.StatusUnprocessableEntity},
 	{cases.ErrTooLarge, http.StatusUnprocessableEntity},
@@ -118,6 +120,9 @@ func problemOf(err error) wire.Problem {
 	if failed, ok := errors.AsType[*engine.StepError](err); ok {
 		problem.Errors = []wire.Fault{{Message: failed.Cause, Path: failed.Step}}
 		return problem
+	}
+	if loss, ok := errors.AsType[*jobs.LossError](err); ok {
+		problem.Errors = convert(loss.Items, func(item plan.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })
 	}
 	for _, known := range statusesOfKinds {
 		if errors.Is(err, known.kind) {

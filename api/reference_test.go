@@ -44,7 +44,7 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 	}
 	for _, o := range operations(t) {
 		documented = append(documented, o.method+" "+o.pattern)
-		if takesBody := o.method == http.MethodPost && !strings.Contains(o.pattern, "/job/"); takesBody != (o.RequestBody != nil) {
+		if takesBody := (o.method == http.MethodPost || o.method == http.MethodPut) && !strings.Contains(o.pattern, "/job/"); takesBody != (o.RequestBody != nil) {
 			t.Errorf("%s: has a request body: %t", o.OperationID, !takesBody)
 		}
 	}

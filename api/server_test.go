@@ -22,7 +22,7 @@ func TestAnUnknownRouteOrMethodIsAProblem(t *testing.T) {
 	c := clientOf(t, api.New(nil, api.Config{}))
 	c.get("/v1/topologies/wc/state/counts").isProblem(404, `did you mean "/v1/topologies/wc/states/counts"`)
 	c.post("/v1/topologies/wc/job/stop", "").isProblem(404, "stop")
-	c.send(http.MethodPut, "/v1/topologies/wc", wordcount).hasHeader("Allow", "GET, DELETE").isProblem(405, "PUT")
+	c.send(http.MethodPatch, "/v1/topologies/wc", wordcount).hasHeader("Allow", "GET, PUT, DELETE").isProblem(405, "PATCH")
 	c.get("/v1/topologies/wc/sources/sentences").hasHeader("Allow", "POST").isProblem(405, "POST")
 	c.send("BREW", "/coffee", "").isProblem(404)
 	c.get("/v1/topologies?verbose=true").isProblem(400, "verbose")

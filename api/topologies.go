@@ -20,14 +20,14 @@ import (
 //	@Success		201	{object}	wire.Topology	"Created"
 //	@Header			201	{string}	Location		"The topology's path"
 //	@Success		200	{object}	wire.Topology	"The same definition is there already"
+//	@Header			200,201	{string}	ETag			"For the If-Match of an update"
 //	@Failure		400	{object}	wire.Problem	"The document does not parse"
 //	@Failure		409	{object}	wire.Problem	"Another definition has the name"
 //	@Failure		413	{object}	wire.Problem	"The document is too large"
 //	@Failure		422	{object}	wire.Problem	"The topology is invalid"
 //	@Router			/v1/topologies [post]
 func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
-	limit := int64(cmp.Or(s.config.Limits.Bytes, topology.DefaultBytes))
-	document, err := s.readBody(w, r, bodyKind{"a topology (--max-topology-size)", limit, yamlCost})
+	document, err := s.readTopology(w, r)
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,7 @@ func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	setETag(w, stored)
 	answer := wireTopology(stored)
 	answer.Warnings = wireFaults(stored.Warnings)
 	if !created {
@@ -43,6 +44,11 @@ func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Location", "/v1/topologies/"+stored.Name)
 	return writeJSON(w, http.StatusCreated, answer)
+}
+
+func (s *server) readTopology(w http.ResponseWriter, r *http.Request) (*body, error) {
+	limit := int64(cmp.Or(s.config.Limits.Bytes, topology.DefaultBytes))
+	return s.readBody(w, r, bodyKind{"a topology (--max-topology-size)", limit, yamlCost})
 }
 
 // listTopologies serves GET /v1/topologies.
@@ -69,6 +75,7 @@ func (s *server) listTopologies(w http.ResponseWriter, r *http.Request) error {
 //	@Summary	Read a topology's definition
 //	@Param		topology	path		string	true	"The topology's name"
 //	@Success	200			{object}	wire.Topology
+//	@Header		200			{string}	ETag			"For the If-Match of an update"
 //	@Failure	404			{object}	wire.Problem	"No such topology"
 //	@Router		/v1/topologies/{topology} [get]
 func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
@@ -76,6 +83,7 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	setETag(w, stored)
 	return writeJSON(w, http.StatusOK, wireTopology(stored))
 }
 

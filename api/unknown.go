@@ -47,7 +47,7 @@ func fillPattern(pattern, path string) string {
 }
 
 func (s *server) unknownMethod(w http.ResponseWriter, r *http.Request) error {
-	methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodDelete}, func(method string) bool {
+	methods := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, func(method string) bool {
 		return !s.router.Match(chi.NewRouteContext(), method, cmp.Or(r.URL.RawPath, r.URL.Path))
 	})
 	if len(methods) == 0 {

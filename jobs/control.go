@@ -45,7 +45,7 @@ func (m *Manager) Skip(ctx context.Context, name string, batchID int64) (Status,
 			return nil
 		}
 		j.adopt()
-		if err := j.await(ctx, batchID, skipTimeout); !errors.Is(err, ErrTimeout) {
+		if _, err := j.awaitInAnyVersion(ctx, batchID, skipTimeout); !errors.Is(err, ErrTimeout) {
 			return err
 		}
 		return nil // The skip is recorded, and the status tells the rest.
@@ -85,7 +85,7 @@ func (j *job) skippedBatch(e *entry, batch *engine.Batch, cause string) *engine.
 	add := func(step string, tuple []byte) {
 		skipped.Rejected = append(skipped.Rejected, engine.DeadLetter{Step: step, Code: engine.CodeSkipped, Error: cause, Tuple: tuple})
 	}
-	for i, table := range batch.Sources {
+	for i, table := range batch.Sources[:min(len(batch.Sources), len(j.plan.Sources))] {
 		for row, source := 0, j.plan.Sources[i].Node; table != nil && row < table.Len; row++ {
 			add(source.Path, codec.AppendTuple(nil, source.Schema, table.Cols, row))
 		}

@@ -44,15 +44,16 @@ func (j *job) decodeCursor(encoded, scope string) (c cursor, err error) {
 	case c.Job != j.id:
 		return c, errorf(ErrBadParameter, "cursor: it belongs to another topology, or to a deleted one of this name")
 	case c.Scope != scope:
-		return c, errorf(ErrBadParameter, "cursor: it belongs to another state, feed or order_by")
+		return c, errorf(ErrBadParameter, "cursor: it belongs to another state, feed or order_by, or to a state that an update has replaced")
 	}
 	return c, nil
 }
 
 func stateScope(s store.Selection) string {
-	scope := []byte(s.Table.Name)
+	// Fields go by name and type, so that a cursor outlasts an update which keeps them.
+	scope := fmt.Append(nil, s.Table.Name, s.Table.Columns[:s.Table.KeyCount])
 	for _, term := range s.Order {
-		scope = fmt.Appendf(scope, " %d:%t", term.Field, term.Descending)
+		scope = fmt.Appendf(scope, " %v:%t", s.Table.Columns[term.Field], term.Descending)
 	}
 	return string(scope)
 }

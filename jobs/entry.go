@@ -31,6 +31,8 @@ type entry struct {
 	pooled    *codec.Decoded // where sources came from, if they are to be returned
 
 	deletion deletion
+	// earlier says that an earlier version of the topology took the entry.
+	earlier bool
 
 	firstID    int64
 	acceptedAt time.Time

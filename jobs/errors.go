@@ -22,6 +22,8 @@ var (
 	ErrGone = errors.New("no longer retained")
 	// ErrConflict is a name that another topology has, or a request that the job's status does not allow.
 	ErrConflict = errors.New("conflict")
+	// ErrPrecondition refuses an update of a topology that is not as its client expects.
+	ErrPrecondition = errors.New("precondition failed")
 	// ErrBacklog refuses a push to a job with too much unprocessed input. Nothing was stored.
 	ErrBacklog = errors.New("too much unprocessed input")
 	// ErrTimeout ends a read whose batch was not committed in time, or will not be because the job has failed.
@@ -51,6 +53,10 @@ func translate(err error, name string) error {
 		return errorf(ErrNotFound, "there is no topology %q", name)
 	case errors.Is(err, store.ErrSchemaTaken):
 		return errorf(ErrConflict, "the database has a schema %q already, which this topology needs for its views", "tine_"+name)
+	case errors.Is(err, store.ErrDependents):
+		return &classified{ErrConflict, err}
+	case errors.Is(err, store.ErrInUse):
+		return errorf(ErrUnavailable, "nothing was changed, because a long export or a transaction in Postgres is reading the topology's states")
 	case errors.Is(err, store.ErrUnavailable):
 		return &classified{ErrUnavailable, err}
 	case errors.Is(err, store.ErrCorrupt):

@@ -8,7 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -75,10 +74,11 @@ func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
 	count := func(swept store.Swept, sweepErr error) {
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
-	feeds := []string{engine.DeadLetterFeed}
-	for _, output := range j.plan.Outputs {
-		feeds = append(feeds, output.Name)
+	feeds, err := j.store.Feeds(ctx, j.id) // An earlier version may have had other outputs.
+	if err != nil {
+		return false, err
 	}
+	feeds = slices.Compact(slices.Sorted(slices.Values(append(feeds, j.feeds()...))))
 	sizes := make([]int64, len(feeds))
 	for i, feed := range feeds {
 		var unmeasured bool

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -53,6 +54,13 @@ type job struct {
 
 	// tenure is nil unless this node owns the job, or is about to claim it.
 	tenure atomic.Pointer[tenure]
+
+	// rebuild is the version that is being computed to replace this one, or nil. The mutex is for changing it.
+	rebuild      atomic.Pointer[job]
+	rebuildMutex sync.Mutex
+	// replaces is set in a rebuild, and discards says that it was allowed to lose data.
+	replaces *job
+	discards bool
 }
 
 func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
@@ -102,6 +110,7 @@ func (j *job) observe(status store.Status) {
 	} else if status.Owner != 0 || !status.Runnable() {
 		j.doubt()
 	}
+	j.observeRebuild(status.Rebuild)
 }
 
 func (j *job) ownedHere() bool { return j.tenure.Load() != nil }
@@ -112,6 +121,15 @@ func (j *job) state(name string) (*plan.State, error) {
 	}
 	readable := slices.DeleteFunc(slices.Clone(j.plan.States), func(s *plan.State) bool { return s.Internal })
 	return nil, unknown("state", name, readable, func(s *plan.State) string { return s.Name })
+}
+
+// feeds names the dead letters and the outputs.
+func (j *job) feeds() []string {
+	feeds := []string{engine.DeadLetterFeed}
+	for _, output := range j.plan.Outputs {
+		feeds = append(feeds, output.Name)
+	}
+	return feeds
 }
 
 func (j *job) checkOutput(name string) error {

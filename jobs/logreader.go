@@ -66,7 +66,7 @@ func (r *logReader) read(ctx context.Context, fromID, toID int64) error {
 		if record.FirstID > fromID {
 			r.ahead = append(r.ahead, &entry{firstID: fromID, unreadable: errMissing, unreadableThrough: record.FirstID - 1})
 		}
-		entries, err := decodeRecord(r.job.plan, record)
+		entries, err := decodeRecord(r.job.plan, r.job.version, record)
 		if err != nil {
 			entries = []*entry{{firstID: record.FirstID, acceptedAt: record.AcceptedAt, unreadable: err, unreadableThrough: record.LastID}}
 		}

@@ -23,7 +23,11 @@ func (m *memory) setBudget(bytes int64) {
 func (m *memory) dirtyLimit() int64 { return m.cacheLimit.Load() / 4 }
 
 // share sets the limit to suit what the jobs use now, and wakes the owners that are over it.
-func (m *memory) share(jobs map[string]*job) {
+func (m *memory) share(known map[string]*job) {
+	var jobs []*job
+	for _, j := range known {
+		jobs = append(jobs, j.withRebuild()...)
+	}
 	sizes := make([]int64, 0, len(jobs))
 	for _, j := range jobs {
 		sizes = append(sizes, j.cacheBytes.Load())

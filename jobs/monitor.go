@@ -25,7 +25,7 @@ func (m *Manager) startMonitors() {
 	m.repeat("watchdog", (&watchdog{manager: m}).look)
 	m.repeat("sweep", (&janitor{manager: m}).sweep)
 	m.repeat("tidy", func(ctx context.Context) (time.Duration, error) {
-		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx))
+		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx), m.store.DropReplaced(ctx))
 	})
 }
 
@@ -78,8 +78,12 @@ func (m *Manager) poll(ctx context.Context, view *store.Overview, places *placem
 	}
 	m.news.polled(len(view.Members) > 1, changed)
 	for _, status := range view.Statuses {
-		if j := unseen[status.Name]; j != nil && j.is(status) {
+		j := unseen[status.Name]
+		same := j != nil && j.is(status)
+		if same {
 			delete(unseen, status.Name)
+		}
+		if same && j.rebuildGeneration() == status.Rebuilding {
 			j.observe(status)
 		} else if _, _, loadErr := m.load(ctx, status.Name); !errors.Is(loadErr, store.ErrNoJob) {
 			err = errors.Join(err, loadErr)

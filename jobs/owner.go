@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -36,6 +37,8 @@ type owner struct {
 	accused atomic.Bool
 
 	committed, taken, processed store.Position
+	// through is the last batch to run for now. Only a rebuild ever reaches it.
+	through int64
 	// flight gets the outcome of the commit in flight, and is nil if there is none.
 	flight                chan error
 	pendingSince, lastRun time.Time
@@ -50,13 +53,20 @@ func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
 	j.progress.resume(start.BatchID)
 	return &owner{
 		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j},
-		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID,
+		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
 	}
 }
 
 // serve returns nil once the job is to be handed back and all that was processed is committed.
-func (o *owner) serve(ctx context.Context) (err error) {
+func (o *owner) serve(ctx context.Context) error {
 	o.engine = engine.New(o.plan, stateReader{o.store.Latest(o.id), o.tables}, o.engineOptions())
+	if o.replaces != nil {
+		return o.catchUp(ctx)
+	}
+	return o.work(ctx)
+}
+
+func (o *owner) work(ctx context.Context) (err error) {
 	for err == nil {
 		var s situation
 		if s, err = o.survey(ctx); err != nil {
@@ -94,7 +104,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 	nextID := o.processed.BatchID + 1
 	accepted, awaited := o.progress.demand(o.taken.BatchID, o.processed.BatchID)
 	next, err := o.input.entry(ctx, nextID, accepted)
-	if err == nil && o.leaving.Err() == nil {
+	if err == nil && o.leaving.Err() == nil && o.replaces == nil {
 		err = o.tick(ctx, next != nil)
 	}
 	rows, bytes := o.engine.Pending()
@@ -110,7 +120,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		awaited:  awaited,
 		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4 || cutEarly(),
 		barrier:  next != nil && (next.kind != pushEntry && next.kind != tickEntry || o.isolates(nextID)),
-		closing:  o.leaving.Err() != nil,
+		closing:  o.leaving.Err() != nil || nextID > o.through,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
 }
@@ -125,7 +135,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 		return o.verdict
 	case e.unreadable != nil:
 		return e.fault(id)
-	case e.kind == deleteEntry:
+	case e.kind == deleteEntry && (!e.earlier || !o.outdates(e.deletion)):
 		return o.deleteRows(ctx, e.deletion, e.after(o.processed, 0))
 	}
 	batch := e.batch(id)
@@ -157,6 +167,9 @@ func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
 func (o *owner) startCommit(ctx context.Context) {
 	rows, bytes := o.engine.Pending()
 	changes := o.engine.Take()
+	if o.replaces != nil {
+		changes.Chunks = nil // The serving version has delivered its own for these batches.
+	}
 	states := make([]store.Changes, len(changes.States))
 	for i, c := range changes.States {
 		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}

@@ -84,7 +84,7 @@ func (j *job) append(e *entry, key store.Key, counts answer) (*Receipt, error) {
 // awaitResults completes a receipt once its batches are committed. The request is durable whatever happens here,
 // so a failure only leaves the receipt as it is: an error would tell the client that nothing was stored.
 func (j *job) awaitResults(ctx context.Context, receipt *Receipt, timeout time.Duration, outputs []string) {
-	err := j.await(ctx, receipt.BatchID, timeout)
+	j, err := j.awaitInAnyVersion(ctx, receipt.BatchID, timeout)
 	if err == nil {
 		err = j.readResults(ctx, receipt, outputs)
 	}

@@ -93,7 +93,8 @@ func encodeRecord(sections [][]byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
-func decodeRecord(p *plan.Plan, record store.Record) ([]*entry, error) {
+// decodeRecord reads a record for this version of a topology.
+func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, error) {
 	data, end := record.Data, len(record.Data)-crc32.Size
 	if end > 0 && data[0] != recordFormat {
 		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
@@ -108,7 +109,7 @@ func decodeRecord(p *plan.Plan, record store.Record) ([]*entry, error) {
 		if err != nil {
 			return nil, err
 		}
-		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
+		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest)), earlier: record.Version < version}
 		if err := e.decode(p, content); err != nil {
 			return nil, err
 		}
@@ -160,6 +161,8 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 			}
 		case source != nil && slices.Equal(schema, source.Node.Schema):
 			e.sources[source.Index] = table
+		case e.earlier:
+			e.refit(p, string(name), schema, table)
 		default:
 			return fmt.Errorf("its tuples for source %q do not fit the topology", name)
 		}

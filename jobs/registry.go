@@ -51,6 +51,7 @@ func (m *Manager) load(ctx context.Context, name string) (*job, store.Job, error
 		j = m.install(newJob(m, stored.Status, p, err))
 	}
 	if j.is(stored.Status) {
+		j.learnRebuild(stored)
 		j.observe(stored.Status)
 	}
 	return j, stored, nil
@@ -81,25 +82,26 @@ func (m *Manager) retire(j *job) {
 	}
 }
 
-// withJob serves a request from what this node knows of a job, which costs no query. Another node may have replaced
-// the job since, so a request that is refused gets a second try if that turns out to be so.
+// withJob serves a request from what this node knows of a job, which costs no query. The job may have been replaced
+// since, so a request that is refused gets another try if that turns out to be so.
 func withJob[T any](ctx context.Context, m *Manager, name string, serve func(*job) (T, error)) (result T, err error) {
-	tried := m.known(name)
-	if tried != nil && tried.unusable == nil {
-		if result, err = serve(tried); !isRefusal(err) {
+	for j := m.known(name); ; {
+		if j != nil && j.unusable == nil {
+			if result, err = serve(j); !isRefusal(err) {
+				return result, translate(err, name)
+			}
+		}
+		current, _, loadErr := m.load(ctx, name)
+		switch {
+		case loadErr != nil:
+			return result, translate(loadErr, name)
+		case current.unusable != nil:
+			return result, current.unusable
+		case current == j:
 			return result, translate(err, name)
 		}
+		j = current
 	}
-	j, _, loadErr := m.load(ctx, name)
-	switch {
-	case loadErr != nil:
-		err = loadErr
-	case j.unusable != nil:
-		err = j.unusable
-	case j != tried:
-		result, err = serve(j)
-	}
-	return result, translate(err, name)
 }
 
 // isRefusal reports whether the request stored nothing, for a reason that another topology might not have.

@@ -39,7 +39,7 @@ type situation struct {
 	awaited  bool // a client waits for a pending batch
 	full     bool // the pending batches hold as much memory, or backlog, as they may
 	barrier  bool // all must be committed before the next batch runs
-	closing  bool // the job is to be handed back
+	closing  bool // the job is to be handed back, or a rebuild has run its round
 
 	rows     int           // changed by the pending batches
 	age      time.Duration // since the first pending batch ran

@@ -134,6 +134,9 @@ func (t *tenure) supervise(o *owner) (committed int64, err error) {
 
 func (t *tenure) fail(claim store.Claim, fault *batchError) error {
 	err := t.timeouts.call(t.life, 0, func(ctx context.Context) error {
+		if t.replaces != nil {
+			return t.store.FailRebuild(ctx, claim, fault.Error())
+		}
 		return t.store.Fail(ctx, claim, max(fault.last, fault.takesAlong), fault.Error())
 	})
 	if err == nil {

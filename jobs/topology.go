@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
@@ -14,23 +15,26 @@ import (
 type Topology struct {
 	Name    string
 	Version int
+	// Tag is different after each change to the topology, and from that of any other.
+	Tag string
 	// Definition is the document as JSON.
 	Definition json.RawMessage
-	// Warnings is set by Create.
+	// Warnings is set by Create and Update.
 	Warnings []topology.Fault
 	Job      Status
 }
 
 // The values of Status.Status.
 const (
-	StatusRunning = "running"
-	StatusPaused  = "paused"
-	StatusFailed  = "failed"
+	StatusRunning    = "running"
+	StatusPaused     = "paused"
+	StatusFailed     = "failed"
+	StatusRebuilding = "rebuilding"
 )
 
 // Status says how far a job has come.
 type Status struct {
-	// Status is StatusFailed for a job that is paused too.
+	// Status is the first that applies of StatusRebuilding, StatusFailed and StatusPaused.
 	Status                            string
 	AcceptedBatchID, CommittedBatchID int64
 	// Lag counts the tuples accepted and not yet committed.
@@ -39,19 +43,29 @@ type Status struct {
 	Node string
 	// Error is why the job failed, or empty.
 	Error string
+	// Rebuild is nil unless one is under way, or the last has failed.
+	Rebuild *RebuildStatus
 }
 
+func tagOf(status store.Status) string { return fmt.Sprintf("%d-%d", status.ID, status.Revision) }
+
 func (m *Manager) describe(stored store.Job) *Topology {
-	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error}
+	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error, nil}
 	if j := m.known(stored.Name); j != nil && j.unusable != nil && stored.Owner == 0 {
 		status.Error = j.unusable.Error()
 	}
-	if status.Error != "" {
+	if stored.Rebuild != (store.Rebuild{}) {
+		status.Rebuild = &RebuildStatus{stored.Rebuilt, stored.RebuildError}
+	}
+	switch {
+	case stored.Rebuilding != 0:
+		status.Status = StatusRebuilding
+	case status.Error != "":
 		status.Status = StatusFailed
-	} else if stored.Paused {
+	case stored.Paused:
 		status.Status = StatusPaused
 	}
-	return &Topology{Name: stored.Name, Version: stored.Version, Definition: json.RawMessage(stored.Definition), Job: status}
+	return &Topology{Name: stored.Name, Version: stored.Version, Tag: tagOf(stored.Status), Definition: json.RawMessage(stored.Definition), Job: status}
 }
 
 // Create stores a topology and starts its job. If the same definition is there already, created is false.
@@ -65,14 +79,19 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 		return nil, false, translate(err, p.Name)
 	}
 	if stored.Definition != string(p.Definition) {
-		return nil, false, errorf(ErrConflict, "a different topology has the name %q; delete it first, or choose another name", p.Name)
+		return nil, false, errorf(ErrConflict, "a different topology has the name %q; update it by PUT, or choose another name", p.Name)
 	}
+	t = m.start(stored, p)
+	t.Warnings = p.Warnings
+	return t, created, nil
+}
+
+// start makes a stored job known to this node, with the plan that is at hand.
+func (m *Manager) start(stored store.Job, p *plan.Plan) *Topology {
 	if j := m.install(newJob(m, stored.Status, p, nil)); j.is(stored.Status) {
 		j.observe(stored.Status)
 	}
-	t = m.describe(stored)
-	t.Warnings = p.Warnings
-	return t, created, nil
+	return m.describe(stored)
 }
 
 func (m *Manager) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tine-stream/tine/store"
@@ -32,6 +33,21 @@ func (j *job) await(ctx context.Context, batchID int64, timeout time.Duration) e
 		if err != nil {
 			return err
 		}
+	}
+}
+
+// awaitInAnyVersion is await that goes on when the job is updated. It returns the version that it has come to.
+func (j *job) awaitInAnyVersion(ctx context.Context, batchID int64, timeout time.Duration) (*job, error) {
+	for deadline := time.Now().Add(timeout); ; {
+		err := j.await(ctx, batchID, time.Until(deadline))
+		if !errors.Is(err, store.ErrNoJob) {
+			return j, err
+		}
+		next, _, loadErr := j.manager.load(ctx, j.name)
+		if loadErr != nil || next.id != j.id || next.era != j.era || next.version <= j.version {
+			return j, err
+		}
+		j = next
 	}
 }
 

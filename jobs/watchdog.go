@@ -47,7 +47,11 @@ func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 
 func (w *watchdog) update() {
 	running := map[*owner]watch{}
+	var jobs []*job
 	for j := range w.manager.eachJob {
+		jobs = append(jobs, j.withRebuild()...)
+	}
+	for _, j := range jobs {
 		o := j.currentOwner()
 		if o == nil {
 			continue

@@ -30,6 +30,8 @@ CREATE TABLE tine.jobs (
     name       text NOT NULL UNIQUE,
     -- The set of state tables that readers see.
     generation integer NOT NULL DEFAULT 1,
+    -- Rises with each update, and each start or cancelling of a rebuild. It numbers the generation that is then made.
+    revision   integer NOT NULL DEFAULT 1,
     created_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -38,7 +40,17 @@ CREATE TABLE tine.definitions (
     version    integer,
     -- JSON, held as text to keep the order of its keys.
     definition text NOT NULL,
+    -- The first batch that was decoded for this version.
+    first_id   bigint NOT NULL DEFAULT 1,
     PRIMARY KEY (job_id, version)
+);
+
+-- The version that is being computed from a job's log, or why the last such rebuild failed.
+CREATE TABLE tine.rebuilds (
+    job_id     bigint PRIMARY KEY REFERENCES tine.jobs ON DELETE CASCADE,
+    definition text,
+    discards   boolean,
+    error      text
 );
 
 -- The head of a job's log. Appends queue on this row's lock, so the order of ids is the order of commits.
@@ -76,6 +88,9 @@ CREATE TABLE tine.progress (
     -- How many of the last deaths in a row came while this one batch was on trial.
     strikes         integer NOT NULL DEFAULT 0,
     struck_batch    bigint NOT NULL DEFAULT 0,
+    -- A rebuild has a row beside the serving one, which it holds still just before it takes over.
+    rebuilding      boolean NOT NULL DEFAULT false,
+    held            boolean NOT NULL DEFAULT false,
     PRIMARY KEY (job_id, generation)
 ) WITH (fillfactor = 20);
 
@@ -136,6 +151,13 @@ CREATE TABLE tine.histories (
 
 -- Deleted jobs whose tables are still to be dropped.
 CREATE TABLE tine.deleted_jobs (job_id bigint PRIMARY KEY);
+
+-- Generations that are no longer used, and whose tables are still to be dropped.
+CREATE TABLE tine.dropped_generations (
+    job_id     bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    generation integer,
+    PRIMARY KEY (job_id, generation)
+);
 
 -- Each job has its own copy of the three templates, so that deleting it frees its space at once.
 
@@ -233,13 +255,16 @@ CREATE FUNCTION tine.fence(
     _slots integer, _new_tuples bigint, _state_rows bigint, _steps bigint[]
 ) RETURNS void LANGUAGE plpgsql VOLATILE AS $$
 DECLARE
-    _slot integer;
+    _slot       integer;
+    _rebuilding boolean;
 BEGIN
     UPDATE tine.progress SET committed = _to, accepted_at = _accepted_at, tuples = _tuples, bytes = _bytes, commits = commits + 1
     WHERE job_id = _job AND generation = _generation AND token = _token # tine.era() AND committed = _from
-    RETURNING commits % _slots INTO _slot;
+    RETURNING commits % _slots, rebuilding INTO _slot, _rebuilding;
     IF NOT FOUND THEN
         RAISE 'job % is no longer at batch % under this claim', _job, _from USING ERRCODE = 'TF001';
+    ELSIF _rebuilding THEN
+        RETURN;
     END IF;
 
     INSERT INTO tine.commits VALUES (_job, _slot, _from + 1, _to, _accepted_at, now(), _new_tuples, _state_rows, _steps)

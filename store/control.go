@@ -10,7 +10,7 @@ import (
 // Pause ends a job's claim and allows no other. Nothing is committed after it has returned.
 func (s *Store) Pause(ctx context.Context, job JobID) error {
 	return s.writeProgress(ctx, job, func(batch *pgx.Batch) {
-		batch.Queue(`UPDATE tine.progress SET paused = true, node_id = NULL, token = NULL WHERE job_id = $1`, job)
+		batch.Queue(`UPDATE tine.progress SET paused = true, node_id = NULL, token = NULL WHERE job_id = $1 AND NOT rebuilding`, job)
 	})
 }
 

@@ -15,6 +15,11 @@ type JobID int64
 // table returns the name of one of the job's own tables.
 func (id JobID) table(suffix string) string { return fmt.Sprintf("tine.job_%d_%s", id, suffix) }
 
+// generationPrefix starts the name of each of a generation's tables.
+func (id JobID) generationPrefix(generation int) string {
+	return id.table(fmt.Sprintf("generation_%d_", generation))
+}
+
 // deletedViews is where a deleted job's views wait to be dropped. No topology's name has a space.
 func (id JobID) deletedViews() string { return quote(fmt.Sprintf("tine deleted %d", id)) }
 
@@ -38,6 +43,9 @@ type Status struct {
 	Paused    bool
 	// Error is why the job has failed, or empty.
 	Error string
+	// Revision rises with each change to the job's topology, or to the one that is being rebuilt.
+	Revision int
+	Rebuild
 }
 
 // Runnable reports whether the job should have an owner.
@@ -50,15 +58,22 @@ func (s Status) Orphaned() bool { return s.Runnable() && s.Owner == 0 }
 type Job struct {
 	Status
 	Definition string
+	// RebuildDefinition is empty unless a rebuild is under way. RebuildDiscards says that it was allowed to lose data.
+	RebuildDefinition string
+	RebuildDiscards   bool
 }
 
 const (
 	statusColumns = `j.id, j.name, c.version, j.generation, (SELECT tine.era()), c.accepted, p.committed, c.tuples - p.tuples,
-		coalesce(n.id, 0), coalesce(n.name, ''), p.paused, coalesce(p.error, '')`
+		coalesce(n.id, 0), coalesce(n.name, ''), p.paused, coalesce(p.error, ''), j.revision,
+		coalesce(rp.generation, 0), coalesce(rp.committed, 0), coalesce(rn.id, 0), coalesce(r.error, '')`
 	statusTables = `tine.jobs j
 		JOIN tine.counters c ON c.job_id = j.id
 		JOIN tine.progress p ON p.job_id = j.id AND p.generation = j.generation
-		LEFT JOIN tine.live_nodes($1) n ON n.id = p.node_id`
+		LEFT JOIN tine.live_nodes($1) n ON n.id = p.node_id
+		LEFT JOIN tine.rebuilds r ON r.job_id = j.id
+		LEFT JOIN tine.progress rp ON rp.job_id = j.id AND rp.rebuilding
+		LEFT JOIN tine.live_nodes($1) rn ON rn.id = rp.node_id`
 )
 
 // Statuses returns every job's status, by name.
@@ -70,7 +85,7 @@ func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
 // Job returns the job of this name, or ErrNoJob.
 func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 	jobs, err := collect(ctx, s.reads, pgx.RowToStructByPos[Job], `
-		SELECT `+statusColumns+`, d.definition FROM `+statusTables+`
+		SELECT `+statusColumns+`, d.definition, coalesce(r.definition, ''), coalesce(r.discards, false) FROM `+statusTables+`
 		JOIN tine.definitions d ON d.job_id = j.id AND d.version = c.version
 		WHERE j.name = $2`, s.node, name)
 	if errors.Is(err, ErrRefused) || err == nil && len(jobs) == 0 {
@@ -84,7 +99,7 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 
 // CreateJob stores a new job, with this node as its owner, and makes its tables and views.
 func (s *Store) CreateJob(ctx context.Context, name, definition string, states []State) (Job, error) {
-	job := Job{Status{Name: name, Version: 1, Generation: 1, Owner: s.node, OwnerName: s.nodeName}, definition}
+	job := Job{Status: Status{Name: name, Version: 1, Generation: 1, Revision: 1, Owner: s.node, OwnerName: s.nodeName}, Definition: definition}
 	err := transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `
 			WITH job AS (INSERT INTO tine.jobs (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id),
@@ -149,28 +164,27 @@ func (s *Store) DeleteJob(ctx context.Context, name string) error {
 func (s *Store) DropDeleted(ctx context.Context) error {
 	ids, err := collect(ctx, s.owners, pgx.RowTo[JobID], `SELECT job_id FROM tine.deleted_jobs`)
 	for _, id := range ids {
-		if dropErr := s.dropTables(ctx, id); !errors.Is(dropErr, ErrUnavailable) {
+		dropErr := s.dropTables(ctx, id.table(""), fmt.Sprintf(`
+			DELETE FROM tine.deleted_jobs WHERE job_id = %d;
+			DELETE FROM tine.commits WHERE job_id = %[1]d;
+			DROP SCHEMA IF EXISTS %s CASCADE;`, id, id.deletedViews()))
+		if !errors.Is(dropErr, ErrUnavailable) {
 			err = errors.Join(err, dropErr)
 		}
 	}
 	return err
 }
 
-func (s *Store) dropTables(ctx context.Context, id JobID) error {
+// dropTables runs some statements, and drops the tables whose names have this prefix.
+func (s *Store) dropTables(ctx context.Context, prefix, statements string) error {
 	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 		drops, err := collect(ctx, tx, pgx.RowTo[string], `
 			SELECT format('DROP TABLE IF EXISTS tine.%I CASCADE;', tablename) FROM pg_tables
-			WHERE schemaname = 'tine' AND starts_with('tine.' || tablename, $1)`, id.table(""))
+			WHERE schemaname = 'tine' AND starts_with('tine.' || tablename, $1)`, prefix)
 		if err != nil {
 			return err
 		}
 		// The timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
-		_, err = tx.Exec(ctx, fmt.Sprintf(`
-			SET LOCAL lock_timeout = '200ms';
-			DELETE FROM tine.deleted_jobs WHERE job_id = %d;
-			DELETE FROM tine.commits WHERE job_id = %[1]d;
-			DROP SCHEMA IF EXISTS %s CASCADE;
-			%s`, id, id.deletedViews(), strings.Join(drops, "\n")))
-		return classify(err)
+		return execute(ctx, tx, `SET LOCAL lock_timeout = '200ms';`+statements+strings.Join(drops, "\n"))
 	})
 }

@@ -30,11 +30,13 @@ type Retention struct {
 	Bytes int64
 }
 
+const sweepLockSQL = `SELECT pg_advisory_xact_lock($1, $2)`
+
 // sweep runs a statement that selects a Swept, while no other node sweeps the job.
 func (s *Store) sweep(ctx context.Context, job JobID, sql string, args ...any) (swept Swept, err error) {
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('lock_timeout', $1, true), set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`, lockTimeout)
-	batch.Queue(`SELECT pg_advisory_xact_lock($1, $2)`, migrationLock, int32(job))
+	batch.Queue(sweepLockSQL, migrationLock, int32(job))
 	batch.Queue(sql, append([]any{job}, args...)...).QueryRow(func(row pgx.Row) error { return row.Scan(&swept.Rows, &swept.Bytes) })
 	err = s.owners.SendBatch(ctx, &batch).Close()
 	Reach("sweep.after")

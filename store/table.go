@@ -47,7 +47,7 @@ func Tables(job Status, states []State) []*Table {
 	tables := make([]*Table, len(states))
 	for i, state := range states {
 		t := &Table{State: state, job: job.ID, generation: job.Generation, swept: state.Expires}
-		t.name = job.ID.table(fmt.Sprintf("generation_%d_state_%d", job.Generation, i))
+		t.name = fmt.Sprintf("%sstate_%d", job.ID.generationPrefix(job.Generation), i)
 		for position, field := range state.Columns {
 			if position >= state.KeyCount || hasSpellings(field.Type.Kind) {
 				t.mutable = append(t.mutable, position)
@@ -115,13 +115,18 @@ func (t *Table) definitionSQL() []string {
 		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s (%s)", t.name, t.expiry()))
 	}
 	for _, position := range t.Indexed {
-		// Nulls come last either way, so one index cannot be read backwards for the other.
-		for _, direction := range []string{"ASC", "DESC"} {
-			statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s ((%s) %s NULLS LAST, _key)", t.name, t.orderTerms(position)[0], direction))
-		}
+		statements = append(statements, t.indexSQL(position)...)
 	}
 	if t.History > 0 {
 		statements = append(statements, t.createVersionsSQL()...)
+	}
+	return statements
+}
+
+// indexSQL makes two indexes: nulls come last either way, so one cannot be read backwards for the other.
+func (t *Table) indexSQL(position int) (statements []string) {
+	for _, direction := range []string{"ASC", "DESC"} {
+		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s ((%s) %s NULLS LAST, _key)", t.name, t.orderTerms(position)[0], direction))
 	}
 	return statements
 }
@@ -132,16 +137,6 @@ func (t *Table) liveCondition(at string) string {
 		return "true"
 	}
 	return t.expiry() + " > " + at
-}
-
-func (t *Table) viewSQL(schema string) string {
-	var columns []string
-	for position, field := range t.Columns[:t.KeyCount+t.ValueCount] {
-		columns = append(columns, columnName(position)+" AS "+quote(field.Name))
-	}
-	// The subquery makes the view read-only, since the owner's cache would not see a write. It costs a reader nothing.
-	return fmt.Sprintf("CREATE VIEW %s.%s AS SELECT %s FROM (SELECT * FROM %s WHERE %s) state",
-		schema, quote(t.Name), strings.Join(append(columns, "_batch_id"), ", "), t.name, t.liveCondition("now()"))
 }
 
 // unnestSQL selects rows from the parameters _key, _batch_id and one vector for each of these columns.

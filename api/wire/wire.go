@@ -52,7 +52,7 @@ type Topologies struct {
 
 // Job says how far a topology has come.
 type Job struct {
-	Status           string `json:"status" enums:"running,paused,failed"`
+	Status           string `json:"status" enums:"running,paused,rebuilding,failed"`
 	AcceptedBatchID  int64  `json:"accepted_batch_id"`
 	CommittedBatchID int64  `json:"committed_batch_id"`
 	// The tuples accepted and not yet committed.
@@ -61,6 +61,8 @@ type Job struct {
 	Node *string `json:"node" extensions:"x-nullable"`
 	// Why the job failed, or null.
 	Error *string `json:"error" extensions:"x-nullable"`
+	// Present while a rebuild is under way, and after one has failed.
+	Rebuild *Rebuild `json:"rebuild,omitempty" validate:"optional"`
 }
 
 // Receipt says that a push or a deletion of rows is durable.

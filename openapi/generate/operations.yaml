@@ -60,6 +60,38 @@ operations:
                   - state_query: {state: counts, key: [word], values: {n: count}}
                   - aggregate: {total: sum(n)}
 
+  putTopology:
+    requestBody:
+      required: true
+      description: The topology. /v1/topology.schema.json has its schema.
+      content:
+        application/json:
+          schema: {type: object}
+          example: |
+            {
+              "sources": {"sentences": {"fields": {"sentence": "text"}}},
+              "streams": {"words": {"from": "sentences", "steps": [
+                {"explode": {"word": "string_to_array(lower(sentence), ' ')"}},
+                {"group_by": ["word"]},
+                {"persistent_aggregate": {"state": "counts", "values": {"count": "count(*)", "seen": "max(now())"}}}
+              ]}}
+            }
+        application/yaml:
+          schema: {type: string}
+          example: |
+            sources:
+              sentences:
+                fields: {sentence: text}
+            streams:
+              words:
+                from: sentences
+                steps:
+                  - explode: {word: "string_to_array(lower(sentence), ' ')"}
+                  - group_by: [word]
+                  - persistent_aggregate:
+                      state: counts
+                      values: {count: count(*), seen: max(now())}
+
   getJob:
     examples:
       "200":

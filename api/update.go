@@ -1,0 +1,108 @@
+package api
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs"
+)
+
+// putTopology serves PUT /v1/topologies/{topology}.
+//
+//	@ID				putTopology
+//	@x-scope		"admin"
+//	@Tags			topologies
+//	@Summary		Create a topology, or update it between two batches
+//	@Description	The document's name must be the URL's, or be left out. An update keeps the rows of each state whose key is the same, and in them each value whose expression is the same.
+//	@Description	One that would lose data is refused, with a list of it. A request without rebuild ends a rebuild that is under way.
+//	@Param			topology		path		string	true	"The topology's name"
+//	@Param			discard			query		bool	false	"Drop the data that the new version cannot keep"
+//	@Param			rebuild			query		bool	false	"Compute the new version from the retained log while the old one serves, and then switch"
+//	@Param			dry_run			query		bool	false	"Only say what would happen"
+//	@Param			timeout			query		string	false	"How long to wait for the batches accepted so far, and for readers of the states"	default(30s)
+//	@Param			If-Match		header		string	false	"Go on only if the topology has one of these ETags"
+//	@Param			If-None-Match	header		string	false	"With *, go on only if there is no such topology"
+//	@Success		200				{object}	wire.Update		"Updated, unchanged, or a dry run"
+//	@Header			200,201,202		{string}	ETag			"For If-Match"
+//	@Success		201				{object}	wire.Update		"Created"
+//	@Success		202				{object}	wire.Update		"A rebuild is under way"
+//	@Failure		400				{object}	wire.Problem	"The document does not parse"
+//	@Failure		409				{object}	wire.Problem	"Data would be lost, or a view in Postgres would break"
+//	@Failure		412				{object}	wire.Problem	"If-Match or If-None-Match does not hold"
+//	@Failure		413				{object}	wire.Problem	"The document is too large"
+//	@Failure		422				{object}	wire.Problem	"The topology is invalid, or has another name"
+//	@Router			/v1/topologies/{topology} [put]
+func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	request := jobs.UpdateRequest{
+		Topology: r.PathValue("topology"), Allows: preconditionOf(r.Header),
+		Discard: p.flag("discard"), Rebuild: p.flag("rebuild"), DryRun: p.flag("dry_run"), Timeout: p.timeout(defaultTimeout),
+	}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	document, err := s.readTopology(w, r)
+	if err != nil {
+		return err
+	}
+	defer document.release()
+	request.Document = document.bytes
+	update, err := s.manager.Update(r.Context(), request)
+	if err != nil {
+		return err
+	}
+	setETag(w, update.Topology)
+	status := http.StatusOK
+	switch {
+	case request.DryRun:
+	case update.Action == jobs.ActionCreate:
+		w.Header().Set("Location", "/v1/topologies/"+update.Name)
+		status = http.StatusCreated
+	case request.Rebuild && update.Job.Status == jobs.StatusRebuilding:
+		status = http.StatusAccepted
+	}
+	return writeJSON(w, status, wireUpdate(update, request.DryRun))
+}
+
+func setETag(w http.ResponseWriter, stored *jobs.Topology) {
+	if stored.Tag != "" {
+		w.Header().Set("ETag", strconv.Quote(stored.Tag))
+	}
+}
+
+// preconditionOf returns whether If-Match and If-None-Match hold for a topology's tag, which is empty if there is none.
+func preconditionOf(header http.Header) func(tag string) bool {
+	lists := func(name, tag string) bool {
+		return tag != "" && slices.ContainsFunc(strings.Split(strings.Join(header.Values(name), ","), ","), func(listed string) bool {
+			// A proxy that compresses marks an ETag as weak, and a shell is apt to take its quotes.
+			listed = strings.Trim(strings.TrimPrefix(strings.TrimSpace(listed), "W/"), `"`)
+			return listed == "*" || listed == tag
+		})
+	}
+	return func(tag string) bool {
+		return (header.Values("If-Match") == nil || lists("If-Match", tag)) && !lists("If-None-Match", tag)
+	}
+}
+
+func wireUpdate(update *jobs.Update, dryRun bool) wire.Update {
+	answer := wire.Update{
+		Name: update.Name, Version: update.Version, Definition: update.Definition, Warnings: wireFaults(update.Warnings),
+		Action: update.Action, DryRun: dryRun,
+		Kept: wireItems(update.Kept), Added: wireItems(update.Added), Rebuilt: wireItems(update.Rebuilt), Dropped: wireItems(update.Dropped),
+	}
+	if update.Version > 0 {
+		answer.Job = new(wireJob(update.Job))
+	}
+	if update.Refusal != nil {
+		answer.Refusal = update.Refusal.Error()
+	}
+	return answer
+}
+
+func wireItems(items []plan.Item) []wire.Item {
+	return convert(items, func(item plan.Item) wire.Item { return wire.Item(item) })
+}

@@ -1,0 +1,161 @@
+package jobs
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/store"
+)
+
+var rebuilding = UpdateRequest{Rebuild: true}
+
+// rebuilt waits for a rebuild to end, and returns the topology then.
+func (n node) rebuilt() (topology *Topology) {
+	n.t.Helper()
+	eventually(n.t, "the rebuild to end", func() bool {
+		var err error
+		topology, err = n.Get(n.t.Context(), "t")
+		check(n.t, err)
+		return topology.Job.Status != StatusRebuilding
+	})
+	return topology
+}
+
+func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
+	t.Parallel()
+	n := startExplosive(t, totalsOf(keyAndNumber, "{each: {share: 1 / n}}, "+explosive, "{total: count(*)}")+"\nbatch_size: 2")
+	n.push(`{"key":"a","n":1} {"key":"b","n":2} {"key":"c","n":0}`)
+	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: Filter{Where: "key = 'b'"}})
+	check(t, err)
+	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
+	n.skip(4)
+	n.send(pushOf(`{"key":"a","n":3}`, waiting))
+	outputs, letters := n.feed(FeedRequest{Output: "changes", Limit: 100}), n.deadLetters()
+
+	_, err = n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n * by)}"), rebuilding)
+	wantError(t, err, ErrConflict, `the new field "by" has no default`)
+	n.update(totalsOf("{key: text, n: int, by: {type: int, default: 10}, note: text or null}", "", "{total: sum(n * by), notes: count(note)}, history: 1d"), rebuilding)
+	want(t, n.rebuilt().Version, 2)
+	want(t, n.totals(5), `{"key":"a","total":40,"notes":0} {"key":"c","total":0,"notes":0}`)
+	want(t, n.rows(StateRequest{AsOf: new(int64(1))}), `{"key":"a","total":10,"notes":0} {"key":"b","total":20,"notes":0}`)
+	n.send(pushOf(`{"key":"a","n":1,"by":2,"note":"x"}`, waiting))
+	later := n.feed(FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
+	want(t, fmt.Sprintf("%d %s", len(later), later[0].Tuple), `1 {"key":"a","total":42,"notes":1}`)
+	want(t, n.deadLetters(), letters)
+	check(t, n.store.DropReplaced(t.Context()))
+	n.countComesTo(2, stateTables)
+	n.countComesTo(1, "tine_t.totals WHERE total = 42")
+}
+
+func TestRebuildReplaysTicks(t *testing.T) {
+	t.Parallel()
+	const window = `[{window: {size: 200ms, values: {n: count(*)}}}, `
+	n := startWith(t, streamOf(keyAndNumber, window+countWindows+`]`))
+	n.push(`{"key":"a","n":1}`)
+	n.countComesTo(1, "tine_t.totals")
+	n.update(streamOf(keyAndNumber, window+`{persistent_aggregate: {state: totals, values: {closed: max(batch_id())}}}]`), rebuilding)
+	accepted := n.rebuilt().Job.AcceptedBatchID
+	want(t, n.totals(0), fmt.Sprintf(`{"closed":%d}`, accepted))
+}
+
+func TestRebuildsUnderPushesOnTwoNodes(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, summing("{total: sum(n)}"))
+	nodes := []node{n, n.peer()}
+	stop := keepPushing(t, nodes...)
+	for i := range 4 {
+		n.totals(n.status().AcceptedBatchID + 3)
+		nodes[i%2].update(summing(fmt.Sprintf("{times: sum(n * %d), total: sum(n)}", i)), rebuilding)
+		want(t, n.rebuilt().Version, i+2)
+	}
+	pushes := stop()
+	want(t, n.totals(pushes), fmt.Sprintf(`{"key":"a","times":%d,"total":%d}`, 3*pushes, pushes))
+	items := n.feed(FeedRequest{Output: "changes", Limit: 100_000}).Items
+	want(t, int64(len(items)), pushes)
+}
+
+// gatedSum is a version whose batches wait at a gate, from the tuple with an n of 2 on.
+var gatedSum = totalsOf(keyAndNumber, "{call: {function: gate, input: [n]}}, ", "{total: sum(n * 10)}")
+
+func startGated(t *testing.T) (n node, open func()) {
+	gate, config := make(chan struct{}), Config{Operators: &operator.Registry{}}
+	reached, open := &atomic.Bool{}, sync.OnceFunc(func() { close(gate) })
+	config.Operators.AddFilter("gate", func(operator.Partition, operator.Config) (operator.Filter, error) {
+		return func(input operator.Tuple) (bool, error) {
+			if input[0].(int64) == 2 {
+				reached.Store(true)
+				<-gate
+			}
+			return true, nil
+		}, nil
+	})
+	n = start(t, config)
+	t.Cleanup(open)
+	n.create(summing("{total: sum(n)}"))
+	n.push(`{"key":"a","n":1}`)
+	n.send(pushOf(`{"key":"a","n":2}`, waiting))
+	want(t, n.update(gatedSum, rebuilding).Job.Status, StatusRebuilding)
+	eventually(t, "the rebuild to reach the gate", reached.Load)
+	return n, open
+}
+
+func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
+	t.Parallel()
+	n, open := startGated(t)
+	want(t, n.update(gatedSum, rebuilding).Action, ActionNone)
+	want(t, n.totals(n.push(`{"key":"a","n":4}`)), `{"key":"a","total":7}`)
+	_, err := n.store.SweepLog(t.Context(), n.known("t").id, store.Retention{})
+	check(t, err)
+	n.kill()
+	open()
+	// This is what a node leaves that dies just before the switch.
+	n.session(`UPDATE tine.progress SET held = true WHERE NOT rebuilding`)
+	heir := n.peer()
+	last := heir.push(`{"key":"a","n":8}`)
+	want(t, heir.rebuilt().Version, 2)
+	want(t, heir.totals(last), `{"key":"a","total":150}`)
+}
+
+func TestPuttingTheOldVersionCancelsARebuild(t *testing.T) {
+	t.Parallel()
+	n, open := startGated(t)
+	want(t, n.update(summing("{total: sum(n)}"), UpdateRequest{}).Job.Status, StatusRunning)
+	open()
+	check(t, n.store.DropReplaced(t.Context()))
+	n.countComesTo(1, stateTables)
+	want(t, n.totals(n.push(`{"key":"a","n":4}`)), `{"key":"a","total":7}`)
+}
+
+func TestAFailedRebuildLeavesTheOldVersion(t *testing.T) {
+	t.Parallel()
+	n := startExplosive(t, summing("{total: sum(n)}"))
+	n.push(`{"key":"a","n":1}`)
+	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
+	n.update(totalsOf(keyAndNumber, explosive, "{total: sum(i)}"), rebuilding)
+	topology := n.rebuilt()
+	want(t, fmt.Sprintf("%d %s %.7s", topology.Version, topology.Job.Status, topology.Job.Rebuild.Error), "1 running batch 2")
+	want(t, n.totals(n.push(`{"key":"a","n":1}`)), `{"key":"a","total":1002}`)
+
+	n.order(n.Pause)
+	n.update(summing("{total: count(*)}"), rebuilding)
+	topology = n.rebuilt()
+	want(t, fmt.Sprintln(topology.Version, topology.Job.Status, topology.Job.Rebuild), "2 paused <nil>\n")
+	want(t, n.totals(3), `{"key":"a","total":3}`)
+}
+
+func TestRebuildFromAShortenedLogNeedsDiscard(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, summing("{total: sum(n)}"))
+	n.send(pushOf(`{"key":"a","n":1}`, waiting))
+	_, err := n.store.SweepLog(t.Context(), n.known("t").id, store.Retention{})
+	check(t, err)
+	n.send(pushOf(`{"key":"a","n":2}`, waiting))
+	_, err = n.tryUpdate(summing("{most: min(n)}"), rebuilding)
+	wantError(t, err, ErrConflict, "no longer reaches back")
+	n.update(summing("{least: min(n)}"), UpdateRequest{Rebuild: true, Discard: true})
+	want(t, n.rebuilt().Job.Lag, 0)
+	want(t, n.totals(2), `{"key":"a","least":2}`)
+}

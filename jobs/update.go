@@ -1,0 +1,228 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+const (
+	// drainTime is how long pushes may be held up, for the old version to run those that the new one cannot read.
+	drainTime = time.Second
+	// inUsePause comes between two tries to lock a job's tables, each of which holds up their readers.
+	inUsePause = 500 * time.Millisecond
+)
+
+// UpdateRequest creates a topology, or replaces it.
+type UpdateRequest struct {
+	Topology string
+	Document []byte
+	// Discard allows data to be lost, and Rebuild has the new version computed from the log.
+	Discard, Rebuild, DryRun bool
+	// Allows, unless nil, is asked about the stored topology's Tag, which is empty if there is none.
+	Allows func(tag string) bool
+	// Timeout bounds the wait for the batches accepted so far, and then that for readers of the states.
+	Timeout time.Duration
+}
+
+// The values of Update.Action.
+const (
+	ActionNone    = "none"
+	ActionCreate  = "create"
+	ActionUpdate  = "update"
+	ActionRebuild = "rebuild"
+)
+
+// Update says what a request did, or in a dry run what it would do.
+type Update struct {
+	// Topology is as it is stored now. After a dry run of its creation, it has no version and no job.
+	*Topology
+	Action string
+	// Rebuilt is what is computed from the log. Dropped is what is lost.
+	Kept, Added, Rebuilt, Dropped []plan.Item
+	// Refusal is set by a dry run of an update that needs Discard.
+	Refusal *LossError
+}
+
+// LossError refuses an update that would lose data. It is an ErrConflict.
+type LossError struct {
+	Items []plan.Item
+	// advice says what to do instead.
+	advice string
+}
+
+func (e *LossError) Error() string {
+	messages := make([]string, len(e.Items))
+	for i, item := range e.Items {
+		messages[i] = item.Message
+	}
+	return fmt.Sprintf("the update would lose data (%s); %s", strings.Join(messages, "; "), e.advice)
+}
+
+func (e *LossError) Unwrap() error { return ErrConflict }
+
+// Update stores a topology under a name: as a new job, between two batches of the one that is there, or as its rebuild.
+func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
+	p, err := plan.Build(request.Document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits, DefaultName: request.Topology})
+	if err != nil {
+		return nil, err
+	}
+	if p.Name != request.Topology {
+		return nil, errorf(ErrInvalid, "the document names the topology %q, and the URL %q; make them agree, or leave the name out", p.Name, request.Topology)
+	}
+	for {
+		u := &updater{manager: m, UpdateRequest: request, plan: p}
+		switch err := u.run(ctx); {
+		case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrNoJob) && u.isOvertaken(ctx), errors.Is(err, store.ErrNameTaken):
+		case err != nil:
+			return nil, translate(err, p.Name)
+		default:
+			u.result.Warnings = p.Warnings
+			return &u.result, nil
+		}
+	}
+}
+
+// updater is one try at an update. It starts again if another request gets there first.
+type updater struct {
+	manager *Manager
+	UpdateRequest
+	plan   *plan.Plan
+	old    *job
+	result Update
+}
+
+func (u *updater) isOvertaken(ctx context.Context) bool {
+	j, _, err := u.manager.load(ctx, u.Topology)
+	return errors.Is(err, store.ErrNoJob) || err == nil && j != u.old
+}
+
+func (u *updater) run(ctx context.Context) error {
+	j, stored, err := u.manager.load(ctx, u.Topology)
+	exists, tag := err == nil, ""
+	if exists {
+		u.old, tag = j, tagOf(stored.Status)
+	} else if !errors.Is(err, store.ErrNoJob) {
+		return err
+	}
+	switch {
+	case u.Allows != nil && !u.Allows(tag):
+		return failedPrecondition(u.Topology, tag)
+	case !exists:
+		return u.create(ctx)
+	case !j.is(stored.Status):
+		return store.ErrChanged
+	}
+	if err := u.change(ctx, stored); err != nil {
+		return err
+	}
+	if _, stored, err = u.manager.load(ctx, u.Topology); err == nil {
+		u.result.Topology = u.manager.describe(stored)
+	}
+	return translate(err, u.Topology) // A deletion that has followed must not lead to another try.
+}
+
+func failedPrecondition(name, tag string) error {
+	if tag == "" {
+		return errorf(ErrPrecondition, "there is no topology %q", name)
+	}
+	return errorf(ErrPrecondition, "the topology %q is there with the ETag %q, which the request's condition rules out", name, tag)
+}
+
+func (u *updater) create(ctx context.Context) error {
+	u.result = Update{Topology: &Topology{Name: u.plan.Name, Definition: u.plan.Definition}, Action: ActionCreate, Added: plan.Compare(nil, u.plan).Added}
+	if u.DryRun {
+		return nil
+	}
+	stored, err := u.manager.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), storedStates(u.plan))
+	if err == nil {
+		u.result.Topology = u.manager.start(stored, u.plan)
+	}
+	return err
+}
+
+func (u *updater) change(ctx context.Context, stored store.Job) error {
+	definition := string(u.plan.Definition)
+	switch {
+	case u.Rebuild && definition == stored.RebuildDefinition:
+		u.result.Action = ActionNone
+		return nil
+	case !u.Rebuild && definition == stored.Definition:
+		if u.result.Action = ActionNone; u.DryRun || stored.Rebuild == (store.Rebuild{}) {
+			return nil
+		}
+		return u.manager.store.CancelRebuild(ctx, stored.Status)
+	case u.old.unusable != nil:
+		return u.old.unusable
+	case u.Rebuild:
+		return u.startRebuild(ctx, stored.Status)
+	default:
+		return u.replace(ctx, stored.Status)
+	}
+}
+
+func (u *updater) replace(ctx context.Context, status store.Status) error {
+	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
+	c := plan.Compare(u.old.plan, u.plan)
+	u.result = Update{Action: ActionUpdate, Kept: c.Kept, Added: c.Added}
+	update := u.old.updateTo(u.plan, status, heirsOf(c, u.plan, u.old.tables))
+	update.DryRun = u.DryRun
+	update.Check = func(backlog store.Backlog) error {
+		if u.DryRun && status.Runnable() {
+			backlog.Definitions = nil // The old version would run these first.
+		}
+		misfits, err := u.misfitsOf(backlog.Definitions, "the pushes that wait to be processed")
+		if err != nil {
+			return err
+		}
+		return u.lose(slices.Concat(c.Dropped, misfits), advice)
+	}
+	if !u.DryRun && status.Runnable() && (u.Discard || len(c.Dropped) == 0) {
+		// If these waits end early, the new version runs what is left.
+		_ = u.old.await(ctx, status.Accepted, u.Timeout)
+		if slices.ContainsFunc(u.old.plan.Sources, func(s *plan.Source) bool { return misfit(s.Name, s.Node.Schema, u.plan) != "" }) {
+			update.Drain = func(accepted int64) { _ = u.old.await(ctx, accepted, drainTime) }
+		}
+	}
+	for deadline := time.Now().Add(u.Timeout); ; sleep(ctx, inUsePause) {
+		if err := u.manager.store.Update(ctx, update); !errors.Is(err, store.ErrInUse) || time.Now().After(deadline) {
+			return err
+		}
+	}
+}
+
+// lose notes what the update loses, and refuses it unless that is allowed.
+func (u *updater) lose(items []plan.Item, advice string) error {
+	if u.result.Dropped = slices.Clip(items); len(items) == 0 || u.Discard {
+		return nil
+	}
+	if u.result.Refusal = (&LossError{items, advice}); u.DryRun {
+		return nil
+	}
+	return u.result.Refusal
+}
+
+// updateTo describes the change from this version to another.
+func (j *job) updateTo(next *plan.Plan, status store.Status, heirs []store.Heir) store.Update {
+	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), States: storedStates(next), Heirs: heirs}
+}
+
+// heirsOf gives each state of the next plan the table that a comparison has found for it.
+func heirsOf(c *plan.Comparison, next *plan.Plan, tables []*store.Table) []store.Heir {
+	heirs := make([]store.Heir, len(c.Heirs))
+	for i, heir := range c.Heirs {
+		if state := next.States[i]; heir.From != nil {
+			heirs[i] = store.Heir{
+				From: tables[heir.From.Index], Columns: heir.Columns, KeepsHistory: heir.KeepsHistory,
+				TTL: state.TTL, OldTTL: heir.From.TTL, Initial: state.Initial, DependsOnKey: state.DependsOnKey,
+			}
+		}
+	}
+	return heirs
+}
