@@ -36,7 +36,7 @@ type cache struct {
 	expires []int64
 	// changed lists the slots that the batch has changed, if the state has a history.
 	changed []int32
-	// removed counts the rows removed, and renumbered the times that slots got new numbers other than by find.
+	// removed counts the slots whose rows are gone from Postgres too, and renumbered the times that slots got new numbers other than by find.
 	removed, renumbered int
 
 	results *agg.Results
@@ -181,16 +181,16 @@ func (c *cache) stamp(id int32, batch *Batch, exists bool) {
 	if c.expires != nil {
 		c.expires[id] = batch.Now + c.state.TTL.Microseconds()
 	}
-	if !exists {
+	if !exists && !c.slots[id].stored {
 		c.removed++
 	}
 }
 
-// dropRemoved frees a resident cache's empty slots, once they are the greater part. It never reads, so it need
+// dropRemoved frees a resident cache's empty slots, once they are a third of all. It never reads, so it need
 // remember a removed row only until that is taken.
 func (c *cache) dropRemoved() {
 	const least = 64
-	if c.removed < max(len(c.slots)/2, least) {
+	if c.removed < max(len(c.slots)/3, least) {
 		return
 	}
 	var kept []int32

@@ -20,6 +20,7 @@ func (c *cache) take(changes *StateChanges) {
 			inserts = append(inserts, id)
 		case slot.stored:
 			changes.Deletes.AppendText(column.StoredKey(c.keys.Key(id)))
+			c.removed++
 		}
 		slot.stored, slot.dirty = slot.exists, false
 	}
