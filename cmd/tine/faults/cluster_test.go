@@ -25,6 +25,7 @@ type cluster struct {
 	tine  apptest.Binary
 	dice  dice
 	tally *tally
+	env   []string
 
 	postgres *postgres
 	// socket is where the nodes' proxies lead, and trap is what they watch for.
@@ -62,6 +63,8 @@ type setup struct {
 	seed  uint64
 	nodes int
 	tally *tally
+	// env has settings for every server, in place of the usual ones.
+	env []string
 	// dir holds Postgres's data, if a temporary folder will not do.
 	dir string
 	// pooler returns the socket of what it has put in front of Postgres. It may be nil.
@@ -71,7 +74,7 @@ type setup struct {
 // run starts a cluster, injects each fault under load and waits for the jobs to go on, and checks the histories.
 func (s setup) run(t *testing.T, faults iter.Seq[fault]) {
 	t.Logf("seed %d", s.seed)
-	c := &cluster{t: t, tine: s.tine, dice: newDice(s.seed), tally: s.tally}
+	c := &cluster{t: t, tine: s.tine, dice: newDice(s.seed), tally: s.tally, env: s.env}
 	c.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: patience}, Timeout: patience}
 	defer c.abandon()
 	c.start(s)
@@ -137,7 +140,7 @@ func (c *cluster) startNode(n *node, env ...string) {
 		"TINE_FAULT_VECTOR_SIZE=" + pick(c.dice, "7", "64", "1000", "2048"),
 		"TINE_MAX_RETAINED_BATCHES=16KiB", // The log is then swept all the time.
 		"GORACE=atexit_sleep_ms=0",
-	}, env...)
+	}, slices.Concat(c.env, env)...)
 	if c.dice.IntN(2) == 0 {
 		tine.Env = append(tine.Env, fmt.Sprint("TINE_FAULT_COMMIT_SEED=", 1+c.dice.Int32()))
 	}

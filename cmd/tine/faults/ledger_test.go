@@ -45,10 +45,14 @@ func newLedger(c *cluster, name string, hasOutput bool) *ledger {
 
 func (l *ledger) path(rest string) string { return "/v1/topologies/" + l.Name + rest }
 
-func (l *ledger) create() {
+func (l *ledger) document() string {
 	var document strings.Builder
 	l.must(template.Must(template.ParseFiles("testdata/ledger.yaml")).Execute(&document, l))
-	l.insist(request{method: http.MethodPost, path: "/v1/topologies", body: document.String()}, nil)
+	return document.String()
+}
+
+func (l *ledger) create() {
+	l.insist(request{method: http.MethodPost, path: "/v1/topologies", body: l.document()}, nil)
 	l.created.Store(l.clock.Add(1))
 }
 

@@ -1,0 +1,67 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/api/wire"
+)
+
+// nextVersion returns a PUT that moves the journal's columns, and changes nothing that the checker looks at.
+func (l *ledger) nextVersion(options string) (put request, version int) {
+	var now wire.Topology
+	l.insist(request{path: l.path("")}, &now)
+	const values = "values: {first:"
+	document := strings.Replace(l.document(), values, fmt.Sprintf("values: {extra: avg(line + %d), first:", now.Version), 1)
+	return request{method: http.MethodPut, path: l.path(options), body: document}, now.Version + 1
+}
+
+func (l *ledger) awaitVersion(version int) {
+	l.await(fmt.Sprint("version ", version), func() bool {
+		var now wire.Topology
+		if l.send(l.anyNode(), request{path: l.path("")}, &now).ok() && now.Job.Rebuild != nil && now.Job.Rebuild.Error != nil {
+			l.t.Fatalf("the rebuild of %s has failed: %s", l.Name, *now.Job.Rebuild.Error)
+		}
+		return now.Version == version
+	})
+}
+
+// killChanging has a node die at a point of a change to the job with outputs. Only a rebuild goes on by itself.
+func killChanging(point, options string) fault {
+	return fault{"kill at " + point + " " + options, func(c *cluster) {
+		n, l := pick(c.dice, c.nodes...), c.ledgers[0]
+		n.server.Load().Terminate(c.t)
+		c.startNode(n, "TINE_FAULT="+point+":kill:1")
+		c.awaitNodes()
+		put, version := l.nextVersion(options)
+		answered := c.send(n, put, nil).ok()
+		c.await("the server to die", n.server.Load().Exited)
+		c.startStoppedNodes()
+		if !answered && !strings.Contains(options, "rebuild") {
+			l.awaitVersion(version - 1)
+			l.advance()
+			l.insist(put, nil)
+		}
+		l.awaitVersion(version)
+	}}
+}
+
+func change(options string) fault {
+	return fault{"put " + options, func(c *cluster) {
+		for _, l := range c.ledgers {
+			put, version := l.nextVersion(options)
+			l.insist(put, nil)
+			l.awaitVersion(version)
+		}
+	}}
+}
+
+// TestUpdates has a cluster of its own, since a rebuild needs the log that the others sweep.
+func TestUpdates(t *testing.T) {
+	s := newSetup(buildWithPoints(t))
+	s.env = []string{"TINE_MAX_RETAINED_BATCHES=1GiB", "TINE_MEMORY=64MiB"}
+	const update, rebuild = "?discard=true", "?rebuild=true"
+	s.runOnce(t, change(rebuild), change(update), killChanging("rebuild.held", rebuild), killChanging("update.written", rebuild), killChanging("update.written", update))
+}
