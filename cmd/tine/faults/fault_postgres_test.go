@@ -14,6 +14,19 @@ func loseAnswerTo(what string, p prey) fault {
 	}}
 }
 
+// loseEndOf rolls a transaction back, once a node that answers too early has had the time to do so.
+func loseEndOf(what string, p prey) fault {
+	return fault{"lose the COMMIT of " + what, func(c *cluster) {
+		transaction := c.catch(p)
+		transaction.takeLocks()
+		time.Sleep(200 * time.Millisecond)
+		transaction.end = nil
+		transaction.client.Close()
+		transaction.release()
+		<-transaction.drained
+	}}
+}
+
 // delayEndOf breaks a node's connection in a transaction, which holds its locks for a while and then commits.
 func delayEndOf(what string, p prey) fault {
 	return fault{"delay the COMMIT of " + what, func(c *cluster) {

@@ -14,6 +14,7 @@ var seed = flag.Uint64("seed", 1, "seed of the workload and the faults; 0 draws 
 
 var networkFaults = []fault{
 	loseAnswerTo("an append", anAppend), loseAnswerTo("a commit", aCommit),
+	loseEndOf("an append", anAppend), loseEndOf("a commit", aCommit),
 	delayEndOf("an append", anAppend), delayEndOf("a commit", aCommit),
 	delayAllOf("an append", anAppend), delayAllOf("a commit", aBareCommit),
 }

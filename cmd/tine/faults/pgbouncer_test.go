@@ -44,7 +44,7 @@ func TestPgBouncer(t *testing.T) {
 func startPgBouncer(c *cluster) string {
 	uid, gid, err := c.postgres.owner()
 	c.must(err)
-	dir, err := os.MkdirTemp("", "tine-pgbouncer-") //nolint:usetesting // That user cannot enter the test's own folder.
+	dir, err := os.MkdirTemp("", "tine-pgbouncer-") // That user cannot enter the test's own folder.
 	c.must(err)
 	c.t.Cleanup(func() { c.must(os.RemoveAll(dir)) })
 	c.must(os.Chown(dir, uid, gid))
