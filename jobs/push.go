@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
 )
 
 // PushRequest is tuples for a job.
@@ -42,6 +43,9 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 			}
 		}
 		receipt, err := j.appendPush(request)
+		if err != nil && j.version > 1 && request.IdempotencyKey != "" && isRefusal(err) {
+			receipt, err = j.repeatOrRefuse(ctx, request.key(answer{}), err)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -70,12 +74,15 @@ func (j *job) appendPush(request PushRequest) (*Receipt, error) {
 		})
 	}
 	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
+	return j.append(e, request.key(counts), counts)
+}
+
+func (r PushRequest) key(counts answer) store.Key {
 	watermark := ""
-	if request.Watermark != nil {
-		watermark = strconv.FormatInt(*request.Watermark, 10)
+	if r.Watermark != nil {
+		watermark = strconv.FormatInt(*r.Watermark, 10)
 	}
-	key := idempotencyKey(request.IdempotencyKey, counts, request.Body, "push", request.Source, strconv.FormatBool(request.SkipInvalid), watermark)
-	return j.append(e, key, counts)
+	return idempotencyKey(r.IdempotencyKey, counts, r.Body, "push", r.Source, strconv.FormatBool(r.SkipInvalid), watermark)
 }
 
 // decode also returns the decoded tables by the position of their source in the plan.

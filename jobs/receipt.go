@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -70,15 +71,36 @@ func (j *job) append(e *entry, key store.Key, counts answer) (*Receipt, error) {
 		return nil, err
 	}
 	if r.repeats != nil {
-		counts = answer{}
-		if err := json.Unmarshal(r.repeats.Answer, &counts); err != nil {
-			return nil, errorf(ErrCorrupt, "the answer stored for this Idempotency-Key is unreadable: %w", err)
-		}
+		return replay(*r.repeats)
 	}
-	return &Receipt{
-		firstID: r.firstID, BatchID: r.lastID, Replayed: r.repeats != nil,
-		Accepted: counts.Accepted, Rejected: counts.Rejected, IgnoredFields: counts.IgnoredFields,
-	}, nil
+	return counts.receipt(r.firstID, r.lastID), nil
+}
+
+func (a answer) receipt(firstID, lastID int64) *Receipt {
+	return &Receipt{firstID: firstID, BatchID: lastID, Accepted: a.Accepted, Rejected: a.Rejected, IgnoredFields: a.IgnoredFields}
+}
+
+// replay returns the receipt for a repeat of a stored request.
+func replay(first store.Key) (*Receipt, error) {
+	var counts answer
+	if err := json.Unmarshal(first.Answer, &counts); err != nil {
+		return nil, errorf(ErrCorrupt, "the answer stored for this Idempotency-Key is unreadable: %w", err)
+	}
+	receipt := counts.receipt(first.FirstID, first.LastID)
+	receipt.Replayed = true
+	return receipt, nil
+}
+
+// repeatOrRefuse answers a push that this version refuses. If an earlier version has stored it, a refusal would be untrue.
+func (j *job) repeatOrRefuse(ctx context.Context, key store.Key, refusal error) (*Receipt, error) {
+	stored, err := j.store.Keys(ctx, j.id, [][]byte{key.Key})
+	if err != nil {
+		return nil, err
+	}
+	if len(stored) == 0 || !bytes.Equal(stored[0].Fingerprint, key.Fingerprint) {
+		return nil, refusal
+	}
+	return replay(stored[0])
 }
 
 // awaitResults completes a receipt once its batches are committed. The request is durable whatever happens here,

@@ -122,6 +122,19 @@ func TestUpdateHandsTheBacklogToTheNewVersion(t *testing.T) {
 	want(t, n.deadLetters(), `3 sources.in invalid {"by":10,"n":3,"key":"a"}`)
 }
 
+func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, summing("{total: sum(n)}"))
+	request := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k"})
+	n.send(request)
+	n.update(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), UpdateRequest{})
+	receipt := n.send(request)
+	want(t, fmt.Sprint(receipt.BatchID, receipt.Accepted, receipt.Replayed), "1 1 true")
+	request.IdempotencyKey = "another"
+	_, err := n.Push(t.Context(), request)
+	want(t, isRefusal(err), true)
+}
+
 // explosive fails its job on an n past the limit of startExplosive.
 const explosive = `{explode: {i: "generate_series(1, n)"}}, `
 
