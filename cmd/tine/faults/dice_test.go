@@ -37,15 +37,6 @@ func (d dice) entries(n int) []Entry {
 	return entries
 }
 
-// newAccounts is a batch of entries whose rows must all be inserted.
-func (d dice) newAccounts() []Entry {
-	entries := d.entries(batchSize)
-	for i := range entries {
-		entries[i].Account = accounts + d.Int64N(allAccounts-accounts)
-	}
-	return entries
-}
-
 // A hazard is text from which the ledger computes a value that Postgres would refuse.
 type hazard struct {
 	document string

@@ -31,17 +31,6 @@ func killsAtPoints() (faults []fault) {
 	return faults
 }
 
-func freezeAt(point string) fault {
-	return fault{"freeze at " + point, func(c *cluster) {
-		n := c.reach(point, "stop")
-		n.shunned.Store(true)
-		frozen := time.Now()
-		c.startStoppedNodes()
-		c.awaitTakeover(frozen)
-		c.wake(n)
-	}}
-}
-
 // reach returns a node that has just taken an action at a point. To be sure that it owns jobs, it may stop the others.
 func (c *cluster) reach(point, action string) *node {
 	n, arrival := pick(c.dice, c.nodes...), 1+c.dice.IntN(8)
@@ -84,14 +73,6 @@ var killAtRandom = fault{"kill at random", func(c *cluster) {
 	c.startStoppedNodes()
 }}
 
-var killOwnerForGood = fault{"kill an owner, and leave it down", func(c *cluster) {
-	commit := c.catch(aCommit)
-	c.nodeOf(commit).server.Load().Kill(c.t)
-	commit.release()
-	c.awaitTakeover(time.Now())
-	c.startStoppedNodes()
-}}
-
 var terminate = fault{"stop a node by SIGTERM", func(c *cluster) {
 	pick(c.dice, c.nodes...).server.Load().Terminate(c.t)
 	c.advance()
@@ -102,12 +83,6 @@ var terminate = fault{"stop a node by SIGTERM", func(c *cluster) {
 func freezeIn(what string, p prey) fault {
 	return fault{"freeze in " + what, func(c *cluster) { c.freeze(c.catch(p)) }}
 }
-
-var freezeInCopy = fault{"freeze in a COPY", func(c *cluster) {
-	caught, l := c.setTrap(aCopy), pick(c.dice, c.ledgers...)
-	l.deliver(l.newPush(c.dice.newAccounts()), "")
-	c.freeze(caught())
-}}
 
 func (c *cluster) freeze(transaction *catch) {
 	n := c.nodeOf(transaction)

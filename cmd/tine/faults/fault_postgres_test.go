@@ -39,19 +39,6 @@ func delayEndOf(what string, p prey) fault {
 	}}
 }
 
-// strand breaks a node's connection in a transaction, and Postgres is never told: the locks stay until a node ends it.
-func strand(what string, p prey) fault {
-	return fault{"strand " + what + " with its locks", func(c *cluster) {
-		transaction := c.catch(p)
-		transaction.takeLocks()
-		transaction.client.Close()
-		c.advance()
-		c.advance() // The first may have got in before the locks were taken.
-		transaction.release()
-		<-transaction.drained
-	}}
-}
-
 // delayAllOf breaks a node's connection, and delivers its transaction once the job has gone on without it.
 // The clients are silent then, so that no later commit can paper over what it did before that is read.
 func delayAllOf(what string, p prey) fault {

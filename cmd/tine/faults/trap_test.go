@@ -17,8 +17,6 @@ func aCommit(sql string) bool { return strings.Contains(sql, "tine.fence(") }
 // aBareCommit has no outputs, whose primary key would stop a stale commit even if the fence did not.
 func aBareCommit(sql string) bool { return aCommit(sql) && !strings.Contains(sql, "_feeds") }
 
-func aCopy(sql string) bool { return sql == "COPY" }
-
 // A trap stops one transaction at the message that would end it.
 type trap struct {
 	prey   prey
