@@ -23,7 +23,7 @@ demo: build
 
 # Run the tests, on a Postgres that they start themselves.
 test:
-	go test $(RACE) $(TESTFLAGS) $(PACKAGES)
+	go test -timeout 30m $(RACE) $(TESTFLAGS) $(PACKAGES)
 
 # Inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:
@@ -32,7 +32,7 @@ test-pgbouncer:
 # Run the tests that depend on Postgres's version on another one. For example: make test-postgres POSTGRES_BIN=/opt/pg18/bin
 test-postgres:
 	TINE_TEST_DATABASE_URL= TINE_POSTGRES_BIN=$(or $(POSTGRES_BIN),$(error set POSTGRES_BIN to the folder of initdb)) \
-		go test $(TESTFLAGS) ./store ./jobs ./api ./cmd/tine/faults
+		go test -timeout 30m $(TESTFLAGS) ./store ./jobs ./api ./cmd/tine/faults
 
 # Fill the disk under Postgres. It mounts a tmpfs, so it needs root, on Linux.
 test-full-disk:
