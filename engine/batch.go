@@ -50,6 +50,20 @@ var DeadLetterSchema = column.Schema{
 	{Name: "tuple", Type: column.Text.Type()},
 }
 
+// AppendTo adds the letter to a table of DeadLetterSchema.
+func (l DeadLetter) AppendTo(table *column.Table) {
+	for i, text := range [][]byte{[]byte(l.Step), []byte(l.Code), []byte(l.Error), l.Tuple} {
+		table.Cols[i].AppendText(text)
+	}
+	table.Len++
+}
+
+// DeadLetterAt reads a row of a table of DeadLetterSchema. Its Tuple belongs to the table.
+func DeadLetterAt(table *column.Table, row int) DeadLetter {
+	text := func(i int) []byte { return table.Cols[i].Text(row) }
+	return DeadLetter{Step: string(text(0)), Code: string(text(1)), Error: string(text(2)), Tuple: text(3)}
+}
+
 // StateReader reads committed state. The engine may call it from several goroutines at once, and while a commit
 // is in flight: it never asks for a key that it has changed and not seen confirmed, and overrides such keys in a scan.
 type StateReader interface {

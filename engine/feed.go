@@ -37,11 +37,7 @@ func (f *feed) add(rows column.Rows) {
 }
 
 func (f *feed) addDeadLetter(letter DeadLetter) {
-	table := f.table()
-	for i, text := range [][]byte{[]byte(letter.Step), []byte(letter.Code), []byte(letter.Error), letter.Tuple} {
-		table.Cols[i].AppendText(text)
-	}
-	table.Len++
+	letter.AppendTo(f.table())
 	f.sealIfFull()
 }
 

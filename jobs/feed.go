@@ -165,7 +165,7 @@ func (s *feedScan) add(chunk store.Chunk) error {
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
 		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset}, int(s.rest.Offset-chunk.Start)
 		if chunk.Feed == engine.DeadLetterFeed {
-			letter := deadLetterAt(table, row)
+			letter := engine.DeadLetterAt(table, row)
 			if s.step != "" && s.step != letter.Step || s.code != "" && s.code != letter.Code {
 				continue
 			}

@@ -157,7 +157,7 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 			return err
 		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
 			for row := range table.Len {
-				e.rejected = append(e.rejected, deadLetterAt(table, row))
+				e.rejected = append(e.rejected, engine.DeadLetterAt(table, row))
 			}
 		case source != nil && slices.Equal(schema, source.Node.Schema):
 			e.sources[source.Index] = table
@@ -173,15 +173,7 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 func deadLetterTable(letters []engine.DeadLetter) *column.Table {
 	table := column.NewTable(engine.DeadLetterSchema)
 	for _, letter := range letters {
-		for i, text := range [][]byte{[]byte(letter.Step), []byte(letter.Code), []byte(letter.Error), letter.Tuple} {
-			table.Cols[i].AppendText(text)
-		}
+		letter.AppendTo(table)
 	}
-	table.Len = len(letters)
 	return table
-}
-
-func deadLetterAt(table *column.Table, row int) engine.DeadLetter {
-	text := func(i int) []byte { return table.Cols[i].Text(row) }
-	return engine.DeadLetter{Step: string(text(0)), Code: string(text(1)), Error: string(text(2)), Tuple: text(3)}
 }

@@ -180,9 +180,9 @@ func (r *run) tuples(schema column.Schema, table *column.Table) []json.RawMessag
 // deadLetters reads a table of engine.DeadLetterSchema.
 func deadLetters(batchID int64, table *column.Table) []DeadLetter {
 	letters := make([]DeadLetter, table.Len)
-	step, code, cause, tuple := table.Cols[0], table.Cols[1], table.Cols[2], table.Cols[3]
 	for row := range letters {
-		letters[row] = DeadLetter{batchID, string(step.Text(row)), string(code.Text(row)), string(cause.Text(row)), tuple.Text(row)}
+		letter := engine.DeadLetterAt(table, row)
+		letters[row] = DeadLetter{batchID, letter.Step, letter.Code, letter.Error, letter.Tuple}
 	}
 	return letters
 }
