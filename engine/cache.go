@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
@@ -28,16 +27,21 @@ type cache struct {
 	accumulators *agg.Groups
 	// complete says that a key which is not here has no row.
 	complete bool
-	// dirty lists the slots that have changed since the last take.
+	// dirty lists the slots that have changed since the last take, and moot counts those of them with nothing to write.
 	dirty []int32
+	moot  int
 	// clock counts the calls of find.
 	clock uint32
 	// expires has the time from which each slot's row is gone, if the state has a TTL.
 	expires []int64
 	// changed lists the slots that the batch has changed, if the state has a history.
 	changed []int32
-	// removed counts the slots whose rows are gone from Postgres too, and renumbered the times that slots got new numbers other than by find.
+	// deletes has the stored keys of removed rows that are yet to be taken.
+	deletes *column.Vector
+	// removed counts a resident cache's empty slots, and renumbered the times that slots got new numbers other than by find.
 	removed, renumbered int
+	// survivors has the old number of each slot, if the last renumbering only dropped removed rows.
+	survivors []int32
 
 	results *agg.Results
 	found   []int32
@@ -55,7 +59,7 @@ type slot struct {
 
 // newCache returns an empty cache. With no aggregation it keeps values.
 func newCache(state *plan.State, reader StateReader, aggregation *agg.Aggregation) *cache {
-	c := &cache{state: state, reader: reader, aggregation: aggregation, rows: column.NewTable(state.Fields())}
+	c := &cache{state: state, reader: reader, aggregation: aggregation, rows: column.NewTable(state.Fields()), deletes: column.NewVector(column.Bytes.Type())}
 	if aggregation != nil {
 		c.accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
 		if aggregation.FollowsAccumulators() {
@@ -68,7 +72,7 @@ func newCache(state *plan.State, reader StateReader, aggregation *agg.Aggregatio
 func (c *cache) keepsValues() bool { return len(c.rows.Cols) > c.state.KeyCount }
 
 func (c *cache) size() int {
-	size := c.keys.Size() + slotBytes*cap(c.slots) + c.rows.Size() + 8*len(c.expires)
+	size := c.keys.Size() + slotBytes*len(c.slots) + c.rows.Size() + 8*len(c.expires)
 	if c.accumulators != nil {
 		size += c.accumulators.Size()
 	}
@@ -166,7 +170,16 @@ func (c *cache) hasExpired(id int32, now int64) bool { return c.expires != nil &
 
 // markChanged notes that a batch has written or removed a row, which is therefore to be committed.
 func (c *cache) markChanged(id int32, batch *Batch, exists bool) {
-	if slot := &c.slots[id]; !slot.dirty {
+	switch slot := &c.slots[id]; {
+	case c.state.Resident && !exists:
+		// A closed window never comes back, so its slot can go before the next take.
+		if slot.stored {
+			c.deletes.AppendText(column.StoredKey(c.keys.Key(id)))
+		}
+		if slot.stored = false; slot.dirty {
+			c.moot++
+		}
+	case !slot.dirty:
 		c.dirty, slot.dirty = append(c.dirty, id), true
 	}
 	if c.state.History > 0 {
@@ -181,78 +194,7 @@ func (c *cache) stamp(id int32, batch *Batch, exists bool) {
 	if c.expires != nil {
 		c.expires[id] = batch.Now + c.state.TTL.Microseconds()
 	}
-	if !exists && !c.slots[id].stored {
+	if !exists {
 		c.removed++
 	}
-}
-
-// dropRemoved frees a resident cache's empty slots, once they are a third of all. It never reads, so it need
-// remember a removed row only until that is taken.
-func (c *cache) dropRemoved() {
-	const least = 64
-	if c.removed < max(len(c.slots)/3, least) {
-		return
-	}
-	var kept []int32
-	for id, slot := range c.slots {
-		if slot.exists || slot.stored {
-			kept = append(kept, int32(id))
-		}
-	}
-	c.keepOnly(kept)
-	c.complete = true
-}
-
-// evict keeps the changes after the confirmed batch, and fills up to this many slots with the most recently used.
-// Arrays with no pointers cannot drop a row, so it copies the survivors.
-func (c *cache) evict(keep int, confirmed int64) {
-	var kept, evictable []int32
-	for id, slot := range c.slots {
-		if slot.batchID > confirmed {
-			kept = append(kept, int32(id))
-		} else {
-			evictable = append(evictable, int32(id))
-		}
-	}
-	room := max(keep-len(kept), 0)
-	if room >= len(evictable) {
-		return
-	}
-	// An age in the high half and a slot in the low one sort faster than slots with a comparison function.
-	byAge := make([]uint64, len(evictable))
-	for i, id := range evictable {
-		byAge[i] = uint64(c.clock-c.slots[id].used)<<32 | uint64(id)
-	}
-	slices.Sort(byAge)
-	for _, entry := range byAge[:room] {
-		kept = append(kept, int32(uint32(entry)))
-	}
-	slices.Sort(kept)
-	c.keepOnly(kept)
-}
-
-func (c *cache) keepOnly(kept []int32) {
-	fresh := newCache(c.state, c.reader, c.aggregation)
-	fresh.clock, fresh.renumbered = c.clock, c.renumbered+1
-	fresh.keys.Reserve(len(kept))
-	for _, id := range kept {
-		fresh.keys.Add(c.keys.Key(id))
-	}
-	fresh.grow()
-	slots := column.All(len(kept))
-	for i, id := range kept {
-		if fresh.slots[i] = c.slots[id]; c.slots[id].dirty {
-			fresh.dirty = append(fresh.dirty, int32(i))
-		}
-		if c.expires != nil {
-			fresh.expires[i] = c.expires[id]
-		}
-	}
-	for i, col := range fresh.rows.Cols {
-		col.SetRows(slots, c.rows.Cols[i], kept)
-	}
-	if c.accumulators != nil {
-		fresh.accumulators.Copy(slots, c.accumulators, kept)
-	}
-	*c = *fresh
 }

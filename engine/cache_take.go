@@ -1,15 +1,28 @@
 package engine
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
 
+// pending returns the number of rows that take would add, and about how many bytes.
+func (c *cache) pending() (rows, bytes int) {
+	written := len(c.dirty) - c.moot
+	return written + c.deletes.Len(), written*(c.size()/max(len(c.slots), 1)) + c.deletes.Size()
+}
+
 // take adds the dirty slots to changes.
 func (c *cache) take(changes *StateChanges) {
-	// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
-	slices.Sort(c.dirty)
+	if c.complete {
+		// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
+		slices.Sort(c.dirty)
+	} else {
+		// The table is large, and this order visits its index's pages in turn.
+		slices.SortFunc(c.dirty, func(a, b int32) int { return bytes.Compare(c.keys.Key(a), c.keys.Key(b)) })
+	}
+	changes.Deletes.AppendRange(c.deletes, 0, c.deletes.Len())
 	var inserts, updates []int32
 	for _, id := range c.dirty {
 		slot := &c.slots[id]
@@ -20,11 +33,10 @@ func (c *cache) take(changes *StateChanges) {
 			inserts = append(inserts, id)
 		case slot.stored:
 			changes.Deletes.AppendText(column.StoredKey(c.keys.Key(id)))
-			c.removed++
 		}
 		slot.stored, slot.dirty = slot.exists, false
 	}
-	c.dirty = c.dirty[:0]
+	c.dirty, c.moot, c.deletes = c.dirty[:0], 0, column.NewVector(c.deletes.Type)
 	c.appendRows(changes.Inserts, inserts)
 	c.appendRows(changes.Updates, updates)
 }

@@ -131,8 +131,8 @@ func (e *Engine) Pending() (rows, bytes int) {
 			rows, bytes = rows+s.versions.Len, bytes+s.versions.Size()
 		}
 		for _, c := range s.written() {
-			rows += len(c.dirty)
-			bytes += len(c.dirty) * (c.size() / max(len(c.slots), 1))
+			moreRows, moreBytes := c.pending()
+			rows, bytes = rows+moreRows, bytes+moreBytes
 		}
 	}
 	return rows, bytes

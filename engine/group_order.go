@@ -2,18 +2,17 @@ package engine
 
 import (
 	"bytes"
-	"cmp"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
 
 // groupOrder numbers a time window's groups, and puts those of each closing window in the order of their keys.
-// Successive windows mostly have the same groups, so it keeps their ranks and seldom compares keys.
+// Successive windows mostly have the same groups, so it keeps those sorted and seldom compares keys.
 type groupOrder struct {
 	keys column.KeySet
-	// ranks covers the groups that there were when it was made.
-	ranks []int32
+	// sorted has the groups that there were when it was made.
+	sorted []int32
 	// firsts has, by group, its first piece in the closing window plus 1. It is all zeros between calls.
 	firsts []int32
 	groups []int32
@@ -45,19 +44,21 @@ func (o *groupOrder) choose(within []piecesAt) chosenGroups {
 	return o.chosen
 }
 
+// sort orders the chosen groups. Where they are a good share of all groups, it picks them from those.
 func (o *groupOrder) sort() {
 	byKey := func(a, b int32) int { return bytes.Compare(o.keys.Key(a), o.keys.Key(b)) }
-	if len(o.ranks) < o.keys.Len() {
-		if 2*len(o.groups) < o.keys.Len() {
-			slices.SortFunc(o.groups, byKey)
-			return
-		}
-		all := countFrom(nil, 0, o.keys.Len())
-		slices.SortFunc(all, byKey)
-		o.ranks = make([]int32, len(all))
-		for rank, group := range all {
-			o.ranks[group] = int32(rank)
+	if 4*len(o.groups) < o.keys.Len() {
+		slices.SortFunc(o.groups, byKey)
+		return
+	}
+	if known := len(o.sorted); known < o.keys.Len() {
+		o.sorted = append(o.sorted, countFrom(nil, known, o.keys.Len()-known)...)
+		slices.SortFunc(o.sorted, byKey)
+	}
+	o.groups = o.groups[:0]
+	for _, group := range o.sorted {
+		if o.firsts[group] != 0 {
+			o.groups = append(o.groups, group)
 		}
 	}
-	slices.SortFunc(o.groups, func(a, b int32) int { return cmp.Compare(o.ranks[a], o.ranks[b]) })
 }

@@ -110,7 +110,7 @@ func (s *state) warm(ctx context.Context) error {
 		return nil
 	}
 	for _, c := range s.caches() {
-		c.complete, c.renumbered = err == nil, c.renumbered+1
+		c.complete, c.renumbered, c.survivors = err == nil, c.renumbered+1, nil
 	}
 	return err
 }
@@ -172,7 +172,7 @@ func (s *state) endBatch(batch *Batch) {
 }
 
 func (s *state) take() (StateChanges, bool) {
-	if !slices.ContainsFunc(s.written(), func(c *cache) bool { return len(c.dirty) > 0 }) {
+	if !slices.ContainsFunc(s.written(), func(c *cache) bool { return len(c.dirty)+c.deletes.Len() > 0 }) {
 		return StateChanges{}, false
 	}
 	columns := s.definition.Columns

@@ -13,9 +13,9 @@ type timeWindowStep struct {
 	windows
 	clock *clock
 	index pieceIndex
-	// open lists the pieces by their start, in order.
-	open []piecesAt
-
+	// open lists the pieces by their start, in order. latest is where the last was added.
+	open   []piecesAt
+	latest int
 	groups groupOrder
 
 	kept     column.Selection
@@ -42,17 +42,37 @@ func newTimeWindowStep(s *site, op *plan.Window) *timeWindowStep {
 func floorTo(t, unit int64) int64 { return t - (t%unit+unit)%unit }
 
 func (s *timeWindowStep) refresh() {
+	// The groups of closed windows are forgotten only when the index is built again.
+	if survivors := s.pieces.survivors; s.index.builtFor+1 == s.pieces.renumbered && s.groups.keys.Len() < len(survivors) {
+		s.index.builtFor++
+		s.renumber(survivors)
+	}
 	s.index.refresh(s.pieces, func() { s.open, s.groups = nil, groupOrder{} }, s.addPiece)
+}
+
+func (s *timeWindowStep) renumber(survivors []int32) {
+	numbers := make([]int32, survivors[len(survivors)-1]+1)
+	for number, old := range survivors {
+		numbers[old] = int32(number)
+	}
+	for _, pieces := range s.open {
+		for i, old := range pieces.slots {
+			pieces.slots[i] = numbers[old]
+		}
+	}
 }
 
 func (s *timeWindowStep) addPiece(slot int32) {
 	start := s.bound(slot, 0)
-	at, found := slices.BinarySearchFunc(s.open, start, func(p piecesAt, start int64) int { return cmp.Compare(p.start, start) })
-	if !found {
-		s.open = slices.Insert(s.open, at, piecesAt{start: start})
+	if s.latest >= len(s.open) || s.open[s.latest].start != start {
+		at, found := slices.BinarySearchFunc(s.open, start, func(p piecesAt, start int64) int { return cmp.Compare(p.start, start) })
+		if s.latest = at; !found {
+			s.open = slices.Insert(s.open, at, piecesAt{start: start})
+		}
 	}
+	pieces := &s.open[s.latest]
 	group, _ := s.groups.keys.Add(s.groupKey(slot))
-	s.open[at].slots, s.open[at].groups = append(s.open[at].slots, slot), append(s.open[at].groups, group)
+	pieces.slots, pieces.groups = append(pieces.slots, slot), append(pieces.groups, group)
 }
 
 func (s *timeWindowStep) start() error {

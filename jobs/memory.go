@@ -5,8 +5,8 @@ import (
 	"sync/atomic"
 )
 
-// memory divides a node's budget. Half is for the owners' caches and an eighth for their tails. The rest is left
-// for commits in flight, which copy up to a quarter of a cache, and for pushes that are being decoded.
+// memory divides a node's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
+// left for commits in flight, which copy up to a third of a cache, for pushes that are being decoded, and for garbage.
 type memory struct {
 	cacheBudget, tailBudget int64
 	// cacheLimit is how large any one job's caches may be.
@@ -15,12 +15,12 @@ type memory struct {
 }
 
 func (m *memory) setBudget(bytes int64) {
-	m.cacheBudget, m.tailBudget = bytes/2, bytes/8
+	m.cacheBudget, m.tailBudget = bytes/8*3, bytes/8
 	m.cacheLimit.Store(m.cacheBudget)
 }
 
 // dirtyLimit is how many bytes of changes a job may gather before it must commit.
-func (m *memory) dirtyLimit() int64 { return m.cacheLimit.Load() / 4 }
+func (m *memory) dirtyLimit() int64 { return m.cacheLimit.Load() / 3 }
 
 // share sets the limit to suit what the jobs use now, and wakes the owners that are over it.
 func (m *memory) share(known map[string]*job) {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -28,15 +30,23 @@ const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job
 // ownerReadTimeout ends an owner's wait for one vector of rows, whose answer must have been lost.
 const ownerReadTimeout = 30 * time.Second
 
+// The engine stands still during a lookup, so one of many keys is shared among a few backends.
+const (
+	lookupConnections = 3
+	leastLookupPart   = 256
+)
+
 // Reader reads whole rows of states, hidden columns too.
 type Reader struct {
 	read func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error)
+	// connections is how many reads a lookup may have under way at once.
+	connections int
 }
 
 // Latest returns a Reader for a job's owner, which is safe for concurrent use.
 // Each statement sees what is committed then.
 func (s *Store) Latest(job JobID) Reader {
-	return Reader{func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
+	return Reader{connections: lookupConnections, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
 		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 		defer cancel()
 		err = s.lookupTurns.take(ctx, job, func() error {
@@ -48,7 +58,7 @@ func (s *Store) Latest(job JobID) Reader {
 }
 
 func readerOf(db querier) Reader {
-	return Reader{func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
+	return Reader{connections: 1, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
 		rows, err := db.Query(ctx, sql, args...)
 		if err != nil {
 			return nil, classify(err)
@@ -61,7 +71,22 @@ func readerOf(db querier) Reader {
 // Lookup returns the rows that have these stored keys.
 func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*column.StateRows, error) {
 	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
-	return r.read(ctx, t.Columns, sql, vector(*keys))
+	parts := make([]*column.StateRows, min(keys.Len()/leastLookupPart+1, r.connections))
+	var group errgroup.Group
+	lookUp := func(i int) (err error) {
+		parts[i], err = r.read(ctx, t.Columns, sql, vector(keys.Slice(i*keys.Len()/len(parts), (i+1)*keys.Len()/len(parts))))
+		return err
+	}
+	for i := 1; i < len(parts); i++ {
+		group.Go(func() error { return lookUp(i) })
+	}
+	if err := cmp.Or(lookUp(0), group.Wait()); err != nil {
+		return nil, err
+	}
+	for _, part := range parts[1:] {
+		parts[0].AppendAll(part)
+	}
+	return parts[0], nil
 }
 
 // Scan yields a table's rows by stored key, stopping after limit if that is not 0.

@@ -96,17 +96,18 @@ var workloads = []workload{
 	variant("output", floatEvents+keepOK+writeOutput+totalsByProduct, events),
 	variant("parallel", eventsWorkload.topology+"\n      - parallelism_hint: 4", events),
 	variant("split", wordCount("regexp_split_to_array(lower(sentence), '[^a-z]+')"), sentences),
-	windowed("tumbling", "size: 1m", 1),
-	windowed("sliding", "size: 1h, slide: 1m", 60),
+	windowed("tumbling", "country, product", "size: 1m", 1),
+	windowed("sliding", "country, product", "size: 1h, slide: 1m", 60),
+	windowed("sessions", "user_id", "gap: 1d", 1), // about a million, all open until the end
 }
 
 // windowed is events in windows, whose counts go into the state. A minute has 8,571 events, and the lateness
 // covers a push that some 250 others overtake.
-func windowed(name, form string, windowsPerTuple int64) workload {
+func windowed(name, key, form string, windowsPerTuple int64) workload {
 	const tuples = 6_000_000
 	rising := func() input { return eventsAs(jsonEvent, tuples, randomUser(1_000_000)) }
 	w := variant(name, strings.Replace(floatEvents, "ts: int", "ts: {type: timestamp, format: unix_ms}", 1)+keepOK+`
-      - group_by: [country, product]
+      - group_by: [`+key+`]
       - window: {`+form+`, time: ts, lateness: 30m, values: {n: count(*), total: sum(amount), largest: max(amount)}}
       - persistent_aggregate: {state: totals, values: {n: sum(n), total: sum(total), largest: max(largest)}}`, rising)
 	w.tuples, w.windowsPerTuple = tuples, windowsPerTuple

@@ -63,6 +63,12 @@ func (c *cells) clear(group int32) {
 	c.load([]int32{group}, empty.cols, column.All(1))
 }
 
+func (c *cells) keep(groups []int32) {
+	for _, col := range c.cols {
+		col.Keep(groups)
+	}
+}
+
 func (c *cells) size() int { return (&column.Table{Cols: c.cols}).Size() }
 
 func (c *cells) compact() {

@@ -32,9 +32,9 @@ func (a *Aggregation) NewGroups(ctx *expr.Context) *Groups {
 }
 
 // NewStateGroups returns no groups, for a state's rows. Tuples are never folded into those.
-func (a *Aggregation) NewStateGroups() *Groups {
-	return a.newGroups(func(c *call) accumulators { return c.newAccumulators(&expr.Context{PartitionCount: 1}) })
-}
+func (a *Aggregation) NewStateGroups() *Groups { return a.newGroups((*call).forState) }
+
+func (c *call) forState() accumulators { return c.newAccumulators(&expr.Context{PartitionCount: 1}) }
 
 func (a *Aggregation) newGroups(prepare func(*call) accumulators) *Groups {
 	g := &Groups{aggregation: a, failures: map[int32]groupFailure{}}
@@ -101,6 +101,20 @@ func (g *Groups) Grow(n int) {
 		call.grow(n)
 	}
 	g.count += n
+}
+
+// Keep drops all but these rows of a state, which rise.
+func (g *Groups) Keep(rows []int32) {
+	for index, call := range g.calls {
+		if c, ok := call.(*cells); ok {
+			c.keep(rows)
+			continue
+		}
+		g.calls[index] = g.aggregation.calls[index].forState()
+		g.calls[index].grow(len(rows))
+		copyAccumulators(g.calls[index], column.All(len(rows)), call, rows)
+	}
+	g.count = len(rows)
 }
 
 // Begin adds n groups that tuples can be folded into.

@@ -70,13 +70,38 @@ func (v *Vector) AppendRange(src *Vector, start, end int) {
 func (v *Vector) AppendRows(src *Vector, rows []int32) {
 	at := v.Len()
 	v.extend(len(rows))
-	if v.Type.Layout() < InData {
-		v.gather(at, src, rows)
+	if v.Type.Layout() == InElems {
+		for i, from := range rows {
+			v.Set(at+i, src, int(from))
+		}
 		return
 	}
-	for i, from := range rows {
-		v.Set(at+i, src, int(from))
+	if v.gather(at, src, rows); v.Type.Layout() == InData {
+		v.adoptBytes(at, src.Data)
 	}
+}
+
+// adoptBytes copies the bytes of the rows from at on, whose spans point into another vector's data.
+func (v *Vector) adoptBytes(at int, from []byte) {
+	spans, size := v.Spans[at:], 0
+	for i := range spans {
+		if v.IsNull(at + i) {
+			spans[i] = Span{}
+		}
+		size += spans[i].Len()
+	}
+	end := uint32(len(v.Data))
+	data := lengthen(v.Data, size+len(block{}))
+	for i, span := range spans {
+		if text := from[span.Start:span.End]; len(text) <= len(block{}) && cap(text) >= len(block{}) {
+			*(*block)(data[end:]) = *(*block)(text[:len(block{})])
+		} else {
+			copy(data[end:], text)
+		}
+		spans[i] = Span{end, end + span.End - span.Start}
+		end = spans[i].End
+	}
+	v.Data = data[:end]
 }
 
 // View resets v to these rows of src, in this order, borrowing their bytes and elements.

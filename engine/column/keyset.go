@@ -84,8 +84,8 @@ type KeySet struct {
 // Len returns the number of keys.
 func (s *KeySet) Len() int { return len(s.records) }
 
-// Size returns the bytes that the set holds.
-func (s *KeySet) Size() int { return 8*len(s.slots) + recordBytes*cap(s.records) + cap(s.long) }
+// Size returns about how many bytes the keys take, with the three slots that each has on average.
+func (s *KeySet) Size() int { return (3*8+recordBytes)*s.Len() + len(s.long) }
 
 // Key returns the key with this id. It belongs to the set, and is valid until a key is added.
 func (s *KeySet) Key(id int32) []byte {
@@ -198,14 +198,19 @@ func (s *KeySet) Reserve(n int) {
 	}
 	old := s.slots
 	s.slots = make([]uint64, max(1<<bits.Len(uint(needed-1)), minKeySetSlots))
-	mask := uint64(len(s.slots) - 1)
 	for _, entry := range old {
 		if entry != 0 {
-			at := entry >> 32 & mask
-			for s.slots[at] != 0 {
-				at = (at + 1) & mask
-			}
-			s.slots[at] = entry
+			s.place(entry)
 		}
 	}
+}
+
+// place puts an entry that is not in the table into it.
+func (s *KeySet) place(entry uint64) {
+	mask := uint64(len(s.slots) - 1)
+	at := entry >> 32 & mask
+	for s.slots[at] != 0 {
+		at = (at + 1) & mask
+	}
+	s.slots[at] = entry
 }

@@ -133,3 +133,10 @@ type StateRows struct {
 func NewStateRows(columns Schema) *StateRows {
 	return &StateRows{Table: *NewTable(columns), Keys: NewVector(Bytes.Type())}
 }
+
+// AppendAll adds copies of another's rows.
+func (r *StateRows) AppendAll(more *StateRows) {
+	r.Append(more.Rows())
+	r.Keys.AppendRange(more.Keys, 0, more.Len)
+	r.BatchIDs = append(r.BatchIDs, more.BatchIDs...)
+}

@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	// memoryOverhead is for what the budget does not count: the runtime, connections and answers.
-	memoryOverhead = 48 << 20
-	maxHeapFloor   = 64 << 20
+	// leastHeadroom is for the runtime, connections and garbage. The half of a small budget that is left for them is not enough.
+	leastHeadroom = 96 << 20
+	maxHeapFloor  = 64 << 20
 )
 
 // heapFloor is never touched, so it takes no memory. It counts as live heap all the same, which keeps a server
@@ -22,5 +22,5 @@ func tuneCollector(budget int64) {
 	}
 	heapFloor = make([]byte, min(budget/16, maxHeapFloor))
 	// Left alone, the heap grows to twice what is live.
-	debug.SetMemoryLimit(budget + budget/8 + memoryOverhead)
+	debug.SetMemoryLimit(max(budget, budget/2+leastHeadroom))
 }
