@@ -9,7 +9,7 @@ import (
 // dropRemoved frees a resident cache's empty slots, once they are a third of all. It never reads, so it need
 // not remember a removed row.
 func (c *cache) dropRemoved() {
-	const least = 64
+	const least = 8
 	if c.removed < max(len(c.slots)/3, least) {
 		return
 	}

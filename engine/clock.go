@@ -66,19 +66,20 @@ func (c *clock) see(t int64) {
 // after returns the marks that the batch leaves.
 func (c *clock) after() marks {
 	batch, m := c.flow.batch.Batch, c.before
-	switch {
-	case c.op.Time < 0:
+	if c.op.Time < 0 {
 		m.watermark = batch.Now
-	case batch.Tick:
-		m.watermark = max(m.watermark, m.atLastPush+batch.Now-m.lastPush)
-	default:
-		m.watermark = max(m.watermark, c.greatest-c.op.Lateness.Microseconds())
-		if batch.Watermark != nil {
-			m.watermark = max(m.watermark, min(*batch.Watermark, batch.Now+c.op.Ahead.Microseconds()))
-		}
-		if c.op.Idle > 0 {
-			m.atLastPush, m.lastPush = m.watermark, batch.Now
-		}
+		return m
+	}
+	if silence := batch.Now - m.lastPush; batch.Tick && c.op.Idle > 0 && silence >= c.op.Idle.Microseconds() {
+		m.watermark = max(m.watermark, m.atLastPush+silence)
+	}
+	m.watermark = max(m.watermark, c.greatest-c.op.Lateness.Microseconds())
+	if batch.Watermark != nil {
+		m.watermark = max(m.watermark, min(*batch.Watermark, batch.Now+c.op.Ahead.Microseconds()))
+	}
+	// A tick can bring tuples too, from a window upstream.
+	if c.op.Idle > 0 && (!batch.Tick || c.greatest != noWatermark) {
+		m.atLastPush, m.lastPush = m.watermark, batch.Now
 	}
 	return m
 }

@@ -49,23 +49,30 @@ func generate(r *rand.Rand) *generated {
 	return g
 }
 
-func (g *generated) document() string {
+// placeOfNewValue is where an update adds a value, which moves the state's other columns.
+const placeOfNewValue = "<new value>"
+
+func (g *generated) document(newValue string) string {
 	const fields = "{fields: {k: text or null, a: int or null, b: int or null}}"
 	text := "aggregators:" + referenceAggregators + "\nsources: {s: " + fields + ", t: " + fields + "}\nstreams:\n"
 	for _, s := range g.streams {
 		text += fmt.Sprintf("  %s: {%s, steps: [{%s}]}\n", s.name, s.head, strings.Join(s.steps, "}, {"))
 	}
-	return strings.ReplaceAll(text, "[{}]", "[]")
+	return strings.NewReplacer("[{}]", "[]", placeOfNewValue, newValue).Replace(text)
 }
 
-func (g *generated) runBatch(s, t []tuple) {
-	g.batch++
+// runBatch runs a push, or a tick if there are no sources. A stream that a tick does not reach is nil.
+func (g *generated) runBatch(sources map[string][]tuple) {
+	g.batch, g.tick = g.batch+1, sources == nil
 	g.states = map[string]map[string]referenceRow{}
 	for name, rows := range g.next {
 		g.states[name] = maps.Clone(rows)
 		maps.DeleteFunc(g.states[name], func(_ string, row referenceRow) bool { return row.expires <= g.now() })
 	}
-	flows := map[string]partitions{"s": cut(s, g.parallelism["sources.s"]), "t": cut(t, g.parallelism["sources.t"])}
+	flows := map[string]partitions{}
+	for name, tuples := range sources {
+		flows[name] = cut(tuples, g.parallelism["sources."+name])
+	}
 	for _, stream := range g.streams {
 		flow := stream.start(flows)
 		for _, step := range stream.run {
@@ -77,6 +84,16 @@ func (g *generated) runBatch(s, t []tuple) {
 
 // add appends steps of which the at-th does what run does, with the parallelism of its stage.
 func (g *generated) add(s *generatedStream, at int, run func(in partitions, n int, path string) partitions, steps ...string) {
+	g.addTimed(s, at, func(in partitions, n int, path string) partitions {
+		if in == nil {
+			return nil
+		}
+		return run(in, n, path)
+	}, steps...)
+}
+
+// addTimed is add for a step that a tick may run.
+func (g *generated) addTimed(s *generatedStream, at int, run func(in partitions, n int, path string) partitions, steps ...string) {
 	path := fmt.Sprintf("streams.%s.steps[%d]", s.name, len(s.steps)+at)
 	s.steps = append(s.steps, steps...)
 	s.run = append(s.run, func(in partitions) partitions { return run(in, g.parallelism[path], path) })
@@ -89,13 +106,23 @@ func (g *generated) head(s *generatedStream, left, right string) {
 	case g.IntN(2) == 0:
 		s.head = fmt.Sprintf("merge: [%s, %s]", left, right)
 		s.start = func(flows map[string]partitions) partitions {
-			return flows[left].each(func(p int, tuples []tuple) []tuple { return slices.Concat(tuples, flows[right][p]) })
+			merged := slices.Clone(flows[left])
+			if merged == nil {
+				return flows[right]
+			}
+			for p, tuples := range flows[right] {
+				merged[p] = slices.Concat(merged[p], tuples)
+			}
+			return merged
 		}
 	default:
 		s.head = fmt.Sprintf("join: [{from: %s, key: [k], optional: %v}, {from: %s, key: [k], optional: %v}], fields: [k, a, b1, a2, b]",
 			left, leftOptional, right, rightOptional)
 		s.steps = []string{"project: [k, a, b]"}
 		s.start = func(flows map[string]partitions) partitions {
+			if flows[left] == nil && flows[right] == nil {
+				return nil
+			}
 			n := g.parallelism["streams."+s.name]
 			rights := flows[right].byKey(n)
 			return flows[left].byKey(n).each(func(p int, lefts []tuple) []tuple { return joinTuples(lefts, rights[p], leftOptional, rightOptional) })
@@ -247,7 +274,7 @@ func (g *generated) write(s *generatedStream) {
 			folded[key] = append(folded[key], group...)
 			return store(tuple{group[0].K, compute(folded[key]).A, compute(folded[key]).B})
 		})
-	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: %s}", settings, values))
+	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: {%s%s}", settings, placeOfNewValue, values[1:]), "project: [k, a, b]")
 }
 
 func (g *generated) read(s *generatedStream) {

@@ -104,7 +104,7 @@ func (w *referenceWindows) close(n int, compute func([]tuple) tuple) partitions 
 
 func (g *generated) timeWindow(s *generatedStream) {
 	values, compute := g.values()
-	w, lateness, byClock := &referenceWindows{size: 1 + g.Int64N(8), watermark: math.MinInt64}, g.Int64N(4), g.IntN(4) == 0
+	w, lateness, byClock := &referenceWindows{size: 1 + g.Int64N(8), watermark: math.MinInt32}, g.Int64N(4), g.IntN(4) == 0
 	w.slide = []int64{w.size, 1 + g.Int64N(w.size)}[g.IntN(2)]
 	form := fmt.Sprintf("size: %ds, slide: %ds", w.size, w.slide)
 	if g.IntN(3) == 0 {
@@ -113,11 +113,24 @@ func (g *generated) timeWindow(s *generatedStream) {
 	if !byClock {
 		form += fmt.Sprintf(", time: ts, lateness: %ds, ahead: 1s", lateness)
 	}
+	var idle, lastInput, atLastInput int64
+	if !byClock && g.IntN(2) == 0 {
+		idle = 1 + g.Int64N(7)
+		form += fmt.Sprintf(", idle: %ds", idle)
+	}
 	if g.IntN(3) == 0 {
 		form += fmt.Sprintf(", state: open_%s_%d", s.name, len(s.steps))
 	}
-	g.add(s, 2, func(in partitions, n int, path string) partitions {
-		next := w.watermark
+	g.addTimed(s, 2, func(in partitions, n int, path string) partitions {
+		next, anyInput := w.watermark, !g.tick
+		if silence := g.now() - lastInput; byClock {
+			next = g.now()
+		} else if g.tick && idle > 0 && silence >= idle {
+			next = max(next, atLastInput+silence)
+		}
+		if in == nil && !slices.ContainsFunc(w.open, func(open *referenceWindow) bool { return open.end <= next }) {
+			return nil
+		}
 		for _, t := range slices.Concat(in.byKey(n)...) {
 			at := g.now()
 			if !byClock && t.B != nil {
@@ -128,11 +141,11 @@ func (g *generated) timeWindow(s *generatedStream) {
 				g.reject(path)
 			}
 			if usable {
-				next = max(next, at-lateness)
+				next, anyInput = max(next, at-lateness), true
 			}
 		}
-		if w.watermark = next; byClock {
-			w.watermark = g.now()
+		if w.watermark = next; anyInput {
+			lastInput, atLastInput = g.now(), next
 		}
 		return w.close(n, compute)
 	}, `each: {ts: "to_timestamp(3 * batch_id() + b % 5 * 2 - 6)"}`, "group_by: [k]", fmt.Sprintf("window: {%s, values: %s}", form, values),

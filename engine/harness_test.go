@@ -71,7 +71,11 @@ func (c *committed) apply(changes *Changes) {
 			}
 		}
 		for row := range changed.Deletes.Len() {
-			delete(rows, string(changed.Deletes.Text(row)))
+			key := string(changed.Deletes.Text(row))
+			if _, exists := rows[key]; !exists {
+				c.t.Fatalf("state %s, key %q: there is no row to delete", changed.State.Name, key)
+			}
+			delete(rows, key)
 		}
 	}
 	for _, chunk := range changes.Chunks {
@@ -84,6 +88,32 @@ func (c *committed) apply(changes *Changes) {
 			c.feeds[chunk.Feed] = append(c.feeds[chunk.Feed], strconv.FormatInt(chunk.BatchID, 10)+" "+string(tuple))
 		}
 	}
+}
+
+// update keeps what the next plan inherits, and returns that plan.
+func (c *committed) update(old, next *plan.Plan) *plan.Plan {
+	inherited := map[string]map[string]storedRow{}
+	for i, heir := range plan.Compare(old, next).Heirs {
+		if heir.From == nil {
+			continue
+		}
+		state := next.States[i]
+		inherited[state.Name] = map[string]storedRow{}
+		for key, stored := range c.rows[heir.From.Name] {
+			row := &column.StateRows{Table: column.Table{Len: 1}, BatchIDs: stored.from.BatchIDs[stored.row:]}
+			before := stored.from.Slice(stored.row, stored.row+1).Cols
+			for position, from := range heir.Columns {
+				if from < 0 {
+					row.Cols = append(row.Cols, state.Initial(position, before[:state.KeyCount], 1))
+				} else {
+					row.Cols = append(row.Cols, before[from])
+				}
+			}
+			inherited[state.Name][key] = storedRow{row, 0}
+		}
+	}
+	c.rows = inherited
+	return next
 }
 
 // state returns each row after the batch that last changed it, in the order of the keys.

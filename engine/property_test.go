@@ -21,7 +21,7 @@ func TestEngineAgreesWithReference(t *testing.T) {
 			g := generate(rand.New(rand.NewPCG(seed, 0)))
 			t.Cleanup(func() {
 				if t.Failed() {
-					t.Log(g.document())
+					t.Log(g.document(""))
 				}
 			})
 			compareWithReference(t, g)
@@ -30,7 +30,8 @@ func TestEngineAgreesWithReference(t *testing.T) {
 }
 
 func compareWithReference(t *testing.T, g *generated) {
-	p := mustPlan(t, g.document(), nil)
+	p := mustPlan(t, g.document(""), nil)
+	updated := mustPlan(t, g.document(`extra: "avg(b) + count(distinct a)", `), nil)
 	g.parallelism = map[string]int{}
 	for _, stage := range p.Streams.Stages {
 		for _, path := range stage.Paths {
@@ -38,16 +39,20 @@ func compareWithReference(t *testing.T, g *generated) {
 		}
 	}
 	var batches []*Batch
-	for id := 1; id <= 7; id++ {
-		s, other := g.tuples(), g.tuples()
-		g.runBatch(s, other)
-		body, _ := json.Marshal(map[string][]tuple{"s": s, "t": other})
-		batches = append(batches, batchOf(t, p, id, string(body)))
-		batches[id-1].Now = g.now() * 1e6
+	for id := 1; id <= 12; id++ {
+		var sources map[string][]tuple
+		batch := &Batch{ID: int64(id), Tick: true}
+		if id == 1 || g.IntN(3) > 0 {
+			sources = map[string][]tuple{"s": g.tuples(), "t": g.tuples()}
+			body, _ := json.Marshal(sources)
+			batch = batchOf(t, p, id, string(body))
+		}
+		g.runBatch(sources)
+		batch.Now, batches = g.now()*1e6, append(batches, batch)
 	}
 	var firstDeadLetters []string
 	for i, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, {VectorSize: 7, Workers: 2, ExchangeBytes: 100}} {
-		db := runWithUpsets(t, p, options, batches, g.Rand)
+		db := runWithUpsets(t, []*plan.Plan{p, updated}, options, batches, g.Rand)
 		checkAgainstReference(t, p, db, g.reference)
 		if i == 0 {
 			firstDeadLetters = db.feeds[DeadLetterFeed]
@@ -56,9 +61,10 @@ func compareWithReference(t *testing.T, g *generated) {
 	}
 }
 
-// runWithUpsets commits late and in steps, evicts, and restarts, all at random.
-func runWithUpsets(t *testing.T, p *plan.Plan, options Options, batches []*Batch, r *rand.Rand) *committed {
-	db := newCommitted(t)
+// runWithUpsets commits late and in steps, evicts, restarts, and changes between versions, all at random.
+// It leaves the state as the first version has it.
+func runWithUpsets(t *testing.T, versions []*plan.Plan, options Options, batches []*Batch, r *rand.Rand) *committed {
+	db, p := newCommitted(t), versions[0]
 	e := New(p, db, options)
 	var taken *Changes
 	unconfirmed := false
@@ -88,15 +94,17 @@ func runWithUpsets(t *testing.T, p *plan.Plan, options Options, batches []*Batch
 		for range r.IntN(4) {
 			advance()
 		}
-		switch r.IntN(5) {
+		switch r.IntN(6) {
 		case 0:
 			settle()
+			p = db.update(p, versions[r.IntN(len(versions))])
 			e = New(p, db, options)
 		case 1, 2:
 			e.Trim(r.IntN(2) * e.CacheBytes() / 2)
 		}
 	}
 	settle()
+	db.update(p, versions[0])
 	return db
 }
 

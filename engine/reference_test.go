@@ -44,6 +44,7 @@ type referenceRow struct {
 
 type reference struct {
 	batch       int
+	tick        bool
 	parallelism map[string]int
 	outputs     map[string][]string
 	// deadLetters counts by batch and step.

@@ -48,6 +48,27 @@ func (l *timeline) wantDue(want int64) {
 
 func at(ts string) string { return `{"ts": "` + ts + `"}` }
 
+func TestTickMovesTheWatermarkOfAWindowDownstream(t *testing.T) {
+	l := newTimeline(t, `
+sources: {s: {fields: {n: int}}}
+streams:
+  minutes:
+    from: s
+    steps:
+      - window: {size: 10s, values: {n: sum(n)}}
+      - map: {at: window_start, n: n}
+      - window: {size: 1m, time: at, idle: 1h, values: {n: sum(n)}}
+      - project: [n]
+      - output: minutes`)
+	l.push(3*time.Second, `{"n": 5}`)
+	l.run(10*time.Second, &Batch{Tick: true})
+	l.push(63*time.Second, `{"n": 7}`)
+	wantLines(t, "before the second minute is seen", l.feeds["minutes"])
+	l.run(70*time.Second, &Batch{Tick: true})
+	wantLines(t, "minutes", l.feeds["minutes"], `4 {"n":5}`)
+	l.wantDue((70*time.Second + time.Hour).Microseconds())
+}
+
 func TestTickRunsOnlyDueWindowsAndWhatFollows(t *testing.T) {
 	l := newTimeline(t, `
 sources: {s: {fields: {n: int}}}
