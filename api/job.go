@@ -117,7 +117,8 @@ func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
 func wireJob(job jobs.Status) wire.Job {
 	answer := wire.Job{
 		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
-		Lag: job.Lag, Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
+		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
+		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
 	}
 	if job.Rebuild != nil {
 		answer.Rebuild = &wire.Rebuild{CommittedBatchID: job.Rebuild.CommittedBatchID, Error: nullIfEmpty(job.Rebuild.Error)}
@@ -128,7 +129,8 @@ func wireJob(job jobs.Status) wire.Job {
 func wireCommit(commit jobs.Commit) wire.Commit {
 	return wire.Commit{
 		FirstBatchID: commit.FirstBatchID, LastBatchID: commit.LastBatchID,
-		AcceptedAt: commit.AcceptedAt.UTC(), CommittedAt: commit.CommittedAt.UTC(), Tuples: commit.Tuples, Rows: commit.Rows,
+		AcceptedAt: commit.AcceptedAt.UTC(), CommittedAt: commit.CommittedAt.UTC(), Seconds: commit.Seconds,
+		Tuples: commit.Tuples, Rows: commit.Rows,
 		Steps: convert(commit.Steps, func(counts jobs.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),
 	}
 }

@@ -33,10 +33,11 @@ func TestAPausedJobAcceptsPushesAndGoesOnWhenResumed(t *testing.T) {
 		c.post(job+"/pause", "").has("status", `"paused"`)
 	}
 	c.post(pairs+"?wait=true&timeout=10ms", `[{"a": 6, "b": 2}, {"a": 8, "b": 2}]`).is(202)
-	c.get(job).has("status", `"paused"`).has("lag", "2").has("committed_batch_id", "0")
+	c.get(job).has("status", `"paused"`).has("lag", "2").has("committed_batch_id", "0").has("accepted_tuples", "2").has("committed_tuples", "0")
 
 	c.post(job+"/resume", "").has("status", `"running"`)
 	c.get(quotients+"?timeout=1m").has("items", `[{"batch_id": 1, "tuple": {"q": 3}}, {"batch_id": 1, "tuple": {"q": 4}}]`)
+	c.get(job).has("lag", "0").has("accepted_tuples", "2").has("committed_tuples", "2")
 	c.post("/v1/topologies/ratio/job/pause", "").isProblem(404, `"ratios"`)
 }
 
@@ -67,7 +68,7 @@ func TestCommitsCountEachStepsTuples(t *testing.T) {
 	c.post(pairs+"?wait=true", `[{"a": 6, "b": 2}, {"a": 1, "b": 0}]`).is(200)
 
 	got := decode[wire.Commits](c.get(commits + "?limit=1")).Commits
-	if len(got) != 1 || got[0].FirstBatchID != 2 || got[0].LastBatchID != 2 || got[0].Tuples != 2 || got[0].CommittedAt.IsZero() ||
+	if len(got) != 1 || got[0].FirstBatchID != 2 || got[0].LastBatchID != 2 || got[0].Tuples != 2 || got[0].CommittedAt.IsZero() || got[0].Seconds <= 0 ||
 		!slices.Contains(got[0].Steps, wire.StepCounts{Step: "streams.divided.steps[0]", In: 2, Out: 1, Failed: 1}) {
 		t.Errorf("got %+v", got)
 	}

@@ -18,6 +18,8 @@ type Commit struct {
 	FirstBatchID, LastBatchID int64
 	// AcceptedAt is that of the last batch. CommittedAt is when the transaction began.
 	AcceptedAt, CommittedAt time.Time
+	// Seconds is how long the transaction took, but for its flush.
+	Seconds float64
 	// Tuples were taken in, and Rows of states written.
 	Tuples, Rows int64
 	// Steps is empty for a deletion of rows.
@@ -43,7 +45,7 @@ func (m *Manager) Commits(ctx context.Context, name string, limit int) ([]Commit
 	stored, err := m.store.Commits(ctx, j.id, limit)
 	commits := make([]Commit, len(stored))
 	for i, c := range stored {
-		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Tuples, c.Rows, nameCounts(j.plan.Streams.Nodes, c.Steps)}
+		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Seconds, c.Tuples, c.Rows, nameCounts(j.plan.Streams.Nodes, c.Steps)}
 	}
 	return commits, translate(err, name)
 }

@@ -37,8 +37,8 @@ type Status struct {
 	// Status is the first that applies of StatusRebuilding, StatusFailed and StatusPaused.
 	Status                            string
 	AcceptedBatchID, CommittedBatchID int64
-	// Lag counts the tuples accepted and not yet committed.
-	Lag int64
+	// Tuples counts all that were ever accepted, and Lag those of them that are not yet committed.
+	Tuples, Lag int64
 	// Node names the owner, and is empty while there is none.
 	Node string
 	// Error is why the job failed, or empty.
@@ -50,7 +50,7 @@ type Status struct {
 func tagOf(status store.Status) string { return fmt.Sprintf("%d-%d", status.ID, status.Revision) }
 
 func (m *Manager) describe(stored store.Job) *Topology {
-	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Lag, stored.OwnerName, stored.Error, nil}
+	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Tuples, stored.Lag, stored.OwnerName, stored.Error, nil}
 	if j := m.known(stored.Name); j != nil && j.unusable != nil && stored.Owner == 0 {
 		status.Error = j.unusable.Error()
 	}

@@ -122,8 +122,19 @@ CREATE TABLE tine.commits (
     state_rows   bigint NOT NULL,
     -- The tuples in, out and failed, for each step in the order of the plan.
     steps        bigint[],
+    seconds      double precision NOT NULL DEFAULT 0,
     PRIMARY KEY (job_id, slot)
 ) WITH (fillfactor = 70);
+
+-- A commit writes its row first. A deferred trigger runs last, just before the flush, and needs no round trip.
+CREATE FUNCTION tine.time_commit() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE tine.commits SET seconds = extract(epoch FROM clock_timestamp() - now()) WHERE job_id = NEW.job_id AND slot = NEW.slot;
+    RETURN NULL;
+END
+$$;
+CREATE CONSTRAINT TRIGGER time_commit AFTER INSERT OR UPDATE OF last_id ON tine.commits
+INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION tine.time_commit();
 
 -- The janitor's account of a feed, which commits do not pay for. Places are (batch_id, stop), as in the feed's key.
 CREATE TABLE tine.feeds (

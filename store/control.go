@@ -63,12 +63,14 @@ type Work struct {
 type Commit struct {
 	FirstID, LastID         int64
 	AcceptedAt, CommittedAt time.Time
+	// Seconds is how long the transaction took, but for its flush.
+	Seconds float64
 	Work
 }
 
 // Commits returns a job's last commits, newest first.
 func (s *Store) Commits(ctx context.Context, job JobID, limit int) ([]Commit, error) {
 	return collect(ctx, s.reads, pgx.RowToStructByPos[Commit], `
-		SELECT first_id, last_id, accepted_at, committed_at, tuples, state_rows, steps FROM tine.commits
+		SELECT first_id, last_id, accepted_at, committed_at, seconds, tuples, state_rows, steps FROM tine.commits
 		WHERE job_id = $1 ORDER BY last_id DESC LIMIT $2`, job, limit)
 }

@@ -35,8 +35,8 @@ type Status struct {
 	// Era changes whenever the database may have gone back in time. What is known of another era is void.
 	Era                 int64
 	Accepted, Committed int64
-	// Lag counts the tuples accepted and not committed.
-	Lag int64
+	// Tuples counts all that were ever accepted, and Lag those of them that are not committed.
+	Tuples, Lag int64
 	// Owner is 0 unless a node holds a lease on the job.
 	Owner     NodeID
 	OwnerName string
@@ -64,7 +64,7 @@ type Job struct {
 }
 
 const (
-	statusColumns = `j.id, j.name, c.version, j.generation, (SELECT tine.era()), c.accepted, p.committed, c.tuples - p.tuples,
+	statusColumns = `j.id, j.name, c.version, j.generation, (SELECT tine.era()), c.accepted, p.committed, c.tuples, c.tuples - p.tuples,
 		coalesce(n.id, 0), coalesce(n.name, ''), p.paused, coalesce(p.error, ''), j.revision,
 		coalesce(rp.generation, 0), coalesce(rp.committed, 0), coalesce(rn.id, 0), coalesce(r.error, '')`
 	statusTables = `tine.jobs j

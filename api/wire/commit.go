@@ -14,6 +14,8 @@ type Commit struct {
 	// When the last of the batches was accepted.
 	AcceptedAt  time.Time `json:"accepted_at" format:"date-time"`
 	CommittedAt time.Time `json:"committed_at" format:"date-time"`
+	// How long the transaction took in Postgres, up to its flush to disk.
+	Seconds float64 `json:"seconds"`
 	// The tuples that were pushed in these batches.
 	Tuples int64 `json:"tuples"`
 	// The rows of states that were written.

@@ -55,6 +55,10 @@ type Job struct {
 	Status           string `json:"status" enums:"running,paused,rebuilding,failed"`
 	AcceptedBatchID  int64  `json:"accepted_batch_id"`
 	CommittedBatchID int64  `json:"committed_batch_id"`
+	// The tuples accepted since the topology was created.
+	AcceptedTuples int64 `json:"accepted_tuples"`
+	// Those of them that are committed.
+	CommittedTuples int64 `json:"committed_tuples"`
 	// The tuples accepted and not yet committed.
 	Lag int64 `json:"lag"`
 	// The server that runs the job, or null while none does.

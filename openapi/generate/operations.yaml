@@ -96,7 +96,10 @@ operations:
     examples:
       "200":
         application/json: |
-          {"status": "running", "accepted_batch_id": 1, "committed_batch_id": 1, "lag": 0, "node": "node-1", "error": null}
+          {
+            "status": "running", "accepted_batch_id": 1, "committed_batch_id": 1,
+            "accepted_tuples": 2, "committed_tuples": 2, "lag": 0, "node": "node-1", "error": null
+          }
 
   getPlan:
     examples:
