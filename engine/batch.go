@@ -80,6 +80,8 @@ type Changes struct {
 	Chunks []FeedChunk
 	// Steps has the counts of each of the plan's stream nodes, by their id.
 	Steps []StepCounts
+	// CacheMisses counts the keys that were read from the StateReader, and CacheHits the others that were looked up.
+	CacheHits, CacheMisses int64
 }
 
 // StateChanges has each changed key once, with absolute values.

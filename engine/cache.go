@@ -43,6 +43,9 @@ type cache struct {
 	// survivors has the old number of each slot, if the last renumbering only dropped removed rows.
 	survivors []int32
 
+	// asked counts the keys given to find since the last take, and missed those that it read.
+	asked, missed int64
+
 	results *agg.Results
 	found   []int32
 }
@@ -82,10 +85,11 @@ func (c *cache) size() int {
 // find returns the slot of each encoded key, valid until the next call. It reads those that are missing, all at once.
 func (c *cache) find(ctx context.Context, keys *column.Vector) ([]int32, error) {
 	known := len(c.slots)
-	c.claim(keys)
+	c.asked += int64(len(c.claim(keys)))
 	if c.complete || len(c.slots) == known {
 		return c.found, nil
 	}
+	c.missed += int64(len(c.slots) - known)
 	missing := column.NewVector(column.Bytes.Type())
 	for id := known; id < len(c.slots); id++ {
 		missing.AppendText(column.StoredKey(c.keys.Key(int32(id))))

@@ -123,6 +123,17 @@ func (e *Engine) NextDue(ctx context.Context) (int64, error) {
 	return due, nil
 }
 
+// Watermark returns the earliest of the event-time windows' watermarks, or Never while none of them has one.
+func (e *Engine) Watermark() int64 {
+	earliest := Never
+	for _, c := range e.flow.clocks {
+		if watermark := c.stored().watermark; c.op.Time >= 0 && watermark >= column.MinTimestamp {
+			earliest = min(earliest, watermark)
+		}
+	}
+	return earliest
+}
+
 // Pending returns the state rows that have changed since the last Take, and about how many bytes it would return.
 func (e *Engine) Pending() (rows, bytes int) {
 	bytes = e.chunkBytes
@@ -144,6 +155,10 @@ func (e *Engine) Take() *Changes {
 	for _, s := range e.states {
 		if changed, ok := s.take(); ok {
 			changes.States = append(changes.States, changed)
+		}
+		for _, c := range s.caches() {
+			changes.CacheHits, changes.CacheMisses = changes.CacheHits+c.asked-c.missed, changes.CacheMisses+c.missed
+			c.asked, c.missed = 0, 0
 		}
 	}
 	e.chunks, e.chunkBytes, e.taken = nil, 0, e.ran
