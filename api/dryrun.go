@@ -78,7 +78,7 @@ func (s *server) runCase(ctx context.Context, c *cases.Case) (*wire.DryRun, erro
 	answer := &wire.DryRun{
 		Plan: wirePlan(result.Plan), Warnings: wireFaults(result.Warnings),
 		Batches: convert(result.Batches, wireBatch), States: result.States,
-		Queries: []wire.DryRunQuery{}, Differences: append([]string{}, differences...),
+		Queries: []wire.DryRunQuery{}, Differences: convert(differences, cases.Difference.String),
 	}
 	for i, query := range c.Queries {
 		answer.Queries = append(answer.Queries, wire.DryRunQuery{Name: query.Name, Rows: result.Queries[i]})

@@ -5,6 +5,7 @@ package cases
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 
@@ -15,8 +16,10 @@ import (
 // Case is one document of a case file.
 type Case struct {
 	Name string
-	// Topology is the topology where the case holds it, and otherwise TopologyFile has the text of the file that it names.
+	At   topology.Position
+	// Topology is the topology where the case holds it. Otherwise TopologyFile has the text of the file at TopologyPath.
 	Topology     *yaml.Node
+	TopologyPath string
 	TopologyFile []byte
 	Batches      []Batch
 	// States are whole states, after the last batch.
@@ -32,8 +35,16 @@ type Case struct {
 	Refused []string
 }
 
+// expectsResults reports whether the case expects anything that only a valid topology can show.
+func (c *Case) expectsResults() bool {
+	return len(c.States)+len(c.Parallelism)+len(c.Fused) > 0 ||
+		slices.ContainsFunc(c.Batches, func(b Batch) bool { return len(b.Outputs) > 0 || b.DeadLetters > 0 }) ||
+		slices.ContainsFunc(c.Queries, func(q Query) bool { return q.Rows != nil })
+}
+
 // Batch is one push, and what it must add to the feeds.
 type Batch struct {
+	At          topology.Position
 	Push        []NamedRows
 	Outputs     []NamedRows
 	DeadLetters int

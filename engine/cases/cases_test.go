@@ -52,7 +52,11 @@ func verdict(t *testing.T, c *cases.Case, options cases.Options) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.Join(differences, "\n")
+	texts := make([]string, len(differences))
+	for i, difference := range differences {
+		texts[i] = difference.Text
+	}
+	return strings.Join(texts, "\n")
 }
 
 const echo = `
@@ -101,7 +105,7 @@ func TestValuesAreComparedByTheirRules(t *testing.T) {
 		{"{a: 1, b: 2}", "{a: 1}", false},
 	} {
 		said := verdictOf(t, fmt.Sprintf(`{topology: echo.yaml, batches: [{push: {s: [["1", %s]]}, outputs: {out: [["1", %s]]}}]}`, test.got, test.want))
-		if (said == "") != test.same || said != "" && !strings.Contains(said, "missing") {
+		if (said == "") != test.same || said != "" && !strings.Contains(said, ": want v ") {
 			t.Errorf("%s against %s: %q", test.got, test.want, said)
 		}
 	}
@@ -111,17 +115,21 @@ func TestAFailureSaysWhatIsWrong(t *testing.T) {
 	const push = `batches: [{push: {s: [["1", 1], {in: {k: "2"}}]}, `
 	for rest, want := range map[string]string{
 		push + `outputs: {out: [["2", null], {k: "1", v: 1}]}}]`: "",
-		push + `outputs: {out: [["1", 1], ["1", 1]]}}]`: `push 1, output out: 2 rows, want 2
+		push + `outputs: {out: [["1", 1], ["1", 1]]}}]`: `push 1, output out: the rows differ
   missing    ["1",1]
   unexpected {"k":"2","v":null}`,
+		push + `outputs: {out: [["2", 5], ["3", 1], ["1", 1]]}}]`: `push 1, output out: 2 rows, want 3
+  wrong      {"k":"2","v":null}: want v 5
+  missing    ["3",1]`,
+		push + `outputs: {out: [["1"], ["2"]]}}]`:                         "each row needs these, in order: k, v",
 		push + `outputs: {out: [{v: 1, k: "1"}, ["2", null]]}}]`:          `missing    {"v":1,"k":"1"}`,
 		push + `outputs: {out: [["2", null], ["1", 1]]}}], ordered: true`: "in another order from row 1 on",
 		push + `outputs: {otu: []}}]`:                                     `push 1, output otu: there is none of that name; did you mean "out"?`,
 		push + `dead_letters: 1}]`:                                        "push 1: 0 dead letters, want 1",
-		`batches: [{push: {s: [[x, 1]]}}]`:                                "push 1: 1 dead letters, want 0\n  got        streams.x.steps[2]: ",
+		`batches: [{push: {s: [[x, 1]]}}]`:                                "push 1: 1 dead letter, want 0\n  got        streams.x.steps[2]: ",
 		`states: {counts: []}`:                                            "state counts: there is none",
 		`queries: [{name: q, args: {n: 1}, rows: [[0.3333333333]]}]`:      "",
-		`queries: [{name: q, args: [1], rows: []}]`:                       "query q [1]: 1 rows, want 0",
+		`queries: [{name: q, args: [1], rows: []}]`:                       "query q [1]: 1 row, want 0",
 		`parallelism: {sources.s: 2}`:                                     "sources.s: parallelism 1, want 2",
 		`parallelism: {sources.t: 1}`:                                     `did you mean "sources.s"?`,
 		`fused: [[sources.s, "streams.x.steps[2]"]]`:                      "are in different stages",
@@ -152,7 +160,10 @@ func TestARefusalIsComparedByItsWords(t *testing.T) {
 	for text, want := range map[string]string{
 		faulty:                              "the topology was refused\n  fault      1:",
 		faulty + "refused: [nowhere, else]": `the refusal does not say "else"`,
-		"topology: other.yaml":              "1:11: topology: other.yaml: file does not exist",
+		faulty + "refused: [nowhere]\nstates: {a: []}":                        "1:1: a refused topology has no plan",
+		faulty + "refused: [nowhere]\nbatches: [{push: {}, dead_letters: 1}]": "1:1: a refused topology has no plan",
+		"name: a\nsources: {}": "1:1: this is a topology, not a case",
+		"topology: other.yaml": "1:11: topology: other.yaml: file does not exist",
 	} {
 		if said := verdictOf(t, text); !strings.HasPrefix(said, want) {
 			t.Errorf("%s\ngot:  %s\nwant: %s", text, said, want)

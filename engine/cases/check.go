@@ -2,7 +2,6 @@ package cases
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -21,10 +20,20 @@ const (
 	mostHinted = 100
 )
 
+// Difference is one way in which a result is not what its case expects.
+type Difference struct {
+	// Line is that of the expectation, or else of its case.
+	Line int `json:"line"`
+	// Text is for people. Any lines after its first are indented.
+	Text string `json:"message"`
+}
+
+func (d Difference) String() string { return d.Text }
+
 // Check describes, for people, each way in which a result differs from what its case expects.
 // Matching rows in any order takes quadratic time, which ctx can cut short.
-func Check(ctx context.Context, c *Case, result *Result) (differences []string, err error) {
-	k := &checker{}
+func Check(ctx context.Context, c *Case, result *Result) ([]Difference, error) {
+	k := &checker{line: c.At.Line}
 	if c.Refused != nil || result.Refusal != nil {
 		k.refusal(c.Refused, result.Refusal)
 		return k.differences, ctx.Err()
@@ -34,6 +43,7 @@ func Check(ctx context.Context, c *Case, result *Result) (differences []string, 
 		for _, want := range batch.Outputs {
 			k.named(ctx, fmt.Sprintf("push %d, output", i+1), result.Batches[i].Outputs, want, c.Ordered)
 		}
+		k.line = batch.At.Line
 		k.deadLetters(i+1, result.Batches[i].DeadLetters, batch.DeadLetters)
 	}
 	for _, want := range c.States {
@@ -41,6 +51,7 @@ func Check(ctx context.Context, c *Case, result *Result) (differences []string, 
 	}
 	for i, query := range c.Queries {
 		if query.Rows != nil {
+			k.line = query.At.Line
 			k.rows(ctx, fmt.Sprintf("query %s %s", query.Name, query.Args.JSON), result.Queries[i], query.Rows, c.Ordered)
 		}
 	}
@@ -48,12 +59,14 @@ func Check(ctx context.Context, c *Case, result *Result) (differences []string, 
 }
 
 type checker struct {
-	differences []string
+	// line is that of the expectation at hand.
+	line        int
+	differences []Difference
 	err         error
 }
 
 func (k *checker) differ(format string, args ...any) {
-	k.differences = append(k.differences, fmt.Sprintf(format, args...))
+	k.differences = append(k.differences, Difference{k.line, fmt.Sprintf(format, args...)})
 }
 
 func (k *checker) refusal(words []string, refusal *topology.Error) {
@@ -116,65 +129,10 @@ func find[T any](k *checker, kind string, all map[string]T, name string) (T, boo
 
 func (k *checker) deadLetters(push int, got []DeadLetter, want int) {
 	if len(got) != want {
-		k.differ("push %d: %d dead letters, want %d%s", push, len(got), want, listed("got", got, func(d DeadLetter) string {
+		k.differ("push %d: %s, want %d%s", push, counted(len(got), "dead letter"), want, listed("got", got, func(d DeadLetter) string {
 			return fmt.Sprintf("%s: %s: %s", d.Step, d.Error, d.Tuple)
 		}))
 	}
-}
-
-func (k *checker) named(ctx context.Context, kind string, all map[string][]json.RawMessage, want NamedRows, ordered bool) {
-	if got, ok := find(k, kind, all, want.Name); ok {
-		k.rows(ctx, kind+" "+want.Name, got, want.Rows, ordered)
-	}
-}
-
-func (k *checker) rows(ctx context.Context, what string, gotRows []json.RawMessage, wantRows []Row, ordered bool) {
-	got, want := make([]parsedRow, len(gotRows)), make([]parsedRow, len(wantRows))
-	for i, row := range gotRows {
-		got[i] = k.parse(row)
-	}
-	for i, row := range wantRows {
-		want[i] = k.parse(row.JSON)
-	}
-	if slices.EqualFunc(got, want, sameRow) {
-		return
-	}
-	text := func(row parsedRow) string { return string(row.text) }
-	if unexpected, missing := unmatched(ctx, got, want); len(unexpected)+len(missing) > 0 {
-		k.differ("%s: %d rows, want %d%s%s", what, len(got), len(want),
-			listed("missing", missing, text), listed("unexpected", unexpected, text))
-	} else if ordered {
-		i := 0
-		for sameRow(got[i], want[i]) {
-			i++
-		}
-		k.differ("%s: the rows are in another order from row %d on%s%s", what, i+1,
-			listed("got", got[i:], text), listed("want", want[i:], text))
-	}
-}
-
-func (k *checker) parse(text json.RawMessage) parsedRow {
-	row, err := parseRow(text)
-	if err != nil {
-		k.err = fmt.Errorf("the row %s: %w", text, err)
-	}
-	return row
-}
-
-// unmatched pairs rows off in any order, and returns those of each side that are left.
-func unmatched(ctx context.Context, got, want []parsedRow) (unexpected, missing []parsedRow) {
-	unexpected = slices.Clone(got)
-	for _, row := range want {
-		if ctx.Err() != nil {
-			break
-		}
-		if i := slices.IndexFunc(unexpected, func(candidate parsedRow) bool { return sameRow(candidate, row) }); i >= 0 {
-			unexpected = slices.Delete(unexpected, i, i+1)
-		} else {
-			missing = append(missing, row)
-		}
-	}
-	return unexpected, missing
 }
 
 // listed puts the first few items on lines of their own, each after the label.
@@ -187,4 +145,11 @@ func listed[T any](label string, items []T, text func(T) string) string {
 		fmt.Fprintf(&lines, "\n  %-10s and %d more", label, len(items)-mostShown)
 	}
 	return lines.String()
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -20,7 +20,11 @@ type parsedRow struct {
 	// names is nil for a list.
 	names  []string
 	values []any
+	// spellings has each value as JSON.
+	spellings [][]byte
 }
+
+func (r parsedRow) String() string { return string(r.text) }
 
 func parseRow(text json.RawMessage) (parsedRow, error) {
 	row := parsedRow{text: text}
@@ -39,14 +43,20 @@ func parseRow(text json.RawMessage) (parsedRow, error) {
 			row.names = append(row.names, key.(string))
 		}
 		var value any
+		start := decoder.InputOffset()
 		err = decoder.Decode(&value)
 		row.values = append(row.values, value)
+		row.spellings = append(row.spellings, bytes.TrimLeft(text[start:decoder.InputOffset()], ",:"))
 	}
 	return row, err
 }
 
 func sameRow(got, want parsedRow) bool {
-	return (want.names == nil || slices.Equal(got.names, want.names)) && slices.EqualFunc(got.values, want.values, sameValue)
+	return sameFields(got, want) && slices.EqualFunc(got.values, want.values, sameValue)
+}
+
+func sameFields(got, want parsedRow) bool {
+	return len(got.values) == len(want.values) && (want.names == nil || slices.Equal(got.names, want.names))
 }
 
 func sameValue(got, want any) bool {

@@ -19,6 +19,9 @@ type input struct {
 	pushes [][]*column.Table
 	calls  []call
 	faults topology.Faults
+	// ignored has a warning for each of ignoredKeys.
+	ignored     topology.Faults
+	ignoredKeys []string
 
 	budget *budget
 	// stopped says why decoding must not go on, if it must not.
@@ -100,7 +103,7 @@ func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.T
 		if row.isList() {
 			decoder = lists
 		}
-		if err := appendRow(table, decoder, row, names); err != nil {
+		if err := in.appendRow(table, decoder, row, names); err != nil {
 			in.faults.Add(row.At, "%v", err)
 		}
 		in.budget.bytes += table.Size() - before
@@ -108,7 +111,7 @@ func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.T
 	return table
 }
 
-func appendRow(table *column.Table, decoder *codec.Decoder, row Row, names []string) error {
+func (in *input) appendRow(table *column.Table, decoder *codec.Decoder, row Row, names []string) error {
 	object, err := row.Object(names)
 	if err != nil {
 		return err
@@ -124,6 +127,12 @@ func appendRow(table *column.Table, decoder *codec.Decoder, row Row, names []str
 		return err
 	}
 	defer decoded.Release()
+	for _, key := range decoded.Ignored {
+		if !slices.Contains(in.ignoredKeys, key) && len(in.ignored) < mostShown {
+			in.ignoredKeys = append(in.ignoredKeys, key)
+			in.ignored.Add(row.At, "no field takes the key %q%s", key, nearest.Hint(key, names))
+		}
+	}
 	table.Append(decoded.Tables[0].Rows())
 	return nil
 }

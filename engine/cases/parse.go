@@ -29,7 +29,11 @@ func Parse(text []byte, open func(path string) ([]byte, error)) ([]*Case, error)
 }
 
 func readCase(whole part, open func(string) ([]byte, error)) *Case {
-	c := &Case{Parallelism: map[string]int{}}
+	c := &Case{At: whole.at(), Parallelism: map[string]int{}}
+	if whole.has("sources") && !whole.has("topology") {
+		whole.fault("this is a topology, not a case; a case names it with topology: FILE, and adds batches and what must come out")
+		return c
+	}
 	whole.readKeys(keys{
 		"name":     func(p part) { c.Name = p.text() },
 		"topology": func(p part) { c.readTopology(p, open) },
@@ -45,6 +49,9 @@ func readCase(whole part, open func(string) ([]byte, error)) *Case {
 			}
 		},
 	}, "topology")
+	if c.Refused != nil && c.expectsResults() {
+		whole.fault("a refused topology has no plan and runs nothing, so the case cannot expect anything else")
+	}
 	return c
 }
 
@@ -58,12 +65,14 @@ func (c *Case) readTopology(p part, open func(string) ([]byte, error)) {
 		return
 	}
 	var err error
-	if c.TopologyFile, err = open(p.node.Value); err != nil {
+	c.TopologyPath = p.node.Value
+	if c.TopologyFile, err = open(c.TopologyPath); err != nil {
 		p.fault("%v", err)
 	}
 }
 
-func readBatch(whole part) (batch Batch) {
+func readBatch(whole part) Batch {
+	batch := Batch{At: whole.at()}
 	whole.readKeys(keys{
 		"push":         func(p part) { batch.Push = readNamedRows(p) },
 		"outputs":      func(p part) { batch.Outputs = readNamedRows(p) },

@@ -85,6 +85,15 @@ func (p part) entries() iter.Seq2[string, part] {
 	}
 }
 
+func (p part) has(key string) bool {
+	for pair := range slices.Chunk(p.node.Content, 2) {
+		if p.node.Kind == yaml.MappingNode && pair[0].Value == key {
+			return true
+		}
+	}
+	return false
+}
+
 // keys has a reader for each key that a map may have.
 type keys map[string]func(part)
 

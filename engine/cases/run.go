@@ -30,6 +30,8 @@ type Result struct {
 	Refusal  *topology.Error
 	Plan     plan.Description
 	Warnings []topology.Fault
+	// Ignored points at the first few keys in the case's rows that no field took, which may be misspelt.
+	Ignored []topology.Fault
 	// Batches has an entry for each of the case's batches, and Queries for each of its queries.
 	Batches []BatchResult
 	Queries [][]json.RawMessage
@@ -93,7 +95,7 @@ type run struct {
 }
 
 func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, error) {
-	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, States: map[string][]json.RawMessage{}}
+	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, Ignored: in.ignored, States: map[string][]json.RawMessage{}}
 	for i, tables := range in.pushes {
 		added, err := r.push(ctx, tables, batches[i].Watermark)
 		if err != nil {
