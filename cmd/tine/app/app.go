@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -45,27 +43,4 @@ func Run(ctx context.Context, options Options, args []string) error {
 	root.AddCommand(newServeCommand(options), newVersionCommand())
 	root.SetArgs(args)
 	return root.ExecuteContext(ctx)
-}
-
-func newVersionCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "version",
-		Short: "Print the version",
-		Args:  cobra.NoArgs,
-		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "tine %s %s %s/%s\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-		},
-	}
-}
-
-// version is that of tine's module, whether it is the binary's own or a dependency.
-func version() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(build.Deps, &build.Main) {
-			if module.Path == "github.com/tine-stream/tine" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
 }
