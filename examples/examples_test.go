@@ -1,4 +1,4 @@
-// Package examples holds topologies to start from. Each has a file of cases of the same name in testdata.
+// Package examples holds topologies to start from. Each has a file of cases of the same name in tests.
 package examples
 
 import (
@@ -16,11 +16,11 @@ func TestEachTopologyPassesItsCases(t *testing.T) {
 	}
 	for _, file := range files {
 		t.Run(file, func(t *testing.T) {
-			text, err := readTestdata(file)
+			text, err := readFromTests(file)
 			if err != nil {
 				t.Fatal(err)
 			}
-			all, err := cases.Parse(text, readTestdata)
+			all, err := cases.Parse(text, readFromTests)
 			if err != nil || len(all) == 0 {
 				t.Fatalf("got %d cases, %v", len(all), err)
 			}
@@ -31,8 +31,8 @@ func TestEachTopologyPassesItsCases(t *testing.T) {
 	}
 }
 
-func readTestdata(path string) ([]byte, error) {
-	return os.ReadFile(filepath.Join("testdata", path))
+func readFromTests(path string) ([]byte, error) {
+	return os.ReadFile(filepath.Join("tests", path))
 }
 
 func check(t *testing.T, c *cases.Case) {
