@@ -63,7 +63,7 @@ func (r *reader) findHeader() *header {
 				best = h
 			}
 		}
-		if best.isComplete() {
+		if best.isComplete() || len(r.fields) == 0 {
 			break
 		}
 	}

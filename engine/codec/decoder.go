@@ -24,6 +24,8 @@ type Options struct {
 	MaxTupleBytes, MaxDepth int
 	// MaxDecodedBytes bounds the result, which nulls, defaults and rejections can make far larger than the body.
 	MaxDecodedBytes int
+	// LineOffset and TupleOffset are added to an Invalid's Line and Item, for a body that is part of a larger file.
+	LineOffset, TupleOffset int
 	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
 	Reserve func(bytes int) error
 }

@@ -75,11 +75,24 @@ func mislabelAdvice(body []byte, format Format) string {
 	}
 }
 
+// ByteOrderMark is that of UTF-8.
+const ByteOrderMark = "\ufeff"
+
 // ToUTF8 decodes a body by its byte-order mark or, failing that, by the charset. UTF-8 is the default, and is
 // neither copied nor checked: a bad byte spoils only the value that has it.
 func ToUTF8(body []byte, charset string) ([]byte, error) {
-	if text, marked := bytes.CutPrefix(body, []byte("\ufeff")); marked {
-		return text, nil
+	transcoder, err := Transcoder(body, charset)
+	if transcoder == nil {
+		return bytes.TrimPrefix(body, []byte(ByteOrderMark)), err
+	}
+	text, _, err := transform.Bytes(transcoder, body)
+	return text, err
+}
+
+// Transcoder returns what turns a body that starts with these bytes into UTF-8, or nil if it is that already.
+func Transcoder(start []byte, charset string) (transform.Transformer, error) {
+	if bytes.HasPrefix(start, []byte(ByteOrderMark)) {
+		return nil, nil
 	}
 	from := unicode.UTF8
 	// Browsers, and so htmlindex, take us-ascii for windows-1252, which would garble UTF-8 that is labelled so.
@@ -89,9 +102,8 @@ func ToUTF8(body []byte, charset string) ([]byte, error) {
 			return nil, fmt.Errorf("unknown charset %s", quote(charset))
 		}
 	}
-	if from == unicode.UTF8 && !bytes.HasPrefix(body, []byte("\xff\xfe")) && !bytes.HasPrefix(body, []byte("\xfe\xff")) {
-		return body, nil
+	if from == unicode.UTF8 && !bytes.HasPrefix(start, []byte("\xff\xfe")) && !bytes.HasPrefix(start, []byte("\xfe\xff")) {
+		return nil, nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(from.NewDecoder()), body)
-	return text, err
+	return unicode.BOMOverride(from.NewDecoder()), nil
 }

@@ -48,7 +48,7 @@ func (r *reader) readArray(at int) (end int) {
 	if at = skipSpace(r.body, at+1); byteAt(r.body, at) == ']' {
 		return at + 1
 	}
-	for item := 1; !r.refused; item++ {
+	for item := r.options.TupleOffset + 1; !r.refused; item++ {
 		end, ok := r.readValue(r.body, at, item)
 		if !ok {
 			r.refuseMalformed(r.source, at, item)

@@ -103,7 +103,7 @@ func (p *progress) lineOf(at int) int {
 		p.newlines += countNewlines(p.body, p.counted, at)
 	}
 	p.counted = at
-	return p.newlines + 1
+	return p.options.LineOffset + p.newlines + 1
 }
 
 // countNewlines counts the LFs, and the CRs that no LF follows, in text[from:to].

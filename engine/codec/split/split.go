@@ -1,0 +1,172 @@
+// Package split cuts a stream of any length into bodies for pushes, in constant memory. Decoded one by one, they give
+// the tuples and the messages that the whole would.
+package split
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/codec"
+)
+
+const (
+	// reach is how far past a piece's size its last tuple may end. It is well over the longest valid one.
+	reach = 16 * codec.DefaultMaxTupleBytes
+	// lookahead is read beyond a piece's size, so that one scan mostly finds its end.
+	lookahead = 64 << 10
+)
+
+// ErrIdle is what a reader returns to say that it has nothing more for now. The tuples so far then make a piece.
+var ErrIdle = errors.New("the input is idle")
+
+// Options says how to read a stream.
+type Options struct {
+	Format codec.Format
+	// Fields are the source's. They tell a CSV's header from the rows above it; without them it is the first row.
+	Fields []codec.Field
+	// From is the End of an earlier piece, if the reader starts there and not at the start of the stream.
+	From Place
+}
+
+// Splitter cuts one stream. Where it cuts depends only on the text and the sizes asked for, unless the reader idles.
+type Splitter struct {
+	from    io.Reader
+	options Options
+	// text has been read from place on, and lies in buffer.
+	place        Place
+	text, buffer []byte
+	ended        bool
+}
+
+// New returns a splitter of UTF-8 text, such as Text gives.
+func New(text io.Reader, options Options) *Splitter {
+	return &Splitter{from: text, options: options, place: options.From}
+}
+
+// Peek returns the shortest piece that has size bytes, or a shorter one if the reader ends or idles first. It gives
+// the same text again until Advance is called. After the last piece it returns io.EOF.
+// Text that cannot be cut, such as an array with bad syntax, is a *codec.InvalidError.
+func (s *Splitter) Peek(size int) (Piece, error) {
+	for want := size + lookahead; ; want = size + min(max(lookahead, 2*(len(s.text)-size)), reach) {
+		idle, err := s.fill(want)
+		if err != nil {
+			return Piece{}, err
+		}
+		exhausted := len(s.text) >= size+reach
+		piece, err := s.cut(size, s.ended || exhausted)
+		switch {
+		case err != nil:
+			return Piece{}, err
+		case len(piece.Text) >= size:
+			return piece, nil
+		case len(piece.Text) > 0 && (idle || s.ended || exhausted):
+			piece.Early = idle
+			return piece, nil
+		case s.ended:
+			return Piece{}, io.EOF
+		case exhausted:
+			return Piece{}, s.tooLong()
+		}
+	}
+}
+
+// Advance goes past a piece that Peek has just returned, whose text is no longer valid after the next Peek.
+func (s *Splitter) Advance(piece Piece) {
+	s.place, s.text = piece.End, s.text[len(piece.Text):]
+}
+
+// fill reads until the text has this many bytes, or the reader ends or idles.
+func (s *Splitter) fill(want int) (idle bool, err error) {
+	if len(s.text) < want && cap(s.text) < want {
+		s.buffer = slices.Grow(s.buffer[:0], want)
+		s.text = append(s.buffer, s.text...)
+	}
+	for len(s.text) < want && !s.ended && err == nil {
+		var n int
+		n, err = s.from.Read(s.text[len(s.text):want])
+		s.text, s.ended = s.text[:len(s.text)+n], errors.Is(err, io.EOF)
+	}
+	if idle = errors.Is(err, ErrIdle); idle || s.ended {
+		return idle, nil
+	}
+	return false, err
+}
+
+func (s *Splitter) tooLong() error {
+	return &codec.InvalidError{Tuples: []codec.Invalid{{
+		Line:  s.place.firstLine(s.text),
+		Cause: fmt.Sprintf("no tuple ends within the next %d MiB; the input may be in another format", reach>>20),
+	}}}
+}
+
+// cut returns the piece that the text so far makes, which may be empty.
+func (s *Splitter) cut(size int, final bool) (Piece, error) {
+	mark := 0
+	if s.place.Offset == 0 && bytes.HasPrefix(s.text, []byte(codec.ByteOrderMark)) {
+		mark = len(codec.ByteOrderMark)
+	}
+	w := codec.Window{Text: slices.Clip(s.text[mark:]), Size: max(size-mark, 1), Final: final}
+	next := s.place
+	length, err := s.measure(w, &next)
+	if err != nil {
+		return Piece{}, err
+	}
+	if s.ended && length < w.Size && !next.inArray(s.options.Format) {
+		length = len(bytes.TrimRight(w.Text, s.trailing()))
+	}
+	if length == 0 {
+		return Piece{}, nil
+	}
+	text := s.text[:mark+length]
+	next.Offset, next.Lines = next.Offset+int64(len(text)), next.Lines+codec.CountLineBreaks(text)
+	return Piece{Text: text, Start: s.place, End: next, inArray: next.inArray(s.options.Format)}, nil
+}
+
+// trailing is what may follow the last tuple, and mean nothing.
+func (s *Splitter) trailing() string {
+	if s.options.Format == codec.JSON {
+		return " \t\r\n"
+	}
+	return "\r\n"
+}
+
+// measure returns the length of a window's piece, and notes in next what the pieces after it need.
+func (s *Splitter) measure(w codec.Window, next *Place) (length int, err error) {
+	switch format := s.options.Format; {
+	case format == codec.Lines:
+		return w.CutLines(), nil
+	case format != codec.JSON:
+		return s.measureRows(w, next)
+	case next.inArray(format) || next.Offset == 0 && opensArray(w.Text):
+		length, items, err := w.CutArray(next.Lines, next.Items)
+		next.Prefix, next.Items = arrayPrefix, next.Items+items
+		return length, err
+	default:
+		return w.CutSequence(), nil
+	}
+}
+
+// opensArray tells an array of tuples from lines of which the first is a bad one, such as "[INFO] up".
+func opensArray(text []byte) bool {
+	rest, opens := bytes.CutPrefix(bytes.TrimSpace(text), []byte(arrayPrefix))
+	return opens && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{"))
+}
+
+func (s *Splitter) measureRows(w codec.Window, next *Place) (int, error) {
+	if next.Offset > 0 {
+		return w.CutRows(0, next.Separator), nil
+	}
+	header, err := w.FindHeader(s.options.Fields, s.options.Format)
+	switch {
+	case header.End > 0:
+		next.Prefix, next.Separator = string(w.Text[header.Start:header.End]), header.Separator
+		return w.CutRows(header.End, header.Separator), nil
+	case w.Final:
+		return 0, err
+	default:
+		return 0, nil // The header may be still to come.
+	}
+}
