@@ -83,8 +83,12 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	answer := wireTopology(stored)
+	if answer.Document, err = s.manager.Document(r.Context(), stored); err != nil {
+		return err
+	}
 	setETag(w, stored)
-	return writeJSON(w, http.StatusOK, wireTopology(stored))
+	return writeJSON(w, http.StatusOK, answer)
 }
 
 // deleteTopology serves DELETE /v1/topologies/{topology}.

@@ -83,7 +83,7 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 	}
 	t = m.start(stored, p)
 	t.Warnings = p.Warnings
-	return t, created, nil
+	return t, created, m.keepDocument(ctx, p, document)
 }
 
 // start makes a stored job known to this node, with the plan that is at hand.

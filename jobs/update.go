@@ -84,7 +84,10 @@ func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, e
 			return nil, translate(err, p.Name)
 		default:
 			u.result.Warnings = p.Warnings
-			return &u.result, nil
+			if !request.DryRun {
+				err = m.keepDocument(ctx, p, request.Document)
+			}
+			return &u.result, err
 		}
 	}
 }

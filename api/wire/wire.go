@@ -40,7 +40,9 @@ type Topology struct {
 	Version int    `json:"version"`
 	// The document as JSON. A list leaves it out.
 	Definition json.RawMessage `json:"definition,omitempty" swaggertype:"object" validate:"optional"`
-	Job        Job             `json:"job"`
+	// The text that was last posted or put, with its comments. Only the GET of one topology has it.
+	Document string `json:"document,omitempty" validate:"optional"`
+	Job      Job    `json:"job"`
 	// What is allowed but probably not meant. Only the answer to a POST has these.
 	Warnings []Fault `json:"warnings,omitzero" validate:"optional"`
 }

@@ -1,0 +1,33 @@
+package wire
+
+// Schema has the fields of all that a topology takes and gives.
+type Schema struct {
+	Sources []Shape      `json:"sources"`
+	States  []StateShape `json:"states"`
+	Outputs []Shape      `json:"outputs"`
+	// The fields of a query are its arguments.
+	Queries []Shape `json:"queries"`
+}
+
+// Shape is a source, an output or a query, and its fields in order.
+type Shape struct {
+	Name   string  `json:"name"`
+	Fields []Field `json:"fields"`
+}
+
+// StateShape is a state, and the fields of its rows.
+type StateShape struct {
+	Name   string  `json:"name"`
+	Key    []Field `json:"key"`
+	Values []Field `json:"values"`
+	// Whether its rows hold accumulators, which rollup can merge.
+	RollsUp bool `json:"rolls_up"`
+}
+
+// Field is a field of a tuple.
+type Field struct {
+	Name string `json:"name"`
+	Type string `json:"type" example:"text"`
+	// Whether a push or a call must give it.
+	Required bool `json:"required,omitempty" validate:"optional"`
+}
