@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"net/http"
 
+	"github.com/go-chi/chi/v5/middleware"
 	swaggerui "github.com/swaggo/files/v2"
 
 	"github.com/tine-stream/tine/engine/topology"
@@ -11,24 +12,32 @@ import (
 	"github.com/tine-stream/tine/web"
 )
 
-// pagePolicy lets a page load nothing from anywhere else. Swagger UI sets styles inline, and has its icons as data.
-const pagePolicy = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+// referencePolicy lets a page load nothing from anywhere else. Swagger UI sets styles inline, and has its icons as data.
+const referencePolicy = "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; frame-ancestors 'none'"
+
+// consolePolicy also has the browser refuse to turn any string into markup or code.
+var consolePolicy = "default-src 'self'; script-src 'self' " + web.ImportMapHash() +
+	"; object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 func (s *server) addPages() {
-	toReference := http.RedirectHandler("/docs", http.StatusFound).ServeHTTP
-	s.router.Get("/", toReference)
-	s.router.Get("/docs/", toReference)
-	s.router.Get("/docs", serveFile(web.Files, "docs/index.html"))
-	s.router.Get("/docs/reference.js", serveFile(web.Files, "docs/reference.js"))
-	s.router.Get("/docs/swagger-ui-bundle.js", serveFile(swaggerui.FS, "swagger-ui-bundle.js"))
-	s.router.Get("/docs/swagger-ui.css", serveFile(swaggerui.FS, "swagger-ui.css"))
+	console := s.router.With(withPolicy(consolePolicy))
+	console.Get("/", serveFile(web.Files, "index.html"))
+	console.Get("/console/*", http.FileServerFS(web.Files).ServeHTTP)
+
+	reference := s.router.With(withPolicy(referencePolicy))
+	reference.Get("/docs/", http.RedirectHandler("/docs", http.StatusFound).ServeHTTP)
+	reference.Get("/docs", serveFile(web.Files, "docs/index.html"))
+	reference.Get("/docs/reference.js", serveFile(web.Files, "docs/reference.js"))
+	reference.Get("/docs/swagger-ui-bundle.js", serveFile(swaggerui.FS, "swagger-ui-bundle.js"))
+	reference.Get("/docs/swagger-ui.css", serveFile(swaggerui.FS, "swagger-ui.css"))
+}
+
+func withPolicy(policy string) func(http.Handler) http.Handler {
+	return middleware.SetHeader("Content-Security-Policy", policy)
 }
 
 func serveFile(files fs.FS, name string) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", pagePolicy)
-		http.ServeFileFS(w, r, files, name)
-	}
+	return func(w http.ResponseWriter, r *http.Request) { http.ServeFileFS(w, r, files, name) }
 }
 
 // getReference serves GET /openapi.json.

@@ -1,0 +1,83 @@
+// The routes of the HTTP API. An answer is read as plain JSON, and the tuples in it once more, exactly.
+
+import { at, parse, stringify } from "./json.js";
+import { request, unanswered } from "./request.js";
+
+/** @import { Options, Query } from "./request.js" */
+
+/** @param {...string} parts the topology's name, and what follows it */
+export const pathOf = (...parts) => ["topologies", ...parts].map(encodeURIComponent).join("/");
+
+/** @param {string} path @param {Options} options */
+async function call(path, options) {
+  const response = await request(path, options);
+  const text = await response.text().catch(unanswered);
+  return { plain: JSON.parse(text), exact: () => parse(text), etag: response.headers.get("ETag") ?? "" };
+}
+
+/** @param {AbortSignal} [signal] @returns {Promise<Listed[]>} */
+export const listJobs = async (signal) => (await call(pathOf(), { signal })).plain.topologies;
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Topology>} */
+export async function getTopology(name, signal) {
+  const { plain, exact, etag } = await call(pathOf(name), { signal });
+  return { definition: at(exact(), "definition"), document: plain.document, etag };
+}
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Schema>} */
+export const getSchema = async (name, signal) => (await call(pathOf(name, "schema"), { signal })).plain;
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Plan>} */
+export const getPlan = async (name, signal) => (await call(pathOf(name, "plan"), { signal })).plain;
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Commit[]>} */
+export const getCommits = async (name, signal) => (await call(pathOf(name, "commits"), { signal })).plain.commits;
+
+/** @param {string} document @returns {Promise<Listed>} */
+export const createTopology = async (document) => (await call(pathOf(), { method: "POST", body: document })).plain;
+
+/**
+ * Replaces the version that has this ETag or, with none, creates the topology.
+ * @param {string} name @param {string} document @param {string | undefined} replaces @param {Options} options
+ * @returns {Promise<Update>}
+ */
+export async function putTopology(name, document, replaces, options) {
+  const headers = Object.fromEntries([replaces ? ["If-Match", replaces] : ["If-None-Match", "*"]]);
+  const { plain, exact, etag } = await call(pathOf(name), { ...options, method: "PUT", body: document, headers });
+  return { ...plain, definition: at(exact(), "definition"), etag };
+}
+
+/** @param {string} name */
+export const deleteTopology = (name) => request(pathOf(name), { method: "DELETE" });
+
+/** @param {string} name @param {"pause" | "resume" | "skip"} action @param {Query} [query] */
+export const controlJob = (name, action, query) => request(pathOf(name, "job", action), { method: "POST", query });
+
+/**
+ * @param {Tuple} definition @param {Tuple} push one batch: the tuples of each source @param {AbortSignal} signal
+ * @returns {Promise<DryRun>}
+ */
+export async function dryRun(definition, push, signal) {
+  const body = `{"topology": ${stringify(definition)}, "batches": [${push.size ? `{"push": ${stringify(push)}}` : ""}]}`;
+  const { plain, exact } = await call("dry-run", { method: "POST", body, signal });
+  const answer = exact();
+  const batch = at(answer, "batches", 0);
+  return { plan: plain.plan, states: at(answer, "states"), outputs: at(batch, "outputs") ?? new Map(), deadLetters: at(batch, "dead_letters") ?? [] };
+}
+
+/** @param {string} name @param {string} source @param {Options} options @returns {Promise<Receipt>} */
+export const push = async (name, source, options) => (await call(pathOf(name, "sources", source), { ...options, method: "POST" })).plain;
+
+/** @param {string} path of a state or a query @param {Options} options @returns {Promise<RowPage>} */
+export async function readRows(path, options) {
+  const { plain, exact } = await call(path, options);
+  return { ...plain, rows: at(exact(), "rows") };
+}
+
+/** @param {string} path of an output or the dead letters @param {Options} options @returns {Promise<FeedPage>} */
+export async function readFeed(path, options) {
+  const { plain, exact } = await call(path, options);
+  /** @type {Tuple[]} */
+  const items = at(exact(), "items");
+  return { cursor: plain.cursor, items: items.map((item, i) => ({ ...plain.items[i], tuple: item.get("tuple") })) };
+}

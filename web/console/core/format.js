@@ -1,0 +1,22 @@
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number} n */
+export const count = (n) => n.toLocaleString("en");
+
+/** @param {number} n */
+export const roughly = (n) => compact.format(n);
+
+/** @param {number} n @param {string} noun */
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** @param {number} seconds */
+export const duration = (seconds) => (seconds < 1 ? `${roughly(seconds * 1000)} ms` : `${roughly(seconds)} s`);
+
+/** @param {number} bytes */
+export function size(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));
+  return `${(bytes / 1024 ** power).toFixed(power && 1)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+}
+
+/** @param {Field} field */
+export const isNumeric = (field) => ["int", "float", "decimal"].includes(field.type);

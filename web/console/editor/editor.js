@@ -1,0 +1,99 @@
+import { useEffect, useState } from "preact/hooks";
+import { putTopology } from "../core/api.js";
+import { plural } from "../core/format.js";
+import { useAction } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { hasStatus } from "../core/request.js";
+import { setParams } from "../core/route.js";
+import { Confirm } from "../ui/confirm.js";
+import { Empty, Failure, Notice } from "../ui/parts.js";
+import { PlanGraph } from "../ui/plan.js";
+import { Changes } from "./changes.js";
+import { useCheck } from "./check.js";
+import { Code } from "./code.js";
+import { Trial } from "./trial.js";
+
+/**
+ * @typedef {object} EditorProps
+ * @property {string} name
+ * @property {string} [etag] That of the version to replace. With none, the topology is new.
+ * @property {string} text
+ * @property {boolean} edited
+ * @property {string} [sample] Tuples for the dry run.
+ * @property {string} verb What the button that applies the text says.
+ * @property {URLSearchParams} params
+ * @property {(text: string) => void} onText
+ * @property {() => void} onReset
+ * @property {(update: Update) => void} onApplied
+ */
+
+/** @param {EditorProps} props */
+export function Editor({ name, etag, text, edited, sample, verb, params, onText, onReset, onApplied }) {
+  const check = useCheck(name, text, etag);
+  const { update, isValid } = check;
+  const { busy, error, run } = useAction();
+  const [applied, setApplied] = useState("");
+  const isReady = isValid && !busy && applied !== text + etag && (edited || !etag);
+  const loses = Boolean(update?.dropped.length);
+
+  /** @param {{discard?: true, rebuild?: true}} query */
+  async function put(query) {
+    const done = await putTopology(name, text, etag, { query });
+    setApplied(text + done.etag);
+    onApplied(done);
+  }
+  const apply = () => isReady && !loses && run(() => put({}));
+  const status = applied === text + etag ? "Applied" : edited && etag ? "Not applied yet" : "Valid";
+  const obstacle = check.obstacle ?? error;
+
+  return html`
+    ${hasStatus(obstacle, 412)
+      ? html`<${Notice} tone="warning">${etag ? "Someone else has updated this topology. Copy your changes, and discard them to see theirs." : `There is a job named ${name} already: choose another name.`}<//>`
+      : html`<${Failure} error=${obstacle} />`}
+    <div class="editor">
+      <section class="card">
+        <header>
+          <span class="verdict grow ${isValid ? "good" : check.isFaulty ? "bad" : ""}" role="status">
+            ${check.isFaulty ? plural(check.marks.length, "fault") : isValid ? status : check.fresh ? "Not checked" : "Checking…"}
+          </span>
+          ${edited && html`<${Confirm} label="Discard" question="Discard your edits?" action=${async () => onReset()}>They have not been applied.<//>`}
+          <button class="primary" disabled=${!isReady || loses} onClick=${apply}>${verb}</button>
+        </header>
+        <${Code} text=${text} marks=${check.marks} onText=${onText} onSubmit=${apply} />
+      </section>
+      <div class="stack ${check.isFaulty ? "stale" : ""}">
+        ${update?.action === "update" && applied !== text + etag && html`
+          <${Changes} update=${update}>
+            <footer>
+              <span class="muted grow">${loses ? "This update loses data. " : ""}A rebuild computes every state again from the retained log.</span>
+              <button disabled=${!isReady} onClick=${() => run(() => put({ rebuild: true }))}>Rebuild</button>
+              ${loses && html`
+                <${Confirm} label="Drop and apply" question="Drop this data?" disabled=${!isReady} action=${() => put({ discard: true })}>
+                  ${update.dropped.map(({ message }) => html`<p>${message}</p>`)}
+                <//>`}
+            </footer>
+          <//>`}
+        <${Preview} plan=${check.plan} definition=${update?.definition} sample=${sample} isTrial=${params.has("dry-run")} />
+      </div>
+    </div>`;
+}
+
+/** @param {{plan?: Plan, definition?: Tuple, sample?: string, isTrial: boolean}} props */
+function Preview({ plan, definition, sample = "", isTrial }) {
+  const [tuples, setTuples] = useState(sample);
+  useEffect(() => setTuples(sample), [sample]);
+  return html`
+    <section class="card">
+      <header>
+        <div class="switcher">
+          <button aria-pressed=${!isTrial} onClick=${() => setParams({ "dry-run": "" })}>Plan</button>
+          <button aria-pressed=${isTrial} onClick=${() => setParams({ "dry-run": "on" })}>Dry run</button>
+        </div>
+      </header>
+      ${!plan || !definition
+        ? html`<${Empty} title="No plan yet"><p>It appears once the topology has been checked, and has no faults.</p><//>`
+        : isTrial
+          ? html`<${Trial} definition=${definition} sample=${tuples} onSample=${setTuples} />`
+          : html`<${PlanGraph} plan=${plan} definition=${definition} />`}
+    </section>`;
+}

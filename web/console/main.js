@@ -1,0 +1,77 @@
+import { render } from "preact";
+import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
+import { listJobs } from "./core/api.js";
+import { record } from "./core/history.js";
+import { useLive } from "./core/hooks.js";
+import { html } from "./core/html.js";
+import { hasStatus, token } from "./core/request.js";
+import { href, useRoute } from "./core/route.js";
+import { feedExample } from "./example/example.js";
+import { Empty, Failure, Loading } from "./ui/parts.js";
+import { JobView } from "./views/job.js";
+import { JobList } from "./views/jobs.js";
+import { NewJob } from "./views/new.js";
+import { TokenForm } from "./views/token.js";
+
+/** @param {AbortSignal} signal */
+async function watchJobs(signal) {
+  const jobs = await listJobs(signal);
+  record(jobs);
+  return jobs;
+}
+
+function Console() {
+  const { parts, params } = useRoute();
+  const page = parts.slice(0, 2).join("/");
+  const [changes, setChanges] = useState(0);
+  const refresh = () => setChanges((n) => n + 1);
+  const { data: jobs, error, fresh } = useLive(watchJobs, [page, changes], Date.now);
+  const main = useRef(/** @type {HTMLElement | null} */ (null));
+
+  useEffect(() => {
+    document.title = [...(parts.length > 1 ? parts.slice(1) : parts).toReversed(), "tine"].join(" · ");
+  }, [parts]);
+  useEffect(() => main.current?.focus({ preventScroll: true }), [page]);
+
+  return html`
+    <${TopBar} here=${parts[0] === "new" ? "New topology" : parts[1]} onSignOut=${refresh} />
+    <main class="stack" ref=${main} tabindex="-1">
+      ${hasStatus(error, 401, 403)
+        ? html`<${TokenForm} refusal=${error} onToken=${refresh} />`
+        : html`
+          <${Failure} error=${error}><b>${jobs ? "What is shown may be out of date. " : ""}Trying again…</b><//>
+          ${jobs ? html`<${Page} key=${page} ...${{ parts, params, jobs, fresh, refresh }} />` : !error && html`<${Loading} />`}`}
+    </main>`;
+}
+
+/** @param {{parts: string[], params: URLSearchParams, jobs: Listed[], fresh: boolean, refresh: () => void}} props */
+function Page({ parts: [section, name, tab, item], params, jobs, fresh, refresh }) {
+  const [crash] = useErrorBoundary((error) => reportError(error));
+  if (crash) return html`<${Failure} error=${crash}><b>The console could not show this page.</b><//>`;
+  if (section === "new") return html`<${NewJob} params=${params} />`;
+  if (!name) return html`<${JobList} jobs=${jobs} />`;
+  const listed = jobs.find((one) => one.name === name);
+  if (listed) return html`<${JobView} ...${{ listed, tab, item, params, refresh }} />`;
+  return fresh ? html`<${Empty} title="There is no job named ${name}"><a href=${href()}>See all jobs</a><//>` : html`<${Loading} />`;
+}
+
+/** @param {{here?: string, onSignOut: () => void}} props */
+function TopBar({ here, onSignOut }) {
+  function signOut() {
+    token.forget();
+    onSignOut();
+  }
+  return html`
+    <header class="top">
+      <nav class="grow" aria-label="Breadcrumbs">
+        <a class="brand" href=${href()}><img src="console/icon.svg" alt="" />tine</a>
+        <a href=${href()}>Jobs</a>
+        ${here && html`<span aria-current="page">${here}</span>`}
+      </nav>
+      <a href="docs">API reference</a>
+      ${token.get() && html`<button onClick=${signOut}>Forget token</button>`}
+    </header>`;
+}
+
+render(html`<${Console} />`, document.body);
+feedExample();

@@ -1,0 +1,95 @@
+import { readRows } from "../core/api.js";
+import { isNumeric } from "../core/format.js";
+import { useLive } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { textOf } from "../core/json.js";
+import { setParams } from "../core/route.js";
+import { Chart } from "../ui/chart.js";
+import { Card, Empty, Failure, Loading, Select } from "../ui/parts.js";
+import { Value } from "../ui/table.js";
+
+const [mostBars, mostPoints] = [15, 1000];
+
+/**
+ * What a value can be charted by: each field of the key, where the rows can be rolled up to it, and the whole key.
+ * @param {StateShape} shape
+ */
+function groupingsOf({ key, rolls_up }) {
+  const groupings = key.length > 1 && rolls_up ? [...key.map((field) => [field]), key] : [key];
+  return groupings.map((fields) => ({
+    fields,
+    label: fields.map(({ name }) => name).join(", "),
+    isTime: fields.length === 1 && fields[0].type === "timestamp",
+  }));
+}
+
+/**
+ * Charts a value over a time, or as bars for the keys where it is largest.
+ * @param {{path: string, shape: StateShape, params: URLSearchParams, version: number, batch: number}} props
+ */
+export function StateChart({ path, shape, params, version, batch }) {
+  const values = shape.values.filter(isNumeric).map(({ name }) => name);
+  const groupings = groupingsOf(shape);
+  if (!values.length || !shape.key.length) return null;
+  const value = values.find((name) => name === params.get("value")) ?? values[0];
+  const by = groupings.find(({ label }) => label === params.get("by")) ?? groupings.find(({ isTime }) => isTime) ?? groupings[0];
+  const keys = by.fields.map(({ name }) => name);
+  const query = {
+    where: params.get("where"),
+    rollup: keys.length < shape.key.length ? keys[0] : null,
+    order_by: `-${by.isTime ? keys[0] : value}`,
+    limit: by.isTime ? mostPoints : mostBars,
+  };
+  /** @param {string} label @param {string} param @param {string[]} names @param {string} chosen */
+  const choice = (label, param, names, chosen) =>
+    names.length > 1 && html`
+      <${Select} label=${label} value=${chosen} options=${names.map((name) => [name, name])}
+        onChange=${(/** @type {string} */ name) => setParams({ [param]: name })} />`;
+  const tools = [choice("Value", "value", values, value), choice("By", "by", groupings.map(({ label }) => label), by.label)];
+  return html`
+    <${Card} title="${value} by ${by.label}" tools=${tools}>
+      <${Drawing} key=${JSON.stringify([query, value, version])} ...${{ path, query, batch, keys, value }} as=${by.isTime ? Series : Bars} />
+    <//>`;
+}
+
+/** @typedef {{rows: Tuple[], keys: string[], value: string}} Drawn */
+
+/** @param {{path: string, query: import("../core/request.js").Query, batch: number, keys: string[], value: string, as: (props: Drawn) => Children}} props */
+function Drawing({ path, query, batch, keys, value, as }) {
+  const { data: page, error } = useLive((signal) => readRows(path, { query, signal }), [], () => batch);
+  // The table has the same filter, and says what is wrong with it.
+  if (!page) return error ? html`<div class="padded"><${Failure} error=${new Error(`There is no chart: ${error.message}`)} /></div>` : html`<${Loading} />`;
+  const rows = page.rows.filter((row) => row.get(value) !== null);
+  if (!rows.length) return html`<${Empty} title="Nothing to chart" />`;
+  return html`
+    <${as} rows=${rows} keys=${keys} value=${value} />
+    ${page.cursor && html`<footer class="muted">The ${as === Bars ? "largest" : "latest"} ${page.rows.length}</footer>`}`;
+}
+
+/** @param {Drawn} props */
+function Series({ rows, keys: [key], value }) {
+  const points = rows.filter((row) => row.get(key) !== null).toReversed();
+  const exact = points.map((row) => String(row.get(value)));
+  const times = points.map((row) => Date.parse(String(row.get(key))) / 1000);
+  return html`<${Chart} label="${value} over ${key}" height=${300} times=${times} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
+}
+
+/** @param {Drawn} props */
+function Bars({ rows, keys, value }) {
+  const numbers = rows.map((row) => Number(row.get(value)));
+  const least = Math.min(0, ...numbers);
+  const range = Math.max(0, ...numbers) - least || 1;
+  return html`
+    <ol class="bars">
+      ${rows.map((row, i) => {
+        const label = keys.map((key) => textOf(row.get(key) ?? null)).join(" · ");
+        const extent = { marginLeft: `${(100 * (Math.min(0, numbers[i]) - least)) / range}%`, width: `${(100 * Math.abs(numbers[i])) / range}%` };
+        return html`
+          <li>
+            <span class="label" title=${label}><${Value} value=${label} /></span>
+            <span><span class="bar" style=${extent} /></span>
+            <span class="number"><${Value} value=${row.get(value)} /></span>
+          </li>`;
+      })}
+    </ol>`;
+}

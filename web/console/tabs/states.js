@@ -1,0 +1,95 @@
+import { useEffect, useState } from "preact/hooks";
+import { pathOf, readRows } from "../core/api.js";
+import { count, isNumeric } from "../core/format.js";
+import { useAction, useLive } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { request } from "../core/request.js";
+import { href, setParams } from "../core/route.js";
+import { chosenOf } from "../ui/chosen.js";
+import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
+import { Table, usePages } from "../ui/table.js";
+import { StateChart } from "./state_chart.js";
+
+const limit = 50;
+
+/** @param {TabProps} props */
+export const States = (props) =>
+  chosenOf(props, {
+    tab: "states",
+    label: "States",
+    all: props.schema.states,
+    ifNone: html`A <code>persistent_aggregate</code> step keeps totals in one.`,
+    view: State,
+  });
+
+/** @param {TabProps & {shape: StateShape}} props */
+function State({ name, version, job, shape, params }) {
+  const path = pathOf(name, "states", shape.name);
+  const fields = [...shape.key, ...shape.values];
+  const where = params.get("where");
+  const order = params.get("order") ?? defaultOrder(shape);
+  const query = { where, order_by: order?.replace(/^\+/, "") };
+  const { cursor, pager } = usePages(JSON.stringify([query, version]), limit);
+  const read = (/** @type {AbortSignal} */ signal) => readRows(path, { query: { ...query, limit, cursor }, signal });
+  const { data: page, error } = useLive(read, [where, order, cursor, version], () => job.committed_batch_id);
+  const download = useAction();
+
+  /** @param {string} label @param {string} type */
+  const exporter = (label, type) => html`
+    <button disabled=${download.busy} onClick=${() => download.run(() => save(path, query, type, `${shape.name}.${label.toLowerCase()}`))}>
+      Export ${label}
+    </button>`;
+
+  if (page && !page.rows.length && !where && !cursor && !error) {
+    return html`<div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`;
+  }
+  return html`
+    <${Filter} where=${where ?? ""} shape=${shape} />
+    <${Failure} error=${error ?? download.error} />
+    ${!page && !error && html`<${Loading} />`}
+    ${page && html`
+      <div class="state ${error ? "stale" : ""}">
+        <${StateChart} path=${path} shape=${shape} params=${params} version=${version} batch=${page.batch_id} />
+        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}" tools=${[exporter("CSV", "text/csv"), exporter("NDJSON", "application/x-ndjson")]}>
+          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
+          ${!page.rows.length && html`<${Empty} title="No row matches" />`}
+          ${pager(page.rows.length, page.cursor)}
+        <//>
+      </div>`}`;
+}
+
+/**
+ * The newest rows first or, in a state without a time, the largest.
+ * @param {StateShape} shape
+ */
+function defaultOrder({ key, values }) {
+  const field = key.find(({ type }) => type === "timestamp") ?? values.find(isNumeric);
+  return field && `-${field.name}`;
+}
+
+/** @param {{where: string, shape: StateShape}} props */
+function Filter({ where, shape }) {
+  const [text, setText] = useState(where);
+  useEffect(() => setText(where), [where]);
+  const [word, number] = [shape.key.find(({ type }) => type === "text"), shape.values.find(isNumeric)];
+  const example = [word && `${word.name} like 'a%'`, number && `${number.name} > 100`].filter(Boolean).join(" and ");
+  return html`
+    <${Form} class="row filter" onSubmit=${() => setParams({ where: text.trim() })}>
+      <label class="inline grow">
+        Where<input class="grow code" type="search" spellcheck=${false} placeholder=${example} value=${text} onInput=${withText(setText)} />
+      </label>
+      <button>Filter</button>
+      ${where && html`<button type="button" onClick=${() => setParams({ where: "" })}>Clear</button>`}
+    <//>`;
+}
+
+/**
+ * Downloads every chosen row. A plain link could send neither the token nor the type.
+ * @param {string} path @param {import("../core/request.js").Query} query @param {string} type @param {string} fileName
+ */
+async function save(path, query, type, fileName) {
+  const response = await request(path, { query, headers: { Accept: type } });
+  const url = URL.createObjectURL(await response.blob());
+  Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
+  URL.revokeObjectURL(url);
+}

@@ -1,0 +1,21 @@
+import { DeadLetters } from "./dead_letters.js";
+import { Outputs } from "./outputs.js";
+import { Overview } from "./overview.js";
+import { Push } from "./push.js";
+import { Queries } from "./queries.js";
+import { States } from "./states.js";
+import { TopologyTab } from "./topology.js";
+
+/**
+ * The views of a job, in order. Each is at #/jobs/NAME/PATH.
+ * @type {{path: string, label: string, view: (props: TabProps) => Children}[]}
+ */
+export const tabs = [
+  { path: "overview", label: "Overview", view: Overview },
+  { path: "states", label: "States", view: States },
+  { path: "outputs", label: "Outputs", view: Outputs },
+  { path: "queries", label: "Queries", view: Queries },
+  { path: "dead-letters", label: "Dead letters", view: DeadLetters },
+  { path: "push", label: "Push", view: Push },
+  { path: "topology", label: "Topology", view: TopologyTab },
+];

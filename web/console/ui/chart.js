@@ -1,0 +1,115 @@
+import { useEffect, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import { roughly } from "../core/format.js";
+import { useWidth } from "../core/hooks.js";
+import { html } from "../core/html.js";
+
+/**
+ * @typedef {object} Line
+ * @property {string} label
+ * @property {(number | null)[]} values
+ * @property {string[]} [exact] What the legend shows, in place of the formatted values.
+ *
+ * @typedef {object} ChartProps
+ * @property {string} label
+ * @property {number[]} times In seconds since the epoch, rising.
+ * @property {Line[]} lines
+ * @property {number} height
+ * @property {(n: number) => string} [format]
+ * @property {number} [span] The fewest seconds to show, up to the last time.
+ * @property {number} [reach] The least value that the axis goes up to.
+ */
+
+const darkMode = matchMedia("(prefers-color-scheme: dark)");
+
+/** @param {string} name @param {string} alpha in hexadecimal */
+const colour = (name, alpha = "") => () => getComputedStyle(document.body).getPropertyValue(name) + alpha;
+
+/** @param {number} seconds */
+const utc = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ").slice(0, 19);
+
+/** @type {uPlot.Axis.Values} */
+const timeLabels = (_plot, ticks, _axis, _space, step) =>
+  ticks.map((tick) => {
+    const [date, time] = utc(tick).split(" ");
+    if (step < 60) return time;
+    return step >= 86400 || time === "00:00:00" ? date : time.slice(0, 5);
+  });
+
+/**
+ * Lines over time, which is UTC as in the states. The legend has the values under the pointer, or else the last ones.
+ * @param {ChartProps} props
+ */
+export function Chart(props) {
+  const { ref, width } = useWidth();
+  const plot = useRef(/** @type {uPlot | null} */ (null));
+  const latest = useRef(props);
+  latest.current = props;
+  /** @type {uPlot.AlignedData} */
+  const data = [props.times, ...props.lines.map(({ values }) => values)];
+
+  useEffect(() => {
+    if (!width || !ref.current) return;
+    const made = new uPlot(optionsOf(latest, width), data, ref.current);
+    const redraw = () => made.redraw();
+    plot.current = made;
+    darkMode.addEventListener("change", redraw);
+    document.fonts.ready.then(redraw);
+    return () => {
+      darkMode.removeEventListener("change", redraw);
+      made.destroy();
+    };
+  }, [width]);
+  useEffect(() => plot.current?.setData(data), [props.times]);
+  return html`<div class="chart" ref=${ref} role="img" aria-label=${props.label} style=${{ minHeight: `${props.height + 40}px` }} />`;
+}
+
+/**
+ * @param {{current: ChartProps}} latest
+ * @param {number} width
+ * @returns {uPlot.Options}
+ */
+function optionsOf(latest, width) {
+  const { height, lines, format = roughly, span = 60, reach = 0 } = latest.current;
+  const axis = { stroke: colour("--muted"), font: "11px Inter, sans-serif", ticks: { show: false } };
+  return {
+    width,
+    height,
+    padding: [8, 24, 0, 0],
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+    cursor: { y: false, drag: { x: false } },
+    scales: {
+      x: { range: (_plot, first, last) => [Math.min(first, last - span), last] },
+      y: { range: (_plot, least, most) => uPlot.rangeNum(Math.min(0, least), Math.max(reach, most), 0.1, true) },
+    },
+    axes: [
+      { ...axis, size: 26, space: 90, grid: { show: false }, values: timeLabels },
+      { ...axis, size: 54, grid: { stroke: colour("--line"), width: 1 }, values: (_plot, ticks) => ticks.map(format) },
+    ],
+    series: [
+      { label: "UTC", value: (_plot, time) => (time == null ? "" : utc(time)) },
+      ...lines.map(({ label }, i) => ({
+        label,
+        width: i ? 1.25 : 1.75,
+        dash: i ? [4, 3] : undefined,
+        stroke: colour(i ? "--second" : "--accent"),
+        fill: i ? undefined : colour("--accent", "1a"),
+        points: { show: () => latest.current.times.length < 2 },
+        /** @type {Exclude<uPlot.Series.Value, string>} */
+        value: (_plot, _value, _series, index) => {
+          const { values, exact } = latest.current.lines[i];
+          const value = values.at(index ?? -1);
+          return value == null ? "–" : (exact?.at(index ?? -1) ?? format(value));
+        },
+      })),
+    ],
+  };
+}
+
+/** @param {{values: (number | null)[]}} props */
+export function Sparkline({ values }) {
+  const shown = values.filter((value) => value !== null).slice(-60);
+  const top = Math.max(1, ...shown);
+  const points = shown.map((value, i) => `${(i * 120) / Math.max(1, shown.length - 1)},${22 - (20 * value) / top}`);
+  return html`<svg class="sparkline" viewBox="0 0 120 24" aria-hidden="true"><polyline points=${points.join(" ")} /></svg>`;
+}

@@ -1,0 +1,74 @@
+// The small pieces that views are made of.
+
+import { html } from "../core/html.js";
+import { faultsOf } from "../core/request.js";
+
+/** @param {{status: Job["status"]}} props */
+export const Status = ({ status }) => html`<span class="status ${status}">${status}</span>`;
+
+export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
+
+/** @param {{title: string, children?: Children}} props */
+export const Empty = ({ title, children }) => html`<div class="empty"><h3>${title}</h3>${children}</div>`;
+
+/** @param {{tone: "good" | "info" | "warning" | "bad", actions?: Children, children: Children}} props */
+export const Notice = ({ tone, actions, children }) => html`
+  <div class="notice ${tone}" role=${tone === "bad" ? "alert" : "status"}>
+    <div>${children}</div>
+    ${actions && html`<div class="row">${actions}</div>`}
+  </div>`;
+
+/** @param {{error?: Error, actions?: Children, children?: Children}} props */
+export const Failure = ({ error, actions, children }) =>
+  error && html`<${Notice} tone="bad" actions=${actions}>${children}${faultsOf(error).map(({ message }) => html`<p>${message}</p>`)}<//>`;
+
+/** @param {{title: Children, note?: Children, tools?: Children, children: Children}} props */
+export const Card = ({ title, note, tools, children }) => html`
+  <section class="card">
+    <header>
+      <h2>${title}</h2>
+      <span class="muted grow">${note}</span>
+      ${tools}
+    </header>
+    ${children}
+  </section>`;
+
+/**
+ * A choice among a few names, each of which is a link.
+ * @param {{label: string, names: string[], chosen: string, hrefOf: (name: string) => string}} props
+ */
+export const Switcher = ({ label, names, chosen, hrefOf }) => html`
+  <nav class="switcher" aria-label=${label}>
+    ${names.map((name) => html`<a href=${hrefOf(name)} aria-current=${name === chosen && "page"}>${name}</a>`)}
+  </nav>`;
+
+/** @param {{label: string, options: [value: string, text: string][], value: string, onChange: (value: string) => void}} props */
+export const Select = ({ label, options, value, onChange }) => html`
+  <label class="inline">
+    ${label}
+    <select value=${value} onChange=${(/** @type {EventOn<HTMLSelectElement>} */ event) => onChange(event.currentTarget.value)}>
+      ${options.map(([option, text]) => html`<option value=${option}>${text}</option>`)}
+    </select>
+  </label>`;
+
+/** @param {{label: string, checked: boolean, onChange: (checked: boolean) => void}} props */
+export const Checkbox = ({ label, checked, onChange }) => html`
+  <label class="inline">
+    <input type="checkbox" checked=${checked} onChange=${() => onChange(!checked)} />${label}
+  </label>`;
+
+/** @param {{onSubmit: (values: FormData) => void, class?: string, children: Children}} props */
+export function Form({ onSubmit, ...rest }) {
+  /** @param {EventOn<HTMLFormElement>} event */
+  function submit(event) {
+    event.preventDefault();
+    onSubmit(new FormData(event.currentTarget));
+  }
+  return html`<form ...${rest} onSubmit=${submit} />`;
+}
+
+/**
+ * Makes an input's handler of a function that takes its text.
+ * @param {(text: string) => void} take
+ */
+export const withText = (take) => (/** @type {EventOn<HTMLTextAreaElement>} */ event) => take(event.currentTarget.value);

@@ -1,0 +1,65 @@
+import { useState } from "preact/hooks";
+import { count } from "../core/format.js";
+import { html } from "../core/html.js";
+import { Digits, textOf } from "../core/json.js";
+
+/**
+ * A value with all of its digits. Those far behind the point are paler.
+ * @param {{value: Json | undefined}} props
+ */
+export function Value({ value }) {
+  if (value == null || value === "") return html`<span class="absent">${value === "" ? "empty" : "null"}</span>`;
+  if (!(value instanceof Digits)) return textOf(value);
+  const [, head = value.text, tail] = /^(-?\d+\.0*\d{2})(\d{3,})$/.exec(value.text) ?? [];
+  return html`${head}${tail && html`<span class="faint">${tail}</span>`}`;
+}
+
+/**
+ * A table of tuples. With `onOrder`, its headings sort: `order` is a field's name, after "+" or "-".
+ * @param {{label: string, rows: Tuple[], fields?: Field[], order?: string, onOrder?: (order: string) => void}} props
+ */
+export function Table({ label, rows, fields, order, onOrder }) {
+  const columns = (fields ?? [...(rows[0]?.keys() ?? [])].map((name) => ({ name, type: "" }))).map((field) => ({
+    ...field,
+    align: rows.some((row) => row.get(field.name) instanceof Digits) ? "number" : "",
+  }));
+
+  /** @param {Field & {align: string}} column */
+  function heading({ name, type, align }) {
+    const sorted = order === `+${name}` ? "ascending" : order === `-${name}` ? "descending" : undefined;
+    const descends = sorted ? sorted === "ascending" : align === "number";
+    const text = html`${name} <span class="type">${type}</span>`;
+    return html`
+      <th scope="col" class=${align} aria-sort=${sorted}>
+        ${onOrder ? html`<button onClick=${() => onOrder((descends ? "-" : "+") + name)}>${text}</button>` : text}
+      </th>`;
+  }
+
+  return html`
+    <div class="scroller" role="region" aria-label=${label} tabindex="0">
+      <table class="tuples">
+        <thead><tr>${columns.map(heading)}</tr></thead>
+        <tbody>
+          ${rows.map((row) => html`<tr>${columns.map(({ name, type, align }) => html`<td class=${align || type}><${Value} value=${row.get(name)} /></td>`)}</tr>`)}
+        </tbody>
+      </table>
+    </div>`;
+}
+
+/**
+ * Keeps the cursors that lead to a page, and goes back to the first when the scope changes.
+ * @param {string} scope
+ * @param {number} limit
+ */
+export function usePages(scope, limit) {
+  const [path, setPath] = useState({ scope, cursors: /** @type {string[]} */ ([]) });
+  const cursors = path.scope === scope ? path.cursors : [];
+  /** @param {number} shown @param {string | null} next */
+  const pager = (shown, next) => html`
+    <footer>
+      <span class="muted grow">${shown > 0 && `Rows ${count(cursors.length * limit + 1)} to ${count(cursors.length * limit + shown)}`}</span>
+      <button disabled=${!cursors.length} onClick=${() => setPath({ scope, cursors: cursors.slice(0, -1) })}>Previous</button>
+      <button disabled=${!next} onClick=${() => next && next !== cursors.at(-1) && setPath({ scope, cursors: [...cursors, next] })}>Next</button>
+    </footer>`;
+  return { cursor: cursors.at(-1), pager };
+}

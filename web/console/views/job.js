@@ -1,0 +1,64 @@
+import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
+import { count } from "../core/format.js";
+import { useAction, useLive } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { at } from "../core/json.js";
+import { go, href } from "../core/route.js";
+import { ExampleNotice } from "../example/example.js";
+import { tabs } from "../tabs/tabs.js";
+import { Confirm } from "../ui/confirm.js";
+import { Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
+
+/** @param {string} name @param {AbortSignal} signal */
+async function describe(name, signal) {
+  const [{ definition }, schema, plan] = await Promise.all([getTopology(name, signal), getSchema(name, signal), getPlan(name, signal)]);
+  return { definition, schema, plan };
+}
+
+/** @param {{listed: Listed, tab?: string, item?: string, params: URLSearchParams, refresh: () => void}} props */
+export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
+  const { name, version, job } = listed;
+  const { data: described, error } = useLive((signal) => describe(name, signal), [name, version]);
+  const action = useAction();
+  const view = tabs.find(({ path }) => path === tab)?.view;
+  /** @param {"pause" | "resume"} verb @param {string} label */
+  const control = (verb, label) => html`<button onClick=${() => action.run(() => controlJob(name, verb).then(refresh))}>${label}</button>`;
+
+  return html`
+    <header>
+      <div class="row">
+        <h1>${name}</h1>
+        <${Status} status=${job.status} />
+        <span class="muted grow">version ${version}</span>
+        ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
+        <${Confirm} label="Delete" question="Delete ${name}?" action=${() => deleteTopology(name).then(() => go())}>
+          Its states, outputs, dead letters and log are removed for good.
+        <//>
+      </div>
+      <p class="muted description">${at(described?.definition, "description")}</p>
+      <nav class="tabs" aria-label="Views of the job">
+        ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
+      </nav>
+    </header>
+    <${Failure} error=${action.error ?? error} />
+    <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
+    <${ExampleNotice} name=${name} />
+    ${!view && html`<${Empty} title="A job has no view named ${tab}" />`}
+    ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
+}
+
+/** @param {{name: string, job: Job, retry: Children, refresh: () => void}} props */
+function Trouble({ name, job: { error, rebuild, committed_batch_id }, retry, refresh }) {
+  const failed = committed_batch_id + 1;
+  const skip = html`
+    <${Confirm} label="Skip the batch" question="Skip batch ${failed}?" action=${() => controlJob(name, "skip", { batch_id: failed }).then(refresh)}>
+      Its tuples become dead letters and count in no state. The job goes on with the next batch.
+    <//>`;
+  return html`
+    ${error && html`<${Notice} tone="bad" actions=${[retry, skip]}><b>The job has stopped at batch ${failed}.</b><p>${error}</p><//>`}
+    ${rebuild?.error && html`<${Notice} tone="warning"><b>The last rebuild failed, and the old version goes on.</b><p>${rebuild.error}</p><//>`}
+    ${rebuild?.error === null && html`
+      <${Notice} tone="info">
+        The new version is being computed from the log, and has reached batch ${count(rebuild.committed_batch_id)} of ${count(committed_batch_id)}.
+      <//>`}`;
+}

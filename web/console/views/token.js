@@ -1,0 +1,20 @@
+import { html } from "../core/html.js";
+import { token } from "../core/request.js";
+import { Failure, Form } from "../ui/parts.js";
+
+/** @param {{refusal: Error, onToken: () => void}} props */
+export function TokenForm({ refusal, onToken }) {
+  /** @param {FormData} values */
+  function submit(values) {
+    token.set(String(values.get("token")).trim());
+    onToken();
+  }
+  return html`
+    <${Form} class="card padded stack gate" onSubmit=${submit}>
+      <h1>This server needs a token</h1>
+      <p class="muted">Use the server's <code>--token</code>, or one with the scope <code>read</code>. It is kept until this tab closes.</p>
+      ${token.get() && html`<${Failure} error=${refusal} />`}
+      <label class="field">Token<input name="token" type="password" required autofocus pattern="[ -~]+" autocomplete="current-password" /></label>
+      <button class="primary">Continue</button>
+    <//>`;
+}

@@ -1,0 +1,58 @@
+// The answers of the HTTP API, as the console holds them.
+
+/** JSON that has lost neither digits nor the order of keys. */
+type Json = null | boolean | string | import("./console/core/json.js").Digits | Json[] | Tuple;
+interface Tuple extends Map<string, Json> {}
+
+type Fault = { message: string; path?: string; line?: number; column?: number };
+
+type Job = {
+  status: "running" | "paused" | "rebuilding" | "failed";
+  accepted_batch_id: number;
+  committed_batch_id: number;
+  accepted_tuples: number;
+  committed_tuples: number;
+  lag: number;
+  node: string | null;
+  error: string | null;
+  rebuild?: { committed_batch_id: number; error: string | null };
+};
+type Listed = { name: string; version: number; job: Job };
+type Topology = { definition: Tuple; document: string; etag: string };
+
+type Field = { name: string; type: string; required?: boolean };
+type Shape = { name: string; fields: Field[] };
+type StateShape = { name: string; key: Field[]; values: Field[]; rolls_up: boolean };
+type Schema = { sources: Shape[]; states: StateShape[]; outputs: Shape[]; queries: Shape[] };
+
+type Stage = { id: number; parallelism: number; steps: string[] };
+type Edge = { from: number; to: number; grouping: string; key?: string[] };
+type Plan = { stages: Stage[]; edges: Edge[] };
+
+type StepCounts = { step: string; in: number; out: number; failed: number };
+type Commit = { committed_at: string; seconds: number; steps: StepCounts[] | null };
+
+type Item = { path: string; message: string };
+type Update = Record<"kept" | "added" | "dropped", Item[]> & {
+  action: "none" | "create" | "update" | "rebuild";
+  definition: Tuple;
+  warnings: Fault[];
+  etag: string;
+};
+
+type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; dead_letters?: number };
+type RowPage = { batch_id: number; rows: Tuple[]; cursor: string | null };
+type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string };
+type FeedPage = { items: FeedItem[]; cursor: string };
+type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: Tuple[] };
+
+/** What each tab of a job is given. `item` is the part of the URL after the tab's. */
+type TabProps = Listed & { schema: Schema; plan: Plan; definition: Tuple; item?: string; params: URLSearchParams };
+
+type Children = import("preact").ComponentChildren;
+type EventOn<Target, Kind extends Event = Event> = Kind & { currentTarget: Target };
+
+// The part of it that is used: the package has no types.
+declare module "d3-dsv" {
+  export function dsvFormat(separator: string): { parseRows(text: string): string[][] };
+}
