@@ -33,6 +33,7 @@ func (c client) newToken(description string) wire.Token {
 // whoMay has each route's scope. A new route fails the test until it is listed here.
 var whoMay = map[string]string{
 	"GET /":                          "public",
+	"GET /console/*":                 "public",
 	"GET /docs":                      "public",
 	"GET /docs/":                     "public",
 	"GET /docs/reference.js":         "public",
@@ -46,9 +47,11 @@ var whoMay = map[string]string{
 	"POST /v1/topologies/{topology}/sources":          "push",
 	"POST /v1/topologies/{topology}/sources/{source}": "push",
 
+	"GET /metrics":                                   "read",
 	"GET /v1/topologies":                             "read",
 	"GET /v1/topologies/{topology}":                  "read",
 	"GET /v1/topologies/{topology}/plan":             "read",
+	"GET /v1/topologies/{topology}/schema":           "read",
 	"GET /v1/topologies/{topology}/job":              "read",
 	"GET /v1/topologies/{topology}/commits":          "read",
 	"GET /v1/topologies/{topology}/states/{state}":   "read",
@@ -75,7 +78,7 @@ type bearer struct{ token, scope, topology string }
 
 // refusal returns the status that the bearer gets, or 0 if it is let in.
 func (b bearer) refusal(route, needs string) int {
-	inReach := b.topology == "" || route == "GET /v1/topologies" || b.topology == "wc" && strings.Contains(route, "{topology}")
+	inReach := b.topology == "" || route == "GET /v1/topologies" || route == "GET /metrics" || b.topology == "wc" && strings.Contains(route, "{topology}")
 	switch {
 	case needs == "public":
 		return 0

@@ -90,7 +90,7 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {
-		s.router.Use(otelhttp.NewMiddleware("tine"))
+		s.router.Use(otelhttp.NewMiddleware("tine", otelhttp.WithFilter(isWorthTracing)))
 	}
 	if config.Token == "" && !config.Insecure {
 		s.router.Use(s.localOnly)
@@ -116,6 +116,7 @@ func (s *server) addRoutes() {
 		{http.MethodPut, one, scopeAdmin, s.putTopology},
 		{http.MethodDelete, one, scopeAdmin, withoutParameters(s.deleteTopology)},
 		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
+		{http.MethodGet, one + "/schema", scopeRead, withoutParameters(s.getSchema)},
 		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},
 
 		{http.MethodGet, one + "/job", scopeRead, withoutParameters(s.getJob)},
@@ -142,6 +143,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, "/openapi.json", public, withoutParameters(getReference)},
 		{http.MethodGet, "/healthz", public, withoutParameters(getHealth)},
 		{http.MethodGet, "/readyz", public, withoutParameters(s.getReadiness)},
+		{http.MethodGet, "/metrics", readListed, withoutParameters(s.getMetrics)},
 	} {
 		s.router.Method(route.method, route.pattern, s.handle(s.guard(route.needs, route.handler)))
 	}

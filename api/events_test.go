@@ -25,6 +25,7 @@ func (c client) listen(path string, headers ...string) *eventStream {
 	if response.StatusCode != http.StatusOK || response.Header.Get("Content-Type") != "text/event-stream" {
 		c.Fatalf("%s: %s, %s", path, response.Status, response.Header.Get("Content-Type"))
 	}
+	c.checkAgainstReference(request, answer{t: c.T, request: path, status: response.StatusCode, header: response.Header})
 	return &eventStream{T: c.T, lines: bufio.NewScanner(response.Body)}
 }
 

@@ -24,6 +24,7 @@ import (
 //	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.OutputPage
 //	@Failure		404			{object}	wire.Problem	"No such topology or output"
+//	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
@@ -53,6 +54,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.DeadLetterPage
 //	@Failure		404			{object}	wire.Problem	"No such topology"
+//	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {

@@ -77,10 +77,22 @@ func TestCommitsCountEachStepsTuples(t *testing.T) {
 func TestACursorOlderThanWhatIsRetainedIsGone(t *testing.T) {
 	c := newClient(t, ratios+"retain: 1ms\n")
 	start := after(c.get(quotients + "?from_batch=next"))
-	c.post(pairs+"?wait=true", `{"a": 6, "b": 2}`).is(200)
-	c.eventually("the sweep", func() bool { return c.get(quotients+"?"+start).status != 200 })
-	c.get(quotients + "?" + start).isProblem(410)
+	c.post(pairs+"?wait=true", `{"a": 6, "b": 2} {"a": 1, "b": 0}`).is(200)
+	for _, swept := range []string{quotients + "?" + start, "/v1/topologies/ratios/dead-letters?from_batch=1"} {
+		c.eventually("the sweep", func() bool { return c.get(swept).status != 200 })
+		c.get(swept).isProblem(410)
+	}
 	c.get(quotients).has("items", "[]")
+}
+
+func TestABatchOlderThanTheHistoryIsGone(t *testing.T) {
+	c := newClient(t, strings.Replace(wordcount, "state: counts, values", "state: counts, history: 1ms, values", 1))
+	const first = "/v1/topologies/wc/states/counts?as_of=1"
+	c.eventually("the history to move on", func() bool {
+		c.post("/v1/topologies/wc/sources/sentences?wait=true", `{"sentence": "a"}`).is(200)
+		return c.get(first).status != 200
+	})
+	c.get(first).isProblem(410, "history")
 }
 
 func TestReturnSaysWhatItLeftOut(t *testing.T) {

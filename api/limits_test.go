@@ -60,11 +60,13 @@ func TestWhatAPushDecodesToIsLimited(t *testing.T) {
 }
 
 func TestAStalledBodyTimesOut(t *testing.T) {
-	c := clientOf(t, api.New(nil, api.Config{ClientTimeout: 10 * time.Millisecond}))
-	never, closer := io.Pipe()
-	defer closer.Close()
-	request := c.request(http.MethodPost, pairs, io.MultiReader(strings.NewReader(`{"a": `), never))
-	c.do(request).isProblem(408, "10ms", "--client-timeout")
+	c := newClientWith(t, jobs.Config{}, api.Config{Token: adminToken, ClientTimeout: 10 * time.Millisecond})
+	eachWith(t, 408, func(o operation) {
+		never, closer := io.Pipe()
+		defer closer.Close()
+		request := c.request(o.method, o.examplePath(), io.MultiReader(strings.NewReader(`{"a": `), never))
+		c.do(request).isProblem(408, "10ms", "--client-timeout")
+	})
 }
 
 func TestAWaitMayOutlastTheClientTimeout(t *testing.T) {

@@ -7,8 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log"
 	"log/slog"
-	"mime"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -16,19 +16,21 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/getkin/kin-openapi/openapi3"
-	"github.com/go-chi/chi/v5"
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/api"
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/jobs"
-	"github.com/tine-stream/tine/openapi"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+func TestMain(m *testing.M) {
+	pgtest.Main(m)
+	if err := checkEveryAnswerWasSeen(); err != nil {
+		log.Fatal(err)
+	}
+}
 
 const wordcount = `
 name: wc
@@ -75,8 +77,6 @@ streams:
       - output: out
       - persistent_aggregate: {state: total, values: {sum: sum(n)}}
 `
-
-var loadReference = sync.OnceValues(func() (*openapi3.T, error) { return openapi3.NewLoader().LoadFromData(openapi.Document) })
 
 // client talks to a server that has a database of its own. It checks every answer against the API reference.
 type client struct {
@@ -189,19 +189,8 @@ func (c client) do(request *http.Request) answer {
 		c.Fatal(err)
 	}
 	a := answer{c.T, request.Method + " " + request.URL.RequestURI(), response.StatusCode, response.Header, string(body)}
-	pattern := c.server.Config.Handler.(chi.Routes).Find(chi.NewRouteContext(), request.Method, request.URL.Path)
-	if path := reference(c.T).Paths.Value(pattern); path != nil && path.GetOperation(request.Method) != nil {
-		a.follows(path.GetOperation(request.Method).Responses)
-	}
+	c.checkAgainstReference(request, a)
 	return a
-}
-
-func reference(t *testing.T) *openapi3.T {
-	document, err := loadReference()
-	if err != nil {
-		t.Fatal(err)
-	}
-	return document
 }
 
 type answer struct {
@@ -213,22 +202,6 @@ type answer struct {
 }
 
 func (a answer) String() string { return fmt.Sprintf("%s: %d %.2000s", a.request, a.status, a.body) }
-
-func (a answer) follows(documented *openapi3.Responses) {
-	a.t.Helper()
-	if a.status == http.StatusNoContent {
-		return
-	}
-	mediaType, _, _ := mime.ParseMediaType(a.header.Get("Content-Type"))
-	content := cmp.Or(documented.Status(a.status), documented.Default()).Value.Content[mediaType]
-	if content == nil {
-		a.t.Errorf("%v\nthe reference has no such answer in %s", a, mediaType)
-	} else if mediaType == "application/json" || mediaType == wire.ProblemType {
-		if err := content.Schema.Value.VisitJSON(decode[any](a)); err != nil {
-			a.t.Errorf("%v\nthe reference disagrees: %v", a, err)
-		}
-	}
-}
 
 func decode[T any](a answer) (value T) {
 	a.t.Helper()

@@ -152,6 +152,18 @@ func (p *parameters) limit(otherwise int) int {
 	return limit
 }
 
+func (p *parameters) offset(name string) int {
+	value, given := p.one(name)
+	if !given {
+		return 0
+	}
+	offset, err := strconv.ParseUint(value, 10, strconv.IntSize-2)
+	if err != nil {
+		p.fail("%s must be a whole number from 0 up, not %q", name, value)
+	}
+	return int(offset)
+}
+
 func (p *parameters) batchID(name, value string) int64 {
 	id, err := strconv.ParseUint(value, 10, 64)
 	if err != nil || id > math.MaxInt64 {

@@ -24,14 +24,14 @@ import (
 //	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
 //	@Param			watermark			query		string			false	"Move the event-time windows to at least this time, at the batch's end"
+//	@Param			line_offset			query		int				false	"Added to the lines that errors and dead letters name, for a body that is part of a file"
+//	@Param			tuple_offset		query		int				false	"Added likewise to the places in a JSON array"
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
 //	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
 //	@Success		200					{object}	wire.Receipt	"Committed to state"
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		404					{object}	wire.Problem	"No such topology or source"
-//	@Failure		408					{object}	wire.Problem	"The body came too slowly"
-//	@Failure		413					{object}	wire.Problem	"The body is too large, after decompression"
 //	@Failure		415					{object}	wire.Problem	"The content type or encoding is not supported"
 //	@Failure		422					{object}	wire.Problem	"A tuple is invalid, or the key was used for another request"
 //	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
@@ -60,16 +60,23 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		404					{object}	wire.Problem	"No such topology"
 //	@Failure		422					{object}	wire.Problem	"A source is unknown, a tuple is invalid, or the key was used for another request"
+//	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources [post]
 func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
 	return s.push(w, r, "")
 }
 
 func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (err error) {
+	defer func() {
+		if err != nil {
+			s.manager.CountRefusal(r.PathValue("topology"))
+		}
+	}()
 	p := parametersOf(r)
 	request := jobs.PushRequest{
 		Topology: r.PathValue("topology"), Source: source, WriteOptions: writeOptions(r, &p),
 		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip", Watermark: p.timestamp("watermark"),
+		LineOffset: p.offset("line_offset"), TupleOffset: p.offset("tuple_offset"),
 	}
 	if err := p.finish(); err != nil {
 		return err

@@ -244,7 +244,7 @@ func TestATooLargePushIsAnsweredBeforeItEnds(t *testing.T) {
 }
 
 func TestAClientThatSendsBeforeItReadsGetsItsRefusal(t *testing.T) {
-	c := clientOf(t, api.New(nil, api.Config{MaxPushBytes: 1024}))
+	c := newClientWith(t, jobs.Config{}, api.Config{MaxPushBytes: 1024})
 	connection := must(net.Dial("tcp", c.server.Listener.Addr().String()))(t)
 	defer connection.Close()
 	request := c.request(http.MethodPost, pairs, bytes.NewReader(make([]byte, 32<<20)))
@@ -267,6 +267,7 @@ func TestABacklogRefusesPushesUntilItDrains(t *testing.T) {
 	const push = "/v1/topologies/gated/sources/s"
 	c.post(push, `{"n": 1}`).is(202)
 	c.post(push, `{"n": 10}`).hasHeader("Retry-After", "1").isProblem(429, "unprocessed")
+	c.post("/v1/topologies/gated/sources", `{"s": [{"n": 10}]}`).isProblem(429, "unprocessed")
 
 	open()
 	c.get("/v1/topologies/gated/states/total?after=1").is(200)

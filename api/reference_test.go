@@ -36,7 +36,7 @@ func operations(t *testing.T) map[string]operation {
 func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 	var served, documented []string
 	for _, route := range api.New(nil, api.Config{}).(chi.Routes).Routes() {
-		if isPage := route.Pattern == "/" || strings.HasPrefix(route.Pattern, "/docs"); !isPage {
+		if isPage := route.Pattern == "/" || route.Pattern == "/console/*" || strings.HasPrefix(route.Pattern, "/docs"); !isPage {
 			for method := range route.Handlers {
 				served = append(served, method+" "+route.Pattern)
 			}
@@ -80,17 +80,26 @@ func TestTheReferencesExamplesAreTrue(t *testing.T) {
 	}
 }
 
-func (o operation) try(c client, mediaType string) {
-	var body string
-	if o.RequestBody != nil {
-		example := o.RequestBody.Value.Content[mediaType].Example
-		var isText bool
-		if body, isText = example.(string); !isText {
-			text, _ := json.Marshal(example)
-			body = string(text)
-		}
+func (o operation) exampleBody(mediaType string) string {
+	if o.RequestBody == nil {
+		return ""
 	}
-	a := c.send(o.method, o.examplePath(), body, "Content-Type: "+mediaType)
+	example := o.RequestBody.Value.Content[mediaType].Example
+	if body, isText := example.(string); isText {
+		return body
+	}
+	body, _ := json.Marshal(example)
+	return string(body)
+}
+
+// send sends the example request, in JSON.
+func (o operation) send(c client, headers ...string) answer {
+	c.Helper()
+	return c.send(o.method, o.examplePath(), o.exampleBody("application/json"), headers...)
+}
+
+func (o operation) try(c client, mediaType string) {
+	a := c.send(o.method, o.examplePath(), o.exampleBody(mediaType), "Content-Type: "+mediaType)
 	if a.status >= 300 {
 		c.Fatalf("%s: %v", o.OperationID, a)
 	}

@@ -72,16 +72,17 @@ func TestSpansAreNamedByRoute(t *testing.T) {
 	t.Cleanup(func() { otel.SetTracerProvider(previous) })
 
 	for _, telemetry := range []bool{false, true} {
-		request := httptest.NewRequest(http.MethodPost, "http://localhost"+pairs+"?wait=never", nil)
+		request := httptest.NewRequest(http.MethodPost, "http://localhost/v1/topologies/wc/job/skip", nil)
 		api.New(nil, api.Config{Telemetry: telemetry}).ServeHTTP(httptest.NewRecorder(), request)
 	}
-	if ended := spans.Ended(); len(ended) != 1 || ended[0].Name() != "POST /v1/topologies/{topology}/sources/{source}" {
+	if ended := spans.Ended(); len(ended) != 1 || ended[0].Name() != "POST /v1/topologies/{topology}/job/skip" {
 		t.Errorf("got %+v", tracetest.SpanStubsFromReadOnlySpans(ended))
 	}
 }
 
 func TestWithoutPostgresTheAnswerIs503(t *testing.T) {
-	c := newClient(t, ratios)
+	c := newGuardedClient(t)
+	operations(t)["createTopology"].try(c, "application/yaml")
 	c.get("/readyz").equals(200, `{"status": "ok"}`)
 
 	database, err := pgx.ParseConfig(c.databaseURL)
@@ -102,14 +103,15 @@ func TestWithoutPostgresTheAnswerIs503(t *testing.T) {
 		}
 	}
 	c.get("/healthz").is(200)
-	for _, a := range []answer{c.get("/readyz"), c.post(pairs, "[]"), c.get(quotients), c.get("/v1/topologies")} {
-		a.hasHeader("Retry-After", "1").isProblem(503)
+	eachWith(t, 503, func(o operation) { o.send(c).hasHeader("Retry-After", "1").isProblem(503) })
+	if sums := scrape(c); sums["tine_postgres_up"] != 0 || sums[`tine_pushes_refused_total{topology="wordcount"}`] != 2 {
+		t.Errorf("got the metrics %v", sums)
 	}
 }
 
 func TestTheReferencePageNeedsNothingButTheServer(t *testing.T) {
 	c := clientOf(t, api.New(nil, api.Config{}))
-	c.get("/").is(302).hasHeader("Location", "/docs")
+	c.get("/docs/").is(302).hasHeader("Location", "/docs")
 	page := c.get("/docs").is(200).hasHeader("Content-Type", "text/html; charset=utf-8")
 	links := regexp.MustCompile(`(?:src|href)="(/[^"]*)"`).FindAllStringSubmatch(page.body, -1)
 	if len(links) == 0 || strings.Contains(page.body, "//") || !strings.HasPrefix(page.header.Get("Content-Security-Policy"), "default-src 'self'") {

@@ -31,7 +31,9 @@ import (
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.StatePage
 //	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The history no longer reaches back to as_of"
+//	@Failure		422			{object}	wire.Problem	"where fails on a row"
 //	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		404			{object}	wire.Problem	"No such topology or state"
 //	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the read passed its time limit"
@@ -96,6 +98,8 @@ func (s *server) readPage(w http.ResponseWriter, r *http.Request, request jobs.S
 //	@Param			Idempotency-Key	header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Success		202				{object}	wire.Receipt	"Durable, and not yet known to be processed"
 //	@Success		200				{object}	wire.Receipt	"The rows are gone"
+//	@Header			200,202			{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
+//	@Failure		422				{object}	wire.Problem	"The key was used for another request"
 //	@Failure		404				{object}	wire.Problem	"No such topology or state"
 //	@Router			/v1/topologies/{topology}/states/{state} [delete]
 func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {

@@ -28,6 +28,7 @@ type entry struct {
 	rejected  []engine.DeadLetter
 	batchSize int
 	watermark *int64
+	origin    *origin
 	pooled    *codec.Decoded // where sources came from, if they are to be returned
 
 	deletion deletion

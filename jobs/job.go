@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -43,8 +44,9 @@ type job struct {
 	peeks    *rate.Limiter
 	// arriving counts the pushes on this node that are not in the log yet.
 	arriving atomic.Int64
-	// cacheBytes is the size of the owner's caches, if it is on this node.
-	cacheBytes atomic.Int64
+	// cacheBytes is the size of the owner's caches, and watermark its engine's, if it is on this node.
+	cacheBytes, watermark atomic.Int64
+	tally                 *tally
 
 	// unswept counts the bytes that this node's commits have added to the log's processed part and to the feeds.
 	unswept  atomic.Int64
@@ -68,6 +70,7 @@ func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
 		manager: m, store: m.store, id: status.ID, name: status.Name, version: status.Version, generation: status.Generation,
 		logger: m.config.Logger.With("topology", status.Name), life: newSignal(m.running), plan: p,
 		progress: newProgress(), tail: tail{memory: &m.memory}, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
+		tally: &tally{since: time.Now()},
 	}
 	j.era, j.appender.job = status.Era, j
 	if planErr != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"sync/atomic"
@@ -46,11 +45,14 @@ type owner struct {
 	lastDeadLetter int64
 	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
 	untrimmable int64
+	// origins are the first sampled pushes among the pending batches.
+	origins []origin
 }
 
 func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
 	j, start := t.job, grant.Start
 	j.progress.resume(start.BatchID)
+	j.watermark.Store(engine.Never)
 	return &owner{
 		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j},
 		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
@@ -107,6 +109,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 	if err == nil && o.leaving.Err() == nil && o.replaces == nil {
 		err = o.tick(ctx, next != nil)
 	}
+	o.watermark.Store(o.engine.Watermark())
 	rows, bytes := o.engine.Pending()
 	now := time.Now()
 	if o.arriving.Load() > 0 {
@@ -153,6 +156,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 		o.pendingSince = o.lastRun
 	}
 	o.processed = next
+	o.noteOrigin(e)
 	return nil
 }
 
@@ -162,53 +166,6 @@ func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
 	defer o.running.Store(0)
 	o.manager.busy.ring()
 	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
-}
-
-func (o *owner) startCommit(ctx context.Context) {
-	rows, bytes := o.engine.Pending()
-	changes := o.engine.Take()
-	if o.replaces != nil {
-		changes.Chunks = nil // The serving version has delivered its own for these batches.
-	}
-	states := make([]store.Changes, len(changes.States))
-	for i, c := range changes.States {
-		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
-	}
-	chunks, added := make([]store.Chunk, len(changes.Chunks)), o.processed.Bytes-o.committed.Bytes
-	for i, c := range changes.Chunks {
-		chunks[i] = store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
-		added += int64(len(c.Data))
-		if c.Feed == engine.DeadLetterFeed {
-			o.lastDeadLetter = max(o.lastDeadLetter, c.BatchID)
-		}
-	}
-	step, cleanAfter := store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, o.lastDeadLetter
-	step.Work = store.Work{Tuples: o.processed.Tuples - o.committed.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps)}
-	flight := make(chan error, 1)
-	o.taken, o.flight = o.processed, flight
-	go func() {
-		store.Reach("commit.before")
-		err := o.timeouts.write(ctx, slowestWrite(rows, bytes), func(ctx context.Context) error { return o.store.Commit(ctx, step, states, chunks) })
-		if err == nil {
-			store.Reach("commit.after")
-			o.unswept.Add(added)
-			o.progress.commit(step.To.BatchID, cleanAfter) // clients need not wait for the batch that is running
-		}
-		flight <- err
-	}()
-}
-
-// land takes the outcome of the commit in flight.
-func (o *owner) land(outcome error) error {
-	o.flight = nil
-	if errors.Is(outcome, store.ErrRefused) {
-		return &batchError{batchRange: batchRange{o.committed.BatchID + 1, o.taken.BatchID}, cause: fmt.Errorf("batch %d: %w", o.taken.BatchID, outcome)}
-	}
-	if outcome == nil {
-		o.engine.Confirm()
-		o.committed, o.untrimmable = o.taken, 0
-	}
-	return outcome
 }
 
 func (o *owner) awaitNews(ctx context.Context, s situation) error {

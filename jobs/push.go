@@ -23,6 +23,8 @@ type PushRequest struct {
 	Charset string
 	// SkipInvalid turns invalid tuples into dead letters, instead of refusing the push.
 	SkipInvalid bool
+	// LineOffset and TupleOffset are as in codec.Options.
+	LineOffset, TupleOffset int
 	// Watermark, unless nil, moves the event-time windows of the batch's groups, in microseconds since 1970.
 	Watermark *int64
 	// Return names outputs whose new tuples the receipt should have. It implies Wait.
@@ -42,13 +44,18 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 				return nil, errorf(ErrBadParameter, "return: %s", err.Error())
 			}
 		}
-		receipt, err := j.appendPush(request)
+		receipt, err := j.appendPush(request, originOf(ctx))
 		if err != nil && j.version > 1 && request.IdempotencyKey != "" && isRefusal(err) {
 			receipt, err = j.repeatOrRefuse(ctx, request.key(answer{}), err)
 		}
 		if err != nil {
 			return nil, err
 		}
+		if !receipt.Replayed {
+			j.tally.accepted.Add(int64(receipt.Accepted))
+			j.tally.rejected.Add(int64(receipt.Rejected))
+		}
+		describePush(ctx, j.name, receipt)
 		request.Body = nil // A long wait must not keep it from the collector.
 		if request.Appended != nil {
 			request.Appended()
@@ -60,14 +67,14 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 	})
 }
 
-func (j *job) appendPush(request PushRequest) (*Receipt, error) {
+func (j *job) appendPush(request PushRequest, from *origin) (*Receipt, error) {
 	j.arriving.Add(1)
 	defer j.arriving.Add(-1)
 	decoded, sources, err := j.decode(request)
 	if err != nil {
 		return nil, err
 	}
-	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, pooled: decoded}
+	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, origin: from, pooled: decoded}
 	for _, invalid := range decoded.Rejected {
 		e.rejected = append(e.rejected, engine.DeadLetter{
 			Step: "sources." + invalid.Source, Code: engine.CodeInvalid, Error: invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
@@ -89,7 +96,7 @@ func (r PushRequest) key(counts answer) store.Key {
 func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, error) {
 	options := j.decodeOptions()
 	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
-	options.Reserve = request.Reserve
+	options.Reserve, options.LineOffset, options.TupleOffset = request.Reserve, request.LineOffset, request.TupleOffset
 	if request.Source == "" {
 		decoded, err := codec.DecodeSources(j.decoders, request.Body, options)
 		if err != nil {

@@ -22,11 +22,13 @@ import (
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	section = length in 4 bytes, content
 //
-// A pair's name is a source's, or rejectedName; after watermarkName come 8 bytes in place of a chunk. Numbers are big-endian.
+// A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes and originName an origin.
+// Numbers are big-endian.
 const (
 	recordFormat  = 1
 	rejectedName  = ""
 	watermarkName = "?watermark"
+	originName    = "?origin"
 )
 
 var (
@@ -61,8 +63,10 @@ func (e *entry) encode(p *plan.Plan) []byte {
 		}
 		dst = binary.BigEndian.AppendUint64(dst, uint64(e.batchSize))
 		if e.watermark != nil {
-			dst = appendSection(dst, func(dst []byte) []byte { return append(dst, watermarkName...) })
-			dst = appendSection(dst, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(*e.watermark)) })
+			dst = appendPair(dst, watermarkName, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(*e.watermark)) })
+		}
+		if e.origin != nil {
+			dst = appendPair(dst, originName, func(dst []byte) []byte { return append(dst, e.origin[:]...) })
 		}
 		for i, table := range e.sources {
 			if table != nil {
@@ -77,8 +81,11 @@ func (e *entry) encode(p *plan.Plan) []byte {
 }
 
 func appendTable(dst []byte, name string, schema column.Schema, table *column.Table) []byte {
-	dst = appendSection(dst, func(dst []byte) []byte { return append(dst, name...) })
-	return appendSection(dst, func(dst []byte) []byte { return codec.AppendChunk(dst, schema, table) })
+	return appendPair(dst, name, func(dst []byte) []byte { return codec.AppendChunk(dst, schema, table) })
+}
+
+func appendPair(dst []byte, name string, content func([]byte) []byte) []byte {
+	return appendSection(appendSection(dst, func(dst []byte) []byte { return append(dst, name...) }), content)
 }
 
 func encodeRecord(sections [][]byte) []byte {
@@ -149,6 +156,10 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 		}
 		if string(name) == watermarkName && len(chunk) == 8 {
 			e.watermark = new(int64(binary.BigEndian.Uint64(chunk)))
+			continue
+		}
+		if string(name) == originName && len(chunk) == len(origin{}) {
+			e.origin = new(origin(chunk))
 			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)

@@ -67,6 +67,9 @@ func (m *Manager) install(j *job) *job {
 			return other
 		}
 		other.life.end()
+		if other.id == j.id {
+			j.tally = other.tally
+		}
 	}
 	m.jobs[j.name] = j
 	return j

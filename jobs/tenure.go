@@ -71,6 +71,7 @@ func (t *tenure) run() {
 			delay = minRetryDelay
 		}
 		if err != nil && t.life.Err() == nil && !errors.Is(err, store.ErrFenced) {
+			t.tally.restarts.Add(1)
 			t.logger.Warn("the job will start again from its last commit", "error", err)
 			sleep(t.manager.closing, delay)
 			delay = min(2*delay, maxRetryDelay)

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -42,7 +41,8 @@ func TestBinary(t *testing.T) {
 		"says that its port is taken":                  saysThatItsPortIsTaken,
 		"keeps the password out of errors and logs":    keepsThePasswordOut,
 		"keeps tokens and users' lines out of its log": keepsItsLogClean,
-		"exports telemetry to an endpoint":             exportsTelemetry,
+		"links a commit to its pushes":                 linksACommitToItsPushes,
+		"obeys the telemetry variables":                obeysTheTelemetryVariables,
 		"applies its limits":                           appliesLimits,
 		"prints its version":                           printsItsVersion,
 	} {
@@ -173,36 +173,6 @@ func keepsItsLogClean(t *testing.T, tine apptest.Binary) {
 	}
 }
 
-func exportsTelemetry(t *testing.T, tine apptest.Binary) {
-	var mutex sync.Mutex
-	received := map[string]string{}
-	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		mutex.Lock()
-		defer mutex.Unlock()
-		received[r.URL.Path] += string(body)
-	}))
-	defer collector.Close()
-
-	tine.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.URL}
-	server := tine.Serve(t, "--database-url="+pgtest.Database(t))
-	server.PostTopology(t, wordcount)
-	server.Terminate(t)
-
-	mutex.Lock()
-	defer mutex.Unlock()
-	for path, words := range map[string][]string{
-		"/v1/traces":  {"/v1/topologies", "otelpgx"},
-		"/v1/metrics": {"http.server.request.duration"},
-	} {
-		for _, word := range words {
-			if !strings.Contains(received[path], word) {
-				t.Errorf("nothing sent to %s mentions %s", path, word)
-			}
-		}
-	}
-}
-
 func appliesLimits(t *testing.T, tine apptest.Binary) {
 	server := tine.Serve(t, "--database-url="+pgtest.Database(t), "--max-push-size=1KiB", "--max-tuple-size=100B")
 	server.PostTopology(t, wordcount)
@@ -212,7 +182,7 @@ func appliesLimits(t *testing.T, tine apptest.Binary) {
 }
 
 func printsItsVersion(t *testing.T, tine apptest.Binary) {
-	if output, err := tine.Command("version").Output(); err != nil || !strings.HasPrefix(string(output), "tine (devel) go1.") {
+	if output, err := tine.Command("version").Output(); err != nil || !strings.HasPrefix(string(output), "tine (unknown version) go1.") {
 		t.Errorf("got %q, %v", output, err)
 	}
 }

@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/getkin/kin-openapi/openapi3"
 	"sigs.k8s.io/yaml"
@@ -47,13 +45,13 @@ func complete(reference *openapi3.T) error {
 	for _, path := range reference.Paths.Map() {
 		for _, operation := range path.Operations() {
 			describeAccess(operation)
-			describeProblems(operation)
 			for _, parameter := range operation.Parameters {
 				parameter.Value.Example = file.ParameterExamples[parameter.Value.Name]
 			}
 			if err := additions[operation.OperationID].addTo(operation); err != nil {
 				return fmt.Errorf("operations.yaml: %s: %w", operation.OperationID, err)
 			}
+			describeProblems(operation)
 			delete(additions, operation.OperationID)
 		}
 	}
@@ -61,30 +59,6 @@ func complete(reference *openapi3.T) error {
 		return fmt.Errorf("operations.yaml: no handler has the @ID %v", slices.Sorted(maps.Keys(additions)))
 	}
 	return nil
-}
-
-// describeAccess spells out an operation's @x-scope. One that has none is public.
-func describeAccess(operation *openapi3.Operation) {
-	scope, guarded := operation.Extensions["x-scope"]
-	if !guarded {
-		return
-	}
-	operation.Security = openapi3.NewSecurityRequirements().With(openapi3.NewSecurityRequirement().Authenticate(tokenScheme))
-	operation.AddResponse(http.StatusUnauthorized, openapi3.NewResponse().WithDescription("The token is missing, wrong or revoked"))
-	if scope != "any" {
-		refusal := fmt.Sprintf("The token lacks the scope %s, or is bound to another topology", scope)
-		operation.AddResponse(http.StatusForbidden, openapi3.NewResponse().WithDescription(refusal))
-	}
-}
-
-func describeProblems(operation *openapi3.Operation) {
-	operation.Responses.Set("default", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("Any other error")})
-	for status, response := range operation.Responses.Map() {
-		if !strings.HasPrefix(status, "2") {
-			problem := openapi3.NewSchemaRef("#/components/schemas/Problem", nil)
-			response.Value.Content = openapi3.NewContentWithSchemaRef(problem, []string{problemType})
-		}
-	}
 }
 
 func (a addition) addTo(operation *openapi3.Operation) error {

@@ -38,6 +38,7 @@ func generate() ([]byte, error) {
 	if err := complete(reference); err != nil {
 		return nil, err
 	}
+	widenTypes(reference)
 	var document bytes.Buffer
 	encoder := json.NewEncoder(&document)
 	encoder.SetIndent("", "  ")

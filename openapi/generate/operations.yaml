@@ -9,6 +9,8 @@ parameterExamples:
   query: total
   output: changed
   order_by: -count,word
+  batch_id: "1"
+  id: "1"
 
 # By the @ID in a handler's comment.
 operations:
@@ -286,6 +288,16 @@ operations:
             ],
             "cursor": "opaque"
           }
+        text/event-stream: |
+          id: opaque
+          data: {"batch_id":1,"tuple":{"word":"the","count":2}}
+
+  readDeadLetters:
+    examples:
+      "200":
+        text/event-stream: |
+          id: opaque
+          data: {"batch_id":1,"step":"streams.ratios.steps[0]","code":"expression","error":"division by zero","tuple":{"a":1,"b":0}}
 
   createToken:
     requestBody:

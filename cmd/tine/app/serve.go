@@ -55,12 +55,16 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	defer listener.Close()
 	tuneCollector(s.jobs.Memory)
 
-	exporters, err := startTelemetry(ctx, logger)
+	otlp, err := readTelemetry(ctx, logger)
 	if err != nil {
 		return err
 	}
-	defer exporters.stop()
-	s.api.Telemetry = len(exporters) > 0
+	s.api.Telemetry = otlp.exports()
+	stopTraces, err := otlp.exportTraces(ctx)
+	if err != nil {
+		return err
+	}
+	defer stopTraces()
 
 	if s.jobs.DatabaseURL == "" {
 		postgres, startErr := startPostgres(ctx, s.postgres)
@@ -76,6 +80,12 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 		return err
 	}
 	defer manager.Close()
+
+	stopMetrics, err := otlp.exportMetrics(ctx, jobs.Metrics{Manager: manager})
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
 
 	server := newHTTPServer(api.New(manager, s.api), s.api.ClientTimeout, logger)
 	server.RegisterOnShutdown(manager.Drain)

@@ -1,0 +1,43 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Charge is a job that this node reports on.
+type Charge struct {
+	Status
+	// Backlog is the bytes of the batches that are not committed.
+	Backlog int64
+	// Waited is the age of the first of those batches, or 0.
+	Waited time.Duration `db:"-"`
+}
+
+// Charges returns the jobs that this node owns and, if it is the first of the live nodes, those that none owns.
+// So each job is one node's charge.
+func (s *Store) Charges(ctx context.Context) ([]Charge, error) {
+	charges, err := collect(ctx, s.control, pgx.RowToStructByPos[Charge], `
+		SELECT `+statusColumns+`, c.bytes - p.bytes FROM `+statusTables+`
+		WHERE coalesce(n.id, (SELECT min(id) FROM tine.live_nodes($1))) = $1`, s.node)
+	for i := 0; err == nil && i < len(charges); i++ {
+		if c := &charges[i]; c.Accepted > c.Committed {
+			c.Waited, err = s.ageOfBatch(ctx, c.ID, c.Committed+1)
+		}
+	}
+	return charges, err
+}
+
+// ageOfBatch returns 0 if the batch has just been swept, or its job deleted.
+func (s *Store) ageOfBatch(ctx context.Context, job JobID, batchID int64) (age time.Duration, err error) {
+	err = classify(s.lookups.QueryRow(ctx, `
+		SELECT greatest(now() - (SELECT accepted_at FROM `+job.table("log")+` WHERE last_id >= $1 ORDER BY last_id LIMIT 1), '0')`,
+		batchID).Scan(&age))
+	if errors.Is(err, ErrNoJob) {
+		return 0, nil
+	}
+	return age, err
+}
