@@ -20,6 +20,8 @@ import (
 type bench struct {
 	binary, databaseURL string
 	scale               float64
+	// environment is added to that of each server.
+	environment []string
 }
 
 type measurement struct {
@@ -33,7 +35,8 @@ func measurements() []measurement {
 		all = append(all, measurement{w.name, w.measure})
 	}
 	return append(all, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
-		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState})
+		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState},
+		measurement{"push", measurePush}, measurement{"telemetry", measureTelemetry})
 }
 
 func main() {

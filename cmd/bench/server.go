@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -32,7 +33,7 @@ func (b *bench) withServer(ctx context.Context, use func(*server) error, flags .
 		return err
 	}
 	cmd := exec.Command(b.binary, append([]string{"serve", "--listen", address, "--log-level", "warn"}, flags...)...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "TINE_DATABASE_URL="+b.databaseURL), os.Stderr
+	cmd.Env, cmd.Stderr = slices.Concat(os.Environ(), b.environment, []string{"TINE_DATABASE_URL=" + b.databaseURL}), os.Stderr
 	if err := cmd.Start(); err != nil {
 		return err
 	}
