@@ -23,6 +23,8 @@ import (
 // serverURL is set by Main. It starts the private Postgres on its first call, so tests that need none pay nothing.
 var serverURL func() (string, error)
 
+var lastingDrops []func() error
+
 // Main runs a package's tests, and then removes the Postgres that they used. Call it from TestMain.
 func Main(m *testing.M) {
 	stop := func() error { return nil }
@@ -47,7 +49,11 @@ func Main(m *testing.M) {
 		return server.URL(), nil
 	})
 	m.Run()
-	if err := stop(); err != nil {
+	var err error
+	for _, drop := range lastingDrops {
+		err = errors.Join(err, drop())
+	}
+	if err := errors.Join(err, stop()); err != nil {
 		log.Fatalf("pgtest: %v", err)
 	}
 }
@@ -55,28 +61,43 @@ func Main(m *testing.M) {
 // Database creates an empty UTF-8 database, which is dropped when the test ends, and returns its URL.
 func Database(tb testing.TB) string {
 	tb.Helper()
-	if serverURL == nil {
-		tb.Fatal("pgtest: TestMain must call pgtest.Main")
-	}
-	server, err := serverURL()
+	address, drop, err := create()
 	if err != nil {
 		tb.Fatalf("pgtest: %v", err)
 	}
-	address, err := url.Parse(server)
-	if err != nil || address.Scheme == "" {
-		tb.Fatal("pgtest: TINE_TEST_DATABASE_URL must be a postgres:// URL")
-	}
-	name := "tine_test_" + strings.ToLower(rand.Text())
-	if err := execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'"); err != nil {
-		tb.Fatalf("pgtest: %v", err)
-	}
 	tb.Cleanup(func() {
-		if err := execute(server, "DROP DATABASE "+name+" WITH (FORCE)"); err != nil {
+		if err := drop(); err != nil {
 			tb.Errorf("pgtest: %v", err)
 		}
 	})
+	return address
+}
+
+// LastingDatabase is Database for examples, which have no testing.TB. Main drops it.
+func LastingDatabase() (string, error) {
+	address, drop, err := create()
+	if err == nil {
+		lastingDrops = append(lastingDrops, drop)
+	}
+	return address, err
+}
+
+func create() (databaseURL string, drop func() error, err error) {
+	if serverURL == nil {
+		return "", nil, errors.New("TestMain must call pgtest.Main")
+	}
+	server, err := serverURL()
+	if err != nil {
+		return "", nil, err
+	}
+	address, err := url.Parse(server)
+	if err != nil || address.Scheme == "" {
+		return "", nil, errors.New("TINE_TEST_DATABASE_URL must be a postgres:// URL")
+	}
+	name := "tine_test_" + strings.ToLower(rand.Text())
 	address.Path = "/" + name
-	return address.String()
+	drop = func() error { return execute(server, "DROP DATABASE "+name+" WITH (FORCE)") }
+	return address.String(), drop, execute(server, "CREATE DATABASE "+name+" TEMPLATE template0 ENCODING 'UTF8'")
 }
 
 func execute(server, statement string) error {

@@ -1,0 +1,132 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tine-stream/tine/api/wire"
+)
+
+// Filter chooses rows of a state.
+type Filter struct {
+	// Equal has, for each field, the values that it may have. For null, or a field named like a parameter, use Where.
+	Equal url.Values
+	// Where is an expression that must be true.
+	Where string
+}
+
+func (f Filter) query() values { return values{}.all(f.Equal).text("where", f.Where) }
+
+// Freshness lets a read see a write.
+type Freshness struct {
+	// After is a batch that must be committed first. Past Timeout (by default 30s) the read fails with a 504.
+	After   int64
+	Timeout time.Duration
+}
+
+func (f Freshness) addTo(query values) values {
+	return query.number("after", f.After).timeout(f.Timeout)
+}
+
+// StateOptions says which rows of a state to read, and how.
+type StateOptions struct {
+	Filter
+	Freshness
+	// OrderBy has fields, each with a leading - if it descends.
+	OrderBy []string
+	// Rollup, unless nil, merges the rows down to these fields of the key. If it is empty, they become one row.
+	Rollup []string
+	// AsOf, unless nil, is the batch whose state to read. The state needs a history.
+	AsOf *int64
+	// Limit bounds a page, by default at 1,000 rows, or an export. Cursor is that of the page before.
+	Limit  int
+	Cursor string
+}
+
+func (o StateOptions) request(topology, state string) request {
+	query := o.addTo(o.query()).text("order_by", strings.Join(o.OrderBy, ",")).number("limit", int64(o.Limit)).text("cursor", o.Cursor)
+	if o.Rollup != nil {
+		query["rollup"] = []string{strings.Join(o.Rollup, ",")}
+	}
+	if o.AsOf != nil {
+		query.text("as_of", strconv.FormatInt(*o.AsOf, 10))
+	}
+	return request{method: http.MethodGet, path: pathOf(topology, "states", state), query: query}
+}
+
+// StatePage returns one page of a state.
+func (c *Client) StatePage(ctx context.Context, topology, state string, options StateOptions) (wire.StatePage, error) {
+	return call[wire.StatePage](ctx, c, options.request(topology, state))
+}
+
+// Rows yields the rows of page after page, and ends after an error. A later page may be as of a later batch;
+// for one snapshot, use Export.
+func (c *Client) Rows(ctx context.Context, topology, state string, options StateOptions) iter.Seq2[json.RawMessage, error] {
+	return paged(options.Cursor, func(cursor string) ([]json.RawMessage, *string, error) {
+		options := options
+		options.Cursor = cursor
+		page, err := c.StatePage(ctx, topology, state, options)
+		return page.Rows, page.Cursor, err
+	})
+}
+
+// paged yields the items of each page, until one has no next.
+func paged[T any](first string, read func(cursor string) (items []T, next *string, err error)) iter.Seq2[T, error] {
+	return func(yield func(T, error) bool) {
+		for cursor := &first; cursor != nil; {
+			items, next, err := read(*cursor)
+			if err != nil {
+				var none T
+				yield(none, err)
+				return
+			}
+			for _, item := range items {
+				if !yield(item, nil) {
+					return
+				}
+			}
+			cursor = next
+		}
+	}
+}
+
+// Export is the rows of a state as one batch left them. If it is cut short, reading it fails.
+type Export struct {
+	io.ReadCloser
+	BatchID int64
+}
+
+// Export streams every chosen row of a state from one snapshot, as CSV or NDJSON. The caller closes it.
+func (c *Client) Export(ctx context.Context, topology, state, contentType string, options StateOptions) (export Export, err error) {
+	r := options.request(topology, state)
+	r.header = values{}.text("Accept", contentType)
+	err = c.send(ctx, r, func(response *http.Response) error {
+		export.ReadCloser = response.Body
+		export.BatchID, _ = strconv.ParseInt(response.Header.Get(wire.BatchIDHeader), 10, 64) // 0 if a proxy has dropped it
+		return nil
+	})
+	return export, err
+}
+
+// Query runs a query. The arguments are a struct or a map, encoded by encoding/json, or url.Values with each as text.
+func (c *Client) Query(ctx context.Context, topology, query string, arguments any, freshness Freshness) (_ wire.QueryResult, err error) {
+	r := request{method: http.MethodGet, path: pathOf(topology, "queries", query), query: freshness.addTo(values{}), readOnly: true}
+	switch arguments := arguments.(type) {
+	case nil:
+	case url.Values:
+		r.query.all(arguments)
+	default:
+		r.method = http.MethodPost
+		if r.body, err = json.Marshal(arguments); err != nil {
+			return wire.QueryResult{}, err
+		}
+	}
+	return call[wire.QueryResult](ctx, c, r)
+}
