@@ -70,6 +70,12 @@ linters:
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/nearest$
             - github.com/tine-stream/tine/engine/operator$
+        split:
+          files: ["**/engine/codec/split/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/codec$
         expr-and-box:
           files: ["**/engine/{expr,box}/*.go", "!$test"]
           list-mode: lax

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tine-stream/tine/api/client"
+	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+const rebuildPoll = 100 * time.Millisecond
+
+type applier struct {
+	*session
+	options client.ApplyOptions
+	name    string
+	wait    bool
+
+	file     string
+	document []byte
+}
+
+func newApplyCommand() *cobra.Command {
+	a := &applier{}
+	cmd := remote(&cobra.Command{
+		Use:   "apply FILE",
+		Short: "Create a topology, or update it while it runs",
+		Long: `Create the topology in a YAML or JSON file and start its job, or update it between two batches.
+FILE may be - for standard input.
+
+An update lists the stored data that it keeps, adds and drops. One that would drop any is refused,
+unless it has --discard or --rebuild.`,
+		Example: `  tine apply wordcount.yaml
+  tine apply wordcount.yaml --dry-run    # only say what would happen
+  tine apply wordcount.yaml --rebuild    # fill a new value in from the log`,
+		Args: arguments(1, 1),
+	}, a.run, fileNames)
+	flags := cmd.Flags()
+	flags.StringVar(&a.name, "name", "", "the topology's `name`, if the file has none")
+	flags.BoolVar(&a.options.DryRun, "dry-run", false, "change nothing, and say what would happen")
+	flags.BoolVar(&a.options.Discard, "discard", false, "drop the stored data that the new version cannot keep")
+	flags.BoolVar(&a.options.Rebuild, "rebuild", false, "compute the new version from the retained log, while the old one serves")
+	flags.BoolVar(&a.wait, "wait", true, "wait until a rebuild is done")
+	flags.StringVar(&a.options.IfMatch, "if-match", "", "fail unless the topology still has this `ETag`, which tine status shows")
+	flags.BoolVar(&a.options.CreateOnly, "create-only", false, "fail if the topology exists")
+	flags.DurationVar(&a.options.Timeout, "timeout", 0, "how long the server waits for unprocessed batches, and for readers (default 30s)")
+	return cmd
+}
+
+func (a *applier) run(s *session, args []string) (err error) {
+	a.session, a.file = s, args[0]
+	if a.document, err = readDocument(s.cmd, a.file); err != nil {
+		return err
+	}
+	parsed, err := parseAnySize(a.document, a.name)
+	if refusal, ok := errors.AsType[*topology.Error](err); ok {
+		return refuseDocument(a, refusal.Faults)
+	} else if err != nil {
+		return err
+	}
+	if a.name = cmp.Or(a.name, parsed.Name.Text); a.name == "" {
+		return refuseDocument(a, parsed.Faults.Sorted())
+	}
+	update, err := s.client.Apply(s.ctx, a.name, a.document, a.options)
+	if refusal, ok := errors.AsType[*client.Error](err); ok && isAboutDocument(refusal) {
+		return refuseDocument(a, refusal.Errors)
+	} else if err != nil {
+		return err
+	}
+	printFaults(s.notes, "warning", a.file, a.document, update.Warnings)
+	if a.wait && !update.DryRun && update.Job.Status == "rebuilding" {
+		if err := a.awaitRebuild(&update); err != nil {
+			return err
+		}
+	}
+	return a.report(update)
+}
+
+func isAboutDocument(refusal *client.Error) bool {
+	return len(refusal.Errors) > 0 && (refusal.Status == http.StatusUnprocessableEntity || refusal.Errors[0].Line > 0)
+}
+
+func refuseDocument[F wire.Fault | topology.Fault](a *applier, faults []F) error {
+	err := fmt.Errorf("nothing was applied: the topology has %s", counted(len(faults), "fault"))
+	printFaults(a.notes, "error", a.file, a.document, faults)
+	if a.asJSON {
+		return errors.Join(err, printJSON(a.out, map[string]any{"errors": faults}))
+	}
+	return err
+}
+
+func (a *applier) awaitRebuild(update *client.Update) error {
+	line := newProgress(a.notes)
+	defer line.clear()
+	for update.Job.Status == "rebuilding" {
+		if rebuild := update.Job.Rebuild; rebuild != nil {
+			line.show("rebuilding: batch %d of %d", rebuild.CommittedBatchID, update.Job.AcceptedBatchID)
+		}
+		time.Sleep(rebuildPoll)
+		stored, err := a.client.Get(a.ctx, a.name)
+		if err != nil {
+			line.note("the rebuild goes on in the server; see tine status %s", a.name)
+			return err
+		}
+		update.Version, update.Definition, update.Job, update.ETag = stored.Version, stored.Definition, &stored.Job, stored.ETag
+	}
+	if rebuild := update.Job.Rebuild; rebuild != nil && rebuild.Error != nil {
+		return fmt.Errorf("the rebuild failed, and version %d still serves: %s", update.Version, *rebuild.Error)
+	}
+	return nil
+}
+
+func (a *applier) report(update client.Update) error {
+	if err := a.print(update, "%s", headline(update.Update)); err != nil {
+		return err
+	}
+	if !a.asJSON && update.Action != "none" {
+		labels := []string{"kept", "added", "rebuilt", "dropped"}
+		for i, items := range [][]wire.Item{update.Kept, update.Added, update.Rebuilt, update.Dropped} {
+			for _, item := range items {
+				say(a.out, "  %-7s  %s", labels[i], item.Message)
+			}
+		}
+	}
+	if update.Refusal != "" {
+		return errors.New(update.Refusal)
+	}
+	return nil
+}
+
+func headline(update wire.Update) string {
+	switch {
+	case update.Action == "none":
+		return fmt.Sprintf("%s is unchanged, at version %d", update.Name, update.Version)
+	case update.DryRun:
+		return fmt.Sprintf("would %s %s", update.Action, update.Name)
+	case update.Job.Status == "rebuilding":
+		return fmt.Sprintf("rebuilding %s, while version %d serves", update.Name, update.Version)
+	default:
+		done := map[string]string{"create": "created", "update": "updated", "rebuild": "rebuilt"}[update.Action]
+		return fmt.Sprintf("%s %s: version %d is %s", done, update.Name, update.Version, update.Job.Status)
+	}
+}

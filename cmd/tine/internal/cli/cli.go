@@ -1,0 +1,113 @@
+// Package cli has tine's commands, but for serve and version.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tine-stream/tine/api/client"
+)
+
+const defaultURL = "http://127.0.0.1:8080"
+
+// ClientCommands returns the commands that talk to a server.
+func ClientCommands() []*cobra.Command {
+	return []*cobra.Command{
+		newApplyCommand(), newListCommand(), newStatusCommand(),
+		newPushCommand(), newGetCommand(), newQueryCommand(), newTailCommand(), newDeadLettersCommand(),
+		newPauseCommand(), newResumeCommand(), newSkipCommand(), newRemoveCommand(),
+	}
+}
+
+// session is one run of a command that talks to a server.
+type session struct {
+	ctx        context.Context
+	cmd        *cobra.Command
+	out, notes io.Writer
+	url, token string
+	asJSON     bool
+	// client does not retry, until reconnect is called.
+	client *client.Client
+}
+
+// remote gives a command the flags that name a server, and has it run in a session. Each of its first arguments is
+// a name of one of these kinds, which the shell can complete.
+func remote(cmd *cobra.Command, run func(s *session, args []string) error, names ...nameKind) *cobra.Command {
+	s := &session{cmd: cmd}
+	cmd.Flags().StringVar(&s.url, "url", "", "the server's `URL` (default $TINE_URL, or "+defaultURL+")")
+	cmd.Flags().StringVar(&s.token, "token", "", "a `token`, if the server needs one (default $TINE_TOKEN)")
+	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON, for programs")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if err := s.open(); err != nil {
+			return err
+		}
+		return s.explain(run(s, args))
+	}
+	cmd.ValidArgsFunction = s.completer(names)
+	return cmd
+}
+
+func (s *session) open() (err error) {
+	s.ctx, s.out, s.notes = s.cmd.Context(), s.cmd.OutOrStdout(), s.cmd.ErrOrStderr()
+	s.url = strings.TrimRight(cmp.Or(s.url, os.Getenv("TINE_URL"), defaultURL), "/")
+	s.token = strings.TrimSpace(cmp.Or(s.token, os.Getenv("TINE_TOKEN")))
+	if !strings.Contains(s.url, "://") {
+		s.url = "http://" + s.url
+	}
+	s.client, err = client.New(s.url, client.Options{Token: s.token, RetryFor: -1})
+	return err
+}
+
+// reconnect replaces the client, which reports a missing server at once, by one that has these options.
+func (s *session) reconnect(options client.Options) (err error) {
+	options.Token = s.token
+	s.client, err = client.New(s.url, options)
+	return err
+}
+
+// print prints a value with --json, and otherwise a line for people.
+func (s *session) print(value any, format string, args ...any) error {
+	if s.asJSON {
+		return printJSON(s.out, value)
+	}
+	say(s.out, format, args...)
+	return nil
+}
+
+// inFlags turns the server's advice about its parameters and headers into advice about flags.
+var inFlags = strings.NewReplacer(
+	"?discard=true", "--discard", "?rebuild=true", "--rebuild", "from_batch=", "--from-batch ",
+	"send Content-Type: text/csv", "give --format csv", "name its charset in the content type", "give its --charset",
+	"send the content type application/json or text/csv", "give --format json or csv", "text/plain is", "--format text is",
+)
+
+// explain makes an error printable, and adds the next step where its cause does not say.
+func (s *session) explain(err error) error {
+	if err == nil {
+		return nil
+	}
+	message := inFlags.Replace(err.Error())
+	failed, unanswered := errors.AsType[*url.Error](err)
+	switch status := client.StatusOf(err); {
+	case errors.Is(err, context.Canceled) || s.ctx.Err() != nil:
+		message = "interrupted"
+	case unanswered:
+		message = fmt.Sprintf("no answer from %s (%v); start a server with tine serve, or give --url or TINE_URL", s.url, failed.Err)
+	case status == http.StatusUnauthorized && s.token == "":
+		message = "the server needs a token; give --token or TINE_TOKEN"
+	case status == http.StatusUnauthorized || status == http.StatusForbidden && s.token != "":
+		message += "; check --token or TINE_TOKEN"
+	case status == http.StatusNotFound && !strings.Contains(message, ";") && strings.Contains(message, "there is no topology"):
+		message += "; tine apply FILE creates one"
+	}
+	return errors.New(printable(message))
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/tine-stream/tine/api/client"
+	"github.com/tine-stream/tine/api/wire"
+)
+
+const pushFile, pushPipe = "push t s in.csv --piece-kib 1", "push t s --format csv --piece-kib 1"
+
+// rows is a CSV whose rows count up from 1, two lines each, below a title and a header.
+func rows(count int) string {
+	var text strings.Builder
+	text.WriteString("Report\r\nk;n\r\n")
+	for n := range count {
+		fmt.Fprintf(&text, "\"a\nb\";%d\r\n", n+1)
+	}
+	return text.String()
+}
+
+func (sh *shell) wantTotals(count, last int) {
+	sh.Helper()
+	sh.ok("get t totals --json --token "+adminToken, fmt.Sprintf(`"count":%d,"last":%d}]`, count, last))
+}
+
+// interrupted runs a command, whose third push is stored but never answered.
+func (sh *shell) interrupted(input, line string) {
+	ctx, interrupt := context.WithCancel(sh.Context())
+	defer interrupt()
+	var pushes atomic.Int64
+	sh.proxy.Store(new(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if pushes.Add(1) < 3 {
+			server.ServeHTTP(w, r)
+			return
+		}
+		server.ServeHTTP(httptest.NewRecorder(), r)
+		interrupt()
+		<-r.Context().Done()
+	}))
+	defer sh.proxy.Store(nil)
+	if err := execute(ctx, line, strings.NewReader(input), io.Discard, io.Discard); err == nil || err.Error() != "interrupted" {
+		sh.Fatalf("tine %s: got %v, want an interruption", line, err)
+	}
+}
+
+func TestAFileIsStoredOnceUnlessAskedAgain(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.csv", rows(1000))
+	sh.interrupted("", pushFile)
+	sh.ok(pushFile, "unfinished push", "skipped")
+	sh.wantTotals(1000, 1000)
+	sh.ok("push t s in.csv --on-error skip", "pushed 0 tuples", "skipped 1000 tuples, up to line 2002", "--again")
+	sh.interrupted("", pushFile+" --again")
+	sh.ok(pushFile + " --again")
+	sh.wantTotals(2000, 1000)
+	sh.ok(pushFile+" --again", "pushed 1000 tuples")
+	sh.ok("rm t")
+	sh.ok("apply t.yaml")
+	sh.ok(pushFile, "pushed 1000 tuples")
+}
+
+func TestEqualPiecesAllCountThoughAnswersAreLost(t *testing.T) {
+	sh := newShell(t)
+	var pushes atomic.Int64
+	sh.proxy.Store(new(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+		if pushes.Add(1)%4 == 1 {
+			server.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		server.ServeHTTP(w, r)
+	}))
+	sh.write("in.csv", "k,n"+strings.Repeat("\na,1", 2048))
+	sh.ok(pushFile+" --json", `"accepted":2048,"rejected":0,"skipped":0`)
+	sh.wantTotals(2048, 1)
+}
+
+func TestAFileIsKnownWithoutItsJournal(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.csv", rows(1000))
+	sh.interrupted("", pushFile)
+	t.Setenv("HOME", "")
+	sh.ok(pushFile, "no journal is kept", "skipped")
+	sh.wantTotals(1000, 1000)
+}
+
+func TestAFileMayBeMendedGrowOrBeReplaced(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.csv", strings.Replace(rows(1000), ";700\r", ";x\r", 1))
+	sh.fails(pushFile, `in.csv: line 1401, field "n"`, "are stored; mend")
+	sh.write("in.csv", rows(1000))
+	sh.ok(pushFile)
+	sh.wantTotals(1000, 1000)
+	sh.write("in.csv", rows(1003))
+	sh.ok(pushFile, "pushed 3 tuples", "skipped 1000 tuples")
+	sh.write("in.csv", strings.Replace(rows(1003), ";500\r", ";555\r", 1))
+	sh.fails(pushFile, "are not what was pushed", "--again")
+	sh.write("in.csv", "k,n\n\"a\nb\",7")
+	sh.ok(pushFile, "other content")
+	sh.wantTotals(1004, 7)
+}
+
+func TestDeadLettersNameTheLineInTheFile(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.csv", strings.Replace(rows(1000), ";700\r", ";x\r", 1))
+	sh.fails(pushFile)
+	sh.ok(pushFile+" --on-error skip", "and rejected 1", "tine dead-letters t")
+	sh.ok("dead-letters t --code invalid", `line 1401, field "n"`)
+	sh.wantTotals(999, 1000)
+}
+
+func TestAPipeIsNewUnlessItWasInterrupted(t *testing.T) {
+	sh := newShell(t)
+	sh.interrupted(rows(1000), pushPipe)
+	sh.run(true, rows(1000), "push t s - --format csv", "skipped")
+	sh.wantTotals(1000, 1000)
+	sh.run(true, rows(1000), pushPipe, "pushed 1000 tuples")
+	sh.wantTotals(2000, 1000)
+}
+
+func TestASlowPipeDeliversAndIsResumedWhereItWasCut(t *testing.T) {
+	sh := newShell(t)
+	ctx, interrupt := context.WithCancel(t.Context())
+	input, producer := io.Pipe()
+	defer producer.Close()
+	ended := make(chan error)
+	go func() { ended <- execute(ctx, "push t s", input, io.Discard, io.Discard) }()
+	const tuple = `{"k": "a", "n": %d}` + "\n"
+	for n := 1; n <= 2; n++ {
+		fmt.Fprintf(producer, tuple, n)
+		sh.ok(fmt.Sprint("get t totals --json --after ", n), fmt.Sprintf(`"count":%d`, n))
+	}
+	interrupt()
+	<-ended
+	sh.run(true, fmt.Sprintf(tuple+tuple+tuple, 1, 2, 3), "push t s", "pushed 1 tuple", "skipped 2 tuples")
+	sh.wantTotals(3, 3)
+}
+
+func TestATokenThatOnlyPushesIsEnough(t *testing.T) {
+	sh := newShell(t)
+	admin, _ := client.New(os.Getenv("TINE_URL"), client.Options{Token: adminToken})
+	token, err := admin.CreateToken(t.Context(), wire.TokenRequest{Name: "feeder", Scopes: []string{"push"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("TINE_TOKEN", token.Token)
+	sh.write("in.csv", strings.TrimPrefix(rows(1000), "Report"))
+	sh.interrupted("", pushFile)
+	sh.ok(pushFile, "committed through")
+	sh.wantTotals(1000, 1000)
+}

@@ -1,0 +1,148 @@
+package upload
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/tine-stream/tine/api/client"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/codec/split"
+)
+
+var contentTypes = map[codec.Format]string{codec.JSON: client.JSON, codec.CSV: client.CSV, codec.TSV: client.TSV, codec.Lines: client.Text}
+
+// part is a piece that is ready to be sent.
+type part struct {
+	push
+	index               int
+	firstLine, lastLine int
+	record              record
+	// recorded says that the record is from an earlier run.
+	recorded bool
+}
+
+func hashOf(values ...any) [sha256.Size]byte { return sha256.Sum256(fmt.Appendf(nil, "%#v", values)) }
+
+// begin opens the input's journal, and decides whether this run continues the earlier ones.
+func (r *run) begin() error {
+	first, err := r.splitter.Peek(1)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	opening := xxh3.Hash128(first.Text)
+	name := r.Path
+	if name == "" {
+		name = fmt.Sprintf("%x", opening.Bytes()) // Nothing else tells one pipe from another.
+	}
+	switch r.journal, err = openJournal(hashOf(r.URL, r.Topology, r.Source, contentTypes[r.Format], name)); {
+	case errors.Is(err, errJournalInUse) && r.Path != "":
+		return err
+	case errors.Is(err, errJournalInUse):
+		r.Note("another tine push has input that starts like this, so this one cannot be resumed if it is interrupted")
+	case err != nil:
+		r.Note("no journal is kept (%v), so a repeat is known only for an unchanged file, within 24 hours", err)
+	}
+	if r.journal.earlier == 0 {
+		return r.restart(opening)
+	}
+	return r.continueOrRestart(opening)
+}
+
+func (r *run) continueOrRestart(opening xxh3.Uint128) error {
+	j := &r.journal
+	first, err := j.record(0)
+	switch {
+	case err != nil:
+		return err
+	case r.jobLacks(first), r.Again && (j.Finished || !j.Again), j.Finished && r.Path == "":
+		return r.restart(opening)
+	case j.Finished && j.Opening != opening:
+		r.Note("the file has other content than at its push of %s, so all of it is pushed", first.time())
+		return r.restart(opening)
+	case !j.Finished:
+		r.Note("going on with the unfinished push of %s; what that stored is skipped", first.time())
+	}
+	return nil
+}
+
+func (r *run) restart(opening xxh3.Uint128) error {
+	salt := r.Path
+	if r.Path == "" || r.Again {
+		salt = rand.Text()
+	}
+	return r.journal.restart(header{Again: r.Again, Opening: opening, Salt: hashOf(r.Source, contentTypes[r.Format], salt)})
+}
+
+func (r record) time() string { return time.Unix(r.SentAt, 0).Format(time.DateTime) }
+
+// cutAll hands on each part. One is taken only when the one before is done with, so two bodies are enough.
+func (r *run) cutAll(ctx context.Context, parts chan<- part) error {
+	var bodies [2][]byte
+	var chain [sha256.Size]byte
+	for index := 0; ; index++ {
+		piece, earlier, err := r.cut(index)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		p := part{index: index, firstLine: piece.FirstLine(), lastLine: piece.LastLine(), record: earlier, recorded: earlier.Length > 0}
+		if !p.recorded {
+			p.record = record{Length: int64(len(piece.Text)), Sum: xxh3.Hash128(piece.Text)}
+		}
+		bodies[index%2] = piece.AppendBody(bodies[index%2][:0])
+		chain = sha256.Sum256(fmt.Appendf(nil, "%x %x %x", r.journal.Salt, chain, p.record.Sum.Bytes()))
+		p.body = bodies[index%2]
+		p.options = client.PushOptions{ContentType: contentTypes[r.Format], SkipInvalid: r.SkipInvalid}
+		p.options.IdempotencyKey = fmt.Sprintf("tine-push-%x", chain)
+		p.options.LineOffset, p.options.TupleOffset = piece.Offsets()
+		r.splitter.Advance(piece)
+		select {
+		case parts <- p:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// cut returns the next piece. If an earlier run has cut it, it is cut there again, and comes with its record.
+func (r *run) cut(index int) (split.Piece, record, error) {
+	if index >= r.journal.earlier {
+		piece, err := r.splitter.Peek(r.PieceBytes)
+		if err == nil && r.journal.Finished { // The file has grown, and that is no part of an earlier Again.
+			r.journal.Again, r.journal.Finished = false, false
+			err = r.journal.saveHeader()
+		}
+		return piece, record{}, err
+	}
+	earlier, err := r.journal.record(index)
+	piece := split.Piece{Early: true}
+	for err == nil && piece.Early {
+		piece, err = r.splitter.Peek(int(earlier.Length))
+	}
+	switch {
+	case err != nil || xxh3.Hash128(piece.Text) == earlier.Sum:
+		return piece, earlier, err
+	case index == 0 && r.Path == "":
+		r.Note("this input is not the same after all, so all of it is pushed")
+		if err := r.restart(r.journal.Opening); err != nil {
+			return piece, record{}, err
+		}
+		return r.cut(index)
+	default:
+		return piece, earlier, &DoubtError{fmt.Sprintf(
+			"lines %d to %d are not what was pushed of this input at %s", piece.FirstLine(), piece.LastLine(), earlier.time())}
+	}
+}
+
+// DoubtError stops an upload that could neither go on nor skip without the risk of counting twice or losing tuples.
+type DoubtError struct{ cause string }
+
+func (e *DoubtError) Error() string { return e.cause }
