@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tine-stream/tine/cmd/tine/internal/cli"
 	"github.com/tine-stream/tine/engine/operator"
 )
 
@@ -34,13 +35,35 @@ func Run(ctx context.Context, options Options, args []string) error {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 
+	root := newRootCommand(options)
+	root.SetArgs(args)
+	return root.ExecuteContext(ctx)
+}
+
+func newRootCommand(options Options) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "tine",
-		Short:         "Exactly-once stream processing on Postgres",
+		Use:   "tine",
+		Short: "Exactly-once stream processing on Postgres",
+		Example: `  tine serve                                     # then, in another terminal:
+  tine apply examples/wordcount.yaml
+  tine push wordcount sentences README.md --format text
+  tine get wordcount counts --order-by -count --limit 5`,
+		Version:       ownProvenance().String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newServeCommand(options), newVersionCommand())
-	root.SetArgs(args)
-	return root.ExecuteContext(ctx)
+	root.SetVersionTemplate("tine {{.Version}}\n")
+	addGroup(root, "Run a server:", newServeCommand(options))
+	addGroup(root, "Use a server:", cli.ClientCommands()...)
+	addGroup(root, "With no server:", cli.NewPlanCommand(options.Operators), cli.NewTestCommand(options.Operators), newVersionCommand())
+	return root
+}
+
+// addGroup adds commands that the help lists under one title.
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
 }

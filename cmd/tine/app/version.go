@@ -30,7 +30,7 @@ func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print the version",
-		Long:    "Print this program's version, as Go recorded it from git. It is unknown if the source was not in git.",
+		Long:    "Print this program's version, as Go recorded it from git. It is unknown if the source was not in git,\nor was built with -buildvcs=false.",
 		Example: "  tine version\n  tine version --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
