@@ -148,7 +148,7 @@ func (c *Comparison) inheritValues(from, to *State, path string) {
 		})
 	}
 	for _, v := range wanted {
-		c.Added = append(c.Added, item(v, "it starts out as of no tuples"))
+		c.Added = append(c.Added, item(v, "it covers only the tuples from now on"))
 	}
 	for _, v := range left {
 		if to.Fields().Find(v.name) < 0 {
