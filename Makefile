@@ -3,6 +3,7 @@
 PACKAGES ?= ./...
 DURATION ?= 20m
 SEED ?= 0
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The race detector needs cgo, and so a C compiler.
 RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(firstword $(shell go env CC)))),-race)
@@ -10,11 +11,15 @@ RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(
 # The fault tests that take long, or need another program or root.
 EXTENDED = cd cmd/tine/faults && go test -tags extended $(TESTFLAGS)
 
-.PHONY: build demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate
+.PHONY: build dist demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate test-browser typecheck vendor
 
 # Build bin/tine.
 build:
 	go build -o bin/tine ./cmd/tine
+
+# Build an archive in dist/ for each of PLATFORMS, and their checksums. It needs bash, tar and sha256sum.
+dist:
+	.ci/dist $(PLATFORMS)
 
 # Serve on a private Postgres, count some words, and keep serving.
 demo: build
@@ -24,6 +29,10 @@ demo: build
 # Run the tests, on a Postgres that they start themselves.
 test:
 	go test -timeout 30m $(RACE) $(TESTFLAGS) $(PACKAGES)
+
+# Test the console and the API reference in Chromium. It and curl must be on the PATH.
+test-browser:
+	go test -tags extended $(TESTFLAGS) ./cmd/tine/browser
 
 # Inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:
@@ -54,3 +63,14 @@ lint:
 # Rewrite the generated files, which are committed.
 generate:
 	go generate ./...
+
+# Type-check the console's JavaScript. It needs npm.
+typecheck: web/node_modules
+	cd web && npx tsc
+
+# Rewrite web/console/third_party, which is committed, from web/package-lock.json. It needs npm.
+vendor: web/node_modules
+	web/vendor.sh
+
+web/node_modules: web/package-lock.json
+	cd web && npm ci --ignore-scripts
