@@ -26,7 +26,7 @@ demo: build
 	go build -o bin/demo ./examples/demo
 	@exec bin/demo
 
-# Run the tests, on a Postgres that they start themselves.
+# Run the tests, on a Postgres that they start themselves. Those of the manual need curl.
 test:
 	go test -timeout 30m $(RACE) $(TESTFLAGS) $(PACKAGES)
 

@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -16,7 +17,7 @@ import (
 //
 //	LANGUAGE file=NAME  is saved under that name.
 //	diff file=NAME      is applied to that file.
-//	console             has commands after "$ ", each followed by all that it prints. "…" stands for any part of a line.
+//	console             has commands after "$ ", each followed by all that it prints.
 //	sh                  has commands for the root of the repository, which must succeed.
 var codeBlock = regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$")
 
@@ -56,9 +57,13 @@ func newReader(t *testing.T, tine apptest.Binary) *reader {
 	tine.Env = []string{"TINE_DATA_DIR=" + t.TempDir()}
 	server := tine.Serve(t)
 	r := &reader{T: t, dir: t.TempDir(), address: strings.TrimPrefix(server.URL, "http://")}
-	r.env = append(tine.Command().Env, "TINE_URL="+server.URL, "GOBIN="+t.TempDir(),
-		"PATH="+filepath.Dir(tine.Path)+":"+os.Getenv("PATH"),
-		"MAKEFLAGS=-n") // make test is what is running, and make demo has a test of its own.
+	tine.Env = []string{
+		"TINE_URL=" + server.URL,
+		"PATH=" + filepath.Dir(tine.Path) + ":" + os.Getenv("PATH"),
+		"GOBIN=" + t.TempDir(),
+		"MAKEFLAGS=-n", // make test is what is running, and make demo has a test of its own.
+	}
+	r.env = tine.Command().Env
 	if err := os.CopyFS(filepath.Join(r.dir, "examples"), os.DirFS("../examples")); err != nil {
 		t.Fatal(err)
 	}
@@ -103,9 +108,8 @@ func (r *reader) replay(session string) {
 	for _, exchange := range strings.Split("\n"+strings.ReplaceAll(session, "\\\n", ""), "\n$ ")[1:] {
 		command, shown, _ := strings.Cut(exchange, "\n")
 		shown = strings.TrimSpace(shown)
-		output, err := r.run(r.dir, command)
-		pattern := "^" + strings.ReplaceAll(regexp.QuoteMeta(shown), "…", ".*") + "$"
-		if !regexp.MustCompile(pattern).MatchString(output) {
+		output, err := r.run(r.dir, command, "XDG_CACHE_HOME="+r.dir) // tine push keeps journals there.
+		if output != shown {
 			r.Errorf("$ %s\n%s\n\nThe page shows:\n%s", command, output, shown)
 		}
 		if showsFailure := strings.Contains("\n"+shown, "\ntine: "); showsFailure != (err != nil) {
@@ -115,9 +119,9 @@ func (r *reader) replay(session string) {
 	}
 }
 
-func (r *reader) run(dir, command string) (string, error) {
+func (r *reader) run(dir, command string, env ...string) (string, error) {
 	cmd := exec.CommandContext(r.Context(), "sh", "-c", strings.ReplaceAll(command, "127.0.0.1:8080", r.address))
-	cmd.Dir, cmd.Env = dir, r.env
+	cmd.Dir, cmd.Env = dir, slices.Concat(r.env, env)
 	output, err := cmd.CombinedOutput()
 	return strings.TrimSpace(strings.ReplaceAll(string(output), r.address, "127.0.0.1:8080")), err
 }

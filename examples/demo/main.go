@@ -50,7 +50,7 @@ func run(ctx context.Context, out io.Writer, address, dataDir string) error {
 		return errors.Join(err, <-stopped)
 	}
 	fmt.Fprintf(out, "\nThe counts are kept in %s, so each run adds to them.\n", dataDir)
-	fmt.Fprintf(out, "Serving on %s, with the API reference at %[1]s/docs. Ctrl-C stops it.\n", d.url)
+	fmt.Fprintf(out, "Serving on %s: open it for the console, or /docs for the API. Ctrl-C stops it.\n", d.url)
 	return <-stopped
 }
 
