@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -104,11 +105,11 @@ func (v values) all(more url.Values) values {
 
 // pathOf is a topology's path, or one below it.
 func pathOf(topology string, below ...string) string {
-	path := "/v1/topologies/" + url.PathEscape(topology)
+	segments := []string{"/v1/topologies", url.PathEscape(topology)}
 	for _, segment := range below {
-		path += "/" + url.PathEscape(segment)
+		segments = append(segments, url.PathEscape(segment))
 	}
-	return path
+	return strings.Join(segments, "/")
 }
 
 // A consumer reads a successful answer, and closes its body or hands it on.
@@ -123,9 +124,7 @@ func (c *Client) attempt(ctx context.Context, r request, consume consumer) error
 		return err
 	}
 	sent.URL.RawQuery = url.Values(r.query).Encode()
-	for name, texts := range r.header {
-		sent.Header[name] = texts
-	}
+	maps.Copy(sent.Header, r.header)
 	if c.options.Token != "" {
 		sent.Header.Set("Authorization", "Bearer "+c.options.Token)
 	}

@@ -92,8 +92,8 @@ func printFeed[T any](s *session, f *feedReader, t *table, read func(client.Feed
 	for printed := 0; f.limit <= 0 || printed < f.limit; {
 		items, cursor, err := read(options)
 		switch {
-		case f.follow && s.ctx.Err() != nil: // That is how following ends.
-			return nil
+		case f.follow && s.ctx.Err() != nil:
+			return nil //nolint:nilerr // An interruption is how following ends.
 		case err != nil:
 			return err
 		case len(items) == 0 && !f.follow:

@@ -25,7 +25,11 @@ func (p *pusher) report(r upload.Result) error {
 		return err
 	}
 	if r.SkippedLine > 0 {
-		say(p.notes, "skipped %s, up to line %d, that an earlier push had stored; --again pushes them once more", counted(r.Skipped, "tuple"), r.SkippedLine)
+		skipped := counted(r.Skipped, "tuple")
+		if r.SkippedLine < r.StoredLine {
+			skipped += fmt.Sprintf(", up to line %d,", r.SkippedLine)
+		}
+		say(p.notes, "skipped %s that an earlier push had stored; --again pushes them once more", skipped)
 	}
 	if len(r.IgnoredFields) > 0 {
 		say(p.notes, "the source has no field for: %s", strings.Join(r.IgnoredFields, ", "))

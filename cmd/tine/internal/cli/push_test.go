@@ -58,7 +58,7 @@ func TestAFileIsStoredOnceUnlessAskedAgain(t *testing.T) {
 	sh.interrupted("", pushFile)
 	sh.ok(pushFile, "unfinished push", "skipped")
 	sh.wantTotals(1000, 1000)
-	sh.ok("push t s in.csv --on-error skip", "pushed 0 tuples", "skipped 1000 tuples, up to line 2002", "--again")
+	sh.ok("push t s in.csv --on-error skip", "pushed 0 tuples", "skipped 1000 tuples that", "--again")
 	sh.interrupted("", pushFile+" --again")
 	sh.ok(pushFile + " --again")
 	sh.wantTotals(2000, 1000)
@@ -100,7 +100,7 @@ func TestAFileMayBeMendedGrowOrBeReplaced(t *testing.T) {
 	sh.ok(pushFile)
 	sh.wantTotals(1000, 1000)
 	sh.write("in.csv", rows(1003))
-	sh.ok(pushFile, "pushed 3 tuples", "skipped 1000 tuples")
+	sh.ok(pushFile, "pushed 3 tuples", "skipped 1000 tuples, up to line 2002")
 	sh.write("in.csv", strings.Replace(rows(1003), ";500\r", ";555\r", 1))
 	sh.fails(pushFile, "are not what was pushed", "--again")
 	sh.write("in.csv", "k,n\n\"a\nb\",7")
@@ -139,7 +139,9 @@ func TestASlowPipeDeliversAndIsResumedWhereItWasCut(t *testing.T) {
 		sh.ok(fmt.Sprint("get t totals --json --after ", n), fmt.Sprintf(`"count":%d`, n))
 	}
 	interrupt()
-	<-ended
+	if err := <-ended; err == nil {
+		t.Fatal("the interrupted push succeeded")
+	}
 	sh.run(true, fmt.Sprintf(tuple+tuple+tuple, 1, 2, 3), "push t s", "pushed 1 tuple", "skipped 2 tuples")
 	sh.wantTotals(3, 3)
 }

@@ -72,6 +72,9 @@ func (r *run) deliver(ctx context.Context, p part) error {
 	receipt, err := r.push(ctx, &p.push)
 	switch status := client.StatusOf(err); {
 	case errors.Is(err, client.ErrKeyReused): // The key stands for the text, so only SkipInvalid can have differed.
+		if p.record.BatchID == 0 && r.Known != nil {
+			p.record.BatchID = r.Known.Job.AcceptedBatchID // It is in that batch at the latest.
+		}
 		r.skip(p)
 		return nil
 	case !p.recorded && (status == http.StatusUnprocessableEntity || status == http.StatusRequestEntityTooLarge):
