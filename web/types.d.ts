@@ -44,7 +44,7 @@ type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; d
 type RowPage = { batch_id: number; rows: Tuple[]; cursor: string | null };
 type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string };
 type FeedPage = { items: FeedItem[]; cursor: string };
-type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: Tuple[] };
+type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };
 
 /** What each tab of a job is given. `item` is the part of the URL after the tab's. */
 type TabProps = Listed & { schema: Schema; plan: Plan; definition: Tuple; item?: string; params: URLSearchParams };

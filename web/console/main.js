@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { useEffect, useErrorBoundary, useRef, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { listJobs } from "./core/api.js";
 import { record } from "./core/history.js";
 import { useLive } from "./core/hooks.js";
@@ -31,7 +31,10 @@ function Console() {
   useEffect(() => {
     document.title = [...(parts.length > 1 ? parts.slice(1) : parts).toReversed(), "tine"].join(" · ");
   }, [parts]);
-  useEffect(() => main.current?.focus({ preventScroll: true }), [page]);
+  useLayoutEffect(() => {
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [page]);
 
   return html`
     <${TopBar} here=${parts[0] === "new" ? "New topology" : parts[1]} onSignOut=${refresh} />

@@ -62,7 +62,12 @@ export async function dryRun(definition, push, signal) {
   const { plain, exact } = await call("dry-run", { method: "POST", body, signal });
   const answer = exact();
   const batch = at(answer, "batches", 0);
-  return { plan: plain.plan, states: at(answer, "states"), outputs: at(batch, "outputs") ?? new Map(), deadLetters: at(batch, "dead_letters") ?? [] };
+  return {
+    plan: plain.plan,
+    states: at(answer, "states"),
+    outputs: at(batch, "outputs") ?? new Map(),
+    deadLetters: withTuples(plain.batches[0]?.dead_letters ?? [], at(batch, "dead_letters")),
+  };
 }
 
 /** @param {string} name @param {string} source @param {Options} options @returns {Promise<Receipt>} */
@@ -77,7 +82,8 @@ export async function readRows(path, options) {
 /** @param {string} path of an output or the dead letters @param {Options} options @returns {Promise<FeedPage>} */
 export async function readFeed(path, options) {
   const { plain, exact } = await call(path, options);
-  /** @type {Tuple[]} */
-  const items = at(exact(), "items");
-  return { cursor: plain.cursor, items: items.map((item, i) => ({ ...plain.items[i], tuple: item.get("tuple") })) };
+  return { cursor: plain.cursor, items: withTuples(plain.items, at(exact(), "items")) };
 }
+
+/** @param {FeedItem[]} plain @param {Json} exact the same items @returns {FeedItem[]} */
+const withTuples = (plain, exact) => plain.map((item, i) => ({ ...item, tuple: at(exact, i, "tuple") }));

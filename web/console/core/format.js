@@ -18,5 +18,11 @@ export function size(bytes) {
   return `${(bytes / 1024 ** power).toFixed(power && 1)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
 }
 
+/**
+ * JSON has no order, and the API's order_by cannot name a field with a comma.
+ * @param {Field} field
+ */
+export const isSortable = ({ name, type }) => !type.startsWith("json") && !name.includes(",");
+
 /** @param {Field} field */
 export const isNumeric = (field) => ["int", "float", "decimal"].includes(field.type);

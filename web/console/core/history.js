@@ -21,6 +21,9 @@ export function record(jobs) {
   );
 }
 
+/** @param {string} name */
+export const forget = (name) => samples.delete(name);
+
 /**
  * A job's lag, and the tuples that it accepted and committed in a second.
  * @param {string} name

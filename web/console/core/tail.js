@@ -16,9 +16,10 @@ const [wanted, limit] = [100, 1000];
  */
 export async function tailOf(read, committed, known) {
   const next = known && (await read({ cursor: known.cursor, limit }).catch(ifSwept(() => undefined)));
-  const tail = known && next && next.items.length < limit ? { ...known, ...next, items: [...known.items, ...next.items] } : await search(read, committed);
+  const followsOn = known && next && next.items.length < limit;
+  const tail = followsOn ? { ...known, ...next, items: [...known.items, ...next.items] } : await search(read, committed);
   const items = tail.items.slice(-wanted);
-  return { items, cursor: tail.cursor, crowded: items[0]?.batch_id === tail.crowded ? tail.crowded : undefined };
+  return { items, cursor: tail.cursor, crowded: items.some(({ batch_id }) => batch_id === tail.crowded) ? tail.crowded : undefined };
 }
 
 /**
@@ -27,7 +28,8 @@ export async function tailOf(read, committed, known) {
  * @returns {Promise<Tail>}
  */
 async function search(read, committed) {
-  let [tooFew, tooMany, stride] = [committed + 1, 0, 1];
+  // The first step is to the batch after this one, since the job may have gone on.
+  let [tooFew, tooMany, stride] = [committed + 2, 0, 1];
   let few = await read({ from_batch: "next", limit });
   /** @type {FeedItem[]} */
   let many = [];
@@ -40,7 +42,7 @@ async function search(read, committed) {
   }
   if (!tooMany || few.items.length >= wanted) return few;
   const before = many.filter(({ batch_id }) => batch_id < (few.items[0]?.batch_id ?? Infinity));
-  return { ...few, items: [...before, ...few.items], crowded: before.length === limit ? before[0].batch_id : undefined };
+  return { ...few, items: [...before, ...few.items], crowded: before.length === limit ? before[limit - 1].batch_id : undefined };
 }
 
 /**

@@ -4,7 +4,8 @@ import { isNumeric } from "../core/format.js";
 
 /** @import { Inferred } from "../files/infer.js" */
 
-const keywords = /^(and|any|array|as|at|between|case|cast|distinct|else|end|false|filter|from|i?like|in|interval|is|not|null|or|then|timestamp|true|when|where)$/i;
+const keywords = `and any array as at between case cast distinct else end false filter from ilike in interval is
+  like not null or then timestamp true when where`.split(/\s+/);
 
 /**
  * Text as a YAML scalar, inside brackets too.
@@ -17,7 +18,7 @@ const scalar = (text) => (/^[a-z_][\w.]*$/i.test(text) && !/^(null|true|false)$/
  * @param {string} start @param {Field} field
  */
 function call(start, { name }) {
-  if (/^[a-z_]\w*$/i.test(name) && !keywords.test(name)) return `${start}${name})`;
+  if (/^[a-z_]\w*$/i.test(name) && !keywords.includes(name.toLowerCase())) return `${start}${name})`;
   return JSON.stringify(`${start}"${name.replaceAll('"', '""')}")`);
 }
 

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { putTopology } from "../core/api.js";
 import { plural } from "../core/format.js";
 import { useAction } from "../core/hooks.js";
@@ -32,23 +32,28 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
   const check = useCheck(name, text, etag);
   const { update, isValid } = check;
   const { busy, error, run } = useAction();
-  const [applied, setApplied] = useState("");
-  const isReady = isValid && !busy && applied !== text + etag && (edited || !etag);
+  const [applied, setApplied] = useState(/** @type {string | null} */ (null));
+  const isApplied = applied === text;
+  useLayoutEffect(() => setApplied(null), [text]);
+  const isReady = isValid && !busy && !isApplied && (edited || !etag);
   const loses = Boolean(update?.dropped.length);
 
   /** @param {{discard?: true, rebuild?: true}} query */
   async function put(query) {
     const done = await putTopology(name, text, etag, { query });
-    setApplied(text + done.etag);
+    setApplied(text);
     onApplied(done);
   }
   const apply = () => isReady && !loses && run(() => put({}));
-  const status = applied === text + etag ? "Applied" : edited && etag ? "Not applied yet" : "Valid";
+  const status = isApplied ? "Applied" : edited && etag ? "Valid, not applied" : "Valid";
   const obstacle = check.obstacle ?? error;
+  const conflict = etag
+    ? "Someone else has updated this topology. Copy your edits, and discard them to see theirs."
+    : `There is a job named ${name} already: choose another name.`;
 
   return html`
     ${hasStatus(obstacle, 412)
-      ? html`<${Notice} tone="warning">${etag ? "Someone else has updated this topology. Copy your changes, and discard them to see theirs." : `There is a job named ${name} already: choose another name.`}<//>`
+      ? html`<${Notice} tone="warning">${conflict}<//>`
       : html`<${Failure} error=${obstacle} />`}
     <div class="editor">
       <section class="card">
@@ -56,23 +61,16 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
           <span class="verdict grow ${isValid ? "good" : check.isFaulty ? "bad" : ""}" role="status">
             ${check.isFaulty ? plural(check.marks.length, "fault") : isValid ? status : check.fresh ? "Not checked" : "Checking…"}
           </span>
-          ${edited && html`<${Confirm} label="Discard" question="Discard your edits?" action=${async () => onReset()}>They have not been applied.<//>`}
+          ${edited && html`
+            <${Confirm} label="Discard" question="Discard your edits?" action=${async () => onReset()}>They have not been applied.<//>`}
           <button class="primary" disabled=${!isReady || loses} onClick=${apply}>${verb}</button>
         </header>
         <${Code} text=${text} marks=${check.marks} onText=${onText} onSubmit=${apply} />
       </section>
       <div class="stack ${check.isFaulty ? "stale" : ""}">
-        ${update?.action === "update" && applied !== text + etag && html`
-          <${Changes} update=${update}>
-            <footer>
-              <span class="muted grow">${loses ? "This update loses data. " : ""}A rebuild computes every state again from the retained log.</span>
-              <button disabled=${!isReady} onClick=${() => run(() => put({ rebuild: true }))}>Rebuild</button>
-              ${loses && html`
-                <${Confirm} label="Drop and apply" question="Drop this data?" disabled=${!isReady} action=${() => put({ discard: true })}>
-                  ${update.dropped.map(({ message }) => html`<p>${message}</p>`)}
-                <//>`}
-            </footer>
-          <//>`}
+        ${update?.action === "update" && !isApplied && html`
+          <${Changes} update=${update} disabled=${!isReady}
+            onRebuild=${() => run(() => put({ rebuild: true }))} onDiscard=${() => put({ discard: true })} />`}
         <${Preview} plan=${check.plan} definition=${update?.definition} sample=${sample} isTrial=${params.has("dry-run")} />
       </div>
     </div>`;
@@ -81,7 +79,7 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
 /** @param {{plan?: Plan, definition?: Tuple, sample?: string, isTrial: boolean}} props */
 function Preview({ plan, definition, sample = "", isTrial }) {
   const [tuples, setTuples] = useState(sample);
-  useEffect(() => setTuples(sample), [sample]);
+  useLayoutEffect(() => setTuples(sample), [sample]);
   return html`
     <section class="card">
       <header>

@@ -4,17 +4,19 @@ import { plural } from "../core/format.js";
 import { sleep, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at, stringify } from "../core/json.js";
-import { formatOfSample, sampleOf, tuplesOfJSON } from "../files/sample.js";
-import { Failure, Select, withText } from "../ui/parts.js";
+import { faultsOf } from "../core/request.js";
+import { tuplesOfCSV, tuplesOfJSON, tuplesOfLines } from "../files/sample.js";
+import { Letters } from "../ui/letters.js";
+import { Notice, Select, withText } from "../ui/parts.js";
 import { Table } from "../ui/table.js";
 
 const [mostRows, typingPause] = [20, 300];
 
 /** @param {string} text JSON, CSV or lines @param {string[]} fields the source's */
-async function tuplesOf(text, fields) {
+function tuplesOf(text, fields) {
   if (/^\s*[[{]/.test(text)) return tuplesOfJSON(text);
-  if (fields.length > 1 && formatOfSample(text) === "csv") return (await sampleOf(new File([text], "sample.csv"))).tuples;
-  return text.split("\n").filter(Boolean).map((line) => new Map([[fields[0], line]]));
+  if (fields.length > 1) return tuplesOfCSV(text);
+  return tuplesOfLines(text, fields[0]);
 }
 
 /**
@@ -32,7 +34,7 @@ export function Trial({ definition, sample, onSample }) {
   /** @param {AbortSignal} signal */
   async function run(signal) {
     await sleep(typingPause);
-    return sample.trim() ? dryRun(definition, new Map([[source, await tuplesOf(sample, fields)]]), signal) : undefined;
+    return sample.trim() ? dryRun(definition, new Map([[source, tuplesOf(sample, fields)]]), signal) : undefined;
   }
   const { data: result, error } = useLive(run, [definition, source, sample]);
 
@@ -44,13 +46,23 @@ export function Trial({ definition, sample, onSample }) {
         <textarea class="code" rows="6" wrap="off" spellcheck=${false} value=${sample} onInput=${withText(onSample)}
           placeholder=${stringify(new Map(fields.map((name) => [name, "…"])))} />
       </label>
-      <${Failure} error=${error} />
+      ${error && html`<${Notice} tone="bad">${faultsOf(error).slice(0, 3).map(explain)}<//>`}
     </div>
     ${result && !error && [
-      result.deadLetters.length > 0 && rowsOf("", "Dead letters", result.deadLetters),
+      result.deadLetters.length > 0 && html`
+        <section class="result">
+          <h3>${plural(result.deadLetters.length, "dead letter")}</h3>
+          <${Letters} letters=${result.deadLetters.slice(0, mostRows)} />
+        </section>`,
       [...result.states].map(([name, rows]) => rowsOf("State", name, rows)),
       [...result.outputs].map(([name, rows]) => rowsOf("Output", name, rows)),
     ]}`;
+}
+
+/** @param {Fault} fault */
+function explain({ path = "", message }) {
+  const [, index] = /^batches.*\[(\d+)\]$/.exec(path) ?? [];
+  return html`<p>${index && html`<b>Tuple ${Number(index) + 1}: </b>`}${message}</p>`;
 }
 
 /** @param {string} kind @param {string} name @param {Tuple[]} rows */

@@ -1,9 +1,9 @@
 import { createTopology, push } from "../core/api.js";
+import { forget } from "../core/history.js";
 import { rest, useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { hasStatus, isTransient } from "../core/request.js";
 import { go } from "../core/route.js";
-import { Notice } from "../ui/parts.js";
 import { requestsAt } from "./traffic.js";
 
 const job = "example";
@@ -25,7 +25,8 @@ export async function startExample() {
   const document = await (await fetch(new URL("topology.yaml", import.meta.url))).text();
   const created = await createTopology(document);
   pushedUntil = 0;
-  await catchUp(created.job.accepted_batch_id ? 1 : pastSeconds);
+  await catchUp(created.job.accepted_batch_id ? 1 : pastSeconds + (now() % 60));
+  forget(job); // That one burst would dwarf all else in the chart of throughput.
   sessionStorage.setItem(flag, "true");
   go("jobs", job, "states");
 }
@@ -40,11 +41,10 @@ export async function feedExample() {
 }
 
 /** @param {{name: string}} props */
-export function ExampleNotice({ name }) {
+export function ExampleSwitch({ name }) {
   const [, setPushing] = useKept(flag);
   if (name !== job || sessionStorage.getItem(flag) !== "true") return null;
   return html`
-    <${Notice} tone="info" actions=${html`<button onClick=${() => setPushing(false)}>Stop</button>`}>
-      This tab is pushing made-up requests to the job.
-    <//>`;
+    <span class="muted wide">This tab is pushing made-up requests.</span>
+    <button onClick=${() => setPushing(false)}>Stop pushing</button>`;
 }

@@ -15,9 +15,9 @@ const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
  */
 export function curlLine({ name, source, format, skip }, data) {
   return [
-    `curl ${quoted(urlOf(pathOf(name, "sources", source.name), { wait: true, on_error: skip ? "skip" : null }))}`,
+    `curl -H ${quoted(`Content-Type: ${formats[format].type}`)}`,
     ...(token.get() ? [`-H "Authorization: Bearer $TINE_TOKEN"`] : []),
-    `-H ${quoted(`Content-Type: ${formats[format].type}`)}`,
     typeof data === "string" ? `--data-raw ${quoted(data)}` : `--data-binary ${quoted(`@./${data.name}`)}`,
+    quoted(urlOf(pathOf(name, "sources", source.name), { wait: true, on_error: skip ? "skip" : null })),
   ].join(" \\\n  ");
 }

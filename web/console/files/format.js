@@ -15,7 +15,6 @@ export const formats = {
 export function formatByName({ name }) {
   if (/\.(nd|geo)?jsonl?$/i.test(name)) return "json";
   if (/\.[ct]sv$/i.test(name)) return "csv";
-  if (/\.(txt|md)$/i.test(name)) return "text";
 }
 
 /**
@@ -33,7 +32,10 @@ export function formatByText(text, mayBeText) {
  * The encoding that a byte-order mark names, or else UTF-8.
  * @param {Uint8Array} bytes
  */
-export const encodingOf = ([first, second]) => (first === 0xff && second === 0xfe ? "utf-16le" : first === 0xfe && second === 0xff ? "utf-16be" : "utf-8");
+export function encodingOf([first, second]) {
+  if (first === 0xff && second === 0xfe) return "utf-16le";
+  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
+}
 
 /** @param {Blob} blob */
 export const bytesOf = async (blob) => new Uint8Array(await blob.arrayBuffer());

@@ -13,17 +13,26 @@ const sampleBytes = 1 << 20;
 export async function sampleOf(file) {
   const text = await decode(file.slice(0, sampleBytes));
   const format = formatByName(file) ?? formatOfSample(text);
-  const lines = file.size > sampleBytes ? text.replace(/[\r\n][^\r\n]*$/, "") : text;
+  const isWhole = file.size <= sampleBytes;
   if (format === "json") {
-    const start = new Blob([file.size > sampleBytes ? `${text} ` : text]);
-    const { value } = await piecesOf(start, format, [], file.size > sampleBytes ? start.size - 1 : Infinity).next();
-    return { format, tuples: tuplesOfJSON(await value.body.text()) };
+    const { value } = await piecesOf(new Blob([text]), format, [], isWhole ? Infinity : sampleBytes / 4).next();
+    return { format, tuples: readableTuples(await value.body.text()) };
   }
-  return { format, tuples: format === "csv" ? tuplesOfCSV(lines) : lines.split(/[\r\n]+/).filter(Boolean).map((line) => new Map([["line", line]])) };
+  const lines = isWhole ? text : text.slice(0, Math.max(text.lastIndexOf("\n"), text.lastIndexOf("\r")));
+  return { format, tuples: format === "csv" ? tuplesOfCSV(lines) : tuplesOfLines(lines, "line") };
 }
 
-/** @param {string} text */
-export const formatOfSample = (text) => formatByText(text, tableOf(text).width < 2);
+/**
+ * Text is a table if nearly all of its lines have the same number of cells.
+ * @param {string} text
+ */
+function formatOfSample(text) {
+  const { width, share } = tableOf(text);
+  return formatByText(text, width < 2 || share < 0.8);
+}
+
+/** @param {string} text @param {string} field @returns {Tuple[]} */
+export const tuplesOfLines = (text, field) => text.split(/[\r\n]+/).filter(Boolean).map((line) => new Map([[field, line]]));
 
 /**
  * Reads an array of objects, or objects one after another.
@@ -32,9 +41,29 @@ export const formatOfSample = (text) => formatByText(text, tableOf(text).width <
  */
 export function tuplesOfJSON(text) {
   const separated = text.replace(/"[^"\\]*(?:\\.[^"\\]*)*"|\}(?=\s*\{)/g, (found) => (found === "}" ? "}," : found));
-  const values = /** @type {Json[]} */ (parse(`[${separated}]`)).flat();
-  if (!values.every((value) => value instanceof Map)) throw new Error("Each tuple must be a JSON object.");
-  return values;
+  try {
+    const values = /** @type {Json[]} */ (parse(`[${separated}]`)).flat();
+    if (values.every((value) => value instanceof Map)) return values;
+  } catch {
+    // The parser's message would quote the text as it was changed here.
+  }
+  throw new Error("The sample is not valid JSON: it must be objects, in an array or one after another.");
+}
+
+/**
+ * Passes over the malformed lines of NDJSON, which a push can skip.
+ * @param {string} text
+ */
+function readableTuples(text) {
+  const tryToRead = (/** @type {string} */ part) => {
+    try {
+      return tuplesOfJSON(part);
+    } catch {
+      return undefined;
+    }
+  };
+  const tuples = tryToRead(text) ?? text.split(/[\r\n]+(?=\{)/).flatMap((line) => tryToRead(line) ?? []);
+  return tuples.length ? tuples : tuplesOfJSON(text);
 }
 
 /**
@@ -45,13 +74,14 @@ function tableOf(text) {
   const tables = separators.map((separator) => {
     const rows = dsvFormat(separator).parseRows(text).filter((row) => row.some(Boolean));
     const width = rows.map((row) => row.length).sort((a, b) => a - b)[rows.length >> 1] ?? 0;
-    return { separator, width, rows: rows.filter((row) => row.length === width) };
+    const full = rows.filter((row) => row.length === width);
+    return { separator, width, rows: full, share: full.length / rows.length };
   });
   return tables.sort((a, b) => b.width - a.width)[0];
 }
 
 /** @param {string} text @returns {Tuple[]} */
-function tuplesOfCSV(text) {
+export function tuplesOfCSV(text) {
   const { separator, width, rows } = tableOf(text);
   const top = rows.findIndex((row) => row.filter(Boolean).length > width / 2);
   /** @param {string} cell */

@@ -121,10 +121,12 @@ function csvCutter(head, fields) {
 function headerOf(head, separator, fields) {
   let start = 0;
   for (const end of rowEnds(head, separator)) {
-    const [cells = []] = dsvFormat(separator).parseRows(new TextDecoder().decode(head.subarray(start, end)));
+    const row = new TextDecoder().decode(head.subarray(start, end));
+    const [cells = []] = dsvFormat(separator).parseRows(row);
     const names = cells.map((cell) => cell.trim().replace(/^"(.*)"$/, "$1").toLowerCase());
     const isNamed = (/** @type {Field} */ { name }) => names.includes(name.trim().toLowerCase());
-    if (fields.some(isNamed) && fields.every((field) => !field.required || isNamed(field))) return { end, separator, columns: cells.length };
+    const isHeader = fields.some(isNamed) && fields.every((field) => !field.required || isNamed(field));
+    if (isHeader) return { end, separator, columns: Math.min(cells.length, row.split(separator).length) };
     start = end;
   }
 }

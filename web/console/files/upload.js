@@ -1,6 +1,6 @@
 import { push } from "../core/api.js";
 import { sleep } from "../core/hooks.js";
-import { isTransient } from "../core/request.js";
+import { Problem, hasStatus, isTransient } from "../core/request.js";
 import { formats } from "./format.js";
 import { piecesOf } from "./split.js";
 
@@ -13,7 +13,11 @@ import { piecesOf } from "./split.js";
  * @property {boolean} skip Whether invalid tuples become dead letters.
  *
  * @typedef {Receipt & {bytes: number, waitingFor?: Error}} Progress
- * @typedef {{id: string, started: number, skipped: boolean[]}} Attempt `skipped` has, for each piece that is stored, how it was sent.
+ *
+ * @typedef {object} Attempt
+ * @property {string} id
+ * @property {number} started
+ * @property {boolean[]} skips The `skip` of each piece that is stored, or may be. A repeat must have the same.
  */
 
 /** Half of what a server takes by default. */
@@ -22,14 +26,20 @@ const keysLast = 24 * 3600 * 1000;
 const tries = 8;
 
 /** @param {Upload} upload */
-const keyOf = ({ name, source, file, format }) => JSON.stringify(["push", name, source.name, file.name, file.size, file.lastModified, format]);
+const keyOf = ({ name, source, file, format }) => JSON.stringify(["push 1", name, source.name, file.name, file.size, file.lastModified, format]);
 
 /**
  * The attempt at this upload that has not finished, in this page or an earlier one.
  * @param {Upload} upload
  * @returns {Attempt | null}
  */
-const unfinished = (upload) => JSON.parse(localStorage.getItem(keyOf(upload)) ?? "null");
+export const unfinished = (upload) => JSON.parse(localStorage.getItem(keyOf(upload)) ?? "null");
+
+/** @param {Upload} upload @param {Attempt | null} attempt */
+function remember(upload, attempt) {
+  if (attempt?.skips.length) localStorage.setItem(keyOf(upload), JSON.stringify(attempt));
+  else localStorage.removeItem(keyOf(upload));
+}
 
 /**
  * Pushes a file. Until that has succeeded, another call sends the same pieces with the same idempotency keys,
@@ -39,34 +49,40 @@ const unfinished = (upload) => JSON.parse(localStorage.getItem(keyOf(upload)) ??
  * @param {AbortSignal} signal
  */
 export async function pushFile(upload, report, signal) {
-  const attempt = unfinished(upload) ?? { id: crypto.getRandomValues(new BigUint64Array(2)).join("-"), started: Date.now(), skipped: [] };
-  const remember = () => localStorage.setItem(keyOf(upload), JSON.stringify(attempt));
-  const forget = () => localStorage.removeItem(keyOf(upload));
-  if (Date.now() - attempt.started > keysLast) {
-    forget();
-    throw new Error("A push of this file stopped more than a day ago, too long to go on with it. Pushing again counts the whole file anew.");
-  }
+  const attempt = unfinished(upload) ?? { id: crypto.getRandomValues(new BigUint64Array(2)).join("-"), started: Date.now(), skips: [] };
   /** @type {Progress} */
   let total = { bytes: 0, accepted: 0, rejected: 0, ignored_fields: [] };
   let index = 0;
   report(total);
+  if (Date.now() - attempt.started > keysLast) {
+    remember(upload, null);
+    throw new Error("A push of this file stopped more than a day ago, too long to go on with it. Pushing again counts the whole file anew.");
+  }
   for await (const { body, end, lineOffset } of piecesOf(upload.file, upload.format, upload.source.fields, pieceBytes)) {
-    const skip = attempt.skipped[index] ?? upload.skip;
+    let mayBeStored = index < attempt.skips.length;
     const query = {
-      on_error: skip ? "skip" : "fail",
+      on_error: (attempt.skips[index] ??= upload.skip) ? "skip" : "fail",
       line_offset: lineOffset,
       tuple_offset: total.accepted + total.rejected,
       ...(end === upload.file.size && { wait: true, timeout: "3s" }),
     };
-    const headers = { "Content-Type": formats[upload.format].type, "Idempotency-Key": `${attempt.id}-${index}` };
-    remember();
-    const send = () => push(upload.name, upload.source.name, { query, headers, body, signal });
-    const receipt = await insist(send, (waitingFor) => report({ ...total, waitingFor }));
-    attempt.skipped[index++] = skip;
-    remember();
-    report((total = add(total, receipt, end)));
+    const headers = { "Content-Type": formats[upload.format].type, "Idempotency-Key": `${attempt.id}-${index++}` };
+    /** @param {Error} waitingFor */
+    const onWait = (waitingFor) => {
+      mayBeStored = true;
+      report({ ...total, waitingFor });
+    };
+    remember(upload, attempt);
+    try {
+      total = add(total, await insist(() => push(upload.name, upload.source.name, { query, headers, body, signal }), onWait), end);
+    } catch (error) {
+      const isRefused = hasStatus(error, 422) || (error instanceof Problem && !mayBeStored);
+      if (isRefused) remember(upload, { ...attempt, skips: attempt.skips.slice(0, index - 1) });
+      throw error;
+    }
+    report(total);
   }
-  forget();
+  remember(upload, null);
 }
 
 /** @param {() => Promise<Receipt>} send @param {(cause: Error) => void} onWait */

@@ -13,7 +13,7 @@ const batchField = { name: "_batch_id", type: "" };
 export const Outputs = (props) =>
   chosenOf(props, {
     tab: "outputs",
-    label: "Outputs",
+    noun: "Output",
     all: props.schema.outputs,
     ifNone: html`An <code>output</code> step appends the tuples that reach it to a durable feed.`,
     view: Output,

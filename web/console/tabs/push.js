@@ -1,13 +1,12 @@
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { count, plural, size } from "../core/format.js";
-import { useAction } from "../core/hooks.js";
+import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Digits, stringify } from "../core/json.js";
-import { hasStatus } from "../core/request.js";
 import { href } from "../core/route.js";
 import { curlLine } from "../files/curl.js";
-import { formatByName, formatByText, formats } from "../files/format.js";
-import { pieceBytes, pushFile } from "../files/upload.js";
+import { decode, formatByName, formatByText, formats } from "../files/format.js";
+import { pieceBytes, pushFile, unfinished } from "../files/upload.js";
 import { chosenOf } from "../ui/chosen.js";
 import { Drop, handover } from "../ui/drop.js";
 import { Card, Checkbox, Failure, Notice, Select, withText } from "../ui/parts.js";
@@ -16,7 +15,7 @@ import { Card, Checkbox, Failure, Notice, Select, withText } from "../ui/parts.j
 /** @import { Progress, Upload } from "../files/upload.js" */
 
 /** @param {TabProps} props */
-export const Push = (props) => chosenOf(props, { tab: "push", label: "Sources", all: props.schema.sources, view: Source });
+export const Push = (props) => chosenOf(props, { tab: "push", noun: "Source", all: props.schema.sources, view: Source });
 
 /** @param {Shape} source */
 function exampleOf({ fields }) {
@@ -32,21 +31,25 @@ function Source({ name, schema, shape: source }) {
   const [skip, setSkip] = useState(false);
   const file = useMemo(() => (typeof data === "string" ? new File([data], "") : data), [data]);
   const text = typeof data === "string" ? data : "";
-  const format = chosenFormat ?? formatByName(file) ?? (file.size ? formatByText(text, source.fields.length === 1) : "json");
+  const { data: head } = useLive(() => decode(file.slice(0, 1024)), [file]);
+  const format = chosenFormat ?? formatByName(file) ?? (head ? formatByText(head, source.fields.length === 1) : "json");
   const upload = { name, source, file, format, skip };
 
   return html`
     <div class="halves">
       <div class="card padded stack">
         <${Drop} onFile=${setData}>
-          ${file.name ? html`<b>${file.name}</b><span>${size(file.size)}</span>` : html`<b>Drop a file, or choose one</b><span>JSON, NDJSON, CSV or text, of any size</span>`}
+          <b>${file.name || "Drop a file, or choose one"}</b>
+          <span>${file.name ? size(file.size) : "JSON, NDJSON, CSV or text, of any size"}</span>
         <//>
         <label class="field">
           Or paste tuples
-          <textarea class="code" rows=${file.name ? 2 : 8} spellcheck=${false} placeholder=${exampleOf(source)} value=${text} onInput=${withText(setData)} />
+          <textarea class="code" rows=${file.name ? 2 : 8} spellcheck=${false}
+            placeholder=${exampleOf(source)} value=${text} onInput=${withText(setData)} />
         </label>
         <div class="row spaced">
-          <${Select} label="Format" value=${format} options=${Object.entries(formats).map(([key, { label }]) => [key, label])} onChange=${setFormat} />
+          <${Select} label="Format" value=${format}
+            options=${Object.entries(formats).map(([key, { label }]) => [key, label])} onChange=${setFormat} />
           <${Checkbox} label="Skip invalid tuples" checked=${skip} onChange=${setSkip} />
         </div>
         <${Sender} key=${file} upload=${upload} results=${schema.states.length ? "states" : "outputs"} />
@@ -54,11 +57,13 @@ function Source({ name, schema, shape: source }) {
       <div class="stack">
         <${Card} title="Fields of ${source.name}">
           <dl class="fields">
-            ${source.fields.map((field) => html`<dt>${field.name}</dt><dd>${field.type}${!field.required && html`<span class="faint">, optional</span>`}</dd>`)}
+            ${source.fields.map((field) => html`
+              <dt>${field.name}</dt><dd>${field.type}${!field.required && html`<span class="faint">, optional</span>`}</dd>`)}
           </dl>
         <//>
         <${Command} line=${curlLine(upload, data || exampleOf(source))}>
-          ${file.size > 2 * pieceBytes && html`<footer class="muted"><p>A file this large is too much for one request: use <code>tine push</code>.</p></footer>`}
+          ${file.size > 2 * pieceBytes && html`
+            <footer class="muted"><p>A file this large is too much for one request: use <code>tine push</code>.</p></footer>`}
         <//>
       </div>
     </div>`;
@@ -80,24 +85,25 @@ function Sender({ upload, results }) {
       <button class=${isDone ? "" : "primary"} disabled=${busy || !upload.file.size} onClick=${start}>${isDone ? "Push again" : "Push"}</button>
       ${busy && html`
         <progress class="grow" aria-label="Bytes pushed" max=${upload.file.size} value=${progress?.bytes ?? 0} />
-        <span class="muted" role="status">${progress?.waitingFor ? `${progress.waitingFor.message} Trying again…` : plural(progress?.accepted ?? 0, "tuple")}</span>
+        <span class="muted" role="status">
+          ${progress?.waitingFor ? `${progress.waitingFor.message} Trying again…` : plural(progress?.accepted ?? 0, "tuple")}
+        </span>
         <button onClick=${() => controller.current.abort(new DOMException("The push was stopped.", "AbortError"))}>Stop</button>`}
     </div>
-    <${Failure} error=${error}><b>${error && whatIsStored(error, progress)}</b><//>
+    ${busy && html`<p class="muted">Leaving this view stops the push.</p>`}
+    <${Failure} error=${error} />
+    ${!busy && unfinished(upload) && html`
+      <${Notice} tone="warning">
+        <b>${progress?.bytes ? `At least ${plural(progress.accepted, "tuple")} are` : "Part of this may be"} stored already.</b>
+        <p>Push it unchanged to go on, and none counts twice. A changed file counts from its start.</p>
+      <//>`}
     ${isDone && html`<${Outcome} name=${upload.name} total=${progress} results=${results} />`}`;
-}
-
-/** @param {Error} error @param {Progress | undefined} progress */
-function whatIsStored(error, progress) {
-  const resumes = "Push the same file again to go on: none will count twice.";
-  if (progress?.bytes) return `The first ${plural(progress.accepted, "tuple")} are stored. ${resumes} A changed file counts from its start.`;
-  if (error.name === "Error" && (!("status" in error) || hasStatus(error, 400, 401, 403, 404, 413, 415, 422))) return "Nothing was stored.";
-  return `Some tuples may be stored. ${resumes}`;
 }
 
 /** @param {{name: string, total: Progress, results: string}} props */
 const Outcome = ({ name, total: { accepted, rejected, ignored_fields, dead_letters }, results }) => html`
-  <${Notice} tone=${rejected || dead_letters ? "warning" : "good"} actions=${html`<a class="button primary" href=${href("jobs", name, results)}>See the ${results}</a>`}>
+  <${Notice} tone=${rejected || dead_letters ? "warning" : "good"}
+    actions=${html`<a class="button primary" href=${href("jobs", name, results)}>See the ${results}</a>`}>
     <b>Pushed ${plural(accepted, "tuple")}${rejected > 0 && `, and skipped ${count(rejected)} invalid`}.</b>
     ${dead_letters === undefined && html`<p>They are safe, and wait to be processed.</p>`}
     ${Boolean(rejected || dead_letters) && html`<p>There are new <a href=${href("jobs", name, "dead-letters")}>dead letters</a>.</p>`}
@@ -114,7 +120,8 @@ function Command({ line, children }) {
     if (document.execCommand("copy")) setCopied(line);
   }
   return html`
-    <${Card} title="The same from a terminal" tools=${html`<button aria-live="polite" onClick=${copy}>${copied === line ? "Copied" : "Copy"}</button>`}>
+    <${Card} title="The same from a terminal"
+      tools=${html`<button aria-live="polite" onClick=${copy}>${copied === line ? "Copied" : "Copy"}</button>`}>
       <pre class="command" ref=${shown} tabindex="0">${line}</pre>
       ${children}
     <//>`;

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { pathOf, readRows } from "../core/api.js";
 import { count, plural } from "../core/format.js";
 import { useLive } from "../core/hooks.js";
@@ -15,7 +15,7 @@ const mostRows = 1000;
 export const Queries = (props) =>
   chosenOf(props, {
     tab: "queries",
-    label: "Queries",
+    noun: "Query",
     all: props.schema.queries,
     ifNone: html`A query, under <code>queries</code>, takes arguments and computes an answer from the states.`,
     view: Query,
@@ -28,7 +28,7 @@ export const Queries = (props) =>
 function Query({ name, shape, params }) {
   const [typed, setTyped] = useState(new Map(params));
   const [runs, setRuns] = useState(0);
-  useEffect(() => setTyped(new Map(params)), [String(params)]);
+  useLayoutEffect(() => setTyped(new Map(params)), [String(params)]);
   function run() {
     setParams(Object.fromEntries(typed));
     setRuns(runs + 1);

@@ -1,21 +1,23 @@
 import { readRows } from "../core/api.js";
-import { isNumeric } from "../core/format.js";
+import { isNumeric, isSortable } from "../core/format.js";
 import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { textOf } from "../core/json.js";
 import { setParams } from "../core/route.js";
 import { Chart } from "../ui/chart.js";
-import { Card, Empty, Failure, Loading, Select } from "../ui/parts.js";
+import { Card, Empty, Loading, Select } from "../ui/parts.js";
 import { Value } from "../ui/table.js";
 
-const [mostBars, mostPoints] = [15, 1000];
+/** @import { Query } from "../core/request.js" */
+
+const [mostBars, mostPoints] = [12, 1000];
 
 /**
  * What a value can be charted by: each field of the key, where the rows can be rolled up to it, and the whole key.
  * @param {StateShape} shape
  */
 function groupingsOf({ key, rolls_up }) {
-  const groupings = key.length > 1 && rolls_up ? [...key.map((field) => [field]), key] : [key];
+  const groupings = key.length > 1 && rolls_up ? [...key.filter(isSortable).map((field) => [field]), key] : [key];
   return groupings.map((fields) => ({
     fields,
     label: fields.map(({ name }) => name).join(", "),
@@ -28,7 +30,7 @@ function groupingsOf({ key, rolls_up }) {
  * @param {{path: string, shape: StateShape, params: URLSearchParams, version: number, batch: number}} props
  */
 export function StateChart({ path, shape, params, version, batch }) {
-  const values = shape.values.filter(isNumeric).map(({ name }) => name);
+  const values = shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
   const groupings = groupingsOf(shape);
   if (!values.length || !shape.key.length) return null;
   const value = values.find((name) => name === params.get("value")) ?? values[0];
@@ -54,11 +56,10 @@ export function StateChart({ path, shape, params, version, batch }) {
 
 /** @typedef {{rows: Tuple[], keys: string[], value: string}} Drawn */
 
-/** @param {{path: string, query: import("../core/request.js").Query, batch: number, keys: string[], value: string, as: (props: Drawn) => Children}} props */
+/** @param {{path: string, query: Query, batch: number, keys: string[], value: string, as: (props: Drawn) => Children}} props */
 function Drawing({ path, query, batch, keys, value, as }) {
   const { data: page, error } = useLive((signal) => readRows(path, { query, signal }), [], () => batch);
-  // The table has the same filter, and says what is wrong with it.
-  if (!page) return error ? html`<div class="padded"><${Failure} error=${new Error(`There is no chart: ${error.message}`)} /></div>` : html`<${Loading} />`;
+  if (!page) return error ? html`<${Empty} title="No chart"><p>${error.message}</p><//>` : html`<${Loading} />`;
   const rows = page.rows.filter((row) => row.get(value) !== null);
   if (!rows.length) return html`<${Empty} title="Nothing to chart" />`;
   return html`
@@ -71,7 +72,7 @@ function Series({ rows, keys: [key], value }) {
   const points = rows.filter((row) => row.get(key) !== null).toReversed();
   const exact = points.map((row) => String(row.get(value)));
   const times = points.map((row) => Date.parse(String(row.get(key))) / 1000);
-  return html`<${Chart} label="${value} over ${key}" height=${300} times=${times} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
+  return html`<${Chart} label="${value} over ${key}" height=${220} times=${times} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
 }
 
 /** @param {Drawn} props */

@@ -1,6 +1,6 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { pathOf, readRows } from "../core/api.js";
-import { count, isNumeric } from "../core/format.js";
+import { count, isNumeric, isSortable } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { request } from "../core/request.js";
@@ -10,13 +10,13 @@ import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
 import { Table, usePages } from "../ui/table.js";
 import { StateChart } from "./state_chart.js";
 
-const limit = 50;
+const limit = 20;
 
 /** @param {TabProps} props */
 export const States = (props) =>
   chosenOf(props, {
     tab: "states",
-    label: "States",
+    noun: "State",
     all: props.schema.states,
     ifNone: html`A <code>persistent_aggregate</code> step keeps totals in one.`,
     view: State,
@@ -41,17 +41,20 @@ function State({ name, version, job, shape, params }) {
     </button>`;
 
   if (page && !page.rows.length && !where && !cursor && !error) {
-    return html`<div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`;
+    return html`
+      <div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`;
   }
   return html`
     <${Filter} where=${where ?? ""} shape=${shape} />
     <${Failure} error=${error ?? download.error} />
     ${!page && !error && html`<${Loading} />`}
     ${page && html`
-      <div class="state ${error ? "stale" : ""}">
+      <div class="state ${fields.length <= 4 ? "slim" : ""} ${error ? "stale" : ""}">
         <${StateChart} path=${path} shape=${shape} params=${params} version=${version} batch=${page.batch_id} />
-        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}" tools=${[exporter("CSV", "text/csv"), exporter("NDJSON", "application/x-ndjson")]}>
-          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
+        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}"
+          tools=${[exporter("CSV", "text/csv"), exporter("NDJSON", "application/x-ndjson")]}>
+          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows}
+            order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
           ${!page.rows.length && html`<${Empty} title="No row matches" />`}
           ${pager(page.rows.length, page.cursor)}
         <//>
@@ -63,20 +66,21 @@ function State({ name, version, job, shape, params }) {
  * @param {StateShape} shape
  */
 function defaultOrder({ key, values }) {
-  const field = key.find(({ type }) => type === "timestamp") ?? values.find(isNumeric);
+  const field = key.filter(isSortable).find(({ type }) => type === "timestamp") ?? values.filter(isSortable).find(isNumeric);
   return field && `-${field.name}`;
 }
 
 /** @param {{where: string, shape: StateShape}} props */
 function Filter({ where, shape }) {
   const [text, setText] = useState(where);
-  useEffect(() => setText(where), [where]);
+  useLayoutEffect(() => setText(where), [where]);
   const [word, number] = [shape.key.find(({ type }) => type === "text"), shape.values.find(isNumeric)];
   const example = [word && `${word.name} like 'a%'`, number && `${number.name} > 100`].filter(Boolean).join(" and ");
   return html`
-    <${Form} class="row filter" onSubmit=${() => setParams({ where: text.trim() })}>
+    <${Form} class="row" onSubmit=${() => setParams({ where: text.trim() })}>
       <label class="inline grow">
-        Where<input class="grow code" type="search" spellcheck=${false} placeholder=${example} value=${text} onInput=${withText(setText)} />
+        <span class="lead">Where</span>
+        <input class="grow code" spellcheck=${false} placeholder=${example} value=${text} onInput=${withText(setText)} />
       </label>
       <button>Filter</button>
       ${where && html`<button type="button" onClick=${() => setParams({ where: "" })}>Clear</button>`}

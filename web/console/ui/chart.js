@@ -79,7 +79,7 @@ function optionsOf(latest, width) {
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, drag: { x: false } },
     scales: {
-      x: { range: (_plot, first, last) => [Math.min(first, last - span), last] },
+      x: { range: (_plot, first, last) => (last === null ? [null, null] : [Math.min(first, last - span), last]) },
       y: { range: (_plot, least, most) => uPlot.rangeNum(Math.min(0, least), Math.max(reach, most), 0.1, true) },
     },
     axes: [
@@ -92,7 +92,7 @@ function optionsOf(latest, width) {
         label,
         width: i ? 1.25 : 1.75,
         dash: i ? [4, 3] : undefined,
-        stroke: colour(i ? "--second" : "--accent"),
+        stroke: colour(i ? "--faint" : "--accent"),
         fill: i ? undefined : colour("--accent", "1a"),
         points: { show: () => latest.current.times.length < 2 },
         /** @type {Exclude<uPlot.Series.Value, string>} */
@@ -111,5 +111,6 @@ export function Sparkline({ values }) {
   const shown = values.filter((value) => value !== null).slice(-60);
   const top = Math.max(1, ...shown);
   const points = shown.map((value, i) => `${(i * 120) / Math.max(1, shown.length - 1)},${22 - (20 * value) / top}`);
-  return html`<svg class="sparkline" viewBox="0 0 120 24" aria-hidden="true"><polyline points=${points.join(" ")} /></svg>`;
+  return html`
+    <svg class="sparkline ${shown.some(Boolean) ? "" : "idle"}" viewBox="0 0 120 24" aria-hidden="true"><polyline points=${points.join(" ")} /></svg>`;
 }

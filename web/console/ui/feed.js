@@ -33,7 +33,10 @@ export function Feed(props) {
     <${Select} label="Order" value=${order} options=${[["", "Newest first"], ["oldest", "Oldest first"]]}
       onChange=${(/** @type {string} */ next) => setParams({ order: next })} />
     ${!order && html`<${Checkbox} label="Live" checked=${live} onChange=${setLive} />`}`;
-  return html`<${Card} title=${props.title} tools=${tools}><${order ? Pages : Newest} key=${JSON.stringify(props.filter)} ...${props} live=${live} /><//>`;
+  return html`
+    <${Card} title=${props.title} tools=${tools}>
+      <${order ? Pages : Newest} key=${JSON.stringify(props.filter)} ...${props} live=${live} />
+    <//>`;
 }
 
 /** @param {FeedProps & {live: boolean}} props */
@@ -57,9 +60,10 @@ function Newest({ path, filter, batch, live, empty, show }) {
 function Pages({ path, filter, batch, empty, show }) {
   const { cursor, pager } = usePages(path, limit);
   const { data: page, error } = useLive((signal) => readFeed(path, { query: { ...filter, cursor, limit }, signal }), [cursor], () => batch);
+  const next = page?.items.length === limit ? page.cursor : null;
   return html`
     <${Pending} error=${error} loaded=${page} />
-    ${page && (page.items.length || cursor ? [show(page.items), pager(page.items.length, page.items.length === limit ? page.cursor : null)] : empty)}`;
+    ${page && (page.items.length || cursor ? [show(page.items), pager(page.items.length, next)] : empty)}`;
 }
 
 /** @param {{error?: Error, loaded: unknown}} props */

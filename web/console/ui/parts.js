@@ -33,15 +33,6 @@ export const Card = ({ title, note, tools, children }) => html`
     ${children}
   </section>`;
 
-/**
- * A choice among a few names, each of which is a link.
- * @param {{label: string, names: string[], chosen: string, hrefOf: (name: string) => string}} props
- */
-export const Switcher = ({ label, names, chosen, hrefOf }) => html`
-  <nav class="switcher" aria-label=${label}>
-    ${names.map((name) => html`<a href=${hrefOf(name)} aria-current=${name === chosen && "page"}>${name}</a>`)}
-  </nav>`;
-
 /** @param {{label: string, options: [value: string, text: string][], value: string, onChange: (value: string) => void}} props */
 export const Select = ({ label, options, value, onChange }) => html`
   <label class="inline">

@@ -1,12 +1,12 @@
 import { Graph, layout } from "@dagrejs/dagre";
-import { useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { count, plural } from "../core/format.js";
 import { useWidth } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { describeStep } from "./step.js";
 
 // In pixels, as in the style sheet.
-const [headHeight, streamHeight, stepHeight, labelWidth, labelHeight] = [36, 24, 42, 96, 34];
+const [headHeight, streamHeight, stepHeight, labelHeight, letterWidth] = [36, 24, 42, 40, 7];
 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {ReturnType<typeof describeStep> & {path: string, opens: boolean}} Step */
@@ -18,10 +18,13 @@ const [headHeight, streamHeight, stepHeight, labelWidth, labelHeight] = [36, 24,
 export function PlanGraph({ plan, definition, counts }) {
   const { ref, width } = useWidth();
   const drawing = useMemo(() => {
-    const tries = /** @type {const} */ ([["LR", 400], ["LR", 310], ["TB", 400], ["TB", 310], ["TB", counts ? 280 : 240]]);
+    const tries = /** @type {const} */ ([["LR", 400], ["LR", 310], ["TB", 400], ["TB", 290], ["TB", 240]]);
     const all = tries.map(([direction, boxWidth]) => arrange(plan, definition, direction, boxWidth));
     return all.find((one) => one.width <= width) ?? all[all.length - 1];
   }, [plan, definition, width]);
+  useLayoutEffect(() => {
+    ref.current?.scrollTo((drawing.width - width) / 2, 0);
+  }, [drawing.width, width]);
   return html`
     <div class="plan" ref=${ref} role="region" aria-label="The plan's stages" tabindex="0">
       <div class="canvas" style=${{ width: `${drawing.width}px`, height: `${drawing.height}px` }}>
@@ -41,14 +44,17 @@ export function PlanGraph({ plan, definition, counts }) {
 
 /** @param {Plan} plan @param {Tuple} definition @param {"LR" | "TB"} rankdir @param {number} width of a stage */
 function arrange(plan, definition, rankdir, width) {
-  const graph = new Graph({ multigraph: true }).setGraph({ rankdir, nodesep: 20, ranksep: 36 });
+  const graph = new Graph({ multigraph: true }).setGraph({ rankdir, nodesep: 20, ranksep: 52 });
   const stages = plan.stages.map((stage) => ({ stage, steps: stepsOf(stage, definition) }));
   for (const { stage, steps } of stages) {
     const height = steps.reduce((sum, { opens }) => sum + stepHeight + (opens ? streamHeight : 0), headHeight + 8);
     graph.setNode(String(stage.id), { width, height });
   }
   const edges = plan.edges.map((edge, i) => ({ edge, id: { v: String(edge.from), w: String(edge.to), name: String(i) } }));
-  for (const { id } of edges) graph.setEdge(id, { width: labelWidth, height: labelHeight, labelpos: "c" });
+  for (const { edge, id } of edges.toReversed()) {
+    const letters = Math.min(26, Math.max(edge.grouping.length, edge.key?.join(", ").length ?? 0));
+    graph.setEdge(id, { width: letters * letterWidth + 16, height: labelHeight, labelpos: "c" });
+  }
   layout(graph);
   return {
     width: graph.graph().width,

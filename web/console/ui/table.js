@@ -1,5 +1,5 @@
 import { useState } from "preact/hooks";
-import { count } from "../core/format.js";
+import { count, isSortable } from "../core/format.js";
 import { html } from "../core/html.js";
 import { Digits, textOf } from "../core/json.js";
 
@@ -10,7 +10,7 @@ import { Digits, textOf } from "../core/json.js";
 export function Value({ value }) {
   if (value == null || value === "") return html`<span class="absent">${value === "" ? "empty" : "null"}</span>`;
   if (!(value instanceof Digits)) return textOf(value);
-  const [, head = value.text, tail] = /^(-?\d+\.0*\d{2})(\d{3,})$/.exec(value.text) ?? [];
+  const [, head = value.text, tail] = /^(-?(?:0\.0*|\d+\.)\d{2})(\d{3,})$/.exec(value.text) ?? [];
   return html`${head}${tail && html`<span class="faint">${tail}</span>`}`;
 }
 
@@ -31,7 +31,7 @@ export function Table({ label, rows, fields, order, onOrder }) {
     const text = html`${name} <span class="type">${type}</span>`;
     return html`
       <th scope="col" class=${align} aria-sort=${sorted}>
-        ${onOrder ? html`<button onClick=${() => onOrder((descends ? "-" : "+") + name)}>${text}</button>` : text}
+        ${onOrder && isSortable({ name, type }) ? html`<button onClick=${() => onOrder((descends ? "-" : "+") + name)}>${text}</button>` : text}
       </th>`;
   }
 
@@ -40,7 +40,8 @@ export function Table({ label, rows, fields, order, onOrder }) {
       <table class="tuples">
         <thead><tr>${columns.map(heading)}</tr></thead>
         <tbody>
-          ${rows.map((row) => html`<tr>${columns.map(({ name, type, align }) => html`<td class=${align || type}><${Value} value=${row.get(name)} /></td>`)}</tr>`)}
+          ${rows.map((row) => html`
+            <tr>${columns.map(({ name, type, align }) => html`<td class=${align || type}><${Value} value=${row.get(name)} /></td>`)}</tr>`)}
         </tbody>
       </table>
     </div>`;

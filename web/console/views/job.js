@@ -4,21 +4,21 @@ import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
 import { go, href } from "../core/route.js";
-import { ExampleNotice } from "../example/example.js";
+import { ExampleSwitch } from "../example/example.js";
 import { tabs } from "../tabs/tabs.js";
 import { Confirm } from "../ui/confirm.js";
 import { Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
 
-/** @param {string} name @param {AbortSignal} signal */
-async function describe(name, signal) {
+/** @param {Listed} listed @param {AbortSignal} signal */
+async function describe({ name, version }, signal) {
   const [{ definition }, schema, plan] = await Promise.all([getTopology(name, signal), getSchema(name, signal), getPlan(name, signal)]);
-  return { definition, schema, plan };
+  return { version, definition, schema, plan };
 }
 
 /** @param {{listed: Listed, tab?: string, item?: string, params: URLSearchParams, refresh: () => void}} props */
 export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
   const { name, version, job } = listed;
-  const { data: described, error } = useLive((signal) => describe(name, signal), [name, version]);
+  const { data: described, error } = useLive((signal) => describe(listed, signal), [name, version]);
   const action = useAction();
   const view = tabs.find(({ path }) => path === tab)?.view;
   /** @param {"pause" | "resume"} verb @param {string} label */
@@ -29,7 +29,8 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
       <div class="row">
         <h1>${name}</h1>
         <${Status} status=${job.status} />
-        <span class="muted grow">version ${version}</span>
+        <span class="muted grow version">version ${version}</span>
+        <${ExampleSwitch} name=${name} />
         ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
         <${Confirm} label="Delete" question="Delete ${name}?" action=${() => deleteTopology(name).then(() => go())}>
           Its states, outputs, dead letters and log are removed for good.
@@ -42,7 +43,6 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
     </header>
     <${Failure} error=${action.error ?? error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
-    <${ExampleNotice} name=${name} />
     ${!view && html`<${Empty} title="A job has no view named ${tab}" />`}
     ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
 }

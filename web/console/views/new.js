@@ -1,5 +1,4 @@
 import { useEffect, useState } from "preact/hooks";
-import { size } from "../core/format.js";
 import { useAction, useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { stringify } from "../core/json.js";
@@ -37,6 +36,7 @@ streams:
 `;
 
 const sampleSize = 100;
+const pasted = "sample";
 
 /** @param {{params: URLSearchParams}} props */
 export function NewJob({ params }) {
@@ -66,7 +66,7 @@ export function NewJob({ params }) {
   }
   function open() {
     setDraft(null);
-    handover.give(data?.file);
+    handover.give(data?.file.name === pasted ? undefined : data?.file);
     go("jobs", nameIn(text), "push");
   }
   return html`
@@ -74,11 +74,12 @@ export function NewJob({ params }) {
     <div class="starters">
       <${Drop} onFile=${take}>
         ${data
-          ? html`<b>Drafted from ${data.file.name}</b><span>${size(data.file.size)}. Check the fields and totals; the next step pushes it.</span>`
+          ? html`<b>Drafted from ${data.file.name}</b><span>Check the fields and the totals, and then create the job.</span>`
           : html`<b>Drop a file, or choose one</b><span>A topology is drafted from JSON, NDJSON, CSV or text. YAML opens as it is.</span>`}
       <//>
-      <${Form} class="row" onSubmit=${(/** @type {FormData} */ values) => take(new File([values.get("sample") ?? ""], "sample"))}>
-        <textarea class="code grow" name="sample" aria-label="A sample to draft from" placeholder="Or paste a few tuples" wrap="off" required spellcheck=${false} />
+      <${Form} class="row" onSubmit=${(/** @type {FormData} */ values) => take(new File([values.get("sample") ?? ""], pasted))}>
+        <textarea class="code grow" name="sample" aria-label="A sample to draft from"
+          placeholder="Or paste a few tuples" wrap="off" required spellcheck=${false} />
         <button>Draft</button>
       <//>
     </div>
