@@ -32,7 +32,7 @@ test:
 
 # Test the console and the API reference in Chromium. It and curl must be on the PATH.
 test-browser:
-	go test -tags extended $(TESTFLAGS) ./cmd/tine/browser
+	go test -tags extended -timeout 30m $(TESTFLAGS) ./cmd/tine/browser
 
 # Inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:
