@@ -123,11 +123,11 @@ func (o operation) examplePath() string {
 			for name, value := range example {
 				query.Set(name, fmt.Sprint(value))
 			}
-		case string:
+		case string, float64:
 			if parameter.Value.In == openapi3.ParameterInPath {
-				path = strings.Replace(path, "{"+parameter.Value.Name+"}", example, 1)
+				path = strings.Replace(path, "{"+parameter.Value.Name+"}", fmt.Sprint(example), 1)
 			} else {
-				query.Set(parameter.Value.Name, example)
+				query.Set(parameter.Value.Name, fmt.Sprint(example))
 			}
 		}
 	}

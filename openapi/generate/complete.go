@@ -47,6 +47,9 @@ func complete(reference *openapi3.T) error {
 			describeAccess(operation)
 			for _, parameter := range operation.Parameters {
 				parameter.Value.Example = file.ParameterExamples[parameter.Value.Name]
+				if digits, ok := parameter.Value.Example.(string); ok && parameter.Value.Schema.Value.Type.Is(openapi3.TypeInteger) {
+					parameter.Value.Example = json.Number(digits)
+				}
 			}
 			if err := additions[operation.OperationID].addTo(operation); err != nil {
 				return fmt.Errorf("operations.yaml: %s: %w", operation.OperationID, err)
