@@ -156,6 +156,13 @@ linters:
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs
             - github.com/tine-stream/tine/store$
+        load:
+          files: ["**/jobs/load/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/load
         api:
           files: ["**/api/*.go", "!$test"]
           list-mode: lax

@@ -73,6 +73,7 @@ type server struct {
 //	@tag.name		topologies
 //	@tag.name		jobs
 //	@tag.name		pushing
+//	@tag.name		loads
 //	@tag.name		reading
 //	@tag.name		tokens
 //	@tag.name		server
@@ -128,6 +129,11 @@ func (s *server) addRoutes() {
 		{http.MethodPost, one + "/sources/{source}", scopePush, s.pushToSource},
 		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
+
+		{http.MethodPost, one + "/sources/{source}/loads", scopeAdmin, withoutParameters(s.startLoad)},
+		{http.MethodGet, one + "/loads", scopeAdmin, s.listLoads},
+		{http.MethodGet, one + "/loads/{id}", scopeAdmin, withoutParameters(s.getLoad)},
+		{http.MethodDelete, one + "/loads/{id}", scopeAdmin, withoutParameters(s.cancelLoad)},
 
 		{http.MethodGet, one + "/states/{state}", scopeRead, s.readState},
 		{http.MethodGet, one + "/queries/{query}", scopeRead, s.queryByURL},

@@ -42,6 +42,7 @@ var statusesOfKinds = []struct {
 	status int
 }{
 	{jobs.ErrBadParameter, http.StatusBadRequest},
+	{jobs.ErrForbidden, http.StatusForbidden},
 	{jobs.ErrNotFound, http.StatusNotFound},
 	{jobs.ErrConflict, http.StatusConflict},
 	{jobs.ErrPrecondition, http.StatusPreconditionFailed},
@@ -120,6 +121,9 @@ func problemOf(err error) wire.Problem {
 	if failed, ok := errors.AsType[*engine.StepError](err); ok {
 		problem.Errors = []wire.Fault{{Message: failed.Cause, Path: failed.Step}}
 		return problem
+	}
+	if refused, ok := errors.AsType[*jobs.SparkRefusal](err); ok {
+		problem.Errors = []wire.Fault{{Message: refused.Cause, Path: refused.Step}}
 	}
 	if loss, ok := errors.AsType[*jobs.LossError](err); ok {
 		problem.Errors = convert(loss.Items, func(item plan.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"bytes"
-	"encoding/json"
 	"net/http"
 	"slices"
 	"strings"
@@ -33,12 +31,11 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	if s.config.Token == "" {
 		return refuse(http.StatusConflict, "this server checks no tokens, so one would restrict nothing: start it with --token")
 	}
-	body, err := s.readBody(w, r, tokenBody)
-	if err != nil {
+	var request wire.TokenRequest
+	if err := s.readObject(w, r, tokenBody, &request, `{"name": "shop", "scopes": ["push"], "topology": "sales"}`); err != nil {
 		return err
 	}
-	defer body.release()
-	wanted, err := parseToken(body.bytes)
+	wanted, err := checkToken(request)
 	if err != nil {
 		return err
 	}
@@ -52,16 +49,7 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusCreated, answer)
 }
 
-func parseToken(body []byte) (jobs.Token, error) {
-	var request wire.TokenRequest
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.DisallowUnknownFields() // A misspelt "topology" must not give a token for all of them.
-	if err := decoder.Decode(&request); err != nil {
-		return jobs.Token{}, refuse(http.StatusBadRequest, `the body must be JSON such as {"name": "shop", "scopes": ["push"], "topology": "sales"}: %v`, err)
-	}
-	if decoder.More() {
-		return jobs.Token{}, refuse(http.StatusBadRequest, "the body must hold one JSON object")
-	}
+func checkToken(request wire.TokenRequest) (jobs.Token, error) {
 	token := jobs.Token{Name: request.Name, Scopes: slices.Compact(slices.Sorted(slices.Values(request.Scopes)))}
 	if request.Topology != nil {
 		if token.Topology = *request.Topology; !topology.IsName(token.Topology) {

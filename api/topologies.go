@@ -117,13 +117,18 @@ func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
 //	@Summary		See a topology's stages and the repartitions between them
 //	@Description	A step that is or implies a repartition is listed in the stage after it.
 //	@Param			topology	path		string	true	"The topology's name"
-//	@Param			format		query		string	false	"mermaid and dot draw the plan, as text"	Enums(json, mermaid, dot)	default(json)
+//	@Param			format		query		string	false	"mermaid and dot draw the plan, as text. With engine=spark, the format of the files, by default ndjson"	Enums(json, mermaid, dot, ndjson, csv, parquet)	default(json)
+//	@Param			engine		query		string	false	"spark adds what a load would run there"	Enums(local, spark)	default(local)
 //	@Success		200			{object}	wire.Plan
 //	@Failure		404			{object}	wire.Problem	"No such topology"
 //	@Router			/v1/topologies/{topology}/plan [get]
 func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	format := p.choice("format", "json", "mermaid", "dot")
+	onSpark, formats := p.choice("engine", jobs.EngineLocal, jobs.EngineSpark) == jobs.EngineSpark, []string{"json", "mermaid", "dot"}
+	if onSpark {
+		formats = []string{"ndjson", "csv", "parquet"}
+	}
+	format := p.choice("format", formats...)
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -136,9 +141,12 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 		return writeText(w, planned.Mermaid())
 	case "dot":
 		return writeText(w, planned.Dot())
-	default:
-		return writeJSON(w, http.StatusOK, wirePlan(planned.Describe()))
 	}
+	answer := wirePlan(planned.Describe())
+	if onSpark {
+		answer.Spark = convert(s.manager.SparkPlans(planned, cmp.Or(format, formats[0])), wireSparkPlan)
+	}
+	return writeJSON(w, http.StatusOK, answer)
 }
 
 func wireTopology(stored *jobs.Topology) wire.Topology {

@@ -21,6 +21,8 @@ type Batch struct {
 	Watermark *int64
 	// Tick marks a batch with no sources, which runs only the windows that are due at Now and the steps after them.
 	Tick bool
+	// Partials, if set, stand for the tuples of a source whose table is empty. The batch must be committed alone.
+	Partials *Partials
 }
 
 // DeadLetter is a tuple that left its stream, and why.

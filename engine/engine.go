@@ -88,7 +88,9 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 		if err := s.publish(ctx, batch); err != nil {
 			return err
 		}
-		s.endBatch(batch)
+		if s.endBatch(batch); s.bypassed {
+			s.forget()
+		}
 	}
 	before := len(e.chunks)
 	e.chunks = e.flow.appendChunks(e.chunks, batch)

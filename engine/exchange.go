@@ -34,7 +34,7 @@ func newExchange(f *flow, node *plan.Node, input int) {
 	combining := combinesBeforeMoving(node)
 	if combining {
 		aggregation := node.Op.(*plan.Aggregate).Aggregation
-		x.schema = partialSchema(aggregation)
+		x.schema = aggregation.PartialSchema()
 		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), positions(len(aggregation.Key))
 	}
 	x.to.inbound = append(x.to.inbound, x)

@@ -99,19 +99,31 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 		c.start()
 	}
 	// Every stage starts before any runs, since a later one may get tuples while an earlier one is still at work.
-	for _, phase := range []func(*stage) error{(*stage).start, (*stage).finish} {
-		for _, s := range f.stages {
-			if !slices.ContainsFunc(s.plan.Nodes, f.isRun) {
-				continue
-			}
-			if err := phase(s); err != nil {
-				return err
-			}
+	if err := f.eachStage((*stage).start); err != nil {
+		return err
+	}
+	if batch.Partials != nil {
+		if err := f.foldPartials(batch.Partials); err != nil {
+			return err
 		}
+	}
+	if err := f.eachStage((*stage).finish); err != nil {
+		return err
 	}
 	for _, c := range f.clocks {
 		if f.isRun(c.node) {
 			c.finish()
+		}
+	}
+	return nil
+}
+
+func (f *flow) eachStage(phase func(*stage) error) error {
+	for _, s := range f.stages {
+		if slices.ContainsFunc(s.plan.Nodes, f.isRun) {
+			if err := phase(s); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -27,6 +27,16 @@ func (e *keyEncoder) encode(rows column.Rows) *column.Vector {
 	return e.keys
 }
 
+// divide returns the tuples that belong to each of so many partitions.
+func (e *keyEncoder) divide(rows column.Rows, partitions int) []column.Selection {
+	keys, shares := e.encode(rows), make([]column.Selection, partitions)
+	for i, row := range rows.Sel {
+		partition := partitionOf(keys.Text(i), partitions)
+		shares[partition] = append(shares[partition], row)
+	}
+	return shares
+}
+
 // grouper numbers the groups of one batch in the order of their first tuples.
 type grouper struct {
 	keyEncoder

@@ -50,13 +50,21 @@ func (p *partition) start() (err error) {
 	return nil
 }
 
-// finish takes the tuples that still wait for the partition, then finishes each step after all that feed it.
-func (p *partition) finish() (err error) {
+func (p *partition) receiveWaiting() (err error) {
 	defer p.blame(&err)
 	for _, x := range p.stage.inbound {
 		if err := x.receive(p, len(x.from.partitions)); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// finish takes the tuples that still wait for the partition, then finishes each step after all that feed it.
+func (p *partition) finish() (err error) {
+	defer p.blame(&err)
+	if err := p.receiveWaiting(); err != nil {
+		return err
 	}
 	for _, p.running = range p.sites {
 		if !p.stage.flow.isRun(p.running.node) {

@@ -30,6 +30,8 @@ type state struct {
 	// staged has what each partition of the writer has for published, until the batch has finished.
 	staged []stagedRows
 	warmed bool
+	// bypassed says that the batch has changed rows which are not in the caches.
+	bypassed bool
 	// versions is the history that is yet to be taken.
 	versions Versions
 }
@@ -86,7 +88,7 @@ func (s *state) forget() {
 	for _, c := range s.caches() {
 		c.keepOnly(nil)
 	}
-	s.warmed = false
+	s.warmed, s.bypassed = false, false
 }
 
 // warm fills the empty caches with the whole state, if that is small or resident.
@@ -123,12 +125,7 @@ func (s *state) load(rows column.Rows) {
 		return
 	}
 	encoder := newKeyEncoder(positions(s.definition.PartitionedBy))
-	keys, shares := encoder.encode(rows), make([]column.Selection, len(s.shards))
-	for i, row := range rows.Sel {
-		shard := partitionOf(keys.Text(i), len(shares))
-		shares[shard] = append(shares[shard], row)
-	}
-	for shard, share := range shares {
+	for shard, share := range encoder.divide(rows, len(s.shards)) {
 		rows.Sel = share
 		s.shards[shard].load(rows, 0)
 	}

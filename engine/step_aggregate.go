@@ -17,11 +17,6 @@ func combinesBeforeMoving(node *plan.Node) bool {
 	return ok && op.Moves && op.Aggregation.Combines() && node.Stage.Parallelism*node.Inputs[0].From.Stage.Parallelism > 1
 }
 
-// partialSchema is what moves in place of tuples: a group's key, why it failed or null, and its accumulators.
-func partialSchema(a *agg.Aggregation) column.Schema {
-	return slices.Concat(a.Schema[:len(a.Key)], column.Schema{{Type: column.Text.Type()}}, a.Partials())
-}
-
 // folder is what the aggregating steps share: it folds a batch's tuples, or partial results, into groups.
 type folder struct {
 	*site
@@ -147,7 +142,7 @@ type combineStep struct {
 
 func newCombineStep(s *site) step {
 	f := newFolder(s, s.node.Op.(*plan.Aggregate).Aggregation, false)
-	return &combineStep{f, column.NewTable(partialSchema(f.aggregation))}
+	return &combineStep{f, column.NewTable(f.aggregation.PartialSchema())}
 }
 
 func (s *combineStep) finish() error {

@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -40,6 +41,8 @@ type request struct {
 	section []byte
 	// key.Key is nil if the client gave no idempotency key.
 	key store.Key
+	// intake is set if the entry is a load's. It is then appended alone.
+	intake *store.Intake
 
 	// The outcome is set before done is closed.
 	done            chan struct{}
@@ -50,15 +53,17 @@ type request struct {
 
 // drop ends a request whose entry is not needed any more.
 func (r *request) drop(err error) {
-	r.entry.release()
+	if r.intake == nil { // A load submits its entry again once there is room.
+		r.entry.release()
+	}
 	r.err = err
 	close(r.done)
 }
 
 // submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
 // a client that has gone, whose push holds memory until then.
-func (a *appender) submit(e *entry, key store.Key) (*request, error) {
-	r := &request{entry: e, section: e.encode(a.job.plan), key: key, done: make(chan struct{})}
+func (a *appender) submit(e *entry, key store.Key, intake *store.Intake) (*request, error) {
+	r := &request{entry: e, section: e.encode(a.job.plan), key: key, intake: intake, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
 		r.drop(errorf(ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
@@ -118,7 +123,7 @@ func (a *appender) nextGroup() []*request {
 	var group []*request
 	size, keys := 0, map[string]bool{}
 	a.queue = slices.DeleteFunc(a.queue, func(r *request) bool {
-		if size >= maxRecordBytes || keys[string(r.key.Key)] {
+		if size >= maxRecordBytes || keys[string(r.key.Key)] || len(group) > 0 && cmp.Or(r.intake, group[0].intake) != nil {
 			return false
 		}
 		if r.key.Key != nil {
@@ -157,12 +162,12 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		if r.key.Key != nil {
 			run.Keys = append(run.Keys, r.key)
 		}
-		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+int64(countTuples(r.entry.sources)), run.Bytes+r.entry.storedSize
+		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.tuples(r.entry.sources), run.Bytes+r.entry.storedSize
 	}
 	run.Data = encodeRecord(sections)
 	committed := j.progress.current().last
 	store.Reach("append.before")
-	firstID, acceptedAt, err := j.store.Append(ctx, run)
+	firstID, acceptedAt, err := a.write(ctx, run, group[0].intake)
 	if err != nil {
 		return err
 	}
@@ -180,6 +185,14 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		close(r.done)
 	}
 	return nil
+}
+
+func (a *appender) write(ctx context.Context, run store.Run, intake *store.Intake) (firstID int64, acceptedAt time.Time, err error) {
+	if intake == nil {
+		return a.job.store.Append(ctx, run)
+	}
+	run.MaxBacklog = (run.MaxBacklog + 1) / 2 // The rest is for pushes.
+	return a.job.store.AppendIntake(ctx, run, *intake)
 }
 
 // answerRepeats ends the requests whose keys are stored, and returns the others.

@@ -10,44 +10,83 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// startCommit takes the pending changes, and writes them while the owner goes on.
-func (o *owner) startCommit(ctx context.Context) {
-	rows, bytes := o.engine.Pending()
+// takenChanges is what the pending batches have done, on its way into a commit.
+type takenChanges struct {
+	step store.Step
+	store.Part
+	counts yield
+	// bytes is what the commit adds to the log's processed part and to the feeds.
+	bytes      int64
+	cleanAfter int64
+}
+
+// loadedBatch is a batch of a load, which has counted the dead letters that the batch brought with it.
+type loadedBatch struct {
+	load     store.LoadID
+	rejected int
+}
+
+func (o *owner) noteLoad(e *entry, batch *engine.Batch) {
+	if e.load != nil {
+		o.loaded[batch.ID] = loadedBatch{e.load.ID, len(batch.Rejected)}
+	}
+}
+
+func (o *owner) take() takenChanges {
+	rows, _ := o.engine.Pending()
 	changes := o.engine.Take()
 	if o.replaces != nil {
 		changes.Chunks = nil // The serving version has delivered its own for these batches.
 	}
-	states := make([]store.Changes, len(changes.States))
-	for i, c := range changes.States {
-		states[i] = store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
+	t := takenChanges{step: store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
+	t.counts = yield{tuples: o.processed.Tuples - o.committed.Tuples, cacheHits: changes.CacheHits, cacheMisses: changes.CacheMisses}
+	t.step.Work = store.Work{Tuples: t.counts.tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
+	for _, c := range changes.States {
+		t.States = append(t.States, o.storedChanges(c))
 	}
-	counts := yield{tuples: o.processed.Tuples - o.committed.Tuples, cacheHits: changes.CacheHits, cacheMisses: changes.CacheMisses}
-	chunks, added := make([]store.Chunk, len(changes.Chunks)), o.processed.Bytes-o.committed.Bytes
-	for i, c := range changes.Chunks {
-		chunks[i] = store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
-		added += int64(len(c.Data))
-		if c.Feed == engine.DeadLetterFeed {
-			o.lastDeadLetter, counts.dead = max(o.lastDeadLetter, c.BatchID), counts.dead+int64(c.Count)
+	for _, c := range changes.Chunks {
+		t.Chunks = append(t.Chunks, store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data})
+		if t.bytes += int64(len(c.Data)); c.Feed != engine.DeadLetterFeed {
+			continue
+		}
+		o.lastDeadLetter, t.counts.dead = max(o.lastDeadLetter, c.BatchID), t.counts.dead+int64(c.Count)
+		if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
+			t.step.Work.Rejections[batch.load] += int64(c.Count)
 		}
 	}
-	step, cleanAfter := store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, o.lastDeadLetter
-	step.Work = store.Work{Tuples: counts.tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps)}
-	flight := make(chan error, 1)
-	o.taken, o.flight = o.processed, flight
-	ctx, span := o.traceCommit(ctx, step)
+	clear(o.loaded)
+	o.taken, t.cleanAfter = o.processed, o.lastDeadLetter
+	return t
+}
+
+func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
+	return store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
+}
+
+// startCommit takes the pending changes, and writes them while the owner goes on.
+func (o *owner) startCommit(ctx context.Context) {
+	extra := slowestWrite(o.engine.Pending())
+	t, flight := o.take(), make(chan error, 1)
+	o.flight = flight
+	ctx, span := o.traceCommit(ctx, t.step)
 	go func() {
 		store.Reach("commit.before")
 		start := time.Now()
-		err := o.timeouts.write(ctx, slowestWrite(rows, bytes), func(ctx context.Context) error { return o.store.Commit(ctx, step, states, chunks) })
+		err := o.timeouts.write(ctx, extra, func(ctx context.Context) error { return o.store.Commit(ctx, t.step, t.States, t.Chunks) })
 		endSpan(span, err)
 		if err == nil {
-			store.Reach("commit.after")
-			o.tally.addCommit(counts, time.Since(start))
-			o.unswept.Add(added)
-			o.progress.commit(step.To.BatchID, cleanAfter) // clients need not wait for the batch that is running
+			o.announce(t, time.Since(start)) // clients need not wait for the batch that is running
 		}
 		flight <- err
 	}()
+}
+
+// announce makes a commit known on this node.
+func (j *job) announce(t takenChanges, took time.Duration) {
+	store.Reach("commit.after")
+	j.tally.addCommit(t.counts, took)
+	j.unswept.Add(t.bytes)
+	j.progress.commit(t.step.To.BatchID, t.cleanAfter)
 }
 
 // land takes the outcome of the commit in flight.

@@ -30,6 +30,7 @@ type entry struct {
 	watermark *int64
 	origin    *origin
 	pooled    *codec.Decoded // where sources came from, if they are to be returned
+	load      *loadMark
 
 	deletion deletion
 	// earlier says that an earlier version of the topology took the entry.
@@ -63,8 +64,8 @@ func (e *entry) batches() int64 { return int64(engine.CountBatches(e.sources, e.
 func (e *entry) lastID() int64 { return max(e.firstID+e.batches()-1, e.unreadableThrough) }
 
 // after returns the position that follows one of the entry's batches, which has this many tuples.
-func (e *entry) after(p store.Position, tuples int) store.Position {
-	p.BatchID, p.Tuples = p.BatchID+1, p.Tuples+int64(tuples)
+func (e *entry) after(p store.Position, tuples int64) store.Position {
+	p.BatchID, p.Tuples = p.BatchID+1, p.Tuples+tuples
 	if e.acceptedAt.After(p.AcceptedAt) {
 		p.AcceptedAt = e.acceptedAt
 	}
@@ -85,6 +86,14 @@ func (e *entry) batch(id int64) *engine.Batch {
 		batch.Rejected, batch.Watermark, batch.Tick = e.rejected, e.watermark, e.kind == tickEntry
 	}
 	return batch
+}
+
+// tuples counts those of the entry, or of one of its batches, which has these tables.
+func (e *entry) tuples(sources []*column.Table) int64 {
+	if e.ranOnSpark() {
+		return e.load.Tuples
+	}
+	return int64(countTuples(sources))
 }
 
 func countTuples(sources []*column.Table) (tuples int) {

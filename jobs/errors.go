@@ -16,6 +16,8 @@ var (
 	ErrBadParameter = errors.New("bad parameter")
 	// ErrInvalid is input that was understood and refused, such as a reused idempotency key.
 	ErrInvalid = errors.New("invalid input")
+	// ErrForbidden is a load from a place that the server may not read.
+	ErrForbidden = errors.New("forbidden")
 	// ErrNotFound is an unknown topology, source, state, query or output.
 	ErrNotFound = errors.New("not found")
 	// ErrGone is a place in a feed, or in a history, that is older than what is retained.

@@ -118,6 +118,13 @@ func (j *job) observe(status store.Status) {
 
 func (j *job) ownedHere() bool { return j.tenure.Load() != nil }
 
+func (j *job) source(name string) (*plan.Source, error) {
+	if source := j.plan.Source(name); source != nil {
+		return source, nil
+	}
+	return nil, unknown("source", name, j.plan.Sources, func(s *plan.Source) string { return s.Name })
+}
+
 func (j *job) state(name string) (*plan.State, error) {
 	if state := j.plan.State(name); state != nil {
 		return state, nil

@@ -16,6 +16,8 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/load/spark"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -64,6 +66,9 @@ type Config struct {
 	// QueryTimeout bounds a query or a page of a state, and MaxQueryFanOut the tuples that one query makes.
 	QueryTimeout   time.Duration
 	MaxQueryFanOut int64
+	// LoadFrom is where loads may read. Spark, unless nil, runs those that ask for it.
+	LoadFrom load.Places
+	Spark    *spark.Cluster
 	// Limits bound a topology's document.
 	Limits topology.Limits
 	Logger *slog.Logger
@@ -85,10 +90,11 @@ func (c *Config) setDefaults() {
 
 // Manager is one node. Its methods are safe for concurrent use.
 type Manager struct {
-	config Config
-	store  *store.Store
-	memory memory
-	news   *news
+	config  Config
+	store   *store.Store
+	memory  memory
+	news    *news
+	loaders *loaders
 	// busy wakes the watchdog, which sleeps while no batch runs.
 	busy bell
 	// trials admits one batch at a time whose node may not survive it.
@@ -96,7 +102,7 @@ type Manager struct {
 
 	// A node stops in three steps: waits end, then work ends in good order, then whatever is left is cut off.
 	draining, closing, running signal
-	// workers are the appenders and owners; monitors keep their lease and feed them news.
+	// workers are the appenders, owners and loaders; monitors keep their lease and feed them news.
 	workers, monitors sync.WaitGroup
 
 	mutex sync.RWMutex
@@ -145,6 +151,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 
 	m := &Manager{config: config, store: db, jobs: map[string]*job{}, running: newSignal(context.Background())}
 	m.news, m.busy, m.trials = &news{manager: m, hurry: newBell()}, newBell(), make(chan struct{}, 1)
+	m.loaders = &loaders{manager: m, hurry: newBell()}
 	m.closing = newSignal(m.running)
 	m.draining = newSignal(m.closing)
 	m.memory.setBudget(config.Memory)

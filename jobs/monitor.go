@@ -22,10 +22,11 @@ func (m *Manager) startMonitors() {
 	m.repeat("poll", func(ctx context.Context) (time.Duration, error) { return pollInterval, m.poll(ctx, view, places) })
 	m.repeat("heartbeat", func(ctx context.Context) (time.Duration, error) { return heartbeatInterval, m.heartbeat(ctx) })
 	m.repeat("news", m.news.exchange)
+	m.repeat("loads", m.loaders.claim)
 	m.repeat("watchdog", (&watchdog{manager: m}).look)
 	m.repeat("sweep", (&janitor{manager: m}).sweep)
 	m.repeat("tidy", func(ctx context.Context) (time.Duration, error) {
-		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx), m.store.DropReplaced(ctx))
+		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx), m.store.DropReplaced(ctx), m.store.DropPieces(ctx))
 	})
 }
 

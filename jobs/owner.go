@@ -47,6 +47,8 @@ type owner struct {
 	untrimmable int64
 	// origins are the first sampled pushes among the pending batches.
 	origins []origin
+	// loaded has the pending batches that are loads'.
+	loaded map[int64]loadedBatch
 }
 
 func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
@@ -54,7 +56,7 @@ func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
 	j.progress.resume(start.BatchID)
 	j.watermark.Store(engine.Never)
 	return &owner{
-		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j},
+		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j}, loaded: map[int64]loadedBatch{},
 		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
 	}
 }
@@ -122,7 +124,7 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		input:    next != nil,
 		awaited:  awaited,
 		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4 || cutEarly(),
-		barrier:  next != nil && (next.kind != pushEntry && next.kind != tickEntry || o.isolates(nextID)),
+		barrier:  next != nil && (next.kind != pushEntry && next.kind != tickEntry || next.ranOnSpark() || o.isolates(nextID)),
 		closing:  o.leaving.Err() != nil || nextID > o.through,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
@@ -142,22 +144,30 @@ func (o *owner) runBatch(ctx context.Context) error {
 		return o.deleteRows(ctx, e.deletion, e.after(o.processed, 0))
 	}
 	batch := e.batch(id)
-	next := e.after(o.processed, countTuples(batch.Sources))
+	next := e.after(o.processed, e.tuples(batch.Sources))
 	if skipped {
 		batch = o.skippedBatch(e, batch, o.skips[0].Cause)
+	} else if e.ranOnSpark() {
+		return blame(id, o.fold(ctx, e, batch, next))
 	}
 	if err := o.try(ctx, batch); err != nil {
-		if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
-			return faultIn(id, err)
-		}
-		return err
+		return blame(id, err)
 	}
+	o.noteLoad(e, batch)
 	if o.lastRun = time.Now(); o.processed.BatchID == o.taken.BatchID {
 		o.pendingSince = o.lastRun
 	}
 	o.processed = next
 	o.noteOrigin(e)
 	return nil
+}
+
+// blame puts an error down to a batch, if running it again would repeat that.
+func blame(batchID int64, err error) error {
+	if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
+		return faultIn(batchID, err)
+	}
+	return err
 }
 
 // run gives the engine a batch, in the watchdog's sight.

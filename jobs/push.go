@@ -8,7 +8,6 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -76,12 +75,14 @@ func (j *job) appendPush(request PushRequest, from *origin) (*Receipt, error) {
 	}
 	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, origin: from, pooled: decoded}
 	for _, invalid := range decoded.Rejected {
-		e.rejected = append(e.rejected, engine.DeadLetter{
-			Step: "sources." + invalid.Source, Code: engine.CodeInvalid, Error: invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
-		})
+		e.rejected = append(e.rejected, rejection(invalid.Source, invalid.Message(), invalid.Raw))
 	}
 	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
 	return j.append(e, request.key(counts), counts)
+}
+
+func rejection(source, message string, raw []byte) engine.DeadLetter {
+	return engine.DeadLetter{Step: "sources." + source, Code: engine.CodeInvalid, Error: message, Tuple: codec.AppendString(nil, raw)}
 }
 
 func (r PushRequest) key(counts answer) store.Key {
@@ -94,7 +95,7 @@ func (r PushRequest) key(counts answer) store.Key {
 
 // decode also returns the decoded tables by the position of their source in the plan.
 func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, error) {
-	options := j.decodeOptions()
+	options := j.manager.decodeOptions()
 	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
 	options.Reserve, options.LineOffset, options.TupleOffset = request.Reserve, request.LineOffset, request.TupleOffset
 	if request.Source == "" {
@@ -104,9 +105,9 @@ func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, erro
 		}
 		return decoded, decoded.Tables, nil
 	}
-	source := j.plan.Source(request.Source)
-	if source == nil {
-		return nil, nil, unknown("source", request.Source, j.plan.Sources, func(s *plan.Source) string { return s.Name })
+	source, err := j.source(request.Source)
+	if err != nil {
+		return nil, nil, err
 	}
 	decoded, err := j.decoders[source.Index].Decode(request.Body, options)
 	if err != nil {
@@ -117,7 +118,7 @@ func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, erro
 	return decoded, sources, nil
 }
 
-func (j *job) decodeOptions() codec.Options {
-	config := &j.manager.config
+func (m *Manager) decodeOptions() codec.Options {
+	config := &m.config
 	return codec.Options{Format: codec.JSON, MaxTupleBytes: config.MaxTupleBytes, MaxDepth: config.MaxDepth, MaxDecodedBytes: config.MaxDecodedBytes}
 }

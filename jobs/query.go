@@ -60,7 +60,7 @@ func (j *job) arguments(query *plan.Query, request QueryRequest) (*column.Table,
 	if len(bytes.TrimSpace(request.Body)) == 0 {
 		return parseArguments(query, request.Arguments)
 	}
-	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, j.decodeOptions())
+	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, j.manager.decodeOptions())
 	if err != nil {
 		return nil, err
 	}

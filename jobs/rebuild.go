@@ -35,6 +35,10 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 		if err != nil {
 			return err
 		}
+		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, log.After)
+		if lost = append(lost, unrepeatable...); err != nil {
+			return err
+		}
 		if log.Truncated {
 			message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple", log.After)
 			lost = slices.Insert(lost, 0, plan.Item{Path: "retain", Message: message})

@@ -66,7 +66,7 @@ func idempotencyKey(key string, first answer, body []byte, traits ...string) sto
 
 // append takes over an entry and returns its receipt, or that of the request which it repeats.
 func (j *job) append(e *entry, key store.Key, counts answer) (*Receipt, error) {
-	r, err := j.appender.submit(e, key)
+	r, err := j.appender.submit(e, key, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -22,13 +22,14 @@ import (
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	section = length in 4 bytes, content
 //
-// A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes and originName an origin.
-// Numbers are big-endian.
+// A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin
+// and loadName the JSON of a loadMark. Numbers are big-endian.
 const (
 	recordFormat  = 1
 	rejectedName  = ""
 	watermarkName = "?watermark"
 	originName    = "?origin"
+	loadName      = "?load"
 )
 
 var (
@@ -67,6 +68,10 @@ func (e *entry) encode(p *plan.Plan) []byte {
 		}
 		if e.origin != nil {
 			dst = appendPair(dst, originName, func(dst []byte) []byte { return append(dst, e.origin[:]...) })
+		}
+		if e.load != nil {
+			mark, _ := json.Marshal(e.load) // numbers always marshal
+			dst = appendPair(dst, loadName, func(dst []byte) []byte { return append(dst, mark...) })
 		}
 		for i, table := range e.sources {
 			if table != nil {
@@ -160,6 +165,9 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 		}
 		if string(name) == originName && len(chunk) == len(origin{}) {
 			e.origin = new(origin(chunk))
+			continue
+		}
+		if string(name) == loadName && json.Unmarshal(chunk, &e.load) == nil {
 			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)

@@ -57,6 +57,12 @@ func (t *tail) take(batchID int64) (e *entry, upcoming int64) {
 	return nil, 0
 }
 
+func (t *tail) length() int {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return len(t.entries)
+}
+
 func (t *tail) pop() *entry {
 	e := t.entries[0]
 	t.entries[0], t.entries = nil, t.entries[1:]

@@ -52,18 +52,23 @@ type writes struct {
 func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks []Chunk) error {
 	var w writes
 	step.queueFence(&w.small)
-	for _, c := range changes {
+	step.Work.queueRejections(&w.small)
+	w.add(step.Claim.job, Part{changes, chunks})
+	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
+		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
+	}
+	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
+}
+
+func (w *writes) add(job JobID, part Part) {
+	for _, c := range part.States {
 		w.addDeletes(c.Table, c.Deletes)
 		// Updates go first, so that their join does not scan the new rows.
 		w.addRows(c.Table, c.Updates, c.Table.update)
 		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
 		w.addVersions(c.Table, c.Versions)
 	}
-	w.addChunks(step.Claim.job, chunks)
-	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
-		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
-	}
-	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
+	w.addChunks(job, part.Chunks)
 }
 
 // transactBulk leaves half of the owners' connections for small commits, however many jobs have large ones.

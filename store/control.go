@@ -57,6 +57,14 @@ type Work struct {
 	Tuples, Rows int64
 	// Steps has the tuples in, out and failed, for each step in turn.
 	Steps []int64
+	// Rejections counts the dead letters that the steps made of each load's tuples.
+	Rejections map[LoadID]int64
+}
+
+func (w Work) queueRejections(batch *pgx.Batch) {
+	for load, count := range w.Rejections {
+		batch.Queue(`UPDATE tine.loads SET rejected = rejected + $2 WHERE id = $1`, load, count)
+	}
 }
 
 // Commit is a commit as it is remembered.
@@ -64,8 +72,9 @@ type Commit struct {
 	FirstID, LastID         int64
 	AcceptedAt, CommittedAt time.Time
 	// Seconds is how long the transaction took, but for its flush.
-	Seconds float64
-	Work
+	Seconds      float64
+	Tuples, Rows int64
+	Steps        []int64
 }
 
 // Commits returns a job's last commits, newest first.

@@ -8,6 +8,8 @@ type Plan struct {
 	Edges  []Edge  `json:"edges"`
 	// The names of the sources and streams in each connected part of the topology.
 	BatchGroups [][]string `json:"batch_groups"`
+	// What Spark would run for each source. Present with engine=spark.
+	Spark []SparkPlan `json:"spark,omitempty" validate:"optional"`
 }
 
 // Stage is a set of steps that run together, once for each partition.

@@ -232,6 +232,11 @@ func (a *Aggregation) CanGrow() bool {
 	return slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil && v.around.CanGrow() })
 }
 
+// PartialSchema is what moves in place of tuples: a group's key, why it failed or null, and its Partials.
+func (a *Aggregation) PartialSchema() column.Schema {
+	return slices.Concat(a.Schema[:len(a.Key)], column.Schema{{Type: column.Text.Type()}}, a.Partials())
+}
+
 // Partials returns the columns that carry accumulators between partitions: each call's stored ones in turn.
 func (a *Aggregation) Partials() column.Schema {
 	var schema column.Schema

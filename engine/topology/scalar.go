@@ -1,12 +1,9 @@
 package topology
 
 import (
-	"math"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
 	"github.com/tine-stream/tine/engine/nearest"
 )
@@ -117,34 +114,5 @@ func boolean(dst *bool) form {
 			*dst = r.expect(v.kind == boolKind, v, "true or false") && v.literal == "true"
 		},
 		schema: func() schema { return schema{"type": "boolean"} },
-	}
-}
-
-var (
-	durationPattern = regexp.MustCompile(`^([0-9]+)(ms|s|m|h|d)$`)
-	durationUnits   = map[string]time.Duration{
-		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
-	}
-)
-
-// duration is a length of time above zero.
-func duration(dst *time.Duration) form {
-	return durationOrZero(dst).then(func(r *reader, v *value) { r.expect(*dst > 0, v, "above zero") })
-}
-
-func durationOrZero(dst *time.Duration) form {
-	return form{
-		read: func(r *reader, v *value) {
-			parts := durationPattern.FindStringSubmatch(strings.TrimSpace(v.text))
-			if !r.expect(parts != nil, v, "a duration such as 500ms, 10s, 5m, 2h or 7d") {
-				return
-			}
-			unit := durationUnits[parts[2]]
-			n, err := strconv.ParseInt(parts[1], 10, 64)
-			if r.expect(err == nil && n <= math.MaxInt64/int64(unit), v, "under 292 years") {
-				*dst = time.Duration(n) * unit
-			}
-		},
-		schema: func() schema { return schema{"type": "string", "pattern": durationPattern.String()} },
 	}
 }

@@ -314,3 +314,19 @@ operations:
               topology: {type: string, nullable: true, description: Binds the token to the topology of this name.}
           example: |
             {"name": "crawler", "scopes": ["push"], "topology": "wordcount"}
+  startLoad:
+    requestBody:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [path]
+            additionalProperties: false
+            properties:
+              path: {type: string, description: 'A file, a folder or a glob, as the server sees it; for Spark, also a URL.'}
+              format: {type: string, enum: [ndjson, csv, parquet], description: "By default, what the files' names say."}
+              engine: {type: string, enum: [local, spark], default: local}
+              every: {type: string, description: 'A duration such as 1m, after which to look for new files again, until the load is cancelled.'}
+          example: |
+            {"path": "/data/sentences/*.ndjson.gz"}

@@ -5,12 +5,15 @@ import (
 	"fmt"
 	"math"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 	"unicode"
 
 	"github.com/spf13/pflag"
+
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 // applyEnvironment gives each flag that is not on the command line the value of TINE_<FLAG>, if that is set.
@@ -19,12 +22,41 @@ func applyEnvironment(flags *pflag.FlagSet) error {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := "TINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
 		if text := os.Getenv(name); text != "" && !flag.Changed {
-			if err := flag.Value.Set(text); err != nil {
+			set := flag.Value.Set
+			if list, ok := flag.Value.(placesFlag); ok {
+				set = list.setAll
+			}
+			if err := set(text); err != nil {
 				faults = errors.Join(faults, fmt.Errorf("invalid value %q for %s: %w", text, name, err))
 			}
 		}
 	})
 	return faults
+}
+
+// placesFlag gathers the places where loads may read.
+type placesFlag struct{ places *load.Places }
+
+func (p placesFlag) Type() string   { return "prefix" }
+func (p placesFlag) String() string { return strings.Join(*p.places, ",") }
+
+func (p placesFlag) Set(place string) (err error) {
+	switch place = strings.TrimPrefix(place, "file://"); {
+	case place == "":
+		return errors.New("must name a folder or a URL")
+	case !load.IsURL(place):
+		place, err = filepath.Abs(place)
+	}
+	*p.places = append(*p.places, place)
+	return err
+}
+
+// setAll takes several places, with commas between them.
+func (p placesFlag) setAll(list string) (err error) {
+	for place := range strings.SplitSeq(list, ",") {
+		err = errors.Join(err, p.Set(strings.TrimSpace(place)))
+	}
+	return err
 }
 
 // positive is a flag whose value is more than zero. To the packages that take these values, zero means the default.

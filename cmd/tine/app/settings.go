@@ -16,6 +16,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/load/spark"
 	"github.com/tine-stream/tine/store/embedded"
 )
 
@@ -44,6 +45,11 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&s.postgres.Mirror, "postgres-mirror", "", "`URL` to download Postgres from, if none is installed")
 	flags.Var(sizeFlag(&s.jobs.Memory, jobs.DefaultMemory), "memory", "budget for caches and batches in flight")
 	flags.Var(durationFlag(&s.jobs.MaxCommitDelay, jobs.DefaultMaxCommitDelay), "max-commit-delay", "longest that a busy job puts off a commit that no one waits for")
+	flags.Var(placesFlag{&s.jobs.LoadFrom}, "load-from", "folder or URL `prefix` under which loads may read; repeat it for more (default: no loads)")
+	flags.Func("spark-url", "`URL` of a Spark Connect server for loads, as sc://HOST:15002", func(url string) (err error) {
+		s.jobs.Spark, err = spark.NewCluster(url)
+		return err
+	})
 	s.declareLimits(flags)
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&s.logJSON, "log-json", false, "log JSON instead of text")

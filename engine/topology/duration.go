@@ -1,0 +1,60 @@
+package topology
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var (
+	durationPattern = regexp.MustCompile(`^([0-9]+)(ms|s|m|h|d)$`)
+	durationUnits   = map[string]time.Duration{
+		"ms": time.Millisecond, "s": time.Second, "m": time.Minute, "h": time.Hour, "d": 24 * time.Hour,
+	}
+)
+
+// ParseDuration reads a duration as a topology spells it. Its error says what the text must be.
+func ParseDuration(text string) (time.Duration, error) {
+	parts := durationPattern.FindStringSubmatch(strings.TrimSpace(text))
+	if parts == nil {
+		return 0, errors.New("a duration such as 500ms, 10s, 5m, 2h or 7d")
+	}
+	unit := durationUnits[parts[2]]
+	n, err := strconv.ParseInt(parts[1], 10, 64)
+	if err != nil || n > math.MaxInt64/int64(unit) {
+		return 0, errors.New("under 292 years")
+	}
+	return time.Duration(n) * unit, nil
+}
+
+// FormatDuration spells whole milliseconds in the largest unit that divides them.
+func FormatDuration(d time.Duration) string {
+	largest := "ms"
+	for name, unit := range durationUnits {
+		if d%unit == 0 && unit > durationUnits[largest] {
+			largest = name
+		}
+	}
+	return fmt.Sprint(int64(d/durationUnits[largest]), largest)
+}
+
+// duration is a length of time above zero.
+func duration(dst *time.Duration) form {
+	return durationOrZero(dst).then(func(r *reader, v *value) { r.expect(*dst > 0, v, "above zero") })
+}
+
+func durationOrZero(dst *time.Duration) form {
+	return form{
+		read: func(r *reader, v *value) {
+			d, err := ParseDuration(v.text)
+			if r.expect(err == nil, v, fmt.Sprint(err)) {
+				*dst = d
+			}
+		},
+		schema: func() schema { return schema{"type": "string", "pattern": durationPattern.String()} },
+	}
+}

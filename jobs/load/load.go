@@ -1,0 +1,63 @@
+// Package load finds the files that a load may read, and reads local ones in pieces. Its subpackage spark has them
+// read by a cluster instead.
+package load
+
+import (
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/codec/split"
+)
+
+// File is one version of a file.
+type File struct {
+	// Path is absolute with no symbolic link in it, or a URL.
+	Path string
+	// ModifiedAt is in milliseconds since 1970.
+	Size, ModifiedAt int64
+}
+
+// Format is the syntax of a load's files.
+type Format string
+
+// The formats.
+const (
+	NDJSON  Format = "ndjson"
+	CSV     Format = "csv"
+	Parquet Format = "parquet"
+)
+
+// Formats lists them.
+var Formats = []Format{NDJSON, CSV, Parquet}
+
+// FormatOf returns the one format that the names of these files or globs stand for.
+func FormatOf(names ...string) (Format, error) {
+	var formats []Format
+	for _, name := range names {
+		switch format, known := split.FormatOf(name); {
+		case strings.EqualFold(path.Ext(name), ".parquet"):
+			formats = append(formats, Parquet)
+		case known && format == codec.JSON:
+			formats = append(formats, NDJSON)
+		case known && format != codec.Lines:
+			formats = append(formats, CSV)
+		}
+	}
+	if formats = slices.Compact(formats); len(formats) != 1 {
+		return "", fmt.Errorf("the files' names do not tell their format: give one of %s", Formats)
+	}
+	return formats[0], nil
+}
+
+// IsHidden reports whether a folder's file or folder of this name is passed over, as are Hadoop's _SUCCESS and the
+// temporary files of rsync.
+func IsHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+
+// IsURL reports whether a path names an object store, or some other file system that only Spark can read.
+func IsURL(path string) bool {
+	scheme, _, found := strings.Cut(path, "://")
+	return found && !strings.Contains(scheme, "/")
+}

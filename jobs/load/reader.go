@@ -1,0 +1,144 @@
+package load
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/codec/split"
+)
+
+// pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
+const pieceBytes = 1 << 20
+
+// placeFormat is the version of a place's stored form, which is JSON.
+const placeFormat = 1
+
+type storedPlace struct {
+	Format int `json:"format"`
+	// Syntax is what the file has been read as.
+	Syntax Format `json:"syntax"`
+	Offset int64  `json:"offset"`
+	Lines  int    `json:"lines"`
+	Items  int    `json:"items"`
+	// Prefix need not be valid text.
+	Prefix    []byte `json:"prefix"`
+	Separator byte   `json:"separator"`
+	// Bytes is how much of the file itself had been read.
+	Bytes int64 `json:"bytes"`
+}
+
+func parsePlace(text *string) (place storedPlace, err error) {
+	if text != nil && (json.Unmarshal([]byte(*text), &place) != nil || place.Format != placeFormat) {
+		err = errors.New("this version of tine cannot read the place at which its load stopped")
+	}
+	return place, err
+}
+
+// BytesBefore returns how much of a file lies before a place, which is nil for its start.
+func BytesBefore(place *string) int64 {
+	parsed, _ := parsePlace(place) // Open reports it.
+	return parsed.Bytes
+}
+
+// Piece is a run of a file's tuples.
+type Piece struct {
+	*codec.Decoded
+	// Place is where the next starts, or nil after the last. Bytes is how much of the file this one accounts for.
+	Place *string
+	Bytes int64
+}
+
+// Reader reads one local file, plain or compressed, in constant memory.
+type Reader struct {
+	file     File
+	format   Format
+	opened   *os.File
+	splitter *split.Splitter
+	decoder  *codec.Decoder
+	options  codec.Options
+	// bytes is what the pieces so far account for.
+	bytes int64
+	body  []byte
+}
+
+// Open returns a reader of a listed file from an earlier piece's Place on, or from its start if that is nil.
+func (p Places) Open(file File, format Format, place *string, fields []codec.Field, options codec.Options) (*Reader, error) {
+	from, err := parsePlace(place)
+	if err == nil && place != nil && from.Syntax != format {
+		err = fmt.Errorf("part of it has been loaded as %s, so the rest must be too", from.Syntax)
+	}
+	if err != nil {
+		return nil, explain(file.Path, err)
+	}
+	opened, err := p.open(file)
+	if err != nil {
+		return nil, err
+	}
+	// Compressed or transcoded text has no place to seek to.
+	text, err := split.Text(opened, "")
+	if err == nil {
+		_, err = io.CopyN(io.Discard, text, from.Offset)
+	}
+	if err != nil {
+		return nil, errors.Join(explain(file.Path, err), opened.Close())
+	}
+	options.SkipInvalid, options.Format = true, codec.JSON
+	if format == CSV {
+		options.Format = codec.CSV
+	}
+	start := split.Place{Offset: from.Offset, Lines: from.Lines, Items: from.Items, Prefix: string(from.Prefix), Separator: from.Separator}
+	return &Reader{
+		file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options, bytes: from.Bytes,
+		splitter: split.New(text, split.Options{Format: options.Format, Fields: fields, From: start}),
+	}, nil
+}
+
+// Next returns the next piece. The last has no Place, and may have no tuple.
+func (r *Reader) Next() (Piece, error) {
+	piece, err := r.next()
+	// A file that is still being written ends in the middle of a tuple.
+	if changed := r.file.unchanged(r.opened); changed != nil {
+		return Piece{}, fmt.Errorf("%w while it was being read: move files into place once they are whole", changed)
+	}
+	if err != nil {
+		return Piece{}, explain(r.file.Path, err)
+	}
+	return piece, nil
+}
+
+func (r *Reader) next() (piece Piece, err error) {
+	cut, err := r.splitter.Peek(pieceBytes)
+	if errors.Is(err, io.EOF) {
+		piece.Decoded, err = r.decoder.Decode(nil, r.options)
+		piece.Bytes = r.file.Size - r.bytes
+		return piece, err
+	}
+	if err != nil {
+		return piece, err
+	}
+	r.body = cut.AppendBody(r.body[:0])
+	r.options.LineOffset, r.options.TupleOffset = cut.Offsets()
+	if piece.Decoded, err = r.decoder.Decode(r.body, r.options); err != nil {
+		return piece, err
+	}
+	r.splitter.Advance(cut)
+	read := r.file.Size
+	if _, err := r.splitter.Peek(1); !errors.Is(err, io.EOF) { // Any other error comes again with the next piece.
+		if read, err = r.opened.Seek(0, io.SeekCurrent); err != nil {
+			return piece, err
+		}
+		read = max(read, r.bytes)
+		end := cut.End
+		place, _ := json.Marshal(storedPlace{placeFormat, r.format, end.Offset, end.Lines, end.Items, []byte(end.Prefix), end.Separator, read}) // it always marshals
+		piece.Place = new(string(place))
+	}
+	piece.Bytes, r.bytes = read-r.bytes, read
+	return piece, nil
+}
+
+// Close closes the file.
+func (r *Reader) Close() error { return r.opened.Close() }

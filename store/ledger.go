@@ -1,0 +1,93 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgerrcode"
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrTaken refuses an append from a file that the ledger has at another place: another load has got there first.
+var ErrTaken = errors.New("the file has been taken meanwhile")
+
+// LedgerFile is a file that a source has taken, or begun to.
+type LedgerFile struct {
+	Path string
+	// ModifiedAt is in milliseconds since 1970.
+	Size, ModifiedAt int64
+	// Place says where to go on, and is nil once all of the file is in.
+	Place *string
+	Load  LoadID
+}
+
+// Ledger returns those of the files that a source has taken, or begun to.
+func (s *Store) Ledger(ctx context.Context, job JobID, source string, paths []string) ([]LedgerFile, error) {
+	return collect(ctx, s.reads, pgx.RowToStructByPos[LedgerFile], `
+		SELECT path, size, modified_at, place, load_id FROM tine.load_files WHERE job_id = $1 AND source = $2 AND path = ANY($3)`, job, source, paths)
+}
+
+// Intake is what a load's run of batches takes from files.
+type Intake struct {
+	Load   LoadID
+	Source string
+	// Files have the places that the run leaves. From is the place that they must be at, or nil if they must be new.
+	Files []LedgerFile
+	From  *string
+	LoadCounts
+	// Attempt, unless 0, says that the run is one batch, whose content is the pieces that Spark gave in that attempt.
+	Attempt int
+}
+
+// The ledger's rows come first: they lock the job's own row, as its deletion does before all else.
+const (
+	newFilesSQL = `
+		INSERT INTO tine.load_files SELECT $1, $2, *, $7 FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::text[]) ON CONFLICT DO NOTHING`
+	movedFileSQL = `UPDATE tine.load_files SET place = $4, load_id = $5 WHERE job_id = $1 AND source = $2 AND path = $3 AND place = $6`
+)
+
+// AppendIntake is Append for a load, and writes the ledger in the same transaction. After ErrTaken, or ErrFenced for
+// a load that has ended or is another node's, it has stored nothing.
+func (s *Store) AppendIntake(ctx context.Context, run Run, in Intake) (firstID int64, acceptedAt time.Time, err error) {
+	err = s.insist(ctx, "tine.counters", run.Job, func() error {
+		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
+			paths, err := in.record(ctx, tx, run.Job)
+			if err == nil {
+				_, err = s.changeLoad(ctx, tx, in.Load, `files = files + $3, bytes = bytes + $4, accepted = accepted + $5, rejected = rejected + $6`,
+					in.LoadCounts.Files, in.Bytes, in.Accepted, in.Rejected)
+			}
+			if err == nil {
+				firstID, acceptedAt, err = s.append(ctx, tx, run)
+			}
+			if err != nil {
+				return err
+			}
+			Reach("load.appended")
+			return execute(ctx, tx, `
+				WITH spark AS (INSERT INTO tine.spark_batches SELECT $1, $2, $3, $4 WHERE $3::integer > 0)
+				UPDATE tine.loads SET batch_id = $2 WHERE id = $1`, in.Load, firstID+run.Batches-1, in.Attempt, paths)
+		})
+	})
+	return firstID, acceptedAt, err
+}
+
+func (in Intake) record(ctx context.Context, tx pgx.Tx, job JobID) (paths []string, err error) {
+	var sizes, times []int64
+	var places []*string
+	for _, file := range in.Files {
+		paths, sizes, times, places = append(paths, file.Path), append(sizes, file.Size), append(times, file.ModifiedAt), append(places, file.Place)
+	}
+	sql, args := newFilesSQL, []any{job, in.Source, paths, sizes, times, places, in.Load}
+	if in.From != nil {
+		sql, args = movedFileSQL, []any{job, in.Source, paths[0], places[0], in.Load, in.From}
+	}
+	written, err := tx.Exec(ctx, sql, args...)
+	switch {
+	case codeOf(err) == pgerrcode.ForeignKeyViolation:
+		return nil, ErrNoJob
+	case err == nil && written.RowsAffected() != int64(len(paths)):
+		return nil, ErrTaken
+	}
+	return paths, classify(err)
+}
