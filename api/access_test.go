@@ -17,7 +17,10 @@ import (
 const adminToken = "open-sesame"
 
 func newGuardedClient(t *testing.T, topologies ...string) client {
-	return newClientWith(t, jobs.Config{}, api.Config{Token: adminToken}, topologies...)
+	folder := t.TempDir()
+	c := newClientWith(t, jobs.Config{LoadFrom: []string{folder}}, api.Config{Token: adminToken}, topologies...)
+	c.loadFolder = folder
+	return c
 }
 
 func (c client) as(token string) client {
@@ -46,6 +49,11 @@ var whoMay = map[string]string{
 
 	"POST /v1/topologies/{topology}/sources":          "push",
 	"POST /v1/topologies/{topology}/sources/{source}": "push",
+
+	"POST /v1/topologies/{topology}/sources/{source}/loads": "admin",
+	"GET /v1/topologies/{topology}/loads":                   "admin",
+	"GET /v1/topologies/{topology}/loads/{id}":              "admin",
+	"DELETE /v1/topologies/{topology}/loads/{id}":           "admin",
 
 	"GET /metrics":                                   "read",
 	"GET /v1/topologies":                             "read",

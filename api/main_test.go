@@ -81,6 +81,8 @@ streams:
 // client talks to a server that has a database of its own. It checks every answer against the API reference.
 type client struct {
 	*testing.T
+	// loadFolder stands in for the folder that the reference's example loads from.
+	loadFolder  string
 	server      *httptest.Server
 	databaseURL string
 	// token goes with each request, unless it is empty.

@@ -58,7 +58,9 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 // Each example is sent to the example topology, with the example push committed to it unless that is the one to send.
 func TestTheReferencesExamplesAreTrue(t *testing.T) {
 	c, all := newGuardedClient(t), operations(t)
-	// These need a failed job, or a token's id.
+	// These need a failed job, or the id of a token or a load.
+	delete(all, "getLoad")
+	delete(all, "cancelLoad")
 	delete(all, "skipBatch")
 	delete(all, "revokeToken")
 	for id, o := range all {
@@ -80,7 +82,7 @@ func TestTheReferencesExamplesAreTrue(t *testing.T) {
 	}
 }
 
-func (o operation) exampleBody(mediaType string) string {
+func (o operation) exampleBody(c client, mediaType string) string {
 	if o.RequestBody == nil {
 		return ""
 	}
@@ -89,17 +91,17 @@ func (o operation) exampleBody(mediaType string) string {
 		return body
 	}
 	body, _ := json.Marshal(example)
-	return string(body)
+	return strings.Replace(string(body), "/data/sentences", c.loadFolder, 1)
 }
 
 // send sends the example request, in JSON.
 func (o operation) send(c client, headers ...string) answer {
 	c.Helper()
-	return c.send(o.method, o.examplePath(), o.exampleBody("application/json"), headers...)
+	return c.send(o.method, o.examplePath(), o.exampleBody(c, "application/json"), headers...)
 }
 
 func (o operation) try(c client, mediaType string) {
-	a := c.send(o.method, o.examplePath(), o.exampleBody(mediaType), "Content-Type: "+mediaType)
+	a := c.send(o.method, o.examplePath(), o.exampleBody(c, mediaType), "Content-Type: "+mediaType)
 	if a.status >= 300 {
 		c.Fatalf("%s: %v", o.OperationID, a)
 	}

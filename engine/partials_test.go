@@ -1,0 +1,89 @@
+package engine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+const foldedDocument = `
+sources: {s: {fields: {k: int}}, ask: {fields: {k: int}}}
+streams:
+  totals:
+    from: s
+    steps:
+      - group_by: [k]
+      - persistent_aggregate: {state: totals, values: {n: count(*), twice: 2 * count(*)}, history: 1h}
+      - parallelism_hint: %d
+      - state_query: {state: totals, key: [k], values: {before: n}}
+      - aggregate: {keys: count(*), added: "sum(n - coalesce(before, 0))"}
+      - output: summary
+  asked: {from: ask, steps: [{state_query: {state: totals, key: [k], values: {n: n}}}, {output: answers}]}`
+
+// countsOf returns pieces in which each of the keys from 0 has been seen three times.
+func countsOf(step *plan.Node, keys int) func(func(Piece, error) bool) {
+	return func(yield func(Piece, error) bool) {
+		for run := range slices.Chunk(column.All(keys), 1000) {
+			table := column.NewTable(step.Op.(*plan.Aggregate).Aggregation.PartialSchema())
+			for _, key := range run {
+				table.Cols[0].AppendInt(int64(key))
+				table.Cols[1].AppendNull()
+				table.Cols[2].AppendInt(3)
+				table.Cols[3].AppendInt(3)
+			}
+			if table.Len = len(run); !yield(Piece{step, table}, nil) {
+				return
+			}
+		}
+	}
+}
+
+func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
+	const keys = 10_000
+	var tuples []string
+	for key := range keys {
+		tuples = append(tuples, slices.Repeat([]string{fmt.Sprintf(`{"k":%d}`, key)}, 3)...)
+	}
+	const first, last = `{"s": [{"k": 7}, {"k": 9999}, {"k": -1}]}`, `{"s": [{"k": 8}], "ask": [{"k": 7}, {"k": 8}]}`
+	for _, partitions := range []int{1, 3} {
+		p := mustPlan(t, fmt.Sprintf(foldedDocument, partitions), nil)
+		pushed, err := runAll(t, p, Options{}, first, `{"s": [`+strings.Join(tuples, ",")+`]}`, last)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, evicted := range []bool{false, true} {
+			db := newCommitted(t)
+			e := New(p, db, Options{})
+			var early Changes
+			folded, versions := batchOf(t, p, 2, `{"s": []}`), 0
+			folded.Partials = &Partials{Pieces: countsOf(p.State("totals").Writer, keys), Write: func(changes StateChanges) error {
+				if cached := len(e.states[0].shards[0].slots); cached > 3 {
+					t.Errorf("%d keys are still cached", cached)
+				}
+				early.States, versions = append(early.States, changes), versions+changes.Versions.Len
+				return nil
+			}}
+			for _, batch := range []*Batch{batchOf(t, p, 1, first), folded, batchOf(t, p, 3, last)} {
+				if err := e.Run(t.Context(), batch); err != nil {
+					t.Fatal(err)
+				}
+				db.apply(&early)
+				db.apply(e.Take())
+				early = Changes{}
+				if e.Confirm(); evicted {
+					e.Trim(0)
+				}
+			}
+			wantLines(t, "totals", db.state(p.State("totals")), pushed.state(p.State("totals"))...)
+			wantLines(t, "summary", db.feeds["summary"], pushed.feeds["summary"]...)
+			wantLines(t, "answers", db.feeds["answers"], `3 {"k":7,"n":4}`, `3 {"k":8,"n":3}`)
+			if versions != keys {
+				t.Errorf("the batch wrote %d versions, want %d", versions, keys)
+			}
+		}
+	}
+}

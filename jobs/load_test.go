@@ -1,0 +1,216 @@
+package jobs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/store"
+)
+
+func startLoading(t *testing.T, config Config) node {
+	t.Parallel()
+	config.LoadFrom = load.Places{t.TempDir()}
+	n := start(t, config)
+	n.create(totals)
+	return n
+}
+
+// write moves a file into the node's folder, as old enough for a load that watches.
+func (n node) write(name, content string) string {
+	n.t.Helper()
+	path, data := filepath.Join(n.config.LoadFrom[0], name), bytes.NewBufferString(content)
+	if strings.HasSuffix(name, ".gz") {
+		data = &bytes.Buffer{}
+		compressor := gzip.NewWriter(data)
+		_, _ = compressor.Write([]byte(content))
+		check(n.t, compressor.Close())
+	}
+	hidden, old := filepath.Join(n.config.LoadFrom[0], ".new"), time.Now().Add(-time.Minute)
+	check(n.t, os.WriteFile(hidden, data.Bytes(), 0o644))
+	check(n.t, os.Chtimes(hidden, old, old))
+	check(n.t, os.Rename(hidden, path))
+	return path
+}
+
+func (n node) startLoad(order LoadOrder) LoadID {
+	n.t.Helper()
+	order.Source, order.Path = "in", filepath.Join(n.config.LoadFrom[0], order.Path)
+	started, err := n.StartLoad(n.t.Context(), "t", order)
+	check(n.t, err)
+	return started.ID
+}
+
+func (n node) awaitLoad(id LoadID, what string, holds func(Load) bool) (found Load) {
+	n.t.Helper()
+	eventually(n.t, what, func() bool {
+		var err error
+		found, err = n.Load(n.t.Context(), "t", id)
+		check(n.t, err)
+		return holds(found)
+	})
+	return found
+}
+
+func (n node) ended(id LoadID) Load {
+	n.t.Helper()
+	return n.awaitLoad(id, "the load to end", func(l Load) bool { return l.Status != store.LoadRunning && l.Status != store.LoadWatching })
+}
+
+func outcome(l Load) string {
+	return fmt.Sprintf("%s: %d files, %d accepted, %d rejected, %d skipped, %d changed", l.Status, l.Files, l.Accepted, l.Rejected, l.Skipped, len(l.Changed))
+}
+
+// manyLines are several pieces' worth.
+const manyLines = 40_000
+
+var longJSON = strings.Repeat(`{"key":"a","n":1,"padding":"`+strings.Repeat("x", 100)+`"}`+"\n", manyLines)
+
+func TestASourceTakesEachFileOnce(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("a.ndjson", "{\"key\":\"a\",\"n\":1}\nnot JSON\n{\"key\":\"a\",\"n\":0}\n")
+	n.write("b.ndjson.gz", longJSON+`{"key":"b"}`)
+	n.write("empty.json", "")
+	first := n.ended(n.startLoad(LoadOrder{}))
+	want(t, outcome(first), "done: 3 files, 40002 accepted, 3 rejected, 0 skipped, 0 changed")
+	want(t, first.Bytes, first.TotalBytes)
+	want(t, n.totals(0), `{"key":"a","total":40001}`)
+	letters := n.feed(FeedRequest{Limit: 10}).Items
+	want(t, len(letters), 3)
+	if cause := letters[2].Error; !strings.Contains(cause, "b.ndjson.gz: line 40001") {
+		t.Errorf("the dead letter does not name the file and its line: %s", cause)
+	}
+
+	changed := n.write("a.ndjson", `{"key":"a","n":100}`)
+	n.write("c.ndjson", `{"key":"c","n":5}`)
+	second := n.ended(n.startLoad(LoadOrder{Path: "*json*"}))
+	want(t, outcome(second), "done: 1 files, 1 accepted, 0 rejected, 3 skipped, 1 changed")
+	want(t, second.Changed[0], changed)
+	want(t, n.totals(0), `{"key":"a","total":40001} {"key":"c","total":5}`)
+}
+
+func TestALoadResumesWhereItsNodeDied(t *testing.T) {
+	// The backlog's limit stops the load after a piece, for as long as the job is paused.
+	n := startLoading(t, Config{MaxBacklog: 2})
+	n.write("a.csv.gz", "exported today\r\nN;key;padding\r\n"+strings.Repeat("1;a;\"x\r\n"+strings.Repeat("x", 100)+"\"\r\n", manyLines))
+	_, err := n.Pause(t.Context(), "t")
+	check(t, err)
+	id := n.startLoad(LoadOrder{})
+	begun := n.awaitLoad(id, "a piece", func(l Load) bool { return l.Accepted > 0 })
+	want(t, begun.Files, 0)
+	n.kill()
+
+	n.config.MaxBacklog = 0
+	n = n.peer()
+	rival := n.startLoad(LoadOrder{})
+	_, err = n.Resume(t.Context(), "t")
+	check(t, err)
+	first, second := n.ended(id), n.ended(rival)
+	want(t, first.Status+second.Status, "donedone")
+	want(t, first.Accepted+second.Accepted, manyLines)
+	want(t, n.totals(max(first.BatchID, second.BatchID)), `{"key":"a","total":40000}`)
+}
+
+func TestALoadWaitsForRoomAndLosesNothing(t *testing.T) {
+	n := startLoading(t, Config{MaxBacklog: 2})
+	n.write("a.ndjson", longJSON)
+	want(t, outcome(n.ended(n.startLoad(LoadOrder{}))), "done: 1 files, 40000 accepted, 0 rejected, 0 skipped, 0 changed")
+	want(t, n.totals(0), `{"key":"a","total":40000}`)
+}
+
+func TestALoadWatchesThroughAnUpdateUntilItIsCancelled(t *testing.T) {
+	n := startLoading(t, Config{})
+	id := n.startLoad(LoadOrder{Format: "ndjson", Every: minLoadInterval})
+	for files := range int64(3) {
+		n.awaitLoad(id, "a round", func(l Load) bool { return l.Status == store.LoadWatching && l.Files == files })
+		n.update(totals+fmt.Sprint("description: version ", files), UpdateRequest{})
+		n.write(fmt.Sprint(files), `{"key":"a","n":1}`)
+	}
+	n.awaitLoad(id, "the last file", func(l Load) bool { return l.Files == 3 })
+	cancelled, err := n.peer().CancelLoad(t.Context(), "t", id)
+	check(t, err)
+	n.write("later", `{"key":"a","n":10}`)
+	want(t, outcome(n.ended(n.startLoad(LoadOrder{Format: "ndjson"}))), "done: 1 files, 1 accepted, 0 rejected, 3 skipped, 0 changed")
+	want(t, outcome(cancelled), "cancelled: 3 files, 3 accepted, 0 rejected, 0 skipped, 0 changed")
+	want(t, n.totals(0), `{"key":"a","total":13}`)
+}
+
+func TestAFailedLoadNamesItsCauseAndCanBeTriedAgain(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("a.csv", "key,n\n"+strings.Repeat("a,1\n", hopelessRejections))
+	n.write("headless.csv", "a,1\n")
+	check(t, os.Rename(n.write("cut", "\x1f\x8b\x08\x00"), filepath.Join(n.config.LoadFrom[0], "cut.csv.gz")))
+	for order, cause := range map[LoadOrder]string{
+		{Path: "missing.csv"}:             `missing.csv": no such file`,
+		{Path: "*.ndjson"}:                "has no file to load",
+		{Path: "cut.csv.gz"}:              `cut.csv.gz": unexpected EOF`,
+		{Path: "headless.csv"}:            "header",
+		{Path: "a.csv", Format: "ndjson"}: "the format or the source may be wrong",
+	} {
+		if failed := n.ended(n.startLoad(order)); failed.Status != store.LoadFailed || !strings.Contains(failed.Error, cause) {
+			t.Errorf("%+v is %s: %s", order, failed.Status, failed.Error)
+		}
+	}
+	n.ended(n.startLoad(LoadOrder{Path: "a.csv"}))
+	want(t, n.totals(0), `{"key":"a","total":100}`)
+}
+
+// appendComputed appends a batch as a Spark load would, in which each of so many keys has the total 2.
+func (n node) appendComputed(keys int) int64 {
+	ctx, j := n.t.Context(), n.known("t")
+	// A load that watches an empty folder stays this node's.
+	id := n.startLoad(LoadOrder{Format: "ndjson", Every: time.Hour})
+	l := &loader{manager: n.Manager, job: j, Load: n.awaitLoad(id, "a round", func(l Load) bool { return l.Status == store.LoadWatching })}
+	mark, step := &loadMark{ID: id, Attempt: 1, Tuples: int64(keys)}, j.plan.State("totals").Writer
+	for key := 0; key < keys; mark.Pieces++ {
+		table := column.NewTable(partialSchema(step))
+		for ; table.Len < 1500 && key < keys; table.Len, key = table.Len+1, key+1 {
+			table.Cols[0].AppendText(fmt.Append(nil, key))
+			table.Cols[1].AppendNull()
+			table.Cols[2].AppendDecimal(column.NewDec(2, 0))
+		}
+		check(n.t, n.store.StagePiece(ctx, id, 1, mark.Pieces, store.Piece{Step: step.Path, Data: codec.AppendChunk(nil, partialSchema(step), table)}))
+	}
+	e := &entry{kind: pushEntry, sources: []*column.Table{column.NewTable(j.plan.Sources[0].Node.Schema)}, load: mark}
+	check(n.t, l.append(ctx, e, store.Intake{Attempt: 1, Files: []store.LedgerFile{{Path: n.config.LoadFrom[0] + "/gone"}}}))
+	return l.BatchID
+}
+
+func TestComputedPiecesCommitAsOneBatchBetweenPushes(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.send(pushOf(`{"key":"7","n":1}`, waiting))
+	// This stops the commit at its last statements, with the state's rows written.
+	blocker := n.session(`BEGIN; LOCK tine.job_1_feeds`)
+	batchID := n.appendComputed(4000)
+	last := n.push(`{"key":"7","n":10}`)
+	n.countComesTo(1, `pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%INSERT%feeds%'`)
+	want(t, n.totals(0), `{"key":"7","total":1}`)
+	want(t, n.status().Lag, 4001)
+	n.kill()
+	check(t, blocker.Close(t.Context()))
+
+	n = n.peer()
+	want(t, strings.Count(n.totals(last), `"total":2}`), 3999)
+	n.countComesTo(1, "tine_t.totals WHERE total = 13")
+	n.countComesTo(1, fmt.Sprintf("tine.commits WHERE first_id = %d AND last_id = first_id AND tuples = 4000 AND state_rows = 4000", batchID))
+	want(t, len(n.feed(FeedRequest{Output: "changes", Limit: 10_000}).Items), 4002)
+	want(t, n.status().Lag, 0)
+	check(t, n.store.DropPieces(t.Context()))
+	n.countComesTo(0, "tine.spark_pieces")
+
+	next := strings.Replace(totals, "sum(n)", "count(*)", 1)
+	_, err := n.tryUpdate(next, rebuilding)
+	wantError(t, err, ErrConflict, fmt.Sprintf("batch %d, which load 1 computed on Spark", batchID))
+	n.update(next, UpdateRequest{Rebuild: true, Discard: true})
+	n.rebuilt()
+	want(t, n.totals(last), `{"key":"7","total":2}`)
+}
