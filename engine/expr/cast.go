@@ -117,8 +117,9 @@ func (e *elementConverter) convert(dst, source *column.Vector, start, end int) e
 func fitDecimals(target typeName) *overload {
 	o := cast(tDecimal, tDecimal, ofOne(func(d column.Dec) (column.Dec, error) { return fitDecimal(d, target) }))
 	if target.IsArray {
-		return eachElement(o)
+		o = eachElement(o)
 	}
+	o.target = target
 	return o
 }
 

@@ -53,6 +53,7 @@ type overload struct {
 	grows        bool
 	readsContext bool
 	guards       []guard
+	target       typeName // of a cast to decimal(precision, scale)
 }
 
 // guard stands for the way that one argument can fail a call, which is ruled out if it is a constant that passes.
