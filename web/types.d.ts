@@ -47,6 +47,24 @@ type FeedPage = { items: FeedItem[]; cursor: string };
 type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: Tuple[] };
 
 /** What each tab of a job is given. `item` is the part of the URL after the tab's. */
+type Load = {
+  id: number;
+  source: string;
+  path: string;
+  engine: "local" | "spark";
+  every?: string;
+  status: "running" | "watching" | "done" | "failed" | "cancelled";
+  files: number;
+  bytes: number;
+  total_bytes: number;
+  accepted: number;
+  rejected: number;
+  skipped_files: number;
+  changed_files: string[];
+  error: string | null;
+};
+type SparkPlan = { source: string; steps: string[]; sql: string | null; refusal?: Fault };
+
 type TabProps = Listed & { schema: Schema; plan: Plan; definition: Tuple; item?: string; params: URLSearchParams };
 
 type Children = import("preact").ComponentChildren;

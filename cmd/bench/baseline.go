@@ -52,6 +52,9 @@ func byUser(e *event, add func(string, float64)) {
 	}
 }
 
+const baselineTable = `DROP TABLE IF EXISTS bench_baseline;
+	CREATE TABLE bench_baseline (key text COLLATE "C" PRIMARY KEY, n bigint, total float8, largest float8) WITH (fillfactor = 70)`
+
 const upsert = `INSERT INTO bench_baseline AS t SELECT * FROM unnest($1::text[], $2::bigint[], $3::float8[], $4::float8[])
 	ON CONFLICT (key) DO UPDATE SET n = t.n + excluded.n, total = t.total + excluded.total, largest = greatest(t.largest, excluded.largest)`
 
@@ -67,8 +70,7 @@ func (b *bench) withBaseline(ctx context.Context, w workload, use func(*baseline
 		return err
 	}
 	defer service.db.Close()
-	if _, err := service.db.Exec(ctx, `DROP TABLE IF EXISTS bench_baseline;
-		CREATE TABLE bench_baseline (key text COLLATE "C" PRIMARY KEY, n bigint, total float8, largest float8) WITH (fillfactor = 70)`); err != nil {
+	if _, err := service.db.Exec(ctx, baselineTable); err != nil {
 		return err
 	}
 	service.Server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {

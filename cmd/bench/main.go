@@ -18,8 +18,8 @@ import (
 
 // bench is one sitting. Each measurement starts a server of its own, so that its peak memory is its own.
 type bench struct {
-	binary, databaseURL string
-	scale               float64
+	binary, databaseURL, sparkURL string
+	scale                         float64
 	// environment is added to that of each server.
 	environment []string
 }
@@ -36,6 +36,7 @@ func measurements() []measurement {
 	}
 	return append(all, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
 		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState},
+		measurement{"loads", measureLoads}, measurement{"spark", measureSparkKeys},
 		measurement{"push", measurePush}, measurement{"telemetry", measureTelemetry})
 }
 
@@ -43,6 +44,7 @@ func main() {
 	var b bench
 	flag.StringVar(&b.binary, "tine", "bin/tine", "the program to measure")
 	flag.StringVar(&b.databaseURL, "database-url", "", "a Postgres with no jobs in it (default: a private one in a temporary folder)")
+	flag.StringVar(&b.sparkURL, "spark-url", "", "a Spark Connect server that can read this machine's temporary folder (default: loads are local only)")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of tuples")
 	only := flag.String("only", "", "the measurements to take, separated by commas (default: all)")
 	write := flag.String("write", "", "only write each workload's input into this folder, for the peers")

@@ -77,13 +77,14 @@ streams:
 
 var (
 	floatEvents    = eventSource("float")
+	wordsWorkload  = workload{"words", wordCount("string_to_array(sentence, ' ')"), sentences, 1000, 10_000_000, 16, 4, byWord, 0}
 	eventsWorkload = workload{"events", floatEvents + keepOK + totalsByProduct, events, 1000, 10_000_000, 16, 4, byProduct, 0}
 	usersWorkload  = workload{"users", floatEvents + keepOK + totalsByUser, events, 1000, 10_000_000, 16, 16, byUser, 0}
 	singleWorkload = workload{"single", eventsWorkload.topology, events, 1, 200_000, 64, 64, byProduct, 0}
 )
 
 var workloads = []workload{
-	{"words", wordCount("string_to_array(sentence, ' ')"), sentences, 1000, 10_000_000, 16, 4, byWord, 0},
+	wordsWorkload,
 	eventsWorkload,
 	usersWorkload,
 	singleWorkload,

@@ -81,3 +81,16 @@ export async function readFeed(path, options) {
   const items = at(exact(), "items");
   return { cursor: plain.cursor, items: items.map((item, i) => ({ ...plain.items[i], tuple: item.get("tuple") })) };
 }
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Load[]>} */
+export const listLoads = async (name, signal) => (await call(pathOf(name, "loads"), { signal })).plain.loads;
+
+/** @param {string} name @param {string} source @param {object} order */
+export const startLoad = (name, source, order) => request(pathOf(name, "sources", source, "loads"), { method: "POST", body: JSON.stringify(order) });
+
+/** @param {string} name @param {number} id */
+export const cancelLoad = (name, id) => request(pathOf(name, "loads", String(id)), { method: "DELETE" });
+
+/** @param {string} name @param {string} format @param {AbortSignal} signal @returns {Promise<SparkPlan[]>} */
+export const getSparkPlans = async (name, format, signal) =>
+  (await call(pathOf(name, "plan"), { query: { engine: "spark", format: format || "ndjson" }, signal })).plain.spark;

@@ -1,4 +1,5 @@
 import { DeadLetters } from "./dead_letters.js";
+import { Loads } from "./loads.js";
 import { Outputs } from "./outputs.js";
 import { Overview } from "./overview.js";
 import { Push } from "./push.js";
@@ -17,5 +18,6 @@ export const tabs = [
   { path: "queries", label: "Queries", view: Queries },
   { path: "dead-letters", label: "Dead letters", view: DeadLetters },
   { path: "push", label: "Push", view: Push },
+  { path: "loads", label: "Loads", view: Loads },
   { path: "topology", label: "Topology", view: TopologyTab },
 ];

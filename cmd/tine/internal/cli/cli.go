@@ -23,7 +23,7 @@ const defaultURL = "http://127.0.0.1:8080"
 func ClientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newApplyCommand(), newListCommand(), newStatusCommand(),
-		newPushCommand(), newGetCommand(), newQueryCommand(), newTailCommand(), newDeadLettersCommand(),
+		newPushCommand(), newLoadCommand(), newLoadsCommand(), newGetCommand(), newQueryCommand(), newTailCommand(), newDeadLettersCommand(),
 		newPauseCommand(), newResumeCommand(), newSkipCommand(), newRemoveCommand(),
 	}
 }

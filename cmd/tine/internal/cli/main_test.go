@@ -47,7 +47,8 @@ type shell struct {
 }
 
 func newShell(t *testing.T) *shell {
-	manager, err := jobs.Open(t.Context(), jobs.Config{DatabaseURL: pgtest.Database(t), Logger: slog.New(slog.DiscardHandler)})
+	folder := t.TempDir()
+	manager, err := jobs.Open(t.Context(), jobs.Config{DatabaseURL: pgtest.Database(t), LoadFrom: []string{folder}, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,7 +62,7 @@ func newShell(t *testing.T) *shell {
 		}
 	}))
 	t.Cleanup(server.Close)
-	t.Chdir(t.TempDir())
+	t.Chdir(folder)
 	for name, value := range map[string]string{"TINE_URL": server.URL, "TINE_TOKEN": adminToken, "XDG_CACHE_HOME": "", "HOME": t.TempDir()} {
 		t.Setenv(name, value)
 	}

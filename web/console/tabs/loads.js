@@ -1,0 +1,93 @@
+import { useState } from "preact/hooks";
+import { cancelLoad, getSparkPlans, listLoads, startLoad } from "../core/api.js";
+import { count, plural, size } from "../core/format.js";
+import { useAction, useLive } from "../core/hooks.js";
+import { html } from "../core/html.js";
+import { href } from "../core/route.js";
+import { Card, Empty, Failure, Form, Loading, Notice, Select, Status } from "../ui/parts.js";
+
+/** @param {TabProps} props */
+export function Loads({ name, version, schema }) {
+  const [changes, setChanges] = useState(0);
+  const [source, setSource] = useState(schema.sources[0].name);
+  const [engine, setEngine] = useState("local");
+  const [format, setFormat] = useState("");
+  const { busy, error, run } = useAction();
+  /** @param {Promise<unknown>} change */
+  const refreshAfter = (change) => change.then(() => setChanges((n) => n + 1));
+  /** @param {FormData} values */
+  const start = (values) => run(() => refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format })));
+  return html`
+    <div class="aside">
+      <${Form} class="card padded stack" onSubmit=${start}>
+        <h2>Load files</h2>
+        <label class="field">
+          <span>Path <span class="type">on the server: a file, folder or glob</span></span>
+          <input class="code" name="path" required spellcheck=${false} placeholder="/data/*.csv.gz" />
+        </label>
+        <label class="field">
+          <span>Every <span class="type">optional: keeps looking for new files</span></span>
+          <input class="code" name="every" spellcheck=${false} placeholder="1m" />
+        </label>
+        <${Select} label="Source" value=${source} options=${schema.sources.map((shape) => [shape.name, shape.name])} onChange=${setSource} />
+        <${Select} label="Format" value=${format} options=${formats} onChange=${setFormat} />
+        <${Select} label="Engine" value=${engine} options=${[["local", "This server"], ["spark", "Spark"]]} onChange=${setEngine} />
+        <button class="primary" disabled=${busy}>Load</button>
+        <${Failure} error=${error} />
+      <//>
+      <div class="stack">
+        ${engine === "spark" && html`<${OnSpark} ...${{ name, version, source, format }} />`}
+        <${List} name=${name} changes=${changes} onCancel=${(/** @type {number} */ id) => run(() => refreshAfter(cancelLoad(name, id)))} />
+      </div>
+    </div>`;
+}
+
+const formats = [["", "By the names"], ["ndjson", "NDJSON"], ["csv", "CSV"], ["parquet", "Parquet"]];
+
+/** @param {{name: string, version: number, source: string, format: string}} props */
+function OnSpark({ name, version, source, format }) {
+  const { data, error } = useLive((signal) => getSparkPlans(name, format, signal), [name, version, format]);
+  const plan = data?.find((one) => one.source === source);
+  if (!plan) return html`<${Failure} error=${error} />`;
+  if (plan.refusal) return html`<${Notice} tone="warning"><b>Spark cannot run <code>${plan.refusal.path}</code>.</b><p>${plan.refusal.message}</p><//>`;
+  return html`
+    <${Card} title="What Spark runs" note=${plural(plan.steps.length, "step")}>
+      <pre class="command scrolls" tabindex="0">${plan.sql}</pre>
+    <//>`;
+}
+
+/** @param {{name: string, changes: number, onCancel: (id: number) => void}} props */
+function List({ name, changes, onCancel }) {
+  const { data: loads, error } = useLive((signal) => listLoads(name, signal), [name, changes], Date.now);
+  if (!loads) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
+  return html`
+    <${Card} title="Loads" note="Newest first">
+      ${loads.length
+        ? html`<ol class="loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
+        : html`<${Empty} title="No loads yet"><p>The server reads files under its <code>--load-from</code>, and a source takes each of them once.</p><//>`}
+    <//>`;
+}
+
+/** @param {{name: string, load: Load, onCancel: (id: number) => void}} props */
+function Entry({ name, load, onCancel }) {
+  const isActive = load.status === "running" || load.status === "watching";
+  // Spark takes a round's files all at once, so its progress is not known.
+  const measure = load.engine === "local" && load.total_bytes > 0 ? { max: load.total_bytes, value: load.bytes } : {};
+  return html`
+    <li>
+      <div class="row">
+        <${Status} status=${load.status} />
+        <code class="grow">${load.path}</code>
+        <span class="muted">into ${load.source}, ${load.engine}${load.every && `, every ${load.every}`}</span>
+        ${isActive && html`<button onClick=${() => onCancel(load.id)}>Cancel</button>`}
+      </div>
+      ${load.status === "running" && html`<progress aria-label="Bytes loaded" ...${measure} />`}
+      <p class="muted">
+        ${plural(load.files, "file")}, ${size(load.bytes)}, ${plural(load.accepted, "tuple")}
+        ${load.rejected > 0 && html`, <a href=${href("jobs", name, "dead-letters")}>${count(load.rejected)} rejected</a>`}
+        ${load.skipped_files > 0 && `; skipped ${plural(load.skipped_files, "file")} taken before`}
+      </p>
+      ${load.changed_files.map((path) => html`<p class="muted"><code>${path}</code> has changed since, and was not loaded again.</p>`)}
+      ${load.error && html`<${Notice} tone="bad">${load.error}<//>`}
+    </li>`;
+}
