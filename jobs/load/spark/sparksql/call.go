@@ -17,7 +17,7 @@ import (
 type rule func(c *call) Value
 
 // rules has the rule for each signature, such as "+(int, int)" or "cast to int(text)", or for all of a name.
-var rules = merge(compareRules)
+var rules = merge(compareRules, numberRules, decimalRules, castRules, textRules, patternRules, arrayRules, timeRules, extractRules)
 
 func merge(groups ...map[string]rule) map[string]rule {
 	all := map[string]rule{}
@@ -71,16 +71,30 @@ func (c *call) ruleKey() string {
 }
 
 // reasons says why a signature, or all of a name, has no rule.
-var reasons = map[string]string{}
+var reasons = map[string]string{
+	"batch_id": noContext, "now": noContext, "partition_index": noContext, "partition_count": noContext,
+	"power": lastDigits, "^": lastDigits, "exp": lastDigits, "ln": lastDigits, "log": lastDigits, "sqrt": lastDigits,
+	"/(decimal, decimal)":    "Spark rounds the quotient of decimals to other digits; cast one of them to float",
+	"cast to text(float)":    "Java prints floats with other digits",
+	"cast to decimal(float)": "Java rounds floats to other digits",
+}
+
+const (
+	noContext  = "a load has no batch or partition until Spark has finished"
+	lastDigits = "Java's last digits differ, and so could a group or a comparison"
+)
 
 func (c *call) whyNoRule() string {
 	return cmp.Or(reasons[c.signature()], reasons[c.Name], "Spark has nothing that is known to give the same answer")
 }
 
 func (c *call) apply(args []Value) (Value, error) {
+	name, err := Type(c.result)
+	if err != nil && (!c.result.Is(column.Interval) || c.Name != "-") {
+		return Value{}, fmt.Errorf("%s is refused: %w", c.signature(), err)
+	}
 	if c.IsStrict && slices.ContainsFunc(c.Args, isNullConstant) {
-		name, err := Type(c.result)
-		return withFaults("CAST(NULL AS "+name+")", args...), err
+		return withFaults("CAST(NULL AS "+cmp.Or(name, "BIGINT")+")", args...), nil
 	}
 	own := c.rule(c)
 	if c.refusal != nil {
@@ -137,6 +151,14 @@ func (c *call) constantText(n int, what string) string {
 		return string(v.Text(0))
 	}
 	return ""
+}
+
+func (c *call) constantInt(n int, what string, least, most int64) int64 {
+	if v, ok := c.constant(n, what); ok && least <= v.Ints[0] && v.Ints[0] <= most {
+		return v.Ints[0]
+	}
+	c.refuse(fmt.Sprintf("on Spark the %s is from %d to %d", what, least, most))
+	return least
 }
 
 func (c *call) typeOf(n int) column.Type { return c.Args[n-1].Type() }
