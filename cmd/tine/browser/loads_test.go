@@ -1,0 +1,34 @@
+//go:build extended
+
+package browser
+
+import (
+	"net/http"
+	"path/filepath"
+	"testing"
+)
+
+func TestLoadsAreStartedFollowedAndCancelled(t *testing.T) {
+	file := writeFile(t, "<b>.csv", "n,note\n2,a\n3,b\nx,c\n")
+	server := serve(t, "--load-from", filepath.Dir(file))
+	server.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
+	p := open(t, server.URL+"/#/jobs/notes/loads")
+	p.sees(".empty", "No loads yet")
+
+	p.fill("input[name=path]", filepath.Dir(file)+"/..")
+	p.press("Load")
+	p.sees("[role=alert]", "--load-from")
+
+	p.fill("input[name=path]", file)
+	p.fill("input[name=every]", "200ms")
+	p.press("Load")
+	p.sees(".loads li", "<b>.csv")
+	p.sees(".loads li", "2 tuples, 1 rejected")
+	p.sees(".loads .status", "watching")
+	server.WantRows(t, "/v1/topologies/notes/states/total", `[{"count":2,"sum":5}]`)
+	p.press("Cancel")
+	p.sees(".loads .status", "cancelled")
+
+	p.fill("form label:last-of-type select", "spark")
+	p.sees(".notice", "Spark cannot run")
+}
