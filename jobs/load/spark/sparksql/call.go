@@ -60,8 +60,10 @@ func newCall(e *expr.Expr) (*call, error) {
 }
 
 func (c *call) signature() string {
-	return c.Name + "(" + strings.Join(mapEach(c.Args, func(e *expr.Expr) string { return e.Type().String() }), ", ") + ")"
+	return c.Name + "(" + strings.Join(mapEach(c.argTypes(), column.Type.String), ", ") + ")"
 }
+
+func (c *call) argTypes() []column.Type { return mapEach(c.Args, (*expr.Expr).Type) }
 
 func (c *call) ruleKey() string {
 	if _, ok := rules[c.signature()]; ok {
@@ -85,6 +87,11 @@ const (
 )
 
 func (c *call) whyNoRule() string {
+	for _, t := range append(c.argTypes(), c.result) {
+		if _, err := Type(t); t.Kind == column.JSON {
+			return err.Error()
+		}
+	}
 	return cmp.Or(reasons[c.signature()], reasons[c.Name], "Spark has nothing that is known to give the same answer")
 }
 

@@ -67,7 +67,6 @@ func clamp(n string, least int) string {
 // substr counts the positions before the first toward the length.
 func substr(*call) Value {
 	length := clamp("try_add($3, IF($2 < 1, $2, 1L))", 1) + " - 1"
-	// The sum overflows upward only for the greatest length.
 	return Value{SQL: "substr($1, " + clamp("$2", 1) + ", IF($3 > 0 AND $2 > 0, " + clamp("$3", 0) + ", " + length + "))", Fails: "$3 < 0"}
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/expr"
 )
 
-// Every timestamp is in range or null, even in a row that has failed, so that no sum here overflows.
+// Even in a row that has failed, a timestamp is null or close to its range, so that no sum here overflows.
 var timeRules = map[string]rule{
 	"+(timestamp, interval)":  shift(1, 2, 1),
 	"+(interval, timestamp)":  shift(2, 1, 1),
@@ -73,6 +73,8 @@ func dateBin(c *call) Value {
 // truncate returns the start of the unit that holds a clock reading.
 func (c *call) truncate(reading, unit string) string {
 	switch {
+	case unit == "day":
+		return midnightOf(dateOf(reading))
 	case unitMicros[unit] > 0:
 		return fmt.Sprintf("(%[1]s - pmod(%[1]s, %[2]d))", reading, unitMicros[unit])
 	case unit == "week", unit == "month", unit == "quarter", unit == "year":
@@ -88,14 +90,15 @@ func dateTrunc(c *call) Value {
 		return Value{SQL: c.truncate("$2", unit)}
 	}
 	z := c.zone(3)
-	start := c.truncate(z.reading("$2"), unit)
+	start := z.instant(c.truncate(z.reading("$2"), unit))
 	// A unit shorter than a day keeps its offset, so the two hours that share a reading in autumn stay apart.
 	if length := unitMicros[unit]; 0 < length && length < perDay {
-		start = fmt.Sprintf("$2 - pmod(%s, %d)", z.reading("$2"), length)
-	} else {
-		start = z.instant(start)
+		start = fmt.Sprintf("($2 - pmod(%s, %d))", z.reading("$2"), length)
 	}
-	return Value{SQL: inRange(start), Fails: isNull, Beyond: z.isUnsure("$2")}
+	if z.name != "" {
+		return Value{SQL: start, Beyond: z.isUnsure("$2")} // Only a start before the year 1 is out of range.
+	}
+	return Value{SQL: inRange(start), Fails: isNull}
 }
 
 func atTimeZone(c *call) Value {

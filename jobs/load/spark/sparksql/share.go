@@ -6,7 +6,7 @@ import (
 )
 
 // maxRepeatedBytes is how much SQL may be spent on the further copies of one operand.
-const maxRepeatedBytes = 2000
+const maxRepeatedBytes = 3000
 
 // share replaces placeholders by their operands. Copies of copies would grow exponentially, so a long operand that is
 // needed several times becomes the argument of a lambda. Short ones do not, since Spark compiles no lambda to Java.
