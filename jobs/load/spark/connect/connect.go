@@ -1,0 +1,110 @@
+// Package connect runs SQL on a Spark Connect server, and streams the result.
+//
+// It takes the protocol and the form of URLs from Apache's client, but not its sessions: those gather a whole result
+// in memory, and can be neither interrupted nor released.
+package connect
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/apache/spark-connect-go/spark/client/channel"
+	"github.com/google/uuid"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+)
+
+const (
+	// patience is how long a server may take to accept a connection, or to release a session.
+	patience = 10 * time.Second
+	// largestMessage is Spark's own limit. A batch has about 4 MiB, unless one row is larger.
+	largestMessage = 128 << 20
+)
+
+// Server is the address of a Spark Connect server. It is safe for concurrent use.
+type Server struct{ url *channel.BaseBuilder }
+
+// NewServer checks a URL, and does not connect. Its error does not quote the URL, which may have a token.
+func NewServer(url string) (*Server, error) {
+	parsed, err := channel.NewBuilder(url)
+	if err != nil || parsed.Token() == "" && strings.Contains(url, ";token=") {
+		return nil, errors.New("a Spark URL is sc://HOST:PORT, or sc://HOST:PORT/;token=TOKEN with no = in the token")
+	}
+	return &Server{parsed}, nil
+}
+
+// Session has options and views of its own.
+type Session struct {
+	url        *channel.BaseBuilder
+	id         string
+	connection *grpc.ClientConn
+}
+
+// Open starts a session with these options. The caller must close it.
+func (s *Server) Open(ctx context.Context, options map[string]string) (*Session, error) {
+	connection, err := s.dial()
+	if err != nil {
+		return nil, err
+	}
+	session := &Session{s.url, uuid.NewString(), connection}
+	var pairs []object
+	for key, value := range options {
+		pairs = append(pairs, object{"key": key, "value": value})
+	}
+	if err := session.call(ctx, "Config", object{"operation": object{"set": object{"pairs": pairs}}}); err != nil {
+		session.Close()
+		return nil, err
+	}
+	return session, nil
+}
+
+func (s *Server) dial() (*grpc.ClientConn, error) {
+	security := insecure.NewCredentials()
+	if s.url.Token() != "" {
+		security = credentials.NewTLS(&tls.Config{})
+	}
+	// TCP's probes notice a host that has vanished. Spark hangs up on a client that sends gRPC's pings this often.
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: patience / 2, Interval: time.Second, Count: 5}}
+	return grpc.NewClient("passthrough:///"+net.JoinHostPort(s.url.Host(), strconv.Itoa(s.url.Port())),
+		grpc.WithTransportCredentials(security),
+		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+			return dialer.DialContext(ctx, "tcp", address)
+		}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience}),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)))
+}
+
+// Close stops whatever the session still runs, and releases it.
+func (s *Session) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	// A server that cannot be told forgets an idle session by itself.
+	_ = s.call(ctx, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})
+	_ = s.call(ctx, "ReleaseSession", object{})
+	_ = s.connection.Close()
+}
+
+func (s *Session) call(ctx context.Context, method string, fields object) error {
+	request, response, err := s.messages(method, fields)
+	if err != nil {
+		return fmt.Errorf("a request to Spark: %w", err)
+	}
+	return s.explain(ctx, s.connection.Invoke(s.withHeaders(ctx), service+method, request, response))
+}
+
+func (s *Session) withHeaders(ctx context.Context) context.Context {
+	headers := metadata.New(s.url.Headers())
+	if token := s.url.Token(); token != "" {
+		headers.Set("authorization", "Bearer "+token)
+	}
+	return metadata.NewOutgoingContext(ctx, headers)
+}
