@@ -49,15 +49,14 @@ func (c *call) like(text, pattern string) string {
 			*last += javaLiteral(strings.TrimPrefix(token, `\`))
 		}
 	}
-	java := "(?s)" + pieces[0]
-	for i, piece := range pieces[1:] {
-		if i == len(pieces)-2 {
-			java += ".*" + piece
+	for i := 1; i < len(pieces); i++ {
+		if i == len(pieces)-1 {
+			pieces[i] = ".*" + pieces[i]
 		} else {
-			java += "(?>.*?" + piece + ")"
+			pieces[i] = "(?>.*?" + pieces[i] + ")"
 		}
 	}
-	return matches(text, java)
+	return matches(text, "(?s)"+strings.Join(pieces, ""))
 }
 
 // flags returns the letters in an optional argument.

@@ -1,6 +1,7 @@
 package sparksql
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"regexp/syntax"
@@ -25,7 +26,7 @@ func toJava(tree *syntax.Regexp, withGroups bool) (javaPattern, error) {
 	if p.text = p.print(tree); withGroups {
 		p.groups = tree.MaxCap()
 	}
-	return p, errors.Join(p.err, checkBacktracking(tree))
+	return p, cmp.Or(p.err, checkBacktracking(tree))
 }
 
 const wordChar = `[0-9A-Z_a-z]`
@@ -62,7 +63,7 @@ func (p *javaPattern) print(re *syntax.Regexp) string {
 	case syntax.OpCharClass:
 		return javaAnchors[syntax.OpNoMatch]
 	default:
-		p.err = errors.New(`Java finds \B inside a character that has two UTF-16 units`)
+		p.err = errors.New(`in Java, \B matches inside a character that has two UTF-16 units`)
 		return ""
 	}
 }
@@ -74,7 +75,7 @@ func (p *javaPattern) printRepeat(re *syntax.Regexp) string {
 	p.hasOptionalGroup = p.hasOptionalGroup || hasGroup && least == 0
 	switch {
 	case hasGroup && most != 1:
-		p.err = errors.New("Java keeps other text in a group that repeats")
+		p.err = errors.New("in Java, a group that repeats can keep other text")
 	case oneOf(sub) != nil && !hasGroup:
 	case most < 0 || most > mostGroupRepeats || most > 1 && canBeEmpty(sub):
 		p.err = errors.New("the pattern repeats more than one character, for which Java can run out of stack or time")
@@ -152,20 +153,20 @@ func javaSet(set charSet) string {
 	if len(set) == 2 && set[0] == set[1] && (set[0] <= beforeSurrogates || set[0] >= afterSurrogates) {
 		return javaChar(set[0])
 	}
-	text := ""
+	var ranges []string
 	for bounds := range slices.Chunk(set, 2) {
 		for _, part := range [][2]rune{{bounds[0], min(bounds[1], beforeSurrogates)}, {max(bounds[0], afterSurrogates), bounds[1]}} {
 			if part[0] < part[1] {
-				text += javaChar(part[0]) + "-" + javaChar(part[1])
+				ranges = append(ranges, javaChar(part[0])+"-"+javaChar(part[1]))
 			} else if part[0] == part[1] {
-				text += javaChar(part[0])
+				ranges = append(ranges, javaChar(part[0]))
 			}
 		}
 	}
-	if text == "" {
+	if ranges == nil {
 		return javaAnchors[syntax.OpNoMatch]
 	}
-	return "[" + text + "]"
+	return "[" + strings.Join(ranges, "") + "]"
 }
 
 func javaLiteral(text string) string { return strings.Join(mapEach([]rune(text), javaChar), "") }

@@ -19,7 +19,7 @@ var typeNames = map[column.Kind]string{
 func Type(t column.Type) (string, error) {
 	switch name, ok := typeNames[t.Kind]; {
 	case !ok:
-		return "", fmt.Errorf("Spark has no type that behaves as %s does", t.Kind)
+		return "", fmt.Errorf("no type of Spark's behaves as %s does", t.Kind)
 	case t.IsArray:
 		return "ARRAY<" + name + ">", nil
 	default:

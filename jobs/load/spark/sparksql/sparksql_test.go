@@ -72,8 +72,8 @@ func TestLiteralsStayText(t *testing.T) {
 func TestRefusalsNameTheFunctionAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"now()":                          "now() is refused: a load has no batch",
-		"j ->> 'a'":                      "->>(json, text) is refused: Spark has no type that behaves as json does",
-		"j is null":                      "no type that behaves as json does",
+		"j ->> 'a'":                      "->>(json, text) is refused: no type of Spark's behaves as json does",
+		"j is null":                      "behaves as json does",
 		"d / 3":                          "/(decimal, decimal) is refused: Spark rounds the quotient",
 		"d > 1e30":                       "at most 20 digits before the point",
 		"ln(f)":                          "ln(float) is refused: Java's last digits differ",
