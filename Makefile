@@ -11,7 +11,7 @@ RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(
 # The fault tests that take long, or need another program or root.
 EXTENDED = cd cmd/tine/faults && go test -tags extended $(TESTFLAGS)
 
-.PHONY: build dist demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate test-browser typecheck vendor
+.PHONY: build dist demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate test-spark test-browser typecheck vendor
 
 # Build bin/tine.
 build:
@@ -33,6 +33,16 @@ test:
 # Test the console and the API reference in Chromium. It and curl must be on the PATH.
 test-browser:
 	go test -tags extended -timeout 30m $(TESTFLAGS) ./cmd/tine/browser
+
+# Run the tests that need Spark, on a cluster that they start from SPARK_HOME, with Java 17 or later. If that is not set,
+# micromamba installs both in SPARK_ENV.
+SPARK_ENV ?= $(HOME)/.cache/tine/spark-4.1.2
+test-spark: $(if $(SPARK_HOME),,$(SPARK_ENV)/bin/java)
+	$(if $(SPARK_HOME),,SPARK_HOME=$(SPARK_ENV)/lib/python3.11/site-packages/pyspark JAVA_HOME=$(SPARK_ENV)/lib/jvm) \
+		go test -tags spark -p 1 -timeout 30m $(TESTFLAGS) $(sort $(dir $(shell grep -rl --include='*_test.go' '^//go:build.*spark' .)))
+
+$(SPARK_ENV)/bin/java:
+	micromamba create --yes --quiet --prefix $(SPARK_ENV) --override-channels --channel conda-forge pyspark=4.1.2 python=3.11 openjdk=17
 
 # Inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:
@@ -58,7 +68,7 @@ bench: build
 # Lint all code, with and without the build tags. The linter has its own module file, so its dependencies stay out of go.mod.
 lint:
 	go tool -modfile=.ci/lint.mod golangci-lint run $(PACKAGES)
-	go tool -modfile=.ci/lint.mod golangci-lint run --build-tags faults,extended $(PACKAGES)
+	go tool -modfile=.ci/lint.mod golangci-lint run --build-tags faults,extended,spark $(PACKAGES)
 
 # Rewrite the generated files, which are committed.
 generate:

@@ -57,3 +57,23 @@ func (a *Aggregation) OfNoTuples(keys []*column.Vector, n int) []*column.Vector 
 	rows.AppendHidden(all, cols)
 	return cols
 }
+
+// Call is an aggregate call, as it is written.
+type Call struct {
+	Name string
+	Args []*expr.Expr
+	// Filter may be nil.
+	Filter *expr.Expr
+	// Plain says that it is built in, and has no distinct.
+	Plain bool
+}
+
+// Calls returns the calls, in the order of their columns in Partials.
+func (a *Aggregation) Calls() []Call {
+	calls := make([]Call, len(a.calls))
+	for i, c := range a.calls {
+		_, isBuiltin := builtins[c.name]
+		calls[i] = Call{c.name, c.args, c.filter, isBuiltin && c.inBatch == nil}
+	}
+	return calls
+}

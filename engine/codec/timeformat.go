@@ -70,6 +70,12 @@ func ParseTimeFormat(text string) (TimeFormat, error) {
 // String returns the text that the format was parsed from.
 func (f TimeFormat) String() string { return f.name }
 
+// Pattern returns a strftime pattern with its shorthands spelled out, or "" for a format of another kind.
+func (f TimeFormat) Pattern() string { return f.pattern }
+
+// Shift returns the power of ten that turns a count since 1970 into microseconds, if that is the format.
+func (f TimeFormat) Shift() (shift int, isCount bool) { return f.shift, f.isCount() }
+
 // isCount reports whether times are numbers of some unit since 1970.
 func (f *TimeFormat) isCount() bool { return f.name != "" && f.pattern == "" }
 

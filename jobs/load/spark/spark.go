@@ -1,19 +1,21 @@
 // Package spark runs a source's steps, up to each first persistent_aggregate, on Apache Spark. It gives the same
 // answer as the engine, or refuses.
+//
+// One query reads the files once, for all branches. Each row carries its place in the plan, and no row is dropped:
+// the query groups them by the place where they end, so that what failed is counted beside the accumulators.
+//
+// Spark takes only the lines that are plainly valid. It sends the others back, and the real decoder judges them:
+// one that is invalid is rejected, and one that is valid fails the load.
 package spark
 
 import (
-	"context"
-	"errors"
+	"cmp"
+	"fmt"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
 )
-
-// ErrUnreachable says that the cluster did not answer.
-var ErrUnreachable = errors.New("cannot reach Spark")
 
 // Refusal names what Spark cannot run with the same answer.
 type Refusal struct {
@@ -27,40 +29,34 @@ func (r *Refusal) Error() string { return r.Step + " cannot run on Spark: " + r.
 type Query struct {
 	// Steps has the paths of the steps that run there.
 	Steps []string
+
+	source  *plan.Source
+	format  load.Format
+	options codec.Options
+	flow    *flow
 }
 
-// SQL returns the query for people to read.
-func (q *Query) SQL() string { return "" }
+// SQL returns the query for people to read. A run fits its start to the columns that the files turn out to have.
+func (q *Query) SQL() string { return q.with(q.supposedLayout()) + q.flow.totals() }
+
+// with returns the WITH clause, whose last table has each row at the place where it ends.
+func (q *Query) with(l layout) string {
+	return "WITH " + q.read(l).String() + ",\n" + q.flow.String() + "\n"
+}
 
 // Translate returns a source's query, or why there is none. It needs no cluster. Of the options, only the limits count.
 func Translate(p *plan.Plan, source *plan.Source, format load.Format, options codec.Options) (*Query, *Refusal) {
-	return nil, &Refusal{source.Node.Path, "TODO"}
-}
-
-// Summary counts what a run has read.
-type Summary struct {
-	// Accepted are the valid tuples. Rejected are the invalid ones, and the failures of expressions.
-	Accepted, Rejected int64
-	// DeadLetters has some of the rejected.
-	DeadLetters []engine.DeadLetter
-}
-
-// Cluster is a Spark Connect server. It is safe for concurrent use.
-type Cluster struct{}
-
-// NewCluster checks a URL, and does not connect.
-func NewCluster(url string) (*Cluster, error) { return &Cluster{}, nil }
-
-// List returns the files that a URL stands for, by name.
-func (c *Cluster) List(ctx context.Context, url string) ([]load.File, error) {
-	return nil, ErrUnreachable
-}
-
-// Verify returns an error unless each of these files, which List gave, is still as it was.
-func (c *Cluster) Verify(ctx context.Context, files []load.File) error { return ErrUnreachable }
-
-// Run runs a query on these files. It yields each key of each step once, in pieces of bounded size that are valid until
-// yield returns, and returns yield's error as it is. The end of ctx, or an error, stops the work on the cluster.
-func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield func(engine.Piece) error) (Summary, error) {
-	return Summary{}, ErrUnreachable
+	for _, field := range source.Fields {
+		if err := checkField(field, format); err != nil {
+			return nil, &Refusal{source.Node.Path, fmt.Sprintf("field %q: %v", field.Name, err)}
+		}
+	}
+	f, refusal := newFlow(p, source)
+	if refusal != nil {
+		return nil, refusal
+	}
+	limits := codec.Options{
+		MaxTupleBytes: cmp.Or(options.MaxTupleBytes, codec.DefaultMaxTupleBytes), MaxDepth: cmp.Or(options.MaxDepth, codec.DefaultMaxDepth),
+	}
+	return &Query{Steps: f.paths, source: source, format: format, options: limits, flow: f}, nil
 }

@@ -1,0 +1,134 @@
+package spark
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/load"
+)
+
+const (
+	// mostInvalid is how many invalid tuples are kept as dead letters.
+	mostInvalid = 100
+	// longestLine bounds what is sent back.
+	longestLine = 16 << 20
+	useLocal    = "use the engine local"
+)
+
+func notForSpark(file string, why error) error {
+	return fmt.Errorf("%q cannot be read on Spark: %w: %s", file, why, useLocal)
+}
+
+// line is a text that Spark did not take.
+type line struct {
+	file string
+	text []byte
+	// number is that of its first occurrence in the file, or 0 if that is unknown.
+	number int
+	times  int64
+}
+
+// judge gives those lines to the real decoder.
+type judge struct {
+	*Query
+	decoder *codec.Decoder
+	header  string
+	// ties has, by file, those of all its lines so far.
+	ties map[string]codec.Ties
+}
+
+func newJudge(q *Query, l layout) *judge {
+	return &judge{q, codec.NewDecoder(q.source.Name, q.fields(l)), l.header, map[string]codec.Ties{}}
+}
+
+// reject counts a line's invalid tuples. It fails if the line has a valid one, or cannot be judged alone.
+func (j *judge) reject(l line, summary *Summary) error {
+	if j.format == load.CSV && l.number == 1 {
+		if string(l.text) != j.header {
+			return notForSpark(l.file, errors.New("its header differs from that of another file"))
+		}
+		l.number, l.times = 0, l.times-1
+	}
+	if l.times == 0 || len(bytes.Trim(l.text, " \t")) == 0 {
+		return nil
+	}
+	rejected, err := j.decode(l)
+	if err != nil {
+		if l.number > 0 {
+			err = fmt.Errorf("line %d: %w", l.number, err)
+		}
+		return notForSpark(l.file, err)
+	}
+	summary.Rejected += l.times * int64(len(rejected))
+	for _, invalid := range rejected[:min(len(rejected), mostInvalid-len(summary.DeadLetters))] {
+		invalid.Line = l.number
+		summary.DeadLetters = append(summary.DeadLetters, engine.DeadLetter{
+			Step: j.source.Node.Path, Code: engine.CodeInvalid, Error: l.file + ": " + invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
+		})
+	}
+	return nil
+}
+
+func (j *judge) decode(l line) ([]codec.Invalid, error) {
+	if err := j.checkAlone(l); err != nil {
+		return nil, err
+	}
+	// A first line puts this one in the middle of a file. In JSON it is an invalid tuple.
+	options, first, own := j.options, "null", 1
+	if options.SkipInvalid = true; j.format == load.CSV {
+		options.Format, first, own = codec.CSV, j.header, 0
+	}
+	decoded, err := j.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
+	if err != nil {
+		return nil, err
+	}
+	defer decoded.Release()
+	if decoded.Tables[0].Len > 0 {
+		return nil, fmt.Errorf("a tuple is valid, but not in the plain form that Spark takes, such as one with exact names: %.200q", l.text)
+	}
+	return decoded.Rejected[own:], nil
+}
+
+var (
+	arrayOfTuples = regexp.MustCompile(`^\s*\[\s*\{`)
+	anyArray      = regexp.MustCompile(`^\s*\[.*\]\s*$`)
+)
+
+// checkAlone refuses a line whose meaning may depend on the rest of its file.
+func (j *judge) checkAlone(l line) error {
+	switch err := checkEncoding(l.text); {
+	case err != nil && l.number == 1:
+		return err
+	case len(l.text) > longestLine:
+		return fmt.Errorf("a line has more than %d MiB", longestLine>>20)
+	case j.format == load.CSV && codec.OpensQuote(l.text):
+		return errors.New("a quoted cell runs past the end of its line")
+	case j.format != load.NDJSON:
+		return nil
+	case arrayOfTuples.Match(l.text), l.number == 1 && anyArray.Match(l.text):
+		return errors.New("it has a JSON array")
+	}
+	ties, others := codec.JSONTies(l.text), j.ties[l.file]
+	if ties.RunsOn && others.Continues || ties.Continues && others.RunsOn {
+		return errors.New("a JSON value may run over several lines")
+	}
+	j.ties[l.file] = codec.Ties{RunsOn: ties.RunsOn || others.RunsOn, Continues: ties.Continues || others.Continues}
+	return nil
+}
+
+// checkEncoding refuses the first line of a file that is not UTF-8 text to Spark, but would be read by a local load.
+func checkEncoding(first []byte) error {
+	switch start := string(first[:min(len(first), 2)]); {
+	case start == "\xff\xfe" || start == "\xfe\xff":
+		return errors.New("it is UTF-16")
+	case start == "\x1f\x8b" || start == "\x28\xb5":
+		return errors.New("it is compressed, but its name does not end in .gz or .zst")
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,99 @@
+package spark
+
+import (
+	"context"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+)
+
+const (
+	csvCell = `(?>"(?:[^"\x00]++|"")*+"|(?! *+")[^,\x00]*+)`
+	// csvNotEmpty leaves out the rows that may have nothing but empty cells.
+	csvNotEmpty = `(?![,"\s\p{Z}\x85]*+\z)`
+)
+
+func (r *reading) csvCells(l layout) []cell {
+	r.lines()
+	schema := codec.Schema(r.source.Fields)
+	var patterns, taken []string
+	for _, title := range l.titles {
+		if slices.Contains(schema.Names(), title) {
+			patterns, taken = append(patterns, "("+csvCell+")"), append(taken, title)
+		} else {
+			patterns = append(patterns, csvCell)
+		}
+	}
+	start := csvNotEmpty
+	if len(l.titles) == 1 {
+		start = `(?:(?=""\z)|` + start + `)`
+	}
+	matched, groups := r.capture("line", start+strings.Join(patterns, ","), len(taken))
+	r.plain = append(r.plain, matched, "NOT number <=> 1")
+	cells := make([]cell, len(schema))
+	for i, field := range r.source.Fields {
+		text := "string(NULL)"
+		if at := slices.Index(taken, field.Name); at >= 0 {
+			text = fmt.Sprintf(`IF(startswith(%s, '"'), replace(substr(%[1]s, 2, length(%[1]s) - 2), '""', '"'), %[1]s)`, groups[at])
+		}
+		if !field.Type.Is(column.Text) {
+			text = "nullif(trim(" + text + "), '')"
+		} else if field.Nullable || field.Default != nil {
+			text = "nullif(" + text + ", '')"
+		}
+		cells[i].sql = r.column(field.Name, "%s", text)
+	}
+	return cells
+}
+
+// findHeader reads the first line of some file. The query sends back that of each, to be compared with it.
+func (r *run) findHeader(ctx context.Context) error {
+	sql := fmt.Sprintf("SELECT input_file_name(), substr(binary(value), 1, %d) FROM files WHERE input_file_block_start() = 0 LIMIT 1", longestLine)
+	return r.session.Query(ctx, sql, func(batch arrow.Record) (err error) {
+		if batch.NumRows() == 0 {
+			return nil
+		}
+		r.layout.header = string(bytesAt(batch.Column(1), 0))
+		if r.layout.titles, err = r.titles(r.layout.header); err != nil {
+			return notForSpark(fileAt(batch.Column(0), 0), err)
+		}
+		return nil
+	})
+}
+
+func (q *Query) titles(line string) ([]string, error) {
+	if err := checkEncoding([]byte(line)); err != nil {
+		return nil, err
+	}
+	fields := q.source.Fields
+	header, err := codec.Window{Text: []byte(line), Final: true}.FindHeader(fields, codec.CSV)
+	if err == nil {
+		_, err = codec.NewDecoder("", fields).Decode([]byte(line), codec.Options{Format: codec.CSV})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("its first line is not a header (%w)", err)
+	}
+	titles, err := csv.NewReader(strings.NewReader(line)).Read()
+	if err != nil || header.Separator != ',' {
+		return nil, errors.New("its first line is not a header with commas between the names")
+	}
+	return titles, checkNames(titles, codec.Schema(fields).Names())
+}
+
+// checkNames refuses a column that stands for a field, but is not spelled as that is.
+func checkNames(columns, fields []string) error {
+	for _, field := range fields {
+		at := slices.IndexFunc(columns, func(name string) bool { return folded(name) == folded(field) })
+		if at >= 0 && !slices.Contains(columns, field) {
+			return fmt.Errorf("the column %q is not spelled exactly as the field %q", columns[at], field)
+		}
+	}
+	return nil
+}

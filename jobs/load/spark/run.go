@@ -1,0 +1,189 @@
+package spark
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/load/spark/connect"
+	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+)
+
+// A piece ends at either of these.
+const (
+	pieceRows  = 1 << 15
+	pieceBytes = 4 << 20
+)
+
+// Summary counts what a run has read.
+type Summary struct {
+	// Accepted are the valid tuples. Rejected are the invalid ones, and the failures of expressions.
+	Accepted, Rejected int64
+	// DeadLetters has some of the rejected.
+	DeadLetters []engine.DeadLetter
+}
+
+// run is one query on some files.
+type run struct {
+	*Query
+	Summary
+	session *connect.Session
+	layout  layout
+	judge   *judge
+	yield   func(engine.Piece) error
+	// pieces are by the place of their target.
+	pieces map[int]*piece
+	// failedIn has, by the place of a fault, one file in which it happened.
+	failedIn map[int]string
+}
+
+// piece gathers the rows of one target.
+type piece struct {
+	*target
+	table *column.Table
+	// from has the result's column for each of the table's, or -1.
+	from []int
+}
+
+// Run runs a query on these files. It yields each key of each step once, in pieces of bounded size that are valid until
+// yield returns, and returns yield's error as it is. The end of ctx, or an error, stops the work on the cluster.
+func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield func(engine.Piece) error) (Summary, error) {
+	var size int64
+	for _, file := range files {
+		if err := checkName(file); err != nil {
+			return Summary{}, err
+		}
+		size += file.Size
+	}
+	if size == 0 {
+		return Summary{}, nil
+	}
+	// Sixteen parts keep a small cluster busy.
+	session, err := c.open(ctx, min(max(size/16, leastPartBytes), mostPartBytes))
+	if err != nil {
+		return Summary{}, err
+	}
+	defer session.Close()
+	r := &run{Query: q, session: session, layout: q.supposedLayout(), yield: yield, pieces: q.newPieces(), failedIn: map[int]string{}}
+	if err := r.all(ctx, files); err != nil {
+		return Summary{}, err
+	}
+	return r.Summary, nil
+}
+
+func (q *Query) newPieces() map[int]*piece {
+	pieces, next := map[int]*piece{}, firstOutput
+	for _, t := range q.flow.targets {
+		p := &piece{t, column.NewTable(t.schema), slices.Repeat([]int{-1}, len(t.outputs))}
+		for i, sql := range t.outputs {
+			if sql != "" {
+				p.from[i], next = next, next+1
+			}
+		}
+		pieces[t.place] = p
+	}
+	return pieces
+}
+
+func (r *run) all(ctx context.Context, files []load.File) error {
+	if err := r.look(ctx, files); err != nil {
+		return err
+	}
+	r.judge = newJudge(r.Query, r.layout)
+	if err := r.session.Query(ctx, r.with(r.layout)+r.flow.totals(), r.receive); err != nil {
+		return err
+	}
+	for _, t := range r.flow.targets {
+		if err := r.handOver(r.pieces[t.place]); err != nil {
+			return err
+		}
+	}
+	return r.sampleFailures(ctx)
+}
+
+// look defines the view of the files, and learns their layout.
+func (r *run) look(ctx context.Context, files []load.File) error {
+	format := "text"
+	if r.format == load.Parquet {
+		format = "parquet"
+	}
+	switch err := r.session.DefineView(ctx, "files", exactly(format, files)); {
+	case err != nil || r.format == load.NDJSON:
+		return err
+	case r.format == load.CSV:
+		return r.findHeader(ctx)
+	default:
+		return r.findTypes(ctx)
+	}
+}
+
+func (r *run) receive(batch arrow.Record) error {
+	cols := batch.Columns()
+	for row := range int(batch.NumRows()) {
+		place := int(intAt(cols[placeColumn], row))
+		if place != sentBack {
+			r.Accepted += intAt(cols[linesColumn], row)
+		}
+		var err error
+		if p := r.pieces[place]; p != nil {
+			err = r.gather(p, cols, row)
+		} else {
+			err = r.count(place, cols, row)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// count takes a group of rows that reached no target.
+func (r *run) count(place int, cols []arrow.Array, row int) error {
+	rows := intAt(cols[rowsColumn], row)
+	switch fault, isFault := r.flow.faults[place]; {
+	case place == sentBack:
+		l := line{fileAt(cols[fileColumn], row), bytesAt(cols[textColumn], row), int(intAt(cols[numberColumn], row)), rows}
+		return r.judge.reject(l, &r.Summary)
+	case fault.beyond:
+		return notForSpark(fileAt(cols[fileColumn], row), fmt.Errorf("in %s, %s", fault.step.Path, sparksql.BeyondCause))
+	case isFault:
+		r.Rejected += rows
+		r.failedIn[place] = fileAt(cols[fileColumn], row)
+	}
+	return nil
+}
+
+func (r *run) gather(p *piece, cols []arrow.Array, row int) error {
+	for i, dst := range p.table.Cols {
+		var err error
+		switch from := p.from[i]; {
+		case from < 0:
+			dst.AppendNull()
+		case cols[from].IsNull(row) && strings.Contains(p.outputs[i], "try_sum("):
+			err = errOverflow
+		default:
+			err = appendValue(dst, cols[from], row)
+		}
+		if err != nil {
+			return fmt.Errorf("in %s, %w: %s", p.step.Path, err, useLocal)
+		}
+	}
+	if p.table.Len++; p.table.Len < pieceRows && p.table.Size() < pieceBytes {
+		return nil
+	}
+	return r.handOver(p)
+}
+
+func (r *run) handOver(p *piece) error {
+	if p.table.Len == 0 {
+		return nil
+	}
+	defer p.table.Reset()
+	return r.yield(engine.Piece{Step: p.step, Table: p.table})
+}

@@ -1,0 +1,76 @@
+package spark
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+)
+
+// step gathers one node's expressions, and the ways in which they go wrong.
+type step struct {
+	*flow
+	node *plan.Node
+	in   stream
+	// cases lead to the places of faults, in the order in which the engine would meet them.
+	cases          strings.Builder
+	failed, beyond int
+	// err is the first refusal.
+	err error
+}
+
+func (s *step) value(e *expr.Expr) string { return s.valueWhere("true", e) }
+
+// valueWhere returns an expression that is evaluated only on the tuples of which a condition is true.
+func (s *step) valueWhere(condition string, e *expr.Expr) string {
+	v, err := sparksql.Translate(e, s.in.columns)
+	s.err = cmp.Or(s.err, err)
+	s.divert(both(condition, v.Beyond), true)
+	s.divert(both(condition, v.Fails), false)
+	return v.SQL
+}
+
+// compute puts an expression in a column, which is null for the rows that are elsewhere or fail the condition.
+func (s *step) compute(hint, condition string, e *expr.Expr) string {
+	return s.keep(hint, condition, s.valueWhere(condition, e))
+}
+
+func (s *step) keep(hint, condition, sql string) string {
+	return s.column(hint, "IF(%s, %s, NULL)", both(condition, fmt.Sprintf("%s = %d", s.at, s.in.place)), sql)
+}
+
+// both joins two conditions, of which the first may be "true" and the second "" for false.
+func both(a, b string) string {
+	if a == "true" || b == "" {
+		return b
+	}
+	return b + " AND " + a
+}
+
+func (s *step) divert(condition string, beyond bool) {
+	if condition == "" {
+		return
+	}
+	place := &s.failed
+	if beyond {
+		place = &s.beyond
+	}
+	if *place == 0 {
+		*place = s.newPlace()
+		s.faults[*place] = fault{s.node, s.in.columns, beyond}
+	}
+	fmt.Fprintf(&s.cases, " WHEN %s THEN %d", condition, *place)
+}
+
+// move returns the place of the tuples that have no fault and meet a condition.
+func (s *step) move(condition string) int {
+	if condition == "true" && s.cases.Len() == 0 {
+		return s.in.place
+	}
+	place := s.newPlace()
+	s.at = s.column("place", "CASE WHEN %s != %d THEN %[1]s%[3]s WHEN %s THEN %d ELSE %d END", s.at, s.in.place, &s.cases, condition, place, left)
+	return place
+}
