@@ -62,6 +62,8 @@ type call struct {
 	name   string
 	args   []*expr.Expr
 	filter *expr.Expr
+	// isDeclared marks a user's aggregator, which may have the name of a built-in one.
+	isDeclared bool
 }
 
 func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Use) (*call, error) {
@@ -86,7 +88,7 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Us
 	}
 	switch {
 	case isDeclared:
-		c.function = own.function
+		c.function, c.isDeclared = own.function, true
 	case syntax.Distinct:
 		c.function = countDistinct()
 		if use.SetsBeside {

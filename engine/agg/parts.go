@@ -72,8 +72,7 @@ type Call struct {
 func (a *Aggregation) Calls() []Call {
 	calls := make([]Call, len(a.calls))
 	for i, c := range a.calls {
-		_, isBuiltin := builtins[c.name]
-		calls[i] = Call{c.name, c.args, c.filter, isBuiltin && c.inBatch == nil}
+		calls[i] = Call{c.name, c.args, c.filter, !c.isDeclared && c.inBatch == nil}
 	}
 	return calls
 }

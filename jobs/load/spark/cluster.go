@@ -49,6 +49,8 @@ func (c *Cluster) open(ctx context.Context, partBytes int64) (*connect.Session, 
 		"spark.sql.files.maxPartitionBytes": fmt.Sprint(partBytes),
 		"spark.sql.files.openCostInBytes":   fmt.Sprint(partBytes),
 		"spark.sql.files.maxPartitionNum":   "2147483647",
+		// Java never compiles a longer method, so past this Spark must generate several.
+		"spark.sql.codegen.hugeMethodLimit": "8000",
 		// These rules would copy the parsing of a line into each condition that depends on it.
 		"spark.sql.optimizer.excludedRules": rules + "PushDownPredicates," + rules + "InferFiltersFromGenerate",
 	}

@@ -31,6 +31,15 @@ func newCluster(t *testing.T) *spark.Cluster {
 	return cluster
 }
 
+func translate(t *testing.T, p *plan.Plan, format load.Format) *spark.Query {
+	t.Helper()
+	q, refusal := spark.Translate(p, p.Sources[0], format, codec.Options{})
+	if refusal != nil {
+		t.Fatal(refusal)
+	}
+	return q
+}
+
 // write returns a folder with these files, and its listing.
 func write(t *testing.T, contents map[string]string) (string, []load.File) {
 	t.Helper()

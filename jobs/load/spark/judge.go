@@ -123,10 +123,10 @@ func (j *judge) checkAlone(l line) error {
 
 // checkEncoding refuses the first line of a file that is not UTF-8 text to Spark, but would be read by a local load.
 func checkEncoding(first []byte) error {
-	switch start := string(first[:min(len(first), 2)]); {
-	case start == "\xff\xfe" || start == "\xfe\xff":
+	switch string(first[:min(len(first), 2)]) {
+	case "\xff\xfe", "\xfe\xff":
 		return errors.New("it is UTF-16")
-	case start == "\x1f\x8b" || start == "\x28\xb5":
+	case "\x1f\x8b", "\x28\xb5":
 		return errors.New("it is compressed, but its name does not end in .gz or .zst")
 	default:
 		return nil

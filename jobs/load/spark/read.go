@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -40,6 +41,8 @@ type reading struct {
 type cell struct {
 	sql   string
 	typed bool
+	// missing, if set, tells the same as a null, and spares the work of a text that no step reads.
+	missing string
 }
 
 func checkField(field codec.Field, format load.Format) error {
@@ -101,11 +104,11 @@ func (r *reading) lines() {
 // capture matches a whole text, which has no line break, once. It returns a condition that says whether it matched,
 // and the SQL for each of the pattern's groups, which is empty if it took no part.
 func (r *reading) capture(text, pattern string, groups int) (matched string, captured []string) {
-	replacement := "\n"
+	replacement := []byte("\n")
 	for group := 1; group <= groups; group++ {
-		replacement += fmt.Sprintf("$%d\n", group)
+		replacement = fmt.Appendf(replacement, "$%d\n", group)
 	}
-	parts := r.column("parts", `split(regexp_replace(%s, %s, %s), '\n')`, text, whole(pattern), sparksql.Text(replacement))
+	parts := r.column("parts", `split(regexp_replace(%s, %s, %s), '\n')`, text, whole(pattern), sparksql.Text(string(replacement)))
 	r.table("matched")
 	for group := 1; group <= groups; group++ {
 		captured = append(captured, fmt.Sprintf("get(%s, %d)", parts, group))
@@ -130,13 +133,16 @@ func (r *reading) field(field codec.Field, c cell) string {
 		value = r.column(field.Name, "%s", parse(field.Type.Kind, c.sql))
 	}
 	sound := value + " IS NOT NULL"
-	if field.Type.Is(column.Timestamp) {
+	switch {
+	case field.Type.Is(column.Timestamp):
 		sound = fmt.Sprintf("%s >= %dL AND %[1]s <= %[3]dL", value, column.MinTimestamp, column.MaxTimestamp)
-	} else if c.typed && field.Type.Is(column.Float) {
+	case c.typed && field.Type.Is(column.Float):
 		sound = isFinite(value)
+	case c.missing != "" && field.Type.Is(column.Text):
+		sound = "NOT " + c.missing
 	}
 	if field.Nullable || field.Default != nil {
-		sound = fmt.Sprintf("(%s IS NULL OR %s)", c.sql, sound)
+		sound = fmt.Sprintf("(%s OR %s)", cmp.Or(c.missing, c.sql+" IS NULL"), sound)
 	}
 	r.plain = append(r.plain, sound)
 	if field.Default != nil {
@@ -151,16 +157,16 @@ func isFinite(float string) string { return "abs(" + float + ") < double('inf')"
 // parse returns the value of a text, or null unless that is plainly one of this kind.
 func parse(kind column.Kind, text string) string {
 	where := func(pattern, value string) string {
-		return fmt.Sprintf("IF(rlike(%s, %s), %s, NULL)", text, whole(" *+"+pattern+" *+"), value)
+		return fmt.Sprintf("IF(rlike(%s, %s), %s, NULL)", text, whole(" *"+pattern+" *"), value)
 	}
 	cast := func(to string) string { return "try_cast(" + text + " AS " + to + ")" }
 	switch kind {
 	case column.Int:
 		exact := cast(sparksql.NumberType)
-		return fmt.Sprintf("coalesce(%s, %s)", where(`[-+]?+\d++`, cast("BIGINT")),
+		return fmt.Sprintf("coalesce(%s, %s)", where(`[-+]?\d+`, cast("BIGINT")),
 			where(`[-+]?+\d{1,19}+(?:\.\d{0,9}+0{0,20}+)?+(?:[eE][-+]?+0?\d)?+`, fmt.Sprintf("IF(%s = floor(%[1]s), try_cast(%[1]s AS BIGINT), NULL)", exact)))
 	case column.Float:
-		return where(`[-+]?+(?:\d{1,99}+\.?+\d{0,99}+|\.\d{1,99}+)(?:[eE](?:-\d{1,3}+|\+?+\d{1,3}+))?+`,
+		return where(`[-+]?(?>\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?`,
 			fmt.Sprintf("IF(%s, %s, NULL)", isFinite(cast("DOUBLE")), cast("DOUBLE")))
 	case column.Decimal:
 		return sparksql.ParseDecimal("trim(" + text + ")").SQL

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	csvCell = `(?>"(?:[^"\x00]++|"")*+"|(?! *+")[^,\x00]*+)`
+	csvCell = `(?>"(?:[^"\x00]++|"")*+"|(?! *")[^,\x00]*)`
 	// csvNotEmpty leaves out the rows that may have nothing but empty cells.
 	csvNotEmpty = `(?![,"\s\p{Z}\x85]*+\z)`
 )

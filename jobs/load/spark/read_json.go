@@ -13,13 +13,13 @@ import (
 )
 
 // Spark's own JSON reader respells numbers, and takes lines that are not JSON. So one regular expression checks a
-// line and captures its fields. Every repetition is possessive: it never backtracks, and needs no stack.
+// line and captures its fields. Groups repeat possessively, which needs no stack; Java runs a greedy class faster.
 const (
-	jsonSpace  = `[ \t]*+`
+	jsonSpace  = `[ \t]*`
 	jsonString = `"(?:[^"\\\x00-\x1F]++|\\["\\/bfnrt]|\\u\p{XDigit}{4})*+"`
 	// jsonText is a string that Postgres can store.
-	jsonText = `"[^"\\\x00-\x1F]*+(?:\\(?:["\\/bfnrt]|u(?i:(?!0000|d[89a-f])\p{XDigit}{4}|d[89ab]\p{XDigit}{2}(?-i:\\u)d[c-f]\p{XDigit}{2}))[^"\\\x00-\x1F]*+)*+"`
-	jsonBare = `-?+(?:0|[1-9]\d*+)(?:\.\d++)?+(?:[eE][-+]?+\d++)?+|true|false|null`
+	jsonText = `"[^"\\\x00-\x1F]*(?:\\(?:["\\/bfnrt]|u(?i:(?!0000|d[89a-f])\p{XDigit}{4}|d[89ab]\p{XDigit}{2}(?-i:\\u)d[c-f]\p{XDigit}{2}))[^"\\\x00-\x1F]*)*+"`
+	jsonBare = `-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][-+]?\d+)?|true|false|null`
 	// jsonScalar is what a field can take.
 	jsonScalar = `(?>` + jsonText + `|` + jsonBare + `)`
 	// deepest bounds the nesting that Spark takes.
@@ -50,7 +50,7 @@ func (r *reading) jsonCells() []cell {
 		} else if len(paths[i]) > 1 || slices.ContainsFunc(paths, func(p []codec.PathStep) bool { return len(p) > 1 && p[0] == paths[i][0] }) {
 			r.require(tokens[i], `|`+jsonScalar)
 		}
-		cells[i].sql = r.column(field.Name, "%s", value)
+		cells[i] = cell{sql: r.column(field.Name, "%s", value), missing: tokens[i] + " IN ('', 'null')"}
 	}
 	return cells
 }
@@ -69,7 +69,8 @@ func (r *reading) require(text, pattern string) {
 // unquoted returns the text of a JSON scalar, which is null if that is absent or null.
 func unquoted(token string) string {
 	return fmt.Sprintf(`CASE WHEN %s IN ('', 'null') THEN NULL WHEN contains(%[1]s, '\\') `+
-		`THEN get(from_json(concat('[', %[1]s, ']'), 'ARRAY<STRING>'), 0) ELSE btrim(%[1]s, '"') END`, token)
+		`THEN get_json_object(concat('[', %[1]s, ']'), '$[0]') `+
+		`WHEN startswith(%[1]s, '"') THEN substr(%[1]s, 2, length(%[1]s) - 2) ELSE %[1]s END`, token)
 }
 
 func jsonItems(item, closer string) string {
@@ -126,8 +127,9 @@ func (r *reading) children(value string, paths [][]codec.PathStep, above, steps 
 	member := `(?>` + strings.Join(members, "|") + `)(?:(?<=[\]}])(?=(.)))?+`
 	matched, groups := r.capture(value, `\{`+jsonItems(member, `\}`)+jsonSpace, len(keys)+1)
 	for i, key := range keys {
-		found[codec.PathStep{Key: key}] = "coalesce(" + groups[i] + ", '')"
+		found[codec.PathStep{Key: key}] = r.column(key, "coalesce(%s, '')", groups[i])
 	}
+	r.table("members")
 	if len(above) == 0 {
 		r.plain = append(r.plain, matched, fmt.Sprintf("(%s = '' OR try_parse_json(line) IS NOT NULL)", groups[len(keys)]))
 	} else {

@@ -89,11 +89,11 @@ func (r *reading) parquetCells(l layout) []cell {
 func parquetCell(field codec.Field, name, stored string) cell {
 	switch kind := field.Type.Kind; {
 	case kind == column.Int && slices.Contains(parquetIntegers, stored):
-		return cell{"bigint(" + name + ")", true}
+		return cell{sql: "bigint(" + name + ")", typed: true}
 	case kind == column.Float && stored == "double", kind == column.Bool && stored == "boolean":
-		return cell{name, true}
+		return cell{sql: name, typed: true}
 	case kind == column.Timestamp && slices.Contains(parquetTimes, stored) && (stored == "timestamp" || field.Zone == nil):
-		return cell{"unix_micros(timestamp(" + name + "))", true}
+		return cell{sql: "unix_micros(timestamp(" + name + "))", typed: true}
 	default:
 		return cell{sql: "string(" + name + ")"}
 	}

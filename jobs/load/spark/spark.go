@@ -18,7 +18,7 @@ import (
 )
 
 // Refusal names what Spark cannot run with the same answer.
-type Refusal struct {
+type Refusal struct { //nolint:errname // It is an answer of Translate's, which the plan shows.
 	// Step is a path in the plan.
 	Step, Cause string
 }

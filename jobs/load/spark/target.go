@@ -112,7 +112,7 @@ func (s *step) accumulators(call agg.Call) ([]string, error) {
 		return nil, fmt.Errorf("the aggregator %s runs only in tine", call.Name)
 	}
 	if !call.Plain {
-		return nil, fmt.Errorf("%s(distinct) runs only in tine", call.Name)
+		return nil, fmt.Errorf("%s with distinct, or written in Go, runs only in tine", call.Name)
 	}
 	condition := "true"
 	if call.Filter != nil {
