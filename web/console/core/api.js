@@ -87,3 +87,16 @@ export async function readFeed(path, options) {
 
 /** @param {FeedItem[]} plain @param {Json} exact the same items @returns {FeedItem[]} */
 const withTuples = (plain, exact) => plain.map((item, i) => ({ ...item, tuple: at(exact, i, "tuple") }));
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Load[]>} */
+export const listLoads = async (name, signal) => (await call(pathOf(name, "loads"), { signal })).plain.loads;
+
+/** @param {string} name @param {string} source @param {object} order */
+export const startLoad = (name, source, order) => request(pathOf(name, "sources", source, "loads"), { method: "POST", body: JSON.stringify(order) });
+
+/** @param {string} name @param {number} id */
+export const cancelLoad = (name, id) => request(pathOf(name, "loads", String(id)), { method: "DELETE" });
+
+/** @param {string} name @param {string} format @param {AbortSignal} signal @returns {Promise<SparkPlan[]>} */
+export const getSparkPlans = async (name, format, signal) =>
+  (await call(pathOf(name, "plan"), { query: { engine: "spark", format: format || "ndjson" }, signal })).plain.spark;

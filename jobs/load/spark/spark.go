@@ -1,0 +1,62 @@
+// Package spark runs a source's steps, up to each first persistent_aggregate, on Apache Spark. It gives the same
+// answer as the engine, or refuses.
+//
+// One query reads the files once, for all branches. Each row carries its place in the plan, and no row is dropped:
+// the query groups them by the place where they end, so that what failed is counted beside the accumulators.
+//
+// Spark takes only the lines that are plainly valid. It sends the others back, and the real decoder judges them:
+// one that is invalid is rejected, and one that is valid fails the load.
+package spark
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/load"
+)
+
+// Refusal names what Spark cannot run with the same answer.
+type Refusal struct { //nolint:errname // It is an answer of Translate's, which the plan shows.
+	// Step is a path in the plan.
+	Step, Cause string
+}
+
+func (r *Refusal) Error() string { return r.Step + " cannot run on Spark: " + r.Cause }
+
+// Query is what Spark runs for one source and format.
+type Query struct {
+	// Steps has the paths of the steps that run there.
+	Steps []string
+
+	source  *plan.Source
+	format  load.Format
+	options codec.Options
+	flow    *flow
+}
+
+// SQL returns the query for people to read. A run fits its start to the columns that the files turn out to have.
+func (q *Query) SQL() string { return q.with(q.supposedLayout()) + q.flow.totals() }
+
+// with returns the WITH clause, whose last table has each row at the place where it ends.
+func (q *Query) with(l layout) string {
+	return "WITH " + q.read(l).String() + ",\n" + q.flow.String() + "\n"
+}
+
+// Translate returns a source's query, or why there is none. It needs no cluster. Of the options, only the limits count.
+func Translate(p *plan.Plan, source *plan.Source, format load.Format, options codec.Options) (*Query, *Refusal) {
+	for _, field := range source.Fields {
+		if err := checkField(field, format); err != nil {
+			return nil, &Refusal{source.Node.Path, fmt.Sprintf("field %q: %v", field.Name, err)}
+		}
+	}
+	f, refusal := newFlow(p, source)
+	if refusal != nil {
+		return nil, refusal
+	}
+	limits := codec.Options{
+		MaxTupleBytes: cmp.Or(options.MaxTupleBytes, codec.DefaultMaxTupleBytes), MaxDepth: cmp.Or(options.MaxDepth, codec.DefaultMaxDepth),
+	}
+	return &Query{Steps: f.paths, source: source, format: format, options: limits, flow: f}, nil
+}
