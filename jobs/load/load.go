@@ -46,10 +46,15 @@ func FormatOf(names ...string) (Format, error) {
 			formats = append(formats, CSV)
 		}
 	}
-	if formats = slices.Compact(formats); len(formats) != 1 {
+	slices.Sort(formats)
+	switch formats = slices.Compact(formats); len(formats) {
+	case 0:
 		return "", fmt.Errorf("the files' names do not tell their format: give one of %s", Formats)
+	case 1:
+		return formats[0], nil
+	default:
+		return "", fmt.Errorf("the files have several formats, %s: load each by a glob, such as *.%s", formats, formats[0])
 	}
-	return formats[0], nil
 }
 
 // IsHidden reports whether a folder's file or folder of this name is passed over, as are Hadoop's _SUCCESS and the

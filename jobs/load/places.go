@@ -4,19 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"unicode/utf8"
 )
-
-// MaxFiles is the most files that a load's path may stand for.
-const MaxFiles = 100_000
-
-// ErrTooManyFiles refuses a path that stands for more than MaxFiles.
-var ErrTooManyFiles = fmt.Errorf("the path has more than the limit of %d files: load its folders one by one", MaxFiles)
 
 // OutsideError refuses a path that leads out of the places where loads may read.
 type OutsideError struct{ Path string }
@@ -35,6 +28,9 @@ func (p Places) Check(path string) (string, error) {
 	switch {
 	case !utf8.ValidString(path) || strings.ContainsRune(path, 0):
 		return "", fmt.Errorf("the path %q is not text", path)
+	case slices.Contains(strings.Split(path, "/"), "**"):
+		// It would match one level, and leave out the files at the others.
+		return "", fmt.Errorf("the path %q has **, which globs here lack: name the folder, which is read at any depth", path)
 	case IsURL(path):
 		// A glob can spell ".." in many ways, so the files that it finds are checked too.
 		if slices.Contains(strings.Split(path, "/"), "..") || !slices.ContainsFunc(p, func(place string) bool { return within(place, path) }) {
@@ -63,87 +59,6 @@ func (p Places) real() (real []string) {
 		}
 	}
 	return real
-}
-
-// List returns the files that a checked local path stands for, by name: itself, what is in the folder at any depth,
-// or the same for each match of a glob. It follows symbolic links, and gives a file that several lead to once.
-func (p Places) List(path string) ([]File, error) {
-	l := lister{places: p.real(), files: map[string]File{}, folders: map[string]bool{}}
-	matches := []string{path}
-	if _, err := os.Lstat(path); err != nil && strings.ContainsAny(path, "*?[") {
-		if matches, err = filepath.Glob(path); err != nil {
-			return nil, fmt.Errorf("the path %q: %w", path, err)
-		}
-		matches = slices.DeleteFunc(matches, func(match string) bool { return hidesFrom(path, match) })
-	}
-	for _, match := range matches {
-		if err := l.add(match); err != nil {
-			return nil, err
-		}
-	}
-	return slices.SortedFunc(maps.Values(l.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) }), nil
-}
-
-// hidesFrom reports whether a match has a hidden name where the glob does not ask for one.
-func hidesFrom(glob, match string) bool {
-	asked := strings.Split(glob, "/")
-	for i, name := range strings.Split(match, "/") {
-		if IsHidden(name) && !IsHidden(asked[i]) {
-			return true
-		}
-	}
-	return false
-}
-
-type lister struct {
-	places  []string
-	files   map[string]File
-	folders map[string]bool
-}
-
-func (l *lister) add(path string) error {
-	real, err := filepath.EvalSymlinks(path)
-	if err != nil {
-		return explain(path, err)
-	}
-	if !slices.ContainsFunc(l.places, func(place string) bool { return within(place, real) }) {
-		return &OutsideError{path}
-	}
-	info, err := os.Stat(real)
-	switch {
-	case err != nil:
-		return explain(path, err)
-	case info.IsDir():
-		return l.addFolder(real)
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%q is neither a file nor a folder", path)
-	case !utf8.ValidString(real):
-		return fmt.Errorf("the name %q is not UTF-8", real)
-	case len(l.files) == MaxFiles:
-		return ErrTooManyFiles
-	}
-	l.files[real] = fileOf(real, info)
-	return nil
-}
-
-func (l *lister) addFolder(path string) error {
-	if l.folders[path] {
-		return nil
-	}
-	l.folders[path] = true
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return explain(path, err)
-	}
-	for _, entry := range entries {
-		if IsHidden(entry.Name()) {
-			continue
-		}
-		if err := l.add(filepath.Join(path, entry.Name())); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func fileOf(path string, info fs.FileInfo) File {

@@ -29,7 +29,8 @@ func tree(t *testing.T, entries ...string) string {
 func TestListStaysWithinThePlaces(t *testing.T) {
 	root := tree(t, "secret/s.json", "data-other/o.json", "alias -> data",
 		"data/in/a.json", "data/in/deep/b.json", "data/in/_SUCCESS", "data/in/.a.json.tmp", "data/in/again.json -> a.json", "data/in/loop -> .",
-		"data/odd/x[1].json", "data/odd/x1.json", "data/out/file.json -> ../../secret/s.json", "data/door -> ../secret")
+		"data/odd/x[1].json", "data/odd/x1.json", "data/out/file.json -> ../../secret/s.json", "data/door -> ../secret",
+		"data/[y]/c.json", "data/knot -> knot", "data/broken/link.json -> nowhere")
 	places := Places{root + "/alias"}
 	const outside = "leads outside"
 	for path, want := range map[string]string{
@@ -41,6 +42,15 @@ func TestListStaysWithinThePlaces(t *testing.T) {
 		"/data/odd/x[1].json":        "/data/odd/x[1].json",
 		"/data/odd/x[0-9].json":      "/data/odd/x1.json",
 		"/data/in/*.csv":             "",
+		"/data/i*/*/b.json":          "/data/in/deep/b.json",
+		"/data/in/d*/a.json":         "",
+		"/data/in/a*/*":              "",
+		"/data/later/*":              "",
+		"/data/[y]/*":                "/data/[y]/c.json",
+		"/data/k*/*.json":            "too many links",
+		"/data/broken":               "no such file",
+		"/data/**/*.json":            "any depth",
+		"/data/door/*.csv":           outside,
 		"/data/missing":              "no such file",
 		"/data/[":                    "syntax error",
 		"/data/../secret/s.json":     outside,
@@ -89,5 +99,15 @@ func TestALinkThatReplacesAListedFileIsNotFollowed(t *testing.T) {
 	}
 	if err := places.Verify(files[0]); err == nil || !strings.Contains(err.Error(), "escapes") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestFormatOfAsksForWhatTheNamesLeaveOpen(t *testing.T) {
+	for names, want := range map[string]string{
+		"a.CSV.gz b.tsv README.md": "csv", "a.jsonl.zst b": "ndjson", "a.log": "give one of", "a.json b.csv c.json": "[csv ndjson]: load each by a glob",
+	} {
+		if format, err := FormatOf(strings.Fields(names)...); string(format) != want && (err == nil || !strings.Contains(err.Error(), want)) {
+			t.Errorf("%s gives %q and %v, want %q", names, format, err, want)
+		}
 	}
 }
