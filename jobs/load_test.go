@@ -127,6 +127,19 @@ func TestALoadWaitsForRoomAndLosesNothing(t *testing.T) {
 	want(t, n.totals(0), `{"key":"a","total":40000}`)
 }
 
+func TestARepeatedLoadAwaitsTheBatchesOfTheFirst(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.push(`{"key":"a","n":1}`)
+	n.write("a.ndjson", `{"key":"a","n":1}`)
+	first := n.ended(n.startLoad(LoadOrder{}))
+	repeat := &loader{manager: n.Manager, Load: Load{ID: first.ID + 1, Job: first.Job, LoadOrder: first.LoadOrder}}
+	files, err := repeat.list(t.Context())
+	check(t, err)
+	_, _, err = repeat.survey(t.Context(), files)
+	check(t, err)
+	want(t, repeat.awaited, 2)
+}
+
 func TestALoadWatchesThroughAnUpdateUntilItIsCancelled(t *testing.T) {
 	n := startLoading(t, Config{})
 	id := n.startLoad(LoadOrder{Format: "ndjson", Every: minLoadInterval})
@@ -182,7 +195,7 @@ func (n node) appendComputed(keys int) int64 {
 	}
 	e := &entry{kind: pushEntry, sources: []*column.Table{column.NewTable(j.plan.Sources[0].Node.Schema)}, load: mark}
 	check(n.t, l.append(ctx, e, store.Intake{Attempt: 1, Files: []store.LedgerFile{{Path: n.config.LoadFrom[0] + "/gone"}}}))
-	return l.BatchID
+	return l.awaited
 }
 
 func TestComputedPiecesCommitAsOneBatchBetweenPushes(t *testing.T) {

@@ -65,6 +65,8 @@ type loader struct {
 	store.Load
 	// job is the version of the topology that the round reads for.
 	job *job
+	// awaited is the last batch with tuples of the round's files, whichever load appended it.
+	awaited int64
 }
 
 func (l *loader) run(ctx context.Context) {
@@ -174,8 +176,9 @@ func (l *loader) survey(ctx context.Context, files []load.File) (wanted []wanted
 		return nil, found, err
 	}
 	ledger := make(map[string]store.LedgerFile, len(entries))
+	l.awaited = 0
 	for _, entry := range entries {
-		ledger[entry.Path] = entry
+		ledger[entry.Path], l.awaited = entry, max(l.awaited, entry.Through)
 	}
 	for _, file := range files {
 		switch entry, known := ledger[file.Path]; {
@@ -203,7 +206,7 @@ func (l *loader) append(ctx context.Context, e *entry, in store.Intake) error {
 			continue
 		}
 		if err == nil {
-			l.BatchID = r.lastID
+			l.awaited = r.lastID
 			l.job.tally.accepted.Add(in.Accepted)
 			l.job.tally.rejected.Add(in.Rejected)
 		}
@@ -220,10 +223,10 @@ func (j *job) awaitRoom(ctx context.Context) {
 	}
 }
 
-// awaitCommit returns once the load's batches are in the state, or the job has stopped short of them.
+// awaitCommit returns once the round's batches are in the state, or the job has stopped short of them.
 func (l *loader) awaitCommit(ctx context.Context) error {
 	for {
-		err := l.job.await(ctx, l.BatchID, claimInterval)
+		err := l.job.await(ctx, l.awaited, claimInterval)
 		switch {
 		case !errors.Is(err, ErrTimeout):
 			return err

@@ -19,13 +19,16 @@ type LedgerFile struct {
 	Size, ModifiedAt int64
 	// Place says where to go on, and is nil once all of the file is in.
 	Place *string
-	Load  LoadID
+	// Load is the last that took from it. All that the source has of it is in the batches up to Through.
+	Load    LoadID
+	Through int64
 }
 
 // Ledger returns those of the files that a source has taken, or begun to.
 func (s *Store) Ledger(ctx context.Context, job JobID, source string, paths []string) ([]LedgerFile, error) {
 	return collect(ctx, s.reads, pgx.RowToStructByPos[LedgerFile], `
-		SELECT path, size, modified_at, place, load_id FROM tine.load_files WHERE job_id = $1 AND source = $2 AND path = ANY($3)`, job, source, paths)
+		SELECT f.path, size, modified_at, place, load_id, l.batch_id FROM tine.load_files f JOIN tine.loads l ON l.id = load_id
+		WHERE f.job_id = $1 AND f.source = $2 AND f.path = ANY($3)`, job, source, paths)
 }
 
 // Intake is what a load's run of batches takes from files.
@@ -48,14 +51,13 @@ const (
 )
 
 // AppendIntake is Append for a load, and writes the ledger in the same transaction. After ErrTaken, or ErrFenced for
-// a load that has ended or is another node's, it has stored nothing.
+// a load that has ended, is another node's or has begun a later attempt, it has stored nothing.
 func (s *Store) AppendIntake(ctx context.Context, run Run, in Intake) (firstID int64, acceptedAt time.Time, err error) {
 	err = s.insist(ctx, "tine.counters", run.Job, func() error {
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
 			paths, err := in.record(ctx, tx, run.Job)
 			if err == nil {
-				_, err = s.changeLoad(ctx, tx, in.Load, `files = files + $3, bytes = bytes + $4, accepted = accepted + $5, rejected = rejected + $6`,
-					in.LoadCounts.Files, in.Bytes, in.Accepted, in.Rejected)
+				err = s.countIntake(ctx, tx, in)
 			}
 			if err == nil {
 				firstID, acceptedAt, err = s.append(ctx, tx, run)
@@ -70,6 +72,15 @@ func (s *Store) AppendIntake(ctx context.Context, run Run, in Intake) (firstID i
 		})
 	})
 	return firstID, acceptedAt, err
+}
+
+func (s *Store) countIntake(ctx context.Context, tx pgx.Tx, in Intake) error {
+	attempt, err := s.changeLoad(ctx, tx, in.Load, `files = files + $3, bytes = bytes + $4, accepted = accepted + $5, rejected = rejected + $6`,
+		in.LoadCounts.Files, in.Bytes, in.Accepted, in.Rejected)
+	if err == nil && in.Attempt != 0 && in.Attempt != attempt {
+		return ErrFenced // DropPieces may have removed its pieces.
+	}
+	return err
 }
 
 func (in Intake) record(ctx context.Context, tx pgx.Tx, job JobID) (paths []string, err error) {

@@ -98,14 +98,11 @@ func (s *Store) ClaimLoads(ctx context.Context, follows string) ([]Load, error) 
 		SELECT `+loadColumns+` FROM tine.loads WHERE active AND (node_id = $1 OR id IN (TABLE claimed))`, s.node, follows)
 }
 
-// changeLoadSQL sets columns of the load $1, if it is active and the node $2 has it.
-func changeLoadSQL(assignments string) string {
-	return `UPDATE tine.loads SET ` + assignments + ` WHERE id = $1 AND node_id = $2 AND active RETURNING attempt`
-}
-
-// changeLoad returns the load's attempt, or ErrFenced if it has ended or is another node's.
+// changeLoad sets columns of a load, from the parameters $3 on. It returns the load's attempt, or ErrFenced if it has
+// ended or is another node's.
 func (s *Store) changeLoad(ctx context.Context, db querier, id LoadID, assignments string, args ...any) (attempt int, err error) {
-	err = db.QueryRow(ctx, changeLoadSQL(assignments), append([]any{id, s.node}, args...)...).Scan(&attempt)
+	sql := `UPDATE tine.loads SET ` + assignments + ` WHERE id = $1 AND node_id = $2 AND active RETURNING attempt`
+	err = db.QueryRow(ctx, sql, append([]any{id, s.node}, args...)...).Scan(&attempt)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, ErrFenced
 	}
