@@ -177,6 +177,51 @@ func TestAFailedLoadNamesItsCauseAndCanBeTriedAgain(t *testing.T) {
 	want(t, n.totals(0), `{"key":"a","total":100}`)
 }
 
+func TestAnUnfinishedFileIsGoneOnWithOnceItIsMended(t *testing.T) {
+	n := startLoading(t, Config{})
+	path := n.write("a.ndjson.gz", longJSON)
+	whole, err := os.Stat(path)
+	check(t, err)
+	check(t, os.Truncate(path, whole.Size()/2))
+	cut := n.ended(n.startLoad(LoadOrder{}))
+	if cut.Status != store.LoadFailed || cut.Accepted == 0 {
+		t.Fatalf("half of the file gives %s", outcome(cut))
+	}
+
+	for _, other := range []string{strings.Replace(longJSON, `"n":1`, `"n":2`, 1), longJSON[:1000]} {
+		n.write("a.ndjson.gz", other)
+		want(t, outcome(n.ended(n.startLoad(LoadOrder{}))), "done: 0 files, 0 accepted, 0 rejected, 1 skipped, 1 changed")
+	}
+
+	n.write("a.ndjson.gz", longJSON)
+	mended := n.ended(n.startLoad(LoadOrder{}))
+	want(t, cut.Accepted+mended.Accepted, manyLines)
+	want(t, mended.Bytes, mended.TotalBytes)
+	want(t, n.totals(0), `{"key":"a","total":40000}`)
+	want(t, outcome(n.ended(n.startLoad(LoadOrder{}))), "done: 0 files, 0 accepted, 0 rejected, 1 skipped, 0 changed")
+}
+
+func TestALoadThatWatchesOutlastsFilesThatChangeUnderIt(t *testing.T) {
+	// The backlog's limit stops the load after a piece, for as long as the job is paused.
+	n := startLoading(t, Config{MaxBacklog: 2})
+	growing, old := n.write("a.ndjson", longJSON), time.Now().Add(-time.Minute)
+	removed := n.write("b.ndjson", `{"key":"b","n":1}`)
+	n.write("c.ndjson", `{"key":"c","n":1}`)
+	_, err := n.Pause(t.Context(), "t")
+	check(t, err)
+	id := n.startLoad(LoadOrder{Every: minLoadInterval})
+	n.awaitLoad(id, "a piece", func(l Load) bool { return l.Accepted > 0 })
+	check(t, os.WriteFile(growing, []byte(longJSON+`{"key":"a","n":5}`), 0o644))
+	check(t, os.Chtimes(growing, old, old))
+	check(t, os.Remove(removed))
+	_, err = n.Resume(t.Context(), "t")
+	check(t, err)
+
+	after := n.awaitLoad(id, "a whole round", func(l Load) bool { return l.Status != store.LoadRunning })
+	want(t, outcome(after), "watching: 2 files, 40002 accepted, 0 rejected, 0 skipped, 0 changed")
+	want(t, n.totals(0), `{"key":"a","total":40005} {"key":"c","total":1}`)
+}
+
 // appendComputed appends a batch as a Spark load would, in which each of so many keys has the total 2.
 func (n node) appendComputed(keys int) int64 {
 	ctx, j := n.t.Context(), n.known("t")

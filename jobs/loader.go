@@ -13,10 +13,6 @@ import (
 
 const (
 	claimInterval = time.Second
-	// restTime is how long a file must have been left alone before a load that watches takes it.
-	restTime = time.Second
-	// reportedChanges is how many changed files a load names.
-	reportedChanges = 100
 	// hopelessRejections, with no valid tuple among them, mean that a file was not meant for this source or format.
 	hopelessRejections = 100
 )
@@ -46,7 +42,7 @@ func (l *loaders) claim(ctx context.Context) (time.Duration, error) {
 			life = newSignal(l.manager.closing)
 			l.manager.startWorker(func() {
 				defer life.end()
-				(&loader{manager: l.manager, Load: stored}).run(life)
+				(&loader{manager: l.manager, Load: stored, diverged: map[string]load.File{}}).run(life)
 			})
 		}
 		running[stored.ID] = life
@@ -67,6 +63,8 @@ type loader struct {
 	job *job
 	// awaited is the last batch with tuples of the round's files, whichever load appended it.
 	awaited int64
+	// diverged has the unfinished files that cannot be gone on with, so that not every round reads them to find out.
+	diverged map[string]load.File
 }
 
 func (l *loader) run(ctx context.Context) {
@@ -76,7 +74,7 @@ func (l *loader) run(ctx context.Context) {
 		switch {
 		case ctx.Err() != nil, errors.Is(err, store.ErrFenced):
 			return
-		case isPassing(err):
+		case l.isPassing(err):
 			sleep(ctx, delay)
 			delay = min(2*delay, maxRetryDelay)
 			continue
@@ -96,7 +94,10 @@ func (l *loader) run(ctx context.Context) {
 }
 
 // isPassing reports whether a new round may well succeed.
-func isPassing(err error) bool {
+func (l *loader) isPassing(err error) bool {
+	if errors.Is(err, load.ErrChanged) {
+		return l.Every > 0 // Its folder is one that other programs write to.
+	}
 	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, ErrUnavailable) || errors.Is(err, store.ErrNoJob) || errors.Is(err, store.ErrTaken)
 }
 
@@ -134,67 +135,6 @@ func (l *loader) round(ctx context.Context) (err error) {
 		return err
 	}
 	return l.awaitCommit(ctx)
-}
-
-func (l *loader) list(ctx context.Context) ([]load.File, error) {
-	files, err := l.manager.listFiles(ctx, l.Path)
-	if err == nil && len(files) == 0 && l.Every == 0 {
-		err = fmt.Errorf("%q has no file to load", l.Path)
-	}
-	return files, err
-}
-
-// listFiles checks a path afresh, since it may have been checked by another node, or before a link was changed.
-func (m *Manager) listFiles(ctx context.Context, path string) ([]load.File, error) {
-	places := m.config.LoadFrom
-	switch _, err := places.Check(path); {
-	case err != nil:
-		return nil, err
-	case !load.IsURL(path):
-		return places.List(path)
-	case m.config.Spark == nil:
-		return nil, errNoCluster
-	}
-	files, err := m.config.Spark.List(ctx, path)
-	for _, file := range files {
-		if _, err := places.Check(file.Path); err != nil {
-			return nil, err
-		}
-	}
-	return files, err
-}
-
-// wantedFile is one that the source lacks from this place on, or all of if that is nil.
-type wantedFile struct {
-	load.File
-	place *string
-}
-
-func (l *loader) survey(ctx context.Context, files []load.File) (wanted []wantedFile, found store.Survey, err error) {
-	entries, err := l.manager.store.Ledger(ctx, l.Job, l.Source, pathsOf(files))
-	if err != nil {
-		return nil, found, err
-	}
-	ledger := make(map[string]store.LedgerFile, len(entries))
-	l.awaited = 0
-	for _, entry := range entries {
-		ledger[entry.Path], l.awaited = entry, max(l.awaited, entry.Through)
-	}
-	for _, file := range files {
-		switch entry, known := ledger[file.Path]; {
-		case !known && l.Every > 0 && time.Since(time.UnixMilli(file.ModifiedAt)).Abs() < restTime:
-		case known && (entry.Size != file.Size || entry.ModifiedAt != file.ModifiedAt):
-			if found.Skipped++; len(found.Changed) < reportedChanges {
-				found.Changed = append(found.Changed, file.Path)
-			}
-		case !known || entry.Place != nil:
-			wanted = append(wanted, wantedFile{file, entry.Place})
-			found.TotalBytes += file.Size - load.BytesBefore(entry.Place)
-		case entry.Load != l.ID:
-			found.Skipped++
-		}
-	}
-	return wanted, found, nil
 }
 
 // append takes over an entry, and adds it to the log and its files to the ledger.

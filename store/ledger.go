@@ -43,11 +43,12 @@ type Intake struct {
 	Attempt int
 }
 
-// The ledger's rows come first: they lock the job's own row, as its deletion does before all else.
+// The ledger's rows come first: new ones lock the job's own row, as its deletion does before all else.
 const (
 	newFilesSQL = `
 		INSERT INTO tine.load_files SELECT $1, $2, *, $7 FROM unnest($3::text[], $4::bigint[], $5::bigint[], $6::text[]) ON CONFLICT DO NOTHING`
-	movedFileSQL = `UPDATE tine.load_files SET place = $4, load_id = $5 WHERE job_id = $1 AND source = $2 AND path = $3 AND place = $6`
+	movedFileSQL = `
+		UPDATE tine.load_files SET size = $4, modified_at = $5, place = $6, load_id = $7 WHERE job_id = $1 AND source = $2 AND path = $3 AND place = $8`
 )
 
 // AppendIntake is Append for a load, and writes the ledger in the same transaction. After ErrTaken, or ErrFenced for
@@ -91,7 +92,7 @@ func (in Intake) record(ctx context.Context, tx pgx.Tx, job JobID) (paths []stri
 	}
 	sql, args := newFilesSQL, []any{job, in.Source, paths, sizes, times, places, in.Load}
 	if in.From != nil {
-		sql, args = movedFileSQL, []any{job, in.Source, paths[0], places[0], in.Load, in.From}
+		sql, args = movedFileSQL, []any{job, in.Source, paths[0], sizes[0], times[0], places[0], in.Load, in.From}
 	}
 	written, err := tx.Exec(ctx, sql, args...)
 	switch {

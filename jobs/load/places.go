@@ -11,6 +11,9 @@ import (
 	"unicode/utf8"
 )
 
+// ErrChanged ends the reading of a file that is no longer as it was listed, or is gone.
+var ErrChanged = errors.New("has changed")
+
 // OutsideError refuses a path that leads out of the places where loads may read.
 type OutsideError struct{ Path string }
 
@@ -77,6 +80,9 @@ func (p Places) open(file File) (*os.File, error) {
 		folder = filepath.Dir(folder)
 	}
 	opened, err := os.OpenInRoot(folder, "./"+strings.TrimPrefix(file.Path, folder))
+	if meansAbsent(err) {
+		return nil, fmt.Errorf("%q %w: it is gone", file.Path, ErrChanged)
+	}
 	if err != nil {
 		return nil, explain(file.Path, err)
 	}
@@ -98,7 +104,7 @@ func (p Places) Verify(file File) error {
 func (f File) unchanged(opened *os.File) error {
 	info, err := opened.Stat()
 	if err == nil && fileOf(f.Path, info) != f {
-		return fmt.Errorf("%q has changed", f.Path)
+		return fmt.Errorf("%q %w", f.Path, ErrChanged)
 	}
 	return err
 }

@@ -102,6 +102,17 @@ func TestALinkThatReplacesAListedFileIsNotFollowed(t *testing.T) {
 	}
 }
 
+func TestAListedFileThatIsGoneHasChanged(t *testing.T) {
+	places := Places{tree(t, "a.json")}
+	files, err := places.List(places[0])
+	if err := errors.Join(err, os.Remove(places[0]+"/a.json")); err != nil {
+		t.Fatal(err)
+	}
+	if err := places.Verify(files[0]); !errors.Is(err, ErrChanged) {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestFormatOfAsksForWhatTheNamesLeaveOpen(t *testing.T) {
 	for names, want := range map[string]string{
 		"a.CSV.gz b.tsv README.md": "csv", "a.jsonl.zst b": "ndjson", "a.log": "give one of", "a.json b.csv c.json": "[csv ndjson]: load each by a glob",

@@ -1,9 +1,11 @@
 package load
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"os"
 
@@ -13,36 +15,6 @@ import (
 
 // pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
 const pieceBytes = 1 << 20
-
-// placeFormat is the version of a place's stored form, which is JSON.
-const placeFormat = 1
-
-type storedPlace struct {
-	Format int `json:"format"`
-	// Syntax is what the file has been read as.
-	Syntax Format `json:"syntax"`
-	Offset int64  `json:"offset"`
-	Lines  int    `json:"lines"`
-	Items  int    `json:"items"`
-	// Prefix need not be valid text.
-	Prefix    []byte `json:"prefix"`
-	Separator byte   `json:"separator"`
-	// Bytes is how much of the file itself had been read.
-	Bytes int64 `json:"bytes"`
-}
-
-func parsePlace(text *string) (place storedPlace, err error) {
-	if text != nil && (json.Unmarshal([]byte(*text), &place) != nil || place.Format != placeFormat) {
-		err = errors.New("this version of tine cannot read the place at which its load stopped")
-	}
-	return place, err
-}
-
-// BytesBefore returns how much of a file lies before a place, which is nil for its start.
-func BytesBefore(place *string) int64 {
-	parsed, _ := parsePlace(place) // Open reports it.
-	return parsed.Bytes
-}
 
 // Piece is a run of a file's tuples.
 type Piece struct {
@@ -60,8 +32,9 @@ type Reader struct {
 	splitter *split.Splitter
 	decoder  *codec.Decoder
 	options  codec.Options
-	// bytes is what the pieces so far account for.
+	// bytes is what the pieces so far account for, and sum is that of their text.
 	bytes int64
+	sum   uint32
 	body  []byte
 }
 
@@ -78,13 +51,9 @@ func (p Places) Open(file File, format Format, place *string, fields []codec.Fie
 	if err != nil {
 		return nil, err
 	}
-	// Compressed or transcoded text has no place to seek to.
-	text, err := split.Text(opened, "")
-	if err == nil {
-		_, err = io.CopyN(io.Discard, text, from.Offset)
-	}
+	text, err := skipTo(from, opened)
 	if err != nil {
-		return nil, errors.Join(explain(file.Path, err), opened.Close())
+		return nil, errors.Join(cmp.Or(file.unchanged(opened), explain(file.Path, err)), opened.Close())
 	}
 	options.SkipInvalid, options.Format = true, codec.JSON
 	if format == CSV {
@@ -92,7 +61,8 @@ func (p Places) Open(file File, format Format, place *string, fields []codec.Fie
 	}
 	start := split.Place{Offset: from.Offset, Lines: from.Lines, Items: from.Items, Prefix: string(from.Prefix), Separator: from.Separator}
 	return &Reader{
-		file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options, bytes: from.Bytes,
+		file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options,
+		bytes: file.BytesBefore(place), sum: from.Sum,
 		splitter: split.New(text, split.Options{Format: options.Format, Fields: fields, From: start}),
 	}, nil
 }
@@ -125,6 +95,7 @@ func (r *Reader) next() (piece Piece, err error) {
 	if piece.Decoded, err = r.decoder.Decode(r.body, r.options); err != nil {
 		return piece, err
 	}
+	r.sum = crc32.Update(r.sum, crc32.IEEETable, cut.Text)
 	r.splitter.Advance(cut)
 	read := r.file.Size
 	if _, err := r.splitter.Peek(1); !errors.Is(err, io.EOF) { // Any other error comes again with the next piece.
@@ -133,7 +104,7 @@ func (r *Reader) next() (piece Piece, err error) {
 		}
 		read = max(read, r.bytes)
 		end := cut.End
-		place, _ := json.Marshal(storedPlace{placeFormat, r.format, end.Offset, end.Lines, end.Items, []byte(end.Prefix), end.Separator, read}) // it always marshals
+		place, _ := json.Marshal(storedPlace{placeFormat, r.format, end.Offset, end.Lines, end.Items, []byte(end.Prefix), end.Separator, read, r.sum}) // it always marshals
 		piece.Place = new(string(place))
 	}
 	piece.Bytes, r.bytes = read-r.bytes, read
