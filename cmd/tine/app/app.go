@@ -53,6 +53,7 @@ func newRootCommand(options Options) *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("tine {{.Version}}\n")
+	cli.SetUpFlags(root)
 	addGroup(root, "Run a server:", newServeCommand(options))
 	addGroup(root, "Use a server:", cli.ClientCommands()...)
 	addGroup(root, "With no server:", cli.NewPlanCommand(options.Operators), cli.NewTestCommand(options.Operators), newVersionCommand())

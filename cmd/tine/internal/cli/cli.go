@@ -43,9 +43,8 @@ type session struct {
 // a name of one of these kinds, which the shell can complete.
 func remote(cmd *cobra.Command, run func(s *session, args []string) error, names ...nameKind) *cobra.Command {
 	s := &session{cmd: cmd}
-	cmd.Flags().StringVar(&s.url, "url", "", "the server's `URL` (default $TINE_URL, or "+defaultURL+")")
-	cmd.Flags().StringVar(&s.token, "token", "", "a `token`, if the server needs one (default $TINE_TOKEN)")
-	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON, for programs")
+	s.addFlags(cmd)
+	cmd.Args = s.suggesting(names, cmd.Args)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		if err := s.open(); err != nil {
 			return err
@@ -54,6 +53,12 @@ func remote(cmd *cobra.Command, run func(s *session, args []string) error, names
 	}
 	cmd.ValidArgsFunction = s.completer(names)
 	return cmd
+}
+
+func (s *session) addFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&s.url, "url", "", "the server's `URL` (default $TINE_URL, or "+defaultURL+")")
+	cmd.Flags().StringVar(&s.token, "token", "", "a `token`, if the server needs one (default $TINE_TOKEN)")
+	cmd.Flags().BoolVar(&s.asJSON, "json", false, "print JSON, for programs")
 }
 
 func (s *session) open() (err error) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"net/http/httptest"
+	"os"
 	"strings"
 	"testing"
 )
@@ -59,9 +60,33 @@ func TestErrorsNameTheNextStep(t *testing.T) {
 	sh.fails("status tt", `did you mean "t"`)
 	sh.fails("push t ss", `did you mean "s"`)
 	sh.fails("tail t sen", `did you mean "seen"`)
-	sh.fails("get t", "usage: tine get TOPOLOGY STATE")
 	sh.fails("get t totals k", "--where")
+	sh.fails("get t totals --order_by k", `did you mean "--order-by"?`)
+	sh.fails("get t totals --limit few", `invalid argument "few"`)
 	sh.run(false, "k,n\na,1", "push t s", "--format csv")
+}
+
+func TestAMissingArgumentListsWhatItCouldBe(t *testing.T) {
+	sh := newShell(t)
+	sh.fails("get t", "usage: tine get TOPOLOGY STATE", "t has these states: totals")
+	sh.fails("push t", "t has these sources: s")
+	sh.fails("tail", "the server has these topologies: t")
+	sh.fails("get t --token wrong", "usage: tine get TOPOLOGY STATE")
+	get := newGetCommand()
+	get.SetContext(t.Context())
+	if err := get.ValidateArgs([]string{"t", ""}); err == nil || !strings.HasPrefix(err.Error(), "argument 2 is empty") {
+		t.Errorf("got %v for an empty name", err)
+	}
+	sh.ok("rm t")
+	sh.fails("status", "the server has no topologies")
+}
+
+func TestCommonFlagsMayComeFirst(t *testing.T) {
+	sh := newShell(t)
+	server := os.Getenv("TINE_URL")
+	t.Setenv("TINE_URL", server+"/elsewhere")
+	t.Setenv("TINE_TOKEN", "")
+	sh.ok("--url "+server+" --token="+adminToken+" --json status t", `"status":"running"`)
 }
 
 func TestNamesAreCompleted(t *testing.T) {

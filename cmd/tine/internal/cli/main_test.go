@@ -81,6 +81,7 @@ func (sh *shell) write(name, text string) {
 func execute(ctx context.Context, line string, in io.Reader, out, notes io.Writer) error {
 	root := &cobra.Command{Use: "tine", SilenceErrors: true, SilenceUsage: true}
 	root.AddCommand(ClientCommands()...)
+	SetUpFlags(root)
 	root.SetArgs(strings.Fields(line))
 	root.SetIn(in)
 	root.SetOut(out)

@@ -2,6 +2,9 @@ package cli
 
 import (
 	"context"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,7 +12,7 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 )
 
-const completionTimeout = 2 * time.Second
+const namesTimeout = 2 * time.Second
 
 // nameKind says what an argument names.
 type nameKind string
@@ -49,12 +52,37 @@ func (s *session) completer(kinds []nameKind) cobra.CompletionFunc {
 	}
 }
 
+// suggesting adds to a complaint about a missing argument the names that it could be.
+func (s *session) suggesting(kinds []nameKind, check cobra.PositionalArgs) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		err := check(cmd, args)
+		if empty := slices.Index(args, ""); empty >= 0 && empty < len(kinds) { // An unset shell variable, most likely.
+			args, err = args[:empty], fmt.Errorf("argument %d is empty; usage: %s", empty+1, cmd.UseLine())
+		}
+		if err == nil || len(args) >= len(kinds) || kinds[len(args)] == fileNames {
+			return err
+		}
+		kind, owner := kinds[len(args)], "the server"
+		if kind != topologyNames {
+			owner = args[0]
+		}
+		switch names, failure := s.names(kind, args); {
+		case failure != nil:
+			return err
+		case len(names) == 0:
+			return fmt.Errorf("%w\n%s has no %s", err, owner, kind)
+		default:
+			return fmt.Errorf("%w\n%s has these %s: %s", err, owner, kind, printable(strings.Join(names, ", ")))
+		}
+	}
+}
+
 // names asks the server. The first argument is the topology, unless that is what is wanted.
 func (s *session) names(kind nameKind, args []string) (names []string, err error) {
 	if err := s.open(); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, completionTimeout)
+	ctx, cancel := context.WithTimeout(s.ctx, namesTimeout)
 	defer cancel()
 	if kind == topologyNames {
 		all, err := s.client.List(ctx)
