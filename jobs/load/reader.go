@@ -13,8 +13,14 @@ import (
 	"github.com/tine-stream/tine/engine/codec/split"
 )
 
-// pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
-const pieceBytes = 1 << 20
+const (
+	// pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
+	pieceBytes = 1 << 20
+	// decodedBytes bounds a piece of several tuples. Short lines that are invalid, or mostly defaults, grow a hundredfold.
+	decodedBytes = 32 << 20
+)
+
+var errTooLarge = errors.New("the piece is too large once decoded")
 
 // Piece is a run of a file's tuples.
 type Piece struct {
@@ -35,7 +41,9 @@ type Reader struct {
 	// bytes is what the pieces so far account for, and sum is that of their text.
 	bytes int64
 	sum   uint32
-	body  []byte
+	// size is how much text the next piece tries to take.
+	size int
+	body []byte
 }
 
 // Open returns a reader of a listed file from an earlier piece's Place on, or from its start if that is nil.
@@ -60,16 +68,31 @@ func (p Places) Open(file File, format Format, place *string, fields []codec.Fie
 		options.Format = codec.CSV
 	}
 	start := split.Place{Offset: from.Offset, Lines: from.Lines, Items: from.Items, Prefix: string(from.Prefix), Separator: from.Separator}
-	return &Reader{
+	r := &Reader{
 		file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options,
-		bytes: file.BytesBefore(place), sum: from.Sum,
+		bytes: file.BytesBefore(place), sum: from.Sum, size: pieceBytes,
 		splitter: split.New(text, split.Options{Format: options.Format, Fields: fields, From: start}),
-	}, nil
+	}
+	r.options.Reserve = r.checkSize
+	return r, nil
+}
+
+// checkSize keeps well within the limit of a push, which would fail the load.
+func (r *Reader) checkSize(bytes int) error {
+	if r.size > 1 && bytes > min(decodedBytes, cmp.Or(r.options.MaxDecodedBytes, codec.DefaultMaxDecodedBytes)/2) {
+		return errTooLarge
+	}
+	return nil
 }
 
 // Next returns the next piece. The last has no Place, and may have no tuple.
 func (r *Reader) Next() (Piece, error) {
 	piece, err := r.next()
+	for errors.Is(err, errTooLarge) {
+		r.size /= 2
+		piece, err = r.next()
+	}
+	r.size = min(2*r.size, pieceBytes)
 	// A file that is still being written ends in the middle of a tuple.
 	if changed := r.file.unchanged(r.opened); changed != nil {
 		return Piece{}, fmt.Errorf("%w while it was being read: move files into place once they are whole", changed)
@@ -81,7 +104,7 @@ func (r *Reader) Next() (Piece, error) {
 }
 
 func (r *Reader) next() (piece Piece, err error) {
-	cut, err := r.splitter.Peek(pieceBytes)
+	cut, err := r.splitter.Peek(r.size)
 	if errors.Is(err, io.EOF) {
 		piece.Decoded, err = r.decoder.Decode(nil, r.options)
 		piece.Bytes = r.file.Size - r.bytes
