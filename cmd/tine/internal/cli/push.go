@@ -32,6 +32,7 @@ What comes slowly through a pipe is sent within a second.
 
 Running the same command again counts nothing twice, and says what it skipped:
   - A file is known by its path. After an interruption, a mended bad line or new lines at its end, only the rest is pushed.
+    Once pushed whole, it is a new file if its first tuple changes. Any other change stops the push.
   - A pipe is new each time, unless the last one that started the same way was interrupted. Then it goes on from there.
   - To push all of it once more, on purpose, give --again.`
 

@@ -69,7 +69,7 @@ func (p *pusher) reportFailure(r upload.Result, err error) error {
 		return fmt.Errorf("%s; %s", stored, p.afterInvalid(faults[0]))
 	}
 	if _, doubt := errors.AsType[*upload.DoubtError](err); doubt {
-		return fmt.Errorf("%s: %w; push what the job lacks as a new file, or give --again to push all of this once more", p.name, err)
+		return fmt.Errorf("%s: %w; if all of it is new, give --again, and otherwise push what the job lacks from another path", p.name, err)
 	}
 	if client.StatusOf(err) == http.StatusRequestEntityTooLarge {
 		return fmt.Errorf("%w; give a smaller --piece-kib", err)

@@ -88,8 +88,25 @@ func TestAFileIsKnownWithoutItsJournal(t *testing.T) {
 	sh.write("in.csv", rows(1000))
 	sh.interrupted("", pushFile)
 	t.Setenv("HOME", "")
+	t.Setenv("TMPDIR", "in.csv")
 	sh.ok(pushFile, "no journal is kept", "skipped")
 	sh.wantTotals(1000, 1000)
+}
+
+func TestWithNoCacheFolderTheJournalIsInAPrivateTemporaryOne(t *testing.T) {
+	sh, temporary := newShell(t), t.TempDir()
+	t.Setenv("HOME", "t.yaml")
+	t.Setenv("TMPDIR", temporary)
+	sh.write("in.csv", rows(2))
+	sh.ok(pushFile, "the journal is in "+temporary)
+	sh.write("in.csv", rows(3))
+	sh.ok(pushFile, "pushed 1 tuple")
+	sh.wantTotals(3, 3)
+
+	if err := os.Chmod(fmt.Sprint(temporary, "/tine-pushes-", os.Geteuid()), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	sh.ok(pushFile, "no journal is kept", "not this user's alone")
 }
 
 func TestAFileMayBeMendedGrowOrBeReplaced(t *testing.T) {
@@ -102,10 +119,23 @@ func TestAFileMayBeMendedGrowOrBeReplaced(t *testing.T) {
 	sh.write("in.csv", rows(1003))
 	sh.ok(pushFile, "pushed 3 tuples", "skipped 1000 tuples, up to line 2002")
 	sh.write("in.csv", strings.Replace(rows(1003), ";500\r", ";555\r", 1))
-	sh.fails(pushFile, "are not what was pushed", "--again")
+	sh.fails(pushFile, "in.csv: it has changed in lines", "--again")
 	sh.write("in.csv", "k,n\n\"a\nb\",7")
 	sh.ok(pushFile, "other content")
 	sh.wantTotals(1004, 7)
+}
+
+func TestAPathMayBeUsedForOneFileAfterAnother(t *testing.T) {
+	sh := newShell(t)
+	const monday, tuesday = `[{"k": "a", "n": 1}, {"k": "a", "n": 2}]`, `[{"k": "a", "n": 3}, {"k": "a", "n": 4}]`
+	for _, day := range [][2]string{{monday, "pushed 2"}, {tuesday, "pushed 2"}, {monday, "skipped 2"}} {
+		sh.write("in.json", day[0])
+		sh.ok("push t s in.json", day[1])
+	}
+	sh.write("in.json", strings.Replace(monday, "2", "5", 1))
+	sh.fails("push t s in.json", "it has changed in line 1 since", "if all of it is new, give --again")
+	sh.ok("push t s in.json --again", "pushed 2")
+	sh.wantTotals(6, 5)
 }
 
 func TestDeadLettersNameTheLineInTheFile(t *testing.T) {

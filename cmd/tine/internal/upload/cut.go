@@ -41,13 +41,13 @@ func (r *run) begin() error {
 	if name == "" {
 		name = fmt.Sprintf("%x", opening.Bytes()) // Nothing else tells one pipe from another.
 	}
-	switch r.journal, err = openJournal(hashOf(r.URL, r.Topology, r.Source, contentTypes[r.Format], name)); {
+	switch r.journal, err = openJournal(hashOf(r.URL, r.Topology, r.Source, contentTypes[r.Format], name), r.Note); {
 	case errors.Is(err, errJournalInUse) && r.Path != "":
 		return err
 	case errors.Is(err, errJournalInUse):
 		r.Note("another tine push has input that starts like this, so this one cannot be resumed if it is interrupted")
 	case err != nil:
-		r.Note("no journal is kept (%v), so a repeat is known only for an unchanged file, within 24 hours", err)
+		r.Note("no journal is kept (%v), so a repeat counts twice, unless it is of an unchanged file within 24 hours", err)
 	}
 	if r.journal.earlier == 0 {
 		return r.restart(opening)
@@ -64,7 +64,7 @@ func (r *run) continueOrRestart(opening xxh3.Uint128) error {
 	case r.jobLacks(first), r.Again && (j.Finished || !j.Again), j.Finished && r.Path == "":
 		return r.restart(opening)
 	case j.Finished && j.Opening != opening:
-		r.Note("the file has other content than at its push of %s, so all of it is pushed", first.time())
+		r.Note("the file has other content than at its push of %s, so it is taken as a new file", first.time())
 		return r.restart(opening)
 	case !j.Finished:
 		r.Note("going on with the unfinished push of %s; what that stored is skipped", first.time())
@@ -138,8 +138,15 @@ func (r *run) cut(index int) (split.Piece, record, error) {
 		return r.cut(index)
 	default:
 		return piece, earlier, &DoubtError{fmt.Sprintf(
-			"lines %d to %d are not what was pushed of this input at %s", piece.FirstLine(), piece.LastLine(), earlier.time())}
+			"it has changed in %s since its push of %s", lines(piece.FirstLine(), piece.LastLine()), earlier.time())}
 	}
+}
+
+func lines(first, last int) string {
+	if first >= last {
+		return fmt.Sprint("line ", first)
+	}
+	return fmt.Sprintf("lines %d to %d", first, last)
 }
 
 // DoubtError stops an upload that could neither go on nor skip without the risk of counting twice or losing tuples.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"syscall"
 
 	"github.com/zeebo/xxh3"
@@ -48,16 +47,8 @@ type record struct {
 }
 
 // openJournal returns the journal of this name, locked until it is closed.
-func openJournal(name [sha256.Size]byte) (journal, error) {
-	cache, err := os.UserCacheDir()
-	if err != nil {
-		return journal{}, err
-	}
-	folder := filepath.Join(cache, "tine", "pushes")
-	if err := os.MkdirAll(folder, 0o700); err != nil {
-		return journal{}, err
-	}
-	file, err := os.OpenFile(filepath.Join(folder, fmt.Sprintf("%x", name[:16])), os.O_RDWR|os.O_CREATE, 0o600)
+func openJournal(name [sha256.Size]byte, note func(format string, args ...any)) (journal, error) {
+	file, err := openKept(fmt.Sprintf("%x", name[:16]), note)
 	if err != nil {
 		return journal{}, err
 	}

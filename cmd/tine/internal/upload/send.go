@@ -62,8 +62,8 @@ func (r *run) send(ctx context.Context, p part) error {
 			return err
 		}
 	case expired:
-		return &DoubtError{fmt.Sprintf("lines %d to %d were sent at %s, too long ago for the server to say whether it has them",
-			p.firstLine, p.lastLine, earlier.time())}
+		return &DoubtError{fmt.Sprintf("the push of %s was too long ago for the server to say whether it has %s",
+			earlier.time(), lines(p.firstLine, p.lastLine))}
 	}
 	return r.deliver(ctx, p)
 }
