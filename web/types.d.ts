@@ -53,6 +53,7 @@ type Load = {
   path: string;
   engine: "local" | "spark";
   every?: string;
+  created_at: string;
   status: "running" | "watching" | "done" | "failed" | "cancelled";
   files: number;
   bytes: number;

@@ -50,6 +50,10 @@ func TestTheExampleIsOneClickAway(t *testing.T) {
 	p.follow("Overview")
 	p.sees(".grouping", "partition_by customer, route, minute")
 	p.sees(".step:has(.counts)", "ms > 900")
+	p.sees(".gauge canvas", "")
+	p.call(`() => window.drawn = document.querySelector(".gauge canvas")`)
+	p.do(chromedp.EmulateViewport(800, 700))
+	p.until(`() => innerWidth === 800 && drawn.isConnected && Math.abs(drawn.offsetWidth - drawn.closest(".chart").offsetWidth) <= 1`)
 	p.follow("Jobs")
 	p.sees("tbody", "example running")
 

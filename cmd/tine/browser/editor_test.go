@@ -26,6 +26,9 @@ func TestFromAFileToAChartAndOnThroughUpdates(t *testing.T) {
 	p.sees(".lines", "date: timestamp delay: int origin: text")
 	drafted := "# Mine.\n" + p.value(editor)
 
+	p.fill(editor, "name: flights-20k\nretain: 7d")
+	p.until(`() => [...document.querySelectorAll(".lines .digits")].map((e) => e.innerText).join() === "7d"`)
+
 	p.fill(editor, strings.Replace(drafted, "[origin]", "[orign]", 1))
 	p.sees(".marks", `did you mean "origin"?`)
 	p.sees(".lines .bad .marked", "orign")

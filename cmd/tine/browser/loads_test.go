@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"path/filepath"
 	"testing"
+
+	"github.com/chromedp/chromedp"
 )
 
 func TestLoadsAreStartedFollowedAndCancelled(t *testing.T) {
@@ -26,6 +28,9 @@ func TestLoadsAreStartedFollowedAndCancelled(t *testing.T) {
 	p.sees(".loads li", "2 tuples, 1 rejected")
 	p.sees(".loads .status", "watching")
 	server.WantRows(t, "/v1/topologies/notes/states/total", `[{"count":2,"sum":5}]`)
+	p.sees(".loads li", "Load 1, into")
+	p.do(chromedp.EmulateViewport(360, 700))
+	p.until(`() => innerWidth === 360 && document.querySelector(".loads code").offsetWidth > 100`)
 	p.press("Cancel")
 	p.sees(".loads .status", "cancelled")
 

@@ -12,6 +12,9 @@ export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 /** @param {number} seconds */
 export const duration = (seconds) => (seconds < 1 ? `${roughly(seconds * 1000)} ms` : `${roughly(seconds)} s`);
 
+/** @param {number} seconds since the epoch */
+export const utc = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ").slice(0, 19);
+
 /** @param {number} bytes */
 export function size(bytes) {
   const power = Math.min(3, Math.floor(Math.log2(bytes || 1) / 10));

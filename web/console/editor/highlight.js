@@ -2,7 +2,7 @@ import { html } from "../core/html.js";
 
 const key = String.raw`(?<=^[\s-]*|[{,]\s*)(?:"(?:[^"\\]|\\.)*"|[\p{L}\w][\p{L}\w.-]*)(?=:(?:\s|$))`;
 const string = String.raw`"(?:[^"\\]|\\.)*"|'[^']*'`;
-const tokens = new RegExp(String.raw`(?<comment>(?<=^|\s)#.*)|(?<key>${key})|(?<string>${string})|(?<digits>\b\d[\w.]*)|\w+|[^]`, "gu");
+const tokens = new RegExp(String.raw`(?<comment>(?<=^|\s)#.*)|(?<key>${key})|(?<string>${string})|(?<digits>(?<!\p{L}-)\b\d[\w.]*)|\w+|[^]`, "gu");
 const longestColoured = 500;
 
 /**

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 import { cancelLoad, getSparkPlans, listLoads, startLoad } from "../core/api.js";
-import { count, plural, size } from "../core/format.js";
+import { count, plural, size, utc } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href } from "../core/route.js";
@@ -19,7 +19,7 @@ export function Loads({ name, version, schema }) {
   const start = (values) => run(() => refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format })));
   return html`
     <div class="aside">
-      <${Form} class="card padded stack" onSubmit=${start}>
+      <${Form} class="card padded stack load-form" onSubmit=${start}>
         <h2>Load files</h2>
         <label class="field">
           <span>Path <span class="type">on the server: a file, folder or glob</span></span>
@@ -42,7 +42,7 @@ export function Loads({ name, version, schema }) {
     </div>`;
 }
 
-const formats = [["", "By the names"], ["ndjson", "NDJSON"], ["csv", "CSV"], ["parquet", "Parquet"]];
+const formats = [["", "From the file names"], ["ndjson", "NDJSON"], ["csv", "CSV"], ["parquet", "Parquet"]];
 
 /** @param {{name: string, version: number, source: string, format: string}} props */
 function OnSpark({ name, version, source, format }) {
@@ -52,7 +52,8 @@ function OnSpark({ name, version, source, format }) {
   if (plan.refusal) return html`<${Notice} tone="warning"><b>Spark cannot run <code>${plan.refusal.path}</code>.</b><p>${plan.refusal.message}</p><//>`;
   return html`
     <${Card} title="What Spark runs" note=${plural(plan.steps.length, "step")}>
-      <pre class="command scrolls" tabindex="0">${plan.sql}</pre>
+      <p class="padded"><code>${plan.steps.join(", ")}</code></p>
+      <details><summary>Its SQL</summary><pre class="command" tabindex="0">${plan.sql}</pre></details>
     <//>`;
 }
 
@@ -78,11 +79,14 @@ function Entry({ name, load, onCancel }) {
       <div class="row">
         <${Status} status=${load.status} />
         <code class="grow">${load.path}</code>
-        <span class="muted">into ${load.source}, ${load.engine}${load.every && `, every ${load.every}`}</span>
         ${isActive && html`<button onClick=${() => onCancel(load.id)}>Cancel</button>`}
       </div>
-      ${load.status === "running" && html`<progress aria-label="Bytes loaded" ...${measure} />`}
       <p class="muted">
+        Load ${load.id}, into ${load.source}${load.engine === "spark" && ", on Spark"}${load.every && `, every ${load.every}`},
+        ${" "}started <time datetime=${load.created_at}>${utc(Date.parse(load.created_at) / 1000)} UTC</time>
+      </p>
+      ${load.status === "running" && html`<progress aria-label="Bytes loaded" ...${measure} />`}
+      <p>
         ${plural(load.files, "file")}, ${size(load.bytes)}, ${plural(load.accepted, "tuple")}
         ${load.rejected > 0 && html`, <a href=${href("jobs", name, "dead-letters")}>${count(load.rejected)} rejected</a>`}
         ${load.skipped_files > 0 && `; skipped ${plural(load.skipped_files, "file")} taken before`}

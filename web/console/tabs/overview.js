@@ -1,5 +1,5 @@
 import { getCommits } from "../core/api.js";
-import { count, duration, plural, roughly } from "../core/format.js";
+import { count, duration, roughly } from "../core/format.js";
 import { historyOf } from "../core/history.js";
 import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
@@ -15,7 +15,7 @@ export function Overview({ name, version, job, plan, definition }) {
   const inOrder = commits.toReversed();
   const counted = commits.filter(({ steps }) => steps?.length);
   const rate = committed.at(-1);
-  const note = counted.length > 0 && `Tuples in → out of each step, in the last ${plural(counted.length, "commit")}`;
+  const note = counted.length > 0 && `Tuples in → out of each step, in the last ${counted.length > 1 ? `${counted.length} commits` : "commit"}`;
 
   return html`
     <${Failure} error=${error} />

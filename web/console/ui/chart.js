@@ -1,6 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
-import { roughly } from "../core/format.js";
+import { roughly, utc } from "../core/format.js";
 import { useWidth } from "../core/hooks.js";
 import { html } from "../core/html.js";
 
@@ -25,9 +25,6 @@ const darkMode = matchMedia("(prefers-color-scheme: dark)");
 /** @param {string} name @param {string} alpha in hexadecimal */
 const colour = (name, alpha = "") => () => getComputedStyle(document.body).getPropertyValue(name) + alpha;
 
-/** @param {number} seconds */
-const utc = (seconds) => new Date(seconds * 1000).toISOString().replace("T", " ").slice(0, 19);
-
 /** @type {uPlot.Axis.Values} */
 const timeLabels = (_plot, ticks, _axis, _space, step) =>
   ticks.map((tick) => {
@@ -48,8 +45,9 @@ export function Chart(props) {
   /** @type {uPlot.AlignedData} */
   const data = [props.times, ...props.lines.map(({ values }) => values)];
 
+  const isMeasured = width > 0;
   useEffect(() => {
-    if (!width || !ref.current) return;
+    if (!isMeasured || !ref.current) return;
     const made = new uPlot(optionsOf(latest, width), data, ref.current);
     const redraw = () => made.redraw();
     plot.current = made;
@@ -58,8 +56,11 @@ export function Chart(props) {
     return () => {
       darkMode.removeEventListener("change", redraw);
       made.destroy();
+      plot.current = null;
     };
-  }, [width]);
+  }, [isMeasured]);
+  // A chart made anew for each width would be blank while the window is resized.
+  useEffect(() => plot.current?.setSize({ width, height: props.height }), [width]);
   useEffect(() => plot.current?.setData(data), [props.times]);
   return html`<div class="chart" ref=${ref} role="img" aria-label=${props.label} style=${{ minHeight: `${props.height + 40}px` }} />`;
 }

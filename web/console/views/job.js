@@ -31,10 +31,12 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
         <${Status} status=${job.status} />
         <span class="muted grow version">version ${version}</span>
         <${ExampleSwitch} name=${name} />
-        ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
-        <${Confirm} label="Delete" question="Delete ${name}?" action=${() => deleteTopology(name).then(() => go())}>
-          Its states, outputs, dead letters and log are removed for good.
-        <//>
+        <div class="row">
+          ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
+          <${Confirm} label="Delete" question="Delete ${name}?" action=${() => deleteTopology(name).then(() => go())}>
+            Its states, outputs, dead letters and log are removed for good.
+          <//>
+        </div>
       </div>
       <p class="muted description">${at(described?.definition, "description")}</p>
       <nav class="tabs" aria-label="Views of the job">
