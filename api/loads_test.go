@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/tine-stream/tine/api"
 	"github.com/tine-stream/tine/api/wire"
@@ -23,6 +24,7 @@ func TestLoadsAreStartedFollowedListedAndCancelled(t *testing.T) {
 	c := newClientWith(t, jobs.Config{LoadFrom: load.Places{folder}}, api.Config{}, wordcount)
 	location := c.post(loadSentences, fmt.Sprintf(`{"path": %q}`, folder)).is(http.StatusAccepted).header.Get("Location")
 	for decode[wire.Load](c.get(location).is(http.StatusOK)).Status == "running" {
+		time.Sleep(time.Millisecond)
 	}
 	c.get(location).has("format", `"csv"`).has("engine", `"local"`).has("status", `"done"`).has("files", "1").has("accepted", "1").has("batch_id", "1").has("error", "null")
 	c.get("/v1/topologies/wc/states/counts?word=be").has("rows", `[{"word":"be","count":2}]`)

@@ -60,7 +60,10 @@ func (o *owner) fold(ctx context.Context, e *entry, batch *engine.Batch, next st
 
 func (o *owner) stagedPieces(ctx context.Context, mark *loadMark) iter.Seq2[engine.Piece, error] {
 	return func(yield func(engine.Piece, error) bool) {
-		for number := 0; number < mark.Pieces && yield(o.stagedPiece(ctx, mark, number)); number++ {
+		for number := range mark.Pieces {
+			if !yield(o.stagedPiece(ctx, mark, number)) {
+				return
+			}
 		}
 	}
 }

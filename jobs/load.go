@@ -31,7 +31,7 @@ type (
 	// LoadID names one.
 	LoadID = store.LoadID
 	// SparkRefusal is the error that names what Spark cannot run with the same answer.
-	SparkRefusal = spark.Refusal
+	SparkRefusal = spark.Refusal //nolint:errname // It is also part of a plan.
 )
 
 // StartLoad records a load, which some node then runs. It refuses what no retry could mend. A file that is missing,

@@ -160,12 +160,16 @@ func TestALoadWatchesThroughAnUpdateUntilItIsCancelled(t *testing.T) {
 func TestAFailedLoadNamesItsCauseAndCanBeTriedAgain(t *testing.T) {
 	n := startLoading(t, Config{})
 	n.write("a.csv", "key,n\n"+strings.Repeat("a,1\n", hopelessRejections))
+	n.write("latin.csv", "key,n\n"+strings.Repeat("Z\xfcrich,1\n", hopelessRejections))
+	n.write("latin-header.csv", "cl\xe9,n\na,1\n")
 	n.write("headless.csv", "a,1\n")
 	check(t, os.Rename(n.write("cut", "\x1f\x8b\x08\x00"), filepath.Join(n.config.LoadFrom[0], "cut.csv.gz")))
 	for order, cause := range map[LoadOrder]string{
 		{Path: "missing.csv"}:             `missing.csv": no such file`,
 		{Path: "*.ndjson"}:                "has no file to load",
 		{Path: "cut.csv.gz"}:              `cut.csv.gz": unexpected EOF`,
+		{Path: "latin.csv"}:               "convert the file",
+		{Path: "latin-header.csv"}:        "convert the file",
 		{Path: "headless.csv"}:            "header",
 		{Path: "a.csv", Format: "ndjson"}: "the format or the source may be wrong",
 	} {

@@ -17,6 +17,15 @@ const (
 	hopelessRejections = 100
 )
 
+// loadAdvice replaces the decoder's, which is about a push's headers.
+var loadAdvice = strings.NewReplacer(
+	"if the body is CSV, send Content-Type: text/csv", "if the file is CSV, give that as the format",
+	"name its charset in the content type", convertAdvice,
+	"name it in the content type, as in charset=windows-1252", convertAdvice,
+)
+
+const convertAdvice = "convert the file, or send it with tine push --charset"
+
 // loaders are this node's workers on loads.
 type loaders struct {
 	manager *Manager
@@ -79,7 +88,7 @@ func (l *loader) run(ctx context.Context) {
 			delay = min(2*delay, maxRetryDelay)
 			continue
 		case err != nil:
-			status, cause = store.LoadFailed, strings.ToValidUTF8(strings.ReplaceAll(err.Error(), "\x00", ""), "")
+			status, cause = store.LoadFailed, strings.ToValidUTF8(strings.ReplaceAll(loadAdvice.Replace(err.Error()), "\x00", ""), "")
 			l.manager.config.Logger.Warn("a load has failed", "topology", l.JobName, "load", l.ID, "error", err)
 		case l.Every == 0:
 			status = store.LoadDone

@@ -57,7 +57,7 @@ func (l *loader) readFile(ctx context.Context, source *plan.Source, file wantedF
 		e := &entry{kind: pushEntry, sources: make([]*column.Table, len(l.job.plan.Sources)), batchSize: l.job.plan.BatchSize, load: &loadMark{ID: l.ID}}
 		e.sources[source.Index], e.pooled = piece.Tables[0], piece.Decoded
 		for _, invalid := range piece.Rejected {
-			e.rejected = append(e.rejected, rejection(source.Name, file.Path+": "+invalid.Message(), invalid.Raw))
+			e.rejected = append(e.rejected, rejection(source.Name, file.Path+": "+loadAdvice.Replace(invalid.Message()), invalid.Raw))
 		}
 		in := store.Intake{Files: []store.LedgerFile{ledgerFile(file.File, piece.Place)}, From: from}
 		in.LoadCounts = store.LoadCounts{Bytes: piece.Bytes, Accepted: int64(piece.Tables[0].Len), Rejected: int64(len(e.rejected))}

@@ -22,7 +22,7 @@ var ErrTooManyFiles = fmt.Errorf("the path has more than the limit of %d files: 
 // List returns the files that a checked local path stands for, by name: itself, what is in the folder at any depth,
 // or the same for each match of a glob. It follows symbolic links, and gives a file that several lead to once.
 func (p Places) List(path string) (files []File, err error) {
-	l := lister{places: p.real(), files: map[string]File{}, folders: map[string]bool{}}
+	l := lister{places: p.resolved(), files: map[string]File{}, folders: map[string]bool{}}
 	if isGlob(path) {
 		err = l.addMatches("/", strings.Split(path, "/"))
 	} else {
@@ -91,22 +91,22 @@ func (l *lister) addIfThere(path string) error {
 }
 
 func (l *lister) add(path string) error {
-	real, err := l.resolve(path)
+	resolved, err := l.resolve(path)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(real)
+	info, err := os.Stat(resolved)
 	switch {
 	case err != nil:
 		return explain(path, err)
 	case info.IsDir():
-		return l.addFolder(real)
+		return l.addFolder(resolved)
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%q is neither a file nor a folder", path)
-	case !utf8.ValidString(real):
-		return fmt.Errorf("the name %q is not UTF-8", real)
+	case !utf8.ValidString(resolved):
+		return fmt.Errorf("the name %q is not UTF-8", resolved)
 	}
-	if l.files[real] = fileOf(real, info); len(l.files) > MaxFiles {
+	if l.files[resolved] = fileOf(resolved, info); len(l.files) > MaxFiles {
 		return ErrTooManyFiles
 	}
 	return nil
@@ -130,11 +130,11 @@ func (l *lister) addFolder(path string) error {
 }
 
 func (l *lister) namesIn(folder string, withHidden bool) (names []string, err error) {
-	real, err := l.resolve(folder)
+	resolved, err := l.resolve(folder)
 	if err != nil {
 		return nil, err
 	}
-	entries, err := os.ReadDir(real)
+	entries, err := os.ReadDir(resolved)
 	if err != nil {
 		return nil, explain(folder, err)
 	}
@@ -148,12 +148,12 @@ func (l *lister) namesIn(folder string, withHidden bool) (names []string, err er
 
 // resolve follows a path's symbolic links, and refuses it if they lead outside the places.
 func (l *lister) resolve(path string) (string, error) {
-	real, err := filepath.EvalSymlinks(path)
+	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
 		return "", explain(path, err)
 	}
-	if !slices.ContainsFunc(l.places, func(place string) bool { return within(place, real) }) {
+	if !slices.ContainsFunc(l.places, func(place string) bool { return within(place, resolved) }) {
 		return "", &OutsideError{path}
 	}
-	return real, nil
+	return resolved, nil
 }

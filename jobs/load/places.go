@@ -44,7 +44,7 @@ func (p Places) Check(path string) (string, error) {
 		return "", fmt.Errorf("the path %q must be absolute, as the server sees it", path)
 	}
 	path = filepath.Clean(path)
-	if !slices.ContainsFunc(slices.Concat(p, p.real()), func(place string) bool { return within(place, path) }) {
+	if !slices.ContainsFunc(slices.Concat(p, p.resolved()), func(place string) bool { return within(place, path) }) {
 		return "", &OutsideError{path}
 	}
 	return path, nil
@@ -54,14 +54,14 @@ func within(place, path string) bool {
 	return strings.HasPrefix(path+"/", strings.TrimSuffix(place, "/")+"/")
 }
 
-// real returns the local places that exist, with their symbolic links followed.
-func (p Places) real() (real []string) {
+// resolved returns the local places that exist, with their symbolic links followed.
+func (p Places) resolved() (resolved []string) {
 	for _, place := range p {
-		if resolved, err := filepath.EvalSymlinks(place); err == nil {
-			real = append(real, resolved)
+		if target, err := filepath.EvalSymlinks(place); err == nil {
+			resolved = append(resolved, target)
 		}
 	}
-	return real
+	return resolved
 }
 
 func fileOf(path string, info fs.FileInfo) File {
@@ -70,7 +70,7 @@ func fileOf(path string, info fs.FileInfo) File {
 
 // open opens a listed file, unless it has changed. A link that has taken its place since cannot lead it elsewhere.
 func (p Places) open(file File) (*os.File, error) {
-	places := p.real()
+	places := p.resolved()
 	i := slices.IndexFunc(places, func(place string) bool { return within(place, file.Path) })
 	if i < 0 {
 		return nil, &OutsideError{file.Path}

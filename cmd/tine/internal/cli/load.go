@@ -19,8 +19,8 @@ const loadPollInterval = 200 * time.Millisecond
 const loadHelp = `Have the server read a file, a folder or a glob into a source, and wait until the states have it.
 
 The path is one that the server can see, under its --load-from. Quote a glob, so that the shell leaves it alone.
-A source takes each file once, so the same command can safely be run again. If this command is interrupted, the load
-goes on: tine loads lists it, and can cancel it.`
+A source takes each file once, so the same command can safely be run again, also after mending a file that it failed in.
+If this command is interrupted, the load goes on: tine loads lists it, and can cancel it.`
 
 func newLoadCommand() *cobra.Command {
 	var request wire.LoadRequest
