@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -121,6 +122,28 @@ func drawFiles(t *testing.T, header string, line func(*rand.Rand) string) map[st
 }
 
 func TestNDJSONAgrees(t *testing.T) { wantSame(t, branches, load.NDJSON, drawFiles(t, "", jsonLine)) }
+
+func TestLinesOfOneFormAgree(t *testing.T) {
+	const topology = `
+sources: {in: {fields: {k: text, n: int, x: float or null, d: {type: decimal, default: 0.5}, b: bool or null, at: timestamp or null, gone: int or null}}}
+streams: {s: {from: in, steps: [{group_by: [k, n, x, d, b, at, gone]}, {persistent_aggregate: {state: s, values: {rows: count(*)}}}]}}`
+	for form, first := range map[string][]any{
+		`{"z":%s,"k":%s,"n":%s,"x":%s,"d":%s,"b":%s,"at":%s}`:                  {`1`, `"a"`, `1`, `1`, `1`, `true`, `"2025-06-01"`},
+		`{ "z" : %s, "k": %s , "n":%s, "x": %s, "d": %s, "b": %s, "at": %s } `: {`"n"`, `1`, `"1"`, `null`, `"1"`, `"t"`, `null`},
+	} {
+		r, lines := rand.New(rand.NewPCG(1, 2)), []string{fmt.Sprintf(form, first...)}
+		for range 2000 {
+			values := slices.Clone(first)
+			for range 2 {
+				values[0] = pick(r, `"k"`, `",x"`, `"x\":1"`, `null`, `1e5`, `{"n":2}`, `"}"`, `01`)
+				i := r.IntN(len(spellings))
+				values[i+1] = pick(r, append([]string{`-0`, `1E+2`, `999999999999999999`, `1.`, `nullx`}, spellings[i]...)...)
+			}
+			lines = append(lines, fmt.Sprintf(form, values...))
+		}
+		wantSame(t, topology, load.NDJSON, map[string]string{"a": strings.Join(lines, "\n")})
+	}
+}
 
 func TestCSVAgrees(t *testing.T) {
 	wantSame(t, branches, load.CSV, drawFiles(t, `"k",n,x,d,b,at,z`, csvLine))

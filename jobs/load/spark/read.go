@@ -17,6 +17,8 @@ type layout struct {
 	// header is a CSV's first line, and titles has its cells.
 	header string
 	titles []string
+	// form is that of the usual lines of NDJSON, if they have one.
+	form *form
 	// types has the type of each field that Parquet files have, by the field's position.
 	types map[int]string
 }
@@ -35,6 +37,8 @@ type reading struct {
 	*Query
 	// plain has the conditions under which Spark takes a line.
 	plain []string
+	// usual, if set, is the column that is true of usual lines.
+	usual string
 }
 
 // cell is a field's value as a file has it, which is null if it is missing. It is text, unless typed is set.
@@ -43,6 +47,8 @@ type cell struct {
 	typed bool
 	// missing, if set, tells the same as a null, and spares the work of a text that no step reads.
 	missing string
+	// usual, if set, is the valid value that stands for all this on a usual line.
+	usual string
 }
 
 func checkField(field codec.Field, format load.Format) error {
@@ -77,7 +83,7 @@ func (q *Query) read(l layout) *chain {
 	var cells []cell
 	switch q.format {
 	case load.NDJSON:
-		cells = r.jsonCells()
+		cells = r.jsonCells(l)
 	case load.CSV:
 		cells = r.csvCells(l)
 	case load.Parquet:
@@ -141,8 +147,11 @@ func (r *reading) field(field codec.Field, c cell) string {
 	case c.missing != "" && field.Type.Is(column.Text):
 		sound = "NOT " + c.missing
 	}
-	if field.Nullable || field.Default != nil {
+	if mayBeMissing(field) {
 		sound = fmt.Sprintf("(%s OR %s)", cmp.Or(c.missing, c.sql+" IS NULL"), sound)
+	}
+	if c.usual != "" {
+		sound, value = fmt.Sprintf("(%s OR %s)", r.usual, sound), fmt.Sprintf("IF(%s, %s, %s)", r.usual, c.usual, value)
 	}
 	r.plain = append(r.plain, sound)
 	if field.Default != nil {
@@ -151,6 +160,8 @@ func (r *reading) field(field codec.Field, c cell) string {
 	}
 	return value
 }
+
+func mayBeMissing(field codec.Field) bool { return field.Nullable || field.Default != nil }
 
 func isFinite(float string) string { return "abs(" + float + ") < double('inf')" }
 

@@ -45,7 +45,7 @@ func (r *reading) csvCells(l layout) []cell {
 		}
 		if !field.Type.Is(column.Text) {
 			text = "nullif(trim(" + text + "), '')"
-		} else if field.Nullable || field.Default != nil {
+		} else if mayBeMissing(field) {
 			text = "nullif(" + text + ", '')"
 		}
 		cells[i].sql = r.column(field.Name, "%s", text)

@@ -34,13 +34,21 @@ func jsonNested(depth int) string {
 	return `[\[{](?:[^\[\]{}"]++|"(?:[^"\\]++|\\.)*+"|` + jsonNested(depth-1) + `)*+[\]}]`
 }
 
-func (r *reading) jsonCells() []cell {
+func (r *reading) jsonCells(l layout) []cell {
 	r.lines()
 	var paths [][]codec.PathStep
 	for _, field := range r.source.Fields {
 		paths = append(paths, pathOf(field))
 	}
-	tokens := r.members("line", paths, nil)
+	object, usual, shared := "line", []cell(nil), len(r.plain)
+	if l.form != nil {
+		usual = r.usualCells(l.form)
+		object = "IF(" + r.usual + ", NULL, line)"
+	}
+	tokens := r.members(object, paths, nil)
+	if usual != nil {
+		r.plain = append(r.plain[:shared], fmt.Sprintf("(%s OR %s)", r.usual, strings.Join(r.plain[shared:], " AND ")))
+	}
 	cells := make([]cell, len(tokens))
 	for i, field := range r.source.Fields {
 		value := unquoted(tokens[i])
@@ -50,7 +58,14 @@ func (r *reading) jsonCells() []cell {
 		} else if len(paths[i]) > 1 || slices.ContainsFunc(paths, func(p []codec.PathStep) bool { return len(p) > 1 && p[0] == paths[i][0] }) {
 			r.require(tokens[i], `|`+jsonScalar)
 		}
-		cells[i] = cell{sql: r.column(field.Name, "%s", value), missing: tokens[i] + " IN ('', 'null')"}
+		c := cell{missing: tokens[i] + " IN ('', 'null')"}
+		if usual != nil && usual[i].typed {
+			c.usual = usual[i].sql
+		} else if usual != nil {
+			value, c.missing = fmt.Sprintf("IF(%s, %s, %s)", r.usual, usual[i].sql, value), ""
+		}
+		c.sql = r.column(field.Name, "%s", value)
+		cells[i] = c
 	}
 	return cells
 }

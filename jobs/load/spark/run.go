@@ -114,8 +114,10 @@ func (r *run) look(ctx context.Context, files []load.File) error {
 		format = "parquet"
 	}
 	switch err := r.session.DefineView(ctx, "files", exactly(format, files)); {
-	case err != nil || r.format == load.NDJSON:
+	case err != nil:
 		return err
+	case r.format == load.NDJSON:
+		return r.findForm(ctx)
 	case r.format == load.CSV:
 		return r.findHeader(ctx)
 	default:

@@ -1,0 +1,117 @@
+package spark
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apache/arrow-go/v18/arrow"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+)
+
+// Programs write their lines alike. A usual line has the keys, order and spaces of a sample, and no escape or nesting.
+// A far simpler pattern checks it, and a field is cut out of it only if a step reads that.
+const (
+	usualString = `"[^"\\\x00-\x1F]*+"`
+	usualInt    = `-?+(?:0|[1-9]\d{0,17}+)`
+	usualFloat  = usualInt + `(?:\.\d++)?+(?:[eE][-+]?+\d\d?+)?+`
+	// longestSample keeps the pattern short.
+	longestSample = 4096
+)
+
+// A key has no character that can stand between two strings, so its label is found nowhere else in a line.
+var sampleMember = regexp.MustCompile(`^(\{ *| *, *)("([\w@$.-]+)" *: *)("[^"\\]*"|[\w.+-]+)`)
+
+// member is one of a sample's. Its label is its key, with the quotes and all up to the value.
+type member struct {
+	before, label, key string
+	quoted             bool
+	// next is the character after the value.
+	next string
+}
+
+// form is what usual lines have in common.
+type form struct {
+	members []member
+	end     string
+}
+
+// findForm takes the form of the first of a few lines that has one.
+func (r *run) findForm(ctx context.Context) error {
+	sql := fmt.Sprintf("SELECT substr(binary(value), 1, %d) FROM files LIMIT 10", longestSample)
+	return r.session.Query(ctx, sql, func(batch arrow.Record) error {
+		for row := 0; row < int(batch.NumRows()) && r.layout.form == nil; row++ {
+			r.layout.form = formOf(string(bytesAt(batch.Column(0), row)), r.source.Fields)
+		}
+		return nil
+	})
+}
+
+// formOf returns nil unless a line is a flat object in which each field is a key of its own, or is plainly absent.
+func formOf(sample string, fields []codec.Field) *form {
+	f, spellings := &form{end: sample}, map[string]string{}
+	for found := sampleMember.FindStringSubmatch(f.end); found != nil; found = sampleMember.FindStringSubmatch(f.end) {
+		f.end = f.end[len(found[0]):]
+		m := member{before: found[1], label: found[2], key: found[3], quoted: found[4][0] == '"', next: f.end[:min(1, len(f.end))]}
+		if spellings[folded(m.key)] != "" || strings.Contains(m.before, "{") != (len(f.members) == 0) {
+			return nil
+		}
+		spellings[folded(m.key)], f.members = m.key, append(f.members, m)
+	}
+	taken := map[string]bool{}
+	for _, field := range fields {
+		path := pathOf(field)
+		key, spelled := path[0].Key, spellings[folded(path[0].Key)]
+		if len(path) > 1 || field.Type.IsArray || taken[key] || spelled != key && (spelled != "" || !mayBeMissing(field)) {
+			return nil
+		}
+		taken[key] = true
+	}
+	if len(f.members) == 0 || strings.Trim(f.end, " ") != "}" {
+		return nil
+	}
+	return f
+}
+
+// usualCells tells the usual lines from the others, and returns each field's cell on those.
+func (r *reading) usualCells(f *form) []cell {
+	cells, pattern := slices.Repeat([]cell{{sql: "string(NULL)"}}, len(r.source.Fields)), ""
+	for _, m := range f.members {
+		value := `(?>` + usualString + `|` + jsonBare + `)`
+		if i := slices.IndexFunc(r.source.Fields, func(field codec.Field) bool { return pathOf(field)[0].Key == m.key }); i >= 0 {
+			value, cells[i] = m.read(r.source.Fields[i])
+		}
+		pattern += literalPattern(m.before+m.label) + value
+	}
+	r.usual = r.column("usual", "rlike(line, %s)", whole(pattern+literalPattern(f.end)))
+	r.table("recognised")
+	return cells
+}
+
+// read returns the pattern of a field's value, and its cell. That is typed if the pattern has shown it to be valid.
+func (m member) read(field codec.Field) (pattern string, c cell) {
+	from, to := m.label, m.next
+	if m.quoted {
+		from, to = from+`"`, `"`
+	}
+	c.sql = fmt.Sprintf("substring_index(substring_index(line, %s, -1), %s, 1)", sparksql.Text(from), sparksql.Text(to))
+	switch {
+	case m.quoted:
+		pattern, c.typed = usualString, field.Type.Is(column.Text)
+	case field.Type.Is(column.Int):
+		pattern, c = usualInt, cell{sql: "try_cast(" + c.sql + " AS BIGINT)", typed: true}
+	case field.Type.Is(column.Float):
+		pattern, c = usualFloat, cell{sql: "try_cast(" + c.sql + " AS DOUBLE)", typed: true}
+	default:
+		pattern = usualFloat + "|true|false"
+	}
+	if mayBeMissing(field) {
+		pattern, c.sql = pattern+"|null", fmt.Sprintf("IF(contains(line, %s), NULL, %s)", sparksql.Text(m.label+"null"), c.sql)
+	}
+	return "(?>" + pattern + ")", c
+}
