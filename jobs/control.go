@@ -79,7 +79,7 @@ func (e *entry) fault(batchID int64) error {
 }
 
 // skippedBatch returns what runs in place of one of an entry's batches: a dead letter for each of its tuples, or a
-// single one if it is a deletion or cannot be read.
+// single one if it is a deletion, ran on Spark or cannot be read.
 func (j *job) skippedBatch(e *entry, batch *engine.Batch, cause string) *engine.Batch {
 	skipped := &engine.Batch{ID: batch.ID, Now: batch.Now}
 	add := func(step string, tuple []byte) {
@@ -90,10 +90,13 @@ func (j *job) skippedBatch(e *entry, batch *engine.Batch, cause string) *engine.
 			add(source.Path, codec.AppendTuple(nil, source.Schema, table.Cols, row))
 		}
 	}
-	if e.unreadable != nil {
+	switch {
+	case e.unreadable != nil:
 		add("sources", []byte("null"))
-	} else if e.kind == deleteEntry {
+	case e.kind == deleteEntry:
 		add("sources", e.deletion.json())
+	case e.ranOnSpark():
+		add("sources", fmt.Appendf(nil, `{"load":%d,"tuples":%d}`, e.load.ID, e.load.Tuples))
 	}
 	skipped.Rejected = append(skipped.Rejected, batch.Rejected...)
 	return skipped

@@ -178,13 +178,17 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	update.DryRun = u.DryRun
 	update.Check = func(backlog store.Backlog) error {
 		if u.DryRun && status.Runnable() {
-			backlog.Definitions = nil // The old version would run these first.
+			return u.lose(c.Dropped, advice) // The old version would run the backlog first.
 		}
 		misfits, err := u.misfitsOf(backlog.Definitions, "the pushes that wait to be processed")
 		if err != nil {
 			return err
 		}
-		return u.lose(slices.Concat(c.Dropped, misfits), advice)
+		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, backlog.After)
+		if err != nil {
+			return err
+		}
+		return u.lose(slices.Concat(c.Dropped, misfits, unrepeatable), advice)
 	}
 	if !u.DryRun && status.Runnable() && (u.Discard || len(c.Dropped) == 0) {
 		// If these waits end early, the new version runs what is left.

@@ -59,7 +59,7 @@ type site struct {
 
 func newSite(t *testing.T, flags ...string) *site {
 	s := &site{T: t, tine: apptest.Build(t, "-tags=faults", ".."), folder: t.TempDir()}
-	s.flags = append(flags, "--database-url", pgtest.Database(t), "--load-from", s.folder)
+	s.flags = append([]string{"--database-url", pgtest.Database(t), "--load-from", s.folder}, flags...)
 	s.serve()
 	return s
 }

@@ -47,6 +47,7 @@ func TestSpark(t *testing.T) {
 	}
 
 	checkLaterPushesAndRebuild(s)
+	checkUpdateBeforeTheBatch(s)
 
 	for i, point := range []string{"load.staged", "commit.written"} {
 		topology := fmt.Sprint("killed", i)
@@ -95,5 +96,25 @@ func checkLaterPushesAndRebuild(s *site) {
 		if got, want := s.state("both", "users?order_by=user"), s.state("mixed", "users?order_by=user"); got != want {
 			s.Errorf("the state starts\n%.500s\nwant\n%.500s", got, want)
 		}
+	}
+}
+
+func checkUpdateBeforeTheBatch(s *site) {
+	const path = "/v1/topologies/waiting"
+	s.create("waiting", usage)
+	s.server.Do(s.T, http.StatusOK, http.MethodPost, path+"/job/pause", "")
+	s.ended("waiting", s.start("waiting", "spark"), "done")
+	notForSpark := usage + "  copies: {from: in, steps: [{output: copies}]}\n"
+	if refusal := s.server.Do(s.T, http.StatusConflict, http.MethodPut, path, notForSpark); !strings.Contains(refusal, "cannot be run again") {
+		s.Errorf("the refusal does not name the batch: %s", refusal)
+	}
+	s.server.Do(s.T, http.StatusOK, http.MethodPut, path+"?discard=true", notForSpark)
+	s.server.Do(s.T, http.StatusOK, http.MethodPost, path+"/job/resume", "")
+	s.await("the job to fail", func() bool {
+		return strings.Contains(s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/job", ""), "must be run on Spark again")
+	})
+	s.server.Do(s.T, http.StatusOK, http.MethodPost, path+"/job/skip?batch_id=1", "")
+	if letters := s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/dead-letters?code=skipped", ""); !strings.Contains(letters, `"load":`) {
+		s.Errorf("no dead letter names the load: %s", letters)
 	}
 }

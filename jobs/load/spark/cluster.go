@@ -114,7 +114,7 @@ func (c *Cluster) Verify(ctx context.Context, files []load.File) error {
 	}
 	for _, file := range files {
 		if at, ok := slices.BinarySearchFunc(found, file, byPath); !ok || found[at] != file {
-			return fmt.Errorf("%q has changed", file.Path)
+			return fmt.Errorf("%q %w", file.Path, load.ErrChanged)
 		}
 	}
 	return nil
