@@ -41,11 +41,16 @@ func (b *bench) withServer(ctx context.Context, use func(*server) error, flags .
 	if err = s.awaitReady(ctx); err == nil {
 		err = use(s)
 	}
-	for i := range s.jobs {
-		_, deleteErr := call(context.WithoutCancel(ctx), http.MethodDelete, s.jobURL(i), push{})
+	err = cmp.Or(err, s.deleteJobs(context.WithoutCancel(ctx)))
+	return errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
+}
+
+func (s *server) deleteJobs(ctx context.Context) (err error) {
+	for ; s.jobs > 0; s.jobs-- {
+		_, deleteErr := call(ctx, http.MethodDelete, s.jobURL(s.jobs-1), push{})
 		err = cmp.Or(err, deleteErr)
 	}
-	return errors.Join(err, cmd.Process.Signal(syscall.SIGTERM), cmd.Wait())
+	return err
 }
 
 func (s *server) awaitReady(ctx context.Context) (err error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"strings"
 	"time"
 
@@ -21,34 +22,48 @@ func measureSparkKeys(ctx context.Context, b *bench) (report string, err error) 
 	if b.sparkURL == "" {
 		return "not measured: give -spark-url", nil
 	}
-	w, users := usersWorkload, int(6_250_000*b.scale) // A fifth of them has no event that counts.
-	pushes := eventsAs(jsonEvent, users, func(_ *rand.Rand, i int) int { return i }).pushes(w.perPush)
+	users := int(6_250_000 * b.scale) // A fifth of them has no event that counts.
+	pushes := eventsAs(jsonEvent, users, func(_ *rand.Rand, i int) int { return i }).pushes(usersWorkload.perPush)
 	err = b.withFiles(ctx, load{pushes: pushes, n: len(pushes)}, func(s *server, folder string) error {
-		// The first round warms Spark's compilers for both.
-		for range 2 {
-			rows, query, err := b.queryByHand(ctx, folder)
-			if err != nil {
+		const rounds = 3
+		var sum sparkRound
+		for round := range 1 + rounds {
+			if round == 1 {
+				sum = sparkRound{} // The first has warmed Spark's compilers for both.
+			}
+			if err := sum.add(ctx, b, s, folder); err != nil {
 				return err
 			}
-			write, err := b.copyByHand(ctx, rows)
-			if err != nil {
-				return err
-			}
-			j, took, err := s.load(ctx, w, folder, "spark")
-			if err != nil {
-				return err
-			}
-			counted, err := b.ask(ctx, "SELECT count(*) FROM ("+j.rowsSQL()+") keys")
-			peakMiB, peakErr := s.peakMiB()
-			if err := errors.Join(err, peakErr, checkTotal("tine", int64(counted), int64(len(rows.users)))); err != nil {
-				return err
-			}
-			report = fmt.Sprintf("%d keys in %.1f s, peak %d MiB; by hand, the query %.1f s and the COPY %.1f s, ratio %.2f",
-				counted, took.Seconds(), peakMiB, query.Seconds(), write.Seconds(), float64(took)/float64(query+write))
 		}
-		return nil
+		peakMiB, err := s.peakMiB()
+		report = fmt.Sprintf("%d keys in %.1f s, peak %d MiB; by hand, the query %.1f s and the COPY %.1f s, ratio %.2f", sum.keys,
+			sum.load.Seconds()/rounds, peakMiB, sum.query.Seconds()/rounds, sum.write.Seconds()/rounds, float64(sum.load)/float64(sum.query+sum.write))
+		return err
 	})
 	return report, err
+}
+
+type sparkRound struct {
+	keys               int
+	query, write, load time.Duration
+}
+
+func (r *sparkRound) add(ctx context.Context, b *bench, s *server, folder string) error {
+	rows, query, err := b.queryByHand(ctx, folder)
+	if err != nil {
+		return err
+	}
+	write, err := b.copyByHand(ctx, rows)
+	if err != nil {
+		return err
+	}
+	j, took, err := s.load(ctx, usersWorkload, folder, "spark")
+	if err != nil {
+		return err
+	}
+	keys, err := b.ask(ctx, "SELECT count(*) FROM tine_"+path.Base(j.url)+".totals")
+	*r = sparkRound{keys, r.query + query, r.write + write, r.load + took}
+	return errors.Join(err, s.deleteJobs(ctx), checkTotal("tine", int64(keys), int64(len(rows.users))))
 }
 
 type userTotals struct {
@@ -92,7 +107,8 @@ func (b *bench) copyByHand(ctx context.Context, rows userTotals) (time.Duration,
 		return 0, err
 	}
 	defer conn.Close(ctx)
-	if _, err := conn.Exec(ctx, baselineTable); err != nil {
+	// A checkpoint on each side keeps the writes of one contestant out of the other's time.
+	if _, err := conn.Exec(ctx, baselineTable+"; CHECKPOINT"); err != nil {
 		return 0, err
 	}
 	started := time.Now()
@@ -100,6 +116,6 @@ func (b *bench) copyByHand(ctx context.Context, rows userTotals) (time.Duration,
 		return []any{rows.users[i], rows.counts[i], rows.totals[i], rows.largest[i]}, nil
 	}))
 	took := time.Since(started)
-	_, dropErr := conn.Exec(ctx, "DROP TABLE bench_baseline")
+	_, dropErr := conn.Exec(ctx, "DROP TABLE bench_baseline; CHECKPOINT")
 	return took, errors.Join(err, dropErr)
 }

@@ -104,7 +104,7 @@ func (q *Query) read(l layout) *chain {
 func (r *reading) lines() {
 	r.add("lines", "input_file_name() AS file, value AS line,\n    "+
 		"IF(input_file_block_start() = 0, monotonically_increasing_id() - shiftleft(bigint(spark_partition_id()), 33) + 1, NULL) AS number")
-	r.plain = append(r.plain, fmt.Sprintf("octet_length(line) <= %d AND is_valid_utf8(line)", r.options.MaxTupleBytes))
+	r.plain = append(r.plain, fmt.Sprintf("octet_length(line) <= %d", r.options.MaxTupleBytes), "is_valid_utf8(line)")
 }
 
 // capture matches a whole text, which has no line break, once. It returns a condition that says whether it matched,

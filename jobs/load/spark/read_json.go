@@ -40,14 +40,15 @@ func (r *reading) jsonCells(l layout) []cell {
 	for _, field := range r.source.Fields {
 		paths = append(paths, pathOf(field))
 	}
-	object, usual, shared := "line", []cell(nil), len(r.plain)
+	object, usual := "line", []cell(nil)
 	if l.form != nil {
 		usual = r.usualCells(l.form)
 		object = "IF(" + r.usual + ", NULL, line)"
 	}
 	tokens := r.members(object, paths, nil)
 	if usual != nil {
-		r.plain = append(r.plain[:shared], fmt.Sprintf("(%s OR %s)", r.usual, strings.Join(r.plain[shared:], " AND ")))
+		// Of a usual line, only the length is still in doubt.
+		r.plain = []string{r.plain[0], fmt.Sprintf("(%s OR %s)", r.usual, strings.Join(r.plain[1:], " AND "))}
 	}
 	cells := make([]cell, len(tokens))
 	for i, field := range r.source.Fields {

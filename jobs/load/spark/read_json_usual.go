@@ -17,9 +17,10 @@ import (
 // Programs write their lines alike. A usual line has the keys, order and spaces of a sample, and no escape or nesting.
 // A far simpler pattern checks it, and a field is cut out of it only if a step reads that.
 const (
-	usualString = `"[^"\\\x00-\x1F]*+"`
-	usualInt    = `-?+(?:0|[1-9]\d{0,17}+)`
-	usualFloat  = usualInt + `(?:\.\d++)?+(?:[eE][-+]?+\d\d?+)?+`
+	// Java reads bytes that are not UTF-8 as U+FFFD. It is fastest at a greedy class whose first range takes most characters.
+	usualString = `"[\]-\x{D7FF}#-\[ !\x{E000}-\x{FFFC}\x{10000}-\x{10FFFF}]*"`
+	usualInt    = `-?(?:[1-9]\d{0,17}|0)`
+	usualFloat  = usualInt + `(?:\.\d+)?(?:[eE][-+]?\d\d?)?`
 	// longestSample keeps the pattern short.
 	longestSample = 4096
 )
