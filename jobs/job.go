@@ -42,7 +42,7 @@ type job struct {
 	appender appender
 	tail     tail
 	peeks    *rate.Limiter
-	// arriving counts the pushes on this node that are not in the log yet.
+	// arriving counts the pushes and local loads on this node that are not in the log yet.
 	arriving atomic.Int64
 	// cacheBytes is the size of the owner's caches, and watermark its engine's, if it is on this node.
 	cacheBytes, watermark atomic.Int64

@@ -73,7 +73,7 @@ func outcome(l Load) string {
 // manyLines are several pieces' worth.
 const manyLines = 40_000
 
-var longJSON = strings.Repeat(`{"key":"a","n":1,"padding":"`+strings.Repeat("x", 100)+`"}`+"\n", manyLines)
+var longJSON = strings.Repeat(`{"key":"a","n":1,"padding":"`+strings.Repeat("x", 500)+`"}`+"\n", manyLines)
 
 func TestASourceTakesEachFileOnce(t *testing.T) {
 	n := startLoading(t, Config{})

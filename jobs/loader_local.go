@@ -24,6 +24,9 @@ func (l *loader) runHere(ctx context.Context, files []wantedFile) error {
 	if err != nil {
 		return err
 	}
+	// A gap between two pieces is no pause in the input, which would start a commit.
+	l.job.arriving.Add(1)
+	defer l.job.arriving.Add(-1)
 	pieces := make(chan filePiece)
 	appends, ctx := errgroup.WithContext(ctx)
 	appends.Go(func() error {

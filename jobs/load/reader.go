@@ -15,7 +15,7 @@ import (
 
 const (
 	// pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
-	pieceBytes = 1 << 20
+	pieceBytes = 4 << 20
 	// decodedBytes bounds a piece of several tuples. Short lines that are invalid, or mostly defaults, grow a hundredfold.
 	decodedBytes = 32 << 20
 )

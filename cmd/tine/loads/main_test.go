@@ -183,7 +183,7 @@ func (s *site) killAt(point string, times int, topology, engine string) {
 
 func TestALocalLoadCountsEachFileOnceWhereverItsServerDies(t *testing.T) {
 	s := newSite(t)
-	accepted, rejected := s.writeFiles(2, 25_000)
+	accepted, rejected := s.writeFiles(2, 60_000) // Two pieces each.
 	for i, point := range []string{"load.appended", "append.after", "commit.written"} {
 		topology := fmt.Sprint("killed", i)
 		s.killAt(point, 2-i/2, topology, "local")
