@@ -47,6 +47,8 @@ type Config struct {
 	// Telemetry reports each request to OpenTelemetry's global providers. That costs a small push much of its
 	// time even if nothing is recorded, so set it only where there is an exporter.
 	Telemetry bool
+	// EveryRequest lifts the limit on how many are reported each second.
+	EveryRequest bool
 	// Logger is told of the errors that are the server's fault.
 	Logger *slog.Logger
 }
@@ -91,7 +93,11 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {
-		s.router.Use(otelhttp.NewMiddleware("tine", otelhttp.WithFilter(isWorthTracing)))
+		options := []otelhttp.Option{otelhttp.WithFilter(isWorthTracing)}
+		if !config.EveryRequest {
+			options = append(options, otelhttp.WithFilter(fewEachSecond()))
+		}
+		s.router.Use(otelhttp.NewMiddleware("tine", options...))
 	}
 	if config.Token == "" && !config.Insecure {
 		s.router.Use(s.localOnly)

@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/jackc/pgx/v5"
 	"go.opentelemetry.io/otel"
@@ -77,6 +78,26 @@ func TestSpansAreNamedByRoute(t *testing.T) {
 	}
 	if ended := spans.Ended(); len(ended) != 1 || ended[0].Name() != "POST /v1/topologies/{topology}/job/skip" {
 		t.Errorf("got %+v", tracetest.SpanStubsFromReadOnlySpans(ended))
+	}
+}
+
+func TestAFloodIsTracedOnlyInPartUnlessAskedFor(t *testing.T) {
+	const flood = 2000
+	previous := otel.GetTracerProvider()
+	t.Cleanup(func() { otel.SetTracerProvider(previous) })
+	for _, every := range []bool{false, true} {
+		spans := tracetest.NewSpanRecorder()
+		otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(spans)))
+		handler := api.New(nil, api.Config{Telemetry: true, EveryRequest: every})
+		// The clock stands still in there.
+		synctest.Test(t, func(*testing.T) {
+			for range flood {
+				handler.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "http://localhost/v1/topologies/wc/job/skip", nil))
+			}
+		})
+		if got, want := len(spans.Ended()), map[bool]int{false: 500, true: flood}[every]; got != want {
+			t.Errorf("%d spans, want %d", got, want)
+		}
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	"go.opentelemetry.io/otel/sdk/metric"
+	"golang.org/x/time/rate"
 
 	"github.com/tine-stream/tine/jobs"
 )
@@ -57,4 +58,11 @@ func isWorthTracing(r *http.Request) bool {
 		return matches
 	})
 	return strings.HasPrefix(r.URL.Path, "/v1/") && !polled || r.Header.Get("Traceparent") != ""
+}
+
+// fewEachSecond keeps a flood of small pushes from spending a quarter of its time on being reported.
+func fewEachSecond() func(*http.Request) bool {
+	const perSecond, atOnce = 100, 500
+	limiter := rate.NewLimiter(perSecond, atOnce)
+	return func(r *http.Request) bool { return r.Header.Get("Traceparent") != "" || limiter.Allow() }
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,7 +60,7 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	if err != nil {
 		return err
 	}
-	s.api.Telemetry = otlp.exports()
+	s.api.Telemetry, s.api.EveryRequest = otlp.exports(), os.Getenv("OTEL_TRACES_SAMPLER") != ""
 	stopTraces, err := otlp.exportTraces(ctx)
 	if err != nil {
 		return err
