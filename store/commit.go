@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -156,7 +157,7 @@ func (t *Table) update(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 		sql, cols = t.upsertSQL, rows.Cols
 	}
 	for start, end := range pieces(rows.Len, rows.Size()+rows.Keys.Size()) {
-		tag, err := tx.Exec(ctx, sql, rowParameters(rows, cols, start, end)...)
+		tag, err := execLarge(ctx, tx, sql, rowParameters(rows, cols, start, end))
 		if err != nil {
 			return classify(err)
 		}
@@ -165,6 +166,16 @@ func (t *Table) update(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 		}
 	}
 	return nil
+}
+
+// execLarge runs a statement whose parameters are all vectors. Exec would encode them into one growing buffer, and the
+// connection would hold on to each size that this had.
+func execLarge(ctx context.Context, tx pgx.Tx, sql string, vectors []any) (pgconn.CommandTag, error) {
+	values := make([][]byte, len(vectors))
+	for i, v := range vectors {
+		values[i], _ = vectorCodec{}.Encode(v, nil) // It never fails.
+	}
+	return tx.Conn().PgConn().ExecParams(ctx, sql, values, nil, []int16{pgx.BinaryFormatCode}, nil).Close()
 }
 
 func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) error {
