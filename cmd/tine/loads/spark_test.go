@@ -90,7 +90,9 @@ func checkLaterPushesAndRebuild(s *site) {
 			s.server.Do(s.T, http.StatusOK, http.MethodPost, path+"/sources/in?wait=true", later)
 			if document != "" {
 				s.server.Do(s.T, http.StatusAccepted, http.MethodPut, path+"?rebuild=true", document)
-				s.await("the rebuild", func() bool { return !strings.Contains(s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/job", ""), "rebuilding") })
+				s.await("the rebuild", func() bool {
+					return !strings.Contains(s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/job", ""), "rebuilding")
+				})
 			}
 		}
 		if got, want := s.state("both", "users?order_by=user"), s.state("mixed", "users?order_by=user"); got != want {
