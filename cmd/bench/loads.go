@@ -25,7 +25,7 @@ func measureLoads(ctx context.Context, b *bench) (string, error) {
 				return err
 			}
 			rate, _, err := pushed.run(ctx, l)
-			report := fmt.Sprintf("%s: pushed %.0f tuples/s", w.name, rate*float64(w.perPush))
+			rates := []string{fmt.Sprintf("%s: pushed %.0f tuples/s", w.name, rate*float64(w.perPush))}
 			for _, engine := range b.engines() {
 				if err != nil {
 					break
@@ -33,11 +33,11 @@ func measureLoads(ctx context.Context, b *bench) (string, error) {
 				var loaded *job
 				var took time.Duration
 				if loaded, took, err = s.load(ctx, w, folder, engine); err == nil {
-					report += fmt.Sprintf(", %s %.0f", engine, float64(l.n*w.perPush)/took.Seconds())
+					rates = append(rates, fmt.Sprintf("%s %.0f", engine, float64(l.n*w.perPush)/took.Seconds()))
 					err = b.checkSameState(ctx, pushed, loaded)
 				}
 			}
-			reports = append(reports, report)
+			reports = append(reports, strings.Join(rates, ", "))
 			return err
 		})
 		if err != nil {
