@@ -128,8 +128,8 @@ func TestLinesOfOneFormAgree(t *testing.T) {
 sources: {in: {fields: {k: text, n: int, x: float or null, d: {type: decimal, default: 0.5}, b: bool or null, at: timestamp or null, gone: int or null}}}
 streams: {s: {from: in, steps: [{group_by: [k, n, x, d, b, at, gone]}, {persistent_aggregate: {state: s, values: {rows: count(*)}}}]}}`
 	for form, first := range map[string][]any{
-		`{"z":%s,"k":%s,"n":%s,"x":%s,"d":%s,"b":%s,"at":%s}`:                  {`1`, `"a"`, `1`, `1`, `1`, `true`, `"2025-06-01"`},
-		`{ "z" : %s, "k": %s , "n":%s, "x": %s, "d": %s, "b": %s, "at": %s } `: {`"n"`, `1`, `"1"`, `null`, `"1"`, `"t"`, `null`},
+		`{"z":%s,"k":%s,"n":%s,"x":%s,"d":%s,"b":%s,"at":%s}`:                 {`1`, `"a"`, `1`, `1`, `1`, `true`, `"2025-06-01"`},
+		`{ "z" : %s, "k": %s , "n":%s, "x": %s, "d": %s, "b": %s, "at": %s }`: {`"n"`, `1`, `"1"`, `null`, `"1"`, `"t"`, `null`},
 	} {
 		r, lines := rand.New(rand.NewPCG(1, 2)), []string{fmt.Sprintf(form, first...)}
 		for range 2000 {
