@@ -144,7 +144,7 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	}
 	answer := wirePlan(planned.Describe())
 	if onSpark {
-		answer.Spark = convert(s.manager.SparkPlans(planned, cmp.Or(format, formats[0])), wireSparkPlan)
+		answer.Spark = convert(s.manager.SparkPlans(planned, format), wireSparkPlan)
 	}
 	return writeJSON(w, http.StatusOK, answer)
 }

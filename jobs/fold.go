@@ -97,8 +97,10 @@ func (o *owner) recomputedPieces(ctx context.Context, batchID int64) iter.Seq2[e
 			return
 		}
 		source, format, files := batches[0].Source, load.Format(batches[0].Format), filesOf(batches[0])
-		if _, err := o.checkSparkRun(ctx, source, format, files); err != nil && o.discards && !errors.Is(err, spark.ErrUnreachable) {
-			return
+		if o.discards {
+			if _, err := o.checkSparkRun(ctx, source, format, files); err != nil && !errors.Is(err, spark.ErrUnreachable) {
+				return
+			}
 		}
 		_, err = o.runOnSpark(ctx, source, format, files, func(piece engine.Piece) error {
 			if !yield(piece, nil) {

@@ -35,21 +35,10 @@ func loadPath(topology string, id int64) string {
 
 // Loads yields a topology's loads, newest first. It ends after an error.
 func (c *Client) Loads(ctx context.Context, topology string) iter.Seq2[wire.Load, error] {
-	return func(yield func(wire.Load, error) bool) {
-		for cursor := new(""); cursor != nil; {
-			page, err := call[wire.Loads](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "loads"), query: values{}.text("cursor", *cursor)})
-			if err != nil {
-				yield(wire.Load{}, err)
-				return
-			}
-			for _, load := range page.Loads {
-				if !yield(load, nil) {
-					return
-				}
-			}
-			cursor = page.Cursor
-		}
-	}
+	return paged("", func(cursor string) ([]wire.Load, *string, error) {
+		page, err := call[wire.Loads](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "loads"), query: values{}.text("cursor", cursor)})
+		return page.Loads, page.Cursor, err
+	})
 }
 
 // SparkPlans says what a load would run on Spark for each source, for files of this format, or ndjson if it is empty.

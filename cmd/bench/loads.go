@@ -20,24 +20,8 @@ func measureLoads(ctx context.Context, b *bench) (string, error) {
 	for _, w := range []workload{wordsWorkload, eventsWorkload, usersWorkload} {
 		l := w.load(b.scale)
 		err := b.withFiles(ctx, l, func(s *server, folder string) error {
-			pushed, err := s.post(ctx, w.topology)
-			if err != nil {
-				return err
-			}
-			rate, _, err := pushed.run(ctx, l)
-			rates := []string{fmt.Sprintf("%s: pushed %.0f tuples/s", w.name, rate*float64(w.perPush))}
-			for _, engine := range b.engines() {
-				if err != nil {
-					break
-				}
-				var loaded *job
-				var took time.Duration
-				if loaded, took, err = s.load(ctx, w, folder, engine); err == nil {
-					rates = append(rates, fmt.Sprintf("%s %.0f", engine, float64(l.n*w.perPush)/took.Seconds()))
-					err = b.checkSameState(ctx, pushed, loaded)
-				}
-			}
-			reports = append(reports, strings.Join(rates, ", "))
+			report, err := b.compareLoads(ctx, s, w, l, folder)
+			reports = append(reports, report)
 			return err
 		})
 		if err != nil {
@@ -45,6 +29,29 @@ func measureLoads(ctx context.Context, b *bench) (string, error) {
 		}
 	}
 	return strings.Join(reports, "; "), nil
+}
+
+func (b *bench) compareLoads(ctx context.Context, s *server, w workload, l load, folder string) (string, error) {
+	pushed, err := s.post(ctx, w.topology)
+	if err != nil {
+		return "", err
+	}
+	rate, _, err := pushed.run(ctx, l)
+	if err != nil {
+		return "", err
+	}
+	rates := []string{fmt.Sprintf("%s: pushed %.0f tuples/s", w.name, rate*float64(w.perPush))}
+	for _, engine := range b.engines() {
+		loaded, took, err := s.load(ctx, w, folder, engine)
+		if err == nil {
+			err = b.checkSameState(ctx, pushed, loaded)
+		}
+		if err != nil {
+			return "", err
+		}
+		rates = append(rates, fmt.Sprintf("%s %.0f", engine, float64(l.n*w.perPush)/took.Seconds()))
+	}
+	return strings.Join(rates, ", "), nil
 }
 
 func (b *bench) engines() []string {
