@@ -155,9 +155,8 @@ func withSlashes(url string) string {
 	return url
 }
 
-// fileAt returns an input_file_name() as a listing has it.
-func fileAt(col arrow.Array, row int) string {
-	name := string(bytesAt(col, row))
+// listedName returns an input_file_name() as a listing has it.
+func listedName(name string) string {
 	if plain, err := url.PathUnescape(name); err == nil {
 		name = plain
 	}

@@ -137,12 +137,25 @@ streams: {s: {from: in, steps: [{group_by: [k, n, x, d, b, at, gone]}, {persiste
 			for range 2 {
 				values[0] = pick(r, `"k"`, `",x"`, `"x\":1"`, `null`, `1e5`, `{"n":2}`, `"}"`, `01`)
 				i := r.IntN(len(spellings))
-				values[i+1] = pick(r, append([]string{`-0`, `1E+2`, `999999999999999999`, `1.`, `nullx`}, spellings[i]...)...)
+				values[i+1] = pick(r, append([]string{`-0`, `-01`, `1E+2`, `999999999999999999`, `9999999999999999999`, `1.`, `nullx`}, spellings[i]...)...)
 			}
 			lines = append(lines, fmt.Sprintf(form, values...))
 		}
 		wantSame(t, topology, load.NDJSON, map[string]string{"a": strings.Join(lines, "\n")})
 	}
+}
+
+// Java matches a pattern by recursion, so a long one could run out of stack.
+func TestAWideLineAgrees(t *testing.T) {
+	var fields, members []string
+	for i := range 200 {
+		fields, members = append(fields, fmt.Sprintf("f%d: int", i)), append(members, fmt.Sprintf(`"f%d":%[1]d`, i))
+	}
+	line := "{" + strings.Join(members, ",") + "}\n"
+	wantSame(t, `
+sources: {in: {fields: {`+strings.Join(fields, ", ")+`}}}
+streams: {s: {from: in, steps: [{group_by: [f1, f10]}, {persistent_aggregate: {state: s, values: {n: sum(f199)}}}]}}`,
+		load.NDJSON, map[string]string{"a": line + line + strings.Replace(line, ":198", ":x", 1)})
 }
 
 func TestCSVAgrees(t *testing.T) {

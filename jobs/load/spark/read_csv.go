@@ -62,7 +62,7 @@ func (r *run) findHeader(ctx context.Context) error {
 		}
 		r.layout.header = string(bytesAt(batch.Column(1), 0))
 		if r.layout.titles, err = r.titles(r.layout.header); err != nil {
-			return notForSpark(fileAt(batch.Column(0), 0), err)
+			return notForSpark(listedName(string(bytesAt(batch.Column(0), 0))), err)
 		}
 		return nil
 	})

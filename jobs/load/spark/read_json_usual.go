@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"regexp"
@@ -19,8 +20,9 @@ import (
 const (
 	// Java reads bytes that are not UTF-8 as U+FFFD. It is fastest at a greedy class whose first range takes most characters.
 	usualString = `"[\]-\x{D7FF}#-\[ !\x{E000}-\x{FFFC}\x{10000}-\x{10FFFF}]*"`
-	usualInt    = `-?(?:[1-9]\d{0,17}|0)`
-	usualFloat  = usualInt + `(?:\.\d+)?(?:[eE][-+]?\d\d?)?`
+	// usualInt has no leading zero and at most 18 digits. Looking around is faster than alternatives and a counted loop.
+	usualInt   = `-?(?!0\d)\d+(?<!\d{19})`
+	usualFloat = usualInt + `(?:\.\d+)?(?:[eE][-+]?\d\d?)?`
 	// longestSample keeps the pattern short.
 	longestSample = 4096
 )
@@ -34,6 +36,8 @@ type member struct {
 	quoted             bool
 	// next is the character after the value.
 	next string
+	// following, which only the first half of the members have, is all from the value to the next one.
+	following string
 }
 
 // form is what usual lines have in common.
@@ -76,6 +80,9 @@ func formOf(sample string, fields []codec.Field) *form {
 	if len(f.members) == 0 || strings.Trim(f.end, " ") != "}" {
 		return nil
 	}
+	for i := range len(f.members) / 2 {
+		f.members[i].following = f.members[i+1].before + f.members[i+1].label
+	}
 	return f
 }
 
@@ -96,11 +103,7 @@ func (r *reading) usualCells(f *form) []cell {
 
 // read returns the pattern of a field's value, and its cell. That is typed if the pattern has shown it to be valid.
 func (m member) read(field codec.Field) (pattern string, c cell) {
-	from, to := m.label, m.next
-	if m.quoted {
-		from, to = from+`"`, `"`
-	}
-	c.sql = fmt.Sprintf("substring_index(substring_index(line, %s, -1), %s, 1)", sparksql.Text(from), sparksql.Text(to))
+	c.sql = m.cut()
 	switch {
 	case m.quoted:
 		pattern, c.typed = usualString, field.Type.Is(column.Text)
@@ -114,5 +117,21 @@ func (m member) read(field codec.Field) (pattern string, c cell) {
 	if mayBeMissing(field) {
 		pattern, c.sql = pattern+"|null", fmt.Sprintf("IF(contains(line, %s), NULL, %s)", sparksql.Text(m.label+"null"), c.sql)
 	}
-	return "(?>" + pattern + ")", c
+	if pattern != usualString && pattern != usualInt { // A group costs time, and these have no alternatives to enclose.
+		pattern = "(?>" + pattern + ")"
+	}
+	return pattern, c
+}
+
+// cut returns the SQL for the member's value, without quotes. Spark searches slowly, so it starts at the nearer end.
+func (m member) cut() string {
+	quote := ""
+	if m.quoted {
+		quote = `"`
+	}
+	opening := m.label + quote
+	if m.following != "" {
+		return fmt.Sprintf("substring_index(substring_index(line, %s, 1), %s, -1)", sparksql.Text(quote+m.following), sparksql.Text(opening[len(opening)-1:]))
+	}
+	return fmt.Sprintf("substring_index(substring_index(line, %s, -1), %s, 1)", sparksql.Text(opening), sparksql.Text(cmp.Or(quote, m.next)))
 }

@@ -1,6 +1,7 @@
 package spark
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -135,8 +136,8 @@ func (r *run) receive(batch arrow.Record) error {
 		var err error
 		if p := r.pieces[place]; p != nil {
 			err = r.gather(p, cols, row)
-		} else {
-			err = r.count(place, cols, row)
+		} else if !cols[troubleColumn].IsNull(row) {
+			err = r.count(place, bytesAt(cols[troubleColumn], row))
 		}
 		if err != nil {
 			return err
@@ -145,19 +146,22 @@ func (r *run) receive(batch arrow.Record) error {
 	return nil
 }
 
-// count takes a group of rows that reached no target.
-func (r *run) count(place int, cols []arrow.Array, row int) error {
-	rows := intAt(cols[rowsColumn], row)
-	switch fault, isFault := r.flow.faults[place]; {
-	case place == sentBack:
-		l := line{fileAt(cols[fileColumn], row), bytesAt(cols[textColumn], row), int(intAt(cols[numberColumn], row)), rows}
-		return r.judge.reject(l, &r.Summary)
-	case fault.beyond:
-		return notForSpark(fileAt(cols[fileColumn], row), fmt.Errorf("in %s, %s", fault.step.Path, sparksql.BeyondCause))
-	case isFault:
-		r.Rejected += rows
-		r.failedIn[place] = fileAt(cols[fileColumn], row)
+// count takes a group of rows that were sent back, or met a fault.
+func (r *run) count(place int, trouble []byte) error {
+	head, text, _ := bytes.Cut(trouble, []byte("\n"))
+	l := line{text: text}
+	if _, err := fmt.Sscan(string(head), &l.times, &l.number, &l.file); err != nil {
+		return fmt.Errorf("a result from Spark: %w", err)
 	}
+	l.file = listedName(l.file)
+	if place == sentBack {
+		return r.judge.reject(l, &r.Summary)
+	}
+	if fault := r.flow.faults[place]; fault.beyond {
+		return notForSpark(l.file, fmt.Errorf("in %s, %s", fault.step.Path, sparksql.BeyondCause))
+	}
+	r.Rejected += l.times
+	r.failedIn[place] = l.file
 	return nil
 }
 

@@ -25,10 +25,9 @@ type target struct {
 const (
 	placeColumn = iota
 	linesColumn
-	rowsColumn
-	fileColumn
-	textColumn
-	numberColumn
+	// troubleColumn is null unless the rows were sent back or met a fault. It has a line with their count, first number
+	// and file, which is URL-encoded, and then their text. As four columns they would be a third of most results.
+	troubleColumn
 	firstOutput
 )
 
@@ -41,7 +40,8 @@ func (f *flow) totals() string {
 	slices.Sort(odd)
 	file := fmt.Sprintf("IF(end_place IN (%s), file, NULL)", strings.Trim(strings.ReplaceAll(fmt.Sprint(odd), " ", ", "), "[]"))
 	text := fmt.Sprintf("IF(end_place = %d, substr(binary(line), 1, %d), NULL)", sentBack, longestLine+1)
-	outputs, keys := []string{"end_place, count_if(is_first), count(*)", file, text, "min(number)"}, []string{"end_place", file, text}
+	trouble := fmt.Sprintf(`IF(%s IS NULL, NULL, concat(binary(concat_ws(' ', count(*), coalesce(min(number), 0), %[1]s)), X'0A', coalesce(%s, X'')))`, file, text)
+	outputs, keys := []string{"end_place, count_if(is_first)", trouble}, []string{"end_place", file, text}
 	for _, t := range f.targets {
 		keys = append(keys, t.keys...)
 		outputs = append(outputs, slices.DeleteFunc(slices.Clone(t.outputs), func(sql string) bool { return sql == "" })...)
