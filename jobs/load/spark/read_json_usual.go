@@ -12,6 +12,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
 )
 
@@ -46,9 +47,14 @@ type form struct {
 	end     string
 }
 
-// findForm takes the form of the first of a few lines that has one.
-func (r *run) findForm(ctx context.Context) error {
-	sql := fmt.Sprintf("SELECT substr(binary(value), 1, %d) FROM files LIMIT 10", longestSample)
+// findForm takes the form of the first of a few lines that has one. They come from one file, the largest, since Spark
+// would start a task for each part of all of them.
+func (r *run) findForm(ctx context.Context, files []load.File) error {
+	largest := slices.MaxFunc(files, func(a, b load.File) int { return cmp.Compare(a.Size, b.Size) })
+	if err := r.session.DefineView(ctx, "sample", exactly("text", []load.File{largest})); err != nil {
+		return err
+	}
+	sql := fmt.Sprintf("SELECT substr(binary(value), 1, %d) FROM sample LIMIT 10", longestSample)
 	return r.session.Query(ctx, sql, func(batch arrow.Record) error {
 		for row := 0; row < int(batch.NumRows()) && r.layout.form == nil; row++ {
 			r.layout.form = formOf(string(bytesAt(batch.Column(0), row)), r.source.Fields)

@@ -118,7 +118,7 @@ func (r *run) look(ctx context.Context, files []load.File) error {
 	case err != nil:
 		return err
 	case r.format == load.NDJSON:
-		return r.findForm(ctx)
+		return r.findForm(ctx, files)
 	case r.format == load.CSV:
 		return r.findHeader(ctx)
 	default:
