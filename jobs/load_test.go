@@ -215,13 +215,16 @@ func TestALoadThatWatchesOutlastsFilesThatChangeUnderIt(t *testing.T) {
 	check(t, err)
 	id := n.startLoad(LoadOrder{Every: minLoadInterval})
 	n.awaitLoad(id, "a piece", func(l Load) bool { return l.Accepted > 0 })
+	check(t, os.Remove(removed))
 	check(t, os.WriteFile(growing, []byte(longJSON+`{"key":"a","n":5}`), 0o644))
 	check(t, os.Chtimes(growing, old, old))
-	check(t, os.Remove(removed))
 	_, err = n.Resume(t.Context(), "t")
 	check(t, err)
 
-	after := n.awaitLoad(id, "a whole round", func(l Load) bool { return l.Status != store.LoadRunning })
+	// A round that meets the file while it is being written leaves it for the next.
+	after := n.awaitLoad(id, "both files", func(l Load) bool {
+		return l.Status == store.LoadFailed || l.Status == store.LoadWatching && l.Files >= 2
+	})
 	want(t, outcome(after), "watching: 2 files, 40002 accepted, 0 rejected, 0 skipped, 0 changed")
 	want(t, n.totals(0), `{"key":"a","total":40005} {"key":"c","total":1}`)
 }
