@@ -32,11 +32,26 @@ func (s series) of(topology, name string) (value float64, found bool) {
 	return value, found
 }
 
-func (s series) has(t *testing.T, topology string, want series) {
-	t.Helper()
+func (s series) differences(topology string, want series) (found []string) {
 	for name, value := range want {
-		if got, found := s.of(topology, name); !found || got != value {
-			t.Errorf("%s of %s is %v (found: %t), want %v", name, topology, got, found, value)
+		if got, present := s.of(topology, name); !present || got != value {
+			found = append(found, fmt.Sprintf("%s of %s is %v (found: %t), want %v", name, topology, got, present, value))
+		}
+	}
+	return found
+}
+
+// awaitSeries scrapes until it gets what is wanted: Postgres can show a commit a moment before its owner has counted it.
+func awaitSeries(t *testing.T, topology string, want series, nodes ...client) series {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(10 * time.Millisecond) {
+		sums := scrape(nodes...)
+		wrong := sums.differences(topology, want)
+		if len(wrong) == 0 {
+			return sums
+		}
+		if time.Now().After(deadline) {
+			t.Fatal(strings.Join(wrong, "\n"))
 		}
 	}
 }
@@ -52,11 +67,10 @@ func TestMetricsAddUpOverTheNodes(t *testing.T) {
 	c.post("/v1/topologies/ratios/job/pause", "").is(200)
 	other.post(pairs, `{"a": 1, "b": 1} {"a": 2, "b": 1}`).is(202)
 
-	sums := scrape(c, other)
-	sums.has(t, "ratios", series{
+	sums := awaitSeries(t, "ratios", series{
 		"tuples_accepted_total": 7, "tuples_rejected_total": 2, "tuples_committed_total": 5, "tuples_dead_total": 4,
 		"pushes_refused_total": 2, "commit_duration_seconds_count": 3, "lag_tuples": 2, "job_paused": 1, "job_failed": 0,
-	})
+	}, c, other)
 	for _, name := range []string{"lag_seconds", "backlog_bytes", "commit_duration_seconds_sum"} {
 		if got, _ := sums.of("ratios", name); got <= 0 {
 			t.Errorf("%s is %v", name, got)
@@ -65,7 +79,7 @@ func TestMetricsAddUpOverTheNodes(t *testing.T) {
 
 	c.post("/v1/topologies/ratios/job/resume", "").is(200)
 	c.post(pairs+"?wait=true", "").is(200)
-	scrape(c, other).has(t, "ratios", series{"tuples_committed_total": 7, "lag_tuples": 0, "lag_seconds": 0, "backlog_bytes": 0, "job_paused": 0})
+	awaitSeries(t, "ratios", series{"tuples_committed_total": 7, "lag_tuples": 0, "lag_seconds": 0, "backlog_bytes": 0, "job_paused": 0}, c, other)
 
 	c.delete("/v1/topologies/ratios").is(204)
 	c.eventually("the series to go", func() bool { return fmt.Sprint(scrape(c, other)) == "map[tine_postgres_up:2]" })
@@ -74,7 +88,7 @@ func TestMetricsAddUpOverTheNodes(t *testing.T) {
 func TestMetricsShowAFailedJob(t *testing.T) {
 	c := newClientWith(t, jobs.Config{MaxFanOut: 10}, api.Config{}, numbers)
 	c.post(upTo, `{"last": 11, "text": "too many"}`).is(202)
-	scrape(c).has(t, "numbers", series{"job_failed": 1, "lag_tuples": 1})
+	awaitSeries(t, "numbers", series{"job_failed": 1, "lag_tuples": 1}, c)
 }
 
 func TestMetricsCountTheKeysThatWereReadFromPostgres(t *testing.T) {
@@ -89,7 +103,7 @@ func TestMetricsCountTheKeysThatWereReadFromPostgres(t *testing.T) {
 	for range 3 {
 		c.post(sentences, `{"sentence": "new words"}`).is(200)
 	}
-	scrape(c).has(t, "wc", series{"cache_hits_total": tooManyToLoad + 4, "cache_misses_total": 2, "tuples_accepted_total": tooManyToLoad + 3})
+	awaitSeries(t, "wc", series{"cache_hits_total": tooManyToLoad + 4, "cache_misses_total": 2, "tuples_accepted_total": tooManyToLoad + 3}, c)
 }
 
 func TestMetricsGiveTheWatermarksDelay(t *testing.T) {
@@ -104,6 +118,10 @@ streams:
 		t.Errorf("the delay is %v before any tuple", delay)
 	}
 	c.post("/v1/topologies/w/sources/s?wait=true", `{"at": "2020-01-02"}`).is(200)
+	c.eventually("a watermark", func() bool {
+		_, found := scrape(c).of("w", "watermark_delay_seconds")
+		return found
+	})
 	watermark := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC)
 	least := time.Since(watermark).Seconds()
 	if delay, _ := scrape(c).of("w", "watermark_delay_seconds"); delay < least || delay > time.Since(watermark).Seconds() {
