@@ -35,6 +35,8 @@ type Item struct {
 
 // Rebuild says how far a job's rebuild has come, or why the last one failed.
 type Rebuild struct {
-	CommittedBatchID int64   `json:"committed_batch_id"`
-	Error            *string `json:"error" extensions:"x-nullable"`
+	CommittedBatchID int64 `json:"committed_batch_id"`
+	// How many tuples have failed in the rebuild that had not failed before.
+	DeadLetters int64   `json:"dead_letters"`
+	Error       *string `json:"error" extensions:"x-nullable"`
 }

@@ -63,6 +63,10 @@ type Job struct {
 	CommittedTuples int64 `json:"committed_tuples"`
 	// The tuples accepted and not yet committed.
 	Lag int64 `json:"lag"`
+	// How many dead letters there have been since the topology was created, by code. Retention does not lower them.
+	DeadLetters map[string]int64 `json:"dead_letters"`
+	// How many tuples dedupe steps have dropped since the topology was created.
+	Duplicates int64 `json:"duplicates"`
 	// The server that runs the job, or null while none does.
 	Node *string `json:"node" extensions:"x-nullable"`
 	// Why the job failed, or null.
