@@ -84,6 +84,8 @@ type Changes struct {
 	Steps []StepCounts
 	// CacheMisses counts the keys that were read from the StateReader, and CacheHits the others that were looked up.
 	CacheHits, CacheMisses int64
+	// Duplicates counts the tuples that dedupe steps dropped as repeats.
+	Duplicates int64
 }
 
 // StateChanges has each changed key once, with absolute values.

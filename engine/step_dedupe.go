@@ -37,3 +37,13 @@ func (s *dedupeStep) receive(_ int, rows column.Rows) error {
 	rows.Sel = s.kept
 	return s.emit(rows)
 }
+
+// countDuplicates returns how many tuples the dedupe steps took in and neither passed on nor made dead letters of.
+func (f *flow) countDuplicates(counts []StepCounts) (duplicates int64) {
+	for _, node := range f.plan.Nodes {
+		if _, ok := node.Op.(*plan.Dedupe); ok {
+			duplicates += counts[node.ID].In - counts[node.ID].Out - counts[node.ID].Failed
+		}
+	}
+	return duplicates
+}
