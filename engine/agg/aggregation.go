@@ -169,20 +169,33 @@ func (a *Aggregation) placeAccumulators() {
 	}
 	a.storedAt = make([][]int, len(a.calls))
 	for index, call := range a.calls {
-		if call.function == nil {
-			continue
-		}
-		if call.inBatch != nil {
+		if call.function != nil && call.inBatch != nil {
 			a.beside = append(a.beside, index)
 		}
-		for part, t := range call.stored {
-			at, shown := shownAt[index]
-			if !shown || part > 0 || !call.resultIsStored {
-				at = a.shownColumns() + len(a.Hidden)
-				a.Hidden = append(a.Hidden, column.Field{Name: fmt.Sprintf("%s %d.%d", call.name, index, part), Type: t})
+	}
+	// The columns of a later format follow all those of the earlier one, which so keep their positions.
+	for format := firstFormat; format <= wideFormat; format++ {
+		for index, call := range a.calls {
+			if call.function != nil {
+				a.placeColumns(index, format, shownAt)
 			}
-			a.storedAt[index] = append(a.storedAt[index], at)
 		}
+	}
+}
+
+// placeColumns places those of a call's stored columns that this format introduced.
+func (a *Aggregation) placeColumns(index, format int, shownAt map[int]int) {
+	call := a.calls[index]
+	for part, t := range call.stored {
+		if call.formatOf(part) != format {
+			continue
+		}
+		at, shown := shownAt[index]
+		if !shown || part > 0 || !call.resultIsStored {
+			at = a.shownColumns() + len(a.Hidden)
+			a.Hidden = append(a.Hidden, column.Field{Name: fmt.Sprintf("%s %d.%d", call.name, index, part), Type: t})
+		}
+		a.storedAt[index] = append(a.storedAt[index], at)
 	}
 }
 

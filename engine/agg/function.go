@@ -16,6 +16,8 @@ type function struct {
 	emits column.Schema
 	// stored are the columns that hold an accumulator in Postgres, and between partitions.
 	stored []column.Type
+	// appended is how many of the last stored columns came with wideFormat.
+	appended int
 	// resultIsStored says that the first stored column is the result, so a state keeps it once.
 	resultIsStored bool
 	resultCanFail  bool

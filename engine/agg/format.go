@@ -1,0 +1,65 @@
+package agg
+
+import "github.com/tine-stream/tine/engine/column"
+
+// An accumulator's format numbers its stored columns and their meaning. A later format keeps the columns of the
+// earlier ones, and appends nullable columns in which null means "nothing extra", so an older row is valid as it is.
+const (
+	firstFormat = 1
+	// wideFormat appends room for totals that their own type cannot hold.
+	wideFormat = 2
+)
+
+// Accumulator describes how a state stores one aggregate call.
+type Accumulator struct {
+	// Value names the step's value that makes the call.
+	Value      string
+	Aggregator string
+	Arguments  []column.Type
+	Format     int
+	// Columns are in the accumulator's own order, in which those of a later format come last.
+	Columns []StoredColumn
+}
+
+// StoredColumn is one of an accumulator's columns.
+type StoredColumn struct {
+	// At is its position among the state's columns. That is the value's own column if the two are the same.
+	At   int
+	Type column.Type
+	// Since is the format that introduced it.
+	Since int
+}
+
+// Accumulators describes the accumulators of a stored aggregation: those of each value in turn, in the order in
+// which its expression makes the calls.
+func (a *Aggregation) Accumulators() []Accumulator {
+	var all []Accumulator
+	for _, v := range a.values {
+		for _, index := range v.calls {
+			if a.calls[index].function != nil {
+				all = append(all, a.describe(v.name, index))
+			}
+		}
+	}
+	return all
+}
+
+func (a *Aggregation) describe(value string, index int) Accumulator {
+	call := a.calls[index]
+	described := Accumulator{Value: value, Aggregator: call.name, Format: call.formatOf(len(call.stored) - 1)}
+	for _, arg := range call.args {
+		described.Arguments = append(described.Arguments, arg.Type())
+	}
+	for part, t := range call.stored {
+		described.Columns = append(described.Columns, StoredColumn{a.storedAt[index][part], t, call.formatOf(part)})
+	}
+	return described
+}
+
+// formatOf returns the format that introduced one of the stored columns.
+func (f *function) formatOf(part int) int {
+	if part < len(f.stored)-f.appended {
+		return firstFormat
+	}
+	return wideFormat
+}
