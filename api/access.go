@@ -30,8 +30,9 @@ var (
 	serverToken = &jobs.Token{Scopes: []string{string(scopeAdmin)}}
 )
 
-// guard serves only the requests whose token gives this access.
+// guard serves only the requests whose token gives this access, and whose If-Match holds.
 func (s *server) guard(needed access, serve handler) handler {
+	serve = s.matching(serve)
 	if needed == public || s.config.Token == "" {
 		return serve
 	}

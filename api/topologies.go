@@ -97,12 +97,22 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 //	@x-scope		"admin"
 //	@Tags		topologies
 //	@Summary	Stop a job and remove all of its data
+//	@Description	It is refused while objects of your own in Postgres depend on the topology's views, tables or schema.
 //	@Param		topology	path	string	true	"The topology's name"
+//	@Param		cascade		query	bool	false	"Drop those objects too"
+//	@Param		If-Match	header	string	false	"Go on only if the topology has one of these ETags"
 //	@Success	204			"Removed"
 //	@Failure	404			{object}	wire.Problem	"No such topology"
+//	@Failure	409			{object}	wire.Problem	"Objects in Postgres depend on the topology"
+//	@Failure	412			{object}	wire.Problem	"If-Match or If-None-Match does not hold"
 //	@Router		/v1/topologies/{topology} [delete]
 func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
-	if err := s.manager.Delete(r.Context(), r.PathValue("topology")); err != nil {
+	p := parametersOf(r)
+	options := jobs.DeleteOptions{Cascade: p.flag("cascade"), Allows: preconditionOf(r.Header)}
+	if err := p.finish(); err != nil {
+		return err
+	}
+	if err := s.manager.Delete(r.Context(), r.PathValue("topology"), options); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -2,9 +2,7 @@ package api
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/plan"
@@ -72,20 +70,6 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 func setETag(w http.ResponseWriter, stored *jobs.Topology) {
 	if stored.Tag != "" {
 		w.Header().Set("ETag", strconv.Quote(stored.Tag))
-	}
-}
-
-// preconditionOf returns whether If-Match and If-None-Match hold for a topology's tag, which is empty if there is none.
-func preconditionOf(header http.Header) func(tag string) bool {
-	lists := func(name, tag string) bool {
-		return tag != "" && slices.ContainsFunc(strings.Split(strings.Join(header.Values(name), ","), ","), func(listed string) bool {
-			// A proxy that compresses marks an ETag as weak, and a shell is apt to take its quotes.
-			listed = strings.Trim(strings.TrimPrefix(strings.TrimSpace(listed), "W/"), `"`)
-			return listed == "*" || listed == tag
-		})
-	}
-	return func(tag string) bool {
-		return (header.Values("If-Match") == nil || lists("If-Match", tag)) && !lists("If-None-Match", tag)
 	}
 }
 

@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -10,7 +11,7 @@ import (
 
 // Every error of a Manager's is one of these by errors.Is, or a *topology.Error (a faulty document), a
 // *codec.InvalidError (a refused body), an *engine.StepError (a failed query), the caller's context's, or a bug.
-// Its text is for the client to read.
+// PublicMessage gives the text that a client may read.
 var (
 	// ErrBadParameter is a filter, order, cursor or option that cannot be used.
 	ErrBadParameter = errors.New("bad parameter")
@@ -24,7 +25,7 @@ var (
 	ErrGone = errors.New("no longer retained")
 	// ErrConflict is a name that another topology has, or a request that the job's status does not allow.
 	ErrConflict = errors.New("conflict")
-	// ErrPrecondition refuses an update of a topology that is not as its client expects.
+	// ErrPrecondition refuses a request about a topology that is not as its client expects.
 	ErrPrecondition = errors.New("precondition failed")
 	// ErrBacklog refuses a push to a job with too much unprocessed input. Nothing was stored.
 	ErrBacklog = errors.New("too much unprocessed input")
@@ -65,6 +66,19 @@ func translate(err error, name string) error {
 		return &classified{ErrCorrupt, err}
 	default:
 		return err
+	}
+}
+
+// PublicMessage returns an error's text for a client, or for a status that clients read. What Postgres and its driver
+// say is left to the log, since it can have the database's user, name and address.
+func PublicMessage(err error) string {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "the request was cancelled"
+	case errors.Is(err, store.ErrUnavailable):
+		return "the database is unavailable; the server's log has the cause"
+	default:
+		return err.Error()
 	}
 }
 

@@ -32,6 +32,8 @@ type janitor struct {
 
 type chore struct {
 	due time.Time
+	// failure is that of the last sweep, or nil.
+	failure error
 	// removed counts the bytes since the last vacuum.
 	removed int64
 	// members has the key that the sweep of each table of members has come to.
@@ -39,6 +41,7 @@ type chore struct {
 }
 
 // sweep is a duty. It takes one slice of each kind from each job that is due, in no fixed order, so none waits long.
+// Its error has every job whose last sweep failed, whether or not that was due in this round.
 func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 	rest, start := sweepInterval, time.Now()
 	config, chores := &n.manager.config, map[*job]*chore{}
@@ -57,23 +60,45 @@ func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 		}
 		j.unswept.Store(0)
 		more, sweepErr := j.sweep(ctx, c)
-		switch c.due = start.Add(period); {
+		c.due, c.failure = start.Add(period), nil
+		switch {
 		case sweepErr != nil && !errors.Is(sweepErr, store.ErrNoJob):
-			c.due, err = start.Add(min(period, tidyInterval)), errors.Join(err, fmt.Errorf("topology %s: %w", j.name, sweepErr))
+			// The pause counts from now, so that a job which takes long to fail still leaves the next rounds to the others.
+			c.due, c.failure = time.Now().Add(min(period, tidyInterval)), fmt.Errorf("topology %s: %w", j.name, sweepErr)
 		case more:
 			c.due, rest = start, sweepPause
 		}
 	}
 	n.chores = chores
+	for _, j := range n.manager.jobsByID() {
+		if c := chores[j]; c != nil && c.failure != nil {
+			err = errors.Join(err, c.failure)
+		}
+	}
 	return rest, err
 }
 
-// sweep removes one slice of each kind, and reports whether there is more.
+// sweep removes one slice of each kind, and reports whether there is more. A kind that fails holds up no other.
 func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
-	config := &j.manager.config
 	count := func(swept store.Swept, sweepErr error) {
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
+	unmeasured, feedsErr := j.sweepFeeds(ctx, count)
+	count(j.store.SweepLog(ctx, j.id, store.Retention{Age: j.plan.Retain, Bytes: j.manager.config.MaxRetainedBatches}))
+	count(j.store.SweepKeys(ctx, j.id))
+	moreRows, rowsErr := j.sweepStates(ctx, c)
+	more, err = more || unmeasured || moreRows, errors.Join(err, feedsErr, rowsErr)
+	if err == nil && c.removed >= minVacuumBytes {
+		var vacuumed bool
+		if vacuumed, err = j.store.Vacuum(ctx, j.id, c.removed); vacuumed {
+			c.removed = 0
+		}
+	}
+	return more, err
+}
+
+// sweepFeeds measures the job's feeds, and gives count the outcome of a sweep of each. It reports whether there is more to measure.
+func (j *job) sweepFeeds(ctx context.Context, count func(store.Swept, error)) (more bool, err error) {
 	feeds, err := j.store.Feeds(ctx, j.id) // An earlier version may have had other outputs.
 	if err != nil {
 		return false, err
@@ -88,21 +113,11 @@ func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
 		more = more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.plan.Retain, Bytes: fairLimit(slices.Clone(sizes), config.MaxRetainedOutputs)}
+	keep := store.Retention{Age: j.plan.Retain, Bytes: fairLimit(slices.Clone(sizes), j.manager.config.MaxRetainedOutputs)}
 	for i, feed := range feeds {
 		if sizes[i] > 0 {
 			count(j.store.SweepFeed(ctx, j.id, feed, keep))
 		}
 	}
-	count(j.store.SweepLog(ctx, j.id, store.Retention{Age: j.plan.Retain, Bytes: config.MaxRetainedBatches}))
-	count(j.store.SweepKeys(ctx, j.id))
-	moreRows, rowsErr := j.sweepStates(ctx, c)
-	more, err = more || moreRows, errors.Join(err, rowsErr)
-	if err == nil && c.removed >= minVacuumBytes {
-		var vacuumed bool
-		if vacuumed, err = j.store.Vacuum(ctx, j.id, c.removed); vacuumed {
-			c.removed = 0
-		}
-	}
-	return more, err
+	return more, nil
 }

@@ -25,8 +25,8 @@ func TestCreateListDelete(t *testing.T) {
 	check(t, err)
 	want(t, fmt.Sprintf("%d %s %s %s", len(all), all[0].Name, all[1].Name, all[1].Job.Status), "2 a t running")
 
-	check(t, n.Delete(ctx, "t"))
-	wantError(t, n.Delete(ctx, "t"), ErrNotFound, `no topology "t"`)
+	check(t, n.Delete(ctx, "t", DeleteOptions{}))
+	wantError(t, n.Delete(ctx, "t", DeleteOptions{}), ErrNotFound, `no topology "t"`)
 	_, err = n.Push(ctx, pushOf(`[]`, WriteOptions{}))
 	wantError(t, err, ErrNotFound, `no topology "t"`)
 }
@@ -38,7 +38,7 @@ func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
 	keyed := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k", Wait: true, Timeout: patience})
 	other.send(keyed)
 	other.push(`{"key":"b","n":1}`)
-	check(t, n.Delete(ctx, "t"))
+	check(t, n.Delete(ctx, "t", DeleteOptions{}))
 	n.create(totals)
 
 	// The other node still has the old job in mind.
@@ -53,7 +53,7 @@ func TestDeleteEndsWaits(t *testing.T) {
 	j := n.known("t")
 	outcome := make(chan error)
 	go func() { outcome <- translate(j.await(t.Context(), 1, patience), "t") }()
-	check(t, n.Delete(t.Context(), "t"))
+	check(t, n.Delete(t.Context(), "t", DeleteOptions{}))
 	wantError(t, <-outcome, ErrNotFound, "no topology")
 }
 

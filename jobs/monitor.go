@@ -25,27 +25,37 @@ func (m *Manager) startMonitors() {
 	m.repeat("loads", m.loaders.claim)
 	m.repeat("watchdog", (&watchdog{manager: m}).look)
 	m.repeat("sweep", (&janitor{manager: m}).sweep)
-	m.repeat("tidy", func(ctx context.Context) (time.Duration, error) {
-		return tidyInterval, errors.Join(m.store.EndOrphans(ctx), m.store.DropDeleted(ctx), m.store.DropReplaced(ctx), m.store.DropPieces(ctx))
-	})
+	// Each has a duty of its own, so that one which is slow or failing holds up no other.
+	for name, tidy := range map[string]func(context.Context) error{
+		"end orphaned transactions": m.store.EndOrphans,
+		"drop deleted jobs":         m.store.DropDeleted,
+		"drop replaced tables":      m.store.DropReplaced,
+		"drop Spark results":        m.store.DropPieces,
+	} {
+		m.repeat(name, func(ctx context.Context) (time.Duration, error) { return tidyInterval, tidy(ctx) })
+	}
 }
 
-// repeat runs a duty, which says how long to rest, until the node stops. It logs the start and end of an outage.
+// repeat runs a duty, which says how long to rest, until the node stops. It logs the start and end of an outage, and
+// in between each change of its cause, so that one job's lasting failure does not hide another's.
 func (m *Manager) repeat(name string, duty func(context.Context) (time.Duration, error)) {
 	m.monitors.Go(func() {
-		for failing := false; ; {
+		var logged string
+		var loggedAt time.Time
+		for {
 			ctx, cancel := context.WithTimeout(m.running, dutyTimeout)
 			rest, err := duty(ctx)
 			cancel()
 			switch {
 			case m.running.Err() != nil:
 				return
-			case err != nil && !failing:
+			case err != nil && (logged == "" || err.Error() != logged && time.Since(loggedAt) >= tidyInterval):
 				m.config.Logger.Warn("a background duty is failing", "duty", name, "error", err)
-			case err == nil && failing:
+				logged, loggedAt = err.Error(), time.Now()
+			case err == nil && logged != "":
 				m.config.Logger.Info("a background duty works again", "duty", name)
+				logged = ""
 			}
-			failing = err != nil
 			sleep(m.running, rest)
 		}
 	})

@@ -133,19 +133,3 @@ func (m *Manager) Plan(ctx context.Context, name string) (*plan.Plan, error) {
 	}
 	return j.plan, j.unusable
 }
-
-// Delete stops a job and removes all of its data.
-func (m *Manager) Delete(ctx context.Context, name string) error {
-	j, _, err := m.load(ctx, name)
-	if err == nil {
-		err = m.store.DeleteJob(ctx, name)
-	}
-	if err != nil {
-		return translate(err, name)
-	}
-	m.retire(j)
-	if err := m.store.DropDeleted(ctx); err != nil {
-		j.logger.Warn("the job's tables will be dropped later", "error", err)
-	}
-	return nil
-}

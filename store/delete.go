@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -12,51 +10,60 @@ import (
 // deletedViews is where a deleted job's views wait to be dropped. No topology's name has a space.
 func (id JobID) deletedViews() string { return quote(fmt.Sprintf("tine deleted %d", id)) }
 
-// DeleteJob ends a job and frees its name, without waiting for its readers. DropDeleted then removes its data.
-func (s *Store) DeleteJob(ctx context.Context, name string) error {
-	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
-		var id JobID
+// Deletion describes the end of a job.
+type Deletion struct {
+	// Job is as it was read.
+	Job Status
+	// States has the names of the job's states, which tell tine's views from those that a user has put beside them.
+	// If it is nil, every view in the job's schema that reads one of its tables directly is taken for tine's.
+	States []string
+	// Cascade allows the user's objects that depend on the job to be dropped with it.
+	Cascade bool
+}
+
+// DeleteJob ends a job and frees its name, without waiting for its readers. DropJob then removes its data.
+// It returns ErrChanged if the job has been updated since it was read, and a *DependentsError if it needs Cascade.
+func (s *Store) DeleteJob(ctx context.Context, d Deletion) error {
+	return s.changeJob(ctx, d.Job, func(tx pgx.Tx) error {
+		schema := viewSchema(d.Job.Name)
+		if !d.Cascade {
+			dependents, err := d.dependents(ctx, tx, schema)
+			if err != nil {
+				return err
+			}
+			if len(dependents) > 0 {
+				return &DependentsError{dependents}
+			}
+		}
 		var hasViews bool
 		err := tx.QueryRow(ctx, `
-			WITH job AS (DELETE FROM tine.jobs WHERE name = $1 RETURNING id)
-			INSERT INTO tine.deleted_jobs SELECT id FROM job RETURNING job_id, to_regnamespace($2) IS NOT NULL`,
-			name, viewSchema(name)).Scan(&id, &hasViews)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return ErrNoJob
-		}
+			WITH job AS (DELETE FROM tine.jobs WHERE id = $1 RETURNING id)
+			INSERT INTO tine.deleted_jobs (job_id) SELECT id FROM job RETURNING to_regnamespace($2) IS NOT NULL`, d.Job.ID, schema).Scan(&hasViews)
 		if err == nil && hasViews {
 			// Unlike dropping the schema, renaming it locks none of its views.
-			_, err = tx.Exec(ctx, "ALTER SCHEMA "+viewSchema(name)+" RENAME TO "+id.deletedViews())
+			_, err = tx.Exec(ctx, "ALTER SCHEMA "+schema+" RENAME TO "+d.Job.ID.deletedViews())
 		}
-		return classify(err)
-	})
-}
-
-// DropDeleted drops the tables and views of deleted jobs. Those that someone is reading are left for a later call.
-func (s *Store) DropDeleted(ctx context.Context) error {
-	ids, err := collect(ctx, s.owners, pgx.RowTo[JobID], `SELECT job_id FROM tine.deleted_jobs`)
-	for _, id := range ids {
-		dropErr := s.dropTables(ctx, id.table(""), fmt.Sprintf(`
-			DELETE FROM tine.deleted_jobs WHERE job_id = %d;
-			DELETE FROM tine.commits WHERE job_id = %[1]d;
-			DROP SCHEMA IF EXISTS %s CASCADE;`, id, id.deletedViews()))
-		if !errors.Is(dropErr, ErrUnavailable) {
-			err = errors.Join(err, dropErr)
+		if err != nil || !d.Cascade {
+			return classify(err)
 		}
-	}
-	return err
-}
-
-// dropTables runs some statements, and drops the tables whose names have this prefix.
-func (s *Store) dropTables(ctx context.Context, prefix, statements string) error {
-	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
-		drops, err := collect(ctx, tx, pgx.RowTo[string], `
-			SELECT format('DROP TABLE IF EXISTS tine.%I CASCADE;', tablename) FROM pg_tables
-			WHERE schemaname = 'tine' AND starts_with('tine.' || tablename, $1)`, prefix)
+		// The permission covers only what is there now, under the names that it has since the schema was renamed.
+		dependents, err := d.dependents(ctx, tx, d.Job.ID.deletedViews())
 		if err != nil {
 			return err
 		}
-		// The timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
-		return execute(ctx, tx, `SET LOCAL lock_timeout = '200ms';`+statements+strings.Join(drops, "\n"))
+		return execute(ctx, tx, `UPDATE tine.deleted_jobs SET cascades_to = $2 WHERE job_id = $1`, d.Job.ID, dependents)
 	})
+}
+
+// dependents returns the user's objects that depend on the job's tables, on its views, or on the schema that has those.
+func (d Deletion) dependents(ctx context.Context, tx pgx.Tx, schema string) ([]string, error) {
+	tables, err := tablesWithPrefix(ctx, tx, d.Job.ID.table(""))
+	if err != nil {
+		return nil, err
+	}
+	views, err := viewsOfJob(ctx, tx, d.Job.ID, schema, d.States)
+	if err != nil {
+		return nil, err
+	}
+	return dependentsOf(ctx, tx, append(tables, views...), schema)
 }

@@ -203,8 +203,8 @@ func TestDeleteDoesNotWaitForReaders(t *testing.T) {
 	check(t, err)
 
 	old := *f
-	check(t, f.DeleteJob(ctx, "job"))
-	check(t, f.DropDeleted(ctx))
+	check(t, f.DeleteJob(ctx, Deletion{Job: f.job.Status}))
+	wantError(t, f.DropDeleted(ctx), ErrUnavailable)
 	f.create("job", counts)
 	if n := f.number(`SELECT count(*) FROM tine_job.counts`); n != 0 {
 		t.Fatalf("the new job has %d rows", n)

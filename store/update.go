@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -164,25 +163,6 @@ func (u Update) checkLog(ctx context.Context, tx pgx.Tx, log Backlog) (err error
 		return err
 	}
 	return u.Check(log)
-}
-
-// DropReplaced drops the tables that updates have left behind. Those that someone is reading are left for a later call.
-func (s *Store) DropReplaced(ctx context.Context) error {
-	type replaced struct {
-		Job        JobID
-		Generation int
-	}
-	all, err := collect(ctx, s.owners, pgx.RowToStructByPos[replaced], `SELECT job_id, generation FROM tine.dropped_generations`)
-	for _, r := range all {
-		prefix := r.Job.generationPrefix(r.Generation)
-		dropErr := s.dropTables(ctx, prefix, fmt.Sprintf(`
-			DELETE FROM tine.dropped_generations WHERE job_id = %d AND generation = %d;
-			DELETE FROM tine.histories WHERE job_id = %[1]d AND starts_with(state_table, '%[3]s');`, r.Job, r.Generation, prefix))
-		if !errors.Is(dropErr, ErrUnavailable) {
-			err = errors.Join(err, dropErr)
-		}
-	}
-	return err
 }
 
 // Feeds returns the names of a job's feeds that may have chunks to sweep, whichever version wrote them.

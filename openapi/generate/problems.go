@@ -41,6 +41,9 @@ func describeProblems(operation *openapi3.Operation) {
 		addProblem(operation, http.StatusRequestEntityTooLarge, "The body is too large, after decompression")
 		addProblem(operation, http.StatusUnsupportedMediaType, "The body's encoding is not supported")
 	}
+	if operation.Parameters.GetByInAndName(openapi3.ParameterInPath, "topology") != nil {
+		addProblem(operation, http.StatusPreconditionFailed, "If-Match does not list the topology's ETag")
+	}
 	if operation.Security != nil && !slices.Contains(withoutPostgres, operation.OperationID) {
 		addProblem(operation, http.StatusServiceUnavailable, "Postgres does not answer")
 	}

@@ -1,0 +1,70 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	"github.com/tine-stream/tine/store"
+)
+
+// DeleteOptions says when a topology may be deleted.
+type DeleteOptions struct {
+	// Cascade allows the user's objects in Postgres that depend on the topology to be dropped with it.
+	Cascade bool
+	// Allows, unless nil, is asked about the topology's Tag.
+	Allows func(tag string) bool
+}
+
+// Delete stops a job and removes all of its data.
+func (m *Manager) Delete(ctx context.Context, name string, options DeleteOptions) error {
+	j, err := m.tryDelete(ctx, name, options)
+	for errors.Is(err, store.ErrChanged) {
+		j, err = m.tryDelete(ctx, name, options)
+	}
+	if dependents, ok := errors.AsType[*store.DependentsError](err); ok {
+		return errorf(ErrConflict, "other objects in Postgres depend on the topology %q: %s; drop or change them first, "+
+			"or repeat it with ?cascade=true to drop them too", name, strings.Join(dependents.Objects, ", "))
+	}
+	if err != nil {
+		return translate(err, name)
+	}
+	m.retire(j)
+	if err := m.store.DropJob(ctx, j.id); err != nil {
+		j.logger.Warn("the job's tables will be dropped later", "error", err)
+	}
+	return nil
+}
+
+// tryDelete returns store.ErrChanged if an update has come between the check of the condition and the deletion.
+func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOptions) (*job, error) {
+	j, stored, err := m.load(ctx, name)
+	switch tag := tagOf(stored.Status); {
+	case err != nil:
+		return nil, err
+	case options.Allows != nil && !options.Allows(tag):
+		return nil, failedPrecondition(name, tag)
+	case !j.is(stored.Status):
+		return nil, store.ErrChanged
+	}
+	deletion := store.Deletion{Job: stored.Status, Cascade: options.Cascade}
+	if j.plan != nil {
+		deletion.States = make([]string, len(j.plan.States))
+		for i, state := range j.plan.States {
+			deletion.States[i] = state.Name
+		}
+	}
+	return j, m.store.DeleteJob(ctx, deletion)
+}
+
+// Require returns an ErrPrecondition unless allows is true of a topology's Tag.
+func (m *Manager) Require(ctx context.Context, name string, allows func(tag string) bool) error {
+	stored, err := m.store.Job(ctx, name)
+	if err != nil {
+		return translate(err, name)
+	}
+	if tag := tagOf(stored.Status); !allows(tag) {
+		return failedPrecondition(name, tag)
+	}
+	return nil
+}
