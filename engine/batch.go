@@ -21,6 +21,11 @@ type Batch struct {
 	Watermark *int64
 	// Tick marks a batch with no sources, which runs only the windows that are due at Now and the steps after them.
 	Tick bool
+	// Uptime, in a tick, says when pushes could have come. If it is nil, they always could.
+	Uptime Uptime
+	// SetBackTo, in a tick, says that the clock has gone back from Now to this time, which later batches go on from.
+	// The engine's caches must be dropped after such a batch, since windows that have closed can open again.
+	SetBackTo *int64
 	// Partials, if set, stand for the tuples of a source whose table is empty. The batch must be committed alone.
 	Partials *Partials
 }

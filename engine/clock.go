@@ -25,13 +25,23 @@ type clock struct {
 	node *plan.Node
 	op   *plan.Window
 	row  *cache
-	// firstEnds has, for each partition, a way to ask when its earliest open window ends.
-	firstEnds []func() int64
+	// partitions has the open windows of each partition.
+	partitions []openWindows
 
 	before marks
-	mu     sync.Mutex
+	// latestEnd is when the last of the windows ends that were open before the batch. It is set only if the batch needs it.
+	latestEnd int64
+	mu        sync.Mutex
 	// greatest is the greatest time in the batch. It is final before any partition of the window finishes.
 	greatest int64
+}
+
+// openWindows are one partition's. They can be asked only between batches.
+type openWindows interface {
+	// earliestEnd returns when the first of them ends, or Never.
+	earliestEnd() int64
+	// latestEnd returns when the last of them ends, or noWatermark.
+	latestEnd() int64
 }
 
 // marks are the values of a clock's row. The last two are kept only for idle.
@@ -55,7 +65,14 @@ func (c *clock) stored() marks {
 	return marks{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0]}
 }
 
-func (c *clock) start() { c.before, c.greatest = c.stored(), noWatermark }
+func (c *clock) start() {
+	c.before, c.greatest, c.latestEnd = c.stored(), noWatermark, noWatermark
+	if batch := c.flow.batch.Batch; batch.Watermark != nil && *batch.Watermark > batch.Now {
+		for _, windows := range c.partitions {
+			c.latestEnd = max(c.latestEnd, windows.latestEnd())
+		}
+	}
+}
 
 func (c *clock) see(t int64) {
 	c.mu.Lock()
@@ -63,19 +80,34 @@ func (c *clock) see(t int64) {
 	c.greatest = max(c.greatest, t)
 }
 
-// after returns the marks that the batch leaves.
-func (c *clock) after() marks {
+// lastEndFor returns the end of the last window that a tuple with this time is in.
+func (c *clock) lastEndFor(t int64) int64 {
+	if c.op.Kind == plan.BySession {
+		return t + c.op.Size
+	}
+	return floorTo(t, c.op.Slide) + c.op.Size
+}
+
+// advanced returns the marks that the batch's tuples, its ?watermark= and the passing of time lead to.
+func (c *clock) advanced() marks {
 	batch, m := c.flow.batch.Batch, c.before
 	if c.op.Time < 0 {
 		m.watermark = batch.Now
 		return m
 	}
-	if silence := batch.Now - m.lastPush; batch.Tick && c.op.Idle > 0 && silence >= c.op.Idle.Microseconds() {
-		m.watermark = max(m.watermark, m.atLastPush+silence)
+	reached := c.greatest - c.op.Lateness.Microseconds()
+	if batch.Tick && c.op.Idle > 0 {
+		if silence := batch.Uptime.orAlways(batch.Now).silenceSince(m.lastPush, c.op.Idle.Microseconds()); silence.untilIdle == 0 {
+			reached = max(reached, m.atLastPush+silence.length)
+		}
 	}
-	m.watermark = max(m.watermark, c.greatest-c.op.Lateness.Microseconds())
+	if !c.op.AheadSet {
+		// A tuple from a fast clock closes no more than one from a right clock would.
+		reached = min(reached, batch.Now-c.op.Lateness.Microseconds())
+	}
+	m.watermark = max(m.watermark, reached)
 	if batch.Watermark != nil {
-		m.watermark = max(m.watermark, min(*batch.Watermark, batch.Now+c.op.Ahead.Microseconds()))
+		m.watermark = max(m.watermark, min(*batch.Watermark, c.furthestByRequest()))
 	}
 	// A tick can bring tuples too, from a window upstream.
 	if c.op.Idle > 0 && (!batch.Tick || c.greatest != noWatermark) {
@@ -84,8 +116,30 @@ func (c *clock) after() marks {
 	return m
 }
 
+// furthestByRequest returns how far the batch's ?watermark= can move the watermark. Past now(), every step makes tuples
+// late that are yet to be sent, so it goes only as far as it takes to close the windows that have begun and have tuples.
+func (c *clock) furthestByRequest() int64 {
+	now := c.flow.batch.Now
+	if c.op.AheadSet {
+		return now + c.op.Ahead.Microseconds()
+	}
+	return max(now, min(c.lastEndFor(now), max(c.latestEnd, c.lastEndFor(c.greatest))))
+}
+
+// closesUpTo returns the end of the last window that the batch closes.
+func (c *clock) closesUpTo() int64 {
+	m := c.advanced()
+	if to := c.flow.batch.SetBackTo; to != nil && c.startsOver(m, *to) {
+		return Never - 1
+	}
+	return m.watermark
+}
+
 func (c *clock) finish() {
-	m := c.after()
+	m := c.advanced()
+	if to := c.flow.batch.SetBackTo; to != nil {
+		m = c.setBack(m, *to)
+	}
 	if m == c.before {
 		return
 	}
@@ -97,17 +151,51 @@ func (c *clock) finish() {
 	c.row.markChanged(0, c.flow.batch.Batch, true)
 }
 
-// due returns when the clock alone would close a window.
+// due returns when the clock alone would close a window. While a tick runs, it goes by what the tick says.
 func (c *clock) due() int64 {
+	batch := c.flow.batch.Batch
+	switch {
+	case batch == nil:
+		return c.dueAfter(nil)
+	case batch.SetBackTo != nil && c.setBack(c.stored(), *batch.SetBackTo) != c.stored():
+		return batch.Now
+	case batch.SetBackTo != nil:
+		return Never
+	case c.op.Time >= 0 && batch.Uptime != nil && c.idleDue(c.earliestEnd(), batch.Uptime) > batch.Uptime.end():
+		return Never
+	}
+	return c.dueAfter(batch.Uptime)
+}
+
+// dueAfter returns when the clock alone would close a window, if no outage follows the uptime.
+func (c *clock) dueAfter(uptime Uptime) int64 {
 	if c.op.Time >= 0 && c.op.Idle == 0 {
 		return Never
 	}
-	end := Never
-	for _, firstEnd := range c.firstEnds {
-		end = min(end, firstEnd())
+	end := c.earliestEnd()
+	if c.op.Time < 0 || end == Never {
+		return end
 	}
-	if m := c.stored(); c.op.Time >= 0 && end != Never {
-		return m.lastPush + max(c.op.Idle.Microseconds(), end-m.atLastPush)
+	if c.op.AheadSet {
+		return c.idleDue(end, uptime)
+	}
+	return max(c.idleDue(end, uptime), end+c.op.Lateness.Microseconds())
+}
+
+// idleDue returns when there will have been silence enough to move the watermark to end, if no outage follows the uptime.
+func (c *clock) idleDue(end int64, uptime Uptime) int64 {
+	m := c.stored()
+	if uptime = uptime.orAlways(m.lastPush); len(uptime) == 0 || c.op.Idle == 0 || end == Never {
+		return Never
+	}
+	silence := uptime.silenceSince(m.lastPush, c.op.Idle.Microseconds())
+	return max(uptime.end(), m.lastPush) + max(silence.untilIdle, end-m.atLastPush-silence.length)
+}
+
+func (c *clock) earliestEnd() int64 {
+	end := Never
+	for _, windows := range c.partitions {
+		end = min(end, windows.earliestEnd())
 	}
 	return end
 }

@@ -13,8 +13,12 @@ func (r *reference) now() int64 { return 3 * int64(r.batch) }
 
 func (g *generated) dedupe(s *generatedStream) {
 	within, first := 1+g.Int64N(8), map[string]int64{}
-	g.add(s, 0, func(in partitions, n int, _ string) partitions {
+	g.add(s, 0, func(in partitions, n int, path string) partitions {
 		return in.byKey(n).flatMap(func(_ int, t tuple) []tuple {
+			if t.K == nil {
+				g.reject(path)
+				return nil
+			}
 			if at, seen := first[t.key()]; seen && g.now() < at+within {
 				return nil
 			}
@@ -111,7 +115,11 @@ func (g *generated) timeWindow(s *generatedStream) {
 		w.gap, form = w.size/2+1, fmt.Sprintf("gap: %ds", w.size/2+1)
 	}
 	if !byClock {
-		form += fmt.Sprintf(", time: ts, lateness: %ds, ahead: 1s", lateness)
+		form += fmt.Sprintf(", time: ts, lateness: %ds", lateness)
+	}
+	setsAhead := !byClock && g.IntN(2) == 0
+	if setsAhead {
+		form += ", ahead: 1s"
 	}
 	var idle, lastInput, atLastInput int64
 	if !byClock && g.IntN(2) == 0 {
@@ -136,9 +144,12 @@ func (g *generated) timeWindow(s *generatedStream) {
 			if !byClock && t.B != nil {
 				at += *t.B%5*2 - 6
 			}
-			usable := byClock || t.B != nil && at <= g.now()+1
+			usable := byClock || t.B != nil && (!setsAhead || at <= g.now()+1)
 			if !usable || !w.add(t, at) {
 				g.reject(path)
+			}
+			if !setsAhead {
+				at = min(at, g.now())
 			}
 			if usable {
 				next, anyInput = max(next, at-lateness), true

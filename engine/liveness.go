@@ -69,8 +69,7 @@ func (r *reads) step(node *plan.Node, input int, output []bool) {
 			r.add(term.Field)
 		}
 	case *plan.Dedupe:
-		copy(r.fields, output)
-		r.add(op.Key...)
+		r.all() // A tuple without a key is a dead letter, which shows every field.
 	case *plan.Window:
 		r.all()
 		r.expressions(op.Aggregation.Expressions()...)

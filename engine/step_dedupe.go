@@ -1,9 +1,15 @@
 package engine
 
 import (
+	"errors"
+	"slices"
+
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 )
+
+var errNullKey = errors.New("every field of the dedupe key is null, so the tuple cannot be told from a repeat")
 
 // dedupeStep passes on a tuple if its key has no row, and gives the key one that expires.
 type dedupeStep struct {
@@ -11,6 +17,9 @@ type dedupeStep struct {
 	seen *cache
 	keys keyEncoder
 	kept column.Selection
+
+	keyed    column.Selection
+	failures []expr.Failure
 }
 
 func newDedupeStep(s *site, op *plan.Dedupe) *dedupeStep {
@@ -19,6 +28,10 @@ func newDedupeStep(s *site, op *plan.Dedupe) *dedupeStep {
 
 func (s *dedupeStep) receive(_ int, rows column.Rows) error {
 	batch := &s.flow.batch
+	rows.Sel = s.withKeys(rows)
+	if err := s.reject(CodeInvalid, rows, s.failures); err != nil || len(rows.Sel) == 0 {
+		return err
+	}
 	slots, err := s.seen.find(batch.ctx, s.keys.encode(rows))
 	if err != nil {
 		return err
@@ -36,6 +49,24 @@ func (s *dedupeStep) receive(_ int, rows column.Rows) error {
 	}
 	rows.Sel = s.kept
 	return s.emit(rows)
+}
+
+// withKeys returns the tuples that have a value in some field of the key, and lists the others as failures.
+func (s *dedupeStep) withKeys(rows column.Rows) column.Selection {
+	s.keyed, s.failures = s.keyed[:0], s.failures[:0]
+	for _, field := range s.keys.positions {
+		if len(rows.Cols[field].Nulls) == 0 {
+			return rows.Sel
+		}
+	}
+	for _, row := range rows.Sel {
+		if slices.ContainsFunc(s.keys.positions, func(field int) bool { return !rows.Cols[field].IsNull(int(row)) }) {
+			s.keyed = append(s.keyed, row)
+		} else {
+			s.failures = append(s.failures, expr.Failure{Row: row, Err: errNullKey})
+		}
+	}
+	return s.keyed
 }
 
 // countDuplicates returns how many tuples the dedupe steps took in and neither passed on nor made dead letters of.

@@ -38,7 +38,7 @@ func newSessionStep(s *site, op *plan.Window) *sessionStep {
 		waiting: buffer{schema: s.inputSchema(), live: s.flow.live.input[s.node.ID][0]}, keys: newKeyEncoder(op.GroupKey),
 	}
 	w.totals.created = w.addPiece
-	w.clock.firstEnds = append(w.clock.firstEnds, w.firstEnd)
+	w.clock.partitions = append(w.clock.partitions, w)
 	return w
 }
 
@@ -151,7 +151,7 @@ func (s *sessionStep) finish() error {
 		return err
 	}
 	s.remove(replaced...)
-	return s.closeUpTo(s.clock.after().watermark)
+	return s.closeUpTo(s.clock.closesUpTo())
 }
 
 func (s *sessionStep) foldSettled(rows column.Rows) error {
@@ -192,8 +192,18 @@ func (s *sessionStep) mergeOutgrown() (replaced []int32) {
 	return replaced
 }
 
-// firstEnd returns when the earliest open session ends, or Never.
-func (s *sessionStep) firstEnd() int64 {
+func (s *sessionStep) latestEnd() int64 {
+	s.refresh()
+	latest := noWatermark
+	for _, piece := range s.ends {
+		if s.pieces.slots[piece.slot].exists {
+			latest = max(latest, piece.end)
+		}
+	}
+	return latest
+}
+
+func (s *sessionStep) earliestEnd() int64 {
 	s.refresh()
 	for len(s.ends) > 0 && !s.pieces.slots[s.ends[0].slot].exists {
 		heap.Pop(&s.ends)
@@ -206,7 +216,7 @@ func (s *sessionStep) firstEnd() int64 {
 
 func (s *sessionStep) closeUpTo(watermark int64) error {
 	var due []int32
-	for s.firstEnd() <= watermark {
+	for s.earliestEnd() <= watermark {
 		due = append(due, heap.Pop(&s.ends).(pieceEnd).slot)
 	}
 	slices.SortFunc(due, func(a, b int32) int {

@@ -32,11 +32,20 @@ type piecesAt struct {
 func newTimeWindowStep(s *site, op *plan.Window) *timeWindowStep {
 	w := &timeWindowStep{windows: newWindows(s, op, s.emit), clock: s.flow.clockOf(s.node), repeated: column.NewTable(s.inputSchema()).Cols}
 	w.totals.created = w.addPiece
-	w.clock.firstEnds = append(w.clock.firstEnds, func() int64 {
-		w.refresh()
-		return w.firstEnd(w.clock.stored().watermark)
-	})
+	w.clock.partitions = append(w.clock.partitions, w)
 	return w
+}
+
+func (s *timeWindowStep) earliestEnd() int64 {
+	s.refresh()
+	return s.firstEnd(s.clock.stored().watermark)
+}
+
+func (s *timeWindowStep) latestEnd() int64 {
+	if s.refresh(); len(s.open) == 0 {
+		return noWatermark
+	}
+	return s.clock.lastEndFor(s.open[len(s.open)-1].start)
 }
 
 func floorTo(t, unit int64) int64 { return t - (t%unit+unit)%unit }
@@ -143,7 +152,7 @@ func (s *timeWindowStep) finish() error {
 	if err := s.totals.finish(); err != nil {
 		return err
 	}
-	watermark := s.clock.after().watermark
+	watermark := s.clock.closesUpTo()
 	for end := s.firstEnd(s.clock.before.watermark); end <= watermark; end = s.firstEnd(end) {
 		start := end - s.op.Size
 		if err := s.closeAt(start, end); err != nil {

@@ -28,7 +28,10 @@ type Window struct {
 	// Time is the position of the event's time, or -1 for the clock.
 	Time                  int
 	Lateness, Ahead, Idle time.Duration
-	Pieces                *State
+	// AheadSet lets tuples move the watermark past now(). It changes nothing that is stored, so an update that only
+	// sets or clears it keeps the open windows.
+	AheadSet bool
+	Pieces   *State
 	// Progress has the tuples that each group of a count window has seen, or a time window's one row of watermarks.
 	Progress *State
 }
@@ -55,7 +58,7 @@ func (s *step) dedupe(body *topology.Dedupe) tuples {
 }
 
 func (s *step) window(body *topology.Window) tuples {
-	op := &Window{Time: s.eventTime(body.Time), Lateness: body.Lateness, Ahead: body.Ahead, Idle: body.Idle}
+	op := &Window{Time: s.eventTime(body.Time), Lateness: body.Lateness, Ahead: body.Ahead, AheadSet: body.AheadSet, Idle: body.Idle}
 	bounds := column.Schema{{Name: "window_start", Type: column.Timestamp.Type()}, {Name: "window_end", Type: column.Timestamp.Type()}}
 	use := agg.Use{Stored: true, Shown: body.State.Text != ""}
 	switch {

@@ -21,7 +21,7 @@ type Dedupe struct {
 
 func (d *Dedupe) form() form {
 	return object(
-		required("key", "The fields that make two tuples the same.", references(&d.Key).atLeast(1, "one field")),
+		required("key", "The fields that make two tuples the same. A tuple in which all of them are null is a dead letter.", references(&d.Key).atLeast(1, "one field")),
 		required("within", "How long after a key's first tuple its repeats are dropped.", duration(&d.Within)),
 	)
 }
@@ -33,8 +33,10 @@ type Window struct {
 	// Time is the field of the event's time. Without one, the time is the batch's.
 	Time                  Name
 	Lateness, Ahead, Idle time.Duration
-	State                 Name
-	Values                []Named[Expression]
+	// AheadSet says that the document gives Ahead, and so lets times up to there move the watermark past now().
+	AheadSet bool
+	State    Name
+	Values   []Named[Expression]
 }
 
 func (w *Window) form() form {
@@ -48,8 +50,8 @@ func (w *Window) form() form {
 		optional("slide", "How many tuples, or how long, from one window to the next.", slide),
 		optional("time", "The field that has the event's time. Without it, windows follow the clock.", reference(&w.Time)),
 		optional("lateness", "How far the watermark stays behind the greatest time seen.", durationOrZero(&w.Lateness)),
-		optional("ahead", "How far past now() a tuple's time may be. The default is 24h.", durationOrZero(&w.Ahead)),
-		optional("idle", "After this long with no push, the watermark moves on with the clock.", duration(&w.Idle)),
+		optional("ahead", "How far past now() a tuple's time, and the watermark, may be. Without it, a tuple may be 24h past now(), but moves the watermark no further than now().", durationOrZero(&w.Ahead)),
+		optional("idle", "After this long with no push, the watermark moves on with the clock. Time in which no server took pushes does not count.", duration(&w.Idle)),
 		optional("state", "A name under which the open windows can be read.", identifier(&w.State)),
 		required("values", "Expressions over aggregate calls.", expressions(&w.Values)),
 	).exactlyOne("count", "size", "gap").then(w.check)
@@ -83,7 +85,7 @@ func (w *Window) check(r *reader, v *value) {
 	for _, key := range []string{"lateness", "ahead", "idle"} {
 		refuse(w.Count == 0 && w.Time.Text == "", key, "needs time: without it, windows close by the clock")
 	}
-	if v.get("ahead") == nil {
+	if w.AheadSet = v.get("ahead") != nil; !w.AheadSet {
 		w.Ahead = defaultAhead
 	}
 	if w.Step == 0 {
