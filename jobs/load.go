@@ -89,6 +89,10 @@ func (m *Manager) checkLoadPath(order *LoadOrder) (err error) {
 	if len(places) == 0 {
 		return errorf(ErrForbidden, "this server takes no loads: start it with --load-from and a folder that they may read")
 	}
+	if load.HasPassword(order.Path) {
+		// The path is stored, and shown in loads, dead letters and the log.
+		return errorf(ErrInvalid, "the path has a password in it: give the credentials to the Spark cluster instead")
+	}
 	var files []load.File
 	var listErr error
 	if order.Path, err = places.Check(order.Path); err == nil && !load.IsURL(order.Path) {

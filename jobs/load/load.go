@@ -5,6 +5,7 @@ package load
 import (
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,3 +67,8 @@ func IsURL(path string) bool {
 	scheme, _, found := strings.Cut(path, "://")
 	return found && !strings.Contains(scheme, "/")
 }
+
+var passwordInURL = regexp.MustCompile(`^[^/]*://[^/@]*:[^/]*@`)
+
+// HasPassword reports whether a path is a URL of the form scheme://user:password@host.
+func HasPassword(path string) bool { return passwordInURL.MatchString(path) }

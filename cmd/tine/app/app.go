@@ -37,7 +37,7 @@ func Run(ctx context.Context, options Options, args []string) error {
 
 	root := newRootCommand(options)
 	root.SetArgs(args)
-	return root.ExecuteContext(ctx)
+	return hideSecrets(root.ExecuteContext(ctx), args, os.Environ())
 }
 
 func newRootCommand(options Options) *cobra.Command {

@@ -1,20 +1,16 @@
 // Package connect runs SQL on a Spark Connect server, and streams the result.
 //
-// It takes the protocol and the form of URLs from Apache's client, but not its sessions: those gather a whole result
+// It takes the protocol from Apache's client, but not its sessions: those gather a whole result
 // in memory, and can be neither interrupted nor released.
 package connect
 
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"fmt"
 	"net"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/apache/spark-connect-go/spark/client/channel"
 	"github.com/google/uuid"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -31,20 +27,20 @@ const (
 )
 
 // Server is the address of a Spark Connect server. It is safe for concurrent use.
-type Server struct{ url *channel.BaseBuilder }
+type Server struct{ address *address }
 
 // NewServer checks a URL, and does not connect. Its error does not quote the URL, which may have a token.
 func NewServer(url string) (*Server, error) {
-	parsed, err := channel.NewBuilder(url)
-	if err != nil || parsed.Token() == "" && strings.Contains(url, ";token=") {
-		return nil, errors.New("a Spark URL is sc://HOST:PORT, or sc://HOST:PORT/;token=TOKEN with no = in the token")
+	parsed, err := parseAddress(url)
+	if err != nil {
+		return nil, err
 	}
 	return &Server{parsed}, nil
 }
 
 // Session has options and views of its own.
 type Session struct {
-	url        *channel.BaseBuilder
+	address    *address
 	id         string
 	connection *grpc.ClientConn
 }
@@ -55,7 +51,7 @@ func (s *Server) Open(ctx context.Context, options map[string]string) (*Session,
 	if err != nil {
 		return nil, err
 	}
-	session := &Session{s.url, uuid.NewString(), connection}
+	session := &Session{s.address, uuid.NewString(), connection}
 	var pairs []object
 	for key, value := range options {
 		pairs = append(pairs, object{"key": key, "value": value})
@@ -69,12 +65,12 @@ func (s *Server) Open(ctx context.Context, options map[string]string) (*Session,
 
 func (s *Server) dial() (*grpc.ClientConn, error) {
 	security := insecure.NewCredentials()
-	if s.url.Token() != "" {
+	if s.address.useTLS {
 		security = credentials.NewTLS(&tls.Config{})
 	}
 	// TCP's probes notice a host that has vanished. Spark hangs up on a client that sends gRPC's pings this often.
 	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: patience / 2, Interval: time.Second, Count: 5}}
-	return grpc.NewClient("passthrough:///"+net.JoinHostPort(s.url.Host(), strconv.Itoa(s.url.Port())),
+	return grpc.NewClient("passthrough:///"+s.address.hostPort,
 		grpc.WithTransportCredentials(security),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			return dialer.DialContext(ctx, "tcp", address)
@@ -102,8 +98,8 @@ func (s *Session) call(ctx context.Context, method string, fields object) error 
 }
 
 func (s *Session) withHeaders(ctx context.Context) context.Context {
-	headers := metadata.New(s.url.Headers())
-	if token := s.url.Token(); token != "" {
+	headers := metadata.New(s.address.headers)
+	if token := s.address.token; token != "" {
 		headers.Set("authorization", "Bearer "+token)
 	}
 	return metadata.NewOutgoingContext(ctx, headers)

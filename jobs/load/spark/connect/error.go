@@ -32,12 +32,9 @@ func (s *Session) explain(ctx context.Context, err error) error {
 		return ctx.Err()
 	}
 	failure := status.Convert(err)
-	cause := failure.Message()
-	if token := s.url.Token(); token != "" {
-		cause = strings.ReplaceAll(cause, token, "TOKEN")
-	}
+	cause := s.address.hide(failure.Message())
 	if failure.Code() == codes.Unavailable {
-		return fmt.Errorf("%w at %s:%d: %s", ErrUnreachable, s.url.Host(), s.url.Port(), shorten(cause))
+		return fmt.Errorf("%w at %s: %s", ErrUnreachable, s.address.hostPort, shorten(cause))
 	}
 	return fmt.Errorf("on Spark: %s", shorten(cause))
 }

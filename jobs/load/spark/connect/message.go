@@ -23,7 +23,7 @@ func (s *Session) messages(method string, fields object) (request, response prot
 	if response, err = newMessage(method + "Response"); err != nil {
 		return nil, nil, err
 	}
-	fields["session_id"], fields["client_type"], fields["user_context"] = s.id, s.url.UserAgent(), object{"user_id": s.url.User()}
+	fields["session_id"], fields["client_type"], fields["user_context"] = s.id, s.address.userAgent, object{"user_id": s.address.user}
 	text, err := json.Marshal(fields)
 	if err != nil {
 		return nil, nil, err
