@@ -19,6 +19,7 @@ const (
 	dataFolder    = "postgres"
 	stagingFolder = "postgres.init"
 	logFile       = "postgres.log"
+	passwdFile    = "postgres.passwd"
 )
 
 // A cluster is a locked folder of data, with what it takes to run Postgres on it.
@@ -107,29 +108,44 @@ func (c *cluster) initialize(ctx context.Context) error {
 	if err := c.account.mkdir(staging); err != nil {
 		return err
 	}
-	initdb, err := c.spawn(staging, program{
+	initdb := program{
 		command: []string{
 			filepath.Join(c.binDir, "initdb"), "--username=" + superuser, "--auth-local=trust", "--auth-host=reject",
 			"--encoding=UTF8", "--locale=C", "--lc-ctype=" + unicodeLocale(),
 		},
 		blocksNextStart: true,
-	})
+	}
+	err := c.run(ctx, staging, initdb)
+	if wantsUserName(err) {
+		err = c.runWithBorrowedName(ctx, staging, initdb)
+	}
 	if err != nil {
-		return err
-	}
-	select {
-	case <-ctx.Done():
-		return errors.Join(ctx.Err(), initdb.stop())
-	case <-initdb.exited:
-	}
-	if initdb.err != nil {
-		return fmt.Errorf("initdb: %w", initdb.err)
+		return fmt.Errorf("initdb: %w", err)
 	}
 	// Unlike os.Rename, this replaces an empty folder.
 	if err := syscall.Rename(staging, c.dataDir()); err != nil {
 		return fmt.Errorf("rename %s: %w", staging, err)
 	}
 	return syncDir(c.dir)
+}
+
+// closeDataDir takes away the rights that others have been given to the data folder. Postgres refuses a folder that
+// its group can write to, and Kubernetes makes it one each time that it mounts a volume with an fsGroup.
+// The files inside can keep their modes, since no one else reaches them.
+func (c *cluster) closeDataDir() error {
+	var stat syscall.Stat_t
+	if err := syscall.Stat(c.dataDir(), &stat); err != nil {
+		return fmt.Errorf("stat %s: %w", c.dataDir(), err)
+	}
+	if user := os.Geteuid(); user != 0 && user != int(stat.Uid) {
+		return fmt.Errorf("%s belongs to user %d, and Postgres runs only on its own files: run as that user, or chown -R the folder to %d",
+			c.dataDir(), stat.Uid, user)
+	}
+	// Postgres also takes 0750, by which a group may read the data for backups.
+	if stat.Mode&0o027 == 0 {
+		return nil
+	}
+	return os.Chmod(c.dataDir(), 0o700)
 }
 
 // unicodeLocale names a locale in which lower() and upper() know more than ASCII.

@@ -90,6 +90,9 @@ func isHeldByOthers(err error) bool {
 }
 
 func (c *cluster) launch(ctx context.Context) (*process, error) {
+	if err := c.closeDataDir(); err != nil {
+		return nil, err
+	}
 	postgres := program{command: []string{filepath.Join(c.binDir, "postgres")}}
 	for _, setting := range settings {
 		postgres.command = append(postgres.command, "-c", setting)

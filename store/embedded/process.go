@@ -23,6 +23,8 @@ type program struct {
 	stdin   io.Reader
 	// blocksNextStart makes the next server in this folder wait for the program to end.
 	blocksNextStart bool
+	// adjust, if set, changes how the process is created.
+	adjust func(*syscall.SysProcAttr)
 }
 
 // A process is a running program.
@@ -78,6 +80,9 @@ func (c *cluster) spawn(dataDir string, p program) (*process, error) {
 	if p.blocksNextStart {
 		cmd.ExtraFiles = append(cmd.ExtraFiles, c.locks.children)
 	}
+	if p.adjust != nil {
+		p.adjust(cmd.SysProcAttr)
+	}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
@@ -89,6 +94,20 @@ func (c *cluster) spawn(dataDir string, p program) (*process, error) {
 		}
 	}()
 	return started, nil
+}
+
+// run spawns a program and waits for it to end.
+func (c *cluster) run(ctx context.Context, dataDir string, p program) error {
+	started, err := c.spawn(dataDir, p)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		return errors.Join(ctx.Err(), started.stop())
+	case <-started.exited:
+		return started.err
+	}
 }
 
 // handOver names the data folder to the command. Root may keep data where the account cannot walk, such as under

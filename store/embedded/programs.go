@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
+	"syscall"
 
 	embeddedpostgres "github.com/fergusstrange/embedded-postgres/v2"
 )
@@ -51,15 +53,14 @@ type finder struct {
 	path, usual []string
 	downloads   embeddedpostgres.BinaryProvider
 	cacheDir    string
+	mirror      string
 }
 
 func newFinder(options Options, runAs account) finder {
 	// Root's own cache folder is closed to the account.
 	cacheDir := "/var/cache/tine"
 	if runAs.other == nil {
-		// Without a home there is no cache folder, and the data's has to do.
-		userCache, _ := os.UserCacheDir()
-		cacheDir = filepath.Join(cmp.Or(userCache, options.Dir), "tine")
+		cacheDir = filepath.Join(cmp.Or(userCacheDir(), options.Dir), "tine")
 	}
 	return finder{
 		account:   runAs,
@@ -69,7 +70,22 @@ func newFinder(options Options, runAs account) finder {
 		usual:     usualFolders,
 		downloads: embeddedpostgres.DownloadProvider{CacheDir: cacheDir, BaseURL: options.Mirror},
 		cacheDir:  cacheDir,
+		mirror:    options.Mirror,
 	}
+}
+
+// userCacheDir is empty for a user who has no home to write to. Docker gives a user id with no name the home "/".
+func userCacheDir() string {
+	const writable = 2 // W_OK
+	dir, _ := os.UserCacheDir()
+	for above := dir; above != ""; above = filepath.Dir(above) {
+		if err := syscall.Access(above, writable); err == nil {
+			return dir
+		} else if !errors.Is(err, os.ErrNotExist) || above == filepath.Dir(above) {
+			break
+		}
+	}
+	return ""
 }
 
 // An installation is a folder with initdb, pg_ctl and postgres.
@@ -162,6 +178,10 @@ func (f finder) download(ctx context.Context, major int) (installation, error) {
 	release, ok := releases[major]
 	if !ok {
 		return installation{}, errors.New("there is no download of that version")
+	}
+	if _, err := url.Parse(f.mirror); err != nil {
+		// The parser's error would quote the URL, and the part of a password that it took for a port.
+		return installation{}, errors.New("the mirror is not a URL; in a password, escape any of / ? # and %")
 	}
 	f.logger.Info("no installed Postgres fits; using a download", "version", release, "cache", f.cacheDir)
 	request := embeddedpostgres.BinaryRequest{Version: release, GOOS: runtime.GOOS, GOARCH: runtime.GOARCH}
