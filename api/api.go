@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
-	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
@@ -47,7 +46,7 @@ type Config struct {
 	// Telemetry reports each request to OpenTelemetry's global providers. That costs a small push much of its
 	// time even if nothing is recorded, so set it only where there is an exporter.
 	Telemetry bool
-	// EveryRequest lifts the limit on how many are reported each second.
+	// EveryRequest lifts the limit on how many are traced each second. All are timed in any case.
 	EveryRequest bool
 	// Logger is told of the errors that are the server's fault.
 	Logger *slog.Logger
@@ -93,11 +92,7 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {
-		options := []otelhttp.Option{otelhttp.WithFilter(isWorthTracing)}
-		if !config.EveryRequest {
-			options = append(options, otelhttp.WithFilter(fewEachSecond()))
-		}
-		s.router.Use(otelhttp.NewMiddleware("tine", options...))
+		s.router.Use(timeRequests(), traceRequests(config.EveryRequest))
 	}
 	if config.Token == "" && !config.Insecure {
 		s.router.Use(s.localOnly)

@@ -9,7 +9,9 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp"
 	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"golang.org/x/time/rate"
 
@@ -48,6 +50,15 @@ func (s *server) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	return nil
 }
 
+// traceRequests gives requests their spans. It records no metrics, which would count only the requests that it traces.
+func traceRequests(every bool) func(http.Handler) http.Handler {
+	options := []otelhttp.Option{otelhttp.WithMeterProvider(noop.NewMeterProvider()), otelhttp.WithFilter(isWorthTracing)}
+	if !every {
+		options = append(options, otelhttp.WithFilter(fewEachSecond()))
+	}
+	return otelhttp.NewMiddleware("tine", options...)
+}
+
 // polledPaths are what consoles and scripts ask for again and again, while nothing happens.
 var polledPaths = []string{"/v1/topologies", "/v1/topologies/*/job", "/v1/topologies/*/commits"}
 
@@ -60,7 +71,7 @@ func isWorthTracing(r *http.Request) bool {
 	return strings.HasPrefix(r.URL.Path, "/v1/") && !polled || r.Header.Get("Traceparent") != ""
 }
 
-// fewEachSecond keeps a flood of small pushes from spending a quarter of its time on being reported.
+// fewEachSecond keeps a flood of small pushes from spending a quarter of its time on being traced.
 func fewEachSecond() func(*http.Request) bool {
 	const perSecond, atOnce = 100, 500
 	limiter := rate.NewLimiter(perSecond, atOnce)

@@ -43,6 +43,9 @@ func TestBinary(t *testing.T) {
 		"keeps tokens and users' lines out of its log": keepsItsLogClean,
 		"links a commit to its pushes":                 linksACommitToItsPushes,
 		"obeys the telemetry variables":                obeysTheTelemetryVariables,
+		"outlives malformed telemetry variables":       outlivesMalformedTelemetryVariables,
+		"times every request":                          timesEveryRequest,
+		"prints no secret":                             printsNoSecret,
 		"applies its limits":                           appliesLimits,
 		"prints its version":                           printsItsVersion,
 	} {

@@ -3,10 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/pem"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -14,6 +18,8 @@ import (
 
 	metricservice "go.opentelemetry.io/proto/otlp/collector/metrics/v1"
 	traceservice "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	metricpb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -33,6 +39,8 @@ type receiver struct {
 	// metrics has the exports as text, and grpcCalls counts those of either signal that came by gRPC.
 	metrics   string
 	grpcCalls int
+	// timed is the latest count of the requests' histogram, by route and status.
+	timed map[string]uint64
 }
 
 type traceReceiver struct {
@@ -56,7 +64,27 @@ type metricReceiver struct {
 
 func (r metricReceiver) Export(_ context.Context, request *metricservice.ExportMetricsServiceRequest) (*metricservice.ExportMetricsServiceResponse, error) {
 	r.metrics += request.String()
+	for _, resource := range request.ResourceMetrics {
+		for _, scope := range resource.ScopeMetrics {
+			for _, metric := range scope.Metrics {
+				if metric.Name == "http.server.request.duration" {
+					r.noteRequests(metric.GetHistogram())
+				}
+			}
+		}
+	}
 	return &metricservice.ExportMetricsServiceResponse{}, nil
+}
+
+func (r *receiver) noteRequests(histogram *metricpb.Histogram) {
+	for _, point := range histogram.DataPoints {
+		values := map[string]*commonpb.AnyValue{}
+		for _, attribute := range point.Attributes {
+			values[attribute.Key] = attribute.Value
+		}
+		r.timed[fmt.Sprint(values["http.request.method"].GetStringValue(), " ", values["http.route"].GetStringValue(), " ",
+			values["http.response.status_code"].GetIntValue())] = point.Count
+	}
 }
 
 func overHTTP[Request proto.Message, Response any](t *testing.T, request Request, export func(context.Context, Request) (Response, error)) http.HandlerFunc {
@@ -70,7 +98,7 @@ func overHTTP[Request proto.Message, Response any](t *testing.T, request Request
 }
 
 func newReceiver(t *testing.T) *receiver {
-	r := &receiver{}
+	r := &receiver{timed: map[string]uint64{}}
 	traces, metrics, services, routes := traceReceiver{receiver: r}, metricReceiver{receiver: r}, grpc.NewServer(), http.NewServeMux()
 	traceservice.RegisterTraceServiceServer(services, traces)
 	metricservice.RegisterMetricsServiceServer(services, metrics)
@@ -181,5 +209,62 @@ func obeysTheTelemetryVariables(t *testing.T, tine apptest.Binary) {
 				t.Errorf("got the root spans %q, metrics: %t, and %d calls by gRPC; want %+v", got, metrics, r.grpcCalls, want)
 			}
 		})
+	}
+}
+
+func timesEveryRequest(t *testing.T, tine apptest.Binary) {
+	const flood = 3000
+	r := newReceiver(t)
+	tine.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + r.url}
+	server := tine.Serve(t, "--database-url="+pgtest.Database(t))
+	server.PostTopology(t, wordcount)
+	for range flood {
+		server.Do(t, http.StatusBadRequest, http.MethodPost, sentences+"?unknown=1", "")
+	}
+	server.Do(t, http.StatusOK, http.MethodGet, "/v1/topologies", "")
+	server.Do(t, http.StatusNotFound, "INVENTED", "/v1/invented", "")
+	r.after(t, server)
+
+	want := map[string]uint64{"POST /v1/topologies 201": 1, pushSpan + " 400": flood, "GET /v1/topologies 200": 1, "_OTHER  404": 1}
+	if !maps.Equal(r.timed, want) {
+		t.Errorf("the histogram counts %v, want %v", r.timed, want)
+	}
+}
+
+func outlivesMalformedTelemetryVariables(t *testing.T, tine apptest.Binary) {
+	database := "--database-url=" + pgtest.Database(t)
+	r := newReceiver(t)
+	tine.Env = []string{
+		"OTEL_EXPORTER_OTLP_ENDPOINT=" + r.url, "OTEL_RESOURCE_ATTRIBUTES=team=billing,", "OTEL_EXPORTER_OTLP_PROTOCOL=smoke",
+		"OTEL_BSP_MAX_QUEUE_SIZE=-1", "OTEL_BSP_MAX_EXPORT_BATCH_SIZE=-1", "OTEL_BSP_SCHEDULE_DELAY=-1", "OTEL_BSP_EXPORT_TIMEOUT=soon",
+		"OTEL_METRIC_EXPORT_INTERVAL=0", "OTEL_TRACES_SAMPLER=some", "OTEL_EXPORTER_OTLP_TIMEOUT=soon", "OTEL_SDK_DISABLED=perhaps",
+		"OTEL_EXPORTER_OTLP_HEADERS=Bearer " + password + ",",
+	}
+	server := tine.Serve(t, database)
+	server.PostTopology(t, wordcount)
+	r.after(t, server)
+	if len(r.named("POST /v1/topologies")) != 1 || !strings.Contains(r.metrics, "billing") {
+		t.Errorf("got %d spans, and the metrics %s", len(r.spans), r.metrics)
+	}
+	for _, variable := range []string{"OTEL_RESOURCE_ATTRIBUTES", "OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_BSP_MAX_QUEUE_SIZE", "OTEL_EXPORTER_OTLP_HEADERS"} {
+		if log := server.Log(); !strings.Contains(log, variable) || strings.Contains(log, password) {
+			t.Errorf("the log must name %s, and no secret", variable)
+		}
+	}
+
+	// The SDK refuses to send in plain text when it is given a certificate.
+	certificate := filepath.Join(t.TempDir(), "ca.pem")
+	secure := httptest.NewTLSServer(http.NotFoundHandler())
+	defer secure.Close()
+	if err := os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: secure.Certificate().Raw}), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, tine.Env = range [][]string{
+		{"OTEL_EXPORTER_OTLP_ENDPOINT=" + newReceiver(t).url, "OTEL_EXPORTER_OTLP_CERTIFICATE=" + certificate},
+		{"OTEL_EXPORTER_OTLP_ENDPOINT=/no/host"},
+	} {
+		if log := tine.Serve(t, database).Terminate(t); !strings.Contains(log, "not exported") {
+			t.Errorf("with %s, the log does not say that a signal is not exported", tine.Env)
+		}
 	}
 }

@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -56,15 +55,9 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	defer listener.Close()
 	tuneCollector(s.jobs.Memory)
 
-	otlp, err := readTelemetry(ctx, logger)
-	if err != nil {
-		return err
-	}
-	s.api.Telemetry, s.api.EveryRequest = otlp.exports(), os.Getenv("OTEL_TRACES_SAMPLER") != ""
-	stopTraces, err := otlp.exportTraces(ctx)
-	if err != nil {
-		return err
-	}
+	otlp := readTelemetry(ctx, logger)
+	s.api.Telemetry, s.api.EveryRequest = otlp.exports(), otlp.hasSampler
+	stopTraces := otlp.exportTraces(ctx)
 	defer stopTraces()
 
 	if s.jobs.DatabaseURL == "" {
@@ -82,10 +75,7 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	}
 	defer manager.Close()
 
-	stopMetrics, err := otlp.exportMetrics(ctx, jobs.Metrics{Manager: manager})
-	if err != nil {
-		return err
-	}
+	stopMetrics := otlp.exportMetrics(ctx, jobs.Metrics{Manager: manager})
 	defer stopMetrics()
 
 	server := newHTTPServer(api.New(manager, s.api), s.api.ClientTimeout, logger)
