@@ -42,7 +42,9 @@ const closeTimeout = 5 * time.Second
 // Config sets up a Manager. A zero field has its default.
 type Config struct {
 	DatabaseURL string
-	Operators   *operator.Registry
+	// MaxDatabaseConnections caps this node's connections. By default it is a share of what the server has.
+	MaxDatabaseConnections int
+	Operators              *operator.Registry
 	// Memory is the budget in bytes for caches and batches in flight, shared by all jobs.
 	Memory int64
 	// MaxCommitDelay is the longest that a busy job puts off a commit that no one waits for.
@@ -136,7 +138,7 @@ func (b bell) ring() {
 func Open(ctx context.Context, config Config) (*Manager, error) {
 	config.setDefaults()
 	host, _ := os.Hostname() // the name is only for people
-	db, err := store.Open(ctx, config.DatabaseURL, fmt.Sprintf("%s:%d", host, os.Getpid()))
+	db, err := store.OpenCapped(ctx, config.DatabaseURL, fmt.Sprintf("%s:%d", host, os.Getpid()), config.MaxDatabaseConnections)
 	if err != nil {
 		return nil, translate(err, "")
 	}
@@ -145,6 +147,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		db.Close()
 		return nil, translate(err, "")
 	}
+	config.Logger.Debug("connected to Postgres", "max_database_connections", db.MaxConnections())
 	for _, setting := range unsafe {
 		config.Logger.Warn("a Postgres setting is off, so a crash can lose acknowledged pushes", "setting", setting)
 	}
@@ -187,7 +190,7 @@ func (m *Manager) Close() {
 	m.store.Close()
 }
 
-// Ready returns an error if Postgres does not answer.
+// Ready returns an error if Postgres does not answer, or is read-only.
 func (m *Manager) Ready(ctx context.Context) error { return translate(m.store.Ping(ctx), "") }
 
 // startWorker runs work in a goroutine that Close waits for, unless Close has begun.

@@ -58,7 +58,7 @@ func isLostConnection(err error) bool {
 	if _, ok := errors.AsType[net.Error](err); ok {
 		return true
 	}
-	causes := []error{io.EOF, io.ErrUnexpectedEOF, errSilent, pgconn.ErrConnClosed, puddle.ErrClosedPool}
+	causes := []error{io.EOF, io.ErrUnexpectedEOF, errSilent, errNoRoom, pgconn.ErrConnClosed, puddle.ErrClosedPool}
 	return slices.ContainsFunc(causes, func(cause error) bool { return errors.Is(err, cause) })
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/golang-migrate/migrate/v4/database"
 	"github.com/golang-migrate/migrate/v4/source/iofs"
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/tine-stream/tine/migrations"
 )
@@ -18,21 +19,40 @@ import (
 // migrationLock is "tine" in ASCII.
 const migrationLock = 0x74696e65
 
-func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) error {
+// prepareDatabase migrates the database. It returns what the connection found, and the default cap on connections.
+func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) (found backend, connections int, err error) {
 	config = config.Copy()
 	config.RuntimeParams["application_name"] = "tine-migration" // It is no node yet, and must not pass for a dead one.
-	conn, err := pgx.ConnectConfig(ctx, config)
+	onConnect(config, func(_ context.Context, _ *pgconn.PgConn, b backend) error {
+		found = b
+		return nil
+	})
+	var conn *pgx.Conn
+	err = whileFull(ctx, func() (err error) {
+		conn, err = pgx.ConnectConfig(ctx, config)
+		return err
+	})
 	if err != nil {
-		return classify(err)
+		return found, 0, classify(err)
 	}
 	defer func() { _ = conn.Close(ctx) }()
 	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
-		return fmt.Errorf("the database's encoding is %s, and tine needs UTF8", encoding)
+		return found, 0, fmt.Errorf("the database's encoding is %s, and tine needs UTF8", encoding)
 	}
-	if err := pgx.BeginTxFunc(ctx, conn, readCommitted, func(tx pgx.Tx) error { return migrateUp(ctx, tx) }); err != nil {
-		return fmt.Errorf("migrating the database: %w", err)
+	tx, err := beginUntimed(ctx, conn, pgx.TxOptions{BeginQuery: beginSQL(readCommitted, found.readOnlyDefault)})
+	if err == nil {
+		err = migrateUp(ctx, tx)
 	}
-	return nil
+	if err == nil {
+		connections, err = defaultCap(ctx, tx)
+	}
+	if err == nil {
+		err = tx.Commit(ctx)
+	}
+	if err != nil {
+		return found, 0, fmt.Errorf("migrating the database: %w", err)
+	}
+	return found, connections, nil
 }
 
 func migrateUp(ctx context.Context, tx pgx.Tx) error {

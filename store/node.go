@@ -36,17 +36,24 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	change(&s.presence)
 	p := s.presence
 	alarm := time.AfterFunc(maxSilence, s.breaker.trip)
-	_, err := s.pulse.Exec(ctx, `
+	var server string
+	err := s.pulse.QueryRow(ctx, `
 		INSERT INTO tine.nodes VALUES ($1, $2, DEFAULT, DEFAULT, $3, $4, $5, $6, $7) ON CONFLICT (id) DO UPDATE
-		SET seen_at = now(), declined = $3, awaited_jobs = $4, awaited_batches = $5, trial_job = $6, trial_batch = $7`,
-		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch)
+		SET seen_at = now(), declined = $3, awaited_jobs = $4, awaited_batches = $5, trial_job = $6, trial_batch = $7
+		RETURNING concat_ws(' ', pg_postmaster_start_time(), current_setting('synchronous_commit') = 'remote_apply')`,
+		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch).Scan(&server)
 	if !alarm.Stop() {
-		for _, pool := range s.all() {
-			pool.Reset() // Their idle connections have been cut.
-		}
+		s.pulse.conns.Reset() // Every idle connection has been cut.
+		s.reset()
 	} else if err == nil {
 		s.breaker.reset()
 	}
+	// After a failover, a connection that only reads would never notice that its server is the old one. And one that was
+	// set up before synchronous_commit was made stricter would weaken it.
+	if err == nil && server != s.server {
+		s.reset()
+	}
+	s.server = server
 	return classify(err)
 }
 
@@ -118,12 +125,14 @@ func (s *Store) Leave(ctx context.Context) error {
 
 // endBackendsSQL ends the transactions of tine's that a condition picks. A role may end its own backends, and a
 // pooler passes application_name on. One that waits for a standby is spared, as ending it would show its commit early.
+// With track_activities off, a backend has no times, and only its transaction's ids show that it is in one.
 const endBackendsSQL = `
 	SELECT pg_terminate_backend(pid) FROM (
 		SELECT *, application_name NOT IN (SELECT 'tine ' || id FROM tine.live_nodes($1)) AS orphaned FROM pg_stat_activity
 	) backend
-	WHERE datname = current_database() AND usename = session_user AND application_name ~ '^tine \d+$'
-	  AND pid <> pg_backend_pid() AND xact_start IS NOT NULL AND wait_event IS DISTINCT FROM 'SyncRep' AND `
+	WHERE datname = current_database() AND usename = session_user AND application_name ~ '^tine [0-9]+$'
+	  AND pid <> pg_backend_pid() AND (xact_start IS NOT NULL OR backend_xid IS NOT NULL OR backend_xmin IS NOT NULL)
+	  AND wait_event IS DISTINCT FROM 'SyncRep' AND `
 
 // insist repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout. In between
 // it ends the row's holder if that is frozen or cut off, for no timeout of Postgres's does in a pipeline or a COPY.
@@ -144,7 +153,7 @@ func (s *Store) insist(ctx context.Context, table string, job JobID, attempt fun
 // EndOrphans ends the transactions that nodes without a lease have left open, which would hold their locks and keep
 // vacuum from its work for as long as the node is frozen. It also forgets the nodes that are long dead.
 func (s *Store) EndOrphans(ctx context.Context) error {
-	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND xact_start < now() - interval '5 seconds'`, s.node)
+	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND coalesce(xact_start < now() - interval '5 seconds', true)`, s.node)
 	_, err := s.control.Exec(ctx, `
 		DELETE FROM tine.nodes WHERE id IN (
 			SELECT id FROM tine.nodes WHERE seen_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)`)

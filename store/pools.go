@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"sync/atomic"
 	"time"
 
 	"github.com/exaring/otelpgx"
@@ -19,12 +19,15 @@ const (
 	maxIdleTime    = 30 * time.Second
 	// lockTimeout is in tine.append too.
 	lockTimeout = "500ms"
+	// cachedStatements is how many statements each connection remembers.
+	cachedStatements = 512
 )
 
 // pools has one for each duty, so that slow reads hold up no push, and nothing holds up a heartbeat.
 // Within a pool, turns keep one job from taking every connection.
 type pools struct {
-	pulse, control, appends, lookups, owners, reads *pgxpool.Pool
+	pulse, control, appends, lookups, owners, reads, exports *pool
+	limit                                                    connectionLimit
 
 	lookupTurns, scanTurns, feedTurns *turns
 	bulkTurns                         chan struct{}
@@ -32,6 +35,8 @@ type pools struct {
 	// hasSessions is false behind a pooler.
 	hasSessions bool
 	breaker     breaker
+	// lastReset is when a read-only server last had the pools reset.
+	lastReset atomic.Pointer[time.Time]
 }
 
 func poolConfig(url string, node NodeID) (*pgxpool.Config, error) {
@@ -53,74 +58,141 @@ func poolConfig(url string, node NodeID) (*pgxpool.Config, error) {
 	conn.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
 	conn.RuntimeParams["application_name"] = fmt.Sprintf("tine %d", node)
 	conn.RuntimeParams["client_encoding"] = "UTF8"
+	conn.DescriptionCacheCapacity = cachedStatements
+	choosePrimary(conn)
 	conn.Tracer = otelpgx.NewTracer()
 	return config, nil
 }
 
-func (p *pools) open(ctx context.Context, config *pgxpool.Config) (err error) {
-	if p.hasSessions, err = hasSessions(ctx, config.ConnConfig); err != nil {
-		return err
+// duty says how one pool differs from the others.
+type duty struct {
+	size, least int32
+	// prepared suits small statements, which take longer to plan than to run: each is planned once for a session.
+	prepared bool
+	// keyed suits statements that find all their rows by key, and should use its index however small the table is now.
+	keyed bool
+	// writes says that a statement must not be cancelled: see neverCancelled.
+	writes bool
+	// heartbeat says that the pool waits for nothing, and is held up neither by the breaker nor by the limit.
+	heartbeat bool
+}
+
+func (d duty) settings() (settings [][2]string) {
+	if d.prepared {
+		settings = append(settings, [2]string{"plan_cache_mode", "force_generic_plan"}, [2]string{"jit", "off"})
 	}
-	newPool := func(size int32, options ...func(*pgxpool.Config)) *pgxpool.Pool {
-		sized := config.Copy()
-		sized.MaxConns = size
-		for _, apply := range options {
-			apply(sized)
+	if d.keyed {
+		settings = append(settings, [2]string{"enable_seqscan", "off"}, [2]string{"lock_timeout", lockTimeout})
+	}
+	return settings
+}
+
+// open makes pools that have at most this many connections between them.
+func (p *pools) open(ctx context.Context, config *pgxpool.Config, connections int32) (err error) {
+	p.leaveDemoted(config.ConnConfig)
+	p.limit.most, p.limit.needyTurn = connections-1, make(chan struct{}, 1)
+	sizes := shareOut(connections, max(config.MaxConns, 2))
+	// Under a low cap, the first pools here are the first to give up an idle connection.
+	for _, each := range []struct {
+		pool **pool
+		duty
+	}{
+		{&p.exports, duty{size: sizes.exports, least: 1}},
+		{&p.reads, duty{size: sizes.reads, least: 2}},
+		{&p.lookups, duty{size: sizes.lookups, least: 1, prepared: true, keyed: true}},
+		{&p.owners, duty{size: sizes.owners, least: 2, writes: true}},
+		{&p.appends, duty{size: sizes.appends, least: 1, prepared: true, keyed: true, writes: true}},
+		{&p.control, duty{size: sizes.control, least: 1, prepared: true}},
+		{&p.pulse, duty{size: 1, prepared: true, writes: true, heartbeat: true}},
+	} {
+		if *each.pool, err = p.newPool(ctx, config.Copy(), each.duty); err != nil {
+			return err
 		}
-		pool, poolErr := pgxpool.NewWithConfig(context.WithoutCancel(ctx), sized)
-		err = errors.Join(err, poolErr)
-		return pool
+		if !each.heartbeat {
+			p.limit.pools = append(p.limit.pools, *each.pool)
+		}
 	}
-	n := max(config.MaxConns, 2)
-	p.pulse = newPool(1, p.breaker.probe, p.prepared, neverCancelled)
-	p.control = newPool(2, p.breaker.guard, p.prepared)
-	p.appends = newPool(n, p.breaker.guard, p.prepared, p.keyed, neverCancelled)
-	p.lookups = newPool(n+2, p.breaker.guard, p.prepared, p.keyed)
-	p.owners = newPool(2*n, p.breaker.guard, neverCancelled)
-	p.reads = newPool(2*n, p.breaker.guard)
-	p.lookupTurns, p.scanTurns, p.feedTurns, p.bulkTurns = newTurns(n), newTurns(n), newTurns(n/2), make(chan struct{}, n)
-	return err
+	// Scans and feeds leave one of the readers' connections for a job's status, without which no job can be started.
+	longReads := make(chan struct{}, sizes.reads-1)
+	p.lookupTurns = newTurns(max(sizes.lookups-2, (sizes.lookups+1)/2), nil)
+	p.scanTurns, p.feedTurns = newTurns(sizes.reads/2, longReads), newTurns(max(sizes.reads/4, 1), longReads)
+	p.bulkTurns = make(chan struct{}, sizes.owners/2)
+	return nil
 }
 
-// hasSessions reports whether a connection has a backend to itself. A pooler shows itself by making up the process
-// id that it reports.
-func hasSessions(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
-	conn, err := pgx.ConnectConfig(ctx, config)
-	if err != nil {
-		return false, classify(err)
-	}
-	defer conn.Close(ctx)
-	var backend int64
-	err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`).Scan(&backend)
-	return backend == int64(conn.PgConn().PID()), classify(err)
-}
-
-// prepared suits small statements, which take longer to plan than to run: each is planned once for a session.
-func (p *pools) prepared(config *pgxpool.Config) {
-	if p.hasSessions {
+func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, d duty) (made *pool, err error) {
+	made = &pool{limit: &p.limit, pooled: !p.hasSessions, least: d.least}
+	config.MaxConns, config.MinConns, config.MinIdleConns = d.size, 0, 0
+	if d.prepared && p.hasSessions {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
-		maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{"plan_cache_mode": "force_generic_plan", "jit": "off"})
+	}
+	if d.writes {
+		neverCancelled(config)
+	}
+	if d.heartbeat {
+		p.breaker.probe(config)
+		config.MaxConnLifetime = 0 // It might not get another from a full server.
+	} else {
+		p.breaker.guard(config)
+		made.refused = make(chan struct{}, d.size)
+		next := config.BeforeConnect
+		config.BeforeConnect = func(ctx context.Context, one *pgx.ConnConfig) error {
+			if err := p.limit.admit(made); err != nil || next == nil {
+				return err
+			}
+			return next(ctx, one)
+		}
+	}
+	onConnect(config.ConnConfig, func(ctx context.Context, conn *pgconn.PgConn, found backend) error {
+		made.readOnlyDefault.Store(found.readOnlyDefault)
+		switch {
+		case made.pooled:
+			return nil
+		case !found.hasSession:
+			return errors.New("the URL has come to lead to a pooler: start the server again")
+		}
+		// Heartbeats write no log, and keep the server's synchronous_commit so that they can tell when it changes.
+		return found.setUpSession(ctx, conn, !d.heartbeat, d.settings())
+	})
+	made.conns, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
+	if err != nil {
+		return nil, err
+	}
+	return made, nil
+}
+
+// onConnect has each new connection inspected before its first use. A host that fails gives way to the URL's next.
+func onConnect(config *pgx.ConnConfig, use func(context.Context, *pgconn.PgConn, backend) error) {
+	validate := config.ValidateConnect
+	config.ValidateConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if validate != nil {
+			if err := validate(ctx, conn); err != nil {
+				return err
+			}
+		}
+		found, err := inspectBackend(ctx, conn)
+		if err != nil {
+			return err
+		}
+		return use(ctx, conn, found)
 	}
 }
 
-// keyed suits statements that find all their rows by key, and should use its index however small the table is now.
-func (p *pools) keyed(config *pgxpool.Config) {
-	if p.hasSessions {
-		maps.Copy(config.ConnConfig.RuntimeParams, map[string]string{"enable_seqscan": "off", "lock_timeout": lockTimeout})
+// reset closes every connection but the heartbeat's, once the call that is using it has ended.
+func (p *pools) reset() {
+	for _, pool := range p.limit.pools {
+		pool.conns.Reset()
 	}
-}
-
-func (p *pools) all() []*pgxpool.Pool {
-	return []*pgxpool.Pool{p.pulse, p.control, p.appends, p.lookups, p.owners, p.reads}
 }
 
 // Close disconnects, once every call has returned.
 func (p *pools) Close() {
 	defer time.AfterFunc(time.Second, p.breaker.trip).Stop() // pgx would wait long for a silent server to hang up
-	for _, pool := range p.all() {
-		if pool != nil {
-			pool.Close()
-		}
+	if p.pulse != nil {
+		p.pulse.conns.Close()
+	}
+	for _, pool := range p.limit.pools {
+		pool.conns.Close()
 	}
 }
 
@@ -129,10 +201,12 @@ func (p *pools) Close() {
 type turns struct {
 	own    [256]chan struct{}
 	shared chan struct{}
+	// all, unless nil, bounds the turns of all jobs together.
+	all chan struct{}
 }
 
-func newTurns(mostForOneJob int32) *turns {
-	t := &turns{shared: make(chan struct{}, mostForOneJob-1)}
+func newTurns(mostForOneJob int32, all chan struct{}) *turns {
+	t := &turns{shared: make(chan struct{}, mostForOneJob-1), all: all}
 	for i := range t.own {
 		t.own[i] = make(chan struct{}, 1)
 	}
@@ -149,5 +223,13 @@ func (t *turns) take(ctx context.Context, job JobID, work func() error) error {
 		return classify(ctx.Err())
 	}
 	defer func() { <-turn }()
+	if t.all != nil {
+		select {
+		case t.all <- struct{}{}:
+			defer func() { <-t.all }()
+		case <-ctx.Done():
+			return classify(ctx.Err())
+		}
+	}
 	return work()
 }

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -123,7 +122,7 @@ func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read fu
 	return s.scanTurns.take(ctx, job, func() error { return snapshotIn(ctx, s.reads, job, generation, read) })
 }
 
-func snapshotIn(ctx context.Context, pool *pgxpool.Pool, job JobID, generation int, read func(*Snapshot) error) error {
+func snapshotIn(ctx context.Context, pool *pool, job JobID, generation int, read func(*Snapshot) error) error {
 	return transact(ctx, pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
 		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {

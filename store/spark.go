@@ -25,9 +25,9 @@ func (s *Store) StagePiece(ctx context.Context, load LoadID, attempt, number int
 	return classify(err)
 }
 
-// Piece returns one that was staged.
+// Piece returns one that was staged. A commit is open meanwhile, so it does not queue behind readers.
 func (s *Store) Piece(ctx context.Context, load LoadID, attempt, number int) (piece Piece, err error) {
-	err = s.reads.QueryRow(ctx, `SELECT step, data FROM tine.spark_pieces WHERE load_id = $1 AND attempt = $2 AND number = $3`,
+	err = s.lookups.QueryRow(ctx, `SELECT step, data FROM tine.spark_pieces WHERE load_id = $1 AND attempt = $2 AND number = $3`,
 		load, attempt, number).Scan(&piece.Step, &piece.Data)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return piece, fmt.Errorf("%w: piece %d of load %d is missing", ErrCorrupt, number, load)

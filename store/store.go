@@ -1,14 +1,16 @@
 // Package store holds all of tine's SQL. Each method is one transaction, and none needs anything in a session,
-// so that a pooler in transaction mode can stand in between.
+// so that a pooler in transaction mode can stand in between. Every statement runs with the settings in settings.go,
+// whatever those of the server, the database and the role are.
 package store
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"sync"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 // Store is one node's connection to the database. It is safe for concurrent use.
@@ -20,20 +22,35 @@ type Store struct {
 	// presenceMutex is held until Postgres has the presence, so that an older one never follows a newer.
 	presenceMutex sync.Mutex
 	presence      Presence
+	// server is what the last heartbeat learnt of the server, and is empty if it failed.
+	server string
 }
 
-// Open connects, brings the schema up to date, and joins the database as a new node.
+// Open connects, brings the schema up to date, and joins the database as a new node. It keeps to a modest share of
+// the connections that the server has.
 func Open(ctx context.Context, url, nodeName string) (*Store, error) {
+	return OpenCapped(ctx, url, nodeName, 0)
+}
+
+// OpenCapped is Open for a node that has at most this many connections, or the default if that is 0.
+func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*Store, error) {
+	if connections != 0 && (connections < MinConnections || connections > maxConnections) {
+		return nil, fmt.Errorf("the cap on connections to Postgres must be from %d to %d, and is %d", MinConnections, maxConnections, connections)
+	}
 	s := &Store{node: NodeID(randomID()), nodeName: nodeName}
 	config, err := poolConfig(url, s.node)
 	if err != nil {
 		return nil, err
 	}
-	if err := prepareDatabase(ctx, config.ConnConfig); err != nil {
+	found, share, err := prepareDatabase(ctx, config.ConnConfig)
+	if err != nil {
 		return nil, err
 	}
-	if err = s.open(ctx, config); err == nil {
-		err = s.Heartbeat(ctx, func(*Presence) {})
+	if s.hasSessions = found.hasSession; !s.hasSessions {
+		share = min(share, pooledConnections)
+	}
+	if err = s.open(ctx, config, int32(cmp.Or(connections, share))); err == nil {
+		err = whileFull(ctx, func() error { return s.Heartbeat(ctx, func(*Presence) {}) })
 	}
 	if err != nil {
 		s.Close()
@@ -44,13 +61,13 @@ func Open(ctx context.Context, url, nodeName string) (*Store, error) {
 
 func randomID() int64 { return rand.Int64() | 1 }
 
-// Ping checks that Postgres answers.
-func (s *Store) Ping(ctx context.Context) error { return classify(s.control.Ping(ctx)) }
+// MaxConnections returns the node's cap on connections.
+func (s *Store) MaxConnections() int { return int(s.limit.most) + 1 }
 
-// UnsafeSettings names the settings that are off, and that let a crash lose acknowledged commits.
+// UnsafeSettings names the settings that are off, that let a crash lose acknowledged commits, and that only the
+// server's administrator can change.
 func (s *Store) UnsafeSettings(ctx context.Context) ([]string, error) {
-	return collect(ctx, s.control, pgx.RowTo[string],
-		`SELECT name FROM unnest(ARRAY['fsync', 'synchronous_commit']) name WHERE current_setting(name) = 'off'`)
+	return collect(ctx, s.control, pgx.RowTo[string], `SELECT name FROM unnest(ARRAY['fsync']) name WHERE current_setting(name) = 'off'`)
 }
 
 // querier is a pool or a transaction.
@@ -81,7 +98,7 @@ func inIndexOrder[T any](all *[]T, sql string, args ...any) *pgx.Batch {
 }
 
 // transact commits what work does, unless it returns an error, which work itself must have classified.
-func transact(ctx context.Context, pool *pgxpool.Pool, options pgx.TxOptions, work func(pgx.Tx) error) error {
+func transact(ctx context.Context, pool *pool, options pgx.TxOptions, work func(pgx.Tx) error) error {
 	var workErr error
 	err := pgx.BeginTxFunc(ctx, pool, options, func(tx pgx.Tx) error {
 		workErr = work(tx)

@@ -77,6 +77,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 	flags.Var(durationFlag(&s.api.ClientTimeout, api.DefaultClientTimeout), "client-timeout", "longest that a client may stall while it sends or reads")
 	flags.Var(countFlag(&s.api.MaxExports, api.DefaultMaxExports), "max-exports", "most exports under way")
 	flags.Var(countFlag(&s.maxConnections, defaultMaxConnections), "max-connections", "most open connections")
+	flags.Var(countFlag(&s.jobs.MaxDatabaseConnections, 0), "max-database-connections", "most connections to Postgres (default: a quarter of what it has)")
 }
 
 // derive sets what follows from the flags.
