@@ -33,7 +33,11 @@ func (b *bench) withServer(ctx context.Context, use func(*server) error, flags .
 		return err
 	}
 	cmd := exec.Command(b.binary, append([]string{"serve", "--listen", address, "--log-level", "warn"}, flags...)...)
-	cmd.Env, cmd.Stderr = slices.Concat(os.Environ(), b.environment, []string{"TINE_DATABASE_URL=" + b.databaseURL}), os.Stderr
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "TINE_DATABASE_URL=") })
+	cmd.Env, cmd.Stderr = slices.Concat(inherited, b.environment), os.Stderr
+	if b.databaseURL != "" {
+		cmd.Env = append(cmd.Env, "TINE_DATABASE_URL="+b.databaseURL)
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -32,11 +32,14 @@ func run(ctx context.Context, out io.Writer, address, dataDir string) error {
 		return d.countWords()
 	}
 
+	if err := os.Unsetenv("TINE_DATABASE_URL"); err != nil { // The demo's data stays out of a real database.
+		return err
+	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	stopped := make(chan error, 1)
 	go func() {
-		stopped <- app.Run(ctx, app.Options{}, []string{"serve", "--listen", address, "--data-dir", dataDir, "--database-url="})
+		stopped <- app.Run(ctx, app.Options{}, []string{"serve", "--listen", address, "--data-dir", dataDir})
 	}()
 	for !d.isServing() {
 		select {

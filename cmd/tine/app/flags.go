@@ -16,22 +16,49 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 )
 
+// neverEmpty has the flags for which an empty value, as a shell makes of a variable that is not set, must not mean the
+// default: that would serve other data, or serve it to anyone. Each has what leaving it out is for.
+var neverEmpty = map[string]string{
+	"database-url": "run a private Postgres",
+	"data-dir":     "use the default folder",
+	"token":        "serve without a token",
+	"listen":       "serve on the default address",
+}
+
 // applyEnvironment gives each flag that is not on the command line the value of TINE_<FLAG>, if that is set.
 func applyEnvironment(flags *pflag.FlagSet) error {
 	var faults error
-	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "TINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if text := os.Getenv(name); text != "" && !flag.Changed {
-			set := flag.Value.Set
-			if list, ok := flag.Value.(placesFlag); ok {
-				set = list.setAll
-			}
-			if err := set(text); err != nil {
-				faults = errors.Join(faults, fmt.Errorf("invalid value %q for %s: %w", text, name, err))
-			}
-		}
-	})
+	flags.VisitAll(func(flag *pflag.Flag) { faults = errors.Join(faults, applyVariable(flag)) })
 	return faults
+}
+
+func applyVariable(flag *pflag.Flag) error {
+	name := "TINE_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+	text, isSet := os.LookupEnv(name)
+	purpose, needsValue := neverEmpty[flag.Name]
+	switch {
+	case needsValue && flag.Changed && strings.TrimSpace(flag.Value.String()) == "":
+		return fmt.Errorf("--%s is empty: give it a value, or leave it out to %s", flag.Name, purpose)
+	case flag.Changed || !isSet:
+		return nil
+	case needsValue && strings.TrimSpace(text) == "":
+		return fmt.Errorf("%s is set but empty: give it a value, or unset it to %s", name, purpose)
+	case text == "":
+		return nil
+	}
+	set := flag.Value.Set
+	if list, ok := flag.Value.(placesFlag); ok {
+		set = list.setAll
+	}
+	err := set(text)
+	switch {
+	case err == nil:
+		return nil
+	case strings.HasSuffix(flag.Name, "-url"): // A URL may hold a secret.
+		return fmt.Errorf("invalid value for %s: %w", name, err)
+	default:
+		return fmt.Errorf("invalid value %q for %s: %w", text, name, err)
+	}
 }
 
 // placesFlag gathers the places where loads may read.

@@ -1,6 +1,7 @@
 package app
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -44,7 +45,52 @@ func TestAFlagBeatsItsVariableWhichBeatsTheDefault(t *testing.T) {
 	}
 }
 
+// unsetVariables keeps the settings of whoever runs a test out of it.
+func unsetVariables(t *testing.T) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "TINE_") {
+			t.Setenv(name, "") // This restores it when the test ends.
+			if err := os.Unsetenv(name); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+}
+
+func TestEmptyValuesPickNoUnsafeDefault(t *testing.T) {
+	for _, test := range []struct{ flag, variable, want string }{
+		{flag: "--database-url=", want: "--database-url is empty"},
+		{flag: "--database-url= ", want: "--database-url is empty"},
+		{flag: "--database-url=", variable: "TINE_DATABASE_URL=postgres:///tine", want: "--database-url is empty"},
+		{flag: "--token=", variable: "TINE_TOKEN=secret", want: "--token is empty"},
+		{flag: "--data-dir=", want: "--data-dir is empty"},
+		{flag: "--listen=", want: "--listen is empty"},
+		{variable: "TINE_DATABASE_URL=", want: "TINE_DATABASE_URL is set but empty"},
+		{variable: "TINE_TOKEN=", want: "TINE_TOKEN is set but empty"},
+		{variable: "TINE_DATA_DIR=", want: "TINE_DATA_DIR is set but empty"},
+		{variable: "TINE_LISTEN=", want: "TINE_LISTEN is set but empty"},
+		{flag: "--database-url=postgres:///tine", variable: "TINE_DATABASE_URL="},
+		{variable: "TINE_SPARK_URL="},
+	} {
+		t.Run(test.flag+" "+test.variable, func(t *testing.T) {
+			unsetVariables(t)
+			if name, value, ok := strings.Cut(test.variable, "="); ok {
+				t.Setenv(name, value)
+			}
+			flags := pflag.NewFlagSet("serve", pflag.ContinueOnError)
+			new(settings).declare(flags)
+			if err := flags.Parse([]string{test.flag}); err != nil {
+				t.Fatal(err)
+			}
+			if err := applyEnvironment(flags); (err == nil) != (test.want == "") || err != nil && !strings.Contains(err.Error(), test.want) {
+				t.Errorf("got %v, want %q", err, test.want)
+			}
+		})
+	}
+}
+
 func TestBadSettingsAreNamed(t *testing.T) {
+	unsetVariables(t)
 	for _, test := range []struct{ flag, variable, want string }{
 		{flag: "--memory=lots", want: "want a size such as"},
 		{flag: "--max-commit-delay=0s", want: "more than zero"},
@@ -53,11 +99,11 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		{flag: "--token=two words", want: "printable ASCII"},
 		{flag: "--listen=:0", want: "--insecure"},
 		{flag: "--listen=0.0.0.0:0", want: "--insecure"},
-		{flag: "--listen=127.0.0.1:0", want: "set --data-dir or --database-url"},
+		{flag: "--max-database-connections=4", want: "must be from 5"},
 		{flag: "--listen=127.0.0.1:0", variable: "lots", want: "TINE_MEMORY"},
 	} {
 		t.Setenv("TINE_MEMORY", test.variable)
-		err := Run(t.Context(), Options{}, []string{"serve", "--insecure=false", "--token=", "--database-url=", "--data-dir=", test.flag})
+		err := Run(t.Context(), Options{}, []string{"serve", "--listen=127.0.0.1:0", "--database-url=host=" + t.TempDir(), test.flag})
 		if err == nil || !strings.Contains(err.Error(), test.want) {
 			t.Errorf("%s: got %v, want an error with %q", test.flag, err, test.want)
 		}
