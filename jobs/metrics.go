@@ -44,7 +44,7 @@ func (m Metrics) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error)
 	}
 	for _, charge := range charges {
 		if err == nil && m.covers(charge.Name) {
-			r.addStanding(charge, m.Manager.describe(store.Job{Status: charge.Status}).Job)
+			r.addStanding(charge, m.Manager.describe(store.Job{Status: charge.Status}).Job, m.Manager.stallOf(charge.Status))
 		}
 	}
 	return []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: instrumentationName}, Metrics: r.metrics}}, nil
@@ -82,12 +82,13 @@ func (r *report) addWork(j *job) {
 	}
 }
 
-func (r *report) addStanding(charge store.Charge, status Status) {
+func (r *report) addStanding(charge store.Charge, status Status, stall string) {
 	r.labels = attribute.NewSet(attribute.String("topology", charge.Name))
 	r.gauge("tine.lag.tuples", "", "Tuples accepted and not yet committed.", float64(charge.Lag))
 	r.gauge("tine.lag", "s", "The age of the oldest batch that is not yet committed.", charge.Waited.Seconds())
 	r.gauge("tine.backlog", "By", "Unprocessed input, which --max-backlog bounds.", float64(charge.Backlog))
-	r.gauge("tine.job.failed", "", "1 if the job has failed.", oneIf(status.Error != ""))
+	r.gauge("tine.job.failed", "", "1 if the job has failed.", oneIf(charge.Error != "" || status.Error != "" && stall == ""))
+	r.gauge("tine.job.stalled", "", "1 if the job's commits keep failing.", oneIf(stall != ""))
 	r.gauge("tine.job.paused", "", "1 if the job is paused.", oneIf(charge.Paused))
 	r.gauge("tine.job.rebuilding", "", "1 if a rebuild is under way.", oneIf(status.Status == StatusRebuilding))
 }

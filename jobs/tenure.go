@@ -30,6 +30,8 @@ type tenure struct {
 	inquiry inquiry
 	// advanced says that the last owner committed something.
 	advanced bool
+	// failingSince is the time of the first error since the job last worked, or zero.
+	failingSince time.Time
 }
 
 // adopt starts a tenure, unless there is one.
@@ -62,6 +64,7 @@ func (j *job) doubt() {
 func (t *tenure) run() {
 	defer t.tenure.Store(nil)
 	defer t.leaving.end()
+	defer t.endStall()
 	for delay := minRetryDelay; t.life.Err() == nil && t.manager.closing.Err() == nil; {
 		over, err := t.term()
 		if over {
@@ -72,6 +75,7 @@ func (t *tenure) run() {
 		}
 		if err != nil && t.life.Err() == nil && !errors.Is(err, store.ErrFenced) {
 			t.tally.restarts.Add(1)
+			t.noteFailure(err)
 			t.logger.Warn("the job will start again from its last commit", "error", err)
 			sleep(t.manager.closing, delay)
 			delay = min(2*delay, maxRetryDelay)
@@ -117,6 +121,9 @@ func (t *tenure) supervise(o *owner) (committed int64, err error) {
 	defer o.interrupt(nil)
 	t.owner.Store(o)
 	defer t.owner.Store(nil)
+	if !t.failingSince.IsZero() {
+		defer t.watchRecovery(o.committed.BatchID)()
+	}
 
 	ended := make(chan error, 1)
 	go func() { ended <- o.serve(ctx) }()

@@ -62,13 +62,15 @@ func (j *job) giveUp(ctx context.Context, batchID int64, late bool) error {
 		return store.ErrNoJob
 	}
 	j.progress.observe(stored.Status)
-	switch {
+	switch stall := j.manager.stallOf(stored.Status); {
 	case stored.Committed >= batchID:
 		return nil
 	case stored.Error != "":
 		return errorf(ErrTimeout, "batch %d is not committed, because the job has failed: %s", batchID, stored.Error)
 	case late && stored.Paused:
 		return errorf(ErrTimeout, "batch %d was not committed in time; the job is paused at batch %d", batchID, stored.Committed)
+	case late && stall != "":
+		return errorf(ErrTimeout, "batch %d was not committed in time; %s", batchID, stall)
 	case late:
 		return errorf(ErrTimeout, "batch %d was not committed in time; the job is at batch %d", batchID, stored.Committed)
 	default:

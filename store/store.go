@@ -18,6 +18,7 @@ type Store struct {
 	pools
 	node     NodeID
 	nodeName string
+	stalls   stalls
 
 	// presenceMutex is held until Postgres has the presence, so that an older one never follows a newer.
 	presenceMutex sync.Mutex

@@ -54,7 +54,7 @@ type Topologies struct {
 
 // Job says how far a topology has come.
 type Job struct {
-	Status           string `json:"status" enums:"running,paused,rebuilding,failed"`
+	Status           string `json:"status" enums:"running,paused,rebuilding,stalled,failed"`
 	AcceptedBatchID  int64  `json:"accepted_batch_id"`
 	CommittedBatchID int64  `json:"committed_batch_id"`
 	// The tuples accepted since the topology was created.
@@ -69,7 +69,7 @@ type Job struct {
 	Duplicates int64 `json:"duplicates"`
 	// The server that runs the job, or null while none does.
 	Node *string `json:"node" extensions:"x-nullable"`
-	// Why the job failed, or null.
+	// Why the job has failed or cannot commit, or null.
 	Error *string `json:"error" extensions:"x-nullable"`
 	// Present while a rebuild is under way, and after one has failed.
 	Rebuild *Rebuild `json:"rebuild,omitempty" validate:"optional"`

@@ -38,6 +38,8 @@ func (p *pusher) report(r upload.Result) error {
 	case r.Job == nil:
 	case r.Committed:
 		p.noteDeadLetters()
+	case r.Job.Status == "stalled":
+		say(p.notes, "the tuples are stored, but %s", *r.Job.Error)
 	case r.Job.Error != nil:
 		say(p.notes, "the tuples are stored, but the job has failed: %s", *r.Job.Error)
 		say(p.notes, "%s", afterFailure(p.Topology, *r.Job))

@@ -1,0 +1,88 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tine-stream/tine/store"
+)
+
+// StatusStalled is that of a job which should be running, and whose commits keep failing for a cause that is no batch's
+// fault. Unlike a failed job, it keeps trying, and goes on by itself once the cause has gone.
+const StatusStalled = "stalled"
+
+// stallAfter is how long a job must have been failing before it is called stalled. One lost connection is no stall.
+const stallAfter = time.Second
+
+// noteFailure is told of each error that makes a job start again from its last commit.
+func (t *tenure) noteFailure(err error) {
+	if t.failingSince.IsZero() {
+		t.failingSince = time.Now()
+	}
+	// A timeout has taken longer than stallAfter already.
+	if errors.Is(err, context.DeadlineExceeded) || time.Since(t.failingSince) >= stallAfter {
+		t.store.SetStall(store.Stall{Job: t.id, Generation: t.generation, Committed: t.progress.current().last, Cause: store.StallCause(err)})
+	}
+}
+
+func (t *tenure) endStall() { t.store.SetStall(store.Stall{Job: t.id, Generation: t.generation}) }
+
+// watchRecovery is called as an owner starts from a batch after a failure. It ends the stall once the owner commits, or
+// has had nothing to commit for a while. The function that it returns stops the watch, and must be called.
+func (t *tenure) watchRecovery(start int64) (stop func()) {
+	ctx, cancel := context.WithCancel(t.life)
+	recovered := make(chan bool, 1)
+	go func() {
+		ok := t.awaitRecovery(ctx, start)
+		if ok {
+			t.endStall()
+		}
+		recovered <- ok
+	}()
+	return func() {
+		if cancel(); <-recovered {
+			t.failingSince = time.Time{}
+		}
+	}
+}
+
+func (t *tenure) awaitRecovery(ctx context.Context, start int64) bool {
+	for {
+		known := t.progress.current()
+		if known.last > start {
+			return true
+		}
+		select {
+		case <-known.outdated:
+		case <-time.After(stallAfter):
+			if accepted, _ := t.progress.demand(start, start); accepted <= start {
+				return true
+			}
+		case <-ctx.Done():
+			return t.progress.current().last > start
+		}
+	}
+}
+
+// stallOf says why a job, or its rebuild, cannot commit. It is empty if both can.
+func (m *Manager) stallOf(stored store.Status) string {
+	if cause := m.store.StallOf(stored.ID, stored.Generation, stored.Committed); cause != "" && stored.Runnable() {
+		return "the job cannot commit, and keeps trying: " + cause
+	}
+	if cause := m.store.StallOf(stored.ID, stored.Rebuilding, stored.Rebuilt); cause != "" {
+		return "the rebuild cannot commit, and keeps trying: " + cause
+	}
+	return ""
+}
+
+// addStall puts any stall into a status. A job that is being rebuilt keeps that status, and has the stall as its error.
+func (m *Manager) addStall(status *Status, stored store.Status) {
+	cause := m.stallOf(stored)
+	if cause == "" || status.Error != "" {
+		return
+	}
+	if status.Error = cause; status.Status == StatusRunning {
+		status.Status = StatusStalled
+	}
+}
