@@ -30,6 +30,10 @@ func BenchmarkRun(b *testing.B) {
 		return oneStream("{a: text, b: text, v: float}",
 			`[{filter: v >= 20}, {group_by: [a, b]}, {window: {`+form+`, values: {n: count(*), s: sum(v), m: max(v)}}}]`)
 	}
+	balances := func(key string) string {
+		return oneStream("{a: text, b: text, v: float}", `[{state_query: {state: t, key: [a, b], values: {old: total}}}, `+
+			`{map: {a: `+key+`, b: b, total: "coalesce(old::float, 0) + v"}}, {partition_persist: {state: t, key: [a, b], values: [total]}}]`)
+	}
 	for _, c := range []struct {
 		name, document string
 		tuple          func() string
@@ -41,6 +45,9 @@ func BenchmarkRun(b *testing.B) {
 		{"sliding", windowed("size: 1h, slide: 1m"), event(10_000), 100},
 		{"sessions", windowed("gap: 1m"), event(10_000), 100},
 		{"few keys", totals, event(10_000), 100},
+		{"turns of many keys", balances("a"), event(10_000), 100},
+		{"turns of one key", balances("a"), event(1), 100},
+		{"turns of a computed key", balances("upper(a)"), event(10_000), 100},
 		{"many keys", totals, event(1_000_000), 1000},
 	} {
 		b.Run(c.name, func(b *testing.B) {

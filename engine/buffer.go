@@ -1,6 +1,10 @@
 package engine
 
-import "github.com/tine-stream/tine/engine/column"
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+)
 
 // bufferPieceBytes keeps a long buffer from being copied as it grows, and lets it be freed piece by piece.
 const bufferPieceBytes = 1 << 20
@@ -11,14 +15,23 @@ type buffer struct {
 	live   []bool
 	pieces []*column.Table
 	bytes  int
+	// ordered says that the tuples have positions, which the pieces keep in one more column.
+	ordered bool
 }
 
 func (b *buffer) isEmpty() bool { return b == nil || len(b.pieces) == 0 || b.pieces[0].Len == 0 }
 
 // add returns by how many bytes the buffer grew.
 func (b *buffer) add(rows column.Rows) int {
+	if b.ordered = rows.Order != nil; b.ordered {
+		rows.Cols = append(slices.Clip(rows.Cols), rows.Order)
+	}
 	if len(b.pieces) == 0 || b.pieces[len(b.pieces)-1].Size() > bufferPieceBytes {
-		b.pieces = append(b.pieces, newLiveTable(b.schema, b.live))
+		piece := newLiveTable(b.schema, b.live)
+		if b.ordered {
+			piece.Cols = append(piece.Cols, column.NewVector(rows.Order.Type))
+		}
+		b.pieces = append(b.pieces, piece)
 	}
 	piece := b.pieces[len(b.pieces)-1]
 	before := piece.Size()
@@ -33,6 +46,9 @@ func (b *buffer) drain(vectorSize int, to inlet) error {
 	if b.isEmpty() {
 		return nil
 	}
+	if b.ordered {
+		to = withOrderFromLastColumn(to)
+	}
 	first := b.pieces[0]
 	for i, piece := range b.pieces {
 		if err := feedTable(piece, 0, piece.Len, vectorSize, to); err != nil {
@@ -43,6 +59,14 @@ func (b *buffer) drain(vectorSize int, to inlet) error {
 	first.Reset()
 	b.pieces, b.bytes = append(b.pieces[:0], first), 0
 	return nil
+}
+
+func withOrderFromLastColumn(to inlet) inlet {
+	return func(rows column.Rows) error {
+		last := len(rows.Cols) - 1
+		rows.Cols, rows.Order = rows.Cols[:last], rows.Cols[last]
+		return to(rows)
+	}
 }
 
 // feedTable passes on the table's rows [start, end), in vectors.

@@ -4,6 +4,7 @@
 // Trident's parts are here as follows. The coordinator, which takes a batch through the stages, is in flow.go.
 // The subtopology bolt, a stage prepared for one partition, is in partition.go, with a site for each fused step.
 // Bridges and receivers, which move tuples between stages, are in exchange.go. Each step has a step_*.go file.
+// Where a stream looks a state up and then writes it, tuples take turns: see loop.go.
 package engine
 
 import (

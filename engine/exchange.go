@@ -15,21 +15,29 @@ import (
 // them at once, so that a large fan-out costs time and not memory.
 type exchange struct {
 	from, to *stage
-	edge     plan.Edge
-	schema   column.Schema
-	live     []bool
+	// The edge is this input of the node.
+	node   *plan.Node
+	input  int
+	edge   plan.Edge
+	schema column.Schema
+	live   []bool
 	// receivers has the reading step's inlet in each partition.
 	receivers []inlet
 	// queues is by sender, then receiver. One is nil until it is needed.
 	queues [][]*buffer
 	bytes  atomic.Int64
+	// senders are the sites that the exchange has added to the earlier stage, and phase is when they finish.
+	senders []*site
+	phase   int
+	// direct says that tuples are delivered at once, and never queued.
+	direct bool
 }
 
 func newExchange(f *flow, node *plan.Node, input int) {
 	edge := node.Inputs[input]
 	x := &exchange{
 		from: f.stages[edge.From.Stage.ID], to: f.stages[node.Stage.ID],
-		edge: edge, schema: edge.From.Schema, live: f.live.input[node.ID][input],
+		node: node, input: input, edge: edge, schema: edge.From.Schema, live: f.live.input[node.ID][input],
 	}
 	combining := combinesBeforeMoving(node)
 	if combining {
@@ -37,6 +45,8 @@ func newExchange(f *flow, node *plan.Node, input int) {
 		x.schema = aggregation.PartialSchema()
 		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), positions(len(aggregation.Key))
 	}
+	// With one partition on each side, nothing could tell a queue from a call.
+	x.direct = len(x.from.partitions) == 1 && len(x.to.partitions) == 1
 	x.to.inbound = append(x.to.inbound, x)
 	for _, reader := range f.sites[node.ID] {
 		x.receivers = append(x.receivers, reader.inlet(input))
@@ -44,19 +54,20 @@ func newExchange(f *flow, node *plan.Node, input int) {
 	for index, writer := range f.sites[edge.From.ID] {
 		x.queues = append(x.queues, make([]*buffer, len(x.receivers)))
 		if combining {
-			writer = addSender(writer, node, newCombineStep)
+			writer = x.addSender(writer, newCombineStep)
 		} else if window, ok := node.Op.(*plan.Window); ok && window.Time >= 0 {
-			writer = addSender(writer, node, newTimeCheckStep)
+			writer = x.addSender(writer, newTimeCheckStep)
 		}
-		addSender(writer, node, func(s *site) step { return newBridge(s, x, index) })
+		x.addSender(writer, func(s *site) step { return newBridge(s, x, index) })
 	}
 }
 
 // addSender puts a step of the node into the earlier stage, after the writer.
-func addSender(writer *site, node *plan.Node, prepare func(*site) step) *site {
-	sender := writer.partition.addSite(node, prepare)
+func (x *exchange) addSender(writer *site, prepare func(*site) step) *site {
+	sender := writer.partition.addSite(x.node, prepare)
+	x.senders = append(x.senders, sender)
 	writer.readers = append(writer.readers, sender.inlet(0))
-	writer.flow.senders[node.ID] = append(writer.flow.senders[node.ID], sender)
+	writer.flow.senders[x.node.ID] = append(writer.flow.senders[x.node.ID], sender)
 	return sender
 }
 
@@ -70,9 +81,8 @@ func positions(n int) []int {
 
 // send gives tuples of one partition to another.
 func (x *exchange) send(sender, receiver int, rows column.Rows) error {
-	if len(x.queues) == 1 && len(x.receivers) == 1 {
-		// With one partition on each side, nothing could tell a queue from a call.
-		return x.deliver(x.to.partitions[0], rows)
+	if x.direct {
+		return x.deliver(x.to.partitions[receiver], rows)
 	}
 	queue := &x.queues[sender][receiver]
 	if *queue == nil {
@@ -88,8 +98,9 @@ func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
 }
 
 // relieve runs the later stage on the waiting tuples, if there are too many and it is this sender's turn.
+// Before the exchange's phase it is no sender's turn, since a lower one may have more to send in that phase.
 func (x *exchange) relieve(sender int) error {
-	if x.bytes.Load() <= int64(x.from.flow.options.ExchangeBytes) || !x.from.awaitTurn(sender) {
+	if x.bytes.Load() <= int64(x.from.flow.options.ExchangeBytes) || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
 		return nil
 	}
 	return x.to.each(true, func(p *partition) (err error) {

@@ -22,6 +22,9 @@ type flow struct {
 	sites [][]*site
 	// senders has, for each node, the sites that do part of its work before tuples move.
 	senders [][]*site
+	loops   []*loop
+	// A batch finishes in the phases from 0 to lastPhase, between which loops run. phase is the present one.
+	phase, lastPhase int
 
 	batch batchContext
 	// runs says which nodes the batch runs.
@@ -60,6 +63,9 @@ func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.Stat
 			f.connect(node, input)
 		}
 	}
+	if len(p.Loops) > 0 {
+		f.prepareLoops()
+	}
 	return f
 }
 
@@ -90,7 +96,7 @@ func (f *flow) collect(node *plan.Node) []*column.Table {
 }
 
 func (f *flow) run(ctx context.Context, batch *Batch) error {
-	f.batch.Batch, f.batch.ctx = batch, ctx
+	f.batch.Batch, f.batch.ctx, f.phase = batch, ctx, 0
 	f.batch.fanOut.Store(0)
 	defer func() { f.batch.Batch, f.batch.ctx = nil, nil }()
 
@@ -107,8 +113,10 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 			return err
 		}
 	}
-	if err := f.eachStage((*stage).finish); err != nil {
-		return err
+	for ; f.phase <= f.lastPhase; f.phase++ {
+		if err := f.runPhase(); err != nil {
+			return err
+		}
 	}
 	for _, c := range f.clocks {
 		if f.isRun(c.node) {
@@ -118,10 +126,21 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 	return nil
 }
 
-func (f *flow) eachStage(phase func(*stage) error) error {
+func (f *flow) runPhase() error {
+	for _, l := range f.loops {
+		if l.phase == f.phase {
+			if err := l.run(); err != nil {
+				return err
+			}
+		}
+	}
+	return f.eachStage((*stage).finish)
+}
+
+func (f *flow) eachStage(work func(*stage) error) error {
 	for _, s := range f.stages {
 		if slices.ContainsFunc(s.plan.Nodes, f.isRun) {
-			if err := phase(s); err != nil {
+			if err := work(s); err != nil {
 				return err
 			}
 		}

@@ -53,6 +53,9 @@ func (p *partition) start() (err error) {
 func (p *partition) receiveWaiting() (err error) {
 	defer p.blame(&err)
 	for _, x := range p.stage.inbound {
+		if x.phase > p.stage.flow.phase {
+			continue
+		}
 		if err := x.receive(p, len(x.from.partitions)); err != nil {
 			return err
 		}
@@ -60,14 +63,15 @@ func (p *partition) receiveWaiting() (err error) {
 	return nil
 }
 
-// finish takes the tuples that still wait for the partition, then finishes each step after all that feed it.
+// finish takes the tuples that still wait for the partition, then finishes each step of the present phase after all
+// that feed it.
 func (p *partition) finish() (err error) {
 	defer p.blame(&err)
 	if err := p.receiveWaiting(); err != nil {
 		return err
 	}
 	for _, p.running = range p.sites {
-		if !p.stage.flow.isRun(p.running.node) {
+		if p.running.phase != p.stage.flow.phase || !p.stage.flow.isRun(p.running.node) {
 			continue
 		}
 		if err := p.running.step.finish(); err != nil {

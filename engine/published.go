@@ -47,6 +47,14 @@ func (p *publishedRows) lookUp(ctx context.Context, now int64, keys *column.Vect
 	return p.failure
 }
 
+// prefetch reads the rows of those keys that are not cached, all at once.
+func (p *publishedRows) prefetch(ctx context.Context, keys *column.Vector) error {
+	if p.complete {
+		return nil
+	}
+	return p.lookUp(ctx, 0, keys, nil, nil, nil)
+}
+
 // share returns these fields of the rows that belong to one of so many partitions, ordered by key.
 func (p *publishedRows) share(ctx context.Context, now int64, index, count int, fields []int) (*column.Table, error) {
 	p.mu.Lock()

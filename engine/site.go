@@ -44,6 +44,8 @@ type site struct {
 	node      *plan.Node
 	step      step
 	readers   []inlet
+	// phase is the phase of a batch in which the step finishes.
+	phase int
 
 	counts      StepCounts
 	deadLetters feed

@@ -19,6 +19,8 @@ type stage struct {
 	inbound    []*exchange
 	// source is set if a spout feeds the stage.
 	source bool
+	// phases are those in which the stage has tuples to receive or steps to finish. It is nil in a flow with no loop.
+	phases map[int]bool
 
 	mu       sync.Mutex
 	progress sync.Cond
@@ -41,9 +43,21 @@ func newStage(f *flow, definition *plan.Stage) *stage {
 	return s
 }
 
-func (s *stage) start() error {
+func (s *stage) addPhase(phase int) {
+	if s.phases == nil {
+		s.phases = map[int]bool{}
+	}
+	s.phases[phase] = true
+}
+
+// rewind notes that no partition has finished the coming phase.
+func (s *stage) rewind() {
 	s.finishing, s.unfinished = false, 0
 	clear(s.finished)
+}
+
+func (s *stage) start() error {
+	s.rewind()
 	for _, p := range s.partitions {
 		if err := p.start(); err != nil {
 			return err
@@ -52,8 +66,14 @@ func (s *stage) start() error {
 	return nil
 }
 
-// finish runs every partition to its end. Every upstream partition has finished by now.
+// finish runs every partition to the end of the present phase. Every upstream partition has finished it by now.
 func (s *stage) finish() error {
+	if s.phases != nil {
+		if !s.phases[s.flow.phase] {
+			return nil
+		}
+		defer s.rewind()
+	}
 	s.finishing = true
 	if len(s.partitions) == 1 {
 		return s.partitions[0].finish()

@@ -29,6 +29,8 @@ type state struct {
 	published *publishedRows
 	// staged has what each partition of the writer has for published, until the batch has finished.
 	staged []stagedRows
+	// turns takes the place of staged if the writer is a partition_persist in a loop.
+	turns  *turnRows
 	warmed bool
 	// bypassed says that the batch has changed rows which are not in the caches.
 	bypassed bool
@@ -50,6 +52,9 @@ func newState(definition *plan.State, reader StateReader, lookedUp bool) *state 
 	_, persists := definition.Writer.Op.(*plan.Persist)
 	if lookedUp || persists {
 		s.published = newPublishedRows(definition, reader)
+	}
+	if persists && definition.Writer.Loop != nil {
+		s.turns = &turnRows{latest: newOverlay(definition)}
 	}
 	all := buffer{schema: definition.Fields(), live: slices.Repeat([]bool{true}, len(definition.Fields()))}
 	keys := buffer{schema: all.schema[:definition.KeyCount], live: all.live}
@@ -139,6 +144,9 @@ func (s *state) publish(ctx context.Context, batch *Batch) error {
 	write := func(exists bool) inlet {
 		return func(rows column.Rows) error { return s.published.write(ctx, rows, batch, exists, s.shards == nil) }
 	}
+	if s.turns != nil {
+		return s.turns.drain(write(true), write(false))
+	}
 	for i := range s.staged {
 		if err := s.staged[i].stored.drain(defaultVectorSize, write(true)); err != nil {
 			return err
@@ -154,6 +162,11 @@ func (s *state) publish(ctx context.Context, batch *Batch) error {
 func (s *state) endBatch(batch *Batch) {
 	if s.definition.History > 0 {
 		for _, c := range s.written() {
+			if s.definition.Writer.Loop != nil {
+				// Several turns may have changed one row, which has one version for the batch.
+				slices.Sort(c.changed)
+				c.changed = slices.Compact(c.changed)
+			}
 			c.appendRows(s.versions.StateRows, c.changed)
 			for _, id := range c.changed {
 				s.versions.At, s.versions.Gone = append(s.versions.At, batch.Now), append(s.versions.Gone, !c.slots[id].exists)

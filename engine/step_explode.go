@@ -14,10 +14,14 @@ type widener struct {
 	width int
 	// parents has the input row of each tuple that is yet to be emitted.
 	parents []int32
+	order   *column.Vector
 }
 
 func newWidener(s *site) widener {
-	return widener{site: s, cols: newLiveTable(s.node.Schema, s.liveOutput()).Cols, width: len(s.inputSchema())}
+	return widener{
+		site: s, cols: newLiveTable(s.node.Schema, s.liveOutput()).Cols, width: len(s.inputSchema()),
+		order: column.NewVector(column.Bytes.Type()),
+	}
 }
 
 // added returns the columns of the added fields, nil for one that nothing reads.
@@ -32,8 +36,13 @@ func (w *widener) flush(input column.Rows) error {
 		return err
 	}
 	viewRows(w.cols[:w.width], input.Cols, w.parents)
+	out := column.Rows{Cols: w.cols, Len: n, Sel: column.All(n)}
+	if input.Order != nil {
+		w.order.View(input.Order, w.parents)
+		out.Order = w.order
+	}
 	w.parents = w.parents[:0]
-	return w.emit(column.Rows{Cols: w.cols, Len: n, Sel: column.All(n)})
+	return w.emit(out)
 }
 
 // picker is a widener whose added fields are rows of other vectors.

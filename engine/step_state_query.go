@@ -23,9 +23,18 @@ func newStateQueryStep(s *site, op *plan.StateQuery) step {
 // expiryTime is the time as of which the step sees rows as expired.
 func (s *site) expiryTime() int64 { return max(s.flow.batch.Now, s.flow.options.ReaderTime) }
 
-// lookupStep appends the values of each tuple's row, as the previous batch left it.
+// loopReader is the part of a step by which it sees what its own loop has written.
+type loopReader struct {
+	// written is nil unless the step is in the loop that writes its state.
+	written *overlay
+}
+
+func (r *loopReader) readThrough(written *overlay) { r.written = written }
+
+// lookupStep appends the values of each tuple's row, as the previous batch left it or, in a loop, the previous turn.
 type lookupStep struct {
 	*site
+	loopReader
 	op        *plan.StateQuery
 	rows      *publishedRows
 	keys      keyEncoder
@@ -44,8 +53,12 @@ func (s *lookupStep) receive(_ int, rows column.Rows) error {
 			col.AppendNulls(rows.Len)
 		}
 	}
-	if err := s.rows.lookUp(s.flow.batch.ctx, s.expiryTime(), s.keys.encode(key), key.Sel, s.op.Values, s.values); err != nil {
+	keys := s.keys.encode(key)
+	if err := s.rows.lookUp(s.flow.batch.ctx, s.expiryTime(), keys, key.Sel, s.op.Values, s.values); err != nil {
 		return err
+	}
+	if s.written != nil {
+		s.written.lookUp(keys, key.Sel, s.op.Values, s.values)
 	}
 	s.cols = append(append(s.cols[:0], rows.Cols...), s.values...)
 	rows.Cols = s.cols
@@ -123,9 +136,11 @@ func asDecimal(v *column.Vector, row int) (column.Dec, error) {
 // scanStep emits each tuple once for each row in this partition's share of the state.
 type scanStep struct {
 	picker
+	loopReader
 	op   *plan.StateQuery
 	rows *publishedRows
-	// share has the chosen values of the partition's rows, from the batch's first tuple on.
+	// share has the chosen values of the partition's published rows, from the batch's first tuple on.
+	// In a loop it has all of their fields.
 	share *column.Table
 }
 
@@ -135,15 +150,24 @@ func (s *scanStep) finish() error {
 }
 
 func (s *scanStep) receive(_ int, rows column.Rows) (err error) {
+	index, count := s.partition.index, s.node.Stage.Parallelism
 	if s.share == nil {
-		if s.share, err = s.rows.share(s.flow.batch.ctx, s.expiryTime(), s.partition.index, s.node.Stage.Parallelism, s.op.Values); err != nil {
+		fields := s.op.Values
+		if s.written != nil {
+			fields = positions(len(s.op.State.Fields()))
+		}
+		if s.share, err = s.rows.share(s.flow.batch.ctx, s.expiryTime(), index, count, fields); err != nil {
 			return err
 		}
+	}
+	share := s.share
+	if s.written != nil {
+		share = s.written.share(share, index, count, s.op.Values)
 	}
 	for _, row := range rows.Sel {
-		if err := s.pick(rows, row, s.share.Cols, 0, int32(s.share.Len)); err != nil {
+		if err := s.pick(rows, row, share.Cols, 0, int32(share.Len)); err != nil {
 			return err
 		}
 	}
-	return s.flushPicked(rows, s.share.Cols)
+	return s.flushPicked(rows, share.Cols)
 }

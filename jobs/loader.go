@@ -121,6 +121,10 @@ func (l *loader) round(ctx context.Context) (err error) {
 	if l.job.unusable != nil {
 		return l.job.unusable
 	}
+	// An update may have put the source behind a join since the load began.
+	if err := l.job.checkLoadedSource(l.Source); err != nil {
+		return err
+	}
 	files, err := l.list(ctx)
 	if err != nil {
 		return err

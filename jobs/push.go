@@ -8,6 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -73,12 +74,42 @@ func (j *job) appendPush(request PushRequest, from *origin) (*Receipt, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := j.checkJoins(sources); err != nil {
+		decoded.Release()
+		return nil, err
+	}
 	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, origin: from, pooled: decoded}
 	for _, invalid := range decoded.Rejected {
 		e.rejected = append(e.rejected, rejection(invalid.Source, invalid.Message(), invalid.Raw))
 	}
 	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
 	return j.append(e, request.key(counts), counts)
+}
+
+// checkJoins refuses a push with tuples that would be lost at a join whose other side it leaves out.
+func (j *job) checkJoins(sources []*column.Table) error {
+	named := func(source *plan.Source) bool { return sources[source.Index] != nil }
+	for index, table := range sources {
+		if table == nil || table.Len == 0 {
+			continue
+		}
+		if err := j.plan.CheckPush(j.plan.Sources[index], named); err != nil {
+			return &classified{ErrInvalid, err}
+		}
+	}
+	return nil
+}
+
+// checkLoadedSource is checkJoins for a load, whose batches each have one source.
+func (j *job) checkLoadedSource(name string) error {
+	source, err := j.source(name)
+	if err != nil {
+		return err
+	}
+	if err := j.plan.CheckPushAlone(source); err != nil {
+		return errorf(ErrInvalid, "a load fills one source at a time, so %w", err)
+	}
+	return nil
 }
 
 func rejection(source, message string, raw []byte) engine.DeadLetter {

@@ -71,7 +71,7 @@ func (j *job) learnRebuild(stored store.Job) {
 	}
 	var r *job
 	if stored.Rebuilding != 0 {
-		p, err := j.manager.buildPlan([]byte(stored.RebuildDefinition))
+		p, err := j.manager.buildStoredPlan(stored.RebuildDefinition)
 		r = newJob(j.manager, store.Status{ID: j.id, Name: j.name, Version: j.version + 1, Generation: stored.Rebuilding, Era: j.era}, p, err)
 		r.life.end()
 		r.life, r.logger, r.replaces, r.discards = newSignal(j.life), r.logger.With("rebuild", true), j, stored.RebuildDiscards

@@ -39,6 +39,11 @@ func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
 	return plan.Build(document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits})
 }
 
+// buildStoredPlan is buildPlan for a definition that has been admitted before.
+func (m *Manager) buildStoredPlan(definition string) (*plan.Plan, error) {
+	return plan.Build([]byte(definition), plan.Options{Operators: m.config.Operators, Limits: m.config.Limits, Stored: true})
+}
+
 // load reads a job from the database, and makes it known to this node.
 func (m *Manager) load(ctx context.Context, name string) (*job, store.Job, error) {
 	stored, err := m.store.Job(ctx, name)
@@ -47,7 +52,7 @@ func (m *Manager) load(ctx context.Context, name string) (*job, store.Job, error
 	}
 	j := m.known(name)
 	if j == nil || !j.is(stored.Status) {
-		p, err := m.buildPlan([]byte(stored.Definition))
+		p, err := m.buildStoredPlan(stored.Definition)
 		j = m.install(newJob(m, stored.Status, p, err))
 	}
 	if j.is(stored.Status) {
@@ -110,5 +115,6 @@ func withJob[T any](ctx context.Context, m *Manager, name string, serve func(*jo
 // isRefusal reports whether the request stored nothing, for a reason that another topology might not have.
 func isRefusal(err error) bool {
 	_, invalid := errors.AsType[*codec.InvalidError](err)
-	return invalid || errors.Is(err, store.ErrNoJob) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadParameter)
+	_, unmatched := errors.AsType[*plan.UnmatchedError](err)
+	return invalid || unmatched || errors.Is(err, store.ErrNoJob) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrBadParameter)
 }

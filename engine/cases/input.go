@@ -64,6 +64,14 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 			in.faults.Add(pushed.At, "unknown source %q%s", pushed.Name, nearest.Hint(pushed.Name, known))
 		}
 	}
+	named := func(source *plan.Source) bool { return tables[source.Index] != nil }
+	for _, pushed := range push {
+		if source := p.Source(pushed.Name); source != nil && len(pushed.Rows) > 0 {
+			if err := p.CheckPush(source, named); err != nil {
+				in.faults.Add(pushed.At, "%v", err)
+			}
+		}
+	}
 	in.pushes = append(in.pushes, tables)
 }
 

@@ -43,6 +43,8 @@ type Rows struct {
 	Cols []*Vector
 	Len  int
 	Sel  Selection
+	// Order has each row's position among the batch's tuples, where a later step needs that. Otherwise it is nil.
+	Order *Vector
 }
 
 // Table owns its tuples, and every row is defined. A column that nothing reads may be nil.
@@ -61,7 +63,7 @@ func NewTable(schema Schema) *Table {
 }
 
 // Rows selects the whole table.
-func (t *Table) Rows() Rows { return Rows{t.Cols, t.Len, All(t.Len)} }
+func (t *Table) Rows() Rows { return Rows{Cols: t.Cols, Len: t.Len, Sel: All(t.Len)} }
 
 // Append adds copies of the selected rows.
 func (t *Table) Append(rows Rows) {

@@ -17,6 +17,8 @@ type Options struct {
 	// DefaultName names a topology whose document has no name.
 	DefaultName string
 	Limits      topology.Limits
+	// Stored says that the topology has been admitted before, so that rules which only guard admission do not apply.
+	Stored bool
 }
 
 // Build parses and checks a topology in YAML or JSON. Its error is a *topology.Error with every fault found.
@@ -25,7 +27,7 @@ func Build(document []byte, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(doc, options.Operators)
+	return build(doc, options)
 }
 
 // BuildNode is Build for a topology that is part of a larger document.
@@ -34,7 +36,7 @@ func BuildNode(root *yaml.Node, options Options) (*Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return build(doc, options.Operators)
+	return build(doc, options)
 }
 
 // builder makes a plan. It goes on after a fault, so as to find them all, and in two ways keeps one fault from
@@ -45,6 +47,7 @@ type builder struct {
 	operators map[string]operator.Definition
 	library   *agg.Library
 	plan      *Plan
+	stored    bool
 
 	// streams has the sources and streams, each after those that it reads.
 	streams []*stream
@@ -54,10 +57,11 @@ type builder struct {
 	effort           int
 }
 
-func build(doc *topology.Topology, operators *operator.Registry) (*Plan, error) {
+func build(doc *topology.Topology, options Options) (*Plan, error) {
+	operators := options.Operators
 	b := &builder{
 		doc: doc, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
-		states: map[string]*declaredState{},
+		states: map[string]*declaredState{}, stored: options.Stored,
 		plan: &Plan{
 			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition, doc: doc,
 			sources: map[string]*Source{}, states: map[string]*State{}, queries: map[string]*Query{}, outputs: map[string]*Output{},
@@ -71,12 +75,16 @@ func build(doc *topology.Topology, operators *operator.Registry) (*Plan, error) 
 	for _, query := range doc.Queries {
 		b.planQuery(query)
 	}
+	if len(b.faults) == 0 && !b.isExhausted() {
+		b.findLoops()
+	}
 	if b.isExhausted() {
 		b.faults.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
 	}
 	if len(b.faults) > 0 {
 		return nil, &topology.Error{Faults: slices.Compact(b.faults.Sorted())}
 	}
+	b.plan.findJoinedSources()
 	b.warnOfRunningTotals()
 	b.warnOfJoinedSources()
 	b.plan.Warnings = b.warnings.Sorted()

@@ -54,6 +54,9 @@ type Source struct {
 	Index  int
 	Fields []codec.Field
 	Node   *Node
+
+	// needsOthers says that the source's tuples reach a state or an output only by way of a join.
+	needsOthers bool
 }
 
 // Query is a read-only flow that runs on one tuple of arguments.
@@ -108,6 +111,8 @@ type Flow struct {
 	Stages []*Stage
 	// BatchGroups has the names of the sources and streams in each connected part of the graph.
 	BatchGroups [][]string
+	// Loops are the parts of the graph in which tuples take turns.
+	Loops []*Loop
 }
 
 // Stage is a set of fused steps that runs once for each partition.
@@ -134,6 +139,8 @@ type Node struct {
 	// Schema has the fields of the tuples that leave.
 	Schema column.Schema
 	Stage  *Stage
+	// Loop is the loop that the node is in, or nil.
+	Loop *Loop
 
 	at topology.Position
 	// listed is what the node adds to Stage.Paths.

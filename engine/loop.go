@@ -1,0 +1,252 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// roundsPerCheck is how often a loop looks whether its batch has been cancelled.
+const roundsPerCheck = 1024
+
+// loop makes tuples take turns between a lookup and the write of the same state. See plan.Loop.
+//
+// A batch's tuples wait at gates until all have come. The loop then lines them up by their positions, and lets them
+// through in rounds, each of which has been written before the next begins. A round is one tuple or, in a vectorised
+// loop, the longest run of tuples of which no two share a key. Rounds thus follow from the plan and the batch alone.
+// They run on one goroutine, in the partitions that the tuples belong to.
+type loop struct {
+	flow  *flow
+	plan  *plan.Loop
+	ranks ranks
+	// phase is the phase of the batch before which the loop runs.
+	phase int
+	gates []*gate
+	// settling has the states that some lookup reads on the way to other states only.
+	settling []*turnRows
+
+	// holders counts the loop's holders, and opened has those with tuples of the present round.
+	holders int
+	opened  []*holder
+
+	line   []waitingTuple
+	claims map[*plan.State]*keyClaims
+	// due has the gates with tuples in the present round.
+	due []int32
+}
+
+// waitingTuple is a row of one of the loop's gates.
+type waitingTuple struct{ gate, row int32 }
+
+// keyClaims numbers the keys of one state that a batch uses.
+type keyClaims struct {
+	keys column.KeySet
+	// after has, for each key, the place in the line just after the last tuple that has used it.
+	after []int
+}
+
+func (l *loop) run() error {
+	// Partial results of a load come to an aggregate in the loop by no gate.
+	if err := l.endRound(); err != nil {
+		return err
+	}
+	l.lineUp()
+	if err := l.prepareKeys(); err != nil {
+		return err
+	}
+	for start, round := 0, 1; start < len(l.line); round++ {
+		end := l.beginRound(start)
+		if err := l.release(l.line[start:end]); err != nil {
+			return err
+		}
+		if err := l.endRound(); err != nil {
+			return err
+		}
+		if start = end; round%roundsPerCheck == 0 && l.flow.batch.ctx.Err() != nil {
+			return l.flow.batch.ctx.Err()
+		}
+	}
+	for _, g := range l.gates {
+		g.reset()
+	}
+	return nil
+}
+
+func (l *loop) lineUp() {
+	l.line = l.line[:0]
+	for index, g := range l.gates {
+		for row := range g.tuples.Len {
+			l.line = append(l.line, waitingTuple{int32(index), int32(row)})
+		}
+	}
+	byPosition := func(a, b waitingTuple) int {
+		order, _ := l.compare(a, b)
+		return cmp.Or(order, cmp.Compare(a.gate, b.gate), cmp.Compare(a.row, b.row))
+	}
+	slices.SortFunc(l.line, byPosition)
+}
+
+func (l *loop) compare(a, b waitingTuple) (order int, copies bool) {
+	return l.ranks.compare(l.gates[a.gate].order.Text(int(a.row)), l.gates[b.gate].order.Text(int(b.row)))
+}
+
+// prepareKeys numbers the keys that the gates know. It also has their rows cached, so that no round waits for Postgres.
+func (l *loop) prepareKeys() error {
+	if l.claims == nil {
+		l.claims = map[*plan.State]*keyClaims{}
+	}
+	for _, claims := range l.claims {
+		claims.keys.Reset()
+		claims.after = claims.after[:0]
+	}
+	for _, g := range l.gates {
+		for i := 0; i < len(g.keys) && g.tuples.Len > 0; i++ {
+			if err := l.prepareKey(g, &g.keys[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *loop) prepareKey(g *gate, key *gateKey) error {
+	if l.claims[key.state] == nil {
+		l.claims[key.state] = &keyClaims{}
+	}
+	claims, published := l.claims[key.state], l.flow.stateOf(key.state).published
+	key.claims, key.ids = claims, key.ids[:0]
+	return feedTable(g.tuples, 0, g.tuples.Len, defaultVectorSize, func(rows column.Rows) error {
+		keys := key.encoder.encode(rows)
+		if l.plan.Vectorised {
+			key.ids = claims.keys.AddAll(key.ids, keys)
+			claims.after = append(claims.after, make([]int, claims.keys.Len()-len(claims.after))...)
+		}
+		if published == nil {
+			return nil
+		}
+		return published.prefetch(l.flow.batch.ctx, keys)
+	})
+}
+
+// beginRound returns the end of the round that begins at this place in the line.
+func (l *loop) beginRound(start int) int {
+	if !l.plan.Vectorised {
+		l.settleBefore(start)
+		return start + 1
+	}
+	for at := start; at < len(l.line); at++ {
+		keys, row := l.gates[l.line[at].gate].keys, l.line[at].row
+		for i := range keys {
+			if keys[i].claims.after[keys[i].ids[row]] > start {
+				return at
+			}
+		}
+		for i := range keys {
+			keys[i].claims.after[keys[i].ids[row]] = at + 1
+		}
+	}
+	return len(l.line)
+}
+
+// settleBefore shows all lookups what has been written so far, unless the tuple at this place is a copy of the one
+// before it. Two streams that each read the state of the other thus both see it as it was before their tuple.
+func (l *loop) settleBefore(at int) {
+	if len(l.settling) == 0 {
+		return
+	}
+	if at > 0 {
+		if _, copies := l.compare(l.line[at-1], l.line[at]); copies {
+			return
+		}
+	}
+	for _, written := range l.settling {
+		written.settle()
+	}
+}
+
+func (l *loop) release(round []waitingTuple) error {
+	l.due = l.due[:0]
+	for _, tuple := range round {
+		g := l.gates[tuple.gate]
+		if len(g.round) == 0 {
+			l.due = append(l.due, tuple.gate)
+		}
+		g.round = append(g.round, tuple.row)
+	}
+	slices.Sort(l.due)
+	for _, index := range l.due {
+		if err := l.gates[index].release(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// endRound passes on what the loop's steps hold back, upstream first. That may give later ones something to hold.
+func (l *loop) endRound() error {
+	for len(l.opened) > 0 {
+		first := 0
+		for i, h := range l.opened {
+			if h.rank < l.opened[first].rank {
+				first = i
+			}
+		}
+		h := l.opened[first]
+		l.opened = slices.Delete(l.opened, first, first+1)
+		if err := h.close(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holder is something in a loop that keeps tuples until the end of a round.
+type holder struct {
+	loop *loop
+	site *site
+	// rank is its place in topological order.
+	rank   int
+	isOpen bool
+	flush  func() error
+}
+
+func (l *loop) newHolder(s *site, flush func() error) *holder {
+	l.holders++
+	return &holder{loop: l, site: s, rank: l.holders, flush: flush}
+}
+
+func (h *holder) open() {
+	if !h.isOpen {
+		h.isOpen, h.loop.opened = true, append(h.loop.opened, h)
+	}
+}
+
+func (h *holder) close() (err error) {
+	h.isOpen, h.site.partition.running = false, h.site
+	defer h.site.partition.blame(&err)
+	return h.flush()
+}
+
+// roundStep makes a step take each round that reaches it as a batch.
+type roundStep struct {
+	*holder
+	step step
+}
+
+func (l *loop) finishEachRound(s *site) { s.step = roundStep{l.newHolder(s, s.step.finish), s.step} }
+
+func (roundStep) start() error { return nil }
+
+func (roundStep) finish() error { return nil }
+
+func (s roundStep) receive(input int, rows column.Rows) error {
+	if !s.isOpen {
+		s.open()
+		if err := s.step.start(); err != nil {
+			return err
+		}
+	}
+	return s.step.receive(input, rows)
+}

@@ -1,0 +1,211 @@
+package engine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// prepareLoops rewires a flow whose sites are all connected, so that tuples take turns in its loops. It is the only
+// place that does, and a flow with no loop runs none of what it adds.
+func (f *flow) prepareLoops() {
+	routes := newRoutes(f.plan)
+	phases := f.setPhases()
+	loops := map[*plan.Loop]*loop{}
+	for _, definition := range f.plan.Loops {
+		l := &loop{flow: f, plan: definition, ranks: routes.rank(definition), phase: phases[definition.Nodes[0].ID]}
+		l.wire(routes)
+		loops[definition], f.loops = l, append(f.loops, l)
+	}
+	for _, node := range f.plan.Nodes {
+		for _, s := range f.sites[node.ID] {
+			if routes.ordered[node.ID] {
+				routes.markBranches(s)
+			}
+			if node.Loop != nil && !node.Loop.Vectorised {
+				loops[node.Loop].passSingly(s, routes.out[node.ID])
+			}
+		}
+		if routes.ordered[node.ID] {
+			markTuples(node, f.sites[node.ID])
+		}
+	}
+}
+
+// setPhases divides a batch's finish into phases, and returns each node's. A loop runs once all that feeds it has
+// finished, and before its own steps and those after them finish, although all of these may share a stage.
+func (f *flow) setPhases() []int {
+	phases := slices.Repeat([]int{-1}, len(f.plan.Nodes))
+	var phaseOf func(node *plan.Node) int
+	phaseOf = func(node *plan.Node) int {
+		if phases[node.ID] >= 0 {
+			return phases[node.ID]
+		}
+		phase, together := 0, []*plan.Node{node}
+		if node.Loop == nil {
+			for _, edge := range node.Inputs {
+				phase = max(phase, phaseOf(edge.From))
+			}
+		} else {
+			together = node.Loop.Nodes
+			for _, entry := range node.Loop.Entries {
+				phase = max(phase, phaseOf(entry.Node.Inputs[entry.Input].From)+1)
+			}
+		}
+		for _, member := range together {
+			phases[member.ID] = phase
+		}
+		return phase
+	}
+	for _, node := range f.plan.Nodes {
+		f.lastPhase = max(f.lastPhase, phaseOf(node))
+		for _, s := range f.sites[node.ID] {
+			s.phase = phases[node.ID]
+			s.partition.stage.addPhase(s.phase)
+		}
+	}
+	for _, s := range f.stages {
+		for _, x := range s.inbound {
+			x.phase = phases[x.edge.From.ID]
+			s.addPhase(x.phase)
+			for _, sender := range x.senders {
+				sender.phase = x.phase
+			}
+		}
+	}
+	return phases
+}
+
+// wire puts a gate on each entry, and makes every step that holds tuples back let them go at the end of each round.
+// It works in topological order, which is the order in which they then do.
+func (l *loop) wire(routes *routes) {
+	entries := l.plan.Entries
+	for _, node := range l.plan.Nodes {
+		for _, in := range routes.in[node.ID] {
+			if in.isInLoop() {
+				l.wireExchange(in)
+				continue
+			}
+			for index, s := range l.flow.sites[node.ID] {
+				reader := l.flow.readerOf(routes, in, index)
+				g := newGate(s, entries[0], *reader, routes.ordered[node.ID])
+				l.gates, *reader = append(l.gates, g), g.add
+			}
+			entries = entries[1:]
+		}
+		for _, s := range l.flow.sites[node.ID] {
+			l.wireStep(s)
+		}
+	}
+	// Where tuples have the same position, as after a broadcast, the gates decide their order.
+	slices.SortStableFunc(l.gates, func(a, b *gate) int {
+		return cmp.Compare(l.ranks[routes.in[a.node.ID][a.entry.Input].id], l.ranks[routes.in[b.node.ID][b.entry.Input].id])
+	})
+}
+
+// exchangeOf returns the exchange that carries a link's tuples, or nil if its nodes are fused.
+func (f *flow) exchangeOf(l link) *exchange {
+	for _, x := range f.stages[l.to.Stage.ID].inbound {
+		if x.node == l.to && x.input == l.input {
+			return x
+		}
+	}
+	return nil
+}
+
+// readerOf returns the place that holds the inlet by which a link's tuples reach its step in one partition.
+func (f *flow) readerOf(routes *routes, l link, partition int) *inlet {
+	if x := f.exchangeOf(l); x != nil {
+		return &x.receivers[partition]
+	}
+	from := l.from().ID
+	return &f.sites[from][partition].readers[slices.Index(routes.out[from], l)]
+}
+
+// wireExchange makes tuples move at once between the stages of a loop.
+func (l *loop) wireExchange(in link) {
+	x := l.flow.exchangeOf(in)
+	if x == nil {
+		return
+	}
+	x.direct = true
+	for _, sender := range x.senders {
+		if _, combines := sender.step.(*combineStep); combines {
+			l.finishEachRound(sender)
+		}
+	}
+	if !l.plan.Vectorised || len(x.receivers) == 1 {
+		return
+	}
+	// Each partition takes all its tuples of a round before the next does, or the size of vectors would show in their order.
+	for index, receiver := range x.receivers {
+		waiting := &buffer{schema: x.schema, live: x.live}
+		h := l.newHolder(l.flow.sites[in.to.ID][index], func() error { return waiting.drain(l.flow.options.VectorSize, receiver) })
+		x.receivers[index] = func(rows column.Rows) error {
+			h.open()
+			waiting.add(rows)
+			return h.site.hold(waiting.bytes)
+		}
+	}
+}
+
+func (l *loop) wireStep(s *site) {
+	switch op := s.node.Op.(type) {
+	case *plan.Aggregate, *plan.Top:
+		l.finishEachRound(s)
+	case *plan.Merge:
+		if l.plan.Vectorised {
+			l.finishEachRound(s)
+		} else {
+			s.step = passStep{s}
+		}
+	case *plan.Persist:
+		s.step = newTurnPersistStep(s, op)
+	case *plan.StateQuery:
+		if l.plan.Reads(s.node) == nil {
+			return
+		}
+		written := l.flow.stateOf(op.State).turns
+		rows := written.latest
+		if !l.plan.FeedsItself(s.node) {
+			rows = written.keepSettled()
+			if !slices.Contains(l.settling, written) {
+				l.settling = append(l.settling, written)
+			}
+		}
+		s.step.(interface{ readThrough(*overlay) }).readThrough(rows)
+	}
+}
+
+// passSingly makes a site give its readers in the loop one tuple at a time, in the order in which merges list them.
+// Each tuple has then been written before the next is looked up, even if both were made from one.
+func (l *loop) passSingly(s *site, links []link) {
+	rankOf := func(i int) int {
+		if !links[i].isInLoop() {
+			return -1
+		}
+		return l.ranks[links[i].id]
+	}
+	order := positions(len(links))
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rankOf(a), rankOf(b)) })
+	s.readers = column.Pick(s.readers, order)
+	for at, i := range order {
+		if !links[i].isInLoop() {
+			continue
+		}
+		reader, one := s.readers[at], newView(s.node.Schema, s.liveOutput())
+		s.readers[at] = func(rows column.Rows) error {
+			if rows.Len == 1 {
+				return reader(rows)
+			}
+			for i := range rows.Sel {
+				if err := reader(one.of(rows, rows.Sel[i:i+1])); err != nil {
+					return err
+				}
+			}
+			return nil
+		}
+	}
+}

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// Tuples take their turns in a loop in the order in which they were pushed. Repartitions and merges change that order,
+// in a way that depends on how the tuples were cut into batches. So on its way to a loop, and only there, each tuple
+// carries its position in column.Rows.Order.
+//
+// A position is a list of marks. The first is from the node where the tuple began: a source, or a step such as aggregate
+// that makes new tuples from many. Another is added wherever one tuple can become several: by a step such as explode,
+// or where streams branch. Each mark is the id of that node or branch, and a number that rises with each tuple.
+const (
+	markIDBytes = 4
+	markBytes   = markIDBytes + 8
+	// partitionShift puts the partition above the count in a mark's number. A source is dealt to its partitions in
+	// consecutive runs, so this is the order of the push.
+	partitionShift = 48
+)
+
+// link is one of the edges that leave a node. A site has its readers in the order of its node's links.
+type link struct {
+	// id is different from that of every node and every other link.
+	id    int
+	to    *plan.Node
+	input int
+}
+
+// routes is the graph seen from upstream, and the part of it in which tuples carry their positions.
+type routes struct {
+	// out is by node, and in by node and then input.
+	out, in [][]link
+	// ordered says, by node, whether the tuples that leave it have positions.
+	ordered []bool
+}
+
+func newRoutes(p *plan.Flow) *routes {
+	r := &routes{out: make([][]link, len(p.Nodes)), in: make([][]link, len(p.Nodes)), ordered: make([]bool, len(p.Nodes))}
+	id := len(p.Nodes)
+	for _, node := range p.Nodes {
+		for input, edge := range node.Inputs {
+			l := link{id, node, input}
+			r.out[edge.From.ID], r.in[node.ID] = append(r.out[edge.From.ID], l), append(r.in[node.ID], l)
+			id++
+		}
+	}
+	for _, node := range slices.Backward(p.Nodes) {
+		r.ordered[node.ID] = slices.ContainsFunc(r.out[node.ID], r.carriesOrder)
+	}
+	return r
+}
+
+func (l link) from() *plan.Node { return l.to.Inputs[l.input].From }
+
+func (l link) entersLoop() bool { return l.to.Loop != nil && l.from().Loop != l.to.Loop }
+
+func (l link) isInLoop() bool { return l.to.Loop != nil && l.from().Loop == l.to.Loop }
+
+func (r *routes) carriesOrder(l link) bool {
+	return l.entersLoop() || r.ordered[l.to.ID] && !beginsTuples(l.to)
+}
+
+// beginsTuples reports whether the tuples that leave a node are new, and not each made from one that came in.
+func beginsTuples(node *plan.Node) bool {
+	switch node.Op.(type) {
+	case *plan.Spout, *plan.Aggregate, *plan.Top, *plan.Join, *plan.Window:
+		return true
+	case *plan.Persist:
+		return node.Loop == nil
+	default:
+		return false
+	}
+}
+
+// markBranches makes each of a site's readers take positions only if it needs them, with a mark for its branch.
+func (r *routes) markBranches(s *site) {
+	links, branches := r.out[s.node.ID], 0
+	for _, l := range links {
+		if r.carriesOrder(l) {
+			branches++
+		}
+	}
+	for i, l := range links {
+		switch reader := s.readers[i]; {
+		case !r.carriesOrder(l):
+			s.readers[i] = func(rows column.Rows) error {
+				rows.Order = nil
+				return reader(rows)
+			}
+		case branches > 1:
+			s.readers[i] = newMarker(l.id, true, new(uint64), reader)
+		}
+	}
+}
+
+// markTuples gives the tuples that leave a node's sites a mark, if they begin there or may be several made from one.
+func markTuples(node *plan.Node, sites []*site) {
+	if !beginsTuples(node) && !node.Multiplies() {
+		return
+	}
+	turns := new(uint64)
+	for index, s := range sites {
+		next := new(uint64(index) << partitionShift)
+		if node.Loop != nil && beginsTuples(node) {
+			// A loop runs on one goroutine, and its results are in the order of their turns, whatever their partitions.
+			next = turns
+		}
+		readers := s.readers
+		s.readers = []inlet{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
+			for _, reader := range readers {
+				if err := reader(rows); err != nil {
+					return err
+				}
+			}
+			return nil
+		})}
+	}
+}
+
+// newMarker returns an inlet that adds a mark to each tuple's position or, unless it extends, starts a new position.
+func newMarker(id int, extends bool, next *uint64, to inlet) inlet {
+	marked := column.NewVector(column.Bytes.Type())
+	return func(rows column.Rows) error {
+		marked.Prepare(rows.Len)
+		for _, row := range rows.Sel {
+			start := len(marked.Data)
+			if extends {
+				marked.Data = append(marked.Data, rows.Order.Text(int(row))...)
+			}
+			marked.Data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(marked.Data, uint32(id)), *next)
+			marked.Spans[row] = column.Span{Start: uint32(start), End: uint32(len(marked.Data))}
+			*next++
+		}
+		rows.Order = marked
+		return to(rows)
+	}
+}
+
+// ranks orders the nodes and links upstream of a loop's writers, by their ids, as the merges on the way list them.
+type ranks map[int]int
+
+func (r *routes) rank(loop *plan.Loop) ranks {
+	ranked := ranks{}
+	var visit func(node *plan.Node)
+	visit = func(node *plan.Node) {
+		if _, visited := ranked[node.ID]; visited {
+			return
+		}
+		ranked[node.ID] = len(ranked)
+		for _, l := range r.in[node.ID] {
+			if node.Loop == loop || r.carriesOrder(l) {
+				ranked[l.id] = len(ranked)
+				visit(l.from())
+			}
+		}
+	}
+	for _, node := range loop.Nodes {
+		if _, writes := node.Op.(*plan.Persist); writes {
+			visit(node)
+		}
+	}
+	return ranked
+}
+
+// compare orders two positions, and reports whether they are of one tuple that went down two branches.
+func (r ranks) compare(a, b []byte) (order int, copies bool) {
+	for at := 0; at < min(len(a), len(b)); at += markBytes {
+		if idA, idB := binary.BigEndian.Uint32(a[at:]), binary.BigEndian.Uint32(b[at:]); idA != idB {
+			return cmp.Compare(r[int(idA)], r[int(idB)]), at > 0
+		}
+		if order = cmp.Compare(binary.BigEndian.Uint64(a[at+markIDBytes:]), binary.BigEndian.Uint64(b[at+markIDBytes:])); order != 0 {
+			return order, false
+		}
+	}
+	return 0, false
+}

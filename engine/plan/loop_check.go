@@ -1,0 +1,165 @@
+package plan
+
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// checkCycle refuses the ways from a lookup to the write of the same state that would lose updates, turns or no turns.
+// The nodes are in topological order. A stored topology runs as it is.
+func (b *builder) checkCycle(nodes []*Node) {
+	if b.stored || !slices.ContainsFunc(nodes, func(node *Node) bool { return needsManyTuples(node) || node.Multiplies() }) {
+		return
+	}
+	blocker := slices.IndexFunc(nodes, needsManyTuples)
+	for _, writer := range nodes {
+		persist, ok := writer.Op.(*Persist)
+		if !ok || b.isExhausted() {
+			continue
+		}
+		inputs := b.traceWrite(nodes, writer)
+		if blocker < 0 {
+			b.checkRepeatedWrite(writer, inputs)
+			continue
+		}
+		// A lookup that only decides which tuples go into a window, as of who is banned already, loses nothing.
+		lost := slices.IndexFunc(nodes, func(node *Node) bool {
+			return persistedStateRead(node) == persist.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
+		})
+		if lost >= 0 {
+			b.faults.Add(nodes[lost].at, "the state %q is read here and then written by %s, so tuples must take turns between the two, "+
+				"but the join or window at %s needs many tuples at once, and updates would be lost; put the state_query after it",
+				persist.State.Name, writer.Path, nodes[blocker].Path)
+		}
+	}
+}
+
+// checkRepeatedWrite finds a lookup, then an explode whose elements all write one key. Each of them has the same old
+// row, so only the last counts. That is surely wrong unless a step after the explode picks among them.
+func (b *builder) checkRepeatedWrite(writer *Node, inputs writeInputs) {
+	persist := writer.Op.(*Persist)
+	var explode *Node
+	picks, report := false, b.faults.Add
+	for node, key := writer.Inputs[0].From, persist.Key; len(node.Inputs) == 1; node = node.Inputs[0].From {
+		switch node.Op.(type) {
+		case *Filter, *Call, *Dedupe:
+			picks = true
+		case *Top, *Persist:
+			return
+		case *Explode:
+			if explode == nil && inputs.usesAddedField(node) {
+				if explode = node; picks {
+					report = b.warnings.Add
+				}
+			}
+		}
+		if persistedStateRead(node) == persist.State && inputs.usesAddedField(node) {
+			if explode != nil {
+				report(node.at, "the state %q is read once here, and then every element of the explode at %s writes the same key, "+
+					"so only the last of them counts; put the state_query after the explode", persist.State.Name, explode.Path)
+			}
+			return
+		}
+		var copied bool
+		if explode == nil || explode == node {
+			if key, copied = inputFields(node, key); !copied {
+				return
+			}
+		}
+	}
+}
+
+// warnOfBatchSteps finds the steps that elsewhere work on a whole batch.
+func (b *builder) warnOfBatchSteps(loop *Loop) {
+	for _, node := range loop.Nodes {
+		aggregate, aggregates := node.Op.(*Aggregate)
+		if _, ranks := node.Op.(*Top); ranks || aggregates && aggregate.State == nil {
+			b.warnings.Add(node.at, "this step is between a state_query and the partition_persist of that state, where tuples take turns, "+
+				"so it works on one tuple's turn at a time; put it before the state_query to work on the whole batch")
+		}
+	}
+}
+
+// writeInputs says what a partition_persist's rows are made from.
+type writeInputs struct {
+	// fields has, for each node upstream, the fields of its output that the written values are computed from.
+	fields map[*Node][]bool
+	// withoutWindow has the nodes that reach the writer by some path with no window on it.
+	withoutWindow map[*Node]bool
+}
+
+func (w writeInputs) usesAddedField(node *Node) bool {
+	used := w.fields[node]
+	return used != nil && slices.Contains(used[len(node.Inputs[0].From.Schema):], true)
+}
+
+// traceWrite works back from a writer through the nodes of its cycle.
+func (b *builder) traceWrite(nodes []*Node, writer *Node) writeInputs {
+	stored := slices.Repeat([]bool{true}, len(writer.Schema))
+	clear(stored[:len(writer.Op.(*Persist).Key)])
+	w := writeInputs{map[*Node][]bool{writer: stored}, map[*Node]bool{writer: true}}
+	for _, node := range slices.Backward(nodes) {
+		if w.fields[node] == nil {
+			continue
+		}
+		_, isWindow := node.Op.(*Window)
+		for _, edge := range node.Inputs {
+			if w.fields[edge.From] == nil {
+				w.fields[edge.From] = make([]bool, len(edge.From.Schema))
+			}
+			b.effort += len(edge.From.Schema)
+			markSources(node, w.fields[node], w.fields[edge.From])
+			w.withoutWindow[edge.From] = w.withoutWindow[edge.From] || w.withoutWindow[node] && !isWindow
+		}
+	}
+	return w
+}
+
+// markSources marks the fields of a node's input that the used fields of its output may be computed from.
+func markSources(node *Node, used, input []bool) {
+	for field, isUsed := range used {
+		if !isUsed {
+			continue
+		}
+		for _, source := range sourcesOf(node, field, len(input)) {
+			if source < len(input) { // A window's key ends with its bounds, which are no fields of the input.
+				input[source] = true
+			}
+		}
+	}
+}
+
+func sourcesOf(node *Node, field, inputWidth int) []int {
+	if source, copied := inputField(node, field); copied {
+		return []int{source}
+	}
+	switch op := node.Op.(type) {
+	case *Map:
+		return op.Computed[field-len(op.Keep)].Columns()
+	case *Explode:
+		return op.Array.Columns()
+	case *Call:
+		return op.Input
+	case *StateQuery:
+		return op.Key
+	case *Aggregate:
+		return columnsOf(op.Aggregation.Key, op.Aggregation.Expressions())
+	case *Window:
+		return columnsOf(op.GroupKey, op.Aggregation.Expressions())
+	default:
+		all := make([]int, inputWidth)
+		for i := range all {
+			all[i] = i
+		}
+		return all
+	}
+}
+
+func columnsOf(key []int, expressions []*expr.Expr) []int {
+	columns := slices.Clone(key)
+	for _, e := range expressions {
+		columns = append(columns, e.Columns()...)
+	}
+	return columns
+}

@@ -1,0 +1,137 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// UnmatchedError refuses a push that leaves out a side of a join, so that a source's tuples would be lost.
+type UnmatchedError struct {
+	Topology string
+	// Source has the tuples, and Join is the path of a join that they would end at.
+	Source, Join string
+	// Missing are the sources of the sides that the push leaves out.
+	Missing []string
+}
+
+func (e *UnmatchedError) Error() string {
+	var missing, body []string
+	for _, name := range e.Missing {
+		missing = append(missing, fmt.Sprintf("%q", name))
+	}
+	for _, name := range slices.Concat([]string{e.Source}, e.Missing) {
+		body = append(body, fmt.Sprintf("%q: [...]", name))
+	}
+	return fmt.Sprintf("the tuples for %q would reach no state or output: the join at %s pairs them only with tuples for %s in the same push. "+
+		"Push the sources together, as in POST /v1/topologies/%s/sources with {%s}; "+
+		"or, to match across pushes, store one side with partition_persist and look it up with state_query",
+		e.Source, e.Join, strings.Join(missing, " and "), e.Topology, strings.Join(body, ", "))
+}
+
+// CheckPush returns an *UnmatchedError if the source's tuples can reach no state or output in a push that names these
+// sources, although they can in one that names more. A source that is named counts even if it has no tuples.
+func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
+	// Naming more sources only opens more ways, so most pushes need no search.
+	if !source.needsOthers {
+		return nil
+	}
+	nodes := p.Streams.Nodes
+	flowing := p.flowingNodes(named)
+	useful := p.usefulNodes(p.flowingNodes(everySource), nil)
+	if p.usefulNodes(flowing, useful)[source.Node.ID] {
+		return nil
+	}
+	refusal := &UnmatchedError{Topology: p.Name, Source: source.Name}
+	reached, needed := make([]bool, len(nodes)), make([]bool, len(nodes))
+	for _, node := range nodes {
+		reached[node.ID] = node == source.Node || slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return reached[edge.From.ID] })
+	}
+	// The sources to name are those behind the empty sides of the joins that stop the tuples.
+	for _, node := range slices.Backward(nodes) {
+		join, joins := node.Op.(*Join)
+		stops := joins && reached[node.ID] && useful[node.ID] && !flowing[node.ID]
+		if stops {
+			refusal.Join = node.Path
+		}
+		for input, edge := range node.Inputs {
+			if (stops || needed[node.ID]) && !flowing[edge.From.ID] && !(joins && join.Optional[input] && slices.Contains(join.Optional, false)) {
+				needed[edge.From.ID] = true
+			}
+		}
+	}
+	for _, other := range p.Sources {
+		if needed[other.Node.ID] {
+			refusal.Missing = append(refusal.Missing, other.Name)
+		}
+	}
+	return refusal
+}
+
+// CheckPushAlone is CheckPush for a push, or a load, of that source only.
+func (p *Plan) CheckPushAlone(source *Source) error {
+	return p.CheckPush(source, func(other *Source) bool { return other == source })
+}
+
+func everySource(*Source) bool { return true }
+
+// findJoinedSources marks the sources that may need others beside them: those from which every way to a state or an
+// output passes a join.
+func (p *Plan) findJoinedSources() {
+	open := p.flowingNodes(everySource)
+	useful := p.usefulNodes(open, nil)
+	for _, node := range p.Streams.Nodes {
+		_, joins := node.Op.(*Join)
+		open[node.ID] = !joins
+	}
+	usefulWithoutJoins := p.usefulNodes(open, useful)
+	for _, source := range p.Sources {
+		source.needsOthers = useful[source.Node.ID] && !usefulWithoutJoins[source.Node.ID]
+	}
+}
+
+// flowingNodes returns the nodes that may emit tuples in a batch that names these sources.
+func (p *Plan) flowingNodes(named func(*Source) bool) []bool {
+	flowing := make([]bool, len(p.Streams.Nodes))
+	for _, node := range p.Streams.Nodes {
+		flows := slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return flowing[edge.From.ID] })
+		switch op := node.Op.(type) {
+		case *Spout:
+			flows = named(p.Sources[op.Source])
+		case *Aggregate:
+			// Without groups it gives a result even for no tuples.
+			flows = flows || op.State == nil && len(op.Aggregation.Key) == 0
+		case *Window:
+			// Time can close a window that earlier batches filled.
+			flows = flows || op.Kind != ByCount
+		case *Join:
+			for input, edge := range node.Inputs {
+				flows = flows && (op.Optional[input] || flowing[edge.From.ID])
+			}
+		}
+		flowing[node.ID] = flows
+	}
+	return flowing
+}
+
+// usefulNodes returns the nodes from which tuples can reach a state or an output by way of flowing nodes. A window keeps
+// its tuples for later batches, so it is useful if usefulLater, which may be nil, says so.
+func (p *Plan) usefulNodes(flowing, usefulLater []bool) []bool {
+	useful := make([]bool, len(flowing))
+	for _, node := range slices.Backward(p.Streams.Nodes) {
+		keeps := false
+		switch op := node.Op.(type) {
+		case *Emit, *Persist:
+			keeps = true
+		case *Aggregate:
+			keeps = op.State != nil
+		case *Window:
+			keeps = !op.Pieces.Internal || usefulLater != nil && usefulLater[node.ID]
+		}
+		useful[node.ID] = flowing[node.ID] && (keeps || useful[node.ID])
+		for _, edge := range node.Inputs {
+			useful[edge.From.ID] = useful[edge.From.ID] || useful[node.ID]
+		}
+	}
+	return useful
+}

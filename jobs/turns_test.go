@@ -1,0 +1,77 @@
+package jobs
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+const balances = `
+name: t
+sources:
+  in:
+    fields: {key: text, n: int}
+streams:
+  totals:
+    from: in
+    steps:
+      - state_query: {state: totals, key: [key], values: {previous: total}}
+      - each: {total: "coalesce(previous::int, 0) + n"}
+      - partition_persist: {state: totals, key: [key], values: [total]}
+`
+
+func TestDepositsCountHoweverTheyAreCutIntoBatches(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, balances)
+	body := strings.Repeat(`{"key":"a","n":10} {"key":"b","n":1} {"key":"a","n":5}`, 100)
+	want(t, n.totals(n.push(body)), `{"key":"a","total":1500} {"key":"b","total":100}`)
+	n.update(balances+"batch_size: 7", UpdateRequest{})
+	want(t, n.totals(n.push(body)), `{"key":"a","total":3000} {"key":"b","total":200}`)
+}
+
+func TestAStoredTopologyThatCannotTakeTurnsStillRuns(t *testing.T) {
+	t.Parallel()
+	document := strings.Replace(balances, `      - each: {total: "coalesce(previous::int, 0) + n"}`, `      - group_by: [key]
+      - window: {count: 1, values: {total: "(coalesce(max(previous::int), 0) + sum(n))::int"}}`, 1)
+	n := start(t, Config{})
+	_, _, err := n.Create(t.Context(), []byte(document))
+	if _, refused := errors.AsType[*topology.Error](err); !refused {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+	p, err := plan.Build([]byte(document), plan.Options{Stored: true})
+	check(t, err)
+	_, _, err = n.createOrGet(t.Context(), p)
+	check(t, err)
+	n.push(`{"key":"a","n":10}`)
+	want(t, n.totals(n.push(`{"key":"a","n":5}`)), `{"key":"a","total":15}`)
+}
+
+// joined has the topology totals behind a join.
+func joined(optional bool) string {
+	return strings.NewReplacer("streams:", fmt.Sprintf(`  other: {fields: {key: text}}
+streams:
+  both: {join: [{from: in, key: [key]}, {from: other, key: [key], optional: %v}]}`, optional), "from: in\n", "from: both\n").Replace(totals)
+}
+
+func TestAPushToAJoinIsJudgedByTheNewestVersion(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, joined(false))
+	other := n.peer()
+	_, err := other.Push(t.Context(), pushOf(`{"key":"a","n":1}`, WriteOptions{}))
+	wantError(t, err, ErrInvalid, `{"in": [...], "other": [...]}`)
+	n.update(joined(true), UpdateRequest{Discard: true})
+	want(t, other.totals(other.push(`{"key":"a","n":1}`)), `{"key":"a","total":1}`)
+}
+
+func TestALoadThatWatchesFailsOnceAJoinWouldLoseItsTuples(t *testing.T) {
+	n := startLoading(t, Config{})
+	id := n.startLoad(LoadOrder{Format: "ndjson", Every: minLoadInterval})
+	n.update(joined(false), UpdateRequest{Discard: true})
+	if load := n.ended(id); !strings.Contains(load.Error, "a load fills one source at a time") {
+		t.Fatalf("the load is %s: %s", load.Status, load.Error)
+	}
+}
