@@ -5,7 +5,11 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/go-chi/chi/v5"
 
 	"github.com/tine-stream/tine/jobs"
 )
@@ -15,6 +19,8 @@ const (
 	// keepAlive is the longest silence on a stream. It keeps proxies from closing it, and bounds how long a revoked
 	// token can hold it open.
 	keepAlive = 15 * time.Second
+	// retryField has a client reconnect after a second, as the Retry-After of a 503 does.
+	retryField = "retry: 1000\n"
 )
 
 // streamFeed sends a feed's items as server-sent events, each with the cursor after it as its id. It reads page after
@@ -28,10 +34,7 @@ func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request jobs
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Content-Type", eventStreamType)
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	events := &eventWriter{w: w}
+	events := startEvents(w)
 	if request.Cursor == "" && request.FromBatch == jobs.FromNext && len(page.Items) == 0 {
 		// Without an id, a client that reconnects before its first event would start at a later "next".
 		events.WriteString("id: " + page.Cursor + "\n\n")
@@ -42,11 +45,59 @@ func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request jobs
 			err = s.authorize(r, scopeRead)
 		}
 		if err != nil {
-			events.fail(err)
+			if !errors.Is(err, context.Canceled) {
+				s.endEvents(r, events, err)
+			}
 			break
 		}
 	}
 	return nil
+}
+
+// endEvents tells a client to reconnect if the fault may pass, and otherwise sends it the problem that a new request would get.
+func (s *server) endEvents(r *http.Request, events *eventWriter, cause error) {
+	problem := problemOf(cause)
+	if problem.Status >= http.StatusInternalServerError {
+		s.config.Logger.WarnContext(r.Context(), "a stream of events was ended", "path", r.URL.Path, "error", cause)
+	}
+	if isPassing(cause) {
+		events.addRetry(cause)
+	} else {
+		problem.Title = http.StatusText(problem.Status)
+		events.add("event: error", problem)
+	}
+	_ = events.flush() // The stream ends either way.
+}
+
+// isPassing reports whether the same request may succeed a little later.
+func isPassing(err error) bool {
+	return errors.Is(err, jobs.ErrUnavailable) || errors.Is(err, jobs.ErrTimeout)
+}
+
+// asksForEvents reports whether a request is for a feed, as a stream of events.
+func asksForEvents(r *http.Request) bool {
+	isFeed := r.PathValue("output") != "" || strings.HasSuffix(chi.RouteContext(r.Context()).RoutePattern(), "/dead-letters")
+	mediaType, _ := negotiate(r, jsonType, eventStreamType) // There is none if neither is acceptable.
+	return isFeed && mediaType == eventStreamType
+}
+
+// writeRetry answers a request for events that has met a passing fault. A browser's EventSource reconnects after
+// a stream has ended, but gives up for good on any status other than 200.
+func writeRetry(w http.ResponseWriter, r *http.Request, cause error) {
+	events := startEvents(w)
+	if lastEvent := r.Header.Get("Last-Event-ID"); lastEvent != "" {
+		// Some clients forget their place when a new stream has no id. A header cannot hold a line break.
+		events.WriteString("id: " + lastEvent + "\n")
+	}
+	events.addRetry(cause)
+	_ = events.flush() // A write fails only when the client has left.
+}
+
+func startEvents(w http.ResponseWriter) *eventWriter {
+	w.Header().Set("Content-Type", eventStreamType)
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Accel-Buffering", "no")
+	return &eventWriter{w: w}
 }
 
 // eventWriter gathers events, and sends them a piece at a time. Its errors say only that the client has left.
@@ -85,12 +136,7 @@ func (e *eventWriter) flush() error {
 	return http.NewResponseController(e.w).Flush()
 }
 
-// fail ends a stream with the problem that a new request would be answered with.
-func (e *eventWriter) fail(err error) {
-	if !errors.Is(err, context.Canceled) {
-		problem := problemOf(err)
-		problem.Title = http.StatusText(problem.Status)
-		e.add("event: error", problem)
-		_ = e.flush() // The stream ends either way.
-	}
+// addRetry gives its cause as a comment, which is no event. The quotes keep that on one line.
+func (e *eventWriter) addRetry(cause error) {
+	e.WriteString(retryField + ": " + strconv.Quote(jobs.PublicMessage(cause)) + "\n\n")
 }

@@ -8,6 +8,9 @@ import (
 	"net/http"
 	"runtime/debug"
 	"strconv"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine"
@@ -56,14 +59,28 @@ var statusesOfKinds = []struct {
 	{context.Canceled, statusClientLeft},
 }
 
+// outageLogInterval is the least time between two log lines about one route's 503s, of which an outage causes many.
+const outageLogInterval = 5 * time.Second
+
 // handle turns a handler's error into a problem.
 func (s *server) handle(serve handler) http.HandlerFunc {
+	outages := &rate.Sometimes{Interval: outageLogInterval}
 	return func(w http.ResponseWriter, r *http.Request) {
 		err := serveSafely(serve, w, r)
+		if err == nil {
+			return
+		}
 		if errors.Is(err, http.ErrAbortHandler) {
 			panic(http.ErrAbortHandler) // This is how net/http is told to cut an answer off, so that it does not look whole.
 		}
-		if err != nil {
+		if errors.Is(err, jobs.ErrUnavailable) {
+			outages.Do(func() {
+				s.config.Logger.WarnContext(r.Context(), "a request cannot be served for now", "method", r.Method, "path", r.URL.Path, "error", err)
+			})
+		}
+		if isPassing(err) && asksForEvents(r) {
+			writeRetry(w, r, err)
+		} else {
 			s.writeProblem(w, r, s.withNearestTopology(r, err))
 		}
 	}
@@ -105,7 +122,7 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 
 // problemOf is the one place where errors get their statuses.
 func problemOf(err error) wire.Problem {
-	problem := wire.Problem{Status: http.StatusUnprocessableEntity, Detail: err.Error()}
+	problem := wire.Problem{Status: http.StatusUnprocessableEntity, Detail: jobs.PublicMessage(err)}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		problem.Status = refused.status
 		return problem

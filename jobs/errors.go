@@ -69,6 +69,11 @@ func translate(err error, name string) error {
 	}
 }
 
+// DatabaseUnavailable makes an ErrUnavailable of any failure to use Postgres, whose cause is then kept from clients.
+func DatabaseUnavailable(cause error) error {
+	return &classified{ErrUnavailable, &classified{store.ErrUnavailable, cause}}
+}
+
 // PublicMessage returns an error's text for a client, or for a status that clients read. What Postgres and its driver
 // say is left to the log, since it can have the database's user, name and address.
 func PublicMessage(err error) string {
