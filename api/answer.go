@@ -32,6 +32,7 @@ func writeJSON(w http.ResponseWriter, status int, value any) error {
 
 func writeText(w http.ResponseWriter, text string) error {
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	w.Header().Set("Content-Length", strconv.Itoa(len(text))) // Over HTTP/1.0, nothing else shows that text was cut short.
 	writeBody(w, http.StatusOK, textType, []byte(text))
 	return nil
 }

@@ -22,7 +22,14 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request job
 		return refuse(http.StatusTooManyRequests, "this server runs at most %d exports at a time (--max-exports)", cap(s.exports))
 	}
 	to := &exporter{pieces: pieces{w: w}, isCSV: mediaType == csvType}
-	err := s.manager.ExportState(r.Context(), request, to)
+	exporters := []jobs.Exporter{to}
+	if !r.ProtoAtLeast(1, 1) {
+		// HTTP/1.0 has no chunks, so only a Content-Length tells a whole answer from one that was cut short. Writing the
+		// rows twice finds that length without holding them in memory or on disk.
+		to.measured = &measurer{}
+		exporters = []jobs.Exporter{&exporter{pieces: pieces{w: to.measured}, isCSV: to.isCSV}, to}
+	}
+	err := s.manager.ExportState(r.Context(), request, exporters...)
 	if err == nil || to.fields == nil {
 		return err
 	}
@@ -32,6 +39,18 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request job
 	return http.ErrAbortHandler
 }
 
+// measurer takes an answer, and keeps only its length.
+type measurer struct{ length int64 }
+
+func (*measurer) Header() http.Header { return http.Header{} }
+func (*measurer) WriteHeader(int)     {}
+func (*measurer) Flush()              {}
+
+func (m *measurer) Write(p []byte) (int, error) {
+	m.length += int64(len(p))
+	return len(p), nil
+}
+
 // exporter writes rows as lines.
 type exporter struct {
 	pieces
@@ -39,6 +58,8 @@ type exporter struct {
 	// fields is nil until the answer has begun.
 	fields column.Schema
 	cell   []byte
+	// measured, unless nil, has taken the same answer before this one starts.
+	measured *measurer
 }
 
 func (e *exporter) Start(batchID int64, fields column.Schema) error {
@@ -46,6 +67,9 @@ func (e *exporter) Start(batchID int64, fields column.Schema) error {
 	header := e.w.Header()
 	header.Set(wire.BatchIDHeader, strconv.FormatInt(batchID, 10))
 	header.Set("X-Content-Type-Options", "nosniff")
+	if e.measured != nil {
+		header.Set("Content-Length", strconv.FormatInt(e.measured.length, 10))
+	}
 	if !e.isCSV {
 		header.Set("Content-Type", ndjsonType)
 		return nil

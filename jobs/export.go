@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -17,49 +18,53 @@ type Exporter interface {
 	Write(rows column.Rows) error
 }
 
-// ExportState gives an exporter the chosen rows from one snapshot: all of them if the request's Limit is 0.
-// It lasts as long as the exporter takes. The time limit applies to the filtering of each piece.
-func (m *Manager) ExportState(ctx context.Context, request StateRequest, to Exporter) error {
+// ExportState gives each exporter in turn the same chosen rows, from one snapshot: all of them if the request's Limit is 0.
+// It lasts as long as the exporters take. The time limit applies to the filtering of each piece.
+func (m *Manager) ExportState(ctx context.Context, request StateRequest, exporters ...Exporter) error {
 	_, err := withJob(ctx, m, request.Topology, func(j *job) (*export, error) {
 		if request.Rollup != nil {
-			return nil, j.exportRollup(ctx, request, to)
+			return nil, j.exportRollup(ctx, request, exporters)
 		}
 		chosen, err := j.choose(ctx, request)
 		if err != nil {
 			return nil, err
 		}
-		e := &export{job: j, chosen: chosen, to: to, left: request.Limit}
-		if e.left == 0 {
-			e.left = math.MaxInt
-		}
+		started := false
 		err = j.store.LongSnapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) error {
 			at, err := chosen.resolve(ctx, snapshot, request.AsOf)
-			if err != nil {
-				return err
+			for i := 0; i < len(exporters) && err == nil; i++ {
+				e := &export{job: j, chosen: chosen, to: exporters[i], left: cmp.Or(request.Limit, math.MaxInt)}
+				err = snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
+					err := e.add(ctx, rows, at)
+					started = started || e.started
+					return e.left > 0, err
+				})
 			}
-			return snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
-				err := e.add(ctx, rows, at)
-				return e.left > 0, err
-			})
+			return err
 		})
-		if e.started && errors.Is(err, store.ErrNoJob) {
+		if started && errors.Is(err, store.ErrNoJob) {
 			// ErrNoJob would start the export again, on whichever job has the name now.
 			return nil, errorf(ErrConflict, "the topology was deleted during the export")
 		}
-		return e, err
+		return nil, err
 	})
 	return err
 }
 
-func (j *job) exportRollup(ctx context.Context, request StateRequest, to Exporter) error {
+func (j *job) exportRollup(ctx context.Context, request StateRequest, exporters []Exporter) error {
 	rows, err := j.rolledUp(ctx, request)
-	if err == nil {
-		err = to.Start(rows.BatchID, rows.Schema)
-	}
 	if err != nil {
 		return err
 	}
-	return to.Write(rows.Table.Rows())
+	for _, to := range exporters {
+		if err := to.Start(rows.BatchID, rows.Schema); err != nil {
+			return err
+		}
+		if err := to.Write(rows.Table.Rows()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // export is one that is under way.
