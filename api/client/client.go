@@ -26,7 +26,8 @@ const DefaultRetryFor = time.Minute
 type Options struct {
 	// Token is sent as a bearer token.
 	Token string
-	// HTTPClient sends the requests. The default is http.DefaultClient.
+	// HTTPClient sends the requests. The default is http.DefaultClient. Whatever its CheckRedirect says,
+	// a redirect that would turn a write into a GET is an error.
 	HTTPClient *http.Client
 	// RetryFor is how long after its first failure a call may be tried again. If it is negative, none is.
 	RetryFor time.Duration
@@ -46,7 +47,7 @@ func New(serverURL string, options Options) (*Client, error) {
 	if err != nil || base.Scheme != "http" && base.Scheme != "https" || base.Host == "" || strings.ContainsAny(serverURL, "?#") {
 		return nil, fmt.Errorf("%q is not a server's URL, such as http://127.0.0.1:8080", serverURL)
 	}
-	options.HTTPClient = cmp.Or(options.HTTPClient, http.DefaultClient)
+	options.HTTPClient = keepingMethods(cmp.Or(options.HTTPClient, http.DefaultClient))
 	options.RetryFor = cmp.Or(options.RetryFor, DefaultRetryFor)
 	return &Client{strings.TrimRight(serverURL, "/"), options}, nil
 }
@@ -132,7 +133,7 @@ func (c *Client) attempt(ctx context.Context, r request, consume consumer) error
 	if err != nil {
 		return err
 	}
-	if response.StatusCode >= http.StatusMultipleChoices {
+	if response.StatusCode >= http.StatusMultipleChoices || isWebPage(response) {
 		defer response.Body.Close()
 		return errorOf(response)
 	}

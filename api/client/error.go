@@ -18,7 +18,8 @@ const longestProblem = 16 << 20
 // ErrKeyReused matches, by errors.Is, the refusal of an idempotency key that came with a different request before.
 var ErrKeyReused = errors.New("the idempotency key was used for a different request")
 
-// Error is an answer with a status of 300 or more. Its Errors have each fault, with its line and path.
+// Error is an answer with a status of 300 or more, or a web page in place of tine's answer.
+// Its Errors have each fault, with its line and path.
 type Error struct {
 	wire.Problem
 	// RetryAfter is the pause that the server asked for, or 0.
@@ -46,6 +47,9 @@ func errorOf(response *http.Response) *Error {
 	if err != nil || refusal.Detail == "" {
 		refusal.Title = http.StatusText(response.StatusCode)
 		refusal.Detail = fmt.Sprintf("%s answered %s, and not as tine does", response.Request.URL.Host, response.Status)
+	}
+	if detour := describeDetour(response); detour != "" {
+		refusal.Detail = detour
 	}
 	refusal.Status = response.StatusCode
 	return refusal

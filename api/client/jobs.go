@@ -36,7 +36,7 @@ func (c *Client) Commits(ctx context.Context, topology string, limit int) ([]wir
 	return answer.Commits, err
 }
 
-// Await returns the job once it has committed a batch, or is paused or has failed. Its CommittedBatchID says which.
+// Await returns the job once it has committed a batch, or is paused, stalled or failed. Its CommittedBatchID says which.
 func (c *Client) Await(ctx context.Context, topology string, batchID int64) (wire.Job, error) {
 	const firstPoll, slowestPoll = 5 * time.Millisecond, 100 * time.Millisecond
 	for pause := firstPoll; ; pause = min(2*pause, slowestPoll) {

@@ -70,9 +70,26 @@ func (c *Client) Apply(ctx context.Context, topology string, document []byte, op
 	return Update{answer, header.Get("ETag")}, err
 }
 
-// Delete stops a topology's job and removes all of its data.
+// DeleteOptions says when a topology may be deleted.
+type DeleteOptions struct {
+	// Cascade also drops the objects of your own in Postgres that depend on the topology, such as views of its states.
+	Cascade bool
+	// IfMatch, an ETag, demands that the topology is unchanged since.
+	IfMatch string
+}
+
+// Delete stops a topology's job and removes all of its data. If other objects in Postgres depend on the topology,
+// it is refused with a 409 that names them.
 func (c *Client) Delete(ctx context.Context, topology string) error {
-	return c.send(ctx, request{method: http.MethodDelete, path: pathOf(topology)}, discard)
+	return c.DeleteWith(ctx, topology, DeleteOptions{})
+}
+
+// DeleteWith is Delete with options.
+func (c *Client) DeleteWith(ctx context.Context, topology string, options DeleteOptions) error {
+	return c.send(ctx, request{
+		method: http.MethodDelete, path: pathOf(topology),
+		query: values{}.flag("cascade", options.Cascade), header: values{}.text("If-Match", options.IfMatch),
+	}, discard)
 }
 
 // Plan returns how a topology is divided into stages.
