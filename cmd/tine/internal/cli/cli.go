@@ -90,7 +90,7 @@ func (s *session) print(value any, format string, args ...any) error {
 
 // inFlags turns the server's advice about its parameters and headers into advice about flags.
 var inFlags = strings.NewReplacer(
-	"?discard=true", "--discard", "?rebuild=true", "--rebuild", "from_batch=", "--from-batch ",
+	"?discard=true", "--discard", "?rebuild=true", "--rebuild", "?cascade=true", "--cascade", "from_batch=", "--from-batch ",
 	"send Content-Type: text/csv", "give --format csv", "name its charset in the content type", "give its --charset",
 	"send the content type application/json or text/csv", "give --format json or csv", "text/plain is", "--format text is",
 )
@@ -107,6 +107,8 @@ func (s *session) explain(err error) error {
 		message = "interrupted"
 	case unanswered:
 		message = fmt.Sprintf("no answer from %s (%v); start a server with tine serve, or give --url or TINE_URL", s.url, failed.Err)
+	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
+		message += "; check --url or TINE_URL"
 	case status == http.StatusUnauthorized && s.token == "":
 		message = "the server needs a token; give --token or TINE_TOKEN"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden && s.token != "":

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,19 +69,40 @@ func status(s *session, args []string) error {
 	line("status", "%s, on %s", job.Status, *cmp.Or(job.Node, new("no server")))
 	line("batches", "%d accepted, %d committed", job.AcceptedBatchID, job.CommittedBatchID)
 	line("tuples", "%d accepted, %d committed, lag %d", job.AcceptedTuples, job.CommittedTuples, job.Lag)
+	line("left out", "%s", describeDeadLetters(job.DeadLetters))
+	line("", "%s dropped", counted(job.Duplicates, "duplicate"))
 	for _, kind := range []nameKind{sourceNames, stateNames, outputNames, queryNames} {
 		if len(names[kind]) > 0 {
 			line(kind, "%s", strings.Join(names[kind], ", "))
 		}
 	}
-	if job.Rebuild != nil {
-		line("rebuild", "at batch %d: %s", job.Rebuild.CommittedBatchID, *cmp.Or(job.Rebuild.Error, new("under way")))
+	if rebuild := job.Rebuild; rebuild != nil {
+		line("rebuild", "at batch %d, with %s: %s", rebuild.CommittedBatchID, counted(rebuild.DeadLetters, "new dead letter"), *cmp.Or(rebuild.Error, new("under way")))
 	}
-	if job.Error != nil {
+	switch {
+	case job.Error == nil:
+	case job.Status == "stalled":
+		line("error", "%s", *job.Error)
+		line("next", "it keeps trying by itself, and its pushes are safe; mend the cause, which the server's log has in full")
+	default:
 		line("error", "%s", *job.Error)
 		line("next", "%s", afterFailure(stored.Name, job))
 	}
 	return nil
+}
+
+// describeDeadLetters is as in "3 dead letters: 1 invalid, 2 late".
+func describeDeadLetters(byCode map[string]int64) string {
+	var total int64
+	var parts []string
+	for _, code := range slices.Sorted(maps.Keys(byCode)) {
+		total += byCode[code]
+		parts = append(parts, fmt.Sprintf("%d %s", byCode[code], code))
+	}
+	if total == 0 {
+		return "0 dead letters"
+	}
+	return counted(total, "dead letter") + ": " + strings.Join(parts, ", ")
 }
 
 func afterFailure(name string, job wire.Job) string {
@@ -129,20 +152,4 @@ func (s *session) changeJob(name string, change func(context.Context, string) (w
 		return err
 	}
 	return s.print(job, "%s is %s at batch %d, with %s to process", name, job.Status, job.CommittedBatchID, counted(job.Lag, "tuple"))
-}
-
-func newRemoveCommand() *cobra.Command {
-	return remote(&cobra.Command{
-		Use:     "rm TOPOLOGY",
-		Aliases: []string{"delete"},
-		Short:   "Remove a topology and all of its data",
-		Long:    "Stop a topology's job, and remove its states, outputs, dead letters and log. It does not ask, and cannot be undone.",
-		Example: "  tine rm wordcount",
-		Args:    arguments(1, 1),
-	}, func(s *session, args []string) error {
-		if err := s.client.Delete(s.ctx, args[0]); err != nil {
-			return err
-		}
-		return s.print(map[string]string{"removed": args[0]}, "removed %s and all of its data", args[0])
-	}, topologyNames)
 }

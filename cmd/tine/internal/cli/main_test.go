@@ -42,18 +42,19 @@ queries:
 // shell runs commands in a folder of its own, against a server of its own that has the topology tally.
 type shell struct {
 	*testing.T
+	databaseURL string
 	// proxy, if set, gets each push in the server's place.
 	proxy atomic.Pointer[func(w http.ResponseWriter, r *http.Request, server http.Handler)]
 }
 
 func newShell(t *testing.T) *shell {
-	folder := t.TempDir()
-	manager, err := jobs.Open(t.Context(), jobs.Config{DatabaseURL: pgtest.Database(t), LoadFrom: []string{folder}, Logger: slog.New(slog.DiscardHandler)})
+	folder, databaseURL := t.TempDir(), pgtest.Database(t)
+	manager, err := jobs.Open(t.Context(), jobs.Config{DatabaseURL: databaseURL, LoadFrom: []string{folder}, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(manager.Close)
-	sh, handler := &shell{T: t}, api.New(manager, api.Config{Token: adminToken})
+	sh, handler := &shell{T: t, databaseURL: databaseURL}, api.New(manager, api.Config{Token: adminToken})
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if proxy := sh.proxy.Load(); proxy != nil && strings.Contains(r.URL.Path, "/sources/") {
 			(*proxy)(w, r, handler)
