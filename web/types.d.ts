@@ -7,15 +7,17 @@ interface Tuple extends Map<string, Json> {}
 type Fault = { message: string; path?: string; line?: number; column?: number };
 
 type Job = {
-  status: "running" | "paused" | "rebuilding" | "failed";
+  status: "running" | "paused" | "rebuilding" | "stalled" | "failed";
   accepted_batch_id: number;
   committed_batch_id: number;
   accepted_tuples: number;
   committed_tuples: number;
   lag: number;
+  dead_letters: Record<string, number>;
+  duplicates: number;
   node: string | null;
   error: string | null;
-  rebuild?: { committed_batch_id: number; error: string | null };
+  rebuild?: { committed_batch_id: number; dead_letters: number; error: string | null };
 };
 type Listed = { name: string; version: number; job: Job };
 type Topology = { definition: Tuple; document: string; etag: string };

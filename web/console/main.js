@@ -4,6 +4,7 @@ import { listJobs } from "./core/api.js";
 import { record } from "./core/history.js";
 import { useLive } from "./core/hooks.js";
 import { html } from "./core/html.js";
+import { ignoreRepeats } from "./core/repeats.js";
 import { hasStatus, token } from "./core/request.js";
 import { href, useRoute } from "./core/route.js";
 import { feedExample } from "./example/example.js";
@@ -76,5 +77,6 @@ function TopBar({ here, onSignOut }) {
     </header>`;
 }
 
+ignoreRepeats();
 render(html`<${Console} />`, document.body);
 feedExample();

@@ -47,8 +47,8 @@ export async function putTopology(name, document, replaces, options) {
   return { ...plain, definition: at(exact(), "definition"), etag };
 }
 
-/** @param {string} name */
-export const deleteTopology = (name) => request(pathOf(name), { method: "DELETE" });
+/** @param {string} name @param {boolean} cascade whether to drop what depends on it in Postgres */
+export const deleteTopology = (name, cascade) => request(pathOf(name), { method: "DELETE", query: { cascade } });
 
 /** @param {string} name @param {"pause" | "resume" | "skip"} action @param {Query} [query] */
 export const controlJob = (name, action, query) => request(pathOf(name, "job", action), { method: "POST", query });

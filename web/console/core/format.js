@@ -29,3 +29,6 @@ export const isSortable = ({ name, type }) => !type.startsWith("json") && !name.
 
 /** @param {Field} field */
 export const isNumeric = (field) => ["int", "float", "decimal"].includes(field.type);
+
+/** @param {Job} job */
+export const deadLettersOf = (job) => Object.values(job.dead_letters ?? {}).reduce((sum, n) => sum + n, 0);

@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { isTransient } from "./request.js";
 
 const interval = 1000;
@@ -50,13 +50,22 @@ export function useLive(load, inputs, stamp = () => null) {
   return { data: result.data, error: result.error, fresh: result.inputs?.every((input, i) => input === inputs[i]) ?? false };
 }
 
-/** Runs what a user asks for, and tracks whether it is under way or has failed. */
+/**
+ * Runs what a user asks for, and tracks whether it is under way or has failed. Meanwhile it ignores further calls:
+ * a button is disabled only by the next render, and a second click can come before that.
+ */
 export function useAction() {
   const [state, setState] = useState(/** @type {{busy: boolean, error?: Error}} */ ({ busy: false }));
+  const isRunning = useRef(false);
+  useLayoutEffect(() => {
+    isRunning.current = state.busy;
+  }, [state]);
   /** @param {() => Promise<unknown>} action */
   function run(action) {
+    if (isRunning.current) return;
+    isRunning.current = true;
     setState({ busy: true });
-    return action().then(() => setState({ busy: false }), (error) => setState({ busy: false, error }));
+    action().then(() => setState({ busy: false }), (error) => setState({ busy: false, error }));
   }
   return { ...state, run };
 }

@@ -50,8 +50,11 @@ export function urlOf(path, query = {}) {
 export async function request(path, { query, ...options } = {}) {
   const headers = new Headers({ "Content-Type": "application/json", ...options.headers });
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
-  const response = await fetch(urlOf(path, query), { ...options, headers, cache: "no-store" }).catch(unanswered);
+  // After a redirect a browser may send a GET in place of a write, which would then seem to have succeeded.
+  const redirect = options.method ? "manual" : "follow";
+  const response = await fetch(urlOf(path, query), { ...options, headers, redirect, cache: "no-store" }).catch(unanswered);
   if (response.ok) return response;
+  if (response.type === "opaqueredirect") throw new Problem(302, "The request was redirected, so nothing was done. Load the console again.");
   // A proxy's error is not JSON.
   const problem = await response.json().catch(() => ({}));
   const retryAfter = Number(response.headers.get("Retry-After")) || undefined;

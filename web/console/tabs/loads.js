@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { cancelLoad, getSparkPlans, listLoads, startLoad } from "../core/api.js";
 import { count, plural, size, utc } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
@@ -13,17 +13,21 @@ export function Loads({ name, version, schema }) {
   const [engine, setEngine] = useState("local");
   const [format, setFormat] = useState("");
   const { busy, error, run } = useAction();
+  const path = useRef(/** @type {HTMLInputElement | null} */ (null));
   /** @param {Promise<unknown>} change */
   const refreshAfter = (change) => change.then(() => setChanges((n) => n + 1));
   /** @param {FormData} values */
-  const start = (values) => run(() => refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format })));
+  const start = (values) => run(async () => {
+    await refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format }));
+    if (path.current) path.current.value = ""; // The path is required, so a second Enter starts no second load.
+  });
   return html`
     <div class="aside">
       <${Form} class="card padded stack load-form" onSubmit=${start}>
         <h2>Load files</h2>
         <label class="field">
           <span>Path <span class="type">on the server: a file, folder or glob</span></span>
-          <input class="code" name="path" required spellcheck=${false} placeholder="/data/*.csv.gz" />
+          <input class="code" name="path" ref=${path} required spellcheck=${false} placeholder="/data/*.csv.gz" />
         </label>
         <label class="field">
           <span>Every <span class="type">optional: keeps looking for new files</span></span>

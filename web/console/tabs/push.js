@@ -76,13 +76,15 @@ function Sender({ upload, results }) {
   const controller = useRef(new AbortController());
   useEffect(() => () => controller.current.abort(), []);
   const isDone = progress && !busy && !error;
-  function start() {
+  const start = () => run(() => {
     controller.current = new AbortController();
-    run(() => pushFile(upload, setProgress, controller.current.signal));
-  }
+    return pushFile(upload, setProgress, controller.current.signal);
+  });
+  // Pushing again is another button, so that no second click on the first one, however late, stores the tuples twice.
   return html`
     <div class="row">
-      <button class=${isDone ? "" : "primary"} disabled=${busy || !upload.file.size} onClick=${start}>${isDone ? "Push again" : "Push"}</button>
+      <button class=${isDone ? "" : "primary"} disabled=${busy || isDone || !upload.file.size} onClick=${start}>Push</button>
+      ${isDone && html`<span class="grow" /><button onClick=${start}>Push again</button>`}
       ${busy && html`
         <progress class="grow" aria-label="Bytes pushed" max=${upload.file.size} value=${progress?.bytes ?? 0} />
         <span class="muted" role="status">

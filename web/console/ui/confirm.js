@@ -5,16 +5,16 @@ import { Failure } from "./parts.js";
 
 /**
  * A button for what cannot be undone, which asks first.
- * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean, children: Children}} props
+ * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean, onClose?: () => void, children: Children}} props
  */
-export function Confirm({ label, question, action, disabled, children }) {
+export function Confirm({ label, question, action, disabled, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const { busy, error, run } = useAction();
   const id = useId();
   const close = () => dialog.current?.close();
   return html`
     <button class="danger" disabled=${disabled} onClick=${() => dialog.current?.showModal()}>${label}…</button>
-    <dialog ref=${dialog} aria-labelledby=${id}>
+    <dialog ref=${dialog} aria-labelledby=${id} onClose=${onClose}>
       <div class="stack">
         <h2 id=${id}>${question}</h2>
         <div class="muted">${children}</div>

@@ -31,7 +31,7 @@ export function Table({ label, rows, fields, order, onOrder }) {
     const text = html`${name} <span class="type">${type}</span>`;
     return html`
       <th scope="col" class=${align} aria-sort=${sorted}>
-        ${onOrder && isSortable({ name, type }) ? html`<button onClick=${() => onOrder((descends ? "-" : "+") + name)}>${text}</button>` : text}
+        ${onOrder && isSortable({ name, type }) ? html`<button data-repeats onClick=${() => onOrder((descends ? "-" : "+") + name)}>${text}</button>` : text}
       </th>`;
   }
 
@@ -59,8 +59,8 @@ export function usePages(scope, limit) {
   const pager = (shown, next) => html`
     <footer>
       <span class="muted grow">${shown > 0 && `Rows ${count(cursors.length * limit + 1)} to ${count(cursors.length * limit + shown)}`}</span>
-      <button disabled=${!cursors.length} onClick=${() => setPath({ scope, cursors: cursors.slice(0, -1) })}>Previous</button>
-      <button disabled=${!next} onClick=${() => next && next !== cursors.at(-1) && setPath({ scope, cursors: [...cursors, next] })}>Next</button>
+      <button data-repeats disabled=${!cursors.length} onClick=${() => setPath({ scope, cursors: cursors.slice(0, -1) })}>Previous</button>
+      <button data-repeats disabled=${!next} onClick=${() => next && next !== cursors.at(-1) && setPath({ scope, cursors: [...cursors, next] })}>Next</button>
     </footer>`;
   return { cursor: cursors.at(-1), pager };
 }

@@ -1,13 +1,15 @@
+import { useState } from "preact/hooks";
 import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
-import { count } from "../core/format.js";
+import { count, deadLettersOf, plural } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
+import { hasStatus } from "../core/request.js";
 import { go, href } from "../core/route.js";
 import { ExampleSwitch } from "../example/example.js";
 import { tabs } from "../tabs/tabs.js";
 import { Confirm } from "../ui/confirm.js";
-import { Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
+import { Checkbox, Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
 
 /** @param {Listed} listed @param {AbortSignal} signal */
 async function describe({ name, version }, signal) {
@@ -33,12 +35,11 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
         <${ExampleSwitch} name=${name} />
         <div class="row">
           ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
-          <${Confirm} label="Delete" question="Delete ${name}?" action=${() => deleteTopology(name).then(() => go())}>
-            Its states, outputs, dead letters and log are removed for good.
-          <//>
+          <${Delete} name=${name} />
         </div>
       </div>
       <p class="muted description">${at(described?.definition, "description")}</p>
+      <${LeftOut} name=${name} job=${job} />
       <nav class="tabs" aria-label="Views of the job">
         ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
       </nav>
@@ -49,18 +50,63 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
     ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
 }
 
+/**
+ * Says which of the job's tuples are missing from its totals, if any are.
+ * @param {{name: string, job: Job}} props
+ */
+function LeftOut({ name, job }) {
+  const total = deadLettersOf(job);
+  const byCode = Object.entries(job.dead_letters ?? {}).map(([code, n]) => `${count(n)} ${code}`).join(", ");
+  return (total > 0 || job.duplicates > 0) && html`
+    <p class="muted left-out">
+      Since it was created:${" "}
+      ${total > 0 && html`<a class="failures" href=${href("jobs", name, "dead-letters")}>${plural(total, "dead letter")}</a> (${byCode})`}
+      ${total > 0 && job.duplicates > 0 && " and "}
+      ${job.duplicates > 0 && `${plural(job.duplicates, "duplicate")} dropped`}
+    </p>`;
+}
+
+/**
+ * Offers to drop the user's own objects in Postgres only once the server has named them.
+ * @param {{name: string}} props
+ */
+function Delete({ name }) {
+  const [hasDependents, setHasDependents] = useState(false);
+  const [cascade, setCascade] = useState(false);
+  async function remove() {
+    try {
+      await deleteTopology(name, cascade);
+    } catch (error) {
+      if (hasStatus(error, 409)) setHasDependents(true);
+      throw error;
+    }
+    go();
+  }
+  return html`
+    <${Confirm} label="Delete" question="Delete ${name}?" action=${remove} onClose=${() => setCascade(false)}>
+      <p>Its states, outputs, dead letters and log are removed for good.</p>
+      ${hasDependents && html`<${Checkbox} label="Also drop the objects that depend on it (cascade)" checked=${cascade} onChange=${setCascade} />`}
+    <//>`;
+}
+
 /** @param {{name: string, job: Job, retry: Children, refresh: () => void}} props */
-function Trouble({ name, job: { error, rebuild, committed_batch_id }, retry, refresh }) {
+function Trouble({ name, job: { status, error, rebuild, committed_batch_id }, retry, refresh }) {
   const failed = committed_batch_id + 1;
   const skip = html`
     <${Confirm} label="Skip the batch" question="Skip batch ${failed}?" action=${() => controlJob(name, "skip", { batch_id: failed }).then(refresh)}>
       Its tuples become dead letters and count in no state. The job goes on with the next batch.
     <//>`;
+  const lost = rebuild && rebuild.dead_letters > 0 && html`<p>The rebuild has made ${plural(rebuild.dead_letters, "new dead letter")}.</p>`;
   return html`
-    ${error && html`<${Notice} tone="bad" actions=${[retry, skip]}><b>The job has stopped at batch ${failed}.</b><p>${error}</p><//>`}
-    ${rebuild?.error && html`<${Notice} tone="warning"><b>The last rebuild failed, and the old version goes on.</b><p>${rebuild.error}</p><//>`}
+    ${status === "stalled" && html`
+      <${Notice} tone="warning"><b>The job cannot commit batch ${failed}, and keeps trying. Its pushes are safe.</b><p>${error}</p><//>`}
+    ${error && status !== "stalled" && html`
+      <${Notice} tone="bad" actions=${[retry, skip]}><b>The job has stopped at batch ${failed}.</b><p>${error}</p><//>`}
+    ${rebuild?.error && html`
+      <${Notice} tone="warning"><b>The last rebuild failed, and the old version goes on.</b><p>${rebuild.error}</p>${lost}<//>`}
     ${rebuild?.error === null && html`
       <${Notice} tone="info">
         The new version is being computed from the log, and has reached batch ${count(rebuild.committed_batch_id)} of ${count(committed_batch_id)}.
+        ${lost}
       <//>`}`;
 }

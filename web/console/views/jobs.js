@@ -1,4 +1,4 @@
-import { count, roughly } from "../core/format.js";
+import { count, deadLettersOf, roughly } from "../core/format.js";
 import { historyOf } from "../core/history.js";
 import { useAction } from "../core/hooks.js";
 import { html } from "../core/html.js";
@@ -25,7 +25,8 @@ export function JobList({ jobs }) {
         <thead>
           <tr>
             <th>Name</th><th>Status</th><th class="number">Tuples/s</th><th class="wide"><span class="unseen">Trend</span></th>
-            <th class="number">Lag</th><th class="number wide">Tuples committed</th><th class="number wide">Version</th>
+            <th class="number">Lag</th><th class="number wide">Tuples committed</th>
+            <th class="number wide">Dead letters</th><th class="number wide">Version</th>
           </tr>
         </thead>
         <tbody>${jobs.map((listed) => html`<${JobRow} key=${listed.name} ...${listed} />`)}</tbody>
@@ -45,6 +46,7 @@ function JobRow({ name, version, job }) {
       <td class="wide"><${Sparkline} values=${committed} /></td>
       <td class="number">${count(job.lag)}</td>
       <td class="number wide">${count(job.committed_tuples)}</td>
+      <td class="number wide ${deadLettersOf(job) ? "failures" : "muted"}">${count(deadLettersOf(job))}</td>
       <td class="number wide muted">${version}</td>
     </tr>`;
 }
