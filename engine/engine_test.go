@@ -30,13 +30,13 @@ func mustRun(t *testing.T, document string, operators *operator.Registry, pushes
 	return db, db.state(p.States[0])
 }
 
-func TestOverflowingSumLeavesItsRowAsItWas(t *testing.T) {
+func TestOverflowingSumIsNullAndCostsNoTuple(t *testing.T) {
 	for _, hint := range []int{1, 3} {
 		db, rows := mustRun(t, oneStream("{k: text, v: float}", fmt.Sprintf(
 			`[{parallelism_hint: %d}, {group_by: [k]}, {persistent_aggregate: {state: t, values: {all: array_agg(k), total: sum(v)}}}]`, hint)), nil,
 			`{"s": [{"k": "a", "v": 1e308}, {"k": "b", "v": 1}]}`,
 			`{"s": [{"k": "a", "v": 1e308}, {"k": "b", "v": 1}, {"k": "c", "v": 1e308}, {"k": "c", "v": 1e308}]}`)
-		wantLines(t, "state", rows, `1 {"k":"a","all":["a"],"total":1e+308}`, `2 {"k":"b","all":["b","b"],"total":2}`)
+		wantLines(t, "state", rows, `2 {"k":"a","all":["a","a"],"total":null}`, `2 {"k":"b","all":["b","b"],"total":2}`, `2 {"k":"c","all":["c","c"],"total":null}`)
 		const letter = `2 {"step":"streams.x.steps[2]","code":"aggregate","error":"sum: float out of range: overflow","tuple":"{\"k\":\"%s\"}"}`
 		wantLines(t, "dead letters", db.feeds[DeadLetterFeed], fmt.Sprintf(letter, "a"), fmt.Sprintf(letter, "c"))
 	}

@@ -109,10 +109,11 @@ func (s *totalsStep) create(slot, group int32) {
 	}
 }
 
-// emitNewValues computes the rows' values, if anything needs them before the commit.
+// emitNewValues computes the rows' values, if anything needs them before the commit, or one may be a dead letter.
 func (s *totalsStep) emitNewValues(slots []int32) error {
 	passesOn := s.created == nil
-	if (!passesOn || len(s.readers) == 0) && s.state.published == nil && !s.shard.keepsValues() {
+	wanted := passesOn && (len(s.readers) > 0 || s.shard.accumulators.AnyWide(slots))
+	if !wanted && s.state.published == nil && !s.shard.keepsValues() {
 		if passesOn {
 			s.counts.Out += int64(len(slots))
 		}

@@ -77,12 +77,12 @@ func (o *owner) stagedPiece(ctx context.Context, mark *loadMark, number int) (en
 	if err != nil {
 		return engine.Piece{}, err
 	}
-	schema, table, err := codec.DecodeChunk(stored.Data)
+	_, table, err := codec.DecodeChunk(stored.Data)
 	i := slices.IndexFunc(o.plan.Streams.Nodes, func(node *plan.Node) bool {
 		op, aggregates := node.Op.(*plan.Aggregate)
-		return node.Path == stored.Step && aggregates && op.State != nil && slices.Equal(schema, partialSchema(node))
+		return node.Path == stored.Step && aggregates && op.State != nil
 	})
-	if err != nil || i < 0 {
+	if err != nil || i < 0 || !o.plan.Streams.Nodes[i].Op.(*plan.Aggregate).Aggregation.UpgradePartials(table) {
 		return engine.Piece{}, fmt.Errorf("%w: piece %d of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
 	return engine.Piece{Step: o.plan.Streams.Nodes[i], Table: table}, nil

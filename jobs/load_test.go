@@ -237,13 +237,18 @@ func (n node) appendComputed(keys int) int64 {
 	l := &loader{manager: n.Manager, job: j, Load: n.awaitLoad(id, "a round", func(l Load) bool { return l.Status == store.LoadWatching })}
 	mark, step := &loadMark{ID: id, Attempt: 1, Tuples: int64(keys)}, j.plan.State("totals").Writer
 	for key := 0; key < keys; mark.Pieces++ {
-		table := column.NewTable(partialSchema(step))
+		// Every other piece has the first format, which lacks the column appended to a sum.
+		schema := partialSchema(step)[:3+mark.Pieces%2]
+		table := column.NewTable(schema)
 		for ; table.Len < 1500 && key < keys; table.Len, key = table.Len+1, key+1 {
 			table.Cols[0].AppendText(fmt.Append(nil, key))
 			table.Cols[1].AppendNull()
 			table.Cols[2].AppendDecimal(column.NewDec(2, 0))
 		}
-		check(n.t, n.store.StagePiece(ctx, id, 1, mark.Pieces, store.Piece{Step: step.Path, Data: codec.AppendChunk(nil, partialSchema(step), table)}))
+		for _, appended := range table.Cols[3:] {
+			appended.AppendNulls(table.Len)
+		}
+		check(n.t, n.store.StagePiece(ctx, id, 1, mark.Pieces, store.Piece{Step: step.Path, Data: codec.AppendChunk(nil, schema, table)}))
 	}
 	e := &entry{kind: pushEntry, sources: []*column.Table{column.NewTable(j.plan.Sources[0].Node.Schema)}, load: mark}
 	check(n.t, l.append(ctx, e, store.Intake{Attempt: 1, Files: []store.LedgerFile{{Path: n.config.LoadFrom[0] + "/gone"}}}))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
@@ -134,7 +135,12 @@ func pieces(n, size int) iter.Seq2[int, int] {
 func rowParameters(rows *column.StateRows, cols []*column.Vector, start, end int) []any {
 	parameters := []any{vector(rows.Keys.Slice(start, end)), vector{Type: column.Int.Type(), Ints: rows.BatchIDs[start:end]}}
 	for _, col := range cols {
-		parameters = append(parameters, vector(col.Slice(start, end)))
+		part := col.Slice(start, end)
+		// In a select list, unnest pads a short array with nulls, so a column of nulls need not be sent.
+		if len(part.Nulls) > 0 && !slices.Contains(part.Nulls, false) {
+			part = column.Vector{Type: col.Type}
+		}
+		parameters = append(parameters, vector(part))
 	}
 	return parameters
 }

@@ -234,8 +234,8 @@ func (a *Aggregation) Combines() bool {
 	return !slices.ContainsFunc(a.calls, func(c *call) bool { return c.ordered })
 }
 
-// FollowsAccumulators reports whether the values can be computed at any later time, with no failure.
-// Otherwise they must be computed in each batch that changes them.
+// FollowsAccumulators reports whether the values can be computed at any later time, with no failure other than
+// those that Groups.AnyWide foretells. Otherwise they must be computed in each batch that changes them.
 func (a *Aggregation) FollowsAccumulators() bool {
 	return !slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil || a.calls[v.calls[0]].resultCanFail })
 }

@@ -6,7 +6,8 @@ import (
 )
 
 // kernel adds the selected rows of in to the accumulator columns acc, each at the row that groupOf gives.
-type kernel func(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc)
+// It cannot fail, so a built-in aggregator never costs a group its tuples.
+type kernel func(acc []*column.Vector, groupOf []int32, in column.Rows)
 
 // cellRules describes an aggregator whose accumulator is a fixed number of values.
 type cellRules struct {
@@ -15,6 +16,8 @@ type cellRules struct {
 	fold, merge kernel
 	// result appends one group's result, unless it fails. If it is nil, the result is the first stored column.
 	result func(acc []*column.Vector, group int, out *column.Vector) error
+	// whyNull, if set, makes it a failure that the first stored column is null.
+	whyNull error
 }
 
 // withCells completes f as an aggregator that follows these rules.
@@ -77,19 +80,21 @@ func (c *cells) compact() {
 	}
 }
 
-func (c *cells) fold(groupOf []int32, args column.Rows, fail failFunc) {
-	c.rules.fold(c.cols, groupOf, args, fail)
+func (c *cells) fold(groupOf []int32, args column.Rows, _ failFunc) {
+	c.rules.fold(c.cols, groupOf, args)
 	c.compact()
 }
 
-func (c *cells) merge(groupOf []int32, stored column.Rows, fail failFunc) {
-	c.rules.merge(c.cols, groupOf, stored, fail)
+func (c *cells) merge(groupOf []int32, stored column.Rows, _ failFunc) {
+	c.rules.merge(c.cols, groupOf, stored)
 	c.compact()
 }
 
 func (c *cells) load(groups []int32, stored []*column.Vector, rows []int32) {
 	for i, col := range c.cols {
-		col.SetRows(groups, stored[i], rows)
+		if !holdsNoWide(col) || !holdsNoWide(stored[i]) {
+			col.SetRows(groups, stored[i], rows)
+		}
 	}
 	c.compact()
 }
@@ -99,12 +104,24 @@ func (c *cells) stored(groups []int32) ([]*column.Vector, []int32) { return c.co
 func (c *cells) results(groups []int32, out []*column.Vector, fail failFunc) {
 	if c.rules.result == nil {
 		out[0].AppendRows(c.cols[0], groups)
+		c.failNulls(groups, fail)
 		return
 	}
 	for _, group := range groups {
 		if err := c.rules.result(c.cols, int(group), out[0]); err != nil {
 			out[0].AppendNull()
 			fail(group, err)
+		}
+	}
+}
+
+func (c *cells) failNulls(groups []int32, fail failFunc) {
+	if c.rules.whyNull == nil || len(c.cols[0].Nulls) == 0 {
+		return
+	}
+	for _, group := range groups {
+		if c.cols[0].Nulls[group] {
+			fail(group, c.rules.whyNull)
 		}
 	}
 }

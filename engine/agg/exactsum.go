@@ -1,14 +1,9 @@
 package agg
 
-import (
-	"encoding/binary"
-	"math/big"
-
-	"github.com/tine-stream/tine/engine/column"
-)
+import "github.com/tine-stream/tine/engine/column"
 
 // exactSum adds decimals with no rounding. A group's sum is its row of head, plus its row of spill where a
-// decimal's digits were not enough: a scale of four bytes, a sign byte, and the coefficient's magnitude.
+// decimal's digits were not enough.
 type exactSum struct{ head, spill *column.Vector }
 
 func (s exactSum) add(group int, x column.Dec) {
@@ -37,13 +32,8 @@ func (s exactSum) merge(group int, other exactSum, row int) {
 }
 
 func (s exactSum) addWide(group int, x wide) {
-	sum := s.total(group).plus(x)
-	encoded := append(binary.BigEndian.AppendUint32(nil, uint32(sum.scale)), byte(sum.coefficient.Sign()+1))
+	setWide(s.spill, group, s.total(group).plus(x))
 	s.head.Decimals[group] = column.Dec{}
-	if s.spill.IsNull(group) {
-		s.spill.Nulls[group] = false
-	}
-	s.spill.SetText(group, append(encoded, sum.coefficient.Bytes()...))
 }
 
 func (s exactSum) total(group int) wide {
@@ -51,27 +41,5 @@ func (s exactSum) total(group int) wide {
 	if s.spill.IsNull(group) {
 		return head
 	}
-	encoded := s.spill.Text(group)
-	coefficient := new(big.Int).SetBytes(encoded[5:])
-	return head.plus(wide{coefficient.Mul(coefficient, big.NewInt(int64(encoded[4])-1)), int(binary.BigEndian.Uint32(encoded))})
-}
-
-// wide is coefficient / 10^scale, with any number of digits.
-type wide struct {
-	coefficient *big.Int
-	scale       int
-}
-
-func widen(d column.Dec) wide { return wide{d.Big(d.Scale()), d.Scale()} }
-
-func (a wide) plus(b wide) wide {
-	if a.scale > b.scale {
-		a, b = b, a
-	}
-	sum := new(big.Int).Mul(a.coefficient, column.Pow10(b.scale-a.scale))
-	return wide{sum.Add(sum, b.coefficient), b.scale}
-}
-
-func (a wide) times(b wide) wide {
-	return wide{new(big.Int).Mul(a.coefficient, b.coefficient), a.scale + b.scale}
+	return head.plus(wideAt(s.spill, group))
 }

@@ -1,6 +1,11 @@
 package agg
 
-import "github.com/tine-stream/tine/engine/column"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+)
 
 // An accumulator's format numbers its stored columns and their meaning. A later format keeps the columns of the
 // earlier ones, and appends nullable columns in which null means "nothing extra", so an older row is valid as it is.
@@ -62,4 +67,33 @@ func (f *function) formatOf(part int) int {
 		return firstFormat
 	}
 	return wideFormat
+}
+
+// AppendedColumns returns how many of Hidden's columns, the last ones, came after the first format.
+func (a *Aggregation) AppendedColumns() int {
+	n := 0
+	for _, call := range a.calls {
+		if call.function != nil {
+			n += call.appended
+		}
+	}
+	return n
+}
+
+// UpgradePartials gives a stored table of partial results the columns of PartialSchema, by adding nulls for those that
+// its format lacks. It reports whether the table is of this aggregation at all.
+func (a *Aggregation) UpgradePartials(table *column.Table) bool {
+	schema := a.PartialSchema()
+	if len(table.Cols) == len(schema)-a.AppendedColumns() {
+		end := len(a.Key) + 1
+		for _, call := range a.calls {
+			end += len(cmp.Or(call.inBatch, call.function).stored)
+			for at := end - call.appended; at < end; at++ {
+				nulls := column.NewVector(schema[at].Type)
+				nulls.AppendNulls(table.Len)
+				table.Cols = slices.Insert(table.Cols, at, nulls)
+			}
+		}
+	}
+	return slices.EqualFunc(table.Cols, schema, func(col *column.Vector, field column.Field) bool { return col.Type == field.Type })
 }

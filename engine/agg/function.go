@@ -20,7 +20,8 @@ type function struct {
 	appended int
 	// resultIsStored says that the first stored column is the result, so a state keeps it once.
 	resultIsStored bool
-	resultCanFail  bool
+	// resultCanFail is not set for a result that can fail only once an appended column is in use.
+	resultCanFail bool
 	// skipNull is the argument, counted from 1, whose nulls leave a tuple out; 0 for none.
 	skipNull int
 	// ordered marks a reducer: its accumulators cannot be merged.
@@ -34,7 +35,8 @@ type function struct {
 	// inBatch, if set, is what a batch gathers in place of this function, which is then only a state's.
 	inBatch *function
 	// seeded says that a batch folds into a copy of the stored accumulator, which then replaces it, so that a failure
-	// leaves the state untouched. Otherwise a batch starts empty and is merged in, which must never fail.
+	// leaves the state untouched, and floats are added in order. Otherwise a batch starts empty and is merged in, which
+	// must never fail.
 	seeded bool
 
 	newAccumulators func(ctx *expr.Context) accumulators

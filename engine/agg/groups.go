@@ -3,6 +3,7 @@ package agg
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
@@ -66,6 +67,20 @@ func (g *Groups) Failure(group int32) error {
 
 // AnyFailed reports whether an aggregator failed on any group.
 func (g *Groups) AnyFailed() bool { return len(g.failures) > 0 }
+
+// AnyWide reports whether any of these groups has a total that has outgrown its type, so that its result may fail.
+func (g *Groups) AnyWide(groups []int32) bool {
+	for index, call := range g.aggregation.calls {
+		if call.appended > 0 {
+			cols, rows := g.calls[index].stored(groups)
+			extra := cols[len(cols)-1]
+			if !holdsNoWide(extra) && slices.ContainsFunc(rows, func(row int32) bool { return !extra.IsNull(int(row)) }) {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // Len returns the number of groups.
 func (g *Groups) Len() int { return g.count }

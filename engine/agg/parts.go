@@ -66,13 +66,15 @@ type Call struct {
 	Filter *expr.Expr
 	// Plain says that it is built in, and has no distinct.
 	Plain bool
+	// Appended is how many of its last columns in Partials are null for ordinary totals.
+	Appended int
 }
 
 // Calls returns the calls, in the order of their columns in Partials.
 func (a *Aggregation) Calls() []Call {
 	calls := make([]Call, len(a.calls))
 	for i, c := range a.calls {
-		calls[i] = Call{c.name, c.args, c.filter, !c.isDeclared && c.inBatch == nil}
+		calls[i] = Call{c.name, c.args, c.filter, !c.isDeclared && c.inBatch == nil, c.appended}
 	}
 	return calls
 }

@@ -18,7 +18,7 @@ type beats func(in []*column.Vector, row int, kept []*column.Vector, group int) 
 
 // pickWhere keeps each tuple that is a group's first, or that beats the kept one.
 func pickWhere(better beats) kernel {
-	return func(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
+	return func(acc []*column.Vector, groupOf []int32, in column.Rows) {
 		candidates, kept := in.Cols[len(acc)-1], acc[len(acc)-1]
 		for _, selected := range in.Sel {
 			row, group := int(selected), int(groupOf[selected])
@@ -48,7 +48,7 @@ func withPlaces(f *function, latest bool, order ...column.Order) *function {
 
 // pickExtremeNumber keeps the least of one column of machine numbers for direction -1, and the greatest for 1.
 func pickExtremeNumber[T cmp.Ordered](direction int, values func(*column.Vector) []T) kernel {
-	return func(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
+	return func(acc []*column.Vector, groupOf []int32, in column.Rows) {
 		kept, empty, candidates := values(acc[0]), acc[0].Nulls, values(in.Cols[0])
 		for _, row := range in.Sel {
 			group, x := groupOf[row], candidates[row]

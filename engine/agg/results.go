@@ -14,7 +14,9 @@ type Results struct {
 	aggregation *Aggregation
 	ctx         *expr.Context
 	calls       [][]*column.Vector
-	around      []*expr.Evaluator
+	// failed has, for each call, the rows at which its result failed.
+	failed []column.Selection
+	around []*expr.Evaluator
 	// patched holds a value whose expression failed for some groups.
 	patched  []*column.Vector
 	scope    []*column.Vector
@@ -24,7 +26,7 @@ type Results struct {
 
 // NewResults returns an evaluator for one goroutine.
 func (a *Aggregation) NewResults(ctx *expr.Context) *Results {
-	r := &Results{aggregation: a, ctx: ctx, scope: make([]*column.Vector, a.inputWidth)}
+	r := &Results{aggregation: a, ctx: ctx, failed: make([]column.Selection, len(a.calls)), scope: make([]*column.Vector, a.inputWidth)}
 	for _, call := range a.calls {
 		resultTypes := []column.Type{call.result}
 		if call.emits != nil {
@@ -87,8 +89,10 @@ func (r *Results) computeCall(index int, from *Groups, groups []int32) {
 		col.Reset()
 	}
 	row := 0
+	r.failed[index] = r.failed[index][:0]
 	from.calls[index].results(groups, out, func(group int32, err error) {
 		row += slices.Index(groups[row:], group)
+		r.failed[index] = append(r.failed[index], int32(row))
 		r.failures = append(r.failures, expr.Failure{Row: int32(row), Err: fmt.Errorf("%s: %w", call.name, err)})
 	})
 }
@@ -96,11 +100,16 @@ func (r *Results) computeCall(index int, from *Groups, groups []int32) {
 func (r *Results) computeAround(index, n int) *column.Vector {
 	v := r.aggregation.values[index]
 	r.scope = r.scope[:r.aggregation.inputWidth]
+	sound := column.All(n)
 	for _, call := range v.calls {
 		r.scope = append(r.scope, r.calls[call][0])
+		// A call that failed makes the whole value null, or coalesce(sum(x), 0) would show an overflow as 0.
+		if len(r.failed[call]) > 0 {
+			sound = column.Without(nil, sound, r.failed[call])
+		}
 	}
-	result, ok, failures := r.around[index].Eval(r.ctx, column.Rows{Cols: r.scope, Len: n, Sel: column.All(n)})
-	if len(failures) == 0 {
+	result, ok, failures := r.around[index].Eval(r.ctx, column.Rows{Cols: r.scope, Len: n, Sel: sound})
+	if len(ok) == n {
 		return result
 	}
 	for _, failure := range failures {

@@ -1,7 +1,6 @@
 package agg
 
 import (
-	"math"
 	"math/big"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -13,57 +12,14 @@ func spread(root bool) func([]column.Type) (*function, error) {
 		n, float, decimal, bytes := column.Int.Type(), column.Float.Type(), column.Decimal.Type(), column.Bytes.Type()
 		switch {
 		case args[0] == float:
-			f := function{result: float, stored: []column.Type{n, float, float}, skipNull: 1, seeded: true}
-			return withCells(f, cellRules{3, foldFloatSpread, mergeFloatSpread, floatSpread(root)}), nil
+			f := function{result: float, stored: []column.Type{n, float, float, float}, appended: 1, skipNull: 1, seeded: true}
+			return withCells(f, cellRules{zeros: 3, fold: foldFloatSpread, merge: mergeFloatSpread, result: floatSpread(root)}), nil
 		case args[0].IsNumber():
 			f := function{result: decimal, stored: []column.Type{n, decimal, decimal, bytes, bytes}, skipNull: 1, resultCanFail: true}
-			return withCells(f, cellRules{3, foldExactSpread, mergeExactSpread, exactSpread(root)}), nil
+			return withCells(f, cellRules{zeros: 3, fold: foldExactSpread, merge: mergeExactSpread, result: exactSpread(root)}), nil
 		default:
 			return nil, needs("a number", args[0])
 		}
-	}
-}
-
-// Floats store the count, the mean, and the sum of squared distances from it, which stays accurate far from zero.
-
-func foldFloatSpread(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-	for _, row := range in.Sel {
-		addFloatSpread(acc, groupOf[row], 1, in.Cols[0].Floats[row], 0, fail)
-	}
-}
-
-func mergeFloatSpread(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-	for _, row := range in.Sel {
-		if n := in.Cols[0].Ints[row]; n > 0 {
-			addFloatSpread(acc, groupOf[row], n, in.Cols[1].Floats[row], in.Cols[2].Floats[row], fail)
-		}
-	}
-}
-
-func addFloatSpread(acc []*column.Vector, group int32, n int64, mean, squares float64, fail failFunc) {
-	before := acc[0].Ints[group]
-	share, distance := float64(n)/float64(before+n), mean-acc[1].Floats[group]
-	// The conversions forbid fused multiply-adds, so that every processor gives the same result.
-	step := float64(distance * share)
-	squares += acc[2].Floats[group] + float64(float64(before)*step*distance)
-	if math.IsInf(squares, 0) || math.IsNaN(squares) {
-		fail(group, errFloatOverflow)
-		return
-	}
-	acc[0].Ints[group], acc[1].Floats[group], acc[2].Floats[group] = before+n, acc[1].Floats[group]+step, squares
-}
-
-func floatSpread(root bool) func([]*column.Vector, int, *column.Vector) error {
-	return func(acc []*column.Vector, group int, out *column.Vector) error {
-		switch n := acc[0].Ints[group]; {
-		case n < 2:
-			out.AppendNull()
-		case root:
-			out.AppendFloat(math.Sqrt(acc[2].Floats[group] / float64(n-1)))
-		default:
-			out.AppendFloat(acc[2].Floats[group] / float64(n-1))
-		}
-		return nil
 	}
 }
 
@@ -73,8 +29,8 @@ func exactSums(cols []*column.Vector) (numbers, squares exactSum) {
 	return exactSum{cols[1], cols[3]}, exactSum{cols[2], cols[4]}
 }
 
-func foldExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-	countRows(acc, groupOf, in, fail)
+func foldExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows) {
+	countRows(acc, groupOf, in)
 	numbers, squares := exactSums(acc)
 	for _, row := range in.Sel {
 		x := decimalAt(in.Cols[0], row)
@@ -83,8 +39,8 @@ func foldExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows, fail
 	}
 }
 
-func mergeExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-	addCounts(acc, groupOf, in, fail)
+func mergeExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows) {
+	addCounts(acc, groupOf, in)
 	numbers, squares := exactSums(acc)
 	moreNumbers, moreSquares := exactSums(in.Cols)
 	for _, row := range in.Sel {

@@ -1,68 +1,58 @@
 package agg
 
 import (
-	"errors"
-	"math"
+	"math/big"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
-
-var errFloatOverflow = errors.New("float out of range: overflow")
 
 func count(args []column.Type) (*function, error) {
 	f := function{result: column.Int.Type(), stored: []column.Type{column.Int.Type()}, skipNull: len(args)}
 	return withCells(f, cellRules{zeros: 1, fold: countRows, merge: addCounts}), nil
 }
 
-func countRows(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
+func countRows(acc []*column.Vector, groupOf []int32, in column.Rows) {
 	counts := acc[0].Ints
 	for _, row := range in.Sel {
 		counts[groupOf[row]]++
 	}
 }
 
-func addCounts(acc []*column.Vector, groupOf []int32, in column.Rows, _ failFunc) {
+func addCounts(acc []*column.Vector, groupOf []int32, in column.Rows) {
 	counts, more := acc[0].Ints, in.Cols[0].Ints
 	for _, row := range in.Sel {
 		counts[groupOf[row]] += more[row]
 	}
 }
 
-// summing returns what sum and avg share. Ints cannot overflow their decimal total: that would take 10^19 of them.
-func summing(arg column.Type) (function, error) {
+// summing returns what sum and avg share. It stores the two columns of totals, with those of more between them.
+// Ints are stored as decimals are, so that a total can go on when an update changes its argument from one to the other.
+func summing(arg column.Type, more ...column.Type) (function, error) {
 	if !arg.IsNumber() {
 		return function{}, needs("a number", arg)
 	}
 	total, _ := column.Common(arg, column.Decimal.Type())
-	return function{result: total, stored: []column.Type{total}, skipNull: 1, seeded: !arg.Is(column.Int)}, nil
+	stored := slices.Concat([]column.Type{total}, more, []column.Type{column.Bytes.Type()})
+	// Floats are added to the stored total one by one, since their sum depends on how they are grouped.
+	return function{result: total, stored: stored, appended: 1, skipNull: 1, seeded: arg.Is(column.Float)}, nil
 }
 
 func sum(args []column.Type) (*function, error) {
 	f, err := summing(args[0])
-	return withCells(f, cellRules{zeros: 1, fold: addNumbers, merge: addNumbers}), err
+	rules := cellRules{zeros: 1, fold: addNumbers, merge: addTotals, whyNull: column.ErrDecimalRange}
+	if args[0].Is(column.Float) {
+		rules.whyNull = errFloatOverflow
+	}
+	return withCells(f, rules), err
 }
 
-func addNumbers(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-	numbers := in.Cols[0]
-	if numbers.Type.Is(column.Float) {
-		totals := acc[0].Floats
-		for _, row := range in.Sel {
-			group := groupOf[row]
-			if totals[group] += numbers.Floats[row]; math.Abs(totals[group]) > math.MaxFloat64 {
-				totals[group] = 0
-				fail(group, errFloatOverflow)
-			}
-		}
-		return
-	}
-	totals := acc[0].Decimals
-	for _, row := range in.Sel {
-		group := groupOf[row]
-		var err error
-		if totals[group], err = totals[group].Add(decimalAt(numbers, row)); err != nil {
-			fail(group, err)
-		}
-	}
+func addNumbers(acc []*column.Vector, groupOf []int32, in column.Rows) {
+	totalsIn(acc).add(groupOf, in.Cols[0], in.Sel)
+}
+
+func addTotals(acc []*column.Vector, groupOf []int32, in column.Rows) {
+	totalsIn(acc).merge(groupOf, totalsIn(in.Cols), in.Sel)
 }
 
 func decimalAt(numbers *column.Vector, row int32) column.Dec {
@@ -72,20 +62,19 @@ func decimalAt(numbers *column.Vector, row int32) column.Dec {
 	return numbers.Decimals[row]
 }
 
-// avg stores the total, then the count.
+// avg stores the count after the total.
 func avg(args []column.Type) (*function, error) {
-	f, err := summing(args[0])
-	f.stored = append(f.stored, column.Int.Type())
+	f, err := summing(args[0], column.Int.Type())
 	return withCells(f, cellRules{
 		zeros: 2,
-		fold: func(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-			addNumbers(acc, groupOf, in, fail)
-			countRows(acc[1:], groupOf, in, fail)
+		fold: func(acc []*column.Vector, groupOf []int32, in column.Rows) {
+			addNumbers(acc, groupOf, in)
+			countRows(acc[1:], groupOf, in)
 		},
-		merge: func(acc []*column.Vector, groupOf []int32, in column.Rows, fail failFunc) {
-			addNumbers(acc, groupOf, in, fail)
+		merge: func(acc []*column.Vector, groupOf []int32, in column.Rows) {
+			addTotals(acc, groupOf, in)
 			in.Cols = in.Cols[1:]
-			addCounts(acc[1:], groupOf, in, fail)
+			addCounts(acc[1:], groupOf, in)
 		},
 		result: mean,
 	}), err
@@ -95,6 +84,8 @@ func mean(acc []*column.Vector, group int, out *column.Vector) error {
 	switch n := acc[1].Ints[group]; {
 	case n == 0:
 		out.AppendNull()
+	case !totalsIn(acc).exact.IsNull(group):
+		return wideMean(totalsIn(acc).at(group), n, out)
 	case out.Type.Is(column.Float):
 		out.AppendFloat(acc[0].Floats[group] / float64(n))
 	default:
@@ -105,4 +96,17 @@ func mean(acc []*column.Vector, group int, out *column.Vector) error {
 		out.AppendDecimal(quotient)
 	}
 	return nil
+}
+
+// wideMean divides a total that may itself be out of range. The mean lies between the values, so it is in range.
+func wideMean(total wide, n int64, out *column.Vector) error {
+	if out.Type.Is(column.Float) {
+		out.AppendFloat(clampFloat(total.floatOver(n)))
+		return nil
+	}
+	quotient, err := column.DecFromBig(column.QuoBig(total.coefficient, total.scale, big.NewInt(n), 0))
+	if err == nil {
+		out.AppendDecimal(quotient)
+	}
+	return err
 }

@@ -149,13 +149,29 @@ func (d Dec) Cmp(other Dec) int {
 	return d.Big(scale).Cmp(other.Big(scale))
 }
 
+// Increase adds other to d exactly, at the larger scale, and reports whether it has. It leaves d as it is if that
+// would take big arithmetic.
+func (d *Dec) Increase(other Dec) bool {
+	a := *d
+	if a.scale != other.scale {
+		var ok bool
+		if a, other, ok = align(a, other); !ok {
+			return false
+		}
+	}
+	lo, carry := bits.Add64(a.lo, other.lo, 0)
+	hi := a.hi + other.hi + int64(carry)
+	if hi <= -safeHigh || hi >= safeHigh || (a.hi^hi)&(other.hi^hi) < 0 {
+		return false
+	}
+	d.lo, d.hi, d.scale = lo, hi, a.scale
+	return true
+}
+
 // Add returns d + other, at the larger scale.
 func (d Dec) Add(other Dec) (Dec, error) {
-	if a, b, ok := align(d, other); ok {
-		lo, carry := bits.Add64(a.lo, b.lo, 0)
-		if hi := a.hi + b.hi + int64(carry); -safeHigh < hi && hi < safeHigh && (a.hi^hi)&(b.hi^hi) >= 0 {
-			return Dec{lo, hi, a.scale}, nil
-		}
+	if d.Increase(other) {
+		return d, nil
 	}
 	scale := max(d.Scale(), other.Scale())
 	sum := d.Big(scale)

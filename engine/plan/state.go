@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/topology"
 )
@@ -94,9 +95,26 @@ func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden colum
 
 // checkWidth leaves room for the column that a ttl adds.
 func (s *step) checkWidth(state *State) {
-	if most := column.MaxStateColumns - 1; len(state.Columns) > most {
-		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, len(state.Columns), most)
+	if most := column.MaxStateColumns - 1; width(state) > most {
+		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, width(state), most)
 	}
+}
+
+// width counts a state's columns, but for those appended to accumulators: they are null, and so take no room,
+// unless a total outgrows its type.
+func width(state *State) int {
+	var aggregation *agg.Aggregation
+	switch op := state.Writer.Op.(type) {
+	case *Aggregate:
+		aggregation = op.Aggregation
+	case *Window:
+		aggregation = op.Aggregation
+	}
+	// The same step writes the states of its sets and its progress, which have no accumulators.
+	if aggregation == nil || len(aggregation.Hidden) == 0 || !slices.Contains(state.Columns, aggregation.Hidden[0]) {
+		return len(state.Columns)
+	}
+	return len(state.Columns) - aggregation.AppendedColumns()
 }
 
 // keep applies a writer's ttl, history and index.

@@ -91,16 +91,6 @@ batches:
   - {push: {s: [[a, 4000000000], [c, 2]]}, dead_letters: 1}
 states: {p: [[a, 4000000000, 1], [c, 2, 1]]}
 ---
-name: a sum past the largest float leaves the job running
-topology:
-  sources: {s: {fields: {f: float}}}
-  streams: {x: {from: s, steps: [{persistent_aggregate: {state: total, values: {f: sum(f)}}}]}}
-batches:
-  - push: {s: [[1.5e308]]}
-  - {push: {s: [[1.5e308]]}, dead_letters: 1}
-  - push: {s: [[-0.5e308]]}
-states: {total: [[1.0e308]]}
----
 name: two general aggregators cross, and an empty one leaves nothing
 topology:
   aggregators:

@@ -66,7 +66,7 @@ func (s *step) aggregate(op *plan.Aggregate) error {
 		if err != nil {
 			return err
 		}
-		accumulators = append(accumulators, more...)
+		accumulators = slices.Concat(accumulators, more, make([]string, call.Appended))
 	}
 	t.place = s.move("true")
 	s.table(s.node.Path)
@@ -106,7 +106,7 @@ func aggregateBefore(node *plan.Node, seen map[*plan.Node]bool) *plan.Node {
 	return nil
 }
 
-// accumulators returns the SQL for a call's stored columns. A sum that overflows is null, or not finite.
+// accumulators returns the SQL for a call's stored columns, but for the appended ones. A sum that overflows is null, or not finite.
 func (s *step) accumulators(call agg.Call) ([]string, error) {
 	if !slices.Contains([]string{"count", "sum", "avg", "min", "max", "bool_and", "bool_or", "stddev", "variance"}, call.Name) {
 		return nil, fmt.Errorf("the aggregator %s runs only in tine", call.Name)
