@@ -8,15 +8,19 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// roundsPerCheck is how often a loop looks whether its batch has been cancelled.
-const roundsPerCheck = 1024
+const (
+	// roundsPerCheck is how often a loop looks whether its batch has been cancelled.
+	roundsPerCheck = 1024
+	// mostWaitingInOrder is how many tuples wait for a loop to which they come in order. It ends a round, so it is no option.
+	mostWaitingInOrder = 8192
+)
 
 // loop makes tuples take turns between a lookup and the write of the same state. See plan.Loop.
 //
-// A batch's tuples wait at gates until all have come. The loop then lines them up by their positions, and lets them
-// through in rounds, each of which has been written before the next begins. A round is one tuple or, in a vectorised
-// loop, the longest run of tuples of which no two share a key. Rounds thus follow from the plan and the batch alone.
-// They run on one goroutine, in the partitions that the tuples belong to.
+// A batch's tuples wait at gates until all have come, unless they are sure to come in order. The loop lines them up by
+// their positions, and lets them through in rounds, each of which has been written before the next begins. A round is
+// one tuple or, in a vectorised loop, the longest run of tuples of which no two share a key. Rounds thus follow from the
+// plan and the batch alone. They run on one goroutine, in the partitions that the tuples belong to.
 type loop struct {
 	flow  *flow
 	plan  *plan.Loop
@@ -70,6 +74,26 @@ func (l *loop) run() error {
 	}
 	for _, g := range l.gates {
 		g.reset()
+	}
+	return nil
+}
+
+// addInOrder is the inlet of a loop with one gate, to which tuples come in the order of their turns. It need not wait for
+// all of them, so a large fan-out before the loop costs time and not memory.
+func (l *loop) addInOrder(rows column.Rows) error {
+	g := l.gates[0]
+	for rest := rows.Sel; len(rest) > 0; rest = rest[len(rows.Sel):] {
+		rows.Sel = rest[:min(len(rest), mostWaitingInOrder-g.tuples.Len)]
+		if err := g.add(rows); err != nil {
+			return err
+		}
+		if g.tuples.Len == mostWaitingInOrder {
+			caller := g.partition.running
+			if err := l.run(); err != nil {
+				return err
+			}
+			g.partition.running = caller
+		}
 	}
 	return nil
 }

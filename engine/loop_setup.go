@@ -92,6 +92,9 @@ func (l *loop) wire(routes *routes) {
 				reader := l.flow.readerOf(routes, in, index)
 				g := newGate(s, entries[0], *reader, routes.ordered[node.ID])
 				l.gates, *reader = append(l.gates, g), g.add
+				if len(l.plan.Entries) == 1 && comeInOrder(in.from()) {
+					*reader = l.addInOrder
+				}
 			}
 			entries = entries[1:]
 		}
@@ -103,6 +106,19 @@ func (l *loop) wire(routes *routes) {
 	slices.SortStableFunc(l.gates, func(a, b *gate) int {
 		return cmp.Compare(l.ranks[routes.in[a.node.ID][a.entry.Input].id], l.ranks[routes.in[b.node.ID][b.entry.Input].id])
 	})
+}
+
+// comeInOrder reports whether the tuples that leave a node have come by one way, in one partition, since they began.
+func comeInOrder(node *plan.Node) bool {
+	for ; node.Stage.Parallelism == 1 && node.Loop == nil; node = node.Inputs[0].From {
+		if beginsTuples(node) {
+			return true
+		}
+		if len(node.Inputs) > 1 {
+			break
+		}
+	}
+	return false
 }
 
 // exchangeOf returns the exchange that carries a link's tuples, or nil if its nodes are fused.

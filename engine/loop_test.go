@@ -69,6 +69,19 @@ func TestTurnsReadUncachedKeysAtOnce(t *testing.T) {
 	}
 }
 
+func TestAFanOutBeforeALoopIsNotHeld(t *testing.T) {
+	p := mustPlan(t, countingLoop(`{explode: {i: "generate_series(1, 100000)"}}`, "{map: {k: i % 1000}}", lookUpCount, addOne, writeCount), nil)
+	db, err := runAll(t, p, Options{MaxHeldBytes: 1 << 20, VectorSize: 1500}, keysPush(1, 1))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var want []string
+	for key := range 1000 {
+		want = append(want, fmt.Sprintf(`1 {"k":%d,"n":100}`, key))
+	}
+	wantLines(t, "state", db.state(p.State("t")), want...)
+}
+
 func TestAKeyHasOneVersionForAllItsTurns(t *testing.T) {
 	p := mustPlan(t, countingLoop(lookUpCount, "{group_by: [k]}",
 		`{persistent_aggregate: {state: counted, values: {n: "count(*)"}, history: 1h}}`, writeCount), nil)
