@@ -33,7 +33,7 @@ import (
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		404					{object}	wire.Problem	"No such topology or source"
 //	@Failure		415					{object}	wire.Problem	"The content type or encoding is not supported"
-//	@Failure		422					{object}	wire.Problem	"A tuple is invalid, or the key was used for another request"
+//	@Failure		422					{object}	wire.Problem	"A tuple is invalid, a join needs another source in the same push, or the key was used for another request"
 //	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources/{source} [post]
 func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
@@ -59,7 +59,7 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 //	@Success		200					{object}	wire.Receipt	"Committed to state"
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		404					{object}	wire.Problem	"No such topology"
-//	@Failure		422					{object}	wire.Problem	"A source is unknown, a tuple is invalid, or the key was used for another request"
+//	@Failure		422					{object}	wire.Problem	"A source is unknown, a tuple is invalid, a side of a join is left out, or the key was used for another request"
 //	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources [post]
 func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
