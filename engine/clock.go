@@ -161,7 +161,7 @@ func (c *clock) due() int64 {
 		return batch.Now
 	case batch.SetBackTo != nil:
 		return Never
-	case c.op.Time >= 0 && batch.Uptime != nil && c.idleDue(c.earliestEnd(), batch.Uptime) > batch.Uptime.end():
+	case c.op.Time >= 0 && batch.Uptime != nil && c.idleDue(c.earliestEnd(), batch.Uptime) > batch.Uptime.End():
 		return Never
 	}
 	return c.dueAfter(batch.Uptime)
@@ -189,7 +189,7 @@ func (c *clock) idleDue(end int64, uptime Uptime) int64 {
 		return Never
 	}
 	silence := uptime.silenceSince(m.lastPush, c.op.Idle.Microseconds())
-	return max(uptime.end(), m.lastPush) + max(silence.untilIdle, end-m.atLastPush-silence.length)
+	return max(uptime.End(), m.lastPush) + max(silence.untilIdle, end-m.atLastPush-silence.length)
 }
 
 func (c *clock) earliestEnd() int64 {

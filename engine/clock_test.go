@@ -218,3 +218,12 @@ func TestDedupeMakesDeadLettersOfTuplesWithoutAKey(t *testing.T) {
 		t.Errorf("%d duplicates are counted, want 4", duplicates)
 	}
 }
+
+func TestDedupeTakesJSONNullForNoKey(t *testing.T) {
+	l := newTimeline(t, oneStream("{payload: json}", `[{map: {id: "payload->'id'"}}, {dedupe: {key: [id], within: 1h}}, {output: out}]`))
+	l.push(0, `{"payload": {"id": null}}`, `{"payload": {"id": null}}`, `{"payload": {}}`, `{"payload": {"id": "null"}}`)
+	wantLines(t, "passed on", l.feeds["out"], `1 {"id":"null"}`)
+	if letters := l.feeds[DeadLetterFeed]; len(letters) != 3 {
+		t.Errorf("got the dead letters %q, want 3", letters)
+	}
+}

@@ -55,18 +55,23 @@ func (s *dedupeStep) receive(_ int, rows column.Rows) error {
 func (s *dedupeStep) withKeys(rows column.Rows) column.Selection {
 	s.keyed, s.failures = s.keyed[:0], s.failures[:0]
 	for _, field := range s.keys.positions {
-		if len(rows.Cols[field].Nulls) == 0 {
+		if col := rows.Cols[field]; len(col.Nulls) == 0 && !col.Type.Is(column.JSON) {
 			return rows.Sel
 		}
 	}
 	for _, row := range rows.Sel {
-		if slices.ContainsFunc(s.keys.positions, func(field int) bool { return !rows.Cols[field].IsNull(int(row)) }) {
+		if slices.ContainsFunc(s.keys.positions, func(field int) bool { return hasValue(rows.Cols[field], int(row)) }) {
 			s.keyed = append(s.keyed, row)
 		} else {
 			s.failures = append(s.failures, expr.Failure{Row: row, Err: errNullKey})
 		}
 	}
 	return s.keyed
+}
+
+// hasValue is false of JSON's null too, which is what payload->'id' gives for {"id": null}.
+func hasValue(col *column.Vector, row int) bool {
+	return !col.IsNull(row) && (!col.Type.Is(column.JSON) || string(col.Text(row)) != "null")
 }
 
 // countDuplicates returns how many tuples the dedupe steps took in and neither passed on nor made dead letters of.

@@ -15,8 +15,8 @@ func (u Uptime) orAlways(until int64) Uptime {
 	return u
 }
 
-// end returns the time up to which the uptime is known.
-func (u Uptime) end() int64 {
+// End returns the time up to which the uptime is known.
+func (u Uptime) End() int64 {
 	if len(u) == 0 {
 		return noWatermark
 	}
