@@ -34,14 +34,14 @@ const (
 
 // Status says how far a job has come.
 type Status struct {
-	// Status is the first that applies of StatusRebuilding, StatusFailed and StatusPaused.
+	// Status is the first that applies of StatusRebuilding, StatusFailed, StatusPaused and StatusStalled.
 	Status                            string
 	AcceptedBatchID, CommittedBatchID int64
 	// Tuples counts all that were ever accepted, and Lag those of them that are not yet committed.
 	Tuples, Lag int64
 	// Node names the owner, and is empty while there is none.
 	Node string
-	// Error is why the job failed, or empty.
+	// Error is why the job has failed or is stalled, or empty.
 	Error string
 	// Rebuild is nil unless one is under way, or the last has failed.
 	Rebuild *RebuildStatus
@@ -65,6 +65,7 @@ func (m *Manager) describe(stored store.Job) *Topology {
 	case stored.Paused:
 		status.Status = StatusPaused
 	}
+	m.addStall(&status, stored.Status)
 	return &Topology{Name: stored.Name, Version: stored.Version, Tag: tagOf(stored.Status), Definition: json.RawMessage(stored.Definition), Job: status}
 }
 

@@ -98,9 +98,9 @@ function Trouble({ name, job: { status, error, rebuild, committed_batch_id }, re
     <//>`;
   const lost = rebuild && rebuild.dead_letters > 0 && html`<p>The rebuild has made ${plural(rebuild.dead_letters, "new dead letter")}.</p>`;
   return html`
-    ${status === "stalled" && html`
-      <${Notice} tone="warning"><b>The job cannot commit batch ${failed}, and keeps trying. Its pushes are safe.</b><p>${error}</p><//>`}
-    ${error && status !== "stalled" && html`
+    ${error && status !== "failed" && html`
+      <${Notice} tone="warning"><b>The job is held up at batch ${failed}. Its pushes are safe.</b><p>${error}</p><//>`}
+    ${status === "failed" && html`
       <${Notice} tone="bad" actions=${[retry, skip]}><b>The job has stopped at batch ${failed}.</b><p>${error}</p><//>`}
     ${rebuild?.error && html`
       <${Notice} tone="warning"><b>The last rebuild failed, and the old version goes on.</b><p>${rebuild.error}</p>${lost}<//>`}

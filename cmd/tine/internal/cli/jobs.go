@@ -79,13 +79,13 @@ func status(s *session, args []string) error {
 	if rebuild := job.Rebuild; rebuild != nil {
 		line("rebuild", "at batch %d, with %s: %s", rebuild.CommittedBatchID, counted(rebuild.DeadLetters, "new dead letter"), *cmp.Or(rebuild.Error, new("under way")))
 	}
-	switch {
-	case job.Error == nil:
-	case job.Status == "stalled":
+	if job.Error != nil {
 		line("error", "%s", *job.Error)
-		line("next", "it keeps trying by itself, and its pushes are safe; mend the cause, which the server's log has in full")
-	default:
-		line("error", "%s", *job.Error)
+	}
+	switch job.Status {
+	case "stalled":
+		line("next", "mend the cause, and the job goes on by itself; its pushes are safe")
+	case "failed":
 		line("next", "%s", afterFailure(stored.Name, job))
 	}
 	return nil
