@@ -17,6 +17,8 @@ func keepingMethods(original *http.Client) *http.Client {
 		switch {
 		case next.Method != earlier[0].Method:
 			return http.ErrUseLastResponse
+		case next.Header.Get("Authorization") != "" && earlier[0].URL.Scheme == "https" && next.URL.Scheme != "https":
+			return http.ErrUseLastResponse // The token would go in plain text.
 		case original.CheckRedirect != nil:
 			return original.CheckRedirect(next, earlier)
 		case len(earlier) >= mostRedirects:

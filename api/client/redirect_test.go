@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -66,4 +67,11 @@ func TestASignInPageIsNoAnswer(t *testing.T) {
 			t.Errorf("call %d: got %v, want an error with the Location", i, err)
 		}
 	}
+}
+
+func TestATokenDoesNotFollowARedirectOutOfTLS(t *testing.T) {
+	front := httptest.NewTLSServer(http.RedirectHandler(server().URL+"/v1/topologies", http.StatusTemporaryRedirect))
+	defer front.Close()
+	_, err := must(client.New(front.URL, client.Options{Token: token, HTTPClient: front.Client()})).List(t.Context())
+	wantStatus(t, "list", err, http.StatusTemporaryRedirect)
 }

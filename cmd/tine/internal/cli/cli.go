@@ -106,7 +106,7 @@ func (s *session) explain(err error) error {
 	case errors.Is(err, context.Canceled) || s.ctx.Err() != nil:
 		message = "interrupted"
 	case unanswered:
-		message = fmt.Sprintf("no answer from %s (%v); start a server with tine serve, or give --url or TINE_URL", s.url, failed.Err)
+		message = fmt.Sprintf("no answer from %s (%v); start a server with tine serve, or give --url or TINE_URL", withoutPassword(s.url), failed.Err)
 	case status >= http.StatusMultipleChoices && status < http.StatusBadRequest:
 		message += "; check --url or TINE_URL"
 	case status == http.StatusUnauthorized && s.token == "":
@@ -117,4 +117,12 @@ func (s *session) explain(err error) error {
 		message += "; tine apply FILE creates one"
 	}
 	return errors.New(printable(message))
+}
+
+func withoutPassword(serverURL string) string {
+	parsed, err := url.Parse(serverURL)
+	if err != nil {
+		return "the server"
+	}
+	return parsed.Redacted()
 }

@@ -45,8 +45,14 @@ func TestStatusShowsWhatTheTotalsLackAndAStall(t *testing.T) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte(answer)) }))
 	defer server.Close()
 	printed := (&shell{T: t}).ok("status t --url "+server.URL,
-		"3 dead letters: 1 invalid, 2 late", "4 duplicates dropped", "at batch 7, with 5 new dead letters", "no room", "keeps trying")
+		"3 dead letters: 1 invalid, 2 late", "4 duplicates dropped", "at batch 7, with 5 new dead letters", "no room", "goes on by itself")
 	if strings.Contains(printed, "tine skip") {
 		t.Errorf("a stalled job has no batch to skip:\n%s", printed)
 	}
+}
+
+func TestAPasswordInTheURLIsNotPrinted(t *testing.T) {
+	gone := httptest.NewServer(nil)
+	gone.Close()
+	(&shell{T: t}).fails("ls --url "+strings.Replace(gone.URL, "//", "//me:secret@", 1), "no answer from http://me:xxxxx@")
 }
