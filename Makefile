@@ -44,8 +44,9 @@ test-spark: $(if $(SPARK_HOME),,$(SPARK_ENV)/bin/java)
 $(SPARK_ENV)/bin/java:
 	micromamba create --yes --quiet --prefix $(SPARK_ENV) --override-channels --channel conda-forge pyspark=4.1.2 python=3.11 openjdk=17
 
-# Inject faults behind PgBouncer, which must be on the PATH.
+# Run jobs and inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:
+	go test -tags extended $(TESTFLAGS) -run TestPgBouncer ./store ./jobs
 	$(EXTENDED) -run TestPgBouncer
 
 # Run the tests that depend on Postgres's version on another one. For example: make test-postgres POSTGRES_BIN=/opt/pg18/bin

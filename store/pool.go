@@ -104,13 +104,13 @@ func (p *pool) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 func (p *pool) Begin(ctx context.Context) (pgx.Tx, error) { return p.BeginTx(ctx, pgx.TxOptions{}) }
 
 func (p *pool) BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, error) {
-	if p.pooled {
-		options.BeginQuery = beginSQL(options, p.readOnlyDefault.Load())
-	}
 	for {
 		conn, err := p.limit.acquire(ctx, p)
 		if err != nil {
 			return nil, err
+		}
+		if p.pooled {
+			options.BeginQuery = beginSQL(options, p.readOnlyDefault.Load())
 		}
 		tx, err := conn.BeginTx(ctx, options)
 		if err == nil {

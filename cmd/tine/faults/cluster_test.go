@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/cmd/tine/apptest"
+	"github.com/tine-stream/tine/store/pgtest"
 )
 
 // patience is how long anything may take before the test calls it stuck. It is no promise of tine's.
@@ -100,6 +101,8 @@ func (c *cluster) start(s setup) {
 	c.postgres = c.startPostgres(s.dir)
 	// The nodes are no superusers, and may do no more than own their database.
 	c.must(c.postgres.execute(`CREATE ROLE tine LOGIN`, `CREATE DATABASE tine OWNER tine STRATEGY file_copy`))
+	// Their sessions start with settings that tine must not depend on, such as synchronous_commit = off.
+	pgtest.Execute(c.t, c.postgres.URL()+"&dbname=tine", pgtest.OddSettingsSQL("tine"))
 	c.socket.Store(c.postgres.socket.Load())
 	if s.pooler != nil {
 		c.socket.Store(new(s.pooler(c)))
