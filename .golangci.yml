@@ -62,6 +62,12 @@ linters:
           deny: &project
             - pkg: github.com/tine-stream/tine
               desc: imports go downward only; see the layers in .golangci.yml
+        layout:
+          files: ["**/engine/layout/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/column$
         codec:
           files: ["**/engine/codec/*.go", "!$test"]
           list-mode: lax
@@ -120,6 +126,7 @@ linters:
             - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/layout$
             - github.com/tine-stream/tine/engine/topology$
         engine:
           files: ["**/engine/*.go", "!$test"]
@@ -148,6 +155,7 @@ linters:
           allow:
             - github.com/tine-stream/tine/migrations$
             - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/layout$
         pgtest:
           files: ["**/store/pgtest/*.go", "!$test"]
           list-mode: lax

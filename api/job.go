@@ -1,6 +1,7 @@
 package api
 
 import (
+	"maps"
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
@@ -118,10 +119,11 @@ func wireJob(job jobs.Status) wire.Job {
 	answer := wire.Job{
 		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
 		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
-		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error),
+		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error), DeadLetters: map[string]int64{}, Duplicates: job.Duplicates,
 	}
+	maps.Copy(answer.DeadLetters, job.DeadLetters)
 	if job.Rebuild != nil {
-		answer.Rebuild = &wire.Rebuild{CommittedBatchID: job.Rebuild.CommittedBatchID, Error: nullIfEmpty(job.Rebuild.Error)}
+		answer.Rebuild = &wire.Rebuild{CommittedBatchID: job.Rebuild.CommittedBatchID, DeadLetters: job.Rebuild.DeadLetters, Error: nullIfEmpty(job.Rebuild.Error)}
 	}
 	return answer
 }

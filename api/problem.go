@@ -16,7 +16,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/cases"
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
 )
@@ -143,7 +143,7 @@ func problemOf(err error) wire.Problem {
 		problem.Errors = []wire.Fault{{Message: refused.Cause, Path: refused.Step}}
 	}
 	if loss, ok := errors.AsType[*jobs.LossError](err); ok {
-		problem.Errors = convert(loss.Items, func(item plan.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })
+		problem.Errors = convert(loss.Items, func(item layout.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })
 	}
 	for _, known := range statusesOfKinds {
 		if errors.Is(err, known.kind) {

@@ -5,7 +5,7 @@ import (
 	"strconv"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/jobs"
 )
 
@@ -88,6 +88,6 @@ func wireUpdate(update *jobs.Update, dryRun bool) wire.Update {
 	return answer
 }
 
-func wireItems(items []plan.Item) []wire.Item {
-	return convert(items, func(item plan.Item) wire.Item { return wire.Item(item) })
+func wireItems(items []layout.Item) []wire.Item {
+	return convert(items, func(item layout.Item) wire.Item { return wire.Item(item) })
 }

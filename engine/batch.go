@@ -121,6 +121,8 @@ type FeedChunk struct {
 	BatchID int64
 	// First counts the batch's earlier tuples in this feed.
 	First, Count int
+	// Codes counts a chunk of dead letters by code.
+	Codes map[string]int64
 	// Data is read by codec.DecodeChunk.
 	Data []byte
 }

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 const year = 365 * 24 * time.Hour
@@ -76,7 +76,7 @@ func TestAheadLetsTheWatermarkPassNow(t *testing.T) {
 	l.wantWindows(window(1, time.Hour, 1), window(2, 4*time.Hour, 1))
 
 	without := mustPlan(t, countingWindow("size: 1m, time: ts"), nil)
-	for _, heir := range plan.Compare(l.plan, without).Heirs {
+	for _, heir := range layout.Compare(l.plan.Layout(), without.Layout()).Heirs {
 		if heir.From == nil {
 			t.Fatal("leaving out ahead: 24h drops the open windows")
 		}

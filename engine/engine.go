@@ -155,6 +155,7 @@ func (e *Engine) Pending() (rows, bytes int) {
 // Take returns the pending changes. The previous ones must have been confirmed. Batches can run meanwhile.
 func (e *Engine) Take() *Changes {
 	changes := &Changes{Chunks: e.chunks, Steps: e.flow.takeCounts()}
+	changes.Duplicates = e.flow.countDuplicates(changes.Steps)
 	for _, s := range e.states {
 		if changed, ok := s.take(); ok {
 			changes.States = append(changes.States, changed)

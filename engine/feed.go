@@ -22,6 +22,8 @@ type feed struct {
 	sealed []FeedChunk
 	// bytes is the size of those.
 	bytes int
+	// codes counts the open chunk's dead letters.
+	codes map[string]int64
 }
 
 func (f *feed) table() *column.Table {
@@ -37,6 +39,10 @@ func (f *feed) add(rows column.Rows) {
 }
 
 func (f *feed) addDeadLetter(letter DeadLetter) {
+	if f.codes == nil {
+		f.codes = map[string]int64{}
+	}
+	f.codes[letter.Code]++
 	letter.AppendTo(f.table())
 	f.sealIfFull()
 }
@@ -49,8 +55,9 @@ func (f *feed) sealIfFull() {
 
 func (f *feed) seal() {
 	if f.open != nil && f.open.Len > 0 {
-		f.sealed = append(f.sealed, FeedChunk{Count: f.open.Len, Data: codec.AppendChunk(nil, f.schema, f.open)})
+		f.sealed = append(f.sealed, FeedChunk{Count: f.open.Len, Codes: f.codes, Data: codec.AppendChunk(nil, f.schema, f.open)})
 		f.bytes += len(f.sealed[len(f.sealed)-1].Data)
+		f.codes = nil
 		f.open.Reset()
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/plan"
 )
@@ -93,7 +94,7 @@ func (c *committed) apply(changes *Changes) {
 // update keeps what the next plan inherits, and returns that plan.
 func (c *committed) update(old, next *plan.Plan) *plan.Plan {
 	inherited := map[string]map[string]storedRow{}
-	for i, heir := range plan.Compare(old, next).Heirs {
+	for i, heir := range layout.Compare(old.Layout(), next.Layout()).Heirs {
 		if heir.From == nil {
 			continue
 		}

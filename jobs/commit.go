@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -36,11 +37,14 @@ func (o *owner) take() takenChanges {
 	rows, _ := o.engine.Pending()
 	changes := o.engine.Take()
 	if o.replaces != nil {
-		changes.Chunks = nil // The serving version has delivered its own for these batches.
+		// The serving version has delivered the outputs of these batches, and counted the rejections of their loads.
+		changes.Chunks = slices.DeleteFunc(changes.Chunks, func(c engine.FeedChunk) bool { return c.Feed != engine.DeadLetterFeed })
+		clear(o.loaded)
 	}
 	t := takenChanges{step: store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
 	t.counts = yield{tuples: o.processed.Tuples - o.committed.Tuples, cacheHits: changes.CacheHits, cacheMisses: changes.CacheMisses}
 	t.step.Work = store.Work{Tuples: t.counts.tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
+	t.step.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}
 	for _, c := range changes.States {
 		t.States = append(t.States, o.storedChanges(c))
 	}
@@ -50,6 +54,9 @@ func (o *owner) take() takenChanges {
 			continue
 		}
 		o.lastDeadLetter, t.counts.dead = max(o.lastDeadLetter, c.BatchID), t.counts.dead+int64(c.Count)
+		for code, count := range c.Codes {
+			t.step.Work.DeadLetters[code] += count
+		}
 		if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
 			t.step.Work.Rejections[batch.load] += int64(c.Count)
 		}
@@ -72,7 +79,12 @@ func (o *owner) startCommit(ctx context.Context) {
 	go func() {
 		store.Reach("commit.before")
 		start := time.Now()
-		err := o.timeouts.write(ctx, extra, func(ctx context.Context) error { return o.store.Commit(ctx, t.step, t.States, t.Chunks) })
+		err := o.timeouts.write(ctx, extra, func(ctx context.Context) error {
+			if err := o.keepNewFailures(ctx, &t); err != nil {
+				return err
+			}
+			return o.store.Commit(ctx, t.step, t.States, t.Chunks)
+		})
 		endSpan(span, err)
 		if err == nil {
 			o.announce(t, time.Since(start)) // clients need not wait for the batch that is running

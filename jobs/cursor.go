@@ -26,6 +26,9 @@ type cursor struct {
 	// In a feed: the next tuple.
 	BatchID int64 `json:"b,omitempty"`
 	Offset  int64 `json:"o,omitempty"`
+	// WrittenAt is when the tuple before that was written, in microseconds since 1970, or 0 if that is not known.
+	// A restored database gives batch ids out again, and this tells the batch that was read from its namesake.
+	WrittenAt int64 `json:"w,omitempty"`
 }
 
 var errMalformedCursor = errorf(ErrBadParameter, "cursor: not one that this server gave; pass it back unchanged")

@@ -37,7 +37,7 @@ func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Recei
 
 // deleteRows runs a deletion as a commit of its own. All before it is committed, so the table is the whole truth.
 func (o *owner) deleteRows(ctx context.Context, d deletion, next store.Position) error {
-	chosen, err := o.newMatcher(d.State, Filter{d.Equal, d.Where})
+	chosen, err := o.loggedMatcher(d)
 	if err != nil {
 		return faultIn(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}

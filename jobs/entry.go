@@ -17,6 +17,8 @@ const (
 	pushEntry   entryKind = 1
 	deleteEntry entryKind = 2
 	tickEntry   entryKind = 3
+	// A switchEntry holds nothing. It is the batch with which a rebuild takes over.
+	switchEntry entryKind = 9
 )
 
 // entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
@@ -35,6 +37,10 @@ type entry struct {
 	deletion deletion
 	// earlier says that an earlier version of the topology took the entry.
 	earlier bool
+	// logged has the tuples of a push that was read from the log, until they are fitted to a plan's sources.
+	logged []loggedTuples
+	// discarded counts the last of rejected, which this version cannot read.
+	discarded int
 
 	firstID    int64
 	acceptedAt time.Time

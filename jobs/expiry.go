@@ -29,7 +29,7 @@ func (j *job) sweepStates(ctx context.Context, c *chore) (more bool, err error) 
 		if t.History > 0 {
 			count(j.store.SweepVersions(ctx, t))
 		}
-		if !t.Expires {
+		if !t.Expires() {
 			continue
 		}
 		count(j.store.SweepExpired(ctx, t))

@@ -42,12 +42,12 @@ type FeedPage struct {
 	// Cursor leads to what follows, even if nothing does yet.
 	Cursor string
 
-	cursorAt func(batchID, offset int64) string
+	cursorAt func(batchID, offset, writtenAt int64) string
 }
 
 // CursorAfter returns the cursor that leads to what follows one of the items.
 func (p *FeedPage) CursorAfter(item int) string {
-	return p.cursorAt(p.Items[item].BatchID, p.Items[item].offset+1)
+	return p.cursorAt(p.Items[item].BatchID, p.Items[item].offset+1, p.Items[item].writtenAt)
 }
 
 // FeedItem is one tuple of a feed. Only a dead letter has Step, Code and Error.
@@ -56,7 +56,8 @@ type FeedItem struct {
 	Step, Code, Error string
 	Tuple             json.RawMessage
 	// offset counts the batch's earlier tuples in the feed.
-	offset int64
+	offset    int64
+	writtenAt int64
 }
 
 // ReadFeed returns a page of a feed.
@@ -70,7 +71,7 @@ func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, err
 	if err != nil {
 		return nil, err
 	}
-	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, maxBytes: maxFeedPageBytes}
+	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, maxBytes: maxFeedPageBytes, writtenAt: start.WrittenAt}
 	scan.fromOldest = request.Cursor == "" && request.FromBatch == 0
 	scan.rest = store.FeedRange{Job: j.id, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
 	deadline := time.NewTimer(request.Timeout)
@@ -87,10 +88,13 @@ func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, err
 			return nil, err
 		}
 	}
-	cursorAt := func(batchID, offset int64) string {
-		return j.encodeCursor(cursor{Scope: scope, BatchID: batchID, Offset: offset})
+	if err := j.anchor(ctx, &scan); err != nil {
+		return nil, err
 	}
-	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset), cursorAt}, nil
+	cursorAt := func(batchID, offset, writtenAt int64) string {
+		return j.encodeCursor(cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt})
+	}
+	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset, scan.writtenAt), cursorAt}, nil
 }
 
 func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) (cursor, error) {
@@ -110,10 +114,30 @@ func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) 
 	}
 }
 
+// anchor moves a scan that stands at the start of a batch back to the end of the last earlier tuple. That is the same
+// place, and one that a later read can check. A batch that is still far off stays as it was asked for.
+func (j *job) anchor(ctx context.Context, s *feedScan) error {
+	if s.rest.Offset > 0 || s.rest.FromBatch == 0 {
+		return nil
+	}
+	stored, err := j.store.Job(ctx, j.name)
+	if err != nil || s.rest.FromBatch > stored.Committed+1 {
+		return err
+	}
+	end, writtenAt, err := j.store.FeedEnd(ctx, j.id, s.rest.Feed, s.rest.FromBatch)
+	s.rest.FromBatch, s.rest.Offset = end.BatchID, end.Offset
+	if writtenAt != nil {
+		s.writtenAt = writtenAt.UnixMicro()
+	}
+	return err
+}
+
 // feedScan gathers items from a range of a feed. Batches commit whole and in order, so it needs no snapshot.
 type feedScan struct {
 	// rest is the part that has not been looked at.
-	rest            store.FeedRange
+	rest store.FeedRange
+	// writtenAt is that of the tuple before it, or 0.
+	writtenAt       int64
 	step, code      string
 	limit, maxBytes int
 	// fromOldest lets the scan pass over what has been swept, until it has an item.
@@ -132,16 +156,20 @@ func (s *feedScan) run(ctx context.Context, db *store.Store) error {
 		if s.step != "" || s.code != "" {
 			want = math.MaxInt
 		}
-		chunks, swept, err := db.ReadFeed(ctx, s.rest, want)
+		read, err := db.ReadFeed(ctx, s.rest, want)
+		chunks, swept := read.Chunks, read.Swept
 		missed := s.rest.FromBatch < swept.BatchID || s.rest.FromBatch == swept.BatchID && s.rest.Offset < swept.Offset
 		switch {
 		case err != nil:
 			return err
 		case missed && s.fromOldest && len(s.items) == 0:
-			s.rest.FromBatch, s.rest.Offset = swept.BatchID+1, 0
+			s.rest.FromBatch, s.rest.Offset, s.writtenAt = swept.BatchID+1, 0, 0
 			continue
 		case missed:
 			return errorf(ErrGone, "the feed no longer has its tuples up to batch %d; go on with from_batch=%d", swept.BatchID, swept.BatchID+1)
+		case s.isOfAnotherPast(read):
+			return errorf(ErrGone, "the database has gone back in time, as after a restore, and no longer has batch %d as this cursor saw it; "+
+				"later batches have the ids of those that were lost, so go on with a from_batch that is before the time of the backup", s.rest.FromBatch)
 		case len(chunks) == 0:
 			return nil
 		}
@@ -154,6 +182,14 @@ func (s *feedScan) run(ctx context.Context, db *store.Store) error {
 	return nil
 }
 
+// isOfAnotherPast reports whether the last tuple that was looked at is not in the feed, and has not been swept from it.
+func (s *feedScan) isOfAnotherPast(read store.FeedRead) bool {
+	if s.rest.Offset == 0 {
+		return false
+	}
+	return !read.Found || s.writtenAt != 0 && read.WrittenAt != nil && read.WrittenAt.UnixMicro() != s.writtenAt
+}
+
 func (s *feedScan) add(chunk store.Chunk) error {
 	schema, table, err := codec.DecodeChunk(chunk.Data)
 	if err != nil {
@@ -162,8 +198,9 @@ func (s *feedScan) add(chunk store.Chunk) error {
 	if chunk.BatchID > s.rest.FromBatch {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
 	}
+	s.writtenAt = chunk.WrittenAt.UnixMicro()
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
-		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset}, int(s.rest.Offset-chunk.Start)
+		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset, writtenAt: s.writtenAt}, int(s.rest.Offset-chunk.Start)
 		if chunk.Feed == engine.DeadLetterFeed {
 			letter := engine.DeadLetterAt(table, row)
 			if s.step != "" && s.step != letter.Step || s.code != "" && s.code != letter.Code {

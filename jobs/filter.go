@@ -31,6 +31,15 @@ type matcher struct {
 }
 
 func (j *job) newMatcher(stateName string, filter Filter) (*matcher, error) {
+	return j.compileFilter(stateName, filter, cmp.Or(j.manager.config.Limits.ExpressionDepth, topology.DefaultExpressionDepth))
+}
+
+// loggedMatcher is newMatcher for a deletion in the log, which was admitted under the limits of its time.
+func (j *job) loggedMatcher(d deletion) (*matcher, error) {
+	return j.compileFilter(d.State, Filter{d.Equal, d.Where}, topology.NoLimits.ExpressionDepth)
+}
+
+func (j *job) compileFilter(stateName string, filter Filter, maxDepth int) (*matcher, error) {
 	state, err := j.state(stateName)
 	if err != nil {
 		return nil, err
@@ -44,7 +53,7 @@ func (j *job) newMatcher(stateName string, filter Filter) (*matcher, error) {
 	if filter.Where == "" {
 		return m, nil
 	}
-	syntax, err := expr.ParseDepth(filter.Where, cmp.Or(j.manager.config.Limits.ExpressionDepth, topology.DefaultExpressionDepth))
+	syntax, err := expr.ParseDepth(filter.Where, maxDepth)
 	if err != nil {
 		return nil, errorf(ErrBadParameter, "where: %w", err)
 	}

@@ -35,7 +35,7 @@ var errStopped = errors.New("no more pieces are wanted")
 func (o *owner) fold(ctx context.Context, e *entry, batch *engine.Batch, next store.Position) error {
 	pieces := o.stagedPieces(ctx, e.load)
 	if e.earlier || o.replaces != nil {
-		pieces = o.recomputedPieces(ctx, batch.ID)
+		pieces = o.recomputedPieces(ctx, batch)
 	}
 	// Spark takes its time before the first piece, and no transaction or limit should be running then.
 	pull, stop := iter.Pull2(pieces)
@@ -55,7 +55,7 @@ func (o *owner) fold(ctx context.Context, e *entry, batch *engine.Batch, next st
 		o.noteLoad(e, batch)
 		o.processed = next
 	}
-	return f.finish(runErr)
+	return f.finish(ctx, runErr)
 }
 
 func (o *owner) stagedPieces(ctx context.Context, mark *loadMark) iter.Seq2[engine.Piece, error] {
@@ -89,7 +89,9 @@ func (o *owner) stagedPiece(ctx context.Context, mark *loadMark, number int) (en
 }
 
 // recomputedPieces has Spark read a batch's files again, for another version of the topology than the one that took them.
-func (o *owner) recomputedPieces(ctx context.Context, batchID int64) iter.Seq2[engine.Piece, error] {
+// After the last piece, the batch has the dead letters of that run.
+func (o *owner) recomputedPieces(ctx context.Context, batch *engine.Batch) iter.Seq2[engine.Piece, error] {
+	batchID := batch.ID
 	return func(yield func(engine.Piece, error) bool) {
 		batches, err := o.store.SparkBatches(ctx, o.id, batchID, batchID)
 		if err != nil || len(batches) == 0 {
@@ -102,12 +104,13 @@ func (o *owner) recomputedPieces(ctx context.Context, batchID int64) iter.Seq2[e
 				return
 			}
 		}
-		_, err = o.runOnSpark(ctx, source, format, files, func(piece engine.Piece) error {
+		summary, err := o.runOnSpark(ctx, source, format, files, func(piece engine.Piece) error {
 			if !yield(piece, nil) {
 				return errStopped
 			}
 			return nil
 		})
+		batch.Rejected = summary.DeadLetters
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(engine.Piece{}, cmp.Or(ctx.Err(), error(faultIn(batchID, fmt.Errorf("batch %d must be run on Spark again: %w", batchID, err)))))
 		}
@@ -154,11 +157,15 @@ func (f *folding) send(part store.Part) error {
 }
 
 // finish writes the rest of the batch and commits, unless running it has failed.
-func (f *folding) finish(runErr error) error {
+func (f *folding) finish(ctx context.Context, runErr error) error {
 	var last takenChanges
 	if f.workErr = runErr; runErr == nil {
 		last = f.take()
-		f.work.Rows, f.work.Steps, f.work.Rejections = f.work.Rows+last.step.Work.Rows, last.step.Work.Steps, last.step.Work.Rejections
+		f.workErr = f.timeouts.call(ctx, 0, func(ctx context.Context) error { return f.keepNewFailures(ctx, &last) })
+		last.step.Work.Rows += f.work.Rows
+		f.work = last.step.Work
+	}
+	if f.workErr == nil {
 		f.workErr = f.send(last.Part)
 	}
 	close(f.parts)

@@ -84,7 +84,7 @@ func (q inquiry) resume(grant store.Grant, j *job) inquiry {
 	if grant.Deaths < deathsBeforeTrials || grant.SuspectThrough <= grant.Start.BatchID {
 		return q
 	}
-	_, err := plan.Build(j.plan.Definition, plan.Options{Limits: j.manager.config.Limits, Stored: true})
+	_, err := plan.Build(j.plan.Definition, plan.Options{Stored: true})
 	q.trialsThrough, q.callsGo, q.strikes, q.struck = grant.SuspectThrough, err != nil, grant.Strikes, grant.StruckBatch
 	if q.strikes >= maxStrikes {
 		q.verdict = faultIn(q.struck, fmt.Errorf("batch %d: %d servers in a row died while they were running it", q.struck, q.strikes))

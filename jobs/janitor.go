@@ -37,7 +37,7 @@ type chore struct {
 	// removed counts the bytes since the last vacuum.
 	removed int64
 	// members has the key that the sweep of each table of members has come to.
-	members map[int][]byte
+	members map[string][]byte
 }
 
 // sweep is a duty. It takes one slice of each kind from each job that is due, in no fixed order, so none waits long.
@@ -51,7 +51,7 @@ func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 		}
 		period, c := min(max(shortestLife(j.plan)/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
 		if c == nil {
-			c = &chore{due: start.Add(rand.N(period)), members: map[int][]byte{}}
+			c = &chore{due: start.Add(rand.N(period)), members: map[string][]byte{}}
 		}
 		chores[j] = c
 		grown := j.unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16

@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
@@ -32,9 +33,7 @@ type job struct {
 	// life ends when the job is deleted or replaced.
 	life signal
 
-	// unusable says why this node has no plan for the stored topology: it may lack a Go operator.
-	unusable error
-	plan     *plan.Plan
+	storedVersion
 	decoders []*codec.Decoder // by source
 	tables   []*store.Table   // by state
 
@@ -65,38 +64,30 @@ type job struct {
 	discards bool
 }
 
-func newJob(m *Manager, status store.Status, p *plan.Plan, planErr error) *job {
+func newJob(m *Manager, status store.Status, v storedVersion) *job {
 	j := &job{
 		manager: m, store: m.store, id: status.ID, name: status.Name, version: status.Version, generation: status.Generation,
-		logger: m.config.Logger.With("topology", status.Name), life: newSignal(m.running), plan: p,
+		logger: m.config.Logger.With("topology", status.Name), life: newSignal(m.running), storedVersion: v,
 		progress: newProgress(), tail: tail{memory: &m.memory}, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
 		tally: &tally{since: time.Now()},
 	}
 	j.era, j.appender.job = status.Era, j
-	if planErr != nil {
-		j.unusable = errorf(ErrConflict, "this server cannot run the stored topology: %s", planErr.Error())
-		j.logger.Error("this server cannot run a stored topology", "error", planErr)
+	if v.layout != nil {
+		j.tables = store.Tables(status, v.layout)
+	}
+	if v.unusable != nil {
+		j.logger.Error("this server cannot run a stored topology", "error", v.unusable)
 		return j
 	}
-	j.tables = store.Tables(status, storedStates(p))
-	for _, source := range p.Sources {
+	for _, source := range v.plan.Sources {
 		j.decoders = append(j.decoders, codec.NewDecoder(source.Name, source.Fields))
 	}
 	return j
 }
 
-func storedStates(p *plan.Plan) []store.State {
-	states := make([]store.State, len(p.States))
-	for i, state := range p.States {
-		states[i] = store.State{
-			Name: state.Name, Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount,
-			Internal: state.Internal, Expires: state.TTL > 0, History: state.History, Indexed: state.Indexed,
-		}
-		for set, members := range state.Sets {
-			states[i].Sets = append(states[i].Sets, store.Set{Members: members.Index, Since: state.Aggregation.SinceColumn(set)})
-		}
-	}
-	return states
+// tableOf returns the table for one of those in the job's layout.
+func (j *job) tableOf(described *layout.Table) *store.Table {
+	return j.tables[slices.Index(j.layout.Tables, described)]
 }
 
 func (j *job) is(status store.Status) bool {

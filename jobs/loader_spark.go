@@ -3,11 +3,11 @@ package jobs
 import (
 	"context"
 	"fmt"
-	"math"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/load/spark"
@@ -101,14 +101,21 @@ func filesOf(batch store.SparkBatch) []load.File {
 }
 
 // lostSparkBatches lists those after this one that the next version of a job could not compute again.
-func (j *job) lostSparkBatches(ctx context.Context, next *plan.Plan, after int64) (lost []plan.Item, err error) {
-	batches, err := j.store.SparkBatches(ctx, j.id, after+1, math.MaxInt64)
-	successor := &job{manager: j.manager, plan: next}
+func (j *job) lostSparkBatches(ctx context.Context, next *plan.Plan, log store.Backlog) (lost []layout.Item, err error) {
+	batches, err := j.store.SparkBatches(ctx, j.id, log.After+1, log.Through)
+	if err != nil {
+		return nil, err
+	}
+	successor := &job{manager: j.manager, storedVersion: storedVersion{plan: next}}
 	for _, batch := range batches {
 		if _, cause := successor.checkSparkRun(ctx, batch.Source, load.Format(batch.Format), filesOf(batch)); cause != nil {
 			message := fmt.Sprintf("sources.%s: batch %d, which load %d computed on Spark, because it cannot be run again: %v", batch.Source, batch.BatchID, batch.Load, cause)
-			lost = append(lost, plan.Item{Path: "sources." + batch.Source, Message: message})
+			tuples, err := tuplesInRecord(ctx, log, batch.BatchID)
+			if err != nil {
+				return nil, err
+			}
+			lost = append(lost, layout.Item{Path: "sources." + batch.Source, Message: message + " " + amount(tuples, "tuple")})
 		}
 	}
-	return lost, err
+	return lost, nil
 }

@@ -31,6 +31,7 @@ func (m *Manager) startMonitors() {
 		"drop deleted jobs":         m.store.DropDeleted,
 		"drop replaced tables":      m.store.DropReplaced,
 		"drop Spark results":        m.store.DropPieces,
+		"count old dead letters":    m.countOldDeadLetters,
 	} {
 		m.repeat(name, func(ctx context.Context) (time.Duration, error) { return tidyInterval, tidy(ctx) })
 	}

@@ -212,19 +212,11 @@ func TestDatabaseGoesBackInTime(t *testing.T) {
 	n := startWith(t, totals)
 	other := n.peer()
 	other.send(pushOf(`{"key":"a","n":1}`, waiting))
-	tables := strings.Fields("counters progress job_1_log job_1_feeds job_1_generation_1_state_0")
-	var backup, restore string
-	for _, table := range tables {
-		backup += fmt.Sprintf("CREATE TABLE %s AS TABLE tine.%[1]s;", table)
-		restore += fmt.Sprintf("DELETE FROM tine.%s; INSERT INTO tine.%[1]s TABLE %[1]s;", table)
-	}
-	n.session(backup)
+	restore := n.backUp()
 	for range 3 {
 		other.send(pushOf(`{"key":"a","n":10}`, waiting))
 	}
-	// One statement takes the locks, so that the restore meets no transaction halfway.
-	n.session(`LOCK tine.counters, tine.progress IN EXCLUSIVE MODE;` + restore +
-		`CREATE OR REPLACE FUNCTION tine.era() RETURNS bigint LANGUAGE sql STABLE AS 'SELECT 7'`)
+	restore()
 
 	want(t, other.push(`{"key":"a","n":100}`), 2)
 	want(t, other.totals(2), `{"key":"a","total":101}`)

@@ -142,12 +142,20 @@ func (o *owner) runBatch(ctx context.Context) error {
 		return e.fault(id)
 	case e.kind == deleteEntry && (!e.earlier || !o.outdates(e.deletion)):
 		return o.deleteRows(ctx, e.deletion, e.after(o.processed, 0))
+	case e.kind == switchEntry && o.replaces == nil:
+		if yields, err := o.yieldsAt(ctx, id); yields || err != nil {
+			return cmp.Or(err, ctx.Err())
+		}
 	}
 	batch := e.batch(id)
 	next := e.after(o.processed, e.tuples(batch.Sources))
 	if skipped {
 		batch = o.skippedBatch(e, batch, o.skips[0].Cause)
-	} else if e.ranOnSpark() {
+	}
+	if o.replaces != nil {
+		batch.Rejected = e.newlyRejected(batch, skipped)
+	}
+	if e.ranOnSpark() && !skipped {
 		return blame(id, o.fold(ctx, e, batch, next))
 	}
 	if err := o.try(ctx, batch); err != nil {

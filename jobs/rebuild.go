@@ -8,13 +8,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store"
 )
 
 // A rebuild is a second job value for the same log, which no request reaches. It has tenures and owners like any
-// other, but they append no ticks, write no feeds, and stop at the batch that the serving version has committed.
-// There the two change places, so each batch's outputs come from exactly one of them.
+// other, but they append no ticks, write no outputs, and stop at the batch that the serving version has committed.
+// The two change places at a batch of its own, so each batch's outputs come from exactly one of them.
 
 // briefRound is a round of a rebuild that is short enough for the serving version to wait out the next.
 const briefRound = time.Second
@@ -22,36 +22,58 @@ const briefRound = time.Second
 // RebuildStatus says how far a rebuild has come, or why it has failed.
 type RebuildStatus struct {
 	CommittedBatchID int64
-	Error            string
+	// DeadLetters counts the tuples that have failed in it, and had not failed before.
+	DeadLetters int64
+	Error       string
 }
 
 func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
-	u.result = Update{Action: ActionRebuild, Rebuilt: plan.Held(u.plan)}
-	update := u.old.updateTo(u.plan, status, nil)
+	next := u.plan.Layout()
+	c := layout.CompareRebuilt(u.old.layout, next)
+	u.result = Update{Action: ActionRebuild, Rebuilt: next.Held()}
+	removed, err := u.measure(ctx, c.Removed)
+	if err != nil {
+		return err
+	}
+	update := u.old.updateTo(u.plan, next, status, nil)
 	update.DryRun = u.DryRun
+	logged := &logCheck{next: u.plan, rebuilds: true}
 	update.Check = func(log store.Backlog) error {
-		// The old version takes pushes until the switch.
-		lost, err := u.misfitsOf(append(log.Definitions, string(u.old.plan.Definition)), "its tuples in the log")
+		lost, err := u.lostInRebuild(ctx, logged, log)
 		if err != nil {
 			return err
 		}
-		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, log.After)
-		if lost = append(lost, unrepeatable...); err != nil {
-			return err
-		}
-		if log.Truncated {
-			message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple", log.After)
-			lost = slices.Insert(lost, 0, plan.Item{Path: "retain", Message: message})
-		}
-		return u.lose(lost, "add ?discard=true to rebuild without that")
+		return u.lose(slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
 	}
-	err := u.manager.store.StartRebuild(ctx, update, u.Discard)
-	for _, item := range plan.Held(u.old.plan) {
-		if !slices.Contains(u.result.Rebuilt, item) {
-			u.result.Dropped = append(u.result.Dropped, item)
-		}
+	err = u.manager.store.StartRebuild(ctx, update, u.Discard)
+	for _, loss := range c.Unreadable {
+		u.result.Dropped = append(u.result.Dropped, loss.Item)
 	}
 	return err
+}
+
+// lostInRebuild lists the input that a rebuild from this log would lack, or take otherwise than it is declared.
+func (u *updater) lostInRebuild(ctx context.Context, logged *logCheck, log store.Backlog) (lost []layout.Item, err error) {
+	swept, err := sweptTuples(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	if swept > 0 {
+		message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple %s", log.After, amount(swept, "tuple"))
+		lost = append(lost, layout.Item{Path: "retain", Message: message})
+	}
+	misfits, err := logged.lost(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	// The old version takes pushes until the switch, so a source that does not fit counts even if it has had none yet.
+	for _, source := range u.old.plan.Sources {
+		if o, found := logged.misfit(source.Name, source.Fields); found && logged.counts[o.Item] == 0 {
+			misfits = append(misfits, logged.withCount(o.Item))
+		}
+	}
+	unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, log)
+	return slices.Concat(lost, misfits, unrepeatable), err
 }
 
 // rebuildGeneration returns that of the rebuild which this node knows of, or 0.
@@ -63,28 +85,36 @@ func (j *job) rebuildGeneration() int {
 }
 
 // learnRebuild brings what this node knows of the job's rebuild up to date. If stored is old, the next poll does.
-func (j *job) learnRebuild(stored store.Job) {
+func (j *job) learnRebuild(ctx context.Context, stored store.Job) error {
 	j.rebuildMutex.Lock()
 	defer j.rebuildMutex.Unlock()
 	if j.rebuildGeneration() == stored.Rebuilding {
-		return
+		return nil
 	}
 	var r *job
 	if stored.Rebuilding != 0 {
-		p, err := j.manager.buildStoredPlan(stored.RebuildDefinition)
-		r = newJob(j.manager, store.Status{ID: j.id, Name: j.name, Version: j.version + 1, Generation: stored.Rebuilding, Era: j.era}, p, err)
+		v, err := j.manager.openVersion(ctx, stored, true)
+		if err != nil {
+			return err
+		}
+		status := store.Status{ID: j.id, Name: j.name, Version: j.version + 1, Generation: stored.Rebuilding, Era: j.era}
+		r = newJob(j.manager, status, v)
+		if v.layout != nil {
+			r.tables = store.RebuildTables(status, v.layout)
+		}
 		r.life.end()
 		r.life, r.logger, r.replaces, r.discards = newSignal(j.life), r.logger.With("rebuild", true), j, stored.RebuildDiscards
 	}
 	if old := j.rebuild.Swap(r); old != nil {
 		old.life.end()
 	}
+	return nil
 }
 
 // observeRebuild has this node run the rebuild unless another does. The claim decides between them.
 func (j *job) observeRebuild(status store.Rebuild) {
 	switch r := j.rebuild.Load(); {
-	case r == nil || j.unusable != nil || r.generation != status.Rebuilding:
+	case r == nil || j.layout == nil || r.generation != status.Rebuilding:
 	case status.RebuildOwner == 0 || status.RebuildOwner == j.store.Node():
 		r.adopt()
 	default:
@@ -116,8 +146,7 @@ func (o *owner) catchUp(ctx context.Context) error {
 	}
 	err := o.takeOver(ctx)
 	if err != nil || o.leaving.Err() != nil {
-		// If this fails, the rebuild has ended, or its next owner ends the hold.
-		_ = o.hold(o.life, false)
+		o.postponeSwitch()
 	}
 	return err
 }
@@ -139,33 +168,8 @@ func (o *owner) runRound(ctx context.Context) (serving store.Job, err error) {
 	return serving, o.work(ctx)
 }
 
-func (o *owner) hold(ctx context.Context, held bool) error {
-	return o.timeouts.call(ctx, o.manager.config.MaxCommitDelay, func(ctx context.Context) error { return o.store.Hold(ctx, o.claim, held) })
-}
-
-func (o *owner) takeOver(ctx context.Context) error {
-	if err := o.hold(ctx, true); err != nil {
-		return err
-	}
-	store.Reach("rebuild.held")
-	serving, err := o.runRound(ctx)
-	if err != nil || o.leaving.Err() != nil {
-		return err
-	}
-	update := o.replaces.updateTo(o.plan, serving.Status, heirsOf(plan.Compare(o.plan, o.plan), o.plan, o.tables))
-	err = o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
-	if errors.Is(err, store.ErrDependents) {
-		return &batchError{batchRange: batchRange{o.through + 1, o.through + 1}, cause: err}
-	}
-	if err == nil {
-		o.logger.Info("the rebuilt version has taken over", "batch_id", o.through)
-		_, _, err = o.manager.load(ctx, o.name)
-	}
-	return err
-}
-
 // outdates reports whether a deletion that an earlier version took is to be passed over, since it has no meaning now.
 func (j *job) outdates(d deletion) bool {
-	_, err := j.newMatcher(d.State, Filter{d.Equal, d.Where})
+	_, err := j.loggedMatcher(d)
 	return errors.Is(err, ErrNotFound) || err != nil && j.discards
 }

@@ -10,7 +10,10 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-var rebuilding = UpdateRequest{Rebuild: true}
+var (
+	rebuilding       = UpdateRequest{Rebuild: true}
+	rebuildingAnyway = UpdateRequest{Rebuild: true, Discard: true}
+)
 
 // rebuilt waits for a rebuild to end, and returns the topology then.
 func (n node) rebuilt() (topology *Topology) {
@@ -40,7 +43,8 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	n.update(totalsOf("{key: text, n: int, by: {type: int, default: 10}, note: text or null}", "", "{total: sum(n * by), notes: count(note)}, history: 1d"), rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(5), `{"key":"a","total":40,"notes":0} {"key":"c","total":0,"notes":0}`)
-	want(t, n.rows(StateRequest{AsOf: new(int64(1))}), `{"key":"a","total":10,"notes":0} {"key":"b","total":20,"notes":0}`)
+	_, err = n.read(StateRequest{AsOf: new(int64(1))})
+	wantError(t, err, ErrGone, "no longer reaches back")
 	n.send(pushOf(`{"key":"a","n":1,"by":2,"note":"x"}`, waiting))
 	later := n.feed(FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
 	want(t, fmt.Sprintf("%d %s", len(later), later[0].Tuple), `1 {"key":"a","total":42,"notes":1}`)
@@ -56,25 +60,36 @@ func TestRebuildReplaysTicks(t *testing.T) {
 	n := startWith(t, streamOf(keyAndNumber, window+countWindows+`]`))
 	n.push(`{"key":"a","n":1}`)
 	n.countComesTo(1, "tine_t.totals")
-	n.update(streamOf(keyAndNumber, window+`{persistent_aggregate: {state: totals, values: {closed: max(batch_id())}}}]`), rebuilding)
-	accepted := n.rebuilt().Job.AcceptedBatchID
-	want(t, n.totals(0), fmt.Sprintf(`{"closed":%d}`, accepted))
+	n.update(streamOf(keyAndNumber, window+`{persistent_aggregate: {state: totals, values: {closed: max(batch_id())}}}]`), rebuildingAnyway)
+	switchID := n.rebuilt().Job.AcceptedBatchID
+	want(t, n.totals(0), fmt.Sprintf(`{"closed":%d}`, switchID-1))
 }
 
 func TestRebuildsUnderPushesOnTwoNodes(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	nodes := []node{n, n.peer()}
-	stop := keepPushing(t, nodes...)
+	stop, reads := keepPushing(t, nodes...)
 	for i := range 4 {
 		n.totals(n.status().AcceptedBatchID + 3)
 		nodes[i%2].update(summing(fmt.Sprintf("{times: sum(n * %d), total: sum(n)}", i)), rebuilding)
 		want(t, n.rebuilt().Version, i+2)
 	}
 	pushes := stop()
-	want(t, n.totals(pushes), fmt.Sprintf(`{"key":"a","times":%d,"total":%d}`, 3*pushes, pushes))
+	want(t, n.totals(n.status().AcceptedBatchID), fmt.Sprintf(`{"key":"a","times":%d,"total":%d}`, 3*pushes, pushes))
 	items := n.feed(FeedRequest{Output: "changes", Limit: 100_000}).Items
 	want(t, int64(len(items)), pushes)
+	// Each switch has taken an id, so the outputs say what total each batch had.
+	totalAt, last := map[int64]int64{}, int64(0)
+	for i, item := range items {
+		totalAt[item.BatchID] = int64(i + 1)
+	}
+	for id := range n.status().AcceptedBatchID + 1 {
+		last = max(last, totalAt[id])
+		if read, ok := reads.Load(id); ok {
+			want(t, read.(int64), last)
+		}
+	}
 }
 
 // gatedSum is a version whose batches wait at a gate, from the tuple with an n of 2 on.
@@ -111,8 +126,6 @@ func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 	check(t, err)
 	n.kill()
 	open()
-	// This is what a node leaves that dies just before the switch.
-	n.session(`UPDATE tine.progress SET held = true WHERE NOT rebuilding`)
 	heir := n.peer()
 	last := heir.push(`{"key":"a","n":8}`)
 	want(t, heir.rebuilt().Version, 2)

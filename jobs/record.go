@@ -56,6 +56,9 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 func (e *entry) encode(p *plan.Plan) []byte {
 	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
 		dst = append(dst, byte(e.kind))
+		if e.kind == switchEntry {
+			return dst
+		}
 		if e.kind == tickEntry {
 			return dst
 		}
@@ -107,6 +110,23 @@ func encodeRecord(sections [][]byte) []byte {
 
 // decodeRecord reads a record for this version of a topology.
 func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, error) {
+	entries, err := parseRecord(record)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range entries {
+		e.earlier = record.Version < version
+		if e.kind == pushEntry {
+			if err := e.fit(p); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return entries, nil
+}
+
+// parseRecord reads a record as it was written. The sources of a push are in the order of its logged tuples.
+func parseRecord(record store.Record) ([]*entry, error) {
 	data, end := record.Data, len(record.Data)-crc32.Size
 	if end > 0 && data[0] != recordFormat {
 		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
@@ -121,8 +141,8 @@ func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, err
 		if err != nil {
 			return nil, err
 		}
-		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest)), earlier: record.Version < version}
-		if err := e.decode(p, content); err != nil {
+		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
+		if err := e.decode(content); err != nil {
 			return nil, err
 		}
 		entries, nextID, data = append(entries, e), e.lastID()+1, rest
@@ -133,24 +153,26 @@ func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, err
 	return entries, nil
 }
 
-func (e *entry) decode(p *plan.Plan, data []byte) error {
+func (e *entry) decode(data []byte) error {
 	if len(data) == 0 || entryKind(data[0]) == pushEntry && len(data) < 9 {
 		return errTruncated
 	}
 	switch e.kind = entryKind(data[0]); e.kind {
 	case tickEntry:
 		return nil
+	case switchEntry:
+		return nil
 	case deleteEntry:
 		return json.Unmarshal(data[1:], &e.deletion)
 	case pushEntry:
-		e.batchSize, e.sources = int(binary.BigEndian.Uint64(data[1:])), make([]*column.Table, len(p.Sources))
-		return e.decodeTables(p, data[9:])
+		e.batchSize = int(binary.BigEndian.Uint64(data[1:]))
+		return e.decodeTables(data[9:])
 	default:
 		return fmt.Errorf("it has an entry of kind %d, which this version of tine does not know", e.kind)
 	}
 }
 
-func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
+func (e *entry) decodeTables(data []byte) (err error) {
 	for len(data) > 0 {
 		var name, chunk []byte
 		if name, data, err = cutSection(data); err != nil {
@@ -171,19 +193,15 @@ func (e *entry) decodeTables(p *plan.Plan, data []byte) (err error) {
 			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)
-		switch source := p.Source(string(name)); {
+		switch {
 		case err != nil:
 			return err
 		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
 			for row := range table.Len {
 				e.rejected = append(e.rejected, engine.DeadLetterAt(table, row))
 			}
-		case source != nil && slices.Equal(schema, source.Node.Schema):
-			e.sources[source.Index] = table
-		case e.earlier:
-			e.refit(p, string(name), schema, table)
 		default:
-			return fmt.Errorf("its tuples for source %q do not fit the topology", name)
+			e.logged, e.sources = append(e.logged, loggedTuples{string(name), schema, table}), append(e.sources, table)
 		}
 	}
 	return nil

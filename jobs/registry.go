@@ -39,27 +39,35 @@ func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
 	return plan.Build(document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits})
 }
 
-// buildStoredPlan is buildPlan for a definition that has been admitted before.
-func (m *Manager) buildStoredPlan(definition string) (*plan.Plan, error) {
-	return plan.Build([]byte(definition), plan.Options{Operators: m.config.Operators, Limits: m.config.Limits, Stored: true})
-}
-
 // load reads a job from the database, and makes it known to this node.
 func (m *Manager) load(ctx context.Context, name string) (*job, store.Job, error) {
-	stored, err := m.store.Job(ctx, name)
-	if err != nil {
-		return nil, stored, err
+	for {
+		stored, err := m.store.Job(ctx, name)
+		if err != nil {
+			return nil, stored, err
+		}
+		if j, err := m.learn(ctx, stored); !errors.Is(err, store.ErrChanged) {
+			return j, stored, err
+		}
 	}
-	j := m.known(name)
+}
+
+func (m *Manager) learn(ctx context.Context, stored store.Job) (*job, error) {
+	j := m.known(stored.Name)
 	if j == nil || !j.is(stored.Status) {
-		p, err := m.buildStoredPlan(stored.Definition)
-		j = m.install(newJob(m, stored.Status, p, err))
+		v, err := m.openVersion(ctx, stored, false)
+		if err != nil {
+			return nil, err
+		}
+		j = m.install(newJob(m, stored.Status, v))
 	}
 	if j.is(stored.Status) {
-		j.learnRebuild(stored)
+		if err := j.learnRebuild(ctx, stored); err != nil {
+			return nil, err
+		}
 		j.observe(stored.Status)
 	}
-	return j, stored, nil
+	return j, nil
 }
 
 // install makes a job known and returns it, unless one at least as new has got there first.

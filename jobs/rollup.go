@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
@@ -33,9 +34,13 @@ func (j *job) rolledUp(ctx context.Context, request StateRequest) (*Rows, error)
 	if request.AsOf != nil && len(state.Sets) > 0 {
 		return nil, errorf(ErrBadParameter, "rollup cannot go with as_of in a state with count(distinct), whose members have no history; approx_count_distinct can")
 	}
+	if request.AsOf != nil && *request.AsOf < chosen.selection.Table.RollupsFrom {
+		return nil, errorf(ErrGone, "as_of: a rebuild changed the values of state %q at batch %d, so earlier rows can be read but not rolled up",
+			state.Name, chosen.selection.Table.RollupsFrom)
+	}
 	// The merged rows are ordered and paged as if they were a table.
 	fields := slices.Concat(column.Pick(state.Columns, kept), state.Fields()[state.KeyCount:])
-	merged := store.Selection{Table: &store.Table{State: store.State{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields)}}}
+	merged := store.Selection{Table: &store.Table{Table: layout.Table{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields)}}}
 	if err := j.position(ctx, &merged, state, request); err != nil {
 		return nil, err
 	}

@@ -43,6 +43,9 @@ type Status struct {
 	Node string
 	// Error is why the job has failed or is stalled, or empty.
 	Error string
+	// DeadLetters, by code, and the Duplicates that dedupe dropped are counted for the job's whole life.
+	DeadLetters map[string]int64
+	Duplicates  int64
 	// Rebuild is nil unless one is under way, or the last has failed.
 	Rebuild *RebuildStatus
 }
@@ -50,12 +53,20 @@ type Status struct {
 func tagOf(status store.Status) string { return fmt.Sprintf("%d-%d", status.ID, status.Revision) }
 
 func (m *Manager) describe(stored store.Job) *Topology {
-	status := Status{StatusRunning, stored.Accepted, stored.Committed, stored.Tuples, stored.Lag, stored.OwnerName, stored.Error, nil}
-	if j := m.known(stored.Name); j != nil && j.unusable != nil && stored.Owner == 0 {
-		status.Error = j.unusable.Error()
+	status := Status{
+		Status: StatusRunning, AcceptedBatchID: stored.Accepted, CommittedBatchID: stored.Committed, Tuples: stored.Tuples, Lag: stored.Lag,
+		Node: stored.OwnerName, Error: stored.Error, DeadLetters: stored.DeadLetters, Duplicates: stored.Duplicates,
 	}
 	if stored.Rebuild != (store.Rebuild{}) {
-		status.Rebuild = &RebuildStatus{stored.Rebuilt, stored.RebuildError}
+		status.Rebuild = &RebuildStatus{stored.Rebuilt, stored.RebuildDeadLetters, stored.RebuildError}
+	}
+	if j := m.known(stored.Name); j != nil {
+		if j.unusable != nil && stored.Owner == 0 {
+			status.Error = j.unusable.Error()
+		}
+		if r := j.rebuild.Load(); r != nil && r.unusable != nil && r.generation == stored.Rebuilding && stored.RebuildOwner == 0 {
+			status.Rebuild.Error = r.unusable.Error()
+		}
 	}
 	switch {
 	case stored.Rebuilding != 0:
@@ -82,14 +93,18 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 	if stored.Definition != string(p.Definition) {
 		return nil, false, errorf(ErrConflict, "a different topology has the name %q; update it by PUT, or choose another name", p.Name)
 	}
-	t = m.start(stored, p)
+	if created {
+		t = m.start(stored, p)
+	} else if t, err = m.Get(ctx, p.Name); err != nil {
+		return nil, false, err
+	}
 	t.Warnings = p.Warnings
 	return t, created, m.keepDocument(ctx, p, document)
 }
 
-// start makes a stored job known to this node, with the plan that is at hand.
+// start makes a job that has just been created known to this node, with the plan that is at hand.
 func (m *Manager) start(stored store.Job, p *plan.Plan) *Topology {
-	if j := m.install(newJob(m, stored.Status, p, nil)); j.is(stored.Status) {
+	if j := m.install(newJob(m, stored.Status, storedVersion{plan: p, layout: p.Layout()})); j.is(stored.Status) {
 		j.observe(stored.Status)
 	}
 	return m.describe(stored)
@@ -97,7 +112,7 @@ func (m *Manager) start(stored store.Job, p *plan.Plan) *Topology {
 
 func (m *Manager) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {
 	for {
-		stored, err = m.store.CreateJob(ctx, p.Name, string(p.Definition), storedStates(p))
+		stored, err = m.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout())
 		if !errors.Is(err, store.ErrNameTaken) {
 			return stored, true, err
 		}

@@ -3,11 +3,10 @@ package jobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
@@ -45,27 +44,10 @@ type Update struct {
 	*Topology
 	Action string
 	// Rebuilt is what is computed from the log. Dropped is what is lost.
-	Kept, Added, Rebuilt, Dropped []plan.Item
+	Kept, Added, Rebuilt, Dropped []layout.Item
 	// Refusal is set by a dry run of an update that needs Discard.
 	Refusal *LossError
 }
-
-// LossError refuses an update that would lose data. It is an ErrConflict.
-type LossError struct {
-	Items []plan.Item
-	// advice says what to do instead.
-	advice string
-}
-
-func (e *LossError) Error() string {
-	messages := make([]string, len(e.Items))
-	for i, item := range e.Items {
-		messages[i] = item.Message
-	}
-	return fmt.Sprintf("the update would lose data (%s); %s", strings.Join(messages, "; "), e.advice)
-}
-
-func (e *LossError) Unwrap() error { return ErrConflict }
 
 // Update stores a topology under a name: as a new job, between two batches of the one that is there, or as its rebuild.
 func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
@@ -139,11 +121,12 @@ func failedPrecondition(name, tag string) error {
 }
 
 func (u *updater) create(ctx context.Context) error {
-	u.result = Update{Topology: &Topology{Name: u.plan.Name, Definition: u.plan.Definition}, Action: ActionCreate, Added: plan.Compare(nil, u.plan).Added}
+	l := u.plan.Layout()
+	u.result = Update{Topology: &Topology{Name: u.plan.Name, Definition: u.plan.Definition}, Action: ActionCreate, Added: layout.Compare(&layout.Layout{}, l).Added}
 	if u.DryRun {
 		return nil
 	}
-	stored, err := u.manager.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), storedStates(u.plan))
+	stored, err := u.manager.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), l)
 	if err == nil {
 		u.result.Topology = u.manager.start(stored, u.plan)
 	}
@@ -156,12 +139,12 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 	case u.Rebuild && definition == stored.RebuildDefinition:
 		u.result.Action = ActionNone
 		return nil
-	case !u.Rebuild && definition == stored.Definition:
+	case !u.Rebuild && definition == stored.Definition && (u.old.unusable == nil || stored.Rebuild != (store.Rebuild{})):
 		if u.result.Action = ActionNone; u.DryRun || stored.Rebuild == (store.Rebuild{}) {
 			return nil
 		}
 		return u.manager.store.CancelRebuild(ctx, stored.Status)
-	case u.old.unusable != nil:
+	case u.old.layout == nil:
 		return u.old.unusable
 	case u.Rebuild:
 		return u.startRebuild(ctx, stored.Status)
@@ -172,25 +155,30 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 
 func (u *updater) replace(ctx context.Context, status store.Status) error {
 	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
-	c := plan.Compare(u.old.plan, u.plan)
+	c := layout.Compare(u.old.layout, u.plan.Layout())
 	u.result = Update{Action: ActionUpdate, Kept: c.Kept, Added: c.Added}
-	update := u.old.updateTo(u.plan, status, heirsOf(c, u.plan, u.old.tables))
-	update.DryRun = u.DryRun
-	update.Check = func(backlog store.Backlog) error {
-		if u.DryRun && status.Runnable() {
-			return u.lose(c.Dropped, advice) // The old version would run the backlog first.
-		}
-		misfits, err := u.misfitsOf(backlog.Definitions, "the pushes that wait to be processed")
-		if err != nil {
-			return err
-		}
-		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, backlog.After)
-		if err != nil {
-			return err
-		}
-		return u.lose(slices.Concat(c.Dropped, misfits, unrepeatable), advice)
+	dropped, err := u.measure(ctx, c.Dropped)
+	if err != nil {
+		return err
 	}
-	if !u.DryRun && status.Runnable() && (u.Discard || len(c.Dropped) == 0) {
+	update, runs := u.old.updateTo(u.plan, c.Next, status, u.heirsOf(c)), status.Runnable() && u.old.unusable == nil
+	update.DryRun = u.DryRun
+	waiting := &logCheck{next: u.plan}
+	update.Check = func(backlog store.Backlog) error {
+		if u.DryRun && runs {
+			return u.lose(dropped, advice) // The old version would run the backlog first.
+		}
+		misfits, err := waiting.lost(ctx, backlog)
+		if err != nil {
+			return err
+		}
+		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, backlog)
+		if err != nil {
+			return err
+		}
+		return u.lose(slices.Concat(dropped, misfits, unrepeatable), advice)
+	}
+	if !u.DryRun && runs && (u.Discard || len(dropped) == 0) {
 		// If these waits end early, the new version runs what is left.
 		_ = u.old.await(ctx, status.Accepted, u.Timeout)
 		if slices.ContainsFunc(u.old.plan.Sources, func(s *plan.Source) bool { return misfit(s.Name, s.Node.Schema, u.plan) != "" }) {
@@ -204,31 +192,17 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	}
 }
 
-// lose notes what the update loses, and refuses it unless that is allowed.
-func (u *updater) lose(items []plan.Item, advice string) error {
-	if u.result.Dropped = slices.Clip(items); len(items) == 0 || u.Discard {
-		return nil
-	}
-	if u.result.Refusal = (&LossError{items, advice}); u.DryRun {
-		return nil
-	}
-	return u.result.Refusal
-}
-
 // updateTo describes the change from this version to another.
-func (j *job) updateTo(next *plan.Plan, status store.Status, heirs []store.Heir) store.Update {
-	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), States: storedStates(next), Heirs: heirs}
+func (j *job) updateTo(next *plan.Plan, l *layout.Layout, status store.Status, heirs []store.Heir) store.Update {
+	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), Layout: l, Heirs: heirs}
 }
 
-// heirsOf gives each state of the next plan the table that a comparison has found for it.
-func heirsOf(c *plan.Comparison, next *plan.Plan, tables []*store.Table) []store.Heir {
+// heirsOf gives each state of the new version the table that a comparison has found for it.
+func (u *updater) heirsOf(c *layout.Comparison) []store.Heir {
 	heirs := make([]store.Heir, len(c.Heirs))
 	for i, heir := range c.Heirs {
-		if state := next.States[i]; heir.From != nil {
-			heirs[i] = store.Heir{
-				From: tables[heir.From.Index], Columns: heir.Columns, KeepsHistory: heir.KeepsHistory,
-				TTL: state.TTL, OldTTL: heir.From.TTL, Initial: state.Initial, DependsOnKey: state.DependsOnKey,
-			}
+		if state := u.plan.States[i]; heir.From != nil {
+			heirs[i] = store.Heir{From: u.old.tableOf(heir.From), KeepsHistory: heir.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
 		}
 	}
 	return heirs

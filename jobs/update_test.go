@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 	"sync"
@@ -155,7 +156,9 @@ func TestUpdateMendsAFailedJob(t *testing.T) {
 }
 
 // keepPushing has a client on each node push and wait, and another read, until stop, which counts the pushes.
-func keepPushing(t *testing.T, nodes ...node) (stop func() int64) {
+// reads has the total that was read at each batch id.
+func keepPushing(t *testing.T, nodes ...node) (stop func() int64, reads *sync.Map) {
+	reads = &sync.Map{}
 	var clients sync.WaitGroup
 	var pushes atomic.Int64
 	var stopped atomic.Bool
@@ -173,11 +176,18 @@ func keepPushing(t *testing.T, nodes ...node) (stop func() int64) {
 		clients.Go(func() {
 			for last := int64(0); !stopped.Load(); time.Sleep(time.Millisecond) {
 				rows, err := n.read(StateRequest{})
-				if err != nil || rows.BatchID < last || rows.Table.Len > 0 && !strings.Contains(lines(rows)[0], fmt.Sprintf(`"total":%d}`, rows.BatchID)) {
+				if err != nil || rows.BatchID < last {
 					t.Errorf("read after batch %d: %+v, %v", last, rows, err)
 					return
 				}
 				last = rows.BatchID
+				var row struct{ Total int64 }
+				if rows.Table.Len > 0 {
+					_ = json.Unmarshal([]byte(lines(rows)[0]), &row)
+				}
+				if before, _ := reads.LoadOrStore(last, row.Total); before != row.Total {
+					t.Errorf("batch %d has the totals %d and %d", last, before, row.Total)
+				}
 			}
 		})
 	}
@@ -187,14 +197,14 @@ func keepPushing(t *testing.T, nodes ...node) (stop func() int64) {
 		return pushes.Load()
 	}
 	t.Cleanup(func() { stop() })
-	return stop
+	return stop, reads
 }
 
 func TestUpdatesUnderPushesOnTwoNodes(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	nodes := []node{n, n.peer()}
-	stop := keepPushing(t, nodes...)
+	stop, reads := keepPushing(t, nodes...)
 	for i := range 6 {
 		n.totals(n.status().AcceptedBatchID + 3)
 		next := totalsOf("{m: int, key: text}", "{each: {n: m}}, ", "{most: max(n), total: sum(n)}")
@@ -206,6 +216,9 @@ func TestUpdatesUnderPushesOnTwoNodes(t *testing.T) {
 	pushes := stop()
 	want(t, n.numbers()(`SELECT total FROM tine_t.totals`), pushes)
 	want(t, n.deadLetters(), "")
+	for batchID, total := range reads.Range {
+		want(t, total, batchID)
+	}
 }
 
 func TestCursorsAndUsersViewsOutlastAnUpdate(t *testing.T) {
@@ -247,7 +260,7 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 		ended <- err
 	}()
 	n.countComesTo(1, `(SELECT pg_terminate_backend(pid) FROM pg_stat_activity
-		WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%version + 1%') killed`)
+		WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%FROM tine.counters%FOR NO KEY UPDATE') killed`)
 	wantError(t, <-ended, ErrUnavailable, "")
 	check(t, holder.Close(t.Context()))
 	want(t, n.totals(n.push(`{"key":"a","n":2}`)), `{"key":"a","total":3}`)

@@ -11,47 +11,48 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 )
 
-// Heir says where a state of a new version gets its rows.
+// maxTableColumns is the most columns that Postgres lets a table have. It counts the dropped ones too.
+const maxTableColumns = 1600
+
+// Heir says where a state of a new version gets its rows. A column that has the same name in both tables is kept.
 type Heir struct {
 	// From is nil if the state starts empty.
-	From *Table
-	// Columns has, for each column, its position in From, or -1 if it is new.
-	Columns      []int
+	From         *Table
 	KeepsHistory bool
-	// TTL is the state's, and OldTTL that of From.
-	TTL, OldTTL time.Duration
+	// Past, unless nil, has the history of a state whose rows were rebuilt.
+	Past *Past
 	// Initial returns what a new column holds in n rows with these keys. That is the same in all, unless DependsOnKey.
+	// If it is nil, new columns are null.
 	Initial      func(position int, keys []*column.Vector, n int) *column.Vector
 	DependsOnKey func(position int) bool
 }
 
-// moveTables gives each state of the new version its table and view.
-func (u Update) moveTables(ctx context.Context, tx pgx.Tx) error {
-	d, tables := &ddl{tx: tx}, u.nextTables()
-	views, err := u.readViews(ctx, tx)
+// moveTables turns the tables of a job's old states into those of its new ones, and has the views show those.
+func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, heirs []Heir) error {
+	views, err := readViews(ctx, tx, jobName, old, next)
 	if err != nil {
 		return err
 	}
+	d := &ddl{tx: tx}
 	for _, v := range views {
-		d.run(ctx, v.detachSQL())
+		d.detach(ctx, v)
 	}
-	for i, t := range tables {
-		if heir := u.Heirs[i]; heir.From != nil {
-			alteration{d, t, heir}.apply(ctx)
+	for i, t := range next {
+		if heirs[i].From != nil {
+			alteration{d, t, heirs[i]}.apply(ctx)
 		} else {
+			t.Generation = t.generation
 			d.run(ctx, strings.Join(t.definitionSQL(), ";"))
 			d.startHistory(ctx, t)
 		}
 		if !t.Internal {
-			d.run(ctx, views[t.Name].attachSQL(viewSchema(u.Job.Name), t))
+			d.attach(ctx, viewSchema(jobName), t, views[t.Name])
 		}
 	}
-	if codeOf(d.err) == pgerrcode.LockNotAvailable {
-		return ErrInUse
-	}
-	return d.err
+	return d.outcome()
 }
 
 // ddl runs statements until one fails.
@@ -74,19 +75,44 @@ func (d *ddl) texts(ctx context.Context, sql string, args ...any) (texts []strin
 	return texts
 }
 
-// startHistory makes a table's present rows its oldest versions, and the committed batch the oldest that can be read.
-func (d *ddl) startHistory(ctx context.Context, t *Table) {
-	if t.History == 0 {
-		return
+// outcome returns the first error, as a refusal if a user's reader or object is in the way.
+func (d *ddl) outcome() error {
+	switch codeOf(d.err) {
+	case pgerrcode.LockNotAvailable:
+		return ErrInUse
+	case pgerrcode.DependentObjectsStillExist:
+		return fmt.Errorf("a column of one of tine's own tables would go, and %s; %w", detailOf(d.err), ErrDependents)
+	default:
+		return d.err
 	}
-	const progress = `tine.progress WHERE job_id = $1 AND generation = $2`
-	d.run(ctx, fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) SELECT %[2]s, accepted_at, false FROM %s, %s`,
-		t.versions(), columnList(len(t.Columns)), t.name, progress), t.job, t.generation)
-	d.run(ctx, `INSERT INTO tine.histories SELECT $1, $3, committed, accepted_at, '' FROM `+progress, t.job, t.generation, t.name)
 }
 
-// alteration turns an old table into a new one where it stands. Postgres adds, drops and renames a column without
-// touching a row, so the time that it takes does not depend on the state's size, but for an index, a ttl or a history.
+func (d *ddl) rename(ctx context.Context, from, to string) {
+	if from != to {
+		d.run(ctx, "ALTER TABLE "+from+" RENAME TO "+strings.TrimPrefix(to, "tine."))
+	}
+}
+
+// makeRoom copies a table if it cannot take this many more columns, since only a new table is rid of the dropped ones.
+// It reports whether it did.
+func (d *ddl) makeRoom(ctx context.Context, table string, columns int) bool {
+	options := d.texts(ctx, `
+		SELECT coalesce('WITH (' || array_to_string(reloptions, ', ') || ')', '') FROM pg_class
+		WHERE oid = $1::text::regclass AND relnatts + $2 > $3`, table, columns, maxTableColumns)
+	if len(options) == 0 {
+		return false
+	}
+	d.run(ctx, fmt.Sprintf(`
+		LOCK %[1]s;
+		CREATE TABLE %[1]s_copy (LIKE %[1]s INCLUDING ALL) %[2]s;
+		INSERT INTO %[1]s_copy SELECT * FROM %[1]s;
+		DROP TABLE %[1]s`, table, options[0]))
+	d.rename(ctx, table+"_copy", table)
+	return true
+}
+
+// alteration turns an old table into a new one where it stands. Postgres adds and drops a column without touching a
+// row, so the time that it takes does not depend on the state's size, but for an index, a ttl or a history.
 type alteration struct {
 	*ddl
 	to *Table
@@ -96,32 +122,28 @@ type alteration struct {
 func (a alteration) apply(ctx context.Context) {
 	a.rename(ctx, a.From.name, a.to.name)
 	if a.KeepsHistory {
-		a.rename(ctx, a.From.versions(), a.to.versions())
-		a.run(ctx, `UPDATE tine.histories SET state_table = $3 WHERE job_id = $1 AND state_table = $2`, a.to.job, a.From.name, a.to.name)
+		a.moveHistory(ctx, a.From, a.to)
 	}
-	if a.OldTTL > 0 && a.TTL != a.OldTTL {
+	if a.From.Expires() && a.to.TTL != a.From.TTL {
 		a.changeTTL(ctx)
 	}
-	a.moveColumns(ctx)
-	for position, from := range a.Columns {
-		if from < 0 {
-			a.addColumn(ctx, position)
-		}
-		switch was, is := slices.Contains(a.From.Indexed, from), slices.Contains(a.to.Indexed, position); {
+	a.changeColumns(ctx)
+	for position, name := range a.to.ColumnNames {
+		was := slices.Contains(a.From.Indexed, slices.Index(a.From.ColumnNames, name))
+		switch is := slices.Contains(a.to.Indexed, position); {
 		case is && !was:
 			a.run(ctx, strings.Join(a.to.indexSQL(position), ";"))
 		case was && !is:
-			a.dropIndexes(ctx, position)
+			a.dropIndexes(ctx, name)
 		}
 	}
-	if a.to.History > 0 && !a.KeepsHistory {
+	switch {
+	case a.Past != nil:
+		a.continueHistory(ctx, a.to, a.Past)
+	case a.to.History > 0 && !a.KeepsHistory:
 		a.run(ctx, strings.Join(a.to.createVersionsSQL(), ";"))
 		a.startHistory(ctx, a.to)
 	}
-}
-
-func (a alteration) rename(ctx context.Context, from, to string) {
-	a.run(ctx, "ALTER TABLE "+from+" RENAME TO "+strings.TrimPrefix(to, "tine."))
 }
 
 // tables names the state's table, and that of its history if it has one yet.
@@ -138,57 +160,75 @@ func (a alteration) alter(ctx context.Context, action string) {
 	}
 }
 
+// intervalSQL has no days in it, whose length would depend on the time zone.
+func intervalSQL(d time.Duration) string {
+	return fmt.Sprintf("interval '%d microseconds'", d.Microseconds())
+}
+
 // changeTTL removes the rows that are gone for the next batch, and has the others last for the new time.
 func (a alteration) changeTTL(ctx context.Context) {
+	expiry, change := a.From.expiry(), intervalSQL(a.to.TTL-a.From.TTL)
 	a.run(ctx, fmt.Sprintf(`
 		DELETE FROM %s WHERE %s <= coalesce((SELECT accepted_at FROM %s WHERE last_id > (%s) ORDER BY last_id LIMIT 1), now())`,
-		a.to.name, a.From.expiry(), a.to.job.table("log"), committedSQL), a.to.job)
-	if a.TTL == 0 {
+		a.to.name, expiry, a.to.job.table("log"), committedSQL), a.to.job)
+	if !a.to.Expires() {
 		return
 	}
-	for _, table := range a.tables() {
-		a.run(ctx, fmt.Sprintf(`UPDATE %s SET %s = %[2]s + $1::interval WHERE (_key, _batch_id) IN (SELECT _key, _batch_id FROM %s)`,
-			table, a.From.expiry(), a.to.name), a.TTL-a.OldTTL)
+	a.run(ctx, fmt.Sprintf(`UPDATE %s SET %s = %[2]s + %s`, a.to.name, expiry, change))
+	if a.KeepsHistory {
+		// A shorter ttl must not take a row out of the batches that have shown it.
+		a.run(ctx, fmt.Sprintf(`
+			UPDATE %[1]s SET %[2]s = greatest(%[2]s + %[3]s, (SELECT accepted_at + interval '1 microsecond' FROM tine.progress WHERE job_id = $1 AND NOT rebuilding))
+			WHERE (_key, _batch_id) IN (SELECT _key, max(v._batch_id) FROM %[1]s v JOIN %[4]s USING (_key) GROUP BY _key)`,
+			a.to.versions(), expiry, change, a.to.name), a.to.job)
 	}
 }
 
-// moveColumns drops the columns that are not kept, and renames the others in two steps, since two may swap places.
-func (a alteration) moveColumns(ctx context.Context) {
-	for from := range a.From.Columns {
-		if to := slices.Index(a.Columns, from); to < 0 {
-			a.alter(ctx, "DROP "+columnName(from))
-		} else if to != from {
-			a.alter(ctx, fmt.Sprintf("RENAME %s TO moving_%d", columnName(from), to))
+func (a alteration) changeColumns(ctx context.Context) {
+	for _, name := range a.From.ColumnNames {
+		if !slices.Contains(a.to.ColumnNames, name) {
+			a.alter(ctx, "DROP "+name)
 		}
 	}
-	for to, from := range a.Columns {
-		if from >= 0 && to != from {
-			a.alter(ctx, fmt.Sprintf("RENAME moving_%d TO %s", to, columnName(to)))
+	var added []int
+	for position, name := range a.to.ColumnNames {
+		if !slices.Contains(a.From.ColumnNames, name) {
+			added = append(added, position)
 		}
+	}
+	for _, table := range a.tables() {
+		if a.makeRoom(ctx, table, len(added)) {
+			a.to.Generation = a.to.generation
+		}
+	}
+	for _, position := range added {
+		a.addColumn(ctx, position)
 	}
 }
 
 func (a alteration) addColumn(ctx context.Context, position int) {
-	name, kind := columnName(position), a.to.Columns[position].Type
-	isExpiry := a.to.Expires && name == a.to.expiry()
-	var initial []string
-	if isExpiry {
-		initial = a.texts(ctx, `SELECT quote_literal(now() + $1::interval)`, a.TTL)
-	} else {
-		keys := column.NewTable(a.to.Columns[:a.to.KeyCount]).Cols
-		for _, key := range keys {
-			key.AppendNull()
-		}
-		initial = a.texts(ctx, "SELECT quote_nullable("+unnest(1, kind)+")", vector(*a.Initial(position, keys, 1)))
+	name, kind := a.to.ColumnNames[position], a.to.Columns[position].Type
+	add := func(initial string) {
+		a.alter(ctx, fmt.Sprintf("ADD %s %s DEFAULT %s", name, sqlType(kind), initial))
+		a.alter(ctx, "ALTER "+name+" DROP DEFAULT")
 	}
-	a.alter(ctx, fmt.Sprintf("ADD %s %s DEFAULT %s", name, sqlType(kind), strings.Join(initial, "")))
-	a.alter(ctx, "ALTER "+name+" DROP DEFAULT")
-	if isExpiry {
+	switch {
+	case position == a.to.Expiry():
+		add("now() + " + intervalSQL(a.to.TTL))
 		for _, table := range a.tables() {
 			a.run(ctx, fmt.Sprintf("CREATE INDEX ON %s (%s)", table, name))
 		}
-	} else if a.err == nil && a.DependsOnKey(position) {
-		a.err = a.fill(ctx, position)
+	case a.Initial == nil:
+		a.alter(ctx, "ADD "+name+" "+sqlType(kind))
+	default:
+		keys := column.NewTable(a.to.Key()).Cols
+		for _, key := range keys {
+			key.AppendNull()
+		}
+		add(strings.Join(a.texts(ctx, "SELECT quote_nullable("+unnest(1, kind)+")", vector(*a.Initial(position, keys, 1))), ""))
+		if a.err == nil && a.DependsOnKey(position) {
+			a.err = a.fill(ctx, position)
+		}
 	}
 }
 
@@ -201,18 +241,27 @@ func (a alteration) fill(ctx context.Context, position int) error {
 		for _, table := range a.tables() {
 			a.run(ctx, fmt.Sprintf(`
 				UPDATE %s state SET %s = value FROM (SELECT unnest($1::bytea[]) AS _key, %s AS value) filled WHERE state._key = filled._key`,
-				table, columnName(position), unnest(2, values.Type)), vector(*rows.Keys), vector(*values))
+				table, a.to.ColumnNames[position], unnest(2, values.Type)), vector(*rows.Keys), vector(*values))
 		}
 		return true, a.err
 	})
 }
 
-func (a alteration) dropIndexes(ctx context.Context, position int) {
+func (a alteration) dropIndexes(ctx context.Context, columnName string) {
 	for _, index := range a.texts(ctx, `
 		SELECT DISTINCT indexrelid::regclass::text FROM pg_index
 		JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = indexrelid
 		JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
-		WHERE indrelid = $1::text::regclass AND attname = $2`, a.to.name, columnName(position)) {
+		WHERE indrelid = $1::text::regclass AND attname = $2`, a.to.name, columnName) {
 		a.run(ctx, "DROP INDEX "+index)
 	}
+}
+
+// layoutOf returns the layout that these tables have now.
+func layoutOf(tables []*Table) *layout.Layout {
+	l := &layout.Layout{}
+	for _, t := range tables {
+		l.Tables = append(l.Tables, &t.Table)
+	}
+	return l
 }

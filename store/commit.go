@@ -54,7 +54,7 @@ type writes struct {
 func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks []Chunk) error {
 	var w writes
 	step.queueFence(&w.small)
-	step.Work.queueRejections(&w.small)
+	step.Work.queueCounts(&w.small, step.Claim)
 	w.add(step.Claim.job, Part{changes, chunks})
 	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
 		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
@@ -185,7 +185,7 @@ func execLarge(ctx context.Context, tx pgx.Tx, sql string, vectors []any) (pgcon
 }
 
 func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) error {
-	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, columnList(len(t.Columns)))
+	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, t.columnList(len(t.Columns)))
 	_, err := tx.Conn().PgConn().CopyFrom(ctx, newCopyReader(rows), sql)
 	return classify(err)
 }

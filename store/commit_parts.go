@@ -33,7 +33,7 @@ func (s *Store) CommitInParts(ctx context.Context, step Step, parts <-chan Part,
 			return err
 		}
 		var last writes
-		work.queueRejections(&last.small)
+		work.queueCounts(&last.small, step.Claim)
 		last.small.Queue(`
 			UPDATE tine.commits SET state_rows = $4, steps = $5 WHERE job_id = $1 AND last_id = $3
 			AND NOT (SELECT rebuilding FROM tine.progress WHERE job_id = $1 AND generation = $2)`,

@@ -59,9 +59,12 @@ type Work struct {
 	Steps []int64
 	// Rejections counts the dead letters that the steps made of each load's tuples.
 	Rejections map[LoadID]int64
+	Omissions
 }
 
-func (w Work) queueRejections(batch *pgx.Batch) {
+// queueCounts adds to the lasting counts of a job and its loads.
+func (w Work) queueCounts(batch *pgx.Batch, claim Claim) {
+	w.queue(batch, claim)
 	for load, count := range w.Rejections {
 		batch.Queue(`UPDATE tine.loads SET rejected = rejected + $2 WHERE id = $1`, load, count)
 	}

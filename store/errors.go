@@ -70,6 +70,14 @@ func codeOf(err error) string {
 	return ""
 }
 
+// detailOf returns the detail that Postgres gave with an error, or nothing.
+func detailOf(err error) string {
+	if answer, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return answer.Detail
+	}
+	return ""
+}
+
 func kindOf(code string) error {
 	switch {
 	case code == fenceMissed:

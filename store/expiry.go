@@ -11,7 +11,7 @@ import (
 )
 
 // expiry names the column with the time from which a row is gone.
-func (t *Table) expiry() string { return columnName(len(t.Columns) - 1) }
+func (t *Table) expiry() string { return t.ColumnNames[t.Expiry()] }
 
 // SweepExpired removes a slice of the rows that had expired at the committed batch's time, and so are gone for every
 // later batch too. It passes over those that a commit is writing.
@@ -25,18 +25,11 @@ func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows)
 }
 
-// Set is where the members of one of a state's count(distinct) values are kept.
-type Set struct {
-	// Members is a position among the job's states. Its columns are the state's key, the member, and the batch in which
-	// its set began. Since is the state's column that must have the same batch for the member to count.
-	Members, Since int
-}
-
 // sameKeySQL is true of a member and a state's row if they have one key.
-func (t *Table) sameKeySQL() string {
+func (t *Table) sameKeySQL(members *Table) string {
 	conditions := []string{"true"}
 	for position := range t.KeyCount {
-		conditions = append(conditions, fmt.Sprintf("member.%[1]s IS NOT DISTINCT FROM state.%[1]s", columnName(position)))
+		conditions = append(conditions, fmt.Sprintf("member.%s IS NOT DISTINCT FROM state.%s", members.ColumnNames[position], t.ColumnNames[position]))
 	}
 	return strings.Join(conditions, " AND ")
 }
@@ -53,7 +46,7 @@ func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
 		batch.Queue(fmt.Sprintf(`
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
 				SELECT found.ctid FROM %[2]s state, LATERAL (SELECT ctid FROM %[1]s member WHERE %[3]s AND %[4]s OFFSET 0) found
-				WHERE state._key = ANY($1)))`, members.name, t.name, prefixedSQL("member._key", "state._key"), t.sameKeySQL()), keys)
+				WHERE state._key = ANY($1)))`, members.name, t.name, prefixedSQL("member._key", "state._key"), t.sameKeySQL(members)), keys)
 	}
 }
 
@@ -62,7 +55,7 @@ func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
 func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte) (next []byte, err error) {
 	members := t.members[set]
 	// A member's key is its row's and then the member. The rare one that is hashed is left: it does not count.
-	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", columnName(t.KeyCount))
+	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", members.ColumnNames[t.KeyCount])
 	err = s.owners.QueryRow(ctx, fmt.Sprintf(`
 		WITH slice AS (SELECT ctid, * FROM %[1]s WHERE _key >= $1 ORDER BY _key LIMIT $2),
 		removed AS (
@@ -72,7 +65,7 @@ func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte
 						(SELECT %[5]s FROM %[2]s WHERE _key = %[3]s)))
 				FOR UPDATE SKIP LOCKED)))
 		SELECT CASE WHEN count(*) = $2 THEN (array_agg(_key ORDER BY _key DESC))[1] END FROM slice`,
-		members.name, t.name, rowKey, columnName(t.KeyCount+1), columnName(t.Sets[set].Since), column.MaxPlainKey),
+		members.name, t.name, rowKey, members.ColumnNames[t.KeyCount+1], t.ColumnNames[t.Sets[set].Since], column.MaxPlainKey),
 		append([]byte{}, from...), sliceRows).Scan(&next)
 	return next, classify(err)
 }

@@ -2,7 +2,7 @@ package store
 
 import (
 	"context"
-	"errors"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -12,7 +12,11 @@ type Chunk struct {
 	Feed                 string
 	BatchID, Start, Stop int64
 	Data                 []byte
+	// WrittenAt is set in a chunk that was read. No two pasts of a database have the same chunk with the same time.
+	WrittenAt time.Time
 }
+
+const chunkColumns = `feed, batch_id, start, stop, data, written_at`
 
 // FeedRange is the part of a feed from the tuple at Offset in FromBatch, to the end of ToBatch.
 type FeedRange struct {
@@ -26,25 +30,53 @@ const maxFeedReadBytes = 4 << 20
 // Place is a point in a feed: after the first Offset of the tuples that a batch added.
 type Place struct{ BatchID, Offset int64 }
 
+// FeedRead is the start of a range of a feed.
+type FeedRead struct {
+	Chunks []Chunk
+	// Swept is a place after which no tuple had been removed when the chunks were read.
+	Swept Place
+	// Found says that the feed has, or last removed, the tuple just before the range. If it knows when that was
+	// written, WrittenAt is not nil.
+	Found     bool
+	WrittenAt *time.Time
+}
+
 // ReadFeed returns a range's first few chunks: at least one if there is any, and no more once they hold limit tuples.
-// No tuple after swept had been removed when they were read.
-func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (chunks []Chunk, swept Place, err error) {
-	batch := inIndexOrder(&chunks, `
-		SELECT feed, batch_id, start, stop, data FROM (
+func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (read FeedRead, err error) {
+	batch := inIndexOrder(&read.Chunks, `
+		SELECT `+chunkColumns+` FROM (
 			SELECT *, sum(stop - start) OVER earlier AS tuples, sum(length(data)) OVER earlier AS bytes
 			FROM `+r.Job.table("feeds")+` WHERE feed = $1 AND (batch_id, stop) > ($2, $3) AND batch_id <= $4
 			WINDOW earlier AS (ORDER BY batch_id, stop ROWS UNBOUNDED PRECEDING)
 			ORDER BY batch_id, stop LIMIT least($5::bigint, 1000)
 		) chunks WHERE tuples - (stop - start) < $5 AND bytes - length(data) < $6 ORDER BY batch_id, stop`,
 		r.Feed, r.FromBatch, r.Offset, r.ToBatch, limit, maxFeedReadBytes)
-	batch.Queue(`SELECT swept_batch, swept_stop FROM tine.feeds WHERE job_id = $1 AND feed = $2`, r.Job, r.Feed).QueryRow(func(row pgx.Row) error {
-		if err := row.Scan(&swept.BatchID, &swept.Offset); !errors.Is(err, pgx.ErrNoRows) {
-			return err
-		}
-		return nil
+	batch.Queue(`
+		SELECT coalesce(swept_batch, 0), coalesce(swept_stop, 0), written_at IS NOT NULL OR (swept_batch, swept_stop) IS NOT DISTINCT FROM ($3, $4),
+		       coalesce(written_at, swept_written_at)
+		FROM (SELECT (SELECT written_at FROM `+r.Job.table("feeds")+` WHERE feed = $2 AND batch_id = $3 AND stop >= $4 ORDER BY stop LIMIT 1)) chunk
+		LEFT JOIN tine.feeds ON job_id = $1 AND feed = $2`, r.Job, r.Feed, r.FromBatch, r.Offset,
+	).QueryRow(func(row pgx.Row) error {
+		return row.Scan(&read.Swept.BatchID, &read.Swept.Offset, &read.Found, &read.WrittenAt)
 	})
 	err = s.feedTurns.take(ctx, r.Job, func() error { return classify(s.reads.SendBatch(ctx, batch).Close()) })
-	return chunks, swept, err
+	return read, err
+}
+
+// FeedEnd returns where a feed stood before a batch, and when its last tuple then was written, if that is known.
+// If tuples of that batch or later ones have been removed, it returns the start of the batch.
+func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch int64) (end Place, writtenAt *time.Time, err error) {
+	err = s.feedTurns.take(ctx, job, func() error {
+		return classify(s.reads.QueryRow(ctx, `
+			(SELECT batch_id, stop, written_at FROM `+job.table("feeds")+` WHERE feed = $2 AND batch_id < $3 ORDER BY batch_id DESC, stop DESC LIMIT 1)
+			UNION ALL SELECT swept_batch, swept_stop, swept_written_at FROM tine.feeds WHERE job_id = $1 AND feed = $2
+			UNION ALL SELECT 0, 0, NULL
+			ORDER BY 1 DESC, 2 DESC LIMIT 1`, job, feed, beforeBatch).Scan(&end.BatchID, &end.Offset, &writtenAt))
+	})
+	if end.BatchID >= beforeBatch {
+		return Place{BatchID: beforeBatch}, nil, err
+	}
+	return end, writtenAt, err
 }
 
 // CountFeed counts the tuples that the batches from fromBatch to toBatch added to a feed.

@@ -27,14 +27,40 @@ func (t *Table) createVersionsSQL() []string {
 		fmt.Sprintf(`CREATE TABLE %s (LIKE %s, _at timestamptz NOT NULL, _gone boolean NOT NULL, PRIMARY KEY (_key, _batch_id))`, t.versions(), t.name),
 		fmt.Sprintf(`CREATE INDEX ON %s (_batch_id, _key)`, t.versions()),
 	}
-	if t.Expires {
+	if t.Expires() {
 		statements = append(statements, fmt.Sprintf(`CREATE INDEX ON %s (%s)`, t.versions(), t.expiry()))
 	}
 	return statements
 }
 
+// startHistory makes a table's present rows its oldest versions, and the committed batch the oldest that can be read.
+func (d *ddl) startHistory(ctx context.Context, t *Table) {
+	if t.History == 0 {
+		return
+	}
+	const progress = `tine.progress WHERE job_id = $1 AND generation = $2`
+	d.run(ctx, fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) SELECT %[2]s, accepted_at, false FROM %s, %s`,
+		t.versions(), t.columnList(len(t.Columns)), t.name, progress), t.job, t.generation)
+	d.run(ctx, `INSERT INTO tine.histories SELECT $1, $3, greatest(committed, $4), accepted_at, '' FROM `+progress, t.job, t.generation, t.name, t.RebuiltAt)
+}
+
+// moveHistory gives one table's history to another.
+func (d *ddl) moveHistory(ctx context.Context, from, to *Table) {
+	d.rename(ctx, from.versions(), to.versions())
+	d.run(ctx, `UPDATE tine.histories SET state_table = $3 WHERE job_id = $1 AND state_table = $2`, to.job, from.name, to.name)
+}
+
+// replaceVersionsSQL ends a statement that inserts versions from this batch on. Only the batch with which a rebuild's
+// rows entered the history can have some already, and the others are spared the cost of looking.
+func (t *Table) replaceVersionsSQL(firstBatch int64) string {
+	if firstBatch > t.RebuiltAt {
+		return ""
+	}
+	return " ON CONFLICT (_key, _batch_id) DO UPDATE SET _at = excluded._at, _gone = excluded._gone, " + t.assignments("excluded", t.allColumns())
+}
+
 func (w *writes) addVersions(t *Table, versions Versions) {
-	if versions.StateRows == nil || versions.Len == 0 {
+	if t.History == 0 || versions.StateRows == nil || versions.Len == 0 {
 		return
 	}
 	gone := column.NewVector(column.Bool.Type())
@@ -42,15 +68,17 @@ func (w *writes) addVersions(t *Table, versions Versions) {
 		gone.AppendBool(isGone)
 	}
 	cols := slices.Concat(versions.Cols[:len(t.Columns)], []*column.Vector{{Type: column.Timestamp.Type(), Ints: versions.At}, gone})
-	sql := fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) %s, %s, %s`, t.versions(), columnList(len(t.Columns)), t.unnestSQL(t.allColumns()),
+	sql := fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) %s, %s, %s`, t.versions(), t.columnList(len(t.Columns)), t.unnestSQL(t.allColumns()),
 		unnest(len(t.Columns)+3, column.Timestamp.Type()), unnest(len(t.Columns)+4, column.Bool.Type()))
+	sql += t.replaceVersionsSQL(slices.Min(versions.BatchIDs[:versions.Len]))
 	for start, end := range pieces(versions.Len, versions.Size()+versions.Keys.Size()) {
 		w.small.Queue(sql, rowParameters(versions.StateRows, cols, start, end)...)
 	}
 }
 
 func (t *Table) queueRemovals(batch *pgx.Batch, keys vector, at Position) {
-	batch.Queue(`INSERT INTO `+t.versions()+` (_key, _batch_id, _at, _gone) SELECT unnest($1::bytea[]), $2, $3, true`, keys, at.BatchID, at.AcceptedAt)
+	batch.Queue(`INSERT INTO `+t.versions()+` (_key, _batch_id, _at, _gone) SELECT unnest($1::bytea[]), $2, $3, true`+t.replaceVersionsSQL(at.BatchID),
+		keys, at.BatchID, at.AcceptedAt)
 }
 
 // Past returns the position of a committed batch, and whether the table's history still reaches back to it.

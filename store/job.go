@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 // JobID tells a job from every other, an earlier one of the same name too.
@@ -43,6 +45,7 @@ type Status struct {
 	// Revision rises with each change to the job's topology, or to the one that is being rebuilt.
 	Revision int
 	Rebuild
+	Omissions
 }
 
 // Runnable reports whether the job should have an owner.
@@ -54,16 +57,18 @@ func (s Status) Orphaned() bool { return s.Runnable() && s.Owner == 0 }
 // Job is a job with its topology.
 type Job struct {
 	Status
-	Definition string
+	// Layout is the record of how the definition's states are stored.
+	Definition, Layout string
 	// RebuildDefinition is empty unless a rebuild is under way. RebuildDiscards says that it was allowed to lose data.
-	RebuildDefinition string
-	RebuildDiscards   bool
+	RebuildDefinition, RebuildLayout string
+	RebuildDiscards                  bool
 }
 
 const (
 	statusColumns = `j.id, j.name, c.version, j.generation, (SELECT tine.era()), c.accepted, p.committed, c.tuples, c.tuples - p.tuples,
 		coalesce(n.id, 0), coalesce(n.name, ''), p.paused, coalesce(p.error, ''), j.revision,
-		coalesce(rp.generation, 0), coalesce(rp.committed, 0), coalesce(rn.id, 0), coalesce(r.error, '')`
+		coalesce(rp.generation, 0), coalesce(rp.committed, 0), coalesce(rn.id, 0), coalesce(r.error, ''),
+		coalesce(r.dead_letters, ` + rebuildDeadLettersSQL + `), p.dead_letters, p.duplicates`
 	statusTables = `tine.jobs j
 		JOIN tine.counters c ON c.job_id = j.id
 		JOIN tine.progress p ON p.job_id = j.id AND p.generation = j.generation
@@ -82,7 +87,8 @@ func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
 // Job returns the job of this name, or ErrNoJob.
 func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 	jobs, err := collect(ctx, s.reads, pgx.RowToStructByPos[Job], `
-		SELECT `+statusColumns+`, d.definition, coalesce(r.definition, ''), coalesce(r.discards, false) FROM `+statusTables+`
+		SELECT `+statusColumns+`, d.definition, d.layout, coalesce(r.definition, ''), coalesce(r.layout, ''), coalesce(r.discards, false)
+		FROM `+statusTables+`
 		JOIN tine.definitions d ON d.job_id = j.id AND d.version = c.version
 		WHERE j.name = $2`, s.node, name)
 	if errors.Is(err, ErrRefused) || err == nil && len(jobs) == 0 {
@@ -95,20 +101,21 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 }
 
 // CreateJob stores a new job, with this node as its owner, and makes its tables and views.
-func (s *Store) CreateJob(ctx context.Context, name, definition string, states []State) (Job, error) {
+func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout) (Job, error) {
 	job := Job{Status: Status{Name: name, Version: 1, Generation: 1, Revision: 1, Owner: s.node, OwnerName: s.nodeName}, Definition: definition}
+	job.Layout = l.Record()
 	err := transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `
 			WITH job AS (INSERT INTO tine.jobs (name) VALUES ($1) ON CONFLICT DO NOTHING RETURNING id),
-			     definition AS (INSERT INTO tine.definitions SELECT id, 1, $2 FROM job),
+			     definition AS (INSERT INTO tine.definitions (job_id, version, definition, layout) SELECT id, 1, $2, $4 FROM job),
 			     counter AS (INSERT INTO tine.counters (job_id) SELECT id FROM job),
 			     progress AS (INSERT INTO tine.progress (job_id, node_id) SELECT id, $3 FROM job)
-			SELECT id, tine.era() FROM job`, name, definition, s.node).Scan(&job.ID, &job.Era)
+			SELECT id, tine.era() FROM job`, name, definition, s.node, job.Layout).Scan(&job.ID, &job.Era)
 		if errors.Is(err, pgx.ErrNoRows) {
 			return ErrNameTaken
 		}
 		if err == nil {
-			_, err = tx.Exec(ctx, createTablesSQL(job.Status, states))
+			_, err = tx.Exec(ctx, createTablesSQL(job.Status, l))
 		}
 		return classify(err)
 	})
@@ -121,7 +128,7 @@ const sweptTableOptions = `
 	autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_limit = 2000,
 	toast.autovacuum_vacuum_scale_factor = 0.05, toast.autovacuum_vacuum_cost_limit = 2000`
 
-func createTablesSQL(job Status, states []State) string {
+func createTablesSQL(job Status, l *layout.Layout) string {
 	statements := []string{"CREATE SCHEMA " + viewSchema(job.Name)}
 	for _, kind := range []string{"log", "keys", "feeds"} {
 		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (LIKE tine.template_%s INCLUDING ALL) WITH (%s)",
@@ -129,9 +136,9 @@ func createTablesSQL(job Status, states []State) string {
 	}
 	// A record that fits a page stays in its row, which makes a small append a third cheaper.
 	statements = append(statements, "ALTER TABLE "+job.ID.table("log")+" SET (toast_tuple_target = 8160)")
-	for _, table := range Tables(job, states) {
+	for _, table := range Tables(job, l) {
 		if statements = append(statements, table.definitionSQL()...); !table.Internal {
-			statements = append(statements, table.viewSQL(viewSchema(job.Name)))
+			statements = append(statements, table.createViewSQL(viewSchema(job.Name)))
 		}
 	}
 	return strings.Join(statements, ";\n")

@@ -58,13 +58,13 @@ const claimSQL = `
 		strikes = CASE WHEN NOT died THEN strikes WHEN tried = 0 THEN 0 WHEN tried = struck_batch THEN strikes + 1 ELSE 1 END,
 		struck_batch = CASE WHEN died THEN tried ELSE struck_batch END
 	FROM old
-	WHERE job_id = $3 AND generation = $4 AND error IS NULL AND NOT paused AND NOT held
+	WHERE job_id = $3 AND generation = $4 AND error IS NULL AND NOT paused
 	  AND NOT EXISTS (SELECT FROM tine.live_nodes($1) n WHERE n.id = p.node_id AND n.id <> $1)
 	RETURNING ` + positionColumns + `, deaths, suspect_through, strikes, struck_batch`
 
 // Claim takes a job that is this node's or has no live owner. Whatever an earlier claim had in flight has by then
 // either been committed, and is counted, or never will be.
-// It returns ErrFenced if the job is another's, is paused or held, has failed, or is gone.
+// It returns ErrFenced if the job is another's, is paused, has failed, or is gone.
 func (s *Store) Claim(ctx context.Context, job JobID, generation int) (Grant, error) {
 	g := Grant{Claim: Claim{job, generation, randomID()}}
 	err := s.writeProgress(ctx, job, func(batch *pgx.Batch) {

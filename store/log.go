@@ -108,11 +108,14 @@ func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, erro
 // ReadLog returns the first few records that end with a batch from fromID to toID: at least one if there is any,
 // and no more once they hold maxBytes.
 func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) (records []Record, err error) {
-	batch := inIndexOrder(&records, `
+	err = s.owners.SendBatch(ctx, readLogBatch(&records, job, fromID, toID, maxBytes)).Close()
+	return records, classify(err)
+}
+
+func readLogBatch(records *[]Record, job JobID, fromID, toID int64, maxBytes int) *pgx.Batch {
+	return inIndexOrder(records, `
 		SELECT first_id, last_id, accepted_at, tuples, bytes, version, data FROM (
 			SELECT *, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before
 			FROM `+job.table("log")+` WHERE last_id BETWEEN $1 AND $2 ORDER BY last_id LIMIT 256
 		) records WHERE before < $3 ORDER BY last_id`, fromID, toID, maxBytes)
-	err = s.owners.SendBatch(ctx, batch).Close()
-	return records, classify(err)
 }

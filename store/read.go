@@ -69,7 +69,7 @@ func readerOf(db querier) Reader {
 
 // Lookup returns the rows that have these stored keys.
 func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*column.StateRows, error) {
-	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
+	sql := "SELECT " + t.columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
 	parts := make([]*column.StateRows, min(keys.Len()/leastLookupPart+1, r.connections))
 	var group errgroup.Group
 	lookUp := func(i int) (err error) {
@@ -91,7 +91,7 @@ func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*col
 // Scan yields a table's rows by stored key, stopping after limit if that is not 0.
 // No statement is open during a yield, so that can read too.
 func (r Reader) Scan(ctx context.Context, t *Table, limit int, yield func(*column.StateRows) error) error {
-	sql := "SELECT " + columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key >= $1 ORDER BY _key LIMIT $2"
+	sql := "SELECT " + t.columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key >= $1 ORDER BY _key LIMIT $2"
 	for from, seen, piece := []byte{}, 0, firstScanRows; limit == 0 || seen < limit; {
 		want := piece
 		if limit > 0 {

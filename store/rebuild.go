@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 // A rebuild is a generation beside the one that serves, with tables and a progress row of its own. So it is claimed,
@@ -20,12 +22,22 @@ type Rebuild struct {
 	RebuildOwner NodeID
 	// RebuildError is why it has ended without a switch.
 	RebuildError string
+	// RebuildDeadLetters counts the tuples that have failed in it, and had not failed before.
+	RebuildDeadLetters int64
 }
 
-// startSQL finds the batch after which the log is whole. A log that never had a tuple has lost nothing.
-const startSQL = `
-	SELECT start, start > 0 AND tuples > 0 FROM tine.counters, coalesce((SELECT first_id - 1 FROM %s ORDER BY last_id LIMIT 1), accepted) start
-	WHERE job_id = $1`
+// RebuildTables is Tables for a rebuild's generation. Nobody reads those, and what a replay computes was never the
+// past, so they have no view and no history until the switch.
+func RebuildTables(job Status, l *layout.Layout) []*Table {
+	tables := Tables(job, l)
+	for _, t := range tables {
+		t.Internal, t.History = true, 0
+	}
+	return tables
+}
+
+// startSQL finds the batch after which the log is whole.
+const startSQL = `SELECT coalesce((SELECT first_id - 1 FROM %s ORDER BY last_id LIMIT 1), accepted) FROM tine.counters WHERE job_id = $1`
 
 // StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Heirs and Drain are not used.
 func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error {
@@ -33,9 +45,13 @@ func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error
 		if err := execute(ctx, tx, sweepLockSQL, migrationLock, int32(u.Job.ID)); err != nil {
 			return err
 		}
-		var log Backlog
-		if err := tx.QueryRow(ctx, fmt.Sprintf(startSQL, u.Job.ID.table("log")), u.Job.ID).Scan(&log.After, &log.Truncated); err != nil {
+		var start int64
+		if err := tx.QueryRow(ctx, fmt.Sprintf(startSQL, u.Job.ID.table("log")), u.Job.ID).Scan(&start); err != nil {
 			return classify(err)
+		}
+		log, err := readBacklog(ctx, tx, u.Job.ID, start)
+		if err != nil {
+			return err
 		}
 		if err := u.check(ctx, tx, log); err != nil {
 			return err
@@ -43,27 +59,29 @@ func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error
 		if err := endRebuild(ctx, tx, u.Job.ID); err != nil {
 			return err
 		}
-		d, generation := &ddl{tx: tx}, u.Job.Revision+1
+		d, next := &ddl{tx: tx}, u.nextStatus()
 		d.run(ctx, `
 			WITH job AS (UPDATE tine.jobs SET revision = $2 WHERE id = $1),
-			     rebuild AS (INSERT INTO tine.rebuilds VALUES ($1, $3, $4))
+			     rebuild AS (INSERT INTO tine.rebuilds (job_id, definition, discards, layout) VALUES ($1, $3, $4, $7))
 			INSERT INTO tine.progress (job_id, generation, node_id, committed, accepted_at, rebuilding) VALUES ($1, $2, $5, $6, 'epoch', true)`,
-			u.Job.ID, generation, u.Definition, discards, s.node, log.After)
-		for _, t := range u.nextTables() {
+			u.Job.ID, next.Generation, u.Definition, discards, s.node, start, u.Layout.Record())
+		for _, t := range RebuildTables(next, u.Layout) {
 			d.run(ctx, strings.Join(t.definitionSQL(), ";"))
-			d.startHistory(ctx, t)
 		}
 		return d.err
 	})
 }
 
-// endRebuild waits for the job's commits in flight, and gives up any rebuild. Its tables are left to DropReplaced.
+// endRebuild waits for a rebuild's commit in flight, and gives the rebuild up. Its tables are left to DropReplaced.
 func endRebuild(ctx context.Context, tx pgx.Tx, job JobID) error {
-	return execute(ctx, tx, `
+	err := execute(ctx, tx, `
 		WITH progress AS (DELETE FROM tine.progress WHERE job_id = $1 AND rebuilding RETURNING generation),
-		     serving AS (UPDATE tine.progress SET held = false WHERE job_id = $1 AND held),
 		     rebuild AS (DELETE FROM tine.rebuilds WHERE job_id = $1)
 		INSERT INTO tine.dropped_generations SELECT $1, generation FROM progress`, job)
+	if err != nil {
+		return err
+	}
+	return execute(ctx, tx, `DELETE FROM `+job.table("feeds")+` WHERE feed = $1`, StagedFailures)
 }
 
 // CancelRebuild ends a job's rebuild, or forgets the one that failed.
@@ -98,34 +116,17 @@ func (s *Store) changeRebuild(ctx context.Context, claim Claim, change func(pgx.
 // FailRebuild ends a rebuild, and records why.
 func (s *Store) FailRebuild(ctx context.Context, claim Claim, cause string) error {
 	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
-		if err := endRebuild(ctx, tx, claim.job); err != nil {
-			return err
-		}
-		return execute(ctx, tx, `INSERT INTO tine.rebuilds (job_id, error) VALUES ($1, $2)`, claim.job, storable(cause))
-	})
-}
-
-// Hold stops the serving generation, so that a rebuild can draw level with it, or lets it go on.
-func (s *Store) Hold(ctx context.Context, claim Claim, held bool) error {
-	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
-		return execute(ctx, tx, `UPDATE tine.progress SET held = $2, token = NULL WHERE job_id = $1 AND NOT rebuilding AND held <> $2`, claim.job, held)
-	})
-}
-
-// FinishRebuild is Update for a rebuild that has drawn level with the serving generation. Its Heirs have its tables.
-func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error {
-	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
-		var level bool
-		err := tx.QueryRow(ctx, `SELECT bool_or(held) AND min(committed) = max(committed) FROM tine.progress WHERE job_id = $1`, claim.job).Scan(&level)
+		var deadLetters int64
+		err := tx.QueryRow(ctx, `SELECT `+rebuildDeadLettersSQL+` FROM tine.progress rp WHERE job_id = $1 AND rebuilding`, claim.job).Scan(&deadLetters)
 		if err != nil {
 			return classify(err)
 		}
-		if !level {
-			return ErrFenced
-		}
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
 			return err
 		}
-		return s.replace(ctx, tx, u)
+		return execute(ctx, tx, `INSERT INTO tine.rebuilds (job_id, error, dead_letters) VALUES ($1, $2, $3)`, claim.job, storable(cause), deadLetters)
 	})
 }
+
+// rebuildDeadLettersSQL sums the counts in a rebuild's progress row, which is called rp.
+const rebuildDeadLettersSQL = `(SELECT coalesce(sum(value::bigint), 0)::bigint FROM jsonb_each_text(rp.dead_letters))`

@@ -60,7 +60,7 @@ func (s Selection) sql() (string, parameters) {
 	for position, field := range s.columns() {
 		settled := position < fields && fields == s.Table.KeyCount
 		if values := s.Equal[position]; values != nil && !settled {
-			conditions = append(conditions, fmt.Sprintf("%s IN (SELECT %s)", columnName(position), unnest(p.add(vector(*values)), field.Type)))
+			conditions = append(conditions, fmt.Sprintf("%s IN (SELECT %s)", s.Table.ColumnNames[position], unnest(p.add(vector(*values)), field.Type)))
 		}
 	}
 	if s.After != nil {
@@ -70,9 +70,9 @@ func (s Selection) sql() (string, parameters) {
 	if s.AsOf != nil {
 		source, conditions = s.Table.versions(), append(conditions, s.Table.pastCondition(&p, s.AsOf.BatchID))
 	}
-	if s.Table.Expires && s.AsOf != nil {
+	if s.Table.Expires() && s.AsOf != nil {
 		conditions = append(conditions, s.Table.liveCondition(fmt.Sprintf("$%d", p.add(s.AsOf.AcceptedAt))))
-	} else if s.Table.Expires && !s.Expired {
+	} else if s.Table.Expires() && !s.Expired {
 		conditions = append(conditions, s.Table.liveCondition("now()"))
 	}
 	var order []string
@@ -85,7 +85,7 @@ func (s Selection) sql() (string, parameters) {
 			order = append(order, expression+" "+direction+" NULLS LAST")
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", columnList(len(s.columns())), source,
+	return fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", s.Table.columnList(len(s.columns())), source,
 		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", ")), p
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -46,7 +47,7 @@ func connect(t testing.TB, url string) *pgx.Conn {
 	return conn
 }
 
-var counts = State{
+var counts = layout.Table{
 	Name: "counts", KeyCount: 1, ValueCount: 1,
 	Columns: column.Schema{{Name: "id", Type: column.Int.Type()}, {Name: "n", Type: column.Int.Type()}},
 }
@@ -62,7 +63,7 @@ type fixture struct {
 	committed int64
 }
 
-func newFixture(t testing.TB, state State) *fixture {
+func newFixture(t testing.TB, state layout.Table) *fixture {
 	t.Helper()
 	url := pgtest.Database(t)
 	f := &fixture{Store: open(t, url), t: t, url: url}
@@ -70,12 +71,12 @@ func newFixture(t testing.TB, state State) *fixture {
 	return f
 }
 
-func (f *fixture) create(name string, state State) {
+func (f *fixture) create(name string, state layout.Table) {
 	f.t.Helper()
 	var err error
-	f.job, err = f.CreateJob(f.t.Context(), name, "{}", []State{state})
+	f.job, err = f.CreateJob(f.t.Context(), name, "{}", layout.New(state))
 	check(f.t, err)
-	f.table, f.committed = Tables(f.job.Status, []State{state})[0], 0
+	f.table, f.committed = Tables(f.job.Status, layout.New(state))[0], 0
 	f.reclaim()
 }
 
@@ -106,7 +107,7 @@ func (f *fixture) number(sql string) (n int64) {
 }
 
 // withKeys makes a state's rows of a table.
-func withKeys(state State, table *column.Table, batchID int64) *column.StateRows {
+func withKeys(state layout.Table, table *column.Table, batchID int64) *column.StateRows {
 	rows := &column.StateRows{Table: *table, Keys: column.NewVector(column.Bytes.Type())}
 	for row := range table.Len {
 		var key []byte
@@ -159,7 +160,7 @@ func TestNewerDatabaseIsRefused(t *testing.T) {
 
 func TestViewsKeepUsersNames(t *testing.T) {
 	t.Parallel()
-	state := State{Name: "a-b", KeyCount: 1, ValueCount: 5}
+	state := layout.Table{Name: "a-b", KeyCount: 1, ValueCount: 5}
 	names := []string{"Word", "word", `"; DROP TABLE x; --`, "ctid", "c0", strings.Repeat("é", 31) + "%", "hidden"}
 	for _, name := range names {
 		state.Columns = append(state.Columns, column.Field{Name: name, Type: column.Int.Type()})
@@ -181,12 +182,12 @@ func TestViewsKeepUsersNames(t *testing.T) {
 func TestNamesInUseAreRefused(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, counts)
-	_, err := f.CreateJob(t.Context(), "job", "{}", nil)
+	_, err := f.CreateJob(t.Context(), "job", "{}", layout.New())
 	wantError(t, err, ErrNameTaken)
 
 	_, err = f.reads.Exec(t.Context(), `CREATE SCHEMA tine_mine`)
 	check(t, err)
-	_, err = f.CreateJob(t.Context(), "mine", "{}", nil)
+	_, err = f.CreateJob(t.Context(), "mine", "{}", layout.New())
 	wantError(t, err, ErrSchemaTaken)
 	for _, name := range []string{"mine", "\x00", "\xff"} {
 		_, err = f.Job(t.Context(), name)

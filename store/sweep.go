@@ -111,7 +111,8 @@ func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Rete
 			  AND ARRAY[batch_id, stop] <= (SELECT last FROM cut)
 			RETURNING length(data) AS size),
 		saved AS (
-			UPDATE tine.feeds SET swept_batch = last[1], swept_stop = last[2], bytes = bytes - (SELECT sum(size) FROM removed)
+			UPDATE tine.feeds SET swept_batch = last[1], swept_stop = last[2], bytes = bytes - (SELECT sum(size) FROM removed),
+				swept_written_at = (SELECT written_at FROM oldest WHERE ARRAY[batch_id, stop] = last)
 			FROM cut WHERE job_id = $1 AND feed = $2 AND last IS NOT NULL)
 		`+sweptSQL+` FROM removed`, job.table("feeds")), feed, keep.Age, keep.Bytes, sliceRows, sliceBytes)
 }

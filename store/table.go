@@ -4,32 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 )
 
-// State describes a state's rows.
-type State struct {
-	Name string
-	// Columns are the key's fields, the values, then the hidden accumulators.
-	Columns              column.Schema
-	KeyCount, ValueCount int
-	// Internal says that the state gets no view.
-	Internal bool
-	// Expires says that the last column has the time from which a row is gone.
-	Expires bool
-	// History is how long past versions of the rows are kept, or 0.
-	History time.Duration
-	// Indexed has the positions of the columns to order by quickly.
-	Indexed []int
-	Sets    []Set
-}
-
-// Table is where one generation of a job keeps a state: _key, _batch_id, then the state's columns as c0, c1, ...
-// Users' names appear only in its view.
+// Table is where one generation of a job keeps a state: _key, _batch_id, and the columns that its layout names.
 type Table struct {
-	State
+	layout.Table
 	job        JobID
 	generation int
 	name       string
@@ -42,14 +24,14 @@ type Table struct {
 	swept bool
 }
 
-// Tables returns the table of each of a job's states.
-func Tables(job Status, states []State) []*Table {
-	tables := make([]*Table, len(states))
-	for i, state := range states {
-		t := &Table{State: state, job: job.ID, generation: job.Generation, swept: state.Expires}
-		t.name = fmt.Sprintf("%sstate_%d", job.ID.generationPrefix(job.Generation), i)
-		for position, field := range state.Columns {
-			if position >= state.KeyCount || hasSpellings(field.Type.Kind) {
+// Tables returns a generation's table for each of those in its layout.
+func Tables(job Status, l *layout.Layout) []*Table {
+	tables := make([]*Table, len(l.Tables))
+	for i, described := range l.Tables {
+		t := &Table{Table: *described, job: job.ID, generation: job.Generation, swept: described.TTL > 0}
+		t.name = fmt.Sprintf("%sstate_%d", job.ID.generationPrefix(job.Generation), t.Number)
+		for position, field := range t.Columns {
+			if position >= t.KeyCount || hasSpellings(field.Type.Kind) {
 				t.mutable = append(t.mutable, position)
 			}
 		}
@@ -58,39 +40,45 @@ func Tables(job Status, states []State) []*Table {
 	}
 	for _, t := range tables {
 		for _, set := range t.Sets {
-			t.members = append(t.members, tables[set.Members])
-			tables[set.Members].swept = t.Expires
+			members := tableNamed(tables, set.Members)
+			t.members, members.swept = append(t.members, members), t.Expires()
 		}
 	}
 	return tables
 }
+
+// tableNamed returns the table of the state with this name, or nil.
+func tableNamed(tables []*Table, name string) *Table {
+	if i := slices.IndexFunc(tables, func(t *Table) bool { return t.Name == name }); i >= 0 {
+		return tables[i]
+	}
+	return nil
+}
+
+// Expires reports whether the table's last column has the time from which a row is gone.
+func (t *Table) Expires() bool { return t.TTL > 0 }
 
 // hasSpellings reports whether values that are one key can differ, as 1.5 and 1.50 do.
 func hasSpellings(kind column.Kind) bool {
 	return kind == column.Decimal || kind == column.Float || kind == column.JSON
 }
 
-func columnName(position int) string { return fmt.Sprintf("c%d", position) }
-
 // columnList names _key, _batch_id and the first n columns.
-func columnList(n int) string {
-	names := []string{"_key", "_batch_id"}
-	for position := range n {
-		names = append(names, columnName(position))
-	}
-	return strings.Join(names, ", ")
+func (t *Table) columnList(n int) string {
+	return strings.Join(append([]string{"_key", "_batch_id"}, t.ColumnNames[:n]...), ", ")
 }
 
-// createSQL leaves half of each page free, so that a commit which changes every row still updates each in its page
-// and touches no index. Pruning then reclaims the old versions, and vacuum is needed only for what it leaves.
+// stateTableOptions leave half of each page free, so that a commit which changes every row still updates each in its
+// page and touches no index. Pruning then reclaims the old versions, and vacuum is needed only for what it leaves.
+const stateTableOptions = `fillfactor = 50,
+	autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 1, autovacuum_analyze_scale_factor = 2`
+
 func (t *Table) createSQL() string {
 	columns := []string{"_batch_id bigint NOT NULL", "_key bytea PRIMARY KEY"}
 	for position, field := range t.Columns {
-		columns = append(columns, columnName(position)+" "+sqlType(field.Type))
+		columns = append(columns, t.ColumnNames[position]+" "+sqlType(field.Type))
 	}
-	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (fillfactor = 50,
-		autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 1, autovacuum_analyze_scale_factor = 2)`,
-		t.name, strings.Join(columns, ", "))
+	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (%s)`, t.name, strings.Join(columns, ", "), stateTableOptions)
 }
 
 // indexedCharacters keeps an index's entry for text within the size that Postgres takes.
@@ -98,7 +86,7 @@ const indexedCharacters = 200
 
 // orderTerms returns the expressions that order rows by a column. The first is the one that its index has.
 func (t *Table) orderTerms(position int) []string {
-	switch name := columnName(position); {
+	switch name := t.ColumnNames[position]; {
 	case t.Columns[position].Type.Kind != column.Text:
 		return []string{name}
 	case slices.Contains(t.Indexed, position):
@@ -111,7 +99,7 @@ func (t *Table) orderTerms(position int) []string {
 // definitionSQL makes the table, and all that goes with it but its view.
 func (t *Table) definitionSQL() []string {
 	statements := []string{t.createSQL()}
-	if t.Expires {
+	if t.Expires() {
 		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s (%s)", t.name, t.expiry()))
 	}
 	for _, position := range t.Indexed {
@@ -133,7 +121,7 @@ func (t *Table) indexSQL(position int) (statements []string) {
 
 // liveCondition is true of the rows that have not expired at this time.
 func (t *Table) liveCondition(at string) string {
-	if !t.Expires {
+	if !t.Expires() {
 		return "true"
 	}
 	return t.expiry() + " > " + at
@@ -144,15 +132,15 @@ func (t *Table) liveCondition(at string) string {
 func (t *Table) unnestSQL(positions []int) string {
 	columns := []string{"unnest($1::bytea[]) AS _key", "unnest($2::bigint[]) AS _batch_id"}
 	for i, position := range positions {
-		columns = append(columns, unnest(i+3, t.Columns[position].Type)+" AS "+columnName(position))
+		columns = append(columns, unnest(i+3, t.Columns[position].Type)+" AS "+t.ColumnNames[position])
 	}
 	return "SELECT " + strings.Join(columns, ", ")
 }
 
-func (t *Table) assignments(from string) string {
+func (t *Table) assignments(from string, positions []int) string {
 	assignments := []string{"_batch_id = " + from + "._batch_id"}
-	for _, position := range t.mutable {
-		assignments = append(assignments, fmt.Sprintf("%s = %s.%[1]s", columnName(position), from))
+	for _, position := range positions {
+		assignments = append(assignments, fmt.Sprintf("%s = %s.%[1]s", t.ColumnNames[position], from))
 	}
 	return strings.Join(assignments, ", ")
 }
@@ -168,12 +156,12 @@ func (t *Table) allColumns() []int {
 func (t *Table) buildUpsert() string {
 	all := t.allColumns()
 	return fmt.Sprintf("INSERT INTO %s (%s) %s ON CONFLICT (_key) DO UPDATE SET %s",
-		t.name, columnList(len(all)), t.unnestSQL(all), t.assignments("excluded"))
+		t.name, t.columnList(len(all)), t.unnestSQL(all), t.assignments("excluded", t.mutable))
 }
 
 func (t *Table) buildUpdate() string {
 	return fmt.Sprintf("UPDATE %s state SET %s FROM (%s) changed WHERE state._key = changed._key",
-		t.name, t.assignments("changed"), t.unnestSQL(t.mutable))
+		t.name, t.assignments("changed", t.mutable), t.unnestSQL(t.mutable))
 }
 
 func (t *Table) deleteSQL() string { return "DELETE FROM " + t.name + " WHERE _key = ANY($1)" }

@@ -5,6 +5,8 @@ import (
 	"errors"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 var (
@@ -22,26 +24,18 @@ type Update struct {
 	Job        Status
 	Tables     []*Table
 	Definition string
-	States     []State
-	// Heirs has an entry for each of States.
+	Layout     *layout.Layout
+	// Heirs has an entry for each of the layout's tables.
 	Heirs []Heir
 	// Feeds are the old version's, which are to be swept even if the new one does not write them.
 	Feeds []string
 	// Drain, unless nil, stops appends before the Check, and is called with the last batch. It must return within a second.
 	Drain func(accepted int64)
 	// Check is told what is in the log for the new version to run. Its error ends the update.
+	// It is called again if more is appended before the switch.
 	Check func(Backlog) error
 	// DryRun makes the checks, and changes nothing.
 	DryRun bool
-}
-
-// Backlog is the batches in the log after one.
-type Backlog struct {
-	After int64
-	// Definitions are those of the versions that took them.
-	Definitions []string
-	// Truncated says that a rebuild will lack tuples, which were in the batches before these.
-	Truncated bool
 }
 
 // Update puts a new version in a job's place, just after its committed batch. It clears a failure and ends a rebuild.
@@ -54,17 +48,27 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 			}
 			u.Drain(accepted)
 		}
-		committed, err := committedOf(ctx, tx, u.Job.ID)
+		checked, err := backlogOf(ctx, tx, u.Job.ID)
 		if err != nil {
 			return err
 		}
-		if err := u.check(ctx, tx, Backlog{After: committed}); err != nil {
+		if err := u.check(ctx, tx, checked); err != nil {
 			return err
 		}
 		if err := endRebuild(ctx, tx, u.Job.ID); err != nil {
 			return err
 		}
-		return s.replace(ctx, tx, u)
+		// Pushes go on while the tables are altered, and each one that is acknowledged must pass the check too.
+		return s.replace(ctx, tx, u, Tables(u.nextStatus(), u.Layout), func(accepted int64) error {
+			if accepted == checked.Through {
+				return nil
+			}
+			backlog, err := backlogOf(ctx, tx, u.Job.ID)
+			if err != nil {
+				return err
+			}
+			return u.Check(backlog)
+		})
 	})
 }
 
@@ -105,26 +109,25 @@ func lockCounter(ctx context.Context, tx pgx.Tx, job JobID) (accepted int64, err
 
 // check makes the checks of an update that is to run these batches. It ends a dry run.
 func (u Update) check(ctx context.Context, tx pgx.Tx, log Backlog) error {
-	if err := u.checkLog(ctx, tx, log); err != nil {
+	if err := u.Check(log); err != nil {
 		return err
 	}
-	if _, err := u.readViews(ctx, tx); err != nil || !u.DryRun {
+	if _, err := readViews(ctx, tx, u.Job.Name, u.Tables, Tables(u.nextStatus(), u.Layout)); err != nil || !u.DryRun {
 		return err
 	}
 	return errDryRun
 }
 
-// nextTables returns the new version's tables in the generation that the job's next revision makes.
-func (u Update) nextTables() []*Table {
-	return Tables(Status{ID: u.Job.ID, Generation: u.Job.Revision + 1}, u.States)
-}
+// nextStatus names the generation that the job's next revision makes.
+func (u Update) nextStatus() Status { return Status{ID: u.Job.ID, Generation: u.Job.Revision + 1} }
 
 // replace is the switch. The progress row moves to a new generation, which fences the old version's owner and readers,
 // and the counter to a new version, which refuses its appenders. That comes last, so that pushes wait the least.
-func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update) error {
+// lastCheck is called with the last batch once no more can be appended.
+func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Table, lastCheck func(accepted int64) error) error {
 	var batch pgx.Batch
 	batch.Queue(`
-		UPDATE tine.progress SET generation = $2, node_id = CASE WHEN NOT paused THEN $3::bigint END, token = NULL, held = false,
+		UPDATE tine.progress SET generation = $2, node_id = CASE WHEN NOT paused THEN $3::bigint END, token = NULL,
 			deaths = 0, suspect_through = 0, `+clearFailure+` WHERE job_id = $1`, u.Job.ID, u.Job.Revision+1, s.node)
 	batch.Queue(`UPDATE tine.jobs SET revision = $2, generation = $2 WHERE id = $1`, u.Job.ID, u.Job.Revision+1)
 	batch.Queue(`INSERT INTO tine.dropped_generations VALUES ($1, $2)`, u.Job.ID, u.Job.Generation)
@@ -132,13 +135,21 @@ func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update) error {
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return classify(err)
 	}
-	if err := u.moveTables(ctx, tx); err != nil {
+	if err := moveTables(ctx, tx, u.Job.Name, u.Tables, tables, u.Heirs); err != nil {
 		return err
 	}
-	err := execute(ctx, tx, `
+	accepted, err := lockCounter(ctx, tx, u.Job.ID)
+	if err != nil {
+		return err
+	}
+	if err := lastCheck(accepted); err != nil {
+		return err
+	}
+	err = execute(ctx, tx, `
 		WITH counter AS (UPDATE tine.counters SET version = version + 1 WHERE job_id = $1 RETURNING version, accepted),
 		     feeds AS (INSERT INTO tine.feeds (job_id, feed) SELECT $1, unnest($3::text[]) ON CONFLICT DO NOTHING)
-		INSERT INTO tine.definitions SELECT $1, version, $2, accepted + 1 FROM counter`, u.Job.ID, u.Definition, u.Feeds)
+		INSERT INTO tine.definitions (job_id, version, definition, first_id, layout) SELECT $1, version, $2, accepted + 1, $4 FROM counter`,
+		u.Job.ID, u.Definition, u.Feeds, layoutOf(tables).Record())
 	if err != nil {
 		return err
 	}
@@ -146,24 +157,16 @@ func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update) error {
 	return nil
 }
 
-func committedOf(ctx context.Context, tx pgx.Tx, job JobID) (committed int64, err error) {
-	err = tx.QueryRow(ctx, committedSQL, job).Scan(&committed)
-	return committed, classify(err)
+// backlogOf returns the batches that a job has not committed.
+func backlogOf(ctx context.Context, tx pgx.Tx, job JobID) (Backlog, error) {
+	var committed int64
+	if err := tx.QueryRow(ctx, committedSQL, job).Scan(&committed); err != nil {
+		return Backlog{}, classify(err)
+	}
+	return readBacklog(ctx, tx, job, committed)
 }
 
 const committedSQL = `SELECT committed FROM tine.progress WHERE job_id = $1 AND NOT rebuilding`
-
-func (u Update) checkLog(ctx context.Context, tx pgx.Tx, log Backlog) (err error) {
-	log.Definitions, err = collect(ctx, tx, pgx.RowTo[string], `
-		SELECT definition FROM (
-			SELECT d.*, coalesce(lead(first_id) OVER (ORDER BY d.version) - 1, accepted) AS last_id
-			FROM tine.definitions d JOIN tine.counters USING (job_id) WHERE job_id = $1) versions
-		WHERE last_id >= first_id AND last_id > $2 ORDER BY version`, u.Job.ID, log.After)
-	if err != nil {
-		return err
-	}
-	return u.Check(log)
-}
 
 // Feeds returns the names of a job's feeds that may have chunks to sweep, whichever version wrote them.
 func (s *Store) Feeds(ctx context.Context, job JobID) ([]string, error) {

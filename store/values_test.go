@@ -14,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 var (
@@ -66,8 +67,8 @@ func appendRandom(r *rand.Rand, v *column.Vector) {
 }
 
 // everyType has a key of a text, a decimal and a serial number, and a value of each type.
-func everyType() State {
-	state := State{Name: "all", KeyCount: 3, ValueCount: 2 * len(kinds)}
+func everyType() layout.Table {
+	state := layout.Table{Name: "all", KeyCount: 3, ValueCount: 2 * len(kinds)}
 	types := []column.Type{column.Text.Type(), column.Decimal.Type(), column.Int.Type()}
 	for _, kind := range kinds {
 		types = append(types, kind.Type(), kind.Array())
@@ -79,7 +80,7 @@ func everyType() State {
 }
 
 // randomRows always has the same keys, and values that depend on batchID.
-func randomRows(state State, n int, batchID int64) *column.StateRows {
+func randomRows(state layout.Table, n int, batchID int64) *column.StateRows {
 	keys, values := rand.New(rand.NewPCG(0, 0)), rand.New(rand.NewPCG(uint64(batchID), 1))
 	table := column.NewTable(state.Columns)
 	for ; table.Len < n; table.Len++ {
@@ -170,7 +171,7 @@ func TestDecimalsMeanTheSameToPostgres(t *testing.T) {
 
 func TestWidestStateFitsAPage(t *testing.T) {
 	t.Parallel()
-	state := State{Name: "wide", KeyCount: 1, ValueCount: column.MaxStateColumns - 1}
+	state := layout.Table{Name: "wide", KeyCount: 1, ValueCount: column.MaxStateColumns - 1}
 	table := &column.Table{Len: 1}
 	for i := range column.MaxStateColumns {
 		state.Columns = append(state.Columns, column.Field{Name: fmt.Sprint("f", i), Type: column.Text.Type()})

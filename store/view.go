@@ -16,96 +16,162 @@ var ErrDependents = errors.New("drop or change that first")
 // viewColumns returns the columns of a state's view, in order: each one's name, and what it selects.
 func (t *Table) viewColumns() (names []string, sources map[string]string) {
 	sources = map[string]string{"_batch_id": "_batch_id"}
-	for position, field := range t.Columns[:t.KeyCount+t.ValueCount] {
-		names, sources[field.Name] = append(names, field.Name), columnName(position)
+	for position, field := range t.Fields() {
+		names, sources[field.Name] = append(names, field.Name), t.ColumnNames[position]
 	}
 	return append(names, "_batch_id"), sources
 }
 
-// viewSQL starts with these columns, which the state must have, and goes on with its others.
-func (t *Table) viewSQL(schema string, first ...string) string {
+// viewQuery starts with these columns, which the state must have, and goes on with its others.
+func (t *Table) viewQuery(first ...string) string {
 	names, sources := t.viewColumns()
 	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(first, name) })
 	var columns []string
 	for _, name := range slices.Concat(first, names) {
 		columns = append(columns, sources[name]+" AS "+quote(name))
 	}
-	// The subquery makes the view read-only, since the owner's cache would not see a write. It costs a reader nothing.
-	return fmt.Sprintf("CREATE OR REPLACE VIEW %s.%s AS SELECT %s FROM (SELECT * FROM %s WHERE %s) state",
-		schema, quote(t.Name), strings.Join(columns, ", "), t.name, t.liveCondition("now()"))
+	// The subquery in FROM makes the view read-only, since the owner's cache would not see a write. The other keeps the
+	// planner from calling the function, which it would do with a snapshot from before its wait for the view's lock.
+	return fmt.Sprintf("SELECT %s FROM (SELECT * FROM %s WHERE %s AND (SELECT tine.require_generation(%d, %d))) state",
+		strings.Join(columns, ", "), t.name, t.liveCondition("now()"), t.job, t.Generation)
 }
 
-// view is a state's view as an update finds it. One that nothing depends on is made anew, with the same grants.
-// Otherwise it is replaced where it stands, which Postgres allows only if new columns come last and none goes.
+func (t *Table) createViewSQL(schema string) string {
+	return fmt.Sprintf("CREATE VIEW %s.%s AS %s", schema, quote(t.Name), t.viewQuery())
+}
+
+// view is a state's view as an update finds it, with all that its users have set on it.
+//
+// It is replaced where it stands if it can be, which keeps all that. Postgres allows this only if new columns come
+// last and none goes. Otherwise the view is made anew, and its settings are applied to it again.
 type view struct {
 	State, Name    string
 	Columns, Types []string
 	Dependents     []string
-	// Grants are statements.
-	Grants []string
+	// Options is a WITH clause, or empty.
+	Options string
+	// HasGrants is false if the view has only its owner's rights, and was never granted or revoked one.
+	// PassedOn says that one of its grants was not made by the owner, who alone can make them again.
+	HasGrants, PassedOn bool
+	// Settings are statements, and SettingColumns has the column that each is about, or nothing.
+	Settings, SettingColumns []string
+
+	inPlace bool
 }
 
 const viewsSQL = `
-	SELECT relname, format('%s.%I', $1::text, relname),
+	SELECT relname, name,
 		ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0 ORDER BY attnum),
 		ARRAY(SELECT format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0 ORDER BY attnum),
-		ARRAY(SELECT DISTINCT coalesce(pg_describe_object('pg_class'::regclass, ev_class, 0), pg_describe_object(classid, objid, 0))
+		ARRAY(SELECT DISTINCT coalesce(pg_describe_object('pg_class'::regclass, nullif(ev_class, v.oid), 0), pg_describe_object(classid, objid, 0))
 			FROM pg_depend LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
-			WHERE deptype = 'n' AND ev_class IS DISTINCT FROM v.oid
+			WHERE deptype IN ('n', 'a') AND (ev_class, rulename) IS DISTINCT FROM (v.oid, '_RETURN')
 			  AND (refclassid, refobjid) IN (('pg_class'::regclass, v.oid), ('pg_type'::regclass, v.reltype)) ORDER BY 1),
-		ARRAY(SELECT format('GRANT SELECT ON %s.%I TO %s %s', $1::text, relname,
+		coalesce('WITH (' || array_to_string(reloptions, ', ') || ')', ''), relacl IS NOT NULL, settings.*
+	FROM pg_class v, format('%s.%I', $1::text, relname) name, LATERAL (
+		WITH parts AS (
+			SELECT 0 AS number, '' AS attname, coalesce(relacl, acldefault('r', relowner)) AS acl
+			UNION ALL SELECT attnum, attname::text, attacl FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0)
+		SELECT bool_or(grantor <> relowner), array_agg(statement ORDER BY turn), array_agg(attname ORDER BY turn) FROM (
+			SELECT 1 AS turn, relowner AS grantor, '' AS attname, format('ALTER VIEW %s OWNER TO %s', name, relowner::regrole) AS statement
+			UNION ALL
+			SELECT 2, relowner, attname, CASE WHEN number = 0 THEN format('COMMENT ON VIEW %s IS %L', name, description)
+				ELSE format('COMMENT ON COLUMN %s.%I IS %L', name, attname, description) END
+			FROM parts JOIN pg_description ON (classoid, objoid, objsubid) = ('pg_class'::regclass, v.oid, number)
+			UNION ALL
+			SELECT 2 + place, grantor, attname, format('GRANT %s %s ON %s TO %s %s',
+				privilege_type, CASE WHEN number > 0 THEN format('(%I)', attname) END, name,
 				coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'), CASE WHEN is_grantable THEN 'WITH GRANT OPTION' END)
-			FROM aclexplode(relacl) WHERE privilege_type = 'SELECT')
-	FROM pg_class v WHERE relnamespace = to_regnamespace($1) AND relkind = 'v' AND relname = ANY($2)`
+			FROM parts, aclexplode(acl) WITH ORDINALITY grants (grantor, grantee, privilege_type, is_grantable, place)
+			WHERE number > 0 OR relacl IS NOT NULL
+		) statements) settings
+	WHERE relnamespace = to_regnamespace($1) AND relkind = 'v' AND relname = ANY($2)`
 
-// readViews returns the old version's views by state, or ErrDependents.
-func (u Update) readViews(ctx context.Context, tx pgx.Tx) (map[string]view, error) {
-	var names []string
-	for _, t := range u.Tables {
-		if !t.Internal {
-			names = append(names, t.Name)
-		}
+// readViews returns the views of the old tables by state. It returns ErrDependents if the next tables' views cannot
+// take their place without harm to something of the user's.
+func readViews(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table) (map[string]*view, error) {
+	schema, oldNames := viewSchema(jobName), readableNames(old)
+	found, err := collect(ctx, tx, pgx.RowToAddrOfStructByPos[view], viewsSQL, schema, oldNames)
+	if err != nil {
+		return nil, err
 	}
-	found, err := collect(ctx, tx, pgx.RowToStructByPos[view], viewsSQL, viewSchema(u.Job.Name), names)
-	views := map[string]view{}
+	views := map[string]*view{}
 	for _, v := range found {
 		views[v.State] = v
-		if len(v.Dependents) > 0 && !u.keepsColumnsOf(v.State) {
+		successor := tableNamed(next, v.State)
+		if successor != nil && v.fits(tableNamed(old, v.State), successor) {
+			names, _ := successor.viewColumns()
+			v.inPlace = len(v.Dependents) > 0 || v.PassedOn || slices.Equal(v.Columns, names)
+		} else if len(v.Dependents) > 0 {
 			return nil, fmt.Errorf("the view %s would go, or lose a column, and is used by %s; %w", v.Name, strings.Join(v.Dependents, " and "), ErrDependents)
 		}
+	}
+	fresh := slices.DeleteFunc(readableNames(next), func(name string) bool { return views[name] != nil })
+	taken, err := collect(ctx, tx, pgx.RowTo[string], `
+		SELECT pg_describe_object('pg_class'::regclass, oid, 0) FROM pg_class WHERE relnamespace = to_regnamespace($1) AND relname = ANY($2)`, schema, fresh)
+	if len(taken) > 0 {
+		return nil, fmt.Errorf("a state's view needs the name of your %s; %w", strings.Join(taken, " and "), ErrDependents)
 	}
 	return views, err
 }
 
-// keepsColumnsOf reports whether the new version has this state, with all of its fields.
-func (u Update) keepsColumnsOf(state string) bool {
-	old := u.Tables[slices.IndexFunc(u.Tables, func(t *Table) bool { return t.Name == state })]
-	return slices.ContainsFunc(u.States, func(next State) bool {
-		for _, field := range old.Columns[:old.KeyCount+old.ValueCount] {
-			if !slices.Contains(next.Columns[:next.KeyCount+next.ValueCount], field) {
-				return false
-			}
+func readableNames(tables []*Table) (names []string) {
+	for _, t := range tables {
+		if !t.Internal {
+			names = append(names, t.Name)
 		}
-		return next.Name == state
-	})
+	}
+	return names
 }
 
-// detachSQL frees the view's table to be altered or dropped.
-func (v view) detachSQL() string {
-	if len(v.Dependents) == 0 {
-		return "DROP VIEW " + v.Name
+// fits reports whether the next table has each of the view's columns, with the same type.
+func (v *view) fits(old, next *Table) bool {
+	for _, field := range old.Fields() {
+		if !slices.Contains(next.Fields(), field) {
+			return false
+		}
+	}
+	_, sources := next.viewColumns()
+	return !slices.ContainsFunc(v.Columns, func(name string) bool { return sources[name] == "" })
+}
+
+// detach frees a view's table to be altered or dropped.
+func (d *ddl) detach(ctx context.Context, v *view) {
+	if !v.inPlace {
+		d.run(ctx, "DROP VIEW "+v.Name)
+		return
 	}
 	nulls := make([]string, len(v.Columns))
 	for i, name := range v.Columns {
 		nulls[i] = "NULL::" + v.Types[i] + " AS " + quote(name)
 	}
-	return "CREATE OR REPLACE VIEW " + v.Name + " AS SELECT " + strings.Join(nulls, ", ")
+	d.run(ctx, "CREATE OR REPLACE VIEW "+v.Name+" AS SELECT "+strings.Join(nulls, ", "))
 }
 
-// attachSQL has the view show a table. The zero view is made from nothing.
-func (v view) attachSQL(schema string, t *Table) string {
-	if len(v.Dependents) > 0 {
-		return t.viewSQL(schema, v.Columns...)
+// attach has a detached view show a table. If the view is nil, it makes one.
+func (d *ddl) attach(ctx context.Context, schema string, t *Table, v *view) {
+	switch {
+	case v == nil:
+		d.run(ctx, t.createViewSQL(schema))
+	case v.inPlace:
+		d.run(ctx, "CREATE OR REPLACE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery(v.Columns...))
+	default:
+		d.run(ctx, "CREATE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery())
+		d.restoreSettings(ctx, t, v)
 	}
-	return strings.Join(append([]string{t.viewSQL(schema)}, v.Grants...), ";")
+}
+
+func (d *ddl) restoreSettings(ctx context.Context, t *Table, v *view) {
+	// Default privileges have just given the new view grants that the old one may have been stripped of.
+	statements := d.texts(ctx, `
+		SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', $1::text, coalesce(nullif(grantee, 0)::regrole::text, 'PUBLIC'))
+		FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
+		WHERE oid = $1::text::regclass AND ($2 OR grantee <> relowner)`, v.Name, v.HasGrants)
+	_, sources := t.viewColumns()
+	for i, statement := range v.Settings {
+		if about := v.SettingColumns[i]; about == "" || sources[about] != "" {
+			statements = append(statements, statement)
+		}
+	}
+	d.run(ctx, strings.Join(statements, ";"))
 }

@@ -15,6 +15,9 @@ const (
 	wideFormat = 2
 )
 
+// numerical lists the built-in aggregators that store only counts and magnitudes, which mean the same for any type.
+var numerical = []string{"count", "sum", "avg", "variance", "stddev", "approx_percentile"}
+
 // Accumulator describes how a state stores one aggregate call.
 type Accumulator struct {
 	// Value names the step's value that makes the call.
@@ -22,6 +25,8 @@ type Accumulator struct {
 	Aggregator string
 	Arguments  []column.Type
 	Format     int
+	// Encodes says that what is stored depends on the types of the arguments, even where the stored types do not.
+	Encodes bool
 	// Columns are in the accumulator's own order, in which those of a later format come last.
 	Columns []StoredColumn
 }
@@ -52,6 +57,7 @@ func (a *Aggregation) Accumulators() []Accumulator {
 func (a *Aggregation) describe(value string, index int) Accumulator {
 	call := a.calls[index]
 	described := Accumulator{Value: value, Aggregator: call.name, Format: call.formatOf(len(call.stored) - 1)}
+	described.Encodes = !call.isDeclared && (call.inBatch != nil || !slices.Contains(numerical, call.name))
 	for _, arg := range call.args {
 		described.Arguments = append(described.Arguments, arg.Type())
 	}

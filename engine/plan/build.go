@@ -17,12 +17,16 @@ type Options struct {
 	// DefaultName names a topology whose document has no name.
 	DefaultName string
 	Limits      topology.Limits
-	// Stored says that the topology has been admitted before, so that rules which only guard admission do not apply.
+	// Stored says that the topology has been admitted before, so that neither Limits nor the rules which only
+	// guard admission apply.
 	Stored bool
 }
 
 // Build parses and checks a topology in YAML or JSON. Its error is a *topology.Error with every fault found.
 func Build(document []byte, options Options) (*Plan, error) {
+	if options.Stored {
+		options.Limits = topology.NoLimits
+	}
 	doc, err := topology.Parse(document, options.DefaultName, options.Limits)
 	if err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ package topology
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"go.yaml.in/yaml/v4"
@@ -24,6 +25,9 @@ const (
 	DefaultSteps           = 1000
 	DefaultExpressionDepth = 200
 )
+
+// NoLimits are for a topology that is stored: it was admitted once, and no later setting may lock its data away.
+var NoLimits = Limits{Bytes: math.MaxInt, Steps: math.MaxInt, ExpressionDepth: math.MaxInt32}
 
 func (l Limits) withDefaults() Limits {
 	return Limits{
@@ -73,7 +77,7 @@ func ParseNode(node *yaml.Node, defaultName string, limits Limits) (*Topology, e
 		return nil, refusal(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)
 	}
 	t.Faults, t.Definition = r.faults, root.appendJSON(nil)
-	// What is stored must pass the limit when it is read again.
+	// The stored form must pass the limit too, so that a topology which was fetched can be put back.
 	if len(t.Definition) > limits.Bytes {
 		return nil, limits.tooLarge()
 	}

@@ -102,7 +102,7 @@ func checkReceipts(push *Push, lastID int64) error {
 
 func (c checker) checkIDs() error {
 	var last int64
-	follows := func(id int64) bool { return id == last+1 || id > last && c.Summaries != nil }
+	follows := func(id int64) bool { return id == last+1 || id > last && (c.Summaries != nil || c.Rebuilt) }
 	for _, batch := range c.Journal {
 		if !follows(batch.ID) {
 			return fmt.Errorf("%w: batch %d follows batch %d", ErrIDs, batch.ID, last)

@@ -5,6 +5,8 @@ package faults
 // A History is all that the clients of one job sent and were told. The job is a ledger: it adds entries to the
 // balances of their accounts.
 type History struct {
+	// Rebuilt says that the job has been rebuilt, which takes batch ids that no push has.
+	Rebuilt bool
 	// BatchSize is where the job cuts a push into batches.
 	BatchSize int
 	Pushes    []*Push

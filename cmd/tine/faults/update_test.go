@@ -13,6 +13,9 @@ import (
 func (l *ledger) nextVersion(options string) (put request, version int) {
 	var now wire.Topology
 	l.insist(request{path: l.path("")}, &now)
+	l.mutex.Lock()
+	l.Rebuilt = l.Rebuilt || strings.Contains(options, "rebuild")
+	l.mutex.Unlock()
 	const values = "values: {first:"
 	document := strings.Replace(l.document(), values, fmt.Sprintf("values: {extra: avg(line + %d), first:", now.Version), 1)
 	return request{method: http.MethodPut, path: l.path(options), body: document}, now.Version + 1

@@ -1,4 +1,4 @@
-package plan_test
+package layout_test
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 func TestCompareFindsWhatIsDropped(t *testing.T) {
@@ -54,7 +55,7 @@ streams: {x: {from: in, steps: [%s]}}`, combine, steps), plan.Options{})
 		return p
 	}
 	var paths []string
-	for _, item := range plan.Compare(build(oldSteps, "a + b"), build(nextSteps, combine)).Dropped {
+	for _, item := range layout.Compare(build(oldSteps, "a + b").Layout(), build(nextSteps, combine).Layout()).Dropped {
 		paths = append(paths, item.Path)
 	}
 	return strings.Join(paths, " ")

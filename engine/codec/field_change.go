@@ -1,0 +1,53 @@
+package codec
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// Change is a difference between two declarations of a field, by which the same input would give another tuple.
+type Change struct {
+	// Setting names what differs, as a topology does.
+	Setting string
+	// Affects reports whether a value that the old declaration has read might have been read differently.
+	Affects func(values *column.Vector, row int) bool
+}
+
+// ChangesSince returns the differences from an earlier declaration of the same type that cannot be applied to its
+// values, because they do not say what the input was. A default where there was none can be: it replaces the nulls.
+func (f *Field) ChangesSince(old *Field) (changes []Change) {
+	isPresent := func(values *column.Vector, row int) bool { return !values.IsNull(row) }
+	if !slices.Equal(f.pathOrNone(), old.pathOrNone()) {
+		changes = append(changes, Change{"path", func(*column.Vector, int) bool { return true }})
+	}
+	if f.Format.pattern != old.Format.pattern || f.Format.shift != old.Format.shift || f.Format.isCount() != old.Format.isCount() {
+		changes = append(changes, Change{"format", isPresent})
+	}
+	if cmp.Or(f.Zone, time.UTC).String() != cmp.Or(old.Zone, time.UTC).String() {
+		changes = append(changes, Change{"zone", isPresent})
+	}
+	if old.Default != nil {
+		stoodIn := column.AppendKey(nil, old.Default, 0)
+		isOldDefault := func(values *column.Vector, row int) bool {
+			return bytes.Equal(column.AppendKey(nil, values, row), stoodIn)
+		}
+		if f.Default == nil || !isOldDefault(f.Default, 0) {
+			changes = append(changes, Change{"default", isOldDefault})
+		}
+	} else if old.Nullable && f.required() {
+		changes = append(changes, Change{`lack of "or null"`, (*column.Vector).IsNull})
+	}
+	return changes
+}
+
+// pathOrNone returns the field's path, unless that leads to where a field without one is found.
+func (f *Field) pathOrNone() []PathStep {
+	if len(f.Path) == 1 && f.Path[0].Key == f.Name {
+		return nil
+	}
+	return f.Path
+}

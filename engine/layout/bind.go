@@ -1,0 +1,39 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Bind checks the layout that this program plans for a topology against the one that was recorded for it. It returns
+// the planned layout, with each table and column where the record has it. That may have columns which the record lacks:
+// those that a later format of an accumulator appends.
+//
+// The error names the first thing that the program would read as something else than what was written.
+func Bind(recorded, planned *Layout) (*Layout, error) {
+	bound := planned.Clone()
+	for _, t := range bound.Tables {
+		from := recorded.Table(t.Name)
+		if from == nil {
+			return nil, fmt.Errorf("%s is not stored, and this server would read it", t.Path)
+		}
+		if !slices.Equal(from.Key(), t.Key()) {
+			return nil, fmt.Errorf("%s is stored with the key %s, and this server would read it as %s", t.Path, from.spellKey(), t.spellKey())
+		}
+		heir := newHeir(from, t)
+		for _, v := range t.Values {
+			i := slices.IndexFunc(from.Values, func(old Value) bool { return old.Name == v.Name })
+			if i < 0 {
+				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.spellFormat(v))
+			}
+			old := from.Values[i]
+			if !heir.reads(old, v) || !haveSameArguments(old, v) {
+				return nil, fmt.Errorf("%s.%s is stored as %s, and this server would read it as %s", t.Path, v.Name, from.spellFormat(old), t.spellFormat(v))
+			}
+			heir.inherit(old, v)
+		}
+		t.Number = from.Number
+		heir.adoptColumns()
+	}
+	return bound, nil
+}

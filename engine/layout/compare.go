@@ -1,0 +1,161 @@
+package layout
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Comparison says what becomes of the data that is stored in one layout, when an update puts another in its place.
+type Comparison struct {
+	Kept, Added []Item
+	Dropped     []Loss
+	// Next is the new layout, with the kept columns where they are. Heirs has an entry for each of its tables.
+	Next  *Layout
+	Heirs []Heir
+
+	old *Layout
+}
+
+// Item is some stored data.
+type Item struct {
+	// Path is states.STATE, states.STATE.VALUE, or the path of a step or source.
+	Path    string
+	Message string
+}
+
+// Loss is stored data that a new version does without.
+type Loss struct {
+	Item
+	// Table is the old layout's that has it, if any does. OfHistory says that it is in the past versions of the rows.
+	Table     *Table
+	OfHistory bool
+}
+
+func (t *Table) item(suffix string) Item {
+	return Item{t.Path, fmt.Sprintf("%s: its %s%s", t.Path, t.Role, suffix)}
+}
+
+func (t *Table) valueItem(v Value, message string) Item {
+	path := t.Path + "." + v.Name
+	return Item{path, path + ": " + message}
+}
+
+func (t *Table) historyLoss(why string) Loss {
+	return Loss{Item{t.Path, t.Path + ": its history, because " + why}, t, true}
+}
+
+// owners returns the tables that are no other's companions.
+func (l *Layout) owners() []*Table {
+	return slices.DeleteFunc(slices.Clone(l.Tables), func(t *Table) bool { return t.Role == Companion })
+}
+
+// Held lists all that a layout stores.
+func (l *Layout) Held() (items []Item) {
+	for _, t := range l.owners() {
+		items = append(items, t.item(""))
+	}
+	return items
+}
+
+// Compare matches what two layouts store.
+func Compare(old, next *Layout) *Comparison {
+	c := &Comparison{Next: next.Clone(), Heirs: make([]Heir, len(next.Tables)), old: old}
+	left := old.owners()
+	for _, t := range c.Next.owners() {
+		from, found := take(&left, func(o *Table) bool { return goesOn(o, t) })
+		if !found {
+			c.Added = append(c.Added, t.item(", from nothing"))
+			continue
+		}
+		c.Kept = append(c.Kept, t.item(""))
+		if t.Role == Rows {
+			c.inheritRows(from, t)
+		} else {
+			c.inheritWhole(from, t)
+		}
+	}
+	for _, t := range left {
+		c.Dropped = append(c.Dropped, Loss{Item: t.item(", because " + whyDropped(t, c.Next)), Table: t})
+	}
+	return c
+}
+
+// goesOn reports whether a table can go on from the rows of an old one.
+func goesOn(old, next *Table) bool {
+	switch {
+	case old.Role != next.Role || !slices.Equal(old.Key(), next.Key()):
+		return false
+	case next.Role == Rows:
+		return old.Name == next.Name
+	default:
+		heir := newHeir(old, next)
+		return old.Step == next.Step && slices.EqualFunc(old.Values, next.Values, func(a, b Value) bool {
+			return heir.continues(a, b) && haveSameArguments(a, b)
+		})
+	}
+}
+
+func whyDropped(t *Table, next *Layout) string {
+	switch successor := next.Table(t.Name); {
+	case t.Role != Rows:
+		return "the step is changed or removed"
+	case successor == nil:
+		return "the state is removed"
+	case !slices.Equal(successor.Key(), t.Key()):
+		return fmt.Sprintf("the key changes from %s to %s", t.spellKey(), successor.spellKey())
+	default:
+		return "a window now writes the state"
+	}
+}
+
+func (c *Comparison) keep(heir Heir) {
+	heir.adoptColumns()
+	c.Heirs[slices.Index(c.Next.Tables, heir.to)] = heir
+}
+
+// inheritWhole keeps a table whose values are the same, in the same order.
+func (c *Comparison) inheritWhole(from, to *Table) {
+	heir := newHeir(from, to)
+	for i, v := range to.Values {
+		heir.inherit(from.Values[i], v)
+	}
+	c.keep(heir)
+	if to.Progress != "" {
+		c.inheritWhole(c.old.Table(from.Progress), c.Next.Table(to.Progress))
+	}
+}
+
+// inheritRows keeps the rows of a state whose key is unchanged, and in them the values that go on.
+func (c *Comparison) inheritRows(from, to *Table) {
+	heir := newHeir(from, to)
+	if from.History > 0 && !heir.KeepsHistory {
+		c.Dropped = append(c.Dropped, from.historyLoss("history or ttl is removed"))
+	}
+	left, wanted := slices.Clone(from.Values), slices.Clone(to.Values)
+	// Values that keep their names go first, so that none is taken for another's new name.
+	for _, renamed := range []bool{false, true} {
+		wanted = slices.DeleteFunc(wanted, func(v Value) bool {
+			old, found := take(&left, func(o Value) bool { return (renamed || o.Name == v.Name) && heir.continues(o, v) })
+			if !found {
+				return false
+			}
+			heir.inherit(old, v)
+			for i, set := range v.Sets {
+				c.inheritWhole(c.old.Table(from.Sets[old.Sets[i]].Members), c.Next.Table(to.Sets[set].Members))
+			}
+			c.Kept = append(c.Kept, to.valueItem(v, "the values of "+old.Name))
+			return true
+		})
+	}
+	c.keep(heir)
+	for _, v := range wanted {
+		c.Added = append(c.Added, to.valueItem(v, "it covers only the tuples from now on"))
+	}
+	for _, v := range left {
+		why := "the value's expression or type changes, or the type of what it aggregates"
+		if to.Fields().Find(v.Name) < 0 {
+			why = "the value is removed"
+		}
+		c.Dropped = append(c.Dropped, Loss{Item: from.valueItem(v, why), Table: from})
+	}
+}

@@ -1,0 +1,92 @@
+package layout
+
+import (
+	"slices"
+)
+
+// Rebuilding says what becomes of the data that is stored in one layout, when a rebuild computes another from the log.
+// Rows are computed afresh, but the past is not: a state's history goes on with the rows that were served.
+type Rebuilding struct {
+	// Removed is what the new version has no counterpart for.
+	Removed []Loss
+	// Unreadable is the history that does not fit its state's new key or types.
+	Unreadable []Loss
+	// Pasts has an entry for each of the new layout's tables.
+	Pasts []Past
+}
+
+// Past says where a rebuilt table gets the past versions of its rows. From is nil if it has none.
+type Past struct {
+	Heir
+	// Merges says that their accumulators are those of the new values too.
+	Merges bool
+}
+
+// CompareRebuilt matches what two layouts store, when the second is computed from the log.
+func CompareRebuilt(old, next *Layout) *Rebuilding {
+	r := &Rebuilding{Pasts: make([]Past, len(next.Tables))}
+	var unnamed []*Table
+	successors := next.owners()
+	for _, t := range old.owners() {
+		if t.Internal {
+			unnamed = append(unnamed, t)
+		} else if to, found := take(&successors, func(o *Table) bool { return o.Name == t.Name }); found {
+			r.Pasts[slices.Index(next.Tables, to)] = r.compareState(t, to)
+		} else {
+			r.Removed = append(r.Removed, Loss{Item: t.item(", because the state is removed"), Table: t})
+		}
+	}
+	// A step has no name, so any other of its kind may be its changed form. Those that are unchanged pair up first.
+	unnamed = slices.DeleteFunc(unnamed, func(t *Table) bool {
+		_, found := take(&successors, func(o *Table) bool { return goesOn(t, o) })
+		return found
+	})
+	for _, t := range unnamed {
+		if _, found := take(&successors, func(o *Table) bool { return o.Role == t.Role }); !found {
+			r.Removed = append(r.Removed, Loss{Item: t.item(", because the step is removed"), Table: t})
+		}
+	}
+	return r
+}
+
+// compareState notes what a state loses, and returns its past.
+func (r *Rebuilding) compareState(from, to *Table) Past {
+	past, fits := Past{Heir: newHeir(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
+	left := slices.DeleteFunc(slices.Clone(from.Values), func(v Value) bool { return to.Fields().Find(v.Name) >= 0 })
+	for _, v := range to.Values {
+		old, found := from.value(v.Name)
+		if !found {
+			old, found = take(&left, func(o Value) bool { return past.continues(o, v) })
+		}
+		switch {
+		case !found:
+			past.Merges = false
+		case past.continues(old, v):
+			past.inherit(old, v)
+		case past.showsSameType(old, v):
+			past.Columns[v.Column], past.Merges = old.Column, false
+		default:
+			fits = false
+		}
+	}
+	for _, v := range left {
+		r.Removed = append(r.Removed, Loss{Item: from.valueItem(v, "the value is removed"), Table: from})
+	}
+	switch {
+	case from.History == 0:
+	case !past.KeepsHistory:
+		r.Removed = append(r.Removed, from.historyLoss("history or ttl is removed"))
+	case !fits:
+		r.Unreadable = append(r.Unreadable, from.historyLoss("its past rows do not fit the new key or types"))
+	default:
+		return past
+	}
+	return Past{}
+}
+
+func (t *Table) value(name string) (Value, bool) {
+	if i := slices.IndexFunc(t.Values, func(v Value) bool { return v.Name == name }); i >= 0 {
+		return t.Values[i], true
+	}
+	return Value{}, false
+}

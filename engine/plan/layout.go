@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// Layout describes what the plan stores, in tables that are yet to be made.
+func (p *Plan) Layout() *layout.Layout {
+	tables := make([]layout.Table, len(p.States))
+	for i, state := range p.States {
+		tables[i] = p.tableOf(state)
+	}
+	return layout.New(tables...)
+}
+
+func (p *Plan) tableOf(state *State) layout.Table {
+	node := state.Writer
+	t := layout.Table{
+		Name: state.Name, Role: layout.Rows, Path: "states." + state.Name, Internal: state.Internal,
+		Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount, Values: p.valuesOf(state),
+		TTL: state.TTL, History: state.History, Indexed: state.Indexed,
+	}
+	if state.Internal {
+		t.Role, t.Path = layout.Companion, node.Path
+	}
+	for set, members := range state.Sets {
+		t.Sets = append(t.Sets, layout.Set{Members: members.Name, Since: state.Aggregation.SinceColumn(set)})
+	}
+	switch op := node.Op.(type) {
+	case *Dedupe:
+		t.Role, t.Step = layout.Dedupe, fmt.Sprint(streamOf(node), " ", state.TTL)
+	case *Window:
+		if state == op.Pieces {
+			body := p.bodyOf(node).(*topology.Window)
+			t.Role, t.Progress = layout.Windows, op.Progress.Name
+			t.Step = fmt.Sprint([]any{streamOf(node), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, body.Time.Text, body.State.Text})
+		}
+	}
+	return t
+}
+
+func (p *Plan) valuesOf(state *State) (values []layout.Value) {
+	if state.Aggregation == nil {
+		end := len(state.Columns)
+		if state.TTL > 0 {
+			end--
+		}
+		for position := state.KeyCount; position < end; position++ {
+			values = append(values, layout.Value{Name: state.Columns[position].Name, Column: position})
+		}
+		return values
+	}
+	var docs []topology.Named[topology.Expression]
+	switch body := p.bodyOf(state.Writer).(type) {
+	case *topology.PersistentAggregate:
+		docs = body.Values
+	case *topology.Window:
+		docs = body.Values
+	}
+	accumulators := state.Aggregation.Accumulators()
+	for i, part := range state.Aggregation.Parts() {
+		v := layout.Value{Name: docs[i].Name.Text, Expression: docs[i].Value.Syntax.String(), Column: layout.NoColumn, Sets: part.Sets}
+		if state.Aggregation.Use.Shown {
+			v.Column = part.Columns[0]
+		}
+		for _, a := range accumulators {
+			if a.Value == v.Name {
+				v.Expression += p.spellAggregator(a.Aggregator)
+				v.Accumulators = append(v.Accumulators, accumulatorOf(a))
+			}
+		}
+		values = append(values, v)
+	}
+	return values
+}
+
+func accumulatorOf(a agg.Accumulator) layout.Accumulator {
+	described := layout.Accumulator{Name: a.Aggregator, Format: a.Format, Arguments: a.Arguments, Encodes: a.Encodes}
+	for _, stored := range a.Columns {
+		described.Columns, described.Since = append(described.Columns, stored.At), append(described.Since, stored.Since)
+	}
+	return described
+}
+
+// streamOf returns the path of the stream that has a step.
+func streamOf(node *Node) string {
+	stream, _, _ := strings.Cut(node.Path, ".steps[")
+	return stream
+}
+
+func (p *Plan) bodyOf(node *Node) topology.Body {
+	for _, stream := range p.doc.Streams {
+		for _, step := range stream.Value.Steps {
+			if step.At.Path == node.Path {
+				return step.Body
+			}
+		}
+	}
+	return nil
+}
+
+// spellAggregator returns the definition of an aggregator that the topology defines, and nothing for any other.
+func (p *Plan) spellAggregator(name string) string {
+	i := slices.IndexFunc(p.doc.Aggregators, func(a topology.Named[topology.Aggregator]) bool { return strings.EqualFold(a.Name.Text, name) })
+	if i < 0 {
+		return ""
+	}
+	a := p.doc.Aggregators[i].Value
+	parts := []string{a.Type.String()}
+	for _, arg := range a.Args {
+		parts = append(parts, arg.Name.Text, arg.Value.String())
+	}
+	for _, syntax := range []*expr.Syntax{a.Zero.Syntax, a.Init.Syntax, a.Combine.Syntax, a.Reduce.Syntax, a.Complete.Syntax} {
+		if parts = append(parts, ""); syntax != nil {
+			parts[len(parts)-1] = syntax.String()
+		}
+	}
+	return fmt.Sprintf(" %q", parts)
+}
+
+// Initial returns what a column that an update adds holds in n rows that have these keys.
+func (s *State) Initial(position int, keys []*column.Vector, n int) *column.Vector {
+	if s.Aggregation != nil {
+		return s.Aggregation.OfNoTuples(keys, n)[position]
+	}
+	nulls := column.NewVector(s.Columns[position].Type)
+	nulls.AppendNulls(n)
+	return nulls
+}
+
+// DependsOnKey reports whether Initial may differ from row to row.
+func (s *State) DependsOnKey(position int) bool {
+	value := position - s.KeyCount
+	return s.Aggregation != nil && value < s.ValueCount && s.Aggregation.Parts()[value].ReadsKey
+}

@@ -1,0 +1,74 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/store"
+)
+
+// LossError refuses an update that would lose data. It is an ErrConflict.
+type LossError struct {
+	Items []layout.Item
+	// advice says what to do instead.
+	advice string
+}
+
+func (e *LossError) Error() string {
+	messages := make([]string, len(e.Items))
+	for i, item := range e.Items {
+		messages[i] = item.Message
+	}
+	return fmt.Sprintf("the update would lose data (%s); %s", strings.Join(messages, "; "), e.advice)
+}
+
+func (e *LossError) Unwrap() error { return ErrConflict }
+
+// measure says of each loss how many rows it is. That takes a scan, so an update that goes ahead anyway is spared it.
+func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []layout.Item, err error) {
+	type place struct {
+		state     string
+		ofHistory bool
+	}
+	counts := map[place]int64{}
+	for _, loss := range losses {
+		if u.DryRun || !u.Discard {
+			at := place{loss.Table.Name, loss.OfHistory}
+			if _, counted := counts[at]; !counted {
+				i := slices.IndexFunc(u.old.tables, func(t *store.Table) bool { return t.Name == at.state })
+				if counts[at], err = u.manager.store.CountRows(ctx, u.old.tables[i], at.ofHistory); err != nil {
+					return nil, err
+				}
+			}
+			loss.Message += " " + amount(counts[at], "row")
+		}
+		items = append(items, loss.Item)
+	}
+	return items, nil
+}
+
+// amount ends the message of something that is lost.
+func amount(count int64, unit string) string { return "(" + plural(count, unit) + ")" }
+
+func plural(count int64, unit string) string {
+	if count == 1 {
+		return "1 " + unit
+	}
+	return fmt.Sprintf("%d %ss", count, unit)
+}
+
+// lose notes what the update loses, and refuses it unless that is allowed.
+func (u *updater) lose(items []layout.Item, advice string) error {
+	u.result.Dropped = slices.Clip(items)
+	if len(items) == 0 || u.Discard {
+		return nil
+	}
+	u.result.Refusal = &LossError{items, advice}
+	if u.DryRun {
+		return nil
+	}
+	return u.result.Refusal
+}

@@ -1,0 +1,85 @@
+package jobs
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/store"
+)
+
+// switchPoll is how often each side of a switch looks whether the other has got there.
+const switchPoll = 20 * time.Millisecond
+
+// takeOver appends the switch's batch, follows the serving version up to it, and commits it with the rebuilt tables.
+func (o *owner) takeOver(ctx context.Context) error {
+	if err := o.refuseFailures(ctx); err != nil {
+		return err
+	}
+	section := (&entry{kind: switchEntry}).encode(o.plan)
+	empty := store.Run{Job: o.id, Version: o.replaces.version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord([][]byte{section})}
+	var switchID int64
+	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
+		switchID, err = o.store.AwaitSwitch(ctx, o.claim, empty)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	store.Reach("rebuild.held")
+	for {
+		serving, err := o.runRound(ctx)
+		if err != nil || o.leaving.Err() != nil {
+			return err
+		}
+		runs := serving.Runnable() && (o.replaces.unusable == nil || serving.Owner != 0)
+		if serving.Committed+1 >= switchID || !runs {
+			return o.finishRebuild(ctx, serving.Status)
+		}
+		sleep(ctx, switchPoll)
+	}
+}
+
+func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
+	if err := o.refuseFailures(ctx); err != nil {
+		return err
+	}
+	heirs := make([]store.Heir, len(o.tables))
+	for i, past := range layout.CompareRebuilt(o.replaces.layout, o.layout).Pasts {
+		heirs[i].From = o.tables[i]
+		if past.From != nil {
+			heirs[i].Past = &store.Past{From: o.replaces.tableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+		}
+	}
+	update := o.replaces.updateTo(o.plan, o.layout, serving, heirs)
+	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
+	if errors.Is(err, store.ErrDependents) {
+		return o.stopRebuild(err)
+	}
+	if err == nil {
+		o.logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
+		_, _, err = o.manager.load(ctx, o.name)
+	}
+	return err
+}
+
+// stopRebuild returns the error that ends a rebuild for good, once it has committed all that it has run.
+func (o *owner) stopRebuild(cause error) error { return faultIn(o.committed.BatchID+1, cause) }
+
+// postponeSwitch lets the serving version go on. If that fails, the rebuild has ended, or its next owner goes on with it.
+func (o *owner) postponeSwitch() {
+	_ = o.timeouts.call(o.life, 0, func(ctx context.Context) error { return o.store.PostponeSwitch(ctx, o.claim) })
+}
+
+// yieldsAt reports whether the serving version must leave a switch's batch to the rebuild. If so, it has waited a moment.
+func (o *owner) yieldsAt(ctx context.Context, batchID int64) (yields bool, err error) {
+	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
+		yields, err = o.store.IsSwitch(ctx, o.id, batchID)
+		return err
+	})
+	if yields {
+		sleep(ctx, switchPoll)
+	}
+	return yields, err
+}

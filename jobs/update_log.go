@@ -1,0 +1,187 @@
+package jobs
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/store"
+)
+
+// logCheck finds and counts the logged tuples that a new version cannot take. It reads the log only if the sources'
+// declarations say that there may be some. An update checks again while pushes wait, so it goes on where it stopped.
+type logCheck struct {
+	next *plan.Plan
+	// rebuilds says that the tuples are to count as if the new version had taken them. An update leaves them as they
+	// were read, since they were sent to the old one.
+	rebuilds bool
+
+	// The batches after the one and up to the other have been counted.
+	after, through int64
+	// objections go by the version that took the tuples, and counts by their items.
+	objections map[int][]objection
+	counts     map[layout.Item]int64
+}
+
+// objection is a reason why a new version may not take the tuples of a source.
+type objection struct {
+	layout.Item
+	source string
+	count  func(loggedTuples) int
+}
+
+// lost returns what the new version would lose of a backlog.
+func (c *logCheck) lost(ctx context.Context, log store.Backlog) (items []layout.Item, err error) {
+	if c.counts == nil || c.after != log.After {
+		c.after, c.through, c.objections, c.counts = log.After, log.After, map[int][]objection{}, map[layout.Item]int64{}
+	}
+	var all []objection
+	for _, version := range slices.Sorted(maps.Keys(log.Definitions)) {
+		if c.objections[version], err = c.objectionsTo(log.Definitions[version]); err != nil {
+			return nil, err
+		}
+		all = append(all, c.objections[version]...)
+	}
+	if len(all) > 0 {
+		if err := c.count(ctx, log); err != nil {
+			return nil, err
+		}
+	}
+	for _, o := range all {
+		if item := c.withCount(o.Item); c.counts[o.Item] > 0 && !slices.Contains(items, item) {
+			items = append(items, item)
+		}
+	}
+	return items, nil
+}
+
+func (c *logCheck) withCount(item layout.Item) layout.Item {
+	return layout.Item{Path: item.Path, Message: item.Message + " " + amount(c.counts[item], "tuple")}
+}
+
+func (c *logCheck) count(ctx context.Context, log store.Backlog) error {
+	for c.through < log.Through {
+		records, err := log.Read(ctx, c.through)
+		if err != nil || len(records) == 0 {
+			return err
+		}
+		for _, record := range records {
+			c.countRecord(record)
+			c.through = record.LastID
+		}
+	}
+	return nil
+}
+
+func (c *logCheck) countRecord(record store.Record) {
+	objections := c.objections[record.Version]
+	if len(objections) == 0 {
+		return
+	}
+	entries, _ := parseRecord(record) // A record that cannot be read fails the job under either version.
+	for _, e := range entries {
+		if e.lastID() <= c.after {
+			continue
+		}
+		for _, o := range objections {
+			if i := slices.IndexFunc(e.logged, func(l loggedTuples) bool { return l.source == o.source }); i >= 0 {
+				c.counts[o.Item] += int64(o.count(e.logged[i].after(c.after-e.firstID+1, e.batchSize)))
+			}
+		}
+	}
+}
+
+// after leaves out the tuples of the entry's first few batches.
+func (l loggedTuples) after(batches int64, batchSize int) loggedTuples {
+	if batches > 0 {
+		l.table = l.table.Slice(min(int(batches)*batchSize, l.table.Len), l.table.Len)
+	}
+	return l
+}
+
+// objectionsTo compares the sources of an earlier definition with the new version's.
+func (c *logCheck) objectionsTo(definition string) (objections []objection, err error) {
+	doc, err := topology.Parse([]byte(definition), "", topology.NoLimits)
+	if err != nil {
+		return nil, errorf(ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
+	}
+	for _, source := range doc.Sources {
+		name, fields := source.Name.Text, source.Value.Fields
+		if o, found := c.misfit(name, fields); found {
+			objections = append(objections, o)
+		} else if c.rebuilds {
+			objections = append(objections, c.misreadings(name, fields)...)
+		}
+	}
+	return objections, nil
+}
+
+func (c *logCheck) misfit(source string, fields []codec.Field) (o objection, found bool) {
+	why, which := misfit(source, codec.Schema(fields), c.next), "the pushes that wait to be processed"
+	if c.rebuilds {
+		which = "its tuples in the log"
+	}
+	return newObjection(source, which+", because "+why, func(l loggedTuples) int { return l.table.Len }), why != ""
+}
+
+// misreadings finds the settings of a source's fields that have changed, and cannot be applied to logged values.
+func (c *logCheck) misreadings(source string, fields []codec.Field) (objections []objection) {
+	for _, field := range c.next.Source(source).Fields {
+		i := codec.Schema(fields).Find(field.Name)
+		if i < 0 {
+			continue
+		}
+		for _, change := range field.ChangesSince(&fields[i]) {
+			message := fmt.Sprintf("the new %s of the field %q, because the log has its values as they were read when they were pushed", change.Setting, field.Name)
+			objections = append(objections, newObjection(source, message, func(l loggedTuples) (affected int) {
+				for row := range l.table.Len {
+					if change.Affects(l.table.Cols[i], row) {
+						affected++
+					}
+				}
+				return affected
+			}))
+		}
+	}
+	return objections
+}
+
+func newObjection(source, message string, count func(loggedTuples) int) objection {
+	path := "sources." + source
+	return objection{layout.Item{Path: path, Message: path + ": " + message}, source, count}
+}
+
+// sweptTuples counts the tuples that were accepted before the batches of a backlog.
+func sweptTuples(ctx context.Context, log store.Backlog) (int64, error) {
+	if log.After == 0 {
+		return 0, nil
+	}
+	records, err := log.Read(ctx, log.After)
+	if err != nil || len(records) == 0 {
+		return log.Tuples, err
+	}
+	return records[0].Tuples - countTuplesOf(records[0]), nil
+}
+
+// tuplesInRecord counts the tuples that were appended together with a batch.
+func tuplesInRecord(ctx context.Context, log store.Backlog, batchID int64) (int64, error) {
+	records, err := log.Read(ctx, batchID-1)
+	if err != nil || len(records) == 0 {
+		return 0, err
+	}
+	return countTuplesOf(records[0]), nil
+}
+
+// countTuplesOf counts none in a record that cannot be read.
+func countTuplesOf(record store.Record) (tuples int64) {
+	entries, _ := parseRecord(record)
+	for _, e := range entries {
+		tuples += e.tuples(e.sources)
+	}
+	return tuples
+}

@@ -1,0 +1,58 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/layout"
+)
+
+// Upgrade brings a generation's tables, and the record of their layout, to the formats that this program writes.
+// It changes neither the job's version nor any value.
+type Upgrade struct {
+	Job Status
+	// OfRebuild says that it is for the job's rebuild, and not for the version that serves.
+	OfRebuild bool
+	// Record is the layout's text as it was read, and Recorded what that says. Bound may have more columns.
+	Record          string
+	Recorded, Bound *layout.Layout
+}
+
+// Upgrade returns ErrChanged if another node has updated or upgraded the job since it was read.
+func (s *Store) Upgrade(ctx context.Context, u Upgrade) error {
+	tablesOf, record, args := Tables, `UPDATE tine.definitions SET layout = $3 WHERE job_id = $1 AND layout = $2 AND version = $4`, []any{u.Job.Version}
+	if u.OfRebuild {
+		u.Job.Generation = u.Job.Rebuilding
+		tablesOf, record, args = RebuildTables, `UPDATE tine.rebuilds SET layout = $3 WHERE job_id = $1 AND layout = $2`, nil
+	}
+	return s.changeJob(ctx, u.Job, func(tx pgx.Tx) error {
+		before := tablesOf(u.Job, u.Recorded)
+		var old, widened []*Table
+		var heirs []Heir
+		for _, t := range tablesOf(u.Job, u.Bound) {
+			if from := tableNamed(before, t.Name); !slices.Equal(from.ColumnNames, t.ColumnNames) {
+				old, widened, heirs = append(old, from), append(widened, t), append(heirs, Heir{From: from, KeepsHistory: t.History > 0})
+			}
+		}
+		tag, err := tx.Exec(ctx, record, append([]any{u.Job.ID, u.Record, u.Bound.Record()}, args...)...)
+		if err != nil {
+			return classify(err)
+		}
+		if tag.RowsAffected() == 0 {
+			return ErrChanged
+		}
+		return moveTables(ctx, tx, u.Job.Name, old, widened, heirs)
+	})
+}
+
+// CountRows counts a table's rows that have not expired or, with ofHistory, the past versions of its rows.
+func (s *Store) CountRows(ctx context.Context, t *Table, ofHistory bool) (count int64, err error) {
+	sql := "SELECT count(*) FROM " + t.name + " WHERE " + t.liveCondition("now()")
+	if ofHistory {
+		sql = "SELECT count(*) FROM " + t.versions()
+	}
+	err = s.scanTurns.take(ctx, t.job, func() error { return classify(s.reads.QueryRow(ctx, sql).Scan(&count)) })
+	return count, err
+}

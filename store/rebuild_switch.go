@@ -1,0 +1,140 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// A rebuild's switch changes every row, so it has a batch id of its own, and no id ever stands for two sets of figures.
+// The rebuild appends a batch that holds nothing. The serving version commits all before it and waits there, the
+// rebuild draws level, and the switch commits that batch. If the switch does not come, it runs as an empty batch.
+
+// StagedFailures is the feed in which a rebuild keeps its new dead letters, by their own batches, until the switch.
+// Its name then starts with rebuiltFailures. No output can have either name.
+const (
+	StagedFailures  = " rebuilding"
+	rebuiltFailures = " rebuilt "
+)
+
+// AwaitSwitch has the serving version stop before the rebuild's switch, and returns that batch's id. Unless there is
+// such a batch ahead of it already, it appends the empty run.
+func (s *Store) AwaitSwitch(ctx context.Context, claim Claim, empty Run) (batchID int64, err error) {
+	err = s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
+		err := tx.QueryRow(ctx, `SELECT CASE WHEN switch_id > (`+committedSQL+`) THEN switch_id ELSE 0 END FROM tine.rebuilds WHERE job_id = $1`,
+			claim.job).Scan(&batchID)
+		if err != nil {
+			return classify(err)
+		}
+		if batchID == 0 {
+			empty.MaxBacklog = math.MaxInt64
+			if batchID, _, err = s.append(ctx, tx, empty); err != nil {
+				return err
+			}
+		}
+		return execute(ctx, tx, `UPDATE tine.rebuilds SET switch_id = $2, awaited = true WHERE job_id = $1`, claim.job, batchID)
+	})
+	return batchID, err
+}
+
+// PostponeSwitch lets the serving version go on.
+func (s *Store) PostponeSwitch(ctx context.Context, claim Claim) error {
+	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
+		return execute(ctx, tx, `UPDATE tine.rebuilds SET awaited = false WHERE job_id = $1`, claim.job)
+	})
+}
+
+// IsSwitch reports whether a rebuild with a live owner is about to take over at this batch.
+func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID int64) (is bool, err error) {
+	err = s.owners.QueryRow(ctx, `
+		SELECT EXISTS (
+			SELECT FROM tine.rebuilds JOIN tine.progress p USING (job_id) JOIN tine.live_nodes($1) n ON n.id = p.node_id
+			WHERE job_id = $2 AND rebuilding AND awaited AND switch_id = $3)`, s.node, job, batchID).Scan(&is)
+	return is, classify(err)
+}
+
+// FinishRebuild is Update for a rebuild that has drawn level with the serving generation, or else ErrFenced.
+// Its Heirs have the rebuild's tables.
+//
+// A job that is paused or has failed may never get to the switch's batch. The switch then commits nothing, and the
+// rebuilt rows enter the history with the job's next batch.
+func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error {
+	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
+		var committed, rebuilt, switchID int64
+		err := tx.QueryRow(ctx, `
+			SELECT serving.committed, (SELECT committed FROM tine.progress WHERE job_id = $1 AND rebuilding), switch_id
+			FROM tine.progress serving JOIN tine.rebuilds USING (job_id) WHERE job_id = $1 AND NOT rebuilding FOR NO KEY UPDATE OF serving`,
+			claim.job).Scan(&committed, &rebuilt, &switchID)
+		if err != nil {
+			return classify(err)
+		}
+		if committed != rebuilt || committed >= switchID {
+			return ErrFenced
+		}
+		tables := Tables(u.nextStatus(), u.Layout)
+		for i, t := range tables {
+			t.Generation, t.RebuiltAt = t.generation, committed+1
+			if past := u.Heirs[i].Past; past != nil && past.Merges {
+				t.RollupsFrom = past.From.RollupsFrom
+			} else {
+				t.RollupsFrom = t.RebuiltAt
+			}
+		}
+		d := &ddl{tx: tx}
+		if committed+1 == switchID {
+			d.commitSwitch(ctx, u.Job, switchID)
+		}
+		if d.publishFailures(ctx, claim); d.err != nil {
+			return d.err
+		}
+		if err := endRebuild(ctx, tx, claim.job); err != nil {
+			return err
+		}
+		return s.replace(ctx, tx, u, tables, func(int64) error { return nil })
+	})
+}
+
+// commitSwitch claims the serving generation, and commits the switch's batch in it.
+func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID int64) {
+	step := Step{Claim: Claim{job.ID, job.Generation, randomID()}, From: batchID - 1}
+	d.err = classify(step.To.scan(d.tx.QueryRow(ctx, `SELECT last_id, accepted_at, tuples, bytes FROM `+job.ID.table("log")+` WHERE last_id = $1`, batchID)))
+	d.run(ctx, `UPDATE tine.progress SET token = $2 # tine.era() WHERE job_id = $1 AND NOT rebuilding`, job.ID, step.Claim.token)
+	if d.err == nil {
+		var fence pgx.Batch
+		step.queueFence(&fence)
+		d.err = classify(d.tx.SendBatch(ctx, &fence).Close())
+	}
+}
+
+// publishFailures adds a rebuild's new dead letters to the job's, at the end of its committed batch, where every reader
+// of the feed will come to them. They also stay where they are, so that the next rebuild knows that they are not new.
+func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
+	feeds, kept := claim.job.table("feeds"), fmt.Sprint(rebuiltFailures, claim.generation)
+	d.run(ctx, fmt.Sprintf(`
+		WITH place AS (
+			SELECT committed, greatest(0,
+				(SELECT max(stop) FROM %[1]s WHERE feed = '' AND batch_id = committed),
+				(SELECT swept_stop FROM tine.feeds WHERE job_id = $1 AND feed = '' AND swept_batch = committed)) AS taken
+			FROM (%[2]s) serving),
+		staged AS (SELECT stop - start AS count, sum(stop - start) OVER (ORDER BY batch_id, stop) AS reached, data FROM %[1]s WHERE feed = $2)
+		INSERT INTO %[1]s (feed, batch_id, start, stop, data) SELECT '', committed, taken + reached - count, taken + reached, data FROM place, staged`,
+		feeds, committedSQL), claim.job, StagedFailures)
+	d.run(ctx, `
+		WITH kept AS (UPDATE `+feeds+` SET feed = $3 WHERE feed = $2 RETURNING feed)
+		INSERT INTO tine.feeds (job_id, feed) SELECT DISTINCT $1::bigint, feed FROM kept`, claim.job, StagedFailures, kept)
+	// The rebuild has dropped again the duplicates that the log still has, and perhaps more.
+	d.run(ctx, `
+		UPDATE tine.progress serving
+		SET dead_letters = tine.add_counts(serving.dead_letters, rebuild.dead_letters), duplicates = greatest(serving.duplicates, rebuild.duplicates)
+		FROM tine.progress rebuild WHERE serving.job_id = $1 AND NOT serving.rebuilding AND rebuild.job_id = $1 AND rebuild.rebuilding`, claim.job)
+}
+
+// KnownFailures returns the chunks of dead letters that these batches made when they were served or rebuilt before.
+func (s *Store) KnownFailures(ctx context.Context, job JobID, batchIDs []int64) ([]Chunk, error) {
+	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], `
+		SELECT `+chunkColumns+` FROM `+job.table("feeds")+`
+		WHERE feed = ANY(ARRAY(SELECT feed FROM tine.feeds WHERE job_id = $1 AND starts_with(feed, $2)) || ''::text) AND batch_id = ANY($3)`,
+		job, rebuiltFailures, batchIDs)
+}
