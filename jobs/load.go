@@ -48,7 +48,7 @@ func (m *Manager) StartLoad(ctx context.Context, topology string, order LoadOrde
 
 // checkLoad also completes the order.
 func (j *job) checkLoad(order *LoadOrder) error {
-	if _, err := j.source(order.Source); err != nil {
+	if err := j.checkLoadedSource(order.Source); err != nil {
 		return err
 	}
 	order.Engine = cmp.Or(order.Engine, EngineLocal)

@@ -75,3 +75,10 @@ func TestALoadThatWatchesFailsOnceAJoinWouldLoseItsTuples(t *testing.T) {
 		t.Fatalf("the load is %s: %s", load.Status, load.Error)
 	}
 }
+
+func TestALoadThatAJoinWouldLoseIsRefused(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.update(joined(false), UpdateRequest{Discard: true})
+	_, err := n.StartLoad(t.Context(), "t", LoadOrder{Source: "in", Path: n.write("a.ndjson", `{"key":"a","n":1}`)})
+	wantError(t, err, ErrInvalid, `{"in": [...], "other": [...]}`)
+}

@@ -100,6 +100,8 @@ func (p *pusher) afterInvalid(fault string) string {
 	switch {
 	case !named && !p.cmd.Flags().Changed("format") && strings.Contains(fault, "line 1: "):
 		return "the input was read as JSON; if it is not, give --format csv, tsv or text"
+	case strings.Contains(fault, "would reach no state or output"):
+		return "tine push sends one source at a time, so it cannot feed this join"
 	case strings.Contains(fault, "decoded, the push is past the limit"):
 		return "give a smaller --piece-kib"
 	case strings.Contains(fault, "no row is a header") && p.Known == nil:
