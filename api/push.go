@@ -23,7 +23,7 @@ import (
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
 //	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
-//	@Param			watermark			query		string			false	"Move the event-time windows to at least this time, at the batch's end"
+//	@Param			watermark			query		string			false	"Move the watermark of the event-time windows to this time, at the batch's end. Past now(), it only closes the windows that have begun, unless the step sets ahead"
 //	@Param			line_offset			query		int				false	"Added to the lines that errors and dead letters name, for a body that is part of a file"
 //	@Param			tuple_offset		query		int				false	"Added likewise to the places in a JSON array"
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
@@ -52,7 +52,7 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 //	@Param			timeout				query		string			false	"How long to wait"											default(30s)
 //	@Param			return				query		[]string		false	"Wait, and answer with what the push added to these outputs. Needs the scope read too"	collectionFormat(multi)
 //	@Param			on_error			query		string			false	"skip turns invalid tuples into dead letters"				Enums(fail, skip)	default(fail)
-//	@Param			watermark			query		string			false	"Move the event-time windows to at least this time, at the batch's end"
+//	@Param			watermark			query		string			false	"Move the watermark of the event-time windows to this time, at the batch's end. Past now(), it only closes the windows that have begun, unless the step sets ahead"
 //	@Param			Idempotency-Key		header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Param			Content-Encoding	header		string			false	"How the body is compressed"	Enums(gzip, zstd)
 //	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"

@@ -33,6 +33,8 @@ type appender struct {
 	running bool
 	// due is when the append in flight should have ended, on the slowest of networks.
 	due time.Time
+	// failedAt is when pushes were last turned away for a reason that is not their own.
+	failedAt time.Time
 }
 
 // request is an entry on its way into the log.
@@ -95,6 +97,9 @@ func (a *appender) run() {
 		ctx, cancel := context.WithDeadline(a.job.manager.running, a.due.Add(appendTimeout))
 		unstored, err := a.appendNew(ctx, group)
 		cancel()
+		if err != nil && !errors.Is(err, store.ErrNoJob) && group[0].intake == nil {
+			a.noteFailure()
+		}
 		switch {
 		case errors.Is(err, context.Canceled):
 			err = errClosed
@@ -107,6 +112,19 @@ func (a *appender) run() {
 			r.drop(err)
 		}
 	}
+}
+
+func (a *appender) noteFailure() {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.failedAt = time.Now()
+}
+
+// failedSince reports whether an append has failed since a time, or one is in flight that should have ended by then.
+func (a *appender) failedSince(t time.Time) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	return a.failedAt.After(t) || a.running && a.due.Before(t)
 }
 
 func (a *appender) takeQueue() (queue []*request) {
@@ -139,13 +157,15 @@ func (a *appender) nextGroup() []*request {
 // appendNew answers the group's repeats and appends the others. It returns those that an error left unanswered.
 func (a *appender) appendNew(ctx context.Context, group []*request) (unstored []*request, err error) {
 	for len(group) > 0 {
-		if err = a.append(ctx, group); err == nil {
+		switch err = a.append(ctx, group); {
+		case err == nil:
 			return nil, nil
+		case errors.Is(err, store.ErrRepeated):
+			group, err = a.answerRepeats(ctx, group)
+		case errors.Is(err, store.ErrClockSetBack):
+			err = a.job.appendSetBack(ctx)
 		}
-		if !errors.Is(err, store.ErrRepeated) {
-			return group, err
-		}
-		if group, err = a.answerRepeats(ctx, group); err != nil {
+		if err != nil {
 			return group, err
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
@@ -35,7 +34,7 @@ func (j *job) bounded(ctx context.Context, what string, read func(context.Contex
 func (j *job) queryOptions() engine.Options {
 	options := j.engineOptions()
 	options.MaxHeldBytes = int(max(j.manager.config.Memory/8, leastQueryBytes))
-	options.MaxFanOut, options.ReaderTime = j.manager.config.MaxQueryFanOut, time.Now().UnixMicro()
+	options.MaxFanOut, options.ReaderTime = j.manager.config.MaxQueryFanOut, j.store.Now().UnixMicro()
 	return options
 }
 

@@ -17,8 +17,10 @@ const (
 	pushEntry   entryKind = 1
 	deleteEntry entryKind = 2
 	tickEntry   entryKind = 3
+	// A setBackEntry is the only one whose time is earlier than that of the entry before it.
+	setBackEntry entryKind = 4
 	// A switchEntry holds nothing. It is the batch with which a rebuild takes over.
-	switchEntry entryKind = 9
+	switchEntry entryKind = 5
 )
 
 // entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
@@ -35,6 +37,10 @@ type entry struct {
 	load      *loadMark
 
 	deletion deletion
+	// uptime is a tick's, and nil if the tick was logged without one.
+	uptime engine.Uptime
+	// sweptThrough is a setBackEntry's: see store.SetBack.
+	sweptThrough time.Time
 	// earlier says that an earlier version of the topology took the entry.
 	earlier bool
 	// logged has the tuples of a push that was read from the log, until they are fitted to a plan's sources.
@@ -72,7 +78,7 @@ func (e *entry) lastID() int64 { return max(e.firstID+e.batches()-1, e.unreadabl
 // after returns the position that follows one of the entry's batches, which has this many tuples.
 func (e *entry) after(p store.Position, tuples int64) store.Position {
 	p.BatchID, p.Tuples = p.BatchID+1, p.Tuples+tuples
-	if e.acceptedAt.After(p.AcceptedAt) {
+	if !e.acceptedAt.IsZero() {
 		p.AcceptedAt = e.acceptedAt
 	}
 	switch {
@@ -90,6 +96,10 @@ func (e *entry) batch(id int64) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.acceptedAt.UnixMicro(), Sources: engine.CutBatch(e.sources, e.batchSize, int(id-e.firstID))}
 	if id == e.lastID() {
 		batch.Rejected, batch.Watermark, batch.Tick = e.rejected, e.watermark, e.kind == tickEntry
+		batch.Uptime = e.uptime
+	}
+	if e.kind == setBackEntry {
+		batch.Tick, batch.Uptime, batch.SetBackTo = true, engine.Uptime{}, new(batch.Now)
 	}
 	return batch
 }

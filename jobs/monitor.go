@@ -22,6 +22,8 @@ func (m *Manager) startMonitors() {
 	m.repeat("poll", func(ctx context.Context) (time.Duration, error) { return pollInterval, m.poll(ctx, view, places) })
 	m.repeat("heartbeat", func(ctx context.Context) (time.Duration, error) { return heartbeatInterval, m.heartbeat(ctx) })
 	m.repeat("news", m.news.exchange)
+	m.repeat("clock", m.followClock)
+	m.repeat("uptime", (&uptimeRecorder{manager: m}).record)
 	m.repeat("loads", m.loaders.claim)
 	m.repeat("watchdog", (&watchdog{manager: m}).look)
 	m.repeat("sweep", (&janitor{manager: m}).sweep)

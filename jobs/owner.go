@@ -158,6 +158,9 @@ func (o *owner) runBatch(ctx context.Context) error {
 	if e.ranOnSpark() && !skipped {
 		return blame(id, o.fold(ctx, e, batch, next))
 	}
+	if e.kind == setBackEntry {
+		return blame(id, o.setBack(ctx, e, batch, next))
+	}
 	if err := o.try(ctx, batch); err != nil {
 		return blame(id, err)
 	}
@@ -188,7 +191,7 @@ func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
 
 func (o *owner) awaitNews(ctx context.Context, s situation) error {
 	var due, tick <-chan time.Time
-	if wait, comes := o.ticker.untilTick(); comes && o.ticker.last <= o.processed.BatchID {
+	if wait, comes := o.untilTick(); comes && o.ticker.last <= o.processed.BatchID {
 		tick = time.After(max(wait, time.Millisecond))
 	}
 	if s.pending && !s.inFlight {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"slices"
+	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
@@ -18,14 +19,18 @@ import (
 // A record of the log holds the entries of one append:
 //
 //	record  = format byte, section(entry)..., CRC-32C of all that
-//	entry   = kind byte, then a push, a deletion's JSON, or nothing for a tick
+//	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, or nothing for a switch
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
+//	tick    = nothing, if it says nothing of outages; or times: the start and end of each period of uptime
+//	setback = times: the one up to which rows had been swept
+//	times   = format byte, then microseconds since 1970 in 8 bytes each
 //	section = length in 4 bytes, content
 //
 // A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin
 // and loadName the JSON of a loadMark. Numbers are big-endian.
 const (
 	recordFormat  = 1
+	timesFormat   = 1
 	rejectedName  = ""
 	watermarkName = "?watermark"
 	originName    = "?origin"
@@ -59,8 +64,8 @@ func (e *entry) encode(p *plan.Plan) []byte {
 		if e.kind == switchEntry {
 			return dst
 		}
-		if e.kind == tickEntry {
-			return dst
+		if e.kind == tickEntry || e.kind == setBackEntry {
+			return e.appendTimes(dst)
 		}
 		if e.kind == deleteEntry {
 			return append(dst, e.deletion.json()...)
@@ -86,6 +91,36 @@ func (e *entry) encode(p *plan.Plan) []byte {
 		}
 		return dst
 	})
+}
+
+func (e *entry) appendTimes(dst []byte) []byte {
+	dst = append(dst, timesFormat)
+	if e.kind == setBackEntry {
+		return binary.BigEndian.AppendUint64(dst, uint64(e.sweptThrough.UnixMicro()))
+	}
+	for _, period := range e.uptime {
+		dst = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(period.Since)), uint64(period.Until))
+	}
+	return dst
+}
+
+func (e *entry) decodeTimes(data []byte) error {
+	switch {
+	case len(data) == 0 && e.kind == tickEntry:
+		return nil
+	case len(data) > 0 && data[0] != timesFormat:
+		return fmt.Errorf("it has times of format %d, and this version of tine reads format %d", data[0], timesFormat)
+	case e.kind == setBackEntry && len(data) == 9:
+		e.sweptThrough = time.UnixMicro(int64(binary.BigEndian.Uint64(data[1:])))
+		return nil
+	case e.kind == setBackEntry || len(data)%16 != 1:
+		return errTruncated
+	}
+	e.uptime = engine.Uptime{}
+	for period := range slices.Chunk(data[1:], 16) {
+		e.uptime = append(e.uptime, engine.Period{Since: int64(binary.BigEndian.Uint64(period)), Until: int64(binary.BigEndian.Uint64(period[8:]))})
+	}
+	return nil
 }
 
 func appendTable(dst []byte, name string, schema column.Schema, table *column.Table) []byte {
@@ -158,8 +193,8 @@ func (e *entry) decode(data []byte) error {
 		return errTruncated
 	}
 	switch e.kind = entryKind(data[0]); e.kind {
-	case tickEntry:
-		return nil
+	case tickEntry, setBackEntry:
+		return e.decodeTimes(data[1:])
 	case switchEntry:
 		return nil
 	case deleteEntry:

@@ -9,22 +9,33 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// longestTickWait keeps a wait within what a Duration holds, and lets a wrong idea of the database's clock pass.
-const longestTickWait = time.Minute
+const (
+	// longestTickWait lets an owner notice that the database's clock has jumped.
+	longestTickWait = time.Second
+	// shortestUptimeWait is how long an owner waits for the record of the uptime to reach the present.
+	shortestUptimeWait = minUptimeInterval / 2
+)
 
 // ticker is an owner's part in closing windows by the clock. The engine has no clock of its own: when a window is
 // due and no push comes, the owner appends a tick, whose time is the database's, and runs it like any other batch.
 type ticker struct {
 	// due is the engine's NextDue, and last the id of the last tick appended.
 	due, last int64
-	// skew is how far the database's clock was ahead of this node's at that tick.
-	skew time.Duration
+	// notBefore is when to look again at a window that would be due, had there been no outage.
+	notBefore time.Time
 }
 
-// untilTick returns how long it is until a window is due, unless none will be.
-func (t *ticker) untilTick() (time.Duration, bool) {
-	wait := min(t.due-time.Now().Add(t.skew).UnixMicro(), longestTickWait.Microseconds())
-	return time.Duration(wait) * time.Microsecond, t.due != engine.Never
+// untilDue returns how long it is until a time of the database's, or longestTickWait if that is less.
+func (o *owner) untilDue(due int64) time.Duration {
+	return time.Duration(max(min(due-o.store.Now().UnixMicro(), longestTickWait.Microseconds()), 0)) * time.Microsecond
+}
+
+// untilTick returns how long to wait before a window may be due, unless none will be.
+func (o *owner) untilTick() (time.Duration, bool) {
+	if o.ticker.due == engine.Never {
+		return 0, false
+	}
+	return max(o.untilDue(o.ticker.due), time.Until(o.ticker.notBefore)), true
 }
 
 // tick appends a tick if one is needed. While input waits, that is only once the log's own time has passed a window
@@ -33,14 +44,29 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 	if o.ticker.due, err = o.engine.NextDue(ctx); err != nil || o.ticker.due == engine.Never || o.ticker.last > o.processed.BatchID {
 		return err
 	}
-	if wait, _ := o.ticker.untilTick(); wait > 0 || inputWaits && o.processed.AcceptedAt.UnixMicro() < o.ticker.due {
+	if wait, _ := o.untilTick(); wait > 0 || inputWaits && o.processed.AcceptedAt.UnixMicro() < o.ticker.due {
 		return nil
 	}
-	e := &entry{kind: tickEntry}
+	e := &entry{kind: tickEntry, uptime: engine.Uptime{}}
+	if since := o.engine.SilentSince(); since != engine.Never {
+		if e.uptime, err = o.uptimeSince(ctx, since); err != nil {
+			return err
+		}
+		if due := o.engine.NextDueAfter(e.uptime); due > e.uptime.End() {
+			o.ticker.notBefore = time.Now().Add(shortestUptimeWait)
+			if due != engine.Never {
+				o.ticker.notBefore = o.ticker.notBefore.Add(o.untilDue(due))
+			}
+			return nil
+		}
+	}
 	receipt, err := o.append(e, store.Key{}, answer{})
 	switch {
 	case err == nil:
-		o.ticker.last, o.ticker.skew = receipt.BatchID, time.Until(e.acceptedAt)
+		// If the tick came early, the clock has gone back since it was last read.
+		if o.ticker.last = receipt.BatchID; e.acceptedAt.UnixMicro() < o.ticker.due {
+			o.ticker.notBefore = time.Now().Add(longestTickWait)
+		}
 	case errors.Is(err, ErrBacklog):
 		return nil // Running the backlog makes room.
 	}

@@ -14,15 +14,21 @@ import (
 func (t *Table) expiry() string { return t.ColumnNames[t.Expiry()] }
 
 // SweepExpired removes a slice of the rows that had expired at the committed batch's time, and so are gone for every
-// later batch too. It passes over those that a commit is writing.
+// later batch too. It passes over those that a commit is writing. Only a batch that sets the time back could see them
+// again, so it records how far it has come for such a batch, and removes nothing while one is waiting.
 func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
 		WITH removed AS (
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
-				SELECT ctid FROM %[1]s WHERE %[2]s <= (SELECT accepted_at FROM tine.progress WHERE job_id = $1 AND generation = $2)
+				SELECT ctid FROM %[1]s WHERE %[2]s <= (
+					SELECT least(accepted_at, now(), $4) FROM tine.progress LEFT JOIN tine.clocks USING (job_id)
+					WHERE job_id = $1 AND generation = $2 AND committed >= coalesce(set_back_batch, 0))
 				ORDER BY %[2]s LIMIT $3 FOR UPDATE SKIP LOCKED))
-			RETURNING 1)
-		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows)
+			RETURNING %[2]s AS expiry),
+		noted AS (
+			INSERT INTO tine.clocks AS old (job_id, swept_through) SELECT $1, max(expiry) FROM removed HAVING count(*) > 0
+			ON CONFLICT (job_id) DO UPDATE SET swept_through = greatest(old.swept_through, excluded.swept_through))
+		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows, s.steadyNow())
 }
 
 // sameKeySQL is true of a member and a state's row if they have one key.

@@ -105,6 +105,7 @@ func (t *Table) pastCondition(p *parameters, batchID int64) string {
 // SweepVersions takes the next slice of versions that are older than the history, and removes what they replaced.
 // Its Rows count that slice.
 func (s *Store) SweepVersions(ctx context.Context, t *Table) (Swept, error) {
+	horizon := horizonSQL("$5", "$3")
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
 		WITH account AS (
 			SELECT coalesce(max(oldest_batch), 0) AS batch_id, coalesce((array_agg(swept_key))[1], '') AS key
@@ -113,17 +114,17 @@ func (s *Store) SweepVersions(ctx context.Context, t *Table) (Swept, error) {
 			SELECT * FROM (
 				SELECT _batch_id, _key, _at, _gone FROM %[1]s
 				WHERE (_batch_id, _key) > ((SELECT batch_id FROM account), (SELECT key FROM account)) ORDER BY _batch_id, _key LIMIT $4) slice
-			WHERE _at < now() - $3::interval),
+			WHERE %[2]s),
 		removed AS (
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
 				SELECT replaced.ctid FROM old, LATERAL (
 					SELECT ctid FROM %[1]s WHERE _key = old._key AND _batch_id < old._batch_id ORDER BY _batch_id DESC LIMIT 1) replaced
 				UNION ALL SELECT v.ctid FROM old JOIN %[1]s v USING (_key, _batch_id) WHERE old._gone))),
 		saved AS (
-			INSERT INTO tine.histories SELECT $1, $2, _batch_id, _at, _key FROM old ORDER BY _batch_id DESC, _key DESC LIMIT 1
+			INSERT INTO tine.histories SELECT $1, $2, _batch_id, least(_at, %[3]s), _key FROM old ORDER BY _batch_id DESC, _key DESC LIMIT 1
 			ON CONFLICT (job_id, state_table) DO UPDATE
 			SET oldest_batch = excluded.oldest_batch, oldest_at = excluded.oldest_at, swept_key = excluded.swept_key)
-		SELECT count(*), 0::bigint FROM old`, t.versions()), t.name, t.History, sliceRows)
+		SELECT count(*), 0::bigint FROM old`, t.versions(), olderSQL("_at", "_batch_id", horizon), horizon), t.name, t.History, sliceRows, s.steadyNow())
 }
 
 // SweepExpiredVersions removes a slice of the versions that had expired by the oldest batch that can be read.
@@ -131,8 +132,9 @@ func (s *Store) SweepExpiredVersions(ctx context.Context, t *Table) (Swept, erro
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
 		WITH removed AS (
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
-				SELECT ctid FROM %[1]s WHERE NOT _gone AND %[2]s <= (SELECT oldest_at FROM tine.histories WHERE job_id = $1 AND state_table = $2)
+				SELECT ctid FROM %[1]s WHERE NOT _gone AND %[2]s <= (
+					SELECT least(oldest_at, now(), $4) FROM tine.histories WHERE job_id = $1 AND state_table = $2)
 				LIMIT $3))
 			RETURNING 1)
-		SELECT count(*), 0::bigint FROM removed`, t.versions(), t.expiry()), t.name, sliceRows)
+		SELECT count(*), 0::bigint FROM removed`, t.versions(), t.expiry()), t.name, sliceRows, s.steadyNow())
 }

@@ -41,7 +41,7 @@ type Record struct {
 }
 
 // Append adds a run and its keys to the log, durably and in one round trip.
-// After ErrNoJob, ErrRepeated or ErrBacklog it has stored nothing.
+// After ErrNoJob, ErrRepeated, ErrBacklog or ErrClockSetBack it has stored nothing.
 func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
 	err = s.insist(ctx, "tine.counters", run.Job, func() (err error) {
 		if !armed("append.locked") {
@@ -60,7 +60,7 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 
 func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
 	if len(run.Keys) == 0 && s.hasSessions {
-		if firstID, acceptedAt, err = appendUnkeyed(ctx, db, run); !errors.Is(err, pgx.ErrNoRows) {
+		if firstID, acceptedAt, err = s.appendUnkeyed(ctx, db, run); !errors.Is(err, pgx.ErrNoRows) {
 			return firstID, acceptedAt, classify(err)
 		}
 	}
@@ -71,10 +71,13 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 		firsts, lasts = append(firsts, key.FirstID), append(lasts, key.LastID)
 	}
 	var outcome string
-	err = db.QueryRow(ctx,
-		`SELECT outcome, coalesce(first_id, 0), accepted_at FROM tine.append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
+	// No job has version 0, so the function stores nothing for one whose time is in the future.
+	err = db.QueryRow(ctx, `
+		WITH clock AS MATERIALIZED (SELECT EXISTS (SELECT FROM tine.counters WHERE job_id = $1 AND `+aheadSQL("$13")+`) AS set_back)
+		SELECT CASE WHEN set_back THEN 'set back' ELSE outcome END, coalesce(first_id, 0), accepted_at
+		FROM clock, tine.append($1, CASE WHEN set_back THEN 0 ELSE $2 END, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
 		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
-		keys, fingerprints, answers, firsts, lasts).Scan(&outcome, &firstID, &acceptedAt)
+		keys, fingerprints, answers, firsts, lasts, s.secondOpinion()).Scan(&outcome, &firstID, &acceptedAt)
 	if err != nil {
 		return 0, time.Time{}, classify(err)
 	}
@@ -84,20 +87,21 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 // appendUnkeyed is tine.append at two thirds of the cost. With no key to look up, it needs no snapshot newer than its
 // wait for the counter. It returns no row where the function would refuse, and leaves that to say why.
 // Its lock_timeout is the session's.
-func appendUnkeyed(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
+func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
 	err = db.QueryRow(ctx, `
 		WITH counter AS (
 			UPDATE tine.counters
 			SET accepted = accepted + $3, accepted_at = greatest(clock_timestamp(), accepted_at), tuples = tuples + $4, bytes = bytes + $5
 			WHERE job_id = $1 AND version = $2 AND bytes - (SELECT max(bytes) FROM tine.progress WHERE job_id = $1) < $7
+			  AND NOT `+aheadSQL("$8")+`
 			RETURNING accepted, accepted_at, tuples, bytes)
 		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, tuples, bytes, $2, $6 FROM counter
 		RETURNING first_id, accepted_at`,
-		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog).Scan(&firstID, &acceptedAt)
+		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog, s.secondOpinion()).Scan(&firstID, &acceptedAt)
 	return firstID, acceptedAt, err
 }
 
-var refusals = map[string]error{"stale": ErrNoJob, "repeated": ErrRepeated, "backlog": ErrBacklog}
+var refusals = map[string]error{"stale": ErrNoJob, "repeated": ErrRepeated, "backlog": ErrBacklog, "set back": ErrClockSetBack}
 
 // Keys returns those of the keys that an append has found stored.
 func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -15,7 +16,7 @@ type route func(t testing.TB, url string) string
 
 func directly(_ testing.TB, url string) string { return url }
 
-func newOddFixture(t *testing.T, via route, state State) *fixture {
+func newOddFixture(t *testing.T, via route, state layout.Table) *fixture {
 	_, url := pgtest.OddDatabase(t)
 	url = via(t, url)
 	f := &fixture{Store: open(t, url), t: t, url: url}

@@ -19,6 +19,7 @@ type Store struct {
 	node     NodeID
 	nodeName string
 	stalls   stalls
+	clock    databaseClock
 
 	// presenceMutex is held until Postgres has the presence, so that an older one never follows a newer.
 	presenceMutex sync.Mutex

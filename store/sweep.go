@@ -54,21 +54,26 @@ func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept,
 		removed AS (
 			DELETE FROM %[1]s WHERE last_id BETWEEN (SELECT min(last_id) FROM oldest) AND (
 				SELECT max(last_id) FROM oldest WHERE before < $5
-				AND (accepted_at < now() - $2::interval OR start < (SELECT bytes FROM tine.counters WHERE job_id = $1) - $3))
+				AND (%[2]s OR start < (SELECT bytes FROM tine.counters WHERE job_id = $1) - $3))
 			RETURNING length(data) AS size)
-		`+sweptSQL+` FROM removed`, job.table("log")), keep.Age, keep.Bytes, sliceRows, sliceBytes)
+		`+sweptSQL+` FROM removed`, job.table("log"), olderSQL("accepted_at", "last_id", horizonSQL("$6", "$2"))),
+		keep.Age, keep.Bytes, sliceRows, sliceBytes, s.steadyNow())
 }
 
 // SweepKeys removes the oldest idempotency keys that have had their day, and whose batches are committed.
 func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
+	horizon := horizonSQL("$4", "$2")
 	return s.sweep(ctx, job, fmt.Sprintf(`
 		WITH removed AS (
 			DELETE FROM %[1]s k WHERE ctid = ANY(ARRAY(
 				SELECT ctid FROM %[1]s
-				WHERE accepted_at <= (SELECT least(now() - $2::interval, min(accepted_at)) FROM tine.progress WHERE job_id = $1)
+				WHERE accepted_at <= (SELECT least(%[2]s, min(accepted_at)) FROM tine.progress WHERE job_id = $1)
+				ORDER BY accepted_at LIMIT $3) || ARRAY(
+				SELECT ctid FROM %[1]s
+				WHERE accepted_at > now() AND last_id <= least(%[3]s, (SELECT min(committed) FROM tine.progress WHERE job_id = $1))
 				ORDER BY accepted_at LIMIT $3))
 			RETURNING pg_column_size(k.*) AS size)
-		`+sweptSQL+` FROM removed`, job.table("keys")), keyLife, sliceRows)
+		`+sweptSQL+` FROM removed`, job.table("keys"), horizon, setBackBeforeSQL(horizon)), keyLife, sliceRows, s.steadyNow())
 }
 
 // MeasureFeed adds a slice of new chunks to a feed's account. It returns how many, and the bytes in the account.
@@ -104,7 +109,7 @@ func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Rete
 		cut AS (
 			SELECT max(ARRAY[batch_id, stop]) AS last FROM oldest WHERE before < $6 AND batch_id <= (
 				SELECT max(batch_id) FROM oldest, account
-				WHERE written_at < now() - $3::interval OR bytes - before > $4::bigint OR batch_id = swept_batch)),
+				WHERE %[2]s OR bytes - before > $4::bigint OR batch_id = swept_batch)),
 		removed AS (
 			DELETE FROM %[1]s
 			WHERE feed = $2 AND batch_id BETWEEN (SELECT swept_batch FROM account) AND (SELECT last[1] FROM cut)
@@ -114,7 +119,8 @@ func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Rete
 			UPDATE tine.feeds SET swept_batch = last[1], swept_stop = last[2], bytes = bytes - (SELECT sum(size) FROM removed),
 				swept_written_at = (SELECT written_at FROM oldest WHERE ARRAY[batch_id, stop] = last)
 			FROM cut WHERE job_id = $1 AND feed = $2 AND last IS NOT NULL)
-		`+sweptSQL+` FROM removed`, job.table("feeds")), feed, keep.Age, keep.Bytes, sliceRows, sliceBytes)
+		`+sweptSQL+` FROM removed`, job.table("feeds"), olderSQL("written_at", "batch_id", horizonSQL("$7", "$3"))),
+		feed, keep.Age, keep.Bytes, sliceRows, sliceBytes, s.steadyNow())
 }
 
 // Vacuum frees what sweeps have removed, if that is a good part of a small table, and reports whether it did.

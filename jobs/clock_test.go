@@ -1,0 +1,101 @@
+package jobs
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// withLogShifted gives the batches that push appends the time that they would have had with the clock off by an
+// interval, and runs more SQL, while no node is up. It returns the node that then runs them.
+func (n node) withLogShifted(interval string, push func(), more ...string) node {
+	n.t.Helper()
+	_, err := n.Pause(n.t.Context(), "t")
+	check(n.t, err)
+	before := n.numbers()(`SELECT accepted FROM tine.counters`)
+	push()
+	n.Close()
+	n.session(fmt.Sprintf(`
+		UPDATE tine.job_1_log SET accepted_at = accepted_at + interval '%[1]s' WHERE first_id > %[2]d;
+		UPDATE tine.counters SET accepted_at = accepted_at + interval '%[1]s'`, interval, before))
+	for _, sql := range more {
+		n.session(sql)
+	}
+	n = n.peer()
+	_, err = n.Resume(n.t.Context(), "t")
+	check(n.t, err)
+	return n
+}
+
+func TestPushAfterTheClockIsSetBackHasTheClocksTime(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, streamOf("{k: int}", `[{each: {at: now()}}, {partition_persist: {state: totals, key: [k], values: [at]}}]`))
+	for k, key := range []string{"", "a key"} {
+		n.session(`UPDATE tine.counters SET accepted_at = now() + interval '1 year'`)
+		receipt := n.send(pushOf(fmt.Sprintf(`{"k": %d}`, k), WriteOptions{IdempotencyKey: key, Wait: true, Timeout: patience}))
+		want(t, receipt.BatchID, int64(2*k+2))
+	}
+	want(t, n.numbers()(`SELECT count(*) FROM tine_t.totals WHERE at <= now()`), 2)
+}
+
+func TestJobsTimeStandsStillForASmallStepBack(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals)
+	n.session(`UPDATE tine.counters SET accepted_at = now() + interval '9 seconds'`)
+	want(t, n.push(`{"key": "a", "n": 1}`), 1)
+}
+
+func TestRowsFollowAClockThatIsSetBackAndARebuildAgrees(t *testing.T) {
+	t.Parallel()
+	document := streamOf("{id: int, k: text}", `[{dedupe: {key: [id], within: 1h}}, {group_by: [k]},
+		{persistent_aggregate: {state: totals, ttl: 2h, history: 1d, values: {n: count(*), ids: count(distinct id)}}}]`)
+	n := startWith(t, document)
+	n.send(pushOf(`{"id": 1, "k": "before"}`, waiting))
+	n = n.withLogShifted(`1 year`, func() { n.push(`{"id": 2, "k": "during"}`) })
+	n.totals(3) // The time is set back without a push.
+	last := n.send(pushOf(`{"id": 1, "k": "before"} {"id": 2, "k": "during"} {"id": 3, "k": "before"}`, waiting)).BatchID
+	const wanted = `{"k":"before","n":2,"ids":2} {"k":"during","n":1,"ids":1}`
+	want(t, n.totals(last), wanted)
+	want(t, n.rows(StateRequest{AsOf: &last}), wanted)
+	want(t, n.rows(StateRequest{AsOf: new(int64(2))}), `{"k":"during","n":1,"ids":1}`)
+	expiringInTime := func() int64 {
+		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.known("t").generation))
+	}
+	want(t, expiringInTime(), 3)
+
+	n.update(document, rebuilding)
+	want(t, n.rebuilt().Version, 2)
+	want(t, n.totals(last), wanted)
+	want(t, expiringInTime(), 3)
+}
+
+func TestRowsThatASweepMayHaveRemovedStayGoneWhenTheClockIsSetBack(t *testing.T) {
+	t.Parallel()
+	document := streamOf("{k: text}", `[{group_by: [k]}, {persistent_aggregate: {state: totals, ttl: 1h, history: 1d, values: {n: count(*)}}}]`)
+	n := startWith(t, document)
+	n.send(pushOf(`{"k": "before"}`, waiting))
+	n = n.withLogShifted(`1 year`, func() { n.push(`{"k": "during"}`) }, `INSERT INTO tine.clocks VALUES (1, now() + interval '1 day')`)
+	want(t, n.totals(3), `{"k":"during","n":1}`)
+	want(t, n.rows(StateRequest{AsOf: new(int64(3))}), `{"k":"during","n":1}`)
+	n.update(document, rebuilding)
+	want(t, n.rebuilt().Version, 2)
+	want(t, n.totals(3), `{"k":"during","n":1}`)
+}
+
+func TestClockWindowsCloseAgainOnceTheClockIsSetBack(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, streamOf("{k: int}", `[{window: {size: 300ms, values: {n: count(*)}}}, `+countWindows+`]`))
+	n = n.withLogShifted(`1 year`, func() { n.push(`{"k": 1}`) })
+	n.countComesTo(1, "tine_t.totals WHERE windows = 1")
+	n.push(`{"k": 2} {"k": 3}`)
+	n.countComesTo(1, "tine_t.totals WHERE windows = 2 AND tuples = 3")
+}
+
+func TestNodeThatDiedWhileTheClockWasAheadLosesItsJobs(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, totals)
+	n.send(pushOf(`{"key": "a", "n": 1}`, waiting))
+	n.kill()
+	n.session(`UPDATE tine.nodes SET seen_at = seen_at + interval '1 year'`)
+	want(t, n.peer().send(pushOf(`{"key": "a", "n": 1}`, WriteOptions{Wait: true, Timeout: 30 * time.Second})).Committed, true)
+}
