@@ -35,7 +35,7 @@ func (m *Manager) listFiles(ctx context.Context, path string) ([]load.File, erro
 	case m.config.Spark == nil:
 		return nil, errNoCluster
 	}
-	files, err := m.config.Spark.List(ctx, path)
+	files, err := m.config.Spark.List(ctx, places, path)
 	for _, file := range files {
 		if _, err := places.Check(file.Path); err != nil {
 			return nil, err

@@ -79,7 +79,7 @@ var errEmptyCell = errors.New("is required, but its cell is empty")
 // appendEmpty appends what an empty cell means.
 func (f *Field) appendEmpty(dst *column.Vector) error {
 	switch {
-	case !f.required():
+	case !f.required() || f.Unread:
 		return f.appendMissing(dst)
 	case f.Type.Is(column.Text):
 		dst.AppendText(nil)

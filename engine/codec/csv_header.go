@@ -86,7 +86,7 @@ func (r *reader) matchHeader(row *rowSplitter, start, end int) *header {
 	matches, tied := make([]match, len(r.fields)), make([]bool, len(r.fields))
 	for position, title := range row.cells {
 		h.titles = append(h.titles, string(title))
-		if field, match := r.headers.find(title); match != noMatch && match >= matches[field] {
+		if field, match := r.headers.find(title); match != noMatch && match >= matches[field] && !r.fields[field].Unread {
 			h.columns[field], matches[field], tied[field] = position, match, match == matches[field]
 		}
 	}
@@ -94,12 +94,15 @@ func (r *reader) matchHeader(row *rowSplitter, start, end int) *header {
 		switch {
 		case matches[i] != noMatch:
 			h.named++
-		case r.fields[i].required():
+		case r.fields[i].required() && !r.fields[i].Unread:
 			h.lacking++
 		}
 		if tied[i] {
 			h.repeated = r.fields[i].Name
 		}
+	}
+	if !slices.ContainsFunc(r.fields, func(field Field) bool { return !field.Unread }) {
+		h.named = len(r.fields) // There is no name to look for, so the first row is the header.
 	}
 	return h
 }
@@ -129,7 +132,7 @@ func (r *reader) checkHeader(h *header) bool {
 func (r *reader) noHeader(nearest *header) Invalid {
 	var lacking []string
 	for i := range r.fields {
-		if nearest.columns[i] < 0 && (r.fields[i].required() || nearest.lacking == 0) {
+		if nearest.columns[i] < 0 && !r.fields[i].Unread && (r.fields[i].required() || nearest.lacking == 0) {
 			lacking = append(lacking, r.fields[i].Name)
 		}
 	}

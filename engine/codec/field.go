@@ -23,6 +23,8 @@ type Field struct {
 	Zone *time.Location
 	// Default has one row, which stands in for a missing value, or is nil.
 	Default *column.Vector
+	// Unread means that the value comes from outside the text, as Default, so the field is missing from every tuple.
+	Unread bool
 }
 
 // Schema returns the fields' names and types.

@@ -20,6 +20,9 @@ type pathNode struct {
 func newPathTree(fields []Field) *pathNode {
 	root := new(pathNode)
 	for i, field := range fields {
+		if field.Unread {
+			continue
+		}
 		node, path := root, field.Path
 		if len(path) == 0 {
 			path = []PathStep{{Key: field.Name}}

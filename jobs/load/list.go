@@ -21,8 +21,9 @@ var ErrTooManyFiles = fmt.Errorf("the path has more than the limit of %d files: 
 
 // List returns the files that a checked local path stands for, by name: itself, what is in the folder at any depth,
 // or the same for each match of a glob. It follows symbolic links, and gives a file that several lead to once.
+// In the folder of one of Spark's streaming sinks, it gives only the files that the sink has committed.
 func (p Places) List(path string) (files []File, err error) {
-	l := lister{places: p.resolved(), files: map[string]File{}, folders: map[string]bool{}}
+	l := lister{places: p.resolved(), files: map[string]File{}, folders: map[string]bool{}, sinkLogs: map[string]*SinkLog{}}
 	if isGlob(path) {
 		err = l.addMatches("/", strings.Split(path, "/"))
 	} else {
@@ -31,7 +32,9 @@ func (p Places) List(path string) (files []File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return slices.SortedFunc(maps.Values(l.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) }), nil
+	files = slices.SortedFunc(maps.Values(l.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+	MarkRoot(path, files)
+	return files, nil
 }
 
 // isGlob is false of a path that exists as it is written.
@@ -47,9 +50,11 @@ func meansAbsent(err error) bool {
 }
 
 type lister struct {
-	places  []string
+	places  Places
 	files   map[string]File
 	folders map[string]bool
+	// sinkLogs has, by folder, the log that decides which of its files count. It is nil for most.
+	sinkLogs map[string]*SinkLog
 }
 
 // addMatches adds what the rest of a glob matches under a folder. filepath.Glob would pass over a folder that it
@@ -95,12 +100,19 @@ func (l *lister) add(path string) error {
 	if err != nil {
 		return err
 	}
+	// The log is read first, so that a file's size is taken after it was committed.
+	committed, err := l.isCommitted(resolved)
+	if err != nil {
+		return err
+	}
 	info, err := os.Stat(resolved)
 	switch {
 	case err != nil:
 		return explain(path, err)
 	case info.IsDir():
 		return l.addFolder(resolved)
+	case !committed:
+		return nil
 	case !info.Mode().IsRegular():
 		return fmt.Errorf("%q is neither a file nor a folder", path)
 	case !utf8.ValidString(resolved):
@@ -139,7 +151,7 @@ func (l *lister) namesIn(folder string, withHidden bool) (names []string, err er
 		return nil, explain(folder, err)
 	}
 	for _, entry := range entries {
-		if withHidden || !IsHidden(entry.Name()) {
+		if withHidden || !IsHidden(entry.Name()) || entry.IsDir() && !IsHiddenFolder(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}
@@ -152,7 +164,7 @@ func (l *lister) resolve(path string) (string, error) {
 	if err != nil {
 		return "", explain(path, err)
 	}
-	if !slices.ContainsFunc(l.places, func(place string) bool { return within(place, resolved) }) {
+	if !l.places.Has(resolved) {
 		return "", &OutsideError{path}
 	}
 	return resolved, nil

@@ -19,6 +19,13 @@ type File struct {
 	Path string
 	// ModifiedAt is in milliseconds since 1970.
 	Size, ModifiedAt int64
+	// RootDepth is how many of the names between Path's slashes the load's own path stands for. See Partition.
+	RootDepth int
+}
+
+// SameVersion reports whether two listings have found the same file, unchanged.
+func (f File) SameVersion(other File) bool {
+	return f.Path == other.Path && f.Size == other.Size && f.ModifiedAt == other.ModifiedAt
 }
 
 // Format is the syntax of a load's files.
@@ -59,8 +66,15 @@ func FormatOf(names ...string) (Format, error) {
 }
 
 // IsHidden reports whether a folder's file or folder of this name is passed over, as are Hadoop's _SUCCESS and the
-// temporary files of rsync.
-func IsHidden(name string) bool { return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") }
+// files that rsync or hadoop fs -put are still writing.
+func IsHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") || strings.HasSuffix(name, "._COPYING_")
+}
+
+// IsHiddenFolder is IsHidden, but for the folders of a partition column whose name starts with an underscore.
+func IsHiddenFolder(name string) bool {
+	return IsHidden(name) && (name[0] == '.' || !strings.Contains(name, "="))
+}
 
 // IsURL reports whether a path names an object store, or some other file system that only Spark can read.
 func IsURL(path string) bool {

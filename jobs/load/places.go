@@ -36,7 +36,7 @@ func (p Places) Check(path string) (string, error) {
 		return "", fmt.Errorf("the path %q has **, which globs here lack: name the folder, which is read at any depth", path)
 	case IsURL(path):
 		// A glob can spell ".." in many ways, so the files that it finds are checked too.
-		if slices.Contains(strings.Split(path, "/"), "..") || !slices.ContainsFunc(p, func(place string) bool { return within(place, path) }) {
+		if slices.Contains(strings.Split(path, "/"), "..") || !p.Has(path) {
 			return "", &OutsideError{path}
 		}
 		return path, nil
@@ -44,10 +44,15 @@ func (p Places) Check(path string) (string, error) {
 		return "", fmt.Errorf("the path %q must be absolute, as the server sees it", path)
 	}
 	path = filepath.Clean(path)
-	if !slices.ContainsFunc(slices.Concat(p, p.resolved()), func(place string) bool { return within(place, path) }) {
+	if !p.Has(path) && !Places(p.resolved()).Has(path) {
 		return "", &OutsideError{path}
 	}
 	return path, nil
+}
+
+// Has reports whether a path, as it is written, lies in one of the places.
+func (p Places) Has(path string) bool {
+	return slices.ContainsFunc(p, func(place string) bool { return within(place, path) })
 }
 
 func within(place, path string) bool {
@@ -65,7 +70,7 @@ func (p Places) resolved() (resolved []string) {
 }
 
 func fileOf(path string, info fs.FileInfo) File {
-	return File{path, info.Size(), info.ModTime().UnixMilli()}
+	return File{Path: path, Size: info.Size(), ModifiedAt: info.ModTime().UnixMilli()}
 }
 
 // open opens a listed file, unless it has changed. A link that has taken its place since cannot lead it elsewhere.
@@ -103,7 +108,7 @@ func (p Places) Verify(file File) error {
 
 func (f File) unchanged(opened *os.File) error {
 	info, err := opened.Stat()
-	if err == nil && fileOf(f.Path, info) != f {
+	if err == nil && !f.SameVersion(fileOf(f.Path, info)) {
 		return fmt.Errorf("%q %w", f.Path, ErrChanged)
 	}
 	return err

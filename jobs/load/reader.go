@@ -55,6 +55,11 @@ func (p Places) Open(file File, format Format, place *string, fields []codec.Fie
 	if err != nil {
 		return nil, explain(file.Path, err)
 	}
+	partition, err := file.Partition(format, fields)
+	if err != nil {
+		return nil, err
+	}
+	fields = partition.Apply(fields)
 	opened, err := p.open(file)
 	if err != nil {
 		return nil, err

@@ -37,14 +37,17 @@ func NewCluster(url string) (*Cluster, error) {
 func (c *Cluster) open(ctx context.Context, partBytes int64) (*connect.Session, error) {
 	const rules = "org.apache.spark.sql.catalyst.optimizer."
 	settings := map[string]string{
-		"spark.sql.caseSensitive":                    "true",
-		"spark.sql.variable.substitute":              "false",
-		"spark.sql.files.ignoreMissingFiles":         "false",
-		"spark.sql.files.ignoreCorruptFiles":         "false",
-		"spark.sql.variant.allowDuplicateKeys":       "true",
-		"spark.sql.legacy.parquet.nanosAsLong":       "false",
-		"spark.sql.timestampType":                    "TIMESTAMP_LTZ",
-		"spark.sql.execution.arrow.useLargeVarTypes": "false",
+		"spark.sql.caseSensitive":                           "true",
+		"spark.sql.variable.substitute":                     "false",
+		"spark.sql.files.ignoreMissingFiles":                "false",
+		"spark.sql.files.ignoreCorruptFiles":                "false",
+		"spark.sql.variant.allowDuplicateKeys":              "true",
+		nanosAsLong:                                         "false",
+		"spark.sql.parquet.inferTimestampNTZ.enabled":       "true",
+		"spark.sql.parquet.int96TimestampConversion":        "false",
+		"spark.sql.timestampType":                           "TIMESTAMP_LTZ",
+		"spark.sql.execution.arrow.useLargeVarTypes":        "false",
+		"spark.sql.streaming.fileStreamSink.ignoreMetadata": "false",
 		// With these three, no task reads two files.
 		"spark.sql.files.maxPartitionBytes": fmt.Sprint(partBytes),
 		"spark.sql.files.openCostInBytes":   fmt.Sprint(partBytes),
@@ -86,17 +89,32 @@ func exactly(format string, files []load.File) connect.Files {
 	return matching(format, globs...)
 }
 
-// List returns the files that a URL stands for, by name. It leaves out empty ones.
-func (c *Cluster) List(ctx context.Context, url string) ([]load.File, error) {
-	files, err := c.list(ctx, matching("binaryFile", url))
-	return slices.DeleteFunc(files, func(file load.File) bool { return hides(url, file.Path) }), err
+// List returns the files that a URL stands for, by name. It leaves out empty ones, and those that a streaming sink
+// within the places has not committed.
+func (c *Cluster) List(ctx context.Context, places load.Places, url string) ([]load.File, error) {
+	session, err := c.open(ctx, mostPartBytes)
+	if err != nil {
+		return nil, err
+	}
+	defer session.Close()
+	// Given a sink's folder alone, Spark would list what its log names, which may since have been moved or removed.
+	described := matching("binaryFile", url, url)
+	described.Options["ignoreMissingFiles"] = "true" // Other programs may remove files meanwhile.
+	files, err := list(ctx, session, described)
+	if err != nil {
+		return nil, err
+	}
+	files = slices.DeleteFunc(files, func(file load.File) bool { return hides(url, file.Path) })
+	load.MarkRoot(url, files)
+	return dropUncommitted(ctx, session, places, files)
 }
 
 // hides reports whether a file has a hidden name on its way that the URL does not ask for.
 func hides(url, file string) bool {
-	asked := strings.Split(url, "/")
-	for i, name := range strings.Split(file, "/") {
-		if load.IsHidden(name) && (i >= len(asked) || !load.IsHidden(asked[i])) {
+	asked, names := strings.Split(url, "/"), strings.Split(file, "/")
+	for i, name := range names {
+		hidden := load.IsHiddenFolder(name) || i == len(names)-1 && load.IsHidden(name)
+		if hidden && (i >= len(asked) || !load.IsHidden(asked[i])) {
 			return true
 		}
 	}
@@ -108,12 +126,17 @@ func (c *Cluster) Verify(ctx context.Context, files []load.File) error {
 	if len(files) == 0 {
 		return nil
 	}
-	found, err := c.list(ctx, exactly("binaryFile", files))
+	session, err := c.open(ctx, mostPartBytes)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	found, err := list(ctx, session, exactly("binaryFile", files))
 	if err != nil {
 		return err
 	}
 	for _, file := range files {
-		if at, ok := slices.BinarySearchFunc(found, file, byPath); !ok || found[at] != file {
+		if at, ok := slices.BinarySearchFunc(found, file, byPath); !ok || !found[at].SameVersion(file) {
 			return fmt.Errorf("%q %w", file.Path, load.ErrChanged)
 		}
 	}
@@ -122,12 +145,7 @@ func (c *Cluster) Verify(ctx context.Context, files []load.File) error {
 
 func byPath(a, b load.File) int { return strings.Compare(a.Path, b.Path) }
 
-func (c *Cluster) list(ctx context.Context, described connect.Files) (files []load.File, err error) {
-	session, err := c.open(ctx, mostPartBytes)
-	if err != nil {
-		return nil, err
-	}
-	defer session.Close()
+func list(ctx context.Context, session *connect.Session, described connect.Files) (files []load.File, err error) {
 	if err := session.DefineView(ctx, "files", described); err != nil {
 		return nil, err
 	}
@@ -165,7 +183,7 @@ func listedName(name string) string {
 
 // checkName refuses a file that Spark would pass over in silence.
 func checkName(file load.File) error {
-	if name := path.Base(file.Path); load.IsHidden(name) || strings.HasSuffix(name, "._COPYING_") {
+	if load.IsHidden(path.Base(file.Path)) {
 		return notForSpark(file.Path, errors.New("its name is that of a hidden file"))
 	}
 	return nil

@@ -239,13 +239,13 @@ func TestParquetAgreesWithJSON(t *testing.T) {
 func TestListAndVerify(t *testing.T) {
 	folder, want := write(t, map[string]string{"a: 1%20.json": "1", "sub/b[1].json": "22", "_SUCCESS": "x", ".git/c": "x", "_x=1/d": "x"})
 	cluster := newCluster(t)
-	files, err := cluster.List(t.Context(), "file://"+folder)
+	files, err := cluster.List(t.Context(), load.Places{"file://" + folder}, "file://"+folder)
 	check(t, err)
-	if got := strings.ReplaceAll(fmt.Sprint(files), "file://", ""); got != fmt.Sprint(want) {
-		t.Fatalf("got %v, want %v", got, want)
+	if !slices.EqualFunc(files, want, func(got, want load.File) bool { want.Path = "file://" + want.Path; return got.SameVersion(want) }) {
+		t.Fatalf("got %v, want %v", files, want)
 	}
 	check(t, cluster.Verify(t.Context(), files))
-	check(t, os.WriteFile(want[1].Path, []byte("333"), 0o644))
+	check(t, os.WriteFile(want[2].Path, []byte("333"), 0o644))
 	if err := cluster.Verify(t.Context(), files); err == nil || !strings.Contains(err.Error(), "b[1].json") {
 		t.Fatalf("got %v", err)
 	}

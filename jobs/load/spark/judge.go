@@ -36,14 +36,16 @@ type line struct {
 // judge gives those lines to the real decoder.
 type judge struct {
 	*Query
+	layout
+	// decoder is for the files of folder.
 	decoder *codec.Decoder
-	header  string
+	folder  string
 	// ties has, by file, those of all its lines so far.
 	ties map[string]codec.Ties
 }
 
 func newJudge(q *Query, l layout) *judge {
-	return &judge{q, codec.NewDecoder(q.source.Name, q.fields(l)), l.header, map[string]codec.Ties{}}
+	return &judge{Query: q, layout: l, ties: map[string]codec.Ties{}}
 }
 
 // reject counts a line's invalid tuples. It fails if the line has a valid one, or cannot be judged alone.
@@ -82,6 +84,9 @@ func (j *judge) decode(l line) ([]codec.Invalid, error) {
 	options, first, own := j.options, "null", 1
 	if options.SkipInvalid = true; j.format == load.CSV {
 		options.Format, first, own = codec.CSV, j.header, 0
+	}
+	if folder := folderKey(l.file); j.decoder == nil || folder != j.folder {
+		j.decoder, j.folder = codec.NewDecoder(j.source.Name, j.partitions.fieldsOf(l.file, j.fields(j.layout))), folder
 	}
 	decoded, err := j.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
 	if err != nil {

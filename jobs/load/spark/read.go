@@ -21,6 +21,9 @@ type layout struct {
 	form *form
 	// types has the type of each field that Parquet files have, by the field's position.
 	types map[int]string
+	// nanos is true of those that are times in nanoseconds, which Spark reads as integers.
+	nanos      map[int]bool
+	partitions partitions
 }
 
 func (q *Query) supposedLayout() layout {
@@ -39,6 +42,8 @@ type reading struct {
 	plain []string
 	// usual, if set, is the column that is true of usual lines.
 	usual string
+	// folders is by the field's position.
+	folders map[int]folderColumns
 }
 
 // cell is a field's value as a file has it, which is null if it is missing. It is text, unless typed is set.
@@ -79,7 +84,7 @@ func fieldColumns(fields []codec.Field) (columns []string) {
 
 // read returns tables of which the last, "tuples", has each line's file, number, text, place and fields.
 func (q *Query) read(l layout) *chain {
-	r := &reading{chain: chain{last: "files"}, Query: q}
+	r := &reading{chain: chain{last: "files"}, Query: q, folders: map[int]folderColumns{}}
 	var cells []cell
 	switch q.format {
 	case load.NDJSON:
@@ -92,7 +97,7 @@ func (q *Query) read(l layout) *chain {
 	r.table("cells")
 	var fields []string
 	for i, name := range fieldColumns(q.source.Fields) {
-		fields = append(fields, r.field(q.fields(l)[i], cells[i])+" AS "+name)
+		fields = append(fields, r.field(q.fields(l)[i], cells[i], r.folders[i])+" AS "+name)
 	}
 	r.table("parsed")
 	place := fmt.Sprintf("IF(%s, %d, %d) AS place", strings.Join(append(r.plain, "true"), "\n      AND "), decoded, sentBack)
@@ -101,10 +106,11 @@ func (q *Query) read(l layout) *chain {
 }
 
 // lines starts the reading of text. Each task has one part of one file, so it can number the lines of a first part.
-func (r *reading) lines() {
+func (r *reading) lines(l layout) {
 	r.add("lines", "input_file_name() AS file, value AS line,\n    "+
 		"IF(input_file_block_start() = 0, monotonically_increasing_id() - shiftleft(bigint(spark_partition_id()), 33) + 1, NULL) AS number")
 	r.plain = append(r.plain, fmt.Sprintf("octet_length(line) <= %d", r.options.MaxTupleBytes), "is_valid_utf8(line)")
+	r.joinFolders(l.partitions)
 }
 
 // capture matches a whole text, which has no line break, once. It returns a condition that says whether it matched,
@@ -126,7 +132,7 @@ func (r *reading) capture(text, pattern string, groups int) (matched string, cap
 func whole(pattern string) string { return sparksql.Text(`\A(?:` + pattern + `)\z`) }
 
 // field returns a field's value, and notes when it is plainly valid.
-func (r *reading) field(field codec.Field, c cell) string {
+func (r *reading) field(field codec.Field, c cell, folder folderColumns) string {
 	value := c.sql
 	switch {
 	case c.typed:
@@ -147,12 +153,14 @@ func (r *reading) field(field codec.Field, c cell) string {
 	case c.missing != "" && field.Type.Is(column.Text):
 		sound = "NOT " + c.missing
 	}
+	missing := cmp.Or(c.missing, c.sql+" IS NULL")
 	if mayBeMissing(field) {
-		sound = fmt.Sprintf("(%s OR %s)", cmp.Or(c.missing, c.sql+" IS NULL"), sound)
+		sound = fmt.Sprintf("(%s OR %s)", missing, sound)
 	}
 	if c.usual != "" {
 		sound, value = fmt.Sprintf("(%s OR %s)", r.usual, sound), fmt.Sprintf("IF(%s, %s, %s)", r.usual, c.usual, value)
 	}
+	value, sound = folder.apply(field, value, sound, missing)
 	r.plain = append(r.plain, sound)
 	if field.Default != nil {
 		literal, _ := sparksql.Literal(field.Default, 0) // checkField has tried it.

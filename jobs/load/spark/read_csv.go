@@ -21,7 +21,7 @@ const (
 )
 
 func (r *reading) csvCells(l layout) []cell {
-	r.lines()
+	r.lines(l)
 	schema := codec.Schema(r.source.Fields)
 	var patterns, taken []string
 	for _, title := range l.titles {
@@ -47,6 +47,8 @@ func (r *reading) csvCells(l layout) []cell {
 			text = "nullif(trim(" + text + "), '')"
 		} else if mayBeMissing(field) {
 			text = "nullif(" + text + ", '')"
+		} else if folder := r.folders[i].value; folder != "" {
+			text = fmt.Sprintf("nullif(%s, IF(%s IS NULL, NULL, ''))", text, folder)
 		}
 		cells[i].sql = r.column(field.Name, "%s", text)
 	}
@@ -61,18 +63,18 @@ func (r *run) findHeader(ctx context.Context) error {
 			return nil
 		}
 		r.layout.header = string(bytesAt(batch.Column(1), 0))
-		if r.layout.titles, err = r.titles(r.layout.header); err != nil {
-			return notForSpark(listedName(string(bytesAt(batch.Column(0), 0))), err)
+		file := listedName(string(bytesAt(batch.Column(0), 0)))
+		if r.layout.titles, err = titles(r.layout.header, r.layout.partitions.fieldsOf(file, r.source.Fields)); err != nil {
+			return notForSpark(file, err)
 		}
 		return nil
 	})
 }
 
-func (q *Query) titles(line string) ([]string, error) {
+func titles(line string, fields []codec.Field) ([]string, error) {
 	if err := checkEncoding([]byte(line)); err != nil {
 		return nil, err
 	}
-	fields := q.source.Fields
 	header, err := codec.Window{Text: []byte(line), Final: true}.FindHeader(fields, codec.CSV)
 	if err == nil {
 		_, err = codec.NewDecoder("", fields).Decode([]byte(line), codec.Options{Format: codec.CSV})

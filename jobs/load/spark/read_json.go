@@ -35,7 +35,7 @@ func jsonNested(depth int) string {
 }
 
 func (r *reading) jsonCells(l layout) []cell {
-	r.lines()
+	r.lines(l)
 	var paths [][]codec.PathStep
 	for _, field := range r.source.Fields {
 		paths = append(paths, pathOf(field))

@@ -57,7 +57,7 @@ func (r *run) findForm(ctx context.Context, files []load.File) error {
 	sql := fmt.Sprintf("SELECT substr(binary(value), 1, %d) FROM sample LIMIT 10", longestSample)
 	return r.session.Query(ctx, sql, func(batch arrow.Record) error {
 		for row := 0; row < int(batch.NumRows()) && r.layout.form == nil; row++ {
-			r.layout.form = formOf(string(bytesAt(batch.Column(0), row)), r.source.Fields)
+			r.layout.form = formOf(string(bytesAt(batch.Column(0), row)), r.layout.partitions.optional(r.source.Fields))
 		}
 		return nil
 	})

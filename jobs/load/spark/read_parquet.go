@@ -75,6 +75,9 @@ func (r *reading) parquetCells(l layout) []cell {
 		if l.types[i] != "" {
 			stored = parquetColumn(pathOf(field))
 		}
+		if l.nanos[i] {
+			stored = fromNanos(stored, l.types[i])
+		}
 		columns, texts = append(columns, stored+" AS "+name), append(texts, sparksql.Text(field.Name), "string("+name+")")
 		cells[i] = parquetCell(field, name, l.types[i])
 		if field.Type.Is(column.Text) {
@@ -82,6 +85,7 @@ func (r *reading) parquetCells(l layout) []cell {
 		}
 	}
 	r.add("stored", strings.Join(columns, ",\n    "))
+	r.joinFolders(l.partitions)
 	r.pending = append(r.pending, "to_json(map("+strings.Join(texts, ", ")+")) AS line")
 	return cells
 }

@@ -109,20 +109,20 @@ func (r *run) all(ctx context.Context, files []load.File) error {
 }
 
 // look defines the view of the files, and learns their layout.
-func (r *run) look(ctx context.Context, files []load.File) error {
-	format := "text"
-	if r.format == load.Parquet {
-		format = "parquet"
+func (r *run) look(ctx context.Context, files []load.File) (err error) {
+	if r.layout.partitions, err = r.findPartitions(files); err != nil {
+		return err
 	}
-	switch err := r.session.DefineView(ctx, "files", exactly(format, files)); {
+	if r.format == load.Parquet {
+		return r.lookAtParquet(ctx, files)
+	}
+	switch err := r.session.DefineView(ctx, "files", exactly("text", files)); {
 	case err != nil:
 		return err
 	case r.format == load.NDJSON:
 		return r.findForm(ctx, files)
-	case r.format == load.CSV:
-		return r.findHeader(ctx)
 	default:
-		return r.findTypes(ctx)
+		return r.findHeader(ctx)
 	}
 }
 

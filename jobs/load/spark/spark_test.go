@@ -50,7 +50,7 @@ func TestAClosedPortIsUnreachable(t *testing.T) {
 	check(t, listener.Close())
 	cluster, err := spark.NewCluster("sc://" + listener.Addr().String() + "/;token=secret")
 	check(t, err)
-	if _, err := cluster.List(t.Context(), "file:///"); !errors.Is(err, spark.ErrUnreachable) || strings.Contains(err.Error(), "secret") {
+	if _, err := cluster.List(t.Context(), nil, "file:///"); !errors.Is(err, spark.ErrUnreachable) || strings.Contains(err.Error(), "secret") {
 		t.Fatalf("got %v", err)
 	}
 }

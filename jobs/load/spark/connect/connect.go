@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
 )
 
 const (
@@ -56,7 +57,7 @@ func (s *Server) Open(ctx context.Context, options map[string]string) (*Session,
 	for key, value := range options {
 		pairs = append(pairs, object{"key": key, "value": value})
 	}
-	if err := session.call(ctx, "Config", object{"operation": object{"set": object{"pairs": pairs}}}); err != nil {
+	if _, err := session.call(ctx, "Config", object{"operation": object{"set": object{"pairs": pairs}}}); err != nil {
 		session.Close()
 		return nil, err
 	}
@@ -84,17 +85,17 @@ func (s *Session) Close() {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	// A server that cannot be told forgets an idle session by itself.
-	_ = s.call(ctx, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})
-	_ = s.call(ctx, "ReleaseSession", object{})
+	_, _ = s.call(ctx, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})
+	_, _ = s.call(ctx, "ReleaseSession", object{})
 	_ = s.connection.Close()
 }
 
-func (s *Session) call(ctx context.Context, method string, fields object) error {
+func (s *Session) call(ctx context.Context, method string, fields object) (proto.Message, error) {
 	request, response, err := s.messages(method, fields)
 	if err != nil {
-		return fmt.Errorf("a request to Spark: %w", err)
+		return nil, fmt.Errorf("a request to Spark: %w", err)
 	}
-	return s.explain(ctx, s.connection.Invoke(s.withHeaders(ctx), service+method, request, response))
+	return response, s.explain(ctx, s.connection.Invoke(s.withHeaders(ctx), service+method, request, response))
 }
 
 func (s *Session) withHeaders(ctx context.Context) context.Context {

@@ -19,10 +19,22 @@ type Files struct {
 	Options map[string]string
 }
 
+func (f Files) relation() object {
+	return object{"read": object{"data_source": object{"format": f.Format, "paths": f.Paths, "options": f.Options}}}
+}
+
+// InputFiles returns the URIs of the files that Spark would read, and opens none of them.
+func (s *Session) InputFiles(ctx context.Context, files Files) ([]string, error) {
+	response, err := s.call(ctx, "AnalyzePlan", object{"input_files": object{"plan": object{"root": files.relation()}}})
+	if err != nil {
+		return nil, err
+	}
+	return inputFiles(response), nil
+}
+
 // DefineView gives files a name in the session's SQL, in place of any that had it.
 func (s *Session) DefineView(ctx context.Context, name string, files Files) error {
-	read := object{"read": object{"data_source": object{"format": files.Format, "paths": files.Paths, "options": files.Options}}}
-	view := object{"name": name, "input": read, "replace": true}
+	view := object{"name": name, "input": files.relation(), "replace": true}
 	return s.execute(ctx, object{"command": object{"create_dataframe_view": view}}, func(arrow.Record) error { return nil })
 }
 

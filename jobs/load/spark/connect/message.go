@@ -41,8 +41,19 @@ func newMessage(name string) (proto.Message, error) {
 
 // arrowBatch returns the Arrow stream in an ExecutePlanResponse, which is empty in one of any other kind.
 func arrowBatch(response proto.Message) []byte {
-	field := func(m protoreflect.Message, name protoreflect.Name) protoreflect.Value {
-		return m.Get(m.Descriptor().Fields().ByName(name))
-	}
 	return field(field(response.ProtoReflect(), "arrow_batch").Message(), "data").Bytes()
+}
+
+// inputFiles returns the list in an AnalyzePlanResponse.
+func inputFiles(response proto.Message) []string {
+	list := field(field(response.ProtoReflect(), "input_files").Message(), "files").List()
+	files := make([]string, list.Len())
+	for i := range files {
+		files[i] = list.Get(i).String()
+	}
+	return files
+}
+
+func field(m protoreflect.Message, name protoreflect.Name) protoreflect.Value {
+	return m.Get(m.Descriptor().Fields().ByName(name))
 }
