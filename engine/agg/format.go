@@ -59,10 +59,10 @@ func (a *Aggregation) describe(value string, index int) Accumulator {
 	described := Accumulator{Value: value, Aggregator: call.name, Format: call.formatOf(len(call.stored) - 1)}
 	described.Encodes = !call.isDeclared && (call.inBatch != nil || !slices.Contains(numerical, call.name))
 	for _, arg := range call.args {
-		described.Arguments = append(described.Arguments, arg.Type())
+		described.Arguments = append(described.Arguments, arg.Type().Stored())
 	}
 	for part, t := range call.stored {
-		described.Columns = append(described.Columns, StoredColumn{a.storedAt[index][part], t, call.formatOf(part)})
+		described.Columns = append(described.Columns, StoredColumn{a.storedAt[index][part], t.Stored(), call.formatOf(part)})
 	}
 	return described
 }
@@ -101,5 +101,5 @@ func (a *Aggregation) UpgradePartials(table *column.Table) bool {
 			}
 		}
 	}
-	return slices.EqualFunc(table.Cols, schema, func(col *column.Vector, field column.Field) bool { return col.Type == field.Type })
+	return slices.EqualFunc(table.Cols, schema, func(col *column.Vector, field column.Field) bool { return col.Type == field.Type.Stored() })
 }

@@ -32,7 +32,7 @@ func approxTopK(value column.Type, k float64) (*function, error) {
 	if k < 1 || k > largestK || k != float64(int(k)) {
 		return nil, fmt.Errorf("needs a whole number from 1 to %d as its second argument", largestK)
 	}
-	stored, empty := []column.Type{value.Kind.Array(), column.Int.Array()}, topSketch{counters: max(leastCounters, countersPerK*int(k))}
+	stored, empty := []column.Type{value.Array(), column.Int.Array()}, topSketch{counters: max(leastCounters, countersPerK*int(k))}
 	return sketching(stored[0], stored, empty, func(s *topSketch, out *column.Vector) {
 		s.appendValues(out, s.byCount()[:min(int(k), len(s.counts))])
 	}), nil

@@ -73,7 +73,7 @@ func (c *definitionCompiler) function(d Definition) *function {
 		return formulas{zero: evaluate(zero, ctx), step: evaluate(step, ctx), complete: evaluate(complete, ctx)}
 	})
 	if complete != nil {
-		f.emits = column.Schema{{Type: complete.Type().Kind.Type()}}
+		f.emits = column.Schema{{Type: complete.Type().Element()}}
 	}
 	return f
 }

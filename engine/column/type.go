@@ -56,7 +56,19 @@ func (k Kind) Array() Type { return Type{Kind: k, IsArray: true} }
 type Type struct {
 	Kind    Kind
 	IsArray bool
+	// Local marks a timestamp that is a clock reading and not an instant, as "at time zone" gives. It matters only
+	// when expressions are compiled: it is not printed, not stored, and not part of a vector's type.
+	Local bool
 }
+
+// Stored returns the type that values of t have in a vector, a chunk or a table.
+func (t Type) Stored() Type { return Type{Kind: t.Kind, IsArray: t.IsArray} }
+
+// Element returns the type of an array's elements.
+func (t Type) Element() Type { return Type{Kind: t.Kind, Local: t.Local} }
+
+// Array returns the type of an array of t.
+func (t Type) Array() Type { return Type{Kind: t.Kind, IsArray: true, Local: t.Local} }
 
 // ParseType reads a type as users spell it: "int", "double precision", "text array", "text[]".
 func ParseType(spelling string) (Type, bool) {
@@ -66,7 +78,7 @@ func ParseType(spelling string) (Type, bool) {
 		name, isArray = strings.CutSuffix(name, "[]")
 	}
 	kind, ok := kindsBySpelling[strings.TrimSpace(name)]
-	return Type{kind, isArray}, ok
+	return Type{Kind: kind, IsArray: isArray}, ok
 }
 
 func (t Type) String() string {
@@ -77,7 +89,7 @@ func (t Type) String() string {
 }
 
 // Is reports whether t is the scalar type of that kind.
-func (t Type) Is(kind Kind) bool { return t == kind.Type() }
+func (t Type) Is(kind Kind) bool { return t.Kind == kind && !t.IsArray }
 
 // IsNumber reports whether t is int, decimal or float.
 func (t Type) IsNumber() bool { return t.Is(Int) || t.Is(Decimal) || t.Is(Float) }
@@ -85,9 +97,11 @@ func (t Type) IsNumber() bool { return t.Is(Int) || t.Is(Decimal) || t.Is(Float)
 // HasOrder reports whether values of t can be sorted.
 func (t Type) HasOrder() bool { return t.Kind != JSON }
 
-// Common returns the type that holds values of both a and b: numbers widen from int to decimal to float.
+// Common returns the type that holds values of both a and b: numbers widen from int to decimal to float,
+// and a local timestamp that meets an instant is read in UTC.
 func Common(a, b Type) (Type, bool) {
-	if a == b {
+	if a.Stored() == b.Stored() {
+		a.Local = a.Local && b.Local
 		return a, true
 	}
 	widening := []Kind{Int, Decimal, Float}
@@ -95,7 +109,7 @@ func Common(a, b Type) (Type, bool) {
 	if i < 0 || j < 0 || a.IsArray != b.IsArray {
 		return Type{}, false
 	}
-	return Type{widening[max(i, j)], a.IsArray}, true
+	return Type{Kind: widening[max(i, j)], IsArray: a.IsArray}, true
 }
 
 // Field is one named position in a tuple.

@@ -66,7 +66,7 @@ func (t Type) Layout() Layout {
 
 // NewVector returns a vector with no rows.
 func NewVector(t Type) *Vector {
-	v := &Vector{Type: t}
+	v := &Vector{Type: t.Stored()}
 	if t.IsArray {
 		v.Elems = NewVector(t.Kind.Type())
 	}

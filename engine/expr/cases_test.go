@@ -18,7 +18,7 @@ func caseTuple(t testing.TB) (column.Schema, column.Rows) {
 	var schema column.Schema
 	rows := column.Rows{Len: 1, Sel: column.All(1)}
 	for _, field := range [][2]string{
-		{"n", "7"}, {"f", "2.5::float"}, {"w", "'naïve 東京'"}, {"ts", "timestamp '2026-03-08 23:20:30.5'"}, {"j", `'{"a": 1}'::json`},
+		{"n", "7"}, {"f", "2.5::float"}, {"w", "'naïve 東京'"}, {"ts", "timestamptz '2026-03-08 23:20:30.5'"}, {"j", `'{"a": 1}'::json`},
 		{"missing", "null::int"}, {"userId", "20"}, {"unit price", "300"}, {"end", "1"},
 	} {
 		e := mustCompile(t, field[1], nil)

@@ -34,7 +34,7 @@ func CompileAs(s *Syntax, scope column.Schema, want column.Type) (*Expr, error) 
 		}
 		return Compile(s, scope)
 	}
-	return (&compiler{scope: scope}).compileAs(s, want, "the expression")
+	return (&compiler{scope: scope}).compileAs(s, want.Stored(), "the expression")
 }
 
 type compiler struct {
@@ -50,7 +50,7 @@ func (c *compiler) compile(s *Syntax) (*Expr, error) {
 	case syntaxString, syntaxWord:
 		return literal(s), nil
 	case syntaxTyped:
-		return coerce(literal(s), s.target.Type)
+		return typedLiteral(s)
 	case syntaxField:
 		return c.field(s)
 	case syntaxPosition:
@@ -120,6 +120,15 @@ func literal(s *Syntax) *Expr {
 	}
 	e.untyped, e.offset = true, s.offset
 	return e
+}
+
+func typedLiteral(s *Syntax) (*Expr, error) {
+	text := literal(s)
+	e, err := coerce(text, s.target.Type)
+	if err != nil {
+		return nil, err
+	}
+	return spelledAs(e, text, s.target), nil
 }
 
 func (c *compiler) field(s *Syntax) (*Expr, error) {
@@ -194,10 +203,19 @@ func (c *compiler) cast(operand *Syntax, target typeName, offset int) (*Expr, er
 		element.IsArray = false
 		return arrayOf(operand, target.Type, func(s *Syntax) (*Expr, error) { return c.cast(s, element, offset) })
 	}
-	e, err := c.compile(operand)
-	switch {
-	case err != nil:
+	from, err := c.compile(operand)
+	if err != nil {
 		return nil, err
+	}
+	e, err := convert(from, target, offset)
+	if err != nil {
+		return nil, err
+	}
+	return spelledAs(e, from, target), nil
+}
+
+func convert(e *Expr, target typeName, offset int) (_ *Expr, err error) {
+	switch {
 	case e.isPoison():
 		return poisoned(target.Type, e), nil
 	case e.typ == target.Type:

@@ -63,12 +63,12 @@ func (c *compiler) bind(operand *Syntax, body func(subject *Expr) (*Expr, error)
 		return body(subject)
 	}
 	c.bindings++
-	e, err := body(&Expr{form: formBound, typ: subject.typ, position: c.bindings - 1})
+	e, err := body(&Expr{form: formBound, typ: subject.typ, timeKind: subject.timeKind, position: c.bindings - 1})
 	c.bindings--
 	if err != nil {
 		return nil, err
 	}
-	return &Expr{form: formBind, typ: e.typ, args: []*Expr{subject, e}}, nil
+	return &Expr{form: formBind, typ: e.typ, timeKind: e.timeKind, args: []*Expr{subject, e}}, nil
 }
 
 func (c *compiler) compareWith(subject *Expr, operator string, other *Syntax) (*Expr, error) {
@@ -176,7 +176,7 @@ func choice(f form, t column.Type, args []*Expr) *Expr {
 	if t == tUnknown {
 		return poisoned(t, args...)
 	}
-	return &Expr{form: f, typ: t, args: args}
+	return &Expr{form: f, typ: t, timeKind: commonTimeKind(args), args: args}
 }
 
 // resolveAlternatives compiles greatest, least and nullif, which give one of their arguments.

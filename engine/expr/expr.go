@@ -43,8 +43,10 @@ const (
 
 // Expr is a type-checked expression. It never changes, so goroutines can share it.
 type Expr struct {
-	form     form
+	form form
+	// typ is never Local: timeKind tells that, for a timestamp.
 	typ      column.Type
+	timeKind timeKind
 	args     []*Expr
 	position int
 	value    *column.Vector // one row
@@ -59,11 +61,19 @@ func Column(position int, t column.Type) *Expr {
 	if t.Kind == column.Unknown {
 		t = tUnknown
 	}
-	return &Expr{form: formColumn, typ: t, position: position}
+	return &Expr{form: formColumn, typ: t.Stored(), timeKind: timeKindOf(t), position: position}
 }
 
-// Widen converts numbers, or arrays of them, from int to decimal to float. It returns e if no widening leads to that type.
+// Widen converts numbers, or arrays of them, from int to decimal to float, and local timestamps to instants.
+// It returns e if no widening leads to that type.
 func Widen(e *Expr, to column.Type) *Expr {
+	if e.isLocal() && e.typ == to {
+		return e.as(instant)
+	}
+	return widenNumbers(e, to)
+}
+
+func widenNumbers(e *Expr, to column.Type) *Expr {
 	if e.typ == to || !widens(e.typ, to) {
 		return e
 	}
@@ -76,7 +86,11 @@ func widens(from, to column.Type) bool {
 }
 
 // Type returns the type of the result. It is unknown if it depends on a field of unknown type.
-func (e *Expr) Type() column.Type { return e.typ }
+func (e *Expr) Type() column.Type {
+	t := e.typ
+	t.Local = e.isLocal()
+	return t
+}
 
 // AsColumn returns the position of the field, if the expression is a bare field.
 func (e *Expr) AsColumn() (position int, ok bool) { return e.position, e.form == formColumn }
@@ -166,7 +180,7 @@ func textConstant(text string) *Expr {
 // apply calls an overload on arguments of its types. A call on constants becomes a constant, unless it fails:
 // that must wait for a tuple to reach it.
 func apply(o *overload, result column.Type, args ...*Expr) *Expr {
-	e := &Expr{form: formCall, typ: result, args: args, overload: o}
+	e := &Expr{form: formCall, typ: result, timeKind: o.resultTimeKind(args), args: args, overload: o}
 	if e.isFoldable() {
 		if folded, err := e.fold(); err == nil {
 			return folded
@@ -184,7 +198,7 @@ func (e *Expr) fold() (*Expr, error) {
 	if len(failures) > 0 {
 		return nil, failures[0].Err
 	}
-	return constant(e.typ, func(v *column.Vector) { v.Append(result, 0) }), nil
+	return constant(e.typ, func(v *column.Vector) { v.Append(result, 0) }).as(e.timeKind), nil
 }
 
 // constantFault returns the error that a call's constant arguments are bound to cause, if any.

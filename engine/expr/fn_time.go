@@ -20,13 +20,14 @@ var timeFunctions = []*overload{
 	define("*", tFloat, tInterval).gives(tInterval, givingInterval(multiplyInterval(1, 0))),
 	define("/", tInterval, tFloat).gives(tInterval, givingInterval(divideInterval)),
 
-	define("at time zone", tTimestamp, tText).gives(tTimestamp, perRow(atTimeZone)).unless(malformed(1, parseZone)),
+	define("at time zone", tTimestamp, tText).gives(tTimestamp, perRow(readingInZone)).ofKind(local).unless(malformed(1, parseZone)).orIfLocal(
+		define("at time zone", tTimestamp, tText).gives(tTimestamp, perRow(instantInZone)).ofKind(instant).unless(malformed(1, parseZone))),
 	define("date_trunc", tText, tTimestamp).gives(tTimestamp, dateTrunc).total().
 		unless(malformed(0, parseLength)).unless(malformed(0, checkStaysInRange).sometimes()),
-	define("date_trunc", tText, tTimestamp, tText).gives(tTimestamp, perRow(dateTruncInZone)).
+	define("date_trunc", tText, tTimestamp, tText).gives(tTimestamp, perRow(dateTruncInZone)).ofKind(instant).
 		unless(malformed(0, parseLength)).unless(malformed(2, parseZone)),
 	define("date_bin", tInterval, tTimestamp, tTimestamp).gives(tTimestamp, perRow(dateBin)),
-	define("to_timestamp", tFloat).gives(tTimestamp, ofOne(toTimestamp)),
+	define("to_timestamp", tFloat).gives(tTimestamp, ofOne(toTimestamp)).ofKind(instant),
 }
 
 var (
@@ -120,10 +121,18 @@ func divideInterval(c *call, row int) (interval, error) {
 	return c.interval(0, row).scaled(func(part float64) float64 { return part / divisor })
 }
 
-func atTimeZone(c *call, row int) error {
+func readingInZone(c *call, row int) error {
 	zone, err := parsed(c, 1, row, parseZone)
 	if err == nil {
 		c.out.Ints[row], err = checkTimestamp(c.int(0, row) + offsetAt(c.int(0, row), zone))
+	}
+	return err
+}
+
+func instantInZone(c *call, row int) error {
+	zone, err := parsed(c, 1, row, parseZone)
+	if err == nil {
+		c.out.Ints[row], err = checkTimestamp(instantOf(c.int(0, row), zone))
 	}
 	return err
 }

@@ -54,6 +54,10 @@ type overload struct {
 	readsContext bool
 	guards       []guard
 	target       typeName // of a cast to decimal(precision, scale)
+	// timeKind is that of a timestamp result, unless that follows from the arguments.
+	timeKind timeKind
+	// ofLocalTime, if set, takes this overload's place when the first argument is a local timestamp.
+	ofLocalTime *overload
 }
 
 // guard stands for the way that one argument can fail a call, which is ruled out if it is a constant that passes.
@@ -78,6 +82,9 @@ func (o *overload) onNulls() *overload    { o.takesNulls = true; return o }
 func (o *overload) total() *overload      { o.isTotal = true; return o }
 func (o *overload) growing() *overload    { o.grows = true; return o }
 func (o *overload) contextual() *overload { o.readsContext = true; return o }
+
+func (o *overload) ofKind(kind timeKind) *overload      { o.timeKind = kind; return o }
+func (o *overload) orIfLocal(other *overload) *overload { o.ofLocalTime = other; return o }
 
 // unless adds a guard to a total overload.
 func (o *overload) unless(g guard) *overload {

@@ -53,7 +53,7 @@ func (p *parser) named() *Syntax {
 	t, second := p.peek(), p.peekSecond()
 	_, isType := lookUpType(t.key)
 	switch {
-	case isType && (second.kind == tokenString || second.key == "with" || second.key == "precision"):
+	case isType && (second.kind == tokenString || second.key == "with" || second.key == "without" || second.key == "precision"):
 		return p.typedLiteral()
 	case t.key == "date" && second.kind == tokenString:
 		p.fail(t.offset, "there is no date type; write timestamp '...'")
@@ -172,10 +172,16 @@ func (p *parser) typeName() typeName {
 		known := []string{"text", "int", "float", "decimal", "bool", "timestamp", "json", "interval"}
 		p.fail(t.offset, "unknown type %s%s", t, nearest.Hint(t.text, known))
 	}
-	if !p.accept("double", "precision") && !p.accept("timestamp", "with", "time", "zone") {
+	name := typeName{Type: typ}
+	switch {
+	case p.accept("double", "precision"):
+	case p.accept("timestamptz"), p.accept("timestamp", "with", "time", "zone"):
+		name.timeKind = instant
+	case p.accept("timestamp", "without", "time", "zone"):
+		name.timeKind = local
+	default:
 		p.next()
 	}
-	name := typeName{Type: typ}
 	if typ == tDecimal && p.accept("(") {
 		name.precision = p.typeModifier("precision", 1)
 		if p.accept(",") {

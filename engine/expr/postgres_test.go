@@ -118,7 +118,7 @@ func (o *oracle) check(s *sample) {
 		return
 	}
 	if !s.isUnsure && s.typ != "interval" {
-		if want, _ := column.ParseType(s.typ); mustCompile(o.t, s.ours, o.schema).Type() != want {
+		if want, _ := column.ParseType(s.typ); mustCompile(o.t, s.ours, o.schema).Type().Stored() != want {
 			o.t.Errorf("%s: the type is not %s", s.ours, want)
 		}
 	}

@@ -40,6 +40,9 @@ func resolve(s *Syntax, name string, args ...*Expr) (*Expr, error) {
 			return nil, err
 		}
 	}
+	if o := best.overload.ofLocalTime; o != nil && converted[0].isLocal() {
+		best.overload = o
+	}
 	return apply(best.overload, best.concrete(best.overload.result), converted...), nil
 }
 
@@ -149,7 +152,7 @@ func (m match) convert(arg *Expr, param column.Type) (*Expr, error) {
 func coerce(e *Expr, to column.Type) (*Expr, error) {
 	switch {
 	case !e.untyped:
-		return Widen(e, to), nil
+		return widenNumbers(e, to), nil
 	case e.value.IsNull(0):
 		return null(to), nil
 	case to == tText:

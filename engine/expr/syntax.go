@@ -68,13 +68,21 @@ type Syntax struct {
 type typeName struct {
 	column.Type
 	precision, scale int
+	// timeKind is set for a timestamp that is spelled with or without time zone.
+	timeKind timeKind
 }
 
 func (t typeName) String() string {
-	if t.precision == 0 {
-		return t.Type.String()
+	name := t.Kind.String()
+	switch {
+	case t.precision > 0:
+		name = fmt.Sprintf("decimal(%d, %d)", t.precision, t.scale)
+	case t.timeKind == instant:
+		name = "timestamptz"
+	case t.timeKind == local:
+		name = "timestamp without time zone"
 	}
-	return strings.Replace(t.Type.String(), "decimal", fmt.Sprintf("decimal(%d, %d)", t.precision, t.scale), 1)
+	return strings.Replace(t.Type.String(), t.Kind.String(), name, 1)
 }
 
 // String returns the expression in a canonical spelling, which is equal for texts that parse alike.

@@ -18,7 +18,12 @@ type declaredState struct {
 	// A type in it never becomes unknown again, or a fault that shows only once it is known would come and go for ever.
 	inferred column.Schema
 	readers  []*stream
+	// flips counts the times that a field has changed between a local timestamp and an instant.
+	flips int
 }
+
+// mostFlips ends inference for a field that is computed from itself by "at time zone", which would flip for ever.
+const mostFlips = 16
 
 // declareWriters finds the one step that writes each state and each output.
 func (b *builder) declareWriters() {
@@ -154,13 +159,20 @@ func (d *declaredState) learn(fields column.Schema) bool {
 		d.inferred = slices.Clone(fields)
 		return first
 	}
-	learned := false
+	learned, flipped := false, false
 	for i, field := range fields {
-		if !isUnknown(field.Type) && field.Type != d.inferred[i].Type {
-			d.inferred[i].Type, learned = field.Type, true
+		switch known := &d.inferred[i].Type; {
+		case isUnknown(field.Type), field.Type == *known:
+		case field.Type.Stored() != known.Stored():
+			*known, learned = field.Type, true
+		case d.flips < mostFlips:
+			*known, flipped = field.Type, true
 		}
 	}
-	return learned
+	if flipped {
+		d.flips++
+	}
+	return learned || flipped
 }
 
 // stateToRead returns a state whose fields are known, or nil.

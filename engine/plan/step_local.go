@@ -30,7 +30,7 @@ func (s *step) explode(body *topology.Explode) tuples {
 	arrays, fields := s.compute(body.Fields)
 	for i, array := range arrays {
 		t := array.Type()
-		op.Array, fields[i].Value = array, t.Kind.Type()
+		op.Array, fields[i].Value = array, t.Element()
 		if !t.IsArray && !isUnknown(t) {
 			s.faults.Add(body.Fields[i].Value.At, "explode needs an array, not %s%s", t, arrayHints[t.Kind])
 			fields[i].Value = column.Type{}

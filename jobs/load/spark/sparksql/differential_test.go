@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
@@ -90,6 +91,19 @@ func TestFloatsNearATieRoundAsInTheEngine(t *testing.T) {
 		}
 	}
 	benchOf(t, floats).compare(t, []string{"round(x, 2)", "round(-x, 0)", "round(x, 12)"})
+}
+
+func TestSkippedAndRepeatedLocalTimesBecomeInstantsAsInTheEngine(t *testing.T) {
+	t.Parallel()
+	readings := column.NewVector(column.Timestamp.Type())
+	for _, day := range []time.Time{time.Date(2024, 3, 10, 0, 0, 0, 0, time.UTC), time.Date(2024, 11, 3, 0, 0, 0, 0, time.UTC)} {
+		for half := range 8 {
+			readings.AppendInt(day.Add(time.Duration(half) * 30 * time.Minute).UnixMicro())
+		}
+	}
+	benchOf(t, readings).compare(t, []string{
+		"x at time zone 'UTC' at time zone 'America/New_York'", "x::timestamp without time zone at time zone 'America/Havana'", "concat(x at time zone 'PST')",
+	})
 }
 
 func TestLongTextsFailAsInTheEngine(t *testing.T) {

@@ -79,7 +79,7 @@ func bounded(sql, bytes string) Value {
 
 // printed returns a scalar as concat writes it.
 func (c *call) printed(sql string, t column.Type) string {
-	switch t {
+	switch t.Stored() {
 	case column.Text.Type(), column.Decimal.Type():
 		return sql
 	case column.Int.Type():

@@ -103,6 +103,9 @@ func dateTrunc(c *call) Value {
 
 func atTimeZone(c *call) Value {
 	z := c.zone(2)
+	if c.typeOf(1).Local {
+		return Value{SQL: inRange(z.instant("$1")), Fails: isNull, Beyond: z.isUnsure("$1")}
+	}
 	return Value{SQL: inRange(z.reading("$1")), Fails: isNull, Beyond: z.isUnsure("$1")}
 }
 

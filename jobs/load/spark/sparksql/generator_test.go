@@ -153,6 +153,8 @@ array_to_string(<ints>, <text>, <text>)
 <timestamp> - interval '<interval>'
 interval '1 year' + <timestamp>
 <timestamp> at time zone '<zone>'
+<timestamp> at time zone 'UTC' at time zone '<zone>'
+date_trunc('<unit>', <timestamp> at time zone 'America/New_York') at time zone 'America/New_York'
 date_trunc('<unit>', <timestamp>)
 date_trunc('<unit>', <timestamp>, 'America/New_York')
 date_trunc('day', <timestamp>, '<zone>')
