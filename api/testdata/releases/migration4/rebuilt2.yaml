@@ -1,0 +1,11 @@
+name: rebuilt
+retain: 36500d
+sources:
+  in:
+    fields: {k: text, n: decimal}
+streams:
+  totals:
+    from: in
+    steps:
+      - group_by: [k]
+      - persistent_aggregate: {state: totals, history: 36500d, values: {total: sum(n * 10), mean: avg(n)}}
