@@ -91,6 +91,7 @@ func kindOf(code string) error {
 	case pgerrcode.IsConnectionException(code), pgerrcode.IsTransactionRollback(code),
 		pgerrcode.IsInsufficientResources(code), pgerrcode.IsOperatorIntervention(code), pgerrcode.IsSystemError(code),
 		code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction, code == pgerrcode.IdleInTransactionSessionTimeout,
+		code == transactionTimeout,
 		code == pgerrcode.FeatureNotSupported: // what a standby says to a read of tine.nodes
 		return ErrUnavailable
 	default:

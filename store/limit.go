@@ -80,9 +80,10 @@ func isFull(err error) bool {
 }
 
 // whileFull repeats an attempt to connect for as long as the server has no connection to spare, within fullPatience.
+// It also repeats one that a timeout of the server's has ended.
 func whileFull(ctx context.Context, attempt func() error) error {
 	for start := time.Now(); ; pause(ctx, fullPause) {
-		if err := attempt(); !isFull(err) || time.Since(start) > fullPatience {
+		if err := attempt(); !isFull(err) && !timedOut(err) || time.Since(start) > fullPatience {
 			return err
 		}
 	}
@@ -117,7 +118,7 @@ func (l *connectionLimit) admit(p *pool) error {
 
 // acquire returns one of a pool's connections. Nothing has been sent when one is refused, so it is safe to ask again.
 func (l *connectionLimit) acquire(ctx context.Context, p *pool) (*pgxpool.Conn, error) {
-	conn, err := p.conns.Acquire(ctx)
+	conn, err := l.try(ctx, p)
 	if !isFull(err) {
 		return conn, err
 	}
@@ -154,6 +155,9 @@ func (l *connectionLimit) await(ctx context.Context, p *pool) (*pgxpool.Conn, er
 
 func (l *connectionLimit) try(ctx context.Context, p *pool) (*pgxpool.Conn, error) {
 	conn, err := p.conns.Acquire(ctx)
+	for timedOut(err) { // One of the server's timeouts has ended a new connection before tine could lift it.
+		conn, err = p.conns.Acquire(ctx)
+	}
 	if codeOf(err) == pgerrcode.TooManyConnections {
 		l.fullUntil.Store(time.Now().Add(fullPause).UnixNano())
 	}

@@ -114,7 +114,8 @@ func runUntimed(ctx context.Context, conn *pgconn.PgConn, sql string) (row [][]b
 
 func repeatIfTimedOut(ctx context.Context, conn *pgconn.PgConn, attempt func() error) error {
 	for {
-		if err := attempt(); !timedOut(err) {
+		// With exit_on_error, or by transaction_timeout, the connection has ended too, and the caller needs another.
+		if err := attempt(); !timedOut(err) || conn.IsClosed() {
 			return err
 		}
 		// A ROLLBACK can time out too, and then the next round tries it again.
@@ -124,9 +125,13 @@ func repeatIfTimedOut(ctx context.Context, conn *pgconn.PgConn, attempt func() e
 	}
 }
 
-// timedOut is true of a statement that was cancelled, and of those that its aborted transaction then refuses.
+// transactionTimeout is the SQLSTATE of that setting.
+const transactionTimeout = "25P04"
+
+// timedOut is true of a statement that a timeout has ended, and of those that its aborted transaction then refuses.
 func timedOut(err error) bool {
-	return codeOf(err) == pgerrcode.QueryCanceled || codeOf(err) == pgerrcode.InFailedSQLTransaction
+	code := codeOf(err)
+	return code == pgerrcode.QueryCanceled || code == transactionTimeout || code == pgerrcode.InFailedSQLTransaction
 }
 
 // backend is what a new connection finds at its other end.

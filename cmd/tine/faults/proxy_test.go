@@ -165,7 +165,7 @@ func (s *session) follow(message []byte) string {
 	case tag == copyDoneTag:
 		return "COPY"
 	case tag == queryTag && bytes.HasPrefix(first, []byte("begin")):
-		s.explicit = true
+		s.explicit = !bytes.HasSuffix(first, []byte("commit")) // A new connection is set up by a whole transaction at once.
 	case tag == queryTag && string(first) == "rollback":
 		s.sql, s.explicit = "", false
 	case tag == queryTag && string(first) == "commit", tag == syncTag && !s.explicit:
