@@ -34,7 +34,10 @@ type pools struct {
 
 	// hasSessions is false behind a pooler.
 	hasSessions bool
-	breaker     breaker
+	// overridesReadOnly says that the database or the role was read-only by default when the node started. One that
+	// becomes so later is being frozen, as before a move, and what was written past that would be left behind.
+	overridesReadOnly bool
+	breaker           breaker
 	// lastReset is when a read-only server last had the pools reset.
 	lastReset atomic.Pointer[time.Time]
 }
@@ -144,6 +147,7 @@ func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, d duty) (ma
 		}
 	}
 	onConnect(config.ConnConfig, func(ctx context.Context, conn *pgconn.PgConn, found backend) error {
+		found.readOnlyDefault = found.readOnlyDefault && p.overridesReadOnly
 		made.readOnlyDefault.Store(found.readOnlyDefault)
 		switch {
 		case made.pooled:

@@ -72,3 +72,24 @@ func TestDemotedPrimaryIsLeft(t *testing.T) {
 	reload(t, urls[0], "default_transaction_read_only", "off")
 	eventually(t, "it serves again", func() bool { return serves(alone, "old") })
 }
+
+func TestDatabaseThatIsFrozenLaterIsNotWritten(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, counts), t.Context()
+	admin := connect(t, f.url)
+	setReadOnly := func(value string) {
+		_, err := admin.Exec(ctx, `ALTER DATABASE `+admin.Config().Database+` SET default_transaction_read_only = `+value)
+		check(t, err)
+	}
+	setReadOnly("on")
+	f.reset()
+	_, _, err := f.Append(ctx, f.run(1))
+	wantError(t, err, ErrUnavailable)
+	wantError(t, f.Ping(ctx), ErrUnavailable)
+
+	setReadOnly("off") // The sessions that are open stay read-only.
+	eventually(t, "appends work again", func() bool {
+		_, _, err := f.Append(ctx, f.run(1))
+		return err == nil && f.Ping(ctx) == nil
+	})
+}

@@ -138,8 +138,8 @@ func timedOut(err error) bool {
 type backend struct {
 	// hasSession is false behind a pooler, which shows itself by making up the process id that it reports.
 	hasSession bool
-	// readOnlyDefault says that the database or the role makes transactions read-only unless they ask to write, which
-	// tine does. The same setting for the whole server is how a primary is demoted, and tine must not write past that.
+	// readOnlyDefault says that the database or the role makes transactions read-only unless they ask to write.
+	// The same setting for the whole server is how a primary is demoted, and tine must not write past that.
 	readOnlyDefault bool
 }
 

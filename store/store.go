@@ -48,7 +48,8 @@ func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*St
 	if err != nil {
 		return nil, err
 	}
-	if s.hasSessions = found.hasSession; !s.hasSessions {
+	s.hasSessions, s.overridesReadOnly = found.hasSession, found.readOnlyDefault
+	if !s.hasSessions {
 		share = min(share, pooledConnections)
 	}
 	if err = s.open(ctx, config, int32(cmp.Or(connections, share))); err == nil {
