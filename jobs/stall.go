@@ -17,6 +17,11 @@ const stallAfter = time.Second
 
 // noteFailure is told of each error that makes a job start again from its last commit.
 func (t *tenure) noteFailure(err error) {
+	// No one can ask for a status during an outage, and a job should not seem stalled just after it.
+	if t.store.InOutage() {
+		t.failingSince = time.Now()
+		return
+	}
 	if t.failingSince.IsZero() {
 		t.failingSince = time.Now()
 	}

@@ -56,6 +56,7 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 		s.reset()
 	}
 	s.server = server
+	s.outage.Store(err != nil && codeOf(err) != pgerrcode.ReadOnlySQLTransaction)
 	return classify(err)
 }
 

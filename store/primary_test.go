@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store/embedded"
 	"github.com/tine-stream/tine/store/pgtest"
 )
@@ -45,7 +46,7 @@ func TestDemotedPrimaryIsLeft(t *testing.T) {
 	for _, name := range []string{"old", "new"} {
 		url := ownServer(t)
 		s := open(t, url)
-		_, err := s.CreateJob(ctx, "job", name, nil)
+		_, err := s.CreateJob(ctx, "job", name, layout.New())
 		check(t, err)
 		urls, hosts = append(urls, url), append(hosts, s.reads.Config().ConnConfig.Host)
 	}

@@ -45,6 +45,9 @@ func (s *Store) SetStall(stall Stall) {
 	}
 }
 
+// InOutage reports whether the node has lost Postgres altogether, as of its last heartbeat.
+func (s *Store) InOutage() bool { return s.outage.Load() }
+
 // StallOf returns why a generation of a job does not get past this committed batch, or nothing. It asks no database.
 func (s *Store) StallOf(job JobID, generation int, committed int64) (cause string) {
 	for _, stall := range slices.Concat(s.stalls.get()) {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -26,6 +27,8 @@ type Store struct {
 	presence      Presence
 	// server is what the last heartbeat learnt of the server, and is empty if it failed.
 	server string
+	// outage says that the last heartbeat did not reach a server, not even a read-only one.
+	outage atomic.Bool
 }
 
 // Open connects, brings the schema up to date, and joins the database as a new node. It keeps to a modest share of

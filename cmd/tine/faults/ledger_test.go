@@ -85,7 +85,7 @@ func (l *ledger) commitPush(options string) {
 			return true
 		}
 		var job wire.Job
-		if l.send(l.anyNode(), request{path: l.path("/job")}, &job).ok() && job.Error != nil {
+		if l.send(l.anyNode(), request{path: l.path("/job")}, &job).ok() && job.Status == "failed" {
 			l.t.Fatalf("job %s has failed: %s", l.Name, *job.Error)
 		}
 		return false
