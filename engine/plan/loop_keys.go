@@ -64,7 +64,7 @@ func (t *keyTracer) trace(node *Node, use KeyUse) {
 // hasKeyTypes reports whether the fields encode as the state's key does. A lookup may use a number of another type.
 func (u KeyUse) hasKeyTypes(from *Node) bool {
 	for i, field := range u.Fields {
-		if from.Schema[field].Type != u.State.Columns[i].Type {
+		if from.Schema[field].Type.Stored() != u.State.Columns[i].Type.Stored() {
 			return false
 		}
 	}
