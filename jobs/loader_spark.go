@@ -97,6 +97,7 @@ func filesOf(batch store.SparkBatch) []load.File {
 	for i, path := range batch.Paths {
 		files[i] = load.File{Path: path, Size: batch.Sizes[i], ModifiedAt: batch.Times[i]}
 	}
+	load.MarkRoot(batch.Root, files)
 	return files
 }
 

@@ -53,6 +53,8 @@ type SparkBatch struct {
 	BatchID        int64
 	Load           LoadID
 	Source, Format string
+	// Root is the load's own path.
+	Root string
 	// Sizes and Times are those of Paths, as in the ledger.
 	Paths        []string
 	Sizes, Times []int64
@@ -61,7 +63,7 @@ type SparkBatch struct {
 // SparkBatches returns a job's from one id to another.
 func (s *Store) SparkBatches(ctx context.Context, job JobID, fromID, toID int64) ([]SparkBatch, error) {
 	return collect(ctx, s.reads, pgx.RowToStructByPos[SparkBatch], `
-		SELECT b.batch_id, l.id, l.source, l.format, files.* FROM tine.loads l JOIN tine.spark_batches b ON b.load_id = l.id, LATERAL (
+		SELECT b.batch_id, l.id, l.source, l.format, l.path, files.* FROM tine.loads l JOIN tine.spark_batches b ON b.load_id = l.id, LATERAL (
 			SELECT array_agg(path ORDER BY path), array_agg(size ORDER BY path), array_agg(modified_at ORDER BY path)
 			FROM tine.load_files f WHERE f.job_id = l.job_id AND f.source = l.source AND f.path = ANY(b.paths)) files
 		WHERE l.job_id = $1 AND b.batch_id BETWEEN $2 AND $3 ORDER BY b.batch_id`, job, fromID, toID)
