@@ -25,11 +25,13 @@ type takenChanges struct {
 type loadedBatch struct {
 	load     store.LoadID
 	rejected int
+	// unlisted counts by code its rejected tuples that are no dead letters of their own.
+	unlisted map[string]int64
 }
 
 func (o *owner) noteLoad(e *entry, batch *engine.Batch) {
 	if e.load != nil {
-		o.loaded[batch.ID] = loadedBatch{e.load.ID, len(batch.Rejected)}
+		o.loaded[batch.ID] = loadedBatch{e.load.ID, len(batch.Rejected), e.load.Unlisted}
 	}
 }
 
@@ -59,6 +61,11 @@ func (o *owner) take() takenChanges {
 		}
 		if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
 			t.step.Work.Rejections[batch.load] += int64(c.Count)
+		}
+	}
+	for _, batch := range o.loaded {
+		for code, count := range batch.unlisted {
+			t.step.Work.DeadLetters[code] += count
 		}
 	}
 	clear(o.loaded)

@@ -24,6 +24,8 @@ type loadMark struct {
 	Attempt int   `json:"attempt,omitempty"`
 	Pieces  int   `json:"pieces,omitempty"`
 	Tuples  int64 `json:"tuples,omitempty"`
+	// Unlisted counts by code the tuples that Spark rejected, beyond the few that the entry has as dead letters.
+	Unlisted map[string]int64 `json:"unlisted,omitempty"`
 }
 
 func (e *entry) ranOnSpark() bool { return e.load != nil && e.load.Attempt > 0 }
@@ -35,7 +37,7 @@ var errStopped = errors.New("no more pieces are wanted")
 func (o *owner) fold(ctx context.Context, e *entry, batch *engine.Batch, next store.Position) error {
 	pieces := o.stagedPieces(ctx, e.load)
 	if e.earlier || o.replaces != nil {
-		pieces = o.recomputedPieces(ctx, batch)
+		pieces = o.recomputedPieces(ctx, e, batch)
 	}
 	// Spark takes its time before the first piece, and no transaction or limit should be running then.
 	pull, stop := iter.Pull2(pieces)
@@ -90,7 +92,7 @@ func (o *owner) stagedPiece(ctx context.Context, mark *loadMark, number int) (en
 
 // recomputedPieces has Spark read a batch's files again, for another version of the topology than the one that took them.
 // After the last piece, the batch has the dead letters of that run.
-func (o *owner) recomputedPieces(ctx context.Context, batch *engine.Batch) iter.Seq2[engine.Piece, error] {
+func (o *owner) recomputedPieces(ctx context.Context, e *entry, batch *engine.Batch) iter.Seq2[engine.Piece, error] {
 	batchID := batch.ID
 	return func(yield func(engine.Piece, error) bool) {
 		batches, err := o.store.SparkBatches(ctx, o.id, batchID, batchID)
@@ -110,10 +112,30 @@ func (o *owner) recomputedPieces(ctx context.Context, batch *engine.Batch) iter.
 			}
 			return nil
 		})
-		batch.Rejected = summary.DeadLetters
+		o.takeRejections(e, batch, summary)
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(engine.Piece{}, cmp.Or(ctx.Err(), error(faultIn(batchID, fmt.Errorf("batch %d must be run on Spark again: %w", batchID, err)))))
 		}
+	}
+}
+
+// takeRejections gives a batch the failures of a new run on Spark. Where those are many, each run lists other examples
+// of them, so a rebuild can go only by their number to tell whether any is new.
+func (o *owner) takeRejections(e *entry, batch *engine.Batch, summary spark.Summary) {
+	before, listedAll := int64(len(e.rejected)), len(e.load.Unlisted) == 0
+	for _, count := range e.load.Unlisted {
+		before += count
+	}
+	batch.Rejected, e.load.Unlisted = summary.DeadLetters, summary.Unlisted()
+	switch {
+	case o.replaces == nil || listedAll && len(e.load.Unlisted) == 0:
+	case summary.Rejected <= before:
+		batch.Rejected = nil
+	default:
+		batch.Rejected = append(batch.Rejected, engine.DeadLetter{
+			Step: "sources", Code: engine.CodeExpression, Tuple: fmt.Appendf(nil, `{"load":%d}`, e.load.ID),
+			Error: fmt.Sprintf("%d of the load's tuples are rejected, where %d were before", summary.Rejected, before),
+		})
 	}
 }
 

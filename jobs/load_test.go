@@ -235,7 +235,7 @@ func (n node) appendComputed(keys int) int64 {
 	// A load that watches an empty folder stays this node's.
 	id := n.startLoad(LoadOrder{Format: "ndjson", Every: time.Hour})
 	l := &loader{manager: n.Manager, job: j, Load: n.awaitLoad(id, "a round", func(l Load) bool { return l.Status == store.LoadWatching })}
-	mark, step := &loadMark{ID: id, Attempt: 1, Tuples: int64(keys)}, j.plan.State("totals").Writer
+	mark, step := &loadMark{ID: id, Attempt: 1, Tuples: int64(keys), Unlisted: map[string]int64{"invalid": 7}}, j.plan.State("totals").Writer
 	for key := 0; key < keys; mark.Pieces++ {
 		// Every other piece has the first format, which lacks the column appended to a sum.
 		schema := partialSchema(step)[:3+mark.Pieces%2]
@@ -274,6 +274,7 @@ func TestComputedPiecesCommitAsOneBatchBetweenPushes(t *testing.T) {
 	n.countComesTo(1, fmt.Sprintf("tine.commits WHERE first_id = %d AND last_id = first_id AND tuples = 4000 AND state_rows = 4000", batchID))
 	want(t, len(n.feed(FeedRequest{Output: "changes", Limit: 10_000}).Items), 4002)
 	want(t, n.status().Lag, 0)
+	want(t, n.status().DeadLetters["invalid"], 7)
 	check(t, n.store.DropPieces(t.Context()))
 	n.countComesTo(0, "tine.spark_pieces")
 

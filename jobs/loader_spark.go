@@ -34,6 +34,7 @@ func (l *loader) runOnSpark(ctx context.Context, wanted []wantedFile, attempt in
 		return err
 	}
 	in.LoadCounts.Files, in.Accepted, in.Rejected, mark.Tuples = int64(len(files)), summary.Accepted, summary.Rejected, summary.Accepted
+	mark.Unlisted = summary.Unlisted()
 	source := l.job.plan.Source(l.Source)
 	e := &entry{kind: pushEntry, sources: make([]*column.Table, len(l.job.plan.Sources)), rejected: summary.DeadLetters, load: mark}
 	e.sources[source.Index] = column.NewTable(source.Node.Schema)

@@ -3,12 +3,14 @@
 package loads
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
 )
 
@@ -47,6 +49,7 @@ func TestSpark(t *testing.T) {
 	}
 
 	checkLaterPushesAndRebuild(s)
+	checkFailuresAreCounted(s, rejected)
 	checkUpdateBeforeTheBatch(s)
 
 	for i, point := range []string{"load.staged", "commit.written"} {
@@ -98,6 +101,23 @@ func checkLaterPushesAndRebuild(s *site) {
 		if got, want := s.state("both", "users?order_by=user"), s.state("mixed", "users?order_by=user"); got != want {
 			s.Errorf("the state starts\n%.500s\nwant\n%.500s", got, want)
 		}
+	}
+}
+
+// checkFailuresAreCounted looks at "both", most of whose rejected tuples are no dead letters of their own.
+func checkFailuresAreCounted(s *site, rejected int64) {
+	const path = "/v1/topologies/both"
+	job := func() (job wire.Job) {
+		s.must(json.Unmarshal([]byte(s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/job", "")), &job))
+		return job
+	}
+	if counts := job().DeadLetters; counts["invalid"]+counts["expression"] != rejected {
+		s.Errorf("the job counts %v, want %d in all", counts, rejected)
+	}
+	s.server.Do(s.T, http.StatusAccepted, http.MethodPut, path+"?rebuild=true", strings.Replace(usage, "status < 500", "status / (status - 200) < 500", 1))
+	s.await("the rebuild", func() bool { return job().Status != "rebuilding" })
+	if rebuild := job().Rebuild; rebuild == nil || !strings.Contains(*rebuild.Error, "would fail") {
+		s.Errorf("a rebuild in which tuples fail has ended as %+v", rebuild)
 	}
 }
 

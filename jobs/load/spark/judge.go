@@ -66,7 +66,8 @@ func (j *judge) reject(l line, summary *Summary) error {
 		}
 		return notForSpark(l.file, err)
 	}
-	summary.Rejected += l.times * int64(len(rejected))
+	count := l.times * int64(len(rejected))
+	summary.Rejected, summary.invalid = summary.Rejected+count, summary.invalid+count
 	for _, invalid := range rejected[:min(len(rejected), mostInvalid-len(summary.DeadLetters))] {
 		invalid.Line = l.number
 		summary.DeadLetters = append(summary.DeadLetters, engine.DeadLetter{

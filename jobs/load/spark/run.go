@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,6 +29,18 @@ type Summary struct {
 	Accepted, Rejected int64
 	// DeadLetters has some of the rejected.
 	DeadLetters []engine.DeadLetter
+
+	invalid int64
+}
+
+// Unlisted counts by code the rejected tuples that are not among the DeadLetters.
+func (s Summary) Unlisted() map[string]int64 {
+	counts := map[string]int64{engine.CodeInvalid: s.invalid, engine.CodeExpression: s.Rejected - s.invalid}
+	for _, letter := range s.DeadLetters {
+		counts[letter.Code]--
+	}
+	maps.DeleteFunc(counts, func(_ string, count int64) bool { return count <= 0 })
+	return counts
 }
 
 // run is one query on some files.
