@@ -58,6 +58,9 @@ func TestFromAFileToAChartAndOnThroughUpdates(t *testing.T) {
 	p.fill(editor, withBest)
 	p.sees(".changes", "dropped by_origin.worst")
 	p.press("Rebuild")
+	p.sees("[role=alert]", "by_origin.worst")
+	p.press("Drop and rebuild…")
+	p.press("Drop and rebuild")
 	p.sees(".version", "version 3")
 	s.WantRows(t, state, `[{"origin":"DFW","count":2,"best":4,"total_delay":70}]`)
 

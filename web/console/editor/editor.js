@@ -70,7 +70,8 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
       <div class="stack ${check.isFaulty ? "stale" : ""}">
         ${update?.action === "update" && !isApplied && html`
           <${Changes} update=${update} disabled=${!isReady}
-            onRebuild=${() => run(() => put({ rebuild: true }))} onDiscard=${() => put({ discard: true })} />`}
+            onRebuild=${() => run(() => put({ rebuild: true }))} onLossyRebuild=${() => put({ rebuild: true, discard: true })}
+            onDiscard=${() => put({ discard: true })} />`}
         <${Preview} plan=${check.plan} definition=${update?.definition} sample=${sample} isTrial=${params.has("dry-run")} />
       </div>
     </div>`;
