@@ -116,7 +116,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, "/v1/topologies", readListed, withoutParameters(s.listTopologies)},
 		{http.MethodGet, one, scopeRead, withoutParameters(s.getTopology)},
 		{http.MethodPut, one, scopeAdmin, s.putTopology},
-		{http.MethodDelete, one, scopeAdmin, withoutParameters(s.deleteTopology)},
+		{http.MethodDelete, one, scopeAdmin, s.deleteTopology},
 		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
 		{http.MethodGet, one + "/schema", scopeRead, withoutParameters(s.getSchema)},
 		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},
