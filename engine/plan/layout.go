@@ -25,8 +25,11 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	node := state.Writer
 	t := layout.Table{
 		Name: state.Name, Role: layout.Rows, Path: "states." + state.Name, Internal: state.Internal,
-		Columns: state.Columns, KeyCount: state.KeyCount, ValueCount: state.ValueCount, Values: p.valuesOf(state),
+		KeyCount: state.KeyCount, ValueCount: state.ValueCount, Values: p.valuesOf(state),
 		TTL: state.TTL, History: state.History, Indexed: state.Indexed,
+	}
+	for _, field := range state.Columns {
+		t.Columns = append(t.Columns, column.Field{Name: field.Name, Type: field.Type.Stored()})
 	}
 	if state.Internal {
 		t.Role, t.Path = layout.Companion, node.Path
