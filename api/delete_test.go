@@ -141,7 +141,8 @@ func TestTheSweepOfADeletedJobKeepsAnObjectThatCameLate(t *testing.T) {
 	log.await(t, "lock timeout")
 	must(user.Exec(t.Context(), `COMMIT`))(t)
 	log.await(t, "view public.late")
-	c.awaitNumber(`SELECT count(*) FROM late`, 2)
+	c.awaitNumber(`SELECT count(*) FROM pg_views WHERE viewname = 'late'`, 1)
+	c.awaitNumber(`SELECT count(*) FROM `+wcTable, 2)
 	c.awaitNumber(`SELECT count(*) FROM pg_tables WHERE tablename LIKE 'job\_1\_%'`, 1)
 
 	// A second job whose sweep has to be tried again is not held up by the first.
