@@ -20,3 +20,12 @@ CREATE TABLE tine.clocks (
 
 -- Sweeps have so far removed any row that had expired at the committed batch's time.
 INSERT INTO tine.clocks (job_id, swept_through) SELECT job_id, max(accepted_at) FROM tine.progress GROUP BY job_id;
+
+-- When a job's idempotency keys were last swept, and the last long time in which they were not. That was an outage, or
+-- the time since a backup that has been restored, and producers need the keys from before it to send again.
+CREATE TABLE tine.key_sweeps (
+    job_id    bigint PRIMARY KEY REFERENCES tine.jobs ON DELETE CASCADE,
+    swept_at  timestamptz NOT NULL DEFAULT now(),
+    gap_start timestamptz,
+    gap_end   timestamptz
+) WITH (fillfactor = 50);

@@ -61,13 +61,23 @@ func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept,
 }
 
 // SweepKeys removes the oldest idempotency keys that have had their day, and whose batches are committed.
+// After an hour or more in which no server swept the job, the keys that were kept then get another day.
 func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
 	horizon := horizonSQL("$4", "$2")
 	return s.sweep(ctx, job, fmt.Sprintf(`
-		WITH removed AS (
+		WITH gap AS (
+			SELECT CASE WHEN missed THEN swept_at ELSE gap_start END AS start, CASE WHEN missed THEN now() ELSE gap_end END AS stop
+			FROM tine.key_sweeps, LATERAL (SELECT swept_at < now() - interval '1 hour' AS missed) sweeps WHERE job_id = $1),
+		noted AS (
+			INSERT INTO tine.key_sweeps AS old (job_id) VALUES ($1) ON CONFLICT (job_id) DO UPDATE
+			SET swept_at = now(), (gap_start, gap_end) = (SELECT start, stop FROM gap)
+			WHERE old.swept_at NOT BETWEEN now() - interval '5 minutes' AND now()),
+		removed AS (
 			DELETE FROM %[1]s k WHERE ctid = ANY(ARRAY(
 				SELECT ctid FROM %[1]s
-				WHERE accepted_at <= (SELECT least(%[2]s, min(accepted_at)) FROM tine.progress WHERE job_id = $1)
+				WHERE accepted_at <= (
+					SELECT least(%[2]s, min(accepted_at), (SELECT start - $2::interval FROM gap WHERE stop BETWEEN now() - $2::interval AND now()))
+					FROM tine.progress WHERE job_id = $1)
 				ORDER BY accepted_at LIMIT $3) || ARRAY(
 				SELECT ctid FROM %[1]s
 				WHERE accepted_at > now() AND last_id <= least(%[3]s, (SELECT min(committed) FROM tine.progress WHERE job_id = $1))

@@ -70,3 +70,15 @@ func TestFeedIsSweptByWholeBatches(t *testing.T) {
 		t.Fatalf("got %+v after %+v, %v", chunks, swept, err)
 	}
 }
+
+func TestKeysOutlastAnOutageOrAnOldBackupByADay(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, counts), t.Context()
+	f.wantSwept(0, false)(f.SweepKeys(ctx, 1))
+	f.exec(`UPDATE tine.key_sweeps SET swept_at = now() - interval '3 days';
+		INSERT INTO tine.job_1_keys SELECT i, i, now() - i * interval '1 hour', int4send(i), '', '' FROM unnest('{73, 95, 97}'::integer[]) i`)
+	f.wantSwept(1, false)(f.SweepKeys(ctx, 1))
+	f.wantSwept(0, false)(f.SweepKeys(ctx, 1))
+	f.exec(`UPDATE tine.key_sweeps SET gap_end = now() - interval '25 hours'`)
+	f.wantSwept(2, false)(f.SweepKeys(ctx, 1))
+}

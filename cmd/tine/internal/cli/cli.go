@@ -63,6 +63,10 @@ func (s *session) addFlags(cmd *cobra.Command) {
 
 func (s *session) open() (err error) {
 	s.ctx, s.out, s.notes = s.cmd.Context(), s.cmd.OutOrStdout(), s.cmd.ErrOrStderr()
+	// An unset shell variable must not turn a command for one server on another.
+	if s.cmd.Flags().Changed("url") && strings.TrimSpace(s.url) == "" {
+		return errors.New("--url is empty: give it a value, or leave it out to use TINE_URL or the local server")
+	}
 	s.url = strings.TrimRight(cmp.Or(s.url, os.Getenv("TINE_URL"), defaultURL), "/")
 	s.token = strings.TrimSpace(cmp.Or(s.token, os.Getenv("TINE_TOKEN")))
 	if !strings.Contains(s.url, "://") {

@@ -14,6 +14,7 @@ func TestApplySaysWhatItKeepsAndDrops(t *testing.T) {
 	sh := newShell(t)
 	sh.run(true, `{"k": "a", "n": 4}`, "push t s")
 	sh.ok("apply t.yaml", "t is unchanged")
+	sh.fails("rm t --url=", "--url is empty")
 	sh.fails("apply t.yaml --create-only", "rules out")
 	sh.write("t.yaml", strings.ReplaceAll(strings.Replace(tally, "[k]", "[kk]", 1), "\n", "\r\n"))
 	sh.fails("apply t.yaml", "t.yaml:9:20: error: unknown field", "    9 |       - group_by: [kk]\n      |                    ^\n")
