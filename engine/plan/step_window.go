@@ -59,7 +59,9 @@ func (s *step) dedupe(body *topology.Dedupe) tuples {
 
 func (s *step) window(body *topology.Window) tuples {
 	op := &Window{Time: s.eventTime(body.Time), Lateness: body.Lateness, Ahead: body.Ahead, AheadSet: body.AheadSet, Idle: body.Idle}
-	bounds := column.Schema{{Name: "window_start", Type: column.Timestamp.Type()}, {Name: "window_end", Type: column.Timestamp.Type()}}
+	bound := column.Timestamp.Type()
+	bound.Local = op.Time >= 0 && s.input()[op.Time].Type.Local
+	bounds := column.Schema{{Name: "window_start", Type: bound}, {Name: "window_end", Type: bound}}
 	use := agg.Use{Stored: true, Shown: body.State.Text != ""}
 	switch {
 	case body.Count > 0:

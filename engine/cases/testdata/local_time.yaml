@@ -106,3 +106,19 @@ topology:
         - partition_persist: {state: t, key: [k], values: [at]}
 batches: [{push: {s: [[1]]}}, {push: {s: [[1]]}}]
 states: {t: [[1, "2026-01-01T00:00:00Z"]]}
+---
+name: the bounds of a window over local times are local
+topology:
+  sources: {s: {fields: {t: timestamp}}}
+  streams:
+    x:
+      from: s
+      steps:
+        - each: {l: "t at time zone 'Asia/Tokyo'"}
+        - window: {time: l, size: 24h, values: {latest: max(l)}}
+        - map: {start: "window_start at time zone 'Asia/Tokyo'", stop: "window_end at time zone 'Asia/Tokyo'", t: "latest at time zone 'Asia/Tokyo'"}
+        - output: o
+batches:
+  - push: {s: [["2020-01-01T20:00:00Z"]]}
+    watermark: "2020-01-04T00:00:00Z"
+    outputs: {o: [["2020-01-01T15:00:00Z", "2020-01-02T15:00:00Z", "2020-01-01T20:00:00Z"]]}
