@@ -29,7 +29,7 @@ func pages(t *testing.T) []string {
 func prose(t *testing.T, page string) string { return codeBlock.ReplaceAllString(read(t, page), "") }
 
 func TestLinksLeadToWhatAnArchiveHas(t *testing.T) {
-	for _, page := range append(pages(t), "../README.md") {
+	for _, page := range append(pages(t), "../README.md", "../CHANGELOG.md") {
 		for _, match := range link.FindAllStringSubmatch(inlineCode.ReplaceAllString(prose(t, page), ""), -1) {
 			file, anchor, target := match[1], match[2], page
 			if strings.Contains(file, "://") {
