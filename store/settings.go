@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/jackc/pgerrcode"
@@ -161,7 +162,7 @@ func inspectBackend(ctx context.Context, conn *pgconn.PgConn) (backend, error) {
 
 // setUpSession puts tine's settings, and then some more, in force for as long as the connection lasts.
 func (b backend) setUpSession(ctx context.Context, conn *pgconn.PgConn, durable bool, more [][2]string) error {
-	more = append(more[:len(more):len(more)], sessionSettings...)
+	more = append(slices.Clip(more), sessionSettings...)
 	if b.readOnlyDefault {
 		more = append(more, [2]string{"default_transaction_read_only", "off"})
 	}

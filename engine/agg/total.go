@@ -86,7 +86,8 @@ func (t totals) merge(groupOf []int32, other totals, sel column.Selection) {
 }
 
 func (t totals) addWide(group int, x wide) {
-	sum, ordinary := t.at(group).plus(x), false
+	var ordinary bool
+	sum := t.at(group).plus(x)
 	setNotNull(t.plain, group)
 	if t.plain.Type.Is(column.Float) {
 		nearest := sum.floatOver(1)

@@ -16,7 +16,7 @@ import (
 // instants or as clock readings, they cross the skipped and the repeated times.
 func aroundClockChanges(o *oracle) {
 	times := column.NewVector(tTimestamp)
-	for _, day := range strings.Fields("2026-03-08 2026-11-01 2026-03-29 2026-10-25 2026-04-05 2026-10-04 2018-11-04 2018-02-18 2011-12-30") {
+	for day := range strings.FieldsSeq("2026-03-08 2026-11-01 2026-03-29 2026-10-25 2026-04-05 2026-10-04 2018-11-04 2018-02-18 2011-12-30") {
 		start, err := time.Parse(time.DateOnly, day)
 		if err != nil {
 			o.t.Fatal(err)

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
 )
 
 func TestCompareFindsWhatIsDropped(t *testing.T) {

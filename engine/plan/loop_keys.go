@@ -46,16 +46,17 @@ func (t *keyTracer) trace(node *Node, use KeyUse) {
 	}
 	t.visited[visit] = true
 	for input, edge := range node.Inputs {
-		if edge.From.Loop == t.loop {
+		switch {
+		case edge.From.Loop == t.loop:
 			if fields, copied := inputFields(edge.From, use.Fields); copied {
 				t.trace(edge.From, KeyUse{use.State, fields})
 			} else {
 				t.complete = false
 			}
-		} else if use.hasKeyTypes(edge.From) {
+		case use.hasKeyTypes(edge.From):
 			entry := t.entries[[2]int{node.ID, input}]
 			entry.Keys = append(entry.Keys, use)
-		} else {
+		default:
 			t.complete = false
 		}
 	}

@@ -55,7 +55,8 @@ func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
 			refusal.Join = node.Path
 		}
 		for input, edge := range node.Inputs {
-			if (stops || needed[node.ID]) && !flowing[edge.From.ID] && !(joins && join.Optional[input] && slices.Contains(join.Optional, false)) {
+			dispensable := joins && join.Optional[input] && slices.Contains(join.Optional, false)
+			if (stops || needed[node.ID]) && !flowing[edge.From.ID] && !dispensable {
 				needed[edge.From.ID] = true
 			}
 		}

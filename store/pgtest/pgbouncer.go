@@ -41,7 +41,7 @@ func PgBouncer(tb testing.TB, databaseURL string) string {
 	}
 	target, err := pgconn.ParseConfig(databaseURL)
 	must(err)
-	dir, err := os.MkdirTemp("", "tine-pgbouncer-") // Another user cannot enter the test's own folder.
+	dir, err := os.MkdirTemp("", "tine-pgbouncer-") //nolint:usetesting // Another user cannot enter the test's own folder.
 	must(err)
 	tb.Cleanup(func() { must(os.RemoveAll(dir)) })
 	must(os.Chmod(dir, 0o777))

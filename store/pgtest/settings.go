@@ -30,10 +30,11 @@ func OddSettingsSQL(role string) string {
 		DO $$ BEGIN
 			IF current_setting('transaction_timeout', true) IS NOT NULL THEN ALTER ROLE %[1]s SET transaction_timeout = '500ms'; END IF;
 		END $$;`, role)
+	statements := []string{sql}
 	for _, setting := range oddSettings {
-		sql += fmt.Sprintf("ALTER ROLE %s SET %s;", role, setting)
+		statements = append(statements, fmt.Sprintf("ALTER ROLE %s SET %s;", role, setting))
 	}
-	return sql
+	return strings.Join(statements, "")
 }
 
 // Role makes a role that may only create schemas in the database at a URL, and returns its name and its own URL.
