@@ -69,6 +69,43 @@ func TestTuplesThatFailInARebuildDoNotVanish(t *testing.T) {
 	want(t, n.omissions(), "map[expression:3] 0")
 }
 
+func TestAFailureThatARebuildHasMendedIsNewWhenItComesBack(t *testing.T) {
+	t.Parallel()
+	failing := totalsOf(keyAndNumber, "{each: {a: 1 / n}}, ", "{total: count(*)}")
+	n := startWith(t, failing)
+	n.send(pushOf(`{"key":"a","n":0} {"key":"a","n":1}`, waiting))
+	for i, next := range []string{failing, failing, summing("{total: count(*)}")} {
+		n.update(next, rebuilding)
+		want(t, n.rebuilt().Version, i+2)
+	}
+	n.update(failing, rebuilding)
+	stopped := n.rebuilt()
+	want(t, stopped.Version, 4)
+	want(t, stopped.Job.Rebuild.DeadLetters, 1)
+	want(t, n.totals(4), `{"key":"a","total":2}`)
+}
+
+func TestAnOldFailureIsNewIfItKeepsItsTupleFromAnotherState(t *testing.T) {
+	t.Parallel()
+	const version = `
+name: t
+sources: {in: {fields: {key: text, n: int}}}
+streams:
+  shares: {from: in, steps: [{each: {share: 1 / n}}, {output: shares}]}
+  counted: {from: %s, steps: [{group_by: [key]}, {persistent_aggregate: {state: totals, values: {total: count(*)}}}]}`
+	n := startWith(t, fmt.Sprintf(version, "in"))
+	n.send(pushOf(`{"key":"a","n":0} {"key":"a","n":0} {"key":"a","n":1}`, waiting))
+	n.update(fmt.Sprintf(version, "shares"), rebuilding)
+	stopped := n.rebuilt()
+	want(t, stopped.Version, 1)
+	want(t, stopped.Job.Rebuild.DeadLetters, 2)
+	want(t, n.totals(1), `{"key":"a","total":3}`)
+
+	// A state that the new version adds has never counted them.
+	n.update(fmt.Sprintf(version, "in")+"\n  kept: {from: shares, steps: [{partition_persist: {state: last, key: [key]}}]}", rebuilding)
+	want(t, n.rebuilt().Version, 2)
+}
+
 func TestTuplesThatARebuildDiscardsAreDeadLetters(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: count(*)}"))

@@ -11,11 +11,12 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
 
-// A tuple that fails in a rebuild is missing from the new totals. If it failed when it was served too, it is a dead
-// letter already. The others are staged, and become dead letters at the switch.
+// A tuple that fails in a rebuild is missing from the new totals. If the serving version's totals lack it too, it
+// is a dead letter already. The others are staged, and become dead letters at the switch.
 
 // newlyRejected returns those of the dead letters that a batch brings with it which it had not when it was served.
 func (e *entry) newlyRejected(batch *engine.Batch, skipped bool) []engine.DeadLetter {
@@ -25,7 +26,7 @@ func (e *entry) newlyRejected(batch *engine.Batch, skipped bool) []engine.DeadLe
 	return batch.Rejected[len(batch.Rejected)-e.discarded:]
 }
 
-// keepNewFailures replaces the dead letters of a rebuild's commit by those that their batches had not made before.
+// keepNewFailures sorts the dead letters of a rebuild's commit into the new and the repeated, and counts only the new.
 func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	if o.replaces == nil || len(t.Chunks) == 0 {
 		return nil
@@ -44,16 +45,47 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 		return err
 	}
 	t.Chunks, t.step.Work.DeadLetters = nil, map[string]int64{}
+	costsNoMore := compareSteps(o.replaces.plan, o.plan)
 	for _, id := range batchIDs {
-		start := int64(0)
-		for letters := range slices.Chunk(newFailures(failures[id], known[id]), lettersPerChunk) {
-			data := codec.AppendChunk(nil, engine.DeadLetterSchema, deadLetterTable(letters))
-			t.Chunks = append(t.Chunks, store.Chunk{Feed: store.StagedFailures, BatchID: id, Start: start, Stop: start + int64(len(letters)), Data: data})
-			start += int64(len(letters))
-			countCodes(t.step.Work.DeadLetters, letters)
-		}
+		fresh, repeated := sortFailures(failures[id], known[id], costsNoMore)
+		t.Chunks = appendLetters(t.Chunks, store.StagedFailures, id, fresh)
+		t.Chunks = appendLetters(t.Chunks, store.RepeatedFailures, id, repeated)
+		countCodes(t.step.Work.DeadLetters, fresh)
 	}
 	return nil
+}
+
+// appendLetters adds the chunks that hold a batch's dead letters in a feed.
+func appendLetters(chunks []store.Chunk, feed string, batchID int64, letters []engine.DeadLetter) []store.Chunk {
+	start := int64(0)
+	for part := range slices.Chunk(letters, lettersPerChunk) {
+		data := codec.AppendChunk(nil, engine.DeadLetterSchema, deadLetterTable(part))
+		chunks = append(chunks, store.Chunk{Feed: feed, BatchID: batchID, Start: start, Stop: start + int64(len(part)), Data: data})
+		start += int64(len(part))
+	}
+	return chunks
+}
+
+// stepComparison reports whether a tuple that failed at one step before, and fails at another now, is missing from no
+// state that used to count it.
+type stepComparison func(before, now string) bool
+
+// compareSteps returns the stepComparison of two versions. It remembers its answers, since many letters share a step.
+func compareSteps(serving, next *plan.Plan) stepComparison {
+	answers := map[[2]string]bool{}
+	return func(before, now string) bool {
+		answer, seen := answers[[2]string{before, now}]
+		if !seen {
+			lacked, found := serving.StatesFedBy(before)
+			lacking, _ := next.StatesFedBy(now)
+			// If an update has removed the step since, nothing tells which states it fed.
+			answer = !found || !slices.ContainsFunc(lacking, func(name string) bool {
+				return serving.State(name) != nil && !slices.Contains(lacked, name)
+			})
+			answers[[2]string{before, now}] = answer
+		}
+		return answer
+	}
 }
 
 // lettersPerChunk is small because a reader decodes a whole chunk to get at one letter.
@@ -73,12 +105,12 @@ func lettersByBatch(chunks []store.Chunk) (map[int64][]engine.DeadLetter, error)
 	return letters, nil
 }
 
-// newFailures returns those of a batch's failures that are not among the known ones. The new version may have moved a
+// sortFailures divides a batch's failures by whether they are among the known ones. The new version may have moved a
 // step within its stream, and added or removed fields. So two failures are the same if they have the same stream and
-// error, and agree in the fields that all such failures have.
-func newFailures(failures, known []engine.DeadLetter) []engine.DeadLetter {
+// error, agree in the fields that all such failures have, and the second keeps the tuple from no further state.
+func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepComparison) (fresh, repeated []engine.DeadLetter) {
 	if len(known) == 0 {
-		return failures
+		return failures, nil
 	}
 	type kind struct{ stream, code, message string }
 	kindOf := func(letter engine.DeadLetter) kind {
@@ -96,25 +128,37 @@ func newFailures(failures, known []engine.DeadLetter) []engine.DeadLetter {
 	}
 	type failure struct {
 		kind
-		values string
+		values, step string
 	}
-	identify := func(letter engine.DeadLetter) failure {
+	valuesOf := func(letter engine.DeadLetter) string {
 		var values []byte
 		fields := fieldsOf(letter)
 		for _, name := range shared[kindOf(letter)] {
 			values = append(append(values, fields[name]...), ',')
 		}
-		return failure{kindOf(letter), string(values)}
+		return string(values)
 	}
+	var steps []string
 	unmatched := map[failure]int{}
 	for _, letter := range known {
-		unmatched[identify(letter)]++
+		unmatched[failure{kindOf(letter), valuesOf(letter), letter.Step}]++
+		if !slices.Contains(steps, letter.Step) {
+			steps = append(steps, letter.Step)
+		}
 	}
-	return slices.DeleteFunc(failures, func(letter engine.DeadLetter) bool {
-		id := identify(letter)
-		unmatched[id]--
-		return unmatched[id] >= 0
-	})
+	for _, letter := range failures {
+		match := failure{kind: kindOf(letter), values: valuesOf(letter)}
+		if slices.ContainsFunc(steps, func(step string) bool {
+			match.step = step
+			return unmatched[match] > 0 && costsNoMore(step, letter.Step)
+		}) {
+			unmatched[match]--
+			repeated = append(repeated, letter)
+		} else {
+			fresh = append(fresh, letter)
+		}
+	}
+	return fresh, repeated
 }
 
 // fieldsOf returns the fields of a letter's tuple. One that is raw text has that as its only field.

@@ -21,5 +21,8 @@ INSERT INTO tine.uncounted_dead_letters (job_id, last_batch) SELECT job_id, comm
 ALTER TABLE tine.rebuilds ADD switch_id bigint, ADD awaited boolean NOT NULL DEFAULT false, ADD dead_letters bigint;
 ALTER TABLE tine.progress DROP held;
 
+-- The last rebuild that took over, and the last batch that it ran. Up to there, its failures are what the totals lack.
+ALTER TABLE tine.jobs ADD rebuilt_generation integer NOT NULL DEFAULT 0, ADD rebuilt_through bigint NOT NULL DEFAULT 0;
+
 -- When the last chunk that was removed had been written. It tells a cursor that points there from one of another past.
 ALTER TABLE tine.feeds ADD swept_written_at timestamptz;

@@ -81,7 +81,7 @@ func endRebuild(ctx context.Context, tx pgx.Tx, job JobID) error {
 	if err != nil {
 		return err
 	}
-	return execute(ctx, tx, `DELETE FROM `+job.table("feeds")+` WHERE feed = $1`, StagedFailures)
+	return execute(ctx, tx, `DELETE FROM `+job.table("feeds")+` WHERE feed IN ($1, $2)`, StagedFailures, RepeatedFailures)
 }
 
 // CancelRebuild ends a job's rebuild, or forgets the one that failed.

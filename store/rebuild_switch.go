@@ -12,11 +12,13 @@ import (
 // The rebuild appends a batch that holds nothing. The serving version commits all before it and waits there, the
 // rebuild draws level, and the switch commits that batch. If the switch does not come, it runs as an empty batch.
 
-// StagedFailures is the feed in which a rebuild keeps its new dead letters, by their own batches, until the switch.
-// Its name then starts with rebuiltFailures. No output can have either name.
+// A rebuild keeps its dead letters in two feeds, by their own batches. The switch appends the rebuild's generation to
+// both names. No output can have such a name.
 const (
-	StagedFailures  = " rebuilding"
-	rebuiltFailures = " rebuilt "
+	// StagedFailures has the tuples that the serving version counts, which become dead letters at the switch.
+	StagedFailures = " new failures "
+	// RepeatedFailures has those that the serving version lacks too, which are dead letters already.
+	RepeatedFailures = " repeated failures "
 )
 
 // AwaitSwitch has the serving version stop before the rebuild's switch, and returns that batch's id. Unless there is
@@ -86,7 +88,8 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		if committed+1 == switchID {
 			d.commitSwitch(ctx, u.Job, switchID)
 		}
-		if d.publishFailures(ctx, claim); d.err != nil {
+		d.publishFailures(ctx, claim)
+		if d.keepFailures(ctx, claim, rebuilt); d.err != nil {
 			return d.err
 		}
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
@@ -109,9 +112,9 @@ func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID int64) {
 }
 
 // publishFailures adds a rebuild's new dead letters to the job's, at the end of its committed batch, where every reader
-// of the feed will come to them. They also stay where they are, so that the next rebuild knows that they are not new.
+// of the feed will come to them.
 func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
-	feeds, kept := claim.job.table("feeds"), fmt.Sprint(rebuiltFailures, claim.generation)
+	feeds := claim.job.table("feeds")
 	d.run(ctx, fmt.Sprintf(`
 		WITH place AS (
 			SELECT committed, greatest(0,
@@ -121,9 +124,6 @@ func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 		staged AS (SELECT stop - start AS count, sum(stop - start) OVER (ORDER BY batch_id, stop) AS reached, data FROM %[1]s WHERE feed = $2)
 		INSERT INTO %[1]s (feed, batch_id, start, stop, data) SELECT '', committed, taken + reached - count, taken + reached, data FROM place, staged`,
 		feeds, committedSQL), claim.job, StagedFailures)
-	d.run(ctx, `
-		WITH kept AS (UPDATE `+feeds+` SET feed = $3 WHERE feed = $2 RETURNING feed)
-		INSERT INTO tine.feeds (job_id, feed) SELECT DISTINCT $1::bigint, feed FROM kept`, claim.job, StagedFailures, kept)
 	// The rebuild has dropped again the duplicates that the log still has, and perhaps more.
 	d.run(ctx, `
 		UPDATE tine.progress serving
@@ -131,10 +131,20 @@ func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 		FROM tine.progress rebuild WHERE serving.job_id = $1 AND NOT serving.rebuilding AND rebuild.job_id = $1 AND rebuild.rebuilding`, claim.job)
 }
 
-// KnownFailures returns the chunks of dead letters that these batches made when they were served or rebuilt before.
+// keepFailures records all that has failed in a rebuild, so that the next one can tell what the totals lack.
+func (d *ddl) keepFailures(ctx context.Context, claim Claim, through int64) {
+	d.run(ctx, `
+		WITH job AS (UPDATE tine.jobs SET rebuilt_generation = $2, rebuilt_through = $3 WHERE id = $1),
+		     kept AS (UPDATE `+claim.job.table("feeds")+` SET feed = feed || $2::integer WHERE feed IN ($4, $5) RETURNING feed)
+		INSERT INTO tine.feeds (job_id, feed) SELECT DISTINCT $1::bigint, feed FROM kept`,
+		claim.job, claim.generation, through, StagedFailures, RepeatedFailures)
+}
+
+// KnownFailures returns the chunks of dead letters for what the serving version lacks of these batches: those of the
+// last rebuild if that ran the batch, and otherwise the job's own.
 func (s *Store) KnownFailures(ctx context.Context, job JobID, batchIDs []int64) ([]Chunk, error) {
 	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], `
-		SELECT `+chunkColumns+` FROM `+job.table("feeds")+`
-		WHERE feed = ANY(ARRAY(SELECT feed FROM tine.feeds WHERE job_id = $1 AND starts_with(feed, $2)) || ''::text) AND batch_id = ANY($3)`,
-		job, rebuiltFailures, batchIDs)
+		SELECT `+chunkColumns+` FROM tine.jobs, `+job.table("feeds")+`
+		WHERE id = $1 AND feed IN ('', $3::text || rebuilt_generation, $4::text || rebuilt_generation)
+		  AND batch_id = ANY($2) AND (feed = '') = (batch_id > rebuilt_through)`, job, batchIDs, StagedFailures, RepeatedFailures)
 }
