@@ -132,6 +132,15 @@ func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 	want(t, heir.totals(last), `{"key":"a","total":150}`)
 }
 
+func TestDiscardTakesThePlaceOfARebuildWithoutIt(t *testing.T) {
+	t.Parallel()
+	n, open := startGated(t)
+	want(t, n.update(gatedSum, rebuildingAnyway).Action, ActionRebuild)
+	want(t, n.update(gatedSum, rebuildingAnyway).Action, ActionNone)
+	open()
+	want(t, n.rebuilt().Version, 2)
+}
+
 func TestPuttingTheOldVersionCancelsARebuild(t *testing.T) {
 	t.Parallel()
 	n, open := startGated(t)

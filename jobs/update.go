@@ -136,7 +136,7 @@ func (u *updater) create(ctx context.Context) error {
 func (u *updater) change(ctx context.Context, stored store.Job) error {
 	definition := string(u.plan.Definition)
 	switch {
-	case u.Rebuild && definition == stored.RebuildDefinition:
+	case u.Rebuild && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
 		u.result.Action = ActionNone
 		return nil
 	case !u.Rebuild && definition == stored.Definition && (u.old.unusable == nil || stored.Rebuild != (store.Rebuild{})):
