@@ -47,6 +47,13 @@ func TestViewsKeepTheirSettingsThroughEveryUpdate(t *testing.T) {
 			COMMENT ON COLUMN tine_t.totals.total IS 'in cents';
 			COMMENT ON COLUMN tine_t.totals.gone IS 'soon';
 			ALTER VIEW tine_t.totals SET (security_barrier)`,
+		"grants passed on": `
+			GRANT USAGE ON SCHEMA tine_t TO READER;
+			GRANT SELECT, REFERENCES ON tine_t.totals TO READER WITH GRANT OPTION;
+			SET ROLE READER;
+			GRANT SELECT ON tine_t.totals TO REVOKED;
+			GRANT REFERENCES (key) ON tine_t.totals TO REVOKED;
+			RESET ROLE`,
 		"an owner": `ALTER VIEW tine_t.totals OWNER TO READER; GRANT SELECT ON tine_t.totals TO REVOKED`,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -63,6 +70,7 @@ func TestViewsKeepTheirSettingsThroughEveryUpdate(t *testing.T) {
 			n.update(summing("{total: count(*)}"), rebuilding)
 			want(t, n.rebuilt().Version, 5)
 			want(t, n.viewSettings(), before)
+			n.session(`DROP VIEW tine_t.totals`) // A role cannot be dropped while it has a grant that another passed on.
 		})
 	}
 }
@@ -77,6 +85,19 @@ func TestAnUpdateLeavesWhatUsersHavePutOnOrBesideAView(t *testing.T) {
 	wantError(t, err, ErrConflict, "needs the name of your view tine_t.sums")
 	n.update(summing("{most: max(n), total: sum(n)}"), UpdateRequest{})
 	n.countComesTo(1, `pg_rules WHERE rulename = 'quiet'`)
+}
+
+func TestAnUpdateIsRefusedIfAGrantCannotBeMadeAgainByItsGrantor(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, summing("{total: sum(n), gone: max(n)}"))
+	grantor := n.role()
+	n.session(strings.ReplaceAll(`
+		GRANT USAGE ON SCHEMA tine_t TO GRANTOR; GRANT SELECT ON tine_t.totals TO GRANTOR WITH GRANT OPTION;
+		SET ROLE GRANTOR; GRANT SELECT ON tine_t.totals TO PUBLIC; RESET ROLE;
+		REVOKE USAGE ON SCHEMA tine_t FROM GRANTOR`, "GRANTOR", grantor))
+	_, err := n.tryUpdate(summing("{total: sum(n)}"), UpdateRequest{Discard: true})
+	wantError(t, err, ErrConflict, "a grant by "+grantor)
+	n.update(summing("{total: sum(n), gone: max(n), least: min(n)}"), UpdateRequest{})
 }
 
 func TestAnOldSnapshotNeverSeesARebuiltStateAsEmpty(t *testing.T) {

@@ -51,8 +51,10 @@ type view struct {
 	// Options is a WITH clause, or empty.
 	Options string
 	// HasGrants is false if the view has only its owner's rights, and was never granted or revoked one.
-	// PassedOn says that one of its grants was not made by the owner, who alone can make them again.
+	// PassedOn says that one of its grants was not made by the owner. It must be made again by the same role, so that
+	// revoking that role's right still revokes it. ForeignGrantors are those as whom tine cannot do that.
 	HasGrants, PassedOn bool
+	ForeignGrantors     []string
 	// Settings are statements, and SettingColumns has the column that each is about, or nothing.
 	Settings, SettingColumns []string
 
@@ -72,7 +74,15 @@ const viewsSQL = `
 		WITH parts AS (
 			SELECT 0 AS number, '' AS attname, coalesce(relacl, acldefault('r', relowner)) AS acl
 			UNION ALL SELECT attnum, attname::text, attacl FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0)
-		SELECT bool_or(grantor <> relowner), array_agg(statement ORDER BY turn), array_agg(attname ORDER BY turn) FROM (
+		SELECT bool_or(grantor <> relowner),
+			array_agg(DISTINCT grantor::regrole::text) FILTER (WHERE grantor <> relowner AND NOT (
+				pg_has_role(session_user, grantor, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
+				AND has_schema_privilege(grantor, relnamespace, 'USAGE'))),
+			array_agg(CASE WHEN grantor = relowner THEN statement
+				ELSE format('SET LOCAL ROLE %s; %s; SET LOCAL role = %L', grantor::regrole, statement, current_setting('role')) END
+				ORDER BY attname <> '', turn),
+			array_agg(attname ORDER BY attname <> '', turn)
+		FROM (
 			SELECT 1 AS turn, relowner AS grantor, '' AS attname, format('ALTER VIEW %s OWNER TO %s', name, relowner::regrole) AS statement
 			UNION ALL
 			SELECT 2, relowner, attname, CASE WHEN number = 0 THEN format('COMMENT ON VIEW %s IS %L', name, description)
@@ -104,6 +114,9 @@ func readViews(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tabl
 			v.inPlace = len(v.Dependents) > 0 || v.PassedOn || slices.Equal(v.Columns, names)
 		} else if len(v.Dependents) > 0 {
 			return nil, fmt.Errorf("the view %s would go, or lose a column, and is used by %s; %w", v.Name, strings.Join(v.Dependents, " and "), ErrDependents)
+		} else if successor != nil && len(v.ForeignGrantors) > 0 {
+			return nil, fmt.Errorf("the view %s would lose a column, and has a grant by %s, as whom tine cannot grant it again; %w",
+				v.Name, strings.Join(v.ForeignGrantors, " and "), ErrDependents)
 		}
 	}
 	fresh := slices.DeleteFunc(readableNames(next), func(name string) bool { return views[name] != nil })
