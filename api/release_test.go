@@ -31,8 +31,8 @@ func (r release) file(name string) string {
 	return string(must(os.ReadFile(filepath.Join(r.folder, name)))(r.T))
 }
 
-// open restores the release's database, and starts this tine on it.
-func (r release) open() client {
+// open restores the release's database, runs the statements in it, and starts this tine on it.
+func (r release) open(statements ...string) client {
 	loads, url := r.TempDir(), pgtest.Database(r)
 	loaded, modified := filepath.Join(loads, "load.csv"), time.Unix(1600000000, 0)
 	if err := os.WriteFile(loaded, []byte(r.file("load.csv")), 0o644); err != nil {
@@ -45,6 +45,9 @@ func (r release) open() client {
 	conn := must(pgx.Connect(r.Context(), url))(r.T)
 	defer conn.Close(r.Context())
 	must(conn.Exec(r.Context(), strings.ReplaceAll(string(dump), "LOAD_FOLDER", loads)))(r.T)
+	for _, statement := range statements {
+		must(conn.Exec(r.Context(), statement))(r.T)
+	}
 
 	c := startNode(r.T, jobs.Config{DatabaseURL: url, LoadFrom: []string{loads}}, api.Config{Token: adminToken})
 	c.loadFolder = loads
@@ -107,6 +110,23 @@ func TestADatabaseOfEachReleaseOpensAndGoesOn(t *testing.T) {
 			var total string
 			if err := c.connect().QueryRow(t.Context(), `SELECT decimals::text FROM tine_kinds.totals WHERE k = 'a'`).Scan(&total); err != nil || total != "17.25" {
 				t.Errorf("the view has %s, %v", total, err)
+			}
+		})
+	}
+}
+
+func TestAnUpgradeLeavesWhatUsersHaveMadeOfAView(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"VIEW", "TABLE"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			c := release{t, filepath.Join("testdata", "releases", "migration4")}.open(
+				`ALTER VIEW tine_kinds.totals RENAME TO unfiltered`,
+				`CREATE `+kind+` tine_kinds.totals AS SELECT * FROM tine_kinds.unfiltered WHERE k = 'a'`)
+			c.get("/v1/topologies/kinds/states/totals").is(http.StatusOK)
+			var keys string
+			if err := c.connect().QueryRow(t.Context(), `SELECT string_agg(k, ' ') FROM tine_kinds.totals`).Scan(&keys); err != nil || keys != "a" {
+				t.Errorf("the user's relation shows %q, %v", keys, err)
 			}
 		})
 	}

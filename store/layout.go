@@ -28,14 +28,6 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrade) error {
 		tablesOf, record, args = RebuildTables, `UPDATE tine.rebuilds SET layout = $3 WHERE job_id = $1 AND layout = $2`, nil
 	}
 	return s.changeJob(ctx, u.Job, func(tx pgx.Tx) error {
-		before := tablesOf(u.Job, u.Recorded)
-		var old, widened []*Table
-		var heirs []Heir
-		for _, t := range tablesOf(u.Job, u.Bound) {
-			if from := tableNamed(before, t.Name); !slices.Equal(from.ColumnNames, t.ColumnNames) {
-				old, widened, heirs = append(old, from), append(widened, t), append(heirs, Heir{From: from, KeepsHistory: t.History > 0})
-			}
-		}
 		tag, err := tx.Exec(ctx, record, append([]any{u.Job.ID, u.Record, u.Bound.Record()}, args...)...)
 		if err != nil {
 			return classify(err)
@@ -43,8 +35,35 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrade) error {
 		if tag.RowsAffected() == 0 {
 			return ErrChanged
 		}
-		return moveTables(ctx, tx, u.Job.Name, old, widened, heirs)
+		before := tablesOf(u.Job, u.Recorded)
+		for _, t := range tablesOf(u.Job, u.Bound) {
+			if err := widen(ctx, tx, u.Job.Name, tableNamed(before, t.Name), t); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
+}
+
+// widen adds the hidden columns that a table lacks. No view shows those, so whatever the user has made of the state's
+// view stays as it is, unless the table has no room for them and must be copied.
+func widen(ctx context.Context, tx pgx.Tx, jobName string, from, to *Table) error {
+	if slices.Equal(from.ColumnNames, to.ColumnNames) {
+		return nil
+	}
+	var isFull bool
+	err := tx.QueryRow(ctx, `SELECT relnatts + $2 > $3 FROM pg_class WHERE oid = $1::text::regclass`,
+		from.name, len(to.Columns)-len(from.Columns), maxTableColumns).Scan(&isFull)
+	if err != nil {
+		return classify(err)
+	}
+	heir := Heir{From: from, KeepsHistory: to.History > 0}
+	if isFull {
+		return moveTables(ctx, tx, jobName, []*Table{from}, []*Table{to}, []Heir{heir})
+	}
+	d := &ddl{tx: tx}
+	alteration{d, to, heir}.apply(ctx)
+	return d.outcome()
 }
 
 // CountRows counts a table's rows that have not expired or, with ofHistory, the past versions of its rows.
