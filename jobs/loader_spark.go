@@ -104,7 +104,7 @@ func filesOf(batch store.SparkBatch) []load.File {
 
 // lostSparkBatches lists those after this one that the next version of a job could not compute again.
 func (j *job) lostSparkBatches(ctx context.Context, next *plan.Plan, log store.Backlog) (lost []layout.Item, err error) {
-	batches, err := j.store.SparkBatches(ctx, j.id, log.After+1, log.Through)
+	batches, err := log.SparkBatches(ctx)
 	if err != nil {
 		return nil, err
 	}

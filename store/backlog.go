@@ -10,6 +10,9 @@ import (
 const backlogReadBytes = 4 << 20
 
 // Backlog is the batches in the log that a new version is to run. It can be used only during an update's Check.
+//
+// It reads in the update's own transaction. A Check must not ask for another connection: the update may hold locks
+// by then, and every other connection may be in use by a reader that is waiting for them.
 type Backlog struct {
 	// The batches are those after After, up to Through.
 	After, Through int64
@@ -45,4 +48,9 @@ func readBacklog(ctx context.Context, tx pgx.Tx, job JobID, after int64) (Backlo
 func (b Backlog) Read(ctx context.Context, after int64) (records []Record, err error) {
 	err = b.tx.SendBatch(ctx, readLogBatch(&records, b.job, after+1, b.Through, backlogReadBytes)).Close()
 	return records, classify(err)
+}
+
+// SparkBatches returns those of the backlog's batches that Spark computed.
+func (b Backlog) SparkBatches(ctx context.Context) ([]SparkBatch, error) {
+	return sparkBatches(ctx, b.tx, b.job, b.After+1, b.Through)
 }

@@ -62,7 +62,11 @@ type SparkBatch struct {
 
 // SparkBatches returns a job's from one id to another.
 func (s *Store) SparkBatches(ctx context.Context, job JobID, fromID, toID int64) ([]SparkBatch, error) {
-	return collect(ctx, s.reads, pgx.RowToStructByPos[SparkBatch], `
+	return sparkBatches(ctx, s.reads, job, fromID, toID)
+}
+
+func sparkBatches(ctx context.Context, db querier, job JobID, fromID, toID int64) ([]SparkBatch, error) {
+	return collect(ctx, db, pgx.RowToStructByPos[SparkBatch], `
 		SELECT b.batch_id, l.id, l.source, l.format, l.path, files.* FROM tine.loads l JOIN tine.spark_batches b ON b.load_id = l.id, LATERAL (
 			SELECT array_agg(path ORDER BY path), array_agg(size ORDER BY path), array_agg(modified_at ORDER BY path)
 			FROM tine.load_files f WHERE f.job_id = l.job_id AND f.source = l.source AND f.path = ANY(b.paths)) files
