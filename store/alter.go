@@ -32,7 +32,7 @@ type Heir struct {
 
 // moveTables turns the tables of a job's old states into those of its new ones, and has the views show those.
 func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, heirs []Heir) error {
-	views, err := readViews(ctx, tx, jobName, old, next)
+	views, err := checkUsersObjects(ctx, tx, jobName, old, next, heirs)
 	if err != nil {
 		return err
 	}
@@ -53,6 +53,32 @@ func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tab
 		}
 	}
 	return d.outcome()
+}
+
+// checkUsersObjects returns ErrDependents if moveTables would break something that a user has built on a state's view
+// or on its tables. Otherwise it returns the old tables' views by state.
+func checkUsersObjects(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, heirs []Heir) (map[string]*view, error) {
+	views, err := readViews(ctx, tx, jobName, old, next)
+	if err != nil {
+		return nil, err
+	}
+	var abandoned, viewNames []string
+	for _, t := range old {
+		i := slices.IndexFunc(heirs, func(heir Heir) bool { return heir.From != nil && heir.From.name == t.name })
+		if i < 0 {
+			abandoned = append(abandoned, t.name)
+		}
+		if t.History > 0 && (i < 0 || !heirs[i].KeepsHistory) {
+			abandoned = append(abandoned, t.versions())
+		}
+	}
+	for _, v := range views {
+		viewNames = append(viewNames, v.Name)
+	}
+	if err := refuseForeignOwners(ctx, tx, viewNames); err != nil {
+		return nil, err
+	}
+	return views, refuseAbandoning(ctx, tx, abandoned, viewNames...)
 }
 
 // ddl runs statements until one fails.
@@ -102,8 +128,10 @@ func (d *ddl) makeRoom(ctx context.Context, table string, columns int) bool {
 	if len(options) == 0 {
 		return false
 	}
+	if d.run(ctx, "LOCK "+table); d.err == nil {
+		d.err = refuseAbandoning(ctx, d.tx, []string{table})
+	}
 	d.run(ctx, fmt.Sprintf(`
-		LOCK %[1]s;
 		CREATE TABLE %[1]s_copy (LIKE %[1]s INCLUDING ALL) %[2]s;
 		INSERT INTO %[1]s_copy SELECT * FROM %[1]s;
 		DROP TABLE %[1]s`, table, options[0]))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -18,18 +19,20 @@ func (e *DependentsError) Error() string {
 }
 
 // dependentsSQL follows pg_depend as DROP ... CASCADE does, from the relations $1 and the schema $2.
+// It neither names nor goes past the views $3, which are tine's and will have been pointed at other tables.
 //
 // "ours" adds their parts, such as row types, indexes and the rule that defines a view. Postgres also counts triggers,
 // policies, statistics and other rules as parts, and drops them even without CASCADE, but tine makes none of those.
 // "theirs" is all else that would go. It has an internal object's owner in its place: a view, and not the view's rule.
 const dependentsSQL = `
-	WITH RECURSIVE ours (classid, objid) AS (
-		SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid FROM unnest($1::text[]) name
-		UNION SELECT 'pg_namespace'::regclass::oid, oid FROM pg_namespace WHERE oid = to_regnamespace(nullif($2, ''))
-		UNION SELECT d.classid, d.objid FROM ours JOIN pg_depend d ON (d.refclassid, d.refobjid) = (ours.classid, ours.objid)
+	WITH RECURSIVE ours (classid, objid, is_dropped) AS (
+		SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid, true FROM unnest($1::text[]) name
+		UNION SELECT 'pg_namespace'::regclass::oid, oid, true FROM pg_namespace WHERE oid = to_regnamespace(nullif($2, ''))
+		UNION SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid, false FROM unnest($3::text[]) name
+		UNION SELECT d.classid, d.objid, is_dropped FROM ours JOIN pg_depend d ON (d.refclassid, d.refobjid) = (ours.classid, ours.objid)
 		WHERE d.deptype = 'i' OR d.deptype = 'a' AND d.classid <> ALL ('{pg_trigger, pg_policy, pg_statistic_ext, pg_rewrite}'::regclass[])),
 	theirs (classid, objid, objsubid, is_ours, is_named) AS (
-		SELECT classid, objid, 0, true, false FROM ours
+		SELECT classid, objid, 0, true, false FROM ours WHERE is_dropped
 		UNION SELECT next.*, false, is_ours OR d.deptype = 'n'
 		FROM theirs t
 		JOIN pg_depend d ON (d.refclassid, d.refobjid) = (t.classid, t.objid) AND t.objsubid IN (0, d.refobjsubid)
@@ -37,18 +40,43 @@ const dependentsSQL = `
 			AND owner.deptype = 'i' AND d.deptype = 'n' AND (owner.refclassid, owner.refobjid) <> (owner.classid, owner.objid),
 		LATERAL (SELECT coalesce(owner.refclassid, d.classid), coalesce(owner.refobjid, d.objid), coalesce(owner.refobjsubid, d.objsubid))
 			next (classid, objid, objsubid)
-		WHERE (next.classid, next.objid) NOT IN (SELECT * FROM ours WHERE objid IS NOT NULL))
+		WHERE (next.classid, next.objid) NOT IN (SELECT classid, objid FROM ours WHERE objid IS NOT NULL))
 	SELECT DISTINCT (type || ' ' || identity) COLLATE "C" FROM theirs, pg_identify_object(classid, objid, objsubid)
 	WHERE is_named AND identity IS NOT NULL ORDER BY 1`
 
 // dependentsOf returns the user's objects that would be dropped with these tables and views of tine's, and with this
-// schema unless it is empty. All names are quoted as in SQL.
-func dependentsOf(ctx context.Context, tx pgx.Tx, relations []string, schema string) ([]string, error) {
+// schema unless it is empty. It leaves out the kept views and what depends only on them. All names are quoted as in SQL.
+func dependentsOf(ctx context.Context, tx pgx.Tx, relations []string, schema string, keptViews ...string) ([]string, error) {
 	// The planner overrates a recursive query, and would spend seconds on compiling it.
 	if err := execute(ctx, tx, `SET LOCAL jit = off`); err != nil {
 		return nil, err
 	}
-	return collect(ctx, tx, pgx.RowTo[string], dependentsSQL, relations, schema)
+	return collect(ctx, tx, pgx.RowTo[string], dependentsSQL, relations, schema, keptViews)
+}
+
+// refuseAbandoning returns ErrDependents if an object of the user's depends on one of these tables, which an update is
+// about to stop writing. The object would go on showing the old figures, and nothing would tell its readers.
+func refuseAbandoning(ctx context.Context, tx pgx.Tx, tables []string, keptViews ...string) error {
+	if len(tables) == 0 {
+		return nil
+	}
+	dependents, err := dependentsOf(ctx, tx, tables, "", keptViews...)
+	if len(dependents) > 0 {
+		return fmt.Errorf("one of tine's own tables would go, and is used by %s; %w", strings.Join(dependents, " and "), ErrDependents)
+	}
+	return err
+}
+
+// refuseForeignOwners returns ErrDependents if one of these views has been given to a role that tine's is not a member
+// of. tine could then neither change the view, nor make it again with the same owner.
+func refuseForeignOwners(ctx context.Context, tx pgx.Tx, views []string) error {
+	foreign, err := collect(ctx, tx, pgx.RowTo[string], `
+		SELECT format('the owner of the view %s is %s', name, relowner::regrole)
+		FROM unnest($1::text[]) name JOIN pg_class ON oid = to_regclass(name) WHERE NOT pg_has_role(relowner, 'USAGE') ORDER BY 1`, views)
+	if len(foreign) > 0 {
+		return fmt.Errorf("%s, and tine's role is not a member of it; %w", strings.Join(foreign, " and "), ErrDependents)
+	}
+	return err
 }
 
 // tablesWithPrefix returns the qualified names of the tables in tine's own schema that start so.

@@ -154,17 +154,27 @@ func (d dropper) drop(ctx context.Context, kind string, names []string) error {
 		if err != nil || len(left) == 0 {
 			return err
 		}
-		// The lock comes first, so that no dependent is made between the check and the drop.
-		list := strings.Join(left, ", ")
-		if err := execute(ctx, tx, "LOCK "+list); err != nil {
+		if err := lockOwn(ctx, tx, left); err != nil {
 			return err
 		}
 		behavior, err := d.behavior(ctx, tx, left, "")
 		if err != nil {
 			return err
 		}
-		return execute(ctx, tx, "DROP "+kind+" "+list+" "+behavior)
+		return execute(ctx, tx, "DROP "+kind+" "+strings.Join(left, ", ")+" "+behavior)
 	})
+}
+
+// lockOwn keeps a dependent from being made between the check for them and a drop. It passes over a view that has been
+// given to another role: tine may drop that, since it owns the schema, but a lock would need that role's rights.
+func lockOwn(ctx context.Context, tx pgx.Tx, relations []string) error {
+	own, err := collect(ctx, tx, pgx.RowTo[string], `
+		SELECT name FROM unnest($1::text[]) name JOIN pg_class ON oid = to_regclass(name)
+		WHERE relkind <> 'v' OR pg_get_userbyid(relowner) = current_user`, relations)
+	if err != nil || len(own) == 0 {
+		return err
+	}
+	return execute(ctx, tx, "LOCK "+strings.Join(own, ", "))
 }
 
 // behavior returns the last word of a DROP of these relations or this schema, or a *DependentsError.

@@ -112,7 +112,7 @@ func (u Update) check(ctx context.Context, tx pgx.Tx, log Backlog) error {
 	if err := u.Check(log); err != nil {
 		return err
 	}
-	if _, err := readViews(ctx, tx, u.Job.Name, u.Tables, Tables(u.nextStatus(), u.Layout)); err != nil || !u.DryRun {
+	if _, err := checkUsersObjects(ctx, tx, u.Job.Name, u.Tables, Tables(u.nextStatus(), u.Layout), u.Heirs); err != nil || !u.DryRun {
 		return err
 	}
 	return errDryRun
