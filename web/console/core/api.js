@@ -18,7 +18,7 @@ async function call(path, options) {
 /** @param {AbortSignal} [signal] @returns {Promise<Listed[]>} */
 export const listJobs = async (signal) => (await call(pathOf(), { signal })).plain.topologies;
 
-/** @param {string} name @param {AbortSignal} signal @returns {Promise<Topology>} */
+/** @param {string} name @param {AbortSignal} [signal] @returns {Promise<Topology>} */
 export async function getTopology(name, signal) {
   const { plain, exact, etag } = await call(pathOf(name), { signal });
   return { definition: at(exact(), "definition"), document: plain.document, etag };
@@ -47,8 +47,12 @@ export async function putTopology(name, document, replaces, options) {
   return { ...plain, definition: at(exact(), "definition"), etag };
 }
 
-/** @param {string} name @param {boolean} cascade whether to drop what depends on it in Postgres */
-export const deleteTopology = (name, cascade) => request(pathOf(name), { method: "DELETE", query: { cascade } });
+/**
+ * Deletes the topology, unless its ETag has changed.
+ * @param {string} name @param {string} etag @param {boolean} cascade whether to drop what depends on it in Postgres
+ */
+export const deleteTopology = (name, etag, cascade) =>
+  request(pathOf(name), { method: "DELETE", query: { cascade }, headers: etag ? { "If-Match": etag } : {} });
 
 /** @param {string} name @param {"pause" | "resume" | "skip"} action @param {Query} [query] */
 export const controlJob = (name, action, query) => request(pathOf(name, "job", action), { method: "POST", query });

@@ -5,15 +5,20 @@ import { Failure } from "./parts.js";
 
 /**
  * A button for what cannot be undone, which asks first.
- * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean, onClose?: () => void, children: Children}} props
+ * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean,
+ *   onOpen?: () => Promise<unknown>, onClose?: () => void, children: Children}} props The action is offered once onOpen has ended.
  */
-export function Confirm({ label, question, action, disabled, onClose, children }) {
+export function Confirm({ label, question, action, disabled, onOpen, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const { busy, error, run } = useAction();
   const id = useId();
   const close = () => dialog.current?.close();
+  function open() {
+    dialog.current?.showModal();
+    if (onOpen) run(onOpen);
+  }
   return html`
-    <button class="danger" disabled=${disabled} onClick=${() => dialog.current?.showModal()}>${label}…</button>
+    <button class="danger" disabled=${disabled} onClick=${open}>${label}…</button>
     <dialog ref=${dialog} aria-labelledby=${id} onClose=${onClose}>
       <div class="stack">
         <h2 id=${id}>${question}</h2>

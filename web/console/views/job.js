@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useRef, useState } from "preact/hooks";
 import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
 import { count, deadLettersOf, plural } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
@@ -67,23 +67,29 @@ function LeftOut({ name, job }) {
 }
 
 /**
+ * Deletes only the version that was there when the question was asked.
  * Offers to drop the user's own objects in Postgres only once the server has named them.
  * @param {{name: string}} props
  */
 function Delete({ name }) {
   const [hasDependents, setHasDependents] = useState(false);
   const [cascade, setCascade] = useState(false);
+  const etag = useRef("");
+  async function noteVersion() {
+    etag.current = (await getTopology(name)).etag;
+  }
   async function remove() {
     try {
-      await deleteTopology(name, cascade);
+      await deleteTopology(name, etag.current, cascade);
     } catch (error) {
       if (hasStatus(error, 409)) setHasDependents(true);
+      if (hasStatus(error, 412)) throw new Error("The topology has changed meanwhile, so nothing was deleted. Cancel, and look at it again.");
       throw error;
     }
     go();
   }
   return html`
-    <${Confirm} label="Delete" question="Delete ${name}?" action=${remove} onClose=${() => setCascade(false)}>
+    <${Confirm} label="Delete" question="Delete ${name}?" action=${remove} onOpen=${noteVersion} onClose=${() => setCascade(false)}>
       <p>Its states, outputs, dead letters and log are removed for good.</p>
       ${hasDependents && html`<${Checkbox} label="Also drop the objects that depend on it (cascade)" checked=${cascade} onChange=${setCascade} />`}
     <//>`;
