@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -19,12 +20,15 @@ const (
 //
 // A batch's tuples wait at gates until all have come, unless they are sure to come in order. The loop lines them up by
 // their positions, and lets them through in rounds, each of which has been written before the next begins. A round is
-// one tuple or, in a vectorised loop, the longest run of tuples of which no two share a key. Rounds thus follow from the
-// plan and the batch alone. They run on one goroutine, in the partitions that the tuples belong to.
+// one tuple, with its copies if the loop shares turns, or, in a vectorised loop, the longest run of tuples of which no
+// two share a key. Rounds thus follow from the plan and the batch alone. They run on one goroutine, in the partitions
+// that the tuples belong to.
 type loop struct {
 	flow  *flow
 	plan  *plan.Loop
 	ranks ranks
+	// partings, in a loop that shares turns, has the ids of the branches that lead to only some of its entries.
+	partings map[int]bool
 	// phase is the phase of the batch before which the loop runs.
 	phase int
 	gates []*gate
@@ -113,7 +117,21 @@ func (l *loop) lineUp() {
 }
 
 func (l *loop) compare(a, b waitingTuple) (order int, copies bool) {
-	return l.ranks.compare(l.gates[a.gate].order.Text(int(a.row)), l.gates[b.gate].order.Text(int(b.row)))
+	return l.ranks.compare(l.positionOf(a), l.positionOf(b))
+}
+
+func (l *loop) positionOf(t waitingTuple) []byte { return l.gates[t.gate].order.Text(int(t.row)) }
+
+// endOfTurn returns the place in the line after the last tuple that shares a turn with the one at start.
+func (l *loop) endOfTurn(start int) int {
+	end := start + 1
+	if l.plan.SharesTurns {
+		original := positionBefore(l.partings, l.positionOf(l.line[start]))
+		for end < len(l.line) && bytes.HasPrefix(l.positionOf(l.line[end]), original) {
+			end++
+		}
+	}
+	return end
 }
 
 // prepareKeys numbers the keys that the gates know. It also has their rows cached, so that no round waits for Postgres.
@@ -158,7 +176,7 @@ func (l *loop) prepareKey(g *gate, key *gateKey) error {
 func (l *loop) beginRound(start int) int {
 	if !l.plan.Vectorised {
 		l.settleBefore(start)
-		return start + 1
+		return l.endOfTurn(start)
 	}
 	for at := start; at < len(l.line); at++ {
 		keys, row := l.gates[l.line[at].gate].keys, l.line[at].row

@@ -16,6 +16,9 @@ func (f *flow) prepareLoops() {
 	loops := map[*plan.Loop]*loop{}
 	for _, definition := range f.plan.Loops {
 		l := &loop{flow: f, plan: definition, ranks: routes.rank(definition), phase: phases[definition.Nodes[0].ID]}
+		if definition.SharesTurns {
+			l.partings = routes.partings(definition)
+		}
 		l.wire(routes)
 		loops[definition], f.loops = l, append(f.loops, l)
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/binary"
+	"math/big"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -140,6 +141,38 @@ func newMarker(id int, extends bool, next *uint64, to inlet) inlet {
 		rows.Order = marked
 		return to(rows)
 	}
+}
+
+// partings returns the ids of the links that lead to fewer of a loop's entries than the node that they leave does.
+func (r *routes) partings(loop *plan.Loop) map[int]bool {
+	// reached has a bit for each entry, by the id of a node or a link.
+	reached, partings := map[int]*big.Int{}, map[int]bool{}
+	for i, entry := range loop.Entries {
+		reached[r.in[entry.Node.ID][entry.Input].id] = new(big.Int).Lsh(big.NewInt(1), uint(i))
+	}
+	for node, links := range slices.Backward(r.out) {
+		reached[node] = new(big.Int)
+		for _, l := range links {
+			if reached[l.id] == nil {
+				reached[l.id] = reached[l.to.ID]
+			}
+			reached[node].Or(reached[node], reached[l.id])
+		}
+		for _, l := range links {
+			partings[l.id] = reached[l.id].Cmp(reached[node]) != 0
+		}
+	}
+	return partings
+}
+
+// positionBefore returns the position that a tuple had before the first of these links that it went down.
+func positionBefore(links map[int]bool, position []byte) []byte {
+	for at := 0; at < len(position); at += markBytes {
+		if links[int(binary.BigEndian.Uint32(position[at:]))] {
+			return position[:at]
+		}
+	}
+	return position
 }
 
 // ranks orders the nodes and links upstream of a loop's writers, by their ids, as the merges on the way list them.

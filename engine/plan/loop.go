@@ -19,6 +19,9 @@ type Loop struct {
 	// Vectorised says that the entries know every key that a tuple will read or write, so that consecutive tuples with
 	// different keys can take their turns together.
 	Vectorised bool
+	// SharesTurns says that an aggregate or a top in the loop takes tuples from several entries. The copies of a tuple that
+	// went down different branches must then come in one turn, or that step would never see them together.
+	SharesTurns bool
 
 	// feeding has the lookups from which a path leads to the writer of the state that they read.
 	feeding map[*Node]bool
@@ -60,7 +63,7 @@ func persistedStateRead(node *Node) *State {
 }
 
 // findLoops marks the loops of the streams. A cycle through a join or a window cannot take turns, since those steps
-// need many tuples at once, so it stays unmarked and reads the previous batch's rows.
+// need many tuples at once, so it stays unmarked and reads the previous batch's rows. So does one whose aggregate needs a batch.
 func (b *builder) findLoops() {
 	flow := b.plan.Streams
 	if !slices.ContainsFunc(flow.Nodes, func(node *Node) bool { return persistedStateRead(node) != nil }) {
@@ -75,11 +78,19 @@ func (b *builder) findLoops() {
 			}
 		}
 		b.checkCycle(loop.Nodes)
-		if !slices.ContainsFunc(loop.Nodes, needsManyTuples) {
-			loop.mark(paths)
-			b.warnOfBatchSteps(loop)
-			flow.Loops = append(flow.Loops, loop)
+		if slices.ContainsFunc(loop.Nodes, needsManyTuples) {
+			continue
 		}
+		meeting := findMeeting(loop.Nodes, states)
+		if meeting.needsBatch != nil {
+			b.warnings.Add(meeting.needsBatch.at, "this step combines what a state_query has read with tuples of another origin, "+
+				"so it works on the whole batch: tuples do not take turns, and the state_query sees the previous batch")
+			continue
+		}
+		loop.SharesTurns = meeting.ofSeveralEntries
+		loop.mark(paths)
+		b.warnOfBatchSteps(loop)
+		flow.Loops = append(flow.Loops, loop)
 	}
 }
 

@@ -23,6 +23,9 @@ func (b *builder) checkCycle(nodes []*Node) {
 			b.checkRepeatedWrite(writer, inputs)
 			continue
 		}
+		if joinsOneTuplePerKey(nodes, writer) {
+			continue
+		}
 		// A lookup that only decides which tuples go into a window, as of who is banned already, loses nothing.
 		lost := slices.IndexFunc(nodes, func(node *Node) bool {
 			return persistedStateRead(node) == persist.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
@@ -73,8 +76,7 @@ func (b *builder) checkRepeatedWrite(writer *Node, inputs writeInputs) {
 // warnOfBatchSteps finds the steps that elsewhere work on a whole batch.
 func (b *builder) warnOfBatchSteps(loop *Loop) {
 	for _, node := range loop.Nodes {
-		aggregate, aggregates := node.Op.(*Aggregate)
-		if _, ranks := node.Op.(*Top); ranks || aggregates && aggregate.State == nil {
+		if isBatchStep(node) {
 			b.warnings.Add(node.at, "this step is between a state_query and the partition_persist of that state, where tuples take turns, "+
 				"so it works on one tuple's turn at a time; put it before the state_query to work on the whole batch")
 		}

@@ -302,3 +302,75 @@ topology:
         - partition_persist: {state: u, key: [k], values: [v]}
 batches: [{push: {s: [[a, [1, 2]], [a, [4]], ["2", [3]]]}}]
 states: {t: [[a, 7], ["2", 3]], u: [["1", 1], ["2", 2], ["4", 4], ["3", 5]]}
+---
+name: the copies of a tuple share a turn if an aggregate is to add the old row to the new amount
+topology:
+  sources: {s: {fields: {keys: text array, v: int}}}
+  streams:
+    new: {from: s, steps: [{parallelism_hint: 2}, {explode: {k: keys}}, {project: [k, v]}]}
+    twice: {from: new, steps: [{explode: {part: "array[v, v]"}}, {map: {k: k, v: part}}]}
+    old: {from: new, steps: [{state_query: {state: t, key: [k], values: {old: v}}}, {map: {k: k, v: "old::int"}}]}
+    both:
+      merge: [twice, old]
+      steps:
+        - group_by: [k]
+        - aggregate: {v: "sum(v)::int"}
+        - partition_persist: {state: t, key: [k], values: [v]}
+        - output: o
+batches:
+  - {push: {s: [[[a, a, b], 10], [[a], 5]]}, outputs: {o: [[a, 20], [a, 40], [b, 20], [a, 50]]}}
+  - push: {s: [[[a], 1]]}
+states: {t: [[a, 52], [b, 20]]}
+---
+name: old rows that are merged with a whole batch are aggregated with all of it
+topology:
+  sources: {s: {fields: {k: text, v: decimal}}}
+  streams:
+    old:
+      from: s
+      steps:
+        - group_by: [k]
+        - aggregate: {n: count(*)}
+        - state_query: {state: t, key: [k], values: {v: v}}
+        - map: {k: k, v: "v::decimal"}
+    both:
+      merge: [old, s]
+      steps: [{group_by: [k]}, {aggregate: {v: sum(v)}}, {partition_persist: {state: t, key: [k], values: [v]}}]
+batches: [{push: {s: [[a, 10], [a, 5]]}}, {push: {s: [[a, 7]]}}]
+states: {t: [[a, 22]]}
+---
+name: a top picks from the stored rows and the whole batch
+topology:
+  sources: {s: {fields: {k: text, v: int}}}
+  streams:
+    old:
+      from: s
+      steps:
+        - aggregate: {n: count(*)}
+        - state_query: {state: best, scan: true, values: {k: k, v: v}}
+        - map: {k: "k::text", v: "v::int"}
+    both: {merge: [old, s], steps: [{top: {n: 1, by: [-v]}}, {partition_persist: {state: best, key: [k], values: [v]}}]}
+batches: [{push: {s: [[a, 10], [b, 5]]}}, {push: {s: [[c, 7]]}}]
+states: {best: [[a, 10]]}
+---
+name: a join may stand between the lookup and the write if a batch has one tuple for each key
+topology:
+  sources: {s: {fields: {k: text, v: int}}}
+  streams:
+    added: {from: s, steps: [{filter: v > 0}, {group_by: [k]}, {aggregate: {added: sum(v)}}]}
+    old: {from: s, steps: [{group_by: [k]}, {aggregate: {n: count(*)}}, {state_query: {state: t, key: [k], values: {old: v}}}]}
+    j:
+      join: [{from: added, key: [k]}, {from: old, key: [k]}]
+      steps: [{each: {v: "coalesce(old::decimal, 0) + added"}}, {partition_persist: {state: t, key: [k], values: [v]}}]
+batches: [{push: {s: [[a, 10], [a, 5]]}}, {push: {s: [[a, 1]]}}]
+states: {t: [[a, 16]]}
+---
+name: a join that pairs one looked-up row with many tuples would lose all but the last
+topology:
+  sources: {s: {fields: {k: text, n: int}}}
+  streams:
+    old: {from: s, steps: [{group_by: [k]}, {aggregate: {c: count(*)}}, {state_query: {state: t, key: [k], values: {old: v}}}]}
+    j:
+      join: [{from: s, key: [k]}, {from: old, key: [k]}]
+      steps: [{each: {v: "coalesce(old::int, 0) + n"}}, {partition_persist: {state: t, key: [k], values: [v]}}]
+refused: ["streams.old.steps[2]", put the state_query after it]

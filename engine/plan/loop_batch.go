@@ -1,0 +1,129 @@
+package plan
+
+import (
+	"math/big"
+	"slices"
+)
+
+// Some topologies update a state from its old rows a whole batch at a time: they merge or join the old rows with the
+// batch's tuples, and reduce these to one new row for each key. They lose no update, and turns must not take them apart.
+
+// isBatchStep reports whether a node's results are made from all the tuples of a batch, and from no earlier ones.
+func isBatchStep(node *Node) bool {
+	aggregate, aggregates := node.Op.(*Aggregate)
+	_, ranks := node.Op.(*Top)
+	return ranks || aggregates && aggregate.State == nil
+}
+
+// meeting describes what comes together at the batch steps between a lookup and its write.
+type meeting struct {
+	// ofSeveralEntries says that one of them takes tuples that came into the loop by different edges.
+	ofSeveralEntries bool
+	// needsBatch, unless nil, takes both tuples that have looked the state up and tuples that have not, and these are not
+	// copies of each other. No turn would have both.
+	needsBatch *Node
+}
+
+// arrivals describes the tuples that leave a node of a loop.
+type arrivals struct {
+	// entries has a bit for each edge by which they came into the loop.
+	entries big.Int
+	// read and unread have a bit for the origins of those that have passed a lookup of the loop's states, and of the others.
+	read, unread big.Int
+}
+
+// findMeeting examines a cycle's nodes, which are in topological order. The states have a bit for each that it writes.
+func findMeeting(nodes []*Node, states *big.Int) (m meeting) {
+	leaving, entries := map[*Node]*arrivals{}, 0
+	for _, node := range nodes {
+		a := &arrivals{}
+		for _, edge := range node.Inputs {
+			if from := leaving[edge.From]; from != nil {
+				a.entries.Or(&a.entries, &from.entries)
+				a.read.Or(&a.read, &from.read)
+				a.unread.Or(&a.unread, &from.unread)
+			} else {
+				a.entries.SetBit(&a.entries, entries, 1)
+				addOrigins(&a.unread, edge.From, map[*Node]bool{})
+				entries++
+			}
+		}
+		if isBatchStep(node) && a.entries.BitLen() > int(a.entries.TrailingZeroBits())+1 {
+			m.ofSeveralEntries = true
+			if a.unread.Sign() != 0 && a.unread.Cmp(&a.read) != 0 {
+				m.needsBatch = node
+			}
+		}
+		if state := persistedStateRead(node); state != nil && states.Bit(state.Index) == 1 {
+			a.read.Or(&a.read, &a.unread)
+			a.unread.SetInt64(0)
+		}
+		leaving[node] = a
+	}
+	return m
+}
+
+// addOrigins sets the bit of each nearest node, at or upstream of this one, that makes new tuples.
+func addOrigins(origins *big.Int, node *Node, visited map[*Node]bool) {
+	if visited[node] {
+		return
+	}
+	visited[node] = true
+	switch node.Op.(type) {
+	case *Spout, *Aggregate, *Top, *Join, *Window, *Persist:
+		origins.SetBit(origins, node.ID, 1)
+	default:
+		for _, edge := range node.Inputs {
+			addOrigins(origins, edge.From, visited)
+		}
+	}
+}
+
+// joinsOneTuplePerKey reports whether a cycle with a join needs no turns, since a batch looks each key of the writer's
+// state up at most once, and writes it at most once.
+func joinsOneTuplePerKey(nodes []*Node, writer *Node) bool {
+	persist := writer.Op.(*Persist)
+	for _, node := range nodes {
+		if _, isWindow := node.Op.(*Window); isWindow {
+			return false
+		}
+		if persistedStateRead(node) == persist.State && !isUniqueBy(node.Inputs[0], node.Op.(*StateQuery).Key, map[*Node]bool{}) {
+			return false
+		}
+	}
+	return isUniqueBy(writer.Inputs[0], persist.Key, map[*Node]bool{})
+}
+
+// isUniqueBy reports whether it is sure that no two tuples that a batch sends along an edge are equal in these fields.
+// The joins that have been found to have one tuple for each key are added to uniqueJoins.
+func isUniqueBy(edge Edge, fields []int, uniqueJoins map[*Node]bool) bool {
+	node := edge.From
+	if edge.Grouping == Broadcast || edge.Grouping == Custom || node.Multiplies() {
+		return false
+	}
+	hasFirst := func(n int) bool {
+		for field := range n {
+			if !slices.Contains(fields, field) {
+				return false
+			}
+		}
+		return true
+	}
+	switch op := node.Op.(type) {
+	case *Aggregate:
+		return op.Moves && hasFirst(len(op.Aggregation.Key))
+	case *Join:
+		uniqueJoins[node] = uniqueJoins[node] ||
+			!slices.ContainsFunc(node.Inputs, func(side Edge) bool { return !isUniqueBy(side, side.Key, uniqueJoins) })
+		return uniqueJoins[node] && hasFirst(len(node.Inputs[0].Key))
+	case *Spout, *Merge, *Window:
+		return false
+	}
+	var sources []int
+	for _, field := range fields {
+		if source, copied := inputField(node, field); copied {
+			sources = append(sources, source)
+		}
+	}
+	return isUniqueBy(node.Inputs[0], sources, uniqueJoins)
+}
