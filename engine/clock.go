@@ -67,7 +67,7 @@ func (c *clock) stored() marks {
 
 func (c *clock) start() {
 	c.before, c.greatest, c.latestEnd = c.stored(), noWatermark, noWatermark
-	if batch := c.flow.batch.Batch; batch.Watermark != nil && *batch.Watermark > batch.Now {
+	if batch := c.flow.batch.Batch; batch.Watermark != nil && *batch.Watermark > c.op.TimeAt(batch.Now) {
 		for _, windows := range c.partitions {
 			c.latestEnd = max(c.latestEnd, windows.latestEnd())
 		}
@@ -103,7 +103,7 @@ func (c *clock) advanced() marks {
 	}
 	if !c.op.AheadSet {
 		// A tuple from a fast clock closes no more than one from a right clock would.
-		reached = min(reached, batch.Now-c.op.Lateness.Microseconds())
+		reached = min(reached, c.op.TimeAt(batch.Now)-c.op.Lateness.Microseconds())
 	}
 	m.watermark = max(m.watermark, reached)
 	if batch.Watermark != nil {
@@ -123,6 +123,7 @@ func (c *clock) furthestByRequest() int64 {
 	if c.op.AheadSet {
 		return now + c.op.Ahead.Microseconds()
 	}
+	now = c.op.TimeAt(now)
 	return max(now, min(c.lastEndFor(now), max(c.latestEnd, c.lastEndFor(c.greatest))))
 }
 
@@ -179,7 +180,7 @@ func (c *clock) dueAfter(uptime Uptime) int64 {
 	if c.op.AheadSet {
 		return c.idleDue(end, uptime)
 	}
-	return max(c.idleDue(end, uptime), end+c.op.Lateness.Microseconds())
+	return max(c.idleDue(end, uptime), c.op.InstantOf(end+c.op.Lateness.Microseconds()))
 }
 
 // idleDue returns when there will have been silence enough to move the watermark to end, if no outage follows the uptime.

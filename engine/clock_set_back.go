@@ -12,7 +12,7 @@ func (c *clock) furthestAt(now int64) int64 {
 	if c.op.AheadSet {
 		return now + c.op.Ahead.Microseconds()
 	}
-	return now
+	return c.op.TimeAt(now)
 }
 
 // startsOver reports whether setting the clock back takes the watermark back into an earlier window. All open windows are
@@ -30,7 +30,7 @@ func (c *clock) startsOver(m marks, to int64) bool {
 // setBack returns the marks once the clock has gone back to this time.
 func (c *clock) setBack(m marks, to int64) marks {
 	if c.startsOver(m, to) {
-		m.watermark = to - c.op.Lateness.Microseconds()
+		m.watermark = c.op.TimeAt(to) - c.op.Lateness.Microseconds()
 	}
 	m.watermark = min(m.watermark, c.furthestAt(to))
 	m.atLastPush, m.lastPush = min(m.atLastPush, m.watermark), min(m.lastPush, to)

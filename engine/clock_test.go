@@ -69,6 +69,29 @@ func TestTupleFromAFastClockMakesNoOtherLate(t *testing.T) {
 	l.wantWindows(window(1, now-time.Minute, 1), window(3, now, 2), window(3, now+3*time.Hour, 1))
 }
 
+// localWindow is countingWindow of one minute in a zone's local time. It emits the start as an instant.
+func localWindow(zone, more string) string {
+	return oneStream("{ts: timestamp}", `[{each: {l: "ts at time zone '`+zone+`'"}}, {map: {l: "date_trunc('second', l)"}},
+		{window: {size: 1m, time: l, `+more+` values: {n: count(*)}}},
+		{map: {minute: "extract(epoch from window_start at time zone '`+zone+`')::int / 60", n: n}}, {output: out}]`)
+}
+
+func TestWatermarkOfLocalTimesIsHeldToNowInTheirZone(t *testing.T) {
+	const now = 100*time.Hour + 10*time.Second
+	for _, zone := range []string{"Asia/Tokyo", "America/Los_Angeles"} {
+		l := newTimeline(t, localWindow(zone, ""))
+		l.push(now, timed(now-time.Minute), timed(now), timed(now+3*time.Hour))
+		l.push(now, timed(now))
+		l.closeAll(now)
+		l.push(now+time.Minute, timed(now+time.Minute))
+		l.wantWindows(window(1, now-time.Minute, 1), window(3, now, 2))
+
+		l = newTimeline(t, localWindow(zone, "idle: 5s,"))
+		l.push(now, timed(now))
+		l.wantDue((now + 50*time.Second).Microseconds())
+	}
+}
+
 func TestAheadLetsTheWatermarkPassNow(t *testing.T) {
 	l := newTimeline(t, countingWindow("size: 1m, time: ts, ahead: 24h"))
 	l.push(time.Hour, timed(time.Hour), timed(4*time.Hour))

@@ -124,7 +124,7 @@ func divideInterval(c *call, row int) (interval, error) {
 func readingInZone(c *call, row int) error {
 	zone, err := parsed(c, 1, row, parseZone)
 	if err == nil {
-		c.out.Ints[row], err = checkTimestamp(c.int(0, row) + offsetAt(c.int(0, row), zone))
+		c.out.Ints[row], err = checkTimestamp(ReadingAt(c.int(0, row), zone))
 	}
 	return err
 }
@@ -132,7 +132,7 @@ func readingInZone(c *call, row int) error {
 func instantInZone(c *call, row int) error {
 	zone, err := parsed(c, 1, row, parseZone)
 	if err == nil {
-		c.out.Ints[row], err = checkTimestamp(instantOf(c.int(0, row), zone))
+		c.out.Ints[row], err = checkTimestamp(InstantOf(c.int(0, row), zone))
 	}
 	return err
 }
@@ -203,7 +203,7 @@ func dateTruncInZone(c *call, row int) error {
 	if u < day {
 		start -= offset
 	} else {
-		start = instantOf(start, zone)
+		start = InstantOf(start, zone)
 	}
 	c.out.Ints[row], err = checkTimestamp(start)
 	return err

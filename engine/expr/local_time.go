@@ -38,6 +38,29 @@ func (e *Expr) isLocal() bool {
 	return e.typ.Kind == column.Timestamp && (e.timeKind == local || e.timeKind == writtenLocal)
 }
 
+// Zone returns the zone whose clocks a local timestamp is a reading of, or nil if that is not known to be one zone.
+// It asks zoneOfField if the answer depends on a field.
+func (e *Expr) Zone(zoneOfField func(position int) *time.Location) *time.Location {
+	switch {
+	case !e.isLocal():
+		return nil
+	case e.form == formColumn:
+		return zoneOfField(e.position)
+	case e.form == formCall && e.overload.name == "at time zone":
+		if name := e.args[1]; name.isConstant() && !name.value.IsNull(0) {
+			zone, _ := parseZone(name.value.Text(0))
+			return zone
+		}
+		return nil
+	}
+	for _, arg := range e.args {
+		if arg.isLocal() && !arg.isConstant() {
+			return arg.Zone(zoneOfField)
+		}
+	}
+	return nil
+}
+
 // as returns a timestamp with the same value and another kind.
 func (e *Expr) as(kind timeKind) *Expr {
 	relabelled := *e

@@ -51,9 +51,12 @@ func offsetAt(instant int64, zone *time.Location) int64 {
 	return int64(seconds) * perSecond
 }
 
-// instantOf returns when a zone's clocks have this reading. As in PostgreSQL, a reading that came twice
+// ReadingAt returns what a zone's clocks show at an instant.
+func ReadingAt(instant int64, zone *time.Location) int64 { return instant + offsetAt(instant, zone) }
+
+// InstantOf returns when a zone's clocks have this reading. As in PostgreSQL, a reading that came twice
 // is the later one, and one that was skipped has the offset from before the change.
-func instantOf(reading int64, zone *time.Location) int64 {
+func InstantOf(reading int64, zone *time.Location) int64 {
 	if after := offsetAt(reading+perDay, zone); offsetAt(reading-after, zone) == after {
 		return reading - after
 	}

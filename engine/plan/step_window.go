@@ -31,7 +31,9 @@ type Window struct {
 	// AheadSet lets tuples move the watermark past now(). It changes nothing that is stored, so an update that only
 	// sets or clears it keeps the open windows.
 	AheadSet bool
-	Pieces   *State
+	// Zone, unless nil, is the zone in which the event's time is local. The watermark is then held to now() in that zone.
+	Zone   *time.Location
+	Pieces *State
 	// Progress has the tuples that each group of a count window has seen, or a time window's one row of watermarks.
 	Progress *State
 }
@@ -86,6 +88,9 @@ func (s *step) window(body *topology.Window) tuples {
 		schema = slices.Concat(key[:len(op.GroupKey)], schema[len(key):])
 	}
 	out := s.emit(op, schema, gather(op.GroupKey, Global))
+	if bound.Local {
+		op.Zone = zoneOf(out.node.Inputs[0].From, op.Time)
+	}
 	if use.Shown {
 		op.Pieces = s.write(body.State, out, len(key), op.Aggregation.Hidden)
 	} else if !s.refuseInQuery() {
