@@ -27,7 +27,7 @@ type loop struct {
 	flow  *flow
 	plan  *plan.Loop
 	ranks ranks
-	// partings, in a loop that shares turns, has the ids of the branches that lead to only some of its entries.
+	// partings, in a loop that combines branches, has the ids of the branches that lead to only some of its entries.
 	partings map[int]bool
 	// phase is the phase of the batch before which the loop runs.
 	phase int

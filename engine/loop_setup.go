@@ -16,7 +16,7 @@ func (f *flow) prepareLoops() {
 	loops := map[*plan.Loop]*loop{}
 	for _, definition := range f.plan.Loops {
 		l := &loop{flow: f, plan: definition, ranks: routes.rank(definition), phase: phases[definition.Nodes[0].ID]}
-		if definition.SharesTurns {
+		if definition.CombinesBranches {
 			l.partings = routes.partings(definition)
 		}
 		l.wire(routes)

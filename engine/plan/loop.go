@@ -19,9 +19,12 @@ type Loop struct {
 	// Vectorised says that the entries know every key that a tuple will read or write, so that consecutive tuples with
 	// different keys can take their turns together.
 	Vectorised bool
-	// SharesTurns says that an aggregate or a top in the loop takes tuples from several entries. The copies of a tuple that
-	// went down different branches must then come in one turn, or that step would never see them together.
+	// SharesTurns says that the loop has an aggregate or a top. The copies that a broadcast made of a tuple must then come
+	// in one turn, or that step would never see them together.
 	SharesTurns bool
+	// CombinesBranches says that such a step takes tuples from several entries, so the same holds for the copies of a tuple
+	// that went down different branches.
+	CombinesBranches bool
 
 	// feeding has the lookups from which a path leads to the writer of the state that they read.
 	feeding map[*Node]bool
@@ -87,7 +90,7 @@ func (b *builder) findLoops() {
 				"so it works on the whole batch: tuples do not take turns, and the state_query sees the previous batch")
 			continue
 		}
-		loop.SharesTurns = meeting.ofSeveralEntries
+		loop.SharesTurns, loop.CombinesBranches = slices.ContainsFunc(loop.Nodes, isBatchStep), meeting.ofSeveralEntries
 		loop.mark(paths)
 		b.warnOfBatchSteps(loop)
 		flow.Loops = append(flow.Loops, loop)

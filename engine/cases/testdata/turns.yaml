@@ -374,3 +374,24 @@ topology:
       join: [{from: s, key: [k]}, {from: old, key: [k]}]
       steps: [{each: {v: "coalesce(old::int, 0) + n"}}, {partition_persist: {state: t, key: [k], values: [v]}}]
 refused: ["streams.old.steps[2]", put the state_query after it]
+---
+name: the copies of a broadcast share a turn, so a top after a scan sees the rows of all partitions
+topology:
+  sources: {add: {fields: {id: int}}, take: {fields: {worker: text}}}
+  streams:
+    added: {from: add, steps: [{each: {taken: false}}]}
+    taken:
+      from: take
+      steps:
+        - repartition: broadcast
+        - parallelism_hint: 4
+        - state_query: {state: queue, scan: true, values: {id: id}}
+        - map: {id: "id::int", taken: true}
+        - top: {n: 1, by: [id]}
+        - output: taken
+    all: {merge: [added, taken], steps: [{partition_persist: {state: queue, key: [id], delete_if: taken}}]}
+batches:
+  - push: {add: [[1], [2], [3], [4], [5], [6]]}
+  - {push: {take: [[ann]]}, outputs: {taken: [[1, true]]}}
+  - {push: {take: [[ann], [bob]]}, outputs: {taken: [[2, true], [3, true]]}}
+states: {queue: [[4], [5], [6]]}
