@@ -32,7 +32,7 @@ type loop struct {
 	// phase is the phase of the batch before which the loop runs.
 	phase int
 	gates []*gate
-	// settling has the states that some lookup reads on the way to other states only.
+	// settling has the states that some lookup sees as they were before the present turn.
 	settling []*turnRows
 
 	// holders counts the loop's holders, and opened has those with tuples of the present round.
@@ -284,9 +284,30 @@ func (roundStep) start() error { return nil }
 func (roundStep) finish() error { return nil }
 
 func (s roundStep) receive(input int, rows column.Rows) error {
-	if !s.isOpen {
-		s.open()
-		if err := s.step.start(); err != nil {
+	if err := s.begin(); err != nil {
+		return err
+	}
+	return s.step.receive(input, rows)
+}
+
+// begin starts the step for the present round, unless that has been done.
+func (s roundStep) begin() error {
+	if s.isOpen {
+		return nil
+	}
+	s.open()
+	return s.step.start()
+}
+
+// openingStep makes later steps take part in each round that reaches it, even if it passes no tuple on.
+type openingStep struct {
+	step
+	later []roundStep
+}
+
+func (s openingStep) receive(input int, rows column.Rows) error {
+	for _, later := range s.later {
+		if err := later.begin(); err != nil {
 			return err
 		}
 	}

@@ -105,10 +105,30 @@ func (l *loop) wire(routes *routes) {
 			l.wireStep(s)
 		}
 	}
+	l.aggregateEmptyScans()
 	// Where tuples have the same position, as after a broadcast, the gates decide their order.
 	slices.SortStableFunc(l.gates, func(a, b *gate) int {
 		return cmp.Compare(l.ranks[routes.in[a.node.ID][a.entry.Input].id], l.ranks[routes.in[b.node.ID][b.entry.Input].id])
 	})
+}
+
+// aggregateEmptyScans makes an aggregate without groups give its result in each turn that scans for it, even if the scan
+// finds no row. Otherwise a count of the rows of an empty state would never be written.
+func (l *loop) aggregateEmptyScans() {
+	for _, node := range l.plan.Nodes {
+		if op, ok := node.Op.(*plan.Aggregate); !ok || op.State != nil || len(op.Aggregation.Key) > 0 {
+			continue
+		}
+		var aggregates []roundStep
+		for _, s := range l.flow.sites[node.ID] {
+			aggregates = append(aggregates, s.step.(roundStep))
+		}
+		for _, scan := range l.plan.ScansBefore(node) {
+			for _, s := range l.flow.sites[scan.ID] {
+				s.step = openingStep{s.step, aggregates}
+			}
+		}
+	}
 }
 
 // comeInOrder reports whether the tuples that leave a node have come by one way, in one partition, since they began.
@@ -188,7 +208,8 @@ func (l *loop) wireStep(s *site) {
 		}
 		written := l.flow.stateOf(op.State).turns
 		rows := written.latest
-		if !l.plan.FeedsItself(s.node) {
+		// One partition's scan must not find a row that another's has written in the same turn.
+		if !l.plan.FeedsItself(s.node) || s.node.ScansInParts() {
 			rows = written.keepSettled()
 			if !slices.Contains(l.settling, written) {
 				l.settling = append(l.settling, written)

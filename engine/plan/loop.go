@@ -19,11 +19,11 @@ type Loop struct {
 	// Vectorised says that the entries know every key that a tuple will read or write, so that consecutive tuples with
 	// different keys can take their turns together.
 	Vectorised bool
-	// SharesTurns says that the loop has an aggregate or a top. The copies that a broadcast made of a tuple must then come
-	// in one turn, or that step would never see them together.
+	// SharesTurns says that the copies that a broadcast made of a tuple come in one turn. They must if the loop has an
+	// aggregate or a top, which would otherwise never see them together, or a scan in several partitions.
 	SharesTurns bool
-	// CombinesBranches says that such a step takes tuples from several entries, so the same holds for the copies of a tuple
-	// that went down different branches.
+	// CombinesBranches says that an aggregate or a top takes tuples from several entries, so the copies of a tuple
+	// that went down different branches come in one turn too.
 	CombinesBranches bool
 
 	// feeding has the lookups from which a path leads to the writer of the state that they read.
@@ -54,6 +54,23 @@ func (l *Loop) Reads(node *Node) *State {
 
 // FeedsItself reports whether a lookup's tuples go on to write the state that it reads, and not only other states.
 func (l *Loop) FeedsItself(lookup *Node) bool { return l.feeding[lookup] }
+
+// ScansBefore returns the loop's scans from which a path leads to one of its nodes.
+func (l *Loop) ScansBefore(last *Node) (scans []*Node) {
+	leads := map[*Node]bool{last: true}
+	for _, node := range slices.Backward(l.Nodes) {
+		if !leads[node] {
+			continue
+		}
+		if node.Scans() {
+			scans = append(scans, node)
+		}
+		for _, edge := range node.Inputs {
+			leads[edge.From] = true
+		}
+	}
+	return scans
+}
 
 // persistedStateRead returns the state that a node reads, if a partition_persist writes it.
 func persistedStateRead(node *Node) *State {
@@ -90,7 +107,8 @@ func (b *builder) findLoops() {
 				"so it works on the whole batch: tuples do not take turns, and the state_query sees the previous batch")
 			continue
 		}
-		loop.SharesTurns, loop.CombinesBranches = slices.ContainsFunc(loop.Nodes, isBatchStep), meeting.ofSeveralEntries
+		loop.SharesTurns = slices.ContainsFunc(loop.Nodes, isBatchStep) || slices.ContainsFunc(loop.Nodes, (*Node).ScansInParts)
+		loop.CombinesBranches = meeting.ofSeveralEntries
 		loop.mark(paths)
 		b.warnOfBatchSteps(loop)
 		flow.Loops = append(flow.Loops, loop)

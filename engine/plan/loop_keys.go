@@ -162,3 +162,12 @@ func (n *Node) Multiplies() bool {
 		return false
 	}
 }
+
+// Scans reports whether the node is a state_query that scans.
+func (n *Node) Scans() bool {
+	query, ok := n.Op.(*StateQuery)
+	return ok && query.Scan
+}
+
+// ScansInParts reports whether the node scans a state in several partitions, each of which has a share of the rows.
+func (n *Node) ScansInParts() bool { return n.Scans() && n.Stage.Parallelism > 1 }

@@ -395,3 +395,36 @@ batches:
   - {push: {take: [[ann]]}, outputs: {taken: [[1, true]]}}
   - {push: {take: [[ann], [bob]]}, outputs: {taken: [[2, true], [3, true]]}}
 states: {queue: [[4], [5], [6]]}
+---
+name: an aggregate of a scan that finds no row still gives its result
+topology:
+  sources: {s: {fields: {x: int}}}
+  streams:
+    x:
+      from: s
+      steps:
+        - repartition: broadcast
+        - state_query: {state: tickets, scan: true, values: {number: number}}
+        - parallelism_hint: 4
+        - aggregate: {number: count(*)}
+        - parallelism_hint: 3
+        - partition_persist: {state: tickets, key: [number]}
+        - output: o
+batches:
+  - {push: {s: [[1], [1], [1]]}, outputs: {o: [[0], [1], [2]]}}
+  - {push: {s: [[1]]}, outputs: {o: [[3]]}}
+---
+name: the partitions of one scan do not find the rows that it writes
+topology:
+  sources: {add: {fields: {id: int}}, copy: {fields: {by: int}}}
+  streams:
+    copies:
+      from: copy
+      steps:
+        - repartition: broadcast
+        - parallelism_hint: 4
+        - state_query: {state: t, scan: true, values: {id: id}}
+        - map: {id: "id::int + by"}
+    all: {merge: [add, copies], steps: [{partition_persist: {state: t, key: [id]}}]}
+batches: [{push: {add: [[1], [4]]}}, {push: {copy: [[10], [100]]}}]
+states: {t: [[1], [4], [11], [14], [101], [104], [111], [114]]}
