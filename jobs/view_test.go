@@ -124,3 +124,14 @@ func TestAnOldSnapshotNeverSeesARebuiltStateAsEmpty(t *testing.T) {
 	check(t, rebuilt.QueryRow(t.Context(), read).Scan(&total))
 	want(t, total, 10)
 }
+
+func TestAnOldSnapshotNeverSeesANewValueUnfilled(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, summing("{total: sum(n)}"))
+	n.send(pushOf(`{"key":"a","n":1}`, waiting))
+	reader := n.session(`BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT`)
+	n.update(summing("{total: sum(n), label: upper(key) || count(*)::text}"), UpdateRequest{})
+	_, err := reader.Exec(t.Context(), `SELECT label FROM tine_t.totals`)
+	refusal, refused := errors.AsType[*pgconn.PgError](err)
+	want(t, refused && refusal.Code == pgerrcode.SerializationFailure, true)
+}

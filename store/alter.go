@@ -255,7 +255,8 @@ func (a alteration) addColumn(ctx context.Context, position int) {
 		}
 		add(strings.Join(a.texts(ctx, "SELECT quote_nullable("+unnest(1, kind)+")", vector(*a.Initial(position, keys, 1))), ""))
 		if a.err == nil && a.DependsOnKey(position) {
-			a.err = a.fill(ctx, position)
+			// An older snapshot would see the column, but not what fills it.
+			a.to.Generation, a.err = a.to.generation, a.fill(ctx, position)
 		}
 	}
 }
