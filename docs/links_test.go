@@ -15,7 +15,7 @@ var (
 	heading     = regexp.MustCompile(`(?m)^#+ (.*)$`)
 	notInAnchor = regexp.MustCompile(`[^\w -]`)
 	// inArchive matches the paths, from this folder, of what make dist ships.
-	inArchive = regexp.MustCompile(`^([^./]|\.\./(README\.md|docs/|examples))`)
+	inArchive = regexp.MustCompile(`^([^./]|\.\./((README|CHANGELOG)\.md|docs/|examples))`)
 )
 
 func pages(t *testing.T) []string {

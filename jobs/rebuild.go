@@ -46,7 +46,7 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 		return u.lose(slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
 	}
 	err = u.manager.store.StartRebuild(ctx, update, u.Discard)
-	for _, loss := range c.Unreadable {
+	for _, loss := range c.Replaced {
 		u.result.Dropped = append(u.result.Dropped, loss.Item)
 	}
 	return err

@@ -41,11 +41,13 @@ func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
 	t.Parallel()
 	for _, next := range []string{
 		summing("{total: sum(n::float)}, history: 1d"),
+		summing("{most: max(n)}, history: 1d"),
 		totalsOf(keyAndNumber, "{map: {key: length(key), n: n}}, ", "{total: sum(n)}, history: 1d"),
 	} {
 		n := startWith(t, summing("{total: sum(n)}, history: 1d"))
 		n.send(pushOf(`{"key":"a","n":1}`, waiting))
-		want(t, n.update(next, rebuilding).Dropped[0].Path, "states.totals")
+		dropped := n.update(next, rebuilding).Dropped
+		want(t, dropped[len(dropped)-1].Path, "states.totals")
 		want(t, n.rebuilt().Version, 2)
 		_, err := n.read(StateRequest{AsOf: new(int64(1))})
 		wantError(t, err, ErrGone, "no longer reaches back")

@@ -9,8 +9,9 @@ import (
 type Rebuilding struct {
 	// Removed is what the new version has no counterpart for.
 	Removed []Loss
-	// Unreadable is the history that does not fit its state's new key or types.
-	Unreadable []Loss
+	// Replaced is what goes because it is corrected, which is what a rebuild is for: a value in whose place there is
+	// another, or a history that does not fit its state's new shape.
+	Replaced []Loss
 	// Pasts has an entry for each of the new layout's tables.
 	Pasts []Past
 }
@@ -53,6 +54,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 func (r *Rebuilding) compareState(from, to *Table) Past {
 	past, fits := Past{Heir: newHeir(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
 	left := slices.DeleteFunc(slices.Clone(from.Values), func(v Value) bool { return to.Fields().Find(v.Name) >= 0 })
+	added := 0
 	for _, v := range to.Values {
 		old, found := from.value(v.Name)
 		if !found {
@@ -60,7 +62,7 @@ func (r *Rebuilding) compareState(from, to *Table) Past {
 		}
 		switch {
 		case !found:
-			past.Merges = false
+			past.Merges, added = false, added+1
 		case past.continues(old, v):
 			past.inherit(old, v)
 		case past.showsSameType(old, v):
@@ -70,14 +72,21 @@ func (r *Rebuilding) compareState(from, to *Table) Past {
 		}
 	}
 	for _, v := range left {
-		r.Removed = append(r.Removed, Loss{Item: from.valueItem(v, "the value is removed"), Table: from})
+		if len(left) <= added {
+			r.Replaced = append(r.Replaced, Loss{Item: from.valueItem(v, "another value takes its place"), Table: from})
+		} else {
+			r.Removed = append(r.Removed, Loss{Item: from.valueItem(v, "the value is removed"), Table: from})
+		}
+	}
+	if added > 0 && added == len(to.Values) {
+		fits = false // Its past rows would be nothing but nulls.
 	}
 	switch {
 	case from.History == 0:
 	case !past.KeepsHistory:
 		r.Removed = append(r.Removed, from.historyLoss("history or ttl is removed"))
 	case !fits:
-		r.Unreadable = append(r.Unreadable, from.historyLoss("its past rows do not fit the new key or types"))
+		r.Replaced = append(r.Replaced, from.historyLoss("its past rows do not fit the new key or values"))
 	default:
 		return past
 	}
