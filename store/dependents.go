@@ -47,8 +47,9 @@ const dependentsSQL = `
 // dependentsOf returns the user's objects that would be dropped with these tables and views of tine's, and with this
 // schema unless it is empty. It leaves out the kept views and what depends only on them. All names are quoted as in SQL.
 func dependentsOf(ctx context.Context, tx pgx.Tx, relations []string, schema string, keptViews ...string) ([]string, error) {
-	// The planner overrates a recursive query, and would spend seconds on compiling it.
-	if err := execute(ctx, tx, `SET LOCAL jit = off`); err != nil {
+	// The planner overrates a recursive query, and would spend seconds on compiling it. With little work_mem it
+	// would not hash the NOT IN, whose time would then grow with the square of the number of tables.
+	if err := execute(ctx, tx, `SET LOCAL jit = off; SET LOCAL work_mem = '64MB'`); err != nil {
 		return nil, err
 	}
 	return collect(ctx, tx, pgx.RowTo[string], dependentsSQL, relations, schema, keptViews)
