@@ -31,6 +31,8 @@ type pools struct {
 
 	lookupTurns, scanTurns, feedTurns *turns
 	bulkTurns                         chan struct{}
+	// lookupParts is how many connections one lookup of many keys is shared among.
+	lookupParts int
 
 	// hasSessions is false behind a pooler.
 	hasSessions bool
@@ -117,7 +119,9 @@ func (p *pools) open(ctx context.Context, config *pgxpool.Config, connections in
 	}
 	// Scans and feeds leave one of the readers' connections for a job's status, without which no job can be started.
 	longReads := make(chan struct{}, sizes.reads-1)
-	p.lookupTurns = newTurns(max(sizes.lookups-2, (sizes.lookups+1)/2), nil)
+	// A job's lookups leave some connections for other jobs, but if they can, not at the cost of their own parts.
+	lookupsAtOnce := max(sizes.lookups-2, min(sizes.lookups-1, lookupConnections), 1)
+	p.lookupTurns, p.lookupParts = newTurns(lookupsAtOnce, nil), int(min(lookupsAtOnce, lookupConnections))
 	p.scanTurns, p.feedTurns = newTurns(sizes.reads/2, longReads), newTurns(max(sizes.reads/4, 1), longReads)
 	p.bulkTurns = make(chan struct{}, sizes.owners/2)
 	return nil

@@ -45,7 +45,7 @@ type Reader struct {
 // Latest returns a Reader for a job's owner, which is safe for concurrent use.
 // Each statement sees what is committed then.
 func (s *Store) Latest(job JobID) Reader {
-	return Reader{connections: lookupConnections, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
+	return Reader{connections: s.lookupParts, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
 		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 		defer cancel()
 		err = s.lookupTurns.take(ctx, job, func() error {

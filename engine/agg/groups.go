@@ -155,12 +155,22 @@ func (g *Groups) Fold(groupOf []int32, args *Arguments) {
 
 // AppendPartials appends the groups' accumulators to the columns of Aggregation.Partials.
 func (g *Groups) AppendPartials(groups []int32, out []*column.Vector) {
-	for _, call := range g.calls {
+	for index, call := range g.calls {
 		cols, rows := call.stored(groups)
-		for i, col := range cols {
-			out[i].AppendRows(col, rows)
+		for i := range cols {
+			g.aggregation.calls[index].appendColumn(out[i], cols, i, rows)
 		}
 		out = out[len(cols):]
+	}
+}
+
+// appendColumn appends rows of one of an accumulator's columns. The column for wide numbers nearly always has only
+// nulls, and copying those one by one would cost a sliding window a fifth of its speed.
+func (f *function) appendColumn(out *column.Vector, cols []*column.Vector, part int, rows []int32) {
+	if part >= len(cols)-f.appended && holdsNoWide(cols[part]) {
+		out.AppendNulls(len(rows))
+	} else {
+		out.AppendRows(cols[part], rows)
 	}
 }
 
@@ -237,7 +247,7 @@ func (g *Groups) AppendHidden(groups []int32, state []*column.Vector) {
 			cols, rows := call.stored(groups)
 			for i, at := range places {
 				if at >= shown {
-					state[at].AppendRows(cols[i], rows)
+					g.aggregation.calls[index].appendColumn(state[at], cols, i, rows)
 				}
 			}
 		}

@@ -34,11 +34,14 @@ func (t totals) add(groupOf []int32, numbers *column.Vector, sel column.Selectio
 	}
 }
 
+// isOrdinary reports whether a group's sum is its row of plain. While all are, it spares a read of another array.
+func (t totals) isOrdinary(group int32) bool { return len(t.exact.Data) == 0 || t.exact.Nulls[group] }
+
 func (t totals) addFloats(groupOf []int32, numbers []float64, sel column.Selection) {
-	sums, ordinary := t.plain.Floats, t.exact.Nulls
+	sums := t.plain.Floats
 	for _, row := range sel {
 		group := groupOf[row]
-		if sum := sums[group] + numbers[row]; math.Abs(sum) <= hugeFloat && ordinary[group] {
+		if sum := sums[group] + numbers[row]; math.Abs(sum) <= hugeFloat && t.isOrdinary(group) {
 			sums[group] = sum
 		} else {
 			t.addWide(int(group), widenFloat(numbers[row]))
@@ -47,22 +50,22 @@ func (t totals) addFloats(groupOf []int32, numbers []float64, sel column.Selecti
 }
 
 func (t totals) addInts(groupOf []int32, numbers []int64, sel column.Selection) {
-	sums, ordinary := t.plain.Decimals, t.exact.Nulls
+	sums := t.plain.Decimals
 	for _, row := range sel {
-		if group := groupOf[row]; !ordinary[group] || !sums[group].Increase(column.NewDec(numbers[row], 0)) {
+		if group := groupOf[row]; !t.isOrdinary(group) || !sums[group].Increase(column.NewDec(numbers[row], 0)) {
 			t.addWide(int(group), widen(column.NewDec(numbers[row], 0)))
 		}
 	}
 }
 
 func (t totals) addDecimals(groupOf []int32, numbers []column.Dec, sel column.Selection) {
-	sums, ordinary := t.plain.Decimals, t.exact.Nulls
+	sums := t.plain.Decimals
 	for _, row := range sel {
 		group := groupOf[row]
-		switch sum := &sums[group]; {
-		case ordinary[group] && *sum == column.Dec{}:
+		switch sum, ordinary := &sums[group], t.isOrdinary(group); {
+		case ordinary && *sum == column.Dec{}:
 			*sum = numbers[row] // This saves aligning the scales for each group of each batch.
-		case !ordinary[group] || !sum.Increase(numbers[row]):
+		case !ordinary || !sum.Increase(numbers[row]):
 			t.addWide(int(group), widen(numbers[row]))
 		}
 	}

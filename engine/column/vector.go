@@ -182,8 +182,8 @@ func (v *Vector) AppendNulls(n int) {
 	from := v.Len()
 	v.extend(n)
 	v.SetNull(from)
-	for row := from; row < from+n; row++ {
-		v.Nulls[row] = true
+	for nulls, filled := v.Nulls[from:from+n], 1; filled < n; filled *= 2 {
+		copy(nulls[filled:], nulls[:filled])
 	}
 }
 
