@@ -109,12 +109,13 @@ func readViews(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tabl
 	for _, v := range found {
 		views[v.State] = v
 		successor := tableNamed(next, v.State)
-		if successor != nil && v.fits(tableNamed(old, v.State), successor) {
+		switch {
+		case successor != nil && v.fits(tableNamed(old, v.State), successor):
 			names, _ := successor.viewColumns()
 			v.inPlace = len(v.Dependents) > 0 || v.PassedOn || slices.Equal(v.Columns, names)
-		} else if len(v.Dependents) > 0 {
+		case len(v.Dependents) > 0:
 			return nil, fmt.Errorf("the view %s would go, or lose a column, and is used by %s; %w", v.Name, strings.Join(v.Dependents, " and "), ErrDependents)
-		} else if successor != nil && len(v.ForeignGrantors) > 0 {
+		case successor != nil && len(v.ForeignGrantors) > 0:
 			return nil, fmt.Errorf("the view %s would lose a column, and has a grant by %s, as whom tine cannot grant it again; %w",
 				v.Name, strings.Join(v.ForeignGrantors, " and "), ErrDependents)
 		}
