@@ -175,6 +175,14 @@ func TestAJobOfNineHundredStatesIsDropped(t *testing.T) {
 		fmt.Fprintf(&topology, "  x%d: {from: s, steps: [{partition_persist: {state: s%[1]d, key: [k], values: [], history: 1h}}]}\n", i)
 	}
 	c := newClient(t, topology.String())
+	// A Postgres with its default settings has room for 6,400 locks in all. The one under the tests may have more.
+	must(c.connect().Exec(t.Context(), `
+		CREATE FUNCTION limit_locks() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF (SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()) > 3200 THEN
+				RAISE 'out of shared memory' USING ERRCODE = 'out_of_memory';
+			END IF;
+		END $$;
+		CREATE EVENT TRIGGER limit_locks ON sql_drop EXECUTE FUNCTION limit_locks()`))(t)
 	c.delete("/v1/topologies/wide").is(204)
 	c.awaitNumber(leftOfFirstJob, 0)
 }
