@@ -53,19 +53,13 @@ func (o *owner) setBack(ctx context.Context, e *entry, batch *engine.Batch, next
 	if err := o.try(ctx, batch); err != nil {
 		return err
 	}
-	back := store.SetBack{SweptThrough: e.sweptThrough, TTLs: map[*store.Table]time.Duration{}}
-	for _, state := range o.plan.States {
-		if state.TTL > 0 {
-			back.TTLs[o.tables[state.Index]] = state.TTL
-		}
-	}
 	o.processed = next
 	t, start := o.take(), time.Now()
 	err := o.timeouts.write(ctx, o.manager.config.MaxBatchTime, func(ctx context.Context) error {
 		if err := o.keepNewFailures(ctx, &t); err != nil {
 			return err
 		}
-		return o.store.CommitSetBack(ctx, t.step, t.Part, back)
+		return o.store.CommitSetBack(ctx, t.step, t.Part, o.tables, e.sweptThrough)
 	})
 	if err == nil {
 		o.announce(t, time.Since(start))

@@ -39,7 +39,7 @@ type entry struct {
 	deletion deletion
 	// uptime is a tick's, and nil if the tick was logged without one.
 	uptime engine.Uptime
-	// sweptThrough is a setBackEntry's: see store.SetBack.
+	// sweptThrough is a setBackEntry's: see store.CommitSetBack.
 	sweptThrough time.Time
 	// earlier says that an earlier version of the topology took the entry.
 	earlier bool

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/tine-stream/tine/engine/layout"
-	"github.com/tine-stream/tine/store"
 )
 
 // LossError refuses an update that would lose data. It is an ErrConflict.
@@ -30,16 +29,15 @@ func (e *LossError) Unwrap() error { return ErrConflict }
 // measure says of each loss how many rows it is. That takes a scan, so an update that goes ahead anyway is spared it.
 func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []layout.Item, err error) {
 	type place struct {
-		state     string
+		table     *layout.Table
 		ofHistory bool
 	}
 	counts := map[place]int64{}
 	for _, loss := range losses {
 		if u.DryRun || !u.Discard {
-			at := place{loss.Table.Name, loss.OfHistory}
+			at := place{loss.Table, loss.OfHistory}
 			if _, counted := counts[at]; !counted {
-				i := slices.IndexFunc(u.old.tables, func(t *store.Table) bool { return t.Name == at.state })
-				if counts[at], err = u.manager.store.CountRows(ctx, u.old.tables[i], at.ofHistory); err != nil {
+				if counts[at], err = u.manager.store.CountRows(ctx, u.old.tableOf(at.table), at.ofHistory); err != nil {
 					return nil, err
 				}
 			}

@@ -14,15 +14,6 @@ import (
 // ErrClockSetBack refuses an append to a job whose time is in the future. AppendSetBack must come first.
 var ErrClockSetBack = errors.New("the clock has been set back")
 
-// SetBack is what the batch that sets a job's time back does to its states.
-type SetBack struct {
-	// SweptThrough is the latest expiry of any row that a sweep had removed. Which rows a sweep gets to is a matter of
-	// timing, so all that expire by then are removed. The others count again, even if they had expired by the wrong clock.
-	SweptThrough time.Time
-	// TTLs has each table whose rows expire. None of its rows is to last longer than this from the new time.
-	TTLs map[*Table]time.Duration
-}
-
 // AppendSetBack appends one batch whose time is the clock's, if the job's time is still in the future, and returns its
 // id, or 0. It calls encode for the record's Data and Bytes. A full backlog does not refuse it.
 func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptThrough time.Time) (data []byte, bytes int64)) (id int64, err error) {
@@ -53,16 +44,19 @@ func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptT
 	return id, err
 }
 
-// CommitSetBack is Commit for a step whose only batch sets the job's time back, to step.To.AcceptedAt.
-func (s *Store) CommitSetBack(ctx context.Context, step Step, part Part, back SetBack) error {
-	var w writes
-	step.queueFence(&w.small)
-	step.Work.queueCounts(&w.small, step.Claim)
-	w.add(step.Claim.job, part)
+// CommitSetBack is Commit for a step whose only batch sets the job's time back, to step.To.AcceptedAt. No row of the
+// job's tables then lasts longer than its TTL from the new time.
+//
+// sweptThrough is the latest expiry of any row that a sweep had removed. Which rows a sweep gets to is a matter of
+// timing, so all that expire by then are removed. The others count again, even if they had expired by the wrong clock.
+func (s *Store) CommitSetBack(ctx context.Context, step Step, part Part, tables []*Table, sweptThrough time.Time) error {
+	w := step.writes(part)
 	var expiries pgx.Batch
-	for t, ttl := range back.TTLs {
-		t.queueSwept(&expiries, step.To, back.SweptThrough)
-		t.queueLatestExpiry(&expiries, step.To, step.To.AcceptedAt.Add(ttl))
+	for _, t := range tables {
+		if t.Expires() {
+			t.queueSwept(&expiries, step.To, sweptThrough)
+			t.queueLatestExpiry(&expiries, step.To, step.To.AcceptedAt.Add(t.TTL))
+		}
 	}
 	w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return classify(tx.SendBatch(ctx, &expiries).Close()) })
 	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })

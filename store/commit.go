@@ -52,14 +52,20 @@ type writes struct {
 // Commit takes a step and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
 // holds and the job is still at step.From. With no bulk of rows in it, it is one round trip.
 func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks []Chunk) error {
-	var w writes
-	step.queueFence(&w.small)
-	step.Work.queueCounts(&w.small, step.Claim)
-	w.add(step.Claim.job, Part{changes, chunks})
+	w := step.writes(Part{changes, chunks})
 	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
 		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
 	}
 	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
+}
+
+// writes returns all that a commit of one part sends: the fence, the counts, and the part's rows.
+func (s Step) writes(part Part) *writes {
+	w := &writes{}
+	s.queueFence(&w.small)
+	s.Work.queueCounts(&w.small, s.Claim)
+	w.add(s.Claim.job, part)
+	return w
 }
 
 func (w *writes) add(job JobID, part Part) {

@@ -13,9 +13,6 @@ type Part struct {
 	Columns []int
 	// Sets has the numbers of its sets that are kept beside the state.
 	Sets []int
-	// Aggregators names what it calls, and Arguments has the types of all that it passes them.
-	Aggregators []string
-	Arguments   []column.Type
 	// ReadsKey says that the value depends on the group's fields, and not on its accumulators alone.
 	ReadsKey bool
 }
@@ -32,10 +29,6 @@ func (a *Aggregation) Parts() []Part {
 			part.Columns = append(part.Columns, a.storedAt[index]...)
 			if set := slices.Index(a.beside, index); set >= 0 {
 				part.Sets = append(part.Sets, set)
-			}
-			part.Aggregators = append(part.Aggregators, a.calls[index].name)
-			for _, arg := range a.calls[index].args {
-				part.Arguments = append(part.Arguments, arg.Type())
 			}
 		}
 		part.Columns = slices.Compact(part.Columns) // A value may be its own first accumulator.

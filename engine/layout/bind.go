@@ -22,11 +22,10 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 		}
 		heir := newHeir(from, t)
 		for _, v := range t.Values {
-			i := slices.IndexFunc(from.Values, func(old Value) bool { return old.Name == v.Name })
-			if i < 0 {
+			old, found := from.value(v.Name)
+			if !found {
 				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.spellFormat(v))
 			}
-			old := from.Values[i]
 			if !heir.reads(old, v) || !haveSameArguments(old, v) {
 				return nil, fmt.Errorf("%s.%s is stored as %s, and this server would read it as %s", t.Path, v.Name, from.spellFormat(old), t.spellFormat(v))
 			}

@@ -26,7 +26,7 @@ type Item struct {
 // Loss is stored data that a new version does without.
 type Loss struct {
 	Item
-	// Table is the old layout's that has it, if any does. OfHistory says that it is in the past versions of the rows.
+	// Table is the old layout's that has it. OfHistory says that it is in the past versions of the rows.
 	Table     *Table
 	OfHistory bool
 }

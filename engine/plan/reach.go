@@ -43,10 +43,7 @@ func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
 		return nil
 	}
 	refusal := &UnmatchedError{Topology: p.Name, Source: source.Name}
-	reached, needed := make([]bool, len(nodes)), make([]bool, len(nodes))
-	for _, node := range nodes {
-		reached[node.ID] = node == source.Node || slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return reached[edge.From.ID] })
-	}
+	reached, needed := p.downstreamOf(func(node *Node) bool { return node == source.Node }), make([]bool, len(nodes))
 	// The sources to name are those behind the empty sides of the joins that stop the tuples.
 	for _, node := range slices.Backward(nodes) {
 		join, joins := node.Op.(*Join)
