@@ -10,7 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
 

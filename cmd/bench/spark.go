@@ -13,8 +13,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow/array"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // measureSparkKeys loads users with 5 million keys on Spark, beside the same query written by hand and a COPY of its rows.

@@ -16,7 +16,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
-	"github.com/tine-stream/tine/jobs/load/spark"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store/embedded"
 )
 

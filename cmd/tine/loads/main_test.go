@@ -15,7 +15,7 @@ import (
 	"github.com/tine-stream/tine/api/client"
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/cmd/tine/apptest"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 

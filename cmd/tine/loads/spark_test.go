@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 func TestSpark(t *testing.T) {

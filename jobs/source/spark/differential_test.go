@@ -16,8 +16,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 const branches = `

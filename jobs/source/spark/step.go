@@ -7,7 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // step gathers one node's expressions, and the ways in which they go wrong.

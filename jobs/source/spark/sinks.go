@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
 
 // foldersPerProbe keeps a glob short.

@@ -13,8 +13,8 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // A piece ends at either of these.

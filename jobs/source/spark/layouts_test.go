@@ -17,8 +17,8 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 const daily = `

@@ -11,7 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 var (

@@ -9,7 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // target is a persistent_aggregate that Spark computes accumulators for.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // partitions has what folders such as day=2026-01-01 say of the fields. tine reads their names as it does for a

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 var (

@@ -5,7 +5,7 @@ import (
 
 	"github.com/apache/arrow-go/v18/arrow"
 
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
 
 // Open returns a session with these options on the server at URL, which ends with the test.

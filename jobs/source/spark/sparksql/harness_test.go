@@ -13,8 +13,8 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 // bench has the same rows here and on Spark.

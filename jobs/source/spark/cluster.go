@@ -14,8 +14,8 @@ import (
 	"github.com/apache/arrow-go/v18/arrow"
 
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/connect"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // ErrUnreachable says that the cluster did not answer.

@@ -9,7 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // layout is what a run learns of its files before it reads them.

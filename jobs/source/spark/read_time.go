@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 const (

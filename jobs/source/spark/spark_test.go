@@ -9,7 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark"
+	"github.com/tine-stream/tine/jobs/source/spark"
 )
 
 func check(t *testing.T, err error) {

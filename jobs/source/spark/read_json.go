@@ -9,7 +9,7 @@ import (
 	"unicode/utf16"
 
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/jobs/load/spark/sparksql"
+	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
 // Spark's own JSON reader respells numbers, and takes lines that are not JSON. So one regular expression checks a

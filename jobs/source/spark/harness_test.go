@@ -18,8 +18,8 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
-	"github.com/tine-stream/tine/jobs/load/spark"
-	"github.com/tine-stream/tine/jobs/load/spark/sparktest"
+	"github.com/tine-stream/tine/jobs/source/spark"
+	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
 
 func TestMain(m *testing.M) { os.Exit(sparktest.Main(m)) }
