@@ -99,8 +99,8 @@ func TestAheadLetsTheWatermarkPassNow(t *testing.T) {
 	l.wantWindows(window(1, time.Hour, 1), window(2, 4*time.Hour, 1))
 
 	without := mustPlan(t, countingWindow("size: 1m, time: ts"), nil)
-	for _, heir := range layout.Compare(l.plan.Layout(), without.Layout()).Heirs {
-		if heir.From == nil {
+	for _, mapping := range layout.Compare(l.plan.Layout(), without.Layout()).Mappings {
+		if mapping.From == nil {
 			t.Fatal("leaving out ahead: 24h drops the open windows")
 		}
 	}

@@ -94,16 +94,16 @@ func (c *committed) apply(changes *Changes) {
 // update keeps what the next plan inherits, and returns that plan.
 func (c *committed) update(old, next *plan.Plan) *plan.Plan {
 	inherited := map[string]map[string]storedRow{}
-	for i, heir := range layout.Compare(old.Layout(), next.Layout()).Heirs {
-		if heir.From == nil {
+	for i, mapping := range layout.Compare(old.Layout(), next.Layout()).Mappings {
+		if mapping.From == nil {
 			continue
 		}
 		state := next.States[i]
 		inherited[state.Name] = map[string]storedRow{}
-		for key, stored := range c.rows[heir.From.Name] {
+		for key, stored := range c.rows[mapping.From.Name] {
 			row := &column.StateRows{Table: column.Table{Len: 1}, BatchIDs: stored.from.BatchIDs[stored.row:]}
 			before := stored.from.Slice(stored.row, stored.row+1).Cols
-			for position, from := range heir.Columns {
+			for position, from := range mapping.Columns {
 				if from < 0 {
 					row.Cols = append(row.Cols, state.Initial(position, before[:state.KeyCount], 1))
 				} else {

@@ -13,7 +13,7 @@ import (
 
 // takenChanges is what the pending batches have done, on its way into a commit.
 type takenChanges struct {
-	step store.Step
+	step store.Advance
 	store.Part
 	counts yield
 	// bytes is what the commit adds to the log's processed part and to the feeds.
@@ -43,7 +43,7 @@ func (o *owner) take() takenChanges {
 		changes.Chunks = slices.DeleteFunc(changes.Chunks, func(c engine.FeedChunk) bool { return c.Feed != engine.DeadLetterFeed })
 		clear(o.loaded)
 	}
-	t := takenChanges{step: store.Step{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
+	t := takenChanges{step: store.Advance{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
 	t.counts = yield{tuples: o.processed.Tuples - o.committed.Tuples, cacheHits: changes.CacheHits, cacheMisses: changes.CacheMisses}
 	t.step.Work = store.Work{Tuples: t.counts.tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
 	t.step.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}

@@ -42,7 +42,7 @@ func (o *owner) deleteRows(ctx context.Context, d deletion, next store.Position)
 		return faultIn(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}
 	chosen.selection.Expired = true // What the clock has hidden from readers is not gone for the log yet.
-	step := store.Step{Claim: o.claim, From: o.committed.BatchID, To: next}
+	step := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next}
 	err = o.timeouts.write(ctx, 0, func(ctx context.Context) error {
 		return o.store.DeleteRows(ctx, step, chosen.selection, func(rows *column.StateRows) column.Selection {
 			matching, _ := chosen.match(rows, next)

@@ -154,7 +154,7 @@ type folding struct {
 
 func (o *owner) startFold(ctx context.Context, next store.Position) *folding {
 	f := &folding{owner: o, parts: make(chan store.Part), ended: make(chan struct{}), started: time.Now()}
-	step := store.Step{Claim: o.claim, From: o.committed.BatchID, To: next, Work: store.Work{Tuples: next.Tuples - o.committed.Tuples}}
+	step := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next, Work: store.Work{Tuples: next.Tuples - o.committed.Tuples}}
 	go func() {
 		defer close(f.ended)
 		f.outcome = o.timeouts.write(ctx, o.manager.config.MaxBatchTime, func(ctx context.Context) error {

@@ -34,7 +34,7 @@ type Metrics struct {
 func (m Metrics) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error) {
 	ctx, cancel := context.WithTimeout(ctx, chargesTimeout)
 	defer cancel()
-	charges, err := m.Manager.store.Charges(ctx)
+	charges, err := m.Manager.store.ReportedJobs(ctx)
 	r := report{now: time.Now()}
 	r.gauge("tine.postgres.up", "", "1 if Postgres answered this server.", oneIf(err == nil))
 	for _, j := range m.Manager.jobsByID() {
@@ -82,7 +82,7 @@ func (r *report) addWork(j *job) {
 	}
 }
 
-func (r *report) addStanding(charge store.Charge, status Status, stall string) {
+func (r *report) addStanding(charge store.ReportedJob, status Status, stall string) {
 	r.labels = attribute.NewSet(attribute.String("topology", charge.Name))
 	r.gauge("tine.lag.tuples", "", "Tuples accepted and not yet committed.", float64(charge.Lag))
 	r.gauge("tine.lag", "s", "The age of the oldest batch that is not yet committed.", charge.Waited.Seconds())

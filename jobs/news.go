@@ -50,7 +50,7 @@ func (n *news) exchange(ctx context.Context) (time.Duration, error) {
 	if err := n.tellWaits(ctx, jobs); err != nil {
 		return pollInterval, err
 	}
-	all, err := n.manager.store.News(ctx)
+	all, err := n.manager.store.RecentProgress(ctx)
 	if err != nil {
 		return pollInterval, err
 	}

@@ -84,7 +84,7 @@ func (p *progress) observe(status store.Status) {
 }
 
 // hear takes in news, and reports whether a batch was accepted that this node did not know of.
-func (p *progress) hear(news store.News) (fresh bool) {
+func (p *progress) hear(news store.Progress) (fresh bool) {
 	p.commit(news.Committed, news.Committed)
 	p.change(func() {
 		fresh = news.Accepted > p.accepted

@@ -45,14 +45,14 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	heirs := make([]store.Heir, len(o.tables))
+	mappings := make([]store.TableMapping, len(o.tables))
 	for i, past := range layout.CompareRebuilt(o.replaces.layout, o.layout).Pasts {
-		heirs[i].From = o.tables[i]
+		mappings[i].From = o.tables[i]
 		if past.From != nil {
-			heirs[i].Past = &store.Past{From: o.replaces.tableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+			mappings[i].Past = &store.Past{From: o.replaces.tableOf(past.From), Columns: past.Columns, Merges: past.Merges}
 		}
 	}
-	update := o.replaces.updateTo(o.plan, o.layout, serving, heirs)
+	update := o.replaces.updateTo(o.plan, o.layout, serving, mappings)
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
 	if errors.Is(err, store.ErrDependents) {
 		return o.stopRebuild(err)

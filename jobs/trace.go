@@ -54,7 +54,7 @@ func (o *owner) noteOrigin(e *entry) {
 
 // traceCommit starts a commit's span, if it covers a sampled push. It is a child of the first such push, since
 // a sampler would judge a root apart from them all, and mostly drop it.
-func (o *owner) traceCommit(ctx context.Context, step store.Step) (context.Context, trace.Span) {
+func (o *owner) traceCommit(ctx context.Context, step store.Advance) (context.Context, trace.Span) {
 	if len(o.origins) == 0 {
 		return ctx, noop.Span{}
 	}

@@ -161,7 +161,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	if err != nil {
 		return err
 	}
-	update, runs := u.old.updateTo(u.plan, c.Next, status, u.heirsOf(c)), status.Runnable() && u.old.unusable == nil
+	update, runs := u.old.updateTo(u.plan, c.Next, status, u.mappingsOf(c)), status.Runnable() && u.old.unusable == nil
 	update.DryRun = u.DryRun
 	waiting := &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
@@ -193,17 +193,17 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 }
 
 // updateTo describes the change from this version to another.
-func (j *job) updateTo(next *plan.Plan, l *layout.Layout, status store.Status, heirs []store.Heir) store.Update {
-	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), Layout: l, Heirs: heirs}
+func (j *job) updateTo(next *plan.Plan, l *layout.Layout, status store.Status, mappings []store.TableMapping) store.Update {
+	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
 }
 
-// heirsOf gives each state of the new version the table that a comparison has found for it.
-func (u *updater) heirsOf(c *layout.Comparison) []store.Heir {
-	heirs := make([]store.Heir, len(c.Heirs))
-	for i, heir := range c.Heirs {
-		if state := u.plan.States[i]; heir.From != nil {
-			heirs[i] = store.Heir{From: u.old.tableOf(heir.From), KeepsHistory: heir.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
+// mappingsOf gives each state of the new version the table that a comparison has found for it.
+func (u *updater) mappingsOf(c *layout.Comparison) []store.TableMapping {
+	mappings := make([]store.TableMapping, len(c.Mappings))
+	for i, mapping := range c.Mappings {
+		if state := u.plan.States[i]; mapping.From != nil {
+			mappings[i] = store.TableMapping{From: u.old.tableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
 		}
 	}
-	return heirs
+	return mappings
 }

@@ -17,8 +17,8 @@ import (
 // maxTableColumns is the most columns that Postgres lets a table have. It counts the dropped ones too.
 const maxTableColumns = 1600
 
-// Heir says where a state of a new version gets its rows. A column that has the same name in both tables is kept.
-type Heir struct {
+// TableMapping says where a state of a new version gets its rows. A column that has the same name in both tables is kept.
+type TableMapping struct {
 	// From is nil if the state starts empty.
 	From         *Table
 	KeepsHistory bool
@@ -31,8 +31,8 @@ type Heir struct {
 }
 
 // moveTables turns the tables of a job's old states into those of its new ones, and has the views show those.
-func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, heirs []Heir) error {
-	views, err := checkUsersObjects(ctx, tx, jobName, old, next, heirs)
+func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, mappings []TableMapping) error {
+	views, err := checkUsersObjects(ctx, tx, jobName, old, next, mappings)
 	if err != nil {
 		return err
 	}
@@ -41,8 +41,8 @@ func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tab
 		d.detach(ctx, v)
 	}
 	for i, t := range next {
-		if heirs[i].From != nil {
-			alteration{d, t, heirs[i]}.apply(ctx)
+		if mappings[i].From != nil {
+			alteration{d, t, mappings[i]}.apply(ctx)
 		} else {
 			t.Generation = t.generation
 			d.run(ctx, strings.Join(t.definitionSQL(), ";"))
@@ -57,18 +57,18 @@ func moveTables(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tab
 
 // checkUsersObjects returns ErrDependents if moveTables would break something that a user has built on a state's view
 // or on its tables. Otherwise it returns the old tables' views by state.
-func checkUsersObjects(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, heirs []Heir) (map[string]*view, error) {
+func checkUsersObjects(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Table, mappings []TableMapping) (map[string]*view, error) {
 	views, err := readViews(ctx, tx, jobName, old, next)
 	if err != nil {
 		return nil, err
 	}
 	var abandoned, viewNames []string
 	for _, t := range old {
-		i := slices.IndexFunc(heirs, func(heir Heir) bool { return heir.From != nil && heir.From.name == t.name })
+		i := slices.IndexFunc(mappings, func(mapping TableMapping) bool { return mapping.From != nil && mapping.From.name == t.name })
 		if i < 0 {
 			abandoned = append(abandoned, t.name)
 		}
-		if t.History > 0 && (i < 0 || !heirs[i].KeepsHistory) {
+		if t.History > 0 && (i < 0 || !mappings[i].KeepsHistory) {
 			abandoned = append(abandoned, t.versions())
 		}
 	}
@@ -144,7 +144,7 @@ func (d *ddl) makeRoom(ctx context.Context, table string, columns int) bool {
 type alteration struct {
 	*ddl
 	to *Table
-	Heir
+	TableMapping
 }
 
 func (a alteration) apply(ctx context.Context) {

@@ -17,7 +17,7 @@ var ErrClockSetBack = errors.New("the clock has been set back")
 // AppendSetBack appends one batch whose time is the clock's, if the job's time is still in the future, and returns its
 // id, or 0. It calls encode for the record's Data and Bytes. A full backlog does not refuse it.
 func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptThrough time.Time) (data []byte, bytes int64)) (id int64, err error) {
-	err = s.insist(ctx, "tine.counters", job, func() error {
+	err = s.retryOnLock(ctx, "tine.counters", job, func() error {
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
 			var sweptThrough time.Time
 			var batch pgx.Batch
@@ -44,18 +44,18 @@ func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptT
 	return id, err
 }
 
-// CommitSetBack is Commit for a step whose only batch sets the job's time back, to step.To.AcceptedAt. No row of the
+// CommitSetBack is Commit for an advance whose only batch sets the job's time back, to advance.To.AcceptedAt. No row of the
 // job's tables then lasts longer than its TTL from the new time.
 //
 // sweptThrough is the latest expiry of any row that a sweep had removed. Which rows a sweep gets to is a matter of
 // timing, so all that expire by then are removed. The others count again, even if they had expired by the wrong clock.
-func (s *Store) CommitSetBack(ctx context.Context, step Step, part Part, tables []*Table, sweptThrough time.Time) error {
-	w := step.writes(part)
+func (s *Store) CommitSetBack(ctx context.Context, advance Advance, part Part, tables []*Table, sweptThrough time.Time) error {
+	w := advance.writes(part)
 	var expiries pgx.Batch
 	for _, t := range tables {
 		if t.Expires() {
-			t.queueSwept(&expiries, step.To, sweptThrough)
-			t.queueLatestExpiry(&expiries, step.To, step.To.AcceptedAt.Add(t.TTL))
+			t.queueSwept(&expiries, advance.To, sweptThrough)
+			t.queueLatestExpiry(&expiries, advance.To, advance.To.AcceptedAt.Add(t.TTL))
 		}
 	}
 	w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return classify(tx.SendBatch(ctx, &expiries).Close()) })

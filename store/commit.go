@@ -19,18 +19,18 @@ const (
 	maxStatementBytes = 64 << 20
 )
 
-// Step moves a job from one committed batch to a later one.
-type Step struct {
+// Advance moves a job from one committed batch to a later one.
+type Advance struct {
 	Claim Claim
 	From  int64
 	To    Position
 	Work  Work
 }
 
-func (s Step) queueFence(batch *pgx.Batch) {
+func (a Advance) queueFence(batch *pgx.Batch) {
 	batch.Queue(`SELECT tine.fence($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-		s.Claim.job, s.Claim.generation, s.Claim.token, s.From, s.To.BatchID, s.To.AcceptedAt, s.To.Tuples, s.To.Bytes,
-		KeptCommits, s.Work.Tuples, s.Work.Rows, s.Work.Steps)
+		a.Claim.job, a.Claim.generation, a.Claim.token, a.From, a.To.BatchID, a.To.AcceptedAt, a.To.Tuples, a.To.Bytes,
+		KeptCommits, a.Work.Tuples, a.Work.Rows, a.Work.Steps)
 }
 
 // Changes has each changed key of a table once, with absolute values. Any part may be nil.
@@ -49,10 +49,10 @@ type writes struct {
 	bulk  []func(context.Context, pgx.Tx) error
 }
 
-// Commit takes a step and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
-// holds and the job is still at step.From. With no bulk of rows in it, it is one round trip.
-func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks []Chunk) error {
-	w := step.writes(Part{changes, chunks})
+// Commit takes an advance and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
+// holds and the job is still at advance.From. With no bulk of rows in it, it is one round trip.
+func (s *Store) Commit(ctx context.Context, advance Advance, changes []Changes, chunks []Chunk) error {
+	w := advance.writes(Part{changes, chunks})
 	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
 		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
 	}
@@ -60,11 +60,11 @@ func (s *Store) Commit(ctx context.Context, step Step, changes []Changes, chunks
 }
 
 // writes returns all that a commit of one part sends: the fence, the counts, and the part's rows.
-func (s Step) writes(part Part) *writes {
+func (a Advance) writes(part Part) *writes {
 	w := &writes{}
-	s.queueFence(&w.small)
-	s.Work.queueCounts(&w.small, s.Claim)
-	w.add(s.Claim.job, part)
+	a.queueFence(&w.small)
+	a.Work.queueCounts(&w.small, a.Claim)
+	w.add(a.Claim.job, part)
 	return w
 }
 
@@ -196,11 +196,11 @@ func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 	return classify(err)
 }
 
-// DeleteRows takes a step that removes rows: of those that the selection finds, the ones that choose returns.
-func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choose func(*column.StateRows) column.Selection) error {
+// DeleteRows takes an advance that removes rows: of those that the selection finds, the ones that choose returns.
+func (s *Store) DeleteRows(ctx context.Context, advance Advance, from Selection, choose func(*column.StateRows) column.Selection) error {
 	return s.transactBulk(ctx, func(tx pgx.Tx) error {
 		var fence pgx.Batch
-		step.queueFence(&fence)
+		advance.queueFence(&fence)
 		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
 			return classify(err)
 		}
@@ -211,7 +211,7 @@ func (s *Store) DeleteRows(ctx context.Context, step Step, from Selection, choos
 			from.Table.queueMemberDeletes(&deletes, vector(keys))
 			deletes.Queue(from.Table.deleteSQL(), vector(keys))
 			if from.Table.History > 0 {
-				from.Table.queueRemovals(&deletes, vector(keys), step.To)
+				from.Table.queueRemovals(&deletes, vector(keys), advance.To)
 			}
 			return true, classify(tx.SendBatch(ctx, &deletes).Close())
 		})

@@ -14,16 +14,16 @@ type Part struct {
 
 // CommitInParts is Commit for a batch whose changes do not fit in memory. It writes each part while the next is made,
 // and no key may be in two. finish is called after the last, and says what the batch did.
-func (s *Store) CommitInParts(ctx context.Context, step Step, parts <-chan Part, finish func() (Work, error)) error {
+func (s *Store) CommitInParts(ctx context.Context, advance Advance, parts <-chan Part, finish func() (Work, error)) error {
 	return s.transactBulk(ctx, func(tx pgx.Tx) error {
 		var fence writes
-		step.queueFence(&fence.small)
+		advance.queueFence(&fence.small)
 		if err := fence.send(ctx, tx); err != nil {
 			return err
 		}
 		for part := range parts {
 			var w writes
-			w.add(step.Claim.job, part)
+			w.add(advance.Claim.job, part)
 			if err := w.send(ctx, tx); err != nil {
 				return err
 			}
@@ -33,11 +33,11 @@ func (s *Store) CommitInParts(ctx context.Context, step Step, parts <-chan Part,
 			return err
 		}
 		var last writes
-		work.queueCounts(&last.small, step.Claim)
+		work.queueCounts(&last.small, advance.Claim)
 		last.small.Queue(`
 			UPDATE tine.commits SET state_rows = $4, steps = $5 WHERE job_id = $1 AND last_id = $3
 			AND NOT (SELECT rebuilding FROM tine.progress WHERE job_id = $1 AND generation = $2)`,
-			step.Claim.job, step.Claim.generation, step.To.BatchID, work.Rows, work.Steps)
+			advance.Claim.job, advance.Claim.generation, advance.To.BatchID, work.Rows, work.Steps)
 		return last.send(ctx, tx)
 	})
 }

@@ -57,12 +57,12 @@ func widen(ctx context.Context, tx pgx.Tx, jobName string, from, to *Table) erro
 	if err != nil {
 		return classify(err)
 	}
-	heir := Heir{From: from, KeepsHistory: to.History > 0}
+	mapping := TableMapping{From: from, KeepsHistory: to.History > 0}
 	if isFull {
-		return moveTables(ctx, tx, jobName, []*Table{from}, []*Table{to}, []Heir{heir})
+		return moveTables(ctx, tx, jobName, []*Table{from}, []*Table{to}, []TableMapping{mapping})
 	}
 	d := &ddl{tx: tx}
-	alteration{d, to, heir}.apply(ctx)
+	alteration{d, to, mapping}.apply(ctx)
 	return d.outcome()
 }
 

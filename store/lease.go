@@ -88,7 +88,7 @@ func (s *Store) Claim(ctx context.Context, job JobID, generation int) (Grant, er
 
 // writeProgress runs statements that write a job's progress row, once its commit in flight has ended.
 func (s *Store) writeProgress(ctx context.Context, job JobID, queue func(*pgx.Batch)) error {
-	return s.insist(ctx, "tine.progress", job, func() error {
+	return s.retryOnLock(ctx, "tine.progress", job, func() error {
 		var batch pgx.Batch
 		batch.Queue(`SELECT set_config('lock_timeout', $1, true)`, lockTimeout)
 		queue(&batch)

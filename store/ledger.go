@@ -54,7 +54,7 @@ const (
 // AppendIntake is Append for a load, and writes the ledger in the same transaction. After ErrTaken, or ErrFenced for
 // a load that has ended, is another node's or has begun a later attempt, it has stored nothing.
 func (s *Store) AppendIntake(ctx context.Context, run Run, in Intake) (firstID int64, acceptedAt time.Time, err error) {
-	err = s.insist(ctx, "tine.counters", run.Job, func() error {
+	err = s.retryOnLock(ctx, "tine.counters", run.Job, func() error {
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
 			paths, err := in.record(ctx, tx, run.Job)
 			if err == nil {

@@ -43,7 +43,7 @@ type Record struct {
 // Append adds a run and its keys to the log, durably and in one round trip.
 // After ErrNoJob, ErrRepeated, ErrBacklog or ErrClockSetBack it has stored nothing.
 func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
-	err = s.insist(ctx, "tine.counters", run.Job, func() (err error) {
+	err = s.retryOnLock(ctx, "tine.counters", run.Job, func() (err error) {
 		if !armed("append.locked") {
 			firstID, acceptedAt, err = s.append(ctx, s.appends, run)
 			return err

@@ -77,7 +77,7 @@ func TestBacklogRefusesAllButRepeats(t *testing.T) {
 	check(t, appendWith("a"))
 	wantError(t, appendWith("b"), ErrBacklog)
 	wantError(t, appendWith("a"), ErrRepeated)
-	step := f.step()
+	step := f.advance()
 	step.To.Bytes = 4
 	check(t, f.Commit(ctx, step, nil, nil))
 	check(t, appendWith("b"))

@@ -102,17 +102,17 @@ func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err 
 	return changed, err
 }
 
-// News is how far a job has come.
-type News struct {
+// Progress is how far a job has come.
+type Progress struct {
 	Job                 JobID
 	Accepted, Committed int64
 	// Awaited has, in order, the first batch that each other node has a client waiting for.
 	Awaited []int64
 }
 
-// News returns that of the jobs which have just had a push, or have a client waiting. It is much cheaper than Statuses.
-func (s *Store) News(ctx context.Context) ([]News, error) {
-	return collect(ctx, s.control, pgx.RowToStructByPos[News], `
+// RecentProgress returns that of the jobs which have just had a push, or have a client waiting. It is much cheaper than Statuses.
+func (s *Store) RecentProgress(ctx context.Context) ([]Progress, error) {
+	return collect(ctx, s.control, pgx.RowToStructByPos[Progress], `
 		WITH waits AS (
 			SELECT id, unnest(awaited_jobs) AS job_id, unnest(awaited_batches) AS batch_id FROM tine.nodes
 			WHERE seen_at > now() - interval '5 seconds')
@@ -138,10 +138,10 @@ const endBackendsSQL = `
 	  AND pid <> pg_backend_pid() AND (xact_start IS NOT NULL OR backend_xid IS NOT NULL OR backend_xmin IS NOT NULL)
 	  AND wait_event IS DISTINCT FROM 'SyncRep' AND `
 
-// insist repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout. In between
+// retryOnLock repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout. In between
 // it ends the row's holder if that is frozen or cut off, for no timeout of Postgres's does in a pipeline or a COPY.
 // A wrong guess costs the holder a retry.
-func (s *Store) insist(ctx context.Context, table string, job JobID, attempt func() error) error {
+func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attempt func() error) error {
 	for {
 		if err := attempt(); codeOf(err) != pgerrcode.LockNotAvailable {
 			return err

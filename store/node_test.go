@@ -90,7 +90,7 @@ func TestOthersSessionsAreNeverEnded(t *testing.T) {
 	_, err := user.Exec(ctx, `BEGIN; SELECT FROM tine.progress FOR UPDATE`)
 	check(t, err)
 	attempts := 0
-	check(t, f.insist(ctx, "tine.progress", 1, func() error {
+	check(t, f.retryOnLock(ctx, "tine.progress", 1, func() error {
 		if attempts++; attempts > 1 {
 			return nil
 		}

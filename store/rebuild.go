@@ -39,7 +39,7 @@ func RebuildTables(job Status, l *layout.Layout) []*Table {
 // startSQL finds the batch after which the log is whole.
 const startSQL = `SELECT coalesce((SELECT first_id - 1 FROM %s ORDER BY last_id LIMIT 1), accepted) FROM tine.counters WHERE job_id = $1`
 
-// StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Heirs and Drain are not used.
+// StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Mappings and Drain are not used.
 func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error {
 	return s.changeJob(ctx, u.Job, func(tx pgx.Tx) error {
 		if err := execute(ctx, tx, sweepLockSQL, migrationLock, int32(u.Job.ID)); err != nil {

@@ -58,7 +58,7 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID int64) (is bool
 }
 
 // FinishRebuild is Update for a rebuild that has drawn level with the serving generation, or else ErrFenced.
-// Its Heirs have the rebuild's tables.
+// Its Mappings have the rebuild's tables.
 //
 // A job that is paused or has failed may never get to the switch's batch. The switch then commits nothing, and the
 // rebuilt rows enter the history with the job's next batch.
@@ -78,7 +78,7 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		tables := Tables(u.nextStatus(), u.Layout)
 		for i, t := range tables {
 			t.Generation, t.RebuiltAt = t.generation, committed+1
-			if past := u.Heirs[i].Past; past != nil && past.Merges {
+			if past := u.Mappings[i].Past; past != nil && past.Merges {
 				t.RollupsFrom = past.From.RollupsFrom
 			} else {
 				t.RollupsFrom = t.RebuiltAt
@@ -101,12 +101,12 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 
 // commitSwitch claims the serving generation, and commits the switch's batch in it.
 func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID int64) {
-	step := Step{Claim: Claim{job.ID, job.Generation, randomID()}, From: batchID - 1}
-	d.err = classify(step.To.scan(d.tx.QueryRow(ctx, `SELECT last_id, accepted_at, tuples, bytes FROM `+job.ID.table("log")+` WHERE last_id = $1`, batchID)))
-	d.run(ctx, `UPDATE tine.progress SET token = $2 # tine.era() WHERE job_id = $1 AND NOT rebuilding`, job.ID, step.Claim.token)
+	advance := Advance{Claim: Claim{job.ID, job.Generation, randomID()}, From: batchID - 1}
+	d.err = classify(advance.To.scan(d.tx.QueryRow(ctx, `SELECT last_id, accepted_at, tuples, bytes FROM `+job.ID.table("log")+` WHERE last_id = $1`, batchID)))
+	d.run(ctx, `UPDATE tine.progress SET token = $2 # tine.era() WHERE job_id = $1 AND NOT rebuilding`, job.ID, advance.Claim.token)
 	if d.err == nil {
 		var fence pgx.Batch
-		step.queueFence(&fence)
+		advance.queueFence(&fence)
 		d.err = classify(d.tx.SendBatch(ctx, &fence).Close())
 	}
 }

@@ -87,13 +87,13 @@ func (f *fixture) reclaim() {
 	f.claim = grant.Claim
 }
 
-func (f *fixture) step() Step {
-	return Step{Claim: f.claim, From: f.committed, To: Position{BatchID: f.committed + 1, AcceptedAt: time.Now()}}
+func (f *fixture) advance() Advance {
+	return Advance{Claim: f.claim, From: f.committed, To: Position{BatchID: f.committed + 1, AcceptedAt: time.Now()}}
 }
 
 func (f *fixture) commit(changes Changes, chunks ...Chunk) error {
 	changes.Table = f.table
-	err := f.Commit(f.t.Context(), f.step(), []Changes{changes}, chunks)
+	err := f.Commit(f.t.Context(), f.advance(), []Changes{changes}, chunks)
 	if err == nil {
 		f.committed++
 	}

@@ -25,8 +25,8 @@ type Update struct {
 	Tables     []*Table
 	Definition string
 	Layout     *layout.Layout
-	// Heirs has an entry for each of the layout's tables.
-	Heirs []Heir
+	// Mappings has an entry for each of the layout's tables.
+	Mappings []TableMapping
 	// Feeds are the old version's, which are to be swept even if the new one does not write them.
 	Feeds []string
 	// Drain, unless nil, stops appends before the Check, and is called with the last batch. It must return within a second.
@@ -74,7 +74,7 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 
 // changeJob runs a transaction that no other update, rebuild or deletion of the job overlaps.
 func (s *Store) changeJob(ctx context.Context, job Status, change func(pgx.Tx) error) error {
-	err := s.insist(ctx, "tine.progress", job.ID, func() error {
+	err := s.retryOnLock(ctx, "tine.progress", job.ID, func() error {
 		return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 			// The timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
 			if err := execute(ctx, tx, `SELECT set_config('lock_timeout', $1, true)`, lockTimeout); err != nil {
@@ -112,7 +112,7 @@ func (u Update) check(ctx context.Context, tx pgx.Tx, log Backlog) error {
 	if err := u.Check(log); err != nil {
 		return err
 	}
-	if _, err := checkUsersObjects(ctx, tx, u.Job.Name, u.Tables, Tables(u.nextStatus(), u.Layout), u.Heirs); err != nil || !u.DryRun {
+	if _, err := checkUsersObjects(ctx, tx, u.Job.Name, u.Tables, Tables(u.nextStatus(), u.Layout), u.Mappings); err != nil || !u.DryRun {
 		return err
 	}
 	return errDryRun
@@ -135,7 +135,7 @@ func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Tabl
 	if err := tx.SendBatch(ctx, &batch).Close(); err != nil {
 		return classify(err)
 	}
-	if err := moveTables(ctx, tx, u.Job.Name, u.Tables, tables, u.Heirs); err != nil {
+	if err := moveTables(ctx, tx, u.Job.Name, u.Tables, tables, u.Mappings); err != nil {
 		return err
 	}
 	accepted, err := lockCounter(ctx, tx, u.Job.ID)

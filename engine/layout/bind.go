@@ -20,19 +20,19 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 		if !slices.Equal(from.Key(), t.Key()) {
 			return nil, fmt.Errorf("%s is stored with the key %s, and this server would read it as %s", t.Path, from.spellKey(), t.spellKey())
 		}
-		heir := newHeir(from, t)
+		mapping := newTableMapping(from, t)
 		for _, v := range t.Values {
 			old, found := from.value(v.Name)
 			if !found {
 				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.spellFormat(v))
 			}
-			if !heir.reads(old, v) || !haveSameArguments(old, v) {
+			if !mapping.reads(old, v) || !haveSameArguments(old, v) {
 				return nil, fmt.Errorf("%s.%s is stored as %s, and this server would read it as %s", t.Path, v.Name, from.spellFormat(old), t.spellFormat(v))
 			}
-			heir.inherit(old, v)
+			mapping.inherit(old, v)
 		}
 		t.Number = from.Number
-		heir.adoptColumns()
+		mapping.adoptColumns()
 	}
 	return bound, nil
 }

@@ -9,9 +9,9 @@ import (
 type Comparison struct {
 	Kept, Added []Item
 	Dropped     []Loss
-	// Next is the new layout, with the kept columns where they are. Heirs has an entry for each of its tables.
-	Next  *Layout
-	Heirs []Heir
+	// Next is the new layout, with the kept columns where they are. Mappings has an entry for each of its tables.
+	Next     *Layout
+	Mappings []TableMapping
 
 	old *Layout
 }
@@ -59,7 +59,7 @@ func (l *Layout) Held() (items []Item) {
 
 // Compare matches what two layouts store.
 func Compare(old, next *Layout) *Comparison {
-	c := &Comparison{Next: next.Clone(), Heirs: make([]Heir, len(next.Tables)), old: old}
+	c := &Comparison{Next: next.Clone(), Mappings: make([]TableMapping, len(next.Tables)), old: old}
 	left := old.owners()
 	for _, t := range c.Next.owners() {
 		from, found := take(&left, func(o *Table) bool { return goesOn(o, t) })
@@ -88,9 +88,9 @@ func goesOn(old, next *Table) bool {
 	case next.Role == Rows:
 		return old.Name == next.Name
 	default:
-		heir := newHeir(old, next)
+		mapping := newTableMapping(old, next)
 		return old.Step == next.Step && slices.EqualFunc(old.Values, next.Values, func(a, b Value) bool {
-			return heir.continues(a, b) && haveSameArguments(a, b)
+			return mapping.continues(a, b) && haveSameArguments(a, b)
 		})
 	}
 }
@@ -108,18 +108,18 @@ func whyDropped(t *Table, next *Layout) string {
 	}
 }
 
-func (c *Comparison) keep(heir Heir) {
-	heir.adoptColumns()
-	c.Heirs[slices.Index(c.Next.Tables, heir.to)] = heir
+func (c *Comparison) keep(mapping TableMapping) {
+	mapping.adoptColumns()
+	c.Mappings[slices.Index(c.Next.Tables, mapping.to)] = mapping
 }
 
 // inheritWhole keeps a table whose values are the same, in the same order.
 func (c *Comparison) inheritWhole(from, to *Table) {
-	heir := newHeir(from, to)
+	mapping := newTableMapping(from, to)
 	for i, v := range to.Values {
-		heir.inherit(from.Values[i], v)
+		mapping.inherit(from.Values[i], v)
 	}
-	c.keep(heir)
+	c.keep(mapping)
 	if to.Progress != "" {
 		c.inheritWhole(c.old.Table(from.Progress), c.Next.Table(to.Progress))
 	}
@@ -127,19 +127,19 @@ func (c *Comparison) inheritWhole(from, to *Table) {
 
 // inheritRows keeps the rows of a state whose key is unchanged, and in them the values that go on.
 func (c *Comparison) inheritRows(from, to *Table) {
-	heir := newHeir(from, to)
-	if from.History > 0 && !heir.KeepsHistory {
+	mapping := newTableMapping(from, to)
+	if from.History > 0 && !mapping.KeepsHistory {
 		c.Dropped = append(c.Dropped, from.historyLoss("history or ttl is removed"))
 	}
 	left, wanted := slices.Clone(from.Values), slices.Clone(to.Values)
 	// Values that keep their names go first, so that none is taken for another's new name.
 	for _, renamed := range []bool{false, true} {
 		wanted = slices.DeleteFunc(wanted, func(v Value) bool {
-			old, found := take(&left, func(o Value) bool { return (renamed || o.Name == v.Name) && heir.continues(o, v) })
+			old, found := take(&left, func(o Value) bool { return (renamed || o.Name == v.Name) && mapping.continues(o, v) })
 			if !found {
 				return false
 			}
-			heir.inherit(old, v)
+			mapping.inherit(old, v)
 			for i, set := range v.Sets {
 				c.inheritWhole(c.old.Table(from.Sets[old.Sets[i]].Members), c.Next.Table(to.Sets[set].Members))
 			}
@@ -147,7 +147,7 @@ func (c *Comparison) inheritRows(from, to *Table) {
 			return true
 		})
 	}
-	c.keep(heir)
+	c.keep(mapping)
 	for _, v := range wanted {
 		c.Added = append(c.Added, to.valueItem(v, "it covers only the tuples from now on"))
 	}

@@ -18,7 +18,7 @@ type Rebuilding struct {
 
 // Past says where a rebuilt table gets the past versions of its rows. From is nil if it has none.
 type Past struct {
-	Heir
+	TableMapping
 	// Merges says that their accumulators are those of the new values too.
 	Merges bool
 }
@@ -52,7 +52,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 
 // compareState notes what a state loses, and returns its past.
 func (r *Rebuilding) compareState(from, to *Table) Past {
-	past, fits := Past{Heir: newHeir(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
+	past, fits := Past{TableMapping: newTableMapping(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
 	left := slices.DeleteFunc(slices.Clone(from.Values), func(v Value) bool { return to.Fields().Find(v.Name) >= 0 })
 	added := 0
 	for _, v := range to.Values {

@@ -8,8 +8,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Charge is a job that this node reports on.
-type Charge struct {
+// ReportedJob is a job whose lag and status appear in this node's metrics.
+type ReportedJob struct {
 	Status
 	// Backlog is the bytes of the batches that are not committed.
 	Backlog int64
@@ -17,18 +17,18 @@ type Charge struct {
 	Waited time.Duration `db:"-"`
 }
 
-// Charges returns the jobs that this node owns and, if it is the first of the live nodes, those that none owns.
-// So each job is one node's charge.
-func (s *Store) Charges(ctx context.Context) ([]Charge, error) {
-	charges, err := collect(ctx, s.control, pgx.RowToStructByPos[Charge], `
+// ReportedJobs returns the jobs that this node owns and, if it is the first of the live nodes, those that none owns.
+// So exactly one node reports each job in its metrics.
+func (s *Store) ReportedJobs(ctx context.Context) ([]ReportedJob, error) {
+	reported, err := collect(ctx, s.control, pgx.RowToStructByPos[ReportedJob], `
 		SELECT `+statusColumns+`, c.bytes - p.bytes FROM `+statusTables+`
 		WHERE coalesce(n.id, (SELECT min(id) FROM tine.live_nodes($1))) = $1`, s.node)
-	for i := 0; err == nil && i < len(charges); i++ {
-		if c := &charges[i]; c.Accepted > c.Committed {
+	for i := 0; err == nil && i < len(reported); i++ {
+		if c := &reported[i]; c.Accepted > c.Committed {
 			c.Waited, err = s.ageOfBatch(ctx, c.ID, c.Committed+1)
 		}
 	}
-	return charges, err
+	return reported, err
 }
 
 // ageOfBatch returns 0 if the batch has just been swept, or its job deleted.

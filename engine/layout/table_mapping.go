@@ -4,8 +4,8 @@ import (
 	"slices"
 )
 
-// Heir says where a table of a new layout gets its rows.
-type Heir struct {
+// TableMapping says where a table of a new layout gets its rows.
+type TableMapping struct {
 	// From is the old layout's table, or nil if this one starts empty.
 	From *Table
 	// Columns has, for each column, its position in From, or NoColumn if it is new.
@@ -16,40 +16,40 @@ type Heir struct {
 	to *Table
 }
 
-// newHeir pairs the keys of two tables, which must be the same, and their expiries.
-func newHeir(from, to *Table) Heir {
-	h := Heir{From: from, to: to, Columns: slices.Repeat([]int{NoColumn}, len(to.Columns))}
+// newTableMapping pairs the keys of two tables, which must be the same, and their expiries.
+func newTableMapping(from, to *Table) TableMapping {
+	m := TableMapping{From: from, to: to, Columns: slices.Repeat([]int{NoColumn}, len(to.Columns))}
 	for position := range to.KeyCount {
-		h.Columns[position] = position
+		m.Columns[position] = position
 	}
 	if to.Expiry() != NoColumn {
-		h.Columns[to.Expiry()] = from.Expiry()
+		m.Columns[to.Expiry()] = from.Expiry()
 	}
 	// Without its ttl, a history could no longer tell when a row had expired.
-	h.KeepsHistory = from.History > 0 && to.History > 0 && (from.TTL == 0 || to.TTL > 0)
-	return h
+	m.KeepsHistory = from.History > 0 && to.History > 0 && (from.TTL == 0 || to.TTL > 0)
+	return m
 }
 
 // reads reports whether a value of the new table gives the columns of an old value the meaning that they have.
-func (h Heir) reads(old, next Value) bool {
-	return h.showsSameType(old, next) && len(old.Sets) == len(next.Sets) &&
+func (m TableMapping) reads(old, next Value) bool {
+	return m.showsSameType(old, next) && len(old.Sets) == len(next.Sets) &&
 		slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool {
 			return a.Name == b.Name && a.Format <= b.Format && (!b.Encodes || slices.Equal(a.Arguments, b.Arguments)) &&
-				slices.Equal(h.From.typesAt(a.Columns), h.to.typesAt(b.Columns[:b.columnsIn(a.Format)]))
+				slices.Equal(m.From.typesAt(a.Columns), m.to.typesAt(b.Columns[:b.columnsIn(a.Format)]))
 		})
 }
 
-func (h Heir) showsSameType(old, next Value) bool {
+func (m TableMapping) showsSameType(old, next Value) bool {
 	if old.Column == NoColumn || next.Column == NoColumn {
 		return old.Column == next.Column
 	}
-	return h.From.Columns[old.Column].Type == h.to.Columns[next.Column].Type
+	return m.From.Columns[old.Column].Type == m.to.Columns[next.Column].Type
 }
 
 // continues reports whether a value of the new table is an old one, perhaps under another name.
-func (h Heir) continues(old, next Value) bool {
+func (m TableMapping) continues(old, next Value) bool {
 	// A field that is stored as it comes has nothing but its name to be known by.
-	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && h.reads(old, next)
+	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && m.reads(old, next)
 }
 
 func haveSameArguments(old, next Value) bool {
@@ -57,26 +57,26 @@ func haveSameArguments(old, next Value) bool {
 }
 
 // inherit gives a value the columns of an old one that it reads.
-func (h Heir) inherit(old, next Value) {
+func (m TableMapping) inherit(old, next Value) {
 	if next.Column != NoColumn {
-		h.Columns[next.Column] = old.Column
+		m.Columns[next.Column] = old.Column
 	}
 	for i, a := range old.Accumulators {
 		for j, position := range a.Columns {
-			h.Columns[next.Accumulators[i].Columns[j]] = position
+			m.Columns[next.Accumulators[i].Columns[j]] = position
 		}
 	}
 }
 
 // adoptColumns gives the new table's columns the names that they have in Postgres, and new ones to the others.
-func (h Heir) adoptColumns() {
-	h.to.Origin, h.to.ColumnNames = h.From.Origin, make([]string, len(h.Columns))
-	for position, from := range h.Columns {
+func (m TableMapping) adoptColumns() {
+	m.to.Origin, m.to.ColumnNames = m.From.Origin, make([]string, len(m.Columns))
+	for position, from := range m.Columns {
 		if from != NoColumn {
-			h.to.ColumnNames[position] = h.From.ColumnNames[from]
+			m.to.ColumnNames[position] = m.From.ColumnNames[from]
 		}
 	}
-	h.to.nameNewColumns(h.From.ColumnNames)
+	m.to.nameNewColumns(m.From.ColumnNames)
 }
 
 // columnsIn returns how many of its columns an accumulator had in an earlier format.
