@@ -2,6 +2,7 @@ package jobs
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -115,7 +116,7 @@ func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error
 
 func (j *job) firstRows(ctx context.Context, chosen *matcher, asOf *int64, limit int) (*column.StateRows, store.Position, error) {
 	if chosen.where == nil && asOf == nil {
-		return j.store.Page(ctx, chosen.selection, limit)
+		return j.store.Page(ctx, chosen.selection, limit, math.MaxInt)
 	}
 	var position store.Position
 	found := column.NewStateRows(chosen.state.Fields())

@@ -6,27 +6,21 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/jackc/pgx/v5"
-
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// readRows appends a result whose columns are those of columnList to dst, and closes it.
+// decodeRow appends a row whose columns are those of columnList.
 // pgx asks for every type in binary but text and jsonb, whose text is what a vector holds.
-func readRows(dst *column.StateRows, rows pgx.Rows) error {
-	defer rows.Close()
-	for rows.Next() {
-		values := rows.RawValues()
-		dst.Keys.AppendText(values[0])
-		dst.BatchIDs = append(dst.BatchIDs, int64(binary.BigEndian.Uint64(values[1])))
-		for i, col := range dst.Cols {
-			if err := decodeValue(col, values[2+i]); err != nil {
-				return err
-			}
+func decodeRow(dst *column.StateRows, values [][]byte) error {
+	dst.Keys.AppendText(values[0])
+	dst.BatchIDs = append(dst.BatchIDs, int64(binary.BigEndian.Uint64(values[1])))
+	for i, col := range dst.Cols {
+		if err := decodeValue(col, values[2+i]); err != nil {
+			return err
 		}
-		dst.Len++
 	}
-	return rows.Err()
+	dst.Len++
+	return nil
 }
 
 func decodeValue(dst *column.Vector, data []byte) error {

@@ -1,10 +1,12 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -13,16 +15,8 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// A scan holds a piece of rows at a time. The first is small, and tells how many of them make scanBytes.
-const (
-	firstScanRows = 64
-	scanRows      = 4096
-	scanBytes     = 4 << 20
-)
-
-func nextScanRows(last *column.StateRows) int {
-	return min(max(scanBytes/(last.Size()/max(last.Len, 1)+1), 1), scanRows)
-}
+// ErrTooLarge says that the rows which were asked for pass a bound in bytes. The caller can ask for fewer, or stream them.
+var ErrTooLarge = errors.New("the rows are too large to fetch at once")
 
 const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND generation = $2`
 
@@ -37,7 +31,8 @@ const (
 
 // Reader reads whole rows of states, hidden columns too.
 type Reader struct {
-	read func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error)
+	// use calls read with a connection's turn, and under any time limit.
+	use func(ctx context.Context, read func(context.Context, querier) error) error
 	// connections is how many reads a lookup may have under way at once.
 	connections int
 }
@@ -45,31 +40,45 @@ type Reader struct {
 // Latest returns a Reader for a job's owner, which is safe for concurrent use.
 // Each statement sees what is committed then.
 func (s *Store) Latest(job JobID) Reader {
-	return Reader{connections: s.lookupParts, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
+	return Reader{connections: s.lookupParts, use: func(ctx context.Context, read func(context.Context, querier) error) error {
 		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 		defer cancel()
-		err = s.lookupTurns.take(ctx, job, func() error {
-			found, err = readerOf(s.lookups).read(ctx, columns, sql, args...)
-			return err
-		})
-		return found, err
+		return s.lookupTurns.take(ctx, job, func() error { return read(ctx, s.lookups) })
 	}}
 }
 
 func readerOf(db querier) Reader {
-	return Reader{connections: 1, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
+	return Reader{connections: 1, use: func(ctx context.Context, read func(context.Context, querier) error) error { return read(ctx, db) }}
+}
+
+// read returns all the rows of a statement.
+func (r Reader) read(ctx context.Context, columns column.Schema, sql string, args ...any) (*column.StateRows, error) {
+	found, _, err := r.readUpTo(ctx, columns, math.MaxInt, sql, args...)
+	return found, err
+}
+
+// readUpTo returns the rows of a statement until they pass maxBytes. It then discards the rest, and says so.
+func (r Reader) readUpTo(ctx context.Context, columns column.Schema, maxBytes int, sql string, args ...any) (found *column.StateRows, stopped bool, err error) {
+	found = column.NewStateRows(columns)
+	err = r.use(ctx, func(ctx context.Context, db querier) error {
 		rows, err := db.Query(ctx, sql, args...)
 		if err != nil {
-			return nil, classify(err)
+			return classify(err)
 		}
-		found := column.NewStateRows(columns)
-		return found, classify(readRows(found, rows))
-	}}
+		stopped, err = readUpTo(found, rows, maxBytes)
+		rows.Close()
+		return classify(cmp.Or(err, rows.Err()))
+	})
+	return found, stopped, err
+}
+
+func (t *Table) lookupSQL() string {
+	return "SELECT " + t.columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
 }
 
 // Lookup returns the rows that have these stored keys.
 func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*column.StateRows, error) {
-	sql := "SELECT " + t.columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key = ANY($1)"
+	sql := t.lookupSQL()
 	parts := make([]*column.StateRows, min(keys.Len()/leastLookupPart+1, r.connections))
 	var group errgroup.Group
 	lookUp := func(i int) (err error) {
@@ -88,22 +97,30 @@ func (r Reader) Lookup(ctx context.Context, t *Table, keys *column.Vector) (*col
 	return parts[0], nil
 }
 
+// BoundedLookup is Lookup that returns ErrTooLarge if the rows of several keys pass FetchBytes.
+func (r Reader) BoundedLookup(ctx context.Context, t *Table, keys *column.Vector) (*column.StateRows, error) {
+	found, stopped, err := r.readUpTo(ctx, t.Columns, FetchBytes, t.lookupSQL(), vector(*keys))
+	if err == nil && stopped && found.Len < keys.Len() {
+		return nil, ErrTooLarge
+	}
+	return found, err
+}
+
 // Scan yields a table's rows by stored key, stopping after limit if that is not 0.
 // No statement is open during a yield, so that can read too.
 func (r Reader) Scan(ctx context.Context, t *Table, limit int, yield func(*column.StateRows) error) error {
 	sql := "SELECT " + t.columnList(len(t.Columns)) + " FROM " + t.name + " WHERE _key >= $1 ORDER BY _key LIMIT $2"
-	for from, seen, piece := []byte{}, 0, firstScanRows; limit == 0 || seen < limit; {
-		want := piece
-		if limit > 0 {
-			want = min(want, limit-seen)
-		}
-		rows, err := r.read(ctx, t.Columns, sql, from, want)
+	left := cmp.Or(limit, math.MaxInt)
+	for from, want := []byte{}, t.rowSize.rowsPerFetch(firstFetchRows); left > 0; {
+		want = min(want, left)
+		rows, stopped, err := r.readUpTo(ctx, t.Columns, FetchBytes, sql, from, want)
 		if err != nil || rows.Len == 0 {
 			return err
 		}
-		got := rows.Len
-		from, seen, piece = append(rows.Keys.Text(got-1), 0), seen+got, nextScanRows(rows)
-		if err := yield(rows); err != nil || got < want {
+		isLast := rows.Len < want && !stopped
+		t.rowSize.observe(rows)
+		from, left, want = append(bytes.Clone(rows.Keys.Text(rows.Len-1)), 0), left-rows.Len, t.rowSize.rowsPerFetch(maxFetchRows)
+		if err := yield(rows); err != nil || isLast {
 			return err
 		}
 	}
@@ -139,49 +156,84 @@ func classifyPosition(err error) error {
 	return classify(err)
 }
 
-// Stream yields a selection's rows in order, in pieces, for as long as yield wants more.
+// Stream yields a selection's rows in order, within FetchBytes at a time, for as long as yield wants more. It calls
+// yield at least once. A statement may be open meanwhile, so yield must not use the snapshot.
 func (s *Snapshot) Stream(ctx context.Context, from Selection, yield func(*column.StateRows) (more bool, err error)) error {
-	return stream(ctx, s.tx, from, yield)
+	return streamUpTo(ctx, s.tx, from, FetchBytes, yield)
 }
 
+// stream is Stream for a yield that uses the transaction. It gets the whole of each fetch, once that has ended.
 func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.StateRows) (bool, error)) error {
+	return streamUpTo(ctx, tx, from, math.MaxInt, yield)
+}
+
+func streamUpTo(ctx context.Context, tx pgx.Tx, from Selection, maxBytes int, yield func(*column.StateRows) (bool, error)) error {
 	sql, args := from.sql()
 	if _, err := tx.Exec(ctx, "DECLARE selection NO SCROLL CURSOR FOR "+sql, args...); err != nil {
 		return classify(err)
 	}
-	for more, piece := true, firstScanRows; more; {
-		// This statement's columns differ from one cursor to the next, so its description must not be cached.
-		rows, err := readerOf(tx).read(ctx, from.columns(), fmt.Sprintf("FETCH %d FROM selection", piece), pgx.QueryExecModeDescribeExec)
-		if err != nil {
+	size := from.Table.rowSize
+	for more, want := true, size.rowsPerFetch(firstFetchRows); more; want = size.rowsPerFetch(maxFetchRows) {
+		var err error
+		if more, err = fetch(ctx, tx, from, want, maxBytes, yield); err != nil {
 			return err
 		}
-		full := rows.Len == piece
-		piece = nextScanRows(rows)
-		if more, err = yield(rows); err != nil {
-			return err
-		}
-		more = more && full
 	}
 	_, err := tx.Exec(ctx, "CLOSE selection")
 	return classify(err)
 }
 
-// Page returns a selection's first rows and the batch that they are as of, in one round trip.
-func (s *Store) Page(ctx context.Context, from Selection, limit int) (*column.StateRows, Position, error) {
-	var position Position
-	found := column.NewStateRows(from.columns())
-	sql, args := from.sql()
-	sql += fmt.Sprintf(" LIMIT $%d", args.add(limit))
+// fetch yields the cursor's next rows, and reports whether to fetch again.
+func fetch(ctx context.Context, tx pgx.Tx, from Selection, want, maxBytes int, yield func(*column.StateRows) (bool, error)) (more bool, err error) {
+	// This statement's columns differ from one cursor to the next, so its description must not be cached.
+	result, err := tx.Query(ctx, fmt.Sprintf("FETCH %d FROM selection", want), pgx.QueryExecModeDescribeExec)
+	if err != nil {
+		return false, classify(err)
+	}
+	defer result.Close()
+	for stopped := true; stopped; {
+		rows := column.NewStateRows(from.columns())
+		if stopped, err = readUpTo(rows, result, maxBytes); err != nil {
+			return false, classify(err)
+		}
+		want -= rows.Len
+		from.Table.rowSize.observe(rows)
+		if more, err = yield(rows); err != nil || !more {
+			return false, err
+		}
+	}
+	return want == 0, nil
+}
 
+// Page returns a selection's first rows and the batch that they are as of, in one round trip. It returns ErrTooLarge
+// if they pass maxBytes. If that is likely it does not try, since Postgres would send all the rest in vain.
+func (s *Store) Page(ctx context.Context, from Selection, limit, maxBytes int) (*column.StateRows, Position, error) {
+	var position Position
+	pool, turns, mostRows := s.reads, s.scanTurns, limit
+	if keys, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
+		pool, turns, mostRows = s.lookups, s.lookupTurns, min(limit, len(keys))
+	}
+	if from.Table.rowSize.estimate(mostRows) > maxBytes {
+		return nil, position, ErrTooLarge
+	}
+	found, stopped := column.NewStateRows(from.columns()), false
+	from.Limit = limit
+	sql, args := from.sql()
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	batch.Queue(positionSQL, from.Table.job, from.Table.generation).QueryRow(position.scan)
-	batch.Queue(sql, args...).Query(func(rows pgx.Rows) error { return readRows(found, rows) })
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+		stopped, err = readUpTo(found, rows, maxBytes)
+		return err
+	})
 	batch.Queue("COMMIT")
-	pool, turns := s.reads, s.scanTurns
-	if _, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
-		pool, turns = s.lookups, s.lookupTurns
-	}
 	err := turns.take(ctx, from.Table.job, func() error { return classifyPosition(pool.SendBatch(ctx, &batch).Close()) })
-	return found, position, err
+	if err != nil {
+		return nil, position, err
+	}
+	from.Table.rowSize.observe(found)
+	if stopped && found.Len < mostRows {
+		return nil, position, ErrTooLarge
+	}
+	return found, position, nil
 }

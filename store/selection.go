@@ -28,6 +28,8 @@ type Selection struct {
 	AsOf *Position
 	// Whole asks for the hidden columns too, and Expired for the rows that are gone but not swept.
 	Whole, Expired bool
+	// Limit, unless 0, is the most rows. It spares Postgres from sorting the others.
+	Limit int
 }
 
 // Bookmark is a row's place in an order.
@@ -85,8 +87,12 @@ func (s Selection) sql() (string, parameters) {
 			order = append(order, expression+" "+direction+" NULLS LAST")
 		}
 	}
-	return fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", s.Table.columnList(len(s.columns())), source,
-		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", ")), p
+	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", s.Table.columnList(len(s.columns())), source,
+		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", "))
+	if s.Limit > 0 {
+		sql += fmt.Sprintf(" LIMIT $%d", p.add(s.Limit))
+	}
+	return sql, p
 }
 
 func (s Selection) sortable(position int) string {

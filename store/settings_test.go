@@ -2,6 +2,7 @@ package store
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -82,7 +83,7 @@ func testEveryTypeSurvivesOddSettings(t *testing.T, via route) {
 		check(t, err)
 		wantRows(t, got, updates)
 		for range 2 {
-			got, _, err = f.Page(t.Context(), Selection{Table: f.table, Whole: true}, n)
+			got, _, err = f.Page(t.Context(), Selection{Table: f.table, Whole: true}, n, math.MaxInt)
 			check(t, err)
 			wantRows(t, got, updates)
 		}

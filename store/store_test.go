@@ -213,7 +213,7 @@ func TestDeleteDoesNotWaitForReaders(t *testing.T) {
 	wantError(t, old.commit(Changes{}), ErrFenced)
 	_, _, err = f.Append(ctx, Run{Job: old.job.ID, Version: 1, Batches: 1, Data: []byte("x"), MaxBacklog: 1})
 	wantError(t, err, ErrNoJob)
-	_, _, err = f.Page(ctx, Selection{Table: old.table}, 1)
+	_, _, err = f.Page(ctx, Selection{Table: old.table}, 1, FetchBytes)
 	wantError(t, err, ErrNoJob)
 
 	_, err = reader.Exec(ctx, `COMMIT`)

@@ -21,14 +21,15 @@ type Table struct {
 	// members has the table of each of Sets.
 	members []*Table
 	// swept says that a sweep may remove a row that the owner takes to be there.
-	swept bool
+	swept   bool
+	rowSize *rowSize
 }
 
 // Tables returns a generation's table for each of those in its layout.
 func Tables(job Status, l *layout.Layout) []*Table {
 	tables := make([]*Table, len(l.Tables))
 	for i, described := range l.Tables {
-		t := &Table{Table: *described, job: job.ID, generation: job.Generation, swept: described.TTL > 0}
+		t := &Table{Table: *described, job: job.ID, generation: job.Generation, swept: described.TTL > 0, rowSize: &rowSize{}}
 		t.name = fmt.Sprintf("%sstate_%d", job.ID.generationPrefix(job.Generation), t.Number)
 		for position, field := range t.Columns {
 			if position >= t.KeyCount || hasSpellings(field.Type.Kind) {

@@ -184,7 +184,7 @@ func TestWidestStateFitsAPage(t *testing.T) {
 // pageThrough returns the serial numbers of a selection's rows, read a few at a time.
 func (f *fixture) pageThrough(s Selection) (serials []int64) {
 	for {
-		rows, _, err := f.Page(f.t.Context(), s, 17)
+		rows, _, err := f.Page(f.t.Context(), s, 17, FetchBytes)
 		check(f.t, err)
 		if rows.Len == 0 {
 			return serials
@@ -251,7 +251,7 @@ func selectInGo(all *column.StateRows, s Selection) []int64 {
 
 func TestSnapshotIgnoresLaterCommits(t *testing.T) {
 	t.Parallel()
-	const n = 2*scanRows + 1
+	const n = 2*maxFetchRows + 1
 	f, ctx := newFixture(t, counts), t.Context()
 	check(t, f.commit(Changes{Inserts: countRows(n, 1)}))
 	check(t, f.Snapshot(ctx, f.job.ID, 1, func(s *Snapshot) error {
@@ -264,9 +264,9 @@ func TestSnapshotIgnoresLaterCommits(t *testing.T) {
 			return nil
 		}
 		check(t, s.Scan(ctx, f.table, 0, add))
-		check(t, s.Scan(ctx, f.table, scanRows+5, add))
+		check(t, s.Scan(ctx, f.table, maxFetchRows+5, add))
 		check(t, s.Stream(ctx, Selection{Table: f.table}, func(rows *column.StateRows) (bool, error) { return true, add(rows) }))
-		if want := int64(2*n + scanRows + 5); s.BatchID != 1 || sum != want {
+		if want := int64(2*n + maxFetchRows + 5); s.BatchID != 1 || sum != want {
 			t.Fatalf("got a sum of %d as of batch %d, want %d as of 1", sum, s.BatchID, want)
 		}
 		return nil
