@@ -83,10 +83,19 @@ export async function readRows(path, options) {
   return { ...plain, rows: at(exact(), "rows") };
 }
 
-/** @param {string} path of an output or the dead letters @param {Options} options @returns {Promise<FeedPage>} */
+/**
+ * Reads until the query's limit is reached, or the feed ends. The server cuts a page of large tuples short.
+ * @param {string} path of an output or the dead letters
+ * @param {Options & {query: {limit: number}}} options
+ * @returns {Promise<FeedPage>}
+ */
 export async function readFeed(path, options) {
   const { plain, exact } = await call(path, options);
-  return { cursor: plain.cursor, items: withTuples(plain.items, at(exact(), "items")) };
+  const items = withTuples(plain.items, at(exact(), "items"));
+  const limit = options.query.limit - items.length;
+  if (!items.length || !limit) return { cursor: plain.cursor, items };
+  const rest = await readFeed(path, { ...options, query: { ...options.query, cursor: plain.cursor, limit } });
+  return { cursor: rest.cursor, items: [...items, ...rest.items] };
 }
 
 /** @param {FeedItem[]} plain @param {Json} exact the same items @returns {FeedItem[]} */

@@ -4,7 +4,7 @@ import { hasStatus } from "./request.js";
 
 const [wanted, limit] = [100, 1000];
 
-/** @typedef {(query: import("./request.js").Query) => Promise<FeedPage>} Read */
+/** @typedef {(query: import("./request.js").Query & {limit: number}) => Promise<FeedPage>} Read */
 /** @typedef {FeedPage & {crowded?: number}} Tail `crowded` is a batch with too many items to read, whose last ones are left out. */
 
 /**

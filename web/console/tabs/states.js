@@ -29,7 +29,7 @@ function State({ name, version, job, shape, params }) {
   const where = params.get("where");
   const order = params.get("order") ?? defaultOrder(shape);
   const query = { where, order_by: order?.replace(/^\+/, "") };
-  const { cursor, pager } = usePages(JSON.stringify([query, version]), limit);
+  const { cursor, pager } = usePages(JSON.stringify([query, version]));
   const read = (/** @type {AbortSignal} */ signal) => readRows(path, { query: { ...query, limit, cursor }, signal });
   const { data: page, error } = useLive(read, [where, order, cursor, version], () => job.committed_batch_id);
   const download = useAction();

@@ -58,7 +58,7 @@ function Newest({ path, filter, batch, live, empty, show }) {
 
 /** @param {FeedProps} props */
 function Pages({ path, filter, batch, empty, show }) {
-  const { cursor, pager } = usePages(path, limit);
+  const { cursor, pager } = usePages(path);
   const { data: page, error } = useLive((signal) => readFeed(path, { query: { ...filter, cursor, limit }, signal }), [cursor], () => batch);
   const next = page?.items.length === limit ? page.cursor : null;
   return html`

@@ -48,19 +48,20 @@ export function Table({ label, rows, fields, order, onOrder }) {
 }
 
 /**
- * Keeps the cursors that lead to a page, and goes back to the first when the scope changes.
+ * Keeps the pages that lead to the one shown, and goes back to the first when the scope changes. Each has its cursor
+ * and the number of rows before it, since a page of large rows is shorter than its limit.
  * @param {string} scope
- * @param {number} limit
  */
-export function usePages(scope, limit) {
-  const [path, setPath] = useState({ scope, cursors: /** @type {string[]} */ ([]) });
-  const cursors = path.scope === scope ? path.cursors : [];
+export function usePages(scope) {
+  const [path, setPath] = useState({ scope, pages: /** @type {{cursor: string, before: number}[]} */ ([]) });
+  const pages = path.scope === scope ? path.pages : [];
+  const { cursor, before } = pages.at(-1) ?? { cursor: undefined, before: 0 };
   /** @param {number} shown @param {string | null} next */
   const pager = (shown, next) => html`
     <footer>
-      <span class="muted grow">${shown > 0 && `Rows ${count(cursors.length * limit + 1)} to ${count(cursors.length * limit + shown)}`}</span>
-      <button data-repeats disabled=${!cursors.length} onClick=${() => setPath({ scope, cursors: cursors.slice(0, -1) })}>Previous</button>
-      <button data-repeats disabled=${!next} onClick=${() => next && next !== cursors.at(-1) && setPath({ scope, cursors: [...cursors, next] })}>Next</button>
+      <span class="muted grow">${shown > 0 && `Rows ${count(before + 1)} to ${count(before + shown)}`}</span>
+      <button data-repeats disabled=${!pages.length} onClick=${() => setPath({ scope, pages: pages.slice(0, -1) })}>Previous</button>
+      <button data-repeats disabled=${!next} onClick=${() => next && next !== cursor && setPath({ scope, pages: [...pages, { cursor: next, before: before + shown }] })}>Next</button>
     </footer>`;
-  return { cursor: cursors.at(-1), pager };
+  return { cursor, pager };
 }
