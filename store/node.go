@@ -154,10 +154,15 @@ func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attemp
 	}
 }
 
+// transactionStartSQL is when a backend's transaction began or, with track_activities off, the earliest that it can have.
+// A null start says nothing by itself: pg_stat_activity reads a backend's times and its transaction's ids at different
+// moments, so any short transaction can show the ids without the time. The first heartbeat of a new node is one.
+const transactionStartSQL = `CASE WHEN state = 'disabled' THEN backend_start ELSE xact_start END`
+
 // EndOrphans ends the transactions that nodes without a lease have left open, which would hold their locks and keep
 // vacuum from its work for as long as the node is frozen. It also forgets the nodes that are long dead.
 func (s *Store) EndOrphans(ctx context.Context) error {
-	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND coalesce(xact_start < now() - interval '5 seconds', true)`, s.node)
+	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND `+transactionStartSQL+` < now() - interval '5 seconds'`, s.node)
 	_, err := s.control.Exec(ctx, `
 		DELETE FROM tine.nodes WHERE id IN (
 			SELECT id FROM tine.nodes WHERE seen_at < now() - interval '1 day' FOR UPDATE SKIP LOCKED)`)

@@ -144,3 +144,31 @@ func TestOwnMistakeIsNoOutage(t *testing.T) {
 	f.Close()
 	wantError(t, f.Ping(t.Context()), ErrUnavailable)
 }
+
+// A node has no lease during its first heartbeat, and with track_activities off its transaction shows no start.
+func TestYoungTransactionIsNoOrphan(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, counts)
+	other := open(t, f.url)
+	f.expire()
+	young := f.frozen(`SET track_activities = off; SELECT pg_current_xact_id()`)
+	check(t, other.EndOrphans(t.Context()))
+	_, err := young.Exec(t.Context(), `SELECT`)
+	check(t, err)
+}
+
+func TestNodeStartsThoughItsFirstHeartbeatIsEnded(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, counts)
+	f.exec(`CREATE SEQUENCE public.attempts;
+		CREATE FUNCTION public.end_first() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF nextval('public.attempts') = 1 THEN PERFORM pg_terminate_backend(pg_backend_pid()), pg_sleep(10); END IF;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER end_first BEFORE INSERT ON tine.nodes FOR EACH ROW EXECUTE FUNCTION public.end_first()`)
+	open(t, f.url)
+	attempts, err := collect(t.Context(), f.reads, pgx.RowTo[int64], `SELECT last_value FROM public.attempts`)
+	if err != nil || attempts[0] != 2 {
+		t.Fatalf("got %v attempts, and %v", attempts, err)
+	}
+}

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/jackc/pgerrcode"
+
 	"github.com/jackc/pgx/v5"
 )
 
@@ -56,13 +58,26 @@ func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*St
 		share = min(share, pooledConnections)
 	}
 	if err = s.open(ctx, config, int32(cmp.Or(connections, share))); err == nil {
-		err = whileFull(ctx, func() error { return s.Heartbeat(ctx, func(*Presence) {}) })
+		err = s.join(ctx)
 	}
 	if err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// join sends the node's first heartbeat. Until that has committed the node has no lease, so another may take its
+// connection for a dead node's and end it. That is no reason not to start.
+func (s *Store) join(ctx context.Context) (err error) {
+	const attempts = 3
+	for range attempts {
+		err = whileFull(ctx, func() error { return s.Heartbeat(ctx, func(*Presence) {}) })
+		if codeOf(err) != pgerrcode.AdminShutdown {
+			break
+		}
+	}
+	return err
 }
 
 func randomID() int64 { return rand.Int64() | 1 }
