@@ -111,14 +111,6 @@ func (b *builder) planStreams() {
 	b.checkInferred()
 }
 
-func (b *builder) planQuery(doc topology.Named[topology.Query]) {
-	f := &flowBuilder{builder: b, isQuery: true}
-	f.addSteps(f.addSpout(doc.Name.At, 0, doc.Value.Fields, doc.Value.Incomplete), doc.Value.Steps)
-	query := &Query{Name: doc.Name.Text, Fields: doc.Value.Fields, Flow: f.finish()}
-	query.Flow.BatchGroups[0] = []string{query.Name}
-	b.plan.Queries, b.plan.queries[query.Name] = append(b.plan.Queries, query), query
-}
-
 // The work and memory that a plan takes grow with its steps times their fields, and its faults times the names that
 // a hint compares, so the document's size alone does not bound them. Effort is counted in fields.
 const (

@@ -66,6 +66,10 @@ func (f *flowBuilder) nameJoinFields(s *stream, schema column.Schema) bool {
 		case names != nil:
 			f.faults.Add(names[i].At, "the field %q is named twice", name)
 			return false
+		case s.isAnswer:
+			f.faults.Add(s.name.At, "the join gives two fields named %q; rename one with a map step in its stream, "+
+				"or move the join into streams and rename them all with fields, in this order: %s", name, listFields(schema))
+			return false
 		default:
 			f.faults.Add(s.name.At, "the join gives two fields named %q; rename them all with fields, in this order: %s", name, listFields(schema))
 			return false

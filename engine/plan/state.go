@@ -42,7 +42,10 @@ func (b *builder) declareWriters() {
 		b.declareUnwritten(stream.Value.Steps)
 	}
 	for _, query := range b.doc.Queries {
-		b.declareUnwritten(query.Value.Steps)
+		for _, stream := range query.Value.Streams {
+			b.declareUnwritten(stream.Value.Steps)
+		}
+		b.declareUnwritten(query.Value.Answer.Steps)
 	}
 }
 

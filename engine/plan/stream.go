@@ -11,9 +11,11 @@ import (
 // stream is a source or a stream, and what is known of it so far.
 type stream struct {
 	name topology.Name
-	// Either source or doc is set.
+	// Either source or doc is set, or neither for the arguments of a query.
 	source *Source
 	doc    *topology.Stream
+	// isAnswer marks the last stream of a query. Its "fields" key declares the arguments, and so cannot rename a join's.
+	isAnswer bool
 	// inputs follows doc.Inputs, with nil for one that is unknown or closes a cycle.
 	inputs  []*stream
 	readers []*stream
@@ -26,31 +28,23 @@ type stream struct {
 
 // orderStreams puts the sources first, and then the streams as they are written, but each after those that it reads.
 func (b *builder) orderStreams() {
-	o := &streamOrder{builder: b, byName: map[string]*stream{}, depths: map[*stream]int{}}
+	o := b.newStreamOrder("")
 	for i, doc := range b.doc.Sources {
 		source := &Source{Name: doc.Name.Text, Index: i, Fields: doc.Value.Fields}
 		b.plan.Sources, b.plan.sources[source.Name] = append(b.plan.Sources, source), source
-		s := &stream{name: doc.Name, source: source}
-		b.streams, o.byName[source.Name], o.depths[s] = append(b.streams, s), s, ordered
+		o.addStart(&stream{name: doc.Name, source: source})
 	}
-	var streams []*stream
-	for _, doc := range b.doc.Streams {
-		s := &stream{name: doc.Name, doc: &doc.Value}
-		streams = append(streams, s)
-		if o.byName[s.name.Text] != nil {
-			b.faults.Add(s.name.At, "%q names a source already; sources and streams share their names", s.name.Text)
-		} else {
-			o.byName[s.name.Text] = s
-		}
-	}
-	for _, s := range streams {
-		o.visit(s)
-	}
+	o.addStreams(b.doc.Streams)
+	b.streams = o.sorted
 }
 
 // streamOrder is a depth-first search from readers to what they read.
 type streamOrder struct {
 	*builder
+	// query names the query whose streams these are, and is empty for the topology's own.
+	query string
+	// sorted has the streams that have been visited, each after those that it reads.
+	sorted []*stream
 	byName map[string]*stream
 	path   []*stream
 	// depths has each visited stream's position in path, or ordered once it has left it.
@@ -58,6 +52,34 @@ type streamOrder struct {
 }
 
 const ordered = -1
+
+func (b *builder) newStreamOrder(query string) *streamOrder {
+	return &streamOrder{builder: b, query: query, byName: map[string]*stream{}, depths: map[*stream]int{}}
+}
+
+// addStart adds something that reads no other stream: a source, or a query's arguments.
+func (o *streamOrder) addStart(s *stream) {
+	o.sorted, o.byName[s.name.Text], o.depths[s] = append(o.sorted, s), s, ordered
+}
+
+func (o *streamOrder) addStreams(docs []topology.Named[topology.Stream]) {
+	var streams []*stream
+	for _, doc := range docs {
+		s := &stream{name: doc.Name, doc: &doc.Value}
+		streams = append(streams, s)
+		switch {
+		case o.byName[s.name.Text] == nil:
+			o.byName[s.name.Text] = s
+		case o.query != "":
+			o.faults.Add(s.name.At, "%q names the query's arguments already; give the stream another name", s.name.Text)
+		default:
+			o.faults.Add(s.name.At, "%q names a source already; sources and streams share their names", s.name.Text)
+		}
+	}
+	for _, s := range streams {
+		o.visit(s)
+	}
+}
 
 func (o *streamOrder) visit(s *stream) {
 	if _, visited := o.depths[s]; visited {
@@ -72,13 +94,18 @@ func (o *streamOrder) visit(s *stream) {
 		s.inputs = append(s.inputs, input)
 	}
 	o.depths[s], o.path = ordered, o.path[:len(o.path)-1]
-	o.streams = append(o.streams, s)
+	o.sorted = append(o.sorted, s)
 }
 
 func (o *streamOrder) follow(name topology.Name) *stream {
 	input := o.byName[name.Text]
 	if input == nil {
-		if name.Text != "" && len(o.doc.Sources) > 0 {
+		switch {
+		case name.Text == "":
+		case o.query != "":
+			o.faults.Add(name.At, "a query reads only its arguments, by the name %q, and its own streams, and has no stream %q%s",
+				o.query, name.Text, o.hint(name.Text, keysOf(o.byName)))
+		case len(o.doc.Sources) > 0:
 			o.faults.Add(name.At, "unknown source or stream %q%s", name.Text, o.hint(name.Text, keysOf(o.byName)))
 		}
 		return nil

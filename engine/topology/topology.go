@@ -73,7 +73,7 @@ func (s *Stream) form() form {
 		pinned(optional("join", "Streams whose tuples to pair by key, within a batch.", listOf(&s.Join, (*JoinSide).form).atLeast(2, "two streams"))),
 		pinned(optional("fields", "New names for all the fields of a join.", listOf(&s.Fields, fieldName))),
 		optional("steps", "What to do with the tuples, in order.", listOf(&s.Steps, (*Step).form)),
-	).exactlyOne("from", "merge", "join").then(func(r *reader, v *value) {
+	).exactlyOne(inputKeys...).then(func(r *reader, v *value) {
 		if s.Fields != nil && s.Join == nil {
 			r.fault(v.get("fields"), `"fields" renames the fields of a join; elsewhere use a map step`)
 		}
@@ -127,16 +127,53 @@ func (a *Aggregator) form() form {
 	).notingGaps(&a.Incomplete)
 }
 
-// Query is a read-only chain of steps that runs on one tuple, its arguments.
+// Query is a read-only flow that runs on one tuple, its arguments. Its streams read that tuple by the query's name.
 type Query struct {
-	Fields     []codec.Field
-	Steps      []Step
+	Fields  []codec.Field
+	Streams []Named[Stream]
+	// Answer is the stream whose tuples are the result. If it names no input, it reads the arguments.
+	Answer Stream
+	// Incomplete says that arguments, streams or the answer's input may be missing.
 	Incomplete bool
 }
 
 func (q *Query) form() form {
+	answer := &q.Answer
 	return object(
 		optional("fields", "The arguments, typed like the fields of a source.", declaredFields(&q.Fields)),
-		required("steps", "The tuples that leave the last step are the result.", listOf(&q.Steps, (*Step).form)),
-	).notingGaps(&q.Incomplete)
+		optional("streams", "Branches of the query. They read the arguments by the query's name, or each other.",
+			mapOf(&q.Streams, identifier, (*Stream).form)),
+		pinned(optional("from", "The stream that gives the answer.", reference(&answer.From))),
+		pinned(optional("merge", "Streams that together give the answer. Fields match by position.",
+			references(&answer.Merge).atLeast(1, "one stream"))),
+		pinned(optional("join", "Streams whose tuples, paired by key, give the answer.",
+			listOf(&answer.Join, (*JoinSide).form).atLeast(2, "two streams"))),
+		optional("steps", "The tuples that leave the last step are the result.", listOf(&answer.Steps, (*Step).form)),
+	).then(checkAnswer).with(answerSchema()).notingGaps(&q.Incomplete)
+}
+
+// inputKeys are the ways in which a stream says what it reads.
+var inputKeys = []string{"from", "merge", "join"}
+
+// checkAnswer makes sure that a query says in exactly one way what its answer is.
+func checkAnswer(r *reader, query *value) {
+	given := slices.DeleteFunc(slices.Clone(inputKeys), func(key string) bool { return query.get(key) == nil })
+	switch {
+	case len(given) > 1:
+		r.gap(query, "%s has both %s and %s; a query has one answer", r.key, given[0], given[1])
+	case len(given) == 0 && query.get("streams") != nil:
+		r.gap(query, "%s has streams, so it needs from, merge or join to say which of them give the answer", r.key)
+	case len(given) == 0 && query.get("steps") == nil:
+		r.gap(query, "%s needs the key %q", r.key, "steps")
+	}
+}
+
+// answerSchema is checkAnswer in JSON Schema.
+func answerSchema() schema {
+	var inputs []schema
+	for _, key := range inputKeys {
+		inputs = append(inputs, schema{"required": []string{key}})
+	}
+	branches := append(slices.Clone(inputs), schema{"required": []string{"streams"}})
+	return schema{"oneOf": append(inputs, schema{"required": []string{"steps"}, "not": schema{"anyOf": branches}})}
 }
