@@ -3,57 +3,48 @@ package engine
 import (
 	"errors"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
 var errNullPartition = errors.New("the partition is null")
 
-// partitionOf places an encoded key. Users can observe it, so it never changes between releases.
-func partitionOf(key []byte, partitions int) int {
-	if partitions == 1 || len(key) == 0 {
-		return 0
-	}
-	return int(xxh3.Hash(key) % uint64(partitions))
-}
-
 // bridge takes a stream out of a partition, and chooses where each tuple goes.
 type bridge struct {
-	*site
+	*exec.Context
 	exchange *exchange
 	sender   int
 	// routes has the current vector's rows for each receiver.
 	routes []column.Selection
 	// dealt counts the batch's tuples so far, for shuffle.
 	dealt       int
-	keys        keyEncoder
+	keys        exec.KeyEncoder
 	partitioner *expr.Evaluator
-	failures    failureList
+	failures    exec.Failures
 }
 
-func newBridge(s *site, x *exchange, sender int) *bridge {
-	b := &bridge{site: s, exchange: x, sender: sender, routes: make([]column.Selection, len(x.receivers)), keys: newKeyEncoder(x.edge.Key)}
+func newBridge(s *exec.Context, x *exchange, sender int) *bridge {
+	b := &bridge{Context: s, exchange: x, sender: sender, routes: make([]column.Selection, len(x.receivers)), keys: exec.NewKeyEncoder(x.edge.Key)}
 	if x.edge.Partitioner != nil {
 		b.partitioner = x.edge.Partitioner.NewEvaluator()
 	}
 	return b
 }
 
-func (b *bridge) start() error {
+func (b *bridge) Start() error {
 	b.dealt = 0
 	return nil
 }
 
-func (b *bridge) receive(_ int, rows column.Rows) error {
+func (b *bridge) Receive(_ int, rows column.Rows) error {
 	for receiver := range b.routes {
 		b.routes[receiver] = b.routes[receiver][:0]
 	}
 	b.failures = b.failures[:0]
 	b.route(rows)
-	if err := b.reject(CodeExpression, rows, b.failures.inRowOrder()); err != nil {
+	if err := b.Reject(CodeExpression, rows, b.failures.InRowOrder()); err != nil {
 		return err
 	}
 	for receiver, sel := range b.routes {
@@ -61,7 +52,7 @@ func (b *bridge) receive(_ int, rows column.Rows) error {
 			continue
 		}
 		rows.Sel = sel
-		b.counts.Out += int64(len(sel))
+		b.Counts.Out += int64(len(sel))
 		if err := b.exchange.send(b.sender, receiver, rows); err != nil {
 			return err
 		}
@@ -77,7 +68,7 @@ func (b *bridge) route(rows column.Rows) {
 	case n == 1 || grouping == plan.Global:
 		b.add(0, rows.Sel...)
 	case grouping == plan.BatchGlobal:
-		b.add(int(b.flow.batch.ID%int64(n)), rows.Sel...)
+		b.add(int(b.Batch().ID%int64(n)), rows.Sel...)
 	case grouping == plan.Identity:
 		b.add(b.sender, rows.Sel...)
 	case grouping == plan.Broadcast:
@@ -90,9 +81,9 @@ func (b *bridge) route(rows column.Rows) {
 		}
 		b.dealt += len(rows.Sel)
 	default:
-		keys := b.keys.encode(rows)
+		keys := b.keys.Encode(rows)
 		for i, row := range rows.Sel {
-			b.add(partitionOf(keys.Text(i), n), row)
+			b.add(exec.PartitionOf(keys.Text(i), n), row)
 		}
 	}
 }
@@ -102,7 +93,7 @@ func (b *bridge) add(receiver int, rows ...int32) {
 }
 
 func (b *bridge) routeByExpression(rows column.Rows) {
-	named, ok, failures := b.partitioner.Eval(b.context(), rows)
+	named, ok, failures := b.partitioner.Eval(b.ExprContext(), rows)
 	b.failures = append(b.failures, failures...)
 	for _, row := range ok {
 		targets, found := namedPartitions(named, int(row))

@@ -18,7 +18,9 @@ func countingWindow(form string) string {
 		{map: {minute: "extract(epoch from window_start)::int / 60", n: n}}, {output: out}]`)
 }
 
-func timed(t time.Duration) string { return at(formatTime(t.Microseconds())) }
+func timed(t time.Duration) string {
+	return at(time.UnixMicro(t.Microseconds()).UTC().Format(time.RFC3339Nano))
+}
 
 func (l *timeline) closeAll(now time.Duration, tuples ...string) {
 	l.t.Helper()
@@ -32,7 +34,7 @@ func (l *timeline) tickAfter(bounds ...time.Duration) {
 	l.t.Helper()
 	batch := &Batch{Tick: true}
 	for i := 0; i < len(bounds); i += 2 {
-		batch.Uptime = append(batch.Uptime, Period{bounds[i].Microseconds(), bounds[i+1].Microseconds()})
+		batch.Uptime = append(batch.Uptime, Period{Since: bounds[i].Microseconds(), Until: bounds[i+1].Microseconds()})
 	}
 	l.run(bounds[len(bounds)-1], batch)
 }

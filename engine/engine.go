@@ -8,47 +8,12 @@
 package engine
 
 import (
-	"cmp"
 	"context"
-	"runtime"
+	"slices"
 
-	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
-
-const (
-	// defaultVectorSize keeps a step's vectors within the first two levels of cache.
-	defaultVectorSize = 2048
-	// DefaultMaxFanOut is the most tuples that one batch may make of itself.
-	DefaultMaxFanOut = 100_000_000
-	// defaultExchangeBytes is how much may wait between two stages before the later one is run on it.
-	defaultExchangeBytes = 16 << 20
-)
-
-// Options tune an engine. Zero stands for the default. Only the limits can change a result, by failing a batch.
-type Options struct {
-	// Workers is the most partitions of a stage that run at once.
-	Workers int
-	// VectorSize is the most tuples that steps pass each other in one call.
-	VectorSize    int
-	ExchangeBytes int
-	MaxFanOut     int64
-	// MaxHeldBytes bounds what one step keeps of a batch in one partition: groups, tuples, results or feed chunks.
-	MaxHeldBytes int
-	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
-	ReaderTime int64
-	// Peek gets a few tuples of each batch from each peek step, as JSON, from any goroutine.
-	Peek func(label string, tuple []byte)
-}
-
-func (o Options) withDefaults() Options {
-	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
-	o.VectorSize = cmp.Or(o.VectorSize, defaultVectorSize)
-	o.ExchangeBytes = cmp.Or(o.ExchangeBytes, defaultExchangeBytes)
-	o.MaxFanOut = cmp.Or(o.MaxFanOut, DefaultMaxFanOut)
-	o.MaxHeldBytes = min(cmp.Or(o.MaxHeldBytes, maxHeldBytes), maxHeldBytes)
-	return o
-}
 
 // Engine runs one job's batches, in order. Its methods are for one goroutine.
 //
@@ -56,7 +21,7 @@ func (o Options) withDefaults() Options {
 // before that, Postgres may still have its old row.
 type Engine struct {
 	flow   *flow
-	states []*state
+	states []*exec.State
 
 	chunks     []FeedChunk
 	chunkBytes int
@@ -64,13 +29,26 @@ type Engine struct {
 	ran, taken, confirmed int64
 }
 
+// Changes is what some consecutive batches did. It shares no memory with the engine.
+type Changes struct {
+	// States has an entry for each state that changed.
+	States []StateChanges
+	Chunks []FeedChunk
+	// Steps has the counts of each of the plan's stream nodes, by their id.
+	Steps []StepCounts
+	// CacheMisses counts the keys that were read from the StateReader, and CacheHits the others that were looked up.
+	CacheHits, CacheMisses int64
+	// Duplicates counts the tuples that dedupe steps dropped as repeats.
+	Duplicates int64
+}
+
 // New prepares every stage of the plan for each of its partitions.
 func New(p *plan.Plan, reader StateReader, options Options) *Engine {
 	e := &Engine{}
 	for _, definition := range p.States {
-		e.states = append(e.states, newState(definition, reader, isLookedUp(p.Streams, definition)))
+		e.states = append(e.states, exec.NewState(definition, reader, isLookedUp(p.Streams, definition)))
 	}
-	e.flow = newFlow(p.Streams, options.withDefaults(), false, func(s *plan.State) *state { return e.states[s.Index] })
+	e.flow = newFlow(p.Streams, options.WithDefaults(), false, func(s *plan.State) *exec.State { return e.states[s.Index] })
 	return e
 }
 
@@ -86,11 +64,12 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 		return err
 	}
 	for _, s := range e.states {
-		if err := s.publish(ctx, batch); err != nil {
+		if err := s.Publish(ctx, batch); err != nil {
 			return err
 		}
-		if s.endBatch(batch); s.bypassed {
-			s.forget()
+		s.EndBatch(batch)
+		if s.Bypassed {
+			s.Forget()
 		}
 	}
 	before := len(e.chunks)
@@ -104,7 +83,7 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 
 func (e *Engine) warm(ctx context.Context) error {
 	for _, s := range e.states {
-		if err := s.warm(ctx); err != nil {
+		if err := s.Warm(ctx); err != nil {
 			return err
 		}
 	}
@@ -114,25 +93,41 @@ func (e *Engine) warm(ctx context.Context) error {
 // NextDue returns the earliest Now at which a tick would close a window, or Never.
 func (e *Engine) NextDue(ctx context.Context) (int64, error) {
 	due := Never
-	if len(e.flow.clocks) == 0 {
+	if len(e.flow.Clocks) == 0 {
 		return due, nil
 	}
 	if err := e.warm(ctx); err != nil {
 		return 0, err
 	}
-	for _, c := range e.flow.clocks {
-		due = min(due, c.due())
+	for _, c := range e.flow.Clocks {
+		due = min(due, c.Due())
 	}
 	return due, nil
+}
+
+// NextDueAfter is NextDue for a job that has had outages, if no other follows. NextDue must have been called first.
+func (e *Engine) NextDueAfter(uptime Uptime) int64 {
+	due := Never
+	for _, c := range e.flow.Clocks {
+		due = min(due, c.DueAfter(uptime))
+	}
+	return due
+}
+
+// SilentSince returns the earliest last input of the windows that idle can close, or Never. No uptime before it matters.
+func (e *Engine) SilentSince() int64 {
+	since := Never
+	for _, c := range e.flow.Clocks {
+		since = min(since, c.SilentSince())
+	}
+	return since
 }
 
 // Watermark returns the earliest of the event-time windows' watermarks, or Never while none of them has one.
 func (e *Engine) Watermark() int64 {
 	earliest := Never
-	for _, c := range e.flow.clocks {
-		if watermark := c.stored().watermark; c.op.Time >= 0 && watermark >= column.MinTimestamp {
-			earliest = min(earliest, watermark)
-		}
+	for _, c := range e.flow.Clocks {
+		earliest = min(earliest, c.Watermark())
 	}
 	return earliest
 }
@@ -141,11 +136,11 @@ func (e *Engine) Watermark() int64 {
 func (e *Engine) Pending() (rows, bytes int) {
 	bytes = e.chunkBytes
 	for _, s := range e.states {
-		if s.definition.History > 0 {
-			rows, bytes = rows+s.versions.Len, bytes+s.versions.Size()
+		if s.Definition.History > 0 {
+			rows, bytes = rows+s.Versions.Len, bytes+s.Versions.Size()
 		}
-		for _, c := range s.written() {
-			moreRows, moreBytes := c.pending()
+		for _, c := range s.Written() {
+			moreRows, moreBytes := c.Pending()
 			rows, bytes = rows+moreRows, bytes+moreBytes
 		}
 	}
@@ -157,12 +152,12 @@ func (e *Engine) Take() *Changes {
 	changes := &Changes{Chunks: e.chunks, Steps: e.flow.takeCounts()}
 	changes.Duplicates = e.flow.countDuplicates(changes.Steps)
 	for _, s := range e.states {
-		if changed, ok := s.take(); ok {
+		if changed, ok := s.Take(); ok {
 			changes.States = append(changes.States, changed)
 		}
-		for _, c := range s.caches() {
-			changes.CacheHits, changes.CacheMisses = changes.CacheHits+c.asked-c.missed, changes.CacheMisses+c.missed
-			c.asked, c.missed = 0, 0
+		for _, c := range s.Caches() {
+			changes.CacheHits, changes.CacheMisses = changes.CacheHits+c.Asked-c.Missed, changes.CacheMisses+c.Missed
+			c.Asked, c.Missed = 0, 0
 		}
 	}
 	e.chunks, e.chunkBytes, e.taken = nil, 0, e.ran
@@ -176,8 +171,8 @@ func (e *Engine) Confirm() { e.confirmed = e.taken }
 func (e *Engine) CacheBytes() int {
 	total := 0
 	for _, s := range e.states {
-		for _, c := range s.caches() {
-			total += c.size()
+		for _, c := range s.Caches() {
+			total += c.Size()
 		}
 	}
 	return total
@@ -191,41 +186,26 @@ func (e *Engine) Trim(bytes int) {
 		return
 	}
 	for _, s := range e.states {
-		if s.definition.Resident {
+		if s.Definition.Resident {
 			continue
 		}
-		for _, c := range s.caches() {
-			c.evict(int(float64(len(c.slots))*float64(bytes)/float64(total)), e.confirmed)
+		for _, c := range s.Caches() {
+			c.Evict(int(float64(len(c.Slots))*float64(bytes)/float64(total)), e.confirmed)
 		}
 	}
 }
 
 // Forget drops what is cached of a state whose rows were changed in Postgres. Every change must have been confirmed.
 func (e *Engine) Forget(definition *plan.State) {
-	e.states[definition.Index].forget()
+	e.states[definition.Index].Forget()
 	for _, members := range definition.Sets {
 		e.Forget(members)
 	}
 }
 
-// Query runs a query on one row of arguments. The reader must read one snapshot, that of batchID;
-// it is called from one goroutine at a time. A failing expression is a *StepError.
-func Query(ctx context.Context, query *plan.Query, args *column.Table, batchID, now int64, reader StateReader, options Options) (column.Schema, *column.Table, error) {
-	reader = &serialReader{reader: reader}
-	states := map[*plan.State]*state{}
-	f := newFlow(query.Flow, options.withDefaults(), true, func(definition *plan.State) *state {
-		if states[definition] == nil {
-			states[definition] = newReadOnlyState(definition, reader)
-		}
-		return states[definition]
+func isLookedUp(streams *plan.Flow, definition *plan.State) bool {
+	return slices.ContainsFunc(streams.Nodes, func(node *plan.Node) bool {
+		query, ok := node.Op.(*plan.StateQuery)
+		return ok && query.State == definition
 	})
-	last := query.Flow.Nodes[len(query.Flow.Nodes)-1]
-	parts := f.collect(last)
-	if err := f.run(ctx, &Batch{ID: batchID, Now: now, Sources: []*column.Table{args}}); err != nil {
-		return nil, nil, err
-	}
-	for _, part := range parts[1:] {
-		parts[0].Append(part.Rows())
-	}
-	return last.Schema, parts[0], nil
 }

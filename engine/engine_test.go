@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/operator"
 )
 
@@ -108,7 +109,7 @@ func TestHugeValuesAreComputedInShortVectorsAndCutInDeadLetters(t *testing.T) {
 	db, _ := mustRun(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {each: {v: "repeat('x', 3000000 + i)"}},
 		{filter: 1 / (i - 7) < 5}, {aggregate: {n: count(*), longest: max(length(v))}}, {output: out}]`), nil, `{"s": [{"n": 20}]}`)
 	wantLines(t, "output", db.feeds["out"], `1 {"n":19,"longest":3000020}`)
-	if letters := db.feeds[DeadLetterFeed]; len(letters) != 1 || len(letters[0]) > 2*deadTupleStart {
+	if letters := db.feeds[DeadLetterFeed]; len(letters) != 1 || len(letters[0]) > 2*exec.DeadTupleStart {
 		t.Fatalf("%d dead letters, or a long one", len(letters))
 	}
 }
@@ -178,7 +179,7 @@ func TestQueryFailsOnAFailingExpression(t *testing.T) {
 func TestPartitionOfAKeyNeverChanges(t *testing.T) {
 	var got []int
 	for _, word := range []string{"a", "the", "東京"} {
-		got = append(got, partitionOf([]byte(tuple{K: &word}.key()), 256))
+		got = append(got, exec.PartitionOf([]byte(tuple{K: &word}.key()), 256))
 	}
 	wantLines(t, "partitions", []string{fmt.Sprint(got)}, "[63 112 18]")
 }

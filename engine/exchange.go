@@ -5,7 +5,9 @@ import (
 	"sync/atomic"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 // exchange carries one stream from a stage to a later one. Each sending partition has a bridge into it,
@@ -22,12 +24,12 @@ type exchange struct {
 	schema column.Schema
 	live   []bool
 	// receivers has the reading step's inlet in each partition.
-	receivers []inlet
+	receivers []exec.Receiver
 	// queues is by sender, then receiver. One is nil until it is needed.
-	queues [][]*buffer
+	queues [][]*exec.Buffer
 	bytes  atomic.Int64
 	// senders are the sites that the exchange has added to the earlier stage, and phase is when they finish.
-	senders []*site
+	senders []*task
 	phase   int
 	// direct says that tuples are delivered at once, and never queued.
 	direct bool
@@ -37,46 +39,38 @@ func newExchange(f *flow, node *plan.Node, input int) {
 	edge := node.Inputs[input]
 	x := &exchange{
 		from: f.stages[edge.From.Stage.ID], to: f.stages[node.Stage.ID],
-		node: node, input: input, edge: edge, schema: edge.From.Schema, live: f.live.input[node.ID][input],
+		node: node, input: input, edge: edge, schema: edge.From.Schema, live: f.Live.Input[node.ID][input],
 	}
-	combining := combinesBeforeMoving(node)
+	combining := steps.CombinesBeforeMoving(node)
 	if combining {
 		aggregation := node.Op.(*plan.Aggregate).Aggregation
 		x.schema = aggregation.PartialSchema()
-		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), positions(len(aggregation.Key))
+		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), exec.Positions(len(aggregation.Key))
 	}
 	// With one partition on each side, nothing could tell a queue from a call.
 	x.direct = len(x.from.partitions) == 1 && len(x.to.partitions) == 1
 	x.to.inbound = append(x.to.inbound, x)
-	for _, reader := range f.sites[node.ID] {
-		x.receivers = append(x.receivers, reader.inlet(input))
+	for _, reader := range f.tasks[node.ID] {
+		x.receivers = append(x.receivers, reader.Input(input))
 	}
-	for index, writer := range f.sites[edge.From.ID] {
-		x.queues = append(x.queues, make([]*buffer, len(x.receivers)))
+	for index, writer := range f.tasks[edge.From.ID] {
+		x.queues = append(x.queues, make([]*exec.Buffer, len(x.receivers)))
 		if combining {
-			writer = x.addSender(writer, newCombineStep)
+			writer = x.addSender(writer, steps.NewCombiner)
 		} else if window, ok := node.Op.(*plan.Window); ok && window.Time >= 0 {
-			writer = x.addSender(writer, newTimeCheckStep)
+			writer = x.addSender(writer, steps.NewTimeCheck)
 		}
-		x.addSender(writer, func(s *site) step { return newBridge(s, x, index) })
+		x.addSender(writer, func(s *exec.Context) exec.Operator { return newBridge(s, x, index) })
 	}
 }
 
 // addSender puts a step of the node into the earlier stage, after the writer.
-func (x *exchange) addSender(writer *site, prepare func(*site) step) *site {
-	sender := writer.partition.addSite(x.node, prepare)
+func (x *exchange) addSender(writer *task, prepare func(*exec.Context) exec.Operator) *task {
+	sender := writer.owner.addTask(x.node, prepare)
 	x.senders = append(x.senders, sender)
-	writer.readers = append(writer.readers, sender.inlet(0))
-	writer.flow.senders[x.node.ID] = append(writer.flow.senders[x.node.ID], sender)
+	writer.Readers = append(writer.Readers, sender.Input(0))
+	x.from.flow.senders[x.node.ID] = append(x.from.flow.senders[x.node.ID], sender)
 	return sender
-}
-
-func positions(n int) []int {
-	all := make([]int, n)
-	for i := range all {
-		all[i] = i
-	}
-	return all
 }
 
 // send gives tuples of one partition to another.
@@ -86,25 +80,25 @@ func (x *exchange) send(sender, receiver int, rows column.Rows) error {
 	}
 	queue := &x.queues[sender][receiver]
 	if *queue == nil {
-		*queue = &buffer{schema: x.schema, live: x.live}
+		*queue = &exec.Buffer{Schema: x.schema, Live: x.live}
 	}
-	x.bytes.Add(int64((*queue).add(rows)))
+	x.bytes.Add(int64((*queue).Add(rows)))
 	return nil
 }
 
 func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
-	defer p.blame(&err)
-	return x.receivers[p.index](rows)
+	defer p.RecoverPanic(&err)
+	return x.receivers[p.Index](rows)
 }
 
 // relieve runs the later stage on the waiting tuples, if there are too many and it is this sender's turn.
 // Before the exchange's phase it is no sender's turn, since a lower one may have more to send in that phase.
 func (x *exchange) relieve(sender int) error {
-	if x.bytes.Load() <= int64(x.from.flow.options.ExchangeBytes) || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
+	if x.bytes.Load() <= int64(x.from.flow.Options.ExchangeBytes) || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
 		return nil
 	}
 	return x.to.each(true, func(p *partition) (err error) {
-		defer p.blame(&err)
+		defer p.RecoverPanic(&err)
 		return x.receive(p, sender+1)
 	})
 }
@@ -112,9 +106,9 @@ func (x *exchange) relieve(sender int) error {
 // receive is a partition's receiver: it takes what the first so many senders have queued for it.
 func (x *exchange) receive(p *partition, senders int) error {
 	for _, queues := range x.queues[:senders] {
-		if queue := queues[p.index]; !queue.isEmpty() {
-			x.bytes.Add(-int64(queue.bytes))
-			if err := queue.drain(x.to.flow.options.VectorSize, x.receivers[p.index]); err != nil {
+		if queue := queues[p.Index]; !queue.IsEmpty() {
+			x.bytes.Add(-int64(queue.Bytes))
+			if err := queue.Drain(x.to.flow.Options.VectorSize, x.receivers[p.Index]); err != nil {
 				return err
 			}
 		}
@@ -123,5 +117,5 @@ func (x *exchange) receive(p *partition, senders int) error {
 }
 
 func (x *exchange) hasTuplesFor(receiver int) bool {
-	return slices.ContainsFunc(x.queues, func(queues []*buffer) bool { return !queues[receiver].isEmpty() })
+	return slices.ContainsFunc(x.queues, func(queues []*exec.Buffer) bool { return !queues[receiver].IsEmpty() })
 }

@@ -3,58 +3,44 @@ package engine
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
 // flow is the coordinator: it takes each batch through the stages of its batch groups, upstream first.
 type flow struct {
-	plan    *plan.Flow
-	options Options
-	// strict is set for a query, which fails where a stream would make a dead letter.
-	strict  bool
-	stateOf func(*plan.State) *state
-	live    liveness
-	stages  []*stage
-	// sites has, for each node, its site in each partition.
-	sites [][]*site
+	*exec.Runtime
+	plan   *plan.Flow
+	stages []*stage
+	// tasks has, for each node, its task in each partition.
+	tasks [][]*task
 	// senders has, for each node, the sites that do part of its work before tuples move.
-	senders [][]*site
+	senders [][]*task
 	loops   []*loop
 	// A batch finishes in the phases from 0 to lastPhase, between which loops run. phase is the present one.
 	phase, lastPhase int
 
-	batch batchContext
 	// runs says which nodes the batch runs.
-	runs   []bool
-	named  []bool // by batch group
-	clocks []*clock
+	runs  []bool
+	named []bool // by batch group
 	// rejected holds the dead letters that a batch brings with it.
-	rejected feed
-	// anyChunks spares most batches the walk over every site.
-	anyChunks atomic.Bool
-}
-
-// batchContext lives as long as a batch, and is shared by all partitions.
-type batchContext struct {
-	*Batch
-	ctx    context.Context
-	fanOut atomic.Int64
+	rejected exec.Feed
 }
 
 // maxScratchValues shortens the vectors of a flow whose expressions have thousands of parts, each with a vector.
 const maxScratchValues = 8 << 20
 
-func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *state) *flow {
+func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *exec.State) *flow {
+	live, vectors := analyse(p, strict)
 	f := &flow{
-		plan: p, options: options, strict: strict, stateOf: stateOf, live: analyse(p, strict),
-		sites: make([][]*site, len(p.Nodes)), senders: make([][]*site, len(p.Nodes)),
+		Runtime: &exec.Runtime{Options: options, IsQuery: strict, StateOf: stateOf, Live: live}, plan: p,
+		tasks: make([][]*task, len(p.Nodes)), senders: make([][]*task, len(p.Nodes)),
 		runs: make([]bool, len(p.Nodes)), named: make([]bool, len(p.BatchGroups)),
-		rejected: feed{schema: DeadLetterSchema},
+		rejected: exec.Feed{Schema: DeadLetterSchema},
 	}
-	f.options.VectorSize = min(options.VectorSize, 1+maxScratchValues/(1+f.live.vectors))
+	f.Options.VectorSize = min(options.VectorSize, 1+maxScratchValues/(1+vectors))
 	for _, definition := range p.Stages {
 		f.stages = append(f.stages, newStage(f, definition))
 	}
@@ -76,40 +62,40 @@ func (f *flow) connect(node *plan.Node, input int) {
 		newExchange(f, node, input)
 		return
 	}
-	for index, from := range f.sites[edge.From.ID] {
-		from.readers = append(from.readers, f.sites[node.ID][index].inlet(input))
+	for index, from := range f.tasks[edge.From.ID] {
+		from.Readers = append(from.Readers, f.tasks[node.ID][index].Input(input))
 	}
 }
 
 // collect makes each partition keep the tuples that leave the node.
 func (f *flow) collect(node *plan.Node) []*column.Table {
 	var parts []*column.Table
-	for _, s := range f.sites[node.ID] {
+	for _, s := range f.tasks[node.ID] {
 		part := column.NewTable(node.Schema)
 		parts = append(parts, part)
-		s.readers = append(s.readers, func(rows column.Rows) error {
+		s.Readers = append(s.Readers, func(rows column.Rows) error {
 			part.Append(rows)
-			return s.hold(part.Size())
+			return s.Hold(part.Size())
 		})
 	}
 	return parts
 }
 
 func (f *flow) run(ctx context.Context, batch *Batch) error {
-	f.batch.Batch, f.batch.ctx, f.phase = batch, ctx, 0
-	f.batch.fanOut.Store(0)
-	defer func() { f.batch.Batch, f.batch.ctx = nil, nil }()
+	f.BeginBatch(ctx, batch)
+	defer f.EndBatch()
 
+	f.phase = 0
 	f.chooseNodes(batch)
-	for _, c := range f.clocks {
-		c.start()
+	for _, c := range f.Clocks {
+		c.StartBatch()
 	}
 	// Every stage starts before any runs, since a later one may get tuples while an earlier one is still at work.
 	if err := f.eachStage((*stage).start); err != nil {
 		return err
 	}
 	if batch.Partials != nil {
-		if err := f.foldPartials(batch.Partials); err != nil {
+		if err := f.mergePartials(batch.Partials); err != nil {
 			return err
 		}
 	}
@@ -118,9 +104,9 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 			return err
 		}
 	}
-	for _, c := range f.clocks {
-		if f.isRun(c.node) {
-			c.finish()
+	for _, c := range f.Clocks {
+		if f.isRun(c.Node) {
+			c.FinishBatch()
 		}
 	}
 	return nil
@@ -159,8 +145,8 @@ func (f *flow) chooseNodes(batch *Batch) {
 			f.named[node.Stage.BatchGroup] = true
 		}
 	}
-	for _, c := range f.clocks {
-		f.runs[c.node.ID] = batch.Tick && c.due() <= batch.Now
+	for _, c := range f.Clocks {
+		f.runs[c.Node.ID] = batch.Tick && c.Due() <= batch.Now
 	}
 	for _, node := range f.plan.Nodes {
 		f.runs[node.ID] = f.runs[node.ID] || f.named[node.Stage.BatchGroup] ||
@@ -170,43 +156,50 @@ func (f *flow) chooseNodes(batch *Batch) {
 
 // appendChunks appends what the batch added to the feeds: dead letters in the order of steps, then of partitions.
 func (f *flow) appendChunks(chunks []FeedChunk, batch *Batch) []FeedChunk {
-	if !f.anyChunks.Swap(false) && len(batch.Rejected) == 0 {
+	if !f.AnyChunks.Swap(false) && len(batch.Rejected) == 0 {
 		return chunks
 	}
 	for _, letter := range batch.Rejected {
-		f.rejected.addDeadLetter(letter)
+		f.rejected.AddDeadLetter(letter)
 	}
-	dead := FeedChunk{Feed: DeadLetterFeed, BatchID: batch.ID}
-	chunks = f.rejected.drain(chunks, &dead)
+	dead := FeedChunk{BatchID: batch.ID}
+	chunks = f.rejected.Drain(chunks, &dead)
 	for _, node := range f.plan.Nodes {
 		for _, s := range f.senders[node.ID] {
-			chunks = s.deadLetters.drain(chunks, &dead)
+			chunks = s.DeadLetters.Drain(chunks, &dead)
 		}
 		output := FeedChunk{BatchID: batch.ID}
-		for _, s := range f.sites[node.ID] {
-			chunks = s.deadLetters.drain(chunks, &dead)
-			if step, ok := s.step.(*outputStep); ok {
-				output.Feed = step.name
-				chunks = step.feed.drain(chunks, &output)
-			}
+		for _, s := range f.tasks[node.ID] {
+			chunks = s.DeadLetters.Drain(chunks, &dead)
+			chunks = s.Output.Drain(chunks, &output)
 		}
 	}
 	return chunks
 }
 
 func (f *flow) takeCounts() []StepCounts {
-	counts := make([]StepCounts, len(f.sites))
-	for id, sites := range f.sites {
+	counts := make([]StepCounts, len(f.tasks))
+	for id, sites := range f.tasks {
 		total := &counts[id]
 		for _, s := range sites {
-			total.In, total.Out, total.Failed = total.In+s.counts.In, total.Out+s.counts.Out, total.Failed+s.counts.Failed
-			s.counts = StepCounts{}
+			total.In, total.Out, total.Failed = total.In+s.Counts.In, total.Out+s.Counts.Out, total.Failed+s.Counts.Failed
+			s.Counts = StepCounts{}
 		}
 		// A sender passes on its tuples, or their partial results, which its step has counted in their place.
 		for _, s := range f.senders[id] {
-			total.In, total.Failed = total.In+s.counts.In-s.counts.Out, total.Failed+s.counts.Failed
-			s.counts = StepCounts{}
+			total.In, total.Failed = total.In+s.Counts.In-s.Counts.Out, total.Failed+s.Counts.Failed
+			s.Counts = StepCounts{}
 		}
 	}
 	return counts
+}
+
+// countDuplicates returns how many tuples the dedupe steps took in and neither passed on nor made dead letters of.
+func (f *flow) countDuplicates(counts []StepCounts) (duplicates int64) {
+	for _, node := range f.plan.Nodes {
+		if _, ok := node.Op.(*plan.Dedupe); ok {
+			duplicates += counts[node.ID].In - counts[node.ID].Out - counts[node.ID].Failed
+		}
+	}
+	return duplicates
 }

@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"github.com/tine-stream/tine/engine/exec"
 )
 
 // generated is a random topology, as a document and as functions for the reference evaluator.
@@ -179,7 +181,7 @@ func (g *generated) repartition(s *generatedStream) {
 	kind := g.IntN(len(steps))
 	g.add(s, 0, func(in partitions, n int, path string) partitions {
 		return in.move(n, func(t tuple, from, i int) []int {
-			targets := [][]int{{(from + i) % n}, positions(n), {0}, {g.batch % n}, {from}, {partitionOf([]byte(t.key()), n)}, nil}
+			targets := [][]int{{(from + i) % n}, exec.Positions(n), {0}, {g.batch % n}, {from}, {exec.PartitionOf([]byte(t.key()), n)}, nil}
 			if t.A != nil {
 				targets[6] = []int{(int(*t.A)%n + n) % n}
 			}
@@ -291,7 +293,7 @@ func (g *generated) read(s *generatedStream) {
 	g.add(s, 0, func(in partitions, n int, _ string) partitions {
 		return in.flatMap(func(p int, t tuple) (out []tuple) {
 			for _, key := range slices.Sorted(maps.Keys(g.states[name])) {
-				if row := g.states[name][key]; partitionOf([]byte(key), n) == p {
+				if row := g.states[name][key]; exec.PartitionOf([]byte(key), n) == p {
 					out = append(out, tuple{row.K, t.A, row.B})
 				}
 			}

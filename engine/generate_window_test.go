@@ -6,6 +6,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/tine-stream/tine/engine/exec"
 )
 
 // now is the reference's clock, in seconds.
@@ -100,7 +102,7 @@ func (w *referenceWindows) close(n int, compute func([]tuple) tuple) partitions 
 		for _, place := range slices.Sorted(maps.Keys(window.tuples)) {
 			tuples = append(tuples, window.tuples[place])
 		}
-		p, result := partitionOf([]byte(window.key), n), compute(tuples)
+		p, result := exec.PartitionOf([]byte(window.key), n), compute(tuples)
 		out[p] = append(out[p], tuple{tuples[0].K, result.A, new((window.start*100+window.end)%7 + *cmp.Or(result.B, new(int64(0))))})
 	}
 	return out

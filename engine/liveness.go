@@ -3,44 +3,36 @@ package engine
 import (
 	"slices"
 
-	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
-// liveness says which fields anything can observe, so that steps need not compute, copy or keep the others.
-// A step that can fail observes its whole input, which goes into the dead letter.
-type liveness struct {
-	// output is by node, then field; input is by node, input, then field.
-	output [][]bool
-	input  [][][]bool
-	// vectors is about how many the flow's expressions keep, in all partitions.
-	vectors int
-}
-
-// analyse works from the last node back. If resultLeaves, the last node's tuples are read from outside.
-func analyse(p *plan.Flow, resultLeaves bool) liveness {
-	l := liveness{output: make([][]bool, len(p.Nodes)), input: make([][][]bool, len(p.Nodes))}
+// analyse finds the live fields, from the last node back. If resultLeaves, the last node's tuples are read from
+// outside. It also returns about how many vectors the flow's expressions keep, in all partitions.
+func analyse(p *plan.Flow, resultLeaves bool) (l exec.Liveness, vectors int) {
+	l = exec.Liveness{Output: make([][]bool, len(p.Nodes)), Input: make([][][]bool, len(p.Nodes))}
 	for _, node := range p.Nodes {
-		l.output[node.ID] = slices.Repeat([]bool{resultLeaves && node.ID == len(p.Nodes)-1}, len(node.Schema))
+		l.Output[node.ID] = slices.Repeat([]bool{resultLeaves && node.ID == len(p.Nodes)-1}, len(node.Schema))
 	}
 	for _, node := range slices.Backward(p.Nodes) {
 		for input, edge := range node.Inputs {
 			r := reads{fields: make([]bool, len(edge.From.Schema))}
-			r.step(node, input, l.output[node.ID])
-			l.input[node.ID] = append(l.input[node.ID], slices.Clone(r.fields))
+			r.step(node, input, l.Output[node.ID])
+			l.Input[node.ID] = append(l.Input[node.ID], slices.Clone(r.fields))
 			r.add(edge.Key...)
 			if edge.Partitioner != nil {
 				r.expressions(edge.Partitioner)
 				r.all() // a null partition makes a dead letter
 			}
-			l.vectors += r.parts * node.Stage.Parallelism
+			vectors += r.parts * node.Stage.Parallelism
 			for field, read := range r.fields {
-				l.output[edge.From.ID][field] = l.output[edge.From.ID][field] || read
+				l.Output[edge.From.ID][field] = l.Output[edge.From.ID][field] || read
 			}
 		}
 	}
-	return l
+	return l, vectors
 }
 
 // reads gathers the fields of one input that a node reads.
@@ -83,7 +75,7 @@ func (r *reads) step(node *plan.Node, input int, output []bool) {
 		r.expressions(op.DeleteIf)
 	case *plan.Join:
 		r.add(node.Inputs[input].Key...)
-		for at, field := range joinedFields(node, input) {
+		for at, field := range steps.JoinedFields(node, input) {
 			r.fields[field] = output[at]
 		}
 	default:
@@ -123,26 +115,6 @@ func (r *reads) expressions(all ...*expr.Expr) {
 		r.parts += e.Parts()
 		if e.CanFail() {
 			r.all()
-		}
-	}
-}
-
-// newLiveTable returns a table with a column for each live field only.
-func newLiveTable(schema column.Schema, live []bool) *column.Table {
-	table := &column.Table{Cols: make([]*column.Vector, len(schema))}
-	for i, field := range schema {
-		if live[i] {
-			table.Cols[i] = column.NewVector(field.Type)
-		}
-	}
-	return table
-}
-
-// viewRows makes each column of dst that is not nil a view of these rows of the same column of src.
-func viewRows(dst, src []*column.Vector, rows []int32) {
-	for i, col := range dst {
-		if col != nil {
-			col.View(src[i], rows)
 		}
 	}
 }

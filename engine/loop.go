@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -33,7 +34,7 @@ type loop struct {
 	phase int
 	gates []*gate
 	// settling has the states that some lookup sees as they were before the present turn.
-	settling []*turnRows
+	settling []*exec.LoopWrites
 
 	// holders counts the loop's holders, and opened has those with tuples of the present round.
 	holders int
@@ -72,8 +73,8 @@ func (l *loop) run() error {
 		if err := l.endRound(); err != nil {
 			return err
 		}
-		if start = end; round%roundsPerCheck == 0 && l.flow.batch.ctx.Err() != nil {
-			return l.flow.batch.ctx.Err()
+		if start = end; round%roundsPerCheck == 0 && l.flow.Ctx.Err() != nil {
+			return l.flow.Ctx.Err()
 		}
 	}
 	for _, g := range l.gates {
@@ -92,11 +93,11 @@ func (l *loop) addInOrder(rows column.Rows) error {
 			return err
 		}
 		if g.tuples.Len == mostWaitingInOrder {
-			caller := g.partition.running
+			caller := g.Partition.Running
 			if err := l.run(); err != nil {
 				return err
 			}
-			g.partition.running = caller
+			g.Partition.Running = caller
 		}
 	}
 	return nil
@@ -157,10 +158,10 @@ func (l *loop) prepareKey(g *gate, key *gateKey) error {
 	if l.claims[key.state] == nil {
 		l.claims[key.state] = &keyClaims{}
 	}
-	claims, published := l.claims[key.state], l.flow.stateOf(key.state).published
+	claims, published := l.claims[key.state], l.flow.StateOf(key.state).Lookups
 	key.claims, key.ids = claims, key.ids[:0]
-	return feedTable(g.tuples, 0, g.tuples.Len, defaultVectorSize, func(rows column.Rows) error {
-		keys := key.encoder.encode(rows)
+	return exec.EmitTable(g.tuples, 0, g.tuples.Len, exec.DefaultVectorSize, func(rows column.Rows) error {
+		keys := key.encoder.Encode(rows)
 		if l.plan.Vectorised {
 			key.ids = claims.keys.AddAll(key.ids, keys)
 			claims.after = append(claims.after, make([]int, claims.keys.Len()-len(claims.after))...)
@@ -168,7 +169,7 @@ func (l *loop) prepareKey(g *gate, key *gateKey) error {
 		if published == nil {
 			return nil
 		}
-		return published.prefetch(l.flow.batch.ctx, keys)
+		return published.Prefetch(l.flow.Ctx, keys)
 	})
 }
 
@@ -204,7 +205,7 @@ func (l *loop) settleBefore(at int) {
 		}
 	}
 	for _, written := range l.settling {
-		written.settle()
+		written.Settle()
 	}
 }
 
@@ -247,16 +248,16 @@ func (l *loop) endRound() error {
 // holder is something in a loop that keeps tuples until the end of a round.
 type holder struct {
 	loop *loop
-	site *site
+	task *task
 	// rank is its place in topological order.
 	rank   int
 	isOpen bool
 	flush  func() error
 }
 
-func (l *loop) newHolder(s *site, flush func() error) *holder {
+func (l *loop) newHolder(s *task, flush func() error) *holder {
 	l.holders++
-	return &holder{loop: l, site: s, rank: l.holders, flush: flush}
+	return &holder{loop: l, task: s, rank: l.holders, flush: flush}
 }
 
 func (h *holder) open() {
@@ -266,50 +267,52 @@ func (h *holder) open() {
 }
 
 func (h *holder) close() (err error) {
-	h.isOpen, h.site.partition.running = false, h.site
-	defer h.site.partition.blame(&err)
+	h.isOpen, h.task.Partition.Running = false, h.task.Context
+	defer h.task.Partition.RecoverPanic(&err)
 	return h.flush()
 }
 
-// roundStep makes a step take each round that reaches it as a batch.
-type roundStep struct {
+// roundOperator makes a step take each round that reaches it as a batch.
+type roundOperator struct {
 	*holder
-	step step
+	inner exec.Operator
 }
 
-func (l *loop) finishEachRound(s *site) { s.step = roundStep{l.newHolder(s, s.step.finish), s.step} }
+func (l *loop) finishEachRound(s *task) {
+	s.Operator = roundOperator{l.newHolder(s, s.Operator.Finish), s.Operator}
+}
 
-func (roundStep) start() error { return nil }
+func (roundOperator) Start() error { return nil }
 
-func (roundStep) finish() error { return nil }
+func (roundOperator) Finish() error { return nil }
 
-func (s roundStep) receive(input int, rows column.Rows) error {
+func (s roundOperator) Receive(input int, rows column.Rows) error {
 	if err := s.begin(); err != nil {
 		return err
 	}
-	return s.step.receive(input, rows)
+	return s.inner.Receive(input, rows)
 }
 
 // begin starts the step for the present round, unless that has been done.
-func (s roundStep) begin() error {
+func (s roundOperator) begin() error {
 	if s.isOpen {
 		return nil
 	}
 	s.open()
-	return s.step.start()
+	return s.inner.Start()
 }
 
-// openingStep makes later steps take part in each round that reaches it, even if it passes no tuple on.
-type openingStep struct {
-	step
-	later []roundStep
+// openingOperator makes later steps take part in each round that reaches it, even if it passes no tuple on.
+type openingOperator struct {
+	exec.Operator
+	later []roundOperator
 }
 
-func (s openingStep) receive(input int, rows column.Rows) error {
+func (s openingOperator) Receive(input int, rows column.Rows) error {
 	for _, later := range s.later {
 		if err := later.begin(); err != nil {
 			return err
 		}
 	}
-	return s.step.receive(input, rows)
+	return s.Operator.Receive(input, rows)
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 // prepareLoops rewires a flow whose sites are all connected, so that tuples take turns in its loops. It is the only
@@ -23,7 +25,7 @@ func (f *flow) prepareLoops() {
 		loops[definition], f.loops = l, append(f.loops, l)
 	}
 	for _, node := range f.plan.Nodes {
-		for _, s := range f.sites[node.ID] {
+		for _, s := range f.tasks[node.ID] {
 			if routes.ordered[node.ID] {
 				routes.markBranches(s)
 			}
@@ -32,7 +34,7 @@ func (f *flow) prepareLoops() {
 			}
 		}
 		if routes.ordered[node.ID] {
-			markTuples(node, f.sites[node.ID])
+			markTuples(node, f.tasks[node.ID])
 		}
 	}
 }
@@ -64,9 +66,9 @@ func (f *flow) setPhases() []int {
 	}
 	for _, node := range f.plan.Nodes {
 		f.lastPhase = max(f.lastPhase, phaseOf(node))
-		for _, s := range f.sites[node.ID] {
+		for _, s := range f.tasks[node.ID] {
 			s.phase = phases[node.ID]
-			s.partition.stage.addPhase(s.phase)
+			s.owner.stage.addPhase(s.phase)
 		}
 	}
 	for _, s := range f.stages {
@@ -91,7 +93,7 @@ func (l *loop) wire(routes *routes) {
 				l.wireExchange(in)
 				continue
 			}
-			for index, s := range l.flow.sites[node.ID] {
+			for index, s := range l.flow.tasks[node.ID] {
 				reader := l.flow.readerOf(routes, in, index)
 				g := newGate(s, entries[0], *reader, routes.ordered[node.ID])
 				l.gates, *reader = append(l.gates, g), g.add
@@ -101,14 +103,14 @@ func (l *loop) wire(routes *routes) {
 			}
 			entries = entries[1:]
 		}
-		for _, s := range l.flow.sites[node.ID] {
-			l.wireStep(s)
+		for _, s := range l.flow.tasks[node.ID] {
+			l.wireOperator(s)
 		}
 	}
 	l.aggregateEmptyScans()
 	// Where tuples have the same position, as after a broadcast, the gates decide their order.
 	slices.SortStableFunc(l.gates, func(a, b *gate) int {
-		return cmp.Compare(l.ranks[routes.in[a.node.ID][a.entry.Input].id], l.ranks[routes.in[b.node.ID][b.entry.Input].id])
+		return cmp.Compare(l.ranks[routes.in[a.Node.ID][a.entry.Input].id], l.ranks[routes.in[b.Node.ID][b.entry.Input].id])
 	})
 }
 
@@ -119,13 +121,13 @@ func (l *loop) aggregateEmptyScans() {
 		if op, ok := node.Op.(*plan.Aggregate); !ok || op.State != nil || len(op.Aggregation.Key) > 0 {
 			continue
 		}
-		var aggregates []roundStep
-		for _, s := range l.flow.sites[node.ID] {
-			aggregates = append(aggregates, s.step.(roundStep))
+		var aggregates []roundOperator
+		for _, s := range l.flow.tasks[node.ID] {
+			aggregates = append(aggregates, s.Operator.(roundOperator))
 		}
 		for _, scan := range l.plan.ScansBefore(node) {
-			for _, s := range l.flow.sites[scan.ID] {
-				s.step = openingStep{s.step, aggregates}
+			for _, s := range l.flow.tasks[scan.ID] {
+				s.Operator = openingOperator{s.Operator, aggregates}
 			}
 		}
 	}
@@ -155,12 +157,12 @@ func (f *flow) exchangeOf(l link) *exchange {
 }
 
 // readerOf returns the place that holds the inlet by which a link's tuples reach its step in one partition.
-func (f *flow) readerOf(routes *routes, l link, partition int) *inlet {
+func (f *flow) readerOf(routes *routes, l link, partition int) *exec.Receiver {
 	if x := f.exchangeOf(l); x != nil {
 		return &x.receivers[partition]
 	}
 	from := l.from().ID
-	return &f.sites[from][partition].readers[slices.Index(routes.out[from], l)]
+	return &f.tasks[from][partition].Readers[slices.Index(routes.out[from], l)]
 }
 
 // wireExchange makes tuples move at once between the stages of a loop.
@@ -171,7 +173,7 @@ func (l *loop) wireExchange(in link) {
 	}
 	x.direct = true
 	for _, sender := range x.senders {
-		if _, combines := sender.step.(*combineStep); combines {
+		if _, combines := sender.Operator.(*steps.Combiner); combines {
 			l.finishEachRound(sender)
 		}
 	}
@@ -180,63 +182,63 @@ func (l *loop) wireExchange(in link) {
 	}
 	// Each partition takes all its tuples of a round before the next does, or the size of vectors would show in their order.
 	for index, receiver := range x.receivers {
-		waiting := &buffer{schema: x.schema, live: x.live}
-		h := l.newHolder(l.flow.sites[in.to.ID][index], func() error { return waiting.drain(l.flow.options.VectorSize, receiver) })
+		waiting := &exec.Buffer{Schema: x.schema, Live: x.live}
+		h := l.newHolder(l.flow.tasks[in.to.ID][index], func() error { return waiting.Drain(l.flow.Options.VectorSize, receiver) })
 		x.receivers[index] = func(rows column.Rows) error {
 			h.open()
-			waiting.add(rows)
-			return h.site.hold(waiting.bytes)
+			waiting.Add(rows)
+			return h.task.Hold(waiting.Bytes)
 		}
 	}
 }
 
-func (l *loop) wireStep(s *site) {
-	switch op := s.node.Op.(type) {
+func (l *loop) wireOperator(s *task) {
+	switch op := s.Node.Op.(type) {
 	case *plan.Aggregate, *plan.Top:
 		l.finishEachRound(s)
 	case *plan.Merge:
 		if l.plan.Vectorised {
 			l.finishEachRound(s)
 		} else {
-			s.step = passStep{s}
+			s.Operator = steps.NewPassOperator(s.Context)
 		}
 	case *plan.Persist:
-		s.step = newTurnPersistStep(s, op)
+		s.Operator = steps.NewLoopPersistOperator(s.Context, op)
 	case *plan.StateQuery:
-		if l.plan.Reads(s.node) == nil {
+		if l.plan.Reads(s.Node) == nil {
 			return
 		}
-		written := l.flow.stateOf(op.State).turns
-		rows := written.latest
+		written := l.flow.StateOf(op.State).LoopWrites
+		rows := written.Latest
 		// One partition's scan must not find a row that another's has written in the same turn.
-		if !l.plan.FeedsItself(s.node) || s.node.ScansInParts() {
-			rows = written.keepSettled()
+		if !l.plan.FeedsItself(s.Node) || s.Node.ScansInParts() {
+			rows = written.KeepSettled()
 			if !slices.Contains(l.settling, written) {
 				l.settling = append(l.settling, written)
 			}
 		}
-		s.step.(interface{ readThrough(*overlay) }).readThrough(rows)
+		s.Operator.(interface{ ReadThrough(*exec.Overlay) }).ReadThrough(rows)
 	}
 }
 
 // passSingly makes a site give its readers in the loop one tuple at a time, in the order in which merges list them.
 // Each tuple has then been written before the next is looked up, even if both were made from one.
-func (l *loop) passSingly(s *site, links []link) {
+func (l *loop) passSingly(s *task, links []link) {
 	rankOf := func(i int) int {
 		if !links[i].isInLoop() {
 			return -1
 		}
 		return l.ranks[links[i].id]
 	}
-	order := positions(len(links))
+	order := exec.Positions(len(links))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rankOf(a), rankOf(b)) })
-	s.readers = column.Pick(s.readers, order)
+	s.Readers = column.Pick(s.Readers, order)
 	for at, i := range order {
 		if !links[i].isInLoop() {
 			continue
 		}
-		reader, one := s.readers[at], newView(s.node.Schema, s.liveOutput())
-		s.readers[at] = func(rows column.Rows) error {
+		reader, one := s.Readers[at], newView(s.Node.Schema, s.LiveOutput())
+		s.Readers[at] = func(rows column.Rows) error {
 			if rows.Len == 1 {
 				return reader(rows)
 			}

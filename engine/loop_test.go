@@ -33,8 +33,8 @@ func TestDifferentKeysTakeTheirTurnsInOneVector(t *testing.T) {
 	db := newCommitted(t)
 	e := New(p, db, Options{})
 	var vectors []string
-	writer := e.flow.sites[p.State("t").Writer.ID][0]
-	writer.readers = append(writer.readers, func(rows column.Rows) error {
+	writer := e.flow.tasks[p.State("t").Writer.ID][0]
+	writer.Readers = append(writer.Readers, func(rows column.Rows) error {
 		vectors = append(vectors, fmt.Sprint(len(rows.Sel)))
 		return nil
 	})

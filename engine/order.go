@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -80,28 +81,28 @@ func beginsTuples(node *plan.Node) bool {
 }
 
 // markBranches makes each of a site's readers take positions only if it needs them, with a mark for its branch.
-func (r *routes) markBranches(s *site) {
-	links, branches := r.out[s.node.ID], 0
+func (r *routes) markBranches(s *task) {
+	links, branches := r.out[s.Node.ID], 0
 	for _, l := range links {
 		if r.carriesOrder(l) {
 			branches++
 		}
 	}
 	for i, l := range links {
-		switch reader := s.readers[i]; {
+		switch reader := s.Readers[i]; {
 		case !r.carriesOrder(l):
-			s.readers[i] = func(rows column.Rows) error {
+			s.Readers[i] = func(rows column.Rows) error {
 				rows.Order = nil
 				return reader(rows)
 			}
 		case branches > 1:
-			s.readers[i] = newMarker(l.id, true, new(uint64), reader)
+			s.Readers[i] = newMarker(l.id, true, new(uint64), reader)
 		}
 	}
 }
 
 // markTuples gives the tuples that leave a node's sites a mark, if they begin there or may be several made from one.
-func markTuples(node *plan.Node, sites []*site) {
+func markTuples(node *plan.Node, sites []*task) {
 	if !beginsTuples(node) && !node.Multiplies() {
 		return
 	}
@@ -112,8 +113,8 @@ func markTuples(node *plan.Node, sites []*site) {
 			// A loop runs on one goroutine, and its results are in the order of their turns, whatever their partitions.
 			next = turns
 		}
-		readers := s.readers
-		s.readers = []inlet{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
+		readers := s.Readers
+		s.Readers = []exec.Receiver{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
 			for _, reader := range readers {
 				if err := reader(rows); err != nil {
 					return err
@@ -125,7 +126,7 @@ func markTuples(node *plan.Node, sites []*site) {
 }
 
 // newMarker returns an inlet that adds a mark to each tuple's position or, unless it extends, starts a new position.
-func newMarker(id int, extends bool, next *uint64, to inlet) inlet {
+func newMarker(id int, extends bool, next *uint64, to exec.Receiver) exec.Receiver {
 	marked := column.NewVector(column.Bytes.Type())
 	return func(rows column.Rows) error {
 		marked.Prepare(rows.Len)

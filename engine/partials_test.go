@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -25,8 +26,8 @@ streams:
   asked: {from: ask, steps: [{state_query: {state: totals, key: [k], values: {n: n}}}, {output: answers}]}`
 
 // countsOf returns pieces in which each of the keys from 0 has been seen three times.
-func countsOf(step *plan.Node, keys int) func(func(Piece, error) bool) {
-	return func(yield func(Piece, error) bool) {
+func countsOf(step *plan.Node, keys int) func(func(exec.PartialGroups, error) bool) {
+	return func(yield func(exec.PartialGroups, error) bool) {
 		for run := range slices.Chunk(column.All(keys), 1000) {
 			table := column.NewTable(step.Op.(*plan.Aggregate).Aggregation.PartialSchema())
 			for _, key := range run {
@@ -35,7 +36,7 @@ func countsOf(step *plan.Node, keys int) func(func(Piece, error) bool) {
 				table.Cols[2].AppendInt(3)
 				table.Cols[3].AppendInt(3)
 			}
-			if table.Len = len(run); !yield(Piece{step, table}, nil) {
+			if table.Len = len(run); !yield(exec.PartialGroups{Step: step, Table: table}, nil) {
 				return
 			}
 		}
@@ -61,7 +62,7 @@ func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 			var early Changes
 			folded, versions := batchOf(t, p, 2, `{"s": []}`), 0
 			folded.Partials = &Partials{Pieces: countsOf(p.State("totals").Writer, keys), Write: func(changes StateChanges) error {
-				if cached := len(e.states[0].shards[0].slots); cached > 3 {
+				if cached := len(e.states[0].Partitions[0].Slots); cached > 3 {
 					t.Errorf("%d keys are still cached", cached)
 				}
 				early.States, versions = append(early.States, changes), versions+changes.Versions.Len

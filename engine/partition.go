@@ -1,49 +1,54 @@
 package engine
 
 import (
-	"fmt"
-
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 // partition is a stage prepared for one of its partitions: Trident's subtopology bolt.
 // One goroutine at a time works in it.
 type partition struct {
+	exec.Partition
 	stage *stage
-	index int
-	// context is what expressions can ask about the batch and the partition.
-	context expr.Context
-	// sites are in topological order, with the senders last.
-	sites []*site
-	// running is the innermost site at work, which a panic is blamed on.
-	running *site
+	// tasks are in topological order, with the senders last.
+	tasks []*task
+}
+
+// task is one operator in one partition, as the coordinator sees it.
+type task struct {
+	*exec.Context
+	owner *partition
+	// phase is the phase of a batch in which the operator finishes.
+	phase int
 }
 
 func newPartition(s *stage, index int) *partition {
-	p := &partition{stage: s, index: index, context: expr.Context{PartitionIndex: index, PartitionCount: s.plan.Parallelism}}
+	p := &partition{stage: s, Partition: exec.Partition{Index: index, Expr: expr.Context{PartitionIndex: index, PartitionCount: s.plan.Parallelism}}}
 	for _, node := range s.plan.Nodes {
-		s.flow.sites[node.ID] = append(s.flow.sites[node.ID], p.addSite(node, newStep))
+		s.flow.tasks[node.ID] = append(s.flow.tasks[node.ID], p.addTask(node, steps.NewOperator))
 	}
 	return p
 }
 
-func (p *partition) addSite(node *plan.Node, prepare func(*site) step) *site {
-	s := &site{partition: p, flow: p.stage.flow, node: node, deadLetters: feed{schema: DeadLetterSchema}}
-	s.step = prepare(s)
-	p.sites = append(p.sites, s)
-	return s
+func (p *partition) addTask(node *plan.Node, prepare func(*exec.Context) exec.Operator) *task {
+	t := &task{Context: exec.NewContext(p.stage.flow.Runtime, node, &p.Partition), owner: p}
+	t.Operator = prepare(t.Context)
+	p.tasks = append(p.tasks, t)
+	return t
 }
 
 func (p *partition) start() (err error) {
-	defer p.blame(&err)
-	batch := &p.stage.flow.batch
-	p.context.BatchID, p.context.Now = batch.ID, batch.Now
-	for _, p.running = range p.sites {
-		if !p.stage.flow.isRun(p.running.node) {
+	defer p.RecoverPanic(&err)
+	batch := p.stage.flow.Batch
+	p.Expr.BatchID, p.Expr.Now = batch.ID, batch.Now
+	for _, t := range p.tasks {
+		if !p.stage.flow.isRun(t.Node) {
 			continue
 		}
-		if err := p.running.step.start(); err != nil {
+		p.Running = t.Context
+		if err := t.Operator.Start(); err != nil {
 			return err
 		}
 	}
@@ -51,7 +56,7 @@ func (p *partition) start() (err error) {
 }
 
 func (p *partition) receiveWaiting() (err error) {
-	defer p.blame(&err)
+	defer p.RecoverPanic(&err)
 	for _, x := range p.stage.inbound {
 		if x.phase > p.stage.flow.phase {
 			continue
@@ -66,24 +71,18 @@ func (p *partition) receiveWaiting() (err error) {
 // finish takes the tuples that still wait for the partition, then finishes each step of the present phase after all
 // that feed it.
 func (p *partition) finish() (err error) {
-	defer p.blame(&err)
+	defer p.RecoverPanic(&err)
 	if err := p.receiveWaiting(); err != nil {
 		return err
 	}
-	for _, p.running = range p.sites {
-		if p.running.phase != p.stage.flow.phase || !p.stage.flow.isRun(p.running.node) {
+	for _, t := range p.tasks {
+		if t.phase != p.stage.flow.phase || !p.stage.flow.isRun(t.Node) {
 			continue
 		}
-		if err := p.running.step.finish(); err != nil {
+		p.Running = t.Context
+		if err := t.Operator.Finish(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-// blame turns a panic, as of an operator written in Go, into the failure of this job alone.
-func (p *partition) blame(err *error) {
-	if cause := recover(); cause != nil {
-		*err = p.running.fail(fmt.Sprint("panic: ", cause))
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 )
 
 // The reference evaluator works a row at a time on whole batches. Every stream has the fields of tuple.
@@ -47,7 +48,7 @@ type reference struct {
 	tick        bool
 	parallelism map[string]int
 	outputs     map[string][]string
-	// deadLetters counts by batch and step.
+	// DeadLetters counts by batch and step.
 	deadLetters map[string]int
 	// states is what lookups see; next becomes that after the batch.
 	states, next map[string]map[string]referenceRow
@@ -77,7 +78,7 @@ func (in partitions) move(n int, to func(t tuple, from, i int) []int) partitions
 }
 
 func (in partitions) byKey(n int) partitions {
-	return in.move(n, func(t tuple, _, _ int) []int { return []int{partitionOf([]byte(t.key()), n)} })
+	return in.move(n, func(t tuple, _, _ int) []int { return []int{exec.PartitionOf([]byte(t.key()), n)} })
 }
 
 func (in partitions) allTo(n, p int) partitions {

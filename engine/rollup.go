@@ -6,6 +6,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 )
@@ -16,11 +17,11 @@ type Rollup struct {
 	state   *plan.State
 	kept    []int
 	context expr.Context
-	grouper *grouper
+	grouper *exec.Grouper
 	groups  *agg.Groups
 
 	// If the state has Sets: the keys of the rows added, each one's group, and for each set when its set began.
-	rowKeys keyEncoder
+	rowKeys exec.KeyEncoder
 	rows    column.KeySet
 	groupOf []int32
 	since   [][]int64
@@ -30,8 +31,8 @@ type Rollup struct {
 func NewRollup(state *plan.State, kept []int, batchID, now int64) *Rollup {
 	r := &Rollup{
 		state: state, kept: kept, context: expr.Context{BatchID: batchID, Now: now, PartitionCount: 1},
-		grouper: newGrouper(column.Pick(state.Columns, kept), kept),
-		rowKeys: newKeyEncoder(positions(state.KeyCount)), since: make([][]int64, len(state.Sets)),
+		grouper: exec.NewGrouper(column.Pick(state.Columns, kept), kept),
+		rowKeys: exec.NewKeyEncoder(exec.Positions(state.KeyCount)), since: make([][]int64, len(state.Sets)),
 	}
 	if state.Aggregation != nil {
 		r.groups = state.Aggregation.NewGroups(&r.context)
@@ -41,7 +42,7 @@ func NewRollup(state *plan.State, kept []int, batchID, now int64) *Rollup {
 
 // Size returns about how many bytes the roll-up holds.
 func (r *Rollup) Size() int {
-	size := r.grouper.seen.Size() + r.grouper.firsts.Size() + r.rows.Size() + len(r.groupOf)*(4+8*len(r.since))
+	size := r.grouper.Seen.Size() + r.grouper.GroupKeys.Size() + r.rows.Size() + len(r.groupOf)*(4+8*len(r.since))
 	if r.groups != nil {
 		size += r.groups.Size()
 	}
@@ -53,18 +54,18 @@ func (r *Rollup) Add(rows column.Rows) {
 	if len(rows.Sel) == 0 {
 		return
 	}
-	r.grouper.assign(rows)
+	r.grouper.Assign(rows)
 	if r.groups == nil {
 		return
 	}
-	r.groups.Begin(len(r.grouper.opened))
-	r.groups.RollUp(r.grouper.groupOf, rows)
+	r.groups.Begin(len(r.grouper.Opened))
+	r.groups.RollUp(r.grouper.GroupOf, rows)
 	if len(r.since) == 0 {
 		return
 	}
-	r.rows.AddAll(nil, r.rowKeys.encode(rows))
+	r.rows.AddAll(nil, r.rowKeys.Encode(rows))
 	for _, row := range rows.Sel {
-		r.groupOf = append(r.groupOf, r.grouper.groupOf[row])
+		r.groupOf = append(r.groupOf, r.grouper.GroupOf[row])
 		for set := range r.since {
 			r.since[set] = append(r.since[set], rows.Cols[r.state.Aggregation.SinceColumn(set)].Ints[row])
 		}
@@ -73,7 +74,7 @@ func (r *Rollup) Add(rows column.Rows) {
 
 // AddMembers takes rows of one of the state's Sets, after the last Add. It passes over those of rows not added.
 func (r *Rollup) AddMembers(set int, members column.Rows) {
-	keys, member, since := r.rowKeys.encode(members), members.Cols[r.state.KeyCount], members.Cols[r.state.KeyCount+1]
+	keys, member, since := r.rowKeys.Encode(members), members.Cols[r.state.KeyCount], members.Cols[r.state.KeyCount+1]
 	for i, row := range members.Sel {
 		if id, found := r.rows.Find(keys.Text(i)); found && r.since[set][id] == since.Ints[row] {
 			r.groups.AddMember(set, r.groupOf[id], member.Text(int(row)))
@@ -84,7 +85,7 @@ func (r *Rollup) AddMembers(set int, members column.Rows) {
 // Result returns the kept fields and the values, in the order of each group's first row.
 // With no field kept there is always one row. A value that fails is null; an aggregator that fails is an error.
 func (r *Rollup) Result() (column.Schema, *column.Table, error) {
-	keys, valueFields := r.grouper.firsts, r.state.Fields()[r.state.KeyCount:]
+	keys, valueFields := r.grouper.GroupKeys, r.state.Fields()[r.state.KeyCount:]
 	if len(r.kept) == 0 && keys.Len == 0 {
 		keys.Len = 1
 		if r.groups != nil {
@@ -109,14 +110,14 @@ func (r *Rollup) appendValues(out []*column.Vector) error {
 	}
 	a, keys := r.state.Aggregation, column.NewTable(r.state.Columns[:r.state.KeyCount])
 	results, rollsUp := a.NewResults(&r.context), a.RollsUp(r.kept)
-	for groups := range slices.Chunk(column.All(r.groups.Len()), defaultVectorSize) {
+	for groups := range slices.Chunk(column.All(r.groups.Len()), exec.DefaultVectorSize) {
 		if at := slices.IndexFunc(groups, func(group int32) bool { return r.groups.Failure(group) != nil }); at >= 0 {
 			return fmt.Errorf("the rows cannot be merged: %w", r.groups.Failure(groups[at]))
 		}
 		keys.Reset()
 		for field, col := range keys.Cols {
 			if at := slices.Index(r.kept, field); at >= 0 {
-				col.View(r.grouper.firsts.Cols[at], groups)
+				col.View(r.grouper.GroupKeys.Cols[at], groups)
 			} else {
 				col.AppendNulls(len(groups))
 			}

@@ -79,7 +79,7 @@ func (s *stage) finish() error {
 		return s.partitions[0].finish()
 	}
 	return s.each(s.source || s.busyPartitions() > 1, func(p *partition) error {
-		defer s.markFinished(p.index)
+		defer s.markFinished(p.Index)
 		return p.finish()
 	})
 }
@@ -88,7 +88,7 @@ func (s *stage) busyPartitions() int {
 	busy := 0
 	for _, p := range s.partitions {
 		for _, x := range s.inbound {
-			if x.hasTuplesFor(p.index) {
+			if x.hasTuplesFor(p.Index) {
 				busy++
 				break
 			}
@@ -108,7 +108,7 @@ func (s *stage) each(parallel bool, work func(*partition) error) error {
 	}
 	var others sync.WaitGroup
 	if parallel {
-		for range min(s.flow.options.Workers, len(s.partitions)) - 1 {
+		for range min(s.flow.Options.Workers, len(s.partitions)) - 1 {
 			others.Go(worker)
 		}
 	}

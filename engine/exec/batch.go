@@ -1,0 +1,148 @@
+package exec
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// Batch is one entry of a job's log. The engine only reads it, and keeps nothing of it once Run returns.
+type Batch struct {
+	ID int64
+	// Now is when the batch was accepted, in microseconds since 1970.
+	Now int64
+	// Sources has the tuples of each of the plan's sources, or nil for one that the push did not name.
+	Sources []*column.Table
+	// Rejected are dead letters that the batch brings with it.
+	Rejected []DeadLetter
+	// Watermark, if set, is where the event-time windows of the batch's groups are to be at least, at its end.
+	Watermark *int64
+	// Tick marks a batch with no sources, which runs only the windows that are due at Now and the steps after them.
+	Tick bool
+	// Uptime, in a tick, says when pushes could have come. If it is nil, they always could.
+	Uptime Uptime
+	// SetBackTo, in a tick, says that the clock has gone back from Now to this time, which later batches go on from.
+	// The engine's caches must be dropped after such a batch, since windows that have closed can open again.
+	SetBackTo *int64
+	// Partials, if set, stand for the tuples of a source whose table is empty. The batch must be committed alone.
+	Partials *Partials
+}
+
+// DeadLetter is a tuple that left its stream, and why.
+type DeadLetter struct {
+	Step, Code, Error string
+	// Tuple is JSON: the step's input, the group's key, or the raw text as a string.
+	Tuple []byte
+}
+
+// The codes of dead letters.
+const (
+	CodeInvalid    = "invalid"
+	CodeExpression = "expression"
+	CodeAggregate  = "aggregate"
+	CodeOperator   = "operator"
+	CodeSkipped    = "skipped"
+	CodeLate       = "late"
+	CodeAhead      = "ahead"
+)
+
+// DeadLetterSchema has the fields of the dead-letter feed's chunks. Its tuple is JSON held as text, which keeps
+// the order of its fields.
+var DeadLetterSchema = column.Schema{
+	{Name: "step", Type: column.Text.Type()},
+	{Name: "code", Type: column.Text.Type()},
+	{Name: "error", Type: column.Text.Type()},
+	{Name: "tuple", Type: column.Text.Type()},
+}
+
+// AppendTo adds the letter to a table of DeadLetterSchema.
+func (l DeadLetter) AppendTo(table *column.Table) {
+	for i, text := range [][]byte{[]byte(l.Step), []byte(l.Code), []byte(l.Error), l.Tuple} {
+		table.Cols[i].AppendText(text)
+	}
+	table.Len++
+}
+
+// DeadLetterAt reads a row of a table of DeadLetterSchema. Its Tuple belongs to the table.
+func DeadLetterAt(table *column.Table, row int) DeadLetter {
+	text := func(i int) []byte { return table.Cols[i].Text(row) }
+	return DeadLetter{Step: string(text(0)), Code: string(text(1)), Error: string(text(2)), Tuple: text(3)}
+}
+
+// StateReader reads committed state. The engine may call it from several goroutines at once, and while a commit
+// is in flight: it never asks for a key that it has changed and not seen confirmed, and overrides such keys in a scan.
+type StateReader interface {
+	// Lookup returns the rows that exist for these stored keys, in any order, with all of the state's columns.
+	Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error)
+	// Scan yields the state's rows in pieces, in any order, stopping after limit rows if that is not 0.
+	Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error
+}
+
+// StateChanges has each changed key once, with absolute values.
+type StateChanges struct {
+	State *plan.State
+	// Inserts have no row once the earlier Changes are committed; Updates have one. In a state with a TTL an update's
+	// row may have been swept, if it had expired at a committed batch's Now.
+	Inserts, Updates *column.StateRows
+	// Deletes has stored keys.
+	Deletes *column.Vector
+	// Versions has rows if the state has a History.
+	Versions Versions
+}
+
+// Versions has a row for each key in each batch that changed it, with that batch's Now, and whether it removed the key.
+type Versions struct {
+	*column.StateRows
+	At   []int64
+	Gone []bool
+}
+
+// DeadLetterFeed is the FeedChunk.Feed of dead letters. No output can have this name.
+const DeadLetterFeed = ""
+
+// FeedChunk is a run of the tuples that one batch added to an output, or to the dead letters.
+type FeedChunk struct {
+	Feed    string
+	BatchID int64
+	// First counts the batch's earlier tuples in this feed.
+	First, Count int
+	// Codes counts a chunk of dead letters by code.
+	Codes map[string]int64
+	// Data is read by codec.DecodeChunk.
+	Data []byte
+}
+
+// StepCounts counts a step's tuples.
+type StepCounts struct{ In, Out, Failed int64 }
+
+// StepError stops a job: running the batch again would fail in the same way. In a query it is also a failing
+// expression. Any other error of the engine's comes from its StateReader or context.
+type StepError struct {
+	BatchID int64
+	Step    string
+	Cause   string
+}
+
+func (e *StepError) Error() string {
+	return fmt.Sprintf("batch %d, step %s: %s", e.BatchID, e.Step, e.Cause)
+}
+
+// Partials are a batch's tuples in the form of accumulators, computed elsewhere, for its persistent_aggregate steps.
+// They may be far more than fit in memory: the engine folds a piece, hands over the rows that it changed, and forgets
+// them. That is sound because no key comes twice, so none is read again before the commit.
+type Partials struct {
+	// Pieces has each key of a step once. No tuple may reach that step in the same batch.
+	Pieces iter.Seq2[PartialGroups, error]
+	// Write takes changes that belong to the batch's commit.
+	Write func(StateChanges) error
+}
+
+// PartialGroups is some of the groups of one persistent_aggregate, which has no count(distinct).
+type PartialGroups struct {
+	Step *plan.Node
+	// Table has the columns of the step's PartialSchema.
+	Table *column.Table
+}

@@ -1,0 +1,209 @@
+package exec
+
+import (
+	"context"
+
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+const slotBytes = 24
+
+// KeyedState holds some of a state's keys, each in a numbered slot, with its row or the knowledge that it has none.
+//
+// It is always at least as new as Postgres, and holds every key for which Postgres may be behind. So a key that it
+// lacks can be read from Postgres at any time, even during a commit, and a key that it has is never read again.
+type KeyedState struct {
+	state  *plan.State
+	reader StateReader
+	Keys   column.KeySet
+	Slots  []slot
+	// Rows has the key's fields, and the values unless they follow from the accumulators. They are null for no row.
+	Rows *column.Table
+	// aggregation and accumulators are set where a persistent_aggregate or a window writes.
+	aggregation  *agg.Aggregation
+	Accumulators *agg.Groups
+	// Complete says that a key which is not here has no row.
+	Complete bool
+	// dirty lists the slots that have changed since the last take, and moot counts those of them with nothing to write.
+	dirty     []int32
+	cancelled int
+	// lookups counts the calls of find.
+	lookups uint32
+	// expires has the time from which each slot's row is gone, if the state has a TTL.
+	expires []int64
+	// changed lists the slots that the batch has changed, if the state has a history.
+	changed []int32
+	// deletes has the stored keys of removed rows that are yet to be taken.
+	deletes *column.Vector
+	// removed counts a resident cache's empty slots, and Renumbered the times that slots got new numbers other than by find.
+	removed, Renumbered int
+	// Survivors has the old number of each slot, if the last renumbering only dropped removed rows.
+	Survivors []int32
+
+	// Asked counts the keys given to find since the last take, and Missed those that it read.
+	Asked, Missed int64
+
+	results *agg.Results
+	found   []int32
+}
+
+type slot struct {
+	// batchID is the last batch that changed the row here; 0 if it is as it was read.
+	batchID int64
+	// Group is for the writing step's use within a batch.
+	Group int32
+	used  uint32
+	// stored says that Postgres has a row, or will have once the taken changes are committed.
+	Exists, stored, dirty bool
+}
+
+// newKeyedState returns an empty cache. With no aggregation it keeps values.
+func newKeyedState(state *plan.State, reader StateReader, aggregation *agg.Aggregation) *KeyedState {
+	c := &KeyedState{state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields()), deletes: column.NewVector(column.Bytes.Type())}
+	if aggregation != nil {
+		c.Accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
+		if aggregation.FollowsAccumulators() {
+			c.Rows.Cols = c.Rows.Cols[:state.KeyCount]
+		}
+	}
+	return c
+}
+
+// KeepsValues reports whether Rows has the values too, and not only the key.
+func (c *KeyedState) KeepsValues() bool { return len(c.Rows.Cols) > c.state.KeyCount }
+
+// Size returns about how many bytes are cached.
+func (c *KeyedState) Size() int {
+	size := c.Keys.Size() + slotBytes*len(c.Slots) + c.Rows.Size() + 8*len(c.expires)
+	if c.Accumulators != nil {
+		size += c.Accumulators.Size()
+	}
+	return size
+}
+
+// Find returns the slot of each encoded key, valid until the next call. It reads those that are missing, all at once.
+func (c *KeyedState) Find(ctx context.Context, keys *column.Vector) ([]int32, error) {
+	known := len(c.Slots)
+	c.Asked += int64(len(c.addKeys(keys)))
+	if c.Complete || len(c.Slots) == known {
+		return c.found, nil
+	}
+	c.Missed += int64(len(c.Slots) - known)
+	missing := column.NewVector(column.Bytes.Type())
+	for id := known; id < len(c.Slots); id++ {
+		missing.AppendText(column.StoredKey(c.Keys.Key(int32(id))))
+	}
+	rows, err := c.reader.Lookup(ctx, c.state, missing)
+	if err != nil {
+		return nil, err
+	}
+	c.addStoredRows(rows.Rows(), known)
+	return c.found, nil
+}
+
+// addKeys is find for keys whose old rows do not matter.
+func (c *KeyedState) addKeys(keys *column.Vector) []int32 {
+	c.found = c.Keys.AddAll(c.found[:0], keys)
+	c.Grow()
+	c.lookups++
+	for _, id := range c.found {
+		c.Slots[id].used = c.lookups
+	}
+	return c.found
+}
+
+// Grow gives each new key a slot with no row.
+func (c *KeyedState) Grow() {
+	n := c.Keys.Len() - len(c.Slots)
+	if n == 0 {
+		return
+	}
+	c.Slots = append(c.Slots, make([]slot, n)...)
+	for _, col := range c.Rows.Cols {
+		col.AppendNulls(n)
+	}
+	c.Rows.Len += n
+	if c.state.TTL > 0 {
+		c.expires = append(c.expires, make([]int64, n)...)
+	}
+	if c.Accumulators != nil {
+		c.Accumulators.Grow(n)
+	}
+}
+
+// addStoredRows takes rows from Postgres, but for those whose slot is below known: the cache knows better.
+func (c *KeyedState) addStoredRows(rows column.Rows, known int) {
+	keys := column.NewVector(column.Bytes.Type())
+	column.EncodeKeys(keys, rows.Cols[:c.state.KeyCount], rows.Sel)
+	var slots, from []int32
+	for i, id := range c.Keys.AddAll(nil, keys) {
+		if int(id) >= known {
+			slots, from = append(slots, id), append(from, rows.Sel[i])
+		}
+	}
+	c.Grow()
+	for i, id := range slots {
+		c.Slots[id].Exists, c.Slots[id].stored = true, true
+		if c.state.TTL > 0 {
+			c.expires[id] = rows.Cols[len(rows.Cols)-1].Ints[from[i]]
+		}
+	}
+	for i, col := range c.Rows.Cols {
+		col.SetRows(slots, rows.Cols[i], from)
+	}
+	if c.Accumulators != nil {
+		c.Accumulators.Load(slots, rows.Cols, from)
+	}
+}
+
+// SetRow copies a row of cols over the slot's leading fields.
+func (c *KeyedState) SetRow(id int32, cols []*column.Vector, row int) {
+	for i, col := range cols {
+		c.Rows.Cols[i].Set(int(id), col, row)
+	}
+}
+
+// SetInt sets one of a slot's int values.
+func (c *KeyedState) SetInt(id int32, field int, value int64) {
+	col := c.Rows.Cols[field]
+	col.Ints[id], col.Nulls[id] = value, false
+}
+
+// HasExpired reports whether a slot's row has outlived the state's TTL.
+func (c *KeyedState) HasExpired(id int32, now int64) bool {
+	return c.expires != nil && c.expires[id] <= now
+}
+
+// MarkChanged notes that a batch has written or removed a row, which is therefore to be committed.
+func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
+	switch slot := &c.Slots[id]; {
+	case c.state.Resident && !exists:
+		// A closed window never comes back, so its slot can go before the next take.
+		if slot.stored {
+			c.deletes.AppendText(column.StoredKey(c.Keys.Key(id)))
+		}
+		if slot.stored = false; slot.dirty {
+			c.cancelled++
+		}
+	case !slot.dirty:
+		c.dirty, slot.dirty = append(c.dirty, id), true
+	}
+	if c.state.History > 0 {
+		c.changed = append(c.changed, id)
+	}
+	c.markCopied(id, batch, exists)
+}
+
+// markCopied is MarkChanged for a cache that only copies what another commits.
+func (c *KeyedState) markCopied(id int32, batch *Batch, exists bool) {
+	c.Slots[id].batchID, c.Slots[id].Exists = batch.ID, exists
+	if c.expires != nil {
+		c.expires[id] = batch.Now + c.state.TTL.Microseconds()
+	}
+	if !exists {
+		c.removed++
+	}
+}

@@ -1,0 +1,39 @@
+// Package exec is the contract between the engine and its operators. An Operator does the work of one step in one
+// partition, and its Context gives it everything else: the batch, the way to later steps and to the dead letters, its
+// state, and the limits on what it may make and hold.
+package exec
+
+import (
+	"github.com/tine-stream/tine/engine/column"
+)
+
+// Operator does the work of one step in one partition. It is made once, when the engine starts, and for each batch that
+// reaches its step it gets one call of Start, any number of calls of Receive, and one call of Finish.
+//
+// The engine promises that:
+//   - one goroutine at a time calls the operators of a partition, although other partitions run beside it;
+//   - every operator of the batch has started before any receives a tuple;
+//   - the tuples of one input come in an order that depends on the plan and the batch alone.
+//
+// An operator promises that:
+//   - its results do not depend on where one vector ends and the next begins, and it reads no clock and does no I/O;
+//   - whatever must outlast a batch is in its state, since the engine may be dropped and made again between any two;
+//   - it reports the bytes that it keeps to Context.Hold, and tuples that it multiplies to Context.CountFanOut.
+//
+// A tuple that cannot be processed goes to Context.Reject, and the batch goes on. An error from any method, or a panic,
+// ends the batch: nothing of it is committed, and the engine is dropped.
+//
+// In a loop, where tuples take turns, an operator that holds tuples back gets Start and Finish for each round.
+type Operator interface {
+	// Start begins a batch.
+	Start() error
+	// Receive takes tuples from one of the step's inputs. At least one row is selected. The vectors belong to the
+	// caller: the operator must not change them, and must copy what it needs after it returns. If it returns
+	// expr.ErrVectorFull, it must have done nothing with the tuples, and it gets them again in smaller parts.
+	Receive(input int, rows column.Rows) error
+	// Finish ends the batch, after every step that feeds this one has finished. It can still emit.
+	Finish() error
+}
+
+// Receiver takes a vector of tuples, which is valid until it returns.
+type Receiver func(column.Rows) error

@@ -1,0 +1,41 @@
+package exec
+
+import (
+	"cmp"
+	"runtime"
+)
+
+const (
+	// DefaultVectorSize keeps a step's vectors within the first two levels of cache.
+	DefaultVectorSize = 2048
+	// DefaultMaxFanOut is the most tuples that one batch may make of itself.
+	DefaultMaxFanOut = 100_000_000
+	// defaultExchangeBytes is how much may wait between two stages before the later one is run on it.
+	defaultExchangeBytes = 16 << 20
+)
+
+// Options tune an engine. Zero stands for the default. Only the limits can change a result, by failing a batch.
+type Options struct {
+	// Workers is the most partitions of a stage that run at once.
+	Workers int
+	// VectorSize is the most tuples that steps pass each other in one call.
+	VectorSize    int
+	ExchangeBytes int
+	MaxFanOut     int64
+	// MaxHeldBytes bounds what one step keeps of a batch in one partition: groups, tuples, results or feed chunks.
+	MaxHeldBytes int
+	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
+	ReaderTime int64
+	// Peek gets a few tuples of each batch from each peek step, as JSON, from any goroutine.
+	Peek func(label string, tuple []byte)
+}
+
+// WithDefaults fills in the options that are zero.
+func (o Options) WithDefaults() Options {
+	o.Workers = cmp.Or(o.Workers, runtime.GOMAXPROCS(0))
+	o.VectorSize = cmp.Or(o.VectorSize, DefaultVectorSize)
+	o.ExchangeBytes = cmp.Or(o.ExchangeBytes, defaultExchangeBytes)
+	o.MaxFanOut = cmp.Or(o.MaxFanOut, DefaultMaxFanOut)
+	o.MaxHeldBytes = min(cmp.Or(o.MaxHeldBytes, maxHeldBytes), maxHeldBytes)
+	return o
+}

@@ -1,0 +1,198 @@
+package exec
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// A state within both limits is read whole before its first batch, so that no new key costs a read.
+const (
+	WarmRows  = 50_000
+	warmBytes = 16 << 20
+)
+
+var errTooLargeToWarm = errors.New("the state is too large to read whole")
+
+// State is the engine's view of one state.
+type State struct {
+	Definition *plan.State
+	reader     StateReader
+	// Partitions hold the writer's rows, one for each of its partitions, so they need no lock. partition_persist has none.
+	Partitions []*KeyedState
+	// Lookups holds the rows as the previous batch left them: for lookups, and as partition_persist's only copy.
+	// It is nil for an aggregate that no stream looks up.
+	Lookups *LookupCache
+	// Staged has what each partition of the writer has for published, until the batch has finished.
+	Staged []StagedRows
+	// LoopWrites takes the place of staged if the writer is a partition_persist in a loop.
+	LoopWrites *LoopWrites
+	warmed     bool
+	// Bypassed says that the batch has changed rows which are not in the caches.
+	Bypassed bool
+	// Versions is the history that is yet to be taken.
+	Versions Versions
+}
+
+// StagedRows are the rows that one partition has stored or removed in the present batch.
+type StagedRows struct{ Stored, Removed Buffer }
+
+// NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
+func NewState(definition *plan.State, reader StateReader, lookedUp bool) *State {
+	s := &State{Definition: definition, reader: reader}
+	_, persists := definition.Writer.Op.(*plan.Persist)
+	if lookedUp || persists {
+		s.Lookups = newLookupCache(definition, reader)
+	}
+	if persists && definition.Writer.Loop != nil {
+		s.LoopWrites = &LoopWrites{Latest: newOverlay(definition)}
+	}
+	all := Buffer{Schema: definition.Fields(), Live: slices.Repeat([]bool{true}, len(definition.Fields()))}
+	keys := Buffer{Schema: all.Schema[:definition.KeyCount], Live: all.Live}
+	for range definition.Writer.Stage.Parallelism {
+		s.Staged = append(s.Staged, StagedRows{all, keys})
+		if !persists {
+			s.Partitions = append(s.Partitions, newKeyedState(definition, reader, definition.Aggregation))
+		}
+	}
+	if definition.History > 0 {
+		s.Versions.StateRows = column.NewStateRows(definition.Columns)
+	}
+	return s
+}
+
+// NewReadOnlyState returns a state that a query looks up.
+func NewReadOnlyState(definition *plan.State, reader StateReader) *State {
+	return &State{Definition: definition, Lookups: newLookupCache(definition, reader)}
+}
+
+// Written returns the caches whose changes go to Postgres.
+func (s *State) Written() []*KeyedState {
+	if s.Partitions != nil {
+		return s.Partitions
+	}
+	return []*KeyedState{s.Lookups.KeyedState}
+}
+
+// Caches returns all that hold the state's rows.
+func (s *State) Caches() []*KeyedState {
+	if s.Lookups == nil {
+		return s.Partitions
+	}
+	return append(slices.Clip(s.Partitions), s.Lookups.KeyedState)
+}
+
+// Forget drops all cached rows. Every change must have been confirmed.
+func (s *State) Forget() {
+	for _, c := range s.Caches() {
+		c.KeepOnly(nil)
+	}
+	s.warmed, s.Bypassed = false, false
+}
+
+// Warm fills the empty caches with the whole state, if that is small or resident.
+func (s *State) Warm(ctx context.Context) error {
+	if s.warmed {
+		return nil
+	}
+	s.warmed = true
+	rows, bytes, limit := 0, 0, WarmRows+1
+	if s.Definition.Resident {
+		limit = 0
+	}
+	err := s.reader.Scan(ctx, s.Definition, limit, func(piece *column.StateRows) error {
+		if rows, bytes = rows+piece.Len, bytes+piece.Size(); limit > 0 && (rows > WarmRows || bytes > warmBytes) {
+			return errTooLargeToWarm
+		}
+		s.addStoredRows(piece.Rows())
+		return nil
+	})
+	if errors.Is(err, errTooLargeToWarm) {
+		return nil
+	}
+	for _, c := range s.Caches() {
+		c.Complete, c.Renumbered, c.Survivors = err == nil, c.Renumbered+1, nil
+	}
+	return err
+}
+
+func (s *State) addStoredRows(rows column.Rows) {
+	if s.Lookups != nil {
+		s.Lookups.addStoredRows(rows, 0)
+	}
+	if s.Partitions == nil {
+		return
+	}
+	encoder := NewKeyEncoder(Positions(s.Definition.PartitionedBy))
+	for shard, share := range encoder.ByPartition(rows, len(s.Partitions)) {
+		rows.Sel = share
+		s.Partitions[shard].addStoredRows(rows, 0)
+	}
+}
+
+// Publish lets lookups see a batch that has finished.
+func (s *State) Publish(ctx context.Context, batch *Batch) error {
+	if s.Lookups == nil {
+		return nil
+	}
+	write := func(exists bool) Receiver {
+		return func(rows column.Rows) error { return s.Lookups.write(ctx, rows, batch, exists, s.Partitions == nil) }
+	}
+	if s.LoopWrites != nil {
+		return s.LoopWrites.drain(write(true), write(false))
+	}
+	for i := range s.Staged {
+		if err := s.Staged[i].Stored.Drain(DefaultVectorSize, write(true)); err != nil {
+			return err
+		}
+		if err := s.Staged[i].Removed.Drain(DefaultVectorSize, write(false)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// EndBatch records the batch's versions, and tidies up.
+func (s *State) EndBatch(batch *Batch) {
+	if s.Definition.History > 0 {
+		for _, c := range s.Written() {
+			if s.Definition.Writer.Loop != nil {
+				// Several turns may have changed one row, which has one version for the batch.
+				slices.Sort(c.changed)
+				c.changed = slices.Compact(c.changed)
+			}
+			c.appendRows(s.Versions.StateRows, c.changed)
+			for _, id := range c.changed {
+				s.Versions.At, s.Versions.Gone = append(s.Versions.At, batch.Now), append(s.Versions.Gone, !c.Slots[id].Exists)
+			}
+			c.changed = c.changed[:0]
+		}
+	}
+	if s.Definition.Resident {
+		for _, c := range s.Caches() {
+			c.dropRemoved()
+		}
+	}
+}
+
+// Take returns the rows that have changed since the last call, and reports whether there are any.
+func (s *State) Take() (StateChanges, bool) {
+	if !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty)+c.deletes.Len() > 0 }) {
+		return StateChanges{}, false
+	}
+	columns := s.Definition.Columns
+	changes := StateChanges{
+		State: s.Definition, Inserts: column.NewStateRows(columns), Updates: column.NewStateRows(columns),
+		Deletes: column.NewVector(column.Bytes.Type()), Versions: s.Versions,
+	}
+	if s.Definition.History > 0 {
+		s.Versions = Versions{StateRows: column.NewStateRows(columns)}
+	}
+	for _, c := range s.Written() {
+		c.take(&changes)
+	}
+	return changes, true
+}

@@ -1,0 +1,76 @@
+package steps
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+var errNullKey = errors.New("every field of the dedupe key is null, so the tuple cannot be told from a repeat")
+
+// dedupeOperator passes on a tuple if its key has no row, and gives the key one that expires.
+type dedupeOperator struct {
+	*exec.Context
+	seen *exec.KeyedState
+	keys exec.KeyEncoder
+	kept column.Selection
+
+	keyed    column.Selection
+	failures []expr.Failure
+}
+
+func newDedupeOperator(s *exec.Context, op *plan.Dedupe) *dedupeOperator {
+	return &dedupeOperator{Context: s, seen: s.KeyedState(op.Seen), keys: exec.NewKeyEncoder(op.Key)}
+}
+
+func (s *dedupeOperator) Receive(_ int, rows column.Rows) error {
+	batch := s.Batch()
+	rows.Sel = s.withKeys(rows)
+	if err := s.Reject(exec.CodeInvalid, rows, s.failures); err != nil || len(rows.Sel) == 0 {
+		return err
+	}
+	slots, err := s.seen.Find(s.Ctx(), s.keys.Encode(rows))
+	if err != nil {
+		return err
+	}
+	s.kept = s.kept[:0]
+	for i, row := range rows.Sel {
+		id := slots[i]
+		if !s.seen.Slots[id].Exists {
+			s.seen.SetRow(id, s.keys.Fields, int(row))
+		} else if !s.seen.HasExpired(id, batch.Now) {
+			continue
+		}
+		s.seen.MarkChanged(id, batch, true)
+		s.kept = append(s.kept, row)
+	}
+	rows.Sel = s.kept
+	return s.Emit(rows)
+}
+
+// withKeys returns the tuples that have a value in some field of the key, and lists the others as failures.
+func (s *dedupeOperator) withKeys(rows column.Rows) column.Selection {
+	s.keyed, s.failures = s.keyed[:0], s.failures[:0]
+	for _, field := range s.keys.Positions {
+		if col := rows.Cols[field]; len(col.Nulls) == 0 && !col.Type.Is(column.JSON) {
+			return rows.Sel
+		}
+	}
+	for _, row := range rows.Sel {
+		if slices.ContainsFunc(s.keys.Positions, func(field int) bool { return hasValue(rows.Cols[field], int(row)) }) {
+			s.keyed = append(s.keyed, row)
+		} else {
+			s.failures = append(s.failures, expr.Failure{Row: row, Err: errNullKey})
+		}
+	}
+	return s.keyed
+}
+
+// hasValue is false of JSON's null too, which is what payload->'id' gives for {"id": null}.
+func hasValue(col *column.Vector, row int) bool {
+	return !col.IsNull(row) && (!col.Type.Is(column.JSON) || string(col.Text(row)) != "null")
+}

@@ -1,0 +1,67 @@
+package steps
+
+import (
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// memberWriter keeps one count(distinct) of a persistent_aggregate: a row for each member, and a tally in the state.
+type memberWriter struct {
+	totals *totalsOperator
+	set    int
+	shard  *exec.KeyedState
+	keys   exec.KeyEncoder
+	// pending has the key's fields of members that are yet to be looked up, and owners the slots of their rows.
+	pending *column.Table
+	owners  []int32
+}
+
+func newMemberWriter(totals *totalsOperator, set int, members *plan.State) *memberWriter {
+	return &memberWriter{
+		totals: totals, set: set, shard: totals.KeyedState(members),
+		keys: exec.NewKeyEncoder(exec.Positions(members.KeyCount)), pending: column.NewTable(members.Columns[:members.KeyCount]),
+	}
+}
+
+// absorb adds the members that a batch's groups have gathered to the rows in these slots.
+func (w *memberWriter) absorb(slots, groups []int32) error {
+	for i, group := range groups {
+		for member := range w.totals.groups.Members(w.set, group) {
+			w.pending.Cols[len(w.pending.Cols)-1].AppendText(member)
+			if w.owners = append(w.owners, slots[i]); len(w.owners) < exec.DefaultVectorSize {
+				continue
+			}
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return w.flush()
+}
+
+func (w *memberWriter) flush() error {
+	batch, since := w.totals.Batch(), len(w.pending.Cols)
+	exec.ViewRows(w.pending.Cols[:since-1], w.totals.shard.Rows.Cols, w.owners)
+	w.pending.Len = len(w.owners)
+	found, err := w.shard.Find(w.totals.Ctx(), w.keys.Encode(w.pending.Rows()))
+	if err != nil {
+		return err
+	}
+	tally := w.totals.shard.Accumulators.Tally(w.set)
+	for row, id := range found {
+		owner := w.owners[row]
+		if tally.Since[owner] == 0 {
+			tally.Since[owner] = batch.ID
+		}
+		if !w.shard.Slots[id].Exists || w.shard.Rows.Cols[since].Ints[id] != tally.Since[owner] {
+			tally.Counts[owner]++
+			w.shard.SetRow(id, w.pending.Cols, row)
+			w.shard.SetInt(id, since, tally.Since[owner])
+			w.shard.MarkChanged(id, batch, true)
+		}
+	}
+	w.pending.Reset()
+	w.owners = w.owners[:0]
+	return nil
+}

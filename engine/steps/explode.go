@@ -1,0 +1,89 @@
+package steps
+
+import (
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+type explodeOperator struct {
+	rowExpander
+	array *expr.Evaluator
+	elems []*column.Vector
+}
+
+func newExplodeOperator(s *exec.Context, op *plan.Explode) exec.Operator {
+	if first, last, ok := op.Array.AsSeries(); ok {
+		return &seriesOperator{expander: newExpander(s), first: first.NewEvaluator(), last: last.NewEvaluator()}
+	}
+	return &explodeOperator{rowExpander{expander: newExpander(s)}, op.Array.NewBoundedEvaluator(nil), make([]*column.Vector, 1)}
+}
+
+func (s *explodeOperator) Receive(_ int, rows column.Rows) error {
+	arrays, ok, failures := s.array.Eval(s.ExprContext(), rows)
+	if err := s.Reject(exec.CodeExpression, rows, failures); err != nil || len(ok) == 0 {
+		return err
+	}
+	s.elems[0] = arrays.Elems
+	for _, row := range ok {
+		if arrays.IsNull(int(row)) {
+			continue
+		}
+		if err := s.expandRow(rows, row, s.elems, int32(arrays.Spans[row].Start), int32(arrays.Spans[row].End)); err != nil {
+			return err
+		}
+	}
+	return s.flushRows(rows, s.elems)
+}
+
+// seriesOperator explodes generate_series without building its array.
+type seriesOperator struct {
+	expander
+	first, last *expr.Evaluator
+	numbers     []int64
+	failures    exec.Failures
+}
+
+func (s *seriesOperator) Receive(_ int, rows column.Rows) error {
+	firsts, ok, failures := s.first.Eval(s.ExprContext(), rows)
+	s.failures = append(s.failures[:0], failures...)
+	lasts, ok, failures := s.last.Eval(s.ExprContext(), column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: ok})
+	s.failures = append(s.failures, failures...)
+	if err := s.Reject(exec.CodeExpression, rows, s.failures.InRowOrder()); err != nil {
+		return err
+	}
+	for _, row := range ok {
+		if firsts.IsNull(int(row)) || lasts.IsNull(int(row)) || firsts.Ints[row] > lasts.Ints[row] {
+			continue
+		}
+		if err := s.count(rows, row, firsts.Ints[row], lasts.Ints[row]); err != nil {
+			return err
+		}
+	}
+	return s.flushNumbers(rows)
+}
+
+func (s *seriesOperator) count(rows column.Rows, row int32, first, last int64) error {
+	// A series that is sure to pass the limit is refused before any of it runs.
+	if most := s.Options().MaxFanOut; uint64(last-first) >= uint64(most) {
+		return s.CountFanOut(int(most) + 1)
+	}
+	for offset := range last - first + 1 {
+		s.parents, s.numbers = append(s.parents, row), append(s.numbers, first+offset)
+		if s.room() == 0 {
+			if err := s.flushNumbers(rows); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *seriesOperator) flushNumbers(rows column.Rows) error {
+	if added := s.added()[0]; added != nil {
+		added.Ints = s.numbers
+	}
+	s.numbers = s.numbers[:0]
+	return s.flush(rows)
+}

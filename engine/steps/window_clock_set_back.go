@@ -1,0 +1,38 @@
+package steps
+
+import "github.com/tine-stream/tine/engine/plan"
+
+// When the clock has been ahead and is set back, a watermark that has followed it would stop the windows of the clock, and
+// make every tuple late for those of event time, until that time came again. So it is the one case in which a
+// watermark goes back. Windows that were closed too early can then open again, and are emitted a second time with the
+// tuples that came since. No tuple is in both.
+
+// furthestAt returns the furthest that tuples can have moved the watermark, by a clock that shows this time.
+func (c *clock) furthestAt(now int64) int64 {
+	if c.op.AheadSet {
+		return now + c.op.Ahead.Microseconds()
+	}
+	return c.op.TimeAt(now)
+}
+
+// startsOver reports whether setting the clock back takes the watermark back into an earlier window. All open windows are
+// then emitted at once: they would wait for a time that may be years away, and those that overlap share their tuples with
+// windows that have been emitted, which must not get them again.
+func (c *clock) startsOver(m marks, to int64) bool {
+	furthest := c.furthestAt(to)
+	if c.op.Kind == plan.BySession {
+		return m.watermark > furthest+c.op.Size
+	}
+	pane := min(c.op.Unit, c.op.Slide)
+	return floorTo(m.watermark, pane) > floorTo(furthest, pane)
+}
+
+// setBack returns the marks once the clock has gone back to this time.
+func (c *clock) setBack(m marks, to int64) marks {
+	if c.startsOver(m, to) {
+		m.watermark = c.op.TimeAt(to) - c.op.Lateness.Microseconds()
+	}
+	m.watermark = min(m.watermark, c.furthestAt(to))
+	m.atLastPush, m.lastPush = min(m.atLastPush, m.watermark), min(m.lastPush, to)
+	return m
+}
