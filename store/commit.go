@@ -47,6 +47,8 @@ type Changes struct {
 type writes struct {
 	small pgx.Batch
 	bulk  []func(context.Context, pgx.Tx) error
+	// replacesVersions says that the transaction may have written a version of the same key and batch already.
+	replacesVersions bool
 }
 
 // Commit takes an advance and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
@@ -95,12 +97,19 @@ func (w *writes) send(ctx context.Context, tx pgx.Tx) error {
 		return classify(err)
 	}
 	Reach("commit.fenced")
+	if err := w.sendBulk(ctx, tx); err != nil {
+		return err
+	}
+	Reach("commit.written")
+	return nil
+}
+
+func (w *writes) sendBulk(ctx context.Context, tx pgx.Tx) error {
 	for _, write := range w.bulk {
 		if err := write(ctx, tx); err != nil {
 			return err
 		}
 	}
-	Reach("commit.written")
 	return nil
 }
 
@@ -108,7 +117,7 @@ func (w *writes) addDeletes(t *Table, keys *column.Vector) {
 	if keys == nil {
 		return
 	}
-	for start, end := range pieces(keys.Len(), keys.Size()) {
+	for start, end := range statementRanges(keys.Len(), keys.Size()) {
 		w.small.Queue(t.deleteSQL(), vector(keys.Slice(start, end)))
 	}
 }
@@ -121,13 +130,13 @@ func (w *writes) addRows(t *Table, rows *column.StateRows, bulk func(context.Con
 		w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return bulk(ctx, tx, rows) })
 		return
 	}
-	for start, end := range pieces(rows.Len, rows.Size()) {
+	for start, end := range statementRanges(rows.Len, rows.Size()) {
 		w.small.Queue(t.upsertSQL, rowParameters(rows, rows.Cols, start, end)...)
 	}
 }
 
-// pieces cuts n rows of this size into the ranges that one statement each should carry.
-func pieces(n, size int) iter.Seq2[int, int] {
+// statementRanges cuts n rows of this size into the ranges that one statement each should carry.
+func statementRanges(n, size int) iter.Seq2[int, int] {
 	return func(yield func(start, end int) bool) {
 		length := n/(size/maxStatementBytes+1) + 1
 		for start := 0; start < n; start += length {
@@ -168,7 +177,7 @@ func (t *Table) update(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 	if t.swept {
 		sql, cols = t.upsertSQL, rows.Cols
 	}
-	for start, end := range pieces(rows.Len, rows.Size()+rows.Keys.Size()) {
+	for start, end := range statementRanges(rows.Len, rows.Size()+rows.Keys.Size()) {
 		tag, err := execLarge(ctx, tx, sql, rowParameters(rows, cols, start, end))
 		if err != nil {
 			return classify(err)

@@ -13,10 +13,10 @@ import (
 	"syscall"
 )
 
-// At append.locked, commit.fenced, commit.written, update.written and load.appended, the transaction is open and holds its row's lock.
+// At append.locked, commit.fenced, commit.piece, commit.written, update.written and load.appended, the transaction is open and holds its row's lock.
 var faultPoints = []string{
 	"append.before", "append.locked", "append.after", "claim.after",
-	"commit.before", "commit.fenced", "commit.written", "commit.after", "sweep.after",
+	"commit.before", "commit.fenced", "commit.piece", "commit.written", "commit.after", "sweep.after",
 	"update.written", "rebuild.held", "load.staged", "load.appended",
 }
 

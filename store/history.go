@@ -56,6 +56,10 @@ func (t *Table) replaceVersionsSQL(firstBatch int64) string {
 	if firstBatch > t.RebuiltAt {
 		return ""
 	}
+	return t.onVersionConflictSQL()
+}
+
+func (t *Table) onVersionConflictSQL() string {
 	return " ON CONFLICT (_key, _batch_id) DO UPDATE SET _at = excluded._at, _gone = excluded._gone, " + t.assignments("excluded", t.allColumns())
 }
 
@@ -70,8 +74,12 @@ func (w *writes) addVersions(t *Table, versions Versions) {
 	cols := slices.Concat(versions.Cols[:len(t.Columns)], []*column.Vector{{Type: column.Timestamp.Type(), Ints: versions.At}, gone})
 	sql := fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) %s, %s, %s`, t.versions(), t.columnList(len(t.Columns)), t.unnestSQL(t.allColumns()),
 		unnest(len(t.Columns)+3, column.Timestamp.Type()), unnest(len(t.Columns)+4, column.Bool.Type()))
-	sql += t.replaceVersionsSQL(slices.Min(versions.BatchIDs[:versions.Len]))
-	for start, end := range pieces(versions.Len, versions.Size()+versions.Keys.Size()) {
+	if w.replacesVersions {
+		sql += t.onVersionConflictSQL()
+	} else {
+		sql += t.replaceVersionsSQL(slices.Min(versions.BatchIDs[:versions.Len]))
+	}
+	for start, end := range statementRanges(versions.Len, versions.Size()+versions.Keys.Size()) {
 		w.small.Queue(sql, rowParameters(versions.StateRows, cols, start, end)...)
 	}
 }
