@@ -1,0 +1,149 @@
+// Package spill lets a batch work on more data than fits in memory. A Space knows how much a job holds and says who
+// should give memory back. A Sorter and a Regrouper then move rows out to a Store, and bring them back in order.
+//
+// Nothing here may change a result: what comes back is the same, in the same order, whatever was spilled and when.
+package spill
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/memory"
+)
+
+// Store keeps blocks of data until the batch has been committed. It must be safe for concurrent use.
+type Store interface {
+	Spill(ctx context.Context, data []byte) (block int64, err error)
+	ReadSpilled(ctx context.Context, block int64) ([]byte, error)
+}
+
+// Space is the memory of one job, shared by all that hold some of it, and the store for what does not fit.
+//
+// Between batches a job keeps within its account's limit by evicting. A running batch may go past that limit by some
+// headroom, so that a full cache does not make every batch spill. The sum is the ceiling.
+type Space struct {
+	account     *memory.Account
+	minHeadroom int64
+	// holders counts those that hold anything.
+	holders atomic.Int64
+
+	ctx   context.Context
+	store Store
+}
+
+// NewSpace returns a space that charges the account. Its headroom is half of the account's limit, or minHeadroom if
+// that is more.
+func NewSpace(account *memory.Account, minHeadroom int64) *Space {
+	return &Space{account: account, minHeadroom: minHeadroom}
+}
+
+// Use gives the space the context and the store of the batch that is about to run. With no store, nothing is spilled.
+func (s *Space) Use(ctx context.Context, store Store) { s.ctx, s.store = ctx, store }
+
+// Ceiling returns how many bytes the job may hold while a batch runs.
+func (s *Space) Ceiling() int64 {
+	const unlimited = 1 << 60 // It leaves room to add.
+	limit := min(s.account.Limit(), unlimited)
+	return limit + max(limit/2, s.minHeadroom)
+}
+
+// Holder reports what one cache, buffer or table of groups holds. It is for one goroutine at a time.
+type Holder struct {
+	space *Space
+	bytes int
+}
+
+// NewHolder returns a holder that holds nothing yet.
+func (s *Space) NewHolder() Holder { return Holder{space: s} }
+
+// Set records how many bytes the holder has.
+func (h *Holder) Set(bytes int) {
+	switch {
+	case bytes == h.bytes:
+		return
+	case h.bytes == 0:
+		h.space.holders.Add(1)
+	case bytes == 0:
+		h.space.holders.Add(-1)
+	}
+	h.space.account.Charge(int64(bytes - h.bytes))
+	h.bytes = bytes
+}
+
+// TooLarge is Set, and reports whether the holder should now give its memory back.
+//
+// Only the goroutine that works on a holder can empty it, so one that lies idle keeps what it has. The others would then
+// spill after every vector, if they could not each keep a little. Together they keep at most a quarter of the ceiling.
+func (h *Holder) TooLarge(bytes int) bool {
+	h.Set(bytes)
+	s := h.space
+	if s.store == nil || bytes == 0 {
+		return false
+	}
+	ceiling := s.Ceiling()
+	return s.account.Held() > ceiling && int64(bytes) >= ceiling/(4*max(s.holders.Load(), 1))
+}
+
+// Block is a table that is either in memory or has been spilled.
+type Block struct {
+	// Table is nil once the block has been spilled.
+	Table *column.Table
+	id    int64
+	// present says which of the table's columns are not nil. Only those are stored.
+	present []bool
+}
+
+// Spill moves the block's table to the store, unless it is there already.
+func (s *Space) Spill(b *Block) (err error) {
+	if b.Table == nil {
+		return nil
+	}
+	var schema column.Schema
+	stored := &column.Table{Len: b.Table.Len}
+	for _, col := range b.Table.Cols {
+		b.present = append(b.present, col != nil)
+		if col != nil {
+			schema, stored.Cols = append(schema, column.Field{Type: col.Type}), append(stored.Cols, col)
+		}
+	}
+	b.Table = nil
+	b.id, err = s.store.Spill(s.ctx, codec.AppendChunk(nil, schema, stored))
+	return err
+}
+
+// Read returns the block's table, from the store if it has been spilled.
+func (s *Space) Read(b Block) (*column.Table, error) {
+	if b.Table != nil {
+		return b.Table, nil
+	}
+	data, err := s.store.ReadSpilled(s.ctx, b.id)
+	if err != nil {
+		return nil, err
+	}
+	_, table, err := codec.DecodeChunk(data)
+	if err != nil {
+		return nil, fmt.Errorf("reading spilled block %d: %w", b.id, err)
+	}
+	stored := table.Cols
+	table.Cols = make([]*column.Vector, len(b.present))
+	for i, isPresent := range b.present {
+		if isPresent {
+			table.Cols[i], stored = stored[0], stored[1:]
+		}
+	}
+	return table, nil
+}
+
+// emptyLike returns a table with no rows, and a column for each of these that is not nil.
+func emptyLike(cols []*column.Vector) *column.Table {
+	table := &column.Table{Cols: make([]*column.Vector, len(cols))}
+	for i, col := range cols {
+		if col != nil {
+			table.Cols[i] = column.NewVector(col.Type)
+		}
+	}
+	return table
+}
