@@ -7,8 +7,6 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/tine-stream/tine/engine/column"
 )
 
 var errCommitEnded = errors.New("the commit has ended, and takes no more pieces")
@@ -122,16 +120,15 @@ func (c *OpenCommit) Write(ctx context.Context, piece Part) error {
 
 // Reader returns a Reader that sees the pieces written so far.
 func (c *OpenCommit) Reader() Reader {
-	return Reader{connections: 1, read: func(ctx context.Context, columns column.Schema, sql string, args ...any) (found *column.StateRows, err error) {
-		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
-		defer cancel()
-		err = c.use(func(tx pgx.Tx) (err error) {
-			if err = c.planFor(ctx, tx, true); err == nil {
-				found, err = readerOf(tx).read(ctx, columns, sql, args...)
+	return Reader{connections: 1, use: func(ctx context.Context, read func(context.Context, querier) error) error {
+		return c.use(func(tx pgx.Tx) error {
+			ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
+			defer cancel()
+			if err := c.planFor(ctx, tx, true); err != nil {
+				return err
 			}
-			return err
+			return read(ctx, tx)
 		})
-		return found, err
 	}}
 }
 

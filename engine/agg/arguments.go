@@ -64,6 +64,10 @@ func (a *Arguments) Evaluate(rows column.Rows) (column.Selection, []expr.Failure
 			a.places.Ints[row] = a.lastPlace
 		}
 	}
+	return a.evaluate(rows)
+}
+
+func (a *Arguments) evaluate(rows column.Rows) (column.Selection, []expr.Failure) {
 	a.failures = a.failures[:0]
 	for i := range a.calls {
 		a.failures = a.calls[i].evaluate(a.ctx, rows, a.failures)

@@ -118,11 +118,16 @@ func (g *Groups) Grow(n int) {
 	g.count += n
 }
 
+// keeper is an accumulators that can drop groups in place. The others are copied by way of their stored form.
+type keeper interface {
+	keep(groups []int32)
+}
+
 // Keep drops all but these rows of a state, which rise.
 func (g *Groups) Keep(rows []int32) {
 	for index, call := range g.calls {
-		if c, ok := call.(*cells); ok {
-			c.keep(rows)
+		if k, ok := call.(keeper); ok {
+			k.keep(rows)
 			continue
 		}
 		g.calls[index] = g.aggregation.calls[index].forState()
@@ -178,12 +183,14 @@ func (f *function) appendColumn(out *column.Vector, cols []*column.Vector, part 
 func (g *Groups) MergePartials(groupOf []int32, partials column.Rows) {
 	rest := partials.Cols
 	for index, call := range g.calls {
-		function := g.aggregation.calls[index]
-		width := len(cmp.Or(function.inBatch, function.function).stored)
+		width := g.aggregation.calls[index].partialWidth()
 		partials.Cols, rest = rest[:width], rest[width:]
 		call.merge(groupOf, partials, g.fail[index])
 	}
 }
+
+// partialWidth returns how many of the columns of Aggregation.Partials are the call's.
+func (c *call) partialWidth() int { return len(cmp.Or(c.inBatch, c.function).stored) }
 
 // Seed starts a batch's new groups from a state's rows, for the calls that need it.
 func (g *Groups) Seed(groups []int32, state *Groups, rows []int32) {

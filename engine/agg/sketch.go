@@ -3,6 +3,7 @@ package agg
 import (
 	"errors"
 	"fmt"
+	"unsafe"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
@@ -26,20 +27,19 @@ type sketch[S any] interface {
 // sketching returns an aggregator that keeps a sketch for each group.
 func sketching[S any, P sketch[S]](result column.Type, stored []column.Type, empty S, answer func(P, *column.Vector)) *function {
 	return &function{result: result, stored: stored, skipNull: 1, newAccumulators: func(*expr.Context) accumulators {
-		return &sketches[S, P]{empty: empty, answer: answer, scratch: newVectors(stored)}
+		return &sketches[S, P]{empty: empty, answer: answer, scratch: newVectors(stored), storedTypes: stored}
 	}}
 }
 
 type sketches[S any, P sketch[S]] struct {
-	all     []S
-	empty   S
-	answer  func(P, *column.Vector)
-	bytes   int
-	scratch []*column.Vector
+	all    []S
+	empty  S
+	answer func(P, *column.Vector)
+	bytes  int
+	// scratch has the result of stored, in columns of storedTypes.
+	scratch     []*column.Vector
+	storedTypes []column.Type
 }
-
-// sketchOverhead stands for a sketch's own fields.
-const sketchOverhead = 64
 
 func (s *sketches[S, P]) grow(n int) {
 	for range n {
@@ -52,7 +52,17 @@ func (s *sketches[S, P]) reset() {
 	s.all, s.bytes = s.all[:0], 0
 }
 
-func (s *sketches[S, P]) size() int { return s.bytes + sketchOverhead*len(s.all) }
+func (s *sketches[S, P]) size() int { return s.bytes + int(unsafe.Sizeof(s.empty))*len(s.all) }
+
+func (s *sketches[S, P]) keep(groups []int32) {
+	all := make([]S, len(groups))
+	s.bytes = 0
+	for i, group := range groups {
+		all[i] = s.all[group]
+		s.bytes += P(&all[i]).size()
+	}
+	s.all, s.scratch = all, newVectors(s.storedTypes)
+}
 
 func (s *sketches[S, P]) change(group int32, update func(P)) {
 	target := P(&s.all[group])
