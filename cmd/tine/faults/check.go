@@ -78,6 +78,9 @@ func (c checker) checkStored(push *Push, batches []Batch) error {
 	case !slices.Equal(batches, push.cut(batches[0], c.BatchSize)):
 		return fmt.Errorf("%w: push %d has %d entries, and became %+v", ErrTorn, push.ID, len(push.Entries), batches)
 	}
+	if push.Loaded {
+		return nil
+	}
 	return checkReceipts(push, batches[len(batches)-1].ID)
 }
 

@@ -35,7 +35,9 @@ type cluster struct {
 	nodes  []*node
 
 	ledgers []*ledger
-	http    *http.Client
+	// files is the folder that loads may read.
+	files string
+	http  *http.Client
 	// hush is held by each client during a step, so that the test can silence them all.
 	hush sync.RWMutex
 	// turnedAway counts the answers 429 and 503.
@@ -75,7 +77,7 @@ type setup struct {
 // run starts a cluster, injects each fault under load and waits for the jobs to go on, and checks the histories.
 func (s setup) run(t *testing.T, faults iter.Seq[fault]) {
 	t.Logf("seed %d", s.seed)
-	c := &cluster{t: t, tine: s.tine, dice: newDice(s.seed), tally: s.tally, env: s.env}
+	c := &cluster{t: t, tine: s.tine, dice: newDice(s.seed), tally: s.tally, env: s.env, files: t.TempDir()}
 	c.http = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 16, IdleConnTimeout: patience}, Timeout: patience}
 	defer c.abandon()
 	c.start(s)
@@ -142,6 +144,7 @@ func (c *cluster) startNode(n *node, env ...string) {
 		"TINE_MAX_COMMIT_DELAY=" + pick(c.dice, "1ms", "30ms", "10s"),
 		"TINE_FAULT_VECTOR_SIZE=" + pick(c.dice, "7", "64", "1000", "2048"),
 		"TINE_MAX_RETAINED_BATCHES=16KiB", // The log is then swept all the time.
+		"TINE_LOAD_FROM=" + c.files,
 		"GORACE=atexit_sleep_ms=0",
 	}, slices.Concat(c.env, env)...)
 	if c.dice.IntN(2) == 0 {

@@ -47,6 +47,7 @@ func TestFaults(t *testing.T) {
 		"kills":    append(killsAtPoints(), killAtRandom, terminate),
 		"freezes":  {freezeInCommit, freezeInAppend},
 		"postgres": append(slices.Clip(networkFaults), crashPostgres, promoteStandby),
+		"loads":    loadFaults,
 		"data":     {starveCaches, raceKey, pushHazards, recreateTopology},
 	} {
 		t.Run(name, func(t *testing.T) {

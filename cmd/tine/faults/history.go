@@ -41,6 +41,8 @@ type Push struct {
 	Entries []Entry
 	// Doomed says that the first entry also makes a dead letter.
 	Doomed bool
+	// Loaded says that the body was a file, which a load took. Its one try lasts as long as the load, and names no batch.
+	Loaded bool
 	Tries  []Try
 }
 

@@ -17,13 +17,17 @@ var duration = flag.Duration("duration", time.Minute, "how long the soak injects
 const promisedTakeover = 10 * time.Second
 
 // deck has every fault, in a random order. Those that must wait out a lease are in it least often.
-func deck(d dice) []fault {
+// A rebuild needs the whole log, so only a cluster that keeps its log gets those.
+func deck(d dice, keepsLog bool) []fault {
 	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, raceKey, pushHazards, recreateTopology)
-	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), []fault{
+	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), slices.Repeat(loadFaults, 2), slices.Repeat(updateFaults, 2), []fault{
 		crashPostgres, crashPostgres, promoteStandby, starveCaches, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
 		strand("an append", anAppend), strand("a commit", aCommit),
 		freezeAt("append.locked"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
 	})
+	if keepsLog {
+		faults = append(faults, slices.Repeat(rebuildFaults, 2)...)
+	}
 	d.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
 }
@@ -37,10 +41,14 @@ func TestSoak(t *testing.T) {
 	fmt.Println("seed", s.seed)
 	for end := time.Now().Add(*duration); time.Now().Before(end) && !t.Failed(); s.seed++ {
 		d := newDice(s.seed)
-		s.nodes = pick(d, 2, 3)
+		s.nodes, s.env = pick(d, 2, 3), nil
+		keepsLog := s.seed%2 == 0
+		if keepsLog {
+			s.env = []string{keepLog}
+		}
 		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
 			s.run(t, func(yield func(fault) bool) {
-				for _, f := range deck(d) {
+				for _, f := range deck(d, keepsLog) {
 					if time.Now().After(end) || !yield(f) {
 						return
 					}

@@ -3,6 +3,7 @@ package faults
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -61,10 +62,18 @@ func change(options string) fault {
 	}}
 }
 
-// TestUpdates has a cluster of its own, since a rebuild needs the log that the others sweep.
+const update, rebuild = "?discard=true", "?rebuild=true"
+
+var (
+	updateFaults  = []fault{change(update), killChanging("update.written", update)}
+	rebuildFaults = []fault{change(rebuild), killChanging("rebuild.held", rebuild), killChanging("update.written", rebuild)}
+)
+
+// keepLog is the setting under which a job can be rebuilt. Without it the log is swept all the time.
+const keepLog = "TINE_MAX_RETAINED_BATCHES=1GiB"
+
 func TestUpdates(t *testing.T) {
 	s := newSetup(buildWithPoints(t))
-	s.env = []string{"TINE_MAX_RETAINED_BATCHES=1GiB", "TINE_MEMORY=64MiB"}
-	const update, rebuild = "?discard=true", "?rebuild=true"
-	s.runOnce(t, change(rebuild), change(update), killChanging("rebuild.held", rebuild), killChanging("update.written", rebuild), killChanging("update.written", update))
+	s.env = []string{keepLog, "TINE_MEMORY=64MiB"}
+	s.runOnce(t, slices.Concat(rebuildFaults[:1], updateFaults[:1], rebuildFaults[1:], updateFaults[1:])...)
 }
