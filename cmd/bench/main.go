@@ -34,6 +34,9 @@ func measurements() []measurement {
 	for _, w := range workloads {
 		all = append(all, measurement{w.name, w.measure})
 	}
+	for _, c := range memoryCases {
+		all = append(all, measurement{"memory-" + c.name, c.measure})
+	}
 	return append(all, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
 		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState},
 		measurement{"loads", measureLoads}, measurement{"spark", measureSparkKeys},
@@ -73,11 +76,15 @@ func choose(only string) ([]measurement, error) {
 	}
 	var chosen []measurement
 	for name := range strings.SplitSeq(only, ",") {
-		i := slices.IndexFunc(all, func(m measurement) bool { return m.name == name })
-		if i < 0 {
+		before := len(chosen)
+		for _, m := range all {
+			if group, _, _ := strings.Cut(m.name, "-"); m.name == name || group == name {
+				chosen = append(chosen, m)
+			}
+		}
+		if len(chosen) == before {
 			return nil, fmt.Errorf("there is no measurement %q", name)
 		}
-		chosen = append(chosen, all[i])
 	}
 	return chosen, nil
 }
