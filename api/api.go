@@ -11,6 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 	"github.com/go-chi/chi/v5/middleware"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
@@ -60,7 +61,7 @@ type server struct {
 	tokens    *jobs.Tokens
 	tokenHash [sha256.Size]byte
 	// arrivals is for bodies as they were sent, and work for what is made of them.
-	arrivals, work *budget
+	arrivals, work *memory.RequestPool
 	// exports has an element for each one under way.
 	exports chan struct{}
 }
@@ -88,7 +89,7 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 	s := &server{
 		manager: manager, config: config, router: chi.NewRouter(),
 		tokens: jobs.NewTokens(manager), tokenHash: sha256.Sum256([]byte(config.Token)),
-		arrivals: newBudget(eighth, config.ClientTimeout), work: newBudget(eighth, config.ClientTimeout),
+		arrivals: memory.NewRequestPool(eighth), work: memory.NewRequestPool(eighth),
 		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {

@@ -10,13 +10,16 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/tine-stream/tine/engine/memory"
 )
 
 const (
-	firstBufferBytes = unclaimedBytes / 2
+	firstBufferBytes = memory.UnreservedBytes / 2
 	// largestZstdWindow is the most that the zstd tool itself decodes unasked.
 	largestZstdWindow = 128 << 20
 	// likelyInflation is a guess at how much larger a body gets when it is decompressed.
@@ -48,15 +51,17 @@ type bodyKind struct {
 	cost int64
 }
 
-// body is a request's body, and the claims that cover it and the work on it.
+// body is a request's body, and the memory that is reserved for it and for the work on it.
 //
-// It arrives under one budget and is worked on under another. So a slow client holds none of the second, and a
+// It arrives in one pool's memory and is worked on in another's. So a slow client holds none of the second, and a
 // request waits for the second while it holds the first but never the other way round.
 type body struct {
 	buffer
-	ctx           context.Context
-	limit         int64
-	arrival, work claim
+	ctx   context.Context
+	limit int64
+	// timeout bounds each wait for memory.
+	timeout       time.Duration
+	arrival, work memory.Reservation
 	inflatedBytes int64
 }
 
@@ -64,10 +69,10 @@ type body struct {
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, kind bodyKind) (*body, error) {
 	topology := r.PathValue("topology")
 	b := &body{
-		ctx: r.Context(), limit: kind.limit,
-		arrival: claim{budget: s.arrivals, topology: topology}, work: claim{budget: s.work, topology: topology},
+		ctx: r.Context(), limit: kind.limit, timeout: s.config.ClientTimeout,
+		arrival: s.arrivals.Open(topology), work: s.work.Open(topology),
 	}
-	err := b.read(r, &upload{w: w, from: r.Body, claim: &b.arrival, timeout: s.config.ClientTimeout})
+	err := b.read(r, &upload{w: w, from: r.Body, reservation: &b.arrival, timeout: s.config.ClientTimeout})
 	if err == nil {
 		err = b.reserve(kind.cost * int64(len(b.bytes)))
 	}
@@ -95,13 +100,24 @@ func (s *server) explainBody(r *http.Request, kind bodyKind, err error) error {
 }
 
 // reserve returns once the work on the body may use this many bytes.
-func (b *body) reserve(bytes int64) error { return b.work.cover(b.ctx, b.inflatedBytes+bytes) }
+func (b *body) reserve(bytes int64) error { return b.awaitMemory(&b.work, b.inflatedBytes+bytes) }
+
+// awaitMemory grows one of the body's reservations, and refuses the request if that takes too long.
+func (b *body) awaitMemory(reservation *memory.Reservation, bytes int64) error {
+	if reservation.TryGrow(bytes) {
+		return nil
+	}
+	ctx, cancel := context.WithTimeoutCause(b.ctx, b.timeout, refuse(http.StatusTooManyRequests,
+		"other requests have held this one's share of --memory for %v: send fewer or smaller ones at a time", b.timeout))
+	defer cancel()
+	return reservation.Grow(ctx, bytes)
+}
 
 // release ends the use of the body. It may be called again.
 func (b *body) release() {
 	b.buffer.release()
-	b.arrival.release()
-	b.work.release()
+	b.arrival.Release()
+	b.work.Release()
 }
 
 func (b *body) read(r *http.Request, from *upload) error {
@@ -123,7 +139,7 @@ func (b *body) read(r *http.Request, from *upload) error {
 	}
 	packed := b.buffer
 	b.buffer = buffer{}
-	defer b.arrival.release()
+	defer b.arrival.Release()
 	defer packed.release()
 	err := inflate(packed.bytes)
 	b.inflatedBytes = int64(cap(b.bytes))
@@ -131,7 +147,7 @@ func (b *body) read(r *http.Request, from *upload) error {
 }
 
 // fill reads to the end, into a buffer that grows from about the first size. length is -1 if it is not known.
-func (b *body) fill(from io.Reader, under *claim, first, length int64) error {
+func (b *body) fill(from io.Reader, under *memory.Reservation, first, length int64) error {
 	for {
 		if len(b.bytes) == cap(b.bytes) {
 			if err := b.grow(under, first, length); err != nil {
@@ -152,7 +168,7 @@ func (b *body) fill(from io.Reader, under *claim, first, length int64) error {
 }
 
 // grow takes steps in proportion to what has arrived, so that a client must send much to hold much.
-func (b *body) grow(under *claim, first, length int64) error {
+func (b *body) grow(under *memory.Reservation, first, length int64) error {
 	have, most := int64(cap(b.bytes)), b.limit+1
 	size := max(first, 4*have)
 	if length >= have {
@@ -163,7 +179,7 @@ func (b *body) grow(under *claim, first, length int64) error {
 		size = most
 	}
 	size = capacityFor(size)
-	if err := under.cover(b.ctx, size); err != nil {
+	if err := b.awaitMemory(under, size); err != nil {
 		return err
 	}
 	b.resize(size)
@@ -171,7 +187,7 @@ func (b *body) grow(under *claim, first, length int64) error {
 }
 
 func firstInflatedSize(packed []byte) int64 {
-	return max(2*unclaimedBytes, likelyInflation*int64(len(packed)))
+	return max(2*memory.UnreservedBytes, likelyInflation*int64(len(packed)))
 }
 
 func (b *body) inflateGzip(packed []byte) error {

@@ -5,6 +5,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"github.com/tine-stream/tine/engine/memory"
 )
 
 const (
@@ -16,10 +18,10 @@ const (
 // upload reads a request's body, and fails once its client is too slow. Only the time spent in Read counts,
 // so a body may take any time as a whole, and may wait for memory.
 type upload struct {
-	w       http.ResponseWriter
-	from    io.Reader
-	claim   *claim
-	timeout time.Duration
+	w           http.ResponseWriter
+	from        io.Reader
+	reservation *memory.Reservation
+	timeout     time.Duration
 
 	// The client has the time that is left to send the bytes that are due.
 	due  int64
@@ -28,7 +30,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	if u.due <= 0 {
-		u.due, u.left = max(u.claim.bytes, firstBufferBytes)/leastPace, u.timeout
+		u.due, u.left = max(u.reservation.Bytes(), firstBufferBytes)/leastPace, u.timeout
 	}
 	start := time.Now()
 	u.setDeadline(start.Add(u.left))

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/tine-stream/tine/engine/memory"
 )
 
 // deadlineWriter lets a http.ResponseController reach a connection.
@@ -22,6 +24,7 @@ func (w deadlineWriter) SetReadDeadline(deadline time.Time) error {
 }
 
 func TestAnUploadMustKeepAPaceButMayTakeAnyTime(t *testing.T) {
+	const mib = 1 << 20
 	for _, test := range []struct {
 		held, bytesPerSecond int64
 		want                 error
@@ -40,7 +43,9 @@ func TestAnUploadMustKeepAPaceButMayTakeAnyTime(t *testing.T) {
 					_, _ = client.Write(make([]byte, test.bytesPerSecond))
 				}
 			}()
-			from := &upload{w: deadlineWriter{conn: server}, from: server, claim: &claim{bytes: test.held}, timeout: DefaultClientTimeout}
+			held := memory.NewRequestPool(test.held).Open("t")
+			held.Set(test.held)
+			from := &upload{w: deadlineWriter{conn: server}, from: server, reservation: &held, timeout: DefaultClientTimeout}
 			if _, err := io.Copy(io.Discard, from); !errors.Is(err, test.want) {
 				t.Errorf("%+v: got %v", test, err)
 			}

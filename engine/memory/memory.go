@@ -21,12 +21,12 @@ type Budget struct {
 	// Log is for decoded entries that wait for their job's owner.
 	Log *Pool
 	// Readers is for queries, and for answers until they have been sent.
-	Readers *Pool
+	Readers *RequestPool
 }
 
 // NewBudget divides this many bytes.
 func NewBudget(bytes int64) Budget {
-	return Budget{Jobs: NewPool(bytes / 8 * 3), Log: NewPool(bytes / 8), Readers: NewPool(bytes / 4)}
+	return Budget{Jobs: NewPool(bytes / 8 * 3), Log: NewPool(bytes / 8), Readers: NewRequestPool(bytes / 4)}
 }
 
 // Pool is an amount of memory that several accounts share. It is safe for concurrent use.

@@ -1,175 +1,248 @@
-package api
+package memory
 
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"sync"
-	"time"
 )
 
-// unclaimedBytes is what a request may use of a budget without a claim. Its connection costs as much.
-const unclaimedBytes = 32 << 10
+// UnreservedBytes is what a request may use without reserving it. Its connection costs as much.
+const UnreservedBytes = 32 << 10
 
-// budget shares some memory among the requests in flight. Those for one topology are an account.
+// RequestPool shares memory among requests in flight. Unlike a cache, a request cannot give memory back when it is
+// asked to, so it reserves what it needs beforehand, and may have to wait. It is safe for concurrent use.
 //
-// An account gets more only while that leaves half of what it holds free, so a flood of large claims takes at most
-// two thirds. A small claim need leave only an eighth, so it gets past large ones of its own account that have
-// stalled. Either way there is room for another account.
+// One topology's requests get more only while that leaves half of what they hold free, so a flood of large requests
+// takes at most two thirds of the pool. A small request need leave only an eighth, so it gets past large ones of its own
+// topology that have stalled. Either way there is room for another topology.
 //
-// Claims grow, since a body's size is often known only at its end, and growing claims could wait for each other for
-// ever. So one claim at a time has the overdraft: it grows past the budget without waiting. That is also how a request
-// larger than the budget is served.
-type budget struct {
-	// patience is how long a claim waits before it is refused.
-	patience time.Duration
-	// small is the size of the largest small claim.
-	small int64
+// Reservations grow, since a request's size is often known only at its end, and growing reservations could wait for
+// each other for ever. So one at a time has the overdraft: it grows past the pool's size without waiting. That is also
+// how a request larger than the pool is served. Its holder must bound it by a limit of its own.
+type RequestPool struct {
+	size int64
 
-	mutex     sync.Mutex
-	free      int64
-	accounts  map[string]*account
-	waiting   []*waiter // oldest first
-	overdrawn bool
-	turns     int64
+	mutex      sync.Mutex
+	free       int64
+	topologies map[string]*topologyShare
+	waiting    []*waiter // oldest first
+	overdrawn  bool
+	// overdrafts counts the times that the overdraft was granted.
+	overdrafts int64
 }
 
-type account struct {
-	held   int64
-	claims int
-	// lastTurn is when it last had the overdraft.
-	lastTurn int64
+// topologyShare is what the requests for one topology hold together.
+type topologyShare struct {
+	held         int64
+	reservations int
+	// lastOverdraft is the number of the last overdraft that it had.
+	lastOverdraft int64
 }
 
-// claim is one request's part of a budget. It is for one goroutine.
-type claim struct {
-	budget   *budget
+// Reservation is one request's account with a RequestPool. It is for one goroutine at a time, and must not be copied
+// once it is in use.
+type Reservation struct {
+	pool     *RequestPool
 	topology string
-	// bytes is what the request may use.
+	// bytes is what the request may use. It is more than held only in the overdraft.
 	bytes int64
 
-	// The budget's mutex guards the rest. account is nil until something is claimed.
-	account   *account
+	// The pool's mutex guards the rest. share is nil until something is reserved.
+	share     *topologyShare
 	held      int64
 	overdrawn bool
 }
 
 type waiter struct {
-	claim   *claim
-	more    int64
-	granted chan struct{}
+	reservation *Reservation
+	more        int64
+	granted     chan struct{}
 }
 
-func newBudget(bytes int64, patience time.Duration) *budget {
-	return &budget{patience: patience, small: bytes / 64, free: bytes, accounts: map[string]*account{}}
+// NewRequestPool returns a pool of this many bytes.
+func NewRequestPool(bytes int64) *RequestPool {
+	return &RequestPool{size: bytes, free: bytes, topologies: map[string]*topologyShare{}}
 }
 
-// cover returns once the request may use this many bytes in all.
-func (c *claim) cover(ctx context.Context, bytes int64) error {
-	if bytes <= max(c.bytes, unclaimedBytes) {
+// Size returns how many bytes the pool has in all.
+func (p *RequestPool) Size() int64 { return p.size }
+
+// Open returns an empty reservation for a request to this topology, which must be released. It takes no lock.
+func (p *RequestPool) Open(topology string) Reservation {
+	return Reservation{pool: p, topology: topology}
+}
+
+// Bytes returns how many bytes are reserved.
+func (r *Reservation) Bytes() int64 { return r.bytes }
+
+func (r *Reservation) covers(bytes int64) bool { return bytes <= max(r.bytes, UnreservedBytes) }
+
+// Grow returns once the request may use this many bytes in all, or with the cause of the context's end.
+func (r *Reservation) Grow(ctx context.Context, bytes int64) error {
+	if r.covers(bytes) {
 		return nil
 	}
-	bytes = max(bytes, c.bytes+c.bytes/2) // A claim that creeps up seldom takes the lock.
-	if w := c.budget.ask(c, bytes-c.bytes); w != nil {
-		if err := c.budget.await(ctx, w); err != nil {
-			return err
-		}
+	if w := r.pool.growOrQueue(r, bytes); w != nil {
+		return r.pool.await(ctx, w)
 	}
-	c.bytes = bytes
 	return nil
 }
 
-// ask grants more bytes, or returns their place in the queue.
-func (b *budget) ask(c *claim, more int64) *waiter {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	if c.account == nil {
-		if b.accounts[c.topology] == nil {
-			b.accounts[c.topology] = &account{}
-		}
-		c.account = b.accounts[c.topology]
-		c.account.claims++
+// TryGrow is Grow that reports false instead of waiting.
+func (r *Reservation) TryGrow(bytes int64) bool {
+	if r.covers(bytes) {
+		return true
 	}
-	if c.overdrawn || b.take(c, more) {
+	r.pool.mutex.Lock()
+	defer r.pool.mutex.Unlock()
+	return r.pool.takeOrOverdraw(r, r.growthTo(bytes))
+}
+
+// TryGrowWithinShare is TryGrow for memory that the request can do without. It never uses the overdraft.
+func (r *Reservation) TryGrowWithinShare(bytes int64) bool {
+	if r.covers(bytes) {
+		return true
+	}
+	r.pool.mutex.Lock()
+	defer r.pool.mutex.Unlock()
+	return !r.overdrawn && r.pool.take(r, bytes-r.bytes)
+}
+
+// growthTo grows by at least a half, so that a reservation which creeps up seldom takes the lock.
+func (r *Reservation) growthTo(bytes int64) int64 { return max(bytes-r.bytes, r.bytes/2) }
+
+// Set records that the request holds exactly this many bytes, whether or not the pool has room for them.
+// A request that now fits in its share gives up the overdraft.
+func (r *Reservation) Set(bytes int64) {
+	if bytes <= UnreservedBytes {
+		r.Release()
+		return
+	}
+	p := r.pool
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	if r.overdrawn && p.hasRoom(r, bytes-r.held) {
+		p.overdrawn, r.overdrawn = false, false
+	}
+	if !r.overdrawn {
+		p.charge(r, bytes-r.held)
+	}
+	r.bytes = bytes
+	p.grant()
+}
+
+// Release gives everything back. The reservation is then as new.
+func (r *Reservation) Release() {
+	if r.share == nil {
+		return
+	}
+	p := r.pool
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.charge(r, -r.held)
+	r.share.reservations--
+	if r.share.reservations == 0 {
+		delete(p.topologies, r.topology)
+	}
+	p.overdrawn = p.overdrawn && !r.overdrawn
+	*r = p.Open(r.topology)
+	p.grant()
+}
+
+// growOrQueue returns nil if it has grown the reservation, and otherwise its place in the queue.
+func (p *RequestPool) growOrQueue(r *Reservation, bytes int64) *waiter {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	more := r.growthTo(bytes)
+	if p.takeOrOverdraw(r, more) {
 		return nil
 	}
-	if !b.overdrawn {
-		b.overdraw(c)
-		return nil
-	}
-	w := &waiter{c, more, make(chan struct{})}
-	b.waiting = append(b.waiting, w)
+	w := &waiter{r, more, make(chan struct{})}
+	p.waiting = append(p.waiting, w)
 	return w
 }
 
-func (b *budget) take(c *claim, more int64) bool {
-	reserve := (c.account.held + more) / 2
-	if c.held+more <= b.small {
-		reserve /= 4
-	}
-	if b.free-more < reserve {
-		return false
-	}
-	b.free -= more
-	c.account.held += more
-	c.held += more
-	return true
-}
-
-func (b *budget) overdraw(c *claim) {
-	b.turns++
-	b.overdrawn, c.overdrawn, c.account.lastTurn = true, true, b.turns
-}
-
-func (b *budget) await(ctx context.Context, w *waiter) (err error) {
+func (p *RequestPool) await(ctx context.Context, w *waiter) error {
 	select {
 	case <-w.granted:
 		return nil
 	case <-ctx.Done():
-		err = ctx.Err()
-	case <-time.After(b.patience):
-		err = refuse(http.StatusTooManyRequests,
-			"other requests have held this one's share of --memory for %v: send fewer or smaller ones at a time", b.patience)
 	}
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	b.waiting = slices.DeleteFunc(b.waiting, func(other *waiter) bool { return other == w })
-	return err
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	p.waiting = slices.DeleteFunc(p.waiting, func(other *waiter) bool { return other == w })
+	return context.Cause(ctx)
 }
 
-// release gives everything back. The claim is then as new.
-func (c *claim) release() {
-	if c.account == nil {
-		return
+// The methods below are called with the mutex held.
+
+// shareOf returns the share of a reservation's topology, and counts the reservation in it if that is new.
+func (p *RequestPool) shareOf(r *Reservation) *topologyShare {
+	if r.share == nil {
+		if p.topologies[r.topology] == nil {
+			p.topologies[r.topology] = &topologyShare{}
+		}
+		r.share = p.topologies[r.topology]
+		r.share.reservations++
 	}
-	b := c.budget
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	b.free += c.held
-	c.account.held -= c.held
-	if c.account.claims--; c.account.claims == 0 {
-		delete(b.accounts, c.topology)
-	}
-	b.overdrawn = b.overdrawn && !c.overdrawn
-	*c = claim{budget: b, topology: c.topology}
-	b.grant()
+	return r.share
 }
 
-// grant ends the waits that it can. Accounts take turns at the overdraft.
-func (b *budget) grant() {
-	b.waiting = slices.DeleteFunc(b.waiting, func(w *waiter) bool {
-		taken := b.take(w.claim, w.more)
+func (p *RequestPool) hasRoom(r *Reservation, more int64) bool {
+	leftFree := (p.shareOf(r).held + more) / 2
+	if isSmall := r.held+more <= p.size/64; isSmall {
+		leftFree /= 4
+	}
+	return more <= 0 || p.free-more >= leftFree
+}
+
+func (p *RequestPool) charge(r *Reservation, more int64) {
+	p.free -= more
+	p.shareOf(r).held += more
+	r.held += more
+}
+
+func (p *RequestPool) take(r *Reservation, more int64) bool {
+	if !p.hasRoom(r, more) {
+		return false
+	}
+	p.charge(r, more)
+	r.bytes += more
+	return true
+}
+
+func (p *RequestPool) takeOrOverdraw(r *Reservation, more int64) bool {
+	switch {
+	case r.overdrawn:
+	case p.take(r, more):
+		return true
+	case p.overdrawn:
+		return false
+	default:
+		p.overdrafts++
+		p.overdrawn, r.overdrawn, r.share.lastOverdraft = true, true, p.overdrafts
+	}
+	r.bytes += more
+	return true
+}
+
+// grant ends the waits that it can. Topologies take turns at the overdraft.
+func (p *RequestPool) grant() {
+	p.waiting = slices.DeleteFunc(p.waiting, func(w *waiter) bool {
+		taken := p.take(w.reservation, w.more)
 		if taken {
 			close(w.granted)
 		}
 		return taken
 	})
-	if b.overdrawn || len(b.waiting) == 0 {
+	if p.overdrawn || len(p.waiting) == 0 {
 		return
 	}
-	next := slices.MinFunc(b.waiting, func(x, y *waiter) int { return cmp.Compare(x.claim.account.lastTurn, y.claim.account.lastTurn) })
-	b.waiting = slices.DeleteFunc(b.waiting, func(w *waiter) bool { return w == next })
-	b.overdraw(next.claim)
+	next := slices.MinFunc(p.waiting, func(x, y *waiter) int {
+		return cmp.Compare(x.reservation.share.lastOverdraft, y.reservation.share.lastOverdraft)
+	})
+	p.waiting = slices.DeleteFunc(p.waiting, func(w *waiter) bool { return w == next })
+	p.takeOrOverdraw(next.reservation, next.more)
 	close(next.granted)
 }
