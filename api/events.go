@@ -12,6 +12,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 const (
@@ -71,7 +72,7 @@ func (s *server) endEvents(r *http.Request, events *eventWriter, cause error) {
 
 // isPassing reports whether the same request may succeed a little later.
 func isPassing(err error) bool {
-	return errors.Is(err, jobs.ErrUnavailable) || errors.Is(err, jobs.ErrTimeout)
+	return errors.Is(err, joberr.ErrUnavailable) || errors.Is(err, joberr.ErrTimeout)
 }
 
 // asksForEvents reports whether a request is for a feed, as a stream of events.
@@ -138,5 +139,5 @@ func (e *eventWriter) flush() error {
 
 // addRetry gives its cause as a comment, which is no event. The quotes keep that on one line.
 func (e *eventWriter) addRetry(cause error) {
-	e.WriteString(retryField + ": " + strconv.Quote(jobs.PublicMessage(cause)) + "\n\n")
+	e.WriteString(retryField + ": " + strconv.Quote(joberr.PublicMessage(cause)) + "\n\n")
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // getHealth serves GET /healthz.
@@ -28,7 +28,7 @@ func getHealth(w http.ResponseWriter, _ *http.Request) error {
 //	@Router		/readyz [get]
 func (s *server) getReadiness(w http.ResponseWriter, r *http.Request) error {
 	if err := s.manager.Ready(r.Context()); err != nil {
-		return jobs.DatabaseUnavailable(err)
+		return joberr.DatabaseUnavailable(err)
 	}
 	return getHealth(w, r)
 }

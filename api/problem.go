@@ -19,6 +19,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // statusClientLeft is what proxies record for a request that its client gave up. Only telemetry sees it.
@@ -44,18 +45,18 @@ var statusesOfKinds = []struct {
 	kind   error
 	status int
 }{
-	{jobs.ErrBadParameter, http.StatusBadRequest},
-	{jobs.ErrForbidden, http.StatusForbidden},
-	{jobs.ErrNotFound, http.StatusNotFound},
-	{jobs.ErrConflict, http.StatusConflict},
-	{jobs.ErrPrecondition, http.StatusPreconditionFailed},
-	{jobs.ErrGone, http.StatusGone},
-	{jobs.ErrInvalid, http.StatusUnprocessableEntity},
+	{joberr.ErrBadParameter, http.StatusBadRequest},
+	{joberr.ErrForbidden, http.StatusForbidden},
+	{joberr.ErrNotFound, http.StatusNotFound},
+	{joberr.ErrConflict, http.StatusConflict},
+	{joberr.ErrPrecondition, http.StatusPreconditionFailed},
+	{joberr.ErrGone, http.StatusGone},
+	{joberr.ErrInvalid, http.StatusUnprocessableEntity},
 	{cases.ErrTooLarge, http.StatusUnprocessableEntity},
-	{jobs.ErrBacklog, http.StatusTooManyRequests},
-	{jobs.ErrCorrupt, http.StatusInternalServerError},
-	{jobs.ErrUnavailable, http.StatusServiceUnavailable},
-	{jobs.ErrTimeout, http.StatusGatewayTimeout},
+	{joberr.ErrBacklog, http.StatusTooManyRequests},
+	{joberr.ErrCorrupt, http.StatusInternalServerError},
+	{joberr.ErrUnavailable, http.StatusServiceUnavailable},
+	{joberr.ErrTimeout, http.StatusGatewayTimeout},
 	{context.Canceled, statusClientLeft},
 }
 
@@ -73,7 +74,7 @@ func (s *server) handle(serve handler) http.HandlerFunc {
 		if errors.Is(err, http.ErrAbortHandler) {
 			panic(http.ErrAbortHandler) // This is how net/http is told to cut an answer off, so that it does not look whole.
 		}
-		if errors.Is(err, jobs.ErrUnavailable) {
+		if errors.Is(err, joberr.ErrUnavailable) {
 			outages.Do(func() {
 				s.config.Logger.WarnContext(r.Context(), "a request cannot be served for now", "method", r.Method, "path", r.URL.Path, "error", err)
 			})
@@ -122,7 +123,7 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 
 // problemOf is the one place where errors get their statuses.
 func problemOf(err error) wire.Problem {
-	problem := wire.Problem{Status: http.StatusUnprocessableEntity, Detail: jobs.PublicMessage(err)}
+	problem := wire.Problem{Status: http.StatusUnprocessableEntity, Detail: joberr.PublicMessage(err)}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		problem.Status = refused.status
 		return problem

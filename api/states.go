@@ -9,6 +9,8 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // readState serves GET /v1/topologies/{topology}/states/{state}.
@@ -58,7 +60,7 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if rollup, given := p.one("rollup"); given {
 		request.Rollup = &rollup
 	}
-	request.Filter = jobs.Filter{Where: p.text("where"), Equal: p.rest()}
+	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -105,7 +107,7 @@ func (s *server) readPage(w http.ResponseWriter, r *http.Request, request jobs.S
 func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	request := jobs.DeleteRequest{Topology: r.PathValue("topology"), State: r.PathValue("state"), WriteOptions: writeOptions(r, &p)}
-	request.Filter = jobs.Filter{Where: p.text("where"), Equal: p.rest()}
+	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -118,8 +120,8 @@ func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 
 // explainFilter words the refusal of a name that is not a field anew: it may as well be a misspelt parameter,
 // and the manager knows none of those.
-func (s *server) explainFilter(r *http.Request, filter jobs.Filter, parameters []string, refused error) error {
-	if !errors.Is(refused, jobs.ErrBadParameter) {
+func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters []string, refused error) error {
+	if !errors.Is(refused, joberr.ErrBadParameter) {
 		return refused
 	}
 	planned, err := s.manager.Plan(r.Context(), r.PathValue("topology"))

@@ -12,11 +12,12 @@ import (
 
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // withNearestTopology adds a hint to an error that is about an unknown topology.
 func (s *server) withNearestTopology(r *http.Request, cause error) error {
-	if !errors.Is(cause, jobs.ErrNotFound) || r.PathValue("topology") == "" {
+	if !errors.Is(cause, joberr.ErrNotFound) || r.PathValue("topology") == "" {
 		return cause
 	}
 	all, err := s.visibleTopologies(r)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -23,31 +24,18 @@ func (m *Manager) followClock(ctx context.Context) (time.Duration, error) {
 	if len(ahead) == 0 {
 		return clockInterval, err
 	}
-	for _, j := range m.knownJobs() {
-		if slices.Contains(ahead, j.id) {
-			if jobErr := j.appendSetBack(ctx); jobErr != nil && !errors.Is(jobErr, store.ErrNoJob) {
-				err = errors.Join(err, fmt.Errorf("topology %s: %w", j.name, jobErr))
+	for _, j := range m.jobs.ByName() {
+		if slices.Contains(ahead, j.ID) {
+			if jobErr := j.Log.AppendSetBack(ctx); jobErr != nil && !errors.Is(jobErr, store.ErrNoJob) {
+				err = errors.Join(err, fmt.Errorf("topology %s: %w", j.Name, jobErr))
 			}
 		}
 	}
 	return clockInterval, err
 }
 
-// appendSetBack appends the entry that sets the job's time back, unless another node has just done so.
-func (j *job) appendSetBack(ctx context.Context) error {
-	id, err := j.store.AppendSetBack(ctx, j.id, func(sweptThrough time.Time) ([]byte, int64) {
-		section := (&entry{kind: setBackEntry, sweptThrough: sweptThrough}).encode(j.plan)
-		return encodeRecord([][]byte{section}), int64(len(section))
-	})
-	if err == nil && id > 0 {
-		j.logger.Warn("Postgres's clock has been set back, and so is the job's now()", "batch_id", id)
-		j.progress.accept(id)
-	}
-	return err
-}
-
 // setBack runs a batch that sets the job's time back as a commit of its own. All before it is committed.
-func (o *owner) setBack(ctx context.Context, e *entry, batch *engine.Batch, next store.Position) error {
+func (o *owner) setBack(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
 	// The windows that close hand on times from the future, which only the old time lets the steps after them accept.
 	batch.Now = max(batch.Now, o.processed.AcceptedAt.UnixMicro())
 	if err := o.try(ctx, batch); err != nil {
@@ -59,7 +47,7 @@ func (o *owner) setBack(ctx context.Context, e *entry, batch *engine.Batch, next
 		if err := o.keepNewFailures(ctx, &t); err != nil {
 			return err
 		}
-		return o.store.CommitSetBack(ctx, t.step, t.Part, o.tables, e.sweptThrough)
+		return o.store.CommitSetBack(ctx, t.step, t.Part, o.Tables, e.SweptThrough)
 	})
 	if err == nil {
 		o.announce(t, time.Since(start))
@@ -67,7 +55,7 @@ func (o *owner) setBack(ctx context.Context, e *entry, batch *engine.Batch, next
 	if err := o.land(err); err != nil {
 		return err
 	}
-	for _, state := range o.plan.States {
+	for _, state := range o.Plan.States {
 		o.engine.Forget(state)
 	}
 	return nil

@@ -59,7 +59,7 @@ func TestRowsFollowAClockThatIsSetBackAndARebuildAgrees(t *testing.T) {
 	want(t, n.rows(StateRequest{AsOf: &last}), wanted)
 	want(t, n.rows(StateRequest{AsOf: new(int64(2))}), `{"k":"during","n":1,"ids":1}`)
 	expiringInTime := func() int64 {
-		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.known("t").generation))
+		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.jobs.Cached("t").Generation))
 	}
 	want(t, expiringInTime(), 3)
 

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -15,7 +17,7 @@ import (
 type takenChanges struct {
 	step store.Advance
 	store.Part
-	counts yield
+	counts registry.Yield
 	// bytes is what the commit adds to the log's processed part and to the feeds.
 	bytes      int64
 	cleanAfter int64
@@ -29,23 +31,23 @@ type loadedBatch struct {
 	unlisted map[string]int64
 }
 
-func (o *owner) noteLoad(e *entry, batch *engine.Batch) {
-	if e.load != nil {
-		o.loaded[batch.ID] = loadedBatch{e.load.ID, len(batch.Rejected), e.load.Unlisted}
+func (o *owner) noteLoad(e *log.Entry, batch *engine.Batch) {
+	if e.Load != nil {
+		o.loaded[batch.ID] = loadedBatch{e.Load.ID, len(batch.Rejected), e.Load.Unlisted}
 	}
 }
 
 func (o *owner) take() takenChanges {
 	rows, _ := o.engine.Pending()
 	changes := o.engine.Take()
-	if o.replaces != nil {
+	if o.Replaces != nil {
 		// The serving version has delivered the outputs of these batches, and counted the rejections of their loads.
 		changes.Chunks = slices.DeleteFunc(changes.Chunks, func(c engine.FeedChunk) bool { return c.Feed != engine.DeadLetterFeed })
 		clear(o.loaded)
 	}
 	t := takenChanges{step: store.Advance{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
-	t.counts = yield{tuples: o.processed.Tuples - o.committed.Tuples, cacheHits: changes.CacheHits, cacheMisses: changes.CacheMisses}
-	t.step.Work = store.Work{Tuples: t.counts.tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
+	t.counts = registry.Yield{Tuples: o.processed.Tuples - o.committed.Tuples, CacheHits: changes.CacheHits, CacheMisses: changes.CacheMisses}
+	t.step.Work = store.Work{Tuples: t.counts.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
 	t.step.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}
 	for _, c := range changes.States {
 		t.States = append(t.States, o.storedChanges(c))
@@ -55,7 +57,7 @@ func (o *owner) take() takenChanges {
 		if t.bytes += int64(len(c.Data)); c.Feed != engine.DeadLetterFeed {
 			continue
 		}
-		o.lastDeadLetter, t.counts.dead = max(o.lastDeadLetter, c.BatchID), t.counts.dead+int64(c.Count)
+		o.lastDeadLetter, t.counts.Dead = max(o.lastDeadLetter, c.BatchID), t.counts.Dead+int64(c.Count)
 		for code, count := range c.Codes {
 			t.step.Work.DeadLetters[code] += count
 		}
@@ -74,7 +76,7 @@ func (o *owner) take() takenChanges {
 }
 
 func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
-	return store.Changes{Table: o.tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
+	return store.Changes{Table: o.Tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
 }
 
 // startCommit takes the pending changes, and writes them while the owner goes on.
@@ -101,11 +103,11 @@ func (o *owner) startCommit(ctx context.Context) {
 }
 
 // announce makes a commit known on this node.
-func (j *job) announce(t takenChanges, took time.Duration) {
+func (o *owner) announce(t takenChanges, took time.Duration) {
 	store.Reach("commit.after")
-	j.tally.addCommit(t.counts, took)
-	j.unswept.Add(t.bytes)
-	j.progress.commit(t.step.To.BatchID, t.cleanAfter)
+	o.Tally.AddCommit(t.counts, took)
+	o.Local.Unswept.Add(t.bytes)
+	o.Log.Progress.Commit(t.step.To.BatchID, t.cleanAfter)
 }
 
 // land takes the outcome of the commit in flight.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 func (n node) order(change func(context.Context, string) (Status, error)) Status {
@@ -76,16 +77,16 @@ func TestResumeRetriesAndSkipPasses(t *testing.T) {
 	})
 	other, ctx := n.peer(), t.Context()
 	_, err := n.Skip(ctx, "t", 1)
-	wantError(t, err, ErrConflict, "has not failed")
+	wantError(t, err, joberr.ErrConflict, "has not failed")
 	n.send(pushOf(`{"key":"a","n":10}{"key":"a","n":-1}{"key":"a","n":-2}{"key":"a","n":100}`, waiting))
 	want(t, n.status().Status, StatusFailed)
 
 	mended.Store(true)
 	other.order(other.Resume)
 	want(t, n.totals(2), `{"key":"a","total":9}`)
-	wantError(t, n.known("t").await(ctx, 3, patience), ErrTimeout, "batch 3, step")
+	wantError(t, n.jobs.Cached("t").Await(ctx, 3, patience), joberr.ErrTimeout, "batch 3, step")
 	_, err = n.Skip(ctx, "t", 4)
-	wantError(t, err, ErrConflict, "failed on batch 3")
+	wantError(t, err, joberr.ErrConflict, "failed on batch 3")
 
 	for range 2 {
 		status := other.skip(3)
@@ -108,7 +109,7 @@ func TestSkipPassesAnUnreadableRecord(t *testing.T) {
 	const digest = `hashtext(data::text)`
 	damaged := number(`UPDATE tine.job_1_log SET data = set_bit(data, 99, 1 - get_bit(data, 99)) WHERE last_id = 3 RETURNING ` + digest)
 	n.order(n.Resume)
-	wantError(t, n.known("t").await(t.Context(), 4, patience), ErrTimeout, "batch 2, stored with those up to 3, cannot be read")
+	wantError(t, n.jobs.Cached("t").Await(t.Context(), 4, patience), joberr.ErrTimeout, "batch 2, stored with those up to 3, cannot be read")
 
 	n.skip(2)
 	want(t, n.totals(4), `{"key":"a","total":101}`)
@@ -157,12 +158,12 @@ func TestBatchThatKillsItsOwnersFailsItsJobAlone(t *testing.T) {
 		request.Topology = "innocent"
 		die := <-dying
 		n.send(request)
-		context.AfterFunc(n.running, die)
+		context.AfterFunc(n.group.Running(), die)
 		n = n.succeed()
 	}
-	j, _, err := n.load(t.Context(), "t")
+	j, _, err := n.jobs.Load(t.Context(), "t")
 	check(t, err)
-	wantError(t, j.await(t.Context(), 2, patience), ErrTimeout, "batch 2: 3 servers in a row died")
+	wantError(t, j.Await(t.Context(), 2, patience), joberr.ErrTimeout, "batch 2: 3 servers in a row died")
 	want(t, n.pushTo("innocent", `[]`).Committed, true)
 	n.skip(2)
 	want(t, n.totals(3), `{"key":"a","total":3}`)
@@ -178,11 +179,11 @@ func TestKillsDoNotFailAHealthyJob(t *testing.T) {
 	for range 2 * (deathsBeforeTrials + maxStrikes) {
 		n = n.succeed()
 		eventually(t, "the batch is running", func() bool {
-			j := n.known("t")
+			j := n.jobs.Cached("t")
 			if j == nil {
 				return false
 			}
-			o := j.currentOwner()
+			o := n.currentOwner(j)
 			return o != nil && o.running.Load() == 2
 		})
 	}

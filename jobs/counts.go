@@ -5,7 +5,7 @@ import (
 	"errors"
 	"math"
 
-	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -27,24 +27,18 @@ func (m *Manager) countDeadLetters(ctx context.Context, r store.FeedRange) error
 		if len(read.Chunks) == 0 {
 			return m.store.AddUncounted(ctx, r, store.Place{}, nil)
 		}
-		letters, err := lettersByBatch(read.Chunks)
+		letters, err := log.DeadLettersByBatch(read.Chunks)
 		if err != nil {
 			return err
 		}
 		counts := map[string]int64{}
 		for _, ofBatch := range letters {
-			countCodes(counts, ofBatch)
+			log.CountCodes(counts, ofBatch)
 		}
 		last := read.Chunks[len(read.Chunks)-1]
 		if err := m.store.AddUncounted(ctx, r, store.Place{BatchID: last.BatchID, Offset: last.Stop}, counts); err != nil {
 			return err
 		}
 		r.FromBatch, r.Offset = last.BatchID, last.Stop
-	}
-}
-
-func countCodes(counts map[string]int64, letters []engine.DeadLetter) {
-	for _, letter := range letters {
-		counts[letter.Code]++
 	}
 }

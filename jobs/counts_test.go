@@ -28,7 +28,7 @@ func TestCountsOfMissingTuplesLastForTheJobsLife(t *testing.T) {
 	n.update(totalsOf(keyAndNumber, steps, "{total: sum(n), most: max(n)}"), UpdateRequest{})
 	n.update(totalsOf(keyAndNumber, steps, "{total: sum(n), most: max(n)}"), rebuilding)
 	want(t, n.rebuilt().Version, 3)
-	id := n.known("t").id
+	id := n.jobs.Cached("t").ID
 	_, _, err := n.store.MeasureFeed(t.Context(), id, "")
 	check(t, err)
 	_, err = n.store.SweepFeed(t.Context(), id, "", store.Retention{})

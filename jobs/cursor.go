@@ -7,6 +7,8 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -31,23 +33,23 @@ type cursor struct {
 	WrittenAt int64 `json:"w,omitempty"`
 }
 
-var errMalformedCursor = errorf(ErrBadParameter, "cursor: not one that this server gave; pass it back unchanged")
+var errMalformedCursor = joberr.Errorf(joberr.ErrBadParameter, "cursor: not one that this server gave; pass it back unchanged")
 
-func (j *job) encodeCursor(c cursor) string {
-	c.Format, c.Job = cursorFormat, j.id
+func encodeCursor(j *registry.Job, c cursor) string {
+	c.Format, c.Job = cursorFormat, j.ID
 	text, _ := json.Marshal(c) // Values are the codec's own JSON
 	return base64.RawURLEncoding.EncodeToString(text)
 }
 
-func (j *job) decodeCursor(encoded, scope string) (c cursor, err error) {
+func decodeCursor(j *registry.Job, encoded, scope string) (c cursor, err error) {
 	text, err := base64.RawURLEncoding.DecodeString(encoded)
 	switch {
 	case err != nil || json.Unmarshal(text, &c) != nil || c.Format != cursorFormat || c.Offset < 0:
 		return c, errMalformedCursor
-	case c.Job != j.id:
-		return c, errorf(ErrBadParameter, "cursor: it belongs to another topology, or to a deleted one of this name")
+	case c.Job != j.ID:
+		return c, joberr.Errorf(joberr.ErrBadParameter, "cursor: it belongs to another topology, or to a deleted one of this name")
 	case c.Scope != scope:
-		return c, errorf(ErrBadParameter, "cursor: it belongs to another state, feed or order_by, or to a state that an update has replaced")
+		return c, joberr.Errorf(joberr.ErrBadParameter, "cursor: it belongs to another state, feed or order_by, or to a state that an update has replaced")
 	}
 	return c, nil
 }
@@ -61,16 +63,16 @@ func stateScope(s store.Selection) string {
 	return string(scope)
 }
 
-func (j *job) stateCursor(s store.Selection, rows *column.StateRows, last int) string {
+func stateCursor(j *registry.Job, s store.Selection, rows *column.StateRows, last int) string {
 	c := cursor{Scope: stateScope(s), Key: rows.Keys.Text(last)}
 	for _, term := range s.Order {
 		c.Values = append(c.Values, codec.AppendValue(nil, rows.Cols[term.Field], last))
 	}
-	return j.encodeCursor(c)
+	return encodeCursor(j, c)
 }
 
-func (j *job) parseStateCursor(encoded string, s store.Selection) (*store.Bookmark, error) {
-	c, err := j.decodeCursor(encoded, stateScope(s))
+func parseStateCursor(j *registry.Job, encoded string, s store.Selection) (*store.Bookmark, error) {
+	c, err := decodeCursor(j, encoded, stateScope(s))
 	if err != nil {
 		return nil, err
 	}

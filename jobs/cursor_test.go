@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -44,7 +45,7 @@ func TestACursorFromALostPastIsGone(t *testing.T) {
 	for pushes := range 4 {
 		for _, cursor := range lost {
 			_, err := n.ReadFeed(t.Context(), FeedRequest{Topology: "t", Output: "changes", Cursor: cursor, Limit: 100})
-			wantError(t, err, ErrGone, "gone back in time")
+			wantError(t, err, joberr.ErrGone, "gone back in time")
 		}
 		for _, cursor := range kept {
 			want(t, len(n.feed(FeedRequest{Output: "changes", Cursor: cursor, Limit: 100}).Items), 2*pushes)
@@ -58,7 +59,7 @@ func TestCursorsOutlastARestartAndASweepOfWhatTheyHaveRead(t *testing.T) {
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	request := FeedRequest{Output: "changes", Limit: 100}
-	cursors, id := []string{n.feed(request).Cursor}, n.known("t").id
+	cursors, id := []string{n.feed(request).Cursor}, n.jobs.Cached("t").ID
 	_, _, err := n.store.MeasureFeed(t.Context(), id, "changes")
 	check(t, err)
 	swept, err := n.store.SweepFeed(t.Context(), id, "changes", store.Retention{})

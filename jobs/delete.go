@@ -5,6 +5,8 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -23,34 +25,34 @@ func (m *Manager) Delete(ctx context.Context, name string, options DeleteOptions
 		j, err = m.tryDelete(ctx, name, options)
 	}
 	if dependents, ok := errors.AsType[*store.DependentsError](err); ok {
-		return errorf(ErrConflict, "other objects in Postgres depend on the topology %q: %s; drop or change them first, "+
+		return joberr.Errorf(joberr.ErrConflict, "other objects in Postgres depend on the topology %q: %s; drop or change them first, "+
 			"or repeat it with ?cascade=true to drop them too", name, strings.Join(dependents.Objects, ", "))
 	}
 	if err != nil {
-		return translate(err, name)
+		return joberr.FromStore(err, name)
 	}
-	m.retire(j)
-	if err := m.store.DropJob(ctx, j.id); err != nil {
-		j.logger.Warn("the job's tables will be dropped later", "error", err)
+	m.jobs.Retire(j)
+	if err := m.store.DropJob(ctx, j.ID); err != nil {
+		j.Logger.Warn("the job's tables will be dropped later", "error", err)
 	}
 	return nil
 }
 
 // tryDelete returns store.ErrChanged if an update has come between the check of the condition and the deletion.
-func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOptions) (*job, error) {
-	j, stored, err := m.load(ctx, name)
+func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOptions) (*registry.Job, error) {
+	j, stored, err := m.jobs.Load(ctx, name)
 	switch tag := tagOf(stored.Status); {
 	case err != nil:
 		return nil, err
 	case options.Allows != nil && !options.Allows(tag):
 		return nil, failedPrecondition(name, tag)
-	case !j.is(stored.Status):
+	case !j.Is(stored.Status):
 		return nil, store.ErrChanged
 	}
 	deletion := store.Deletion{Job: stored.Status, Cascade: options.Cascade}
-	if j.plan != nil {
-		deletion.States = make([]string, len(j.plan.States))
-		for i, state := range j.plan.States {
+	if j.Plan != nil {
+		deletion.States = make([]string, len(j.Plan.States))
+		for i, state := range j.Plan.States {
 			deletion.States[i] = state.Name
 		}
 	}
@@ -61,7 +63,7 @@ func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOpti
 func (m *Manager) Require(ctx context.Context, name string, allows func(tag string) bool) error {
 	stored, err := m.store.Job(ctx, name)
 	if err != nil {
-		return translate(err, name)
+		return joberr.FromStore(err, name)
 	}
 	if tag := tagOf(stored.Status); !allows(tag) {
 		return failedPrecondition(name, tag)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // keepDocument follows the storing of a plan. A change to comments alone makes no new version, and is kept all the same.
@@ -13,11 +14,11 @@ func (m *Manager) keepDocument(ctx context.Context, p *plan.Plan, document []byt
 	if err == nil {
 		err = m.store.KeepDocument(ctx, p.Name, p.Definition, string(text))
 	}
-	return translate(err, p.Name)
+	return joberr.FromStore(err, p.Name)
 }
 
 // Document returns a topology's text as it was last posted or put.
 func (m *Manager) Document(ctx context.Context, t *Topology) (string, error) {
 	document, err := m.store.Document(ctx, t.Name, t.Definition)
-	return document, translate(err, t.Name)
+	return document, joberr.FromStore(err, t.Name)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -23,21 +24,21 @@ func shortestLife(p *plan.Plan) time.Duration {
 }
 
 // sweepStates removes one slice of each state's expired rows and old versions, and reports whether there is more.
-func (j *job) sweepStates(ctx context.Context, c *chore) (more bool, err error) {
+func (m *Manager) sweepStates(ctx context.Context, j *registry.Job, c *chore) (more bool, err error) {
 	count := func(swept store.Swept, sweepErr error) { more, err = more || swept.Full(), errors.Join(err, sweepErr) }
-	for _, t := range j.tables {
+	for _, t := range j.Tables {
 		if t.History > 0 {
-			count(j.store.SweepVersions(ctx, t))
+			count(m.store.SweepVersions(ctx, t))
 		}
 		if !t.Expires() {
 			continue
 		}
-		count(j.store.SweepExpired(ctx, t))
+		count(m.store.SweepExpired(ctx, t))
 		if t.History > 0 {
-			count(j.store.SweepExpiredVersions(ctx, t))
+			count(m.store.SweepExpiredVersions(ctx, t))
 		}
 		for i, set := range t.Sets {
-			next, sweepErr := j.store.SweepMembers(ctx, t, i, c.members[set.Members])
+			next, sweepErr := m.store.SweepMembers(ctx, t, i, c.members[set.Members])
 			c.members[set.Members], more, err = next, more || next != nil, errors.Join(err, sweepErr)
 		}
 	}

@@ -7,6 +7,9 @@ import (
 	"math"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -21,20 +24,20 @@ type Exporter interface {
 // ExportState gives each exporter in turn the same chosen rows, from one snapshot: all of them if the request's Limit is 0.
 // It lasts as long as the exporters take. The time limit applies to the filtering of each piece.
 func (m *Manager) ExportState(ctx context.Context, request StateRequest, exporters ...Exporter) error {
-	_, err := withJob(ctx, m, request.Topology, func(j *job) (*export, error) {
+	_, err := registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*export, error) {
 		if request.Rollup != nil {
-			return nil, j.exportRollup(ctx, request, exporters)
+			return nil, m.exportRollup(ctx, j, request, exporters)
 		}
-		chosen, err := j.choose(ctx, request)
+		chosen, err := m.choose(ctx, j, request)
 		if err != nil {
 			return nil, err
 		}
 		started := false
-		err = j.store.LongSnapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) error {
-			at, err := chosen.resolve(ctx, snapshot, request.AsOf)
+		err = m.store.LongSnapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) error {
+			at, err := chosen.Resolve(ctx, snapshot, request.AsOf)
 			for i := 0; i < len(exporters) && err == nil; i++ {
-				e := &export{job: j, chosen: chosen, to: exporters[i], left: cmp.Or(request.Limit, math.MaxInt)}
-				err = snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
+				e := &export{manager: m, job: j, chosen: chosen, to: exporters[i], left: cmp.Or(request.Limit, math.MaxInt)}
+				err = snapshot.Stream(ctx, chosen.Selection, func(rows *column.StateRows) (bool, error) {
 					err := e.add(ctx, rows, at)
 					started = started || e.started
 					return e.left > 0, err
@@ -44,15 +47,15 @@ func (m *Manager) ExportState(ctx context.Context, request StateRequest, exporte
 		})
 		if started && errors.Is(err, store.ErrNoJob) {
 			// ErrNoJob would start the export again, on whichever job has the name now.
-			return nil, errorf(ErrConflict, "the topology was deleted during the export")
+			return nil, joberr.Errorf(joberr.ErrConflict, "the topology was deleted during the export")
 		}
 		return nil, err
 	})
 	return err
 }
 
-func (j *job) exportRollup(ctx context.Context, request StateRequest, exporters []Exporter) error {
-	rows, err := j.rolledUp(ctx, request)
+func (m *Manager) exportRollup(ctx context.Context, j *registry.Job, request StateRequest, exporters []Exporter) error {
+	rows, err := m.rolledUp(ctx, j, request)
 	if err != nil {
 		return err
 	}
@@ -69,8 +72,9 @@ func (j *job) exportRollup(ctx context.Context, request StateRequest, exporters 
 
 // export is one that is under way.
 type export struct {
-	job     *job
-	chosen  *matcher
+	manager *Manager
+	job     *registry.Job
+	chosen  *filter.Matcher
 	to      Exporter
 	left    int
 	started bool
@@ -79,13 +83,13 @@ type export struct {
 // add starts the exporter only when the first piece has been filtered, so that most failures come before any answer.
 func (e *export) add(ctx context.Context, rows *column.StateRows, at store.Position) error {
 	var matching column.Selection
-	err := e.job.bounded(ctx, "where", func(ctx context.Context) (err error) {
-		matching, err = e.chosen.matchAll(ctx, rows, at)
+	err := e.manager.bounded(ctx, e.job, "where", func(ctx context.Context) (err error) {
+		matching, err = e.chosen.MatchAll(ctx, rows, at)
 		return err
 	})
 	if err == nil && !e.started {
 		e.started = true
-		err = e.to.Start(at.BatchID, e.chosen.state.Fields())
+		err = e.to.Start(at.BatchID, e.chosen.State.Fields())
 	}
 	if err != nil {
 		return err

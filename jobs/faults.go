@@ -9,9 +9,8 @@ import (
 	"sync"
 )
 
-// These settings must change no result. Each is off if it is unset or 0.
+// This setting must change no result. It is off if it is unset or 0.
 var (
-	vectorSize, _ = strconv.Atoi(os.Getenv("TINE_FAULT_VECTOR_SIZE"))
 	commitSeed, _ = strconv.ParseUint(os.Getenv("TINE_FAULT_COMMIT_SEED"), 10, 64)
 )
 

@@ -2,7 +2,5 @@
 
 package jobs
 
-// A build with the tag faults can change these: see faults.go.
-const vectorSize = 0
-
+// A build with the tag faults can change this: see faults.go.
 func cutEarly() bool { return false }

@@ -8,6 +8,8 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -62,52 +64,52 @@ type FeedItem struct {
 
 // ReadFeed returns a page of a feed.
 func (m *Manager) ReadFeed(ctx context.Context, request FeedRequest) (*FeedPage, error) {
-	return withJob(ctx, m, request.Topology, func(j *job) (*FeedPage, error) { return j.readFeed(ctx, request) })
+	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*FeedPage, error) { return m.readFeed(ctx, j, request) })
 }
 
-func (j *job) readFeed(ctx context.Context, request FeedRequest) (*FeedPage, error) {
+func (m *Manager) readFeed(ctx context.Context, j *registry.Job, request FeedRequest) (*FeedPage, error) {
 	scope := "feed " + request.Output
-	start, err := j.feedStart(ctx, request, scope)
+	start, err := m.feedStart(ctx, j, request, scope)
 	if err != nil {
 		return nil, err
 	}
 	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, maxBytes: maxFeedPageBytes, writtenAt: start.WrittenAt}
 	scan.fromOldest = request.Cursor == "" && request.FromBatch == 0
-	scan.rest = store.FeedRange{Job: j.id, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
+	scan.rest = store.FeedRange{Job: j.ID, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
 	deadline := time.NewTimer(request.Timeout)
 	defer deadline.Stop()
 	for waiting := true; waiting; {
-		known := j.progress.current() // taken first, so that no commit falls between the scan and the wait
-		if err := scan.run(ctx, j.store); err != nil {
+		known := j.Log.Progress.Committed() // taken first, so that no commit falls between the scan and the wait
+		if err := scan.run(ctx, m.store); err != nil {
 			return nil, err
 		}
 		if len(scan.items) > 0 {
 			break
 		}
-		if waiting, err = j.awaitChange(ctx, known, deadline.C); err != nil {
+		if waiting, err = j.AwaitChange(ctx, known, deadline.C); err != nil {
 			return nil, err
 		}
 	}
-	if err := j.anchor(ctx, &scan); err != nil {
+	if err := m.anchor(ctx, j, &scan); err != nil {
 		return nil, err
 	}
 	cursorAt := func(batchID, offset, writtenAt int64) string {
-		return j.encodeCursor(cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt})
+		return encodeCursor(j, cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt})
 	}
 	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset, scan.writtenAt), cursorAt}, nil
 }
 
-func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) (cursor, error) {
+func (m *Manager) feedStart(ctx context.Context, j *registry.Job, request FeedRequest, scope string) (cursor, error) {
 	if request.Output != engine.DeadLetterFeed {
-		if err := j.checkOutput(request.Output); err != nil {
+		if err := j.CheckOutput(request.Output); err != nil {
 			return cursor{}, err
 		}
 	}
 	switch {
 	case request.Cursor != "":
-		return j.decodeCursor(request.Cursor, scope)
+		return decodeCursor(j, request.Cursor, scope)
 	case request.FromBatch == FromNext:
-		stored, err := j.store.Job(ctx, j.name)
+		stored, err := m.store.Job(ctx, j.Name)
 		return cursor{BatchID: stored.Committed + 1}, err
 	default:
 		return cursor{BatchID: request.FromBatch}, nil
@@ -116,15 +118,15 @@ func (j *job) feedStart(ctx context.Context, request FeedRequest, scope string) 
 
 // anchor moves a scan that stands at the start of a batch back to the end of the last earlier tuple. That is the same
 // place, and one that a later read can check. A batch that is still far off stays as it was asked for.
-func (j *job) anchor(ctx context.Context, s *feedScan) error {
+func (m *Manager) anchor(ctx context.Context, j *registry.Job, s *feedScan) error {
 	if s.rest.Offset > 0 || s.rest.FromBatch == 0 {
 		return nil
 	}
-	stored, err := j.store.Job(ctx, j.name)
+	stored, err := m.store.Job(ctx, j.Name)
 	if err != nil || s.rest.FromBatch > stored.Committed+1 {
 		return err
 	}
-	end, writtenAt, err := j.store.FeedEnd(ctx, j.id, s.rest.Feed, s.rest.FromBatch)
+	end, writtenAt, err := m.store.FeedEnd(ctx, j.ID, s.rest.Feed, s.rest.FromBatch)
 	s.rest.FromBatch, s.rest.Offset = end.BatchID, end.Offset
 	if writtenAt != nil {
 		s.writtenAt = writtenAt.UnixMicro()
@@ -166,9 +168,9 @@ func (s *feedScan) run(ctx context.Context, db *store.Store) error {
 			s.rest.FromBatch, s.rest.Offset, s.writtenAt = swept.BatchID+1, 0, 0
 			continue
 		case missed:
-			return errorf(ErrGone, "the feed no longer has its tuples up to batch %d; go on with from_batch=%d", swept.BatchID, swept.BatchID+1)
+			return joberr.Errorf(joberr.ErrGone, "the feed no longer has its tuples up to batch %d; go on with from_batch=%d", swept.BatchID, swept.BatchID+1)
 		case s.isOfAnotherPast(read):
-			return errorf(ErrGone, "the database has gone back in time, as after a restore, and no longer has batch %d as this cursor saw it; "+
+			return joberr.Errorf(joberr.ErrGone, "the database has gone back in time, as after a restore, and no longer has batch %d as this cursor saw it; "+
 				"later batches have the ids of those that were lost, so go on with a from_batch that is before the time of the backup", s.rest.FromBatch)
 		case len(chunks) == 0:
 			return nil
@@ -193,7 +195,7 @@ func (s *feedScan) isOfAnotherPast(read store.FeedRead) bool {
 func (s *feedScan) add(chunk store.Chunk) error {
 	schema, table, err := codec.DecodeChunk(chunk.Data)
 	if err != nil {
-		return errorf(ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
+		return joberr.Errorf(joberr.ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
 	}
 	if chunk.BatchID > s.rest.FromBatch {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0

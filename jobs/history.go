@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -35,19 +36,19 @@ type StepCounts struct {
 
 // Commits returns a job's last commits, newest first.
 func (m *Manager) Commits(ctx context.Context, name string, limit int) ([]Commit, error) {
-	j, _, err := m.load(ctx, name)
+	j, _, err := m.jobs.Load(ctx, name)
 	if err != nil {
-		return nil, translate(err, name)
+		return nil, joberr.FromStore(err, name)
 	}
-	if j.unusable != nil {
-		return nil, j.unusable
+	if j.Unusable != nil {
+		return nil, j.Unusable
 	}
-	stored, err := m.store.Commits(ctx, j.id, limit)
+	stored, err := m.store.Commits(ctx, j.ID, limit)
 	commits := make([]Commit, len(stored))
 	for i, c := range stored {
-		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Seconds, c.Tuples, c.Rows, nameCounts(j.plan.Streams.Nodes, c.Steps)}
+		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Seconds, c.Tuples, c.Rows, nameCounts(j.Plan.Streams.Nodes, c.Steps)}
 	}
-	return commits, translate(err, name)
+	return commits, joberr.FromStore(err, name)
 }
 
 func flattenCounts(counts []engine.StepCounts) []int64 {

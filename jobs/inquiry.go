@@ -8,6 +8,8 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -80,11 +82,11 @@ func (q *inquiry) note(fault *batchError) {
 }
 
 // resume adds what the database knows of the job's dead owners.
-func (q inquiry) resume(grant store.Grant, j *job) inquiry {
+func (q inquiry) resume(grant store.Grant, j *registry.Job) inquiry {
 	if grant.Deaths < deathsBeforeTrials || grant.SuspectThrough <= grant.Start.BatchID {
 		return q
 	}
-	_, err := plan.Build(j.plan.Definition, plan.Options{Stored: true})
+	_, err := plan.Build(j.Plan.Definition, plan.Options{Stored: true})
 	q.trialsThrough, q.callsGo, q.strikes, q.struck = grant.SuspectThrough, err != nil, grant.Strikes, grant.StruckBatch
 	if q.strikes >= maxStrikes {
 		q.verdict = faultIn(q.struck, fmt.Errorf("batch %d: %d servers in a row died while they were running it", q.struck, q.strikes))
@@ -107,7 +109,7 @@ func (o *owner) try(ctx context.Context, batch *engine.Batch) error {
 		return o.run(ctx, batch)
 	}
 	if batch.ID == o.struck {
-		sleep(ctx, time.Duration(o.strikes)*quietTime)
+		background.Sleep(ctx, time.Duration(o.strikes)*quietTime)
 	}
 	select {
 	case o.manager.trials <- struct{}{}:
@@ -125,7 +127,7 @@ func (o *owner) try(ctx context.Context, batch *engine.Batch) error {
 		runtime.GC() // The watchdog must not take what the first try left behind for the usual heap.
 	}
 	if o.callsGo {
-		if err := o.accuse(o.manager.running, batch.ID); err != nil {
+		if err := o.accuse(o.manager.group.Running(), batch.ID); err != nil {
 			return err
 		}
 	}
@@ -137,7 +139,7 @@ func (o *owner) accuse(ctx context.Context, batchID int64) error {
 	o.accused.Store(true)
 	return o.store.Heartbeat(ctx, func(p *store.Presence) {
 		if o.accused.Load() && (o.callsGo || o.running.Load() == batchID) {
-			p.TrialJob, p.TrialBatch = o.id, batchID
+			p.TrialJob, p.TrialBatch = o.ID, batchID
 		}
 	})
 }
@@ -145,7 +147,7 @@ func (o *owner) accuse(ctx context.Context, batchID int64) error {
 func (o *owner) endTrial() {
 	if o.accused.Swap(false) {
 		// After an error, the next heartbeat carries the change.
-		_ = o.store.Heartbeat(o.manager.running, func(p *store.Presence) { p.TrialJob, p.TrialBatch = 0, 0 })
+		_ = o.store.Heartbeat(o.manager.group.Running(), func(p *store.Presence) { p.TrialJob, p.TrialBatch = 0, 0 })
 	}
 	<-o.manager.trials
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -27,7 +28,7 @@ const (
 // janitor removes what jobs no longer retain. A job is swept by its owner's node, and one without an owner by any.
 type janitor struct {
 	manager *Manager
-	chores  map[*job]*chore
+	chores  map[*registry.Job]*chore
 }
 
 type chore struct {
@@ -44,33 +45,33 @@ type chore struct {
 // Its error has every job whose last sweep failed, whether or not that was due in this round.
 func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 	rest, start := sweepInterval, time.Now()
-	config, chores := &n.manager.config, map[*job]*chore{}
-	for _, j := range n.manager.knownJobs() {
-		if j.unusable != nil || !j.ownedHere() && !j.halted.Load() {
+	config, chores := &n.manager.config, map[*registry.Job]*chore{}
+	for _, j := range n.manager.jobs.ByName() {
+		if j.Unusable != nil || !j.OwnedHere() && !j.IsHalted() {
 			continue
 		}
-		period, c := min(max(shortestLife(j.plan)/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
+		period, c := min(max(shortestLife(j.Plan)/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
 		if c == nil {
 			c = &chore{due: start.Add(rand.N(period)), members: map[string][]byte{}}
 		}
 		chores[j] = c
-		grown := j.unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16
+		grown := j.Local.Unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16
 		if !grown && start.Before(c.due) || time.Since(start) > sweepRound {
 			continue
 		}
-		j.unswept.Store(0)
-		more, sweepErr := j.sweep(ctx, c)
+		j.Local.Unswept.Store(0)
+		more, sweepErr := n.manager.sweep(ctx, j, c)
 		c.due, c.failure = start.Add(period), nil
 		switch {
 		case sweepErr != nil && !errors.Is(sweepErr, store.ErrNoJob):
 			// The pause counts from now, so that a job which takes long to fail still leaves the next rounds to the others.
-			c.due, c.failure = time.Now().Add(min(period, tidyInterval)), fmt.Errorf("topology %s: %w", j.name, sweepErr)
+			c.due, c.failure = time.Now().Add(min(period, tidyInterval)), fmt.Errorf("topology %s: %w", j.Name, sweepErr)
 		case more:
 			c.due, rest = start, sweepPause
 		}
 	}
 	n.chores = chores
-	for _, j := range n.manager.jobsByID() {
+	for _, j := range n.manager.jobs.ByID() {
 		if c := chores[j]; c != nil && c.failure != nil {
 			err = errors.Join(err, c.failure)
 		}
@@ -79,18 +80,18 @@ func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 }
 
 // sweep removes one slice of each kind, and reports whether there is more. A kind that fails holds up no other.
-func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
+func (m *Manager) sweep(ctx context.Context, j *registry.Job, c *chore) (more bool, err error) {
 	count := func(swept store.Swept, sweepErr error) {
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
-	unmeasured, feedsErr := j.sweepFeeds(ctx, count)
-	count(j.store.SweepLog(ctx, j.id, store.Retention{Age: j.plan.Retain, Bytes: j.manager.config.MaxRetainedBatches}))
-	count(j.store.SweepKeys(ctx, j.id))
-	moreRows, rowsErr := j.sweepStates(ctx, c)
+	unmeasured, feedsErr := m.sweepFeeds(ctx, j, count)
+	count(m.store.SweepLog(ctx, j.ID, store.Retention{Age: j.Plan.Retain, Bytes: m.config.MaxRetainedBatches}))
+	count(m.store.SweepKeys(ctx, j.ID))
+	moreRows, rowsErr := m.sweepStates(ctx, j, c)
 	more, err = more || unmeasured || moreRows, errors.Join(err, feedsErr, rowsErr)
 	if err == nil && c.removed >= minVacuumBytes {
 		var vacuumed bool
-		if vacuumed, err = j.store.Vacuum(ctx, j.id, c.removed); vacuumed {
+		if vacuumed, err = m.store.Vacuum(ctx, j.ID, c.removed); vacuumed {
 			c.removed = 0
 		}
 	}
@@ -98,25 +99,25 @@ func (j *job) sweep(ctx context.Context, c *chore) (more bool, err error) {
 }
 
 // sweepFeeds measures the job's feeds, and gives count the outcome of a sweep of each. It reports whether there is more to measure.
-func (j *job) sweepFeeds(ctx context.Context, count func(store.Swept, error)) (more bool, err error) {
-	feeds, err := j.store.Feeds(ctx, j.id) // An earlier version may have had other outputs.
+func (m *Manager) sweepFeeds(ctx context.Context, j *registry.Job, count func(store.Swept, error)) (more bool, err error) {
+	feeds, err := m.store.Feeds(ctx, j.ID) // An earlier version may have had other outputs.
 	if err != nil {
 		return false, err
 	}
-	feeds = slices.Compact(slices.Sorted(slices.Values(append(feeds, j.feeds()...))))
+	feeds = slices.Compact(slices.Sorted(slices.Values(append(feeds, j.Feeds()...))))
 	sizes := make([]int64, len(feeds))
 	for i, feed := range feeds {
 		var unmeasured bool
-		if unmeasured, sizes[i], err = j.store.MeasureFeed(ctx, j.id, feed); err != nil {
+		if unmeasured, sizes[i], err = m.store.MeasureFeed(ctx, j.ID, feed); err != nil {
 			return false, err
 		}
 		more = more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.plan.Retain, Bytes: fairLimit(slices.Clone(sizes), j.manager.config.MaxRetainedOutputs)}
+	keep := store.Retention{Age: j.Plan.Retain, Bytes: fairLimit(slices.Clone(sizes), m.config.MaxRetainedOutputs)}
 	for i, feed := range feeds {
 		if sizes[i] > 0 {
-			count(j.store.SweepFeed(ctx, j.id, feed, keep))
+			count(m.store.SweepFeed(ctx, j.ID, feed, keep))
 		}
 	}
 	return more, nil

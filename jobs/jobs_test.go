@@ -95,11 +95,7 @@ func (n node) peer() node { return start(n.t, n.config) }
 
 // kill stops a node as the death of its process would: it commits nothing more, and hands nothing back.
 func (n node) kill() {
-	n.mutex.Lock()
-	n.running.end()
-	n.mutex.Unlock()
-	n.workers.Wait()
-	n.monitors.Wait()
+	n.group.Stop(0)
 	n.store.Close()
 }
 

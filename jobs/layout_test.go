@@ -7,6 +7,8 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // counting is a combiner that counts tuples in any type of number.
@@ -55,7 +57,7 @@ func TestAnOperatorOfAnotherTypeFailsItsJob(t *testing.T) {
 				t.Fatalf("the job failed with %q, want %q", got, c.words)
 			}
 			_, err := n.Push(t.Context(), pushOf(three, waiting))
-			wantError(t, err, ErrConflict, c.words)
+			wantError(t, err, joberr.ErrConflict, c.words)
 			again, _, err := n.Create(t.Context(), []byte(c.document))
 			check(t, err)
 			want(t, again.Job.Status, StatusFailed)
@@ -78,7 +80,7 @@ func TestAJobWithAMisreadValueCanBeRebuiltOrUpdated(t *testing.T) {
 		n.send(pushOf(`{"key":"a","n":1} {"key":"a","n":2}`, waiting))
 		n = n.restart(withTally[int64](Config{}, "int", "int"))
 		_, err := n.tryUpdate(document, UpdateRequest{})
-		wantError(t, err, ErrConflict, "states.totals.v: the value's expression or type changes")
+		wantError(t, err, joberr.ErrConflict, "states.totals.v: the value's expression or type changes")
 		n.update(document, *request)
 		want(t, n.rebuilt().Job.Status, StatusRunning)
 		want(t, n.totals(n.push(`{"key":"a","n":4}`)), expected)
@@ -90,7 +92,7 @@ func TestLimitsDoNotApplyToWhatIsStored(t *testing.T) {
 	n := startWith(t, summing("{total: sum(((n + 0) + 0) + 0)}"))
 	n.order(n.Pause)
 	n.push(`{"key":"a","n":1} {"key":"b","n":2}`)
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: Filter{Where: "((total + 0) + 0) + 0 = 2"}})
+	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "((total + 0) + 0) + 0 = 2"}})
 	check(t, err)
 
 	n = n.restart(Config{Limits: topology.Limits{Bytes: 180, Steps: 2, ExpressionDepth: 2}})

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 func TestCreateListDelete(t *testing.T) {
@@ -18,7 +19,7 @@ func TestCreateListDelete(t *testing.T) {
 	check(t, err)
 	want(t, created, false)
 	_, _, err = n.Create(ctx, []byte(strings.Replace(totals, "100 / n", "10 / n", 1)))
-	wantError(t, err, ErrConflict, `"t"`)
+	wantError(t, err, joberr.ErrConflict, `"t"`)
 
 	n.create(strings.Replace(totals, "name: t", "name: a", 1))
 	all, err := n.List(ctx)
@@ -26,9 +27,9 @@ func TestCreateListDelete(t *testing.T) {
 	want(t, fmt.Sprintf("%d %s %s %s", len(all), all[0].Name, all[1].Name, all[1].Job.Status), "2 a t running")
 
 	check(t, n.Delete(ctx, "t", DeleteOptions{}))
-	wantError(t, n.Delete(ctx, "t", DeleteOptions{}), ErrNotFound, `no topology "t"`)
+	wantError(t, n.Delete(ctx, "t", DeleteOptions{}), joberr.ErrNotFound, `no topology "t"`)
 	_, err = n.Push(ctx, pushOf(`[]`, WriteOptions{}))
-	wantError(t, err, ErrNotFound, `no topology "t"`)
+	wantError(t, err, joberr.ErrNotFound, `no topology "t"`)
 }
 
 func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
@@ -50,11 +51,11 @@ func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
 func TestDeleteEndsWaits(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
-	j := n.known("t")
+	j := n.jobs.Cached("t")
 	outcome := make(chan error)
-	go func() { outcome <- translate(j.await(t.Context(), 1, patience), "t") }()
+	go func() { outcome <- joberr.FromStore(j.Await(t.Context(), 1, patience), "t") }()
 	check(t, n.Delete(t.Context(), "t", DeleteOptions{}))
-	wantError(t, <-outcome, ErrNotFound, "no topology")
+	wantError(t, <-outcome, joberr.ErrNotFound, "no topology")
 }
 
 func TestJobResumes(t *testing.T) {
@@ -163,7 +164,7 @@ func TestFailedJobKeepsTheBatchesBeforeTheFault(t *testing.T) {
 	want(t, strings.Contains(status.Error, "batch 3, step streams.totals.steps[0]") && strings.Contains(status.Error, "negative"), true)
 	want(t, n.totals(2), `{"key":"a","total":3}`)
 	_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{3, patience}})
-	wantError(t, err, ErrTimeout, "the job has failed")
+	wantError(t, err, joberr.ErrTimeout, "the job has failed")
 }
 
 func TestRefusedCommitFailsTheBatchAtFault(t *testing.T) {
@@ -182,7 +183,7 @@ func TestServerWithoutAnOperatorLeavesTheJobAlone(t *testing.T) {
 	plain := start(t, Config{DatabaseURL: n.config.DatabaseURL})
 	want(t, plain.status().Status, "failed")
 	_, err := plain.Push(t.Context(), pushOf(`[]`, waiting))
-	wantError(t, err, ErrConflict, "positive")
+	wantError(t, err, joberr.ErrConflict, "positive")
 	want(t, n.peer().send(pushOf(`{"key":"a","n":1}`, waiting)).Committed, true)
 }
 
@@ -203,7 +204,7 @@ func TestDamagedLogFailsTheJob(t *testing.T) {
 			n.session(damage)
 			n.order(n.Resume)
 			_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{4, patience}})
-			wantError(t, err, ErrTimeout, cause)
+			wantError(t, err, joberr.ErrTimeout, cause)
 			want(t, n.totals(0), `{"key":"a","total":2}`)
 		})
 	}

@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
@@ -37,61 +39,61 @@ type (
 // StartLoad records a load, which some node then runs. It refuses what no retry could mend. A file that is missing,
 // or a cluster that is away, fails the load instead.
 func (m *Manager) StartLoad(ctx context.Context, topology string, order LoadOrder) (Load, error) {
-	return withJob(ctx, m, topology, func(j *job) (Load, error) {
-		if err := j.checkLoad(&order); err != nil {
+	return registry.WithJob(ctx, m.jobs, topology, func(j *registry.Job) (Load, error) {
+		if err := m.checkLoad(j, &order); err != nil {
 			return Load{}, err
 		}
-		defer m.loaders.hurry.ring()
-		return m.store.CreateLoad(ctx, j.id, order)
+		defer m.loaders.hurry.Notify()
+		return m.store.CreateLoad(ctx, j.ID, order)
 	})
 }
 
 // checkLoad also completes the order.
-func (j *job) checkLoad(order *LoadOrder) error {
-	if err := j.checkLoadedSource(order.Source); err != nil {
+func (m *Manager) checkLoad(j *registry.Job, order *LoadOrder) error {
+	if err := checkLoadedSource(j, order.Source); err != nil {
 		return err
 	}
 	order.Engine = cmp.Or(order.Engine, EngineLocal)
 	switch {
 	case order.Path == "":
-		return errorf(ErrInvalid, "path must name a file, a folder or a glob")
+		return joberr.Errorf(joberr.ErrInvalid, "path must name a file, a folder or a glob")
 	case order.Engine != EngineLocal && order.Engine != EngineSpark:
-		return errorf(ErrInvalid, "engine must be %s or %s, not %q", EngineLocal, EngineSpark, order.Engine)
+		return joberr.Errorf(joberr.ErrInvalid, "engine must be %s or %s, not %q", EngineLocal, EngineSpark, order.Engine)
 	case order.Format != "" && !slices.Contains(load.Formats, load.Format(order.Format)):
-		return errorf(ErrInvalid, "format must be one of %s, not %q", load.Formats, order.Format)
+		return joberr.Errorf(joberr.ErrInvalid, "format must be one of %s, not %q", load.Formats, order.Format)
 	case order.Every != 0 && order.Every < minLoadInterval:
-		return errorf(ErrInvalid, "every must be at least %v", minLoadInterval)
+		return joberr.Errorf(joberr.ErrInvalid, "every must be at least %v", minLoadInterval)
 	}
-	if err := j.manager.checkLoadPath(order); err != nil {
+	if err := m.checkLoadPath(order); err != nil {
 		return err
 	}
 	switch {
 	case order.Engine == EngineSpark:
-		_, err := j.translate(order.Source, load.Format(order.Format))
-		if err == nil && j.manager.config.Spark == nil {
+		_, err := m.translate(j, order.Source, load.Format(order.Format))
+		if err == nil && m.config.Spark == nil {
 			err = errNoCluster
 		}
 		return err
 	case load.Format(order.Format) == load.Parquet:
-		return errorf(ErrInvalid, "the local engine reads ndjson and csv; parquet needs the engine spark")
+		return joberr.Errorf(joberr.ErrInvalid, "the local engine reads ndjson and csv; parquet needs the engine spark")
 	case load.IsURL(order.Path):
-		return errorf(ErrInvalid, "the local engine reads the server's own files; a URL needs the engine spark")
+		return joberr.Errorf(joberr.ErrInvalid, "the local engine reads the server's own files; a URL needs the engine spark")
 	default:
 		return nil
 	}
 }
 
-var errNoCluster = errorf(ErrInvalid, "this server has no Spark cluster: start it with --spark-url")
+var errNoCluster = joberr.Errorf(joberr.ErrInvalid, "this server has no Spark cluster: start it with --spark-url")
 
 // checkLoadPath gives the order its path's plain form, and a format if it has none.
 func (m *Manager) checkLoadPath(order *LoadOrder) (err error) {
 	places := m.config.LoadFrom
 	if len(places) == 0 {
-		return errorf(ErrForbidden, "this server takes no loads: start it with --load-from and a folder that they may read")
+		return joberr.Errorf(joberr.ErrForbidden, "this server takes no loads: start it with --load-from and a folder that they may read")
 	}
 	if load.HasPassword(order.Path) {
 		// The path is stored, and shown in loads, dead letters and the log.
-		return errorf(ErrInvalid, "the path has a password in it: give the credentials to the Spark cluster instead")
+		return joberr.Errorf(joberr.ErrInvalid, "the path has a password in it: give the credentials to the Spark cluster instead")
 	}
 	var files []load.File
 	var listErr error
@@ -99,7 +101,7 @@ func (m *Manager) checkLoadPath(order *LoadOrder) (err error) {
 		files, listErr = places.List(order.Path)
 	}
 	if outside, ok := errors.AsType[*load.OutsideError](cmp.Or(err, listErr)); ok {
-		return &classified{ErrForbidden, outside}
+		return joberr.Wrap(joberr.ErrForbidden, outside)
 	}
 	if errors.Is(listErr, load.ErrTooManyFiles) {
 		err = listErr
@@ -111,7 +113,7 @@ func (m *Manager) checkLoadPath(order *LoadOrder) (err error) {
 		}
 	}
 	if err != nil {
-		return &classified{ErrInvalid, err}
+		return joberr.Wrap(joberr.ErrInvalid, err)
 	}
 	return nil
 }
@@ -125,14 +127,14 @@ func pathsOf(files []load.File) []string {
 }
 
 // translate returns ErrInvalid if Spark cannot run a source's tuples.
-func (j *job) translate(sourceName string, format load.Format) (*spark.Query, error) {
-	source, err := j.source(sourceName)
+func (m *Manager) translate(j *registry.Job, sourceName string, format load.Format) (*spark.Query, error) {
+	source, err := j.Source(sourceName)
 	if err != nil {
 		return nil, err
 	}
-	query, refusal := spark.Translate(j.plan, source, format, j.manager.decodeOptions())
+	query, refusal := spark.Translate(j.Plan, source, format, m.decodeOptions())
 	if refusal != nil {
-		return nil, &classified{ErrInvalid, refusal}
+		return nil, joberr.Wrap(joberr.ErrInvalid, refusal)
 	}
 	return query, nil
 }
@@ -157,12 +159,12 @@ func (m *Manager) SparkPlans(p *plan.Plan, format string) []SparkPlan {
 
 // Loads returns a job's loads, newest first. Unless it is 0, before is the id of one that was returned earlier.
 func (m *Manager) Loads(ctx context.Context, topology string, before LoadID, limit int) ([]Load, error) {
-	j, _, err := m.load(ctx, topology)
+	j, _, err := m.jobs.Load(ctx, topology)
 	if err != nil {
-		return nil, translate(err, topology)
+		return nil, joberr.FromStore(err, topology)
 	}
-	loads, err := m.store.Loads(ctx, j.id, cmp.Or(before, math.MaxInt64)-1, limit)
-	return loads, translate(err, topology)
+	loads, err := m.store.Loads(ctx, j.ID, cmp.Or(before, math.MaxInt64)-1, limit)
+	return loads, joberr.FromStore(err, topology)
 }
 
 // Load returns one of a job's loads.
@@ -172,7 +174,7 @@ func (m *Manager) Load(ctx context.Context, topology string, id LoadID) (Load, e
 		return Load{}, err
 	}
 	if len(loads) == 0 || loads[0].ID != id {
-		return Load{}, errorf(ErrNotFound, "the topology has no load %d", id)
+		return Load{}, joberr.Errorf(joberr.ErrNotFound, "the topology has no load %d", id)
 	}
 	return loads[0], nil
 }
@@ -184,8 +186,8 @@ func (m *Manager) CancelLoad(ctx context.Context, topology string, id LoadID) (L
 		return found, err
 	}
 	if err := m.store.CancelLoad(ctx, found.Job, id); err != nil {
-		return found, translate(err, topology)
+		return found, joberr.FromStore(err, topology)
 	}
-	m.loaders.hurry.ring()
+	m.loaders.hurry.Notify()
 	return m.Load(ctx, topology, id)
 }

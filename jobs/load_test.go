@@ -13,7 +13,9 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -231,11 +233,11 @@ func TestALoadThatWatchesOutlastsFilesThatChangeUnderIt(t *testing.T) {
 
 // appendComputed appends a batch as a Spark load would, in which each of so many keys has the total 2.
 func (n node) appendComputed(keys int) int64 {
-	ctx, j := n.t.Context(), n.known("t")
+	ctx, j := n.t.Context(), n.jobs.Cached("t")
 	// A load that watches an empty folder stays this node's.
 	id := n.startLoad(LoadOrder{Format: "ndjson", Every: time.Hour})
 	l := &loader{manager: n.Manager, job: j, Load: n.awaitLoad(id, "a round", func(l Load) bool { return l.Status == store.LoadWatching })}
-	mark, step := &loadMark{ID: id, Attempt: 1, Tuples: int64(keys), Unlisted: map[string]int64{"invalid": 7}}, j.plan.State("totals").Writer
+	mark, step := &log.LoadMark{ID: id, Attempt: 1, Tuples: int64(keys), Unlisted: map[string]int64{"invalid": 7}}, j.Plan.State("totals").Writer
 	for key := 0; key < keys; mark.Pieces++ {
 		// Every other piece has the first format, which lacks the column appended to a sum.
 		schema := partialSchema(step)[:3+mark.Pieces%2]
@@ -250,7 +252,7 @@ func (n node) appendComputed(keys int) int64 {
 		}
 		check(n.t, n.store.StagePiece(ctx, id, 1, mark.Pieces, store.Piece{Step: step.Path, Data: codec.AppendChunk(nil, schema, table)}))
 	}
-	e := &entry{kind: pushEntry, sources: []*column.Table{column.NewTable(j.plan.Sources[0].Node.Schema)}, load: mark}
+	e := &log.Entry{Kind: log.KindPush, Sources: []*column.Table{column.NewTable(j.Plan.Sources[0].Node.Schema)}, Load: mark}
 	check(n.t, l.append(ctx, e, store.Intake{Attempt: 1, Files: []store.LedgerFile{{Path: n.config.LoadFrom[0] + "/gone"}}}))
 	return l.awaited
 }
@@ -280,7 +282,7 @@ func TestComputedPiecesCommitAsOneBatchBetweenPushes(t *testing.T) {
 
 	next := strings.Replace(totals, "sum(n)", "count(*)", 1)
 	_, err := n.tryUpdate(next, rebuilding)
-	wantError(t, err, ErrConflict, fmt.Sprintf("batch %d, which load 1 computed on Spark", batchID))
+	wantError(t, err, joberr.ErrConflict, fmt.Sprintf("batch %d, which load 1 computed on Spark", batchID))
 	n.update(next, UpdateRequest{Rebuild: true, Discard: true})
 	n.rebuilt()
 	want(t, n.totals(last), `{"key":"7","total":2}`)

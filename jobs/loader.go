@@ -7,7 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -29,8 +33,8 @@ const convertAdvice = "convert the file, or send it with tine push --charset"
 // loaders are this node's workers on loads.
 type loaders struct {
 	manager *Manager
-	hurry   bell
-	running map[store.LoadID]signal
+	hurry   background.Wakeup
+	running map[store.LoadID]background.Scope
 }
 
 // claim is a duty. It starts a loader for each load that is this node's, and stops the others.
@@ -44,13 +48,13 @@ func (l *loaders) claim(ctx context.Context) (time.Duration, error) {
 	if err != nil {
 		return 0, err
 	}
-	running := map[store.LoadID]signal{}
+	running := map[store.LoadID]background.Scope{}
 	for _, stored := range claimed {
 		life, known := l.running[stored.ID]
 		if !known || life.Err() != nil {
-			life = newSignal(l.manager.closing)
-			l.manager.startWorker(func() {
-				defer life.end()
+			life = background.NewScope(l.manager.group.Closing())
+			l.manager.group.Go(func() {
+				defer life.End()
 				(&loader{manager: l.manager, Load: stored, diverged: map[string]load.File{}}).run(life)
 			})
 		}
@@ -58,7 +62,7 @@ func (l *loaders) claim(ctx context.Context) (time.Duration, error) {
 		delete(l.running, stored.ID)
 	}
 	for _, life := range l.running {
-		life.end()
+		life.End()
 	}
 	l.running = running
 	return 0, nil
@@ -69,7 +73,7 @@ type loader struct {
 	manager *Manager
 	store.Load
 	// job is the version of the topology that the round reads for.
-	job *job
+	job *registry.Job
 	// awaited is the last batch with tuples of the round's files, whichever load appended it.
 	awaited int64
 	// diverged has the unfinished files that cannot be gone on with, so that not every round reads them to find out.
@@ -84,7 +88,7 @@ func (l *loader) run(ctx context.Context) {
 		case ctx.Err() != nil, errors.Is(err, store.ErrFenced):
 			return
 		case l.isPassing(err):
-			sleep(ctx, delay)
+			background.Sleep(ctx, delay)
 			delay = min(2*delay, maxRetryDelay)
 			continue
 		case err != nil:
@@ -98,7 +102,7 @@ func (l *loader) run(ctx context.Context) {
 			return
 		}
 		l.Status, delay = status, minRetryDelay
-		sleep(ctx, l.Every)
+		background.Sleep(ctx, l.Every)
 	}
 }
 
@@ -107,22 +111,22 @@ func (l *loader) isPassing(err error) bool {
 	if errors.Is(err, load.ErrChanged) {
 		return l.Every > 0 // Its folder is one that other programs write to.
 	}
-	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, ErrUnavailable) || errors.Is(err, store.ErrNoJob) || errors.Is(err, store.ErrTaken)
+	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, joberr.ErrUnavailable) || errors.Is(err, store.ErrNoJob) || errors.Is(err, store.ErrTaken)
 }
 
 // round takes the files that the source lacks, and returns once they are in the state.
 func (l *loader) round(ctx context.Context) (err error) {
-	if l.job, _, err = l.manager.load(ctx, l.JobName); err != nil {
+	if l.job, _, err = l.manager.jobs.Load(ctx, l.JobName); err != nil {
 		return err
 	}
-	if l.job.id != l.Job {
+	if l.job.ID != l.Job {
 		return store.ErrFenced
 	}
-	if l.job.unusable != nil {
-		return l.job.unusable
+	if l.job.Unusable != nil {
+		return l.job.Unusable
 	}
 	// An update may have put the source behind a join since the load began.
-	if err := l.job.checkLoadedSource(l.Source); err != nil {
+	if err := checkLoadedSource(l.job, l.Source); err != nil {
 		return err
 	}
 	files, err := l.list(ctx)
@@ -151,17 +155,17 @@ func (l *loader) round(ctx context.Context) (err error) {
 }
 
 // append takes over an entry, and adds it to the log and its files to the ledger.
-func (l *loader) append(ctx context.Context, e *entry, in store.Intake) error {
+func (l *loader) append(ctx context.Context, e *log.Entry, in store.Intake) error {
 	in.Load, in.Source = l.ID, l.Source
-	for l.job.awaitRoom(ctx); ctx.Err() == nil; sleep(ctx, pollInterval) {
-		r, err := l.job.appender.submit(e, store.Key{}, &in)
-		if errors.Is(err, ErrBacklog) {
+	for awaitRoom(ctx, l.job); ctx.Err() == nil; background.Sleep(ctx, pollInterval) {
+		r, err := l.job.Log.AppendIntake(e, in)
+		if errors.Is(err, joberr.ErrBacklog) {
 			continue
 		}
 		if err == nil {
-			l.awaited = r.lastID
-			l.job.tally.accepted.Add(in.Accepted)
-			l.job.tally.rejected.Add(in.Rejected)
+			l.awaited = r.LastID
+			l.job.Tally.Accepted.Add(in.Accepted)
+			l.job.Tally.Rejected.Add(in.Rejected)
 		}
 		return err
 	}
@@ -169,24 +173,24 @@ func (l *loader) append(ctx context.Context, e *entry, in store.Intake) error {
 }
 
 // awaitRoom keeps a load only a few entries ahead of an owner on this node, so that no push waits long behind it.
-func (j *job) awaitRoom(ctx context.Context) {
+func awaitRoom(ctx context.Context, j *registry.Job) {
 	const ahead, lookEvery = 4, 2 * time.Millisecond
-	for j.ownedHere() && j.tail.length() >= ahead && ctx.Err() == nil && j.life.Err() == nil {
-		sleep(ctx, lookEvery)
+	for j.OwnedHere() && j.Log.TailLength() >= ahead && ctx.Err() == nil && j.Life().Err() == nil {
+		background.Sleep(ctx, lookEvery)
 	}
 }
 
 // awaitCommit returns once the round's batches are in the state, or the job has stopped short of them.
 func (l *loader) awaitCommit(ctx context.Context) error {
 	for {
-		err := l.job.await(ctx, l.awaited, claimInterval)
+		err := l.job.Await(ctx, l.awaited, claimInterval)
 		switch {
-		case !errors.Is(err, ErrTimeout):
+		case !errors.Is(err, joberr.ErrTimeout):
 			return err
-		case l.job.halted.Load():
+		case l.job.IsHalted():
 			return nil
 		}
-		sleep(ctx, pollInterval) // A node that is draining ends every wait at once.
+		background.Sleep(ctx, pollInterval) // A node that is draining ends every wait at once.
 	}
 }
 
@@ -195,9 +199,9 @@ func ledgerFile(file load.File, place *string) store.LedgerFile {
 }
 
 // checkHope refuses input that is all invalid. The ledger would otherwise keep it from being loaded in the right way.
-func checkHope(counts store.LoadCounts, e *entry) error {
-	if counts.Accepted > 0 || counts.Rejected < hopelessRejections || len(e.rejected) == 0 {
+func checkHope(counts store.LoadCounts, e *log.Entry) error {
+	if counts.Accepted > 0 || counts.Rejected < hopelessRejections || len(e.Rejected) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%d tuples are invalid and none is valid, so the format or the source may be wrong: %s", counts.Rejected, e.rejected[0].Error)
+	return fmt.Errorf("%d tuples are invalid and none is valid, so the format or the source may be wrong: %s", counts.Rejected, e.Rejected[0].Error)
 }

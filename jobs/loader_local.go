@@ -9,24 +9,25 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
 // filePiece is an entry, and what it takes from its file.
 type filePiece struct {
-	entry  *entry
+	entry  *log.Entry
 	intake store.Intake
 }
 
 // runHere appends the files piece by piece. It reads the next piece while it appends one.
 func (l *loader) runHere(ctx context.Context, files []wantedFile) error {
-	source, err := l.job.source(l.Source)
+	source, err := l.job.Source(l.Source)
 	if err != nil {
 		return err
 	}
 	// A gap between two pieces is no pause in the input, which would start a commit.
-	l.job.arriving.Add(1)
-	defer l.job.arriving.Add(-1)
+	l.job.Log.Arriving.Add(1)
+	defer l.job.Log.Arriving.Add(-1)
 	pieces := make(chan filePiece)
 	appends, ctx := errgroup.WithContext(ctx)
 	appends.Go(func() error {
@@ -57,13 +58,13 @@ func (l *loader) readFile(ctx context.Context, source *plan.Source, file wantedF
 		if err != nil {
 			return err
 		}
-		e := &entry{kind: pushEntry, sources: make([]*column.Table, len(l.job.plan.Sources)), batchSize: l.job.plan.BatchSize, load: &loadMark{ID: l.ID}}
-		e.sources[source.Index], e.pooled = piece.Tables[0], piece.Decoded
+		e := &log.Entry{Kind: log.KindPush, Sources: make([]*column.Table, len(l.job.Plan.Sources)), BatchSize: l.job.Plan.BatchSize, Load: &log.LoadMark{ID: l.ID}}
+		e.Sources[source.Index], e.Pooled = piece.Tables[0], piece.Decoded
 		for _, invalid := range piece.Rejected {
-			e.rejected = append(e.rejected, rejection(source.Name, file.Path+": "+loadAdvice.Replace(invalid.Message()), invalid.Raw))
+			e.Rejected = append(e.Rejected, log.InvalidTuple(source.Name, file.Path+": "+loadAdvice.Replace(invalid.Message()), invalid.Raw))
 		}
 		in := store.Intake{Files: []store.LedgerFile{ledgerFile(file.File, piece.Place)}, From: from}
-		in.LoadCounts = store.LoadCounts{Bytes: piece.Bytes, Accepted: int64(piece.Tables[0].Len), Rejected: int64(len(e.rejected))}
+		in.LoadCounts = store.LoadCounts{Bytes: piece.Bytes, Accepted: int64(piece.Tables[0].Len), Rejected: int64(len(e.Rejected))}
 		if piece.Place == nil {
 			in.LoadCounts.Files = 1
 		}

@@ -10,13 +10,15 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
 
 // runOnSpark stages what Spark makes of the files, and then appends it as one batch.
 func (l *loader) runOnSpark(ctx context.Context, wanted []wantedFile, attempt int) error {
-	in, mark := store.Intake{Attempt: attempt}, &loadMark{ID: l.ID, Attempt: attempt}
+	in, mark := store.Intake{Attempt: attempt}, &log.LoadMark{ID: l.ID, Attempt: attempt}
 	var files []load.File
 	for _, file := range wanted {
 		if file.place != nil {
@@ -25,7 +27,7 @@ func (l *loader) runOnSpark(ctx context.Context, wanted []wantedFile, attempt in
 		files, in.Files = append(files, file.File), append(in.Files, ledgerFile(file.File, nil))
 		in.Bytes += file.Size
 	}
-	summary, err := l.job.runOnSpark(ctx, l.Source, load.Format(l.Format), files, func(piece engine.Piece) error {
+	summary, err := l.manager.runOnSpark(ctx, l.job, l.Source, load.Format(l.Format), files, func(piece engine.Piece) error {
 		data := codec.AppendChunk(nil, partialSchema(piece.Step), piece.Table)
 		mark.Pieces++
 		return l.manager.store.StagePiece(ctx, l.ID, attempt, mark.Pieces-1, store.Piece{Step: piece.Step.Path, Data: data})
@@ -35,9 +37,9 @@ func (l *loader) runOnSpark(ctx context.Context, wanted []wantedFile, attempt in
 	}
 	in.LoadCounts.Files, in.Accepted, in.Rejected, mark.Tuples = int64(len(files)), summary.Accepted, summary.Rejected, summary.Accepted
 	mark.Unlisted = summary.Unlisted()
-	source := l.job.plan.Source(l.Source)
-	e := &entry{kind: pushEntry, sources: make([]*column.Table, len(l.job.plan.Sources)), rejected: summary.DeadLetters, load: mark}
-	e.sources[source.Index] = column.NewTable(source.Node.Schema)
+	source := l.job.Plan.Source(l.Source)
+	e := &log.Entry{Kind: log.KindPush, Sources: make([]*column.Table, len(l.job.Plan.Sources)), Rejected: summary.DeadLetters, Load: mark}
+	e.Sources[source.Index] = column.NewTable(source.Node.Schema)
 	if err := checkHope(in.LoadCounts, e); err != nil {
 		return err
 	}
@@ -50,27 +52,27 @@ func partialSchema(step *plan.Node) column.Schema {
 }
 
 // runOnSpark fails unless the files are as they were listed, both before Spark reads them and after.
-func (j *job) runOnSpark(ctx context.Context, source string, format load.Format, files []load.File, yield func(engine.Piece) error) (spark.Summary, error) {
-	query, err := j.checkSparkRun(ctx, source, format, files)
+func (m *Manager) runOnSpark(ctx context.Context, j *registry.Job, source string, format load.Format, files []load.File, yield func(engine.Piece) error) (spark.Summary, error) {
+	query, err := m.checkSparkRun(ctx, j, source, format, files)
 	if err != nil {
 		return spark.Summary{}, err
 	}
-	summary, err := j.manager.config.Spark.Run(ctx, query, files, yield)
+	summary, err := m.config.Spark.Run(ctx, query, files, yield)
 	if err != nil {
 		return summary, err
 	}
-	return summary, j.manager.verifyFiles(ctx, files)
+	return summary, m.verifyFiles(ctx, files)
 }
 
-func (j *job) checkSparkRun(ctx context.Context, source string, format load.Format, files []load.File) (*spark.Query, error) {
-	if j.manager.config.Spark == nil {
+func (m *Manager) checkSparkRun(ctx context.Context, j *registry.Job, source string, format load.Format, files []load.File) (*spark.Query, error) {
+	if m.config.Spark == nil {
 		return nil, errNoCluster
 	}
-	query, err := j.translate(source, format)
+	query, err := m.translate(j, source, format)
 	if err != nil {
 		return nil, err
 	}
-	return query, j.manager.verifyFiles(ctx, files)
+	return query, m.verifyFiles(ctx, files)
 }
 
 // verifyFiles returns an error if any of the files is gone, has changed, or is not to be read by this node.
@@ -103,16 +105,16 @@ func filesOf(batch store.SparkBatch) []load.File {
 }
 
 // lostSparkBatches lists those after this one that the next version of a job could not compute again.
-func (j *job) lostSparkBatches(ctx context.Context, next *plan.Plan, log store.Backlog) (lost []layout.Item, err error) {
-	batches, err := log.SparkBatches(ctx)
+func (m *Manager) lostSparkBatches(ctx context.Context, j *registry.Job, next *plan.Plan, backlog store.Backlog) (lost []layout.Item, err error) {
+	batches, err := backlog.SparkBatches(ctx)
 	if err != nil {
 		return nil, err
 	}
-	successor := &job{manager: j.manager, storedVersion: storedVersion{plan: next}}
+	successor := &registry.Job{StoredVersion: registry.StoredVersion{Plan: next}}
 	for _, batch := range batches {
-		if _, cause := successor.checkSparkRun(ctx, batch.Source, load.Format(batch.Format), filesOf(batch)); cause != nil {
+		if _, cause := m.checkSparkRun(ctx, successor, batch.Source, load.Format(batch.Format), filesOf(batch)); cause != nil {
 			message := fmt.Sprintf("sources.%s: batch %d, which load %d computed on Spark, because it cannot be run again: %v", batch.Source, batch.BatchID, batch.Load, cause)
-			tuples, err := tuplesInRecord(ctx, log, batch.BatchID)
+			tuples, err := tuplesInRecord(ctx, backlog, batch.BatchID)
 			if err != nil {
 				return nil, err
 			}

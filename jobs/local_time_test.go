@@ -3,6 +3,8 @@ package jobs
 import (
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/filter"
 )
 
 func TestALocalKeyIsStoredAsAnyTimestampAndStaysLocalInReads(t *testing.T) {
@@ -28,7 +30,7 @@ streams:
 	}
 	want(t, n.totals(n.push(`{"t":"2026-01-01T22:00:00Z"}`)), `{"day":"2026-01-02T00:00:00Z","n":4}`)
 
-	filter := Filter{Where: "day at time zone 'Asia/Tokyo' = '2026-01-01T15:00:00Z'", Equal: map[string][]string{"day": {"2026-01-02"}}}
+	filter := filter.Filter{Where: "day at time zone 'Asia/Tokyo' = '2026-01-01T15:00:00Z'", Equal: map[string][]string{"day": {"2026-01-02"}}}
 	rows, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Filter: filter, Limit: 10})
 	check(t, err)
 	want(t, len(lines(rows)), 1)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // LossError refuses an update that would lose data. It is an ErrConflict.
@@ -24,7 +25,7 @@ func (e *LossError) Error() string {
 	return fmt.Sprintf("the update would lose data (%s); %s", strings.Join(messages, "; "), e.advice)
 }
 
-func (e *LossError) Unwrap() error { return ErrConflict }
+func (e *LossError) Unwrap() error { return joberr.ErrConflict }
 
 // measure says of each loss how many rows it is. That takes a scan, so an update that goes ahead anyway is spared it.
 func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []layout.Item, err error) {
@@ -37,7 +38,7 @@ func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []la
 		if u.DryRun || !u.Discard {
 			at := place{loss.Table, loss.OfHistory}
 			if _, counted := counts[at]; !counted {
-				if counts[at], err = u.manager.store.CountRows(ctx, u.old.tableOf(at.table), at.ofHistory); err != nil {
+				if counts[at], err = u.manager.store.CountRows(ctx, u.old.TableOf(at.table), at.ofHistory); err != nil {
 					return nil, err
 				}
 			}

@@ -14,9 +14,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
@@ -94,44 +98,18 @@ func (c *Config) setDefaults() {
 type Manager struct {
 	config  Config
 	store   *store.Store
-	memory  memory
+	memory  cacheMemory
 	news    *news
 	loaders *loaders
 	// busy wakes the watchdog, which sleeps while no batch runs.
-	busy bell
+	busy background.Wakeup
 	// trials admits one batch at a time whose node may not survive it.
 	trials chan struct{}
 
-	// A node stops in three steps: waits end, then work ends in good order, then whatever is left is cut off.
-	draining, closing, running signal
-	// workers are the appenders, owners and loaders; monitors keep their lease and feed them news.
-	workers, monitors sync.WaitGroup
-
-	mutex sync.RWMutex
-	jobs  map[string]*job
-}
-
-// signal is a context with the means to end it.
-type signal struct {
-	context.Context
-	end context.CancelFunc
-}
-
-func newSignal(parent context.Context) signal {
-	ctx, cancel := context.WithCancel(parent)
-	return signal{ctx, cancel}
-}
-
-// bell wakes one goroutine. Rings that it has yet to hear count as one.
-type bell chan struct{}
-
-func newBell() bell { return make(bell, 1) }
-
-func (b bell) ring() {
-	select {
-	case b <- struct{}{}:
-	default:
-	}
+	group       *background.Group
+	jobs        *registry.Registry
+	budget      memory.Budget
+	supervisors sync.Map // of *tenure, by *job
 }
 
 // Open migrates the database and resumes its jobs. They run until Close, whatever becomes of ctx.
@@ -140,48 +118,41 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	host, _ := os.Hostname() // the name is only for people
 	db, err := store.OpenCapped(ctx, config.DatabaseURL, fmt.Sprintf("%s:%d", host, os.Getpid()), config.MaxDatabaseConnections)
 	if err != nil {
-		return nil, translate(err, "")
+		return nil, joberr.FromStore(err, "")
 	}
 	unsafe, err := db.UnsafeSettings(ctx)
 	if err != nil {
 		db.Close()
-		return nil, translate(err, "")
+		return nil, joberr.FromStore(err, "")
 	}
 	config.Logger.Debug("connected to Postgres", "max_database_connections", db.MaxConnections())
 	for _, setting := range unsafe {
 		config.Logger.Warn("a Postgres setting is off, so a crash can lose acknowledged pushes", "setting", setting)
 	}
 
-	m := &Manager{config: config, store: db, jobs: map[string]*job{}, running: newSignal(context.Background())}
-	m.news, m.busy, m.trials = &news{manager: m, hurry: newBell()}, newBell(), make(chan struct{}, 1)
-	m.loaders = &loaders{manager: m, hurry: newBell()}
-	m.closing = newSignal(m.running)
-	m.draining = newSignal(m.closing)
+	m := &Manager{config: config, store: db, group: background.NewGroup(config.Logger), budget: memory.NewBudget(config.Memory)}
+	m.news, m.busy, m.trials = &news{manager: m, hurry: background.NewWakeup()}, background.NewWakeup(), make(chan struct{}, 1)
+	m.loaders = &loaders{manager: m, hurry: background.NewWakeup()}
+	m.jobs = registry.New(registry.Config{
+		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators, MaxBacklog: config.MaxBacklog, LogMemory: m.budget.Log,
+		OnStatus: m.observe, OnRemoteWait: m.news.hurry.Notify,
+	})
 	m.memory.setBudget(config.Memory)
 	m.startMonitors()
 	return m, nil
 }
 
 // Drain ends every wait as if it had timed out, now and from now on, so that an HTTP server can shut down promptly.
-func (m *Manager) Drain() { m.draining.end() }
+func (m *Manager) Drain() { m.group.Drain() }
 
 // IsDraining reports whether Drain has been called.
-func (m *Manager) IsDraining() bool { return m.draining.Err() != nil }
+func (m *Manager) IsDraining() bool { return m.group.Draining().Err() != nil }
 
 // Close commits what has been processed, hands the jobs back and disconnects.
 func (m *Manager) Close() {
-	m.mutex.Lock()
-	closed := m.closing.Err() != nil
-	m.closing.end()
-	m.mutex.Unlock()
-	if closed {
+	if !m.group.Stop(closeTimeout) {
 		return
 	}
-	defer time.AfterFunc(closeTimeout, m.running.end).Stop()
-	m.workers.Wait()
-	m.running.end()
-	m.monitors.Wait()
-
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	if err := m.store.Leave(ctx); err != nil {
@@ -191,15 +162,4 @@ func (m *Manager) Close() {
 }
 
 // Ready returns an error if Postgres does not answer, or is read-only.
-func (m *Manager) Ready(ctx context.Context) error { return translate(m.store.Ping(ctx), "") }
-
-// startWorker runs work in a goroutine that Close waits for, unless Close has begun.
-func (m *Manager) startWorker(work func()) bool {
-	m.mutex.RLock()
-	defer m.mutex.RUnlock()
-	if m.closing.Err() != nil {
-		return false
-	}
-	m.workers.Go(work)
-	return true
-}
+func (m *Manager) Ready(ctx context.Context) error { return joberr.FromStore(m.store.Ping(ctx), "") }

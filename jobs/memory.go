@@ -3,40 +3,41 @@ package jobs
 import (
 	"slices"
 	"sync/atomic"
+
+	"github.com/tine-stream/tine/jobs/registry"
 )
 
-// memory divides a node's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
+// cacheMemory divides a node's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
 // left for commits in flight, which copy up to a third of a cache, for pushes that are being decoded, and for garbage.
-type memory struct {
-	cacheBudget, tailBudget int64
+type cacheMemory struct {
+	cacheBudget int64
 	// cacheLimit is how large any one job's caches may be.
 	cacheLimit atomic.Int64
-	tailBytes  atomic.Int64
 }
 
-func (m *memory) setBudget(bytes int64) {
-	m.cacheBudget, m.tailBudget = bytes/8*3, bytes/8
+func (m *cacheMemory) setBudget(bytes int64) {
+	m.cacheBudget = bytes / 8 * 3
 	m.cacheLimit.Store(m.cacheBudget)
 }
 
 // dirtyLimit is how many bytes of changes a job may gather before it must commit.
-func (m *memory) dirtyLimit() int64 { return m.cacheLimit.Load() / 3 }
+func (m *cacheMemory) dirtyLimit() int64 { return m.cacheLimit.Load() / 3 }
 
 // share sets the limit to suit what the jobs use now, and wakes the owners that are over it.
-func (m *memory) share(known map[string]*job) {
-	var jobs []*job
+func (m *cacheMemory) share(known map[string]*registry.Job) {
+	var jobs []*registry.Job
 	for _, j := range known {
-		jobs = append(jobs, j.withRebuild()...)
+		jobs = append(jobs, j.WithRebuild()...)
 	}
 	sizes := make([]int64, 0, len(jobs))
 	for _, j := range jobs {
-		sizes = append(sizes, j.cacheBytes.Load())
+		sizes = append(sizes, j.Local.CacheBytes.Load())
 	}
 	limit := fairLimit(sizes, m.cacheBudget)
 	m.cacheLimit.Store(limit)
 	for _, j := range jobs {
-		if j.cacheBytes.Load() > limit {
-			j.progress.wake.ring()
+		if j.Local.CacheBytes.Load() > limit {
+			j.Log.Progress.Wake.Notify()
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -37,14 +38,14 @@ func (m Metrics) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error)
 	charges, err := m.Manager.store.ReportedJobs(ctx)
 	r := report{now: time.Now()}
 	r.gauge("tine.postgres.up", "", "1 if Postgres answered this server.", oneIf(err == nil))
-	for _, j := range m.Manager.jobsByID() {
-		if m.covers(j.name) {
+	for _, j := range m.Manager.jobs.ByID() {
+		if m.covers(j.Name) {
 			r.addWork(j)
 		}
 	}
 	for _, charge := range charges {
 		if err == nil && m.covers(charge.Name) {
-			r.addStanding(charge, m.Manager.describe(store.Job{Status: charge.Status}).Job, m.Manager.stallOf(charge.Status))
+			r.addStanding(charge, m.Manager.describe(store.Job{Status: charge.Status}).Job, registry.StallOf(m.Manager.store, charge.Status))
 		}
 	}
 	return []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: instrumentationName}, Metrics: r.metrics}}, nil
@@ -61,23 +62,23 @@ type report struct {
 	since  time.Time
 }
 
-func (r *report) addWork(j *job) {
-	t := j.tally
-	r.labels, r.since = attribute.NewSet(attribute.String("topology", j.name)), t.since
-	r.counter("tine.tuples.accepted", "Tuples stored in the log.", &t.accepted)
-	r.counter("tine.tuples.rejected", "Invalid tuples that on_error=skip turned into dead letters.", &t.rejected)
-	r.counter("tine.tuples.committed", "Tuples whose batches were committed.", &t.committed)
-	r.counter("tine.tuples.dead", "Dead letters committed, the rejected tuples among them.", &t.dead)
-	r.counter("tine.pushes.refused", "Pushes that were answered with an error.", &t.refusals)
-	r.counter("tine.job.restarts", "Times that an error made the job start again from its last commit.", &t.restarts)
-	r.counter("tine.cache.hits", "Keys of states that were looked up in memory alone.", &t.cacheHits)
-	r.counter("tine.cache.misses", "Keys of states that were read from Postgres.", &t.cacheMisses)
+func (r *report) addWork(j *registry.Job) {
+	t := j.Tally
+	r.labels, r.since = attribute.NewSet(attribute.String("topology", j.Name)), t.Since
+	r.counter("tine.tuples.accepted", "Tuples stored in the log.", &t.Accepted)
+	r.counter("tine.tuples.rejected", "Invalid tuples that on_error=skip turned into dead letters.", &t.Rejected)
+	r.counter("tine.tuples.committed", "Tuples whose batches were committed.", &t.Committed)
+	r.counter("tine.tuples.dead", "Dead letters committed, the rejected tuples among them.", &t.Dead)
+	r.counter("tine.pushes.refused", "Pushes that were answered with an error.", &t.Refusals)
+	r.counter("tine.job.restarts", "Times that an error made the job start again from its last commit.", &t.Restarts)
+	r.counter("tine.cache.hits", "Keys of states that were looked up in memory alone.", &t.CacheHits)
+	r.counter("tine.cache.misses", "Keys of states that were read from Postgres.", &t.CacheMisses)
 	r.commitTimes(t)
-	if j.currentOwner() == nil {
+	if !j.Local.Claimed.Load() {
 		return
 	}
-	r.gauge("tine.cache.size", "By", "Memory in the job's caches.", float64(j.cacheBytes.Load()))
-	if watermark := j.watermark.Load(); watermark != engine.Never {
+	r.gauge("tine.cache.size", "By", "Memory in the job's caches.", float64(j.Local.CacheBytes.Load()))
+	if watermark := j.Local.Watermark.Load(); watermark != engine.Never {
 		r.gauge("tine.watermark.delay", "s", "How far the earliest watermark is behind the clock.", float64(r.now.UnixMicro()-watermark)/1e6)
 	}
 }
@@ -107,14 +108,14 @@ func (r *report) gauge(name, unit, description string, value float64) {
 	m.Data = metricdata.Gauge[float64]{DataPoints: append(gauge.DataPoints, point)}
 }
 
-func (r *report) commitTimes(t *tally) {
+func (r *report) commitTimes(t *registry.Tally) {
 	m := r.metric("tine.commit.duration", "s", "How long commits took.")
 	histogram, _ := m.Data.(metricdata.Histogram[float64])
 	point := metricdata.HistogramDataPoint[float64]{
-		Attributes: r.labels, StartTime: r.since, Time: r.now, Bounds: commitBounds[:], Sum: time.Duration(t.commitTime.Load()).Seconds(),
+		Attributes: r.labels, StartTime: r.since, Time: r.now, Bounds: registry.CommitBounds[:], Sum: time.Duration(t.CommitTime.Load()).Seconds(),
 	}
-	for i := range t.commits {
-		count := t.commits[i].Load()
+	for i := range t.Commits {
+		count := t.Commits[i].Load()
 		point.BucketCounts, point.Count = append(point.BucketCounts, count), point.Count+count
 	}
 	m.Data = metricdata.Histogram[float64]{DataPoints: append(histogram.DataPoints, point), Temporality: metricdata.CumulativeTemporality}
@@ -134,4 +135,11 @@ func oneIf(condition bool) float64 {
 		return 1
 	}
 	return 0
+}
+
+// CountRefusal notes that a push to this topology was answered with an error. An unknown name is not counted.
+func (m *Manager) CountRefusal(name string) {
+	if j := m.jobs.Cached(name); j != nil {
+		j.Tally.Refusals.Add(1)
+	}
 }

@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -24,7 +26,7 @@ const (
 type news struct {
 	manager *Manager
 	// hurry says that a client has begun to wait for a job owned elsewhere.
-	hurry bell
+	hurry background.Wakeup
 	// hasPeers is set by the poll, and dormant says that it should ring when a job changes.
 	hasPeers, dormant atomic.Bool
 
@@ -37,7 +39,7 @@ type news struct {
 // polled takes in what the poll has seen.
 func (n *news) polled(hasPeers, changed bool) {
 	if n.hasPeers.Store(hasPeers); hasPeers && changed && n.dormant.Load() {
-		n.hurry.ring()
+		n.hurry.Notify()
 	}
 }
 
@@ -46,7 +48,7 @@ func (n *news) exchange(ctx context.Context) (time.Duration, error) {
 	if !n.awaitTurn(ctx) {
 		return 0, nil
 	}
-	jobs := n.manager.jobsByID() // Taken first, so that news of one era reaches no job of the next.
+	jobs := n.manager.jobs.ByID() // Taken first, so that news of one era reaches no job of the next.
 	if err := n.tellWaits(ctx, jobs); err != nil {
 		return pollInterval, err
 	}
@@ -57,8 +59,8 @@ func (n *news) exchange(ctx context.Context) (time.Duration, error) {
 	now := time.Now()
 	for _, item := range all {
 		n.calmUntil = now.Add(calmNewsTime)
-		i, found := slices.BinarySearchFunc(jobs, item.Job, func(j *job, id store.JobID) int { return cmp.Compare(j.id, id) })
-		if found && jobs[i].progress.hear(item) && jobs[i].ownedHere() {
+		i, found := slices.BinarySearchFunc(jobs, item.Job, func(j *registry.Job, id store.JobID) int { return cmp.Compare(j.ID, id) })
+		if found && jobs[i].Log.Progress.ObserveRemote(item) && jobs[i].OwnedHere() {
 			n.briskUntil = now.Add(briskNewsTime)
 		}
 	}
@@ -73,7 +75,7 @@ func (n *news) awaitTurn(ctx context.Context) bool {
 	}
 	pause, dormant := calmNewsInterval, !n.hasPeers.Load() || now.After(n.calmUntil)
 	if n.dormant.Store(dormant); dormant {
-		pause = dutyTimeout / 2
+		pause = background.DutyTimeout / 2
 	}
 	select {
 	case <-n.hurry:
@@ -87,12 +89,12 @@ func (n *news) awaitTurn(ctx context.Context) bool {
 	}
 }
 
-func (n *news) tellWaits(ctx context.Context, known []*job) error {
+func (n *news) tellWaits(ctx context.Context, known []*registry.Job) error {
 	var jobs []store.JobID
 	var batches []int64
 	for _, j := range known {
-		if first := j.progress.firstAwaited(); first > 0 && !j.ownedHere() {
-			jobs, batches = append(jobs, j.id), append(batches, first)
+		if first := j.Log.Progress.FirstAwaited(); first > 0 && !j.OwnedHere() {
+			jobs, batches = append(jobs, j.ID), append(batches, first)
 		}
 	}
 	if slices.Equal(jobs, n.jobs) && slices.Equal(batches, n.batches) {

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -42,8 +43,8 @@ func (n node) pushTo(name, body string) *Receipt {
 }
 
 func (n node) owned() (count int) {
-	for j := range n.eachJob {
-		if j.currentOwner() != nil {
+	for j := range n.jobs.All {
+		if n.currentOwner(j) != nil {
 			count++
 		}
 	}
@@ -141,13 +142,13 @@ func TestOwnerHearsOfAWaitElsewhere(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
 	other := n.peer()
-	j, _, err := other.load(t.Context(), "t")
+	j, _, err := other.jobs.Load(t.Context(), "t")
 	check(t, err)
 	for _, batchID := range []int64{9, 7} {
-		go func() { _ = j.await(t.Context(), batchID, patience) }()
+		go func() { _ = j.Await(t.Context(), batchID, patience) }()
 	}
 	eventually(t, "the owner knows of the first wait", func() bool {
-		_, awaited := n.known("t").progress.demand(0, 7)
+		_, awaited := n.jobs.Cached("t").Log.Progress.Backlog(0, 7)
 		return awaited
 	})
 }
@@ -173,11 +174,11 @@ func TestSilentPostgresIsUnavailable(t *testing.T) {
 	p.silent.Store(true)
 	for range 3 { // The first is in flight when the silence is noticed.
 		_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
-		wantError(t, err, ErrUnavailable, "")
+		wantError(t, err, joberr.ErrUnavailable, "")
 	}
 	_, err := n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1})
-	wantError(t, err, ErrUnavailable, "not answered a heartbeat")
-	wantError(t, n.Ready(ctx), ErrUnavailable, "not answered a heartbeat")
+	wantError(t, err, joberr.ErrUnavailable, "not answered a heartbeat")
+	wantError(t, n.Ready(ctx), joberr.ErrUnavailable, "not answered a heartbeat")
 
 	p.silent.Store(false)
 	eventually(t, "the node is ready", func() bool { return n.Ready(ctx) == nil })

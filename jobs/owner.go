@@ -10,6 +10,9 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -19,12 +22,15 @@ import (
 //
 // The engine runs waiting batches while at most one commit is in flight. situation.decide says what to do next.
 type owner struct {
-	*job
+	*registry.Job
+	manager  *Manager
+	store    *store.Store
+	timeouts *timeouts
 	// leaving ends when the job is to be handed back.
 	leaving context.Context
 	claim   store.Claim
 	engine  *engine.Engine
-	input   logReader
+	input   *log.Reader
 	ticker  ticker
 	inquiry
 	// skips are the batches yet to be turned into dead letters, in order.
@@ -46,25 +52,27 @@ type owner struct {
 	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
 	untrimmable int64
 	// origins are the first sampled pushes among the pending batches.
-	origins []origin
+	origins []log.Origin
 	// loaded has the pending batches that are loads'.
 	loaded map[int64]loadedBatch
 }
 
-func newOwner(t *tenure, grant store.Grant, open inquiry) *owner {
-	j, start := t.job, grant.Start
-	j.progress.resume(start.BatchID)
-	j.watermark.Store(engine.Never)
+func newOwner(t *tenure, grant store.Grant, open inquiry, input *log.Reader) *owner {
+	j, start := t.Job, grant.Start
+	j.Log.Progress.Resume(start.BatchID)
+	j.Local.Watermark.Store(engine.Never)
 	return &owner{
-		job: j, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: logReader{job: j}, loaded: map[int64]loadedBatch{},
+		Job: j, manager: t.manager, store: t.store, timeouts: &t.timeouts, leaving: t.leaving, claim: grant.Claim, inquiry: open, skips: grant.Skips, input: input, loaded: map[int64]loadedBatch{},
 		committed: start, taken: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
 	}
 }
 
 // serve returns nil once the job is to be handed back and all that was processed is committed.
 func (o *owner) serve(ctx context.Context) error {
-	o.engine = engine.New(o.plan, stateReader{o.store.Latest(o.id), o.tables}, o.engineOptions())
-	if o.replaces != nil {
+	options := o.EngineOptions()
+	options.MaxFanOut, options.MaxHeldBytes = o.manager.config.MaxFanOut, int(o.manager.config.MaxBatchMemory)
+	o.engine = engine.New(o.Plan, o.StateReader(o.store.Latest(o.ID)), options)
+	if o.Replaces != nil {
 		return o.catchUp(ctx)
 	}
 	return o.work(ctx)
@@ -106,15 +114,15 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 	}
 	o.trim()
 	nextID := o.processed.BatchID + 1
-	accepted, awaited := o.progress.demand(o.taken.BatchID, o.processed.BatchID)
-	next, err := o.input.entry(ctx, nextID, accepted)
-	if err == nil && o.leaving.Err() == nil && o.replaces == nil {
+	accepted, awaited := o.Log.Progress.Backlog(o.taken.BatchID, o.processed.BatchID)
+	next, err := o.input.Seek(ctx, nextID, accepted)
+	if err == nil && o.leaving.Err() == nil && o.Replaces == nil {
 		err = o.tick(ctx, next != nil)
 	}
-	o.watermark.Store(o.engine.Watermark())
+	o.Local.Watermark.Store(o.engine.Watermark())
 	rows, bytes := o.engine.Pending()
 	now := time.Now()
-	if o.arriving.Load() > 0 {
+	if o.Log.Arriving.Load() > 0 {
 		o.lastRun = now
 	}
 	config := &o.manager.config
@@ -124,41 +132,41 @@ func (o *owner) survey(ctx context.Context) (situation, error) {
 		input:    next != nil,
 		awaited:  awaited,
 		full:     int64(bytes) >= o.manager.memory.dirtyLimit() || o.processed.Bytes-o.taken.Bytes >= config.MaxBacklog/4 || cutEarly(),
-		barrier:  next != nil && (next.kind != pushEntry && next.kind != tickEntry || next.ranOnSpark() || o.isolates(nextID)),
+		barrier:  next != nil && (next.Kind != log.KindPush && next.Kind != log.KindTick || next.IsStaged() || o.isolates(nextID)),
 		closing:  o.leaving.Err() != nil || nextID > o.through,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastRun), maxDelay: config.MaxCommitDelay,
 	}, err
 }
 
 func (o *owner) runBatch(ctx context.Context) error {
-	e, id := o.input.current(), o.processed.BatchID+1
+	e, id := o.input.Current(), o.processed.BatchID+1
 	o.skips = slices.DeleteFunc(o.skips, func(s store.Skip) bool { return s.LastID < id })
 	skipped := len(o.skips) > 0 && o.skips[0].FirstID <= id
 	switch {
 	case skipped:
 	case o.verdict != nil && o.verdict.first == id:
 		return o.verdict
-	case e.unreadable != nil:
-		return e.fault(id)
-	case e.kind == deleteEntry && (!e.earlier || !o.outdates(e.deletion)):
-		return o.deleteRows(ctx, e.deletion, e.after(o.processed, 0))
-	case e.kind == switchEntry && o.replaces == nil:
+	case e.Unreadable != nil:
+		return unreadableFault(e, id)
+	case e.Kind == log.KindDelete && (!e.Earlier || !o.outdates(e.Deletion)):
+		return o.deleteRows(ctx, e.Deletion, e.PositionAfter(o.processed, 0))
+	case e.Kind == log.KindSwitch && o.Replaces == nil:
 		if yields, err := o.yieldsAt(ctx, id); yields || err != nil {
 			return cmp.Or(err, ctx.Err())
 		}
 	}
-	batch := e.batch(id)
-	next := e.after(o.processed, e.tuples(batch.Sources))
+	batch := e.Batch(id)
+	next := e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
 	if skipped {
 		batch = o.skippedBatch(e, batch, o.skips[0].Cause)
 	}
-	if o.replaces != nil {
-		batch.Rejected = e.newlyRejected(batch, skipped)
+	if o.Replaces != nil {
+		batch.Rejected = newlyRejected(e, batch, skipped)
 	}
-	if e.ranOnSpark() && !skipped {
+	if e.IsStaged() && !skipped {
 		return blame(id, o.fold(ctx, e, batch, next))
 	}
-	if e.kind == setBackEntry {
+	if e.Kind == log.KindSetBack {
 		return blame(id, o.setBack(ctx, e, batch, next))
 	}
 	if err := o.try(ctx, batch); err != nil {
@@ -175,7 +183,7 @@ func (o *owner) runBatch(ctx context.Context) error {
 
 // blame puts an error down to a batch, if running it again would repeat that.
 func blame(batchID int64, err error) error {
-	if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) {
+	if _, ok := errors.AsType[*engine.StepError](err); ok || errors.Is(err, store.ErrCorrupt) || errors.Is(err, joberr.ErrConflict) {
 		return faultIn(batchID, err)
 	}
 	return err
@@ -185,7 +193,7 @@ func blame(batchID int64, err error) error {
 func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
 	o.running.Store(batch.ID)
 	defer o.running.Store(0)
-	o.manager.busy.ring()
+	o.manager.busy.Notify()
 	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
 }
 
@@ -200,7 +208,7 @@ func (o *owner) awaitNews(ctx context.Context, s situation) error {
 	select {
 	case outcome := <-o.flight:
 		return o.land(outcome)
-	case <-o.progress.wake:
+	case <-o.Log.Progress.Wake:
 	case <-due:
 	case <-tick:
 	case <-o.leaving.Done():
@@ -217,5 +225,5 @@ func (o *owner) trim() {
 		size = int64(o.engine.CacheBytes())
 		o.untrimmable = size
 	}
-	o.cacheBytes.Store(size)
+	o.Local.CacheBytes.Store(size)
 }

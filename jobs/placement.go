@@ -76,26 +76,26 @@ func (p *placement) decide(now time.Time, members []store.Member, statuses []sto
 func (m *Manager) place(p *placement, members []store.Member, statuses []store.Status) {
 	claim, spare := p.decide(time.Now(), members, statuses)
 	for _, status := range claim {
-		if j := m.known(status.Name); j != nil && j.is(status) {
-			j.doubt() // Its claim may have been ended by a pause that is over already.
-			j.adopt()
+		if j := m.jobs.Cached(status.Name); j != nil && j.Is(status) {
+			m.doubt(j) // Its claim may have been ended by a pause that is over already.
+			m.adopt(j)
 		}
 	}
 	var cheapest *tenure
 	for _, status := range spare {
-		j := m.known(status.Name)
+		j := m.jobs.Cached(status.Name)
 		if j == nil {
 			continue
 		}
-		switch t := j.tenure.Load(); {
+		switch t := m.tenureOf(j); {
 		case t == nil:
 		case t.leaving.Err() != nil:
 			return // One is on its way already.
-		case cheapest == nil || j.cacheBytes.Load() < cheapest.cacheBytes.Load():
+		case cheapest == nil || j.Local.CacheBytes.Load() < cheapest.Local.CacheBytes.Load():
 			cheapest = t
 		}
 	}
 	if cheapest != nil {
-		cheapest.leaving.end()
+		cheapest.leaving.End()
 	}
 }

@@ -5,10 +5,12 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -38,82 +40,78 @@ type PushRequest struct {
 
 // Push decodes a body and appends it to the job's log.
 func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, error) {
-	return withJob(ctx, m, request.Topology, func(j *job) (*Receipt, error) {
+	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
 		for _, output := range request.Return {
-			if err := j.checkOutput(output); err != nil {
-				return nil, errorf(ErrBadParameter, "return: %s", err.Error())
+			if err := j.CheckOutput(output); err != nil {
+				return nil, joberr.Errorf(joberr.ErrBadParameter, "return: %s", err.Error())
 			}
 		}
-		receipt, err := j.appendPush(request, originOf(ctx))
-		if err != nil && j.version > 1 && request.IdempotencyKey != "" && isRefusal(err) {
-			receipt, err = j.repeatOrRefuse(ctx, request.key(answer{}), err)
+		receipt, err := m.appendPush(j, request, log.OriginOf(ctx))
+		if err != nil && j.Version > 1 && request.IdempotencyKey != "" && registry.IsRefusal(err) {
+			receipt, err = m.repeatOrRefuse(ctx, j, request.key(answer{}), err)
 		}
 		if err != nil {
 			return nil, err
 		}
 		if !receipt.Replayed {
-			j.tally.accepted.Add(int64(receipt.Accepted))
-			j.tally.rejected.Add(int64(receipt.Rejected))
+			j.Tally.Accepted.Add(int64(receipt.Accepted))
+			j.Tally.Rejected.Add(int64(receipt.Rejected))
 		}
-		describePush(ctx, j.name, receipt)
+		describePush(ctx, j.Name, receipt)
 		request.Body = nil // A long wait must not keep it from the collector.
 		if request.Appended != nil {
 			request.Appended()
 		}
 		if request.Wait || len(request.Return) > 0 {
-			j.awaitResults(ctx, receipt, request.Timeout, request.Return)
+			m.awaitResults(ctx, j, receipt, request.Timeout, request.Return)
 		}
 		return receipt, nil
 	})
 }
 
-func (j *job) appendPush(request PushRequest, from *origin) (*Receipt, error) {
-	j.arriving.Add(1)
-	defer j.arriving.Add(-1)
-	decoded, sources, err := j.decode(request)
+func (m *Manager) appendPush(j *registry.Job, request PushRequest, from *log.Origin) (*Receipt, error) {
+	j.Log.Arriving.Add(1)
+	defer j.Log.Arriving.Add(-1)
+	decoded, sources, err := m.decode(j, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.checkJoins(sources); err != nil {
+	if err := checkJoins(j, sources); err != nil {
 		decoded.Release()
 		return nil, err
 	}
-	e := &entry{kind: pushEntry, sources: sources, batchSize: j.plan.BatchSize, watermark: request.Watermark, origin: from, pooled: decoded}
+	e := &log.Entry{Kind: log.KindPush, Sources: sources, BatchSize: j.Plan.BatchSize, Watermark: request.Watermark, Origin: from, Pooled: decoded}
 	for _, invalid := range decoded.Rejected {
-		e.rejected = append(e.rejected, rejection(invalid.Source, invalid.Message(), invalid.Raw))
+		e.Rejected = append(e.Rejected, log.InvalidTuple(invalid.Source, invalid.Message(), invalid.Raw))
 	}
-	counts := answer{Accepted: countTuples(sources), Rejected: len(e.rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
-	return j.append(e, request.key(counts), counts)
+	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
+	return m.append(j, e, request.key(counts), counts)
 }
 
 // checkJoins refuses a push with tuples that would be lost at a join whose other side it leaves out.
-func (j *job) checkJoins(sources []*column.Table) error {
+func checkJoins(j *registry.Job, sources []*column.Table) error {
 	named := func(source *plan.Source) bool { return sources[source.Index] != nil }
 	for index, table := range sources {
 		if table == nil || table.Len == 0 {
 			continue
 		}
-		if err := j.plan.CheckPush(j.plan.Sources[index], named); err != nil {
-			return &classified{ErrInvalid, err}
+		if err := j.Plan.CheckPush(j.Plan.Sources[index], named); err != nil {
+			return joberr.Wrap(joberr.ErrInvalid, err)
 		}
 	}
 	return nil
 }
 
 // checkLoadedSource is checkJoins for a load, whose batches each have one source.
-func (j *job) checkLoadedSource(name string) error {
-	source, err := j.source(name)
+func checkLoadedSource(j *registry.Job, name string) error {
+	source, err := j.Source(name)
 	if err != nil {
 		return err
 	}
-	if err := j.plan.CheckPushAlone(source); err != nil {
-		return errorf(ErrInvalid, "a load fills one source at a time, so %w", err)
+	if err := j.Plan.CheckPushAlone(source); err != nil {
+		return joberr.Errorf(joberr.ErrInvalid, "a load fills one source at a time, so %w", err)
 	}
 	return nil
-}
-
-func rejection(source, message string, raw []byte) engine.DeadLetter {
-	return engine.DeadLetter{Step: "sources." + source, Code: engine.CodeInvalid, Error: message, Tuple: codec.AppendString(nil, raw)}
 }
 
 func (r PushRequest) key(counts answer) store.Key {
@@ -125,26 +123,26 @@ func (r PushRequest) key(counts answer) store.Key {
 }
 
 // decode also returns the decoded tables by the position of their source in the plan.
-func (j *job) decode(request PushRequest) (*codec.Decoded, []*column.Table, error) {
-	options := j.manager.decodeOptions()
+func (m *Manager) decode(j *registry.Job, request PushRequest) (*codec.Decoded, []*column.Table, error) {
+	options := m.decodeOptions()
 	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
 	options.Reserve, options.LineOffset, options.TupleOffset = request.Reserve, request.LineOffset, request.TupleOffset
 	if request.Source == "" {
-		decoded, err := codec.DecodeSources(j.decoders, request.Body, options)
+		decoded, err := codec.DecodeSources(j.Decoders, request.Body, options)
 		if err != nil {
 			return nil, nil, err
 		}
 		return decoded, decoded.Tables, nil
 	}
-	source, err := j.source(request.Source)
+	source, err := j.Source(request.Source)
 	if err != nil {
 		return nil, nil, err
 	}
-	decoded, err := j.decoders[source.Index].Decode(request.Body, options)
+	decoded, err := j.Decoders[source.Index].Decode(request.Body, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	sources := make([]*column.Table, len(j.decoders))
+	sources := make([]*column.Table, len(j.Decoders))
 	sources[source.Index] = decoded.Tables[0]
 	return decoded, sources, nil
 }

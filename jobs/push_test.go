@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 func TestReceiptTellsWhatThePushDid(t *testing.T) {
@@ -39,10 +40,10 @@ func TestRefusedPushStoresNothing(t *testing.T) {
 		kind   error
 		words  string
 	}{
-		{func(r *PushRequest) { r.Body = []byte(`{"key":"a","n":2}`) }, ErrInvalid, "batch 1"},
-		{func(r *PushRequest) { r.SkipInvalid = true }, ErrInvalid, "Idempotency-Key"},
-		{func(r *PushRequest) { r.Source = "inn" }, ErrNotFound, `did you mean "in"`},
-		{func(r *PushRequest) { r.Return = []string{"change"} }, ErrBadParameter, `did you mean "changes"`},
+		{func(r *PushRequest) { r.Body = []byte(`{"key":"a","n":2}`) }, joberr.ErrInvalid, "batch 1"},
+		{func(r *PushRequest) { r.SkipInvalid = true }, joberr.ErrInvalid, "Idempotency-Key"},
+		{func(r *PushRequest) { r.Source = "inn" }, joberr.ErrNotFound, `did you mean "in"`},
+		{func(r *PushRequest) { r.Return = []string{"change"} }, joberr.ErrBadParameter, `did you mean "changes"`},
 	} {
 		request := first
 		c.change(&request)
@@ -113,9 +114,9 @@ func TestStalledJobTakesPushesUpToItsBacklog(t *testing.T) {
 	want(t, n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":1}`, WriteOptions{Wait: true})).Committed, false)
 	want(t, n.status().Lag, 2)
 	_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
-	wantError(t, err, ErrBacklog, "limit")
+	wantError(t, err, joberr.ErrBacklog, "limit")
 	_, err = n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{After: 1}})
-	wantError(t, err, ErrTimeout, "batch 1")
+	wantError(t, err, joberr.ErrTimeout, "batch 1")
 
 	release()
 	want(t, n.totals(1), `{"key":"a","total":2}`)
@@ -131,7 +132,7 @@ func TestDrainEndsWaitsAndCloseEndsPushes(t *testing.T) {
 	release()
 	n.Close()
 	_, err := n.Push(t.Context(), pushOf(`[]`, waiting))
-	wantError(t, err, ErrUnavailable, "")
+	wantError(t, err, joberr.ErrUnavailable, "")
 }
 
 func BenchmarkPush(b *testing.B) {

@@ -11,6 +11,8 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -25,27 +27,27 @@ type QueryRequest struct {
 
 // Query runs a query on one snapshot of the states.
 func (m *Manager) Query(ctx context.Context, request QueryRequest) (*Rows, error) {
-	return withJob(ctx, m, request.Topology, func(j *job) (*Rows, error) { return j.query(ctx, request) })
+	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return m.query(ctx, j, request) })
 }
 
-func (j *job) query(ctx context.Context, request QueryRequest) (*Rows, error) {
-	query := j.plan.Query(request.Query)
+func (m *Manager) query(ctx context.Context, j *registry.Job, request QueryRequest) (*Rows, error) {
+	query := j.Plan.Query(request.Query)
 	if query == nil {
-		return nil, unknown("query", request.Query, j.plan.Queries, func(q *plan.Query) string { return q.Name })
+		return nil, joberr.Unknown("query", request.Query, j.Plan.Queries, func(q *plan.Query) string { return q.Name })
 	}
-	arguments, err := j.arguments(query, request)
+	arguments, err := m.arguments(j, query, request)
 	if err != nil {
 		return nil, err
 	}
-	if err := j.await(ctx, request.After, request.Timeout); err != nil {
+	if err := j.Await(ctx, request.After, request.Timeout); err != nil {
 		return nil, err
 	}
 	result := &Rows{}
-	err = j.bounded(ctx, "a query", func(ctx context.Context) error {
-		return j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
+	err = m.bounded(ctx, j, "a query", func(ctx context.Context) error {
+		return m.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
 			result.BatchID = snapshot.BatchID
 			result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
-				stateReader{snapshot.Reader, j.tables}, j.queryOptions())
+				j.StateReader(snapshot.Reader), m.queryOptions(j))
 			return err
 		})
 	})
@@ -56,20 +58,20 @@ func (j *job) query(ctx context.Context, request QueryRequest) (*Rows, error) {
 }
 
 // arguments returns the one tuple that a query runs on.
-func (j *job) arguments(query *plan.Query, request QueryRequest) (*column.Table, error) {
+func (m *Manager) arguments(j *registry.Job, query *plan.Query, request QueryRequest) (*column.Table, error) {
 	if len(bytes.TrimSpace(request.Body)) == 0 {
 		return parseArguments(query, request.Arguments)
 	}
-	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, j.manager.decodeOptions())
+	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, m.decodeOptions())
 	if err != nil {
 		return nil, err
 	}
 	if decoded.Tables[0].Len != 1 {
-		return nil, errorf(ErrInvalid, "a query takes one JSON object of arguments, and the body has %d", decoded.Tables[0].Len)
+		return nil, joberr.Errorf(joberr.ErrInvalid, "a query takes one JSON object of arguments, and the body has %d", decoded.Tables[0].Len)
 	}
 	if len(decoded.Ignored) > 0 {
 		name := decoded.Ignored[0]
-		return nil, errorf(ErrBadParameter, "query %q has no argument %q%s", query.Name, name, nearest.Hint(name, codec.Schema(query.Fields).Names()))
+		return nil, joberr.Errorf(joberr.ErrBadParameter, "query %q has no argument %q%s", query.Name, name, nearest.Hint(name, codec.Schema(query.Fields).Names()))
 	}
 	return decoded.Tables[0], nil
 }
@@ -81,13 +83,13 @@ func parseArguments(query *plan.Query, given map[string][]string) (*column.Table
 	for _, name := range slices.Sorted(maps.Keys(given)) {
 		i := schema.Find(name)
 		if i < 0 {
-			return nil, errorf(ErrBadParameter, "%q is neither a parameter nor an argument of query %q%s", name, query.Name, nearest.Hint(name, schema.Names()))
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "%q is neither a parameter nor an argument of query %q%s", name, query.Name, nearest.Hint(name, schema.Names()))
 		}
 		if len(given[name]) != 1 || table.Cols[i].Len() > 0 {
-			return nil, errorf(ErrBadParameter, "argument %q must be given once", name)
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "argument %q must be given once", name)
 		}
 		if err := codec.ParseValue(query.Fields[i], []byte(given[name][0]), table.Cols[i]); err != nil {
-			return nil, errorf(ErrInvalid, "argument %q: %s", name, err.Error())
+			return nil, joberr.Errorf(joberr.ErrInvalid, "argument %q: %s", name, err.Error())
 		}
 	}
 	for i, field := range query.Fields {
@@ -98,7 +100,7 @@ func parseArguments(query *plan.Query, given map[string][]string) (*column.Table
 		case field.Nullable:
 			col.AppendNull()
 		default:
-			return nil, errorf(ErrInvalid, "query %q needs the argument %q (%s)", query.Name, field.Name, field.Type)
+			return nil, joberr.Errorf(joberr.ErrInvalid, "query %q needs the argument %q (%s)", query.Name, field.Name, field.Type)
 		}
 	}
 	return table, nil

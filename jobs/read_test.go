@@ -9,6 +9,8 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 const things = `
@@ -65,7 +67,7 @@ func TestPagingFollowsEveryOrder(t *testing.T) {
 	n := startThings(t, 30)
 	for _, orderBy := range []string{"", "kind", "-kind", "-id", "f", "-f", "d,-b", "-d", "b, -at", "at", "tags", "-tags,-KIND"} {
 		for _, where := range []string{"", "id >= 0"} {
-			paged := n.pages(StateRequest{OrderBy: orderBy, Limit: 5, Filter: Filter{Where: where}})
+			paged := n.pages(StateRequest{OrderBy: orderBy, Limit: 5, Filter: filter.Filter{Where: where}})
 			whole := n.pages(StateRequest{OrderBy: orderBy, Limit: 30})
 			order, err := parseOrder(orderBy, whole.Schema)
 			check(t, err)
@@ -83,7 +85,7 @@ func TestFiltersChooseRows(t *testing.T) {
 	t.Parallel()
 	n := startThings(t, 14)
 	type equal = map[string][]string
-	for ids, filter := range map[string]Filter{
+	for ids, filter := range map[string]filter.Filter{
 		"[1 2 8 9]":       {Equal: equal{"kind": {"a", "B", "'; --"}}},
 		"[3 10]":          {Equal: equal{"kind": {""}}},
 		"[12]":            {Equal: equal{"kind": {strings.Repeat("k", 5000)}, "id": {"12", "13"}}},
@@ -107,17 +109,17 @@ func TestBadReadsNameTheirCause(t *testing.T) {
 		kind    error
 		words   string
 	}{
-		{StateRequest{Filter: Filter{Equal: map[string][]string{"kinds": {"a"}}}}, ErrBadParameter, `did you mean "kind"`},
-		{StateRequest{Filter: Filter{Equal: map[string][]string{"id": {"x"}}}}, ErrBadParameter, `field "id"`},
-		{StateRequest{Filter: Filter{Equal: map[string][]string{"kind": {"\x00"}}}}, ErrBadParameter, `field "kind"`},
-		{StateRequest{Filter: Filter{Where: "true; drop table x"}}, ErrBadParameter, "where"},
-		{StateRequest{Filter: Filter{Where: "id"}}, ErrBadParameter, "bool"},
-		{StateRequest{Filter: Filter{Where: "1 / id = 1"}}, ErrInvalid, "division by zero"},
-		{StateRequest{OrderBy: "j"}, ErrBadParameter, "no order"},
-		{StateRequest{OrderBy: "id,-id"}, ErrBadParameter, "twice"},
-		{StateRequest{OrderBy: "-di"}, ErrBadParameter, `did you mean`},
-		{StateRequest{Cursor: "nonsense"}, ErrBadParameter, "cursor"},
-		{StateRequest{Cursor: page.Cursor, OrderBy: "id"}, ErrBadParameter, "order_by"},
+		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kinds": {"a"}}}}, joberr.ErrBadParameter, `did you mean "kind"`},
+		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"id": {"x"}}}}, joberr.ErrBadParameter, `field "id"`},
+		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kind": {"\x00"}}}}, joberr.ErrBadParameter, `field "kind"`},
+		{StateRequest{Filter: filter.Filter{Where: "true; drop table x"}}, joberr.ErrBadParameter, "where"},
+		{StateRequest{Filter: filter.Filter{Where: "id"}}, joberr.ErrBadParameter, "bool"},
+		{StateRequest{Filter: filter.Filter{Where: "1 / id = 1"}}, joberr.ErrInvalid, "division by zero"},
+		{StateRequest{OrderBy: "j"}, joberr.ErrBadParameter, "no order"},
+		{StateRequest{OrderBy: "id,-id"}, joberr.ErrBadParameter, "twice"},
+		{StateRequest{OrderBy: "-di"}, joberr.ErrBadParameter, `did you mean`},
+		{StateRequest{Cursor: "nonsense"}, joberr.ErrBadParameter, "cursor"},
+		{StateRequest{Cursor: page.Cursor, OrderBy: "id"}, joberr.ErrBadParameter, "order_by"},
 	} {
 		c.request.Topology, c.request.State, c.request.Limit = "t", "things", 10
 		_, err := n.ReadState(t.Context(), c.request)
@@ -130,11 +132,11 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 	n, ctx := startWith(t, totals), t.Context()
 	release := n.holdCommits()
 	n.push(`{"key":"a","n":1}{"key":"b","n":2}{"key":"c","n":3}{"key":"d","n":4}`)
-	byKey := DeleteRequest{"t", "totals", Filter{Equal: map[string][]string{"key": {"a"}}}, WriteOptions{IdempotencyKey: "k"}}
+	byKey := DeleteRequest{"t", "totals", filter.Filter{Equal: map[string][]string{"key": {"a"}}}, WriteOptions{IdempotencyKey: "k"}}
 	_, err := n.DeleteRows(ctx, byKey)
 	check(t, err)
 	n.push(`{"key":"a","n":10}`)
-	_, err = n.peer().DeleteRows(ctx, DeleteRequest{"t", "totals", Filter{Where: "1 / (total - 3) = 1"}, WriteOptions{}})
+	_, err = n.peer().DeleteRows(ctx, DeleteRequest{"t", "totals", filter.Filter{Where: "1 / (total - 3) = 1"}, WriteOptions{}})
 	check(t, err)
 	release()
 
@@ -144,7 +146,7 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Committed), "2 true true")
 	want(t, n.totals(4), `{"key":"a","total":10} {"key":"b","total":2} {"key":"c","total":3}`)
 	_, err = n.DeleteRows(ctx, DeleteRequest{Topology: "t", State: "totals"})
-	wantError(t, err, ErrBadParameter, "which rows")
+	wantError(t, err, joberr.ErrBadParameter, "which rows")
 }
 
 func TestQueries(t *testing.T) {
@@ -163,11 +165,11 @@ func TestQueries(t *testing.T) {
 	want(t, fmt.Sprint(lines(rows)), `[{"total":6,"part":25,"batch":1}]`)
 
 	_, err = query("", nil)
-	wantError(t, err, ErrInvalid, `needs the argument "key"`)
+	wantError(t, err, joberr.ErrInvalid, `needs the argument "key"`)
 	_, err = query("", arguments{"key": {"a"}, "plsu": {"1"}})
-	wantError(t, err, ErrBadParameter, `did you mean "plus"`)
+	wantError(t, err, joberr.ErrBadParameter, `did you mean "plus"`)
 	_, err = query("[]", nil)
-	wantError(t, err, ErrInvalid, "one JSON object")
+	wantError(t, err, joberr.ErrInvalid, "one JSON object")
 	_, err = query("", arguments{"key": {"a"}, "over": {"0"}})
 	_, failed := errors.AsType[*engine.StepError](err)
 	want(t, failed, true)

@@ -2,13 +2,13 @@ package jobs
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -29,17 +29,17 @@ type RebuildStatus struct {
 
 func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 	next := u.plan.Layout()
-	c := layout.CompareRebuilt(u.old.layout, next)
+	c := layout.CompareRebuilt(u.old.Layout, next)
 	u.result = Update{Action: ActionRebuild, Rebuilt: next.Held()}
 	removed, err := u.measure(ctx, c.Removed)
 	if err != nil {
 		return err
 	}
-	update := u.old.updateTo(u.plan, next, status, nil)
+	update := u.old.UpdateTo(u.plan, next, status, nil)
 	update.DryRun = u.DryRun
 	logged := &logCheck{next: u.plan, rebuilds: true}
-	update.Check = func(log store.Backlog) error {
-		lost, err := u.lostInRebuild(ctx, logged, log)
+	update.Check = func(backlog store.Backlog) error {
+		lost, err := u.lostInRebuild(ctx, logged, backlog)
 		if err != nil {
 			return err
 		}
@@ -53,81 +53,38 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 }
 
 // lostInRebuild lists the input that a rebuild from this log would lack, or take otherwise than it is declared.
-func (u *updater) lostInRebuild(ctx context.Context, logged *logCheck, log store.Backlog) (lost []layout.Item, err error) {
-	swept, err := sweptTuples(ctx, log)
+func (u *updater) lostInRebuild(ctx context.Context, logged *logCheck, backlog store.Backlog) (lost []layout.Item, err error) {
+	swept, err := sweptTuples(ctx, backlog)
 	if err != nil {
 		return nil, err
 	}
 	if swept > 0 {
-		message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple %s", log.After, amount(swept, "tuple"))
+		message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple %s", backlog.After, amount(swept, "tuple"))
 		lost = append(lost, layout.Item{Path: "retain", Message: message})
 	}
-	misfits, err := logged.lost(ctx, log)
+	misfits, err := logged.lost(ctx, backlog)
 	if err != nil {
 		return nil, err
 	}
 	// The old version takes pushes until the switch, so a source that does not fit counts even if it has had none yet.
-	for _, source := range u.old.plan.Sources {
+	for _, source := range u.old.Plan.Sources {
 		if o, found := logged.misfit(source.Name, source.Fields); found && logged.counts[o.Item] == 0 {
 			misfits = append(misfits, logged.withCount(o.Item))
 		}
 	}
-	unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, log)
+	unrepeatable, err := u.manager.lostSparkBatches(ctx, u.old, u.plan, backlog)
 	return slices.Concat(lost, misfits, unrepeatable), err
 }
 
-// rebuildGeneration returns that of the rebuild which this node knows of, or 0.
-func (j *job) rebuildGeneration() int {
-	if r := j.rebuild.Load(); r != nil {
-		return r.generation
-	}
-	return 0
-}
-
-// learnRebuild brings what this node knows of the job's rebuild up to date. If stored is old, the next poll does.
-func (j *job) learnRebuild(ctx context.Context, stored store.Job) error {
-	j.rebuildMutex.Lock()
-	defer j.rebuildMutex.Unlock()
-	if j.rebuildGeneration() == stored.Rebuilding {
-		return nil
-	}
-	var r *job
-	if stored.Rebuilding != 0 {
-		v, err := j.manager.openVersion(ctx, stored, true)
-		if err != nil {
-			return err
-		}
-		status := store.Status{ID: j.id, Name: j.name, Version: j.version + 1, Generation: stored.Rebuilding, Era: j.era}
-		r = newJob(j.manager, status, v)
-		if v.layout != nil {
-			r.tables = store.RebuildTables(status, v.layout)
-		}
-		r.life.end()
-		r.life, r.logger, r.replaces, r.discards = newSignal(j.life), r.logger.With("rebuild", true), j, stored.RebuildDiscards
-	}
-	if old := j.rebuild.Swap(r); old != nil {
-		old.life.end()
-	}
-	return nil
-}
-
 // observeRebuild has this node run the rebuild unless another does. The claim decides between them.
-func (j *job) observeRebuild(status store.Rebuild) {
-	switch r := j.rebuild.Load(); {
-	case r == nil || j.layout == nil || r.generation != status.Rebuilding:
-	case status.RebuildOwner == 0 || status.RebuildOwner == j.store.Node():
-		r.adopt()
+func (m *Manager) observeRebuild(j *registry.Job, status store.Rebuild) {
+	switch r := j.Rebuild(); {
+	case r == nil || j.Layout == nil || r.Generation != status.Rebuilding:
+	case status.RebuildOwner == 0 || status.RebuildOwner == m.store.Node():
+		m.adopt(r)
 	default:
-		r.doubt()
+		m.doubt(r)
 	}
-}
-
-// withRebuild returns the job and its rebuild, if it has one.
-func (j *job) withRebuild() []*job {
-	if r := j.rebuild.Load(); r != nil {
-		return []*job{j, r}
-	}
-	return []*job{j}
 }
 
 // catchUp runs a rebuild in rounds, each up to where the serving version was at its start, and then has it take over.
@@ -154,22 +111,16 @@ func (o *owner) catchUp(ctx context.Context) error {
 // runRound commits the batches that the serving version has, and returns its status.
 func (o *owner) runRound(ctx context.Context) (serving store.Job, err error) {
 	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
-		serving, err = o.store.Job(ctx, o.name)
+		serving, err = o.store.Job(ctx, o.Name)
 		return err
 	})
 	if err != nil {
 		return serving, err
 	}
-	if serving.ID != o.id || serving.Rebuilding != o.generation {
+	if serving.ID != o.ID || serving.Rebuilding != o.Generation {
 		return serving, store.ErrFenced
 	}
-	o.progress.accept(serving.Accepted)
+	o.Log.Progress.Accept(serving.Accepted)
 	o.through = serving.Committed
 	return serving, o.work(ctx)
-}
-
-// outdates reports whether a deletion that an earlier version took is to be passed over, since it has no meaning now.
-func (j *job) outdates(d deletion) bool {
-	_, err := j.loggedMatcher(d)
-	return errors.Is(err, ErrNotFound) || err != nil && j.discards
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -19,38 +20,38 @@ import (
 // is a dead letter already. The others are staged, and become dead letters at the switch.
 
 // newlyRejected returns those of the dead letters that a batch brings with it which it had not when it was served.
-func (e *entry) newlyRejected(batch *engine.Batch, skipped bool) []engine.DeadLetter {
+func newlyRejected(e *log.Entry, batch *engine.Batch, skipped bool) []engine.DeadLetter {
 	if skipped || len(batch.Rejected) == 0 {
 		return nil
 	}
-	return batch.Rejected[len(batch.Rejected)-e.discarded:]
+	return batch.Rejected[len(batch.Rejected)-e.Discarded:]
 }
 
 // keepNewFailures sorts the dead letters of a rebuild's commit into the new and the repeated, and counts only the new.
 func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
-	if o.replaces == nil || len(t.Chunks) == 0 {
+	if o.Replaces == nil || len(t.Chunks) == 0 {
 		return nil
 	}
-	failures, err := lettersByBatch(t.Chunks)
+	failures, err := log.DeadLettersByBatch(t.Chunks)
 	if err != nil {
 		return err
 	}
 	batchIDs := slices.Sorted(maps.Keys(failures))
-	knownChunks, err := o.store.KnownFailures(ctx, o.id, batchIDs)
+	knownChunks, err := o.store.KnownFailures(ctx, o.ID, batchIDs)
 	if err != nil {
 		return err
 	}
-	known, err := lettersByBatch(knownChunks)
+	known, err := log.DeadLettersByBatch(knownChunks)
 	if err != nil {
 		return err
 	}
 	t.Chunks, t.step.Work.DeadLetters = nil, map[string]int64{}
-	costsNoMore := compareSteps(o.replaces.plan, o.plan)
+	costsNoMore := compareSteps(o.Replaces.Plan, o.Plan)
 	for _, id := range batchIDs {
 		fresh, repeated := sortFailures(failures[id], known[id], costsNoMore)
 		t.Chunks = appendLetters(t.Chunks, store.StagedFailures, id, fresh)
 		t.Chunks = appendLetters(t.Chunks, store.RepeatedFailures, id, repeated)
-		countCodes(t.step.Work.DeadLetters, fresh)
+		log.CountCodes(t.step.Work.DeadLetters, fresh)
 	}
 	return nil
 }
@@ -59,7 +60,7 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 func appendLetters(chunks []store.Chunk, feed string, batchID int64, letters []engine.DeadLetter) []store.Chunk {
 	start := int64(0)
 	for part := range slices.Chunk(letters, lettersPerChunk) {
-		data := codec.AppendChunk(nil, engine.DeadLetterSchema, deadLetterTable(part))
+		data := codec.AppendChunk(nil, engine.DeadLetterSchema, log.DeadLetterTable(part))
 		chunks = append(chunks, store.Chunk{Feed: feed, BatchID: batchID, Start: start, Stop: start + int64(len(part)), Data: data})
 		start += int64(len(part))
 	}
@@ -90,20 +91,6 @@ func compareSteps(serving, next *plan.Plan) stepComparison {
 
 // lettersPerChunk is small because a reader decodes a whole chunk to get at one letter.
 const lettersPerChunk = 1000
-
-func lettersByBatch(chunks []store.Chunk) (map[int64][]engine.DeadLetter, error) {
-	letters := map[int64][]engine.DeadLetter{}
-	for _, chunk := range chunks {
-		_, table, err := codec.DecodeChunk(chunk.Data)
-		if err != nil {
-			return nil, errorf(ErrCorrupt, "the dead letters of batch %d cannot be read: %w", chunk.BatchID, err)
-		}
-		for row := range table.Len {
-			letters[chunk.BatchID] = append(letters[chunk.BatchID], engine.DeadLetterAt(table, row))
-		}
-	}
-	return letters, nil
-}
 
 // sortFailures divides a batch's failures by whether they are among the known ones. The new version may have moved a
 // step within its stream, and added or removed fields. So two failures are the same if they have the same stream and
@@ -172,22 +159,22 @@ func fieldsOf(letter engine.DeadLetter) (fields map[string]json.RawMessage) {
 // refuseFailures stops a rebuild in which tuples have newly failed, unless it may lose data. All that it has run must be
 // committed.
 func (o *owner) refuseFailures(ctx context.Context) error {
-	if o.discards {
+	if o.Discards {
 		return nil
 	}
 	var staged store.FeedRead
 	var count int
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
-		staged, err = o.store.ReadFeed(ctx, store.FeedRange{Job: o.id, Feed: store.StagedFailures, ToBatch: math.MaxInt64}, 1)
+		staged, err = o.store.ReadFeed(ctx, store.FeedRange{Job: o.ID, Feed: store.StagedFailures, ToBatch: math.MaxInt64}, 1)
 		if err == nil && len(staged.Chunks) > 0 {
-			count, err = o.store.CountFeed(ctx, o.id, store.StagedFailures, 0, math.MaxInt64)
+			count, err = o.store.CountFeed(ctx, o.ID, store.StagedFailures, 0, math.MaxInt64)
 		}
 		return err
 	})
 	if err != nil || count == 0 {
 		return err
 	}
-	letters, err := lettersByBatch(staged.Chunks[:1])
+	letters, err := log.DeadLettersByBatch(staged.Chunks[:1])
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,8 @@ package jobs
 import (
 	"fmt"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 func (n node) asOf(batchID int64) string { return n.rows(StateRequest{AsOf: &batchID}) }
@@ -33,7 +35,7 @@ func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	want(t, n.asOf(4), `{"key":"a","most":3,"total":40,"average":2.0000000000000000} {"key":"b","most":2,"total":20,"average":2.0000000000000000}`)
 	want(t, n.asOf(5), n.totals(5))
 	_, err = n.read(StateRequest{AsOf: new(int64(3)), Rollup: new("")})
-	wantError(t, err, ErrGone, "not rolled up")
+	wantError(t, err, joberr.ErrGone, "not rolled up")
 	want(t, n.rows(StateRequest{AsOf: new(int64(4)), Rollup: new("")}), `{"most":3,"total":60,"average":2.0000000000000000}`)
 }
 
@@ -50,7 +52,7 @@ func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
 		want(t, dropped[len(dropped)-1].Path, "states.totals")
 		want(t, n.rebuilt().Version, 2)
 		_, err := n.read(StateRequest{AsOf: new(int64(1))})
-		wantError(t, err, ErrGone, "no longer reaches back")
+		wantError(t, err, joberr.ErrGone, "no longer reaches back")
 		want(t, n.asOf(2), n.totals(2))
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -17,8 +19,7 @@ func (o *owner) takeOver(ctx context.Context) error {
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	section := (&entry{kind: switchEntry}).encode(o.plan)
-	empty := store.Run{Job: o.id, Version: o.replaces.version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord([][]byte{section})}
+	empty := log.SwitchRun(o.ID, o.Replaces.Version)
 	var switchID int64
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
 		switchID, err = o.store.AwaitSwitch(ctx, o.claim, empty)
@@ -33,11 +34,11 @@ func (o *owner) takeOver(ctx context.Context) error {
 		if err != nil || o.leaving.Err() != nil {
 			return err
 		}
-		runs := serving.Runnable() && (o.replaces.unusable == nil || serving.Owner != 0)
+		runs := serving.Runnable() && (o.Replaces.Unusable == nil || serving.Owner != 0)
 		if serving.Committed+1 >= switchID || !runs {
 			return o.finishRebuild(ctx, serving.Status)
 		}
-		sleep(ctx, switchPoll)
+		background.Sleep(ctx, switchPoll)
 	}
 }
 
@@ -45,21 +46,21 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	mappings := make([]store.TableMapping, len(o.tables))
-	for i, past := range layout.CompareRebuilt(o.replaces.layout, o.layout).Pasts {
-		mappings[i].From = o.tables[i]
+	mappings := make([]store.TableMapping, len(o.Tables))
+	for i, past := range layout.CompareRebuilt(o.Replaces.Layout, o.Layout).Pasts {
+		mappings[i].From = o.Tables[i]
 		if past.From != nil {
-			mappings[i].Past = &store.Past{From: o.replaces.tableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+			mappings[i].Past = &store.Past{From: o.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
 		}
 	}
-	update := o.replaces.updateTo(o.plan, o.layout, serving, mappings)
+	update := o.Replaces.UpdateTo(o.Plan, o.Layout, serving, mappings)
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
 	if errors.Is(err, store.ErrDependents) {
 		return o.stopRebuild(err)
 	}
 	if err == nil {
-		o.logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
-		_, _, err = o.manager.load(ctx, o.name)
+		o.Logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
+		_, _, err = o.manager.jobs.Load(ctx, o.Name)
 	}
 	return err
 }
@@ -69,17 +70,17 @@ func (o *owner) stopRebuild(cause error) error { return faultIn(o.committed.Batc
 
 // postponeSwitch lets the serving version go on. If that fails, the rebuild has ended, or its next owner goes on with it.
 func (o *owner) postponeSwitch() {
-	_ = o.timeouts.call(o.life, 0, func(ctx context.Context) error { return o.store.PostponeSwitch(ctx, o.claim) })
+	_ = o.timeouts.call(o.Life(), 0, func(ctx context.Context) error { return o.store.PostponeSwitch(ctx, o.claim) })
 }
 
 // yieldsAt reports whether the serving version must leave a switch's batch to the rebuild. If so, it has waited a moment.
 func (o *owner) yieldsAt(ctx context.Context, batchID int64) (yields bool, err error) {
 	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
-		yields, err = o.store.IsSwitch(ctx, o.id, batchID)
+		yields, err = o.store.IsSwitch(ctx, o.ID, batchID)
 		return err
 	})
 	if yields {
-		sleep(ctx, switchPoll)
+		background.Sleep(ctx, switchPoll)
 	}
 	return yields, err
 }

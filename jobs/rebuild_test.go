@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -31,7 +33,7 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	t.Parallel()
 	n := startExplosive(t, totalsOf(keyAndNumber, "{each: {share: 1 / n}}, "+explosive, "{total: count(*)}")+"\nbatch_size: 2")
 	n.push(`{"key":"a","n":1} {"key":"b","n":2} {"key":"c","n":0}`)
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: Filter{Where: "key = 'b'"}})
+	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "key = 'b'"}})
 	check(t, err)
 	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
 	n.skip(4)
@@ -39,12 +41,12 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	outputs, letters := n.feed(FeedRequest{Output: "changes", Limit: 100}), n.deadLetters()
 
 	_, err = n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n * by)}"), rebuilding)
-	wantError(t, err, ErrConflict, `the new field "by" has no default`)
+	wantError(t, err, joberr.ErrConflict, `the new field "by" has no default`)
 	n.update(totalsOf("{key: text, n: int, by: {type: int, default: 10}, note: text or null}", "", "{total: sum(n * by), notes: count(note)}, history: 1d"), rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(5), `{"key":"a","total":40,"notes":0} {"key":"c","total":0,"notes":0}`)
 	_, err = n.read(StateRequest{AsOf: new(int64(1))})
-	wantError(t, err, ErrGone, "no longer reaches back")
+	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	n.send(pushOf(`{"key":"a","n":1,"by":2,"note":"x"}`, waiting))
 	later := n.feed(FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
 	want(t, fmt.Sprintf("%d %s", len(later), later[0].Tuple), `1 {"key":"a","total":42,"notes":1}`)
@@ -122,7 +124,7 @@ func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 	n, open := startGated(t)
 	want(t, n.update(gatedSum, rebuilding).Action, ActionNone)
 	want(t, n.totals(n.push(`{"key":"a","n":4}`)), `{"key":"a","total":7}`)
-	_, err := n.store.SweepLog(t.Context(), n.known("t").id, store.Retention{})
+	_, err := n.store.SweepLog(t.Context(), n.jobs.Cached("t").ID, store.Retention{})
 	check(t, err)
 	n.kill()
 	open()
@@ -172,11 +174,11 @@ func TestRebuildFromAShortenedLogNeedsDiscard(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
-	_, err := n.store.SweepLog(t.Context(), n.known("t").id, store.Retention{})
+	_, err := n.store.SweepLog(t.Context(), n.jobs.Cached("t").ID, store.Retention{})
 	check(t, err)
 	n.send(pushOf(`{"key":"a","n":2}`, waiting))
 	_, err = n.tryUpdate(summing("{most: min(n)}"), rebuilding)
-	wantError(t, err, ErrConflict, "no longer reaches back")
+	wantError(t, err, joberr.ErrConflict, "no longer reaches back")
 	n.update(summing("{least: min(n)}"), UpdateRequest{Rebuild: true, Discard: true})
 	want(t, n.rebuilt().Job.Lag, 0)
 	want(t, n.totals(2), `{"key":"a","least":2}`)

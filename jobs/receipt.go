@@ -12,6 +12,9 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -65,15 +68,15 @@ func idempotencyKey(key string, first answer, body []byte, traits ...string) sto
 }
 
 // append takes over an entry and returns its receipt, or that of the request which it repeats.
-func (j *job) append(e *entry, key store.Key, counts answer) (*Receipt, error) {
-	r, err := j.appender.submit(e, key, nil)
+func (m *Manager) append(j *registry.Job, e *log.Entry, key store.Key, counts answer) (*Receipt, error) {
+	r, err := j.Log.Append(e, key)
 	if err != nil {
 		return nil, err
 	}
-	if r.repeats != nil {
-		return replay(*r.repeats)
+	if r.Repeats != nil {
+		return replay(*r.Repeats)
 	}
-	return counts.receipt(r.firstID, r.lastID), nil
+	return counts.receipt(r.FirstID, r.LastID), nil
 }
 
 func (a answer) receipt(firstID, lastID int64) *Receipt {
@@ -84,7 +87,7 @@ func (a answer) receipt(firstID, lastID int64) *Receipt {
 func replay(first store.Key) (*Receipt, error) {
 	var counts answer
 	if err := json.Unmarshal(first.Answer, &counts); err != nil {
-		return nil, errorf(ErrCorrupt, "the answer stored for this Idempotency-Key is unreadable: %w", err)
+		return nil, joberr.Errorf(joberr.ErrCorrupt, "the answer stored for this Idempotency-Key is unreadable: %w", err)
 	}
 	receipt := counts.receipt(first.FirstID, first.LastID)
 	receipt.Replayed = true
@@ -92,8 +95,8 @@ func replay(first store.Key) (*Receipt, error) {
 }
 
 // repeatOrRefuse answers a push that this version refuses. If an earlier version has stored it, a refusal would be untrue.
-func (j *job) repeatOrRefuse(ctx context.Context, key store.Key, refusal error) (*Receipt, error) {
-	stored, err := j.store.Keys(ctx, j.id, [][]byte{key.Key})
+func (m *Manager) repeatOrRefuse(ctx context.Context, j *registry.Job, key store.Key, refusal error) (*Receipt, error) {
+	stored, err := m.store.Keys(ctx, j.ID, [][]byte{key.Key})
 	if err != nil {
 		return nil, err
 	}
@@ -105,25 +108,25 @@ func (j *job) repeatOrRefuse(ctx context.Context, key store.Key, refusal error) 
 
 // awaitResults completes a receipt once its batches are committed. The request is durable whatever happens here,
 // so a failure only leaves the receipt as it is: an error would tell the client that nothing was stored.
-func (j *job) awaitResults(ctx context.Context, receipt *Receipt, timeout time.Duration, outputs []string) {
-	j, err := j.awaitInAnyVersion(ctx, receipt.BatchID, timeout)
+func (m *Manager) awaitResults(ctx context.Context, j *registry.Job, receipt *Receipt, timeout time.Duration, outputs []string) {
+	j, err := m.jobs.AwaitInAnyVersion(ctx, j, receipt.BatchID, timeout)
 	if err == nil {
-		err = j.readResults(ctx, receipt, outputs)
+		err = m.readResults(ctx, j, receipt, outputs)
 	}
-	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrTimeout) && !errors.Is(err, store.ErrNoJob) {
-		j.logger.Warn("could not tell a client the results of its batch", "batch_id", receipt.BatchID, "error", err)
+	if err != nil && ctx.Err() == nil && !errors.Is(err, joberr.ErrTimeout) && !errors.Is(err, store.ErrNoJob) {
+		j.Logger.Warn("could not tell a client the results of its batch", "batch_id", receipt.BatchID, "error", err)
 	}
 }
 
-func (j *job) readResults(ctx context.Context, receipt *Receipt, outputs []string) (err error) {
+func (m *Manager) readResults(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (err error) {
 	deadLetters := 0
-	if receipt.firstID <= j.progress.current().cleanAfter {
-		if deadLetters, err = j.store.CountFeed(ctx, j.id, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID); err != nil {
+	if receipt.firstID <= j.Log.Progress.Committed().CleanAfter {
+		if deadLetters, err = m.store.CountFeed(ctx, j.ID, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID); err != nil {
 			return err
 		}
 	}
 	if len(outputs) > 0 {
-		if receipt.Outputs, receipt.Incomplete, err = j.readOutputs(ctx, receipt, outputs); err != nil {
+		if receipt.Outputs, receipt.Incomplete, err = m.readOutputs(ctx, j, receipt, outputs); err != nil {
 			return err
 		}
 	}
@@ -131,13 +134,13 @@ func (j *job) readResults(ctx context.Context, receipt *Receipt, outputs []strin
 	return nil
 }
 
-func (j *job) readOutputs(ctx context.Context, receipt *Receipt, outputs []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
-	added, room := map[string][]json.RawMessage{}, int(j.manager.config.MaxReturnBytes)
+func (m *Manager) readOutputs(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
+	added, room := map[string][]json.RawMessage{}, int(m.config.MaxReturnBytes)
 	for _, output := range slices.Compact(slices.Sorted(slices.Values(outputs))) {
 		scan := feedScan{limit: math.MaxInt, maxBytes: room}
-		scan.rest = store.FeedRange{Job: j.id, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
-		err := scan.run(ctx, j.store)
-		if err != nil && !errors.Is(err, ErrGone) {
+		scan.rest = store.FeedRange{Job: j.ID, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
+		err := scan.run(ctx, m.store)
+		if err != nil && !errors.Is(err, joberr.ErrGone) {
 			return nil, nil, err
 		}
 		if err != nil || scan.full() {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 const echo = `
@@ -41,7 +43,7 @@ func TestOldBatchesAndOutputsGo(t *testing.T) {
 	for _, gone := range []FeedRequest{{Output: "loud", Cursor: early}, {Output: "loud", FromBatch: 1}, {FromBatch: 1}} {
 		gone.Topology, gone.Limit = "t", 1
 		_, err := n.ReadFeed(ctx, gone)
-		wantError(t, err, ErrGone, "from_batch=2")
+		wantError(t, err, joberr.ErrGone, "from_batch=2")
 	}
 	for _, kept := range []FeedRequest{{Output: "loud", Cursor: late}, {Output: "loud"}, {Output: "quiet", FromBatch: 1}} {
 		kept.Limit = 1
@@ -93,5 +95,5 @@ func TestDamagedChunkIsRefused(t *testing.T) {
 	n.send(pushOf(`{"text":"a"}`, waiting))
 	n.session(`UPDATE tine.job_1_feeds SET data = set_bit(data, 99, 1 - get_bit(data, 99))`)
 	_, err := n.ReadFeed(t.Context(), FeedRequest{Topology: "t", Output: "loud", Limit: 1})
-	wantError(t, err, ErrCorrupt, "checksum")
+	wantError(t, err, joberr.ErrCorrupt, "checksum")
 }

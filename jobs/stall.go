@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -27,16 +28,16 @@ func (t *tenure) noteFailure(err error) {
 	}
 	// A timeout has taken longer than stallAfter already.
 	if errors.Is(err, context.DeadlineExceeded) || time.Since(t.failingSince) >= stallAfter {
-		t.store.SetStall(store.Stall{Job: t.id, Generation: t.generation, Committed: t.progress.current().last, Cause: store.StallCause(err)})
+		t.store.SetStall(store.Stall{Job: t.ID, Generation: t.Generation, Committed: t.Log.Progress.Committed().BatchID, Cause: store.StallCause(err)})
 	}
 }
 
-func (t *tenure) endStall() { t.store.SetStall(store.Stall{Job: t.id, Generation: t.generation}) }
+func (t *tenure) endStall() { t.store.SetStall(store.Stall{Job: t.ID, Generation: t.Generation}) }
 
 // watchRecovery is called as an owner starts from a batch after a failure. It ends the stall once the owner commits, or
 // has had nothing to commit for a while. The function that it returns stops the watch, and must be called.
 func (t *tenure) watchRecovery(start int64) (stop func()) {
-	ctx, cancel := context.WithCancel(t.life)
+	ctx, cancel := context.WithCancel(t.Life())
 	recovered := make(chan bool, 1)
 	go func() {
 		ok := t.awaitRecovery(ctx, start)
@@ -54,36 +55,25 @@ func (t *tenure) watchRecovery(start int64) (stop func()) {
 
 func (t *tenure) awaitRecovery(ctx context.Context, start int64) bool {
 	for {
-		known := t.progress.current()
-		if known.last > start {
+		known := t.Log.Progress.Committed()
+		if known.BatchID > start {
 			return true
 		}
 		select {
-		case <-known.outdated:
+		case <-known.Changed:
 		case <-time.After(stallAfter):
-			if accepted, _ := t.progress.demand(start, start); accepted <= start {
+			if accepted, _ := t.Log.Progress.Backlog(start, start); accepted <= start {
 				return true
 			}
 		case <-ctx.Done():
-			return t.progress.current().last > start
+			return t.Log.Progress.Committed().BatchID > start
 		}
 	}
-}
-
-// stallOf says why a job, or its rebuild, cannot commit. It is empty if both can.
-func (m *Manager) stallOf(stored store.Status) string {
-	if cause := m.store.StallOf(stored.ID, stored.Generation, stored.Committed); cause != "" && stored.Runnable() {
-		return "the job cannot commit, and keeps trying: " + cause
-	}
-	if cause := m.store.StallOf(stored.ID, stored.Rebuilding, stored.Rebuilt); cause != "" {
-		return "the rebuild cannot commit, and keeps trying: " + cause
-	}
-	return ""
 }
 
 // addStall puts any stall into a status. A job that is being rebuilt keeps that status, and has the stall as its error.
 func (m *Manager) addStall(status *Status, stored store.Status) {
-	cause := m.stallOf(stored)
+	cause := registry.StallOf(m.store, stored)
 	if cause == "" || status.Error != "" {
 		return
 	}

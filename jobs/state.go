@@ -1,6 +1,7 @@
 package jobs
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -10,6 +11,10 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -22,7 +27,7 @@ type Freshness struct {
 // StateRequest asks for a page of a state.
 type StateRequest struct {
 	Topology, State string
-	Filter
+	filter.Filter
 	// OrderBy is a list such as "-count,word", or empty.
 	OrderBy string
 	// Limit is at least 1, but in an export 0 is none.
@@ -46,86 +51,74 @@ type Rows struct {
 
 // ReadState returns a page of a state's rows.
 func (m *Manager) ReadState(ctx context.Context, request StateRequest) (*Rows, error) {
-	return withJob(ctx, m, request.Topology, func(j *job) (*Rows, error) { return j.readState(ctx, request) })
+	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return m.readState(ctx, j, request) })
 }
 
 // choose checks a request, and waits until the state is as fresh as it asks.
-func (j *job) choose(ctx context.Context, request StateRequest) (*matcher, error) {
-	chosen, err := j.newMatcher(request.State, request.Filter)
+func (m *Manager) choose(ctx context.Context, j *registry.Job, request StateRequest) (*filter.Matcher, error) {
+	chosen, err := m.newMatcher(j, request.State, request.Filter)
 	if err != nil {
 		return nil, err
 	}
-	return chosen, j.position(ctx, &chosen.selection, chosen.state, request)
+	return chosen, m.position(ctx, j, &chosen.Selection, chosen.State, request)
 }
 
 // position gives a selection the request's order and bookmark, and waits for the batches that it names.
-func (j *job) position(ctx context.Context, s *store.Selection, state *plan.State, request StateRequest) (err error) {
+func (m *Manager) position(ctx context.Context, j *registry.Job, s *store.Selection, state *plan.State, request StateRequest) (err error) {
 	if s.Order, err = parseOrder(request.OrderBy, s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount]); err != nil {
 		return err
 	}
 	if request.Cursor != "" {
-		if s.After, err = j.parseStateCursor(request.Cursor, *s); err != nil {
+		if s.After, err = parseStateCursor(j, request.Cursor, *s); err != nil {
 			return err
 		}
 	}
 	if request.AsOf != nil {
 		if state.History == 0 {
-			return errorf(ErrBadParameter, "as_of: the state %q keeps no history; give its step a history, such as history: 7d", state.Name)
+			return joberr.Errorf(joberr.ErrBadParameter, "as_of: the state %q keeps no history; give its step a history, such as history: 7d", state.Name)
 		}
 		request.After = max(request.After, *request.AsOf)
 	}
-	return j.await(ctx, request.After, request.Timeout)
+	return j.Await(ctx, request.After, request.Timeout)
 }
 
-// resolve returns the batch that a snapshot's rows are to be read as of, and makes the selection read those.
-func (m *matcher) resolve(ctx context.Context, snapshot *store.Snapshot, asOf *int64) (store.Position, error) {
-	if asOf == nil {
-		return snapshot.Position, nil
-	}
-	at, kept, err := snapshot.Past(ctx, m.selection.Table, *asOf)
-	if m.selection.AsOf = &at; err == nil && !kept {
-		err = errorf(ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.state.Name, *asOf)
-	}
-	return at, err
-}
-
-func (j *job) readState(ctx context.Context, request StateRequest) (*Rows, error) {
+func (m *Manager) readState(ctx context.Context, j *registry.Job, request StateRequest) (*Rows, error) {
 	if request.Rollup != nil {
-		return j.rolledUp(ctx, request)
+		return m.rolledUp(ctx, j, request)
 	}
-	chosen, err := j.choose(ctx, request)
+	chosen, err := m.choose(ctx, j, request)
 	if err != nil {
 		return nil, err
 	}
 	var found *column.StateRows
 	var position store.Position
-	err = j.bounded(ctx, "reading a page", func(ctx context.Context) (err error) {
+	err = m.bounded(ctx, j, "reading a page", func(ctx context.Context) (err error) {
 		// One more row than the page holds tells whether it is the last.
-		found, position, err = j.firstRows(ctx, chosen, request.AsOf, request.Limit+1)
+		found, position, err = m.firstRows(ctx, j, chosen, request.AsOf, request.Limit+1)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	page := &Rows{BatchID: position.BatchID, Schema: chosen.state.Fields(), Table: found.Slice(0, min(found.Len, request.Limit))}
+	page := &Rows{BatchID: position.BatchID, Schema: chosen.State.Fields(), Table: found.Slice(0, min(found.Len, request.Limit))}
 	if found.Len > request.Limit {
-		page.Cursor = j.stateCursor(chosen.selection, found, request.Limit-1)
+		page.Cursor = stateCursor(j, chosen.Selection, found, request.Limit-1)
 	}
 	return page, nil
 }
 
-func (j *job) firstRows(ctx context.Context, chosen *matcher, asOf *int64, limit int) (*column.StateRows, store.Position, error) {
-	if chosen.where == nil && asOf == nil {
-		return j.store.Page(ctx, chosen.selection, limit, math.MaxInt)
+func (m *Manager) firstRows(ctx context.Context, j *registry.Job, chosen *filter.Matcher, asOf *int64, limit int) (*column.StateRows, store.Position, error) {
+	if chosen.Where == nil && asOf == nil {
+		return m.store.Page(ctx, chosen.Selection, limit, math.MaxInt)
 	}
 	var position store.Position
-	found := column.NewStateRows(chosen.state.Fields())
-	err := j.store.Snapshot(ctx, j.id, j.generation, func(snapshot *store.Snapshot) (err error) {
-		if position, err = chosen.resolve(ctx, snapshot, asOf); err != nil {
+	found := column.NewStateRows(chosen.State.Fields())
+	err := m.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
+		if position, err = chosen.Resolve(ctx, snapshot, asOf); err != nil {
 			return err
 		}
-		return snapshot.Stream(ctx, chosen.selection, func(rows *column.StateRows) (bool, error) {
-			matching, err := chosen.matchAll(ctx, rows, position)
+		return snapshot.Stream(ctx, chosen.Selection, func(rows *column.StateRows) (bool, error) {
+			matching, err := chosen.MatchAll(ctx, rows, position)
 			if err != nil {
 				return false, err
 			}
@@ -151,13 +144,17 @@ func parseOrder(orderBy string, fields column.Schema) ([]column.Order, error) {
 		position := fields.Find(name)
 		switch {
 		case position < 0:
-			return nil, errorf(ErrBadParameter, "order_by: the state has no field %q%s", name, nearest.Hint(name, fields.Names()))
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: the state has no field %q%s", name, nearest.Hint(name, fields.Names()))
 		case !fields[position].Type.HasOrder():
-			return nil, errorf(ErrBadParameter, "order_by: field %q is %s, which has no order", name, fields[position].Type)
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: field %q is %s, which has no order", name, fields[position].Type)
 		case slices.ContainsFunc(order, func(o column.Order) bool { return o.Field == position }):
-			return nil, errorf(ErrBadParameter, "order_by: field %q is named twice", name)
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: field %q is named twice", name)
 		}
 		order = append(order, column.Order{Field: position, Descending: descending})
 	}
 	return order, nil
+}
+
+func (m *Manager) newMatcher(j *registry.Job, stateName string, f filter.Filter) (*filter.Matcher, error) {
+	return filter.Compile(j, stateName, f, cmp.Or(m.config.Limits.ExpressionDepth, topology.DefaultExpressionDepth))
 }

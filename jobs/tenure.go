@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -22,9 +24,12 @@ const (
 // There is one way to recover, whatever went wrong: drop all that is in memory, claim the job again, and go on from
 // what the database says is committed.
 type tenure struct {
-	*job
+	*registry.Job
+	manager  *Manager
+	store    *store.Store
+	timeouts timeouts
 	// leaving ends when the job is to be handed back.
-	leaving signal
+	leaving background.Scope
 	owner   atomic.Pointer[owner]
 	// inquiry is what the earlier owners found out.
 	inquiry inquiry
@@ -35,37 +40,55 @@ type tenure struct {
 }
 
 // adopt starts a tenure, unless there is one.
-func (j *job) adopt() {
-	if j.unusable != nil || j.ownedHere() {
+func (m *Manager) adopt(j *registry.Job) {
+	if j.Unusable != nil || !j.Local.Owned.CompareAndSwap(false, true) {
 		return
 	}
-	t := &tenure{job: j, leaving: newSignal(j.manager.closing)}
-	if !j.tenure.CompareAndSwap(nil, t) || !j.manager.startWorker(t.run) {
-		t.leaving.end()
+	t := &tenure{Job: j, manager: m, store: m.store, leaving: background.NewScope(m.group.Closing())}
+	m.supervisors.Store(j, t)
+	if !m.group.Go(t.run) {
+		t.leaving.End()
 	}
 }
 
+// observe starts or stops this node's owner to match a status. A job that has no owner is left to the placement.
+func (m *Manager) observe(j *registry.Job, status store.Status) {
+	if status.Owner == m.store.Node() {
+		m.adopt(j)
+	} else if status.Owner != 0 || !status.Runnable() {
+		m.doubt(j)
+	}
+	m.observeRebuild(j, status.Rebuild)
+}
+
+func (m *Manager) tenureOf(j *registry.Job) *tenure {
+	found, _ := m.supervisors.Load(j)
+	t, _ := found.(*tenure)
+	return t
+}
+
 // currentOwner returns nil unless this node has a claim on the job.
-func (j *job) currentOwner() *owner {
-	if t := j.tenure.Load(); t != nil {
+func (m *Manager) currentOwner(j *registry.Job) *owner {
+	if t := m.tenureOf(j); t != nil {
 		return t.owner.Load()
 	}
 	return nil
 }
 
 // doubt has the job claimed again if this node owns it, which ends the tenure if it is no longer this node's.
-func (j *job) doubt() {
-	if o := j.currentOwner(); o != nil {
+func (m *Manager) doubt(j *registry.Job) {
+	if o := m.currentOwner(j); o != nil {
 		o.interrupt(store.ErrFenced)
 	}
 }
 
 // run lasts until the job is another node's, is paused, has failed or is gone, or is handed back.
 func (t *tenure) run() {
-	defer t.tenure.Store(nil)
-	defer t.leaving.end()
+	defer t.Local.Owned.Store(false)
+	defer t.manager.supervisors.Delete(t.Job)
+	defer t.leaving.End()
 	defer t.endStall()
-	for delay := minRetryDelay; t.life.Err() == nil && t.manager.closing.Err() == nil; {
+	for delay := minRetryDelay; t.Life().Err() == nil && t.manager.group.Closing().Err() == nil; {
 		over, err := t.term()
 		if over {
 			return
@@ -73,11 +96,11 @@ func (t *tenure) run() {
 		if t.advanced {
 			delay = minRetryDelay
 		}
-		if err != nil && t.life.Err() == nil && !errors.Is(err, store.ErrFenced) {
-			t.tally.restarts.Add(1)
+		if err != nil && t.Life().Err() == nil && !errors.Is(err, store.ErrFenced) {
+			t.Tally.Restarts.Add(1)
 			t.noteFailure(err)
-			t.logger.Warn("the job will start again from its last commit", "error", err)
-			sleep(t.manager.closing, delay)
+			t.Logger.Warn("the job will start again from its last commit", "error", err)
+			background.Sleep(t.manager.group.Closing(), delay)
 			delay = min(2*delay, maxRetryDelay)
 		}
 	}
@@ -86,12 +109,14 @@ func (t *tenure) run() {
 // term claims the job and runs one owner. It reports whether the tenure is over.
 func (t *tenure) term() (over bool, err error) {
 	t.advanced = false
-	t.tail.setOpen(true)
-	defer t.tail.setOpen(false)
-	defer t.cacheBytes.Store(0)
+	input := t.Log.OpenReader(func(ctx context.Context, call func(context.Context) error) error {
+		return t.timeouts.call(ctx, 0, call)
+	})
+	defer input.Close()
+	defer t.Local.CacheBytes.Store(0)
 	var grant store.Grant
-	err = t.timeouts.call(t.life, 0, func(ctx context.Context) (err error) {
-		grant, err = t.store.Claim(ctx, t.id, t.generation)
+	err = t.timeouts.call(t.Life(), 0, func(ctx context.Context) (err error) {
+		grant, err = t.store.Claim(ctx, t.ID, t.Generation)
 		return err
 	})
 	if err != nil {
@@ -99,12 +124,12 @@ func (t *tenure) term() (over bool, err error) {
 	}
 	store.Reach("claim.after")
 
-	committed, err := t.supervise(newOwner(t, grant, t.inquiry.resume(grant, t.job)))
+	committed, err := t.supervise(newOwner(t, grant, t.inquiry.resume(grant, t.Job), input))
 	t.advanced = committed > grant.Start.BatchID
 	fault, isFault := errors.AsType[*batchError](err)
 	switch {
 	case err == nil:
-		err = t.timeouts.call(t.life, 0, func(ctx context.Context) error { return t.store.Release(ctx, grant.Claim) })
+		err = t.timeouts.call(t.Life(), 0, func(ctx context.Context) error { return t.store.Release(ctx, grant.Claim) })
 	case isFault && !fault.unproven && fault.last == committed+1:
 		err = t.fail(grant.Claim, fault)
 	case isFault:
@@ -117,10 +142,12 @@ func (t *tenure) term() (over bool, err error) {
 // supervise runs an owner until it ends or is interrupted, and returns the last batch known to be committed.
 func (t *tenure) supervise(o *owner) (committed int64, err error) {
 	var ctx context.Context
-	ctx, o.interrupt = context.WithCancelCause(t.life)
+	ctx, o.interrupt = context.WithCancelCause(t.Life())
 	defer o.interrupt(nil)
 	t.owner.Store(o)
 	defer t.owner.Store(nil)
+	t.Local.Claimed.Store(true)
+	defer t.Local.Claimed.Store(false)
 	if !t.failingSince.IsZero() {
 		defer t.watchRecovery(o.committed.BatchID)()
 	}
@@ -133,7 +160,7 @@ func (t *tenure) supervise(o *owner) (committed int64, err error) {
 		select {
 		case err = <-ended:
 		case <-time.After(abandonAfter):
-			t.logger.Warn("a batch does not stop when told to, and is left running", "batch_id", o.running.Load())
+			t.Logger.Warn("a batch does not stop when told to, and is left running", "batch_id", o.running.Load())
 			return -1, context.Cause(ctx)
 		}
 	}
@@ -141,15 +168,15 @@ func (t *tenure) supervise(o *owner) (committed int64, err error) {
 }
 
 func (t *tenure) fail(claim store.Claim, fault *batchError) error {
-	err := t.timeouts.call(t.life, 0, func(ctx context.Context) error {
-		if t.replaces != nil {
+	err := t.timeouts.call(t.Life(), 0, func(ctx context.Context) error {
+		if t.Replaces != nil {
 			return t.store.FailRebuild(ctx, claim, fault.Error())
 		}
 		return t.store.Fail(ctx, claim, max(fault.last, fault.takesAlong), fault.Error())
 	})
 	if err == nil {
-		t.logger.Error("the job has failed", "error", fault)
-		t.progress.fail(fault.Error())
+		t.Logger.Error("the job has failed", "error", fault)
+		t.Log.Progress.Fail(fault.Error())
 	}
 	return err
 }

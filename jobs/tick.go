@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -47,12 +49,12 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 	if wait, _ := o.untilTick(); wait > 0 || inputWaits && o.processed.AcceptedAt.UnixMicro() < o.ticker.due {
 		return nil
 	}
-	e := &entry{kind: tickEntry, uptime: engine.Uptime{}}
+	e := &log.Entry{Kind: log.KindTick, Uptime: engine.Uptime{}}
 	if since := o.engine.SilentSince(); since != engine.Never {
-		if e.uptime, err = o.uptimeSince(ctx, since); err != nil {
+		if e.Uptime, err = o.uptimeSince(ctx, since); err != nil {
 			return err
 		}
-		if due := o.engine.NextDueAfter(e.uptime); due > e.uptime.End() {
+		if due := o.engine.NextDueAfter(e.Uptime); due > e.Uptime.End() {
 			o.ticker.notBefore = time.Now().Add(shortestUptimeWait)
 			if due != engine.Never {
 				o.ticker.notBefore = o.ticker.notBefore.Add(o.untilDue(due))
@@ -60,15 +62,30 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 			return nil
 		}
 	}
-	receipt, err := o.append(e, store.Key{}, answer{})
+	appended, err := o.Log.Append(e, store.Key{})
 	switch {
 	case err == nil:
 		// If the tick came early, the clock has gone back since it was last read.
-		if o.ticker.last = receipt.BatchID; e.acceptedAt.UnixMicro() < o.ticker.due {
+		if o.ticker.last = appended.LastID; e.AcceptedAt.UnixMicro() < o.ticker.due {
 			o.ticker.notBefore = time.Now().Add(longestTickWait)
 		}
-	case errors.Is(err, ErrBacklog):
+	case errors.Is(err, joberr.ErrBacklog):
 		return nil // Running the backlog makes room.
 	}
 	return err
+}
+
+// uptimeSince returns the job's periods of uptime that reach past a time. The result is never nil.
+func (o *owner) uptimeSince(ctx context.Context, since int64) (engine.Uptime, error) {
+	uptime := engine.Uptime{}
+	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error {
+		periods, err := o.store.Uptime(ctx, o.ID)
+		for _, period := range periods {
+			if until := period.Until.UnixMicro(); until >= since {
+				uptime = append(uptime, engine.Period{Since: period.Since.UnixMicro(), Until: until})
+			}
+		}
+		return err
+	})
+	return uptime, err
 }

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 func streamOf(fields, steps string) string {
@@ -68,7 +71,7 @@ func TestWindowSurvivesARestartAndIsEmittedOnce(t *testing.T) {
 	n.countComesTo(0, "tine_t.open")
 	closing.Watermark = nil
 	_, err = n.Push(t.Context(), closing)
-	wantError(t, err, ErrInvalid, "Idempotency-Key")
+	wantError(t, err, joberr.ErrInvalid, "Idempotency-Key")
 }
 
 func TestExpiredRowsAreNeverReadAndAreSwept(t *testing.T) {
@@ -93,7 +96,7 @@ func TestExpiredRowsAreNeverReadAndAreSwept(t *testing.T) {
 	}
 	// The owner's cache still has the swept rows down as stored.
 	last := n.send(pushOf(many(1)+many(2), waiting)).BatchID
-	want(t, n.rows(StateRequest{AsOf: &last, Filter: Filter{Where: "k = 7"}}), `{"k":7,"n":2}`)
+	want(t, n.rows(StateRequest{AsOf: &last, Filter: filter.Filter{Where: "k = 7"}}), `{"k":7,"n":2}`)
 }
 
 func TestAsOfReadsWhatABatchLeft(t *testing.T) {
@@ -102,22 +105,22 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 	for _, body := range []string{`{"k": "a", "v": 1} {"k": "b", "v": 2}`, `{"k": "a", "v": 3}`, `{"k": "b", "v": 0}`} {
 		n.push(body)
 	}
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: Filter{Where: "true"}})
+	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "true"}})
 	check(t, err)
 	n.push(`{"k": "b", "v": 5}`)
 	for id, wanted := range []string{"", `{"k":"b","v":2} {"k":"a","v":1}`, `{"k":"b","v":2} {"k":"a","v":3}`, `{"k":"a","v":3}`, "", `{"k":"b","v":5}`} {
 		want(t, n.rows(StateRequest{AsOf: new(int64(id)), OrderBy: "-k"}), wanted)
 	}
-	page, err := n.read(StateRequest{AsOf: new(int64(1)), Filter: Filter{Equal: map[string][]string{"v": {"3"}}}})
+	page, err := n.read(StateRequest{AsOf: new(int64(1)), Filter: filter.Filter{Equal: map[string][]string{"v": {"3"}}}})
 	check(t, err)
 	want(t, fmt.Sprint(page.BatchID, page.Table.Len), "1 0")
 
 	n.session(`UPDATE tine.job_1_generation_1_state_0_versions SET _at = _at - interval '2 hours' WHERE _batch_id <= 3`)
 	for range 2 {
 		_, err = n.read(StateRequest{AsOf: new(int64(2))})
-		wantError(t, err, ErrGone, "history")
+		wantError(t, err, joberr.ErrGone, "history")
 		want(t, n.rows(StateRequest{AsOf: new(int64(3))}), `{"k":"a","v":3}`)
-		_, err = n.known("t").sweepStates(t.Context(), &chore{})
+		_, err = n.sweepStates(t.Context(), n.jobs.Cached("t"), &chore{})
 		check(t, err)
 	}
 	n.countComesTo(3, "tine.job_1_generation_1_state_0_versions")
@@ -126,7 +129,7 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 func TestAsOfNeedsAHistory(t *testing.T) {
 	t.Parallel()
 	_, err := startWith(t, totals).read(StateRequest{AsOf: new(int64(0))})
-	wantError(t, err, ErrBadParameter, "history")
+	wantError(t, err, joberr.ErrBadParameter, "history")
 }
 
 func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
@@ -138,11 +141,11 @@ func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
 		fmt.Fprintf(&body, `{"site": "a", "at": %q, "user": "u"}`, time.Date(2026, 3, 8, 8+hour, 0, 0, 0, time.UTC).Format(time.RFC3339))
 	}
 	n.send(pushOf(body.String()+`{"at": "2026-03-08T12:00:00Z", "user": "v"} {"site": "b", "at": "2026-03-08T12:00:00Z", "user": "u"}`, waiting))
-	siteA := Filter{Equal: map[string][]string{"site": {"a"}}}
+	siteA := filter.Filter{Equal: map[string][]string{"site": {"a"}}}
 	want(t, n.rows(StateRequest{Filter: siteA, Rollup: new("day")}),
 		`{"day":"2026-03-08T08:00:00Z","users":1,"hours":23,"one":null} {"day":"2026-03-09T07:00:00Z","users":1,"hours":24,"one":null}`)
 	want(t, n.rows(StateRequest{Rollup: new("")}), `{"users":2,"hours":49,"one":null}`)
-	want(t, n.rows(StateRequest{Rollup: new(""), Filter: Filter{Where: "hours > 100"}}), `{"users":0,"hours":0,"one":null}`)
+	want(t, n.rows(StateRequest{Rollup: new(""), Filter: filter.Filter{Where: "hours > 100"}}), `{"users":0,"hours":0,"one":null}`)
 
 	var pages []string
 	for request := (StateRequest{Rollup: new("site"), OrderBy: "hours", Limit: 1}); len(pages) == 0 || request.Cursor != ""; {
@@ -153,7 +156,7 @@ func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
 	want(t, strings.Join(pages, " "),
 		`{"site":"b","users":1,"hours":1,"one":null} {"site":null,"users":1,"hours":1,"one":null} {"site":"a","users":1,"hours":47,"one":null}`)
 	_, err := n.read(StateRequest{Rollup: new("users")})
-	wantError(t, err, ErrBadParameter, "key has no field")
+	wantError(t, err, joberr.ErrBadParameter, "key has no field")
 
 	_, err = n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: siteA, WriteOptions: waiting})
 	check(t, err)

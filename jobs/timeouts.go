@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/tine-stream/tine/jobs/log"
 )
 
 const (
@@ -11,11 +13,8 @@ const (
 	maxDoublings = 12
 )
 
-// transferTime is how long bytes take on the slowest network or disk that is worth waiting for.
-func transferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / (2 << 20) }
-
 func slowestWrite(rows, bytes int) time.Duration {
-	return 100*rowCost*time.Duration(rows) + transferTime(bytes)
+	return 100*rowCost*time.Duration(rows) + log.TransferTime(bytes)
 }
 
 // timeouts keep an owner from waiting for ever on a connection that has died without a word, while its node's

@@ -10,6 +10,8 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -66,7 +68,7 @@ func (t *Tokens) Create(ctx context.Context, wanted Token) (created *Token, secr
 		ID: strings.ToLower(rand.Text()), Hash: hash[:], Name: wanted.Name, Scopes: wanted.Scopes, Topology: wanted.Topology,
 	})
 	if err != nil {
-		return nil, "", translate(err, "")
+		return nil, "", joberr.FromStore(err, "")
 	}
 	return tokenOf(stored), secret, nil
 }
@@ -78,20 +80,20 @@ func (t *Tokens) List(ctx context.Context) ([]*Token, error) {
 	for i, token := range stored {
 		all[i] = tokenOf(token)
 	}
-	return all, translate(err, "")
+	return all, joberr.FromStore(err, "")
 }
 
 // Revoke removes a token, and returns once no node takes it.
 func (t *Tokens) Revoke(ctx context.Context, id string) error {
 	found, err := t.manager.store.DeleteToken(ctx, id)
 	if err != nil {
-		return translate(err, "")
+		return joberr.FromStore(err, "")
 	}
 	if !found {
 		// The id is left out, since it may be a secret given by mistake.
-		return errorf(ErrNotFound, "there is no token with that id")
+		return joberr.Errorf(joberr.ErrNotFound, "there is no token with that id")
 	}
-	sleep(ctx, tokenLease)
+	background.Sleep(ctx, tokenLease)
 	return ctx.Err()
 }
 
@@ -109,7 +111,7 @@ func (t *Tokens) Find(ctx context.Context, secret string) (*Token, error) {
 		select {
 		case read := <-t.reads.DoChan("", t.read):
 			if read.Err != nil {
-				return nil, translate(read.Err, "")
+				return nil, joberr.FromStore(read.Err, "")
 			}
 		case <-ctx.Done():
 			return nil, ctx.Err()
@@ -119,7 +121,7 @@ func (t *Tokens) Find(ctx context.Context, secret string) (*Token, error) {
 
 // read replaces the copy. It works for several requests, so none of them can cancel it.
 func (t *Tokens) read() (any, error) {
-	ctx, cancel := context.WithTimeout(t.manager.running, tokenQueryTimeout)
+	ctx, cancel := context.WithTimeout(t.manager.group.Running(), tokenQueryTimeout)
 	defer cancel()
 	table := &tokenTable{asOf: time.Now(), byHash: map[[sha256.Size]byte]*Token{}}
 	stored, err := t.manager.store.Tokens(ctx)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -60,12 +61,12 @@ func (m *Manager) describe(stored store.Job) *Topology {
 	if stored.Rebuild != (store.Rebuild{}) {
 		status.Rebuild = &RebuildStatus{stored.Rebuilt, stored.RebuildDeadLetters, stored.RebuildError}
 	}
-	if j := m.known(stored.Name); j != nil {
-		if j.unusable != nil && stored.Owner == 0 {
-			status.Error = j.unusable.Error()
+	if j := m.jobs.Cached(stored.Name); j != nil {
+		if j.Unusable != nil && stored.Owner == 0 {
+			status.Error = j.Unusable.Error()
 		}
-		if r := j.rebuild.Load(); r != nil && r.unusable != nil && r.generation == stored.Rebuilding && stored.RebuildOwner == 0 {
-			status.Rebuild.Error = r.unusable.Error()
+		if r := j.Rebuild(); r != nil && r.Unusable != nil && r.Generation == stored.Rebuilding && stored.RebuildOwner == 0 {
+			status.Rebuild.Error = r.Unusable.Error()
 		}
 	}
 	switch {
@@ -88,10 +89,10 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 	}
 	stored, created, err := m.createOrGet(ctx, p)
 	if err != nil {
-		return nil, false, translate(err, p.Name)
+		return nil, false, joberr.FromStore(err, p.Name)
 	}
 	if stored.Definition != string(p.Definition) {
-		return nil, false, errorf(ErrConflict, "a different topology has the name %q; update it by PUT, or choose another name", p.Name)
+		return nil, false, joberr.Errorf(joberr.ErrConflict, "a different topology has the name %q; update it by PUT, or choose another name", p.Name)
 	}
 	if created {
 		t = m.start(stored, p)
@@ -104,9 +105,7 @@ func (m *Manager) Create(ctx context.Context, document []byte) (t *Topology, cre
 
 // start makes a job that has just been created known to this node, with the plan that is at hand.
 func (m *Manager) start(stored store.Job, p *plan.Plan) *Topology {
-	if j := m.install(newJob(m, stored.Status, storedVersion{plan: p, layout: p.Layout()})); j.is(stored.Status) {
-		j.observe(stored.Status)
-	}
+	m.jobs.Add(stored.Status, p)
 	return m.describe(stored)
 }
 
@@ -129,23 +128,27 @@ func (m *Manager) List(ctx context.Context) ([]*Topology, error) {
 	for i, status := range statuses {
 		all[i] = m.describe(store.Job{Status: status})
 	}
-	return all, translate(err, "")
+	return all, joberr.FromStore(err, "")
 }
 
 // Get returns one topology.
 func (m *Manager) Get(ctx context.Context, name string) (*Topology, error) {
-	_, stored, err := m.load(ctx, name)
+	_, stored, err := m.jobs.Load(ctx, name)
 	if err != nil {
-		return nil, translate(err, name)
+		return nil, joberr.FromStore(err, name)
 	}
 	return m.describe(stored), nil
 }
 
 // Plan returns a topology's plan.
 func (m *Manager) Plan(ctx context.Context, name string) (*plan.Plan, error) {
-	j, _, err := m.load(ctx, name)
+	j, _, err := m.jobs.Load(ctx, name)
 	if err != nil {
-		return nil, translate(err, name)
+		return nil, joberr.FromStore(err, name)
 	}
-	return j.plan, j.unusable
+	return j.Plan, j.Unusable
+}
+
+func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
+	return plan.Build(document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits})
 }

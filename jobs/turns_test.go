@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 const balances = `
@@ -62,7 +63,7 @@ func TestAPushToAJoinIsJudgedByTheNewestVersion(t *testing.T) {
 	n := startWith(t, joined(false))
 	other := n.peer()
 	_, err := other.Push(t.Context(), pushOf(`{"key":"a","n":1}`, WriteOptions{}))
-	wantError(t, err, ErrInvalid, `{"in": [...], "other": [...]}`)
+	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
 	n.update(joined(true), UpdateRequest{Discard: true})
 	want(t, other.totals(other.push(`{"key":"a","n":1}`)), `{"key":"a","total":1}`)
 }
@@ -80,5 +81,5 @@ func TestALoadThatAJoinWouldLoseIsRefused(t *testing.T) {
 	n := startLoading(t, Config{})
 	n.update(joined(false), UpdateRequest{Discard: true})
 	_, err := n.StartLoad(t.Context(), "t", LoadOrder{Source: "in", Path: n.write("a.ndjson", `{"key":"a","n":1}`)})
-	wantError(t, err, ErrInvalid, `{"in": [...], "other": [...]}`)
+	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
 }

@@ -8,6 +8,10 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -56,14 +60,14 @@ func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, e
 		return nil, err
 	}
 	if p.Name != request.Topology {
-		return nil, errorf(ErrInvalid, "the document names the topology %q, and the URL %q; make them agree, or leave the name out", p.Name, request.Topology)
+		return nil, joberr.Errorf(joberr.ErrInvalid, "the document names the topology %q, and the URL %q; make them agree, or leave the name out", p.Name, request.Topology)
 	}
 	for {
 		u := &updater{manager: m, UpdateRequest: request, plan: p}
 		switch err := u.run(ctx); {
 		case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrNoJob) && u.isOvertaken(ctx), errors.Is(err, store.ErrNameTaken):
 		case err != nil:
-			return nil, translate(err, p.Name)
+			return nil, joberr.FromStore(err, p.Name)
 		default:
 			u.result.Warnings = p.Warnings
 			if !request.DryRun {
@@ -79,17 +83,17 @@ type updater struct {
 	manager *Manager
 	UpdateRequest
 	plan   *plan.Plan
-	old    *job
+	old    *registry.Job
 	result Update
 }
 
 func (u *updater) isOvertaken(ctx context.Context) bool {
-	j, _, err := u.manager.load(ctx, u.Topology)
+	j, _, err := u.manager.jobs.Load(ctx, u.Topology)
 	return errors.Is(err, store.ErrNoJob) || err == nil && j != u.old
 }
 
 func (u *updater) run(ctx context.Context) error {
-	j, stored, err := u.manager.load(ctx, u.Topology)
+	j, stored, err := u.manager.jobs.Load(ctx, u.Topology)
 	exists, tag := err == nil, ""
 	if exists {
 		u.old, tag = j, tagOf(stored.Status)
@@ -101,23 +105,23 @@ func (u *updater) run(ctx context.Context) error {
 		return failedPrecondition(u.Topology, tag)
 	case !exists:
 		return u.create(ctx)
-	case !j.is(stored.Status):
+	case !j.Is(stored.Status):
 		return store.ErrChanged
 	}
 	if err := u.change(ctx, stored); err != nil {
 		return err
 	}
-	if _, stored, err = u.manager.load(ctx, u.Topology); err == nil {
+	if _, stored, err = u.manager.jobs.Load(ctx, u.Topology); err == nil {
 		u.result.Topology = u.manager.describe(stored)
 	}
-	return translate(err, u.Topology) // A deletion that has followed must not lead to another try.
+	return joberr.FromStore(err, u.Topology) // A deletion that has followed must not lead to another try.
 }
 
 func failedPrecondition(name, tag string) error {
 	if tag == "" {
-		return errorf(ErrPrecondition, "there is no topology %q", name)
+		return joberr.Errorf(joberr.ErrPrecondition, "there is no topology %q", name)
 	}
-	return errorf(ErrPrecondition, "the topology %q is there with the ETag %q, which the request's condition rules out", name, tag)
+	return joberr.Errorf(joberr.ErrPrecondition, "the topology %q is there with the ETag %q, which the request's condition rules out", name, tag)
 }
 
 func (u *updater) create(ctx context.Context) error {
@@ -139,13 +143,13 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 	case u.Rebuild && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
 		u.result.Action = ActionNone
 		return nil
-	case !u.Rebuild && definition == stored.Definition && (u.old.unusable == nil || stored.Rebuild != (store.Rebuild{})):
+	case !u.Rebuild && definition == stored.Definition && (u.old.Unusable == nil || stored.Rebuild != (store.Rebuild{})):
 		if u.result.Action = ActionNone; u.DryRun || stored.Rebuild == (store.Rebuild{}) {
 			return nil
 		}
 		return u.manager.store.CancelRebuild(ctx, stored.Status)
-	case u.old.layout == nil:
-		return u.old.unusable
+	case u.old.Layout == nil:
+		return u.old.Unusable
 	case u.Rebuild:
 		return u.startRebuild(ctx, stored.Status)
 	default:
@@ -155,13 +159,13 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 
 func (u *updater) replace(ctx context.Context, status store.Status) error {
 	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
-	c := layout.Compare(u.old.layout, u.plan.Layout())
+	c := layout.Compare(u.old.Layout, u.plan.Layout())
 	u.result = Update{Action: ActionUpdate, Kept: c.Kept, Added: c.Added}
 	dropped, err := u.measure(ctx, c.Dropped)
 	if err != nil {
 		return err
 	}
-	update, runs := u.old.updateTo(u.plan, c.Next, status, u.mappingsOf(c)), status.Runnable() && u.old.unusable == nil
+	update, runs := u.old.UpdateTo(u.plan, c.Next, status, u.mappingsOf(c)), status.Runnable() && u.old.Unusable == nil
 	update.DryRun = u.DryRun
 	waiting := &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
@@ -172,7 +176,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 		if err != nil {
 			return err
 		}
-		unrepeatable, err := u.old.lostSparkBatches(ctx, u.plan, backlog)
+		unrepeatable, err := u.manager.lostSparkBatches(ctx, u.old, u.plan, backlog)
 		if err != nil {
 			return err
 		}
@@ -180,21 +184,16 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	}
 	if !u.DryRun && runs && (u.Discard || len(dropped) == 0) {
 		// If these waits end early, the new version runs what is left.
-		_ = u.old.await(ctx, status.Accepted, u.Timeout)
-		if slices.ContainsFunc(u.old.plan.Sources, func(s *plan.Source) bool { return misfit(s.Name, s.Node.Schema, u.plan) != "" }) {
-			update.Drain = func(accepted int64) { _ = u.old.await(ctx, accepted, drainTime) }
+		_ = u.old.Await(ctx, status.Accepted, u.Timeout)
+		if slices.ContainsFunc(u.old.Plan.Sources, func(s *plan.Source) bool { return log.Incompatibility(s.Name, s.Node.Schema, u.plan) != "" }) {
+			update.Drain = func(accepted int64) { _ = u.old.Await(ctx, accepted, drainTime) }
 		}
 	}
-	for deadline := time.Now().Add(u.Timeout); ; sleep(ctx, inUsePause) {
+	for deadline := time.Now().Add(u.Timeout); ; background.Sleep(ctx, inUsePause) {
 		if err := u.manager.store.Update(ctx, update); !errors.Is(err, store.ErrInUse) || time.Now().After(deadline) {
 			return err
 		}
 	}
-}
-
-// updateTo describes the change from this version to another.
-func (j *job) updateTo(next *plan.Plan, l *layout.Layout, status store.Status, mappings []store.TableMapping) store.Update {
-	return store.Update{Job: status, Tables: j.tables, Feeds: j.feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
 }
 
 // mappingsOf gives each state of the new version the table that a comparison has found for it.
@@ -202,7 +201,7 @@ func (u *updater) mappingsOf(c *layout.Comparison) []store.TableMapping {
 	mappings := make([]store.TableMapping, len(c.Mappings))
 	for i, mapping := range c.Mappings {
 		if state := u.plan.States[i]; mapping.From != nil {
-			mappings[i] = store.TableMapping{From: u.old.tableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
+			mappings[i] = store.TableMapping{From: u.old.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
 		}
 	}
 	return mappings

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -17,7 +18,7 @@ func TestAnUpdateLeavesNoObjectOfTheUsersOnATableThatItAbandons(t *testing.T) {
 		t.Helper()
 		for _, request.DryRun = range []bool{true, false} {
 			_, err := n.tryUpdate(next, request)
-			wantError(t, err, ErrConflict, "is used by "+object+";")
+			wantError(t, err, joberr.ErrConflict, "is used by "+object+";")
 		}
 	}
 	n.session(`CREATE VIEW past AS SELECT _key FROM ` + table + `_versions`)
@@ -51,7 +52,7 @@ func TestAViewOfAnotherOwnerRefusesAnUpdateAndIsDeleted(t *testing.T) {
 	pgtest.Execute(t, adminURL, `ALTER VIEW tine_t.totals OWNER TO `+analyst)
 	for _, dryRun := range []bool{true, false} {
 		_, err := n.tryUpdate(summing("{total: sum(n), most: max(n)}"), UpdateRequest{DryRun: dryRun})
-		wantError(t, err, ErrConflict, "totals is "+analyst)
+		wantError(t, err, joberr.ErrConflict, "totals is "+analyst)
 	}
 	check(t, n.Delete(t.Context(), "t", DeleteOptions{}))
 	n.countComesTo(0, "tine.deleted_jobs")

@@ -10,6 +10,8 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -32,23 +34,23 @@ type logCheck struct {
 type objection struct {
 	layout.Item
 	source string
-	count  func(loggedTuples) int
+	count  func(log.LoggedTuples) int
 }
 
 // lost returns what the new version would lose of a backlog.
-func (c *logCheck) lost(ctx context.Context, log store.Backlog) (items []layout.Item, err error) {
-	if c.counts == nil || c.after != log.After {
-		c.after, c.through, c.objections, c.counts = log.After, log.After, map[int][]objection{}, map[layout.Item]int64{}
+func (c *logCheck) lost(ctx context.Context, backlog store.Backlog) (items []layout.Item, err error) {
+	if c.counts == nil || c.after != backlog.After {
+		c.after, c.through, c.objections, c.counts = backlog.After, backlog.After, map[int][]objection{}, map[layout.Item]int64{}
 	}
 	var all []objection
-	for _, version := range slices.Sorted(maps.Keys(log.Definitions)) {
-		if c.objections[version], err = c.objectionsTo(log.Definitions[version]); err != nil {
+	for _, version := range slices.Sorted(maps.Keys(backlog.Definitions)) {
+		if c.objections[version], err = c.objectionsTo(backlog.Definitions[version]); err != nil {
 			return nil, err
 		}
 		all = append(all, c.objections[version]...)
 	}
 	if len(all) > 0 {
-		if err := c.count(ctx, log); err != nil {
+		if err := c.count(ctx, backlog); err != nil {
 			return nil, err
 		}
 	}
@@ -64,9 +66,9 @@ func (c *logCheck) withCount(item layout.Item) layout.Item {
 	return layout.Item{Path: item.Path, Message: item.Message + " " + amount(c.counts[item], "tuple")}
 }
 
-func (c *logCheck) count(ctx context.Context, log store.Backlog) error {
-	for c.through < log.Through {
-		records, err := log.Read(ctx, c.through)
+func (c *logCheck) count(ctx context.Context, backlog store.Backlog) error {
+	for c.through < backlog.Through {
+		records, err := backlog.Read(ctx, c.through)
 		if err != nil || len(records) == 0 {
 			return err
 		}
@@ -83,32 +85,24 @@ func (c *logCheck) countRecord(record store.Record) {
 	if len(objections) == 0 {
 		return
 	}
-	entries, _ := parseRecord(record) // A record that cannot be read fails the job under either version.
+	entries, _ := log.ParseRecord(record) // A record that cannot be read fails the job under either version.
 	for _, e := range entries {
-		if e.lastID() <= c.after {
+		if e.LastID() <= c.after {
 			continue
 		}
 		for _, o := range objections {
-			if i := slices.IndexFunc(e.logged, func(l loggedTuples) bool { return l.source == o.source }); i >= 0 {
-				c.counts[o.Item] += int64(o.count(e.logged[i].after(c.after-e.firstID+1, e.batchSize)))
+			if i := slices.IndexFunc(e.Logged, func(l log.LoggedTuples) bool { return l.Source == o.source }); i >= 0 {
+				c.counts[o.Item] += int64(o.count(e.Logged[i].WithoutBatches(c.after-e.FirstID+1, e.BatchSize)))
 			}
 		}
 	}
-}
-
-// after leaves out the tuples of the entry's first few batches.
-func (l loggedTuples) after(batches int64, batchSize int) loggedTuples {
-	if batches > 0 {
-		l.table = l.table.Slice(min(int(batches)*batchSize, l.table.Len), l.table.Len)
-	}
-	return l
 }
 
 // objectionsTo compares the sources of an earlier definition with the new version's.
 func (c *logCheck) objectionsTo(definition string) (objections []objection, err error) {
 	doc, err := topology.Parse([]byte(definition), "", topology.NoLimits)
 	if err != nil {
-		return nil, errorf(ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
+		return nil, joberr.Errorf(joberr.ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
 	}
 	for _, source := range doc.Sources {
 		name, fields := source.Name.Text, source.Value.Fields
@@ -122,11 +116,11 @@ func (c *logCheck) objectionsTo(definition string) (objections []objection, err 
 }
 
 func (c *logCheck) misfit(source string, fields []codec.Field) (o objection, found bool) {
-	why, which := misfit(source, codec.Schema(fields), c.next), "the pushes that wait to be processed"
+	why, which := log.Incompatibility(source, codec.Schema(fields), c.next), "the pushes that wait to be processed"
 	if c.rebuilds {
 		which = "its tuples in the log"
 	}
-	return newObjection(source, which+", because "+why, func(l loggedTuples) int { return l.table.Len }), why != ""
+	return newObjection(source, which+", because "+why, func(l log.LoggedTuples) int { return l.Table.Len }), why != ""
 }
 
 // misreadings finds the settings of a source's fields that have changed, and cannot be applied to logged values.
@@ -138,9 +132,9 @@ func (c *logCheck) misreadings(source string, fields []codec.Field) (objections 
 		}
 		for _, change := range field.ChangesSince(&fields[i]) {
 			message := fmt.Sprintf("the new %s of the field %q, because the log has its values as they were read when they were pushed", change.Setting, field.Name)
-			objections = append(objections, newObjection(source, message, func(l loggedTuples) (affected int) {
-				for row := range l.table.Len {
-					if change.Affects(l.table.Cols[i], row) {
+			objections = append(objections, newObjection(source, message, func(l log.LoggedTuples) (affected int) {
+				for row := range l.Table.Len {
+					if change.Affects(l.Table.Cols[i], row) {
 						affected++
 					}
 				}
@@ -151,37 +145,28 @@ func (c *logCheck) misreadings(source string, fields []codec.Field) (objections 
 	return objections
 }
 
-func newObjection(source, message string, count func(loggedTuples) int) objection {
+func newObjection(source, message string, count func(log.LoggedTuples) int) objection {
 	path := "sources." + source
 	return objection{layout.Item{Path: path, Message: path + ": " + message}, source, count}
 }
 
 // sweptTuples counts the tuples that were accepted before the batches of a backlog.
-func sweptTuples(ctx context.Context, log store.Backlog) (int64, error) {
-	if log.After == 0 {
+func sweptTuples(ctx context.Context, backlog store.Backlog) (int64, error) {
+	if backlog.After == 0 {
 		return 0, nil
 	}
-	records, err := log.Read(ctx, log.After)
+	records, err := backlog.Read(ctx, backlog.After)
 	if err != nil || len(records) == 0 {
-		return log.Tuples, err
+		return backlog.Tuples, err
 	}
-	return records[0].Tuples - countTuplesOf(records[0]), nil
+	return records[0].Tuples - log.CountRecordTuples(records[0]), nil
 }
 
 // tuplesInRecord counts the tuples that were appended together with a batch.
-func tuplesInRecord(ctx context.Context, log store.Backlog, batchID int64) (int64, error) {
-	records, err := log.Read(ctx, batchID-1)
+func tuplesInRecord(ctx context.Context, backlog store.Backlog, batchID int64) (int64, error) {
+	records, err := backlog.Read(ctx, batchID-1)
 	if err != nil || len(records) == 0 {
 		return 0, err
 	}
-	return countTuplesOf(records[0]), nil
-}
-
-// countTuplesOf counts none in a record that cannot be read.
-func countTuplesOf(record store.Record) (tuples int64) {
-	entries, _ := parseRecord(record)
-	for _, e := range entries {
-		tuples += e.tuples(e.sources)
-	}
-	return tuples
+	return log.CountRecordTuples(records[0]), nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -22,7 +23,7 @@ func TestAPushDuringAnUpdateOfAPausedJobIsNotDiscarded(t *testing.T) {
 	n.countComesTo(1, `pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`)
 	n.push(`{"key":"a","n":1} {"key":"a","n":2}`)
 	check(t, reader.Close(t.Context()))
-	wantError(t, <-ended, ErrConflict, `the new field "by" has no default, and is not "or null" (2 tuples)`)
+	wantError(t, <-ended, joberr.ErrConflict, `the new field "by" has no default, and is not "or null" (2 tuples)`)
 	n.order(n.Resume)
 	want(t, n.totals(1), `{"key":"a","total":3}`)
 }
@@ -42,20 +43,20 @@ func TestRefusalsSayHowMuchWouldBeLost(t *testing.T) {
 		next := strings.Replace(document, c[0], c[1], 1)
 		for _, request := range []UpdateRequest{{}, rebuilding} {
 			_, err := n.tryUpdate(next, request)
-			wantError(t, err, ErrConflict, c[2])
+			wantError(t, err, joberr.ErrConflict, c[2])
 			request.DryRun = true
 			want(t, n.update(next, request).Refusal.Error(), err.Error())
 		}
 	}
 	retyped := strings.Replace(document, keyAndNumber, "{key: text, n: int, by: int}", 1)
 	_, err := n.tryUpdate(retyped, rebuilding)
-	wantError(t, err, ErrConflict, `is not "or null" (5 tuples)`)
+	wantError(t, err, joberr.ErrConflict, `is not "or null" (5 tuples)`)
 
-	_, err = n.store.SweepLog(t.Context(), n.known("t").id, store.Retention{})
+	_, err = n.store.SweepLog(t.Context(), n.jobs.Cached("t").ID, store.Retention{})
 	check(t, err)
 	n.send(pushOf(`{"key":"a","n":6}`, waiting))
 	_, err = n.tryUpdate(document, rebuilding)
-	wantError(t, err, ErrConflict, "no longer reaches back to the first tuple (5 tuples)")
+	wantError(t, err, joberr.ErrConflict, "no longer reaches back to the first tuple (5 tuples)")
 }
 
 func TestOnlyTheWaitingTuplesOfAChangedSourceRefuseAnUpdate(t *testing.T) {
@@ -67,7 +68,7 @@ func TestOnlyTheWaitingTuplesOfAChangedSourceRefuseAnUpdate(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1} {"key":"a","n":1000} {"key":"a","n":1}`, waiting))
 	want(t, n.status().Status, StatusFailed)
 	_, err := n.tryUpdate(strings.Replace(two("int"), keyAndNumber, "{key: text, n: int, by: int}", 1), UpdateRequest{})
-	wantError(t, err, ErrConflict, "(2 tuples)")
+	wantError(t, err, joberr.ErrConflict, "(2 tuples)")
 	want(t, n.update(two("text"), UpdateRequest{}).Version, 2)
 }
 
@@ -86,7 +87,7 @@ func TestRebuildAppliesANewDefaultAndRefusesWhatItCannotApply(t *testing.T) {
 	} {
 		_, err := n.tryUpdate(strings.Replace(document, c[0], c[1], 1), rebuilding)
 		for part := range strings.SplitSeq(c[2], ".*") {
-			wantError(t, err, ErrConflict, part)
+			wantError(t, err, joberr.ErrConflict, part)
 		}
 	}
 	document = strings.Replace(document, "int or null", "{type: int, default: 10}", 1)

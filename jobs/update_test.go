@@ -8,6 +8,9 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 )
 
 const keyAndNumber = "{key: text, n: int}"
@@ -45,7 +48,7 @@ func TestUpdateKeepsValuesWhereTheyStand(t *testing.T) {
 
 	next := summing("{sum: sum(n), fresh: count(distinct n + 0), kinds: count(distinct n), mean: avg(n), long: count(*) + length(key), top: max(key)}")
 	_, err := n.tryUpdate(next, UpdateRequest{})
-	wantError(t, err, ErrConflict, "states.totals.gone: the value is removed")
+	wantError(t, err, joberr.ErrConflict, "states.totals.gone: the value is removed")
 	want(t, n.update(next, UpdateRequest{Discard: true}).Version, 2)
 	want(t, n.numbers()(file), before)
 	want(t, n.totals(n.push(`{"key":"a","n":3} {"key":"a","n":9}`)),
@@ -90,7 +93,7 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	n.update(summing("{total: sum(n)}, history: 1d, index: [total]"), UpdateRequest{})
 	n.push(`{"key":"a","n":10}`)
 	_, err := n.read(StateRequest{AsOf: new(int64(1))})
-	wantError(t, err, ErrGone, "no longer reaches back")
+	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
 	n.countComesTo(3, indexes)
 
@@ -109,7 +112,7 @@ func TestUpdateHandsTheBacklogToTheNewVersion(t *testing.T) {
 	n.order(n.Pause)
 	n.push(`{"key":"a","n":1} {"key":"a","n":2}`)
 	_, err := n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), UpdateRequest{})
-	wantError(t, err, ErrConflict, `the new field "by" has no default`)
+	wantError(t, err, joberr.ErrConflict, `the new field "by" has no default`)
 	update := n.update(totalsOf("{by: {type: int, default: 10}, n: int, key: text}", "{map: {key: key, n: n * by}}, ", "{total: sum(n)}"), UpdateRequest{})
 	want(t, update.Job.Status, StatusPaused)
 	n.order(n.Resume)
@@ -133,7 +136,7 @@ func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Accepted, receipt.Replayed), "1 1 true")
 	request.IdempotencyKey = "another"
 	_, err := n.Push(t.Context(), request)
-	want(t, isRefusal(err), true)
+	want(t, registry.IsRefusal(err), true)
 }
 
 // explosive fails its job on an n past the limit of startExplosive.
@@ -239,7 +242,7 @@ func TestCursorsAndUsersViewsOutlastAnUpdate(t *testing.T) {
 	n.countComesTo(1, `mine JOIN tine_t.totals t USING (key) WHERE mine.total = 5 AND mine.most = 5 AND t.count = 1`)
 	want(t, len(n.feed(FeedRequest{Output: "changes", Limit: 10, Cursor: feed.Cursor}).Items), 1)
 	_, err = n.tryUpdate(summing("{total: sum(n)}"), UpdateRequest{Discard: true, DryRun: true})
-	wantError(t, err, ErrConflict, "used by view mine")
+	wantError(t, err, joberr.ErrConflict, "used by view mine")
 }
 
 func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
@@ -249,7 +252,7 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 	next := summing("{count: count(*), total: sum(n)}")
 	reader := n.session(`BEGIN; SELECT FROM tine_t.totals`)
 	_, err := n.tryUpdate(next, UpdateRequest{Timeout: time.Millisecond})
-	wantError(t, err, ErrUnavailable, "nothing was changed")
+	wantError(t, err, joberr.ErrUnavailable, "nothing was changed")
 	check(t, reader.Close(t.Context()))
 
 	// The counter is the last thing that an update writes, so its connection dies with all else done.
@@ -261,7 +264,7 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 	}()
 	n.countComesTo(1, `(SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 		WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%FROM tine.counters%FOR NO KEY UPDATE') killed`)
-	wantError(t, <-ended, ErrUnavailable, "")
+	wantError(t, <-ended, joberr.ErrUnavailable, "")
 	check(t, holder.Close(t.Context()))
 	want(t, n.totals(n.push(`{"key":"a","n":2}`)), `{"key":"a","total":3}`)
 	n.update(next, UpdateRequest{})

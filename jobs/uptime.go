@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
@@ -44,24 +43,24 @@ func (r *uptimeRecorder) record(ctx context.Context) (rest time.Duration, err er
 	var gaps []time.Duration
 	now, noted := time.Now(), map[store.JobID]time.Time{}
 	rest = pollInterval
-	for _, j := range r.manager.knownJobs() {
-		if j.unusable != nil {
+	for _, j := range r.manager.jobs.ByName() {
+		if j.Unusable != nil {
 			continue
 		}
-		interval := uptimeInterval(j.plan)
-		if interval == 0 || r.manager.IsDraining() || j.appender.failedSince(now.Add(-shortestOutage)) {
+		interval := uptimeInterval(j.Plan)
+		if interval == 0 || r.manager.IsDraining() || j.Log.FailedSince(now.Add(-shortestOutage)) {
 			continue
 		}
 		rest = min(rest, interval)
-		last, unbroken := r.noted[j.id]
+		last, unbroken := r.noted[j.ID]
 		switch {
 		case !unbroken:
 			// Only another node can vouch for the time before this, and it would have done so lately.
-			due, gaps, last = append(due, j.id), append(gaps, 2*interval), now
+			due, gaps, last = append(due, j.ID), append(gaps, 2*interval), now
 		case now.Sub(last) >= interval:
-			due, gaps, last = append(due, j.id), append(gaps, max(3*interval, shortestOutage)), now
+			due, gaps, last = append(due, j.ID), append(gaps, max(3*interval, shortestOutage)), now
 		}
-		noted[j.id] = last
+		noted[j.ID] = last
 	}
 	if len(due) > 0 {
 		err = r.manager.store.NoteUptime(ctx, due, gaps, r.manager.config.MaxBacklog)
@@ -70,19 +69,4 @@ func (r *uptimeRecorder) record(ctx context.Context) (rest time.Duration, err er
 		r.noted = nil
 	}
 	return rest, err
-}
-
-// uptimeSince returns the job's periods of uptime that reach past a time. The result is never nil.
-func (j *job) uptimeSince(ctx context.Context, since int64) (engine.Uptime, error) {
-	uptime := engine.Uptime{}
-	err := j.timeouts.call(ctx, 0, func(ctx context.Context) error {
-		periods, err := j.store.Uptime(ctx, j.id)
-		for _, period := range periods {
-			if until := period.Until.UnixMicro(); until >= since {
-				uptime = append(uptime, engine.Period{Since: period.Since.UnixMicro(), Until: until})
-			}
-		}
-		return err
-	})
-	return uptime, err
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/tine-stream/tine/jobs/joberr"
 )
 
 // role makes a role for the test, and returns its name.
@@ -80,9 +82,9 @@ func TestAnUpdateLeavesWhatUsersHavePutOnOrBesideAView(t *testing.T) {
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.session(`CREATE VIEW tine_t.sums AS SELECT 1 AS key; CREATE RULE quiet AS ON DELETE TO tine_t.totals DO INSTEAD NOTHING`)
 	_, err := n.tryUpdate(summing("{most: max(n)}"), UpdateRequest{Discard: true})
-	wantError(t, err, ErrConflict, "rule quiet")
+	wantError(t, err, joberr.ErrConflict, "rule quiet")
 	_, err = n.tryUpdate(strings.Replace(summing("{total: sum(n)}"), "{output: changes}", "{partition_persist: {state: sums, key: [key]}}", 1), UpdateRequest{DryRun: true})
-	wantError(t, err, ErrConflict, "needs the name of your view tine_t.sums")
+	wantError(t, err, joberr.ErrConflict, "needs the name of your view tine_t.sums")
 	n.update(summing("{most: max(n), total: sum(n)}"), UpdateRequest{})
 	n.countComesTo(1, `pg_rules WHERE rulename = 'quiet'`)
 }
@@ -96,7 +98,7 @@ func TestAnUpdateIsRefusedIfAGrantCannotBeMadeAgainByItsGrantor(t *testing.T) {
 		SET ROLE GRANTOR; GRANT SELECT ON tine_t.totals TO PUBLIC; RESET ROLE;
 		REVOKE USAGE ON SCHEMA tine_t FROM GRANTOR`, "GRANTOR", grantor))
 	_, err := n.tryUpdate(summing("{total: sum(n)}"), UpdateRequest{Discard: true})
-	wantError(t, err, ErrConflict, "a grant by "+grantor)
+	wantError(t, err, joberr.ErrConflict, "a grant by "+grantor)
 	n.update(summing("{total: sum(n), gone: max(n), least: min(n)}"), UpdateRequest{})
 }
 

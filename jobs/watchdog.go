@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"time"
+
+	"github.com/tine-stream/tine/jobs/registry"
 )
 
 const (
@@ -47,12 +49,12 @@ func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 
 func (w *watchdog) update() {
 	running := map[*owner]watch{}
-	var jobs []*job
-	for j := range w.manager.eachJob {
-		jobs = append(jobs, j.withRebuild()...)
+	var jobs []*registry.Job
+	for j := range w.manager.jobs.All {
+		jobs = append(jobs, j.WithRebuild()...)
 	}
 	for _, j := range jobs {
-		o := j.currentOwner()
+		o := w.manager.currentOwner(j)
 		if o == nil {
 			continue
 		}

@@ -1,4 +1,4 @@
-package jobs
+package log
 
 import (
 	"fmt"
@@ -12,15 +12,15 @@ import (
 
 // The log has tuples as the version that took them declared them. A later version reads their fields by name.
 
-// loggedTuples are those of one source in an entry that was read from the log.
-type loggedTuples struct {
-	source string
+// LoggedTuples are those of one source in an entry that was read from the log.
+type LoggedTuples struct {
+	Source string
 	schema column.Schema
-	table  *column.Table
+	Table  *column.Table
 }
 
-// misfit says why a plan cannot read tuples that were stored for a source with these fields, or nothing if it can.
-func misfit(name string, stored column.Schema, p *plan.Plan) string {
+// Incompatibility says why a plan cannot read tuples that were stored for a source with these fields, or nothing if it can.
+func Incompatibility(name string, stored column.Schema, p *plan.Plan) string {
 	source := p.Source(name)
 	if source == nil {
 		return "the source is removed"
@@ -36,38 +36,38 @@ func misfit(name string, stored column.Schema, p *plan.Plan) string {
 	return ""
 }
 
-// fit gives the logged tuples of a push to the plan's sources.
-func (e *entry) fit(p *plan.Plan) error {
-	logged := e.logged
-	e.logged, e.sources = nil, make([]*column.Table, len(p.Sources))
+// bind gives the logged tuples of a push to the plan's sources.
+func (e *Entry) bind(p *plan.Plan) error {
+	logged := e.Logged
+	e.Logged, e.Sources = nil, make([]*column.Table, len(p.Sources))
 	for _, tuples := range logged {
-		switch source := p.Source(tuples.source); {
-		case e.earlier:
-			e.refit(p, tuples)
+		switch source := p.Source(tuples.Source); {
+		case e.Earlier:
+			e.upgrade(p, tuples)
 		case source != nil && slices.Equal(tuples.schema, source.Node.Schema):
-			e.sources[source.Index] = tuples.table
+			e.Sources[source.Index] = tuples.Table
 		default:
-			return fmt.Errorf("its tuples for source %q do not fit the topology", tuples.source)
+			return fmt.Errorf("its tuples for source %q do not fit the topology", tuples.Source)
 		}
 	}
 	return nil
 }
 
-// refit takes in an earlier version's tuples. Those that the plan cannot read become dead letters. Their table then
+// upgrade takes in an earlier version's tuples. Those that the plan cannot read become dead letters. Their table then
 // goes after the plan's sources, where no step sees it and it still counts towards the entry's batches.
-func (e *entry) refit(p *plan.Plan, tuples loggedTuples) {
-	table := tuples.table
-	if why := misfit(tuples.source, tuples.schema, p); why != "" {
-		e.sources, e.discarded = append(e.sources, table), e.discarded+table.Len
+func (e *Entry) upgrade(p *plan.Plan, tuples LoggedTuples) {
+	table := tuples.Table
+	if why := Incompatibility(tuples.Source, tuples.schema, p); why != "" {
+		e.Sources, e.Discarded = append(e.Sources, table), e.Discarded+table.Len
 		for row := range table.Len {
-			e.rejected = append(e.rejected, engine.DeadLetter{
-				Step: "sources." + tuples.source, Code: engine.CodeInvalid, Error: "an update discarded the tuple: " + why,
+			e.Rejected = append(e.Rejected, engine.DeadLetter{
+				Step: "sources." + tuples.Source, Code: engine.CodeInvalid, Error: "an update discarded the tuple: " + why,
 				Tuple: codec.AppendTuple(nil, tuples.schema, table.Cols, row),
 			})
 		}
 		return
 	}
-	source := p.Source(tuples.source)
+	source := p.Source(tuples.Source)
 	fitted := column.NewTable(source.Node.Schema)
 	for i, field := range source.Fields {
 		switch from := tuples.schema.Find(field.Name); {
@@ -79,7 +79,7 @@ func (e *entry) refit(p *plan.Plan, tuples loggedTuples) {
 			fitted.Cols[i].AppendNulls(table.Len)
 		}
 	}
-	fitted.Len, e.sources[source.Index] = table.Len, fitted
+	fitted.Len, e.Sources[source.Index] = table.Len, fitted
 }
 
 // withDefault replaces the nulls among values, as a push would now. The default may be nil.
@@ -96,4 +96,12 @@ func withDefault(values, standIn *column.Vector) *column.Vector {
 		}
 	}
 	return filled
+}
+
+// WithoutBatches leaves out the tuples of the entry's first few batches.
+func (l LoggedTuples) WithoutBatches(batches int64, batchSize int) LoggedTuples {
+	if batches > 0 {
+		l.Table = l.Table.Slice(min(int(batches)*batchSize, l.Table.Len), l.Table.Len)
+	}
+	return l
 }

@@ -1,4 +1,4 @@
-package jobs
+package log
 
 import (
 	"encoding/binary"
@@ -57,68 +57,68 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 	return data[4:end], data[end:], nil
 }
 
-// encode returns the entry's section of a record.
-func (e *entry) encode(p *plan.Plan) []byte {
+// Encode returns the entry's section of a record.
+func (e *Entry) Encode(p *plan.Plan) []byte {
 	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
-		dst = append(dst, byte(e.kind))
-		if e.kind == switchEntry {
+		dst = append(dst, byte(e.Kind))
+		if e.Kind == KindSwitch {
 			return dst
 		}
-		if e.kind == tickEntry || e.kind == setBackEntry {
+		if e.Kind == KindTick || e.Kind == KindSetBack {
 			return e.appendTimes(dst)
 		}
-		if e.kind == deleteEntry {
-			return append(dst, e.deletion.json()...)
+		if e.Kind == KindDelete {
+			return append(dst, e.Deletion.JSON()...)
 		}
-		dst = binary.BigEndian.AppendUint64(dst, uint64(e.batchSize))
-		if e.watermark != nil {
-			dst = appendPair(dst, watermarkName, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(*e.watermark)) })
+		dst = binary.BigEndian.AppendUint64(dst, uint64(e.BatchSize))
+		if e.Watermark != nil {
+			dst = appendPair(dst, watermarkName, func(dst []byte) []byte { return binary.BigEndian.AppendUint64(dst, uint64(*e.Watermark)) })
 		}
-		if e.origin != nil {
-			dst = appendPair(dst, originName, func(dst []byte) []byte { return append(dst, e.origin[:]...) })
+		if e.Origin != nil {
+			dst = appendPair(dst, originName, func(dst []byte) []byte { return append(dst, e.Origin[:]...) })
 		}
-		if e.load != nil {
-			mark, _ := json.Marshal(e.load) // numbers always marshal
+		if e.Load != nil {
+			mark, _ := json.Marshal(e.Load) // numbers always marshal
 			dst = appendPair(dst, loadName, func(dst []byte) []byte { return append(dst, mark...) })
 		}
-		for i, table := range e.sources {
+		for i, table := range e.Sources {
 			if table != nil {
 				dst = appendTable(dst, p.Sources[i].Name, p.Sources[i].Node.Schema, table)
 			}
 		}
-		if len(e.rejected) > 0 {
-			dst = appendTable(dst, rejectedName, engine.DeadLetterSchema, deadLetterTable(e.rejected))
+		if len(e.Rejected) > 0 {
+			dst = appendTable(dst, rejectedName, engine.DeadLetterSchema, DeadLetterTable(e.Rejected))
 		}
 		return dst
 	})
 }
 
-func (e *entry) appendTimes(dst []byte) []byte {
+func (e *Entry) appendTimes(dst []byte) []byte {
 	dst = append(dst, timesFormat)
-	if e.kind == setBackEntry {
-		return binary.BigEndian.AppendUint64(dst, uint64(e.sweptThrough.UnixMicro()))
+	if e.Kind == KindSetBack {
+		return binary.BigEndian.AppendUint64(dst, uint64(e.SweptThrough.UnixMicro()))
 	}
-	for _, period := range e.uptime {
+	for _, period := range e.Uptime {
 		dst = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(period.Since)), uint64(period.Until))
 	}
 	return dst
 }
 
-func (e *entry) decodeTimes(data []byte) error {
+func (e *Entry) decodeTimes(data []byte) error {
 	switch {
-	case len(data) == 0 && e.kind == tickEntry:
+	case len(data) == 0 && e.Kind == KindTick:
 		return nil
 	case len(data) > 0 && data[0] != timesFormat:
 		return fmt.Errorf("it has times of format %d, and this version of tine reads format %d", data[0], timesFormat)
-	case e.kind == setBackEntry && len(data) == 9:
-		e.sweptThrough = time.UnixMicro(int64(binary.BigEndian.Uint64(data[1:])))
+	case e.Kind == KindSetBack && len(data) == 9:
+		e.SweptThrough = time.UnixMicro(int64(binary.BigEndian.Uint64(data[1:])))
 		return nil
-	case e.kind == setBackEntry || len(data)%16 != 1:
+	case e.Kind == KindSetBack || len(data)%16 != 1:
 		return errTruncated
 	}
-	e.uptime = engine.Uptime{}
+	e.Uptime = engine.Uptime{}
 	for period := range slices.Chunk(data[1:], 16) {
-		e.uptime = append(e.uptime, engine.Period{Since: int64(binary.BigEndian.Uint64(period)), Until: int64(binary.BigEndian.Uint64(period[8:]))})
+		e.Uptime = append(e.Uptime, engine.Period{Since: int64(binary.BigEndian.Uint64(period)), Until: int64(binary.BigEndian.Uint64(period[8:]))})
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func appendPair(dst []byte, name string, content func([]byte) []byte) []byte {
 	return appendSection(appendSection(dst, func(dst []byte) []byte { return append(dst, name...) }), content)
 }
 
-func encodeRecord(sections [][]byte) []byte {
+func EncodeRecord(sections [][]byte) []byte {
 	size := 1 + crc32.Size
 	for _, section := range sections {
 		size += len(section)
@@ -143,16 +143,16 @@ func encodeRecord(sections [][]byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
-// decodeRecord reads a record for this version of a topology.
-func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, error) {
-	entries, err := parseRecord(record)
+// DecodeRecord reads a record for this version of a topology.
+func DecodeRecord(p *plan.Plan, version int, record store.Record) ([]*Entry, error) {
+	entries, err := ParseRecord(record)
 	if err != nil {
 		return nil, err
 	}
 	for _, e := range entries {
-		e.earlier = record.Version < version
-		if e.kind == pushEntry {
-			if err := e.fit(p); err != nil {
+		e.Earlier = record.Version < version
+		if e.Kind == KindPush {
+			if err := e.bind(p); err != nil {
 				return nil, err
 			}
 		}
@@ -160,8 +160,8 @@ func decodeRecord(p *plan.Plan, version int, record store.Record) ([]*entry, err
 	return entries, nil
 }
 
-// parseRecord reads a record as it was written. The sources of a push are in the order of its logged tuples.
-func parseRecord(record store.Record) ([]*entry, error) {
+// ParseRecord reads a record as it was written. The sources of a push are in the order of its logged tuples.
+func ParseRecord(record store.Record) ([]*Entry, error) {
 	data, end := record.Data, len(record.Data)-crc32.Size
 	if end > 0 && data[0] != recordFormat {
 		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
@@ -169,18 +169,18 @@ func parseRecord(record store.Record) ([]*entry, error) {
 	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, errors.New("its checksum does not match")
 	}
-	var entries []*entry
+	var entries []*Entry
 	nextID := record.FirstID
 	for data = data[1:end]; len(data) > 0; {
 		content, rest, err := cutSection(data)
 		if err != nil {
 			return nil, err
 		}
-		e := &entry{firstID: nextID, acceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
+		e := &Entry{FirstID: nextID, AcceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
 		if err := e.decode(content); err != nil {
 			return nil, err
 		}
-		entries, nextID, data = append(entries, e), e.lastID()+1, rest
+		entries, nextID, data = append(entries, e), e.LastID()+1, rest
 	}
 	if nextID != record.LastID+1 {
 		return nil, fmt.Errorf("it should end with batch %d, and ends with %d", record.LastID, nextID-1)
@@ -188,26 +188,26 @@ func parseRecord(record store.Record) ([]*entry, error) {
 	return entries, nil
 }
 
-func (e *entry) decode(data []byte) error {
-	if len(data) == 0 || entryKind(data[0]) == pushEntry && len(data) < 9 {
+func (e *Entry) decode(data []byte) error {
+	if len(data) == 0 || Kind(data[0]) == KindPush && len(data) < 9 {
 		return errTruncated
 	}
-	switch e.kind = entryKind(data[0]); e.kind {
-	case tickEntry, setBackEntry:
+	switch e.Kind = Kind(data[0]); e.Kind {
+	case KindTick, KindSetBack:
 		return e.decodeTimes(data[1:])
-	case switchEntry:
+	case KindSwitch:
 		return nil
-	case deleteEntry:
-		return json.Unmarshal(data[1:], &e.deletion)
-	case pushEntry:
-		e.batchSize = int(binary.BigEndian.Uint64(data[1:]))
+	case KindDelete:
+		return json.Unmarshal(data[1:], &e.Deletion)
+	case KindPush:
+		e.BatchSize = int(binary.BigEndian.Uint64(data[1:]))
 		return e.decodeTables(data[9:])
 	default:
-		return fmt.Errorf("it has an entry of kind %d, which this version of tine does not know", e.kind)
+		return fmt.Errorf("it has an entry of kind %d, which this version of tine does not know", e.Kind)
 	}
 }
 
-func (e *entry) decodeTables(data []byte) (err error) {
+func (e *Entry) decodeTables(data []byte) (err error) {
 	for len(data) > 0 {
 		var name, chunk []byte
 		if name, data, err = cutSection(data); err != nil {
@@ -217,14 +217,14 @@ func (e *entry) decodeTables(data []byte) (err error) {
 			return err
 		}
 		if string(name) == watermarkName && len(chunk) == 8 {
-			e.watermark = new(int64(binary.BigEndian.Uint64(chunk)))
+			e.Watermark = new(int64(binary.BigEndian.Uint64(chunk)))
 			continue
 		}
-		if string(name) == originName && len(chunk) == len(origin{}) {
-			e.origin = new(origin(chunk))
+		if string(name) == originName && len(chunk) == len(Origin{}) {
+			e.Origin = new(Origin(chunk))
 			continue
 		}
-		if string(name) == loadName && json.Unmarshal(chunk, &e.load) == nil {
+		if string(name) == loadName && json.Unmarshal(chunk, &e.Load) == nil {
 			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)
@@ -233,19 +233,20 @@ func (e *entry) decodeTables(data []byte) (err error) {
 			return err
 		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
 			for row := range table.Len {
-				e.rejected = append(e.rejected, engine.DeadLetterAt(table, row))
+				e.Rejected = append(e.Rejected, engine.DeadLetterAt(table, row))
 			}
 		default:
-			e.logged, e.sources = append(e.logged, loggedTuples{string(name), schema, table}), append(e.sources, table)
+			e.Logged, e.Sources = append(e.Logged, LoggedTuples{string(name), schema, table}), append(e.Sources, table)
 		}
 	}
 	return nil
 }
 
-func deadLetterTable(letters []engine.DeadLetter) *column.Table {
-	table := column.NewTable(engine.DeadLetterSchema)
-	for _, letter := range letters {
-		letter.AppendTo(table)
+// CountRecordTuples counts none in a record that cannot be read.
+func CountRecordTuples(record store.Record) (tuples int64) {
+	entries, _ := ParseRecord(record)
+	for _, e := range entries {
+		tuples += e.CountTuples(e.Sources)
 	}
-	return table
+	return tuples
 }

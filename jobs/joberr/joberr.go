@@ -1,4 +1,5 @@
-package jobs
+// Package joberr has the kinds of error that the packages under jobs return, and that api turns into statuses.
+package joberr
 
 import (
 	"context"
@@ -9,7 +10,7 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// Every error of a Manager's is one of these by errors.Is, or a *topology.Error (a faulty document), a
+// Every error that a package under jobs returns is one of these by errors.Is, or a *topology.Error (a faulty document), a
 // *codec.InvalidError (a refused body), an *engine.StepError (a failed query), the caller's context's, or a bug.
 // PublicMessage gives the text that a client may read.
 var (
@@ -43,27 +44,29 @@ type classified struct{ kind, cause error }
 func (e *classified) Error() string   { return e.cause.Error() }
 func (e *classified) Unwrap() []error { return []error{e.kind, e.cause} }
 
-func errorf(kind error, format string, args ...any) error {
-	return &classified{kind, fmt.Errorf(format, args...)}
+// Errorf formats an error of a kind. The text does not name the kind.
+func Errorf(kind error, format string, args ...any) error {
+	return Wrap(kind, fmt.Errorf(format, args...))
 }
 
-var errClosed = errorf(ErrUnavailable, "the server is stopping")
+// ErrStopping refuses work that arrives while the node stops.
+var ErrStopping = Errorf(ErrUnavailable, "the server is stopping")
 
-// translate gives an error of the store's, about the topology of this name, the kind that callers know.
-func translate(err error, name string) error {
+// FromStore gives an error of the store's, about the topology of this name, the kind that callers know.
+func FromStore(err error, name string) error {
 	switch {
 	case errors.Is(err, store.ErrNoJob):
-		return errorf(ErrNotFound, "there is no topology %q", name)
+		return Errorf(ErrNotFound, "there is no topology %q", name)
 	case errors.Is(err, store.ErrSchemaTaken):
-		return errorf(ErrConflict, "the database has a schema %q already, which this topology needs for its views", "tine_"+name)
+		return Errorf(ErrConflict, "the database has a schema %q already, which this topology needs for its views", "tine_"+name)
 	case errors.Is(err, store.ErrDependents):
-		return &classified{ErrConflict, err}
+		return Wrap(ErrConflict, err)
 	case errors.Is(err, store.ErrInUse):
-		return errorf(ErrUnavailable, "nothing was changed, because a long export or a transaction in Postgres is reading the topology's states")
+		return Errorf(ErrUnavailable, "nothing was changed, because a long export or a transaction in Postgres is reading the topology's states")
 	case errors.Is(err, store.ErrUnavailable):
-		return &classified{ErrUnavailable, err}
+		return Wrap(ErrUnavailable, err)
 	case errors.Is(err, store.ErrCorrupt):
-		return &classified{ErrCorrupt, err}
+		return Wrap(ErrCorrupt, err)
 	default:
 		return err
 	}
@@ -71,7 +74,7 @@ func translate(err error, name string) error {
 
 // DatabaseUnavailable makes an ErrUnavailable of any failure to use Postgres, whose cause is then kept from clients.
 func DatabaseUnavailable(cause error) error {
-	return &classified{ErrUnavailable, &classified{store.ErrUnavailable, cause}}
+	return Wrap(ErrUnavailable, Wrap(store.ErrUnavailable, cause))
 }
 
 // PublicMessage returns an error's text for a client, or for a status that clients read. What Postgres and its driver
@@ -87,11 +90,14 @@ func PublicMessage(err error) string {
 	}
 }
 
-// unknown is the error for a name that none of a topology's sources, states, queries or outputs has.
-func unknown[T any](what, name string, known []T, nameOf func(T) string) error {
+// Unknown is the error for a name that none of a topology's sources, states, queries or outputs has.
+func Unknown[T any](what, name string, known []T, nameOf func(T) string) error {
 	names := make([]string, len(known))
 	for i, item := range known {
 		names[i] = nameOf(item)
 	}
-	return errorf(ErrNotFound, "the topology has no %s %q%s", what, name, nearest.Hint(name, names))
+	return Errorf(ErrNotFound, "the topology has no %s %q%s", what, name, nearest.Hint(name, names))
 }
+
+// Wrap gives an error a kind without changing its text.
+func Wrap(kind, cause error) error { return &classified{kind, cause} }

@@ -1,29 +1,39 @@
-package jobs
+package log
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/tine-stream/tine/engine/memory"
+)
 
 // tail hands the entries that this node has appended to an owner on the same node, which saves it reading and
 // decoding them. It is only a short cut: what it has no room for, the owner finds in the log.
 type tail struct {
-	memory *memory
-
-	mutex   sync.Mutex
-	open    bool
-	entries []*entry
+	mutex sync.Mutex
+	// account is nil unless a reader takes from the tail.
+	account *memory.Account
+	entries []*Entry
 }
 
-// setOpen says whether an owner takes from the tail. Closing it empties it.
-func (t *tail) setOpen(open bool) {
+// open makes the tail keep entries, and charge them to an account.
+func (t *tail) open(account *memory.Account) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	t.open = open
-	for !open && len(t.entries) > 0 {
+	t.account = account
+}
+
+// close empties the tail, and makes it keep nothing more.
+func (t *tail) close() {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	for len(t.entries) > 0 {
 		t.pop().release()
 	}
+	t.account = nil
 }
 
 // offer takes over the entries of one record, which is committed. It keeps all of them or none.
-func (t *tail) offer(entries []*entry) {
+func (t *tail) offer(entries []*Entry) {
 	var size int64
 	for _, e := range entries {
 		size += e.memorySize()
@@ -31,8 +41,12 @@ func (t *tail) offer(entries []*entry) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	// An empty tail takes a record of any size, since the owner is about to need it anyway.
-	if t.open && (len(t.entries) == 0 || t.memory.tailBytes.Load()+size <= t.memory.tailBudget) {
-		t.memory.tailBytes.Add(size)
+	if t.account != nil && len(t.entries) == 0 {
+		t.account.Charge(size)
+		t.entries = append(t.entries, entries...)
+		return
+	}
+	if t.account != nil && t.account.TryReserve(size) {
 		t.entries = append(t.entries, entries...)
 		return
 	}
@@ -42,14 +56,14 @@ func (t *tail) offer(entries []*entry) {
 }
 
 // take gives up the entry that holds this batch. If it has none, it returns the first batch that it has, or 0.
-func (t *tail) take(batchID int64) (e *entry, upcoming int64) {
+func (t *tail) take(batchID int64) (e *Entry, upcoming int64) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for len(t.entries) > 0 {
-		if first := t.entries[0].firstID; first > batchID {
+		if first := t.entries[0].FirstID; first > batchID {
 			return nil, first
 		}
-		if e = t.pop(); e.lastID() >= batchID {
+		if e = t.pop(); e.LastID() >= batchID {
 			return e, 0
 		}
 		e.release()
@@ -63,9 +77,9 @@ func (t *tail) length() int {
 	return len(t.entries)
 }
 
-func (t *tail) pop() *entry {
+func (t *tail) pop() *Entry {
 	e := t.entries[0]
 	t.entries[0], t.entries = nil, t.entries[1:]
-	t.memory.tailBytes.Add(-e.memorySize())
+	t.account.Charge(-e.memorySize())
 	return e
 }

@@ -1,4 +1,4 @@
-package jobs
+package log
 
 import (
 	"bytes"
@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -21,12 +22,12 @@ const (
 	appendTimeout = 15 * time.Second
 )
 
-var errStalled = errorf(ErrUnavailable, "Postgres is not completing this job's appends; it may be waiting for a lock, a disk or a standby")
+var errStalled = joberr.Errorf(joberr.ErrUnavailable, "Postgres is not completing this job's appends; it may be waiting for a lock, a disk or a standby")
 
 // appender writes a job's log for this node. There is no timer: the requests that arrive during one append share
 // the next. It works for all of them at once, so no client's disconnect cancels it.
 type appender struct {
-	job *job
+	log *Log
 
 	mutex   sync.Mutex
 	queue   []*request
@@ -39,7 +40,7 @@ type appender struct {
 
 // request is an entry on its way into the log.
 type request struct {
-	entry   *entry
+	entry   *Entry
 	section []byte
 	// key.Key is nil if the client gave no idempotency key.
 	key store.Key
@@ -64,16 +65,16 @@ func (r *request) drop(err error) {
 
 // submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
 // a client that has gone, whose push holds memory until then.
-func (a *appender) submit(e *entry, key store.Key, intake *store.Intake) (*request, error) {
-	r := &request{entry: e, section: e.encode(a.job.plan), key: key, intake: intake, done: make(chan struct{})}
+func (a *appender) submit(e *Entry, key store.Key, intake *store.Intake) (Appended, error) {
+	r := &request{entry: e, section: e.Encode(a.log.config.Plan), key: key, intake: intake, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
-		r.drop(errorf(ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
+		r.drop(joberr.Errorf(joberr.ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
 	} else if err := a.enqueue(r); err != nil {
 		r.drop(err)
 	}
 	<-r.done
-	return r, r.err
+	return Appended{r.firstID, r.lastID, r.repeats}, r.err
 }
 
 func (a *appender) enqueue(r *request) error {
@@ -83,10 +84,10 @@ func (a *appender) enqueue(r *request) error {
 	case a.running && time.Since(a.due) > appendStall:
 		return errStalled
 	case a.running:
-	case a.job.manager.startWorker(a.run):
+	case a.log.config.Group.Go(a.run):
 		a.running, a.due = true, time.Now()
 	default:
-		return errClosed
+		return joberr.ErrStopping
 	}
 	a.queue = append(a.queue, r)
 	return nil
@@ -94,7 +95,7 @@ func (a *appender) enqueue(r *request) error {
 
 func (a *appender) run() {
 	for group := a.nextGroup(); len(group) > 0; group = a.nextGroup() {
-		ctx, cancel := context.WithDeadline(a.job.manager.running, a.due.Add(appendTimeout))
+		ctx, cancel := context.WithDeadline(a.log.config.Group.Running(), a.due.Add(appendTimeout))
 		unstored, err := a.appendNew(ctx, group)
 		cancel()
 		if err != nil && !errors.Is(err, store.ErrNoJob) && group[0].intake == nil {
@@ -102,11 +103,11 @@ func (a *appender) run() {
 		}
 		switch {
 		case errors.Is(err, context.Canceled):
-			err = errClosed
+			err = joberr.ErrStopping
 		case errors.Is(err, context.DeadlineExceeded):
 			unstored, err = append(unstored, a.takeQueue()...), errStalled
 		case errors.Is(err, store.ErrBacklog):
-			err = errorf(ErrBacklog, "the job's unprocessed input has reached the limit of %d bytes", a.job.manager.config.MaxBacklog)
+			err = joberr.Errorf(joberr.ErrBacklog, "the job's unprocessed input has reached the limit of %d bytes", a.log.config.MaxBacklog)
 		}
 		for _, r := range unstored {
 			r.drop(err)
@@ -150,7 +151,7 @@ func (a *appender) nextGroup() []*request {
 		group, size = append(group, r), size+len(r.section)
 		return true
 	})
-	a.running, a.due = len(group) > 0, time.Now().Add(transferTime(size))
+	a.running, a.due = len(group) > 0, time.Now().Add(TransferTime(size))
 	return group
 }
 
@@ -163,7 +164,7 @@ func (a *appender) appendNew(ctx context.Context, group []*request) (unstored []
 		case errors.Is(err, store.ErrRepeated):
 			group, err = a.answerRepeats(ctx, group)
 		case errors.Is(err, store.ErrClockSetBack):
-			err = a.job.appendSetBack(ctx)
+			err = a.log.AppendSetBack(ctx)
 		}
 		if err != nil {
 			return group, err
@@ -173,19 +174,19 @@ func (a *appender) appendNew(ctx context.Context, group []*request) (unstored []
 }
 
 func (a *appender) append(ctx context.Context, group []*request) error {
-	j := a.job
-	run := store.Run{Job: j.id, Version: j.version, MaxBacklog: j.manager.config.MaxBacklog}
-	sections, entries := make([][]byte, len(group)), make([]*entry, len(group))
+	l := a.log
+	run := store.Run{Job: l.config.Job, Version: l.config.Version, MaxBacklog: l.config.MaxBacklog}
+	sections, entries := make([][]byte, len(group)), make([]*Entry, len(group))
 	for i, r := range group {
 		sections[i], entries[i] = r.section, r.entry
 		r.key.FirstID, r.key.LastID = run.Batches, run.Batches+r.entry.batches()-1
 		if r.key.Key != nil {
 			run.Keys = append(run.Keys, r.key)
 		}
-		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.tuples(r.entry.sources), run.Bytes+r.entry.storedSize
+		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
 	}
-	run.Data = encodeRecord(sections)
-	committed := j.progress.current().last
+	run.Data = EncodeRecord(sections)
+	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
 	firstID, acceptedAt, err := a.write(ctx, run, group[0].intake)
 	if err != nil {
@@ -193,14 +194,14 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	}
 	store.Reach("append.after")
 	if firstID <= committed {
-		j.progress.resume(0) // The database has gone back in time, and the poll has yet to notice.
+		l.Progress.Resume(0) // The database has gone back in time, and the poll has yet to notice.
 	}
 	for _, r := range group {
 		r.firstID, r.lastID = firstID+r.key.FirstID, firstID+r.key.LastID
-		r.entry.firstID, r.entry.acceptedAt = r.firstID, acceptedAt
+		r.entry.FirstID, r.entry.AcceptedAt = r.firstID, acceptedAt
 	}
-	j.tail.offer(entries)
-	j.progress.accept(firstID + run.Batches - 1)
+	l.tail.offer(entries)
+	l.Progress.Accept(firstID + run.Batches - 1)
 	for _, r := range group {
 		close(r.done)
 	}
@@ -209,10 +210,10 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 
 func (a *appender) write(ctx context.Context, run store.Run, intake *store.Intake) (firstID int64, acceptedAt time.Time, err error) {
 	if intake == nil {
-		return a.job.store.Append(ctx, run)
+		return a.log.config.Store.Append(ctx, run)
 	}
 	run.MaxBacklog = (run.MaxBacklog + 1) / 2 // The rest is for pushes.
-	return a.job.store.AppendIntake(ctx, run, *intake)
+	return a.log.config.Store.AppendIntake(ctx, run, *intake)
 }
 
 // answerRepeats ends the requests whose keys are stored, and returns the others.
@@ -221,7 +222,7 @@ func (a *appender) answerRepeats(ctx context.Context, group []*request) ([]*requ
 	for i, r := range group {
 		keys[i] = r.key.Key
 	}
-	stored, err := a.job.store.Keys(ctx, a.job.id, keys)
+	stored, err := a.log.config.Store.Keys(ctx, a.log.config.Job, keys)
 	if err != nil {
 		return group, err
 	}
@@ -238,8 +239,11 @@ func (a *appender) answerRepeats(ctx context.Context, group []*request) ([]*requ
 			r.firstID, r.lastID, r.repeats = first.FirstID, first.LastID, first
 			r.drop(nil)
 		default:
-			r.drop(errorf(ErrInvalid, "this Idempotency-Key was used for a different request, which became batch %d", first.LastID))
+			r.drop(joberr.Errorf(joberr.ErrInvalid, "this Idempotency-Key was used for a different request, which became batch %d", first.LastID))
 		}
 		return true
 	}), nil
 }
+
+// TransferTime is how long bytes take on the slowest network or disk that is worth waiting for.
+func TransferTime(bytes int) time.Duration { return time.Duration(bytes) * time.Second / (2 << 20) }

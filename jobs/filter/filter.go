@@ -1,0 +1,122 @@
+// Package filter chooses rows of a state, for reads and for deletions alike.
+package filter
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// Filter chooses rows of a state.
+type Filter struct {
+	// Equal has, by field name, values as plain text, of which the field must have one.
+	Equal map[string][]string
+	// Where is an expression that must be true, or empty.
+	Where string
+}
+
+// Matcher is a checked Filter. Postgres finds the selection's rows, and where is evaluated here: a user's
+// expression never reaches the database.
+type Matcher struct {
+	State     *plan.State
+	Selection store.Selection
+	Where     *expr.Evaluator // or nil
+}
+
+// Compile checks a filter against one of a job's states. Its where may nest up to maxDepth.
+func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matcher, error) {
+	state, err := j.State(stateName)
+	if err != nil {
+		return nil, err
+	}
+	m := &Matcher{State: state, Selection: store.Selection{Table: j.Tables[state.Index], Equal: map[int]*column.Vector{}}}
+	for _, name := range slices.Sorted(maps.Keys(f.Equal)) {
+		if err := m.addEqual(name, f.Equal[name]); err != nil {
+			return nil, err
+		}
+	}
+	if f.Where == "" {
+		return m, nil
+	}
+	syntax, err := expr.ParseDepth(f.Where, maxDepth)
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
+	}
+	condition, err := expr.CompileAs(syntax, state.Fields(), column.Bool.Type())
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
+	}
+	m.Where = condition.NewEvaluator()
+	return m, nil
+}
+
+func (m *Matcher) addEqual(name string, values []string) error {
+	fields := m.State.Fields()
+	position := fields.Find(name)
+	if position < 0 {
+		return joberr.Errorf(joberr.ErrBadParameter, "%q is neither a parameter nor a field of state %q%s", name, m.State.Name, nearest.Hint(name, fields.Names()))
+	}
+	for _, value := range values {
+		if m.Selection.Equal[position] == nil {
+			m.Selection.Equal[position] = column.NewVector(fields[position].Type)
+		}
+		if err := codec.ParseValue(codec.Field{Field: fields[position]}, []byte(value), m.Selection.Equal[position]); err != nil {
+			return joberr.Errorf(joberr.ErrBadParameter, "field %q: %s", name, err.Error())
+		}
+	}
+	return nil
+}
+
+// Match returns the rows for which where is true, and those on which it fails, as of a batch.
+func (m *Matcher) Match(rows *column.StateRows, at store.Position) (column.Selection, []expr.Failure) {
+	if m.Where == nil || rows.Len == 0 {
+		return column.All(rows.Len), nil
+	}
+	return m.Where.Select(&expr.Context{BatchID: at.BatchID, Now: at.AcceptedAt.UnixMicro(), PartitionCount: 1}, rows.Rows())
+}
+
+// matchRows is how many rows a where is evaluated on between two looks at the time limit.
+const matchRows = 64
+
+// MatchAll is match for a reader, which a failure on any row ends, and so does the end of the context.
+func (m *Matcher) MatchAll(ctx context.Context, rows *column.StateRows, at store.Position) (column.Selection, error) {
+	if m.Where == nil {
+		return column.All(rows.Len), nil
+	}
+	var matching column.Selection
+	for part := range slices.Chunk(column.All(rows.Len), matchRows) {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		first := part[0]
+		found, failures := m.Match(&column.StateRows{Table: *rows.Slice(int(first), int(first)+len(part))}, at)
+		if len(failures) > 0 {
+			return nil, joberr.Errorf(joberr.ErrInvalid, "where fails on a row: %s", failures[0].Err.Error())
+		}
+		for _, row := range found {
+			matching = append(matching, first+row)
+		}
+	}
+	return matching, nil
+}
+
+// Resolve returns the batch that a snapshot's rows are to be read as of, and makes the selection read those.
+func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *int64) (store.Position, error) {
+	if asOf == nil {
+		return snapshot.Position, nil
+	}
+	at, kept, err := snapshot.Past(ctx, m.Selection.Table, *asOf)
+	if m.Selection.AsOf = &at; err == nil && !kept {
+		err = joberr.Errorf(joberr.ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.State.Name, *asOf)
+	}
+	return at, err
+}

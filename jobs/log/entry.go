@@ -1,0 +1,143 @@
+package log
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/store"
+)
+
+// Kind is written into the log: never renumber one.
+type Kind byte
+
+const (
+	KindPush   Kind = 1
+	KindDelete Kind = 2
+	KindTick   Kind = 3
+	// A KindSetBack is the only one whose time is earlier than that of the entry before it.
+	KindSetBack Kind = 4
+	// A KindSwitch holds nothing. It is the batch with which a rebuild takes over.
+	KindSwitch Kind = 5
+)
+
+// Entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
+type Entry struct {
+	Kind Kind
+
+	// A push has a table for each source that it names, and nil for the others.
+	Sources   []*column.Table
+	Rejected  []engine.DeadLetter
+	BatchSize int
+	Watermark *int64
+	Origin    *Origin
+	Pooled    *codec.Decoded // where sources came from, if they are to be returned
+	Load      *LoadMark
+
+	Deletion Deletion
+	// Uptime is a tick's, and nil if the tick was logged without one.
+	Uptime engine.Uptime
+	// SweptThrough is a setBackEntry's: see store.CommitSetBack.
+	SweptThrough time.Time
+	// Earlier says that an earlier version of the topology took the entry.
+	Earlier bool
+	// Logged has the tuples of a push that was read from the log, until they are fitted to a plan's sources.
+	Logged []LoggedTuples
+	// Discarded counts the last of rejected, which this version cannot read.
+	Discarded int
+
+	FirstID    int64
+	AcceptedAt time.Time
+	// storedSize is what the entry adds to the backlog.
+	storedSize int64
+	// Unreadable stands in for the content if the log could not be decoded, up to batch unreadableThrough.
+	Unreadable        error
+	unreadableThrough int64
+	// ends is set if the entry is the last of a record read from the log. Its Data is not.
+	ends *store.Record
+}
+
+// Deletion is the content of a deleteEntry, stored as JSON.
+type Deletion struct {
+	State string              `json:"state"`
+	Equal map[string][]string `json:"equal,omitempty"`
+	Where string              `json:"where,omitempty"`
+}
+
+func (d Deletion) JSON() []byte {
+	text, _ := json.Marshal(d) // strings always marshal
+	return text
+}
+
+func (e *Entry) batches() int64 { return int64(engine.CountBatches(e.Sources, e.BatchSize)) }
+
+func (e *Entry) LastID() int64 { return max(e.FirstID+e.batches()-1, e.unreadableThrough) }
+
+// PositionAfter returns the position that follows one of the entry's batches, which has this many tuples.
+func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
+	p.BatchID, p.Tuples = p.BatchID+1, p.Tuples+tuples
+	if !e.AcceptedAt.IsZero() {
+		p.AcceptedAt = e.AcceptedAt
+	}
+	switch {
+	case p.BatchID < e.LastID():
+	case e.ends != nil:
+		p.Tuples, p.Bytes = e.ends.Tuples, e.ends.Bytes // These count unreadable batches too.
+	default:
+		p.Bytes += e.storedSize
+	}
+	return p
+}
+
+// Batch returns one of a push's batches: that run of each source and, in the last, the rest. A tick is one batch.
+func (e *Entry) Batch(id int64) *engine.Batch {
+	batch := &engine.Batch{ID: id, Now: e.AcceptedAt.UnixMicro(), Sources: engine.CutBatch(e.Sources, e.BatchSize, int(id-e.FirstID))}
+	if id == e.LastID() {
+		batch.Rejected, batch.Watermark, batch.Tick = e.Rejected, e.Watermark, e.Kind == KindTick
+		batch.Uptime = e.Uptime
+	}
+	if e.Kind == KindSetBack {
+		batch.Tick, batch.Uptime, batch.SetBackTo = true, engine.Uptime{}, new(batch.Now)
+	}
+	return batch
+}
+
+// CountTuples counts those of the entry, or of one of its batches, which has these tables.
+func (e *Entry) CountTuples(sources []*column.Table) int64 {
+	if e.IsStaged() {
+		return e.Load.Tuples
+	}
+	return int64(CountTuples(sources))
+}
+
+func CountTuples(sources []*column.Table) (tuples int) {
+	for _, table := range sources {
+		if table != nil {
+			tuples += table.Len
+		}
+	}
+	return tuples
+}
+
+func (e *Entry) memorySize() int64 {
+	const vectorOverhead = 256
+	size := 0
+	for _, table := range e.Sources {
+		if table != nil {
+			size += table.Size() + vectorOverhead*len(table.Cols)
+		}
+	}
+	for _, letter := range e.Rejected {
+		size += len(letter.Error) + len(letter.Tuple)
+	}
+	return int64(size)
+}
+
+// release ends the use of the entry's tables.
+func (e *Entry) release() {
+	if e.Pooled != nil {
+		e.Pooled.Release()
+	}
+}

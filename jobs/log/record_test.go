@@ -1,0 +1,61 @@
+package log
+
+import (
+	"encoding/binary"
+	"hash/crc32"
+	"slices"
+	"testing"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// sourceOfManyTypes returns a plan whose only source has most types, and a tuple for it.
+func sourceOfManyTypes(f *testing.F) (*plan.Plan, *column.Table) {
+	const document = "{name: t, sources: {s: {fields: {t: text, i: int or null, f: float, d: decimal, at: timestamp, a: text array}}}}"
+	p, err := plan.Build([]byte(document), plan.Options{})
+	if err != nil {
+		f.Fatal(err)
+	}
+	const tuple = `{"t": "é", "f": 0.5, "d": 1.50, "at": "2026-01-01", "a": ["x", null]}`
+	decoded, err := codec.NewDecoder("s", p.Sources[0].Fields).Decode([]byte(tuple), codec.Options{})
+	if err != nil {
+		f.Fatal(err)
+	}
+	return p, decoded.Tables[0]
+}
+
+// FuzzRecord goes behind the checksum: entries that are taken have the record's ids, and can be cut into batches.
+func FuzzRecord(f *testing.F) {
+	p, table := sourceOfManyTypes(f)
+	rejected := []engine.DeadLetter{{Step: "sources.s", Code: "invalid", Error: "why", Tuple: []byte(`"raw"`)}}
+	for _, e := range []*Entry{
+		{Kind: KindPush, Sources: []*column.Table{table}, Rejected: rejected, BatchSize: 1},
+		{Kind: KindDelete, Deletion: Deletion{State: "counts", Equal: map[string][]string{"k": {"v"}}}},
+	} {
+		data := EncodeRecord([][]byte{e.Encode(p)})
+		f.Add(data[:len(data)-crc32.Size], uint8(0))
+	}
+	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
+		data := binary.BigEndian.AppendUint32(slices.Clip(content), crc32.Checksum(content, castagnoli))
+		record := store.Record{FirstID: 1, LastID: 1 + int64(more), Data: data}
+		entries, err := DecodeRecord(p, 2, record)
+		if err != nil {
+			return
+		}
+		next := record.FirstID
+		for _, e := range entries {
+			for ; next <= e.LastID(); next++ {
+				if batch := e.Batch(next); CountTuples(batch.Sources) > CountTuples(e.Sources) {
+					t.Fatalf("batch %d has more tuples than its push", next)
+				}
+			}
+		}
+		if next != record.LastID+1 {
+			t.Fatalf("the entries end before batch %d, and the record with %d", next, record.LastID)
+		}
+	})
+}

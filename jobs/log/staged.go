@@ -1,0 +1,58 @@
+package log
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// LoadMark says which load an entry belongs to. It is stored as JSON.
+type LoadMark struct {
+	ID store.LoadID `json:"id"`
+	// Unless Attempt is 0, the entry's tuples are the Pieces that Spark made of them in that attempt.
+	Attempt int   `json:"attempt,omitempty"`
+	Pieces  int   `json:"pieces,omitempty"`
+	Tuples  int64 `json:"tuples,omitempty"`
+	// Unlisted counts by code the tuples that Spark rejected, beyond the few that the entry has as dead letters.
+	Unlisted map[string]int64 `json:"unlisted,omitempty"`
+}
+
+// IsStaged reports whether the entry holds no tuples, because partial results were computed from them elsewhere and staged.
+func (e *Entry) IsStaged() bool { return e.Load != nil && e.Load.Attempt > 0 }
+
+// StagedPartials yields the partial results of a staged entry.
+func (r *Reader) StagedPartials(ctx context.Context, mark *LoadMark) iter.Seq2[engine.Piece, error] {
+	return func(yield func(engine.Piece, error) bool) {
+		for number := range mark.Pieces {
+			if !yield(r.stagedPartial(ctx, mark, number)) {
+				return
+			}
+		}
+	}
+}
+
+func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) (engine.Piece, error) {
+	var stored store.Piece
+	err := r.timed(ctx, func(ctx context.Context) (err error) {
+		stored, err = r.log.config.Store.Piece(ctx, mark.ID, mark.Attempt, number)
+		return err
+	})
+	if err != nil {
+		return engine.Piece{}, err
+	}
+	_, table, err := codec.DecodeChunk(stored.Data)
+	i := slices.IndexFunc(r.log.config.Plan.Streams.Nodes, func(node *plan.Node) bool {
+		op, aggregates := node.Op.(*plan.Aggregate)
+		return node.Path == stored.Step && aggregates && op.State != nil
+	})
+	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Op.(*plan.Aggregate).Aggregation.UpgradePartials(table) {
+		return engine.Piece{}, fmt.Errorf("%w: piece %d of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
+	}
+	return engine.Piece{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
+}

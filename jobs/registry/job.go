@@ -1,0 +1,168 @@
+package registry
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/store"
+)
+
+// peeksPerSecond bounds the tuples that a job's peek steps write to the server's log.
+const peeksPerSecond = 10
+
+// Job is what one node knows of one version of a job, whether or not it owns the job. An update, a rebuild or a restart
+// of Postgres makes a new Job value, and ends the Life of the old one. Fields that are not atomic never change.
+type Job struct {
+	ID                  store.JobID
+	Name                string
+	Version, Generation int
+	era                 int64
+	Logger              *slog.Logger
+	StoredVersion
+	// Decoders go by the index of their source in the plan, and tables by that of their state.
+	Decoders []*codec.Decoder
+	Tables   []*store.Table
+	Log      *log.Log
+	Tally    *Tally
+	// Replaces is the serving version if this is its rebuild, and otherwise nil.
+	Replaces *Job
+	// Discards says that the rebuild was allowed to lose data.
+	Discards bool
+
+	// Local is written by the runner.
+	Local LocalState
+
+	config *Config
+	life   background.Scope
+	peeks  *rate.Limiter
+	halted atomic.Bool
+	// rebuild is the version that is being computed to replace this one, or nil. The mutex is for changing it.
+	rebuild      atomic.Pointer[Job]
+	rebuildMutex sync.Mutex
+}
+
+// LocalState is what an owner on this node publishes about its job.
+type LocalState struct {
+	// Owned is set while this node owns the job, or is about to claim it. Claimed is set while it holds the claim.
+	Owned, Claimed atomic.Bool
+	// CacheBytes is the size of the owner's caches, and Watermark the earliest watermark in its engine.
+	CacheBytes, Watermark atomic.Int64
+	// Unswept counts the bytes that commits have added to the log's processed part and to the feeds since the last sweep.
+	Unswept atomic.Int64
+}
+
+// newJob returns the serving version of a job or, if replaces is not nil, the rebuild of that.
+func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job) *Job {
+	j := &Job{
+		ID: status.ID, Name: status.Name, Version: status.Version, Generation: status.Generation, era: status.Era, StoredVersion: v,
+		Logger: config.Logger.With("topology", status.Name), Replaces: replaces, Tally: &Tally{Since: time.Now()},
+		config: config, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
+	}
+	parent, tablesOf := config.Group.Running(), store.Tables
+	if replaces != nil {
+		parent, tablesOf, j.Logger = replaces.life, store.RebuildTables, j.Logger.With("rebuild", true)
+	}
+	j.life = background.NewScope(parent)
+	j.Log = log.New(log.Config{
+		Store: config.Store, Group: config.Group, Logger: j.Logger, Job: j.ID, Version: j.Version, Plan: v.Plan,
+		MaxBacklog: config.MaxBacklog, Memory: config.LogMemory,
+	})
+	if v.Layout != nil {
+		j.Tables = tablesOf(status, v.Layout)
+	}
+	if v.Unusable != nil {
+		j.Logger.Error("this server cannot run a stored topology", "error", v.Unusable)
+		return j
+	}
+	for _, source := range v.Plan.Sources {
+		j.Decoders = append(j.Decoders, codec.NewDecoder(source.Name, source.Fields))
+	}
+	return j
+}
+
+// Life ends when the job is deleted, this version of it is replaced, or the node stops.
+func (j *Job) Life() context.Context { return j.life }
+
+// IsHalted reports whether the job was paused or had failed when its status was last read.
+func (j *Job) IsHalted() bool { return j.halted.Load() }
+
+// TableOf returns the table for one of those in the job's layout.
+func (j *Job) TableOf(described *layout.Table) *store.Table {
+	return j.Tables[slices.Index(j.Layout.Tables, described)]
+}
+
+// Is reports whether a status is that of this version.
+func (j *Job) Is(status store.Status) bool {
+	return j.ID == status.ID && j.Version == status.Version && j.Generation == status.Generation && j.era == status.Era
+}
+
+// Observe takes in a status, which may be a moment old, and passes it on to Config.OnStatus.
+func (j *Job) Observe(status store.Status) {
+	j.Log.Progress.Observe(status)
+	j.halted.Store(!status.Runnable())
+	j.config.OnStatus(j, status)
+}
+
+// OwnedHere reports whether this node owns the job, or is about to claim it.
+func (j *Job) OwnedHere() bool { return j.Local.Owned.Load() }
+
+// Source returns the source of this name, or an ErrNotFound.
+func (j *Job) Source(name string) (*plan.Source, error) {
+	if source := j.Plan.Source(name); source != nil {
+		return source, nil
+	}
+	return nil, joberr.Unknown("source", name, j.Plan.Sources, func(s *plan.Source) string { return s.Name })
+}
+
+// State returns the readable state of this name, or an ErrNotFound.
+func (j *Job) State(name string) (*plan.State, error) {
+	if state := j.Plan.State(name); state != nil {
+		return state, nil
+	}
+	readable := slices.DeleteFunc(slices.Clone(j.Plan.States), func(s *plan.State) bool { return s.Internal })
+	return nil, joberr.Unknown("state", name, readable, func(s *plan.State) string { return s.Name })
+}
+
+// Feeds names the dead letters and the outputs.
+func (j *Job) Feeds() []string {
+	feeds := []string{engine.DeadLetterFeed}
+	for _, output := range j.Plan.Outputs {
+		feeds = append(feeds, output.Name)
+	}
+	return feeds
+}
+
+// CheckOutput returns an ErrNotFound unless there is an output of this name.
+func (j *Job) CheckOutput(name string) error {
+	if j.Plan.Output(name) != nil {
+		return nil
+	}
+	return joberr.Unknown("output", name, j.Plan.Outputs, func(o *plan.Output) string { return o.Name })
+}
+
+// EngineOptions returns the options that batches and queries share. The caller adds its own limits.
+func (j *Job) EngineOptions() engine.Options {
+	return engine.Options{VectorSize: vectorSize, Peek: func(label string, tuple []byte) {
+		if j.peeks.Allow() {
+			j.Logger.Info("peek", "label", label, "tuple", string(tuple))
+		}
+	}}
+}
+
+// UpdateTo describes the change from this version to another.
+func (j *Job) UpdateTo(next *plan.Plan, l *layout.Layout, status store.Status, mappings []store.TableMapping) store.Update {
+	return store.Update{Job: status, Tables: j.Tables, Feeds: j.Feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
+}

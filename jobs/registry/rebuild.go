@@ -1,0 +1,49 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/tine-stream/tine/store"
+)
+
+// Rebuild returns the version that is being computed to replace this one, or nil.
+func (j *Job) Rebuild() *Job { return j.rebuild.Load() }
+
+// RebuildGeneration returns that of the rebuild which this node knows of, or 0.
+func (j *Job) RebuildGeneration() int {
+	if r := j.rebuild.Load(); r != nil {
+		return r.Generation
+	}
+	return 0
+}
+
+// WithRebuild returns the job and its rebuild, if it has one.
+func (j *Job) WithRebuild() []*Job {
+	if r := j.rebuild.Load(); r != nil {
+		return []*Job{j, r}
+	}
+	return []*Job{j}
+}
+
+// learnRebuild brings what this node knows of a job's rebuild up to date. If stored is old, the next poll does.
+func (r *Registry) learnRebuild(ctx context.Context, j *Job, stored store.Job) error {
+	j.rebuildMutex.Lock()
+	defer j.rebuildMutex.Unlock()
+	if j.RebuildGeneration() == stored.Rebuilding {
+		return nil
+	}
+	var rebuild *Job
+	if stored.Rebuilding != 0 {
+		v, err := r.openVersion(ctx, stored, true)
+		if err != nil {
+			return err
+		}
+		status := store.Status{ID: j.ID, Name: j.Name, Version: j.Version + 1, Generation: stored.Rebuilding, Era: j.era}
+		rebuild = newJob(&r.config, status, v, j)
+		rebuild.Discards = stored.RebuildDiscards
+	}
+	if old := j.rebuild.Swap(rebuild); old != nil {
+		old.life.End()
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package registry
+
+import (
+	"context"
+
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/store"
+)
+
+// StoredVersion is a version of a topology as this node understands it.
+type StoredVersion struct {
+	// Plan and layout are nil if this node cannot plan the topology, or cannot read the record of its layout.
+	Plan   *plan.Plan
+	Layout *layout.Layout
+	// Unusable says why this node must not touch the version's data. If there is a layout all the same, it is the
+	// recorded one, which the plan would misread. An update can still replace such a version.
+	Unusable error
+}
+
+// buildStoredPlan is buildPlan for a definition that has been admitted before, perhaps under other limits.
+func (r *Registry) buildStoredPlan(definition string) (*plan.Plan, error) {
+	return plan.Build([]byte(definition), plan.Options{Operators: r.config.Operators, Stored: true})
+}
+
+// openVersion plans the version that serves, or that of the job's rebuild, and checks the plan against the recorded
+// layout. If the tables have an earlier format, it upgrades them. It returns store.ErrChanged if stored is out of date.
+func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild bool) (StoredVersion, error) {
+	definition, upgrade := stored.Definition, store.Upgrade{Job: stored.Status, OfRebuild: ofRebuild, Record: stored.Layout}
+	if ofRebuild {
+		definition, upgrade.Record = stored.RebuildDefinition, stored.RebuildLayout
+	}
+	cannotRun := func(cause error) error {
+		return joberr.Errorf(joberr.ErrConflict, "this server cannot run the stored topology: %s", cause.Error())
+	}
+	p, err := r.buildStoredPlan(definition)
+	if err != nil {
+		return StoredVersion{Unusable: cannotRun(err)}, nil
+	}
+	planned := p.Layout()
+	if upgrade.Recorded, err = layout.Parse(upgrade.Record, planned); err != nil {
+		return StoredVersion{Unusable: cannotRun(err)}, nil
+	}
+	if upgrade.Bound, err = layout.Bind(upgrade.Recorded, planned); err != nil {
+		unusable := joberr.Errorf(joberr.ErrConflict, "%s; its data is untouched: start the server with the operators that wrote it, "+
+			"or put the topology again with ?rebuild=true or ?discard=true", cannotRun(err).Error())
+		return StoredVersion{p, upgrade.Recorded, unusable}, nil
+	}
+	if upgrade.Bound.Record() != upgrade.Record {
+		err = r.config.Store.Upgrade(ctx, upgrade)
+	}
+	return StoredVersion{Plan: p, Layout: upgrade.Bound}, err
+}
