@@ -143,7 +143,7 @@ func (r *reader) noHeader(nearest *header) Invalid {
 		invalid.Field = lacking[0]
 	}
 	if _, err := checkText(line); err != nil {
-		invalid.Cause += "; it is not UTF-8 text, so name its charset in the content type"
+		invalid.Clues = []Clue{HeaderNotUTF8}
 	}
 	return invalid
 }

@@ -55,7 +55,7 @@ func (w Window) FindHeader(fields []Field, format Format) (Header, error) {
 }
 
 func (p *progress) refusal(fault Invalid) error {
-	fault.Cause += mislabelAdvice(p.body, p.options.Format)
+	fault.Clues = append(fault.Clues, formatClues(p.body, p.options.Format)...)
 	return &InvalidError{Tuples: []Invalid{fault}}
 }
 

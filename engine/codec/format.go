@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"mime"
-	"regexp"
 	"strings"
 
 	"golang.org/x/text/encoding"
@@ -54,25 +53,6 @@ func FormatOf(contentType string) (format Format, charset string, err error) {
 			"text/tab-separated-values or text/plain", quote(mediaType))
 	}
 	return format, parameters["charset"], nil
-}
-
-// headerStart matches the start of a body that is a table and cannot be JSON.
-var headerStart = regexp.MustCompile(`^[^{\[\r\n]*[,;\t|]`)
-
-// mislabelAdvice returns a clause for the refusal of a body that is plainly not what its headers say.
-func mislabelAdvice(body []byte, format Format) string {
-	switch start := body[:min(len(body), 256)]; {
-	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
-		return "; the body is compressed, so send Content-Encoding: gzip"
-	case bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
-		return "; the body is compressed, so send Content-Encoding: zstd"
-	case bytes.HasPrefix(start, []byte("PK\x03\x04")):
-		return "; the body is a workbook or a ZIP archive, so save or unpack it as CSV"
-	case format == JSON && headerStart.Match(bytes.TrimSpace(start)):
-		return "; if the body is CSV, send Content-Type: text/csv"
-	default:
-		return ""
-	}
 }
 
 // ByteOrderMark is that of UTF-8.

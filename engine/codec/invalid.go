@@ -22,12 +22,23 @@ type Invalid struct {
 	Item int
 	// Field is empty if no one field is at fault.
 	Field, Cause string
+	// Clues suggest that the input was read in the wrong encoding or format. Most invalid tuples have none.
+	Clues []Clue
 	// Raw is the start of the tuple's text, as valid UTF-8 with no NUL.
 	Raw []byte
 }
 
-// Message names the place, the field and the cause.
-func (i Invalid) Message() string {
+// Message is Explain with the advice for a push.
+func (i Invalid) Message() string { return i.Explain(pushAdvice) }
+
+// Explain names the place, the field and the cause, and adds the advice for each of the clues.
+func (i Invalid) Explain(advice Advice) string {
+	cause := i.Cause
+	for _, clue := range i.Clues {
+		if clause, ok := advice[clue]; ok {
+			cause += "; " + clause
+		}
+	}
 	var place []string
 	if i.Line > 0 {
 		place = append(place, fmt.Sprintf("line %d", i.Line))
@@ -39,9 +50,9 @@ func (i Invalid) Message() string {
 		place = append(place, fmt.Sprintf("field %q", i.Field))
 	}
 	if len(place) == 0 {
-		return i.Cause
+		return cause
 	}
-	return strings.Join(place, ", ") + ": " + i.Cause
+	return strings.Join(place, ", ") + ": " + cause
 }
 
 // InvalidError refuses a body for its content.
@@ -50,11 +61,14 @@ type InvalidError struct {
 	Tuples []Invalid
 }
 
-func (e *InvalidError) Error() string {
+func (e *InvalidError) Error() string { return e.Explain(pushAdvice) }
+
+// Explain is [Invalid.Explain] for the first of the tuples.
+func (e *InvalidError) Explain(advice Advice) string {
 	if len(e.Tuples) > 1 {
-		return e.Tuples[0].Message() + " (and more tuples are invalid)"
+		return e.Tuples[0].Explain(advice) + " (and more tuples are invalid)"
 	}
-	return e.Tuples[0].Message()
+	return e.Tuples[0].Explain(advice)
 }
 
 // storable returns a copy of at most longest bytes of text, with U+FFFD for what Postgres would refuse.

@@ -28,7 +28,12 @@ func AppendJSONB(dst, json []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	return appendCanonical(dst, value)
+	dst, err = appendCanonical(dst, value)
+	if errors.Is(err, errNotUTF8) {
+		// This can become a dead letter, whose text is the same as if the value had been pushed.
+		err = errors.New(Invalid{Cause: err.Error(), Clues: []Clue{ValueNotUTF8}}.Message())
+	}
+	return dst, err
 }
 
 // appendCanonical is AppendJSONB for a well-formed value.

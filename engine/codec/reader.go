@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -89,7 +90,8 @@ func (p *progress) finish() (*Decoded, error) {
 	}
 	if p.refused || len(p.result.Rejected) > 0 && !p.options.SkipInvalid {
 		p.result.Release()
-		p.result.Rejected[0].Cause += mislabelAdvice(p.body, p.options.Format)
+		first := &p.result.Rejected[0]
+		first.Clues = append(first.Clues, formatClues(p.body, p.options.Format)...)
 		return nil, &InvalidError{Tuples: p.result.Rejected}
 	}
 	return p.result, nil
@@ -140,6 +142,9 @@ func (r *reader) settle(f fault, start, end, item int) {
 	invalid := Invalid{
 		Source: r.source, Line: r.lineOf(start), Item: item, Field: f.field, Cause: f.cause.Error(),
 		Raw: storable(r.body[start:end], longestRaw),
+	}
+	if errors.Is(f.cause, errNotUTF8) {
+		invalid.Clues = []Clue{ValueNotUTF8}
 	}
 	r.result.Rejected = append(r.result.Rejected, invalid)
 	r.refused = !r.options.SkipInvalid && len(r.result.Rejected) == mostReported

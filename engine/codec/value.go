@@ -67,7 +67,7 @@ func appendParsed[T any](add func(T), parse func([]byte) (T, error), text []byte
 }
 
 var (
-	errNotUTF8 = errors.New("the text is not valid UTF-8; for another encoding, name it in the content type, as in charset=windows-1252")
+	errNotUTF8 = errors.New("the text is not valid UTF-8")
 	errNUL     = errors.New("the text contains U+0000 (NUL), which Postgres cannot store")
 )
 
