@@ -16,8 +16,8 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 )
 
-// neverEmpty has the flags for which an empty value, as a shell makes of a variable that is not set, must not mean the
-// default: that would serve other data, or serve it to anyone. Each has what leaving it out is for.
+// neverEmpty has the flags that refuse an empty value. With --token "$UNSET", taking the default would serve the data to
+// anyone, and with --database-url it would serve other data. Each entry says what leaving the flag out would do.
 var neverEmpty = map[string]string{
 	"database-url": "run a private Postgres",
 	"data-dir":     "use the default folder",
@@ -27,9 +27,9 @@ var neverEmpty = map[string]string{
 
 // applyEnvironment gives each flag that is not on the command line the value of TINE_<FLAG>, if that is set.
 func applyEnvironment(flags *pflag.FlagSet) error {
-	var faults error
-	flags.VisitAll(func(flag *pflag.Flag) { faults = errors.Join(faults, applyVariable(flag)) })
-	return faults
+	var err error
+	flags.VisitAll(func(flag *pflag.Flag) { err = errors.Join(err, applyVariable(flag)) })
+	return err
 }
 
 func applyVariable(flag *pflag.Flag) error {
@@ -50,15 +50,10 @@ func applyVariable(flag *pflag.Flag) error {
 	if list, ok := flag.Value.(placesFlag); ok {
 		set = list.setAll
 	}
-	err := set(text)
-	switch {
-	case err == nil:
-		return nil
-	case strings.HasSuffix(flag.Name, "-url"): // A URL may hold a secret.
-		return fmt.Errorf("invalid value for %s: %w", name, err)
-	default:
-		return fmt.Errorf("invalid value %q for %s: %w", text, name, err)
+	if err := set(text); err != nil {
+		return fmt.Errorf("invalid value %q for %s: %w", text, name, err) // hideSecrets hides the value if it is a secret.
 	}
+	return nil
 }
 
 // placesFlag gathers the places where loads may read.
@@ -68,7 +63,8 @@ func (p placesFlag) Type() string   { return "prefix" }
 func (p placesFlag) String() string { return strings.Join(*p.places, ",") }
 
 func (p placesFlag) Set(place string) (err error) {
-	switch place = strings.TrimPrefix(place, "file://"); {
+	place = strings.TrimPrefix(place, "file://")
+	switch {
 	case place == "":
 		return errors.New("must name a folder or a URL")
 	case !load.IsURL(place):

@@ -53,34 +53,35 @@ func newHTTPServer(handler http.Handler, clientTimeout time.Duration, logger *sl
 
 // limitClients bounds the connections, and ends those whose clients take nothing of an answer for the timeout.
 func limitClients(listener net.Listener, most int, timeout time.Duration) net.Listener {
-	return impatientListener{netutil.LimitListener(listener, most), timeout}
+	return writeTimeoutListener{netutil.LimitListener(listener, most), timeout}
 }
 
-type impatientListener struct {
+type writeTimeoutListener struct {
 	net.Listener
 	timeout time.Duration
 }
 
-func (l impatientListener) Accept() (net.Conn, error) {
+func (l writeTimeoutListener) Accept() (net.Conn, error) {
 	conn, err := l.Listener.Accept()
 	if err != nil {
 		return nil, err
 	}
-	return &impatientConn{conn, l.timeout}, nil
+	return &writeTimeoutConn{conn, l.timeout}, nil
 }
 
-type impatientConn struct {
+type writeTimeoutConn struct {
 	net.Conn
 	timeout time.Duration
 }
 
-func (c *impatientConn) Write(p []byte) (written int, err error) {
+func (c *writeTimeoutConn) Write(p []byte) (written int, err error) {
 	for {
 		if err := c.SetWriteDeadline(time.Now().Add(c.timeout)); err != nil {
 			return written, err
 		}
 		n, err := c.Conn.Write(p[written:])
-		if written += n; n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+		written += n
+		if n == 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
 			return written, err
 		}
 	}

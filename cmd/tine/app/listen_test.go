@@ -22,7 +22,7 @@ func TestAReaderMayBeSlowButMayNotStall(t *testing.T) {
 				_, _ = client.Read(make([]byte, 1))
 			}
 		}()
-		conn := &impatientConn{server, time.Minute}
+		conn := &writeTimeoutConn{server, time.Minute}
 		if n, err := conn.Write(make([]byte, 8)); n != 8 || err != nil {
 			t.Errorf("to a slow reader: wrote %d, %v", n, err)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -25,7 +26,7 @@ var (
 	urlUser = regexp.MustCompile(`://([^/:@]*:[^/]*(?:/[^?]*)?|[^/]+)@`)
 )
 
-// hideSecrets takes the secrets of the command line and of the TINE_* variables out of an error.
+// hideSecrets takes the secrets of the command line and of the environment out of an error.
 //
 // It works on the finished message since libraries quote their input: the parser of flags repeats a value that it
 // refuses, or a whole argument that it cannot place, and HTTP clients repeat their URLs. A secret is looked for
@@ -34,51 +35,74 @@ func hideSecrets(err error, args, environment []string) error {
 	if err == nil {
 		return nil
 	}
-	masks := &masks{texts: map[string]string{}}
-	for i, arg := range args {
-		name, value, joined := strings.Cut(arg, "=")
-		if !joined && i+1 < len(args) {
-			value = args[i+1]
-		}
-		masks.addSetting(strings.TrimLeft(name, "-"), value)
-		masks.addParts(arg)
-	}
-	for _, variable := range environment {
-		if setting, ok := strings.CutPrefix(variable, "TINE_"); ok {
-			name, value, _ := strings.Cut(setting, "=")
-			masks.addSetting(strings.ReplaceAll(strings.ToLower(name), "_", "-"), value)
-			masks.addParts(value)
-		}
-	}
-	if message := masks.apply(err.Error()); message != err.Error() {
+	if message := newRedactor(args, environment).apply(err.Error()); message != err.Error() {
 		return errors.New(message)
 	}
 	return err
 }
 
-// masks is what must not be printed.
-type masks struct {
-	// texts has what to print in the place of each.
+// newRedactor finds the secrets in a command line and its environment.
+func newRedactor(args, environment []string) *redactor {
+	secrets := &redactor{texts: map[string]string{}}
+	for i, arg := range args {
+		name, value, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			value = args[i+1]
+		}
+		secrets.addSetting(strings.TrimLeft(name, "-"), value)
+		secrets.addParts(arg)
+	}
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		if setting, ok := strings.CutPrefix(name, "TINE_"); ok {
+			secrets.addSetting(strings.ReplaceAll(strings.ToLower(setting), "_", "-"), value)
+			secrets.addParts(value)
+		}
+		if strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && strings.HasSuffix(name, "_HEADERS") {
+			secrets.addHeaders(value)
+		}
+	}
+	return secrets
+}
+
+// redactor takes known secrets out of messages that libraries have made.
+type redactor struct {
+	// texts maps each text that has a secret to what is printed in its place.
 	texts map[string]string
-	// misread has the pieces of a password with a bare @ or /, as they appear when a parser has taken them for a
+	// misread has the fragments of a password with a bare @ or /, as they appear when a parser has taken them for a
 	// host, a port or a database.
 	misread []string
 }
 
-func (m *masks) addSetting(name, value string) {
+func (r *redactor) addSetting(name, value string) {
 	if value != "" && slices.Contains(secretSettings, name) {
-		m.texts[strconv.Quote(value)] = strconv.Quote(hidden)
+		r.texts[strconv.Quote(value)] = strconv.Quote(hidden)
 	}
 	if name == "url" && !strings.Contains(value, "://") {
-		m.addParts("http://" + value) // The client commands complete it so.
+		r.addParts("http://" + value) // The client commands complete it so.
+	}
+}
+
+// addHeaders adds the values of OTLP headers, given as KEY=VALUE pairs, since an exporter's errors quote the collector's
+// answer. Short words, such as "Bearer", are not secrets.
+func (r *redactor) addHeaders(headers string) {
+	const shortestSecret = 8
+	for header := range strings.SplitSeq(headers, ",") {
+		_, escaped, _ := strings.Cut(header, "=")
+		value, _ := url.PathUnescape(escaped) // The SDK does not send a malformed one.
+		for word := range strings.FieldsSeq(value) {
+			if len(word) >= shortestSecret {
+				r.add("", word, "")
+			}
+		}
 	}
 }
 
 // addParts adds the parts of a value that are secret by their form, whichever flag it was given to.
-func (m *masks) addParts(value string) {
+func (r *redactor) addParts(value string) {
 	for _, pattern := range []*regexp.Regexp{namedSecret, urlParameters} {
 		if found := pattern.FindStringSubmatch(value); found != nil {
-			m.add(found[1], strings.TrimRight(found[2], "/"), "")
+			r.add(found[1], strings.TrimRight(found[2], "/"), "")
 		}
 	}
 	found := urlUser.FindStringSubmatch(value)
@@ -86,34 +110,34 @@ func (m *masks) addParts(value string) {
 		return
 	}
 	user, password, _ := strings.Cut(found[1], ":")
-	m.add("//", found[1], "@")
+	r.add("//", found[1], "@")
 	// Go's HTTP client hides a password itself, but some servers take their token as the user.
-	m.add("//", user, ":***@")
-	m.add("//", user, ":xxxxx@")
-	pieces := strings.FieldsFunc(password, func(c rune) bool { return c == '@' || c == '/' })
+	r.add("//", user, ":***@")
+	r.add("//", user, ":xxxxx@")
+	fragments := strings.FieldsFunc(password, func(c rune) bool { return c == '@' || c == '/' })
 	if strings.ContainsAny(password, "@/") {
-		for _, piece := range pieces {
-			m.misread = append(m.misread, strconv.Quote(piece), piece+"@")
+		for _, fragment := range fragments {
+			r.misread = append(r.misread, strconv.Quote(fragment), fragment+"@")
 		}
 	}
 }
 
 // add hides a secret between these two texts, both as it is and as %q writes it.
-func (m *masks) add(before, secret, after string) {
+func (r *redactor) add(before, secret, after string) {
 	if quoted := strconv.Quote(secret); secret != "" {
-		m.texts[before+secret+after] = before + hidden + after
-		m.texts[before+quoted[1:len(quoted)-1]+after] = before + hidden + after
+		r.texts[before+secret+after] = before + hidden + after
+		r.texts[before+quoted[1:len(quoted)-1]+after] = before + hidden + after
 	}
 }
 
 // apply tries the longest texts first, since one may contain another.
-func (m *masks) apply(message string) string {
+func (r *redactor) apply(message string) string {
 	var pairs []string
-	for _, text := range slices.SortedFunc(maps.Keys(m.texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		pairs = append(pairs, text, m.texts[text])
+	for _, text := range slices.SortedFunc(maps.Keys(r.texts), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
+		pairs = append(pairs, text, r.texts[text])
 	}
 	message = strings.NewReplacer(pairs...).Replace(message)
-	if slices.ContainsFunc(m.misread, func(piece string) bool { return strings.Contains(message, piece) }) {
+	if slices.ContainsFunc(r.misread, func(fragment string) bool { return strings.Contains(message, fragment) }) {
 		return "the password in a URL has a bare @ or /: write them as %40 and %2F"
 	}
 	return message

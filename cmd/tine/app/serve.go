@@ -110,9 +110,9 @@ func serveHTTP(ctx context.Context, server *http.Server, listener net.Listener, 
 	}
 
 	logger.Info("stopping")
-	patience, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
+	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownTimeout)
 	defer cancel()
-	err := server.Shutdown(patience)
+	err := server.Shutdown(limited)
 	if err != nil {
 		logger.Warn("closing the connections of unfinished requests", "waited", shutdownTimeout)
 		err = server.Close()

@@ -36,8 +36,8 @@ type telemetry struct {
 }
 
 func readTelemetry(ctx context.Context, logger *slog.Logger) telemetry {
-	headers := headerHider()
-	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("telemetry failed", "error", headers.Replace(err.Error())) }))
+	secrets := newRedactor(nil, os.Environ())
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { logger.Warn("telemetry failed", "error", secrets.apply(err.Error())) }))
 	otel.SetLogger(logr.FromSlogHandler(logger.Handler()))
 	t := telemetry{traces: protocolOf("TRACES", logger), metrics: protocolOf("METRICS", logger), logger: logger}
 	if !t.exports() {

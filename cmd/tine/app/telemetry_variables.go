@@ -80,21 +80,3 @@ func batchDefaults(logger *slog.Logger) (options []trace.BatchSpanProcessorOptio
 		}
 	})
 }
-
-// headerHider takes the values of the OTLP headers out of an error, which quotes a collector's answer.
-func headerHider() *strings.Replacer {
-	const shortestKey = 8
-	var pairs []string
-	for _, signal := range []string{"", "TRACES_", "METRICS_"} {
-		for header := range strings.SplitSeq(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"HEADERS"), ",") {
-			_, escaped, _ := strings.Cut(header, "=")
-			value, _ := url.PathUnescape(escaped) // The SDK does not send a malformed one.
-			for word := range strings.FieldsSeq(value) {
-				if len(word) >= shortestKey {
-					pairs = append(pairs, word, hidden)
-				}
-			}
-		}
-	}
-	return strings.NewReplacer(pairs...)
-}
