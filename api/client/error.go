@@ -48,7 +48,7 @@ func errorOf(response *http.Response) *Error {
 		refusal.Title = http.StatusText(response.StatusCode)
 		refusal.Detail = fmt.Sprintf("%s answered %s, and not as tine does", response.Request.URL.Host, response.Status)
 	}
-	if detour := describeDetour(response); detour != "" {
+	if detour := describeRedirect(response); detour != "" {
 		refusal.Detail = detour
 	}
 	refusal.Status = response.StatusCode

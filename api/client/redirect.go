@@ -35,8 +35,8 @@ func isWebPage(response *http.Response) bool {
 	return strings.HasPrefix(response.Header.Get("Content-Type"), "text/html")
 }
 
-// describeDetour explains a redirect that was not followed, or one that has led to a web page. Otherwise it returns nothing.
-func describeDetour(response *http.Response) string {
+// describeRedirect explains a redirect that was not followed, or one that has led to a web page. Otherwise it returns nothing.
+func describeRedirect(response *http.Response) string {
 	sent := response.Request
 	if location, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
 		return fmt.Sprintf("%s answered the %s with %s and the Location %s, so nothing was done: use the server's own URL",

@@ -124,7 +124,8 @@ func (c *Client) Query(ctx context.Context, topology, query string, arguments an
 		r.query.all(arguments)
 	default:
 		r.method = http.MethodPost
-		if r.body, err = json.Marshal(arguments); err != nil {
+		r.body, err = json.Marshal(arguments)
+		if err != nil {
 			return wire.QueryResult{}, err
 		}
 	}

@@ -72,7 +72,8 @@ func (c *Client) NewWriter(ctx context.Context, topology, source string, options
 func (w *Writer) Write(tuple any) error {
 	line, err := json.Marshal(tuple)
 	for added := false; err == nil && !added; {
-		if added, err = w.add(line); err == nil && !added {
+		added, err = w.add(line)
+		if err == nil && !added {
 			_, err = w.flush(w.options.BatchBytes)
 		}
 	}

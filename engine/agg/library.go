@@ -24,7 +24,7 @@ type Library struct {
 	broken map[string]error
 }
 
-// declared is a user's aggregator. Its function is nil if its definition has faults.
+// declared is a user's aggregator. Its function is nil if its definition has errors.
 type declared struct {
 	args     []column.Type
 	function *function
@@ -56,7 +56,7 @@ func (l *Library) names() []string {
 	return slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(tuned)), maps.Keys(l.declared))
 }
 
-// call is one aggregate call in a step. Its function is nil if a fault elsewhere has hidden a type.
+// call is one aggregate call in a step. Its function is nil if an error elsewhere has hidden a type.
 type call struct {
 	*function
 	name   string
@@ -73,7 +73,8 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Us
 	}
 	var err error
 	if syntax.Filter != nil {
-		if c.filter, err = expr.CompileAs(syntax.Filter, input, column.Bool.Type()); err != nil {
+		c.filter, err = expr.CompileAs(syntax.Filter, input, column.Bool.Type())
+		if err != nil {
 			return nil, fmt.Errorf("in the filter of %s: %w", c.name, err)
 		}
 	}

@@ -118,7 +118,8 @@ type generalGroup struct {
 func (g *general) run(group int32, fail failFunc, call func(*generalGroup) error) {
 	if target := g.groups[group]; target.failure == nil {
 		err := call(target)
-		if target.failure = cmp.Or(target.failure, err); target.failure != nil {
+		target.failure = cmp.Or(target.failure, err)
+		if target.failure != nil {
 			fail(group, target.failure)
 		}
 	}

@@ -43,7 +43,8 @@ func (s *distinctSketch) addHash(hash uint64) {
 		register, rank := hash>>(64-registerBits), bits.LeadingZeros64(hash<<registerBits|1<<(registerBits-1))+1
 		s.registers[register] = max(s.registers[register], byte(rank))
 	} else if at, found := slices.BinarySearch(s.hashes, hash); !found {
-		if s.hashes = slices.Insert(s.hashes, at, hash); len(s.hashes) > mostHashes {
+		s.hashes = slices.Insert(s.hashes, at, hash)
+		if len(s.hashes) > mostHashes {
 			s.useRegisters()
 		}
 	}

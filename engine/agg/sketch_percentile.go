@@ -69,7 +69,8 @@ func (s *percentileSketch) count(more bucket) {
 		s.buckets[at].count += more.count
 		return
 	}
-	if s.buckets = slices.Insert(s.buckets, at, more); len(s.buckets) > mostBuckets {
+	s.buckets = slices.Insert(s.buckets, at, more)
+	if len(s.buckets) > mostBuckets {
 		at, _ = s.search(0)
 		at = min(at, len(s.buckets)-2)
 		s.buckets[at+1].count += s.buckets[at].count

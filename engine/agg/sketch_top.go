@@ -59,7 +59,8 @@ func (s *topSketch) count(values *column.Vector, row int, n int64) {
 		s.values = column.NewVector(values.Type)
 	}
 	s.values.Append(values, row)
-	if s.counts = append(s.counts, n); len(s.counts) > 2*s.counters {
+	s.counts = append(s.counts, n)
+	if len(s.counts) > 2*s.counters {
 		s.prune()
 	}
 }

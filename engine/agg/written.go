@@ -16,7 +16,7 @@ type Definition struct {
 	Zero, Init, Combine, Reduce, Complete *expr.Syntax
 }
 
-// Define adds an aggregator. One with faults is still known by name, so that its uses cause no more.
+// Define adds an aggregator. One with errors is still known by name, so that its uses cause no more.
 func (l *Library) Define(name string, d Definition) []Fault {
 	if l.has(name) {
 		return []Fault{{Err: fmt.Errorf("the name %q belongs to a built-in or registered aggregator", name)}}

@@ -16,7 +16,7 @@ type budget struct{ bytes, limit int }
 
 func (b *budget) check() error {
 	if b.limit > 0 && b.bytes > b.limit {
-		return fmt.Errorf("%w: the limit is %d bytes of input, state rows, outputs and dead letters", ErrTooLarge, b.limit)
+		return fmt.Errorf("%w: the limit is %d bytes of input, state rows, outputs and dead letters; push fewer tuples", ErrTooLarge, b.limit)
 	}
 	return nil
 }

@@ -31,7 +31,7 @@ type Case struct {
 	Parallelism map[string]int
 	// Fused has lists of paths: those in one list share a stage, and those in different lists do not.
 	Fused [][]string
-	// Refused, unless nil, says that the topology is invalid, and has words that its faults must contain.
+	// Refused, unless nil, says that the topology is invalid, and has words that its errors must contain.
 	Refused []string
 }
 

@@ -158,7 +158,7 @@ func TestAFailureSaysWhatIsWrong(t *testing.T) {
 func TestARefusalIsComparedByItsWords(t *testing.T) {
 	const faulty = "topology: {sources: {s: {fields: {n: int}}}, streams: {x: {from: nowhere}}}\n"
 	for text, want := range map[string]string{
-		faulty:                              "the topology was refused\n  fault      1:",
+		faulty:                              "the topology was refused\n  error      1:",
 		faulty + "refused: [nowhere, else]": `the refusal does not say "else"`,
 		faulty + "refused: [nowhere]\nstates: {a: []}":                        "1:1: a refused topology has no plan",
 		faulty + "refused: [nowhere]\nbatches: [{push: {}, dead_letters: 1}]": "1:1: a refused topology has no plan",

@@ -74,7 +74,7 @@ func (k *checker) refusal(words []string, refusal *topology.Error) {
 		k.differ("the topology was accepted, and should be refused")
 		return
 	}
-	faults := listed("fault", refusal.Faults, topology.Fault.String)
+	faults := listed("error", refusal.Faults, topology.Fault.String)
 	if words == nil {
 		k.differ("the topology was refused%s", faults)
 	}

@@ -92,7 +92,7 @@ func namesOf[T any](all []T, name func(T) string) []string {
 	return names
 }
 
-// decode reads rows as a push would, but one at a time, so that a fault has its row's place in the case.
+// decode reads rows as a push would, but one at a time, so that an error has its row's place in the case.
 func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.Table {
 	// A list has the fields' own values, so no path leads into it.
 	flat := slices.Clone(fields)

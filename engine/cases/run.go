@@ -26,7 +26,7 @@ type Options struct {
 
 // Result is what a topology made of a case. Its rows are JSON objects.
 type Result struct {
-	// Refusal has the faults of an invalid topology, and then nothing else is set.
+	// Refusal has the errors of an invalid topology, and then nothing else is set.
 	Refusal  *topology.Error
 	Plan     plan.Description
 	Warnings []topology.Fault

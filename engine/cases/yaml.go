@@ -25,7 +25,8 @@ func loadDocuments(text []byte) ([]*yaml.Node, error) {
 	roots := make([]*yaml.Node, len(documents))
 	budget := 2*len(text) + aliasAllowance
 	for i, document := range documents {
-		if roots[i] = document.Content[0]; !fits(roots[i], 0, &budget) {
+		roots[i] = document.Content[0]
+		if !fits(roots[i], 0, &budget) {
 			message := fmt.Sprintf("the case is past a limit: its aliases may add %d bytes, and it may be %d levels deep", aliasAllowance, deepestNesting)
 			return nil, &topology.Error{Faults: []topology.Fault{{Message: message, Line: roots[i].Line, Column: roots[i].Column}}, TooLarge: true}
 		}

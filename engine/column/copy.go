@@ -76,7 +76,8 @@ func (v *Vector) AppendRows(src *Vector, rows []int32) {
 		}
 		return
 	}
-	if v.gather(at, src, rows); v.Type.Layout() == InData {
+	v.gather(at, src, rows)
+	if v.Type.Layout() == InData {
 		v.adoptBytes(at, src.Data)
 	}
 }

@@ -155,7 +155,8 @@ func (d *Dec) Increase(other Dec) bool {
 	a := *d
 	if a.scale != other.scale {
 		var ok bool
-		if a, other, ok = align(a, other); !ok {
+		a, other, ok = align(a, other)
+		if !ok {
 			return false
 		}
 	}

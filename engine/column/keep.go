@@ -1,7 +1,7 @@
 package column
 
-// Keep moves the elements at these rising positions to the front, and drops the others. It works in place, since
-// fresh memory costs a page fault for every few rows, unless that would leave over half of the memory unused.
+// Keep moves the elements at these ascending positions to the front, and drops the others. It works in place, since
+// fresh memory costs a page fault for every few rows. It does allocate if over half of the old memory would be unused.
 func Keep[T any](values []T, kept []int32) []T {
 	if len(values) == 0 {
 		return values
@@ -17,7 +17,7 @@ func fit[T any](values []T) []T {
 	return append(make([]T, 0, len(values)*3/2), values...)
 }
 
-// Keep drops all but these rows, which rise. Every row must be defined or null.
+// Keep drops all but these rows, which must be in ascending order. Every row must be defined or null.
 func (v *Vector) Keep(kept []int32) {
 	if v.Type.Layout() >= InData {
 		fresh := NewVector(v.Type)
@@ -30,7 +30,7 @@ func (v *Vector) Keep(kept []int32) {
 	v.Nulls, v.Ints, v.Floats, v.Decimals = Keep(v.Nulls, kept), Keep(v.Ints, kept), Keep(v.Floats, kept), Keep(v.Decimals, kept)
 }
 
-// Keep drops all but the keys with these rising ids, and numbers those afresh in the same order. It hashes none.
+// Keep drops all but the keys with these ascending ids, and renumbers them from 0 in that order. It hashes no key again.
 func (s *KeySet) Keep(kept []int32) {
 	tags := make([]uint32, s.Len())
 	for _, entry := range s.slots {
@@ -40,7 +40,8 @@ func (s *KeySet) Keep(kept []int32) {
 	}
 	s.records = Keep(s.records, kept)
 	s.packLongKeys()
-	if clear(s.slots); len(s.slots) > 6*len(kept) {
+	clear(s.slots)
+	if len(s.slots) > 6*len(kept) {
 		s.slots = nil
 		s.Reserve(len(kept) / 2)
 	}

@@ -169,7 +169,8 @@ func (s *KeySet) Find(key []byte) (id int32, found bool) {
 func (s *KeySet) search(p *probe, key []byte) (id int32, at uint64) {
 	mask := uint64(len(s.slots) - 1)
 	for at = p.tag & mask; s.slots[at] != 0; at = (at + 1) & mask {
-		if id = int32(uint32(s.slots[at]) - 1); s.slots[at]>>32 == p.tag && string(s.Key(id)) == string(key) {
+		id = int32(uint32(s.slots[at]) - 1)
+		if s.slots[at]>>32 == p.tag && string(s.Key(id)) == string(key) {
 			return id, at
 		}
 	}

@@ -11,7 +11,7 @@ type Kind uint8
 
 // Kinds are written into stored chunks: never renumber them.
 const (
-	// Unknown stands for a type that a fault has hidden, or that is not inferred yet. No vector has it.
+	// Unknown stands for a type that an error in the topology has hidden, or that is not inferred yet. No vector has it.
 	Unknown Kind = iota
 	Text
 	Int

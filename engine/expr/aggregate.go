@@ -39,7 +39,8 @@ func SplitAggregates(s *Syntax, isAggregate func(name string) bool, firstPositio
 		calls = append(calls, AggregateCall{s.text, s.star, s.distinct, s.args, s.filter, s.String()})
 		return &Syntax{kind: syntaxPosition, position: firstPosition + len(calls) - 1, offset: s.offset}
 	}
-	if outer = split(s); err != nil {
+	outer = split(s)
+	if err != nil {
 		return nil, nil, err
 	}
 	return outer, calls, nil

@@ -70,12 +70,12 @@ func FuzzCompile(f *testing.F) {
 	}
 	schema, rows := caseTuple(f)
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := Parse(text)
+		s, err := Parse(text, testDepth)
 		if err != nil {
 			return
 		}
 		// The canonical spelling adds parentheses, which count as depth.
-		if again, err := ParseDepth(s.String(), 4*DefaultDepth); err != nil || again.String() != s.String() {
+		if again, err := Parse(s.String(), 4*testDepth); err != nil || again.String() != s.String() {
 			t.Fatalf("%q is spelled %q, which reads as %v, %v", text, s, again, err)
 		}
 		e, err := Compile(s, schema)

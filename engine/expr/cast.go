@@ -106,7 +106,8 @@ func (e *elementConverter) convert(dst, source *column.Vector, start, end int) e
 		if len(failures) > 0 {
 			return failures[0].Err
 		}
-		if dst.AppendRange(result, 0, count); len(dst.Data) > limit {
+		dst.AppendRange(result, 0, count)
+		if len(dst.Data) > limit {
 			return errTooLong
 		}
 	}

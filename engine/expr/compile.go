@@ -12,8 +12,9 @@ import (
 // Compile checks an expression against the fields in scope. A bare null or string literal is text.
 // Its error is an *Error.
 //
-// A field of kind column.Unknown is poison. What depends on it compiles without error and has that type too,
-// but for casts, and for operators and functions whose type does not depend on their arguments.
+// A field has the kind column.Unknown if an earlier error has hidden its type. So that one mistake is reported once,
+// whatever depends on such a field compiles without error and has that type too. Only casts, and operators and
+// functions whose type does not depend on their arguments, keep their own.
 func Compile(s *Syntax, scope column.Schema) (*Expr, error) {
 	e, err := (&compiler{scope: scope}).compile(s)
 	switch {
@@ -149,7 +150,7 @@ func (c *compiler) call(s *Syntax) (*Expr, error) {
 		return nil, errorAt(s.offset, "%s is an aggregate, and belongs in the values of an aggregation step", s.text)
 	case !isKnown:
 		hint := nearest.Hint(s.text, slices.Concat(functionNames, builtInAggregates))
-		return nil, errorAt(s.offset, "unknown function %s%s", quote(s.text), hint)
+		return nil, &Error{Message: "unknown function " + quote(s.text) + hint, Offset: s.offset, UnknownFunction: s.text}
 	case s.text == "jsonb_build_object" && len(s.args)%2 == 1:
 		return nil, errorAt(s.offset, "jsonb_build_object takes a value after each key, so an even number of arguments")
 	case s.star || s.distinct || s.filter != nil:
@@ -222,7 +223,8 @@ func convert(e *Expr, target typeName, offset int) (_ *Expr, err error) {
 		e, err = coerce(e, target.Type)
 	default:
 		from := e.typ
-		if e = castExpr(e, target.Type); e == nil {
+		e = castExpr(e, target.Type)
+		if e == nil {
 			return nil, errorAt(offset, "cannot cast %s to %s%s", from, target, insteadOfCast(from, target.Type))
 		}
 	}

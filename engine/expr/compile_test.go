@@ -13,7 +13,7 @@ import (
 
 func mustParse(t *testing.T, text string) *Syntax {
 	t.Helper()
-	s, err := Parse(text)
+	s, err := Parse(text, testDepth)
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}
@@ -55,7 +55,7 @@ func TestCanonicalSpellingKeepsTheMeaning(t *testing.T) {
 func TestDepthIsLimited(t *testing.T) {
 	const n = 100_000
 	for _, text := range []string{strings.Repeat("(", n), strings.Repeat("not ", n), "1" + strings.Repeat("+1", n), "1" + strings.Repeat("::int", n)} {
-		if _, err := Parse(text); err == nil || !strings.Contains(err.Error(), "200 levels") {
+		if _, err := Parse(text, testDepth); err == nil || !strings.Contains(err.Error(), "200 levels") {
 			t.Errorf("%.10s...: %v", text, err)
 		}
 	}

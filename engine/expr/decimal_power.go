@@ -63,7 +63,8 @@ func inexact(weight float64, scale int, compute func(*apd.ErrDecimal, *apd.Decim
 	}
 	precision := min(max(int(weight)+scale, significantDigits), column.MaxDigits) + guardDigits
 	calculator, result := apd.MakeErrDecimal(apd.BaseContext.WithPrecision(uint32(precision))), new(apd.Decimal)
-	if compute(&calculator, result); calculator.Err() != nil {
+	compute(&calculator, result)
+	if calculator.Err() != nil {
 		return column.Dec{}, column.ErrDecimalRange
 	}
 	coefficient := result.Coeff.MathBigInt()

@@ -9,10 +9,11 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// GrowingRows is a number of rows whose results are affordable even if each is as large as a value can be.
+// GrowingRows is how many rows to evaluate at once if Expr.CanGrow. It is so few that their results fit in memory even
+// if each is as large as a value can be.
 const GrowingRows = 4
 
-// ErrVectorFull marks the rows whose results are too large to hold together. It is no fault of theirs: evaluate
+// ErrVectorFull marks the rows whose results are too large to hold together. They are not invalid: evaluate
 // them again, fewer at a time. A single row never gets it.
 var ErrVectorFull = errors.New("the results of these tuples do not fit one vector")
 
@@ -46,7 +47,8 @@ func (e *Expr) NewEvaluator() *Evaluator {
 // NewBoundedEvaluator is NewEvaluator for a caller that can try again with fewer rows. Where several rows would
 // take more than a few megabytes, they all fail with ErrVectorFull.
 //
-// Unless after is nil, it always runs just before, on the same rows, and the two share the limits on memory.
+// If after is not nil, the caller must run it on the same rows just before each call of this one. The two then share
+// the limits on memory, as the expressions of one step do.
 func (e *Expr) NewBoundedEvaluator(after *Evaluator) *Evaluator {
 	ev := e.NewEvaluator()
 	ev.isBounded, ev.after = true, after
@@ -60,24 +62,24 @@ func (ev *Evaluator) Eval(ctx *Context, rows column.Rows) (result *column.Vector
 	f := &ev.frame
 	f.start(ctx, rows)
 	result = ev.pass(rows.Sel)
-	if f.isCrowded {
+	if f.isOverfull {
 		f.start(ctx, rows)
-		result = ev.evalCrowded(rows)
+		result = ev.evalRowByRow(rows)
 	}
 	slices.SortFunc(f.failures, func(a, b Failure) int { return cmp.Compare(a.Row, b.Row) })
 	return result, f.survivors(rows.Sel, &ev.ok), f.failures
 }
 
-// pass runs the nodes once. It keeps no buffers that have grown large, as every step of every partition could.
+// pass runs the nodes once. It drops buffers that have grown large, or every step of every partition would keep its own.
 func (ev *Evaluator) pass(sel column.Selection) *column.Vector {
 	f := &ev.frame
-	f.made, f.isAlone = 0, len(sel) == 1
+	f.bytesWritten, f.isAlone = 0, len(sel) == 1
 	if ev.after != nil {
-		f.made, f.isAlone = ev.after.frame.made, ev.after.frame.isAlone
+		f.bytesWritten, f.isAlone = ev.after.frame.bytesWritten, ev.after.frame.isAlone
 	}
-	before := f.made
+	before := f.bytesWritten
 	result := ev.root.eval(f, sel)
-	if made := f.made - before; made > crowdedBytes || f.ctx != nil && made*f.ctx.PartitionCount > keptBytes {
+	if made := f.bytesWritten - before; made > overfullBytes || f.ctx != nil && made*f.ctx.PartitionCount > keptBytes {
 		ev.root = newNode(ev.expr)
 	}
 	return result
@@ -86,8 +88,8 @@ func (ev *Evaluator) pass(sel column.Selection) *column.Vector {
 // keptBytes is how much an expression's buffers may keep between calls, in all partitions together.
 const keptBytes = 32 << 20
 
-// evalCrowded takes rows one by one, whose values are too large to hold together on the way to the result.
-func (ev *Evaluator) evalCrowded(rows column.Rows) *column.Vector {
+// evalRowByRow is the slow path, for rows whose intermediate values are too large to hold together.
+func (ev *Evaluator) evalRowByRow(rows column.Rows) *column.Vector {
 	f, result := &ev.frame, newVector(ev.expr.typ)
 	result.Prepare(rows.Len)
 	for i, row := range rows.Sel {

@@ -143,7 +143,7 @@ func (e *Expr) Warnings() []string {
 		if part.form != formCall {
 			return
 		}
-		if err := part.constantFault(); err != nil {
+		if err := part.constantError(); err != nil {
 			warnings = append(warnings, "every tuple that reaches "+part.overload.name+" will fail: "+err.Error())
 		}
 	})
@@ -201,8 +201,8 @@ func (e *Expr) fold() (*Expr, error) {
 	return constant(e.typ, func(v *column.Vector) { v.Append(result, 0) }).as(e.timeKind), nil
 }
 
-// constantFault returns the error that a call's constant arguments are bound to cause, if any.
-func (e *Expr) constantFault() error {
+// constantError returns the error that a call's constant arguments are bound to cause, if any.
+func (e *Expr) constantError() error {
 	if e.isFoldable() {
 		_, err := e.fold()
 		return err

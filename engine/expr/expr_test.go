@@ -7,10 +7,13 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
+// testDepth is the limit on nesting that the tests parse with.
+const testDepth = 200
+
 var testContext = &Context{BatchID: 7, Now: 86_400_000_000, PartitionIndex: 2, PartitionCount: 4}
 
 func compileText(text string, scope column.Schema) (*Expr, error) {
-	s, err := Parse(text)
+	s, err := Parse(text, testDepth)
 	if err != nil {
 		return nil, err
 	}

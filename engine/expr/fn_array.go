@@ -27,7 +27,8 @@ var errNullStart = errors.New("array_position needs a start that is not null")
 func gather(elems *column.Vector, c *call, row int) error {
 	count, size, isNull := 0, 0, len(c.args) > 0
 	for _, arg := range c.args {
-		switch size += valueBytes(arg, row); {
+		size += valueBytes(arg, row)
+		switch {
 		case !arg.Type.IsArray:
 			count, isNull = count+1, false
 		case !arg.IsNull(row):

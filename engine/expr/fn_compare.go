@@ -112,7 +112,7 @@ func choosing(choose func(c *call, row int) int) kernel {
 		for _, row := range c.sel {
 			if arg := choose(c, int(row)); arg < 0 {
 				c.out.SetNull(int(row))
-			} else if c.out.Set(int(row), c.args[arg], int(row)); c.crowds(heapBytes(c.out)) {
+			} else if c.out.Set(int(row), c.args[arg], int(row)); c.overfills(heapBytes(c.out)) {
 				return
 			}
 		}
@@ -156,7 +156,8 @@ func (r relation) quantify(decisive int64) kernel {
 				return nil
 			}
 		}
-		if c.out.Ints[row] = decisive ^ 1; isUnknown {
+		c.out.Ints[row] = decisive ^ 1
+		if isUnknown {
 			c.out.SetNull(row)
 		}
 		return nil
@@ -192,7 +193,8 @@ func lookUpMembers(c *call) {
 	for _, row := range c.sel {
 		isNull := c.isNull(0, int(row))
 		found := !isNull && set.keys[string(c.memberKey(c.args[0], int(row)))]
-		if c.out.SetBool(int(row), found); isNull || set.hasNull && !found {
+		c.out.SetBool(int(row), found)
+		if isNull || set.hasNull && !found {
 			c.out.SetNull(int(row))
 		}
 	}

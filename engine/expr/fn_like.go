@@ -19,12 +19,12 @@ var (
 	errEscapeLength   = errors.New("the escape of a like pattern must be one character, or empty")
 )
 
-// anyChar stands for _ in a likePattern's piece. No text has this byte.
+// anyChar stands for _ in a likePattern's segment. No text has this byte.
 const anyChar = 0
 
 // likePattern is a pattern of like, cut at each %.
 type likePattern struct {
-	pieces [][]byte
+	segments [][]byte
 	// isDangling is set if it ends with a backslash. As in PostgreSQL, that fails only the texts that reach it.
 	isDangling bool
 }
@@ -34,26 +34,26 @@ type likePattern struct {
 var endsInSkip = regexp.MustCompile(`^(?s:[^\\]|\\.)*%[%_]*_[%_]*$`)
 
 func parseLike(text []byte) (*likePattern, error) {
-	p, piece := &likePattern{}, []byte{}
+	p, segment := &likePattern{}, []byte{}
 	for at := 0; at < len(text); at++ {
 		switch c := text[at]; {
 		case c == '%':
-			p.pieces, piece = append(p.pieces, piece), nil
+			p.segments, segment = append(p.segments, segment), nil
 		case c == '_':
-			piece = append(piece, anyChar)
+			segment = append(segment, anyChar)
 		case c != '\\':
-			piece = append(piece, c)
+			segment = append(segment, c)
 		case at+1 < len(text):
 			at++
-			piece = append(piece, text[at])
+			segment = append(segment, text[at])
 		default:
 			if !endsInSkip.Match(text[:at]) {
-				piece = append(piece, anyChar)
+				segment = append(segment, anyChar)
 			}
-			p.pieces, piece, p.isDangling = append(p.pieces, piece), nil, true
+			p.segments, segment, p.isDangling = append(p.segments, segment), nil, true
 		}
 	}
-	p.pieces = append(p.pieces, piece)
+	p.segments = append(p.segments, segment)
 	return p, nil
 }
 
@@ -79,30 +79,32 @@ func ilike(c *call, row int) error {
 func (c *call) matchLike(text []byte, row int, parse func([]byte) (*likePattern, error)) error {
 	p, err := parsed(c, 1, row, parse)
 	matches := p.matches(text)
-	if c.out.SetBool(row, matches); matches && p.isDangling {
+	c.out.SetBool(row, matches)
+	if matches && p.isDangling {
 		return errDanglingEscape
 	}
 	return err
 }
 
-// matches anchors the first and the last piece, and takes each one between where it first fits: no other place
+// matches anchors the first and the last segment, and takes each one between where it first fits: no other place
 // could leave more of the text for the rest.
 func (p *likePattern) matches(text []byte) bool {
-	text, ok := cutPiece(text, p.pieces[0])
-	if len(p.pieces) == 1 || !ok {
+	text, ok := cutSegment(text, p.segments[0])
+	if len(p.segments) == 1 || !ok {
 		return ok && len(text) == 0
 	}
-	for _, piece := range p.pieces[1 : len(p.pieces)-1] {
-		if text, ok = findPiece(text, piece); !ok {
+	for _, segment := range p.segments[1 : len(p.segments)-1] {
+		text, ok = findSegment(text, segment)
+		if !ok {
 			return false
 		}
 	}
-	return endsWithPiece(text, p.pieces[len(p.pieces)-1])
+	return endsWithPiece(text, p.segments[len(p.segments)-1])
 }
 
-// cutPiece returns what follows the piece, if the text starts with it.
-func cutPiece(text, piece []byte) (rest []byte, ok bool) {
-	for _, c := range piece {
+// cutSegment returns what follows the segment, if the text starts with it.
+func cutSegment(text, segment []byte) (rest []byte, ok bool) {
+	for _, c := range segment {
 		switch {
 		case len(text) == 0:
 			return nil, false
@@ -118,15 +120,16 @@ func cutPiece(text, piece []byte) (rest []byte, ok bool) {
 	return text, true
 }
 
-// findPiece returns what follows the piece's first occurrence.
-func findPiece(text, piece []byte) (rest []byte, ok bool) {
-	if bytes.IndexByte(piece, anyChar) < 0 {
-		_, rest, ok = bytes.Cut(text, piece)
+// findSegment returns what follows the segment's first occurrence.
+func findSegment(text, segment []byte) (rest []byte, ok bool) {
+	if bytes.IndexByte(segment, anyChar) < 0 {
+		_, rest, ok = bytes.Cut(text, segment)
 		return rest, ok
 	}
 	for at, c := range text {
 		if utf8.RuneStart(c) {
-			if rest, ok = cutPiece(text[at:], piece); ok {
+			rest, ok = cutSegment(text[at:], segment)
+			if ok {
 				break
 			}
 		}
@@ -134,8 +137,8 @@ func findPiece(text, piece []byte) (rest []byte, ok bool) {
 	return rest, ok
 }
 
-func endsWithPiece(text, piece []byte) bool {
-	for _, c := range slices.Backward(piece) {
+func endsWithPiece(text, segment []byte) bool {
+	for _, c := range slices.Backward(segment) {
 		switch {
 		case len(text) == 0:
 			return false

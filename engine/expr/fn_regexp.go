@@ -137,7 +137,8 @@ func regexpReplace(dst []byte, c *call, row int) ([]byte, error) {
 func appendReplacement(dst, replacement, text []byte, match []int, limit int) []byte {
 	for len(dst) <= limit {
 		before, after, found := bytes.Cut(replacement, []byte(`\`))
-		if dst = append(dst, before...); !found {
+		dst = append(dst, before...)
+		if !found {
 			break
 		}
 		if len(after) == 0 {

@@ -70,7 +70,8 @@ func decimalSeries(elems *column.Vector, c *call, row int) (err error) {
 	}
 	scale := max(value.Scale(), last.Scale(), step.Scale())
 	steps := last.Big(scale)
-	if steps.Sub(steps, value.Big(scale)).Quo(steps, step.Big(scale)); steps.Cmp(big.NewInt(MaxElements)) >= 0 {
+	steps.Sub(steps, value.Big(scale)).Quo(steps, step.Big(scale))
+	if steps.Cmp(big.NewInt(MaxElements)) >= 0 {
 		return errTooManyElements
 	}
 	elems.Decimals = slices.Grow(elems.Decimals, int(steps.Int64())+1)

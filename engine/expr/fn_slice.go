@@ -119,7 +119,8 @@ func splitPart(text []byte, c *call, row int) ([]byte, error) {
 		if position == 1 {
 			return part, nil
 		}
-		if text = rest; !found {
+		text = rest
+		if !found {
 			break
 		}
 	}

@@ -33,7 +33,7 @@ func splitAll(c *call) {
 			elems.Spans = splitAtByte(elems.Spans, texts.Data, span, separator)
 		}
 		c.out.Spans[row] = column.Span{Start: uint32(start), End: uint32(len(elems.Spans))}
-		if c.crowds(8 * len(elems.Spans)) {
+		if c.overfills(8 * len(elems.Spans)) {
 			return
 		}
 	}

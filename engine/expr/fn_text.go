@@ -107,7 +107,8 @@ func skipChars(text []byte, n int64) int {
 		at += 8
 	}
 	for ; at < len(text); at++ {
-		if n -= boolInt(utf8.RuneStart(text[at])); n < 0 {
+		n -= boolInt(utf8.RuneStart(text[at]))
+		if n < 0 {
 			break
 		}
 	}
@@ -138,7 +139,8 @@ func replace(dst []byte, c *call, row int) ([]byte, error) {
 	}
 	for {
 		before, after, found := bytes.Cut(text, from)
-		if dst = append(dst, before...); !found {
+		dst = append(dst, before...)
+		if !found {
 			return dst, nil
 		}
 		dst, text = append(dst, to...), after

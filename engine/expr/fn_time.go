@@ -52,7 +52,7 @@ func midnight(year int, month time.Month, day int) int64 {
 	return time.Date(year, month, day, 0, 0, 0, 0, time.UTC).UnixMicro()
 }
 
-// addInterval adds the months first, and stays in the month that it reaches: January 31 leads to February 28.
+// addInterval adds the months first, and cuts the day to the month's length: January 31 plus a month is February 28.
 func addInterval(instant int64, i interval) (int64, error) {
 	const mostMonths = 12 * 280_000 // Microseconds overflow not long after.
 	if i.months < -mostMonths || i.months > mostMonths {

@@ -12,17 +12,18 @@ type frame struct {
 	failures []Failure
 	// failed has an entry for each row once there is a failure.
 	failed []bool
-	// made counts the bytes of text and elements that nodes have written in this pass, and making those of the
-	// node that is at work.
-	made, making int
-	// isCrowded is set when several rows have made more than crowdedBytes. The rest of that pass does nothing, and
-	// only a row that is alone can pass MaxWorkBytes, so that a tuple's fate never depends on its neighbours.
-	isCrowded, isAlone bool
-	canFail            bool
+	// bytesWritten counts the bytes of text and elements that nodes have written in this pass, and nodeBytesWritten
+	// those of the node that is running.
+	bytesWritten, nodeBytesWritten int
+	// isOverfull is set when several rows together have written more than overfullBytes. The rest of that pass does
+	// nothing, and the rows are evaluated again one at a time. Only then, with isAlone set, can a row fail for passing
+	// MaxWorkBytes, so whether a tuple fails never depends on the others in its vector.
+	isOverfull, isAlone bool
+	canFail             bool
 }
 
-// crowdedBytes is above what a vector of ordinary tuples makes, and far below MaxWorkBytes.
-const crowdedBytes = 8 << 20
+// overfullBytes is above what a vector of ordinary tuples makes, and far below MaxWorkBytes.
+const overfullBytes = 8 << 20
 
 func (f *frame) start(ctx *Context, rows column.Rows) {
 	*f = frame{
@@ -41,18 +42,19 @@ func (f *frame) fail(row int32, err error) {
 
 func (f *frame) hasFailed(row int32) bool { return len(f.failed) > 0 && f.failed[row] }
 
-// crowds notes how many bytes the node at work has written so far, and reports whether that ends the pass.
-func (f *frame) crowds(bytes int) bool {
-	if f.making = bytes; f.made+bytes > crowdedBytes && !f.isAlone {
-		f.isCrowded = true
+// overfills notes how many bytes the node at work has written so far, and reports whether that ends the pass.
+func (f *frame) overfills(bytes int) bool {
+	f.nodeBytesWritten = bytes
+	if f.bytesWritten+bytes > overfullBytes && !f.isAlone {
+		f.isOverfull = true
 	}
-	return f.isCrowded
+	return f.isOverfull
 }
 
-// settle ends a node's work on these rows, and fails one that has made too much.
-func (f *frame) settle(sel column.Selection) {
-	f.made, f.making = f.made+f.making, 0
-	if f.made > MaxWorkBytes && f.isAlone && f.canFail && len(sel) > 0 && !f.hasFailed(sel[0]) {
+// endNode ends a node's work on these rows, and fails one that has made too much.
+func (f *frame) endNode(sel column.Selection) {
+	f.bytesWritten, f.nodeBytesWritten = f.bytesWritten+f.nodeBytesWritten, 0
+	if f.bytesWritten > MaxWorkBytes && f.isAlone && f.canFail && len(sel) > 0 && !f.hasFailed(sel[0]) {
 		f.fail(sel[0], errTooMuchWork)
 	}
 }
@@ -60,7 +62,7 @@ func (f *frame) settle(sel column.Selection) {
 // survivors returns the rows of sel that have not failed. It writes to buffer, which may hold sel, only if some have.
 func (f *frame) survivors(sel column.Selection, buffer *column.Selection) column.Selection {
 	switch {
-	case f.isCrowded:
+	case f.isOverfull:
 		return nil
 	case len(f.failed) == 0:
 		return sel

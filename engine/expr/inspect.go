@@ -10,7 +10,7 @@ import (
 // Form is the kind of an expression's outermost part.
 type Form = form
 
-// The forms that an expression without faults can have.
+// The forms that an expression without errors can have.
 const (
 	FormColumn   = formColumn
 	FormConstant = formConstant

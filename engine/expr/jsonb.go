@@ -72,7 +72,8 @@ func jsonElements(array []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for rest := contents(array); len(rest) > 0; {
 			var element []byte
-			if element, rest = cutValue(rest); !yield(element) {
+			element, rest = cutValue(rest)
+			if !yield(element) {
 				return
 			}
 		}
@@ -105,7 +106,8 @@ func jsonMember(object, key []byte) []byte {
 	for rest := contents(object); len(rest) > 0; {
 		var name, value []byte
 		name, rest = cutValue(rest)
-		if value, rest = cutValue(rest); bytes.Equal(name, key) {
+		value, rest = cutValue(rest)
+		if bytes.Equal(name, key) {
 			return value
 		}
 	}
@@ -116,7 +118,8 @@ func jsonMember(object, key []byte) []byte {
 func appendUnquoted(dst, quoted []byte) []byte {
 	for rest := contents(quoted); ; {
 		before, escape, found := bytes.Cut(rest, []byte(`\`))
-		if dst = append(dst, before...); !found {
+		dst = append(dst, before...)
+		if !found {
 			return dst
 		}
 		switch letter := strings.IndexByte(escapeLetters, escape[0]); {

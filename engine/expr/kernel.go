@@ -37,9 +37,10 @@ func (c *call) eval(f *frame, sel column.Selection) *column.Vector {
 			sel = c.passNulls(arg, sel)
 		}
 	}
-	if c.frame, c.sel = f, sel; len(sel) > 0 {
+	c.frame, c.sel = f, sel
+	if len(sel) > 0 {
 		c.expr.overload.kernel(c)
-		f.settle(sel)
+		f.endNode(sel)
 	}
 	clear(c.args) // or an idle partition would keep a large input alive
 	return c.out
@@ -109,7 +110,8 @@ func ofOne[A, R int64 | float64 | column.Dec](compute func(A) (R, error)) kernel
 		as, results := values[A](c.args[0]), values[R](c.out)
 		for _, row := range c.sel {
 			var err error
-			if results[row], err = compute(as[row]); err != nil {
+			results[row], err = compute(as[row])
+			if err != nil {
 				c.fail(row, err)
 			}
 		}
@@ -127,7 +129,8 @@ func ofTwo[A, B, R int64 | float64 | column.Dec](compute func(A, B) (R, error)) 
 		as, bs, results := values[A](c.args[0]), values[B](c.args[1]), values[R](c.out)
 		for _, row := range c.sel {
 			var err error
-			if results[row], err = compute(as[row], bs[row]); err != nil {
+			results[row], err = compute(as[row], bs[row])
+			if err != nil {
 				c.fail(row, err)
 			}
 		}
@@ -140,7 +143,8 @@ func ofText[R int64 | float64 | column.Dec](compute func([]byte) (R, error)) ker
 		results := values[R](c.out)
 		for _, row := range c.sel {
 			var err error
-			if results[row], err = compute(c.text(0, int(row))); err != nil {
+			results[row], err = compute(c.text(0, int(row)))
+			if err != nil {
 				c.fail(row, err)
 			}
 		}
@@ -163,7 +167,7 @@ func writing(write func(dst []byte, c *call, row int) ([]byte, error)) kernel {
 				continue
 			}
 			out.Data, out.Spans[row] = data, column.Span{Start: uint32(start), End: uint32(len(data))}
-			if c.crowds(len(data)) {
+			if c.overfills(len(data)) {
 				return
 			}
 		}
@@ -204,7 +208,7 @@ func collecting(collect func(elems *column.Vector, c *call, row int) error) kern
 				elems.Truncate(start)
 			}
 			c.out.Spans[row] = column.Span{Start: uint32(start), End: uint32(elems.Len())}
-			if c.crowds(heapBytes(c.out) - borrowed) {
+			if c.overfills(heapBytes(c.out) - borrowed) {
 				return
 			}
 		}

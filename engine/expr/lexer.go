@@ -46,8 +46,8 @@ var (
 	escapePattern = regexp.MustCompile(`^\\(?:[0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|[^uU])`)
 )
 
-// slips are what people write out of habit from other languages.
-var slips = []struct{ prefix, advice string }{
+// commonMistakes are what people write out of habit from other languages.
+var commonMistakes = []struct{ prefix, advice string }{
 	{"==", "equality is written ="},
 	{"&&", "write and"},
 	{"@>", "there is no containment operator; read the value with -> or ->>, or write x = any(array)"},
@@ -98,7 +98,7 @@ func scanToken(rest string, offset int) (t token, length int, err error) {
 		}
 		return token{kind: tokenNumber, text: strings.ToLower(number)}, len(number), nil
 	}
-	for _, slip := range slips {
+	for _, slip := range commonMistakes {
 		if strings.HasPrefix(rest, slip.prefix) {
 			return t, 0, errorAt(offset, "unexpected %q: %s", slip.prefix, slip.advice)
 		}

@@ -22,9 +22,9 @@ var (
 	errTooMuchWork     = fmt.Errorf("the values computed for the tuple would together be past the limit of %d MiB", MaxWorkBytes>>20)
 )
 
-// mostUnwatchedValues is how many texts and arrays an expression can make before MaxWorkBytes applies to it even
+// mostUnmeteredValues is how many texts and arrays an expression can make before MaxWorkBytes applies to it even
 // though none of its functions can fail.
-const mostUnwatchedValues = 16
+const mostUnmeteredValues = 16
 
 func (e *Expr) makesManyValues() bool {
 	count := 0
@@ -33,7 +33,7 @@ func (e *Expr) makesManyValues() bool {
 			count++
 		}
 	})
-	return count > mostUnwatchedValues
+	return count > mostUnmeteredValues
 }
 
 // dataBytes returns how many bytes of text a vector or its elements hold.

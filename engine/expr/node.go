@@ -206,9 +206,10 @@ func scatter(f *frame, dst, src *column.Vector, sel column.Selection) {
 	}
 	before := heapBytes(dst)
 	for _, row := range sel {
-		if dst.Set(int(row), src, int(row)); f.crowds(heapBytes(dst) - before) {
+		dst.Set(int(row), src, int(row))
+		if f.overfills(heapBytes(dst) - before) {
 			break
 		}
 	}
-	f.settle(sel)
+	f.endNode(sel)
 }

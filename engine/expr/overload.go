@@ -60,7 +60,8 @@ type overload struct {
 	ofLocalTime *overload
 }
 
-// guard stands for the way that one argument can fail a call, which is ruled out if it is a constant that passes.
+// guard is a check of one argument, which is the only way that an otherwise total call can fail. If the argument is
+// a constant that passes, as 2 does in x / 2, the call is known never to fail.
 type guard struct {
 	position int
 	check    func(constant *column.Vector) error
@@ -105,7 +106,7 @@ func refused(position int, check func(int64) error) guard {
 	return guard{position, func(v *column.Vector) error { return check(v.Ints[0]) }, true}
 }
 
-// sometimes marks a guard whose constant may harm only some tuples.
+// sometimes marks a guard for which a constant that does not pass fails only some tuples, as -1 does in x / -1.
 func (g guard) sometimes() guard {
 	g.isCertain = false
 	return g

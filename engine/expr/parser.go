@@ -5,14 +5,8 @@ import (
 	"strings"
 )
 
-// DefaultDepth is how deeply Parse lets an expression nest.
-const DefaultDepth = 200
-
-// Parse reads an expression. Its error is an *Error.
-func Parse(text string) (*Syntax, error) { return ParseDepth(text, DefaultDepth) }
-
-// ParseDepth is Parse with another limit on nesting.
-func ParseDepth(text string, limit int) (*Syntax, error) {
+// Parse reads an expression that nests at most limit levels deep. Its error is an *Error.
+func Parse(text string, limit int) (*Syntax, error) {
 	tokens, err := tokenize(text)
 	if err != nil {
 		return nil, err
@@ -60,7 +54,7 @@ var precedences = map[string]precedence{
 	"at": bindsZone, "::": bindsSuffix, "[": bindsSuffix,
 }
 
-// parser is a Pratt parser. Its first fault sticks, and from then on it sees the end of the text,
+// parser is a Pratt parser. It keeps its first error, and from then on it sees the end of the text,
 // so its methods unwind without checking for errors.
 type parser struct {
 	tokens       []token

@@ -90,7 +90,8 @@ func isWholeNumber(text string) bool {
 
 func (p *parser) callBody(name string, offset int) *Syntax {
 	s := p.node(syntaxCall, name, offset)
-	if s.star = p.accept("*", ")"); !s.star && !p.accept(")") {
+	s.star = p.accept("*", ")")
+	if !s.star && !p.accept(")") {
 		s.distinct = p.accept("distinct")
 		for _, arg := range p.list(")") {
 			p.addArg(s, arg)

@@ -58,7 +58,8 @@ func compilePattern(text, letters []byte) (*pattern, error) {
 	}
 	source := tree.String()
 	p := &pattern{isGlobal: slices.Contains(letters, 'g'), class: charClassOf(tree)}
-	if p.Regexp, err = regexp.Compile(source); err != nil {
+	p.Regexp, err = regexp.Compile(source)
+	if err != nil {
 		return nil, patternError(text, err)
 	}
 	p.resumed = sync.OnceValues(func() (*regexp.Regexp, error) {
@@ -95,7 +96,8 @@ func (p *pattern) all(text []byte) iter.Seq2[[]int, error] {
 				yield(nil, err)
 				return
 			}
-			if match = resumed.FindSubmatchIndex(text[from:]); match != nil {
+			match = resumed.FindSubmatchIndex(text[from:])
+			if match != nil {
 				match = shifted(match[2:], from)
 			}
 		}

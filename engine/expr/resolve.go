@@ -36,7 +36,8 @@ func resolve(s *Syntax, name string, args ...*Expr) (*Expr, error) {
 	converted := make([]*Expr, len(args))
 	for i, arg := range args {
 		var err error
-		if converted[i], err = best.convert(arg, best.overload.param(i)); err != nil {
+		converted[i], err = best.convert(arg, best.overload.param(i))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -188,7 +189,8 @@ func mapEach[A, B any](items []A, convert func(A) (B, error)) ([]B, error) {
 	converted := make([]B, len(items))
 	for i, item := range items {
 		var err error
-		if converted[i], err = convert(item); err != nil {
+		converted[i], err = convert(item)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -9,11 +9,13 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// Error is a fault in an expression, found before it runs.
+// Error is a mistake in an expression, found before it runs.
 type Error struct {
 	Message string
-	// Offset counts the bytes of the expression's text that come before the fault.
+	// Offset counts the bytes of the expression's text that come before the mistake.
 	Offset int
+	// UnknownFunction is set if the mistake is a call of a function that does not exist, and is that function's name.
+	UnknownFunction string
 }
 
 func (e *Error) Error() string { return fmt.Sprintf("%s (at offset %d)", e.Message, e.Offset) }

@@ -116,11 +116,13 @@ func parseElement(elems *column.Vector, text []byte) (rest []byte, ok bool) {
 	for ; len(text) > 0 && strings.IndexByte(stops, text[0]) < 0; text = text[1:] {
 		isEscaped := text[0] == '\\'
 		if isEscaped {
-			if text, isPlain = text[1:], false; len(text) == 0 {
+			text, isPlain = text[1:], false
+			if len(text) == 0 {
 				return nil, false
 			}
 		}
-		if elems.Data = append(elems.Data, text[0]); isQuoted || isEscaped || !isBlank(text[0]) {
+		elems.Data = append(elems.Data, text[0])
+		if isQuoted || isEscaped || !isBlank(text[0]) {
 			end = len(elems.Data)
 		}
 	}

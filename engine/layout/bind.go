@@ -18,16 +18,16 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 			return nil, fmt.Errorf("%s is not stored, and this server would read it", t.Path)
 		}
 		if !slices.Equal(from.Key(), t.Key()) {
-			return nil, fmt.Errorf("%s is stored with the key %s, and this server would read it as %s", t.Path, from.spellKey(), t.spellKey())
+			return nil, fmt.Errorf("%s is stored with the key %s, and this server would read it as %s", t.Path, from.describeKey(), t.describeKey())
 		}
 		mapping := newTableMapping(from, t)
 		for _, v := range t.Values {
 			old, found := from.value(v.Name)
 			if !found {
-				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.spellFormat(v))
+				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.describeFormat(v))
 			}
-			if !mapping.reads(old, v) || !haveSameArguments(old, v) {
-				return nil, fmt.Errorf("%s.%s is stored as %s, and this server would read it as %s", t.Path, v.Name, from.spellFormat(old), t.spellFormat(v))
+			if !mapping.canRead(old, v) || !haveSameArguments(old, v) {
+				return nil, fmt.Errorf("%s.%s is stored as %s, and this server would read it as %s", t.Path, v.Name, from.describeFormat(old), t.describeFormat(v))
 			}
 			mapping.inherit(old, v)
 		}

@@ -16,17 +16,17 @@ type Comparison struct {
 	old *Layout
 }
 
-// Item is some stored data.
+// Item names some stored data, and tells users what becomes of it.
 type Item struct {
 	// Path is states.STATE, states.STATE.VALUE, or the path of a step or source.
 	Path    string
 	Message string
 }
 
-// Loss is stored data that a new version does without.
+// Loss is stored data that an update would drop.
 type Loss struct {
 	Item
-	// Table is the old layout's that has it. OfHistory says that it is in the past versions of the rows.
+	// Table is the old table that holds the data. OfHistory says that only the past versions of its rows are lost.
 	Table     *Table
 	OfHistory bool
 }
@@ -44,14 +44,14 @@ func (t *Table) historyLoss(why string) Loss {
 	return Loss{Item{t.Path, t.Path + ": its history, because " + why}, t, true}
 }
 
-// owners returns the tables that are no other's companions.
-func (l *Layout) owners() []*Table {
+// mainTables returns the tables that users know of, leaving out companions.
+func (l *Layout) mainTables() []*Table {
 	return slices.DeleteFunc(slices.Clone(l.Tables), func(t *Table) bool { return t.Role == Companion })
 }
 
 // Held lists all that a layout stores.
 func (l *Layout) Held() (items []Item) {
-	for _, t := range l.owners() {
+	for _, t := range l.mainTables() {
 		items = append(items, t.item(""))
 	}
 	return items
@@ -60,9 +60,9 @@ func (l *Layout) Held() (items []Item) {
 // Compare matches what two layouts store.
 func Compare(old, next *Layout) *Comparison {
 	c := &Comparison{Next: next.Clone(), Mappings: make([]TableMapping, len(next.Tables)), old: old}
-	left := old.owners()
-	for _, t := range c.Next.owners() {
-		from, found := take(&left, func(o *Table) bool { return goesOn(o, t) })
+	left := old.mainTables()
+	for _, t := range c.Next.mainTables() {
+		from, found := take(&left, func(o *Table) bool { return canKeepRows(o, t) })
 		if !found {
 			c.Added = append(c.Added, t.item(", from nothing"))
 			continue
@@ -80,8 +80,8 @@ func Compare(old, next *Layout) *Comparison {
 	return c
 }
 
-// goesOn reports whether a table can go on from the rows of an old one.
-func goesOn(old, next *Table) bool {
+// canKeepRows reports whether a table of the new layout can take over the rows of an old one.
+func canKeepRows(old, next *Table) bool {
 	switch {
 	case old.Role != next.Role || !slices.Equal(old.Key(), next.Key()):
 		return false
@@ -90,7 +90,7 @@ func goesOn(old, next *Table) bool {
 	default:
 		mapping := newTableMapping(old, next)
 		return old.Step == next.Step && slices.EqualFunc(old.Values, next.Values, func(a, b Value) bool {
-			return mapping.continues(a, b) && haveSameArguments(a, b)
+			return mapping.isSameValue(a, b) && haveSameArguments(a, b)
 		})
 	}
 }
@@ -102,7 +102,7 @@ func whyDropped(t *Table, next *Layout) string {
 	case successor == nil:
 		return "the state is removed"
 	case !slices.Equal(successor.Key(), t.Key()):
-		return fmt.Sprintf("the key changes from %s to %s", t.spellKey(), successor.spellKey())
+		return fmt.Sprintf("the key changes from %s to %s", t.describeKey(), successor.describeKey())
 	default:
 		return "a window now writes the state"
 	}
@@ -125,17 +125,17 @@ func (c *Comparison) inheritWhole(from, to *Table) {
 	}
 }
 
-// inheritRows keeps the rows of a state whose key is unchanged, and in them the values that go on.
+// inheritRows keeps the rows of a state whose key is unchanged, and in them the values that are unchanged.
 func (c *Comparison) inheritRows(from, to *Table) {
 	mapping := newTableMapping(from, to)
 	if from.History > 0 && !mapping.KeepsHistory {
 		c.Dropped = append(c.Dropped, from.historyLoss("history or ttl is removed"))
 	}
 	left, wanted := slices.Clone(from.Values), slices.Clone(to.Values)
-	// Values that keep their names go first, so that none is taken for another's new name.
+	// Values are first matched by name. Otherwise, of two with the same expression, one could be taken for the other renamed.
 	for _, renamed := range []bool{false, true} {
 		wanted = slices.DeleteFunc(wanted, func(v Value) bool {
-			old, found := take(&left, func(o Value) bool { return (renamed || o.Name == v.Name) && mapping.continues(o, v) })
+			old, found := take(&left, func(o Value) bool { return (renamed || o.Name == v.Name) && mapping.isSameValue(o, v) })
 			if !found {
 				return false
 			}

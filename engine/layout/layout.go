@@ -18,7 +18,7 @@ type Layout struct {
 	Tables []*Table
 }
 
-// Role says what a table's rows are for, which decides when a later version can go on from them.
+// Role says what a table's rows are for, which decides whether an update can keep them.
 type Role string
 
 // Roles are recorded: never rename one.
@@ -43,7 +43,7 @@ type Table struct {
 	Path string `json:"path"`
 	// Internal says that users cannot read the state.
 	Internal bool `json:"internal,omitempty"`
-	// Step spells all the settings of a dedupe or window step on which the meaning of its rows depends.
+	// Step is the text of all the settings of a dedupe or window step on which the meaning of its rows depends.
 	Step string `json:"step,omitempty"`
 	// Progress names the companion of open windows.
 	Progress string `json:"progress,omitempty"`
@@ -54,7 +54,7 @@ type Table struct {
 	ColumnNames []string      `json:"-"`
 	KeyCount    int           `json:"key_count"`
 	ValueCount  int           `json:"value_count"`
-	// Values own all the columns but the key's and the expiry.
+	// Every column except the key's and the expiry belongs to exactly one of Values.
 	Values []Value `json:"values,omitempty"`
 	Sets   []Set   `json:"sets,omitempty"`
 
@@ -70,16 +70,16 @@ type Table struct {
 type Origin struct {
 	// Generation is the one in which the table began to serve. An older snapshot of the database lacks its rows.
 	Generation int `json:"generation,omitempty"`
-	// RebuiltAt is the first batch whose past rows are a rebuild's, or 0.
+	// RebuiltAt is the batch from which the history has a rebuild's rows, or 0. Before it, it has the old version's.
 	RebuiltAt int64 `json:"rebuilt_at,omitempty"`
-	// RollupsFrom is the first batch whose past rows have accumulators that can be merged.
+	// RollupsFrom is the first batch whose history can be rolled up. Earlier rows lack the present values' accumulators.
 	RollupsFrom int64 `json:"rollups_from,omitempty"`
 }
 
 // Value is one of a state's values, with all that is stored for it.
 type Value struct {
 	Name string `json:"name"`
-	// Expression spells how the value is computed, with the topology's own aggregators that it calls. It is empty for
+	// Expression is the text of how the value is computed, with the topology's own aggregators that it calls. It is empty for
 	// a field that is stored as it comes.
 	Expression string `json:"expression,omitempty"`
 	// Column is the position of the value itself, or NoColumn if only its accumulators are stored.
@@ -109,7 +109,8 @@ type Accumulator struct {
 type Set struct {
 	// Members names a companion, whose columns are this table's key, the member, and the batch in which its set began.
 	Members string `json:"members"`
-	// Since is the position of this table's column that must have the same batch for a member to count.
+	// Since is the position of this table's column that has the batch in which each row's set began. Only members with
+	// that same batch count, so deleting a row empties its set without deleting the members.
 	Since int `json:"since"`
 }
 
@@ -136,7 +137,7 @@ func (t *Table) nameNewColumns(oldNames []string) {
 	}
 }
 
-// Clone returns a layout whose tables' own fields can be changed.
+// Clone copies each table shallowly: the copy's fields can be set, but its slices are shared.
 func (l *Layout) Clone() *Layout {
 	clone := &Layout{}
 	for _, t := range l.Tables {
@@ -167,7 +168,7 @@ func (t *Table) Expiry() int {
 	return len(t.Columns) - 1
 }
 
-func (t *Table) spellKey() string {
+func (t *Table) describeKey() string {
 	var fields []string
 	for _, field := range t.Key() {
 		fields = append(fields, field.Name+" "+field.Type.String())
@@ -175,15 +176,15 @@ func (t *Table) spellKey() string {
 	return "[" + strings.Join(fields, ", ") + "]"
 }
 
-// spellFormat says how a value is stored, as in "decimal, from avg(int) in format 1 with the columns [decimal, int]".
-func (t *Table) spellFormat(v Value) string {
+// describeFormat says how a value is stored, as in "decimal, from avg(int) in format 1 with the columns [decimal, int]".
+func (t *Table) describeFormat(v Value) string {
 	var parts []string
 	if v.Column != NoColumn {
 		parts = append(parts, t.Columns[v.Column].Type.String())
 	}
 	for _, a := range v.Accumulators {
 		parts = append(parts, fmt.Sprintf("from %s(%s) in format %d with the columns [%s]",
-			a.Name, spellTypes(a.Arguments), a.Format, spellTypes(t.typesAt(a.Columns))))
+			a.Name, describeTypes(a.Arguments), a.Format, describeTypes(t.typesAt(a.Columns))))
 	}
 	return strings.Join(parts, ", ")
 }
@@ -195,7 +196,7 @@ func (t *Table) typesAt(positions []int) (types []column.Type) {
 	return types
 }
 
-func spellTypes(types []column.Type) string {
+func describeTypes(types []column.Type) string {
 	names := make([]string, len(types))
 	for i, t := range types {
 		names[i] = t.String()

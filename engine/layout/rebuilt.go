@@ -5,12 +5,12 @@ import (
 )
 
 // Rebuilding says what becomes of the data that is stored in one layout, when a rebuild computes another from the log.
-// Rows are computed afresh, but the past is not: a state's history goes on with the rows that were served.
+// The rows are computed again, but a state's history is kept, so that as_of still gives the figures that were served.
 type Rebuilding struct {
 	// Removed is what the new version has no counterpart for.
 	Removed []Loss
-	// Replaced is what goes because it is corrected, which is what a rebuild is for: a value in whose place there is
-	// another, or a history that does not fit its state's new shape.
+	// Replaced is lost too, but needs no discard, since correcting it is what a rebuild is for: a value that another
+	// replaces, or a history that does not fit its state's new key or values.
 	Replaced []Loss
 	// Pasts has an entry for each of the new layout's tables.
 	Pasts []Past
@@ -19,7 +19,7 @@ type Rebuilding struct {
 // Past says where a rebuilt table gets the past versions of its rows. From is nil if it has none.
 type Past struct {
 	TableMapping
-	// Merges says that their accumulators are those of the new values too.
+	// Merges says that the past rows have accumulators for all the new values, and so can be rolled up.
 	Merges bool
 }
 
@@ -27,8 +27,8 @@ type Past struct {
 func CompareRebuilt(old, next *Layout) *Rebuilding {
 	r := &Rebuilding{Pasts: make([]Past, len(next.Tables))}
 	var unnamed []*Table
-	successors := next.owners()
-	for _, t := range old.owners() {
+	successors := next.mainTables()
+	for _, t := range old.mainTables() {
 		if t.Internal {
 			unnamed = append(unnamed, t)
 		} else if to, found := take(&successors, func(o *Table) bool { return o.Name == t.Name }); found {
@@ -39,7 +39,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 	}
 	// A step has no name, so any other of its kind may be its changed form. Those that are unchanged pair up first.
 	unnamed = slices.DeleteFunc(unnamed, func(t *Table) bool {
-		_, found := take(&successors, func(o *Table) bool { return goesOn(t, o) })
+		_, found := take(&successors, func(o *Table) bool { return canKeepRows(t, o) })
 		return found
 	})
 	for _, t := range unnamed {
@@ -50,7 +50,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 	return r
 }
 
-// compareState notes what a state loses, and returns its past.
+// compareState notes what a state loses, and returns where its history comes from.
 func (r *Rebuilding) compareState(from, to *Table) Past {
 	past, fits := Past{TableMapping: newTableMapping(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
 	left := slices.DeleteFunc(slices.Clone(from.Values), func(v Value) bool { return to.Fields().Find(v.Name) >= 0 })
@@ -58,12 +58,12 @@ func (r *Rebuilding) compareState(from, to *Table) Past {
 	for _, v := range to.Values {
 		old, found := from.value(v.Name)
 		if !found {
-			old, found = take(&left, func(o Value) bool { return past.continues(o, v) })
+			old, found = take(&left, func(o Value) bool { return past.isSameValue(o, v) })
 		}
 		switch {
 		case !found:
 			past.Merges, added = false, added+1
-		case past.continues(old, v):
+		case past.isSameValue(old, v):
 			past.inherit(old, v)
 		case past.showsSameType(old, v):
 			past.Columns[v.Column], past.Merges = old.Column, false

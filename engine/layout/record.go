@@ -10,7 +10,8 @@ import (
 
 // The formats of a record.
 const (
-	// typesFormat is what the migration that began to record layouts could learn from Postgres's catalog alone.
+	// typesFormat has only the columns' types. The migration that introduced layouts wrote it for the tables that
+	// existed then, since Postgres's catalog could tell it no more.
 	typesFormat = 1
 	fullFormat  = 2
 )
@@ -79,7 +80,7 @@ func complete(types map[int][]column.Type, planned *Layout) (*Layout, error) {
 	for number, t := range planned.Tables {
 		first, found := t.inFirstFormat(), types[number]
 		if len(found) != len(first.Columns) {
-			return nil, fmt.Errorf("%s is stored in the columns [%s], and this server would read %d columns", t.Path, spellTypes(found), len(first.Columns))
+			return nil, fmt.Errorf("%s is stored in the columns [%s], and this server would read %d columns", t.Path, describeTypes(found), len(first.Columns))
 		}
 		for position := range first.Columns {
 			first.Columns[position].Type = found[position]

@@ -10,7 +10,7 @@ type TableMapping struct {
 	From *Table
 	// Columns has, for each column, its position in From, or NoColumn if it is new.
 	Columns []int
-	// KeepsHistory says that the past versions of From's rows are still true.
+	// KeepsHistory says that the new table takes over the past versions of From's rows.
 	KeepsHistory bool
 
 	to *Table
@@ -30,8 +30,8 @@ func newTableMapping(from, to *Table) TableMapping {
 	return m
 }
 
-// reads reports whether a value of the new table gives the columns of an old value the meaning that they have.
-func (m TableMapping) reads(old, next Value) bool {
+// canRead reports whether a value of the new table would read an old value's columns as what they were written as.
+func (m TableMapping) canRead(old, next Value) bool {
 	return m.showsSameType(old, next) && len(old.Sets) == len(next.Sets) &&
 		slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool {
 			return a.Name == b.Name && a.Format <= b.Format && (!b.Encodes || slices.Equal(a.Arguments, b.Arguments)) &&
@@ -46,17 +46,17 @@ func (m TableMapping) showsSameType(old, next Value) bool {
 	return m.From.Columns[old.Column].Type == m.to.Columns[next.Column].Type
 }
 
-// continues reports whether a value of the new table is an old one, perhaps under another name.
-func (m TableMapping) continues(old, next Value) bool {
-	// A field that is stored as it comes has nothing but its name to be known by.
-	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && m.reads(old, next)
+// isSameValue reports whether a value of the new table is an old one, perhaps under another name.
+func (m TableMapping) isSameValue(old, next Value) bool {
+	// A value of partition_persist has no expression, so only its name identifies it.
+	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && m.canRead(old, next)
 }
 
 func haveSameArguments(old, next Value) bool {
 	return slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool { return slices.Equal(a.Arguments, b.Arguments) })
 }
 
-// inherit gives a value the columns of an old one that it reads.
+// inherit maps a value's columns to those of an old value, for which canRead must hold.
 func (m TableMapping) inherit(old, next Value) {
 	if next.Column != NoColumn {
 		m.Columns[next.Column] = old.Column

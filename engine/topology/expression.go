@@ -61,7 +61,7 @@ func (r *reader) expression(v *value) Expression {
 			text = v.text
 		}
 		var err error
-		if e.Syntax, err = expr.ParseDepth(text, r.limits.ExpressionDepth); err != nil {
+		if e.Syntax, err = expr.Parse(text, r.limits.ExpressionDepth); err != nil {
 			r.fault(v, "%s: %s", r.key, e.Explain(err))
 		} else if strings.Contains(text, " ") {
 			e.unquoted = "" // several words that parse were meant as an expression

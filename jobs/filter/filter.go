@@ -47,7 +47,7 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	if f.Where == "" {
 		return m, nil
 	}
-	syntax, err := expr.ParseDepth(f.Where, maxDepth)
+	syntax, err := expr.Parse(f.Where, maxDepth)
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
 	}

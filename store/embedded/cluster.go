@@ -42,7 +42,8 @@ func openCluster(ctx context.Context, dir string, logger *slog.Logger) (*cluster
 	if err := os.MkdirAll(dir, 0o711); err != nil {
 		return nil, err
 	}
-	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+	dir, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return nil, err
 	}
 	held, err := lockFolder(ctx, dir, logger)
@@ -64,10 +65,12 @@ func (c *cluster) prepare(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	if c.account, err = accountFor(c.dataDir(), major != anyVersion); err != nil {
+	c.account, err = accountFor(c.dataDir(), major != anyVersion)
+	if err != nil {
 		return err
 	}
-	if c.binDir, err = newFinder(options, c.account).find(ctx, major); err != nil {
+	c.binDir, err = newFinder(options, c.account).find(ctx, major)
+	if err != nil {
 		return err
 	}
 	if major == anyVersion {
@@ -129,10 +132,10 @@ func (c *cluster) initialize(ctx context.Context) error {
 	return syncDir(c.dir)
 }
 
-// closeDataDir takes away the rights that others have been given to the data folder. Postgres refuses a folder that
+// restrictDataDir takes away the rights that others have been given to the data folder. Postgres refuses a folder that
 // its group can write to, and Kubernetes makes it one each time that it mounts a volume with an fsGroup.
 // The files inside can keep their modes, since no one else reaches them.
-func (c *cluster) closeDataDir() error {
+func (c *cluster) restrictDataDir() error {
 	var stat syscall.Stat_t
 	if err := syscall.Stat(c.dataDir(), &stat); err != nil {
 		return fmt.Errorf("stat %s: %w", c.dataDir(), err)

@@ -10,10 +10,10 @@ import (
 	"time"
 )
 
-// lockPatience lets a server that was just killed finish dying.
-const lockPatience = time.Second
+// lockTimeout lets a server that was just killed finish dying.
+const lockTimeout = time.Second
 
-var errInUse = errors.New("another tine is using this folder")
+var errInUse = errors.New("another tine is using this folder: stop it, or give another --data-dir")
 
 // locks keep two servers out of one folder. The kernel frees them, so none is ever stale.
 type locks struct {
@@ -25,13 +25,13 @@ type locks struct {
 }
 
 func lockFolder(ctx context.Context, dir string, logger *slog.Logger) (*locks, error) {
-	impatient, cancel := context.WithTimeoutCause(ctx, lockPatience, errInUse)
+	limited, cancel := context.WithTimeoutCause(ctx, lockTimeout, errInUse)
 	defer cancel()
-	owner, err := lockFile(impatient, filepath.Join(dir, "owner.lock"))
+	owner, err := lockFile(limited, filepath.Join(dir, "owner.lock"))
 	if err != nil {
 		return nil, err
 	}
-	notice := time.AfterFunc(lockPatience, func() { logger.Info("waiting for the last run's Postgres to stop") })
+	notice := time.AfterFunc(lockTimeout, func() { logger.Info("waiting for the last run's Postgres to stop") })
 	defer notice.Stop()
 	children, err := lockFile(ctx, filepath.Join(dir, "children.lock"))
 	if err != nil {

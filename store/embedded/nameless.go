@@ -12,6 +12,7 @@ import (
 
 // wantsUserName recognises initdb's refusal to run under a user id that has no name, as is usual in containers.
 // It looks the name up even when it is told what to call the superuser. The server itself needs none.
+// initdb has one exit status for all failures, so its output is the only sign. It runs with LC_ALL=C, in English.
 func wantsUserName(err error) bool {
 	return err != nil && strings.Contains(err.Error(), "could not look up effective user ID")
 }

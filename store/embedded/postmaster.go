@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// orphanPatience is how long the backends of a killed postmaster get to notice, and let go of the data.
-	orphanPatience = 30 * time.Second
+	// orphanTimeout is how long the backends of a killed postmaster get to notice, and let go of the data.
+	orphanTimeout = 30 * time.Second
 	// adoptedPollInterval is how often a postmaster that is not our child is checked on.
 	adoptedPollInterval = 100 * time.Millisecond
 )
@@ -44,7 +44,8 @@ func (c *cluster) supervise(ctx context.Context, postmaster *process) error {
 		case <-postmaster.exited:
 		}
 		c.logger.Error("the private Postgres has exited; starting it again", "error", postmaster.err)
-		if postmaster = c.restartPostmaster(ctx); postmaster == nil {
+		postmaster = c.restartPostmaster(ctx)
+		if postmaster == nil {
 			return nil
 		}
 		c.logger.Info("the private Postgres is running again")
@@ -68,7 +69,7 @@ func (c *cluster) restartPostmaster(ctx context.Context) *process {
 // startPostmaster returns a postmaster that accepts connections. It adopts one that is running,
 // and waits for one that is starting or stopping.
 func (c *cluster) startPostmaster(ctx context.Context) (*process, error) {
-	deadline := time.Now().Add(orphanPatience)
+	deadline := time.Now().Add(orphanTimeout)
 	for {
 		if !c.listening(ctx) {
 			postmaster, err := c.launch(ctx)
@@ -84,13 +85,14 @@ func (c *cluster) startPostmaster(ctx context.Context) (*process, error) {
 	}
 }
 
-// isHeldByOthers recognises Postgres's refusals to share its data with older processes.
+// isHeldByOthers recognises Postgres's refusals to share its data with older processes. It has one exit status for all
+// failures to start, so its output is the only sign. It runs with LC_ALL=C, in English.
 func isHeldByOthers(err error) bool {
 	return strings.Contains(err.Error(), "is still in use") || strings.Contains(err.Error(), "already exists")
 }
 
 func (c *cluster) launch(ctx context.Context) (*process, error) {
-	if err := c.closeDataDir(); err != nil {
+	if err := c.restrictDataDir(); err != nil {
 		return nil, err
 	}
 	postgres := program{command: []string{filepath.Join(c.binDir, "postgres")}}

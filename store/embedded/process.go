@@ -74,7 +74,7 @@ func (c *cluster) spawn(dataDir string, p program) (*process, error) {
 	cmd := c.account.command(context.Background(), p.command...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = p.stdin, log, log
 	cmd.Env = append(cmd.Env, p.env...)
-	if err := c.handOver(cmd, data); err != nil {
+	if err := c.passDataDir(cmd, data); err != nil {
 		return nil, err
 	}
 	if p.blocksNextStart {
@@ -90,7 +90,7 @@ func (c *cluster) spawn(dataDir string, p program) (*process, error) {
 	go func() {
 		defer close(started.exited)
 		if err := cmd.Wait(); err != nil {
-			started.err = fmt.Errorf("%w: %s", err, tail(log.Name(), logStart))
+			started.err = fmt.Errorf("%w: %s", err, readLogEnd(log.Name(), logStart))
 		}
 	}()
 	return started, nil
@@ -110,9 +110,9 @@ func (c *cluster) run(ctx context.Context, dataDir string, p program) error {
 	}
 }
 
-// handOver names the data folder to the command. Root may keep data where the account cannot walk, such as under
+// passDataDir names the data folder to the command. Root may keep data where the account cannot walk, such as under
 // /root. The command then inherits the open folder, so that nothing above it has to be opened to others.
-func (c *cluster) handOver(cmd *exec.Cmd, data *os.File) error {
+func (c *cluster) passDataDir(cmd *exec.Cmd, data *os.File) error {
 	switch closed := c.account.closedParent(data.Name()); {
 	case closed == "":
 		cmd.Env = append(cmd.Env, "PGDATA="+data.Name())
@@ -125,8 +125,8 @@ func (c *cluster) handOver(cmd *exec.Cmd, data *os.File) error {
 	return nil
 }
 
-// tail returns the end of what a file holds from that offset on.
-func tail(path string, from int64) string {
+// readLogEnd returns the end of what a file holds from that offset on.
+func readLogEnd(path string, from int64) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return err.Error()

@@ -116,7 +116,7 @@ func (f finder) find(ctx context.Context, major int) (string, error) {
 	}
 	downloaded, err := f.download(ctx, major)
 	if err != nil {
-		return "", fmt.Errorf("%s, which is not installed and could not be downloaded: %w", need, err)
+		return "", fmt.Errorf("%s, which is not installed and could not be downloaded: %w; install it, or give --postgres-bin", need, err)
 	}
 	return downloaded.binDir, nil
 }
@@ -151,7 +151,8 @@ func (f finder) inspect(ctx context.Context, dir string) (installation, error) {
 	if err != nil {
 		return installation{}, err
 	}
-	if postgres, err = filepath.EvalSymlinks(postgres); err != nil {
+	postgres, err = filepath.EvalSymlinks(postgres)
+	if err != nil {
 		return installation{}, fmt.Errorf("no postgres in %s: %w", dir, err)
 	}
 	found := installation{binDir: filepath.Dir(postgres)}

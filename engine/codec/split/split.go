@@ -89,7 +89,8 @@ func (s *Splitter) fill(want int) (idle bool, err error) {
 		n, err = s.from.Read(s.text[len(s.text):want])
 		s.text, s.ended = s.text[:len(s.text)+n], errors.Is(err, io.EOF)
 	}
-	if idle = errors.Is(err, ErrIdle); idle || s.ended {
+	idle = errors.Is(err, ErrIdle)
+	if idle || s.ended {
 		return idle, nil
 	}
 	return false, err

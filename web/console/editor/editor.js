@@ -59,7 +59,7 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
       <section class="card">
         <header>
           <span class="verdict grow ${isValid ? "good" : check.isFaulty ? "bad" : ""}" role="status">
-            ${check.isFaulty ? plural(check.marks.length, "fault") : isValid ? status : check.fresh ? "Not checked" : "Checking…"}
+            ${check.isFaulty ? plural(check.marks.length, "error") : isValid ? status : check.fresh ? "Not checked" : "Checking…"}
           </span>
           ${edited && html`
             <${Confirm} label="Discard" question="Discard your edits?" action=${async () => onReset()}>They have not been applied.<//>`}
@@ -90,7 +90,7 @@ function Preview({ plan, definition, sample = "", isTrial }) {
         </div>
       </header>
       ${!plan || !definition
-        ? html`<${Empty} title="No plan yet"><p>It appears once the topology has been checked, and has no faults.</p><//>`
+        ? html`<${Empty} title="No plan yet"><p>It appears once the topology has been checked, and has no errors.</p><//>`
         : isTrial
           ? html`<${Trial} definition=${definition} sample=${tuples} onSample=${setTuples} />`
           : html`<${PlanGraph} plan=${plan} definition=${definition} />`}

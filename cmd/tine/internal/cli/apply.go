@@ -55,7 +55,8 @@ unless it has --discard or --rebuild.`,
 
 func (a *applier) run(s *session, args []string) (err error) {
 	a.session, a.file = s, args[0]
-	if a.document, err = readDocument(s.cmd, a.file); err != nil {
+	a.document, err = readDocument(s.cmd, a.file)
+	if err != nil {
 		return err
 	}
 	parsed, err := parseAnySize(a.document, a.name)
@@ -64,7 +65,8 @@ func (a *applier) run(s *session, args []string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	if a.name = cmp.Or(a.name, parsed.Name.Text); a.name == "" {
+	a.name = cmp.Or(a.name, parsed.Name.Text)
+	if a.name == "" {
 		return refuseDocument(a, parsed.Faults.Sorted())
 	}
 	update, err := s.client.Apply(s.ctx, a.name, a.document, a.options)
@@ -87,7 +89,7 @@ func isAboutDocument(refusal *client.Error) bool {
 }
 
 func refuseDocument[F wire.Fault | topology.Fault](a *applier, faults []F) error {
-	err := fmt.Errorf("nothing was applied: the topology has %s", counted(len(faults), "fault"))
+	err := fmt.Errorf("nothing was applied: the topology has %s", counted(len(faults), "error"))
 	printFaults(a.notes, "error", a.file, a.document, faults)
 	if a.asJSON {
 		return errors.Join(err, printJSON(a.out, map[string]any{"errors": faults}))

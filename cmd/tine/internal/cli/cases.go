@@ -110,10 +110,11 @@ func (t *tester) runCase(ctx context.Context, file document, c *cases.Case) *out
 	case err != nil:
 		o.Errors = file.faultsOf(err)
 	case result.Refusal != nil && c.Refused == nil:
-		o.Errors = file.holderOfTopology(c).faultsOf(result.Refusal)
+		o.Errors = file.fileOfTopology(c).faultsOf(result.Refusal)
 	default:
 		o.Warnings = file.locate(result.Ignored)
-		if o.Differences, err = cases.Check(ctx, c, result); err != nil {
+		o.Differences, err = cases.Check(ctx, c, result)
+		if err != nil {
 			o.Errors = file.faultsOf(err)
 		}
 		o.Passed = err == nil && len(o.Differences) == 0
@@ -140,7 +141,8 @@ type document struct {
 }
 
 func (d *document) readCases(cmd *cobra.Command) (all []*cases.Case, err error) {
-	if d.text, err = readDocument(cmd, d.name); err != nil {
+	d.text, err = readDocument(cmd, d.name)
+	if err != nil {
 		return nil, err
 	}
 	all, err = cases.Parse(d.text, d.readTopology)
@@ -150,7 +152,7 @@ func (d *document) readCases(cmd *cobra.Command) (all []*cases.Case, err error) 
 	return all, err
 }
 
-// readTopology reads just enough of a file that is too large for the plan to refuse it.
+// readTopology stops one byte past the limit on a topology's size, which is enough for the planner to refuse it.
 func (d *document) readTopology(path string) ([]byte, error) {
 	file, err := os.Open(d.resolve(path))
 	if err != nil {
@@ -167,7 +169,7 @@ func (d *document) resolve(path string) string {
 	return filepath.Join(filepath.Dir(d.name), path)
 }
 
-func (d *document) holderOfTopology(c *cases.Case) *document {
+func (d *document) fileOfTopology(c *cases.Case) *document {
 	if c.Topology != nil {
 		return d
 	}

@@ -21,7 +21,7 @@ type outcome struct {
 	Warnings    []locatedFault     `json:"warnings,omitempty"`
 }
 
-// locatedFault says which file a fault is in, since a case and its topology may have one each.
+// locatedFault says which file an error is in, since a case and its topology may have one each.
 type locatedFault struct {
 	File string `json:"file"`
 	topology.Fault
@@ -64,7 +64,7 @@ func (o *outcome) print(w io.Writer) {
 	}
 }
 
-// printLocated takes faults that are all in one file.
+// printLocated takes errors that are all in one file.
 func printLocated(w io.Writer, kind string, located []locatedFault) {
 	var faults []topology.Fault
 	for _, fault := range located {

@@ -1,4 +1,4 @@
-// Package cli has tine's commands, but for serve and version.
+// Package cli implements the commands that use a server or work offline: all except serve and version.
 package cli
 
 import (
@@ -63,7 +63,7 @@ func (s *session) addFlags(cmd *cobra.Command) {
 
 func (s *session) open() (err error) {
 	s.ctx, s.out, s.notes = s.cmd.Context(), s.cmd.OutOrStdout(), s.cmd.ErrOrStderr()
-	// An unset shell variable must not turn a command for one server on another.
+	// With --url "$UNSET", falling back to the default would send the command to the wrong server.
 	if s.cmd.Flags().Changed("url") && strings.TrimSpace(s.url) == "" {
 		return errors.New("--url is empty: give it a value, or leave it out to use TINE_URL or the local server")
 	}
@@ -76,7 +76,8 @@ func (s *session) open() (err error) {
 	return err
 }
 
-// reconnect replaces the client, which reports a missing server at once, by one that has these options.
+// reconnect replaces the client by one with these options. Commands start with a client that does not retry, so that
+// a missing server is reported at once.
 func (s *session) reconnect(options client.Options) (err error) {
 	options.Token = s.token
 	s.client, err = client.New(s.url, options)

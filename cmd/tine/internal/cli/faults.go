@@ -12,10 +12,10 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// quotedAround is how many characters of a line are quoted on each side of a fault.
+// quotedAround is how many characters of a line are quoted on each side of an error.
 const quotedAround = 80
 
-// printFaults prints each fault as a compiler would, and quotes its line of the document. kind is "error" or "warning".
+// printFaults prints each error as a compiler would, and quotes its line of the document. kind is "error" or "warning".
 func printFaults[F wire.Fault | topology.Fault](w io.Writer, kind, file string, document []byte, faults []F) {
 	text, _ := codec.ToUTF8(document, "") // Only a named charset can be refused.
 	lines := strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n", "\t", " ").Replace(string(text)), "\n")

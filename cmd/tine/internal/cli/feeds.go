@@ -11,8 +11,8 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 )
 
-// followPatience is how long the server may be away before following it fails.
-const followPatience = time.Hour
+// followRetryFor is how long the server may be away before following it fails.
+const followRetryFor = time.Hour
 
 // feedReader prints an output or the dead letters, page by page.
 type feedReader struct {
@@ -108,7 +108,7 @@ func printFeed[T any](s *session, f *feedReader, t *table, read func(client.Feed
 			err = errors.Join(err, add(item))
 		}
 		if f.follow && !options.Follow {
-			err = errors.Join(err, s.reconnect(client.Options{RetryFor: followPatience, OnRetry: newProgress(s.notes).retry}))
+			err = errors.Join(err, s.reconnect(client.Options{RetryFor: followRetryFor, OnRetry: newProgress(s.notes).retry}))
 		}
 		if err = errors.Join(err, t.flush()); err != nil {
 			return err

@@ -12,7 +12,8 @@ import (
 
 // SetUpFlags lets the client commands' common flags stand before a command's name, and has a misspelt flag get a hint.
 func SetUpFlags(root *cobra.Command) {
-	// The root only has to know which take a value. The command parses them, and so refuses one that it lacks.
+	// The root declares them only so that cobra knows which take a value, and can find the command's name after them.
+	// The command itself parses them, and so refuses one that it lacks.
 	new(session).addFlags(root)
 	root.SetFlagErrorFunc(hintAtFlag)
 }

@@ -51,7 +51,8 @@ func addFreshnessFlags(cmd *cobra.Command, freshness *client.Freshness) {
 }
 
 func (g *getter) run(s *session, args []string) (err error) {
-	if g.options.Equal, err = assignments(args[2:], "FIELD=VALUE; for other conditions, use --where"); err != nil {
+	g.options.Equal, err = assignments(args[2:], "FIELD=VALUE; for other conditions, use --where")
+	if err != nil {
 		return err
 	}
 	if s.cmd.Flags().Changed("as-of") {
@@ -69,7 +70,8 @@ func (g *getter) run(s *session, args []string) (err error) {
 		return err
 	}
 	defer export.Close()
-	if err = g.print(s, export); errors.Is(err, io.ErrUnexpectedEOF) {
+	err = g.print(s, export)
+	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the rows were cut short; the server's log says why")
 	}
 	return err

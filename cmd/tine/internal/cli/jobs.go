@@ -84,7 +84,7 @@ func status(s *session, args []string) error {
 	}
 	switch job.Status {
 	case "stalled":
-		line("next", "mend the cause, and the job goes on by itself; its pushes are safe")
+		line("next", "fix the cause, and the job goes on by itself; its pushes are safe")
 	case "failed":
 		line("next", "%s", afterFailure(stored.Name, job))
 	}
@@ -106,7 +106,7 @@ func describeDeadLetters(byCode map[string]int64) string {
 }
 
 func afterFailure(name string, job wire.Job) string {
-	return fmt.Sprintf("mend it with tine apply, try again with tine resume %s, or give the batch up with tine skip %[1]s %d", name, job.CommittedBatchID+1)
+	return fmt.Sprintf("fix it with tine apply, try again with tine resume %s, or give the batch up with tine skip %[1]s %d", name, job.CommittedBatchID+1)
 }
 
 func newPauseCommand() *cobra.Command {

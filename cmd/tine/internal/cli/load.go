@@ -19,7 +19,7 @@ const loadPollInterval = 200 * time.Millisecond
 const loadHelp = `Have the server read a file, a folder or a glob into a source, and wait until the states have it.
 
 The path is one that the server can see, under its --load-from. Quote a glob, so that the shell leaves it alone.
-A source takes each file once, so the same command can safely be run again, also after mending a file that it failed in.
+A source takes each file once, so the same command can safely be run again, also after fixing a file that it failed in.
 If this command is interrupted, the load goes on: tine loads lists it, and can cancel it.`
 
 func newLoadCommand() *cobra.Command {
@@ -34,8 +34,10 @@ func newLoadCommand() *cobra.Command {
   tine load meter requests s3a://logs/2025 --format parquet --engine spark`,
 		Args: arguments(3, 3),
 	}, func(s *session, args []string) (err error) {
-		if request.Path = args[2]; request.Path != "" && !strings.Contains(request.Path, "://") {
-			if request.Path, err = filepath.Abs(request.Path); err != nil {
+		request.Path = args[2]
+		if request.Path != "" && !strings.Contains(request.Path, "://") {
+			request.Path, err = filepath.Abs(request.Path)
+			if err != nil {
 				return err
 			}
 		}
@@ -68,7 +70,8 @@ func (s *session) followLoad(topology string, load wire.Load) (wire.Load, error)
 			line.show("load %d: %.1f of %.1f MB, %s, %v", id, float64(load.Bytes)/1e6, float64(load.TotalBytes)/1e6, counted(load.Accepted, "tuple"), elapsed)
 		}
 		<-polls
-		if load, err = s.client.Load(s.ctx, topology, id); s.ctx.Err() != nil {
+		load, err = s.client.Load(s.ctx, topology, id)
+		if s.ctx.Err() != nil {
 			line.note("the load goes on; tine loads %s --cancel %d stops it", topology, id)
 		}
 	}

@@ -121,7 +121,7 @@ func TestPlanDrawsOrRefuses(t *testing.T) {
 		"warned.yaml":                "   10 |       - filter: 1 / 0 > 0\n",
 		"codes.yaml":                 "(k text) → \ufffd[2J decimal",
 		"sums.yaml --format png":     "Error: invalid argument \"png\"",
-		"typo.yaml":                  "    8 |       - group_by: [kk]\n      |                    ^\nError: the topology has 1 fault",
+		"typo.yaml":                  "    8 |       - group_by: [kk]\n      |                    ^\nError: the topology has 1 error",
 		"typo.yaml --json":           `"line":8,"column":20}]}` + "\nError: ",
 	} {
 		said, err := runOffline(t, NewPlanCommand(nil), files, strings.Fields(args)...)

@@ -24,7 +24,7 @@ func NewPlanCommand(operators *operator.Registry) *cobra.Command {
 		Long: `Check a topology, and draw its stages with no server. FILE may be - for standard input.
 
 A stage is a set of steps that run together, once for each of its partitions: "× 4" says that it has four.
-Below the stages are the fields of each state, output and query. Faults and warnings go to standard error.`,
+Below the stages are the fields of each state, output and query. Errors and warnings go to standard error.`,
 		Example: `  tine plan examples/metering.yaml
   tine plan examples/metering.yaml --format dot | dot -Tsvg > plan.svg
   tine plan examples/metering.yaml --json`,
@@ -50,7 +50,7 @@ func showPlan(cmd *cobra.Command, file string, operators *operator.Registry, dra
 	}
 	p, err := plan.Build(document, plan.Options{Operators: operators})
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
-		err = fmt.Errorf("the topology has %s", counted(len(refusal.Faults), "fault"))
+		err = fmt.Errorf("the topology has %s", counted(len(refusal.Faults), "error"))
 		if asJSON {
 			return errors.Join(err, printJSON(cmd.OutOrStdout(), map[string]any{"errors": refusal.Faults}))
 		}

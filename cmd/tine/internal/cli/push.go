@@ -31,7 +31,7 @@ says otherwise. gzip, zstd and byte-order marks are recognised. The input goes i
 What comes slowly through a pipe is sent within a second.
 
 Running the same command again counts nothing twice, and says what it skipped:
-  - A file is known by its path. After an interruption, a mended bad line or new lines at its end, only the rest is pushed.
+  - A file is known by its path. After an interruption, a fixed bad line or new lines at its end, only the rest is pushed.
     Once pushed whole, it is a new file if its first tuple changes. Any other change stops the push.
   - A pipe is new each time, unless the last one that started the same way was interrupted. Then it goes on from there.
   - To push all of it once more, on purpose, give --again.`
@@ -101,7 +101,7 @@ func (p *pusher) connect() error {
 	stored, err := p.client.Get(p.ctx, p.Topology)
 	switch status := client.StatusOf(err); {
 	case err == nil:
-		p.Known = &stored
+		p.Stored = &stored
 		err = p.findFields(stored.Definition)
 	case status == http.StatusForbidden:
 		err = nil // The token may be one that only pushes.
@@ -122,7 +122,8 @@ func (p *pusher) findFields(definition []byte) error {
 	}
 	var names []string
 	for _, source := range parsed.Sources {
-		if names = append(names, source.Name.Text); source.Name.Text == p.Source {
+		names = append(names, source.Name.Text)
+		if source.Name.Text == p.Source {
 			p.Fields = source.Value.Fields
 			return nil
 		}
@@ -136,7 +137,8 @@ func (p *pusher) pushFile(name string) error {
 		return err
 	}
 	defer file.Close()
-	if p.name = name; !p.cmd.Flags().Changed("format") {
+	p.name = name
+	if !p.cmd.Flags().Changed("format") {
 		p.Format, _ = split.FormatOf(name)
 	}
 	info, err := file.Stat()

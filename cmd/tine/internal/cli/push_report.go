@@ -50,7 +50,7 @@ func (p *pusher) report(r upload.Result) error {
 }
 
 func (p *pusher) noteDeadLetters() {
-	from := p.Known.Job.AcceptedBatchID + 1
+	from := p.Stored.Job.AcceptedBatchID + 1
 	page, err := p.client.DeadLetterPage(p.ctx, p.Topology, client.DeadLetterOptions{FeedOptions: client.FeedOptions{FromBatch: from, Limit: 1}})
 	if err == nil && len(page.Items) > 0 { // The push has succeeded even if this fails.
 		say(p.notes, "there are new dead letters, such as: %s", page.Items[0].Error)
@@ -70,7 +70,7 @@ func (p *pusher) reportFailure(r upload.Result, err error) error {
 		}
 		return fmt.Errorf("%s; %s", stored, p.afterInvalid(faults[0]))
 	}
-	if _, doubt := errors.AsType[*upload.DoubtError](err); doubt {
+	if _, ok := errors.AsType[*upload.CannotResumeError](err); ok {
 		return fmt.Errorf("%s: %w; if all of it is new, give --again, and otherwise push what the job lacks from another path", p.name, err)
 	}
 	if client.StatusOf(err) == http.StatusRequestEntityTooLarge {
@@ -104,11 +104,11 @@ func (p *pusher) afterInvalid(fault string) string {
 		return "tine push sends one source at a time, so it cannot feed this join"
 	case strings.Contains(fault, "decoded, the push is past the limit"):
 		return "give a smaller --piece-kib"
-	case strings.Contains(fault, "no row is a header") && p.Known == nil:
+	case strings.Contains(fault, "no row is a header") && p.Stored == nil:
 		return "with a token that lacks the scope read, the header must be the first row"
 	case p.SkipInvalid:
-		return "mend the input and run the same command again"
+		return "fix the input and run the same command again"
 	default:
-		return "mend the input and run the same command again, or add --on-error skip"
+		return "fix the input and run the same command again, or add --on-error skip"
 	}
 }

@@ -106,13 +106,13 @@ func TestWithNoCacheFolderTheJournalIsInAPrivateTemporaryOne(t *testing.T) {
 	if err := os.Chmod(fmt.Sprint(temporary, "/tine-pushes-", os.Geteuid()), 0o777); err != nil {
 		t.Fatal(err)
 	}
-	sh.ok(pushFile, "no journal is kept", "not this user's alone")
+	sh.ok(pushFile, "no journal is kept", "must be a folder of mode 0700 that this user owns")
 }
 
-func TestAFileMayBeMendedGrowOrBeReplaced(t *testing.T) {
+func TestAFileMayBeFixedGrowOrBeReplaced(t *testing.T) {
 	sh := newShell(t)
 	sh.write("in.csv", strings.Replace(rows(1000), ";700\r", ";x\r", 1))
-	sh.fails(pushFile, `in.csv: line 1401, field "n"`, "are stored; mend")
+	sh.fails(pushFile, `in.csv: line 1401, field "n"`, "are stored; fix")
 	sh.write("in.csv", rows(1000))
 	sh.ok(pushFile)
 	sh.wantTotals(1000, 1000)

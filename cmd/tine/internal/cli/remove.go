@@ -25,7 +25,8 @@ If objects of your own in Postgres depend on the topology, it names them and rem
 		Args:    arguments(1, 1),
 	}, func(s *session, args []string) (err error) {
 		if !yes && isTerminal(s.cmd.InOrStdin()) {
-			if options.IfMatch, err = s.confirmRemoval(args[0], options); err != nil {
+			options.IfMatch, err = s.confirmRemoval(args[0], options)
+			if err != nil {
 				return err
 			}
 		}

@@ -66,7 +66,8 @@ func (t *table) add(cells ...any) {
 			t.columns[i].numeric = true
 		}
 	}
-	if t.rows = append(t.rows, row); len(t.rows) == alignedRows {
+	t.rows = append(t.rows, row)
+	if len(t.rows) == alignedRows {
 		t.writeRows()
 	}
 }

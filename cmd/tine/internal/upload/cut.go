@@ -18,8 +18,8 @@ import (
 
 var contentTypes = map[codec.Format]string{codec.JSON: client.JSON, codec.CSV: client.CSV, codec.TSV: client.TSV, codec.Lines: client.Text}
 
-// part is a piece that is ready to be sent.
-type part struct {
+// preparedPiece is a piece that is ready to be sent.
+type preparedPiece struct {
 	push
 	index               int
 	firstLine, lastLine int
@@ -39,9 +39,10 @@ func (r *run) begin() error {
 	opening := xxh3.Hash128(first.Text)
 	name := r.Path
 	if name == "" {
-		name = fmt.Sprintf("%x", opening.Bytes()) // Nothing else tells one pipe from another.
+		name = fmt.Sprintf("%x", opening.Bytes()) // A pipe has no path, so it is known by its first tuple.
 	}
-	switch r.journal, err = openJournal(hashOf(r.URL, r.Topology, r.Source, contentTypes[r.Format], name), r.Note); {
+	r.journal, err = openJournal(hashOf(r.URL, r.Topology, r.Source, contentTypes[r.Format], name), r.Note)
+	switch {
 	case errors.Is(err, errJournalInUse) && r.Path != "":
 		return err
 	case errors.Is(err, errJournalInUse):
@@ -63,7 +64,7 @@ func (r *run) continueOrRestart(opening xxh3.Uint128) error {
 		return err
 	case r.jobLacks(first), r.Again && (j.Finished || !j.Again), j.Finished && r.Path == "":
 		return r.restart(opening)
-	case j.Finished && j.Opening != opening:
+	case j.Finished && j.FirstTupleSum != opening:
 		r.Note("the file has other content than at its push of %s, so it is taken as a new file", first.time())
 		return r.restart(opening)
 	case !j.Finished:
@@ -77,13 +78,16 @@ func (r *run) restart(opening xxh3.Uint128) error {
 	if r.Path == "" || r.Again {
 		salt = rand.Text()
 	}
-	return r.journal.restart(header{Again: r.Again, Opening: opening, Salt: hashOf(r.Source, contentTypes[r.Format], salt)})
+	return r.journal.restart(header{Again: r.Again, FirstTupleSum: opening, Salt: hashOf(r.Source, contentTypes[r.Format], salt)})
 }
 
-func (r record) time() string { return time.Unix(r.SentAt, 0).Format(time.DateTime) }
+func (r record) sentAt() time.Time { return time.Unix(r.SentAt, 0) }
 
-// cutAll hands on each part. One is taken only when the one before is done with, so two bodies are enough.
-func (r *run) cutAll(ctx context.Context, parts chan<- part) error {
+func (r record) time() string { return r.sentAt().Format(time.DateTime) }
+
+// cutAll sends each piece to the channel. The sender takes one only when it has finished with the one before, so two
+// buffers are enough for their bodies.
+func (r *run) cutAll(ctx context.Context, pieces chan<- preparedPiece) error {
 	var bodies [2][]byte
 	var chain [sha256.Size]byte
 	for index := 0; ; index++ {
@@ -93,7 +97,7 @@ func (r *run) cutAll(ctx context.Context, parts chan<- part) error {
 		} else if err != nil {
 			return err
 		}
-		p := part{index: index, firstLine: piece.FirstLine(), lastLine: piece.LastLine(), record: earlier, recorded: earlier.Length > 0}
+		p := preparedPiece{index: index, firstLine: piece.FirstLine(), lastLine: piece.LastLine(), record: earlier, recorded: earlier.Length > 0}
 		if !p.recorded {
 			p.record = record{Length: int64(len(piece.Text)), Sum: xxh3.Hash128(piece.Text)}
 		}
@@ -105,7 +109,7 @@ func (r *run) cutAll(ctx context.Context, parts chan<- part) error {
 		p.options.LineOffset, p.options.TupleOffset = piece.Offsets()
 		r.splitter.Advance(piece)
 		select {
-		case parts <- p:
+		case pieces <- p:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -116,7 +120,7 @@ func (r *run) cutAll(ctx context.Context, parts chan<- part) error {
 func (r *run) cut(index int) (split.Piece, record, error) {
 	if index >= r.journal.earlier {
 		piece, err := r.splitter.Peek(r.PieceBytes)
-		if err == nil && r.journal.Finished { // The file has grown, and that is no part of an earlier Again.
+		if err == nil && r.journal.Finished { // The file has grown. An earlier --again does not cover the new part.
 			r.journal.Again, r.journal.Finished = false, false
 			err = r.journal.saveHeader()
 		}
@@ -132,24 +136,33 @@ func (r *run) cut(index int) (split.Piece, record, error) {
 		return piece, earlier, err
 	case index == 0 && r.Path == "":
 		r.Note("this input is not the same after all, so all of it is pushed")
-		if err := r.restart(r.journal.Opening); err != nil {
+		if err := r.restart(r.journal.FirstTupleSum); err != nil {
 			return piece, record{}, err
 		}
 		return r.cut(index)
 	default:
-		return piece, earlier, &DoubtError{fmt.Sprintf(
-			"it has changed in %s since its push of %s", lines(piece.FirstLine(), piece.LastLine()), earlier.time())}
+		return piece, earlier, &CannotResumeError{FirstLine: piece.FirstLine(), LastLine: piece.LastLine(), SentAt: earlier.sentAt(), Changed: true}
 	}
 }
 
-func lines(first, last int) string {
-	if first >= last {
-		return fmt.Sprint("line ", first)
-	}
-	return fmt.Sprintf("lines %d to %d", first, last)
+// CannotResumeError stops an upload at a piece that an earlier run has sent, where sending it could count tuples twice
+// and skipping it could lose them.
+type CannotResumeError struct {
+	FirstLine, LastLine int
+	// SentAt is when the earlier run sent the piece.
+	SentAt time.Time
+	// Changed says that the input is now different there. Otherwise the piece's idempotency key has expired.
+	Changed bool
 }
 
-// DoubtError stops an upload that could neither go on nor skip without the risk of counting twice or losing tuples.
-type DoubtError struct{ cause string }
-
-func (e *DoubtError) Error() string { return e.cause }
+func (e *CannotResumeError) Error() string {
+	lines := fmt.Sprintf("lines %d to %d", e.FirstLine, e.LastLine)
+	if e.FirstLine >= e.LastLine {
+		lines = fmt.Sprint("line ", e.FirstLine)
+	}
+	sentAt := e.SentAt.Format(time.DateTime)
+	if e.Changed {
+		return fmt.Sprintf("it has changed in %s since its push of %s", lines, sentAt)
+	}
+	return fmt.Sprintf("the push of %s was too long ago for the server to say whether it has %s", sentAt, lines)
+}

@@ -7,9 +7,9 @@ import (
 	"syscall"
 )
 
-// openKept opens or creates a file in the user's cache folder or, since a service or a container often has none,
+// openJournalFile opens or creates a file in the user's cache folder or, since a service or a container often has none,
 // in the temporary one.
-func openKept(name string, note func(format string, args ...any)) (*os.File, error) {
+func openJournalFile(name string, note func(format string, args ...any)) (*os.File, error) {
 	file, cacheErr := openIn(cacheFolder, name)
 	if cacheErr == nil {
 		return file, nil
@@ -51,7 +51,7 @@ func temporaryFolder() (string, error) {
 	}
 	stat, known := info.Sys().(*syscall.Stat_t)
 	if !known || int(stat.Uid) != os.Geteuid() || !info.IsDir() || info.Mode().Perm() != 0o700 {
-		return "", fmt.Errorf("%s is not this user's alone", folder)
+		return "", fmt.Errorf("%s must be a folder of mode 0700 that this user owns", folder)
 	}
 	return folder, nil
 }

@@ -30,8 +30,8 @@ type header struct {
 	Version uint8
 	// Again marks a run that --again began, which the same flag therefore continues.
 	Again, Finished bool
-	// Opening is the sum of the input up to its first tuple's end.
-	Opening xxh3.Uint128
+	// FirstTupleSum is the hash of the input up to its first tuple's end.
+	FirstTupleSum xxh3.Uint128
 	// Salt starts the chain of idempotency keys.
 	Salt [sha256.Size]byte
 }
@@ -48,7 +48,7 @@ type record struct {
 
 // openJournal returns the journal of this name, locked until it is closed.
 func openJournal(name [sha256.Size]byte, note func(format string, args ...any)) (journal, error) {
-	file, err := openKept(fmt.Sprintf("%x", name[:16]), note)
+	file, err := openJournalFile(fmt.Sprintf("%x", name[:16]), note)
 	if err != nil {
 		return journal{}, err
 	}
@@ -70,7 +70,8 @@ func (j *journal) load() error {
 		return err
 	}
 	j.earlier = int(size-offsetOf(0)) / binary.Size(record{})
-	if err = j.readAt(0, &j.header); err == nil && j.earlier > 0 && j.Version != journalVersion {
+	err = j.readAt(0, &j.header)
+	if err == nil && j.earlier > 0 && j.Version != journalVersion {
 		err = fmt.Errorf("%s is from another version of tine", j.file.Name())
 	}
 	return err

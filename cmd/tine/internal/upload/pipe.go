@@ -10,8 +10,8 @@ import (
 
 const (
 	// A pipe is idle after one silence of pipeSilence, or shorter ones that add up to pipePatience.
-	pipeSilence, pipePatience = 200 * time.Millisecond, time.Second
-	pipeBufferBytes           = 256 << 10
+	pipeSilence, pipeMaxWait = 200 * time.Millisecond, time.Second
+	pipeBufferBytes          = 256 << 10
 )
 
 // pipe reads a stream that may keep it waiting, and returns split.ErrIdle when what has come should be sent.
@@ -65,7 +65,7 @@ func (p *pipe) receive() error {
 		}
 		p.unread, p.waited = chunk, p.waited+time.Since(started)
 		return nil
-	case <-time.After(min(pipeSilence, pipePatience-p.waited)):
+	case <-time.After(min(pipeSilence, pipeMaxWait-p.waited)):
 		p.waited = 0
 		return split.ErrIdle
 	case <-p.ctx.Done():

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"time"
@@ -15,8 +14,8 @@ import (
 )
 
 const (
-	// keyLife is the least that the server keeps an idempotency key, less an hour for retries and clocks.
-	keyLife     = 23 * time.Hour
+	// keyLifetime is the least that the server keeps an idempotency key, less an hour for retries and clocks.
+	keyLifetime = 23 * time.Hour
 	mostIgnored = 10
 )
 
@@ -33,25 +32,26 @@ func (r *run) push(ctx context.Context, p *push) (client.Receipt, error) {
 	return r.Client.Push(ctx, r.Topology, r.Source, p.body, p.options)
 }
 
-// jobSum stands for this version of this job, or is 0.
-func (r *run) jobSum() uint64 {
-	if r.Known == nil {
+// jobHash identifies this version of this job. It is 0 if the token may not read the topology.
+func (r *run) jobHash() uint64 {
+	if r.Stored == nil {
 		return 0
 	}
-	return xxh3.HashString(r.Known.ETag)
+	return xxh3.HashString(r.Stored.ETag)
 }
 
-// jobLacks reports whether a piece was stored, but not in this job: it was made anew since, or restored from a backup.
+// jobLacks reports whether a piece was stored, but not in this job: the job has since been created again, or restored from a backup.
 func (r *run) jobLacks(earlier record) bool {
-	return r.Known != nil && earlier.BatchID > r.Known.Job.AcceptedBatchID
+	return r.Stored != nil && earlier.BatchID > r.Stored.Job.AcceptedBatchID
 }
 
-// send has a part stored once. The server is the judge of a recorded one for as long as it keeps the key; when it has
-// confirmed one, the journal is believed for those that follow, which saves sending them.
-func (r *run) send(ctx context.Context, p part) error {
+// send makes sure that a piece is stored exactly once. One that an earlier run has sent is sent again while the server
+// still has its idempotency key, so that the server decides. Once the server has confirmed one such piece, the journal
+// is trusted for those that follow, which saves sending them.
+func (r *run) send(ctx context.Context, p preparedPiece) error {
 	earlier := p.record
-	stored := earlier.BatchID > 0 && r.Known != nil && earlier.Job == r.jobSum() && !r.jobLacks(earlier)
-	expired := time.Since(time.Unix(earlier.SentAt, 0)) > keyLife
+	stored := earlier.BatchID > 0 && r.Stored != nil && earlier.Job == r.jobHash() && !r.jobLacks(earlier)
+	expired := time.Since(earlier.sentAt()) > keyLifetime
 	switch {
 	case stored && (r.confirmed || expired):
 		r.skip(p)
@@ -62,28 +62,27 @@ func (r *run) send(ctx context.Context, p part) error {
 			return err
 		}
 	case expired:
-		return &DoubtError{fmt.Sprintf("the push of %s was too long ago for the server to say whether it has %s",
-			earlier.time(), lines(p.firstLine, p.lastLine))}
+		return &CannotResumeError{FirstLine: p.firstLine, LastLine: p.lastLine, SentAt: earlier.sentAt()}
 	}
 	return r.deliver(ctx, p)
 }
 
-func (r *run) deliver(ctx context.Context, p part) error {
+func (r *run) deliver(ctx context.Context, p preparedPiece) error {
 	receipt, err := r.push(ctx, &p.push)
 	switch status := client.StatusOf(err); {
-	case errors.Is(err, client.ErrKeyReused): // The key stands for the text, so only SkipInvalid can have differed.
-		if p.record.BatchID == 0 && r.Known != nil {
-			p.record.BatchID = r.Known.Job.AcceptedBatchID // It is in that batch at the latest.
+	case errors.Is(err, client.ErrKeyReused): // The key is a hash of the text, so the piece was stored with another SkipInvalid.
+		if p.record.BatchID == 0 && r.Stored != nil {
+			p.record.BatchID = r.Stored.Job.AcceptedBatchID // It is in that batch at the latest.
 		}
 		r.skip(p)
 		return nil
 	case !p.recorded && (status == http.StatusUnprocessableEntity || status == http.StatusRequestEntityTooLarge):
-		return errors.Join(err, r.journal.truncate(p.index)) // It may be mended, or cut smaller.
+		return errors.Join(err, r.journal.truncate(p.index)) // The next run may have fixed it, or cut it smaller.
 	case err != nil:
 		return err
 	}
 	r.confirmed = receipt.Replayed && receipt.BatchID == p.record.BatchID
-	p.record.BatchID, p.record.Tuples, p.record.Job = receipt.BatchID, int64(receipt.Accepted+receipt.Rejected), r.jobSum()
+	p.record.BatchID, p.record.Tuples, p.record.Job = receipt.BatchID, int64(receipt.Accepted+receipt.Rejected), r.jobHash()
 	if receipt.Replayed && (p.recorded || !receipt.Retried) {
 		r.skip(p)
 	} else {
@@ -92,12 +91,12 @@ func (r *run) deliver(ctx context.Context, p part) error {
 	return r.journal.save(p.index, p.record)
 }
 
-func (r *run) skip(p part) {
+func (r *run) skip(p preparedPiece) {
 	r.result.Skipped += p.record.Tuples
 	r.result.BatchID, r.result.StoredLine, r.result.SkippedLine = max(r.result.BatchID, p.record.BatchID), p.lastLine, p.lastLine
 }
 
-func (r *run) count(p part, receipt client.Receipt) {
+func (r *run) count(p preparedPiece, receipt client.Receipt) {
 	total := &r.result
 	total.Accepted, total.Rejected = total.Accepted+int64(receipt.Accepted), total.Rejected+int64(receipt.Rejected)
 	total.BatchID, total.StoredLine = receipt.BatchID, p.lastLine

@@ -17,15 +17,15 @@ import (
 	"github.com/tine-stream/tine/engine/codec/split"
 )
 
-// blindWait bounds the wait of a token that cannot see whether the job is paused.
-const blindWait = 10 * time.Second
+// pushOnlyWait bounds the wait for a commit when the token may only push, and so cannot see whether the job is paused.
+const pushOnlyWait = 10 * time.Second
 
 // Upload is one input on its way to a source.
 type Upload struct {
 	Client                *client.Client
 	URL, Topology, Source string
-	// Known is the topology as it was just now, or nil if the token may not read it.
-	Known *client.Topology
+	// Stored is the topology as it was just now, or nil if the token may not read it.
+	Stored *client.Topology
 
 	// Path is absolute. It is empty for a pipe, which is a new input each time unless its last run was interrupted.
 	Path    string
@@ -38,7 +38,7 @@ type Upload struct {
 	// Watermark, unless zero, follows the input.
 	Watermark time.Time
 
-	// Note is told what the user should know before the first piece is sent, and Progress of each piece after it.
+	// Note is called with remarks for the user, and Progress after each piece.
 	Note     func(format string, args ...any)
 	Progress func(Result)
 }
@@ -68,7 +68,8 @@ type run struct {
 	journal  journal
 
 	result Result
-	// confirmed says that the server has the journal's last piece that was put to it.
+	// confirmed says that the last piece sent was a repeat, with the batch id that the journal has for it. The journal
+	// can then be trusted for the pieces after it.
 	confirmed bool
 	last      *push
 }
@@ -84,30 +85,31 @@ func (u *Upload) Run(ctx context.Context, input io.Reader) (_ Result, err error)
 		return r.result, err
 	}
 	r.splitter = split.New(input, u.Options)
-	if err = r.begin(); err == nil {
+	err = r.begin()
+	if err == nil {
 		err = r.sendAll(ctx, cancel)
 	}
 	if err == nil {
 		err = r.finish(ctx)
 	}
-	if _, stuck := errors.AsType[*DoubtError](err); stuck {
-		r.journal.Again = false // Or Again would continue this run, and end here once more.
+	if _, ok := errors.AsType[*CannotResumeError](err); ok {
+		r.journal.Again = false // Otherwise --again would resume this run, and stop at the same place.
 		err = errors.Join(err, r.journal.saveHeader())
 	}
 	return r.result, errors.Join(err, r.journal.close(u.Path == "" && err == nil))
 }
 
-// sendAll cuts each piece while the one before is on its way. Only one is, since the log has them as they arrive.
+// sendAll cuts each piece while the one before is on its way. It sends one at a time, to keep them in order in the log.
 func (r *run) sendAll(ctx context.Context, stopReading func()) error {
-	parts := make(chan part)
+	pieces := make(chan preparedPiece)
 	var cutter sync.WaitGroup
 	var cutErr error
 	cutter.Go(func() {
-		defer close(parts)
-		cutErr = r.cutAll(ctx, parts)
+		defer close(pieces)
+		cutErr = r.cutAll(ctx, pieces)
 	})
 	defer cutter.Wait()
-	for p := range parts {
+	for p := range pieces {
 		if err := r.send(ctx, p); err != nil {
 			stopReading()
 			return err
@@ -136,16 +138,17 @@ func (r *run) await(ctx context.Context) error {
 	switch {
 	case !r.Wait:
 		return nil
-	case r.Known != nil:
+	case r.Stored != nil:
 		job, err := r.Client.Await(ctx, r.Topology, r.result.BatchID)
 		if err == nil {
 			r.result.Job, r.result.Committed = &job, job.CommittedBatchID >= r.result.BatchID
 		}
 		return err
 	default: // A token that may only push can wait only by repeating its last push.
-		r.last.options.Wait, r.last.options.Timeout = true, blindWait
+		r.last.options.Wait, r.last.options.Timeout = true, pushOnlyWait
 		receipt, err := r.push(ctx, r.last)
-		if r.result.Committed = receipt.Committed(); errors.Is(err, client.ErrKeyReused) {
+		r.result.Committed = receipt.Committed()
+		if errors.Is(err, client.ErrKeyReused) {
 			return nil
 		}
 		return err

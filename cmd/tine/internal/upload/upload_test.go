@@ -35,15 +35,15 @@ func TestPiecesWhoseKeysHaveExpiredAreNeverSentBlindly(t *testing.T) {
 				fmt.Fprint(w, `{"batch_id": 5, "accepted": 1}`)
 			}))
 			defer server.Close()
-			u := Upload{Path: "/in", PieceBytes: 100, Known: &client.Topology{ETag: "1-1"}, Note: t.Logf, Progress: func(Result) {}}
+			u := Upload{Path: "/in", PieceBytes: 100, Stored: &client.Topology{ETag: "1-1"}, Note: t.Logf, Progress: func(Result) {}}
 			u.Client, _ = client.New(server.URL, client.Options{})
 			if _, err := u.Run(t.Context(), strings.NewReader("{}")); err != nil {
 				t.Fatal(err)
 			}
 			ageJournal(t, test.batchID)
-			u.Known.ETag, u.Known.Job.AcceptedBatchID, pushes = test.etag, test.accepted, 0
+			u.Stored.ETag, u.Stored.Job.AcceptedBatchID, pushes = test.etag, test.accepted, 0
 			_, err := u.Run(t.Context(), strings.NewReader("{}"))
-			if _, doubt := errors.AsType[*DoubtError](err); doubt != (test.pushes < 0) || doubt != (err != nil) || pushes != max(test.pushes, 0) {
+			if _, doubt := errors.AsType[*CannotResumeError](err); doubt != (test.pushes < 0) || doubt != (err != nil) || pushes != max(test.pushes, 0) {
 				t.Errorf("got %d pushes and the error %v, want %d", pushes, err, test.pushes)
 			}
 		})

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/topology"
 )
 
 var fields = column.Schema{
@@ -27,7 +28,7 @@ func must[T any](value T, err error) func(*testing.T) T {
 
 func compile(t *testing.T, text string, schema column.Schema) *expr.Expr {
 	t.Helper()
-	e, err := expr.Compile(must(expr.Parse(text))(t), schema)
+	e, err := expr.Compile(must(expr.Parse(text, topology.DefaultExpressionDepth))(t), schema)
 	if err != nil {
 		t.Fatalf("%s: %v", text, err)
 	}

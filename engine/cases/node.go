@@ -14,48 +14,48 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// part is a place in a case. Reading it as something that it is not notes a fault, and gives a zero value.
-type part struct {
+// caseNode is a YAML node of a case, with its path. Reading it as the wrong kind records an error, and gives a zero value.
+type caseNode struct {
 	node   *yaml.Node
 	path   string
 	faults *topology.Faults
 }
 
-func (p part) child(node *yaml.Node, segment string) part {
-	return part{resolved(node), strings.TrimPrefix(p.path+segment, "."), p.faults}
+func (p caseNode) child(node *yaml.Node, segment string) caseNode {
+	return caseNode{resolved(node), strings.TrimPrefix(p.path+segment, "."), p.faults}
 }
 
-func (p part) at() topology.Position {
+func (p caseNode) at() topology.Position {
 	return topology.Position{Path: p.path, Line: p.node.Line, Column: p.node.Column}
 }
 
-func (p part) fault(format string, args ...any) { p.faults.Add(p.at(), format, args...) }
+func (p caseNode) addError(format string, args ...any) { p.faults.Add(p.at(), format, args...) }
 
-func (p part) expect(ok bool, what string) bool {
+func (p caseNode) expect(ok bool, what string) bool {
 	if !ok {
-		p.fault("this must be %s", what)
+		p.addError("this must be %s", what)
 	}
 	return ok
 }
 
-func (p part) text() string {
+func (p caseNode) text() string {
 	p.expect(p.node.Kind == yaml.ScalarNode, "text")
 	return p.node.Value
 }
 
-func (p part) flag() bool {
+func (p caseNode) flag() bool {
 	p.expect(p.node.ShortTag() == "!!bool", "true or false")
 	return strings.EqualFold(p.node.Value, "true")
 }
 
-func (p part) count() int {
+func (p caseNode) count() int {
 	n, err := strconv.Atoi(p.node.Value)
 	p.expect(err == nil && n >= 0, "a whole number")
 	return n
 }
 
 // listOf reads each item of a list. The result is not nil.
-func listOf[T any](p part, read func(part) T) []T {
+func listOf[T any](p caseNode, read func(caseNode) T) []T {
 	items := []T{}
 	if p.expect(p.node.Kind == yaml.SequenceNode, "a list") {
 		for i, item := range p.node.Content {
@@ -66,8 +66,8 @@ func listOf[T any](p part, read func(part) T) []T {
 }
 
 // entries yields a map's values by key, in order.
-func (p part) entries() iter.Seq2[string, part] {
-	return func(yield func(string, part) bool) {
+func (p caseNode) entries() iter.Seq2[string, caseNode] {
+	return func(yield func(string, caseNode) bool) {
 		if !p.expect(p.node.Kind == yaml.MappingNode, "a map") {
 			return
 		}
@@ -76,7 +76,7 @@ func (p part) entries() iter.Seq2[string, part] {
 			key := resolved(pair[0]).Value
 			value := p.child(pair[1], "."+key)
 			if seen[key] {
-				value.fault("the key %q is repeated", key)
+				value.addError("the key %q is repeated", key)
 			} else if !yield(key, value) {
 				return
 			}
@@ -85,7 +85,7 @@ func (p part) entries() iter.Seq2[string, part] {
 	}
 }
 
-func (p part) has(key string) bool {
+func (p caseNode) has(key string) bool {
 	for pair := range slices.Chunk(p.node.Content, 2) {
 		if p.node.Kind == yaml.MappingNode && pair[0].Value == key {
 			return true
@@ -95,19 +95,19 @@ func (p part) has(key string) bool {
 }
 
 // keys has a reader for each key that a map may have.
-type keys map[string]func(part)
+type keys map[string]func(caseNode)
 
-func (p part) readKeys(readers keys, required string) {
+func (p caseNode) readKeys(readers keys, required string) {
 	missing := p.node.Kind == yaml.MappingNode
 	for key, value := range p.entries() {
 		missing = missing && key != required
 		if read := readers[key]; read != nil {
 			read(value)
 		} else {
-			value.fault("unknown key %q%s", key, nearest.Hint(key, slices.Collect(maps.Keys(readers))))
+			value.addError("unknown key %q%s", key, nearest.Hint(key, slices.Collect(maps.Keys(readers))))
 		}
 	}
 	if missing {
-		p.fault("the key %q is missing", required)
+		p.addError("the key %q is missing", required)
 	}
 }
