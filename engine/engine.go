@@ -68,6 +68,7 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 			return err
 		}
 		s.EndBatch(batch)
+		s.DropRemoved(e.confirmed)
 		if s.Bypassed {
 			s.Forget()
 		}
@@ -84,6 +85,11 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 func (e *Engine) warm(ctx context.Context) error {
 	for _, s := range e.states {
 		if err := s.Warm(ctx); err != nil {
+			return err
+		}
+	}
+	for _, c := range e.flow.Clocks {
+		if err := c.Refresh(ctx); err != nil {
 			return err
 		}
 	}
@@ -179,7 +185,7 @@ func (e *Engine) CacheBytes() int {
 }
 
 // Trim evicts the keys that have gone unused longest, until the caches take about this many bytes
-// or hold only unconfirmed changes and open time windows.
+// or hold only unconfirmed changes.
 func (e *Engine) Trim(bytes int) {
 	total := e.CacheBytes()
 	if total <= bytes {

@@ -88,7 +88,9 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 	f.phase = 0
 	f.chooseNodes(batch)
 	for _, c := range f.Clocks {
-		c.StartBatch()
+		if err := c.StartBatch(); err != nil {
+			return err
+		}
 	}
 	// Every stage starts before any runs, since a later one may get tuples while an earlier one is still at work.
 	if err := f.eachStage((*stage).start); err != nil {

@@ -136,6 +136,8 @@ func (c *committed) read(state *plan.State, keys []string) *column.StateRows {
 	for _, key := range keys {
 		if stored, ok := c.rows[state.Name][key]; ok {
 			found.Append(column.Rows{Cols: stored.from.Cols, Sel: []int32{int32(stored.row)}})
+			found.Keys.AppendText([]byte(key))
+			found.BatchIDs = append(found.BatchIDs, stored.from.BatchIDs[stored.row])
 		}
 	}
 	return found
@@ -151,6 +153,10 @@ func (c *committed) Lookup(_ context.Context, state *plan.State, keys *column.Ve
 
 func (c *committed) Scan(_ context.Context, state *plan.State, _ int, yield func(*column.StateRows) error) error {
 	return yield(c.all(state))
+}
+
+func (c *committed) Seek(_ context.Context, state *plan.State, seek column.Seek) (column.Found, error) {
+	return seek.Among(c.all(state), state.Columns), nil
 }
 
 func (c *committed) all(state *plan.State) *column.StateRows {

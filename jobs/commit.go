@@ -76,7 +76,7 @@ func (o *owner) take() takenChanges {
 }
 
 func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
-	return store.Changes{Table: o.Tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions)}
+	return store.Changes{Table: o.Tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions), IndexTimes: c.IndexTimes}
 }
 
 // startCommit takes the pending changes, and writes them while the owner goes on.

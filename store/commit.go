@@ -41,6 +41,8 @@ type Changes struct {
 	// Deletes has stored keys.
 	Deletes  *column.Vector
 	Versions Versions
+	// IndexTimes asks for the index that makes Reader.Seek by these times quick.
+	IndexTimes []int
 }
 
 // writes is a commit's work. The fence comes first in small.
@@ -77,6 +79,9 @@ func (w *writes) add(job JobID, part Part) {
 		w.addRows(c.Table, c.Updates, c.Table.update)
 		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
 		w.addVersions(c.Table, c.Versions)
+		if c.IndexTimes != nil {
+			w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return c.Table.indexTimes(ctx, tx, c.IndexTimes) })
+		}
 	}
 	w.addChunks(job, part.Chunks)
 }

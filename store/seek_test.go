@@ -38,11 +38,6 @@ func sessionRows(users int) *column.StateRows {
 	return withKeys(sessions, table, 1)
 }
 
-func (f *fixture) indexTimes() {
-	ctx := f.t.Context()
-	check(f.t, f.transactBulk(ctx, func(tx pgx.Tx) error { return f.table.indexTimes(ctx, tx, byEndAndStart) }))
-}
-
 func spellFound(found column.Found) (lines []string) {
 	for row := range found.Len {
 		lines = append(lines, fmt.Sprintf("%d %x %d", found.Ranges[row], found.Keys.Text(row), found.Cols[2].Ints[row]))
@@ -57,7 +52,7 @@ func TestSeekAgreesWithTheOrderOfPositions(t *testing.T) {
 	check(t, f.commit(Changes{Inserts: all}))
 	for round := range 80 {
 		if round == 40 {
-			f.indexTimes()
+			check(t, f.commit(Changes{IndexTimes: byEndAndStart}))
 		}
 		seek := column.Seek{Limit: 1 + r.IntN(30), Backward: r.IntN(2) == 0}
 		everything := column.Range{To: []byte{0xff}}
@@ -84,8 +79,8 @@ func TestSeekByTimeReadsOnlyItsRowsOnceIndexed(t *testing.T) {
 	t.Parallel()
 	f, ctx := newFixture(t, sessions), t.Context()
 	check(t, f.commit(Changes{Inserts: sessionRows(1000)}))
-	f.indexTimes()
-	f.indexTimes()
+	check(t, f.commit(Changes{IndexTimes: byEndAndStart}))
+	check(t, f.commit(Changes{IndexTimes: byEndAndStart}))
 	if n := f.number(`SELECT count(*) FROM pg_index WHERE indrelid = '` + f.table.name + `'::regclass`); n != 2 {
 		t.Fatalf("the table has %d indexes, want its key's and one more", n)
 	}

@@ -79,6 +79,8 @@ type StateReader interface {
 	Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error)
 	// Scan yields the state's rows in pieces, in any order, stopping after limit rows if that is not 0.
 	Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error
+	// Seek returns the first rows of some ranges of the state, with all of its columns.
+	Seek(ctx context.Context, state *plan.State, seek column.Seek) (column.Found, error)
 }
 
 // StateChanges has each changed key once, with absolute values.
@@ -91,6 +93,8 @@ type StateChanges struct {
 	Deletes *column.Vector
 	// Versions has rows if the state has a History.
 	Versions Versions
+	// IndexTimes, unless nil, says that the state has outgrown its cache, and will be sought in the order of these times.
+	IndexTimes []int
 }
 
 // Versions has a row for each key in each batch that changed it, with that batch's Now, and whether it removed the key.

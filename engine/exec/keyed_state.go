@@ -27,7 +27,8 @@ type KeyedState struct {
 	Accumulators *agg.Groups
 	// Complete says that a key which is not here has no row.
 	Complete bool
-	// dirty lists the slots that have changed since the last take, and moot counts those of them with nothing to write.
+	// dirty lists the slots that have changed since the last take, and cancelled counts those of them that have
+	// nothing to write, since their rows were made and removed again. It is counted only if there are indexes.
 	dirty     []int32
 	cancelled int
 	// lookups counts the calls of find.
@@ -36,12 +37,13 @@ type KeyedState struct {
 	expires []int64
 	// changed lists the slots that the batch has changed, if the state has a history.
 	changed []int32
-	// deletes has the stored keys of removed rows that are yet to be taken.
-	deletes *column.Vector
-	// removed counts a resident cache's empty slots, and Renumbered the times that slots got new numbers other than by find.
-	removed, Renumbered int
-	// Survivors has the old number of each slot, if the last renumbering only dropped removed rows.
-	Survivors []int32
+	// indexes keep the cached rows in order, if the operator has asked for an OrderedState or Timers.
+	indexes []index
+	// times has the fields that order the state's timers. timesIndexed says that a commit has been asked to index them.
+	times        []int
+	timesIndexed bool
+	// removed counts the rows that have been removed since slots were last dropped.
+	removed int
 
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
@@ -58,11 +60,15 @@ type slot struct {
 	used  uint32
 	// stored says that Postgres has a row, or will have once the taken changes are committed.
 	Exists, stored, dirty bool
+	// wasStored says that it had one before some take. It may still have that, if the commit is in flight.
+	wasStored bool
 }
+
+func (s *slot) isCancelled() bool { return s.dirty && !s.Exists && !s.stored }
 
 // newKeyedState returns an empty cache. With no aggregation it keeps values.
 func newKeyedState(state *plan.State, reader StateReader, aggregation *agg.Aggregation) *KeyedState {
-	c := &KeyedState{state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields()), deletes: column.NewVector(column.Bytes.Type())}
+	c := &KeyedState{state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields())}
 	if aggregation != nil {
 		c.Accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
 		if aggregation.FollowsAccumulators() {
@@ -80,6 +86,9 @@ func (c *KeyedState) Size() int {
 	size := c.Keys.Size() + slotBytes*len(c.Slots) + c.Rows.Size() + 8*len(c.expires)
 	if c.Accumulators != nil {
 		size += c.Accumulators.Size()
+	}
+	for _, index := range c.indexes {
+		size += index.size()
 	}
 	return size
 }
@@ -157,6 +166,11 @@ func (c *KeyedState) addStoredRows(rows column.Rows, known int) {
 	if c.Accumulators != nil {
 		c.Accumulators.Load(slots, rows.Cols, from)
 	}
+	for _, index := range c.indexes {
+		for _, id := range slots {
+			index.added(id)
+		}
+	}
 }
 
 // SetRow copies a row of cols over the slot's leading fields.
@@ -178,23 +192,36 @@ func (c *KeyedState) HasExpired(id int32, now int64) bool {
 }
 
 // MarkChanged notes that a batch has written or removed a row, which is therefore to be committed.
+// The key's fields of a new row must have been set.
 func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
-	switch slot := &c.Slots[id]; {
-	case c.state.Resident && !exists:
-		// A closed window never comes back, so its slot can go before the next take.
-		if slot.stored {
-			c.deletes.AppendText(column.StoredKey(c.Keys.Key(id)))
-		}
-		if slot.stored = false; slot.dirty {
-			c.cancelled++
-		}
-	case !slot.dirty:
+	slot := &c.Slots[id]
+	if c.indexes != nil && slot.Exists != exists {
+		c.updateIndexes(id, exists)
+	}
+	if !slot.dirty {
 		c.dirty, slot.dirty = append(c.dirty, id), true
 	}
 	if c.state.History > 0 {
 		c.changed = append(c.changed, id)
 	}
 	c.markCopied(id, batch, exists)
+}
+
+// updateIndexes comes just before a row is made or removed.
+func (c *KeyedState) updateIndexes(id int32, exists bool) {
+	switch slot := &c.Slots[id]; {
+	case slot.isCancelled():
+		c.cancelled--
+	case !exists && !slot.stored:
+		c.cancelled++
+	}
+	for _, index := range c.indexes {
+		if exists {
+			index.added(id)
+		} else {
+			index.removed(id)
+		}
+	}
 }
 
 // markCopied is MarkChanged for a cache that only copies what another commits.

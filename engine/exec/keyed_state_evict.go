@@ -1,26 +1,35 @@
 package exec
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// dropRemoved frees a resident cache's empty slots, once they are a third of all. It never reads, so it need
-// not remember a removed row.
-func (c *KeyedState) dropRemoved() {
+// dropRemoved frees the slots of removed rows, once they are a third of all. It keeps those that Postgres may still have,
+// or a read could bring them back.
+func (c *KeyedState) dropRemoved(confirmed int64) {
 	const least = 8
 	if c.removed < max(len(c.Slots)/3, least) {
 		return
 	}
 	kept := make([]int32, 0, len(c.Slots))
 	for id, slot := range c.Slots {
-		if slot.Exists {
+		neverStored := slot.isCancelled() && !slot.wasStored
+		if slot.Exists || slot.batchID > confirmed && !neverStored {
 			kept = append(kept, int32(id))
 		}
 	}
-	c.KeepOnly(kept)
-	c.Complete, c.Survivors = true, kept
+	c.evictAllBut(kept)
+}
+
+// age returns how many lookups ago a slot was used. Where rows are kept in order, a removed row is not looked up again.
+func (c *KeyedState) age(s slot) uint32 {
+	if c.indexes != nil && !s.Exists {
+		return math.MaxUint32
+	}
+	return c.lookups - s.used
 }
 
 // Evict keeps the changes after the confirmed batch, and fills up to this many slots with the most recently used.
@@ -28,7 +37,7 @@ func (c *KeyedState) Evict(keep int, confirmed int64) {
 	ages := make([]uint32, 0, len(c.Slots))
 	for _, slot := range c.Slots {
 		if slot.batchID <= confirmed {
-			ages = append(ages, c.lookups-slot.used)
+			ages = append(ages, c.age(slot))
 		}
 	}
 	room := max(keep-(len(c.Slots)-len(ages)), 0)
@@ -38,15 +47,38 @@ func (c *KeyedState) Evict(keep int, confirmed int64) {
 	slices.Sort(ages)
 	kept := make([]int32, 0, len(c.Slots)-len(ages)+room)
 	for id, slot := range c.Slots {
-		if slot.batchID > confirmed || c.lookups-slot.used < ages[room] {
+		if slot.batchID > confirmed || c.age(slot) < ages[room] {
 			kept = append(kept, int32(id))
 		}
 	}
+	c.evictAllBut(kept)
+}
+
+// evictAllBut is KeepOnly, but the cache stays complete if it loses only empty slots.
+func (c *KeyedState) evictAllBut(kept []int32) {
+	complete, next := c.Complete, 0
+	for id := 0; complete && id < len(c.Slots); id++ {
+		if next < len(kept) && int(kept[next]) == id {
+			next++
+		} else if c.Slots[id].Exists {
+			complete = false
+		}
+	}
 	c.KeepOnly(kept)
+	c.Complete = complete
 }
 
 // KeepOnly drops all but these slots, which rise, and numbers them afresh.
 func (c *KeyedState) KeepOnly(kept []int32) {
+	if c.indexes != nil {
+		numbers := slices.Repeat([]int32{noSlot}, len(c.Slots))
+		for number, old := range kept {
+			numbers[old] = int32(number)
+		}
+		for _, index := range c.indexes {
+			index.renumbering(kept, numbers)
+		}
+	}
 	c.Keys.Keep(kept)
 	c.Slots, c.expires = column.Keep(c.Slots, kept), column.Keep(c.expires, kept)
 	for _, col := range c.Rows.Cols {
@@ -56,10 +88,12 @@ func (c *KeyedState) KeepOnly(kept []int32) {
 		c.Accumulators.Keep(kept)
 	}
 	c.Rows.Len, c.dirty, c.cancelled, c.removed, c.Complete = len(kept), c.dirty[:0], 0, 0, false
-	c.Renumbered, c.Survivors = c.Renumbered+1, nil
 	for id, slot := range c.Slots {
 		if slot.dirty {
 			c.dirty = append(c.dirty, int32(id))
+		}
+		if c.indexes != nil && slot.isCancelled() {
+			c.cancelled++
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 // Pending returns the number of rows that take would add, and about how many bytes.
 func (c *KeyedState) Pending() (rows, bytes int) {
-	written := len(c.dirty) - c.cancelled
-	return written + c.deletes.Len(), written*(c.Size()/max(len(c.Slots), 1)) + c.deletes.Size()
+	rows = len(c.dirty) - c.cancelled
+	return rows, rows * (c.Size() / max(len(c.Slots), 1))
 }
 
 // take adds the dirty slots to changes.
@@ -22,7 +22,9 @@ func (c *KeyedState) take(changes *StateChanges) {
 		// The table is large, and this order visits its index's pages in turn.
 		slices.SortFunc(c.dirty, func(a, b int32) int { return bytes.Compare(c.Keys.Key(a), c.Keys.Key(b)) })
 	}
-	changes.Deletes.AppendRange(c.deletes, 0, c.deletes.Len())
+	if c.times != nil && !c.Complete && !c.timesIndexed {
+		changes.IndexTimes, c.timesIndexed = c.times, true
+	}
 	var inserts, updates []int32
 	for _, id := range c.dirty {
 		slot := &c.Slots[id]
@@ -34,9 +36,9 @@ func (c *KeyedState) take(changes *StateChanges) {
 		case slot.stored:
 			changes.Deletes.AppendText(column.StoredKey(c.Keys.Key(id)))
 		}
-		slot.stored, slot.dirty = slot.Exists, false
+		slot.stored, slot.wasStored, slot.dirty = slot.Exists, slot.wasStored || slot.stored, false
 	}
-	c.dirty, c.cancelled, c.deletes = c.dirty[:0], 0, column.NewVector(c.deletes.Type)
+	c.dirty, c.cancelled = c.dirty[:0], 0
 	c.appendRows(changes.Inserts, inserts)
 	c.appendRows(changes.Updates, updates)
 }

@@ -89,22 +89,23 @@ func (s *State) Caches() []*KeyedState {
 func (s *State) Forget() {
 	for _, c := range s.Caches() {
 		c.KeepOnly(nil)
+		for _, index := range c.indexes {
+			index.forget()
+		}
 	}
 	s.warmed, s.Bypassed = false, false
 }
 
-// Warm fills the empty caches with the whole state, if that is small or resident.
+// Warm fills the empty caches with the whole state, if that is small.
 func (s *State) Warm(ctx context.Context) error {
 	if s.warmed {
 		return nil
 	}
 	s.warmed = true
-	rows, bytes, limit := 0, 0, WarmRows+1
-	if s.Definition.Resident {
-		limit = 0
-	}
-	err := s.reader.Scan(ctx, s.Definition, limit, func(piece *column.StateRows) error {
-		if rows, bytes = rows+piece.Len, bytes+piece.Size(); limit > 0 && (rows > WarmRows || bytes > warmBytes) {
+	rows, bytes := 0, 0
+	err := s.reader.Scan(ctx, s.Definition, WarmRows+1, func(piece *column.StateRows) error {
+		rows, bytes = rows+piece.Len, bytes+piece.Size()
+		if rows > WarmRows || bytes > warmBytes {
 			return errTooLargeToWarm
 		}
 		s.addStoredRows(piece.Rows())
@@ -114,7 +115,7 @@ func (s *State) Warm(ctx context.Context) error {
 		return nil
 	}
 	for _, c := range s.Caches() {
-		c.Complete, c.Renumbered, c.Survivors = err == nil, c.Renumbered+1, nil
+		c.Complete = err == nil
 	}
 	return err
 }
@@ -155,7 +156,7 @@ func (s *State) Publish(ctx context.Context, batch *Batch) error {
 	return nil
 }
 
-// EndBatch records the batch's versions, and tidies up.
+// EndBatch records the batch's versions.
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
@@ -171,16 +172,22 @@ func (s *State) EndBatch(batch *Batch) {
 			c.changed = c.changed[:0]
 		}
 	}
-	if s.Definition.Resident {
-		for _, c := range s.Caches() {
-			c.dropRemoved()
-		}
+}
+
+// DropRemoved frees the slots of removed rows if the state is kept in order, as windows are: its keys come and go, and
+// would otherwise fill the cache. The changes up to the confirmed batch are committed.
+func (s *State) DropRemoved(confirmed int64) {
+	if s.Partitions == nil || s.Partitions[0].indexes == nil {
+		return
+	}
+	for _, c := range s.Caches() {
+		c.dropRemoved(confirmed)
 	}
 }
 
 // Take returns the rows that have changed since the last call, and reports whether there are any.
 func (s *State) Take() (StateChanges, bool) {
-	if !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty)+c.deletes.Len() > 0 }) {
+	if !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty) > 0 }) {
 		return StateChanges{}, false
 	}
 	columns := s.Definition.Columns

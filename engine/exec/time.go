@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"context"
 	"math"
 
 	"github.com/tine-stream/tine/engine/plan"
@@ -16,8 +17,11 @@ const (
 // Clock is the time of a step that does work when time passes, such as closing windows. All of the step's partitions
 // share it. The engine calls it from one goroutine, while none of them runs.
 type Clock interface {
+	// Refresh comes between batches, before Due, DueAfter or SilentSince is called. It reads what those need, such as
+	// the earliest of the step's Timers.
+	Refresh(context.Context) error
 	// StartBatch comes before the operators start, in every batch.
-	StartBatch()
+	StartBatch() error
 	// FinishBatch comes after the operators have finished, in each batch that runs the step.
 	FinishBatch()
 	// Due returns the earliest Now at which a tick has work for the step, or Never.

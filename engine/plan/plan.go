@@ -86,7 +86,7 @@ type State struct {
 	Sets []*State
 	// PartitionedBy is how many of the key's fields decide which of the writer's partitions has a row.
 	PartitionedBy int
-	// Resident says that the engine keeps every row in memory.
+	// Resident marks a state of one row, such as a watermark, which is never evicted.
 	Resident bool
 	// If TTL is not 0, the last column has the time from which the row is gone.
 	TTL, History time.Duration

@@ -97,7 +97,7 @@ func (s *step) window(body *topology.Window) tuples {
 		op.Pieces = s.addInternal(out.node, "windows", &State{Columns: slices.Concat(key, op.Aggregation.Hidden), KeyCount: len(key)})
 	}
 	if op.Pieces != nil {
-		op.Pieces.Aggregation, op.Pieces.PartitionedBy, op.Pieces.Resident = op.Aggregation, len(op.GroupKey), op.Kind != ByCount
+		op.Pieces.Aggregation, op.Pieces.PartitionedBy = op.Aggregation, len(op.GroupKey)
 		op.Progress = s.addProgress(out.node, op, key[:len(op.GroupKey)])
 	}
 	return out

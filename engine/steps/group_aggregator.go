@@ -140,13 +140,14 @@ func newGroupEmitter(f groupAggregator, out exec.Receiver) groupEmitter {
 	return groupEmitter{f, a.NewResults(f.ExprContext()), column.NewTable(a.Schema[:len(a.Key)]).Cols, newCrossProduct(f.Context, a, out)}
 }
 
-func (s *groupEmitter) emitGroups() error {
-	return s.forEachGoodVector(func(groups []int32) error {
-		exec.ViewRows(s.keys, s.grouper.GroupKeys.Cols, groups)
-		values, failures := s.results.Compute(s.groups, groups, s.keys)
-		if err := s.rejectGroups(s.keys, failures); err != nil {
-			return err
-		}
-		return s.product.emit(column.Rows{Cols: slices.Concat(s.keys, values), Len: len(groups), Sel: column.All(len(groups))})
-	})
+func (s *groupEmitter) emitGroups() error { return s.forEachGoodVector(s.emitVector) }
+
+// emitVector emits some groups on which no aggregator has failed.
+func (s *groupEmitter) emitVector(groups []int32) error {
+	exec.ViewRows(s.keys, s.grouper.GroupKeys.Cols, groups)
+	values, failures := s.results.Compute(s.groups, groups, s.keys)
+	if err := s.rejectGroups(s.keys, failures); err != nil {
+		return err
+	}
+	return s.product.emit(column.Rows{Cols: slices.Concat(s.keys, values), Len: len(groups), Sel: column.All(len(groups))})
 }

@@ -1,7 +1,7 @@
 package steps
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,8 +12,10 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// encodedBound is the length of a timestamp or an int in a key.
-const encodedBound = 9
+// runTuples is how many of a batch's tuples a session or count window takes before it brings its panes up to date.
+// These keep something of each tuple until then, so this bounds their memory. It is fixed, and not taken from the
+// memory that there is, because floats are added and aggregators fail one run at a time.
+const runTuples = 1 << 16
 
 func newWindowOperator(s *exec.Context, op *plan.Window) exec.Operator {
 	switch op.Kind {
@@ -26,24 +28,26 @@ func newWindowOperator(s *exec.Context, op *plan.Window) exec.Operator {
 	}
 }
 
-// windows is what every kind of window shares. Tuples are given the bounds of a piece, and folded into its row just
-// as by persistent_aggregate. A window that closes is made of one or more pieces, and emitted just as by aggregate.
+// windows is what every kind of window shares. Its state has a row for each pane: the part of a group's tuples that is
+// in the same windows. Tuples are given the bounds of a pane, and folded into its row just as by persistent_aggregate.
+// A window that closes is merged from one or more panes, and emitted just as by aggregate.
 type windows struct {
 	*exec.Context
 	op     *plan.Window
 	totals *totalsOperator
-	pieces *exec.KeyedState
-	// bounds are the fields that place a piece.
-	bounds  []*column.Vector
-	bounded []*column.Vector
+	panes  *exec.KeyedState
+	// bounds has the fields that follow the group in a pane's key: its start and end, or its number in a count window.
+	bounds, bounded []*column.Vector
 	// canFail says that an argument can fail a tuple.
 	canFail  bool
 	failures exec.Failures
+	// inRun counts the tuples of the present run.
+	inRun int
 
-	closing groupEmitter
-	// parts and owners pair the slots of the closing windows' pieces with those windows.
-	parts, owners []int32
-	partials      *column.Table
+	// closed has the windows that have closed and are yet to be emitted. They no longer depend on their panes.
+	closed   groupEmitter
+	owners   []int32
+	partials *column.Table
 }
 
 func newWindows(s *exec.Context, op *plan.Window, out exec.Receiver) windows {
@@ -52,13 +56,43 @@ func newWindows(s *exec.Context, op *plan.Window, out exec.Receiver) windows {
 		Context: s, op: op, totals: newTotalsOperator(newGroupAggregator(s, a, false), op.Pieces),
 		bounds:  column.NewTable(a.Schema[len(op.GroupKey):len(a.Key)]).Cols,
 		canFail: slices.ContainsFunc(a.Expressions(), (*expr.Expr).CanFail),
-		closing: newGroupEmitter(newGroupAggregator(s, a, true), out), partials: column.NewTable(a.Partials()),
+		closed:  newGroupEmitter(newGroupAggregator(s, a, true), out), partials: column.NewTable(a.Partials()),
 	}
-	w.pieces, w.totals.created = w.totals.shard, func(int32) {}
+	w.panes, w.totals.created = w.totals.shard, func(int32) {}
 	return w
 }
 
-func (w *windows) Start() error { return w.totals.Start() }
+func (w *windows) Start() error {
+	w.inRun = 0
+	return w.totals.Start()
+}
+
+// inRuns passes tuples to take, and calls endRun after each runTuples of them.
+func (w *windows) inRuns(rows column.Rows, take exec.Receiver, endRun func() error) error {
+	if len(rows.Sel) > runTuples-w.inRun {
+		// The tuples can be given again in smaller parts only while none of them has been taken.
+		w.screen(rows)
+		if exec.AnyVectorFull(w.failures) {
+			return w.Reject(exec.CodeExpression, rows, w.failures)
+		}
+	}
+	for rest := rows.Sel; len(rest) > 0; rest = rest[len(rows.Sel):] {
+		if w.inRun == runTuples {
+			if err := endRun(); err != nil {
+				return err
+			}
+			if err := w.Start(); err != nil {
+				return err
+			}
+		}
+		rows.Sel = rest[:min(len(rest), runTuples-w.inRun)]
+		if err := take(rows); err != nil {
+			return err
+		}
+		w.inRun += len(rows.Sel)
+	}
+	return nil
+}
 
 // screen returns the tuples on which no argument fails, and starts the list of failures with the others.
 func (w *windows) screen(rows column.Rows) column.Selection {
@@ -89,7 +123,7 @@ func (w *windows) prepareBounds(n int) {
 	}
 }
 
-// fold adds screened tuples to the pieces that bounds has at their rows.
+// fold adds screened tuples to the panes that bounds has at their rows.
 func (w *windows) fold(rows column.Rows) error {
 	if len(rows.Sel) == 0 {
 		return nil
@@ -99,7 +133,7 @@ func (w *windows) fold(rows column.Rows) error {
 	if !errors.Is(err, expr.ErrVectorFull) {
 		return err
 	}
-	// The tuples have been placed by now, so it is too late to leave this to the inlet.
+	// The tuples have been placed by now, so it is too late to ask for them in smaller parts.
 	first, second := rows, rows
 	first.Sel, second.Sel = rows.Sel[:len(rows.Sel)/2], rows.Sel[len(rows.Sel)/2:]
 	if err := w.fold(first); err != nil {
@@ -108,104 +142,87 @@ func (w *windows) fold(rows column.Rows) error {
 	return w.fold(second)
 }
 
-// bound returns a piece's start or number for 0, and its end for 1.
-func (w *windows) bound(slot int32, which int) int64 {
-	return w.pieces.Rows.Cols[len(w.op.GroupKey)+which].Ints[slot]
+// paneBounds returns, by slot, the panes' starts or numbers for 0, and their ends for 1.
+func (w *windows) paneBounds(which int) []int64 {
+	return w.panes.Rows.Cols[len(w.op.GroupKey)+which].Ints
 }
 
-func (w *windows) groupKey(slot int32) []byte {
-	key := w.pieces.Keys.Key(slot)
-	return key[:len(key)-encodedBound*len(w.bounds)]
+// closedBounds returns the bounds of the closed windows, which must be appended to before each call of close.
+func (w *windows) closedBounds() []*column.Vector {
+	return w.closed.grouper.GroupKeys.Cols[len(w.op.GroupKey):]
 }
 
-func (w *windows) byGroup(a, b int32) int { return bytes.Compare(w.groupKey(a), w.groupKey(b)) }
-
-// close queues a window that is made of these pieces, of which there is at least one, and emits the queue if it is
-// long enough. That length is fixed, so that the order of dead letters is.
-func (w *windows) close(parts []int32, bounds ...int64) error {
-	for _, slot := range parts {
-		w.parts, w.owners = append(w.parts, slot), append(w.owners, int32(w.closing.grouper.GroupKeys.Len))
+// close makes a window of each of these groups of panes. It emits the closed windows if they are enough for a vector.
+func (w *windows) close(due exec.DueGroups) error {
+	keys := w.closed.grouper.GroupKeys
+	for i := range w.op.GroupKey {
+		keys.Cols[i].AppendRows(w.panes.Rows.Cols[i], due.Firsts)
 	}
-	if w.queue(parts[:1], bounds...); len(w.parts) < exec.DefaultVectorSize {
+	first, most := int32(keys.Len), min(exec.DefaultVectorSize, w.panes.ReadLimit())
+	keys.Len += len(due.Firsts)
+	w.closed.groups.Begin(len(due.Firsts))
+	for start := 0; start < len(due.Slots); start += most {
+		end := min(start+most, len(due.Slots))
+		w.owners = w.owners[:0]
+		for _, group := range due.Groups[start:end] {
+			w.owners = append(w.owners, first+group)
+		}
+		if w.op.Aggregation.Use.Merged {
+			w.closed.groups.MergePartials(w.owners, w.partialsOf(due.Slots[start:end]))
+		} else {
+			w.closed.groups.Copy(w.owners, w.panes.Accumulators, due.Slots[start:end])
+		}
+	}
+	if keys.Len < most {
 		return nil
 	}
 	return w.emitClosed()
 }
 
-// queue adds a closing window with these bounds for the group of each of these pieces.
-func (w *windows) queue(slots []int32, bounds ...int64) {
-	keys := w.closing.grouper.GroupKeys
-	for i := range w.op.GroupKey {
-		keys.Cols[i].AppendRows(w.pieces.Rows.Cols[i], slots)
-	}
-	for i, bound := range bounds {
-		for range slots {
-			keys.Cols[len(w.op.GroupKey)+i].AppendInt(bound)
-		}
-	}
-	keys.Len += len(slots)
-}
-
-// emitClosed emits the queued windows.
+// emitClosed emits the closed windows. How many there are at a time depends on memory, so the dead letter of one whose
+// aggregator has failed takes its place among those of the others' values, and does not go ahead of them.
 func (w *windows) emitClosed() error {
-	if len(w.parts) == 0 {
+	closed := &w.closed
+	if closed.groups.Len() == 0 {
 		return nil
 	}
-	w.closing.groups.Begin(w.closing.grouper.GroupKeys.Len)
-	w.combine(w.parts, w.owners)
-	return w.emitCombined()
-}
-
-// combine adds pieces to the queued windows that own them.
-func (w *windows) combine(parts, owners []int32) {
-	if w.op.Aggregation.Use.Merged {
-		w.closing.groups.MergePartials(owners, w.partialsOf(parts))
-	} else {
-		w.closing.groups.Copy(owners, w.pieces.Accumulators, parts)
-	}
-}
-
-func (w *windows) emitCombined() error {
-	if err := w.closing.emitGroups(); err != nil {
+	err := closed.forEachVector(func(groups []int32) error {
+		for closed.groups.AnyFailed() {
+			at := slices.IndexFunc(groups, func(group int32) bool { return closed.groups.Failure(group) != nil })
+			if at < 0 {
+				break
+			}
+			if err := closed.emitVector(groups[:at]); err != nil {
+				return err
+			}
+			failure := expr.Failure{Row: groups[at], Err: closed.groups.Failure(groups[at])}
+			if err := closed.rejectGroups(closed.grouper.GroupKeys.Cols, []expr.Failure{failure}); err != nil {
+				return err
+			}
+			groups = groups[at+1:]
+		}
+		return closed.emitVector(groups)
+	})
+	if err != nil {
 		return err
 	}
-	w.parts, w.owners = w.parts[:0], w.owners[:0]
-	if err := w.closing.Start(); err != nil {
-		return err
-	}
-	return w.Ctx().Err()
+	return cmp.Or(closed.Start(), w.Ctx().Err())
 }
 
 func (w *windows) partialsOf(slots []int32) column.Rows {
 	w.partials.Reset()
-	w.pieces.Accumulators.AppendPartials(slots, w.partials.Cols)
+	w.panes.Accumulators.AppendPartials(slots, w.partials.Cols)
 	w.partials.Len = len(slots)
 	return w.partials.Rows()
 }
 
-// remove ends pieces. Their accumulators can be read until the batch has finished.
-func (w *windows) remove(slots ...int32) {
+// remove removes panes. Their accumulators can still be read until the state next makes room.
+func (w *windows) remove(slots []int32) error {
 	for _, slot := range slots {
-		w.pieces.MarkChanged(slot, w.Batch(), false)
+		w.panes.MarkChanged(slot, w.Batch(), false)
 	}
 	if state := w.totals.state; state.Lookups != nil && len(slots) > 0 {
-		state.Staged[w.Partition.Index].Removed.Add(column.Rows{Cols: w.pieces.Rows.Cols, Sel: slots})
+		state.Staged[w.Partition.Index].Removed.Add(column.Rows{Cols: w.panes.Rows.Cols, Sel: slots})
 	}
-}
-
-// pieceIndex notices when a step's index of the open pieces must be built again.
-type pieceIndex struct{ builtFor int }
-
-// refresh calls reset, and then add for each open piece, if slots have been renumbered since the last time.
-func (x *pieceIndex) refresh(pieces *exec.KeyedState, reset func(), add func(slot int32)) {
-	if x.builtFor == pieces.Renumbered {
-		return
-	}
-	x.builtFor = pieces.Renumbered
-	reset()
-	for id, slot := range pieces.Slots {
-		if slot.Exists {
-			add(int32(id))
-		}
-	}
+	return nil
 }

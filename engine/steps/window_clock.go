@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"context"
 	"fmt"
 	"sync"
 	"time"
@@ -19,6 +20,9 @@ type clock struct {
 	// partitions has the open windows of each partition.
 	partitions []openWindows
 
+	// earliestEnd is when the first open window ends, as of the last Refresh. It is set only if a tick could close it.
+	earliestEnd int64
+	// before has the marks that the batch started with.
 	before marks
 	// latestEnd is when the last of the windows ends that were open before the batch. It is set only if the batch needs it.
 	latestEnd int64
@@ -27,12 +31,12 @@ type clock struct {
 	greatest int64
 }
 
-// openWindows are one partition's. They can be asked only between batches.
+// openWindows are one partition's. They can be asked only while none of the step's operators is at work.
 type openWindows interface {
 	// earliestEnd returns when the first of them ends, or Never.
-	earliestEnd() int64
+	earliestEnd(context.Context) (int64, error)
 	// latestEnd returns when the last of them ends, or NoWatermark.
-	latestEnd() int64
+	latestEnd(context.Context) (int64, error)
 }
 
 // marks are the values of a clock's row. The last two are kept only for idle.
@@ -41,7 +45,9 @@ type marks struct{ watermark, atLastPush, lastPush int64 }
 // clockOf returns the clock that all partitions of a window share.
 func clockOf(s *exec.Context) *clock {
 	op := s.Node.Op.(*plan.Window)
-	return s.Clock(func() exec.Clock { return &clock{ctx: s, op: op, row: s.State(op.Progress).Partitions[0]} }).(*clock)
+	return s.Clock(func() exec.Clock {
+		return &clock{ctx: s, op: op, row: s.State(op.Progress).Partitions[0], earliestEnd: exec.Never}
+	}).(*clock)
 }
 
 func (c *clock) Watermark() int64 {
@@ -52,7 +58,7 @@ func (c *clock) Watermark() int64 {
 }
 
 func (c *clock) SilentSince() int64 {
-	if c.op.Idle > 0 && c.earliestEnd() != exec.Never {
+	if c.op.Idle > 0 && c.earliestEnd != exec.Never {
 		return c.stored().lastPush
 	}
 	return exec.Never
@@ -66,13 +72,34 @@ func (c *clock) stored() marks {
 	return marks{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0]}
 }
 
-func (c *clock) StartBatch() {
-	c.before, c.greatest, c.latestEnd = c.stored(), exec.NoWatermark, exec.NoWatermark
-	if batch := c.ctx.Batch(); batch.Watermark != nil && *batch.Watermark > c.op.TimeAt(batch.Now) {
-		for _, windows := range c.partitions {
-			c.latestEnd = max(c.latestEnd, windows.latestEnd())
-		}
+func (c *clock) Refresh(ctx context.Context) error {
+	c.earliestEnd = exec.Never
+	if c.op.Time >= 0 && c.op.Idle == 0 {
+		return nil
 	}
+	for _, windows := range c.partitions {
+		end, err := windows.earliestEnd(ctx)
+		if err != nil {
+			return err
+		}
+		c.earliestEnd = min(c.earliestEnd, end)
+	}
+	return nil
+}
+
+func (c *clock) StartBatch() error {
+	c.before, c.greatest, c.latestEnd = c.stored(), exec.NoWatermark, exec.NoWatermark
+	if batch := c.ctx.Batch(); batch.Watermark == nil || *batch.Watermark <= c.op.TimeAt(batch.Now) {
+		return nil
+	}
+	for _, windows := range c.partitions {
+		end, err := windows.latestEnd(c.ctx.Ctx())
+		if err != nil {
+			return err
+		}
+		c.latestEnd = max(c.latestEnd, end)
+	}
+	return nil
 }
 
 func (c *clock) see(t int64) {
@@ -163,7 +190,7 @@ func (c *clock) Due() int64 {
 		return batch.Now
 	case batch.SetBackTo != nil:
 		return exec.Never
-	case c.op.Time >= 0 && batch.Uptime != nil && c.idleDue(c.earliestEnd(), batch.Uptime) > batch.Uptime.End():
+	case c.op.Time >= 0 && batch.Uptime != nil && c.idleDue(c.earliestEnd, batch.Uptime) > batch.Uptime.End():
 		return exec.Never
 	}
 	return c.DueAfter(batch.Uptime)
@@ -174,7 +201,7 @@ func (c *clock) DueAfter(uptime exec.Uptime) int64 {
 	if c.op.Time >= 0 && c.op.Idle == 0 {
 		return exec.Never
 	}
-	end := c.earliestEnd()
+	end := c.earliestEnd
 	if c.op.Time < 0 || end == exec.Never {
 		return end
 	}
@@ -192,14 +219,6 @@ func (c *clock) idleDue(end int64, uptime exec.Uptime) int64 {
 	}
 	silence := uptime.SilenceSince(m.lastPush, c.op.Idle.Microseconds())
 	return max(uptime.End(), m.lastPush) + max(silence.UntilIdle, end-m.atLastPush-silence.Length)
-}
-
-func (c *clock) earliestEnd() int64 {
-	end := exec.Never
-	for _, windows := range c.partitions {
-		end = min(end, windows.earliestEnd())
-	}
-	return end
 }
 
 func formatTime(t int64) string { return time.UnixMicro(t).UTC().Format(time.RFC3339Nano) }

@@ -8,17 +8,19 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// countWindowOperator numbers each group's tuples, and keeps a piece for each run of Unit of them. It finds pieces by
-// their keys, so unlike those of a time window they need not all be in memory.
+// countWindowOperator numbers each group's tuples, and keeps a pane for each Unit of them. A counter says which panes
+// a window has, so it finds them by their keys.
 type countWindowOperator struct {
 	windows
 	counters *exec.KeyedState
 	keys     exec.KeyEncoder
 	kept     column.Selection
-	// ended lists the batch's windows in the order of their last tuples.
+	// ended lists the run's windows in the order of their last tuples.
 	ended []countWindow
 
-	partKeys, number *column.Vector
+	paneKeys, number *column.Vector
+	due              exec.DueGroups
+	spent            []int32
 }
 
 type countWindow struct {
@@ -34,13 +36,17 @@ func newCountWindowOperator(s *exec.Context, op *plan.Window) *countWindowOperat
 	}
 	w := &countWindowOperator{
 		windows: newWindows(s, op, withoutNumber), counters: s.KeyedState(op.Progress),
-		keys: exec.NewKeyEncoder(op.GroupKey), partKeys: column.NewVector(column.Bytes.Type()), number: column.NewVector(column.Int.Type()),
+		keys: exec.NewKeyEncoder(op.GroupKey), paneKeys: column.NewVector(column.Bytes.Type()), number: column.NewVector(column.Int.Type()),
 	}
 	w.number.Prepare(1)
 	return w
 }
 
 func (s *countWindowOperator) Receive(_ int, rows column.Rows) error {
+	return s.inRuns(rows, s.take, s.Finish)
+}
+
+func (s *countWindowOperator) take(rows column.Rows) error {
 	rows.Sel = s.screen(rows)
 	if err := s.Reject(exec.CodeExpression, rows, s.failures); err != nil {
 		return err
@@ -78,54 +84,75 @@ func (s *countWindowOperator) count(counter, row int32) (before int64) {
 	return before
 }
 
+// Finish ends a run, and closes the windows that its tuples have completed.
 func (s *countWindowOperator) Finish() error {
 	if err := s.totals.Finish(); err != nil {
 		return err
 	}
-	perWindow := int(s.op.Size / s.op.Unit)
-	for run := range slices.Chunk(s.ended, max(exec.DefaultVectorSize/perWindow, 1)) {
-		if err := s.closeRun(run); err != nil {
+	panesEach := int(s.op.Size / s.op.Unit)
+	for ended := range slices.Chunk(s.ended, max(s.panes.ReadLimit()/panesEach, 1)) {
+		if err := s.closeEnded(ended); err != nil {
 			return err
 		}
 	}
 	s.ended = s.ended[:0]
-	return s.emitClosed()
+	if err := s.emitClosed(); err != nil {
+		return err
+	}
+	return s.counters.MakeRoom(s.Ctx())
 }
 
-// partsOf returns the numbers [first, last) of a window's pieces.
-func (s *countWindowOperator) partsOf(window countWindow) (first, last int64) {
+// panesOf returns the numbers [first, last) of a window's panes.
+func (s *countWindowOperator) panesOf(window countWindow) (first, last int64) {
 	return max(window.end-s.op.Size, 0) / s.op.Unit, window.end / s.op.Unit
 }
 
-// closeRun looks up the pieces of several windows at once, closes those, and removes what no later one needs.
-func (s *countWindowOperator) closeRun(run []countWindow) error {
-	keys := s.partKeys
+// findPanes returns the slots of each window's panes, one window after another.
+func (s *countWindowOperator) findPanes(ended []countWindow) ([]int32, error) {
+	keys := s.paneKeys
 	keys.Reset()
-	for _, window := range run {
-		for part, last := s.partsOf(window); part < last; part++ {
+	for _, window := range ended {
+		for pane, last := s.panesOf(window); pane < last; pane++ {
 			start := len(keys.Data)
-			s.number.Ints[0] = part
+			s.number.Ints[0] = pane
 			keys.Data = column.AppendKey(append(keys.Data, s.counters.Keys.Key(window.counter)...), s.number, 0)
 			keys.AppendSpan(start, len(keys.Data))
 		}
 	}
-	slots, err := s.pieces.Find(s.Ctx(), keys)
+	return s.panes.Find(s.Ctx(), keys)
+}
+
+// closeEnded closes some windows, and removes the panes that no later one needs.
+func (s *countWindowOperator) closeEnded(ended []countWindow) error {
+	slots, err := s.findPanes(ended)
 	if err != nil {
 		return err
 	}
-	for _, window := range run {
-		first, last := s.partsOf(window)
-		parts := slices.DeleteFunc(slots[:last-first], func(slot int32) bool { return !s.pieces.Slots[slot].Exists })
-		if slots = slots[last-first:]; len(parts) == 0 {
+	due, spent, numbers := exec.DueGroups{Firsts: s.due.Firsts[:0], Slots: s.due.Slots[:0], Groups: s.due.Groups[:0]}, s.spent[:0], s.paneBounds(0)
+	for _, window := range ended {
+		first, last := s.panesOf(window)
+		// A pane has no row if an aggregator failed on it.
+		panes := slices.DeleteFunc(slots[:last-first], func(slot int32) bool { return !s.panes.Slots[slot].Exists })
+		slots = slots[last-first:]
+		if len(panes) == 0 {
 			continue
 		}
-		if err := s.close(parts, last-1); err != nil {
-			return err
+		needed, _ := s.panesOf(countWindow{end: window.end + s.op.Slide})
+		for _, slot := range panes {
+			due.Slots, due.Groups = append(due.Slots, slot), append(due.Groups, int32(len(due.Firsts)))
+			if numbers[slot] < needed {
+				spent = append(spent, slot)
+			}
 		}
-		needed, _ := s.partsOf(countWindow{end: window.end + s.op.Slide})
-		for ; len(parts) > 0 && s.bound(parts[0], 0) < needed; parts = parts[1:] {
-			s.remove(parts[0])
-		}
+		due.Firsts = append(due.Firsts, panes[0])
+		s.closedBounds()[0].AppendInt(last - 1)
 	}
-	return nil
+	s.due, s.spent = due, spent
+	if err := s.close(due); err != nil {
+		return err
+	}
+	if err := s.remove(spent); err != nil {
+		return err
+	}
+	return s.panes.MakeRoom(s.Ctx())
 }

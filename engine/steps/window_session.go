@@ -2,7 +2,7 @@ package steps
 
 import (
 	"cmp"
-	"container/heap"
+	"context"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -10,103 +10,65 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// sessionOperator keeps a piece for each session. A tuple can move a session's bounds, or join two, so a batch's tuples
-// wait until its finish, when the bounds are settled. A session that has grown is then a new piece, into which the
-// old ones are merged.
+// sessionOperator keeps a pane for each session, which is a timer for its end. A tuple can move a session's bounds, or
+// join two, so tuples wait until the end of their run, when the bounds are settled. A session that has grown is then
+// a new pane, into which the old ones are merged.
 type sessionOperator struct {
 	windows
-	clock *clock
-	index pieceIndex
-	// groups numbers the groups' keys. sessions has each one's pieces, including some that have been removed.
-	groups   column.KeySet
-	sessions column.Chains
-	slots    []int32
-	ends     endHeap
+	clock    *clock
+	sessions *exec.OrderedState
+	timers   *exec.Timers
 
-	// spans has the sessions of each group that the batch has a tuple for, in order, as they now stand.
-	spans   map[int32][]span
+	// groups numbers the groups of the run. spans has, for each, the sessions that the run's tuples are in, in order.
+	groups column.KeySet
+	spans  [][]span
+	// waiting has the run's tuples, and groupOf the group of each.
 	waiting exec.Buffer
-	keys    exec.KeyEncoder
-	ids     []int32
-	kept    column.Selection
+	groupOf []int32
+
+	groupKeys, paneGroupKeys, starts, ends exec.KeyEncoder
+	ids, outgrown                          []int32
+	kept                                   column.Selection
 }
 
 type span struct{ start, end int64 }
 
+func (s span) union(other span) span { return span{min(s.start, other.start), max(s.end, other.end)} }
+
 func newSessionOperator(s *exec.Context, op *plan.Window) *sessionOperator {
+	start, end := len(op.GroupKey), len(op.GroupKey)+1
 	w := &sessionOperator{
-		windows: newWindows(s, op, s.Emit), clock: clockOf(s), spans: map[int32][]span{},
-		waiting: exec.Buffer{Schema: s.InputSchema(), Live: s.LiveInput(0)}, keys: exec.NewKeyEncoder(op.GroupKey),
+		windows: newWindows(s, op, s.Emit), clock: clockOf(s),
+		sessions: s.OrderedState(op.Pieces, len(op.GroupKey)), timers: s.Timers(op.Pieces, end, start),
+		waiting:   exec.Buffer{Schema: s.InputSchema(), Live: s.LiveInput(0)},
+		groupKeys: exec.NewKeyEncoder(op.GroupKey), paneGroupKeys: exec.NewKeyEncoder(exec.Positions(len(op.GroupKey))),
+		starts: exec.NewKeyEncoder([]int{0}), ends: exec.NewKeyEncoder([]int{1}),
 	}
-	w.totals.created = w.addPiece
 	w.clock.partitions = append(w.clock.partitions, w)
 	return w
 }
 
-func (s *sessionOperator) refresh() {
-	s.index.refresh(s.pieces, func() { s.groups, s.sessions, s.slots, s.ends = column.KeySet{}, column.Chains{}, nil, nil }, s.addPiece)
+func (s *sessionOperator) earliestEnd(ctx context.Context) (int64, error) {
+	return s.timers.Earliest(ctx, exec.Never)
 }
 
-func (s *sessionOperator) groupOf(slot int32) int32 {
-	group, added := s.groups.Add(s.groupKey(slot))
-	if added {
-		s.sessions.Grow(1)
-	}
-	return group
-}
-
-func (s *sessionOperator) groupsOf(rows column.Rows) []int32 {
-	known := s.groups.Len()
-	s.ids = s.groups.AddAll(s.ids[:0], s.keys.Encode(rows))
-	s.sessions.Grow(s.groups.Len() - known)
-	return s.ids
-}
-
-func (s *sessionOperator) addPiece(slot int32) {
-	s.link(s.groupOf(slot), slot)
-	heap.Push(&s.ends, pieceEnd{s.bound(slot, 1), slot})
-}
-
-func (s *sessionOperator) link(group, slot int32) {
-	s.sessions.Add(group)
-	s.slots = append(s.slots, slot)
-}
-
-// piecesOf returns a group's open sessions, in order, and forgets those that have been removed.
-func (s *sessionOperator) piecesOf(group int32) []int32 {
-	var open []int32
-	for member := range s.sessions.Of(group) {
-		if slot := s.slots[member]; s.pieces.Slots[slot].Exists {
-			open = append(open, slot)
-		}
-	}
-	if s.sessions.Count(group) > 2*len(open) {
-		s.sessions.Clear(group)
-		for _, slot := range open {
-			s.link(group, slot)
-		}
-	}
-	slices.SortFunc(open, func(a, b int32) int { return cmp.Compare(s.bound(a, 0), s.bound(b, 0)) })
-	return open
-}
-
-func (s *sessionOperator) Start() error {
-	s.refresh()
-	clear(s.spans)
-	return s.windows.Start()
-}
+func (s *sessionOperator) latestEnd(ctx context.Context) (int64, error) { return s.timers.Latest(ctx) }
 
 func (s *sessionOperator) Receive(_ int, rows column.Rows) error {
-	rows.Sel, s.kept = s.screen(rows), s.kept[:0]
+	return s.inRuns(rows, s.take, s.endRun)
+}
+
+// take places tuples in sessions, and makes them wait for the end of the run.
+func (s *sessionOperator) take(rows column.Rows) error {
+	screened := s.screen(rows)
 	if exec.AnyVectorFull(s.failures) {
 		return s.Reject(exec.CodeExpression, rows, s.failures)
 	}
-	for i, group := range s.groupsOf(rows) {
-		row := rows.Sel[i]
-		if t := s.timeOf(rows, row); s.place(group, t) {
-			s.kept = append(s.kept, row)
-		} else {
-			s.noteLate(row, t, s.clock.before.watermark)
+	s.prepareBounds(rows.Len)
+	s.kept = s.kept[:0]
+	for rows.Sel = range slices.Chunk(screened, s.panes.ReadLimit()) {
+		if err := s.place(rows); err != nil {
+			return err
 		}
 	}
 	if err := s.Reject(exec.CodeExpression, rows, s.failures.InRowOrder()); err != nil {
@@ -117,136 +79,136 @@ func (s *sessionOperator) Receive(_ int, rows column.Rows) error {
 	return s.Hold(s.waiting.Bytes)
 }
 
+// place extends, joins or starts sessions for tuples, and adds those that are not late to kept.
+func (s *sessionOperator) place(rows column.Rows) error {
+	if err := s.panes.MakeRoom(s.Ctx()); err != nil {
+		return err
+	}
+	for _, row := range rows.Sel {
+		s.bounds[1].Ints[row] = s.timeOf(rows, row) + s.op.Size
+	}
+	// A group's sessions do not overlap, and none is shorter than the gap. So a tuple can join only the last two of
+	// those that start before its own gap is over.
+	groups, gapEnds := s.groupKeys.Encode(rows), s.ends.Encode(column.Rows{Cols: s.bounds, Sel: rows.Sel})
+	nearest, err := s.sessions.Seek(s.Ctx(), exec.Seeks{Groups: groups, To: gapEnds, Limit: 2, Backward: true})
+	if err != nil {
+		return err
+	}
+	s.ids = s.groups.AddAll(s.ids[:0], groups)
+	for len(s.spans) < s.groups.Len() {
+		s.spans = append(s.spans, nil)
+	}
+	starts, ends := s.paneBounds(0), s.paneBounds(1)
+	for i, row := range rows.Sel {
+		t := s.timeOf(rows, row)
+		session := span{t, t + s.op.Size}
+		for _, slot := range nearest.Of(i) {
+			if ends[slot] > t {
+				session = session.union(span{starts[slot], ends[slot]})
+			}
+		}
+		if s.join(s.ids[i], session) {
+			s.kept, s.groupOf = append(s.kept, row), append(s.groupOf, s.ids[i])
+		} else {
+			s.noteLate(row, t, s.clock.before.watermark)
+		}
+	}
+	return nil
+}
+
 // firstEndingAfter returns the position of the first span that ends after t.
 func firstEndingAfter(spans []span, t int64) int {
 	at, _ := slices.BinarySearchFunc(spans, t+1, func(s span, t int64) int { return cmp.Compare(s.end, t) })
 	return at
 }
 
-// place extends, joins or starts the group's sessions for a tuple at this time, unless it is late.
-func (s *sessionOperator) place(group int32, t int64) bool {
-	spans, known := s.spans[group]
-	if !known {
-		for _, slot := range s.piecesOf(group) {
-			spans = append(spans, span{s.bound(slot, 0), s.bound(slot, 1)})
-		}
-	}
-	joined, from := span{t, t + s.op.Size}, firstEndingAfter(spans, t)
+// join adds a session to a group's spans, as one with those that it overlaps. If that would have closed already, it
+// changes nothing and returns false.
+func (s *sessionOperator) join(group int32, session span) bool {
+	spans := s.spans[group]
+	from := firstEndingAfter(spans, session.start)
 	to := from
-	for ; to < len(spans) && spans[to].start < t+s.op.Size; to++ {
-		joined = span{min(joined.start, spans[to].start), max(joined.end, spans[to].end)}
+	for ; to < len(spans) && spans[to].start < session.end; to++ {
+		session = session.union(spans[to])
 	}
-	if joined.end <= s.clock.before.watermark {
+	if session.end <= s.clock.before.watermark {
 		return false
 	}
-	s.spans[group] = slices.Replace(spans, from, to, joined)
+	s.spans[group] = slices.Replace(spans, from, to, session)
 	return true
 }
 
-func (s *sessionOperator) Finish() error {
-	if err := s.waiting.Drain(s.VectorSize(), s.foldSettled); err != nil {
+// endRun folds the run's tuples into the sessions that they have turned out to be in.
+func (s *sessionOperator) endRun() error {
+	groupOf := s.groupOf
+	err := s.waiting.Drain(s.VectorSize(), func(rows column.Rows) error {
+		s.prepareBounds(rows.Len)
+		for i, row := range rows.Sel {
+			spans := s.spans[groupOf[i]]
+			session := spans[firstEndingAfter(spans, s.timeOf(rows, row))]
+			s.bounds[0].Ints[row], s.bounds[1].Ints[row] = session.start, session.end
+		}
+		groupOf = groupOf[len(rows.Sel):]
+		return s.fold(rows)
+	})
+	if err != nil {
 		return err
 	}
-	replaced := s.mergeOutgrown()
-	if err := s.totals.Finish(); err != nil {
+	for group := range s.groups.Len() {
+		s.spans[group] = s.spans[group][:0]
+	}
+	s.groups.Reset()
+	s.groupOf = s.groupOf[:0]
+	if err := s.totals.forEachVector(s.mergeOutgrown); err != nil {
 		return err
 	}
-	s.remove(replaced...)
-	return s.closeUpTo(s.clock.closesUpTo())
+	return s.totals.Finish()
 }
 
-func (s *sessionOperator) foldSettled(rows column.Rows) error {
-	s.prepareBounds(rows.Len)
-	for i, group := range s.groupsOf(rows) {
-		row, spans := rows.Sel[i], s.spans[group]
-		session := spans[firstEndingAfter(spans, s.timeOf(rows, row))]
-		s.bounds[0].Ints[row], s.bounds[1].Ints[row] = session.start, session.end
+// mergeOutgrown is given groups that the run has folded, each of which is a session, before they are written to the state.
+// It merges into each the older sessions that lie within it, and removes those, unless an aggregator has failed.
+func (s *sessionOperator) mergeOutgrown(folded []int32) error {
+	keys := column.Rows{Cols: s.totals.grouper.GroupKeys.Cols, Sel: folded}
+	bounds := column.Rows{Cols: keys.Cols[len(s.op.GroupKey):], Sel: folded}
+	within, err := s.sessions.Seek(s.Ctx(), exec.Seeks{Groups: s.paneGroupKeys.Encode(keys), From: s.starts.Encode(bounds), To: s.ends.Encode(bounds)})
+	if err != nil {
+		return err
 	}
-	return s.fold(rows)
-}
-
-// mergeOutgrown adds the stored sessions that lie within a new one to the batch's group for that. It returns those
-// that are to be removed: where an aggregator has failed, they stay as they were.
-func (s *sessionOperator) mergeOutgrown() (replaced []int32) {
-	var outgrown, owners []int32
-	bounds, stored := s.totals.grouper.GroupKeys.Cols[len(s.op.GroupKey):], map[int32][]int32{}
-	for owner, slot := range s.totals.slots {
-		group := s.groupOf(slot)
-		if s.pieces.Slots[slot].Exists || s.sessions.Count(group) == 0 {
-			continue
-		}
-		if stored[group] == nil {
-			stored[group] = s.piecesOf(group)
-		}
-		open := stored[group]
-		at, _ := slices.BinarySearchFunc(open, bounds[0].Ints[owner], func(old int32, start int64) int { return cmp.Compare(s.bound(old, 0), start) })
-		for ; at < len(open) && s.bound(open[at], 0) < bounds[1].Ints[owner]; at++ {
-			outgrown, owners = append(outgrown, open[at]), append(owners, int32(owner))
+	starts, ends := s.paneBounds(0), s.paneBounds(1)
+	s.outgrown, s.owners = s.outgrown[:0], s.owners[:0]
+	for i, owner := range folded {
+		for _, slot := range within.Of(i) {
+			if starts[slot] != bounds.Cols[0].Ints[owner] || ends[slot] != bounds.Cols[1].Ints[owner] {
+				s.outgrown, s.owners = append(s.outgrown, slot), append(s.owners, owner)
+			}
 		}
 	}
-	s.totals.groups.MergePartials(owners, s.partialsOf(outgrown))
-	for i, slot := range outgrown {
-		if s.totals.groups.Failure(owners[i]) == nil {
+	s.totals.groups.MergePartials(s.owners, s.partialsOf(s.outgrown))
+	replaced := s.outgrown[:0]
+	for i, slot := range s.outgrown {
+		if s.totals.groups.Failure(s.owners[i]) == nil {
 			replaced = append(replaced, slot)
 		}
 	}
-	return replaced
+	return s.remove(replaced)
 }
 
-func (s *sessionOperator) latestEnd() int64 {
-	s.refresh()
-	latest := exec.NoWatermark
-	for _, piece := range s.ends {
-		if s.pieces.Slots[piece.slot].Exists {
-			latest = max(latest, piece.end)
+// Finish closes the sessions that end by the batch's watermark, in the order of their ends, starts and keys.
+func (s *sessionOperator) Finish() error {
+	if err := s.endRun(); err != nil {
+		return err
+	}
+	err := s.timers.Fire(s.Ctx(), s.clock.closesUpTo(), func(slots []int32) error {
+		for i, bound := range s.closedBounds() {
+			bound.AppendRows(s.panes.Rows.Cols[len(s.op.GroupKey)+i], slots)
 		}
-	}
-	return latest
-}
-
-func (s *sessionOperator) earliestEnd() int64 {
-	s.refresh()
-	for len(s.ends) > 0 && !s.pieces.Slots[s.ends[0].slot].Exists {
-		heap.Pop(&s.ends)
-	}
-	if len(s.ends) == 0 {
-		return exec.Never
-	}
-	return s.ends[0].end
-}
-
-func (s *sessionOperator) closeUpTo(watermark int64) error {
-	var due []int32
-	for s.earliestEnd() <= watermark {
-		due = append(due, heap.Pop(&s.ends).(pieceEnd).slot)
-	}
-	slices.SortFunc(due, func(a, b int32) int {
-		return cmp.Or(cmp.Compare(s.bound(a, 1), s.bound(b, 1)), cmp.Compare(s.bound(a, 0), s.bound(b, 0)), s.byGroup(a, b))
-	})
-	for i, slot := range due {
-		if err := s.close(due[i:i+1], s.bound(slot, 0), s.bound(slot, 1)); err != nil {
+		if err := s.close(exec.DueGroups{Firsts: slots, Slots: slots, Groups: column.All(len(slots))}); err != nil {
 			return err
 		}
+		return s.remove(slots)
+	})
+	if err != nil {
+		return err
 	}
-	s.remove(due...)
 	return s.emitClosed()
-}
-
-type pieceEnd struct {
-	end  int64
-	slot int32
-}
-
-// endHeap has the earliest end first.
-type endHeap []pieceEnd
-
-func (h endHeap) Len() int           { return len(h) }
-func (h endHeap) Less(i, j int) bool { return h[i].end < h[j].end }
-func (h endHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *endHeap) Push(x any)        { *h = append(*h, x.(pieceEnd)) }
-
-func (h *endHeap) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
 }

@@ -1,94 +1,49 @@
 package steps
 
 import (
-	"cmp"
-	"slices"
+	"context"
+	"sort"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// timeWindowOperator is a tumbling or sliding window. A piece is either a whole window, or a pane that several share.
+// timeWindowOperator is a tumbling or sliding window. A pane is a whole window, unless overlapping windows share it.
+// Each pane is a timer for its start.
 type timeWindowOperator struct {
 	windows
-	clock *clock
-	index pieceIndex
-	// open lists the pieces by their start, in order. latest is where the last was added.
-	open   []piecesAt
-	latest int
-	groups groupOrder
+	clock  *clock
+	timers *exec.Timers
 
 	kept     column.Selection
 	repeated []*column.Vector
 	members  []int32
 }
 
-type piecesAt struct {
-	start int64
-	// groups has the number of each slot's group.
-	slots, groups []int32
-}
-
 func newTimeWindowOperator(s *exec.Context, op *plan.Window) *timeWindowOperator {
-	w := &timeWindowOperator{windows: newWindows(s, op, s.Emit), clock: clockOf(s), repeated: column.NewTable(s.InputSchema()).Cols}
-	w.totals.created = w.addPiece
+	w := &timeWindowOperator{
+		windows: newWindows(s, op, s.Emit), clock: clockOf(s), timers: s.Timers(op.Pieces, len(op.GroupKey)),
+		repeated: column.NewTable(s.InputSchema()).Cols,
+	}
 	w.clock.partitions = append(w.clock.partitions, w)
 	return w
 }
 
-func (s *timeWindowOperator) earliestEnd() int64 {
-	s.refresh()
-	return s.firstEnd(s.clock.stored().watermark)
+func (s *timeWindowOperator) earliestEnd(ctx context.Context) (int64, error) {
+	start, err := s.timers.Earliest(ctx, exec.Never)
+	return s.firstEnd(start, s.clock.stored().watermark), err
 }
 
-func (s *timeWindowOperator) latestEnd() int64 {
-	if s.refresh(); len(s.open) == 0 {
-		return exec.NoWatermark
+func (s *timeWindowOperator) latestEnd(ctx context.Context) (int64, error) {
+	start, err := s.timers.Latest(ctx)
+	if start == exec.NoWatermark {
+		return start, err
 	}
-	return s.clock.lastEndFor(s.open[len(s.open)-1].start)
+	return s.clock.lastEndFor(start), err
 }
 
 func floorTo(t, unit int64) int64 { return t - (t%unit+unit)%unit }
-
-func (s *timeWindowOperator) refresh() {
-	// The groups of closed windows are forgotten only when the index is built again.
-	if survivors := s.pieces.Survivors; s.index.builtFor+1 == s.pieces.Renumbered && s.groups.keys.Len() < len(survivors) {
-		s.index.builtFor++
-		s.renumber(survivors)
-	}
-	s.index.refresh(s.pieces, func() { s.open, s.groups = nil, groupOrder{} }, s.addPiece)
-}
-
-func (s *timeWindowOperator) renumber(survivors []int32) {
-	numbers := make([]int32, survivors[len(survivors)-1]+1)
-	for number, old := range survivors {
-		numbers[old] = int32(number)
-	}
-	for _, pieces := range s.open {
-		for i, old := range pieces.slots {
-			pieces.slots[i] = numbers[old]
-		}
-	}
-}
-
-func (s *timeWindowOperator) addPiece(slot int32) {
-	start := s.bound(slot, 0)
-	if s.latest >= len(s.open) || s.open[s.latest].start != start {
-		at, found := slices.BinarySearchFunc(s.open, start, func(p piecesAt, start int64) int { return cmp.Compare(p.start, start) })
-		if s.latest = at; !found {
-			s.open = slices.Insert(s.open, at, piecesAt{start: start})
-		}
-	}
-	pieces := &s.open[s.latest]
-	group, _ := s.groups.keys.Add(s.groupKey(slot))
-	pieces.slots, pieces.groups = append(pieces.slots, slot), append(pieces.groups, group)
-}
-
-func (s *timeWindowOperator) Start() error {
-	s.refresh()
-	return s.windows.Start()
-}
 
 func (s *timeWindowOperator) Receive(_ int, rows column.Rows) error {
 	op, watermark := s.op, s.clock.before.watermark
@@ -110,7 +65,8 @@ func (s *timeWindowOperator) Receive(_ int, rows column.Rows) error {
 	if err := s.Reject(exec.CodeExpression, rows, s.failures.InRowOrder()); err != nil {
 		return err
 	}
-	if rows.Sel = s.kept; op.Unit > op.Slide {
+	rows.Sel = s.kept
+	if op.Unit > op.Slide {
 		return s.foldIntoEachWindow(rows, watermark)
 	}
 	return s.fold(rows)
@@ -139,50 +95,51 @@ func (s *timeWindowOperator) foldIntoEachWindow(rows column.Rows, watermark int6
 	return nil
 }
 
-// firstEnd returns the end of the earliest window that has a piece and ends after this time, or Never.
-func (s *timeWindowOperator) firstEnd(after int64) int64 {
-	if len(s.open) == 0 {
+// firstEnd returns the end of the first window that has the pane with this start, or a later one, and ends after
+// this time. If the start is Never, so is the end.
+func (s *timeWindowOperator) firstEnd(paneStart, after int64) int64 {
+	if paneStart == exec.Never {
 		return exec.Never
 	}
-	// The first window to hold a piece is the first to end after the piece's last moment.
-	after = max(after, s.open[0].start+s.op.Unit-1)
+	// The first window to hold a pane is the first to end after the pane's last moment.
+	after = max(after, paneStart+s.op.Unit-1)
 	return floorTo(after-s.op.Size, s.op.Slide) + s.op.Slide + s.op.Size
 }
 
+// Finish closes the windows that end by the batch's watermark, in the order of their ends.
 func (s *timeWindowOperator) Finish() error {
 	if err := s.totals.Finish(); err != nil {
 		return err
 	}
 	watermark := s.clock.closesUpTo()
-	for end := s.firstEnd(s.clock.before.watermark); end <= watermark; end = s.firstEnd(end) {
-		start := end - s.op.Size
-		if err := s.closeAt(start, end); err != nil {
+	for end := s.clock.before.watermark; ; {
+		paneStart, err := s.timers.Earliest(s.Ctx(), watermark-s.op.Unit)
+		if err != nil {
 			return err
 		}
-		for len(s.open) > 0 && s.open[0].start < start+s.op.Slide {
-			s.remove(s.open[0].slots...)
-			s.open = s.open[1:]
+		end = s.firstEnd(paneStart, end)
+		if end > watermark {
+			return s.emitClosed()
+		}
+		if err := s.closeAt(end-s.op.Size, end); err != nil {
+			return err
 		}
 	}
-	return nil
 }
 
-// closeAt emits this window of every group that has a piece of it, in the order of their keys.
-// It merges pane by pane, since the slots of one pane lie together in memory.
+// closeAt closes this window for every group that has a pane of it, in the order of their keys, and removes the panes
+// that no later window has. Those of earlier windows are gone by now.
 func (s *timeWindowOperator) closeAt(start, end int64) error {
-	within := s.open
-	if past := slices.IndexFunc(s.open, func(p piecesAt) bool { return p.start+s.op.Unit > end }); past >= 0 {
-		within = s.open[:past]
-	}
-	present := s.groups.choose(within)
-	s.queue(present.slots, start, end)
-	s.closing.groups.Begin(len(present.slots))
-	for _, pieces := range within {
-		s.owners = s.owners[:0]
-		for _, group := range pieces.groups {
-			s.owners = append(s.owners, present.place[group])
+	return s.timers.DueByGroup(s.Ctx(), end-s.op.Unit, func(due exec.DueGroups) error {
+		bounds, starts := s.closedBounds(), s.paneBounds(0)
+		for range due.Firsts {
+			bounds[0].AppendInt(start)
+			bounds[1].AppendInt(end)
 		}
-		s.combine(pieces.slots, s.owners)
-	}
-	return s.emitCombined()
+		if err := s.close(due); err != nil {
+			return err
+		}
+		spent := sort.Search(len(due.Slots), func(i int) bool { return starts[due.Slots[i]] >= start+s.op.Slide })
+		return s.remove(due.Slots[:spent])
+	})
 }

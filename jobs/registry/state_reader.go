@@ -27,3 +27,7 @@ func (r stateReader) Lookup(ctx context.Context, state *plan.State, keys *column
 func (r stateReader) Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error {
 	return r.reader.Scan(ctx, r.tables[state.Index], limit, yield)
 }
+
+func (r stateReader) Seek(ctx context.Context, state *plan.State, seek column.Seek) (column.Found, error) {
+	return r.reader.Seek(ctx, r.tables[state.Index], seek)
+}

@@ -65,6 +65,10 @@ func (noRows) Lookup(_ context.Context, state *plan.State, _ *column.Vector) (*c
 	return column.NewStateRows(state.Columns), nil
 }
 
+func (noRows) Seek(_ context.Context, state *plan.State, _ column.Seek) (column.Found, error) {
+	return column.Found{StateRows: column.NewStateRows(state.Columns)}, nil
+}
+
 func (noRows) Scan(context.Context, *plan.State, int, func(*column.StateRows) error) error {
 	return nil
 }
