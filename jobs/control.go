@@ -23,7 +23,7 @@ func (m *Manager) Resume(ctx context.Context, name string) (Status, error) {
 	return m.control(ctx, name, func(j *registry.Job, before store.Status) error {
 		err := m.store.Resume(ctx, j.ID)
 		if err == nil && !before.Runnable() {
-			m.adopt(j)
+			m.runner.Adopt(j)
 		}
 		return err
 	})
@@ -43,7 +43,7 @@ func (m *Manager) Skip(ctx context.Context, name string, batchID int64) (Status,
 		case before.Paused:
 			return nil
 		}
-		m.adopt(j)
+		m.runner.Adopt(j)
 		if _, err := m.jobs.AwaitInAnyVersion(ctx, j, batchID, skipTimeout); !errors.Is(err, joberr.ErrTimeout) {
 			return err
 		}

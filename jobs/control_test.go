@@ -141,6 +141,9 @@ func (n node) succeed() node {
 	return n.peer()
 }
 
+// deathsUntilFailure is two deaths that start the trials, and three during them.
+const deathsUntilFailure = 5
+
 func TestBatchThatKillsItsOwnersFailsItsJobAlone(t *testing.T) {
 	t.Parallel()
 	dying := make(chan context.CancelFunc)
@@ -153,7 +156,7 @@ func TestBatchThatKillsItsOwnersFailsItsJobAlone(t *testing.T) {
 	})
 	n.create(named(guarded, "innocent"))
 	n.push(`{"key":"a","n":1}{"key":"a","n":-1}{"key":"a","n":2}`)
-	for range deathsBeforeTrials + maxStrikes {
+	for range deathsUntilFailure {
 		request := pushOf(`{"key":"a","n":1}`, WriteOptions{})
 		request.Topology = "innocent"
 		die := <-dying
@@ -176,15 +179,14 @@ func TestKillsDoNotFailAHealthyJob(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	lock := n.session(`BEGIN; LOCK tine.job_1_generation_1_state_0`)
 	n.push(`{"key":"a","n":1}`)
-	for range 2 * (deathsBeforeTrials + maxStrikes) {
+	number := n.numbers()
+	for range 2 * deathsUntilFailure {
+		before := number(`SELECT (extract(epoch FROM clock_timestamp()) * 1e6)::bigint`)
 		n = n.succeed()
-		eventually(t, "the batch is running", func() bool {
-			j := n.jobs.Cached("t")
-			if j == nil {
-				return false
-			}
-			o := n.currentOwner(j)
-			return o != nil && o.running.Load() == 2
+		eventually(t, "the new server's batch waits for the table", func() bool {
+			return number(fmt.Sprintf(`SELECT count(*) FROM pg_locks JOIN pg_stat_activity USING (pid)
+				WHERE datname = current_database() AND relation = 'tine.job_1_generation_1_state_0'::regclass AND NOT granted
+				AND extract(epoch FROM backend_start) * 1e6 > %d`, before)) > 0
 		})
 	}
 	check(t, lock.Close(t.Context()))

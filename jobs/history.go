@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
@@ -51,15 +50,7 @@ func (m *Manager) Commits(ctx context.Context, name string, limit int) ([]Commit
 	return commits, joberr.FromStore(err, name)
 }
 
-func flattenCounts(counts []engine.StepCounts) []int64 {
-	flat := make([]int64, 0, 3*len(counts))
-	for _, c := range counts {
-		flat = append(flat, c.In, c.Out, c.Failed)
-	}
-	return flat
-}
-
-// nameCounts undoes flattenCounts. Where the planner made several nodes of one step, tuples enter the first and leave
+// nameCounts reads the counts that a commit stores, which are in, out and failed for each node. Where the planner made several nodes of one step, tuples enter the first and leave
 // the last.
 func nameCounts(nodes []*plan.Node, flat []int64) []StepCounts {
 	if len(flat) != 3*len(nodes) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -114,7 +115,7 @@ func (m *Manager) sweepFeeds(ctx context.Context, j *registry.Job, count func(st
 		more = more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.Plan.Retain, Bytes: fairLimit(slices.Clone(sizes), m.config.MaxRetainedOutputs)}
+	keep := store.Retention{Age: j.Plan.Retain, Bytes: memory.FairShare(slices.Clone(sizes), m.config.MaxRetainedOutputs)}
 	for i, feed := range feeds {
 		if sizes[i] > 0 {
 			count(m.store.SweepFeed(ctx, j.ID, feed, keep))

@@ -17,6 +17,8 @@ import (
 
 const (
 	claimInterval = time.Second
+	minRetryDelay = 50 * time.Millisecond
+	maxRetryDelay = 2 * time.Second
 	// hopelessRejections, with no valid tuple among them, mean that a file was not meant for this source or format.
 	hopelessRejections = 100
 )

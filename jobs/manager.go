@@ -11,16 +11,17 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/cluster"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/jobs/runner"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
@@ -98,18 +99,13 @@ func (c *Config) setDefaults() {
 type Manager struct {
 	config  Config
 	store   *store.Store
-	memory  cacheMemory
-	news    *news
+	runner  *runner.Runner
+	member  *cluster.Member
 	loaders *loaders
-	// busy wakes the watchdog, which sleeps while no batch runs.
-	busy background.Wakeup
-	// trials admits one batch at a time whose node may not survive it.
-	trials chan struct{}
 
-	group       *background.Group
-	jobs        *registry.Registry
-	budget      memory.Budget
-	supervisors sync.Map // of *tenure, by *job
+	group  *background.Group
+	jobs   *registry.Registry
+	budget memory.Budget
 }
 
 // Open migrates the database and resumes its jobs. They run until Close, whatever becomes of ctx.
@@ -131,13 +127,17 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 
 	m := &Manager{config: config, store: db, group: background.NewGroup(config.Logger), budget: memory.NewBudget(config.Memory)}
-	m.news, m.busy, m.trials = &news{manager: m, hurry: background.NewWakeup()}, background.NewWakeup(), make(chan struct{}, 1)
 	m.loaders = &loaders{manager: m, hurry: background.NewWakeup()}
 	m.jobs = registry.New(registry.Config{
 		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators, MaxBacklog: config.MaxBacklog, LogMemory: m.budget.Log,
-		OnStatus: m.observe, OnRemoteWait: m.news.hurry.Notify,
+		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
+		OnRemoteWait: func() { m.member.PollProgressSoon() },
 	})
-	m.memory.setBudget(config.Memory)
+	m.runner = runner.New(runner.Config{
+		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m, Memory: config.Memory, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
+		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
+	})
+	m.member = cluster.NewMember(db, m.jobs, m.runner)
 	m.startMonitors()
 	return m, nil
 }

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strconv"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
@@ -150,4 +153,11 @@ func (m *Manager) decode(j *registry.Job, request PushRequest) (*codec.Decoded, 
 func (m *Manager) decodeOptions() codec.Options {
 	config := &m.config
 	return codec.Options{Format: codec.JSON, MaxTupleBytes: config.MaxTupleBytes, MaxDepth: config.MaxDepth, MaxDecodedBytes: config.MaxDecodedBytes}
+}
+
+// describePush adds a push's outcome to its request's span.
+func describePush(ctx context.Context, topology string, receipt *Receipt) {
+	if span := trace.SpanFromContext(ctx); span.IsRecording() {
+		span.SetAttributes(attribute.String("tine.topology", topology), attribute.Int64("tine.batch_id", receipt.BatchID), attribute.Int("tine.tuples", receipt.Accepted))
+	}
 }

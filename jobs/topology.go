@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -151,4 +152,19 @@ func (m *Manager) Plan(ctx context.Context, name string) (*plan.Plan, error) {
 
 func (m *Manager) buildPlan(document []byte) (*plan.Plan, error) {
 	return plan.Build(document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits})
+}
+
+// StatusStalled is that of a job which should be running, and whose commits keep failing for a cause that is no batch's
+// fault. Unlike a failed job, it keeps trying, and goes on by itself once the cause has gone.
+const StatusStalled = "stalled"
+
+// addStall puts any stall into a status. A job that is being rebuilt keeps that status, and has the stall as its error.
+func (m *Manager) addStall(status *Status, stored store.Status) {
+	cause := registry.StallOf(m.store, stored)
+	if cause == "" || status.Error != "" {
+		return
+	}
+	if status.Error = cause; status.Status == StatusRunning {
+		status.Status = StatusStalled
+	}
 }

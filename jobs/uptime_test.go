@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/clock"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
@@ -41,7 +42,7 @@ func TestOutageLongerThanIdleClosesNoWindow(t *testing.T) {
 
 func TestUptimeLeavesOutEveryKindOfOutage(t *testing.T) {
 	t.Parallel()
-	const length = 2 * shortestOutage
+	const length = 2 * clock.ShortestOutage
 	for name, outage := range map[string]func(node, *proxy) node{
 		"stopped": func(n node, _ *proxy) node { n.Close(); time.Sleep(length); return n.peer() },
 		"killed":  func(n node, _ *proxy) node { n.kill(); time.Sleep(length); return n.peer() },

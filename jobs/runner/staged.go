@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"cmp"
@@ -13,14 +13,15 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// fold runs a batch that Spark has computed as a commit of its own, which it writes piece by piece.
-// All before it is committed.
-func (o *owner) fold(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
+// runStaged runs a batch whose partial results were computed elsewhere, as a commit of its own that it writes piece by
+// piece. All before it is committed. The staged results fit only the version that took the batch, so for any other they
+// are computed again.
+func (o *owner) runStaged(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
 	pieces := o.input.StagedPartials(ctx, e.Load)
-	if e.Earlier || o.Replaces != nil {
-		pieces = o.manager.Recompute(ctx, o.Job, e, batch)
+	if e.Earlier || o.job.Replaces != nil {
+		pieces = o.recomputedPartials(ctx, e, batch)
 	}
-	// Spark takes its time before the first piece, and no transaction or limit should be running then.
+	// The first piece can take long to compute, and no transaction or time limit should be running meanwhile.
 	pull, stop := iter.Pull2(pieces)
 	defer stop()
 	piece, err, more := pull()
@@ -56,11 +57,11 @@ type folding struct {
 
 func (o *owner) startFold(ctx context.Context, next store.Position) *folding {
 	f := &folding{owner: o, parts: make(chan store.Part), ended: make(chan struct{}), started: time.Now()}
-	step := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next, Work: store.Work{Tuples: next.Tuples - o.committed.Tuples}}
+	advance := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next, Work: store.Work{Tuples: next.Tuples - o.committed.Tuples}}
 	go func() {
 		defer close(f.ended)
-		f.outcome = o.timeouts.write(ctx, o.manager.config.MaxBatchTime, func(ctx context.Context) error {
-			return o.store.CommitInParts(ctx, step, f.parts, func() (store.Work, error) { return f.work, f.workErr })
+		f.outcome = o.timeouts.write(ctx, o.runner.config.MaxBatchTime, func(ctx context.Context) error {
+			return o.store.CommitInParts(ctx, advance, f.parts, func() (store.Work, error) { return f.work, f.workErr })
 		})
 	}()
 	return f
@@ -84,10 +85,10 @@ func (f *folding) send(part store.Part) error {
 func (f *folding) finish(ctx context.Context, runErr error) error {
 	var last takenChanges
 	if f.workErr = runErr; runErr == nil {
-		last = f.take()
+		last = f.takeChanges()
 		f.workErr = f.timeouts.call(ctx, 0, func(ctx context.Context) error { return f.keepNewFailures(ctx, &last) })
-		last.step.Work.Rows += f.work.Rows
-		f.work = last.step.Work
+		last.advance.Work.Rows += f.work.Rows
+		f.work = last.advance.Work
 	}
 	if f.workErr == nil {
 		f.workErr = f.send(last.Part)
@@ -95,11 +96,11 @@ func (f *folding) finish(ctx context.Context, runErr error) error {
 	close(f.parts)
 	<-f.ended
 	if errors.Is(f.outcome, store.ErrRefused) {
-		return faultIn(f.committed.BatchID+1, fmt.Errorf("batch %d: %w", f.committed.BatchID+1, f.outcome))
+		return errorInBatch(f.committed.BatchID+1, fmt.Errorf("batch %d: %w", f.committed.BatchID+1, f.outcome))
 	}
 	if err := cmp.Or(runErr, f.outcome); err != nil {
 		return err
 	}
-	f.announce(last, time.Since(f.started))
-	return f.land(nil)
+	f.publishCommit(last, time.Since(f.started))
+	return f.finishCommit(nil)
 }

@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/clock"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
@@ -15,7 +16,7 @@ const (
 	// longestTickWait lets an owner notice that the database's clock has jumped.
 	longestTickWait = time.Second
 	// shortestUptimeWait is how long an owner waits for the record of the uptime to reach the present.
-	shortestUptimeWait = minUptimeInterval / 2
+	shortestUptimeWait = clock.MinUptimeInterval / 2
 )
 
 // ticker is an owner's part in closing windows by the clock. The engine has no clock of its own: when a window is
@@ -40,10 +41,11 @@ func (o *owner) untilTick() (time.Duration, bool) {
 	return max(o.untilDue(o.ticker.due), time.Until(o.ticker.notBefore)), true
 }
 
-// tick appends a tick if one is needed. While input waits, that is only once the log's own time has passed a window
-// by: its batch group gets no pushes, but another does.
+// tick appends a tick if one is needed. While input waits, its batches usually close the window themselves. A tick is
+// then needed only if the log's time has passed the window and it is still open, because the pushes go to other sources.
 func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
-	if o.ticker.due, err = o.engine.NextDue(ctx); err != nil || o.ticker.due == engine.Never || o.ticker.last > o.processed.BatchID {
+	o.ticker.due, err = o.engine.NextDue(ctx)
+	if err != nil || o.ticker.due == engine.Never || o.ticker.last > o.processed.BatchID {
 		return err
 	}
 	if wait, _ := o.untilTick(); wait > 0 || inputWaits && o.processed.AcceptedAt.UnixMicro() < o.ticker.due {
@@ -62,11 +64,12 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 			return nil
 		}
 	}
-	appended, err := o.Log.Append(e, store.Key{})
+	appended, err := o.job.Log.Append(e, store.Key{})
 	switch {
 	case err == nil:
+		o.ticker.last = appended.LastID
 		// If the tick came early, the clock has gone back since it was last read.
-		if o.ticker.last = appended.LastID; e.AcceptedAt.UnixMicro() < o.ticker.due {
+		if e.AcceptedAt.UnixMicro() < o.ticker.due {
 			o.ticker.notBefore = time.Now().Add(longestTickWait)
 		}
 	case errors.Is(err, joberr.ErrBacklog):
@@ -79,7 +82,7 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 func (o *owner) uptimeSince(ctx context.Context, since int64) (engine.Uptime, error) {
 	uptime := engine.Uptime{}
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error {
-		periods, err := o.store.Uptime(ctx, o.ID)
+		periods, err := o.store.Uptime(ctx, o.job.ID)
 		for _, period := range periods {
 			if until := period.Until.UnixMicro(); until >= since {
 				uptime = append(uptime, engine.Period{Since: period.Since.UnixMicro(), Until: until})

@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -17,7 +17,7 @@ func slowestWrite(rows, bytes int) time.Duration {
 	return 100*rowCost*time.Duration(rows) + log.TransferTime(bytes)
 }
 
-// timeouts keep an owner from waiting for ever on a connection that has died without a word, while its node's
+// timeouts keep an owner from waiting for ever on a connection that has died without a word, while its server's
 // heartbeat lives on another. They double each time that one runs out, so work that is only slow gets through in the end.
 type timeouts struct{ doublings atomic.Int32 }
 

@@ -1,8 +1,8 @@
-package jobs
+package runner
 
 import "time"
 
-// Writing a state's row is the dearest thing that a job does, and a commit writes each changed key once however
+// Writing a state's row is the most expensive thing that a job does, and a commit writes each changed key once however
 // many batches it covers. So a commit that no one waits for is held back, in proportion to what it will cost.
 const (
 	commitCost = time.Millisecond
@@ -18,17 +18,22 @@ const (
 	gatherTime = 2 * time.Millisecond
 )
 
-// action is an owner's next step.
-type action int
+// event is what an owner handles in one step.
+type event string
 
 const (
-	runBatch action = iota
-	startCommit
-	// awaitCommit waits for the commit in flight, and for nothing else.
-	awaitCommit
-	// awaitNews waits for input, a client, the commit in flight, or the time when the next is due.
-	awaitNews
-	stop
+	// batchReady says that the next batch is at hand, and may run.
+	batchReady event = "batch ready"
+	// commitDue says that the pending batches should be committed now.
+	commitDue event = "commit due"
+	// commitEnded says that the commit in flight has an outcome. The owner takes that in before it decides anything.
+	commitEnded event = "commit ended"
+	// blocked says that nothing may happen until the commit in flight has ended.
+	blocked event = "blocked"
+	// idle says that there is nothing to do until input comes, a client waits, a commit ends, or time passes.
+	idle event = "idle"
+	// finished says that the owner is to finished, and that all it has run is committed.
+	finished event = "finished"
 )
 
 // situation is all that an owner's next step depends on.
@@ -39,7 +44,7 @@ type situation struct {
 	awaited  bool // a client waits for a pending batch
 	full     bool // the pending batches hold as much memory, or backlog, as they may
 	barrier  bool // all must be committed before the next batch runs
-	closing  bool // the job is to be handed back, or a rebuild has run its round
+	closing  bool // the job is to be released, or a rebuild has run its round
 
 	rows     int           // changed by the pending batches
 	age      time.Duration // since the first pending batch ran
@@ -47,19 +52,20 @@ type situation struct {
 	maxDelay time.Duration
 }
 
-func (s situation) decide() action {
-	mustSettle := s.barrier || s.closing || s.pending && s.full
+// decide returns the event that the owner handles next.
+func (s situation) decide() event {
+	mustCommit := s.barrier || s.closing || s.pending && s.full
 	switch {
-	case s.inFlight && mustSettle:
-		return awaitCommit
-	case !s.inFlight && s.pending && (mustSettle || s.untilDue() <= 0):
-		return startCommit
+	case s.inFlight && mustCommit:
+		return blocked
+	case !s.inFlight && s.pending && (mustCommit || s.untilDue() <= 0):
+		return commitDue
 	case s.closing:
-		return stop
+		return finished
 	case s.input:
-		return runBatch
+		return batchReady
 	default:
-		return awaitNews
+		return idle
 	}
 }
 

@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -16,26 +16,19 @@ import (
 // maxLinks is as many as OpenTelemetry keeps of a span's links by default.
 const maxLinks = 128
 
-const topologyKey = attribute.Key("tine.topology")
-
-// describePush adds a push's outcome to its request's span.
-func describePush(ctx context.Context, topology string, receipt *Receipt) {
-	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		span.SetAttributes(topologyKey.String(topology), attribute.Int64("tine.batch_id", receipt.BatchID), attribute.Int("tine.tuples", receipt.Accepted))
-	}
-}
+const tracerName = "github.com/tine-stream/tine/jobs"
 
 // noteOrigin has the next commit link to an entry's request. A rebuild's requests were answered long ago.
 func (o *owner) noteOrigin(e *log.Entry) {
 	n := len(o.origins)
-	if e.Origin != nil && o.Replaces == nil && n < maxLinks && (n == 0 || o.origins[n-1] != *e.Origin) {
+	if e.Origin != nil && o.job.Replaces == nil && n < maxLinks && (n == 0 || o.origins[n-1] != *e.Origin) {
 		o.origins = append(o.origins, *e.Origin)
 	}
 }
 
 // traceCommit starts a commit's span, if it covers a sampled push. It is a child of the first such push, since
 // a sampler would judge a root apart from them all, and mostly drop it.
-func (o *owner) traceCommit(ctx context.Context, step store.Advance) (context.Context, trace.Span) {
+func (o *owner) traceCommit(ctx context.Context, advance store.Advance) (context.Context, trace.Span) {
 	if len(o.origins) == 0 {
 		return ctx, noop.Span{}
 	}
@@ -44,10 +37,10 @@ func (o *owner) traceCommit(ctx context.Context, step store.Advance) (context.Co
 		links[i].SpanContext = push.Span()
 	}
 	o.origins = o.origins[:0]
-	return otel.Tracer(instrumentationName).Start(trace.ContextWithSpanContext(ctx, links[0].SpanContext), "commit",
+	return otel.Tracer(tracerName).Start(trace.ContextWithSpanContext(ctx, links[0].SpanContext), "commit",
 		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...), trace.WithAttributes(
-			topologyKey.String(o.Name), attribute.Int64("tine.first_batch_id", step.From+1), attribute.Int64("tine.last_batch_id", step.To.BatchID),
-			attribute.Int64("tine.tuples", step.Work.Tuples), attribute.Int64("tine.rows", step.Work.Rows)))
+			attribute.String("tine.topology", o.job.Name), attribute.Int64("tine.first_batch_id", advance.From+1), attribute.Int64("tine.last_batch_id", advance.To.BatchID),
+			attribute.Int64("tine.tuples", advance.Work.Tuples), attribute.Int64("tine.rows", advance.Work.Rows)))
 }
 
 func endSpan(span trace.Span, err error) {

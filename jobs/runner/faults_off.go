@@ -1,6 +1,6 @@
 //go:build !faults
 
-package jobs
+package runner
 
 // A build with the tag faults can change this: see faults.go.
 func cutEarly() bool { return false }

@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -20,8 +20,8 @@ import (
 // is a dead letter already. The others are staged, and become dead letters at the switch.
 
 // newlyRejected returns those of the dead letters that a batch brings with it which it had not when it was served.
-func newlyRejected(e *log.Entry, batch *engine.Batch, skipped bool) []engine.DeadLetter {
-	if skipped || len(batch.Rejected) == 0 {
+func newlyRejected(e *log.Entry, batch *engine.Batch) []engine.DeadLetter {
+	if len(batch.Rejected) == 0 {
 		return nil
 	}
 	return batch.Rejected[len(batch.Rejected)-e.Discarded:]
@@ -29,7 +29,7 @@ func newlyRejected(e *log.Entry, batch *engine.Batch, skipped bool) []engine.Dea
 
 // keepNewFailures sorts the dead letters of a rebuild's commit into the new and the repeated, and counts only the new.
 func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
-	if o.Replaces == nil || len(t.Chunks) == 0 {
+	if o.job.Replaces == nil || len(t.Chunks) == 0 {
 		return nil
 	}
 	failures, err := log.DeadLettersByBatch(t.Chunks)
@@ -37,7 +37,7 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 		return err
 	}
 	batchIDs := slices.Sorted(maps.Keys(failures))
-	knownChunks, err := o.store.KnownFailures(ctx, o.ID, batchIDs)
+	knownChunks, err := o.store.KnownFailures(ctx, o.job.ID, batchIDs)
 	if err != nil {
 		return err
 	}
@@ -45,13 +45,13 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	if err != nil {
 		return err
 	}
-	t.Chunks, t.step.Work.DeadLetters = nil, map[string]int64{}
-	costsNoMore := compareSteps(o.Replaces.Plan, o.Plan)
+	t.Chunks, t.advance.Work.DeadLetters = nil, map[string]int64{}
+	costsNoMore := compareSteps(o.job.Replaces.Plan, o.job.Plan)
 	for _, id := range batchIDs {
 		fresh, repeated := sortFailures(failures[id], known[id], costsNoMore)
 		t.Chunks = appendLetters(t.Chunks, store.StagedFailures, id, fresh)
 		t.Chunks = appendLetters(t.Chunks, store.RepeatedFailures, id, repeated)
-		log.CountCodes(t.step.Work.DeadLetters, fresh)
+		log.CountCodes(t.advance.Work.DeadLetters, fresh)
 	}
 	return nil
 }
@@ -159,15 +159,15 @@ func fieldsOf(letter engine.DeadLetter) (fields map[string]json.RawMessage) {
 // refuseFailures stops a rebuild in which tuples have newly failed, unless it may lose data. All that it has run must be
 // committed.
 func (o *owner) refuseFailures(ctx context.Context) error {
-	if o.Discards {
+	if o.job.Discards {
 		return nil
 	}
 	var staged store.FeedRead
 	var count int
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
-		staged, err = o.store.ReadFeed(ctx, store.FeedRange{Job: o.ID, Feed: store.StagedFailures, ToBatch: math.MaxInt64}, 1)
+		staged, err = o.store.ReadFeed(ctx, store.FeedRange{Job: o.job.ID, Feed: store.StagedFailures, ToBatch: math.MaxInt64}, 1)
 		if err == nil && len(staged.Chunks) > 0 {
-			count, err = o.store.CountFeed(ctx, o.ID, store.StagedFailures, 0, math.MaxInt64)
+			count, err = o.store.CountFeed(ctx, o.job.ID, store.StagedFailures, 0, math.MaxInt64)
 		}
 		return err
 	})
@@ -180,7 +180,11 @@ func (o *owner) refuseFailures(ctx context.Context) error {
 	}
 	batchID := staged.Chunks[0].BatchID
 	first := letters[batchID][0]
-	return o.stopRebuild(fmt.Errorf("the rebuild stopped before its switch, because %s would fail and be missing from the new totals; "+
-		"the first is in batch %d, at %s: %s; mend the topology, or add ?discard=true to keep them as dead letters",
-		plural(int64(count), "more tuple"), batchID, first.Step, first.Error))
+	tuples := "tuples"
+	if count == 1 {
+		tuples = "tuple"
+	}
+	return o.stopRebuild(fmt.Errorf("the rebuild stopped before its switch, because %d more %s would fail and be missing from the new totals; "+
+		"the first is in batch %d, at %s: %s; fix the topology, or add ?discard=true to keep them as dead letters",
+		count, tuples, batchID, first.Step, first.Error))
 }

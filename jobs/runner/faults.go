@@ -1,6 +1,6 @@
 //go:build faults
 
-package jobs
+package runner
 
 import (
 	"math/rand/v2"

@@ -1,13 +1,13 @@
-package jobs
+package runner
 
 import (
-	"slices"
 	"sync/atomic"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/registry"
 )
 
-// cacheMemory divides a node's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
+// cacheMemory divides a server's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
 // left for commits in flight, which copy up to a third of a cache, for pushes that are being decoded, and for garbage.
 type cacheMemory struct {
 	cacheBudget int64
@@ -24,16 +24,12 @@ func (m *cacheMemory) setBudget(bytes int64) {
 func (m *cacheMemory) dirtyLimit() int64 { return m.cacheLimit.Load() / 3 }
 
 // share sets the limit to suit what the jobs use now, and wakes the owners that are over it.
-func (m *cacheMemory) share(known map[string]*registry.Job) {
-	var jobs []*registry.Job
-	for _, j := range known {
-		jobs = append(jobs, j.WithRebuild()...)
-	}
+func (m *cacheMemory) share(jobs []*registry.Job) {
 	sizes := make([]int64, 0, len(jobs))
 	for _, j := range jobs {
 		sizes = append(sizes, j.Local.CacheBytes.Load())
 	}
-	limit := fairLimit(sizes, m.cacheBudget)
+	limit := memory.FairShare(sizes, m.cacheBudget)
 	m.cacheLimit.Store(limit)
 	for _, j := range jobs {
 		if j.Local.CacheBytes.Load() > limit {
@@ -42,11 +38,13 @@ func (m *cacheMemory) share(known map[string]*registry.Job) {
 	}
 }
 
-// fairLimit lets small users keep what they have, and divides the rest of the budget evenly among the others.
-func fairLimit(sizes []int64, budget int64) int64 {
-	slices.Sort(sizes)
-	for len(sizes) > 1 && sizes[0] <= budget/int64(len(sizes)) {
-		budget, sizes = budget-sizes[0], sizes[1:]
+// trim keeps the caches within the job's share. It makes some room, so that it is not needed after every batch.
+func (o *owner) trim() {
+	size, limit := int64(o.engine.CacheBytes()), o.runner.memory.cacheLimit.Load()
+	if size > max(limit, o.untrimmable+o.untrimmable/8) {
+		o.engine.Trim(int(limit / 4 * 3))
+		size = int64(o.engine.CacheBytes())
+		o.untrimmable = size
 	}
-	return budget / int64(max(len(sizes), 1))
+	o.job.Local.CacheBytes.Store(size)
 }

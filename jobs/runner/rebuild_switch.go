@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -14,12 +14,12 @@ import (
 // switchPoll is how often each side of a switch looks whether the other has got there.
 const switchPoll = 20 * time.Millisecond
 
-// takeOver appends the switch's batch, follows the serving version up to it, and commits it with the rebuilt tables.
-func (o *owner) takeOver(ctx context.Context) error {
+// switchOver appends the switch's batch, follows the serving version up to it, and commits it with the rebuilt tables.
+func (o *owner) switchOver(ctx context.Context) error {
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	empty := log.SwitchRun(o.ID, o.Replaces.Version)
+	empty := log.SwitchRun(o.job.ID, o.job.Replaces.Version)
 	var switchID int64
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
 		switchID, err = o.store.AwaitSwitch(ctx, o.claim, empty)
@@ -34,7 +34,7 @@ func (o *owner) takeOver(ctx context.Context) error {
 		if err != nil || o.leaving.Err() != nil {
 			return err
 		}
-		runs := serving.Runnable() && (o.Replaces.Unusable == nil || serving.Owner != 0)
+		runs := serving.Runnable() && (o.job.Replaces.Unusable == nil || serving.Owner != 0)
 		if serving.Committed+1 >= switchID || !runs {
 			return o.finishRebuild(ctx, serving.Status)
 		}
@@ -46,37 +46,37 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	mappings := make([]store.TableMapping, len(o.Tables))
-	for i, past := range layout.CompareRebuilt(o.Replaces.Layout, o.Layout).Pasts {
-		mappings[i].From = o.Tables[i]
+	mappings := make([]store.TableMapping, len(o.job.Tables))
+	for i, past := range layout.CompareRebuilt(o.job.Replaces.Layout, o.job.Layout).Pasts {
+		mappings[i].From = o.job.Tables[i]
 		if past.From != nil {
-			mappings[i].Past = &store.Past{From: o.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+			mappings[i].Past = &store.Past{From: o.job.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
 		}
 	}
-	update := o.Replaces.UpdateTo(o.Plan, o.Layout, serving, mappings)
+	update := o.job.Replaces.UpdateTo(o.job.Plan, o.job.Layout, serving, mappings)
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
 	if errors.Is(err, store.ErrDependents) {
 		return o.stopRebuild(err)
 	}
 	if err == nil {
-		o.Logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
-		_, _, err = o.manager.jobs.Load(ctx, o.Name)
+		o.job.Logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
+		_, _, err = o.runner.config.Jobs.Load(ctx, o.job.Name)
 	}
 	return err
 }
 
 // stopRebuild returns the error that ends a rebuild for good, once it has committed all that it has run.
-func (o *owner) stopRebuild(cause error) error { return faultIn(o.committed.BatchID+1, cause) }
+func (o *owner) stopRebuild(cause error) error { return errorInBatch(o.committed.BatchID+1, cause) }
 
 // postponeSwitch lets the serving version go on. If that fails, the rebuild has ended, or its next owner goes on with it.
 func (o *owner) postponeSwitch() {
-	_ = o.timeouts.call(o.Life(), 0, func(ctx context.Context) error { return o.store.PostponeSwitch(ctx, o.claim) })
+	_ = o.timeouts.call(o.job.Life(), 0, func(ctx context.Context) error { return o.store.PostponeSwitch(ctx, o.claim) })
 }
 
 // yieldsAt reports whether the serving version must leave a switch's batch to the rebuild. If so, it has waited a moment.
 func (o *owner) yieldsAt(ctx context.Context, batchID int64) (yields bool, err error) {
 	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
-		yields, err = o.store.IsSwitch(ctx, o.ID, batchID)
+		yields, err = o.store.IsSwitch(ctx, o.job.ID, batchID)
 		return err
 	})
 	if yields {

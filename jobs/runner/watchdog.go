@@ -1,4 +1,4 @@
-package jobs
+package runner
 
 import (
 	"context"
@@ -6,28 +6,26 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"time"
-
-	"github.com/tine-stream/tine/jobs/registry"
 )
 
 const (
 	watchInterval = 50 * time.Millisecond
-	// minDeadlyGrowth is the least growth of the heap that a node's death is put down to.
+	// minDeadlyGrowth is the least growth of the heap that a server's death is put down to.
 	minDeadlyGrowth = 64 << 20
 )
 
-// watchdog stops a batch that takes too long, or that is about to exhaust the node's memory. Go does not say whose
+// watchdog stops a batch that takes too long, or that is about to exhaust the server's memory. Go does not say whose
 // memory is whose, so it goes by the growth of the live heap, and blames a batch only if it does the same again on
 // trial: alone, or time after time.
 type watchdog struct {
-	manager *Manager
+	runner  *Runner
 	running map[*owner]watch
 }
 
 // watch follows one batch.
 type watch struct {
 	batchID int64
-	// age counts looks and not the clock, which runs on while a node is frozen.
+	// age counts looks and not the clock, which runs on while a server is frozen.
 	age       time.Duration
 	startHeap int64
 }
@@ -36,7 +34,7 @@ type watch struct {
 func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 	if len(w.running) == 0 {
 		select {
-		case <-w.manager.busy:
+		case <-w.runner.batchStarted:
 		case <-ctx.Done():
 		}
 	}
@@ -49,15 +47,7 @@ func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 
 func (w *watchdog) update() {
 	running := map[*owner]watch{}
-	var jobs []*registry.Job
-	for j := range w.manager.jobs.All {
-		jobs = append(jobs, j.WithRebuild()...)
-	}
-	for _, j := range jobs {
-		o := w.manager.currentOwner(j)
-		if o == nil {
-			continue
-		}
+	for _, o := range w.runner.owners() {
 		switch seen, batchID := w.running[o], o.running.Load(); batchID {
 		case 0:
 		case seen.batchID:
@@ -70,19 +60,19 @@ func (w *watchdog) update() {
 }
 
 func (w *watchdog) judge(ctx context.Context, o *owner, seen watch) error {
-	config, id, growth := &w.manager.config, seen.batchID, liveHeap()-seen.startHeap
+	config, id, growth := &w.runner.config, seen.batchID, liveHeap()-seen.startHeap
 	switch {
 	case seen.age > config.MaxBatchTime:
-		fault := faultIn(id, fmt.Errorf("batch %d ran for longer than the limit of %v (--max-batch-time)", id, config.MaxBatchTime))
-		fault.final = true
-		o.interrupt(fault)
+		failure := errorInBatch(id, fmt.Errorf("batch %d ran for longer than the limit of %v (--max-batch-time)", id, config.MaxBatchTime))
+		failure.final = true
+		o.interrupt(failure)
 	case growth > config.MaxBatchMemory:
-		fault := faultIn(id, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory); push its tuples in smaller batches",
+		failure := errorInBatch(id, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory); push its tuples in smaller batches",
 			id, config.MaxBatchMemory>>20))
-		fault.final, fault.unproven = true, id != o.overgrown || o.overgrowths < maxStrikes && w.hasCompany(o)
-		o.interrupt(fault)
-	case growth > max(config.Memory/4, minDeadlyGrowth) && o.onTrial(id) && !o.accused.Load():
-		return o.accuse(ctx, id)
+		failure.final, failure.unproven = true, id != o.poison.overgrown || o.poison.overgrowths < maxStrikes && w.hasCompany(o)
+		o.interrupt(failure)
+	case growth > max(config.Memory/4, minDeadlyGrowth) && o.poison.onTrial(id) && !o.trialRecorded.Load():
+		return o.recordTrial(ctx, id)
 	}
 	return nil
 }

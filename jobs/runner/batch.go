@@ -1,0 +1,76 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/store"
+)
+
+// runNextBatch runs the batch after the last processed one. Most batches only add to the pending changes. The kinds
+// that needsOwnCommit names are committed at once.
+func (o *owner) runNextBatch(ctx context.Context) error {
+	e, id := o.input.Current(), o.processed.BatchID+1
+	if skip, found := o.skipOf(id); found {
+		return o.runSkipped(ctx, e, id, skip.Cause)
+	}
+	switch {
+	case o.poison.confirmed != nil && o.poison.confirmed.first == id:
+		return o.poison.confirmed
+	case e.Unreadable != nil:
+		return unreadableError(e, id)
+	case e.Kind == log.KindDelete && (!e.Earlier || !o.isObsolete(e.Deletion)):
+		return o.deleteRows(ctx, e.Deletion, e.PositionAfter(o.processed, 0))
+	case e.Kind == log.KindSwitch && o.job.Replaces == nil:
+		if yields, err := o.yieldsAt(ctx, id); yields || err != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	batch, next := o.cut(e, id)
+	if o.job.Replaces != nil {
+		batch.Rejected = newlyRejected(e, batch)
+	}
+	if e.IsStaged() {
+		return o.runStaged(ctx, e, batch, next)
+	}
+	return o.process(ctx, e, batch, next)
+}
+
+// needsOwnCommit reports whether all before an entry's batch must be committed before that runs.
+func (o *owner) needsOwnCommit(e *log.Entry, batchID int64) bool {
+	return e.Kind != log.KindPush && e.Kind != log.KindTick || e.IsStaged() || o.poison.isolates(batchID)
+}
+
+// cut returns one of an entry's batches, and the position in the log that follows it.
+func (o *owner) cut(e *log.Entry, batchID int64) (*engine.Batch, store.Position) {
+	batch := e.Batch(batchID)
+	return batch, e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
+}
+
+// process runs a batch that has its tuples with it, and adds it to the pending ones.
+func (o *owner) process(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
+	if e.Kind == log.KindSetBack {
+		return o.setBack(ctx, e, batch, next)
+	}
+	if err := o.try(ctx, batch); err != nil {
+		return err
+	}
+	o.noteLoad(e, batch)
+	o.noteOrigin(e)
+	o.lastInput = o.now()
+	if !o.hasPending() {
+		o.pendingSince = o.lastInput
+	}
+	o.processed = next
+	return nil
+}
+
+// run gives the engine a batch, and lets the watchdog see that.
+func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
+	o.running.Store(batch.ID)
+	defer o.running.Store(0)
+	o.runner.batchStarted.Notify()
+	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
+}

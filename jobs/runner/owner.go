@@ -1,0 +1,211 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// owner feeds a job's log to an engine under one claim. The log's batches fall into four runs, which end at its
+// three positions:
+//
+//	... committed | in flight ... committing | pending ... processed | waiting ...
+//
+// The engine runs waiting batches while at most one commit is in flight, and the next commit covers all that are
+// pending by then.
+//
+// The owner is a state machine on one goroutine. In each step it looks at its situation, situation.decide names the
+// event that comes next, and one method handles that event. Only onIdle and onBlocked wait for anyone else, so tests can
+// put the steps of several owners, appenders and updates in any order. An owner that has returned an error is dropped.
+type owner struct {
+	runner   *Runner
+	store    *store.Store
+	job      *registry.Job
+	timeouts *timeouts
+	claim    store.Claim
+	// leaving ends when the job is to be released.
+	leaving context.Context
+	// now and spawn are the owner's only clock for commits, and its only way to start one. Tests replace them.
+	now   func() time.Time
+	spawn func(write func())
+
+	input  *log.Reader
+	engine *engine.Engine
+	ticker ticker
+	poison poisonDetector
+	// skips are the batches yet to be turned into dead letters, in order.
+	skips []store.Skip
+
+	committed, committing, processed store.Position
+	// through is the last batch to run for now. Only a rebuild ever reaches it.
+	through int64
+	// commitOutcome gets the outcome of the commit in flight, and is nil if there is none.
+	commitOutcome chan error
+	// pendingSince is when the first pending batch ran, and lastInput when there last was any input.
+	pendingSince, lastInput time.Time
+	// lastDeadLetter is no earlier than the last batch with a dead letter that has gone into a commit.
+	lastDeadLetter int64
+	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
+	untrimmable int64
+	// origins are the first sampled pushes among the pending batches.
+	origins []log.Origin
+	// loaded has the pending batches that connectors appended.
+	loaded map[int64]loadedBatch
+
+	// The rest is shared with other goroutines. running is the batch that the engine is at, or 0.
+	running   atomic.Int64
+	interrupt context.CancelCauseFunc
+	// trialRecorded is set while Postgres may have one of this owner's batches down as on trial.
+	trialRecorded atomic.Bool
+}
+
+func newOwner(s *supervisor, grant store.Grant, input *log.Reader) *owner {
+	job, start := s.job, grant.Start
+	job.Log.Progress.Resume(start.BatchID)
+	job.Local.Watermark.Store(engine.Never)
+	job.Local.Claimed.Store(true)
+	return &owner{
+		runner: s.runner, store: s.store, job: job, timeouts: &s.timeouts, claim: grant.Claim, leaving: s.leaving,
+		now: time.Now, spawn: func(write func()) { go write() },
+		input: input, poison: s.poison.resume(grant, job), skips: grant.Skips, loaded: map[int64]loadedBatch{},
+		committed: start, committing: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
+	}
+}
+
+// close gives back the owner's memory. It is safe even if the owner's goroutine is stuck in a batch.
+func (o *owner) close() {
+	o.input.Close()
+	o.job.Local.Claimed.Store(false)
+	o.job.Local.CacheBytes.Store(0)
+}
+
+// serve returns nil once the job is to be released and all that was processed is committed.
+func (o *owner) serve(ctx context.Context) error {
+	o.startEngine()
+	if o.job.Replaces != nil {
+		return o.catchUp(ctx)
+	}
+	return o.work(ctx)
+}
+
+// startEngine runs on the owner's own goroutine, because it may call Go operators, which may never return.
+func (o *owner) startEngine() {
+	options := o.job.EngineOptions()
+	options.MaxFanOut, options.MaxHeldBytes = o.runner.config.MaxFanOut, int(o.runner.config.MaxBatchMemory)
+	o.engine = engine.New(o.job.Plan, o.job.StateReader(o.store.Latest(o.job.ID)), options)
+}
+
+// work takes steps until the owner has finished or one fails. No commit is in flight once it has returned.
+func (o *owner) work(ctx context.Context) error {
+	for {
+		handled, err := o.step(ctx)
+		if err == nil && handled != finished {
+			continue
+		}
+		if o.commitOutcome != nil && <-o.commitOutcome == nil {
+			o.committed = o.committing
+		}
+		return err
+	}
+}
+
+// step handles one event, and returns which.
+func (o *owner) step(ctx context.Context) (event, error) {
+	select {
+	case outcome := <-o.commitOutcome:
+		return commitEnded, o.finishCommit(outcome)
+	default:
+	}
+	s, err := o.look(ctx)
+	if err != nil {
+		return finished, err
+	}
+	next := s.decide()
+	switch next {
+	case batchReady:
+		err = o.onBatchReady(ctx)
+	case commitDue:
+		o.startCommit(ctx)
+	case blocked:
+		err = o.onBlocked()
+	case idle:
+		err = o.onIdle(ctx, s)
+	}
+	return next, err
+}
+
+// look finds the next batch, which may be a tick that it appends, and returns all that the next event depends on.
+func (o *owner) look(ctx context.Context) (situation, error) {
+	o.trim()
+	nextID, leaving := o.processed.BatchID+1, o.leaving.Err() != nil
+	accepted, awaited := o.job.Log.Progress.Backlog(o.committing.BatchID, o.processed.BatchID)
+	next, err := o.input.Seek(ctx, nextID, accepted)
+	if err == nil && !leaving && o.job.Replaces == nil {
+		err = o.tick(ctx, next != nil)
+	}
+	o.job.Local.Watermark.Store(o.engine.Watermark())
+	now := o.now()
+	if o.job.Log.Arriving.Load() > 0 {
+		o.lastInput = now
+	}
+	rows, bytes := o.engine.Pending()
+	return situation{
+		inFlight: o.commitOutcome != nil,
+		pending:  o.hasPending(),
+		input:    next != nil,
+		awaited:  awaited,
+		full:     o.isFull(bytes),
+		barrier:  next != nil && o.needsOwnCommit(next, nextID),
+		closing:  leaving || nextID > o.through,
+		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastInput), maxDelay: o.runner.config.MaxCommitDelay,
+	}, err
+}
+
+func (o *owner) hasPending() bool { return o.processed.BatchID > o.committing.BatchID }
+
+// isFull reports whether the pending batches hold as much memory, or as much of the backlog's limit, as they may.
+func (o *owner) isFull(changedBytes int) bool {
+	return int64(changedBytes) >= o.runner.memory.dirtyLimit() ||
+		o.processed.Bytes-o.committing.Bytes >= o.runner.config.MaxBacklog/4 || cutEarly()
+}
+
+// onBatchReady runs the next batch. An error that would happen again is marked as that batch's.
+func (o *owner) onBatchReady(ctx context.Context) error {
+	batchID := o.processed.BatchID + 1
+	err := o.runNextBatch(ctx)
+	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrCorrupt) {
+		return errorInBatch(batchID, err)
+	}
+	return err
+}
+
+// onBlocked waits for the commit in flight, before which no further batch may run.
+func (o *owner) onBlocked() error { return o.finishCommit(<-o.commitOutcome) }
+
+// onIdle waits for anything that could change the situation.
+func (o *owner) onIdle(ctx context.Context, s situation) error {
+	var commitTimer, tickTimer <-chan time.Time
+	if s.pending && !s.inFlight {
+		commitTimer = time.After(s.untilDue())
+	}
+	if wait, comes := o.untilTick(); comes && o.ticker.last <= o.processed.BatchID {
+		tickTimer = time.After(max(wait, time.Millisecond))
+	}
+	select {
+	case outcome := <-o.commitOutcome:
+		return o.finishCommit(outcome)
+	case <-o.job.Log.Progress.Wake:
+	case <-commitTimer:
+	case <-tickTimer:
+	case <-o.leaving.Done():
+	case <-ctx.Done():
+	}
+	return ctx.Err()
+}
