@@ -28,22 +28,22 @@ export function formatByText(text, mayBeText) {
   return mayBeText ? "text" : "csv";
 }
 
-/**
- * The encoding that a byte-order mark names, or else UTF-8.
- * @param {Uint8Array} bytes
- */
-export function encodingOf([first, second]) {
-  if (first === 0xff && second === 0xfe) return "utf-16le";
-  return first === 0xfe && second === 0xff ? "utf-16be" : "utf-8";
-}
 
 /** @param {Blob} blob */
 export const bytesOf = async (blob) => new Uint8Array(await blob.arrayBuffer());
 
-/** @param {Blob} blob */
-export async function decode(blob) {
-  const bytes = await bytesOf(blob);
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
+/**
+ * Reads text by its byte-order mark, or else as UTF-8. `Blob.text` knows only UTF-8.
+ * @param {Blob} blob
+ * @returns {Promise<string>}
+ */
+export function decode(blob) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result));
+    reader.onerror = () => reject(reader.error);
+    reader.readAsText(blob, "utf-8");
+  });
 }
 
 export const separators = [",", ";", "\t", "|"];

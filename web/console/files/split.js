@@ -2,7 +2,7 @@
 
 import { dsvFormat } from "d3-dsv";
 import { size } from "../core/format.js";
-import { bytesOf, encodingOf, separators } from "./format.js";
+import { bytesOf, separators } from "./format.js";
 
 /** @typedef {{body: Blob, end: number, lineOffset: number}} Piece `end` is in the file, and `lineOffset` turns the body's lines into the file's. */
 
@@ -27,7 +27,8 @@ const largestPreamble = 1 << 16;
 export async function* piecesOf(file, format, fields, limit) {
   if (file.size <= limit) return yield { body: file, end: file.size, lineOffset: 0 };
   const head = await bytesOf(file.slice(0, largestPreamble));
-  if (encodingOf(head) !== "utf-8") throw new Error(`A file of more than ${size(limit)} cannot be UTF-16: save it as UTF-8.`);
+  // The marks of UTF-16 start with bytes that UTF-8 never has.
+  if (head[0] >= 0xfe) throw new Error(`A file of more than ${size(limit)} cannot be UTF-16: save it as UTF-8.`);
   const { cut, opening = new Uint8Array(), closing = "" } = cutterOf(head, format, fields);
   for (let start = 0, lines = 0; start < file.size; ) {
     const bytes = await bytesOf(file.slice(start, start + limit));
