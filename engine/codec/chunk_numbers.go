@@ -11,15 +11,15 @@ import (
 
 // Integers go in blocks. A block has the least of its numbers, then what each exceeds that by, in as many bytes
 // as the greatest needs. The numbers are the values or, where that is narrower, as it is for ids and times, the
-// steps from one value to the next.
+// deltas from one value to the next.
 //
 //	ints   = {block}
-//	block  = width least {excess} | width+stepsFlag first least {excess}
+//	block  = width least {excess} | width+deltasFlag first least {excess}
 //	floats = scale ints        each is the integer over 10^scale or, if scale is rawFloats, has the integer's bits
 const (
-	blockLen  = 128
-	stepsFlag = 0x10
-	rawFloats = 0xFF
+	blockLen   = 128
+	deltasFlag = 0x10
+	rawFloats  = 0xFF
 	// maxFloatScale covers prices, measurements and coordinates, which were short decimals before they were floats.
 	maxFloatScale = 9
 )
@@ -35,17 +35,17 @@ func appendInts(dst []byte, values []int64) []byte {
 	return dst
 }
 
-func appendBlock(dst []byte, block, steps []int64) []byte {
+func appendBlock(dst []byte, block, deltas []int64) []byte {
 	least, width := frame(block)
-	// Only a steady count gains from steps when the values take one byte.
+	// Only a steady count gains from deltas when the values take one byte.
 	if width > 1 || width == 1 && block[1] == least+1 {
-		steps = steps[:len(block)-1]
-		for i := range steps {
-			steps[i] = block[i+1] - block[i]
+		deltas = deltas[:len(block)-1]
+		for i := range deltas {
+			deltas[i] = block[i+1] - block[i]
 		}
-		if leastStep, stepWidth := frame(steps); stepWidth < width {
-			dst = binary.AppendVarint(append(dst, byte(stepWidth)|stepsFlag), block[0])
-			return appendExcesses(dst, steps, leastStep, stepWidth)
+		if leastDelta, deltaWidth := frame(deltas); deltaWidth < width {
+			dst = binary.AppendVarint(append(dst, byte(deltaWidth)|deltasFlag), block[0])
+			return appendExcesses(dst, deltas, leastDelta, deltaWidth)
 		}
 	}
 	return appendExcesses(append(dst, byte(width)), block, least, width)
@@ -95,12 +95,12 @@ func (r *chunkReader) borrowInts(n int) []int64 {
 func (r *chunkReader) fill(values []int64) []int64 {
 	for block := range slices.Chunk(values, blockLen) {
 		code := r.byte()
-		if code&stepsFlag == 0 {
+		if code&deltasFlag == 0 {
 			r.excesses(block, int(code))
 			continue
 		}
 		block[0] = r.varint()
-		r.excesses(block[1:], int(code&^stepsFlag))
+		r.excesses(block[1:], int(code&^deltasFlag))
 		for i := 1; i < len(block); i++ {
 			block[i] += block[i-1]
 		}

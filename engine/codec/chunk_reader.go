@@ -123,7 +123,8 @@ func (r *chunkReader) column(t column.Type, n int) *column.Vector {
 	}
 	nulls, present := make([]bool, n), 0
 	for row := range nulls {
-		if nulls[row] = bitmap[row/8]>>(row%8)&1 != 0; !nulls[row] {
+		nulls[row] = bitmap[row/8]>>(row%8)&1 != 0
+		if !nulls[row] {
 			present++
 		}
 	}

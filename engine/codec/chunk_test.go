@@ -107,7 +107,7 @@ func TestChunkRoundTrip(t *testing.T) {
 func TestChunkOfLongTextAndNilColumn(t *testing.T) {
 	schema := Schema(fieldsOf(t, "long text, unread int"))
 	table := column.NewTable(schema)
-	table.Cols[0].AppendText([]byte(strings.Repeat("0123456789", pieceLen/4)))
+	table.Cols[0].AppendText([]byte(strings.Repeat("0123456789", textBlockLen/4)))
 	table.Cols[1].AppendNull()
 	table.Len = 1
 	wantChunk(t, AppendChunk(nil, schema, &column.Table{Cols: []*column.Vector{table.Cols[0], nil}, Len: 1}), schema, table)

@@ -15,10 +15,10 @@ import (
 // them to the compressor.
 //
 //	texts = 0 list | entries list ints      with a dictionary: its size, its texts, and the entry of each row
-//	list  = ints {piece}                    lengths, then all the bytes, pieceLen to a piece
-//	piece = 0 bytes | length s2-block
+//	list  = ints {block}                    lengths, then all the bytes, textBlockLen to a block
+//	block = 0 bytes | length s2-block
 const (
-	pieceLen = 1 << 20
+	textBlockLen = 1 << 20
 	// Below these sizes the attempt costs more than it can save.
 	fewestForDictionary = 16
 	shortestCompressed  = 256
@@ -50,8 +50,8 @@ func (w *chunkWriter) list(dst, data []byte, spans []column.Span) []byte {
 	dst = w.lengths(dst, spans)
 	text := w.joined(data, spans)
 	compress := len(text) >= max(shortestCompressed, shortestMean*len(spans))
-	for piece := range slices.Chunk(text, pieceLen) {
-		dst = w.piece(dst, piece, compress)
+	for plain := range slices.Chunk(text, textBlockLen) {
+		dst = w.textBlock(dst, plain, compress)
 	}
 	return dst
 }
@@ -76,21 +76,21 @@ func (w *chunkWriter) joined(data []byte, spans []column.Span) []byte {
 	return w.text
 }
 
-func (w *chunkWriter) piece(dst, piece []byte, compress bool) []byte {
+func (w *chunkWriter) textBlock(dst, plain []byte, compress bool) []byte {
 	if compress {
 		// s2.Encode is deprecated. Snappy blocks are s2 blocks too.
-		w.block = s2.EncodeSnappy(w.block[:cap(w.block)], piece)
-		if len(w.block) < len(piece) {
+		w.block = s2.EncodeSnappy(w.block[:cap(w.block)], plain)
+		if len(w.block) < len(plain) {
 			return append(appendCount(dst, len(w.block)), w.block...)
 		}
 	}
-	return append(append(dst, 0), piece...)
+	return append(append(dst, 0), plain...)
 }
 
 // dictionary finds the distinct texts of a column.
 type dictionary struct {
-	entries []column.Span
-	prints  []fingerprint
+	entries      []column.Span
+	fingerprints []fingerprint
 	// slots is an open-addressed hash table of positions in entries, counted from 1.
 	slots []uint16
 }
@@ -98,10 +98,10 @@ type dictionary struct {
 // fingerprint is the bytes and the length of a short text, and a hash of a longer one.
 type fingerprint struct{ low, high uint64 }
 
-const longestPrinted = 15
+const longestInline = 15
 
 // keptBytes masks the first bytes of a fingerprint, for each length.
-var keptBytes = func() (masks [longestPrinted + 1]fingerprint) {
+var keptBytes = func() (masks [longestInline + 1]fingerprint) {
 	for n := range masks {
 		masks[n] = fingerprint{1<<(8*n) - 1, 1<<(8*max(n-8, 0)) - 1}
 	}
@@ -110,7 +110,7 @@ var keptBytes = func() (masks [longestPrinted + 1]fingerprint) {
 
 func fingerprintOf(data []byte, span column.Span) fingerprint {
 	start, n := int(span.Start), span.Len()
-	if n > longestPrinted {
+	if n > longestInline {
 		return fingerprint{xxh3.Hash(data[start:span.End]), math.MaxUint64}
 	}
 	low, high := wordAt(data, start), wordAt(data, min(start+8, len(data)))
@@ -123,7 +123,7 @@ func (d *dictionary) encode(codes []int64, data []byte, spans []column.Span) boo
 	const golden, mostProbes = 0x9E3779B97F4A7C15, 32
 	limit := min(len(spans)/4, mostEntries)
 	slotBits := bits.Len(uint(limit)) + 4
-	d.entries, d.prints, d.slots = d.entries[:0], d.prints[:0], append(d.slots[:0], make([]uint16, 1<<slotBits)...)
+	d.entries, d.fingerprints, d.slots = d.entries[:0], d.fingerprints[:0], append(d.slots[:0], make([]uint16, 1<<slotBits)...)
 	for row, span := range spans {
 		key := fingerprintOf(data, span)
 		hash := (bits.RotateLeft64(key.low*golden, 32) ^ key.high) * golden
@@ -138,7 +138,7 @@ func (d *dictionary) encode(codes []int64, data []byte, spans []column.Span) boo
 			if len(d.entries) == limit {
 				return false
 			}
-			d.entries, d.prints = append(d.entries, span), append(d.prints, key)
+			d.entries, d.fingerprints = append(d.entries, span), append(d.fingerprints, key)
 			d.slots[slot] = uint16(len(d.entries))
 		}
 		codes[row] = int64(d.slots[slot] - 1)
@@ -147,7 +147,7 @@ func (d *dictionary) encode(codes []int64, data []byte, spans []column.Span) boo
 }
 
 func (d *dictionary) holds(entry uint16, key fingerprint, data []byte, span column.Span) bool {
-	return d.prints[entry] == key && (span.Len() <= longestPrinted ||
+	return d.fingerprints[entry] == key && (span.Len() <= longestInline ||
 		string(data[span.Start:span.End]) == string(data[d.entries[entry].Start:d.entries[entry].End]))
 }
 
@@ -184,14 +184,14 @@ func (r *chunkReader) spans(n int) (spans []column.Span, total int) {
 
 func (r *chunkReader) list(n int) (data []byte, spans []column.Span) {
 	spans, total := r.spans(n)
-	data = r.byteSlab.take(min(total, pieceLen), min(len(r.rest), shortestCompressed))[:0]
+	data = r.byteSlab.take(min(total, textBlockLen), min(len(r.rest), shortestCompressed))[:0]
 	for len(data) < total && !r.failed {
-		data = r.piece(data, min(total-len(data), pieceLen))
+		data = r.textBlock(data, min(total-len(data), textBlockLen))
 	}
 	return data, spans
 }
 
-func (r *chunkReader) piece(data []byte, length int) []byte {
+func (r *chunkReader) textBlock(data []byte, length int) []byte {
 	block := r.bytes(r.count(length))
 	if len(block) == 0 {
 		return append(data, r.bytes(length)...)

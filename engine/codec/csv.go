@@ -39,7 +39,7 @@ func (r *reader) readCSV() {
 	c.hasDecimalCommas = sync.OnceValue(c.findDecimalComma)
 	for row := range c.row.rows(r.body, h.end) {
 		if row.err != nil || !c.isEmpty(row) {
-			r.settle(c.readRow(row), row.start, row.end, 0)
+			r.acceptOrReject(c.readRow(row), row.start, row.end, 0)
 		}
 		if r.refused {
 			return
@@ -52,15 +52,15 @@ func (c *csvReader) isEmpty(row csvRow) bool {
 	return c.row.isEmpty() && (len(c.header.titles) > 1 || c.body[row.start] != '"')
 }
 
-func (c *csvReader) readRow(row csvRow) fault {
+func (c *csvReader) readRow(row csvRow) tupleError {
 	if row.err != nil {
-		return fault{cause: row.err}
+		return tupleError{cause: row.err}
 	}
 	if err := c.checkTupleSize(row.end - row.start); err != nil {
-		return fault{cause: err}
+		return tupleError{cause: err}
 	}
 	if want := len(c.header.titles); c.row.count != want {
-		return fault{cause: fmt.Errorf("malformed row: split at %q it has %d cells, but the header has %d", c.row.separator, c.row.count, want)}
+		return tupleError{cause: fmt.Errorf("malformed row: split at %q it has %d cells, but the header has %d", c.row.separator, c.row.count, want)}
 	}
 	for i, position := range c.header.columns {
 		var cell []byte
@@ -68,10 +68,10 @@ func (c *csvReader) readRow(row csvRow) fault {
 			cell = c.row.cells[position]
 		}
 		if err := c.appendCell(&c.fields[i], c.table.Cols[i], cell); err != nil {
-			return fault{c.fields[i].Name, err}
+			return tupleError{c.fields[i].Name, err}
 		}
 	}
-	return fault{}
+	return tupleError{}
 }
 
 var errEmptyCell = errors.New("is required, but its cell is empty")

@@ -56,7 +56,8 @@ func (r *reader) findHeader() *header {
 		}
 		for _, splitter.separator = range separators {
 			end, err := splitter.split(r.body, start)
-			if searched += end - start + len(r.fields); err != nil || splitter.count > mostColumns {
+			searched += end - start + len(r.fields)
+			if err != nil || splitter.count > mostColumns {
 				splitter.cells = nil
 			}
 			if h := r.matchHeader(&splitter, start, end); best == nil || h.isBetterThan(best) {

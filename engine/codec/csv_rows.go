@@ -33,10 +33,14 @@ func (s *rowSplitter) split(data []byte, at int) (end int, err error) {
 		if first := skipBlanks(data, at); byteAt(data, first) != '"' {
 			end = cellEnd(data, at, s.separator)
 			cell = data[at:end]
-		} else if cell, end, err = s.quotedCell(data, first+1); err != nil {
-			return end, err
+		} else {
+			cell, end, err = s.quotedCell(data, first+1)
+			if err != nil {
+				return end, err
+			}
 		}
-		if s.count++; s.count <= s.most {
+		s.count++
+		if s.count <= s.most {
 			s.cells = append(s.cells, cell)
 		}
 		if byteAt(data, end) != s.separator {
@@ -76,7 +80,8 @@ func (s *rowSplitter) quotedCell(data []byte, at int) (cell []byte, end int, err
 		s.unescaped = append(s.unescaped, cell...)
 		cell = s.unescaped[start:]
 	}
-	if end = skipBlanks(data, at); end < len(data) && data[end] != s.separator && !isNewline(data[end]) {
+	end = skipBlanks(data, at)
+	if end < len(data) && data[end] != s.separator && !isNewline(data[end]) {
 		return nil, end, errAfterQuote
 	}
 	return cell, end, nil

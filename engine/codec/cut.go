@@ -5,11 +5,11 @@ import (
 	"errors"
 )
 
-// Window is the text of a stream from some place on: its start, or the end of a tuple. Its methods find where
-// the readers would end a tuple, and decode nothing. Each returns the first such end that is at least Size or, if Text
-// has none, the last before that, or 0. A tuple's line break is not part of it, so its end stays where it is when
-// more is appended to the stream.
-type Window struct {
+// Cutter finds where to cut a stream between two tuples, without decoding any. Text is what has been read of the stream,
+// from its start or from the last cut. Each Cut method returns the first end of a tuple that is at least Size bytes in.
+// If Text has none, it returns the last end before that, or 0. A tuple ends before its line break, so that a cut stays
+// where it is when a file grows.
+type Cutter struct {
 	Text []byte
 	Size int
 	// Final says that a tuple which Text cuts short is malformed, and not merely still to come.
@@ -20,16 +20,16 @@ type Window struct {
 func CountLineBreaks(text []byte) int { return countNewlines(text, 0, len(text)) }
 
 // CutLines finds the end of a line that is not empty.
-func (w Window) CutLines() int {
-	if w.Size <= len(w.Text) {
-		if end := lineEnd(w.Text, len(w.Text)-len(bytes.TrimLeft(w.Text[w.Size-1:], "\r\n"))); end < len(w.Text) {
+func (c Cutter) CutLines() int {
+	if c.Size <= len(c.Text) {
+		if end := lineEnd(c.Text, len(c.Text)-len(bytes.TrimLeft(c.Text[c.Size-1:], "\r\n"))); end < len(c.Text) {
 			return end
 		}
 	}
-	return len(bytes.TrimRight(w.wholeLines(), "\r\n"))
+	return len(bytes.TrimRight(c.wholeLines(), "\r\n"))
 }
 
-func (w Window) wholeLines() []byte { return w.Text[:bytes.LastIndexAny(w.Text, "\r\n")+1] }
+func (c Cutter) wholeLines() []byte { return c.Text[:bytes.LastIndexAny(c.Text, "\r\n")+1] }
 
 // Header is the place of a CSV's header, and its separator.
 type Header struct {
@@ -39,10 +39,10 @@ type Header struct {
 
 // FindHeader returns the header, which has an End of 0 if the text is blank. With no fields to go by, it is taken to be
 // the first row. Any error is an *InvalidError.
-func (w Window) FindHeader(fields []Field, format Format) (Header, error) {
-	r := reader{Decoder: NewDecoder("", fields), progress: progress{body: w.Text, options: Options{Format: format}}}
-	if !w.Final {
-		r.body = w.wholeLines()
+func (c Cutter) FindHeader(fields []Field, format Format) (Header, error) {
+	r := reader{Decoder: NewDecoder("", fields), bodyState: bodyState{body: c.Text, options: Options{Format: format}}}
+	if !c.Final {
+		r.body = c.wholeLines()
 	}
 	switch h := r.findHeader(); {
 	case h == nil:
@@ -54,19 +54,19 @@ func (w Window) FindHeader(fields []Field, format Format) (Header, error) {
 	}
 }
 
-func (p *progress) refusal(fault Invalid) error {
-	fault.Clues = append(fault.Clues, formatClues(p.body, p.options.Format)...)
-	return &InvalidError{Tuples: []Invalid{fault}}
+func (p *bodyState) refusal(invalid Invalid) error {
+	invalid.Clues = append(invalid.Clues, formatClues(p.body, p.options.Format)...)
+	return &InvalidError{Tuples: []Invalid{invalid}}
 }
 
 // CutRows finds the end of a CSV row that starts after this position.
-func (w Window) CutRows(at int, separator byte) (end int) {
-	if at == 0 && bytes.IndexByte(w.Text, '"') < 0 {
-		return w.CutLines()
+func (c Cutter) CutRows(at int, separator byte) (end int) {
+	if at == 0 && bytes.IndexByte(c.Text, '"') < 0 {
+		return c.CutLines()
 	}
 	splitter := rowSplitter{separator: separator}
-	for row := range splitter.rows(w.Text, at) {
-		if end >= w.Size || row.end == len(w.Text) || errors.Is(row.err, errOpenQuote) && !w.Final {
+	for row := range splitter.rows(c.Text, at) {
+		if end >= c.Size || row.end == len(c.Text) || errors.Is(row.err, errOpenQuote) && !c.Final {
 			break
 		}
 		end = row.end
@@ -75,11 +75,11 @@ func (w Window) CutRows(at int, separator byte) (end int) {
 }
 
 // CutSequence finds the end of a record among JSON values that follow one another.
-func (w Window) CutSequence() (end int) {
-	text := w.Text
-	end = lastBreakBetweenObjects(text[:min(w.Size, len(text))])
-	for at := skipSpace(text, end); at < len(text) && end < w.Size; {
-		stop, known := w.endOfRecord(at)
+func (c Cutter) CutSequence() (end int) {
+	text := c.Text
+	end = lastBreakBetweenObjects(text[:min(c.Size, len(text))])
+	for at := skipSpace(text, end); at < len(text) && end < c.Size; {
+		stop, known := c.endOfRecord(at)
 		if !known {
 			break
 		}
@@ -102,47 +102,49 @@ func lastBreakBetweenObjects(text []byte) int {
 		if at < 0 {
 			return 0
 		}
-		if text = bytes.TrimRight(text[:at], " \t\r\n"); bytes.HasSuffix(text, []byte("}")) {
+		text = bytes.TrimRight(text[:at], " \t\r\n")
+		if bytes.HasSuffix(text, []byte("}")) {
 			return len(text)
 		}
 	}
 }
 
 // endOfRecord returns the end of the value at this position or, if it is malformed, of what readSequence would reject.
-func (w Window) endOfRecord(at int) (end int, known bool) {
-	if value := valueAt(w.Text, at); value != nil {
+func (c Cutter) endOfRecord(at int) (end int, known bool) {
+	if value := valueAt(c.Text, at); value != nil {
 		return at + len(value), true
 	}
-	if stop, _ := syntaxError(w.Text, at, DefaultMaxDepth); stop == len(w.Text) && !w.Final {
+	if stop, _ := syntaxError(c.Text, at, DefaultMaxDepth); stop == len(c.Text) && !c.Final {
 		return 0, false
 	}
-	end = recordEnd(w.Text, at, at)
-	mayGoOn := isOpener(w.Text[at]) && w.Text[end-1] != '}' && skipSpace(w.Text, end) == len(w.Text)
-	return end, end < len(w.Text) && !mayGoOn
+	end = recordEnd(c.Text, at, at)
+	mayGoOn := isOpener(c.Text[at]) && c.Text[end-1] != '}' && skipSpace(c.Text, end) == len(c.Text)
+	return end, end < len(c.Text) && !mayGoOn
 }
 
 // CutArray finds the end of an element of a JSON array, and counts those before it. Text starts before the opening
 // bracket or after an element, with this many lines and elements before it. Bad syntax is an *InvalidError.
-func (w Window) CutArray(lines, items int) (end, count int, err error) {
-	text := w.Text
-	p := progress{body: text, options: Options{LineOffset: lines}.withDefaults(), result: &Decoded{}}
-	for end < w.Size {
+func (c Cutter) CutArray(lines, items int) (end, count int, err error) {
+	text := c.Text
+	p := bodyState{body: text, options: Options{LineOffset: lines}.withDefaults(), result: &Decoded{}}
+	for end < c.Size {
 		at := skipSpace(text, end)
-		switch c := byteAt(text, at); {
-		case at == len(text) && !w.Final:
+		switch next := byteAt(text, at); {
+		case at == len(text) && !c.Final:
 			return end, count, nil
-		case c == ']':
-			if at = skipSpace(text, at+1); at == len(text) {
+		case next == ']':
+			at = skipSpace(text, at+1)
+			if at == len(text) {
 				return end, count, nil
 			}
 			p.refuseAt("", at, "the end of the body after the array")
-		case c == ',' || c == '[' && items+count == 0:
+		case next == ',' || next == '[' && items+count == 0:
 			at = skipSpace(text, at+1)
-			if value := valueAt(text, at); value != nil && (at+len(value) < len(text) || text[at] == '{' || w.Final) {
+			if value := valueAt(text, at); value != nil && (at+len(value) < len(text) || text[at] == '{' || c.Final) {
 				end, count = at+len(value), count+1
 				continue
 			}
-			if stop, _ := syntaxError(text, at, DefaultMaxDepth); stop == len(text) && !w.Final {
+			if stop, _ := syntaxError(text, at, DefaultMaxDepth); stop == len(text) && !c.Final {
 				return end, count, nil
 			}
 			p.refuseMalformed("", at, items+count+1)

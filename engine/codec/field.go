@@ -23,7 +23,8 @@ type Field struct {
 	Zone *time.Location
 	// Default has one row, which stands in for a missing value, or is nil.
 	Default *column.Vector
-	// Unread means that the value comes from outside the text, as Default, so the field is missing from every tuple.
+	// Unread means that the field is not looked for in the input, so every tuple gets Default. A load sets it for a value
+	// that a partition folder's name gives.
 	Unread bool
 }
 

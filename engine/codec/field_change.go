@@ -17,8 +17,9 @@ type Change struct {
 	Affects func(values *column.Vector, row int) bool
 }
 
-// ChangesSince returns the differences from an earlier declaration of the same type that cannot be applied to its
-// values, because they do not say what the input was. A default where there was none can be: it replaces the nulls.
+// ChangesSince returns the differences from an earlier declaration of the same type that a rebuild cannot apply,
+// since the log has the values and not the text that they were read from. Adding a default is not among them: it just
+// replaces the nulls.
 func (f *Field) ChangesSince(old *Field) (changes []Change) {
 	isPresent := func(values *column.Vector, row int) bool { return !values.IsNull(row) }
 	if !slices.Equal(f.pathOrNone(), old.pathOrNone()) {

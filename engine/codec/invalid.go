@@ -13,14 +13,14 @@ const (
 	longestRaw   = 64 << 10
 )
 
-// Invalid is a tuple that could not be read or, in an InvalidError, a fault of the body as a whole.
+// Invalid is a tuple that could not be read or, in an InvalidError, an error of the body as a whole.
 type Invalid struct {
 	Source string
-	// Line is where the tuple starts, from 1, or 0 if the fault has no place.
+	// Line is where the tuple starts, from 1, or 0 if the error has no place.
 	Line int
 	// Item is the tuple's place in a JSON array, from 1, or 0 if it is in none.
 	Item int
-	// Field is empty if no one field is at fault.
+	// Field is empty if no one field is to blame.
 	Field, Cause string
 	// Clues suggest that the input was read in the wrong encoding or format. Most invalid tuples have none.
 	Clues []Clue
@@ -57,7 +57,7 @@ func (i Invalid) Explain(advice Advice) string {
 
 // InvalidError refuses a body for its content.
 type InvalidError struct {
-	// Tuples has the first few faults, and at least one.
+	// Tuples has the first few errors, and at least one.
 	Tuples []Invalid
 }
 

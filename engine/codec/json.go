@@ -11,7 +11,8 @@ func (r *reader) readJSON() {
 		r.readSequence(at)
 		return
 	}
-	if at = skipSpace(r.body, r.readArray(at)); at < len(r.body) && !r.refused {
+	at = skipSpace(r.body, r.readArray(at))
+	if at < len(r.body) && !r.refused {
 		r.refuseAt(r.source, at, "the end of the body after the array")
 	}
 }
@@ -38,14 +39,15 @@ func (r *reader) readValue(data []byte, start, item int) (end int, ok bool) {
 	if f.cause == nil {
 		r.learn(tuple)
 	}
-	r.settle(f, start, start+len(tuple), item)
+	r.acceptOrReject(f, start, start+len(tuple), item)
 	return start + len(tuple), true
 }
 
 // readArray reads the tuples of the array that opens at this position, and returns its end. Bad syntax refuses the
 // body, since nothing says where the next tuple starts.
 func (r *reader) readArray(at int) (end int) {
-	if at = skipSpace(r.body, at+1); byteAt(r.body, at) == ']' {
+	at = skipSpace(r.body, at+1)
+	if byteAt(r.body, at) == ']' {
 		return at + 1
 	}
 	for item := r.options.TupleOffset + 1; !r.refused; item++ {
@@ -54,7 +56,8 @@ func (r *reader) readArray(at int) (end int) {
 			r.refuseMalformed(r.source, at, item)
 			break
 		}
-		switch at = skipSpace(r.body, end); byteAt(r.body, at) {
+		at = skipSpace(r.body, end)
+		switch byteAt(r.body, at) {
 		case ',':
 			at = skipSpace(r.body, at+1)
 		case ']':
@@ -66,12 +69,12 @@ func (r *reader) readArray(at int) (end int) {
 	return at
 }
 
-func (p *progress) refuseMalformed(source string, start, item int) {
+func (p *bodyState) refuseMalformed(source string, start, item int) {
 	at, err := syntaxError(p.body, start, p.options.MaxDepth)
 	p.refuse(Invalid{Source: source, Line: p.lineOf(at), Item: item, Cause: err.Error()})
 }
 
-func (p *progress) refuseAt(source string, at int, expected string) {
+func (p *bodyState) refuseAt(source string, at int, expected string) {
 	found := "the end of the body"
 	if at < len(p.body) {
 		found = quote(p.body[at:])
@@ -94,7 +97,8 @@ func (r *reader) readSequence(at int) {
 	data, overrun := r.body, 0
 	for at < len(r.body) && !r.refused {
 		if at == record.at {
-			if data = r.body; at < overrun {
+			data = r.body
+			if at < overrun {
 				data = r.body[:recordEnd(r.body, at, at)]
 			}
 		}
@@ -127,7 +131,7 @@ func (r *reader) rejectRecord(record recordStart, end, stop int, err error) {
 	case stop > lineEnd(r.body, record.at):
 		err = fmt.Errorf("%w, on line %d", err, r.lineOf(stop))
 	}
-	r.settle(fault{cause: err}, record.at, end, 0)
+	r.acceptOrReject(tupleError{cause: err}, record.at, end, 0)
 }
 
 // recordEnd returns the end of the line that has the value at this position. If the record that starts at first

@@ -5,54 +5,56 @@ import "encoding/binary"
 // lookahead has room for a literal of two words, a quote, and two words of a value.
 type lookahead [16 + 1 + 16]byte
 
-// readShortSteps is the inner loop of readKnownShape. It follows each first branch for as long as the literal is
-// short and the value is a number or short ASCII text, and returns the steps and the position at which it stopped.
-func (r *reader) readShortSteps(steps []step, data []byte, at int) ([]step, int) {
-	for len(steps) > 0 && len(data)-at >= len(lookahead{}) {
-		step, ahead := &steps[0], (*lookahead)(data[at:])
-		skip := uint(len(step.literal))
-		if skip > 16 || binary.LittleEndian.Uint64(ahead[:])&step.masks[0] != step.words[0] ||
-			binary.LittleEndian.Uint64(ahead[8:])&step.masks[1] != step.words[1] {
+// readShortSegments is the inner loop of readKnownShape. It follows each first branch for as long as the literal is
+// short and the value is a number or short ASCII text, and returns the segments and the position at which it stopped.
+func (r *reader) readShortSegments(segments []segment, data []byte, at int) ([]segment, int) {
+	for len(segments) > 0 && len(data)-at >= len(lookahead{}) {
+		seg, ahead := &segments[0], (*lookahead)(data[at:])
+		skip := uint(len(seg.literal))
+		if skip > 16 || binary.LittleEndian.Uint64(ahead[:])&seg.masks[0] != seg.words[0] ||
+			binary.LittleEndian.Uint64(ahead[8:])&seg.masks[1] != seg.words[1] {
 			break
 		}
-		if step.isText && ahead[skip] == '"' {
-			length := appendShortString(r.table.Cols[step.field], (*[16]byte)(ahead[skip+1:]))
+		if seg.isText && ahead[skip] == '"' {
+			length := appendShortString(r.table.Cols[seg.field], (*[16]byte)(ahead[skip+1:]))
 			if length < 0 {
 				break
 			}
-			at, steps = at+int(skip)+length+len(`""`), step.next
+			at, segments = at+int(skip)+length+len(`""`), seg.next
 			continue
 		}
-		if !step.isNumber {
+		if !seg.isNumber {
 			break
 		}
 		coefficient, scale, end, ok := scanNumber(data, at+int(skip), '.')
-		if !ok || !r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale) {
+		if !ok || !r.fields[seg.field].appendScanned(r.table.Cols[seg.field], coefficient, scale) {
 			break
 		}
-		at, steps = end, step.next
+		at, segments = end, seg.next
 	}
-	return steps, at
+	return segments, at
 }
 
 // readKnownShape is the fast path. It appends the fields of the tuple at data[start:] and returns its end, if it
 // has a known shape and is valid. Otherwise it may leave some of them in the columns.
 func (r *reader) readKnownShape(data []byte, start int) (end int, ok bool) {
-	steps, at, nested := r.shapes.first, start, false
+	segments, at, nested := r.shapes.first, start, false
 	for {
-		steps, at = r.readShortSteps(steps, data, at)
-		step := matchStep(steps, data, at)
-		if step == nil {
+		segments, at = r.readShortSegments(segments, data, at)
+		seg := matchSegment(segments, data, at)
+		if seg == nil {
 			return 0, false
 		}
-		at, steps = at+len(step.literal), step.next
-		if step.end != nil {
+		at, segments = at+len(seg.literal), seg.next
+		if seg.end != nil {
 			ok = at-start <= r.options.MaxTupleBytes && (!nested || checkDepth(data[start:at], r.options.MaxDepth) == nil)
-			return at, ok && r.endShape(step.end)
+			return at, ok && r.endShape(seg.end)
 		}
-		if end, ok = r.readPlainValue(step, data, at); !ok {
+		end, ok = r.readPlainValue(seg, data, at)
+		if !ok {
 			nested = nested || isOpener(byteAt(data, at))
-			if end, ok = r.readAnyValue(step.field, data, at); !ok {
+			end, ok = r.readAnyValue(seg.field, data, at)
+			if !ok {
 				return 0, false
 			}
 		}
@@ -61,23 +63,23 @@ func (r *reader) readKnownShape(data []byte, start int) (end int, ok bool) {
 }
 
 // readPlainValue takes a short number, or a string with no escapes. If it declines, it has appended nothing.
-func (r *reader) readPlainValue(step *step, data []byte, at int) (end int, ok bool) {
+func (r *reader) readPlainValue(seg *segment, data []byte, at int) (end int, ok bool) {
 	isString := byteAt(data, at) == '"'
 	switch {
-	case isString && step.isText:
-		col := r.table.Cols[step.field]
+	case isString && seg.isText:
+		col := r.table.Cols[seg.field]
 		text, end, ok := scanString(col.Data, data, at+1)
 		if ok {
 			col.AppendSpan(len(col.Data), len(text))
 			col.Data = text
 		}
 		return end, ok
-	case isString && (step.field == noField || !r.fields[step.field].takesJSON()):
+	case isString && (seg.field == noField || !r.fields[seg.field].takesJSON()):
 		r.text, end, ok = scanString(r.text[:0], data, at+1)
-		return end, ok && (step.field == noField || r.fields[step.field].appendScalar(r.table.Cols[step.field], r.text) == nil)
-	case step.isNumber:
+		return end, ok && (seg.field == noField || r.fields[seg.field].appendScalar(r.table.Cols[seg.field], r.text) == nil)
+	case seg.isNumber:
 		coefficient, scale, end, ok := scanNumber(data, at, '.')
-		return end, ok && r.fields[step.field].appendScanned(r.table.Cols[step.field], coefficient, scale)
+		return end, ok && r.fields[seg.field].appendScanned(r.table.Cols[seg.field], coefficient, scale)
 	default:
 		return 0, false
 	}

@@ -15,16 +15,16 @@ import (
 
 const (
 	// maxShapeBytes and maxBranches bound what is remembered of tuples whose keys keep changing.
-	maxShapeBytes = 256 << 10
-	maxBranches   = 16
-	stepOverhead  = 128
+	maxShapeBytes   = 256 << 10
+	maxBranches     = 16
+	segmentOverhead = 128
 )
 
-// shapes is a tree of the tuples seen so far, in which those that start alike share steps.
+// shapes is a tree of the tuples seen so far, in which those that start alike share segments.
 type shapes struct {
-	first []step
+	first []segment
 	bytes int
-	// full stops the learning until the next body, which starts afresh.
+	// full says that a limit is reached. No more is learned until the next body, which starts with no shapes.
 	full bool
 	// maxDepth is the limit that the shapes are known to be within.
 	maxDepth int
@@ -32,15 +32,15 @@ type shapes struct {
 	body uint64
 }
 
-// step is the literal text before a value, or after a tuple's last.
-type step struct {
+// segment is the literal text before a value, or after a tuple's last.
+type segment struct {
 	// words has the literal's first 16 bytes, and masks has ones where there are any.
 	words, masks [2]uint64
 	literal      string
 	// field takes the value, unless it is noField.
 	field            int
 	isText, isNumber bool
-	next             []step
+	next             []segment
 	// end is nil unless the literal closes the tuple.
 	end *shapeEnd
 }
@@ -49,7 +49,7 @@ type step struct {
 type shapeEnd struct {
 	missing []int
 	ignored [][]byte
-	// notedIn is the last body that was told of the ignored keys.
+	// notedIn is the number of the last body whose result has these ignored keys, so that each body adds them once.
 	notedIn uint64
 }
 
@@ -62,20 +62,20 @@ func (s *shapes) startBody(maxDepth int) {
 
 // learn remembers the shape of the tuple that readTuple has just accepted.
 func (r *reader) learn(tuple []byte) {
-	s, l := &r.shapes, &r.layout
+	s, l := &r.shapes, &r.positions
 	if s.full || l.irregular {
 		return
 	}
 	// Each value is a slice of the tuple, so what it lacks in capacity is its offset.
 	offset := func(s slot) int { return cap(tuple) - cap(s.value) }
 	slices.SortFunc(l.slots, func(a, b slot) int { return cmp.Compare(offset(a), offset(b)) })
-	steps, at := &s.first, 0
+	segments, at := &s.first, 0
 	for _, slot := range l.slots {
-		step := s.branch(steps, tuple[at:offset(slot)])
-		step.field, steps, at = slot.field, &step.next, offset(slot)+len(slot.value)
+		seg := s.branch(segments, tuple[at:offset(slot)])
+		seg.field, segments, at = slot.field, &seg.next, offset(slot)+len(slot.value)
 		if slot.field != noField {
 			field := &r.fields[slot.field]
-			step.isText, step.isNumber = field.Type.Is(column.Text), field.takesNumber()
+			seg.isText, seg.isNumber = field.Type.Is(column.Text), field.takesNumber()
 		}
 	}
 	end := &shapeEnd{notedIn: s.body}
@@ -87,35 +87,35 @@ func (r *reader) learn(tuple []byte) {
 	for _, key := range l.ignored {
 		end.ignored = append(end.ignored, bytes.Clone(key))
 	}
-	s.branch(steps, tuple[at:]).end = end
+	s.branch(segments, tuple[at:]).end = end
 	s.bytes += 8 * len(end.missing)
 	s.full = s.full || s.bytes > maxShapeBytes
 }
 
-// branch returns the step with this literal, which it adds if it is new. A literal comes before any that is
+// branch returns the segment with this literal, which it adds if it is new. A literal comes before any that is
 // a prefix of it, as `"a": ` does before `"a":`.
-func (s *shapes) branch(steps *[]step, literal []byte) *step {
-	at := slices.IndexFunc(*steps, func(other step) bool { return bytes.HasPrefix(literal, []byte(other.literal)) })
+func (s *shapes) branch(segments *[]segment, literal []byte) *segment {
+	at := slices.IndexFunc(*segments, func(other segment) bool { return bytes.HasPrefix(literal, []byte(other.literal)) })
 	if at < 0 {
-		at = len(*steps)
-	} else if len((*steps)[at].literal) == len(literal) {
-		return &(*steps)[at]
+		at = len(*segments)
+	} else if len((*segments)[at].literal) == len(literal) {
+		return &(*segments)[at]
 	}
-	added := step{literal: string(literal)}
+	added := segment{literal: string(literal)}
 	for i, c := range literal[:min(len(literal), 16)] {
 		added.words[i/8] |= uint64(c) << (i % 8 * 8)
 		added.masks[i/8] |= 0xFF << (i % 8 * 8)
 	}
-	*steps = slices.Insert(*steps, at, added)
-	s.bytes += stepOverhead + len(literal)
-	s.full = s.full || len(*steps) > maxBranches
-	return &(*steps)[at]
+	*segments = slices.Insert(*segments, at, added)
+	s.bytes += segmentOverhead + len(literal)
+	s.full = s.full || len(*segments) > maxBranches
+	return &(*segments)[at]
 }
 
-// matchStep returns the step whose literal is at this position, or nil.
-func matchStep(steps []step, data []byte, at int) *step {
-	for i := range steps {
-		if s := &steps[i]; len(data)-at >= len(s.literal) && string(data[at:at+len(s.literal)]) == s.literal {
+// matchSegment returns the segment whose literal is at this position, or nil.
+func matchSegment(segments []segment, data []byte, at int) *segment {
+	for i := range segments {
+		if s := &segments[i]; len(data)-at >= len(s.literal) && string(data[at:at+len(s.literal)]) == s.literal {
 			return s
 		}
 	}

@@ -50,9 +50,9 @@ func (n *pathNode) child(step PathStep) *pathNode {
 	return n.byKey[position]
 }
 
-// layout is where the general path found a tuple's values, from which the fast path learns its shape.
-type layout struct {
-	// slots are the values that were taken or passed over whole, in no order.
+// valuePositions is where the general path found a tuple's values, from which the fast path learns its shape.
+type valuePositions struct {
+	// slots are the values that were taken or skipped whole, in no order.
 	slots []slot
 	// ignored has the tuple's own keys that no field took.
 	ignored [][]byte
@@ -75,45 +75,45 @@ type candidate struct {
 	match      match
 }
 
-func (l *layout) reset() {
+func (l *valuePositions) reset() {
 	clear(l.slots)
 	clear(l.ignored)
 	l.slots, l.ignored, l.irregular = l.slots[:0], l.ignored[:0], false
 }
 
 // readTuple is the general path: it appends the fields of any well-formed JSON value, or says why it cannot.
-func (r *reader) readTuple(tuple []byte) fault {
+func (r *reader) readTuple(tuple []byte) tupleError {
 	if err := cmp.Or(r.checkTupleSize(len(tuple)), checkDepth(tuple, r.options.MaxDepth)); err != nil {
-		return fault{cause: err}
+		return tupleError{cause: err}
 	}
 	if tuple[0] != '{' {
-		return fault{cause: fmt.Errorf("a tuple must be a JSON object, but this is a JSON %s", jx.Raw(tuple).Type())}
+		return tupleError{cause: fmt.Errorf("a tuple must be a JSON object, but this is a JSON %s", jx.Raw(tuple).Type())}
 	}
 	clear(r.values)
-	r.layout.reset()
+	r.positions.reset()
 	r.visitObject(r.root, tuple)
-	for _, key := range r.layout.ignored {
+	for _, key := range r.positions.ignored {
 		r.ignore(key)
 	}
 	for i := range r.fields {
 		if err := r.fields[i].appendJSON(r.table.Cols[i], r.values[i]); err != nil {
-			return fault{r.fields[i].Name, r.explain(err, i)}
+			return tupleError{r.fields[i].Name, r.explain(err, i)}
 		}
 	}
-	return fault{}
+	return tupleError{}
 }
 
 // explain adds, where a field is absent, the keys that may have been meant for it.
 func (r *reader) explain(err error, field int) error {
-	if r.values[field] != nil || len(r.layout.ignored) == 0 {
+	if r.values[field] != nil || len(r.positions.ignored) == 0 {
 		return err
 	}
-	return fmt.Errorf("%w; no field took %s", err, quoteSome(r.layout.ignored))
+	return fmt.Errorf("%w; no field took %s", err, quoteSome(r.positions.ignored))
 }
 
 // visit gives a value to the fields at its place and below. node is nil if there are none.
 func (r *reader) visit(node *pathNode, value []byte) {
-	l := &r.layout
+	l := &r.positions
 	if node == nil {
 		l.slots = append(l.slots, slot{value, noField})
 		return
@@ -135,14 +135,14 @@ func (r *reader) visit(node *pathNode, value []byte) {
 
 // visitObject picks a member for each of the node's keys: an exact match before a loose one, and then the last.
 func (r *reader) visitObject(node *pathNode, object []byte) {
-	l := &r.layout
+	l := &r.positions
 	base := len(l.candidates)
 	l.candidates = append(l.candidates, make([]candidate, len(node.byKey))...)
 	for quoted, value := range members(object) {
 		key := unquote(quoted)
 		position, match := node.names.find(key)
 		if match == noMatch {
-			r.passOver(node, key, value)
+			r.ignoreMember(node, key, value)
 			continue
 		}
 		best, other := &l.candidates[base+position], candidate{key, value, match}
@@ -151,7 +151,7 @@ func (r *reader) visitObject(node *pathNode, object []byte) {
 			*best, other = other, *best
 		}
 		if other.match == looseMatch && best.match == exactMatch {
-			r.passOver(node, other.key, other.value)
+			r.ignoreMember(node, other.key, other.value)
 		}
 	}
 	for position, child := range node.byKey {
@@ -163,9 +163,9 @@ func (r *reader) visitObject(node *pathNode, object []byte) {
 	l.candidates = l.candidates[:base]
 }
 
-func (r *reader) passOver(parent *pathNode, key, value []byte) {
+func (r *reader) ignoreMember(parent *pathNode, key, value []byte) {
 	r.visit(nil, value)
 	if parent == r.root {
-		r.layout.ignored = append(r.layout.ignored, key)
+		r.positions.ignored = append(r.positions.ignored, key)
 	}
 }

@@ -5,9 +5,10 @@ import (
 	"errors"
 )
 
-// Ties says how a line, seen alone, may belong with others. It is for those who read a text's lines in no order.
+// Ties says whether a line may be part of a record of several lines. Spark hands over single lines in no order, so it
+// cannot read such a record, and must tell its lines from invalid tuples.
 type Ties struct {
-	// RunsOn says that its record may take in later lines, and Continues that such a record may take in this one.
+	// RunsOn says that the line may start such a record, and Continues that it may be a later line of one.
 	RunsOn, Continues bool
 }
 

@@ -33,11 +33,11 @@ func (r *reader) readLines() {
 	for start := 0; start < len(r.body) && len(r.fields) == 1 && !r.refused; {
 		field, end := &r.fields[0], lineEnd(r.body, start)
 		if line := r.body[start:end]; !field.isBlank(line) {
-			f := fault{cause: r.checkTupleSize(len(line))}
+			f := tupleError{cause: r.checkTupleSize(len(line))}
 			if f.cause == nil {
-				f = fault{field.Name, field.appendText(r.table.Cols[0], line, r.options.MaxDepth)}
+				f = tupleError{field.Name, field.appendText(r.table.Cols[0], line, r.options.MaxDepth)}
 			}
-			r.settle(f, start, end, 0)
+			r.acceptOrReject(f, start, end, 0)
 		}
 		start = end + 1
 	}

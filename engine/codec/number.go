@@ -30,7 +30,8 @@ func splitNumber(text []byte) (n number, ok bool) {
 	if len(text) > 0 && text[0]|0x20 == 'e' {
 		negative, unsigned := cutSign(text[1:])
 		var digits []byte
-		if digits, text = cutDigits(unsigned); len(digits) == 0 {
+		digits, text = cutDigits(unsigned)
+		if len(digits) == 0 {
 			return n, false
 		}
 		for _, digit := range digits {

@@ -18,15 +18,15 @@ const (
 	invalidOverhead = 512
 )
 
-// progress is the state of reading one body, which the readers of its sources hand on to each other.
-type progress struct {
+// bodyState is the state of reading one body, which the readers of its sources hand on to each other.
+type bodyState struct {
 	body    []byte
 	options Options
 	result  *Decoded
 	// refused means that the body cannot be taken, whatever the options, and that reading has stopped.
 	refused bool
-	// denied is the error of Options.Reserve, if that is why.
-	denied error
+	// reserveErr is the error of Options.Reserve, if that is why.
+	reserveErr error
 	// otherBytes is the size of the result, but for the table being filled.
 	otherBytes int
 	// newlines counts those in body[:counted]. Lines are counted only when an error needs one.
@@ -36,13 +36,13 @@ type progress struct {
 // reader fills one source's table. It is pooled, and keeps its buffers and shapes from one body to the next.
 type reader struct {
 	*Decoder
-	progress
+	bodyState
 	table *column.Table
 	// values has the text that the current JSON tuple gives each field.
-	values [][]byte
-	layout layout
-	shapes shapes
-	text   []byte
+	values    [][]byte
+	positions valuePositions
+	shapes    shapes
+	text      []byte
 	// lastHeader spares a CSV that starts as the one before did the search for its header.
 	lastHeader *header
 	splitter   rowSplitter
@@ -52,9 +52,9 @@ func (d *Decoder) newReader() *reader { return d.readers.Get().(*reader) }
 
 func (r *reader) close() {
 	// Nothing in the pool may keep a body alive.
-	r.progress, r.table = progress{}, nil
+	r.bodyState, r.table = bodyState{}, nil
 	clear(r.values)
-	r.layout.reset()
+	r.positions.reset()
 	r.readers.Put(r)
 }
 
@@ -66,27 +66,27 @@ func (r *reader) start(position int) {
 }
 
 // open reports whether the body can be read as text.
-func (p *progress) open(result *Decoded, body []byte, options Options) bool {
+func (p *bodyState) open(result *Decoded, body []byte, options Options) bool {
 	text, err := ToUTF8(body, options.Charset)
-	*p = progress{body: slices.Clip(text), options: options.withDefaults(), result: result}
+	*p = bodyState{body: slices.Clip(text), options: options.withDefaults(), result: result}
 	if err != nil {
 		p.refuse(Invalid{Cause: err.Error()})
 	}
 	return err == nil
 }
 
-// refuse ends the reading, for a fault that is not one tuple's.
-func (p *progress) refuse(fault Invalid) {
+// refuse ends the reading, for an error that is not one tuple's.
+func (p *bodyState) refuse(invalid Invalid) {
 	if p.options.SkipInvalid {
 		p.result.Rejected = nil
 	}
-	p.result.Rejected, p.refused = append(p.result.Rejected, fault), true
+	p.result.Rejected, p.refused = append(p.result.Rejected, invalid), true
 }
 
-func (p *progress) finish() (*Decoded, error) {
-	if p.denied != nil {
+func (p *bodyState) finish() (*Decoded, error) {
+	if p.reserveErr != nil {
 		p.result.Release()
-		return nil, p.denied
+		return nil, p.reserveErr
 	}
 	if p.refused || len(p.result.Rejected) > 0 && !p.options.SkipInvalid {
 		p.result.Release()
@@ -98,7 +98,7 @@ func (p *progress) finish() (*Decoded, error) {
 }
 
 // lineOf returns the line of a position in the body.
-func (p *progress) lineOf(at int) int {
+func (p *bodyState) lineOf(at int) int {
 	if at < p.counted {
 		p.newlines -= countNewlines(p.body, at, p.counted)
 	} else {
@@ -115,7 +115,7 @@ func countNewlines(text []byte, from, to int) int {
 }
 
 // ignore notes a key or header that no field took.
-func (p *progress) ignore(key []byte) {
+func (p *bodyState) ignore(key []byte) {
 	ignored := p.result.Ignored
 	if len(ignored) == mostIgnored || slices.ContainsFunc(ignored, func(known string) bool { return known == string(key) }) {
 		return
@@ -125,15 +125,15 @@ func (p *progress) ignore(key []byte) {
 	}
 }
 
-// fault is why a tuple is invalid. The zero value means that it is not.
-type fault struct {
+// tupleError is why a tuple is invalid. The zero value means that it is not.
+type tupleError struct {
 	field string
 	cause error
 }
 
-// settle ends the tuple at body[start:end], whose values are in the columns unless it has a fault.
+// acceptOrReject ends the tuple at body[start:end], whose values are in the columns unless it has an error.
 // item is its place in an array, or 0.
-func (r *reader) settle(f fault, start, end, item int) {
+func (r *reader) acceptOrReject(f tupleError, start, end, item int) {
 	if f.cause == nil {
 		r.accept()
 		return
@@ -154,7 +154,8 @@ func (r *reader) settle(f fault, start, end, item int) {
 
 // accept counts the tuple that has just been appended to every column.
 func (r *reader) accept() {
-	if r.table.Len++; r.table.Len%sizeCheckEvery == 0 {
+	r.table.Len++
+	if r.table.Len%sizeCheckEvery == 0 {
 		r.checkSize()
 	}
 }
@@ -164,8 +165,8 @@ func (r *reader) checkSize() {
 	case size > limit:
 		r.refuse(Invalid{Source: r.source, Cause: fmt.Sprintf("decoded, the push is past the limit of %d bytes: send it in parts", limit)})
 	case r.options.Reserve != nil && !r.refused:
-		r.denied = r.options.Reserve(size)
-		r.refused = r.denied != nil
+		r.reserveErr = r.options.Reserve(size)
+		r.refused = r.reserveErr != nil
 	}
 }
 
@@ -177,7 +178,7 @@ func (r *reader) truncate(n int) {
 	r.table.Len = n
 }
 
-func (p *progress) checkTupleSize(size int) error {
+func (p *bodyState) checkTupleSize(size int) error {
 	if size > p.options.MaxTupleBytes {
 		return fmt.Errorf("the tuple has %d bytes, past the limit of %d", size, p.options.MaxTupleBytes)
 	}

@@ -143,7 +143,8 @@ func scanNumber(data []byte, at int, point byte) (coefficient int64, scale, end 
 	next := byteAt(data, end)
 	if next == point {
 		fraction := end + 1
-		if coefficient, end = scanDigits(coefficient, data, fraction); end == fraction {
+		coefficient, end = scanDigits(coefficient, data, fraction)
+		if end == fraction {
 			return 0, 0, 0, false
 		}
 		scale, next = end-fraction, byteAt(data, end)

@@ -18,7 +18,7 @@ func DecodeSources(decoders []*Decoder, body []byte, options Options) (*Decoded,
 }
 
 type sourcesReader struct {
-	progress
+	bodyState
 	decoders []*Decoder
 	at       int
 }
@@ -41,7 +41,8 @@ func (s *sourcesReader) expect(ok bool, what string) bool {
 }
 
 func (s *sourcesReader) read() {
-	if s.at = skipSpace(s.body, 0); s.at == len(s.body) {
+	s.at = skipSpace(s.body, 0)
+	if s.at == len(s.body) {
 		return
 	}
 	if s.options.Format != JSON {
@@ -92,7 +93,8 @@ func (s *sourcesReader) find(name []byte) (int, error) {
 	position := slices.Index(known, string(name))
 	if position < 0 {
 		var match match
-		if position, match = newNames(known).find(name); match == noMatch {
+		position, match = newNames(known).find(name)
+		if match == noMatch {
 			return 0, fmt.Errorf("unknown source %s%s", quote(name), nearest.Hint(string(name), known))
 		}
 	}
@@ -107,7 +109,7 @@ func (s *sourcesReader) find(name []byte) (int, error) {
 func (s *sourcesReader) readTuples(position int) {
 	r := s.decoders[position].newReader()
 	defer r.close()
-	r.progress = s.progress
+	r.bodyState = s.bodyState
 	r.start(position)
 	if s.body[s.at] == '[' {
 		s.at = r.readArray(s.at)
@@ -116,6 +118,6 @@ func (s *sourcesReader) readTuples(position int) {
 	} else {
 		r.refuseMalformed(r.source, s.at, 0)
 	}
-	s.progress = r.progress
+	s.bodyState = r.bodyState
 	s.otherBytes += r.table.Size()
 }

@@ -91,7 +91,8 @@ func checkDepth(text []byte, maxDepth int) error {
 		case c == '}' || c == ']':
 			depth--
 		case isOpener(c):
-			if depth++; depth > maxDepth {
+			depth++
+			if depth > maxDepth {
 				return fmt.Errorf("JSON nesting is deeper than the limit of %d levels", maxDepth)
 			}
 		}
@@ -160,7 +161,8 @@ func members(object []byte) iter.Seq2[[]byte, []byte] {
 
 // nextItem steps over the space, and any comma or colon, that follow a value inside well-formed JSON.
 func nextItem(data []byte, at int) int {
-	if at = skipSpace(data, at); data[at] == ',' || data[at] == ':' {
+	at = skipSpace(data, at)
+	if data[at] == ',' || data[at] == ':' {
 		return skipSpace(data, at+1)
 	}
 	return at

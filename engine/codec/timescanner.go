@@ -117,7 +117,8 @@ func (s *timeScanner) offset(r *reading) {
 		minutes = s.number(2, 2)
 	}
 	s.require(hours < 24 && minutes < 60)
-	if r.offset = hours*3600 + minutes*60; west {
+	r.offset = hours*3600 + minutes*60
+	if west {
 		r.offset = -r.offset
 	}
 }

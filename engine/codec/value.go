@@ -86,7 +86,8 @@ func parseBool(text []byte) (bool, error) {
 	var lower [len("false")]byte
 	if len(text) <= len(lower) {
 		for i, c := range text {
-			if lower[i] = c; c >= 'A' {
+			lower[i] = c
+			if c >= 'A' {
 				lower[i] |= 0x20
 			}
 		}

@@ -110,9 +110,13 @@ func isDistinct(c *call, row int) error {
 func choosing(choose func(c *call, row int) int) kernel {
 	return func(c *call) {
 		for _, row := range c.sel {
-			if arg := choose(c, int(row)); arg < 0 {
+			arg := choose(c, int(row))
+			if arg < 0 {
 				c.out.SetNull(int(row))
-			} else if c.out.Set(int(row), c.args[arg], int(row)); c.overfills(heapBytes(c.out)) {
+				continue
+			}
+			c.out.Set(int(row), c.args[arg], int(row))
+			if c.overfills(heapBytes(c.out)) {
 				return
 			}
 		}

@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// reach is how far past a piece's size its last tuple may end. It is well over the longest valid one.
-	reach = 16 * codec.DefaultMaxTupleBytes
+	// maxOvershoot is how far past a piece's size its last tuple may end. It is well over the longest valid one.
+	maxOvershoot = 16 * codec.DefaultMaxTupleBytes
 	// lookahead is read beyond a piece's size, so that one scan mostly finds its end.
 	lookahead = 64 << 10
 )
@@ -50,12 +50,12 @@ func New(text io.Reader, options Options) *Splitter {
 // the same text again until Advance is called. After the last piece it returns io.EOF.
 // Text that cannot be cut, such as an array with bad syntax, is a *codec.InvalidError.
 func (s *Splitter) Peek(size int) (Piece, error) {
-	for want := size + lookahead; ; want = size + min(max(lookahead, 2*(len(s.text)-size)), reach) {
+	for want := size + lookahead; ; want = size + min(max(lookahead, 2*(len(s.text)-size)), maxOvershoot) {
 		idle, err := s.fill(want)
 		if err != nil {
 			return Piece{}, err
 		}
-		exhausted := len(s.text) >= size+reach
+		exhausted := len(s.text) >= size+maxOvershoot
 		piece, err := s.cut(size, s.ended || exhausted)
 		switch {
 		case err != nil:
@@ -99,7 +99,7 @@ func (s *Splitter) fill(want int) (idle bool, err error) {
 func (s *Splitter) tooLong() error {
 	return &codec.InvalidError{Tuples: []codec.Invalid{{
 		Line:  s.place.firstLine(s.text),
-		Cause: fmt.Sprintf("no tuple ends within the next %d MiB; the input may be in another format", reach>>20),
+		Cause: fmt.Sprintf("no tuple ends within the next %d MiB; the input may be in another format", maxOvershoot>>20),
 	}}}
 }
 
@@ -109,14 +109,14 @@ func (s *Splitter) cut(size int, final bool) (Piece, error) {
 	if s.place.Offset == 0 && bytes.HasPrefix(s.text, []byte(codec.ByteOrderMark)) {
 		mark = len(codec.ByteOrderMark)
 	}
-	w := codec.Window{Text: slices.Clip(s.text[mark:]), Size: max(size-mark, 1), Final: final}
+	cutter := codec.Cutter{Text: slices.Clip(s.text[mark:]), Size: max(size-mark, 1), Final: final}
 	next := s.place
-	length, err := s.measure(w, &next)
+	length, err := s.measure(cutter, &next)
 	if err != nil {
 		return Piece{}, err
 	}
-	if s.ended && length < w.Size && !next.inArray(s.options.Format) {
-		length = len(bytes.TrimRight(w.Text, s.trailing()))
+	if s.ended && length < cutter.Size && !next.inArray(s.options.Format) {
+		length = len(bytes.TrimRight(cutter.Text, s.trailing()))
 	}
 	if length == 0 {
 		return Piece{}, nil
@@ -134,19 +134,19 @@ func (s *Splitter) trailing() string {
 	return "\r\n"
 }
 
-// measure returns the length of a window's piece, and notes in next what the pieces after it need.
-func (s *Splitter) measure(w codec.Window, next *Place) (length int, err error) {
+// measure returns the length of the piece that a cutter finds, and notes in next what the pieces after it need.
+func (s *Splitter) measure(cutter codec.Cutter, next *Place) (length int, err error) {
 	switch format := s.options.Format; {
 	case format == codec.Lines:
-		return w.CutLines(), nil
+		return cutter.CutLines(), nil
 	case format != codec.JSON:
-		return s.measureRows(w, next)
-	case next.inArray(format) || next.Offset == 0 && opensArray(w.Text):
-		length, items, err := w.CutArray(next.Lines, next.Items)
+		return s.measureRows(cutter, next)
+	case next.inArray(format) || next.Offset == 0 && opensArray(cutter.Text):
+		length, items, err := cutter.CutArray(next.Lines, next.Items)
 		next.Prefix, next.Items = arrayPrefix, next.Items+items
 		return length, err
 	default:
-		return w.CutSequence(), nil
+		return cutter.CutSequence(), nil
 	}
 }
 
@@ -156,16 +156,16 @@ func opensArray(text []byte) bool {
 	return opens && bytes.HasPrefix(bytes.TrimSpace(rest), []byte("{"))
 }
 
-func (s *Splitter) measureRows(w codec.Window, next *Place) (int, error) {
+func (s *Splitter) measureRows(cutter codec.Cutter, next *Place) (int, error) {
 	if next.Offset > 0 {
-		return w.CutRows(0, next.Separator), nil
+		return cutter.CutRows(0, next.Separator), nil
 	}
-	header, err := w.FindHeader(s.options.Fields, s.options.Format)
+	header, err := cutter.FindHeader(s.options.Fields, s.options.Format)
 	switch {
 	case header.End > 0:
-		next.Prefix, next.Separator = string(w.Text[header.Start:header.End]), header.Separator
-		return w.CutRows(header.End, header.Separator), nil
-	case w.Final:
+		next.Prefix, next.Separator = string(cutter.Text[header.Start:header.End]), header.Separator
+		return cutter.CutRows(header.End, header.Separator), nil
+	case cutter.Final:
 		return 0, err
 	default:
 		return 0, nil // The header may be still to come.
