@@ -17,6 +17,7 @@ import (
 	"github.com/tine-stream/tine/engine/cases"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -145,6 +146,12 @@ func problemOf(err error) wire.Problem {
 	}
 	if loss, ok := errors.AsType[*jobs.LossError](err); ok {
 		problem.Errors = convert(loss.Items, func(item layout.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })
+	}
+	if refused, ok := errors.AsType[*joberr.ParameterError](err); ok {
+		problem.Errors = []wire.Fault{{Message: refused.Cause, Path: refused.Parameter}}
+	}
+	if unmatched, ok := errors.AsType[*plan.UnmatchedError](err); ok {
+		problem.Errors = []wire.Fault{{Message: problem.Detail, Path: unmatched.Join}}
 	}
 	for _, known := range statusesOfKinds {
 		if errors.Is(err, known.kind) {

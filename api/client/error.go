@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/api/wire"
@@ -30,7 +29,8 @@ func (e *Error) Error() string { return e.Detail }
 
 // Is lets errors.Is find ErrKeyReused.
 func (e *Error) Is(target error) bool {
-	return target == ErrKeyReused && strings.HasPrefix(e.Detail, "this "+idempotencyKeyHeader+" was used")
+	// A tuple's field of that name would have a line.
+	return target == ErrKeyReused && len(e.Errors) == 1 && e.Errors[0].Path == idempotencyKeyHeader && e.Errors[0].Line == 0
 }
 
 // StatusOf returns the HTTP status of an *Error, or 0 for any other error.

@@ -49,6 +49,19 @@ func Errorf(kind error, format string, args ...any) error {
 	return Wrap(kind, fmt.Errorf(format, args...))
 }
 
+// ParameterError is a refusal that the client can avoid by giving a parameter or a header another value. It keeps the
+// advice apart from the cause, so that a client with flags or buttons of its own can give its own.
+type ParameterError struct {
+	// Kind is one of this package's kinds of error.
+	Kind error
+	// Parameter is the name that the HTTP API has for it, such as "cascade" or "Idempotency-Key".
+	Parameter     string
+	Cause, Advice string
+}
+
+func (e *ParameterError) Error() string { return e.Cause + "; " + e.Advice }
+func (e *ParameterError) Unwrap() error { return e.Kind }
+
 // ErrStopping refuses work that arrives while the node stops.
 var ErrStopping = Errorf(ErrUnavailable, "the server is stopping")
 

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -239,7 +240,10 @@ func (a *appender) answerRepeats(ctx context.Context, group []*request) ([]*requ
 			r.firstID, r.lastID, r.repeats = first.FirstID, first.LastID, first
 			r.drop(nil)
 		default:
-			r.drop(joberr.Errorf(joberr.ErrInvalid, "this Idempotency-Key was used for a different request, which became batch %d", first.LastID))
+			r.drop(&joberr.ParameterError{
+				Kind: joberr.ErrInvalid, Parameter: "Idempotency-Key", Advice: "give each request a key of its own",
+				Cause: fmt.Sprintf("this Idempotency-Key was used for a different request, which became batch %d", first.LastID),
+			})
 		}
 		return true
 	}), nil

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -72,6 +73,8 @@ func (a *applier) run(s *session, args []string) (err error) {
 	update, err := s.client.Apply(s.ctx, a.name, a.document, a.options)
 	if refusal, ok := errors.AsType[*client.Error](err); ok && isAboutDocument(refusal) {
 		return refuseDocument(a, refusal.Errors)
+	} else if ok && isAboutLoss(refusal) {
+		return refuseLoss(a, refusal.Errors, func(loss wire.Fault) string { return loss.Message })
 	} else if err != nil {
 		return err
 	}
@@ -86,6 +89,23 @@ func (a *applier) run(s *session, args []string) (err error) {
 
 func isAboutDocument(refusal *client.Error) bool {
 	return len(refusal.Errors) > 0 && (refusal.Status == http.StatusUnprocessableEntity || refusal.Errors[0].Line > 0)
+}
+
+// isAboutLoss tells the conflict that lists what would be lost, by its paths, from other conflicts.
+func isAboutLoss(refusal *client.Error) bool {
+	return refusal.Status == http.StatusConflict && len(refusal.Errors) > 0 && refusal.Errors[0].Path != ""
+}
+
+func refuseLoss[T any](a *applier, losses []T, describe func(T) string) error {
+	var messages []string
+	for _, loss := range losses {
+		messages = append(messages, describe(loss))
+	}
+	advice := "repeat it with --discard to drop that, or with --rebuild to compute the new version from the retained log"
+	if a.options.Rebuild {
+		advice = "add --discard to rebuild without that"
+	}
+	return fmt.Errorf("the update would lose data (%s); %s", strings.Join(messages, "; "), advice)
 }
 
 func refuseDocument[F wire.Fault | topology.Fault](a *applier, faults []F) error {
@@ -131,7 +151,7 @@ func (a *applier) report(update client.Update) error {
 		}
 	}
 	if update.Refusal != "" {
-		return errors.New(update.Refusal)
+		return refuseLoss(a, update.Dropped, func(loss wire.Item) string { return loss.Message })
 	}
 	return nil
 }

@@ -93,19 +93,22 @@ func (s *session) print(value any, format string, args ...any) error {
 	return nil
 }
 
-// inFlags turns the server's advice about its parameters and headers into advice about flags.
-var inFlags = strings.NewReplacer(
-	"?discard=true", "--discard", "?rebuild=true", "--rebuild", "?cascade=true", "--cascade", "from_batch=", "--from-batch ",
-	"send Content-Type: text/csv", "give --format csv", "name its charset in the content type", "give its --charset",
-	"send the content type application/json or text/csv", "give --format json or csv", "text/plain is", "--format text is",
-)
+// withAdvice words a refusal of this status as its cause and the command's own advice, since the server's is about
+// HTTP parameters. It leaves other errors as they are.
+func withAdvice(err error, status int, advice string) error {
+	refusal, ok := errors.AsType[*client.Error](err)
+	if !ok || refusal.Status != status || len(refusal.Errors) == 0 {
+		return err
+	}
+	return fmt.Errorf("%s; %s", refusal.Errors[0].Message, advice)
+}
 
 // explain makes an error printable, and adds the next step where its cause does not say.
 func (s *session) explain(err error) error {
 	if err == nil {
 		return nil
 	}
-	message := inFlags.Replace(err.Error())
+	message := err.Error()
 	failed, unanswered := errors.AsType[*url.Error](err)
 	switch status := client.StatusOf(err); {
 	case errors.Is(err, context.Canceled) || s.ctx.Err() != nil:
@@ -118,10 +121,15 @@ func (s *session) explain(err error) error {
 		message = "the server needs a token; give --token or TINE_TOKEN"
 	case status == http.StatusUnauthorized || status == http.StatusForbidden && s.token != "":
 		message += "; check --token or TINE_TOKEN"
-	case status == http.StatusNotFound && !strings.Contains(message, ";") && strings.Contains(message, "there is no topology"):
+	case status == http.StatusNotFound && s.hasNoTopologies():
 		message += "; tine apply FILE creates one"
 	}
 	return errors.New(printable(message))
+}
+
+func (s *session) hasNoTopologies() bool {
+	all, err := s.client.List(s.ctx)
+	return err == nil && len(all) == 0
 }
 
 func withoutPassword(serverURL string) string {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"net/http"
 	"strconv"
 	"time"
 
@@ -27,7 +28,10 @@ func (f *feedReader) addFlags(cmd *cobra.Command, follow bool) {
 	cmd.Flags().Func("from-batch", "start at this `batch`, or with next at what is still to come", func(text string) (err error) {
 		if text == "next" {
 			f.fromBatch = client.FromNext
-		} else if f.fromBatch, err = strconv.ParseInt(text, 10, 64); err != nil || f.fromBatch < 0 {
+			return nil
+		}
+		f.fromBatch, err = strconv.ParseInt(text, 10, 64)
+		if err != nil || f.fromBatch < 0 {
 			return errors.New("want a batch id, or next")
 		}
 		return nil
@@ -95,7 +99,7 @@ func printFeed[T any](s *session, f *feedReader, t *table, read func(client.Feed
 		case f.follow && s.ctx.Err() != nil:
 			return nil //nolint:nilerr // An interruption is how following ends.
 		case err != nil:
-			return err
+			return withAdvice(err, http.StatusGone, "go on with a later --from-batch, or leave that out to start at the oldest")
 		case len(items) == 0 && !f.follow:
 			if printed == 0 && !s.asJSON {
 				say(s.notes, "none")

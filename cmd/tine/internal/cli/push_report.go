@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tine-stream/tine/api/client"
+	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/cmd/tine/internal/upload"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/codec/split"
@@ -64,11 +65,11 @@ func (p *pusher) reportFailure(r upload.Result, err error) error {
 	if r.StoredLine > 0 {
 		stored = fmt.Sprintf("the first %s, up to line %d, are stored", counted(r.Accepted+r.Rejected+r.Skipped, "tuple"), r.StoredLine)
 	}
-	if faults := tupleFaults(err); faults != nil {
-		for _, fault := range faults {
-			say(p.notes, "%s: %s", p.name, inFlags.Replace(strings.TrimPrefix(fault, p.Source+": ")))
+	if causes := p.contentErrors(err); len(causes) > 0 {
+		for _, cause := range causes {
+			say(p.notes, "%s: %s", p.name, cause.Message)
 		}
-		return fmt.Errorf("%s; %s", stored, p.afterInvalid(faults[0]))
+		return fmt.Errorf("%s; %s", stored, p.adviceFor(causes[0], r))
 	}
 	if _, ok := errors.AsType[*upload.CannotResumeError](err); ok {
 		return fmt.Errorf("%s: %w; if all of it is new, give --again, and otherwise push what the job lacks from another path", p.name, err)
@@ -82,33 +83,48 @@ func (p *pusher) reportFailure(r upload.Result, err error) error {
 	return fmt.Errorf("%s: %w", p.name, err)
 }
 
-// tupleFaults returns the messages of an error that is about the input's content.
-func tupleFaults(err error) (messages []string) {
-	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
-		return []string{invalid.Error()}
-	}
-	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusUnprocessableEntity {
-		for _, fault := range refusal.Errors {
-			messages = append(messages, fault.Message)
-		}
-	}
-	return messages
+// flagAdvice is for input that this command could not cut into pieces, and so has not sent.
+var flagAdvice = codec.Advice{
+	codec.HeaderNotUTF8: "it is not UTF-8 text, so give its --charset",
+	codec.LooksLikeZIP:  "the input is a workbook or a ZIP archive, so save or unpack it as CSV",
+	codec.LooksLikeCSV:  "if the input is CSV, give --format csv",
 }
 
-func (p *pusher) afterInvalid(fault string) string {
-	_, named := split.FormatOf(p.name)
-	switch {
-	case !named && !p.cmd.Flags().Changed("format") && strings.Contains(fault, "line 1: "):
-		return "the input was read as JSON; if it is not, give --format csv, tsv or text"
-	case strings.Contains(fault, "would reach no state or output"):
-		return "tine push sends one source at a time, so it cannot feed this join"
-	case strings.Contains(fault, "decoded, the push is past the limit"):
-		return "give a smaller --piece-kib"
-	case strings.Contains(fault, "no row is a header") && p.Stored == nil:
-		return "with a token that lacks the scope read, the header must be the first row"
-	case p.SkipInvalid:
-		return "fix the input and run the same command again"
-	default:
-		return "fix the input and run the same command again, or add --on-error skip"
+// contentErrors returns what is wrong with the input's content, whether this command or the server found it.
+func (p *pusher) contentErrors(err error) (causes []wire.Fault) {
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		first := invalid.Tuples[0]
+		return []wire.Fault{{Message: invalid.Explain(flagAdvice), Path: first.Field, Line: first.Line}}
 	}
+	if refusal, ok := errors.AsType[*client.Error](err); ok && refusal.Status == http.StatusUnprocessableEntity {
+		for _, cause := range refusal.Errors {
+			cause.Message = strings.TrimPrefix(cause.Message, p.Source+": ") // The file's name labels it instead.
+			causes = append(causes, cause)
+		}
+	}
+	return causes
+}
+
+// adviceFor says what to do about an error in the input. One with no line is about a piece as a whole.
+func (p *pusher) adviceFor(cause wire.Fault, r upload.Result) string {
+	_, named := split.FormatOf(p.name)
+	advice := "fix the input and run the same command again"
+	switch {
+	case cause.Line == 0 && cause.Path != "": // The path is a join's.
+		return "tine push sends one source at a time, so it cannot feed this join"
+	case cause.Line == 0 && p.Format == codec.Lines && len(p.Fields) != 1:
+		return "--format text needs a source with one field; for any other, give --format json or csv"
+	case cause.Line == 0: // It is too large once it is decoded.
+		return "give a smaller --piece-kib"
+	case cause.Line == 1 && !named && !p.cmd.Flags().Changed("format"):
+		return "the input was read as JSON; if it is not, give --format csv, tsv or text"
+	case r.NotUTF8:
+		return "the input is not UTF-8: give its --charset, or " + advice
+	case !p.SkipInvalid:
+		advice += ", or add --on-error skip"
+	}
+	if p.Stored == nil && (p.Format == codec.CSV || p.Format == codec.TSV) {
+		advice += "; with a token that lacks the scope read, the header must be the first row"
+	}
+	return advice
 }

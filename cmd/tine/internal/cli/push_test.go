@@ -189,3 +189,20 @@ func TestATokenThatOnlyPushesIsEnough(t *testing.T) {
 	sh.ok(pushFile, "committed through")
 	sh.wantTotals(1000, 1000)
 }
+
+func TestAdviceAboutRefusedInputNamesFlags(t *testing.T) {
+	sh := newShell(t)
+	sh.write("j.yaml", `
+name: j
+sources: {a: {fields: {k: text, n: int}}, b: {fields: {k: text, m: int}}, c: {fields: {k: text, n: int}}}
+streams:
+  both: {join: [{from: a, key: [k]}, {from: b, key: [k]}], steps: [{output: both}]}
+  alone: {from: c, steps: [{output: alone}]}`)
+	sh.ok("apply j.yaml")
+	sh.write("plain.csv", "k,n\nx,1\n")
+	sh.write("latin.csv", "k,n\nZ\xfcrich,1\n")
+	sh.fails("push j a plain.csv", "cannot feed this join")
+	sh.fails("push j c plain.csv --format text", "give --format json or csv")
+	sh.fails("push j c latin.csv", "line 2", "give its --charset")
+	sh.ok("push j c latin.csv --charset windows-1252", "pushed 1 tuple")
+}

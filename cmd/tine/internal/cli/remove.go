@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,7 @@ If objects of your own in Postgres depend on the topology, it names them and rem
 			}
 		}
 		if err := s.client.DeleteWith(s.ctx, args[0], options); err != nil {
-			return err
+			return withAdvice(err, http.StatusConflict, "drop or change them first, or repeat it with --cascade to drop them too")
 		}
 		return s.print(map[string]string{"removed": args[0]}, "removed %s and all of its data", args[0])
 	}, topologyNames)

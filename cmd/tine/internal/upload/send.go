@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"github.com/zeebo/xxh3"
 
@@ -77,6 +78,7 @@ func (r *run) deliver(ctx context.Context, p preparedPiece) error {
 		r.skip(p)
 		return nil
 	case !p.recorded && (status == http.StatusUnprocessableEntity || status == http.StatusRequestEntityTooLarge):
+		r.result.NotUTF8 = !utf8.Valid(p.body)
 		return errors.Join(err, r.journal.truncate(p.index)) // The next run may have fixed it, or cut it smaller.
 	case err != nil:
 		return err

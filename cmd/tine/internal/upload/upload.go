@@ -57,6 +57,8 @@ type Result struct {
 	SkippedLine int `json:"skipped_line"`
 	// Committed says that the states have all of it.
 	Committed bool `json:"committed"`
+	// NotUTF8 says that the piece that the server refused is not valid UTF-8.
+	NotUTF8 bool `json:"-"`
 	// Job is as the wait left it, or nil.
 	Job *wire.Job `json:"job,omitempty"`
 }
@@ -81,7 +83,10 @@ func (u *Upload) Run(ctx context.Context, input io.Reader) (_ Result, err error)
 	r := &run{Upload: u, result: Result{IgnoredFields: []string{}}}
 	if u.Path == "" {
 		input = newPipe(ctx, input, u.Charset)
-	} else if input, err = split.Text(input, u.Charset); err != nil {
+	} else {
+		input, err = split.Text(input, u.Charset)
+	}
+	if err != nil {
 		return r.result, err
 	}
 	r.splitter = split.New(input, u.Options)
