@@ -10,7 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/topology"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 const defaultLoadLimit = 100
@@ -38,18 +38,18 @@ func (s *server) startLoad(w http.ResponseWriter, r *http.Request) (err error) {
 	if err := s.readObject(w, r, loadBody, &request, `{"path": "/data/2026", "format": "ndjson", "engine": "local"}`); err != nil {
 		return err
 	}
-	order := jobs.LoadOrder{Source: r.PathValue("source"), Path: request.Path, Format: request.Format, Engine: request.Engine}
+	order := load.Order{Source: r.PathValue("source"), Path: request.Path, Format: request.Format, Engine: request.Engine}
 	if request.Every != "" {
 		if order.Every, err = topology.ParseDuration(request.Every); err != nil || order.Every == 0 {
 			return refuse(http.StatusUnprocessableEntity, "every must be %v, not %q", cmp.Or(err, errors.New("above zero")), request.Every)
 		}
 	}
-	load, err := s.manager.StartLoad(r.Context(), r.PathValue("topology"), order)
+	status, err := s.manager.Loads.Create(r.Context(), r.PathValue("topology"), order)
 	if err != nil {
 		return err
 	}
-	w.Header().Set("Location", fmt.Sprintf("/v1/topologies/%s/loads/%d", load.JobName, load.ID))
-	return writeJSON(w, http.StatusAccepted, wireLoad(load))
+	w.Header().Set("Location", fmt.Sprintf("/v1/topologies/%s/loads/%d", status.JobName, status.ID))
+	return writeJSON(w, http.StatusAccepted, wireLoad(status))
 }
 
 // listLoads serves GET /v1/topologies/{topology}/loads.
@@ -74,7 +74,7 @@ func (s *server) listLoads(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
-	loads, err := s.manager.Loads(r.Context(), r.PathValue("topology"), jobs.LoadID(before), limit+1)
+	loads, err := s.manager.Loads.List(r.Context(), r.PathValue("topology"), load.ID(before), limit+1)
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *server) listLoads(w http.ResponseWriter, r *http.Request) error {
 //	@Failure	404			{object}	wire.Problem	"No such topology or load"
 //	@Router		/v1/topologies/{topology}/loads/{id} [get]
 func (s *server) getLoad(w http.ResponseWriter, r *http.Request) error {
-	return answerLoad(w, r, s.manager.Load)
+	return answerLoad(w, r, s.manager.Loads.Get)
 }
 
 // cancelLoad serves DELETE /v1/topologies/{topology}/loads/{id}.
@@ -113,40 +113,40 @@ func (s *server) getLoad(w http.ResponseWriter, r *http.Request) error {
 //	@Failure		404			{object}	wire.Problem	"No such topology or load"
 //	@Router			/v1/topologies/{topology}/loads/{id} [delete]
 func (s *server) cancelLoad(w http.ResponseWriter, r *http.Request) error {
-	return answerLoad(w, r, s.manager.CancelLoad)
+	return answerLoad(w, r, s.manager.Loads.Cancel)
 }
 
-func answerLoad(w http.ResponseWriter, r *http.Request, act func(context.Context, string, jobs.LoadID) (jobs.Load, error)) error {
+func answerLoad(w http.ResponseWriter, r *http.Request, act func(context.Context, string, load.ID) (load.Status, error)) error {
 	id, err := strconv.ParseUint(r.PathValue("id"), 10, 62)
 	if err != nil {
 		return refuse(http.StatusNotFound, "the topology has no load %q: a load's id is a number", r.PathValue("id"))
 	}
-	load, err := act(r.Context(), r.PathValue("topology"), jobs.LoadID(id))
+	status, err := act(r.Context(), r.PathValue("topology"), load.ID(id))
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, wireLoad(load))
+	return writeJSON(w, http.StatusOK, wireLoad(status))
 }
 
-func wireLoad(load jobs.Load) wire.Load {
+func wireLoad(status load.Status) wire.Load {
 	answer := wire.Load{
-		ID: int64(load.ID), Source: load.Source, LoadRequest: wire.LoadRequest{Path: load.Path, Format: load.Format, Engine: load.Engine},
-		CreatedAt: load.CreatedAt.UTC(), Status: load.Status, Error: nullIfEmpty(load.Error),
-		Files: load.Files, Bytes: load.Bytes, TotalBytes: load.TotalBytes, Accepted: load.Accepted, Rejected: load.Rejected,
-		SkippedFiles: load.Skipped, ChangedFiles: load.Changed,
+		ID: int64(status.ID), Source: status.Source, LoadRequest: wire.LoadRequest{Path: status.Path, Format: status.Format, Engine: status.Engine},
+		CreatedAt: status.CreatedAt.UTC(), Status: status.Status, Error: nullIfEmpty(status.Error),
+		Files: status.Files, Bytes: status.Bytes, TotalBytes: status.TotalBytes, Accepted: status.Accepted, Rejected: status.Rejected,
+		SkippedFiles: status.Skipped, ChangedFiles: status.Changed,
 	}
-	if load.Every > 0 {
-		answer.Every = topology.FormatDuration(load.Every)
+	if status.Every > 0 {
+		answer.Every = topology.FormatDuration(status.Every)
 	}
-	if load.BatchID > 0 {
-		answer.BatchID = &load.BatchID
+	if status.BatchID > 0 {
+		answer.BatchID = &status.BatchID
 	}
 	return answer
 }
 
-func wireSparkPlan(p jobs.SparkPlan) wire.SparkPlan {
+func wireSparkPlan(p load.SourcePlan) wire.SparkPlan {
 	if p.Refusal != nil {
 		return wire.SparkPlan{Source: p.Source, Steps: []string{}, Refusal: &wire.Fault{Message: p.Refusal.Cause, Path: p.Refusal.Step}}
 	}
-	return wire.SparkPlan{Source: p.Source, Steps: p.Query.Steps, SQL: new(p.Query.SQL())}
+	return wire.SparkPlan{Source: p.Source, Steps: p.Steps, SQL: &p.SQL}
 }

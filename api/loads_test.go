@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,6 +13,14 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/files"
+	"github.com/tine-stream/tine/jobs/source/spark"
+)
+
+// These are what tine serve gives a node that has no cluster.
+var (
+	loadEngines   = []load.Engine{files.Connector{}, spark.Connector{}}
+	loadManifests = []load.ManifestFormat{spark.SinkLogs{}}
 )
 
 const loadSentences = "/v1/topologies/wc/sources/sentences/loads"
@@ -77,4 +86,32 @@ func TestLoadsThatCannotWorkAreRefused(t *testing.T) {
 
 func TestAServerWithNoPlacesTakesNoLoads(t *testing.T) {
 	newClient(t, wordcount).post(loadSentences, `{"path": "/a.csv"}`).isProblem(http.StatusForbidden, "start it with --load-from")
+}
+
+func TestAWatchingLoadTakesAStreamsFilesOnceTheyAreCommitted(t *testing.T) {
+	folder := t.TempDir()
+	// write moves a file into place, as old enough for a load that watches.
+	write := func(name, content string) {
+		path, hidden, old := filepath.Join(folder, name), filepath.Join(folder, ".new"), time.Now().Add(-time.Minute)
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(hidden, []byte(content), 0o644), os.Chtimes(hidden, old, old), os.Rename(hidden, path))
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	c := newClientWith(t, jobs.Config{LoadFrom: load.Places{folder}}, api.Config{}, `
+name: t
+sources: {in: {fields: {key: text, n: int}}}
+streams: {totals: {from: in, steps: [{group_by: [key]}, {persistent_aggregate: {state: totals, values: {total: sum(n)}}}]}}`)
+	write("key=a/first.json", `{"n":1}`)
+	write("key=a/failed-attempt.json", `{"n":1}`)
+	write("key=b%2Fc/second.json", `{"n":2}`+"\n"+`{"n`)
+	write("_spark_metadata/0", "v1\n"+`{"path":"file:///out/key=a/first.json","action":"add"}`)
+	location := c.post("/v1/topologies/t/sources/in/loads", fmt.Sprintf(`{"path": %q, "every": "100ms"}`, folder)).is(http.StatusAccepted).header.Get("Location")
+	c.await(location, `"status":"watching"`)
+	c.get("/v1/topologies/t/states/totals").has("rows", `[{"key":"a","total":1}]`)
+
+	write("key=b%2Fc/second.json", `{"n":2}`+"\n"+`{"n":3}`)
+	write("_spark_metadata/1", "v1\n"+`{"path":"file:///out/key=b%252Fc/second.json","action":"add"}`)
+	c.await(location, `"status":"watching","files":2`).has("accepted", "3").has("rejected", "0").has("skipped_files", "0").has("changed_files", "[]")
+	c.get("/v1/topologies/t/states/totals").has("rows", `[{"key":"a","total":1},{"key":"b/c","total":5}]`)
 }

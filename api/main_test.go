@@ -105,6 +105,7 @@ func newClientWith(t *testing.T, node jobs.Config, config api.Config, topologies
 
 func startNode(t *testing.T, node jobs.Config, config api.Config) client {
 	node.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
+	node.LoadEngines, node.LoadManifests = loadEngines, loadManifests
 	config.Logger = node.Logger
 	manager, err := jobs.Open(t.Context(), node)
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 // statusClientLeft is what proxies record for a request that its client gave up. Only telemetry sees it.
@@ -141,7 +142,7 @@ func problemOf(err error) wire.Problem {
 		problem.Errors = []wire.Fault{{Message: failed.Cause, Path: failed.Step}}
 		return problem
 	}
-	if refused, ok := errors.AsType[*jobs.SparkRefusal](err); ok {
+	if refused, ok := errors.AsType[*load.RefusalError](err); ok {
 		problem.Errors = []wire.Fault{{Message: refused.Cause, Path: refused.Step}}
 	}
 	if loss, ok := errors.AsType[*jobs.LossError](err); ok {

@@ -8,6 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 // createTopology serves POST /v1/topologies.
@@ -134,7 +135,7 @@ func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
 //	@Router			/v1/topologies/{topology}/plan [get]
 func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	onSpark, formats := p.choice("engine", jobs.EngineLocal, jobs.EngineSpark) == jobs.EngineSpark, []string{"json", "mermaid", "dot"}
+	onSpark, formats := p.choice("engine", "local", "spark") == "spark", []string{"json", "mermaid", "dot"}
 	if onSpark {
 		formats = []string{"ndjson", "csv", "parquet"}
 	}
@@ -154,7 +155,11 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	}
 	answer := wirePlan(planned.Describe())
 	if onSpark {
-		answer.Spark = convert(s.manager.SparkPlans(planned, format), wireSparkPlan)
+		plans, err := s.manager.Loads.Explain("spark", planned, load.Format(format))
+		if err != nil {
+			return err
+		}
+		answer.Spark = convert(plans, wireSparkPlan)
 	}
 	return writeJSON(w, http.StatusOK, answer)
 }

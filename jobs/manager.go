@@ -22,7 +22,6 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/runner"
-	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -73,9 +72,10 @@ type Config struct {
 	// QueryTimeout bounds a query or a page of a state, and MaxQueryFanOut the tuples that one query makes.
 	QueryTimeout   time.Duration
 	MaxQueryFanOut int64
-	// LoadFrom is where loads may read. Spark, unless nil, runs those that ask for it.
-	LoadFrom load.Places
-	Spark    *spark.Cluster
+	// LoadFrom is where loads may read. LoadEngines and LoadManifests are as in load.Config.
+	LoadFrom      load.Places
+	LoadEngines   []load.Engine
+	LoadManifests []load.ManifestFormat
 	// Limits bound a topology's document.
 	Limits topology.Limits
 	Logger *slog.Logger
@@ -97,11 +97,12 @@ func (c *Config) setDefaults() {
 
 // Manager is one node. Its methods are safe for concurrent use.
 type Manager struct {
-	config  Config
-	store   *store.Store
-	runner  *runner.Runner
-	member  *cluster.Member
-	loaders *loaders
+	Loads *load.Loads
+
+	config Config
+	store  *store.Store
+	runner *runner.Runner
+	member *cluster.Member
 
 	group  *background.Group
 	jobs   *registry.Registry
@@ -127,14 +128,17 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 
 	m := &Manager{config: config, store: db, group: background.NewGroup(config.Logger), budget: memory.NewBudget(config.Memory)}
-	m.loaders = &loaders{manager: m, hurry: background.NewWakeup()}
 	m.jobs = registry.New(registry.Config{
 		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators, MaxBacklog: config.MaxBacklog, LogMemory: m.budget.Log,
 		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
 		OnRemoteWait: func() { m.member.PollProgressSoon() },
 	})
+	m.Loads = load.New(load.Config{
+		Store: db, Jobs: m.jobs, Group: m.group, Logger: config.Logger,
+		Places: config.LoadFrom, Engines: config.LoadEngines, Manifests: config.LoadManifests, Limits: m.decodeOptions(),
+	})
 	m.runner = runner.New(runner.Config{
-		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m, Memory: config.Memory, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
+		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m.Loads, Memory: config.Memory, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
 		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
 	})
 	m.member = cluster.NewMember(db, m.jobs, m.runner)

@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 const balances = `
@@ -70,16 +71,16 @@ func TestAPushToAJoinIsJudgedByTheNewestVersion(t *testing.T) {
 
 func TestALoadThatWatchesFailsOnceAJoinWouldLoseItsTuples(t *testing.T) {
 	n := startLoading(t, Config{})
-	id := n.startLoad(LoadOrder{Format: "ndjson", Every: minLoadInterval})
+	id := n.startLoad(load.Order{Format: "ndjson", Every: load.MinInterval})
 	n.update(joined(false), UpdateRequest{Discard: true})
-	if load := n.ended(id); !strings.Contains(load.Error, "a load fills one source at a time") {
-		t.Fatalf("the load is %s: %s", load.Status, load.Error)
+	if ended := n.ended(id); !strings.Contains(ended.Error, "a load fills one source at a time") {
+		t.Fatalf("the load is %s: %s", ended.Status, ended.Error)
 	}
 }
 
 func TestALoadThatAJoinWouldLoseIsRefused(t *testing.T) {
 	n := startLoading(t, Config{})
 	n.update(joined(false), UpdateRequest{Discard: true})
-	_, err := n.StartLoad(t.Context(), "t", LoadOrder{Source: "in", Path: n.write("a.ndjson", `{"key":"a","n":1}`)})
+	_, err := n.Loads.Create(t.Context(), "t", load.Order{Source: "in", Path: n.write("a.ndjson", `{"key":"a","n":1}`)})
 	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
 }

@@ -50,7 +50,7 @@ func (b Backlog) Read(ctx context.Context, after int64) (records []Record, err e
 	return records, classify(err)
 }
 
-// SparkBatches returns those of the backlog's batches that Spark computed.
-func (b Backlog) SparkBatches(ctx context.Context) ([]SparkBatch, error) {
-	return sparkBatches(ctx, b.tx, b.job, b.After+1, b.Through)
+// ComputedBatches returns those of the backlog's batches that a load's engine computed.
+func (b Backlog) ComputedBatches(ctx context.Context) ([]ComputedBatch, error) {
+	return computedBatches(ctx, b.tx, b.job, b.After+1, b.Through)
 }

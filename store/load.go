@@ -19,7 +19,7 @@ type LoadOrder struct {
 	Every time.Duration
 }
 
-// Load is a load as it stands.
+// Load is a request to read files into a source, and how far it has come.
 type Load struct {
 	ID      LoadID
 	Job     JobID
@@ -28,16 +28,16 @@ type Load struct {
 	CreatedAt     time.Time
 	Status, Error string
 	LoadCounts
-	// BatchID is the last that it has appended, or 0.
+	// BatchID is the last batch that it has appended, or 0.
 	BatchID int64
-	Survey
+	RoundFindings
 }
 
 // LoadCounts is what a load has appended. Bytes are those of its files, as they are stored.
 type LoadCounts struct{ Files, Bytes, Accepted, Rejected int64 }
 
-// Survey is what a load found at the start of its last round.
-type Survey struct {
+// RoundFindings is what a load found at the start of its last round.
+type RoundFindings struct {
 	// TotalBytes is what Bytes will be after the round.
 	TotalBytes int64
 	// Skipped counts the files that another load has taken. Changed has the first few that have changed since.
@@ -61,7 +61,7 @@ func (s *Store) loads(ctx context.Context, db querier, sql string, args ...any) 
 	return collect(ctx, db, pgx.RowToStructByPos[Load], sql, args...)
 }
 
-// CreateLoad records a load, for a node to claim.
+// CreateLoad records a load, which some node then takes up as a duty.
 func (s *Store) CreateLoad(ctx context.Context, job JobID, order LoadOrder) (Load, error) {
 	created, err := s.loads(ctx, s.control, `
 		INSERT INTO tine.loads (job_id, source, path, format, engine, every) SELECT id, $2, $3, $4, $5, $6 FROM tine.jobs WHERE id = $1 FOR KEY SHARE
@@ -83,41 +83,76 @@ func (s *Store) CancelLoad(ctx context.Context, job JobID, id LoadID) error {
 	return classify(err)
 }
 
-// ClaimLoads returns the active loads that are this node's. It first takes those with no live node, if it owns their
-// job or no node does. A load of the engine that follows also moves with its job.
-func (s *Store) ClaimLoads(ctx context.Context, follows string) ([]Load, error) {
-	return s.loads(ctx, s.control, `
-		WITH live AS (SELECT id FROM tine.live_nodes($1)),
-		free AS (
-			SELECT l.id FROM tine.loads l JOIN tine.progress p ON p.job_id = l.job_id AND NOT p.rebuilding
-			WHERE l.active AND l.node_id IS DISTINCT FROM $1 AND CASE
-				WHEN l.node_id IN (TABLE live) THEN p.node_id = $1 AND l.engine = $2
-				ELSE p.node_id = $1 OR (p.node_id IN (TABLE live)) IS NOT TRUE END
-			FOR NO KEY UPDATE OF l SKIP LOCKED),
-		claimed AS (UPDATE tine.loads SET node_id = $1 WHERE id IN (TABLE free) RETURNING id)
-		SELECT `+loadColumns+` FROM tine.loads WHERE active AND (node_id = $1 OR id IN (TABLE claimed))`, s.node, follows)
+// ActiveLoads returns the loads of all jobs that are running or watching.
+func (s *Store) ActiveLoads(ctx context.Context) ([]Load, error) {
+	return s.loads(ctx, s.control, `SELECT `+loadColumns+` FROM tine.loads WHERE active`)
 }
 
-// changeLoad sets columns of a load, from the parameters $3 on. It returns the load's attempt, or ErrFenced if it has
-// ended or is another node's.
-func (s *Store) changeLoad(ctx context.Context, db querier, id LoadID, assignments string, args ...any) (attempt int, err error) {
-	sql := `UPDATE tine.loads SET ` + assignments + ` WHERE id = $1 AND node_id = $2 AND active RETURNING attempt`
-	err = db.QueryRow(ctx, sql, append([]any{id, s.node}, args...)...).Scan(&attempt)
+// LastBatchOfLoads returns the last batch that any of these loads has appended, or 0.
+func (s *Store) LastBatchOfLoads(ctx context.Context, ids []LoadID) (batchID int64, err error) {
+	err = s.reads.QueryRow(ctx, `SELECT coalesce(max(batch_id), 0) FROM tine.loads WHERE id = ANY($1)`, ids).Scan(&batchID)
+	return batchID, classify(err)
+}
+
+// StartRound records what a load has found, with TotalBytes counting only what is left to read. It returns the number
+// of this attempt, or ErrFenced if the load has ended or the lease is lost.
+func (s *Store) StartRound(ctx context.Context, lease Lease, id LoadID, status string, found RoundFindings) (attempt int, err error) {
+	return s.changeLeasedLoad(ctx, lease, id,
+		`status = $2, attempt = attempt + 1, total_bytes = bytes + $3, skipped = $4, changed = coalesce($5, '{}'::text[])`,
+		status, found.TotalBytes, found.Skipped, found.Changed)
+}
+
+// SetLoadStatus records the end of a round, and why it failed if it did. It is fenced as StartRound is.
+func (s *Store) SetLoadStatus(ctx context.Context, lease Lease, id LoadID, status, cause string) error {
+	_, err := s.changeLeasedLoad(ctx, lease, id, `status = $2, error = $3`, status, storable(cause))
+	return err
+}
+
+func (s *Store) changeLeasedLoad(ctx context.Context, lease Lease, id LoadID, assignments string, args ...any) (attempt int, err error) {
+	err = transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) (err error) {
+		if err := lease.lock(ctx, tx); err != nil {
+			return err
+		}
+		attempt, err = changeLoad(ctx, tx, id, assignments, args...)
+		return err
+	})
+	return attempt, err
+}
+
+// changeLoad sets columns of a load, from the parameters $2 on. It returns the load's attempt, or ErrFenced if it has ended.
+func changeLoad(ctx context.Context, tx pgx.Tx, id LoadID, assignments string, args ...any) (attempt int, err error) {
+	sql := `UPDATE tine.loads SET ` + assignments + ` WHERE id = $1 AND active RETURNING attempt`
+	err = tx.QueryRow(ctx, sql, append([]any{id}, args...)...).Scan(&attempt)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return 0, ErrFenced
 	}
 	return attempt, classify(err)
 }
 
-// SetLoadStatus records the end of a round, and why it failed if it did.
-func (s *Store) SetLoadStatus(ctx context.Context, id LoadID, status, cause string) error {
-	_, err := s.changeLoad(ctx, s.owners, id, `status = $3, error = $4`, status, cause)
+// LoadProgress is the [Bookkeeping] of a load. It refuses the append with ErrFenced if the load has ended.
+type LoadProgress struct {
+	Load LoadID
+	// Added is added to the load's counts.
+	Added LoadCounts
+	// Attempt, unless it is 0, says that the append is one computed batch: the partial results that were staged in that
+	// attempt, from ComputedFrom. It must be the load's latest attempt, since DropPartials removes those of earlier ones.
+	Attempt      int
+	ComputedFrom FileVersions
+}
+
+func (p LoadProgress) beforeAppend(ctx context.Context, tx pgx.Tx) error {
+	attempt, err := changeLoad(ctx, tx, p.Load, `files = files + $2, bytes = bytes + $3, accepted = accepted + $4, rejected = rejected + $5`,
+		p.Added.Files, p.Added.Bytes, p.Added.Accepted, p.Added.Rejected)
+	if err == nil && p.Attempt != 0 && p.Attempt != attempt {
+		return ErrFenced
+	}
 	return err
 }
 
-// StartRound records what a load has found, with TotalBytes counting only what is left to read.
-// It returns the number of this attempt.
-func (s *Store) StartRound(ctx context.Context, id LoadID, status string, found Survey) (attempt int, err error) {
-	return s.changeLoad(ctx, s.owners, id, `status = $3, attempt = attempt + 1, total_bytes = bytes + $4, skipped = $5, changed = coalesce($6, '{}'::text[])`,
-		status, found.TotalBytes, found.Skipped, found.Changed)
+func (p LoadProgress) afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID int64) error {
+	return execute(ctx, tx, `
+		WITH computed AS (
+			INSERT INTO tine.computed_batches (load_id, batch_id, attempt, paths, sizes, times) SELECT $1, $2, $3, $4, $5, $6 WHERE $3::integer > 0)
+		UPDATE tine.loads SET batch_id = $2 WHERE id = $1`,
+		p.Load, lastBatchID, p.Attempt, p.ComputedFrom.Paths, p.ComputedFrom.Sizes, p.ComputedFrom.Times)
 }

@@ -21,9 +21,9 @@ var ErrTooManyFiles = fmt.Errorf("the path has more than the limit of %d files: 
 
 // List returns the files that a checked local path stands for, by name: itself, what is in the folder at any depth,
 // or the same for each match of a glob. It follows symbolic links, and gives a file that several lead to once.
-// In the folder of one of Spark's streaming sinks, it gives only the files that the sink has committed.
-func (p Places) List(path string) (files []File, err error) {
-	l := lister{places: p.resolved(), files: map[string]File{}, folders: map[string]bool{}, sinkLogs: map[string]*SinkLog{}}
+// In a folder that has a manifest of one of these formats, it gives only the files that the manifest has.
+func (p Places) List(path string, formats ...ManifestFormat) (files []File, err error) {
+	l := lister{places: p.resolved(), files: map[string]File{}, folders: map[string]bool{}, formats: formats, manifests: map[string]Manifest{}}
 	if isGlob(path) {
 		err = l.addMatches("/", strings.Split(path, "/"))
 	} else {
@@ -53,8 +53,9 @@ type lister struct {
 	places  Places
 	files   map[string]File
 	folders map[string]bool
-	// sinkLogs has, by folder, the log that decides which of its files count. It is nil for most.
-	sinkLogs map[string]*SinkLog
+	formats []ManifestFormat
+	// manifests has, by folder, the manifest that decides which of its files count. It is nil for most.
+	manifests map[string]Manifest
 }
 
 // addMatches adds what the rest of a glob matches under a folder. filepath.Glob would pass over a folder that it
@@ -74,7 +75,7 @@ func (l *lister) addMatches(folder string, rest []string) error {
 	for _, name := range names {
 		matches, err := filepath.Match(glob, name)
 		if err != nil {
-			return explain(glob, err)
+			return InFile(glob, err)
 		}
 		if !matches {
 			continue
@@ -100,7 +101,7 @@ func (l *lister) add(path string) error {
 	if err != nil {
 		return err
 	}
-	// The log is read first, so that a file's size is taken after it was committed.
+	// The manifest is read first, so that a file's size is taken after it was committed.
 	committed, err := l.isCommitted(resolved)
 	if err != nil {
 		return err
@@ -108,7 +109,7 @@ func (l *lister) add(path string) error {
 	info, err := os.Stat(resolved)
 	switch {
 	case err != nil:
-		return explain(path, err)
+		return InFile(path, err)
 	case info.IsDir():
 		return l.addFolder(resolved)
 	case !committed:
@@ -118,7 +119,8 @@ func (l *lister) add(path string) error {
 	case !utf8.ValidString(resolved):
 		return fmt.Errorf("the name %q is not UTF-8", resolved)
 	}
-	if l.files[resolved] = fileOf(resolved, info); len(l.files) > MaxFiles {
+	l.files[resolved] = fileOf(resolved, info)
+	if len(l.files) > MaxFiles {
 		return ErrTooManyFiles
 	}
 	return nil
@@ -148,7 +150,7 @@ func (l *lister) namesIn(folder string, withHidden bool) (names []string, err er
 	}
 	entries, err := os.ReadDir(resolved)
 	if err != nil {
-		return nil, explain(folder, err)
+		return nil, InFile(folder, err)
 	}
 	for _, entry := range entries {
 		if withHidden || !IsHidden(entry.Name()) || entry.IsDir() && !IsHiddenFolder(entry.Name()) {
@@ -162,7 +164,7 @@ func (l *lister) namesIn(folder string, withHidden bool) (names []string, err er
 func (l *lister) resolve(path string) (string, error) {
 	resolved, err := filepath.EvalSymlinks(path)
 	if err != nil {
-		return "", explain(path, err)
+		return "", InFile(path, err)
 	}
 	if !l.places.Has(resolved) {
 		return "", &OutsideError{path}

@@ -12,7 +12,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// nullPartition is what Spark and Hive write in a folder's name for a null or an empty text.
+// nullPartition is what Hive, and programs that follow its layout, write in a folder's name for a null or an empty text.
 const nullPartition = "__HIVE_DEFAULT_PARTITION__"
 
 // MarkRoot sets the RootDepth of the files that a load's path has led to.
@@ -29,7 +29,8 @@ func MarkRoot(path string, files []File) {
 		names, start = append(strings.Split(resolved, "/"), names[fixed:]...), resolved
 	}
 	for i, file := range files {
-		if files[i].RootDepth = len(names); start != "" && !within(start, file.Path) {
+		files[i].RootDepth = len(names)
+		if start != "" && !within(start, file.Path) {
 			files[i].RootDepth = strings.Count(file.Path, "/") // A link has led elsewhere.
 		}
 	}
@@ -39,7 +40,7 @@ func MarkRoot(path string, files []File) {
 type PartitionValue struct {
 	// Value has one row, or is nil if no folder gives one.
 	Value *column.Vector
-	// Overrides says that the folder lies below the load's path. As in Spark, it then decides the field whatever the
+	// Overrides says that the folder lies below the load's path. As in Hive, it then decides the field whatever the
 	// file says, even if its value is null. Any other folder only stands in for a value that a tuple lacks.
 	Overrides bool
 }
@@ -110,7 +111,7 @@ func parsePartitionValue(field codec.Field, escaped string) (*column.Vector, err
 
 var escapedByte = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 
-// unescapeName keeps a % that starts no escape, as Spark does.
+// unescapeName keeps a % that starts no escape, as Hive does.
 func unescapeName(name string) string {
 	return escapedByte.ReplaceAllStringFunc(name, func(escape string) string {
 		plain, _ := url.PathUnescape(escape) // The pattern has checked it.
@@ -122,7 +123,8 @@ func unescapeName(name string) string {
 func (p Partition) Apply(fields []codec.Field) []codec.Field {
 	fields = slices.Clone(fields)
 	for i, given := range p {
-		if fields[i].Unread = given.Overrides; given.Value != nil {
+		fields[i].Unread = given.Overrides
+		if given.Value != nil {
 			fields[i].Default = given.Value
 		}
 	}

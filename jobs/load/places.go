@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/tine-stream/tine/engine/codec"
 )
 
 // ErrChanged ends the reading of a file that is no longer as it was listed, or is gone.
@@ -89,9 +91,9 @@ func (p Places) open(file File) (*os.File, error) {
 		return nil, fmt.Errorf("%q %w: it is gone", file.Path, ErrChanged)
 	}
 	if err != nil {
-		return nil, explain(file.Path, err)
+		return nil, InFile(file.Path, err)
 	}
-	if err := file.unchanged(opened); err != nil {
+	if err := file.CheckUnchanged(opened); err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
 	return opened, nil
@@ -106,7 +108,8 @@ func (p Places) Verify(file File) error {
 	return opened.Close()
 }
 
-func (f File) unchanged(opened *os.File) error {
+// CheckUnchanged returns an error that is ErrChanged unless the opened file is still as it was listed.
+func (f File) CheckUnchanged(opened *os.File) error {
 	info, err := opened.Stat()
 	if err == nil && !f.SameVersion(fileOf(f.Path, info)) {
 		return fmt.Errorf("%q %w", f.Path, ErrChanged)
@@ -114,8 +117,12 @@ func (f File) unchanged(opened *os.File) error {
 	return err
 }
 
-// explain names the path as the user knows it, and not the system call.
-func explain(path string, err error) error {
+// InFile says in which file an error was met. It names the path as the user knows it, and no system call. If the decoder
+// has refused the file's content, it gives the advice for a file.
+func InFile(path string, err error) error {
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		return fmt.Errorf("%q: %s", path, invalid.Explain(Advice))
+	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}

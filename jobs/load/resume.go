@@ -1,25 +1,28 @@
 package load
 
 import (
-	"encoding/json"
+	"cmp"
 	"errors"
 	"hash/crc32"
 	"io"
+	"os"
 
 	"github.com/tine-stream/tine/engine/codec/split"
 )
 
-// placeFormat is the version of a place's stored form, which is JSON.
-const placeFormat = 1
+// ResumeFormat is the version of a ResumePoint's stored form, which is JSON.
+const ResumeFormat = 1
 
-type storedPlace struct {
+// ResumePoint is where to go on in a file of which a source has taken a part. A nil one is the start of the file.
+type ResumePoint struct {
 	Format int `json:"format"`
 	// Syntax is what the file has been read as.
 	Syntax Format `json:"syntax"`
-	Offset int64  `json:"offset"`
-	Lines  int    `json:"lines"`
-	Items  int    `json:"items"`
-	// Prefix need not be valid text.
+	// Offset counts bytes of the file's text, once that is decompressed and in UTF-8. It and the next four fields are
+	// those of a split.Place. Prefix need not be valid text.
+	Offset    int64  `json:"offset"`
+	Lines     int    `json:"lines"`
+	Items     int    `json:"items"`
 	Prefix    []byte `json:"prefix"`
 	Separator byte   `json:"separator"`
 	// Bytes is how much of the file itself had been read.
@@ -28,49 +31,50 @@ type storedPlace struct {
 	Sum uint32 `json:"sum"`
 }
 
-func parsePlace(text *string) (place storedPlace, err error) {
-	if text != nil && (json.Unmarshal([]byte(*text), &place) != nil || place.Format != placeFormat) {
-		err = errors.New("this version of tine cannot read the place at which its load stopped")
+// BytesBefore returns how much of a file lies before a point.
+func (f File) BytesBefore(point *ResumePoint) int64 {
+	if point == nil {
+		return 0
 	}
-	return place, err
+	return min(point.Bytes, f.Size)
 }
 
-// BytesBefore returns how much of a file lies before a place, which is nil for its start.
-func (f File) BytesBefore(place *string) int64 {
-	parsed, _ := parsePlace(place) // Open reports it.
-	return min(parsed.Bytes, f.Size)
-}
-
-// errDiverged means that a file no longer starts with the text that was taken from it.
 var errDiverged = errors.New("the part of it that has been loaded is no longer the same")
 
-// skipTo returns a file's text from a place on. It reads up to there, since compressed or transcoded text has no
-// place to seek to.
-func skipTo(place storedPlace, opened io.Reader) (io.Reader, error) {
-	text, err := split.Text(opened, "")
+// OpenText opens a listed local file, unless it has changed, and returns it together with its text from a point on.
+func (p Places) OpenText(file File, from *ResumePoint) (*os.File, io.Reader, error) {
+	opened, err := p.open(file)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
+	}
+	text, err := skipTo(from, opened)
+	if err != nil {
+		return nil, nil, errors.Join(cmp.Or(file.CheckUnchanged(opened), InFile(file.Path, err)), opened.Close())
+	}
+	return opened, text, nil
+}
+
+// skipTo reads all the text before the point, because compressed or transcoded text cannot be sought in.
+func skipTo(point *ResumePoint, opened io.Reader) (io.Reader, error) {
+	text, err := split.Text(opened, "")
+	if err != nil || point == nil {
+		return text, err
 	}
 	sum := crc32.NewIEEE()
-	skipped, err := io.Copy(sum, io.LimitReader(text, place.Offset))
-	if err == nil && (skipped != place.Offset || sum.Sum32() != place.Sum) {
+	skipped, err := io.Copy(sum, io.LimitReader(text, point.Offset))
+	if err == nil && (skipped != point.Offset || sum.Sum32() != point.Sum) {
 		err = errDiverged
 	}
 	return text, err
 }
 
-// Continues reports whether a file that has changed still has the same text before a place, so that a load can go on
-// from there. That is so if it has been mended, or has grown.
-func (p Places) Continues(file File, place *string) (bool, error) {
-	from, err := parsePlace(place)
-	if err != nil {
-		return false, explain(file.Path, err)
-	}
+// canResume reports whether a file still has the same text before a point as when the point was recorded.
+func (p Places) canResume(file File, from *ResumePoint) (bool, error) {
 	opened, err := p.open(file)
 	if err != nil {
 		return false, err
 	}
 	defer opened.Close()
 	_, err = skipTo(from, opened)
-	return err == nil, file.unchanged(opened)
+	return err == nil, file.CheckUnchanged(opened)
 }

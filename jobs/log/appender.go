@@ -45,8 +45,8 @@ type request struct {
 	section []byte
 	// key.Key is nil if the client gave no idempotency key.
 	key store.Key
-	// intake is set if the entry is a load's. It is then appended alone.
-	intake *store.Intake
+	// checkpoint is set if the entry is a connector's. It is then appended alone, so that its refusal fails no push.
+	checkpoint *store.CheckpointChange
 
 	// The outcome is set before done is closed.
 	done            chan struct{}
@@ -57,7 +57,7 @@ type request struct {
 
 // drop ends a request whose entry is not needed any more.
 func (r *request) drop(err error) {
-	if r.intake == nil { // A load submits its entry again once there is room.
+	if r.checkpoint == nil { // A connector submits its entry again once there is room.
 		r.entry.release()
 	}
 	r.err = err
@@ -66,8 +66,8 @@ func (r *request) drop(err error) {
 
 // submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
 // a client that has gone, whose push holds memory until then.
-func (a *appender) submit(e *Entry, key store.Key, intake *store.Intake) (Appended, error) {
-	r := &request{entry: e, section: e.Encode(a.log.config.Plan), key: key, intake: intake, done: make(chan struct{})}
+func (a *appender) submit(e *Entry, key store.Key, checkpoint *store.CheckpointChange) (Appended, error) {
+	r := &request{entry: e, section: e.Encode(a.log.config.Plan), key: key, checkpoint: checkpoint, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
 		r.drop(joberr.Errorf(joberr.ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
@@ -99,7 +99,7 @@ func (a *appender) run() {
 		ctx, cancel := context.WithDeadline(a.log.config.Group.Running(), a.due.Add(appendTimeout))
 		unstored, err := a.appendNew(ctx, group)
 		cancel()
-		if err != nil && !errors.Is(err, store.ErrNoJob) && group[0].intake == nil {
+		if err != nil && !errors.Is(err, store.ErrNoJob) && group[0].checkpoint == nil {
 			a.noteFailure()
 		}
 		switch {
@@ -143,7 +143,7 @@ func (a *appender) nextGroup() []*request {
 	var group []*request
 	size, keys := 0, map[string]bool{}
 	a.queue = slices.DeleteFunc(a.queue, func(r *request) bool {
-		if size >= maxRecordBytes || keys[string(r.key.Key)] || len(group) > 0 && cmp.Or(r.intake, group[0].intake) != nil {
+		if size >= maxRecordBytes || keys[string(r.key.Key)] || len(group) > 0 && cmp.Or(r.checkpoint, group[0].checkpoint) != nil {
 			return false
 		}
 		if r.key.Key != nil {
@@ -189,7 +189,7 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	run.Data = EncodeRecord(sections)
 	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
-	firstID, acceptedAt, err := a.write(ctx, run, group[0].intake)
+	firstID, acceptedAt, err := a.write(ctx, run, group[0].checkpoint)
 	if err != nil {
 		return err
 	}
@@ -209,12 +209,12 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	return nil
 }
 
-func (a *appender) write(ctx context.Context, run store.Run, intake *store.Intake) (firstID int64, acceptedAt time.Time, err error) {
-	if intake == nil {
+func (a *appender) write(ctx context.Context, run store.Run, checkpoint *store.CheckpointChange) (firstID int64, acceptedAt time.Time, err error) {
+	if checkpoint == nil {
 		return a.log.config.Store.Append(ctx, run)
 	}
 	run.MaxBacklog = (run.MaxBacklog + 1) / 2 // The rest is for pushes.
-	return a.log.config.Store.AppendIntake(ctx, run, *intake)
+	return a.log.config.Store.AppendWithCheckpoint(ctx, run, *checkpoint)
 }
 
 // answerRepeats ends the requests whose keys are stored, and returns the others.

@@ -64,17 +64,8 @@ func (l *Log) Append(e *Entry, key store.Key) (Appended, error) {
 	return l.appender.submit(e, key, nil)
 }
 
-// AppendIntake is Append for an entry of a load, whose files it adds to the ledger in the same transaction.
-// After an error the caller still owns the entry.
-func (l *Log) AppendIntake(e *Entry, intake store.Intake) (Appended, error) {
-	return l.appender.submit(e, store.Key{}, &intake)
-}
-
 // FailedSince reports whether an append has failed since a time, or one is in flight that should have ended by then.
 func (l *Log) FailedSince(t time.Time) bool { return l.appender.failedSince(t) }
-
-// TailLength counts the entries that wait in memory for an owner on this node.
-func (l *Log) TailLength() int { return l.tail.length() }
 
 // AppendSetBack appends the entry that sets the job's time back, unless another node has just done so.
 func (l *Log) AppendSetBack(ctx context.Context) error {

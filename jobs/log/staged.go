@@ -15,11 +15,12 @@ import (
 // LoadMark says which load an entry belongs to. It is stored as JSON.
 type LoadMark struct {
 	ID store.LoadID `json:"id"`
-	// Unless Attempt is 0, the entry's tuples are the Pieces that Spark made of them in that attempt.
+	// Unless Attempt is 0, the entry has no tuples. It stands for the partial results that the load's engine computed from
+	// so many Tuples, and staged in so many Chunks in that attempt.
 	Attempt int   `json:"attempt,omitempty"`
-	Pieces  int   `json:"pieces,omitempty"`
+	Chunks  int   `json:"pieces,omitempty"`
 	Tuples  int64 `json:"tuples,omitempty"`
-	// Unlisted counts by code the tuples that Spark rejected, beyond the few that the entry has as dead letters.
+	// Unlisted counts by code the tuples that the engine rejected, beyond the few that the entry has as dead letters.
 	Unlisted map[string]int64 `json:"unlisted,omitempty"`
 }
 
@@ -29,7 +30,7 @@ func (e *Entry) IsStaged() bool { return e.Load != nil && e.Load.Attempt > 0 }
 // StagedPartials yields the partial results of a staged entry.
 func (r *Reader) StagedPartials(ctx context.Context, mark *LoadMark) iter.Seq2[engine.Piece, error] {
 	return func(yield func(engine.Piece, error) bool) {
-		for number := range mark.Pieces {
+		for number := range mark.Chunks {
 			if !yield(r.stagedPartial(ctx, mark, number)) {
 				return
 			}
@@ -38,9 +39,9 @@ func (r *Reader) StagedPartials(ctx context.Context, mark *LoadMark) iter.Seq2[e
 }
 
 func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) (engine.Piece, error) {
-	var stored store.Piece
+	var stored store.StagedPartials
 	err := r.timed(ctx, func(ctx context.Context) (err error) {
-		stored, err = r.log.config.Store.Piece(ctx, mark.ID, mark.Attempt, number)
+		stored, err = r.log.config.Store.ReadPartials(ctx, mark.ID, mark.Attempt, number)
 		return err
 	})
 	if err != nil {
@@ -52,7 +53,7 @@ func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) 
 		return node.Path == stored.Step && aggregates && op.State != nil
 	})
 	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Op.(*plan.Aggregate).Aggregation.UpgradePartials(table) {
-		return engine.Piece{}, fmt.Errorf("%w: piece %d of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
+		return engine.Piece{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
 	return engine.Piece{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
 }

@@ -19,7 +19,7 @@ type Recomputer interface {
 	// Recompute gives yield the results, and returns the tuples that were rejected: some as dead letters, and the rest
 	// counted by code. Any error but yield's fails the batch. If mayDiscard is set, a batch that can no longer be computed
 	// is no error, and has no results and no rejections.
-	Recompute(ctx context.Context, p *plan.Plan, batch store.SparkBatch, mayDiscard bool, yield func(engine.Piece) error) (
+	Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.Piece) error) (
 		listed []engine.DeadLetter, unlisted map[string]int64, err error)
 }
 
@@ -29,7 +29,7 @@ var errStopped = errors.New("no more results are wanted")
 func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *engine.Batch) iter.Seq2[engine.Piece, error] {
 	batchID := batch.ID
 	return func(yield func(engine.Piece, error) bool) {
-		stored, err := o.store.SparkBatches(ctx, o.job.ID, batchID, batchID)
+		stored, err := o.store.ComputedBatches(ctx, o.job.ID, batchID, batchID)
 		if err != nil || len(stored) == 0 {
 			yield(engine.Piece{}, cmp.Or(err, store.ErrNoJob))
 			return

@@ -16,6 +16,8 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store/embedded"
 )
@@ -25,6 +27,8 @@ const largestDecodedDefault = 1 << 30
 
 // settings are what the flags of serve set.
 type settings struct {
+	// spark is nil unless the server has a cluster for loads.
+	spark          *spark.Cluster
 	listen         string
 	maxConnections int
 	logLevel       slog.Level
@@ -47,7 +51,7 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.Var(durationFlag(&s.jobs.MaxCommitDelay, jobs.DefaultMaxCommitDelay), "max-commit-delay", "longest that a busy job puts off a commit that no one waits for")
 	flags.Var(placesFlag{&s.jobs.LoadFrom}, "load-from", "folder or URL `prefix` under which loads may read; repeat it for more (default: no loads)")
 	flags.Func("spark-url", "`URL` of a Spark Connect server for loads, as sc://HOST:15002", func(url string) (err error) {
-		s.jobs.Spark, err = spark.NewCluster(url)
+		s.spark, err = spark.NewCluster(url)
 		return err
 	})
 	s.declareLimits(flags)
@@ -82,6 +86,8 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 
 // derive sets what follows from the flags.
 func (s *settings) derive() {
+	s.jobs.LoadEngines = []load.Engine{files.Connector{}, spark.Connector{Cluster: s.spark}}
+	s.jobs.LoadManifests = []load.ManifestFormat{spark.SinkLogs{}}
 	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
 	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
 }

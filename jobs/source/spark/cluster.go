@@ -18,9 +18,6 @@ import (
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
-// ErrUnreachable says that the cluster did not answer.
-var ErrUnreachable = connect.ErrUnreachable
-
 // Cluster is a Spark Connect server. It is safe for concurrent use.
 type Cluster struct{ server *connect.Server }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
@@ -224,7 +225,7 @@ func TestParquetAgreesWithJSON(t *testing.T) {
 	sparktest.Rows(t, sparktest.Open(t, nil), "INSERT OVERWRITE DIRECTORY "+sparksql.Text(folder)+` USING parquet SELECT * FROM VALUES
 		('a', 1, 1.5D, 1.25, 'yes', timestamp '2025-06-01 09:15:00Z'), ('a b', 2, NULL, NULL, NULL, NULL),
 		('a', NULL, NULL, NULL, NULL, NULL), ('a', 1, double('nan'), NULL, NULL, NULL) AS t(k, n, x, d, b, at)`)
-	files, err := load.Places{folder}.List(folder)
+	files, err := load.Places{folder}.List(folder, spark.SinkLogs{})
 	check(t, err)
 	p := build(t, branches)
 	got, err := onSpark(t, p, load.Parquet, files)

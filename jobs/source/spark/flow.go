@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 // The places that belong to no step. The others are numbered after these, and the source's comes first.
@@ -45,7 +46,7 @@ type flow struct {
 	waiting map[*plan.Node][]stream
 }
 
-func newFlow(p *plan.Plan, source *plan.Source) (*flow, *Refusal) {
+func newFlow(p *plan.Plan, source *plan.Source) (*flow, *load.RefusalError) {
 	f := &flow{chain: chain{last: "tuples"}, at: "place", first: "true", places: decoded, faults: map[int]fault{}, waiting: map[*plan.Node][]stream{}}
 	readers := map[*plan.Node]int{}
 	for _, node := range p.Streams.Nodes {
@@ -65,7 +66,7 @@ func newFlow(p *plan.Plan, source *plan.Source) (*flow, *Refusal) {
 			out, err = f.step(node, inputs)
 		}
 		if err != nil {
-			return nil, &Refusal{node.Path, err.Error()}
+			return nil, refuse(node, err)
 		}
 		f.table(node.Path)
 		f.paths = slices.Compact(append(f.paths, node.Path))

@@ -18,6 +18,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
+	local "github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
@@ -48,7 +49,7 @@ func write(t *testing.T, contents map[string]string) (string, []load.File) {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(folder, name)), 0o755))
 		check(t, os.WriteFile(filepath.Join(folder, name), []byte(content), 0o644))
 	}
-	files, err := load.Places{folder}.List(folder)
+	files, err := load.Places{folder}.List(folder, spark.SinkLogs{})
 	check(t, err)
 	return folder, files
 }
@@ -109,18 +110,18 @@ func locally(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	batch := &engine.Batch{ID: 1, Sources: make([]*column.Table, len(p.Sources))}
 	batch.Sources[0] = column.NewTable(codec.Schema(fields))
 	for _, file := range files {
-		reader, err := load.Places{filepath.Dir(file.Path)}.Open(file, format, nil, fields, codec.Options{})
+		reader, err := local.Open(load.Places{filepath.Dir(file.Path)}, file, format, nil, fields, codec.Options{})
 		check(t, err)
 		for more := true; more; {
-			piece, err := reader.Next()
+			segment, err := reader.Next()
 			check(t, err)
-			batch.Sources[0].Append(piece.Tables[0].Rows())
-			for _, invalid := range piece.Rejected {
+			batch.Sources[0].Append(segment.Tables[0].Rows())
+			for _, invalid := range segment.Rejected {
 				batch.Rejected = append(batch.Rejected, engine.DeadLetter{
 					Step: p.Sources[0].Node.Path, Code: engine.CodeInvalid, Tuple: codec.AppendString(nil, invalid.Raw),
 				})
 			}
-			more = piece.Place != nil
+			more = segment.Next != nil
 		}
 		check(t, reader.Close())
 	}

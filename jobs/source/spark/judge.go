@@ -70,6 +70,9 @@ func (j *judge) reject(l line, summary *Summary) error {
 	summary.Rejected, summary.invalid = summary.Rejected+count, summary.invalid+count
 	for _, invalid := range rejected[:min(len(rejected), mostInvalid-len(summary.DeadLetters))] {
 		invalid.Line = l.number
+		if summary.firstInvalid == "" {
+			summary.firstInvalid = load.DescribeInvalid(l.file, invalid)
+		}
 		summary.DeadLetters = append(summary.DeadLetters, engine.DeadLetter{
 			Step: j.source.Node.Path, Code: engine.CodeInvalid, Error: l.file + ": " + invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
 		})
@@ -90,6 +93,9 @@ func (j *judge) decode(l line) ([]codec.Invalid, error) {
 		j.decoder, j.folder = codec.NewDecoder(j.source.Name, j.partitions.fieldsOf(l.file, j.fields(j.layout))), folder
 	}
 	decoded, err := j.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		return nil, errors.New(invalid.Explain(load.Advice))
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/apache/arrow-go/v18/parquet/pqarrow"
 
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
@@ -56,7 +57,7 @@ func TestATableThatSparkPartitionedIsReadBack(t *testing.T) {
 		sparktest.Rows(t, session, fmt.Sprintf(`CREATE TABLE partitioned USING %s PARTITIONED BY (k, day) LOCATION %s
 			AS SELECT * FROM VALUES (1, 'a/b: 100%%', timestamp '2026-01-01 10:30:00'), (2, 'é=+', NULL) AS t(n, k, day)`, using, sparksql.Text(folder)))
 		sparktest.Rows(t, session, "DROP TABLE partitioned") // Its files stay.
-		local, err := load.Places{folder}.List(folder)
+		local, err := load.Places{folder}.List(folder, spark.SinkLogs{})
 		check(t, err)
 		remote, err := newCluster(t).List(t.Context(), load.Places{"file://" + folder}, "file://"+folder)
 		check(t, err)
@@ -86,7 +87,7 @@ func TestAURLListsOnlyWhatASinkHasCommitted(t *testing.T) {
 	}
 	folder, _ := write(t, contents)
 	for path, want := range map[string]int{"": 1 + 2*len(sinks), "/out": 2, "/out/": 2, "/out/*": 2, "/out/d=a%3Ab": 1, "/out/half": 0, "/fresh": 0} {
-		local, err := load.Places{folder}.List(filepath.Clean(folder + path))
+		local, err := load.Places{folder}.List(filepath.Clean(folder+path), spark.SinkLogs{})
 		check(t, err)
 		files, err := newCluster(t).List(t.Context(), load.Places{"file://" + folder}, "file://"+folder+path)
 		check(t, err)

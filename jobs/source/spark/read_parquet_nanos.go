@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
 
 // Spark has no timestamp in nanoseconds, which pandas and Arrow write. It refuses files that have one or, with this
@@ -24,7 +25,7 @@ func (r *run) lookAtParquet(ctx context.Context, files []load.File) error {
 	if err == nil {
 		return r.findTypes(ctx)
 	}
-	if errors.Is(err, ErrUnreachable) || ctx.Err() != nil {
+	if errors.Is(err, connect.ErrUnreachable) || ctx.Err() != nil {
 		return err
 	}
 	// The error does not always name its cause. If that is not nanoseconds, it comes again.

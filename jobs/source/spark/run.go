@@ -30,7 +30,9 @@ type Summary struct {
 	// DeadLetters has some of the rejected.
 	DeadLetters []engine.DeadLetter
 
-	invalid int64
+	// invalid counts the tuples that the decoder refused, and firstInvalid describes the first of them.
+	invalid      int64
+	firstInvalid string
 }
 
 // Unlisted counts by code the rejected tuples that are not among the DeadLetters.
@@ -41,6 +43,10 @@ func (s Summary) Unlisted() map[string]int64 {
 	}
 	maps.DeleteFunc(counts, func(_ string, count int64) bool { return count <= 0 })
 	return counts
+}
+
+func (s Summary) rejections() load.Rejections {
+	return load.Rejections{Listed: s.DeadLetters, Unlisted: s.Unlisted()}
 }
 
 // run is one query on some files.

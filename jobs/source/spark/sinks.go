@@ -71,7 +71,7 @@ func findSinks(ctx context.Context, session *connect.Session, folders []string) 
 	var server string
 	logs := make([]string, len(folders))
 	for i, folder := range folders {
-		server, logs[i] = splitURL(folder + "/" + load.SinkLogFolder)
+		server, logs[i] = splitURL(folder + "/" + sinkLogFolder)
 	}
 	probe := exactly("binaryFile", []load.File{{Path: server + "/" + logs[0]}})
 	if len(folders) > 1 {
@@ -99,9 +99,9 @@ func keepCommitted(ctx context.Context, session *connect.Session, sink string, f
 		return nil, fmt.Errorf("cannot tell which files Spark has committed in %q: %w", sink, err)
 	}
 	server, _ := splitURL(sink)
-	log := load.NewSinkLog(strings.TrimPrefix(sink, server))
+	log := newSinkLog(strings.TrimPrefix(sink, server))
 	for _, uri := range uris {
-		log.Add(uri)
+		log.add(uri)
 	}
 	return slices.DeleteFunc(files, func(file load.File) bool {
 		return strings.HasPrefix(file.Path, sink+"/") && !log.Has(strings.TrimPrefix(file.Path, server))

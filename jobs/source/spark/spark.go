@@ -1,5 +1,5 @@
-// Package spark runs a source's steps, up to each first persistent_aggregate, on Apache Spark. It gives the same
-// answer as the engine, or refuses.
+// Package spark is the connector that has Apache Spark read a load's files. Spark runs the source's steps up to each
+// first persistent_aggregate, and the connector appends the partial results. It gives the same answer as tine, or refuses.
 //
 // One query reads the files once, for all branches. Each row carries its place in the plan, and no row is dropped:
 // the query groups them by the place where they end, so that what failed is counted beside the accumulators.
@@ -17,13 +17,10 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 )
 
-// Refusal names what Spark cannot run with the same answer.
-type Refusal struct { //nolint:errname // It is an answer of Translate's, which the plan shows.
-	// Step is a path in the plan.
-	Step, Cause string
+// refuse names a step that Spark cannot run with the same answer.
+func refuse(step *plan.Node, cause error) *load.RefusalError {
+	return &load.RefusalError{Engine: title, Step: step.Path, Cause: cause.Error()}
 }
-
-func (r *Refusal) Error() string { return r.Step + " cannot run on Spark: " + r.Cause }
 
 // Query is what Spark runs for one source and format.
 type Query struct {
@@ -45,10 +42,10 @@ func (q *Query) with(l layout) string {
 }
 
 // Translate returns a source's query, or why there is none. It needs no cluster. Of the options, only the limits count.
-func Translate(p *plan.Plan, source *plan.Source, format load.Format, options codec.Options) (*Query, *Refusal) {
+func Translate(p *plan.Plan, source *plan.Source, format load.Format, options codec.Options) (*Query, *load.RefusalError) {
 	for _, field := range source.Fields {
 		if err := checkField(field, format); err != nil {
-			return nil, &Refusal{source.Node.Path, fmt.Sprintf("field %q: %v", field.Name, err)}
+			return nil, refuse(source.Node, fmt.Errorf("field %q: %w", field.Name, err))
 		}
 	}
 	f, refusal := newFlow(p, source)

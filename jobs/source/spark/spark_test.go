@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/spark"
+	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
 
 func check(t *testing.T, err error) {
@@ -50,7 +51,7 @@ func TestAClosedPortIsUnreachable(t *testing.T) {
 	check(t, listener.Close())
 	cluster, err := spark.NewCluster("sc://" + listener.Addr().String() + "/;token=secret")
 	check(t, err)
-	if _, err := cluster.List(t.Context(), nil, "file:///"); !errors.Is(err, spark.ErrUnreachable) || strings.Contains(err.Error(), "secret") {
+	if _, err := cluster.List(t.Context(), nil, "file:///"); !errors.Is(err, connect.ErrUnreachable) || strings.Contains(err.Error(), "secret") {
 		t.Fatalf("got %v", err)
 	}
 }

@@ -15,6 +15,9 @@ import (
 
 	"github.com/tine-stream/tine/api"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/source/files"
+	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -49,7 +52,10 @@ type shell struct {
 
 func newShell(t *testing.T) *shell {
 	folder, databaseURL := t.TempDir(), pgtest.Database(t)
-	manager, err := jobs.Open(t.Context(), jobs.Config{DatabaseURL: databaseURL, LoadFrom: []string{folder}, Logger: slog.New(slog.DiscardHandler)})
+	manager, err := jobs.Open(t.Context(), jobs.Config{
+		DatabaseURL: databaseURL, Logger: slog.New(slog.DiscardHandler),
+		LoadFrom: []string{folder}, LoadEngines: []load.Engine{files.Connector{}, spark.Connector{}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

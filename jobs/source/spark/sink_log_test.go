@@ -1,14 +1,18 @@
-package load
+package spark
 
 import (
+	"errors"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 func listed(t *testing.T, root, path string) (string, error) {
 	t.Helper()
-	files, err := Places{root}.List(root + path)
+	files, err := load.Places{root}.List(root+path, SinkLogs{})
 	var names []string
 	for _, file := range files {
 		names = append(names, strings.TrimPrefix(file.Path, root+"/"))
@@ -54,5 +58,23 @@ func TestOnlyWhatASinkHasCommittedIsListed(t *testing.T) {
 				t.Errorf("%s gives %q and %v, want an error with %q", path, got, err, damage.want)
 			}
 		}
+	}
+}
+
+// tree makes files that each hold an empty object, and returns their folder with its links resolved.
+func tree(t *testing.T, names ...string) string {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	for _, name := range names {
+		path := filepath.Join(root, name)
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte("{}"), 0o644))
+	}
+	check(t, err)
+	return root
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -1,5 +1,3 @@
-// Package load finds the files that a load may read, and reads local ones in pieces. Its subpackage spark has them
-// read by a cluster instead.
 package load
 
 import (
@@ -19,13 +17,22 @@ type File struct {
 	Path string
 	// ModifiedAt is in milliseconds since 1970.
 	Size, ModifiedAt int64
-	// RootDepth is how many of the names between Path's slashes the load's own path stands for. See Partition.
+	// RootDepth is how many of the names between Path's slashes belong to the load's own path. The folders below that
+	// depth can decide the values of fields: see PartitionValue.
 	RootDepth int
 }
 
 // SameVersion reports whether two listings have found the same file, unchanged.
 func (f File) SameVersion(other File) bool {
 	return f.Path == other.Path && f.Size == other.Size && f.ModifiedAt == other.ModifiedAt
+}
+
+func pathsOf(files []File) []string {
+	paths := make([]string, len(files))
+	for i, file := range files {
+		paths[i] = file.Path
+	}
+	return paths
 }
 
 // Format is the syntax of a load's files.
@@ -76,7 +83,7 @@ func IsHiddenFolder(name string) bool {
 	return IsHidden(name) && (name[0] == '.' || !strings.Contains(name, "="))
 }
 
-// IsURL reports whether a path names an object store, or some other file system that only Spark can read.
+// IsURL reports whether a path names an object store, or some other file system that only a remote engine can read.
 func IsURL(path string) bool {
 	scheme, _, found := strings.Cut(path, "://")
 	return found && !strings.Contains(scheme, "/")
@@ -84,5 +91,5 @@ func IsURL(path string) bool {
 
 var passwordInURL = regexp.MustCompile(`^[^/]*://[^/@]*:[^/]*@`)
 
-// HasPassword reports whether a path is a URL of the form scheme://user:password@host.
-func HasPassword(path string) bool { return passwordInURL.MatchString(path) }
+// hasPassword reports whether a path is a URL of the form scheme://user:password@host.
+func hasPassword(path string) bool { return passwordInURL.MatchString(path) }

@@ -1,41 +1,42 @@
-package load
+package spark
 
 import (
 	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/url"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/tine-stream/tine/jobs/load"
 )
 
-// SinkLogFolder is where the file sink of Spark's Structured Streaming records the files that it has committed.
+// sinkLogFolder is where the file sink of Spark's Structured Streaming records the files that it has committed.
 // The other files beside it are still being written, or are left from an attempt that failed and was made again.
-const SinkLogFolder = "_spark_metadata"
+const sinkLogFolder = "_spark_metadata"
 
-// SinkLog has the committed files of one sink.
-type SinkLog struct {
+// sinkLog has the committed files of one sink.
+type sinkLog struct {
 	root string
 	// paths has them as the writer saw them, by their names.
 	paths map[string][]string
 }
 
-// NewSinkLog returns the empty log of the sink in a folder. Here and in Has, a path has no scheme and no host.
-func NewSinkLog(root string) *SinkLog { return &SinkLog{root, map[string][]string{}} }
+// newSinkLog returns the empty log of the sink in a folder. Here and in Has, a path has no scheme and no host.
+func newSinkLog(root string) *sinkLog { return &sinkLog{root, map[string][]string{}} }
 
-// Add takes a file's URI as the log has it.
-func (s *SinkLog) Add(uri string) {
+// add takes a file's URI as the log has it.
+func (s *sinkLog) add(uri string) {
 	written := pathOfURI(uri)
 	s.paths[path.Base(written)] = append(s.paths[path.Base(written)], written)
 }
 
 // remove is for the action "delete", which older versions of Spark define.
-func (s *SinkLog) remove(uri string) {
+func (s *sinkLog) remove(uri string) {
 	written := pathOfURI(uri)
 	s.paths[path.Base(written)] = slices.DeleteFunc(s.paths[path.Base(written)], func(other string) bool { return other == written })
 }
@@ -49,44 +50,23 @@ func pathOfURI(uri string) string {
 
 // Has reports whether a file in the sink's folder is committed. The writer may have seen that folder elsewhere,
 // as in a container or before it was copied, so then only the part below it must agree.
-func (s *SinkLog) Has(file string) bool {
+func (s *sinkLog) Has(file string) bool {
 	below := strings.TrimPrefix(file, s.root)
 	return slices.ContainsFunc(s.paths[path.Base(file)], func(written string) bool {
 		writersRoot, agrees := strings.CutSuffix(written, below)
 		// If what is left ends in a partition of this very sink, the log means another file of the same name.
-		return agrees && (writersRoot == s.root || !within(s.root, writersRoot) || !strings.Contains(path.Base(writersRoot), "="))
+		return agrees && (writersRoot == s.root || !load.Places{s.root}.Has(writersRoot) || !strings.Contains(path.Base(writersRoot), "="))
 	})
 }
 
-// isCommitted is false of a file that lies in a sink's folder, at any depth, and is not in its log.
-func (l *lister) isCommitted(file string) (bool, error) {
-	log, err := l.sinkLogOver(filepath.Dir(file))
-	return err == nil && (log == nil || log.Has(file)), err
-}
+// SinkLogs is the load.ManifestFormat of those logs. It needs no cluster.
+type SinkLogs struct{}
 
-// sinkLogOver returns the log of a folder, or of the nearest above it within the places, or nil.
-func (l *lister) sinkLogOver(folder string) (log *SinkLog, err error) {
-	log, known := l.sinkLogs[folder]
-	switch {
-	case known:
-		return log, nil
-	case !l.places.Has(folder):
-	case !isAbsent(filepath.Join(folder, SinkLogFolder)):
-		log, err = l.readSinkLog(folder)
-	case folder != filepath.Dir(folder):
-		log, err = l.sinkLogOver(filepath.Dir(folder))
-	}
-	l.sinkLogs[folder] = log
-	return log, err
-}
+// Folder implements load.ManifestFormat.
+func (SinkLogs) Folder() string { return sinkLogFolder }
 
-// readSinkLog reads the last compacted batch, which repeats all before it, and the batches after that.
-func (l *lister) readSinkLog(root string) (*SinkLog, error) {
-	folder := filepath.Join(root, SinkLogFolder)
-	names, err := l.namesIn(folder, false)
-	if err != nil {
-		return nil, err
-	}
+// Read implements load.ManifestFormat. It reads the last compacted batch, which repeats all before it, and the batches after that.
+func (SinkLogs) Read(root string, names []string, open func(string) (io.ReadCloser, error)) (load.Manifest, error) {
 	first, last, compacted := 0, -1, ""
 	for _, name := range names {
 		number, isCompacted := strings.CutSuffix(name, ".compact")
@@ -94,17 +74,18 @@ func (l *lister) readSinkLog(root string) (*SinkLog, error) {
 		if err != nil {
 			continue // It is a temporary file.
 		}
-		if last = max(last, id); isCompacted && id >= first {
+		last = max(last, id)
+		if isCompacted && id >= first {
 			first, compacted = id, name
 		}
 	}
-	log := NewSinkLog(root)
+	log := newSinkLog(root)
 	for id := first; id <= last; id++ {
 		name := strconv.Itoa(id)
 		if id == first && compacted != "" {
 			name = compacted
 		}
-		if err := l.readSinkBatch(filepath.Join(folder, name), log); err != nil {
+		if err := log.readBatch(name, open); err != nil {
 			// The cause is not wrapped, or a batch that is missing would pass for a file that has just been removed.
 			return nil, fmt.Errorf("cannot tell which files Spark has committed in %q: batch %d of its log: %s", root, id, err.Error())
 		}
@@ -112,18 +93,11 @@ func (l *lister) readSinkLog(root string) (*SinkLog, error) {
 	return log, nil
 }
 
-// readSinkBatch reads a line with the version, and then a JSON object for each file.
-func (l *lister) readSinkBatch(batch string, log *SinkLog) error {
-	resolved, err := l.resolve(batch)
+// readBatch reads a line with the version, and then a JSON object for each file.
+func (s *sinkLog) readBatch(name string, open func(string) (io.ReadCloser, error)) error {
+	opened, err := open(name)
 	if err != nil {
 		return err
-	}
-	if info, err := os.Stat(resolved); err == nil && !info.Mode().IsRegular() {
-		return errors.New("it is not a file")
-	}
-	opened, err := os.Open(resolved)
-	if err != nil {
-		return explain(batch, err)
 	}
 	defer opened.Close()
 	lines := bufio.NewScanner(opened)
@@ -139,9 +113,9 @@ func (l *lister) readSinkBatch(batch string, log *SinkLog) error {
 			return fmt.Errorf("line %d does not describe a file", number)
 		}
 		if entry.Action == "delete" {
-			log.remove(entry.Path)
+			s.remove(entry.Path)
 		} else {
-			log.Add(entry.Path)
+			s.add(entry.Path)
 		}
 	}
 	return lines.Err()

@@ -1,4 +1,4 @@
-package load
+package files
 
 import (
 	"os"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 func TestFoldersGiveFieldsTheirValues(t *testing.T) {
@@ -35,29 +36,29 @@ func TestFoldersGiveFieldsTheirValues(t *testing.T) {
 	} {
 		root := tree(t, test.file)
 		check(t, os.WriteFile(filepath.Join(root, test.file), []byte(test.text), 0o644))
-		files, err := Places{root}.List(filepath.Join(root, test.path))
+		files, err := load.Places{root}.List(filepath.Join(root, test.path))
 		check(t, err)
-		format, err := FormatOf(test.file)
+		format, err := load.FormatOf(test.file)
 		check(t, err)
-		if got := firstTuple(Places{root}, files[0], format, fields); !strings.Contains(got, test.want) {
+		if got := firstTuple(load.Places{root}, files[0], format, fields); !strings.Contains(got, test.want) {
 			t.Errorf("%s, loaded as %s, gives %s; want %s", test.file, test.path, got, test.want)
 		}
 	}
 }
 
 // firstTuple returns it as JSON, or why there is none.
-func firstTuple(places Places, file File, format Format, fields []codec.Field) string {
-	reader, err := places.Open(file, format, nil, fields, codec.Options{})
+func firstTuple(places load.Places, file load.File, format load.Format, fields []codec.Field) string {
+	reader, err := Open(places, file, format, nil, fields, codec.Options{})
 	if err != nil {
 		return err.Error()
 	}
 	defer reader.Close()
-	switch piece, err := reader.Next(); {
+	switch segment, err := reader.Next(); {
 	case err != nil:
 		return err.Error()
-	case len(piece.Rejected) > 0:
-		return piece.Rejected[0].Message()
+	case len(segment.Rejected) > 0:
+		return segment.Rejected[0].Message()
 	default:
-		return string(codec.AppendTuple(nil, codec.Schema(fields), piece.Tables[0].Cols, 0))
+		return string(codec.AppendTuple(nil, codec.Schema(fields), segment.Tables[0].Cols, 0))
 	}
 }

@@ -1,0 +1,135 @@
+package load
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// ImplausibleRejections is how many invalid tuples, with no valid one among them, show that a file was not meant for
+// this source or format.
+const ImplausibleRejections = 100
+
+const convertAdvice = "convert the file, or send it with tine push --charset"
+
+// Advice is what to tell the user about the decoder's clues when the input is a file.
+var Advice = codec.Advice{
+	codec.ValueNotUTF8:  "for another encoding, " + convertAdvice,
+	codec.HeaderNotUTF8: "it is not UTF-8 text, so " + convertAdvice,
+	codec.LooksLikeGzip: "the file is compressed twice, so unpack it once",
+	codec.LooksLikeZstd: "the file is compressed twice, so unpack it once",
+	codec.LooksLikeZIP:  "the file is a workbook or a ZIP archive, so save or unpack it as CSV",
+	codec.LooksLikeCSV:  "if the file is CSV, give that as the format",
+}
+
+// Round is one pass of a load over its files. Its Files are those that the source lacks, in whole or in part.
+// After an error from any of its methods the engine must give up the round. Only one goroutine at a time may append.
+type Round struct {
+	Input
+
+	store  *store.Store
+	job    *registry.Job
+	load   ID
+	lease  store.Lease
+	ledger ledger
+	// attempt is the round's number, and staged counts the chunks of partial results that are stored under it.
+	attempt, staged int
+	// lastBatchID is no earlier than any batch with tuples of the listed files, whichever load appended it.
+	lastBatchID int64
+}
+
+// ResumePoint returns where to go on in one of the round's files, or nil if none of it was taken before the round.
+func (r *Round) ResumePoint(file File) *ResumePoint { return r.ledger.entries[file.Path].Resume }
+
+// ExpectMore tells the job that appends are about to follow each other until done is called. Without that it would take
+// each gap between two of them for a pause in its input, and commit.
+func (r *Round) ExpectMore() (done func()) {
+	r.job.Log.Arriving.Add(1)
+	return func() { r.job.Log.Arriving.Add(-1) }
+}
+
+// Segment is consecutive tuples of a file.
+type Segment struct {
+	File File
+	*codec.Decoded
+	// Bytes is how much of the file, as it is stored, the segment accounts for.
+	Bytes int64
+	// Next is where the next segment starts, or nil if this is the last.
+	Next *ResumePoint
+}
+
+// AppendSegment takes over the next segment of a file, appends its tuples, and moves the file's checkpoint past them.
+func (r *Round) AppendSegment(ctx context.Context, segment Segment) error {
+	e := r.newEntry(segment.Tables[0])
+	e.BatchSize, e.Pooled = r.Plan.BatchSize, segment.Decoded
+	for _, invalid := range segment.Rejected {
+		e.Rejected = append(e.Rejected, log.InvalidTuple(r.Source.Name, DescribeInvalid(segment.File.Path, invalid), invalid.Raw))
+	}
+	added := store.LoadCounts{Bytes: segment.Bytes, Accepted: int64(segment.Tables[0].Len), Rejected: int64(len(e.Rejected))}
+	if segment.Next == nil {
+		added.Files = 1
+	}
+	return r.append(ctx, e, store.LoadProgress{Load: r.load, Added: added}, r.ledger.advance(segment.File, r.load, segment.Next))
+}
+
+// Stage stores a chunk of partial results for the step with this path, where it waits for AppendStaged.
+func (r *Round) Stage(ctx context.Context, step string, chunk []byte) error {
+	r.staged++
+	return r.store.StagePartials(ctx, r.load, r.attempt, r.staged-1, store.StagedPartials{Step: step, Data: chunk})
+}
+
+// AppendStaged appends all that has been staged as one batch, and moves the checkpoints of all the round's files to
+// their ends. accepted is the number of valid tuples that the partial results were computed from.
+func (r *Round) AppendStaged(ctx context.Context, accepted int64, rejections Rejections) error {
+	e := r.newEntry(column.NewTable(r.Source.Node.Schema))
+	e.Rejected = rejections.Listed
+	e.Load = &log.LoadMark{ID: r.load, Attempt: r.attempt, Chunks: r.staged, Tuples: accepted, Unlisted: rejections.Unlisted}
+	progress := store.LoadProgress{Load: r.load, Attempt: r.attempt, ComputedFrom: versionsOf(r.Files)}
+	progress.Added = store.LoadCounts{Files: int64(len(r.Files)), Accepted: accepted, Rejected: int64(len(rejections.Listed))}
+	for _, count := range rejections.Unlisted {
+		progress.Added.Rejected += count
+	}
+	moves := make([]store.CheckpointMove, len(r.Files))
+	for i, file := range r.Files {
+		moves[i] = r.ledger.advance(file, r.load, nil)
+		progress.Added.Bytes += file.Size
+	}
+	store.Reach("load.staged")
+	return r.append(ctx, e, progress, moves...)
+}
+
+func (r *Round) newEntry(tuples *column.Table) *log.Entry {
+	e := &log.Entry{Kind: log.KindPush, Sources: make([]*column.Table, len(r.Plan.Sources)), Load: &log.LoadMark{ID: r.load}}
+	e.Sources[r.Source.Index] = tuples
+	return e
+}
+
+func (r *Round) append(ctx context.Context, e *log.Entry, progress store.LoadProgress, moves ...store.CheckpointMove) error {
+	appended, err := r.job.Log.AppendWithCheckpoint(ctx, e, store.CheckpointChange{Scope: r.ledger.scope, Moves: moves, Lease: &r.lease, Bookkeeping: progress})
+	if err != nil {
+		return err
+	}
+	r.lastBatchID = appended.LastID
+	r.job.Tally.Accepted.Add(progress.Added.Accepted)
+	r.job.Tally.Rejected.Add(progress.Added.Rejected)
+	return nil
+}
+
+// DescribeInvalid says where in which file a tuple is invalid, and why.
+func DescribeInvalid(path string, invalid codec.Invalid) string {
+	return path + ": " + invalid.Explain(Advice)
+}
+
+// CheckPlausible refuses input that has many invalid tuples and no valid one. If it were appended, the ledger would keep
+// its files from being loaded again in the right way. example describes the first of the invalid tuples.
+func CheckPlausible(accepted, rejected int64, example string) error {
+	if accepted > 0 || rejected < ImplausibleRejections {
+		return nil
+	}
+	return fmt.Errorf("%d tuples are invalid and none is valid, so the format or the source may be wrong: %s", rejected, example)
+}

@@ -1,0 +1,126 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// ErrCheckpointMoved refuses an append whose checkpoint is not where its writer last saw it. Either another writer has
+// appended that input, or an earlier append of this writer's was committed although it seemed to fail.
+var ErrCheckpointMoved = errors.New("the checkpoint has been moved since it was read")
+
+// CheckpointMove changes one checkpoint, which is a named position in a connector's input: the offset of a topic's
+// partition, a location in another database's log, or how much of a file has been read. The values mean nothing here.
+type CheckpointMove struct {
+	Name string
+	// From is the value that the checkpoint must have, or empty if it must not exist yet. To must not be empty.
+	From, To string
+}
+
+// CheckpointChange is all that commits together with a connector's batches.
+type CheckpointChange struct {
+	// Scope keeps the names apart from those of the job's other connectors.
+	Scope string
+	// Moves have different names.
+	Moves []CheckpointMove
+	// Lease must still be held. It is nil for a writer that no lease has chosen, such as the handler of a request.
+	Lease *Lease
+	// Bookkeeping may be nil.
+	Bookkeeping Bookkeeping
+}
+
+// Bookkeeping is what a connector records about an append in tables of its own, such as a [LoadProgress].
+// Only this package can implement it, since a transaction never leaves it.
+type Bookkeeping interface {
+	// beforeAppend may refuse the append. It takes every lock that it needs, because whatever waits after the append
+	// keeps the job's pushes waiting too.
+	beforeAppend(ctx context.Context, tx pgx.Tx) error
+	afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID int64) error
+}
+
+// Checkpoints returns the values of those of the named checkpoints that exist.
+func (s *Store) Checkpoints(ctx context.Context, job JobID, scope string, names []string) (map[string]string, error) {
+	rows, err := s.reads.Query(ctx, `SELECT name, value FROM tine.checkpoints WHERE job_id = $1 AND scope = $2 AND name = ANY($3)`, job, scope, names)
+	if err != nil {
+		return nil, classify(err)
+	}
+	values := map[string]string{}
+	var name, value string
+	_, err = pgx.ForEachRow(rows, []any{&name, &value}, func() error {
+		values[name] = value
+		return nil
+	})
+	return values, classify(err)
+}
+
+// AppendWithCheckpoint is Append that moves checkpoints in the same transaction. It returns ErrFenced if the lease has
+// been lost, and ErrCheckpointMoved if any move starts from the wrong value. After those it has stored nothing.
+func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change CheckpointChange) (firstID int64, acceptedAt time.Time, err error) {
+	err = s.retryOnLock(ctx, "tine.counters", run.Job, func() error {
+		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) (err error) {
+			if err := change.beforeAppend(ctx, tx, run.Job); err != nil {
+				return err
+			}
+			firstID, acceptedAt, err = s.append(ctx, tx, run)
+			if err != nil {
+				return err
+			}
+			Reach("load.appended")
+			if change.Bookkeeping == nil {
+				return nil
+			}
+			return change.Bookkeeping.afterAppend(ctx, tx, firstID+run.Batches-1)
+		})
+	})
+	return firstID, acceptedAt, err
+}
+
+func (c CheckpointChange) beforeAppend(ctx context.Context, tx pgx.Tx, job JobID) error {
+	// The job's deletion locks its row before any other, so doing the same here rules out a deadlock with it.
+	locked, err := tx.Exec(ctx, `SELECT FROM tine.jobs WHERE id = $1 FOR KEY SHARE`, job)
+	if err != nil {
+		return classify(err)
+	}
+	if locked.RowsAffected() == 0 {
+		return ErrNoJob
+	}
+	if c.Lease != nil {
+		if err := c.Lease.lock(ctx, tx); err != nil {
+			return err
+		}
+	}
+	if err := c.move(ctx, tx, job); err != nil || c.Bookkeeping == nil {
+		return err
+	}
+	return c.Bookkeeping.beforeAppend(ctx, tx)
+}
+
+// moveCheckpointsSQL counts the moves that it could make. The condition name = ANY($3) is redundant, but keeps the
+// planner from reading all the checkpoints of a scope.
+const moveCheckpointsSQL = `
+	WITH moves AS (SELECT * FROM unnest($3::text[], $4::text[], $5::text[]) m(name, from_value, to_value)),
+	created AS (
+		INSERT INTO tine.checkpoints SELECT $1, $2, name, to_value FROM moves WHERE from_value = '' ORDER BY name
+		ON CONFLICT DO NOTHING RETURNING 1),
+	changed AS (
+		UPDATE tine.checkpoints c SET value = to_value FROM moves m
+		WHERE job_id = $1 AND scope = $2 AND c.name = ANY($3) AND c.name = m.name AND value = from_value RETURNING 1)
+	SELECT (SELECT count(*) FROM created) + (SELECT count(*) FROM changed)`
+
+func (c CheckpointChange) move(ctx context.Context, tx pgx.Tx, job JobID) error {
+	var names, from, to []string
+	for _, move := range c.Moves {
+		names, from, to = append(names, move.Name), append(from, move.From), append(to, move.To)
+	}
+	var moved int
+	if err := tx.QueryRow(ctx, moveCheckpointsSQL, job, c.Scope, names, from, to).Scan(&moved); err != nil {
+		return classify(err)
+	}
+	if moved != len(c.Moves) {
+		return ErrCheckpointMoved
+	}
+	return nil
+}
