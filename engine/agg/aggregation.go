@@ -2,9 +2,9 @@ package agg
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
@@ -55,7 +55,7 @@ type value struct {
 	at int
 }
 
-// Compile checks a step's values. A value with a fault has the type Unknown.
+// Compile checks a step's values. A value with an error has the type Unknown.
 func (l *Library) Compile(input column.Schema, key []int, values []Value, use Use) (*Aggregation, []Fault) {
 	c := compiler{l, &Aggregation{Key: key, Schema: column.Pick(input, key), Use: use, inputWidth: len(input)}, input, map[string]int{}}
 	var faults []Fault
@@ -100,8 +100,11 @@ func (c *compiler) addValue(v Value) (column.Schema, error) {
 			scope[len(scope)-1].Type = f.result
 		}
 	}
-	if compiled.around, err = expr.Compile(around, scope); err != nil {
-		if len(calls) == 0 && len(functions) > 0 && strings.Contains(err.Error(), fmt.Sprintf("unknown function %q", functions[0])) {
+	compiled.around, err = expr.Compile(around, scope)
+	if err != nil {
+		// With no aggregate call in the value, its outermost function was most likely meant to be one.
+		mistake, ok := errors.AsType[*expr.Error](err)
+		if ok && len(calls) == 0 && len(functions) > 0 && mistake.UnknownFunction == functions[0] {
 			err = fmt.Errorf("unknown aggregator %q%s", functions[0], nearest.Hint(functions[0], c.library.names()))
 		}
 		return nil, err
@@ -234,8 +237,9 @@ func (a *Aggregation) Combines() bool {
 	return !slices.ContainsFunc(a.calls, func(c *call) bool { return c.ordered })
 }
 
-// FollowsAccumulators reports whether the values can be computed at any later time, with no failure other than
-// those that Groups.AnyWide foretells. Otherwise they must be computed in each batch that changes them.
+// FollowsAccumulators reports whether computing the values can be put off until they are read or committed. That is so
+// if they can fail only when a total has overflowed, which Groups.AnyWide detects. Otherwise they must be computed in
+// each batch that changes them, so that a failure becomes a dead letter of that batch.
 func (a *Aggregation) FollowsAccumulators() bool {
 	return !slices.ContainsFunc(a.values, func(v value) bool { return v.around != nil || a.calls[v.calls[0]].resultCanFail })
 }

@@ -20,7 +20,7 @@ type function struct {
 	appended int
 	// resultIsStored says that the first stored column is the result, so a state keeps it once.
 	resultIsStored bool
-	// resultCanFail is not set for a result that can fail only once an appended column is in use.
+	// resultCanFail says that computing the result can fail, other than by a total that has overflowed.
 	resultCanFail bool
 	// skipNull is the argument, counted from 1, whose nulls leave a tuple out; 0 for none.
 	skipNull int
@@ -28,15 +28,16 @@ type function struct {
 	ordered bool
 	// followsOrder says that the result depends on the order of tuples by more than ties.
 	followsOrder bool
-	// placed says that the function takes one more argument: an int that rises with the tuple's place in the stream.
+	// placed says that the function takes one more argument, the tuple's position in the stream. With it, a function
+	// such as first gives the same result in whatever order its accumulators are merged.
 	placed bool
 	// byPlace, if set, is the placed form of a function that depends on order.
 	byPlace *function
-	// inBatch, if set, is what a batch gathers in place of this function, which is then only a state's.
+	// inBatch, if set, is the function that a batch runs instead. This one then only holds a state's stored rows.
 	inBatch *function
-	// seeded says that a batch folds into a copy of the stored accumulator, which then replaces it, so that a failure
-	// leaves the state untouched, and floats are added in order. Otherwise a batch starts empty and is merged in, which
-	// must never fail.
+	// seeded says that a batch starts from a copy of the stored accumulator, and replaces it at its end. A failure then
+	// leaves the state untouched, and floats are added in order. Otherwise a batch starts from an empty accumulator, which
+	// is merged into the stored one; that merge must never fail.
 	seeded bool
 
 	newAccumulators func(ctx *expr.Context) accumulators
@@ -64,7 +65,7 @@ type accumulators interface {
 	results(groups []int32, out []*column.Vector, fail failFunc)
 }
 
-// beginner is an accumulators whose empty value comes from the user's code, which runs only inside a batch.
+// beginner is implemented by accumulators whose empty value comes from the user's code, which may run only inside a batch.
 type beginner interface {
 	begin(groups []int32, fail failFunc)
 }

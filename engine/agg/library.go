@@ -20,7 +20,7 @@ type Fault struct {
 // Library holds the aggregators that one topology can name.
 type Library struct {
 	declared map[string]declared
-	// broken has what is wrong with an aggregator that only its use should be refused for.
+	// broken has the errors of aggregators that cannot be used. A topology that does not call one is still valid.
 	broken map[string]error
 }
 
