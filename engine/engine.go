@@ -48,7 +48,7 @@ func New(p *plan.Plan, reader StateReader, options Options) *Engine {
 	for _, definition := range p.States {
 		e.states = append(e.states, exec.NewState(definition, reader, isLookedUp(p.Streams, definition)))
 	}
-	e.flow = newFlow(p.Streams, options.WithDefaults(), false, func(s *plan.State) *exec.State { return e.states[s.Index] })
+	e.flow = newFlow(p.Streams, options.WithDefaults(), nil, func(s *plan.State) *exec.State { return e.states[s.Index] })
 	return e
 }
 

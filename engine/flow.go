@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
@@ -32,10 +31,10 @@ type flow struct {
 // maxScratchValues shortens the vectors of a flow whose expressions have thousands of parts, each with a vector.
 const maxScratchValues = 8 << 20
 
-func newFlow(p *plan.Flow, options Options, strict bool, stateOf func(*plan.State) *exec.State) *flow {
-	live, vectors := analyse(p, strict)
+func newFlow(p *plan.Flow, options Options, query *exec.Query, stateOf func(*plan.State) *exec.State) *flow {
+	live, vectors := analyse(p, query != nil)
 	f := &flow{
-		Runtime: &exec.Runtime{Options: options, IsQuery: strict, StateOf: stateOf, Live: live}, plan: p,
+		Runtime: &exec.Runtime{Options: options, Query: query, StateOf: stateOf, Live: live}, plan: p,
 		tasks: make([][]*task, len(p.Nodes)), senders: make([][]*task, len(p.Nodes)),
 		runs: make([]bool, len(p.Nodes)), named: make([]bool, len(p.BatchGroups)),
 		rejected: exec.Feed{Schema: DeadLetterSchema},
@@ -65,20 +64,6 @@ func (f *flow) connect(node *plan.Node, input int) {
 	for index, from := range f.tasks[edge.From.ID] {
 		from.Readers = append(from.Readers, f.tasks[node.ID][index].Input(input))
 	}
-}
-
-// collect makes each partition keep the tuples that leave the node.
-func (f *flow) collect(node *plan.Node) []*column.Table {
-	var parts []*column.Table
-	for _, s := range f.tasks[node.ID] {
-		part := column.NewTable(node.Schema)
-		parts = append(parts, part)
-		s.Readers = append(s.Readers, func(rows column.Rows) error {
-			part.Append(rows)
-			return s.Hold(part.Size())
-		})
-	}
-	return parts
 }
 
 func (f *flow) run(ctx context.Context, batch *Batch) error {

@@ -40,6 +40,9 @@ func NewRollup(state *plan.State, kept []int, batchID, now int64) *Rollup {
 	return r
 }
 
+// Groups returns how many groups there are so far.
+func (r *Rollup) Groups() int { return r.grouper.GroupKeys.Len }
+
 // Size returns about how many bytes the roll-up holds.
 func (r *Rollup) Size() int {
 	size := r.grouper.Seen.Size() + r.grouper.GroupKeys.Size() + r.rows.Size() + len(r.groupOf)*(4+8*len(r.since))

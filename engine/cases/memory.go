@@ -1,6 +1,7 @@
 package cases
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -63,6 +64,15 @@ func (m memory) Scan(_ context.Context, state *plan.State, limit int, yield func
 		return nil
 	}
 	return yield(rows)
+}
+
+func (m memory) ScanInKeyOrder(_ context.Context, state *plan.State, yield func(*column.StateRows) error) error {
+	all, keys := m.byKey(state, 0), column.NewVector(column.Bytes.Type())
+	column.EncodeKeys(keys, all.Cols[:state.KeyCount], column.All(all.Len))
+	order := slices.SortedFunc(slices.Values(column.All(all.Len)), func(a, b int32) int { return bytes.Compare(keys.Text(int(a)), keys.Text(int(b))) })
+	sorted := column.NewStateRows(state.Columns)
+	sorted.Append(column.Rows{Cols: all.Cols, Sel: order})
+	return yield(sorted)
 }
 
 // byKey returns a state's rows in key order, and only the first limit of them if that is not 0.

@@ -36,6 +36,7 @@ type Context struct {
 
 	runtime             *Runtime
 	DeadLetters, Output Feed
+	heldInQuery         Holding
 }
 
 // NewContext returns the context of a node's operator in one partition.
@@ -167,7 +168,7 @@ func AnyVectorFull(failures []expr.Failure) bool {
 // RejectRow makes a dead letter of one row of cols, which have this schema. In a query it fails instead.
 func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Vector, failure expr.Failure) error {
 	// A full vector is no one tuple's fault, and which tuples share one must not change a result.
-	if c.runtime.IsQuery || errors.Is(failure.Err, expr.ErrVectorFull) {
+	if c.runtime.Query != nil || errors.Is(failure.Err, expr.ErrVectorFull) {
 		return c.Fail(failure.Err.Error())
 	}
 	if coded, ok := errors.AsType[*CodedError](failure.Err); ok {
@@ -206,8 +207,16 @@ func (c *Context) CountFanOut(n int) error {
 	return c.runtime.Ctx.Err()
 }
 
-// Hold checks the bytes that the step keeps until the batch finishes.
+// Hold checks the bytes that the step keeps until the batch finishes. In a query, it also charges them.
 func (c *Context) Hold(size int) error {
+	if err := c.CheckHeld(size); err != nil || c.runtime.Query == nil {
+		return err
+	}
+	return c.runtime.Query.Hold(&c.heldInQuery, size)
+}
+
+// CheckHeld fails the step if this is more than it may keep.
+func (c *Context) CheckHeld(size int) error {
 	if most := c.runtime.Options.MaxHeldBytes; size > most {
 		return c.Fail(fmt.Sprintf("the step holds more than the limit of %d MiB at once", most>>20))
 	}

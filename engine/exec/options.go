@@ -26,6 +26,9 @@ type Options struct {
 	MaxHeldBytes int
 	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
 	ReaderTime int64
+	// Reserve, unless nil, is told how many bytes a query holds in all whenever that changes, by one goroutine at a time.
+	// An error ends the query.
+	Reserve func(bytes int) error
 	// Peek gets a few tuples of each batch from each peek step, as JSON, from any goroutine.
 	Peek func(label string, tuple []byte)
 }

@@ -13,8 +13,8 @@ import (
 // only through their Context.
 type Runtime struct {
 	Options Options
-	// IsQuery is set for a query, which fails where a stream would make a dead letter.
-	IsQuery bool
+	// Query is nil in a stream. A query has no StateOf, and fails where a stream would make a dead letter.
+	Query   *Query
 	StateOf func(*plan.State) *State
 	Live    Liveness
 	Clocks  []NodeClock

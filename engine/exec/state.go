@@ -64,11 +64,6 @@ func NewState(definition *plan.State, reader StateReader, lookedUp bool) *State 
 	return s
 }
 
-// NewReadOnlyState returns a state that a query looks up.
-func NewReadOnlyState(definition *plan.State, reader StateReader) *State {
-	return &State{Definition: definition, Lookups: newLookupCache(definition, reader)}
-}
-
 // Written returns the caches whose changes go to Postgres.
 func (s *State) Written() []*KeyedState {
 	if s.Partitions != nil {

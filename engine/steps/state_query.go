@@ -1,6 +1,7 @@
 package steps
 
 import (
+	"context"
 	"math/big"
 	"strconv"
 
@@ -10,15 +11,27 @@ import (
 )
 
 func newStateQueryOperator(s *exec.Context, op *plan.StateQuery) exec.Operator {
-	rows := s.State(op.State).Lookups
-	if op.Scan {
-		return &scanOperator{rowExpander: rowExpander{expander: newExpander(s)}, op: op, rows: rows}
+	var rows rowFinder
+	switch inQuery := s.Query() != nil; {
+	case op.Scan && inQuery:
+		return newSnapshotScanOperator(s, op)
+	case op.Scan:
+		return &scanOperator{rowExpander: rowExpander{expander: newExpander(s)}, op: op, rows: s.State(op.State).Lookups}
+	case inQuery:
+		rows = newSnapshotLookups(s, op.State)
+	default:
+		rows = s.State(op.State).Lookups
 	}
 	return &lookupOperator{
 		Context: s, op: op, rows: rows, keys: exec.NewKeyEncoder(exec.Positions(len(op.Key))),
 		converted: column.NewTable(op.State.Columns[:op.State.KeyCount]).Cols,
-		values:    exec.NewLiveTable(s.Node.Schema, s.LiveOutput()).Cols[len(s.InputSchema()):],
+		values:    newValueTable(s).Cols,
 	}
+}
+
+// rowFinder is a stream's exec.LookupCache, or a query's snapshotLookups.
+type rowFinder interface {
+	LookUp(ctx context.Context, now int64, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error
 }
 
 // loopReader is the part of a step by which it sees what its own loop has written.
@@ -34,7 +47,7 @@ type lookupOperator struct {
 	*exec.Context
 	loopReader
 	op        *plan.StateQuery
-	rows      *exec.LookupCache
+	rows      rowFinder
 	keys      exec.KeyEncoder
 	converted []*column.Vector
 	values    []*column.Vector

@@ -1,0 +1,109 @@
+package engine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// ScanInKeyOrder yields a few rows at a time.
+func (c *committed) ScanInKeyOrder(_ context.Context, state *plan.State, yield func(*column.StateRows) error) error {
+	all, keys := c.all(state), column.NewVector(column.Bytes.Type())
+	column.EncodeKeys(keys, all.Cols[:state.KeyCount], column.All(all.Len))
+	order := slices.SortedFunc(slices.Values(column.All(all.Len)), func(a, b int32) int { return bytes.Compare(keys.Text(int(a)), keys.Text(int(b))) })
+	for some := range slices.Chunk(order, 50) {
+		rows := column.NewStateRows(state.Columns)
+		rows.Append(column.Rows{Cols: all.Cols, Sel: some})
+		if err := yield(rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// narrowReader refuses lookups of many keys, as Postgres's reader does if their rows are large.
+type narrowReader struct{ *committed }
+
+func (r narrowReader) Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error) {
+	if keys.Len() > 20 {
+		return nil, expr.ErrVectorFull
+	}
+	return r.committed.Lookup(ctx, state, keys)
+}
+
+// A stream's scan holds the whole state and sorts it, so it shows what a query's must give.
+func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
+	const rows = 2000
+	var tuples []string
+	for n := range rows {
+		tuples = append(tuples, fmt.Sprintf(`{"k": "%s%d", "n": %d}`, strings.Repeat("x", n%2*300), n*7919%rows, n))
+	}
+	for _, parallelism := range []int{1, 2, 7} {
+		for _, times := range []int{1, 3} {
+			steps := fmt.Sprintf(`{explode: {i: "generate_series(1, times)"}}, {repartition: broadcast}, {parallelism_hint: %d},
+				{state_query: {state: all, scan: true, values: {k: k, n: n}}}, {state_query: {state: all, key: [k], values: {again: n}}},
+				{repartition: global}, {aggregate: {count: count(*), digest: "sum(n * again)", last: last(k), first: first(n), order: "max(i)"}}`, parallelism)
+			ordered := steps[:strings.Index(steps, "{aggregate")] + "{map: {i: i, n: again}}"
+			for _, steps := range []string{steps, ordered} {
+				p := mustPlan(t, fmt.Sprintf(`{
+					sources: {s: {fields: {k: text, n: int}}, asks: {fields: {times: int}}},
+					streams: {
+						fill: {from: s, steps: [{group_by: [k]}, {persistent_aggregate: {state: all, values: {n: sum(n)}}}]},
+						ask: {from: asks, steps: [%s, {output: out}]}},
+					queries: {q: {fields: {times: int}, steps: [%[1]s]}}}`, steps), nil)
+				db, err := runAll(t, p, Options{}, `{"s": [`+strings.Join(tuples, ",")+`]}`, fmt.Sprintf(`{"asks": [{"times": %d}]}`, times))
+				if err != nil {
+					t.Fatal(err)
+				}
+				// The state has 350 kB, so the scan keeps all of it, some partitions of it, or none.
+				for _, limit := range []int{4 << 20, 800 << 10, 160 << 10} {
+					got, peak := askWithin(t, p, narrowReader{db}, int64(times), limit)
+					wantLines(t, fmt.Sprint(parallelism, " partitions in ", limit, " bytes"), got, db.feeds["out"]...)
+					if len(got) == 1 && (peak == 0 || peak > limit) {
+						t.Errorf("with a limit of %d bytes, %d partitions charged %d", limit, parallelism, peak)
+					}
+				}
+			}
+		}
+	}
+}
+
+// askWithin runs a plan's only query, and returns its rows as a feed's are kept, and the most that it charged.
+func askWithin(t *testing.T, p *plan.Plan, reader SnapshotReader, argument int64, limit int) (lines []string, peak int) {
+	t.Helper()
+	args := &column.Table{Cols: []*column.Vector{{Type: column.Int.Type(), Ints: []int64{argument}}}, Len: 1}
+	schema, rows, err := Query(t.Context(), p.Queries[0], args, 2, 0, reader, Options{
+		Workers: 3, VectorSize: 32, ExchangeBytes: 10_000, MaxHeldBytes: limit,
+		Reserve: func(bytes int) error { peak = max(peak, bytes); return nil },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for row := range rows.Len {
+		lines = append(lines, "2 "+string(codec.AppendTuple(nil, schema, rows.Cols, row)))
+	}
+	return lines, peak
+}
+
+func TestAQueryEndsWhenItsMemoryIsRefused(t *testing.T) {
+	p := mustPlan(t, oneStream("{n: int}", "[]")+"\nqueries: {q: {fields: {n: int}, steps: [{explode: {i: \"generate_series(1, n)\"}}]}}", nil)
+	args, refused := &column.Table{Cols: []*column.Vector{{Type: column.Int.Type(), Ints: []int64{100_000}}}, Len: 1}, errors.New("refused")
+	_, _, err := Query(t.Context(), p.Queries[0], args, 1, 0, newCommitted(t), Options{Reserve: func(bytes int) error {
+		if bytes > 100_000 {
+			return refused
+		}
+		return nil
+	}})
+	if !errors.Is(err, refused) {
+		t.Fatalf("got %v", err)
+	}
+}
