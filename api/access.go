@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/tokens"
 )
 
 // access is what a route asks of a request's token: one of the scopes, or less.
@@ -27,7 +28,7 @@ const (
 var (
 	scopes = []string{string(scopePush), string(scopeRead), string(scopeAdmin)}
 	// serverToken stands for Config.Token, and for every request to a server that has none.
-	serverToken = &jobs.Token{Scopes: []string{string(scopeAdmin)}}
+	serverToken = &tokens.Token{Scopes: []string{string(scopeAdmin)}}
 )
 
 // guard serves only the requests whose token gives this access, and whose If-Match holds.
@@ -60,12 +61,12 @@ func (s *server) authorize(r *http.Request, needed access) error {
 	return nil
 }
 
-func covers(token *jobs.Token, topology string) bool {
+func covers(token *tokens.Token, topology string) bool {
 	return token.Topology == "" || token.Topology == topology
 }
 
 // authenticate returns a request's token. No error quotes what was sent.
-func (s *server) authenticate(r *http.Request) (*jobs.Token, error) {
+func (s *server) authenticate(r *http.Request) (*tokens.Token, error) {
 	if s.config.Token == "" {
 		return serverToken, nil
 	}
@@ -77,7 +78,7 @@ func (s *server) authenticate(r *http.Request) (*jobs.Token, error) {
 	if hash := sha256.Sum256([]byte(secret)); subtle.ConstantTimeCompare(hash[:], s.tokenHash[:]) == 1 {
 		return serverToken, nil
 	}
-	token, err := s.tokens.Find(r.Context(), secret)
+	token, err := s.manager.Tokens.Find(r.Context(), secret)
 	if token == nil && err == nil {
 		return nil, refuse(http.StatusUnauthorized, "the token is wrong, or has been revoked")
 	}
@@ -85,11 +86,11 @@ func (s *server) authenticate(r *http.Request) (*jobs.Token, error) {
 }
 
 // visibleTopologies lists those that a request's token is good for.
-func (s *server) visibleTopologies(r *http.Request) ([]*jobs.Topology, error) {
+func (s *server) visibleTopologies(r *http.Request) ([]*catalog.Topology, error) {
 	token, err := s.authenticate(r)
 	if err != nil {
 		return nil, err
 	}
-	all, err := s.manager.List(r.Context())
-	return slices.DeleteFunc(all, func(t *jobs.Topology) bool { return !covers(token, t.Name) }), err
+	all, err := s.manager.Catalog.List(r.Context())
+	return slices.DeleteFunc(all, func(t *catalog.Topology) bool { return !covers(token, t.Name) }), err
 }

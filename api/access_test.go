@@ -145,7 +145,7 @@ func TestTheReferenceGivesEachRoutesScope(t *testing.T) {
 }
 
 func TestATokenIsSentAsABearerToken(t *testing.T) {
-	c := clientOf(t, api.New(nil, api.Config{Token: adminToken, Insecure: true}))
+	c := clientOf(t, api.New(&jobs.Manager{}, api.Config{Token: adminToken, Insecure: true}))
 	const schema = "/v1/topology.schema.json"
 	for _, header := range []string{"X-Token: " + adminToken, "Authorization: " + adminToken, "Authorization: Basic " + adminToken,
 		"Authorization: Bearer", "Authorization: Bearer " + adminToken + "x"} {

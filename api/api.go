@@ -58,7 +58,6 @@ type server struct {
 	config  Config
 	router  *chi.Mux
 
-	tokens    *jobs.Tokens
 	tokenHash [sha256.Size]byte
 	// arrivals is for bodies as they were sent, and work for what is made of them.
 	arrivals, work *memory.RequestPool
@@ -88,8 +87,8 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 
 	s := &server{
 		manager: manager, config: config, router: chi.NewRouter(),
-		tokens: jobs.NewTokens(manager), tokenHash: sha256.Sum256([]byte(config.Token)),
-		arrivals: memory.NewRequestPool(eighth), work: memory.NewRequestPool(eighth),
+		tokenHash: sha256.Sum256([]byte(config.Token)),
+		arrivals:  memory.NewRequestPool(eighth), work: memory.NewRequestPool(eighth),
 		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {

@@ -21,7 +21,7 @@ func BenchmarkPush(b *testing.B) {
 		b.Fatal(err)
 	}
 	defer manager.Close()
-	if _, _, err := manager.Create(b.Context(), []byte(wordcount)); err != nil {
+	if _, _, err := manager.Catalog.Create(b.Context(), []byte(wordcount)); err != nil {
 		b.Fatal(err)
 	}
 	handler := api.New(manager, api.Config{})

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-chi/chi/v5"
 
-	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 const (
@@ -26,23 +26,33 @@ const (
 
 // streamFeed sends a feed's items as server-sent events, each with the cursor after it as its id. It reads page after
 // page from Postgres, as any client would, so a slow reader holds nothing that another needs.
-func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request jobs.FeedRequest, data func(jobs.FeedItem) any) error {
+func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request read.FeedRequest, data func(read.FeedItem) any) error {
 	if lastEvent := r.Header.Get("Last-Event-ID"); lastEvent != "" {
 		request.Cursor = lastEvent
 	}
 	request.Timeout = 0
-	page, err := s.manager.ReadFeed(r.Context(), request)
+	// A page's memory is reserved until its context ends, so each has one of its own.
+	releasePage := func() {}
+	defer func() { releasePage() }()
+	nextPage := func() (*read.FeedPage, error) {
+		releasePage()
+		ctx, cancel := context.WithCancel(r.Context())
+		releasePage = cancel
+		return s.manager.Reads.ReadFeed(ctx, request)
+	}
+	page, err := nextPage()
 	if err != nil {
 		return err
 	}
 	events := startEvents(w)
-	if request.Cursor == "" && request.FromBatch == jobs.FromNext && len(page.Items) == 0 {
+	if request.Cursor == "" && request.FromBatch == read.FromNext && len(page.Items) == 0 {
 		// Without an id, a client that reconnects before its first event would start at a later "next".
 		events.WriteString("id: " + page.Cursor + "\n\n")
 	}
 	for events.send(page, data) == nil && r.Method != http.MethodHead && !s.manager.IsDraining() {
 		request.Cursor, request.Timeout = page.Cursor, keepAlive
-		if page, err = s.manager.ReadFeed(r.Context(), request); err == nil {
+		page, err = nextPage()
+		if err == nil {
 			err = s.authorize(r, scopeRead)
 		}
 		if err != nil {
@@ -107,7 +117,7 @@ type eventWriter struct {
 	w http.ResponseWriter
 }
 
-func (e *eventWriter) send(page *jobs.FeedPage, data func(jobs.FeedItem) any) error {
+func (e *eventWriter) send(page *read.FeedPage, data func(read.FeedItem) any) error {
 	if len(page.Items) == 0 {
 		e.WriteString(": waiting\n\n")
 	}

@@ -10,11 +10,11 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // exportState streams a state as CSV or NDJSON.
-func (s *server) exportState(w http.ResponseWriter, r *http.Request, request jobs.StateRequest, mediaType string) error {
+func (s *server) exportState(w http.ResponseWriter, r *http.Request, request read.StateRequest, mediaType string) error {
 	select {
 	case s.exports <- struct{}{}:
 		defer func() { <-s.exports }()
@@ -22,14 +22,14 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request job
 		return refuse(http.StatusTooManyRequests, "this server runs at most %d exports at a time (--max-exports)", cap(s.exports))
 	}
 	to := &exporter{pieces: pieces{w: w}, isCSV: mediaType == csvType}
-	exporters := []jobs.Exporter{to}
+	exporters := []read.Exporter{to}
 	if !r.ProtoAtLeast(1, 1) {
 		// HTTP/1.0 has no chunks, so only a Content-Length tells a whole answer from one that was cut short. Writing the
 		// rows twice finds that length without holding them in memory or on disk.
 		to.measured = &measurer{}
-		exporters = []jobs.Exporter{&exporter{pieces: pieces{w: to.measured}, isCSV: to.isCSV}, to}
+		exporters = []read.Exporter{&exporter{pieces: pieces{w: to.measured}, isCSV: to.isCSV}, to}
 	}
-	err := s.manager.ExportState(r.Context(), request, exporters...)
+	err := s.manager.Reads.ExportState(r.Context(), request, exporters...)
 	if err == nil || to.fields == nil {
 		return err
 	}

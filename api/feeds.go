@@ -4,7 +4,7 @@ import (
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // readOutput serves GET /v1/topologies/{topology}/outputs/{output}.
@@ -29,8 +29,8 @@ import (
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	return serveFeed(s, w, r, &p, jobs.FeedRequest{Output: r.PathValue("output")},
-		func(item jobs.FeedItem) wire.OutputItem {
+	return serveFeed(s, w, r, &p, read.FeedRequest{Output: r.PathValue("output")},
+		func(item read.FeedItem) wire.OutputItem {
 			return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
 		},
 		func(items []wire.OutputItem, cursor string) any { return wire.OutputPage{Items: items, Cursor: cursor} })
@@ -59,8 +59,8 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	return serveFeed(s, w, r, &p, jobs.FeedRequest{Step: p.text("step"), Code: p.text("code")},
-		func(item jobs.FeedItem) wire.DeadLetter {
+	return serveFeed(s, w, r, &p, read.FeedRequest{Step: p.text("step"), Code: p.text("code")},
+		func(item read.FeedItem) wire.DeadLetter {
 			return wire.DeadLetter{BatchID: item.BatchID, Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
 		},
 		func(items []wire.DeadLetter, cursor string) any {
@@ -70,8 +70,8 @@ func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 
 // serveFeed completes a request with the parameters that all feeds share, and answers with a page or a stream.
 func serveFeed[Item any](
-	s *server, w http.ResponseWriter, r *http.Request, p *parameters, request jobs.FeedRequest,
-	wireItem func(jobs.FeedItem) Item, wirePage func(items []Item, cursor string) any,
+	s *server, w http.ResponseWriter, r *http.Request, p *parameters, request read.FeedRequest,
+	wireItem func(read.FeedItem) Item, wirePage func(items []Item, cursor string) any,
 ) error {
 	w.Header().Set("Vary", "Accept")
 	mediaType, err := negotiate(r, jsonType, eventStreamType)
@@ -81,7 +81,7 @@ func serveFeed[Item any](
 	request.Topology = r.PathValue("topology")
 	request.Limit, request.Cursor, request.Timeout = p.limit(defaultLimit), p.text("cursor"), p.timeout(0)
 	if from, given := p.one("from_batch"); from == "next" {
-		request.FromBatch = jobs.FromNext
+		request.FromBatch = read.FromNext
 	} else if given {
 		request.FromBatch = p.batchID("from_batch", from)
 	}
@@ -89,9 +89,9 @@ func serveFeed[Item any](
 		return err
 	}
 	if mediaType == eventStreamType {
-		return s.streamFeed(w, r, request, func(item jobs.FeedItem) any { return wireItem(item) })
+		return s.streamFeed(w, r, request, func(item read.FeedItem) any { return wireItem(item) })
 	}
-	page, err := s.manager.ReadFeed(r.Context(), request)
+	page, err := s.manager.Reads.ReadFeed(r.Context(), request)
 	if err != nil {
 		return err
 	}

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
 )
 
 // getJob serves GET /v1/topologies/{topology}/job.
@@ -19,7 +19,7 @@ import (
 //	@Failure	404			{object}	wire.Problem	"No such topology"
 //	@Router		/v1/topologies/{topology}/job [get]
 func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
-	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
+	stored, err := s.manager.Catalog.Get(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}
@@ -38,7 +38,7 @@ func (s *server) getJob(w http.ResponseWriter, r *http.Request) error {
 //	@Failure		404			{object}	wire.Problem	"No such topology"
 //	@Router			/v1/topologies/{topology}/job/pause [post]
 func (s *server) pauseJob(w http.ResponseWriter, r *http.Request) error {
-	status, err := s.manager.Pause(r.Context(), r.PathValue("topology"))
+	status, err := s.manager.Catalog.Pause(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *server) pauseJob(w http.ResponseWriter, r *http.Request) error {
 //	@Failure		404			{object}	wire.Problem	"No such topology"
 //	@Router			/v1/topologies/{topology}/job/resume [post]
 func (s *server) resumeJob(w http.ResponseWriter, r *http.Request) error {
-	status, err := s.manager.Resume(r.Context(), r.PathValue("topology"))
+	status, err := s.manager.Catalog.Resume(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}
@@ -83,7 +83,7 @@ func (s *server) skipBatch(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
-	status, err := s.manager.Skip(r.Context(), r.PathValue("topology"), batchID)
+	status, err := s.manager.Catalog.Skip(r.Context(), r.PathValue("topology"), batchID)
 	if err != nil {
 		return err
 	}
@@ -104,18 +104,18 @@ func (s *server) skipBatch(w http.ResponseWriter, r *http.Request) error {
 //	@Router			/v1/topologies/{topology}/commits [get]
 func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	limit := p.limit(jobs.KeptCommits)
+	limit := p.limit(catalog.KeptCommits)
 	if err := p.finish(); err != nil {
 		return err
 	}
-	commits, err := s.manager.Commits(r.Context(), r.PathValue("topology"), limit)
+	commits, err := s.manager.Catalog.Commits(r.Context(), r.PathValue("topology"), limit)
 	if err != nil {
 		return err
 	}
 	return writeJSON(w, http.StatusOK, wire.Commits{Commits: convert(commits, wireCommit)})
 }
 
-func wireJob(job jobs.Status) wire.Job {
+func wireJob(job catalog.Status) wire.Job {
 	answer := wire.Job{
 		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
 		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
@@ -128,11 +128,11 @@ func wireJob(job jobs.Status) wire.Job {
 	return answer
 }
 
-func wireCommit(commit jobs.Commit) wire.Commit {
+func wireCommit(commit catalog.Commit) wire.Commit {
 	return wire.Commit{
 		FirstBatchID: commit.FirstBatchID, LastBatchID: commit.LastBatchID,
 		AcceptedAt: commit.AcceptedAt.UTC(), CommittedAt: commit.CommittedAt.UTC(), Seconds: commit.Seconds,
 		Tuples: commit.Tuples, Rows: commit.Rows,
-		Steps: convert(commit.Steps, func(counts jobs.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),
+		Steps: convert(commit.Steps, func(counts catalog.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),
 	}
 }

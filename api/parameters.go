@@ -13,7 +13,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/nearest"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 const (
@@ -185,8 +185,8 @@ func (p *parameters) timestamp(name string) *int64 {
 	return &t
 }
 
-func (p *parameters) freshness() jobs.Freshness {
-	freshness := jobs.Freshness{Timeout: p.timeout(defaultTimeout)}
+func (p *parameters) freshness() read.Freshness {
+	freshness := read.Freshness{Timeout: p.timeout(defaultTimeout)}
 	if after, given := p.one("after"); given {
 		freshness.After = p.batchID("after", after)
 	}

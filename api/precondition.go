@@ -28,7 +28,7 @@ func (s *server) matching(serve handler) handler {
 		if r.Header["If-Match"] == nil || r.Method == http.MethodPut || r.PathValue("topology") == "" {
 			return serve(w, r)
 		}
-		err := s.manager.Require(r.Context(), r.PathValue("topology"), func(tag string) bool { return listsTag(r.Header, "If-Match", tag) })
+		err := s.manager.Catalog.Require(r.Context(), r.PathValue("topology"), func(tag string) bool { return listsTag(r.Header, "If-Match", tag) })
 		if err != nil {
 			return err
 		}

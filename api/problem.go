@@ -19,7 +19,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
 )
@@ -145,7 +145,7 @@ func problemOf(err error) wire.Problem {
 	if refused, ok := errors.AsType[*load.RefusalError](err); ok {
 		problem.Errors = []wire.Fault{{Message: refused.Cause, Path: refused.Step}}
 	}
-	if loss, ok := errors.AsType[*jobs.LossError](err); ok {
+	if loss, ok := errors.AsType[*catalog.LossError](err); ok {
 		problem.Errors = convert(loss.Items, func(item layout.Item) wire.Fault { return wire.Fault{Message: item.Message, Path: item.Path} })
 	}
 	if refused, ok := errors.AsType[*joberr.ParameterError](err); ok {

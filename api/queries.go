@@ -4,7 +4,7 @@ import (
 	"maps"
 	"net/http"
 
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // queryByURL serves GET /v1/topologies/{topology}/queries/{query}.
@@ -25,7 +25,7 @@ import (
 //	@Router			/v1/topologies/{topology}/queries/{query} [get]
 func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	request := jobs.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Arguments: map[string][]string{}}
+	request := read.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Arguments: map[string][]string{}}
 	if p.left.Has("after") || p.left.Has("timeout") {
 		if err := s.takeArguments(r, &p, request); err != nil {
 			return err
@@ -40,8 +40,8 @@ func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 }
 
 // takeArguments gives a query's fields the first claim on parameters. It costs a trip to Postgres.
-func (s *server) takeArguments(r *http.Request, p *parameters, request jobs.QueryRequest) error {
-	planned, err := s.manager.Plan(r.Context(), request.Topology)
+func (s *server) takeArguments(r *http.Request, p *parameters, request read.QueryRequest) error {
+	planned, err := s.manager.Catalog.Plan(r.Context(), request.Topology)
 	if err != nil {
 		return err
 	}
@@ -73,7 +73,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request jobs.Quer
 //	@Router			/v1/topologies/{topology}/queries/{query} [post]
 func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	request := jobs.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Freshness: p.freshness()}
+	request := read.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Freshness: p.freshness()}
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -86,11 +86,11 @@ func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 	return s.query(w, r, request)
 }
 
-func (s *server) query(w http.ResponseWriter, r *http.Request, request jobs.QueryRequest) error {
+func (s *server) query(w http.ResponseWriter, r *http.Request, request read.QueryRequest) error {
 	if _, err := negotiate(r, jsonType); err != nil {
 		return err
 	}
-	rows, err := s.manager.Query(r.Context(), request)
+	rows, err := s.manager.Reads.Query(r.Context(), request)
 	if err != nil {
 		return err
 	}

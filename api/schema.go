@@ -21,7 +21,7 @@ import (
 //	@Failure	404			{object}	wire.Problem	"No such topology"
 //	@Router		/v1/topologies/{topology}/schema [get]
 func (s *server) getSchema(w http.ResponseWriter, r *http.Request) error {
-	planned, err := s.manager.Plan(r.Context(), r.PathValue("topology"))
+	planned, err := s.manager.Catalog.Plan(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // readState serves GET /v1/topologies/{topology}/states/{state}.
@@ -50,7 +51,7 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if mediaType != jsonType {
 		limit = 0
 	}
-	request := jobs.StateRequest{
+	request := read.StateRequest{
 		Topology: r.PathValue("topology"), State: r.PathValue("state"),
 		OrderBy: p.text("order_by"), Limit: p.limit(limit), Cursor: p.text("cursor"), Freshness: p.freshness(),
 	}
@@ -72,8 +73,8 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	return s.explainFilter(r, request.Filter, p.known, err)
 }
 
-func (s *server) readPage(w http.ResponseWriter, r *http.Request, request jobs.StateRequest) error {
-	rows, err := s.manager.ReadState(r.Context(), request)
+func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.StateRequest) error {
+	rows, err := s.manager.Reads.ReadState(r.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters
 	if !errors.Is(refused, joberr.ErrBadParameter) {
 		return refused
 	}
-	planned, err := s.manager.Plan(r.Context(), r.PathValue("topology"))
+	planned, err := s.manager.Catalog.Plan(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return refused
 	}
@@ -139,7 +140,7 @@ func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters
 }
 
 // writeRows answers with a wire.StatePage or wire.QueryResult, straight from the columns. rest follows the rows.
-func writeRows(w http.ResponseWriter, rows *jobs.Rows, rest []byte) {
+func writeRows(w http.ResponseWriter, rows *read.Rows, rest []byte) {
 	w.Header().Set("Content-Type", jsonType)
 	out := pieces{w, strconv.AppendInt([]byte(`{"batch_id":`), rows.BatchID, 10)}
 	out.bytes = append(out.bytes, `,"rows":[`...)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/topology"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/tokens"
 )
 
 const longestTokenName = 200
@@ -39,7 +39,7 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	token, secret, err := s.tokens.Create(r.Context(), wanted)
+	token, secret, err := s.manager.Tokens.Create(r.Context(), wanted)
 	if err != nil {
 		return err
 	}
@@ -49,8 +49,8 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusCreated, answer)
 }
 
-func checkToken(request wire.TokenRequest) (jobs.Token, error) {
-	token := jobs.Token{Name: request.Name, Scopes: slices.Compact(slices.Sorted(slices.Values(request.Scopes)))}
+func checkToken(request wire.TokenRequest) (tokens.Token, error) {
+	token := tokens.Token{Name: request.Name, Scopes: slices.Compact(slices.Sorted(slices.Values(request.Scopes)))}
 	if request.Topology != nil {
 		if token.Topology = *request.Topology; !topology.IsName(token.Topology) {
 			return token, refuse(http.StatusUnprocessableEntity, "no topology can have the name %q: for all of them, leave it out", token.Topology)
@@ -74,7 +74,7 @@ func checkToken(request wire.TokenRequest) (jobs.Token, error) {
 //	@Success	200	{object}	wire.Tokens
 //	@Router		/v1/tokens [get]
 func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
-	all, err := s.tokens.List(r.Context())
+	all, err := s.manager.Tokens.List(r.Context())
 	if err != nil {
 		return err
 	}
@@ -93,13 +93,13 @@ func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
 //	@Failure		404	{object}	wire.Problem	"No such token"
 //	@Router			/v1/tokens/{id} [delete]
 func (s *server) revokeToken(w http.ResponseWriter, r *http.Request) error {
-	if err := s.tokens.Revoke(r.Context(), r.PathValue("id")); err != nil {
+	if err := s.manager.Tokens.Revoke(r.Context(), r.PathValue("id")); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
 }
 
-func wireToken(token *jobs.Token) wire.Token {
+func wireToken(token *tokens.Token) wire.Token {
 	return wire.Token{ID: token.ID, Name: token.Name, Scopes: token.Scopes, Topology: nullIfEmpty(token.Topology), CreatedAt: token.CreatedAt.UTC()}
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
@@ -33,7 +33,7 @@ func (s *server) createTopology(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer document.release()
-	stored, created, err := s.manager.Create(r.Context(), document.bytes)
+	stored, created, err := s.manager.Catalog.Create(r.Context(), document.bytes)
 	if err != nil {
 		return err
 	}
@@ -80,12 +80,12 @@ func (s *server) listTopologies(w http.ResponseWriter, r *http.Request) error {
 //	@Failure	404			{object}	wire.Problem	"No such topology"
 //	@Router		/v1/topologies/{topology} [get]
 func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
-	stored, err := s.manager.Get(r.Context(), r.PathValue("topology"))
+	stored, err := s.manager.Catalog.Get(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}
 	answer := wireTopology(stored)
-	if answer.Document, err = s.manager.Document(r.Context(), stored); err != nil {
+	if answer.Document, err = s.manager.Catalog.Document(r.Context(), stored); err != nil {
 		return err
 	}
 	setETag(w, stored)
@@ -109,11 +109,11 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 //	@Router		/v1/topologies/{topology} [delete]
 func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	options := jobs.DeleteOptions{Cascade: p.flag("cascade"), Allows: preconditionOf(r.Header)}
+	options := catalog.DeleteOptions{Cascade: p.flag("cascade"), Allows: preconditionOf(r.Header)}
 	if err := p.finish(); err != nil {
 		return err
 	}
-	if err := s.manager.Delete(r.Context(), r.PathValue("topology"), options); err != nil {
+	if err := s.manager.Catalog.Delete(r.Context(), r.PathValue("topology"), options); err != nil {
 		return err
 	}
 	w.WriteHeader(http.StatusNoContent)
@@ -143,7 +143,7 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
-	planned, err := s.manager.Plan(r.Context(), r.PathValue("topology"))
+	planned, err := s.manager.Catalog.Plan(r.Context(), r.PathValue("topology"))
 	if err != nil {
 		return err
 	}
@@ -164,7 +164,7 @@ func (s *server) getPlan(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusOK, answer)
 }
 
-func wireTopology(stored *jobs.Topology) wire.Topology {
+func wireTopology(stored *catalog.Topology) wire.Topology {
 	return wire.Topology{Name: stored.Name, Version: stored.Version, Definition: stored.Definition, Job: wireJob(stored.Job)}
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/go-chi/chi/v5"
 
 	"github.com/tine-stream/tine/engine/nearest"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 )
 
@@ -21,7 +21,7 @@ func (s *server) withNearestTopology(r *http.Request, cause error) error {
 		return cause
 	}
 	all, err := s.visibleTopologies(r)
-	name, known := r.PathValue("topology"), convert(all, func(t *jobs.Topology) string { return t.Name })
+	name, known := r.PathValue("topology"), convert(all, func(t *catalog.Topology) string { return t.Name })
 	if err != nil || slices.Contains(known, name) {
 		return cause
 	}

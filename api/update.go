@@ -6,7 +6,7 @@ import (
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/layout"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/catalog"
 )
 
 // putTopology serves PUT /v1/topologies/{topology}.
@@ -37,7 +37,7 @@ import (
 //	@Router			/v1/topologies/{topology} [put]
 func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	request := jobs.UpdateRequest{
+	request := catalog.UpdateRequest{
 		Topology: r.PathValue("topology"), Allows: preconditionOf(r.Header),
 		Discard: p.flag("discard"), Rebuild: p.flag("rebuild"), DryRun: p.flag("dry_run"), Timeout: p.timeout(defaultTimeout),
 	}
@@ -50,7 +50,7 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer document.release()
 	request.Document = document.bytes
-	update, err := s.manager.Update(r.Context(), request)
+	update, err := s.manager.Catalog.Update(r.Context(), request)
 	if err != nil {
 		return err
 	}
@@ -58,22 +58,22 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	status := http.StatusOK
 	switch {
 	case request.DryRun:
-	case update.Action == jobs.ActionCreate:
+	case update.Action == catalog.ActionCreate:
 		w.Header().Set("Location", "/v1/topologies/"+update.Name)
 		status = http.StatusCreated
-	case request.Rebuild && update.Job.Status == jobs.StatusRebuilding:
+	case request.Rebuild && update.Job.Status == catalog.StatusRebuilding:
 		status = http.StatusAccepted
 	}
 	return writeJSON(w, status, wireUpdate(update, request.DryRun))
 }
 
-func setETag(w http.ResponseWriter, stored *jobs.Topology) {
+func setETag(w http.ResponseWriter, stored *catalog.Topology) {
 	if stored.Tag != "" {
 		w.Header().Set("ETag", strconv.Quote(stored.Tag))
 	}
 }
 
-func wireUpdate(update *jobs.Update, dryRun bool) wire.Update {
+func wireUpdate(update *catalog.Update, dryRun bool) wire.Update {
 	answer := wire.Update{
 		Name: update.Name, Version: update.Version, Definition: update.Definition, Warnings: wireFaults(update.Warnings),
 		Action: update.Action, DryRun: dryRun,

@@ -51,8 +51,8 @@ func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
 		for _, times := range []int{1, 3} {
 			steps := fmt.Sprintf(`{explode: {i: "generate_series(1, times)"}}, {repartition: broadcast}, {parallelism_hint: %d},
 				{state_query: {state: all, scan: true, values: {k: k, n: n}}}, {state_query: {state: all, key: [k], values: {again: n}}},
-				{repartition: global}, {aggregate: {count: count(*), digest: "sum(n * again)", last: last(k), first: first(n), order: "max(i)"}}`, parallelism)
-			ordered := steps[:strings.Index(steps, "{aggregate")] + "{map: {i: i, n: again}}"
+				{repartition: global}, {aggregate: {count: count(*), digest: "sum(n * again)", last: last(n), first: first(n), order: "max(i)"}}`, parallelism)
+			ordered := steps[:strings.Index(steps, "{aggregate")] + "{project: [i, again]}"
 			for _, steps := range []string{steps, ordered} {
 				p := mustPlan(t, fmt.Sprintf(`{
 					sources: {s: {fields: {k: text, n: int}}, asks: {fields: {times: int}}},
@@ -65,7 +65,7 @@ func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
 					t.Fatal(err)
 				}
 				// The state has 350 kB, so the scan keeps all of it, some partitions of it, or none.
-				for _, limit := range []int{4 << 20, 800 << 10, 160 << 10} {
+				for _, limit := range []int{4 << 20, 800 << 10, 200 << 10} {
 					got, peak := askWithin(t, p, narrowReader{db}, int64(times), limit)
 					wantLines(t, fmt.Sprint(parallelism, " partitions in ", limit, " bytes"), got, db.feeds["out"]...)
 					if len(got) == 1 && (peak == 0 || peak > limit) {

@@ -4,13 +4,15 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // withLogShifted gives the batches that push appends the time that they would have had with the clock off by an
 // interval, and runs more SQL, while no node is up. It returns the node that then runs them.
 func (n node) withLogShifted(interval string, push func(), more ...string) node {
 	n.t.Helper()
-	_, err := n.Pause(n.t.Context(), "t")
+	_, err := n.Catalog.Pause(n.t.Context(), "t")
 	check(n.t, err)
 	before := n.numbers()(`SELECT accepted FROM tine.counters`)
 	push()
@@ -22,7 +24,7 @@ func (n node) withLogShifted(interval string, push func(), more ...string) node 
 		n.session(sql)
 	}
 	n = n.peer()
-	_, err = n.Resume(n.t.Context(), "t")
+	_, err = n.Catalog.Resume(n.t.Context(), "t")
 	check(n.t, err)
 	return n
 }
@@ -56,8 +58,8 @@ func TestRowsFollowAClockThatIsSetBackAndARebuildAgrees(t *testing.T) {
 	last := n.send(pushOf(`{"id": 1, "k": "before"} {"id": 2, "k": "during"} {"id": 3, "k": "before"}`, waiting)).BatchID
 	const wanted = `{"k":"before","n":2,"ids":2} {"k":"during","n":1,"ids":1}`
 	want(t, n.totals(last), wanted)
-	want(t, n.rows(StateRequest{AsOf: &last}), wanted)
-	want(t, n.rows(StateRequest{AsOf: new(int64(2))}), `{"k":"during","n":1,"ids":1}`)
+	want(t, n.rows(read.StateRequest{AsOf: &last}), wanted)
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(2))}), `{"k":"during","n":1,"ids":1}`)
 	expiringInTime := func() int64 {
 		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.jobs.Cached("t").Generation))
 	}
@@ -76,7 +78,7 @@ func TestRowsThatASweepMayHaveRemovedStayGoneWhenTheClockIsSetBack(t *testing.T)
 	n.send(pushOf(`{"k": "before"}`, waiting))
 	n = n.withLogShifted(`1 year`, func() { n.push(`{"k": "during"}`) }, `INSERT INTO tine.clocks VALUES (1, now() + interval '1 day')`)
 	want(t, n.totals(3), `{"k":"during","n":1}`)
-	want(t, n.rows(StateRequest{AsOf: new(int64(3))}), `{"k":"during","n":1}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(3))}), `{"k":"during","n":1}`)
 	n.update(document, rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(3), `{"k":"during","n":1}`)

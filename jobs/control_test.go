@@ -9,26 +9,28 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
-func (n node) order(change func(context.Context, string) (Status, error)) Status {
+func (n node) order(change func(context.Context, string) (catalog.Status, error)) catalog.Status {
 	n.t.Helper()
 	status, err := change(n.t.Context(), "t")
 	check(n.t, err)
 	return status
 }
 
-func (n node) skip(batchID int64) Status {
+func (n node) skip(batchID int64) catalog.Status {
 	n.t.Helper()
-	status, err := n.Skip(n.t.Context(), "t", batchID)
+	status, err := n.Catalog.Skip(n.t.Context(), "t", batchID)
 	check(n.t, err)
 	return status
 }
 
 func (n node) deadLetters() string {
 	var letters []string
-	for _, item := range n.feed(FeedRequest{Limit: 100}).Items {
+	for _, item := range n.feed(read.FeedRequest{Limit: 100}).Items {
 		letters = append(letters, fmt.Sprintf("%d %s %s %s", item.BatchID, item.Step, item.Code, item.Tuple))
 	}
 	return strings.Join(letters, ", ")
@@ -55,15 +57,15 @@ func TestPauseHoldsOnEveryNode(t *testing.T) {
 	for range 20 {
 		n.push(`{"key":"a","n":1}`)
 	}
-	paused := other.order(other.Pause)
-	want(t, paused.Status, StatusPaused)
+	paused := other.order(other.Catalog.Pause)
+	want(t, paused.Status, catalog.StatusPaused)
 	receipt := n.send(pushOf(`{"key":"a","n":1}`, WriteOptions{Wait: true, Timeout: 2 * pollInterval}))
 	want(t, receipt.Committed, false)
 	n.Close()
-	status := other.order(other.Pause)
+	status := other.order(other.Catalog.Pause)
 	want(t, fmt.Sprint(status.CommittedBatchID, status.Lag), fmt.Sprint(paused.CommittedBatchID, 21-paused.CommittedBatchID))
 
-	want(t, other.order(other.Resume).Status, StatusRunning)
+	want(t, other.order(other.Catalog.Resume).Status, catalog.StatusRunning)
 	want(t, other.totals(21), `{"key":"a","total":21}`)
 }
 
@@ -76,21 +78,21 @@ func TestResumeRetriesAndSkipPasses(t *testing.T) {
 		}
 	})
 	other, ctx := n.peer(), t.Context()
-	_, err := n.Skip(ctx, "t", 1)
+	_, err := n.Catalog.Skip(ctx, "t", 1)
 	wantError(t, err, joberr.ErrConflict, "has not failed")
 	n.send(pushOf(`{"key":"a","n":10}{"key":"a","n":-1}{"key":"a","n":-2}{"key":"a","n":100}`, waiting))
-	want(t, n.status().Status, StatusFailed)
+	want(t, n.status().Status, catalog.StatusFailed)
 
 	mended.Store(true)
-	other.order(other.Resume)
+	other.order(other.Catalog.Resume)
 	want(t, n.totals(2), `{"key":"a","total":9}`)
 	wantError(t, n.jobs.Cached("t").Await(ctx, 3, patience), joberr.ErrTimeout, "batch 3, step")
-	_, err = n.Skip(ctx, "t", 4)
+	_, err = n.Catalog.Skip(ctx, "t", 4)
 	wantError(t, err, joberr.ErrConflict, "failed on batch 3")
 
 	for range 2 {
 		status := other.skip(3)
-		want(t, status.Status == StatusRunning && status.CommittedBatchID >= 3, true)
+		want(t, status.Status == catalog.StatusRunning && status.CommittedBatchID >= 3, true)
 	}
 	want(t, n.totals(4), `{"key":"a","total":109}`)
 	want(t, n.deadLetters(), `3 sources.in skipped {"key":"a","n":-2}`)
@@ -101,14 +103,14 @@ func TestResumeRetriesAndSkipPasses(t *testing.T) {
 func TestSkipPassesAnUnreadableRecord(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals+"batch_size: 1\n")
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.push(`{"key":"a","n":1}`)
 	n.push(`{"key":"a","n":10}{"key":"a","n":10}`)
 	n.push(`{"key":"a","n":100}`)
 	number := n.numbers()
 	const digest = `hashtext(data::text)`
 	damaged := number(`UPDATE tine.job_1_log SET data = set_bit(data, 99, 1 - get_bit(data, 99)) WHERE last_id = 3 RETURNING ` + digest)
-	n.order(n.Resume)
+	n.order(n.Catalog.Resume)
 	wantError(t, n.jobs.Cached("t").Await(t.Context(), 4, patience), joberr.ErrTimeout, "batch 2, stored with those up to 3, cannot be read")
 
 	n.skip(2)
@@ -121,14 +123,14 @@ func TestSkipPassesAnUnreadableRecord(t *testing.T) {
 func TestCommitsCountEachStep(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
-	for range KeptCommits + 5 {
+	for range catalog.KeptCommits + 5 {
 		n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":2}{"key":"b","n":0}`, waiting))
 	}
-	commits, err := n.peer().Commits(t.Context(), "t", 1000)
+	commits, err := n.peer().Catalog.Commits(t.Context(), "t", 1000)
 	check(t, err)
-	want(t, len(commits), KeptCommits)
+	want(t, len(commits), catalog.KeptCommits)
 	c := commits[0]
-	want(t, fmt.Sprint(c.FirstBatchID, c.LastBatchID, c.Tuples, c.Rows, commits[KeptCommits-1].LastBatchID), "105 105 3 1 6")
+	want(t, fmt.Sprint(c.FirstBatchID, c.LastBatchID, c.Tuples, c.Rows, commits[catalog.KeptCommits-1].LastBatchID), "105 105 3 1 6")
 	want(t, c.CommittedAt.After(c.AcceptedAt), true)
 	want(t, fmt.Sprint(c.Steps),
 		"[{sources.in 3 3 0} {streams.totals.steps[0] 3 2 1} {streams.totals.steps[2] 2 1 0} {streams.totals.steps[3] 1 1 0}]")

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -25,7 +27,7 @@ func TestCountsOfMissingTuplesLastForTheJobsLife(t *testing.T) {
 	const counts = "map[expression:1 invalid:4] 4"
 	want(t, n.omissions(), counts)
 
-	n.update(totalsOf(keyAndNumber, steps, "{total: sum(n), most: max(n)}"), UpdateRequest{})
+	n.update(totalsOf(keyAndNumber, steps, "{total: sum(n), most: max(n)}"), catalog.UpdateRequest{})
 	n.update(totalsOf(keyAndNumber, steps, "{total: sum(n), most: max(n)}"), rebuilding)
 	want(t, n.rebuilt().Version, 3)
 	id := n.jobs.Cached("t").ID
@@ -42,7 +44,7 @@ func TestTuplesThatFailInARebuildDoNotVanish(t *testing.T) {
 	n := startWith(t, totalsOf(keyAndNumber, "{each: {a: 1 / n}}, ", "{total: count(*)}"))
 	n.push(`{"key":"a","n":0} {"key":"a","n":1}`)
 	n.send(pushOf(`{"key":"a","n":1} {"key":"a","n":2}`, waiting))
-	old, cursor := n.deadLetters(), n.feed(FeedRequest{FromBatch: FromNext, Limit: 10}).Cursor
+	old, cursor := n.deadLetters(), n.feed(read.FeedRequest{FromBatch: read.FromNext, Limit: 10}).Cursor
 
 	// The step that failed before has moved, and its tuples have another field.
 	next := totalsOf(keyAndNumber, "{each: {b: n - 1}}, {each: {a: 1 / n}}, {each: {c: 1 / b}}, ", "{total: count(*)}")
@@ -60,7 +62,7 @@ func TestTuplesThatFailInARebuildDoNotVanish(t *testing.T) {
 	want(t, n.totals(3), `{"key":"a","total":1}`)
 	const letter = `, 3 streams.x.steps[2] expression {"key":"a","n":1,"b":0,"a":1}`
 	want(t, n.deadLetters(), old+letter+letter)
-	want(t, len(n.feed(FeedRequest{Cursor: cursor, Limit: 10}).Items), 2)
+	want(t, len(n.feed(read.FeedRequest{Cursor: cursor, Limit: 10}).Items), 2)
 	want(t, n.omissions(), "map[expression:3] 0")
 
 	// They are known failures now.

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -28,27 +29,27 @@ func TestACursorFromALostPastIsGone(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	push := func() { n.send(pushOf(`{"key":"a","n":1} {"key":"b","n":1}`, waiting)) }
-	from := func(batchID int64) *FeedPage {
-		return n.feed(FeedRequest{Output: "changes", FromBatch: batchID, Limit: 100})
+	from := func(batchID int64) *read.FeedPage {
+		return n.feed(read.FeedRequest{Output: "changes", FromBatch: batchID, Limit: 100})
 	}
 	push()
-	kept := []string{from(0).Cursor, from(FromNext).Cursor}
+	kept := []string{from(0).Cursor, from(read.FromNext).Cursor}
 	restore := n.backUp()
 	// This batch adds nothing to the feed, so a reader who starts after it has missed nothing.
 	n.send(pushOf(``, waiting))
-	kept = append(kept, from(FromNext).Cursor)
+	kept = append(kept, from(read.FromNext).Cursor)
 	push()
-	lost := []string{from(0).Cursor, from(0).CursorAfter(2), from(FromNext).Cursor, from(4).Cursor}
+	lost := []string{from(0).Cursor, from(0).CursorAfter(2), from(read.FromNext).Cursor, from(4).Cursor}
 	restore()
 	n = n.succeed()
 
 	for pushes := range 4 {
 		for _, cursor := range lost {
-			_, err := n.ReadFeed(t.Context(), FeedRequest{Topology: "t", Output: "changes", Cursor: cursor, Limit: 100})
+			_, err := n.Reads.ReadFeed(t.Context(), read.FeedRequest{Topology: "t", Output: "changes", Cursor: cursor, Limit: 100})
 			wantError(t, err, joberr.ErrGone, "gone back in time")
 		}
 		for _, cursor := range kept {
-			want(t, len(n.feed(FeedRequest{Output: "changes", Cursor: cursor, Limit: 100}).Items), 2*pushes)
+			want(t, len(n.feed(read.FeedRequest{Output: "changes", Cursor: cursor, Limit: 100}).Items), 2*pushes)
 		}
 		push()
 	}
@@ -58,7 +59,7 @@ func TestCursorsOutlastARestartAndASweepOfWhatTheyHaveRead(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
-	request := FeedRequest{Output: "changes", Limit: 100}
+	request := read.FeedRequest{Output: "changes", Limit: 100}
 	cursors, id := []string{n.feed(request).Cursor}, n.jobs.Cached("t").ID
 	_, _, err := n.store.MeasureFeed(t.Context(), id, "changes")
 	check(t, err)

@@ -20,7 +20,7 @@ type DeleteRequest struct {
 // A row on which Where fails is kept.
 func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
 	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
-		chosen, err := m.newMatcher(j, request.State, request.Filter)
+		chosen, err := filter.Compile(j, request.State, request.Filter, m.config.whereDepth())
 		if err != nil {
 			return nil, err
 		}

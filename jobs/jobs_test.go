@@ -11,6 +11,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -101,7 +103,7 @@ func (n node) kill() {
 
 func (n node) create(document string) {
 	n.t.Helper()
-	_, created, err := n.Create(n.t.Context(), []byte(document))
+	_, created, err := n.Catalog.Create(n.t.Context(), []byte(document))
 	check(n.t, err)
 	want(n.t, created, true)
 }
@@ -122,7 +124,7 @@ func (n node) push(body string) int64 {
 	return n.send(pushOf(body, WriteOptions{})).BatchID
 }
 
-func lines(rows *Rows) []string {
+func lines(rows *read.Rows) []string {
 	var tuples []string
 	for row := range rows.Table.Len {
 		tuples = append(tuples, string(codec.AppendTuple(nil, rows.Schema, rows.Table.Cols, row)))
@@ -133,14 +135,14 @@ func lines(rows *Rows) []string {
 // totals returns the state of that name as JSON objects in key order, once a batch is committed.
 func (n node) totals(after int64) string {
 	n.t.Helper()
-	rows, err := n.ReadState(n.t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: Freshness{after, patience}})
+	rows, err := n.Reads.ReadState(n.t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: read.Freshness{after, patience}})
 	check(n.t, err)
 	return strings.Join(lines(rows), " ")
 }
 
-func (n node) status() Status {
+func (n node) status() catalog.Status {
 	n.t.Helper()
-	topology, err := n.Get(n.t.Context(), "t")
+	topology, err := n.Catalog.Get(n.t.Context(), "t")
 	check(n.t, err)
 	return topology.Job
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // counting is a combiner that counts tuples in any type of number.
@@ -52,15 +54,15 @@ func TestAnOperatorOfAnotherTypeFailsItsJob(t *testing.T) {
 			n.send(pushOf(three, waiting))
 
 			n = n.restart(withTally[int64](Config{}, c.argument, c.result))
-			want(t, n.status().Status, StatusFailed)
+			want(t, n.status().Status, catalog.StatusFailed)
 			if got := n.status().Error; !strings.Contains(got, c.words) {
 				t.Fatalf("the job failed with %q, want %q", got, c.words)
 			}
 			_, err := n.Push(t.Context(), pushOf(three, waiting))
 			wantError(t, err, joberr.ErrConflict, c.words)
-			again, _, err := n.Create(t.Context(), []byte(c.document))
+			again, _, err := n.Catalog.Create(t.Context(), []byte(c.document))
 			check(t, err)
-			want(t, again.Job.Status, StatusFailed)
+			want(t, again.Job.Status, catalog.StatusFailed)
 
 			n = n.restart(withTally[float64](Config{}, "int", "float"))
 			want(t, n.send(pushOf(three, waiting)).Committed, true)
@@ -74,15 +76,15 @@ func TestAnOperatorOfAnotherTypeFailsItsJob(t *testing.T) {
 func TestAJobWithAMisreadValueCanBeRebuiltOrUpdated(t *testing.T) {
 	t.Parallel()
 	document := summing("{v: tally(n), total: sum(n)}")
-	for request, expected := range map[*UpdateRequest]string{&rebuilding: `{"key":"a","v":3,"total":7}`, {Discard: true}: `{"key":"a","v":1,"total":7}`} {
+	for request, expected := range map[*catalog.UpdateRequest]string{&rebuilding: `{"key":"a","v":3,"total":7}`, {Discard: true}: `{"key":"a","v":1,"total":7}`} {
 		n := start(t, withTally[float64](Config{}, "int", "float"))
 		n.create(document)
 		n.send(pushOf(`{"key":"a","n":1} {"key":"a","n":2}`, waiting))
 		n = n.restart(withTally[int64](Config{}, "int", "int"))
-		_, err := n.tryUpdate(document, UpdateRequest{})
+		_, err := n.tryUpdate(document, catalog.UpdateRequest{})
 		wantError(t, err, joberr.ErrConflict, "states.totals.v: the value's expression or type changes")
 		n.update(document, *request)
-		want(t, n.rebuilt().Job.Status, StatusRunning)
+		want(t, n.rebuilt().Job.Status, catalog.StatusRunning)
 		want(t, n.totals(n.push(`{"key":"a","n":4}`)), expected)
 	}
 }
@@ -90,13 +92,13 @@ func TestAJobWithAMisreadValueCanBeRebuiltOrUpdated(t *testing.T) {
 func TestLimitsDoNotApplyToWhatIsStored(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(((n + 0) + 0) + 0)}"))
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.push(`{"key":"a","n":1} {"key":"b","n":2}`)
 	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "((total + 0) + 0) + 0 = 2"}})
 	check(t, err)
 
 	n = n.restart(Config{Limits: topology.Limits{Bytes: 180, Steps: 2, ExpressionDepth: 2}})
-	n.order(n.Resume)
+	n.order(n.Catalog.Resume)
 	want(t, n.totals(n.push(`{"key":"a","n":4}`)), `{"key":"a","total":5}`)
 	_, err = n.tryUpdate(summing("{total: sum(n)}"), rebuilding)
 	if err == nil {
@@ -119,11 +121,11 @@ func TestUpdatesThatReplaceManyValuesNeverRunOutOfColumns(t *testing.T) {
 	n.session(`CREATE VIEW mine AS SELECT total FROM tine_t.totals`)
 	for number := 1; number <= 7; number++ {
 		n.push(`{"key":"a","n":1}`)
-		n.update(version(number), UpdateRequest{Discard: true})
+		n.update(version(number), catalog.UpdateRequest{Discard: true})
 	}
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	want(t, n.numbers()(`SELECT total FROM mine`), 8)
-	want(t, n.rows(StateRequest{AsOf: new(int64(2))})[:20], `{"key":"a","total":2`)
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(2))})[:20], `{"key":"a","total":2`)
 	n.countComesTo(3, `pg_indexes WHERE tablename LIKE 'job%state\_0'`)
 	n.countComesTo(1, `pg_class WHERE relname LIKE 'job%state\_0' AND 'fillfactor=50' = ANY(reloptions)`)
 }

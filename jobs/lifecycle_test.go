@@ -9,25 +9,27 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 func TestCreateListDelete(t *testing.T) {
 	t.Parallel()
 	n, ctx := startWith(t, totals), t.Context()
-	_, created, err := n.Create(ctx, []byte("# the same\n"+totals))
+	_, created, err := n.Catalog.Create(ctx, []byte("# the same\n"+totals))
 	check(t, err)
 	want(t, created, false)
-	_, _, err = n.Create(ctx, []byte(strings.Replace(totals, "100 / n", "10 / n", 1)))
+	_, _, err = n.Catalog.Create(ctx, []byte(strings.Replace(totals, "100 / n", "10 / n", 1)))
 	wantError(t, err, joberr.ErrConflict, `"t"`)
 
 	n.create(strings.Replace(totals, "name: t", "name: a", 1))
-	all, err := n.List(ctx)
+	all, err := n.Catalog.List(ctx)
 	check(t, err)
 	want(t, fmt.Sprintf("%d %s %s %s", len(all), all[0].Name, all[1].Name, all[1].Job.Status), "2 a t running")
 
-	check(t, n.Delete(ctx, "t", DeleteOptions{}))
-	wantError(t, n.Delete(ctx, "t", DeleteOptions{}), joberr.ErrNotFound, `no topology "t"`)
+	check(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}))
+	wantError(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}), joberr.ErrNotFound, `no topology "t"`)
 	_, err = n.Push(ctx, pushOf(`[]`, WriteOptions{}))
 	wantError(t, err, joberr.ErrNotFound, `no topology "t"`)
 }
@@ -39,7 +41,7 @@ func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
 	keyed := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k", Wait: true, Timeout: patience})
 	other.send(keyed)
 	other.push(`{"key":"b","n":1}`)
-	check(t, n.Delete(ctx, "t", DeleteOptions{}))
+	check(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}))
 	n.create(totals)
 
 	// The other node still has the old job in mind.
@@ -54,7 +56,7 @@ func TestDeleteEndsWaits(t *testing.T) {
 	j := n.jobs.Cached("t")
 	outcome := make(chan error)
 	go func() { outcome <- joberr.FromStore(j.Await(t.Context(), 1, patience), "t") }()
-	check(t, n.Delete(t.Context(), "t", DeleteOptions{}))
+	check(t, n.Catalog.Delete(t.Context(), "t", catalog.DeleteOptions{}))
 	wantError(t, <-outcome, joberr.ErrNotFound, "no topology")
 }
 
@@ -118,7 +120,7 @@ func TestEachPushCountsOnceUnderFaults(t *testing.T) {
 	want(t, len(ids), clients*pushes)
 	want(t, strings.Count(reader.totals(clients*pushes), fmt.Sprintf(`"total":%d}`, clients*pushes)), keys)
 	want(t, reader.status().AcceptedBatchID, clients*pushes)
-	want(t, len(reader.feed(FeedRequest{Output: "changes", Limit: 100_000}).Items), clients*pushes*keys)
+	want(t, len(reader.feed(read.FeedRequest{Output: "changes", Limit: 100_000}).Items), clients*pushes*keys)
 }
 
 const guarded = `
@@ -163,7 +165,7 @@ func TestFailedJobKeepsTheBatchesBeforeTheFault(t *testing.T) {
 	want(t, fmt.Sprintln(status.Status, status.CommittedBatchID, status.Lag), "failed 2 3\n")
 	want(t, strings.Contains(status.Error, "batch 3, step streams.totals.steps[0]") && strings.Contains(status.Error, "negative"), true)
 	want(t, n.totals(2), `{"key":"a","total":3}`)
-	_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{3, patience}})
+	_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{3, patience}})
 	wantError(t, err, joberr.ErrTimeout, "the job has failed")
 }
 
@@ -197,13 +199,13 @@ func TestDamagedLogFailsTheJob(t *testing.T) {
 			t.Parallel()
 			n := startWith(t, totals)
 			n.send(pushOf(`{"key":"a","n":1}`, waiting))
-			n.order(n.Pause)
+			n.order(n.Catalog.Pause)
 			for range 3 {
 				n.push(`{"key":"a","n":1}`)
 			}
 			n.session(damage)
-			n.order(n.Resume)
-			_, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{4, patience}})
+			n.order(n.Catalog.Resume)
+			_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{4, patience}})
 			wantError(t, err, joberr.ErrTimeout, cause)
 			want(t, n.totals(0), `{"key":"a","total":2}`)
 		})

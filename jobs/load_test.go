@@ -15,8 +15,10 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/store"
 )
@@ -88,7 +90,7 @@ func TestASourceTakesEachFileOnce(t *testing.T) {
 	want(t, outcome(first), "done: 3 files, 40002 accepted, 3 rejected, 0 skipped, 0 changed")
 	want(t, first.Bytes, first.TotalBytes)
 	want(t, n.totals(0), `{"key":"a","total":40001}`)
-	letters := n.feed(FeedRequest{Limit: 10}).Items
+	letters := n.feed(read.FeedRequest{Limit: 10}).Items
 	want(t, len(letters), 3)
 	if cause := letters[2].Error; !strings.Contains(cause, "b.ndjson.gz: line 40001") {
 		t.Errorf("the dead letter does not name the file and its line: %s", cause)
@@ -106,7 +108,7 @@ func TestALoadResumesWhereItsNodeDied(t *testing.T) {
 	// The backlog's limit stops the load after a segment, for as long as the job is paused.
 	n := startLoading(t, Config{MaxBacklog: 2})
 	n.write("a.csv.gz", "exported today\r\nN;key;padding\r\n"+strings.Repeat("1;a;\"x\r\n"+strings.Repeat("x", 100)+"\"\r\n", manyLines))
-	_, err := n.Pause(t.Context(), "t")
+	_, err := n.Catalog.Pause(t.Context(), "t")
 	check(t, err)
 	id := n.startLoad(load.Order{})
 	begun := n.awaitLoad(id, "a segment", func(l load.Status) bool { return l.Accepted > 0 })
@@ -116,7 +118,7 @@ func TestALoadResumesWhereItsNodeDied(t *testing.T) {
 	n.config.MaxBacklog = 0
 	n = n.peer()
 	rival := n.startLoad(load.Order{})
-	_, err = n.Resume(t.Context(), "t")
+	_, err = n.Catalog.Resume(t.Context(), "t")
 	check(t, err)
 	first, second := n.ended(id), n.ended(rival)
 	want(t, first.Status+second.Status, "donedone")
@@ -155,7 +157,7 @@ func TestALoadWatchesThroughAnUpdateUntilItIsCancelled(t *testing.T) {
 	id := n.startLoad(load.Order{Format: "ndjson", Every: load.MinInterval})
 	for taken := range int64(3) {
 		n.awaitLoad(id, "a round", func(l load.Status) bool { return l.Status == store.LoadWatching && l.Files == taken })
-		n.update(totals+fmt.Sprint("description: version ", taken), UpdateRequest{})
+		n.update(totals+fmt.Sprint("description: version ", taken), catalog.UpdateRequest{})
 		n.write(fmt.Sprint(taken), `{"key":"a","n":1}`)
 	}
 	n.awaitLoad(id, "the last file", func(l load.Status) bool { return l.Files == 3 })
@@ -221,14 +223,14 @@ func TestALoadThatWatchesOutlastsFilesThatChangeUnderIt(t *testing.T) {
 	growing, old := n.write("a.ndjson", longJSON), time.Now().Add(-time.Minute)
 	removed := n.write("b.ndjson", `{"key":"b","n":1}`)
 	n.write("c.ndjson", `{"key":"c","n":1}`)
-	_, err := n.Pause(t.Context(), "t")
+	_, err := n.Catalog.Pause(t.Context(), "t")
 	check(t, err)
 	id := n.startLoad(load.Order{Every: load.MinInterval})
 	n.awaitLoad(id, "a segment", func(l load.Status) bool { return l.Accepted > 0 })
 	check(t, os.Remove(removed))
 	check(t, os.WriteFile(growing, []byte(longJSON+`{"key":"a","n":5}`), 0o644))
 	check(t, os.Chtimes(growing, old, old))
-	_, err = n.Resume(t.Context(), "t")
+	_, err = n.Catalog.Resume(t.Context(), "t")
 	check(t, err)
 
 	// A round that meets the file while it is being written leaves it for the next.
@@ -293,7 +295,7 @@ func TestStagedResultsCommitAsOneBatchBetweenPushes(t *testing.T) {
 	want(t, strings.Count(n.totals(last), `"total":2}`), 3999)
 	n.countComesTo(1, "tine_t.totals WHERE total = 13")
 	n.countComesTo(1, fmt.Sprintf("tine.commits WHERE first_id = %d AND last_id = first_id AND tuples = 4000 AND state_rows = 4000", batchID))
-	want(t, len(n.feed(FeedRequest{Output: "changes", Limit: 10_000}).Items), 4002)
+	want(t, len(n.feed(read.FeedRequest{Output: "changes", Limit: 10_000}).Items), 4002)
 	want(t, n.status().Lag, 0)
 	want(t, n.status().DeadLetters["invalid"], 7)
 	check(t, n.store.DropPartials(t.Context()))
@@ -303,7 +305,7 @@ func TestStagedResultsCommitAsOneBatchBetweenPushes(t *testing.T) {
 	next := strings.Replace(totals, "sum(n)", "count(*)", 1)
 	_, err := n.tryUpdate(next, rebuilding)
 	wantError(t, err, joberr.ErrConflict, fmt.Sprintf("batch %d, which load 1 computed on an abacus", batchID))
-	n.update(next, UpdateRequest{Rebuild: true, Discard: true})
+	n.update(next, catalog.UpdateRequest{Rebuild: true, Discard: true})
 	n.rebuilt()
 	want(t, n.totals(last), `{"key":"7","total":2}`)
 }

@@ -17,11 +17,14 @@ import (
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/cluster"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/runner"
+	"github.com/tine-stream/tine/jobs/tokens"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -95,9 +98,16 @@ func (c *Config) setDefaults() {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 }
 
+func (c *Config) whereDepth() int {
+	return cmp.Or(c.Limits.ExpressionDepth, topology.DefaultExpressionDepth)
+}
+
 // Manager is one node. Its methods are safe for concurrent use.
 type Manager struct {
-	Loads *load.Loads
+	Catalog *catalog.Catalog
+	Loads   *load.Loads
+	Reads   *read.Reader
+	Tokens  *tokens.Keeper
 
 	config Config
 	store  *store.Store
@@ -142,6 +152,12 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
 	})
 	m.member = cluster.NewMember(db, m.jobs, m.runner)
+	m.Catalog = catalog.New(db, m.jobs, catalog.Config{Operators: config.Operators, Limits: config.Limits, Recomputer: m.Loads, Adopt: m.runner.Adopt})
+	m.Reads = read.New(db, m.jobs, read.Config{
+		Memory: m.budget.Readers, Timeout: config.QueryTimeout, MaxFanOut: config.MaxQueryFanOut, MaxReturnBytes: config.MaxReturnBytes,
+		MaxWhereDepth: config.whereDepth(), Decoding: m.decodeOptions(),
+	})
+	m.Tokens = tokens.New(m.group.Running(), db)
 	m.startMonitors()
 	return m, nil
 }

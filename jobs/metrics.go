@@ -45,7 +45,7 @@ func (m Metrics) Produce(ctx context.Context) ([]metricdata.ScopeMetrics, error)
 	}
 	for _, charge := range charges {
 		if err == nil && m.covers(charge.Name) {
-			r.addStanding(charge, m.Manager.describe(store.Job{Status: charge.Status}).Job, registry.StallOf(m.Manager.store, charge.Status))
+			r.addStanding(charge, m.Manager.jobs.Cached(charge.Name), registry.StallOf(m.Manager.store, charge.Status))
 		}
 	}
 	return []metricdata.ScopeMetrics{{Scope: instrumentation.Scope{Name: instrumentationName}, Metrics: r.metrics}}, nil
@@ -83,15 +83,15 @@ func (r *report) addWork(j *registry.Job) {
 	}
 }
 
-func (r *report) addStanding(charge store.ReportedJob, status Status, stall string) {
+func (r *report) addStanding(charge store.ReportedJob, j *registry.Job, stall string) {
 	r.labels = attribute.NewSet(attribute.String("topology", charge.Name))
 	r.gauge("tine.lag.tuples", "", "Tuples accepted and not yet committed.", float64(charge.Lag))
 	r.gauge("tine.lag", "s", "The age of the oldest batch that is not yet committed.", charge.Waited.Seconds())
 	r.gauge("tine.backlog", "By", "Unprocessed input, which --max-backlog bounds.", float64(charge.Backlog))
-	r.gauge("tine.job.failed", "", "1 if the job has failed.", oneIf(charge.Error != "" || status.Error != "" && stall == ""))
+	r.gauge("tine.job.failed", "", "1 if the job has failed.", oneIf(charge.Error != "" || j != nil && j.Unusable != nil && charge.Owner == 0))
 	r.gauge("tine.job.stalled", "", "1 if the job's commits keep failing.", oneIf(stall != ""))
 	r.gauge("tine.job.paused", "", "1 if the job is paused.", oneIf(charge.Paused))
-	r.gauge("tine.job.rebuilding", "", "1 if a rebuild is under way.", oneIf(status.Status == StatusRebuilding))
+	r.gauge("tine.job.rebuilding", "", "1 if a rebuild is under way.", oneIf(charge.Rebuilding != 0))
 }
 
 func (r *report) counter(name, description string, count *atomic.Int64) {

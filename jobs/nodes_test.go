@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 // eventually waits for something that gives no signal.
@@ -138,7 +139,7 @@ func TestSilentPostgresIsUnavailable(t *testing.T) {
 		_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
 		wantError(t, err, joberr.ErrUnavailable, "")
 	}
-	_, err := n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1})
+	_, err := n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1})
 	wantError(t, err, joberr.ErrUnavailable, "not answered a heartbeat")
 	wantError(t, n.Ready(ctx), joberr.ErrUnavailable, "not answered a heartbeat")
 
@@ -155,14 +156,14 @@ func TestBlockedJobsHoldUpNoOther(t *testing.T) {
 	lock, number := n.session(`BEGIN; LOCK tine.job_1_generation_1_state_0, tine.job_1_log`), n.numbers()
 	var blocked sync.WaitGroup
 	for range 50 {
-		blocked.Go(func() { _, _ = n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1}) })
+		blocked.Go(func() { _, _ = n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1}) })
 		blocked.Go(func() { _, _ = n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{})) })
 	}
 	eventually(t, "requests are blocked", func() bool {
 		return number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) >= 5
 	})
 	want(t, n.pushTo("other", `{"key":"a","n":1}`).Committed, true)
-	rows, err := n.ReadState(ctx, StateRequest{Topology: "other", State: "totals", Limit: 1})
+	rows, err := n.Reads.ReadState(ctx, read.StateRequest{Topology: "other", State: "totals", Limit: 1})
 	check(t, err)
 	want(t, rows.Table.Len, 1)
 	check(t, lock.Close(ctx))

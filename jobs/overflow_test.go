@@ -3,6 +3,8 @@ package jobs
 import (
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 func TestASumThatOverflowsRollsUpAndComesBackOnAnotherNode(t *testing.T) {
@@ -17,7 +19,7 @@ streams:
       - persistent_aggregate: {state: totals, history: 1h, values: {n: count(*), d: sum(d), f: sum(f)}}`)
 	const up, down = `{"key":"a","d":9e37,"f":1e308}` + "\n", `{"key":"b","d":-9e37,"f":-1e308}` + "\n"
 	rolledUp := func() string {
-		rows, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "totals", Rollup: new(""), Limit: 10})
+		rows, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Rollup: new(""), Limit: 10})
 		check(t, err)
 		return strings.Join(lines(rows), " ")
 	}

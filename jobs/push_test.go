@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 func TestReceiptTellsWhatThePushDid(t *testing.T) {
@@ -115,7 +116,7 @@ func TestStalledJobTakesPushesUpToItsBacklog(t *testing.T) {
 	want(t, n.status().Lag, 2)
 	_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
 	wantError(t, err, joberr.ErrBacklog, "limit")
-	_, err = n.ReadState(ctx, StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: Freshness{After: 1}})
+	_, err = n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{After: 1}})
 	wantError(t, err, joberr.ErrTimeout, "batch 1")
 
 	release()

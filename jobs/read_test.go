@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 const things = `
@@ -43,15 +44,15 @@ func startThings(t *testing.T, count int) node {
 }
 
 // pages reads all that a request chooses, by following its cursors.
-func (n node) pages(request StateRequest) *Rows {
+func (n node) pages(request read.StateRequest) *read.Rows {
 	n.t.Helper()
 	request.Topology, request.State = "t", "things"
-	var all *Rows
+	var all *read.Rows
 	for {
-		page, err := n.ReadState(n.t.Context(), request)
+		page, err := n.Reads.ReadState(n.t.Context(), request)
 		check(n.t, err)
 		if all == nil {
-			all = &Rows{Schema: page.Schema, Table: column.NewTable(page.Schema)}
+			all = &read.Rows{Schema: page.Schema, Table: column.NewTable(page.Schema)}
 		} else if page.Table.Len == 0 {
 			n.t.Fatal("a cursor led to an empty page")
 		}
@@ -67,10 +68,13 @@ func TestPagingFollowsEveryOrder(t *testing.T) {
 	n := startThings(t, 30)
 	for _, orderBy := range []string{"", "kind", "-kind", "-id", "f", "-f", "d,-b", "-d", "b, -at", "at", "tags", "-tags,-KIND"} {
 		for _, where := range []string{"", "id >= 0"} {
-			paged := n.pages(StateRequest{OrderBy: orderBy, Limit: 5, Filter: filter.Filter{Where: where}})
-			whole := n.pages(StateRequest{OrderBy: orderBy, Limit: 30})
-			order, err := parseOrder(orderBy, whole.Schema)
-			check(t, err)
+			paged := n.pages(read.StateRequest{OrderBy: orderBy, Limit: 5, Filter: filter.Filter{Where: where}})
+			whole := n.pages(read.StateRequest{OrderBy: orderBy, Limit: 30})
+			var order []column.Order
+			for _, term := range strings.FieldsFunc(orderBy, func(r rune) bool { return r == ',' || r == ' ' }) {
+				name, descending := strings.CutPrefix(term, "-")
+				order = append(order, column.Order{Field: whole.Schema.Find(name), Descending: descending})
+			}
 			sorted := slices.IsSortedFunc(column.All(30), func(a, b int32) int {
 				return column.CompareRows(order, whole.Table.Cols, int(a), whole.Table.Cols, int(b))
 			})
@@ -95,34 +99,34 @@ func TestFiltersChooseRows(t *testing.T) {
 		"[9]":             {Equal: equal{"b": {"yes"}}, Where: "lower(kind) = 'b' and batch_id() = 1"},
 		"[]":              {Where: "null"},
 	} {
-		want(t, fmt.Sprint(n.pages(StateRequest{Filter: filter, OrderBy: "id", Limit: 2}).Table.Cols[1].Ints), ids)
+		want(t, fmt.Sprint(n.pages(read.StateRequest{Filter: filter, OrderBy: "id", Limit: 2}).Table.Cols[1].Ints), ids)
 	}
 }
 
 func TestBadReadsNameTheirCause(t *testing.T) {
 	t.Parallel()
 	n := startThings(t, 3)
-	page, err := n.ReadState(t.Context(), StateRequest{Topology: "t", State: "things", Limit: 1})
+	page, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "things", Limit: 1})
 	check(t, err)
 	for _, c := range []struct {
-		request StateRequest
+		request read.StateRequest
 		kind    error
 		words   string
 	}{
-		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kinds": {"a"}}}}, joberr.ErrBadParameter, `did you mean "kind"`},
-		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"id": {"x"}}}}, joberr.ErrBadParameter, `field "id"`},
-		{StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kind": {"\x00"}}}}, joberr.ErrBadParameter, `field "kind"`},
-		{StateRequest{Filter: filter.Filter{Where: "true; drop table x"}}, joberr.ErrBadParameter, "where"},
-		{StateRequest{Filter: filter.Filter{Where: "id"}}, joberr.ErrBadParameter, "bool"},
-		{StateRequest{Filter: filter.Filter{Where: "1 / id = 1"}}, joberr.ErrInvalid, "division by zero"},
-		{StateRequest{OrderBy: "j"}, joberr.ErrBadParameter, "no order"},
-		{StateRequest{OrderBy: "id,-id"}, joberr.ErrBadParameter, "twice"},
-		{StateRequest{OrderBy: "-di"}, joberr.ErrBadParameter, `did you mean`},
-		{StateRequest{Cursor: "nonsense"}, joberr.ErrBadParameter, "cursor"},
-		{StateRequest{Cursor: page.Cursor, OrderBy: "id"}, joberr.ErrBadParameter, "order_by"},
+		{read.StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kinds": {"a"}}}}, joberr.ErrBadParameter, `did you mean "kind"`},
+		{read.StateRequest{Filter: filter.Filter{Equal: map[string][]string{"id": {"x"}}}}, joberr.ErrBadParameter, `field "id"`},
+		{read.StateRequest{Filter: filter.Filter{Equal: map[string][]string{"kind": {"\x00"}}}}, joberr.ErrBadParameter, `field "kind"`},
+		{read.StateRequest{Filter: filter.Filter{Where: "true; drop table x"}}, joberr.ErrBadParameter, "where"},
+		{read.StateRequest{Filter: filter.Filter{Where: "id"}}, joberr.ErrBadParameter, "bool"},
+		{read.StateRequest{Filter: filter.Filter{Where: "1 / id = 1"}}, joberr.ErrInvalid, "division by zero"},
+		{read.StateRequest{OrderBy: "j"}, joberr.ErrBadParameter, "no order"},
+		{read.StateRequest{OrderBy: "id,-id"}, joberr.ErrBadParameter, "twice"},
+		{read.StateRequest{OrderBy: "-di"}, joberr.ErrBadParameter, `did you mean`},
+		{read.StateRequest{Cursor: "nonsense"}, joberr.ErrBadParameter, "cursor"},
+		{read.StateRequest{Cursor: page.Cursor, OrderBy: "id"}, joberr.ErrBadParameter, "order_by"},
 	} {
 		c.request.Topology, c.request.State, c.request.Limit = "t", "things", 10
-		_, err := n.ReadState(t.Context(), c.request)
+		_, err := n.Reads.ReadState(t.Context(), c.request)
 		wantError(t, err, c.kind, c.words)
 	}
 }
@@ -152,10 +156,10 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 func TestQueries(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
-	fresh := Freshness{n.push(`{"key":"a","n":5}`), patience}
+	fresh := read.Freshness{n.push(`{"key":"a","n":5}`), patience}
 	type arguments = map[string][]string
-	query := func(body string, given arguments) (*Rows, error) {
-		return n.Query(t.Context(), QueryRequest{"t", "total", []byte(body), given, fresh})
+	query := func(body string, given arguments) (*read.Rows, error) {
+		return n.Reads.Query(t.Context(), read.QueryRequest{"t", "total", []byte(body), given, fresh})
 	}
 	rows, err := query("", arguments{"key": {"a"}})
 	check(t, err)
@@ -175,10 +179,10 @@ func TestQueries(t *testing.T) {
 	want(t, failed, true)
 }
 
-func (n node) feed(request FeedRequest) *FeedPage {
+func (n node) feed(request read.FeedRequest) *read.FeedPage {
 	n.t.Helper()
 	request.Topology = "t"
-	page, err := n.ReadFeed(n.t.Context(), request)
+	page, err := n.Reads.ReadFeed(n.t.Context(), request)
 	check(n.t, err)
 	return page
 }
@@ -194,7 +198,7 @@ func TestFeedPagesMissAndRepeatNothing(t *testing.T) {
 			expected = append(expected, fmt.Sprintf(`%d {"i":%d}`, batch+1, i+1))
 		}
 	}
-	request := FeedRequest{Output: "out", Limit: 2}
+	request := read.FeedRequest{Output: "out", Limit: 2}
 	for page := n.feed(request); len(page.Items) > 0; page = n.feed(request) {
 		for _, item := range page.Items {
 			got = append(got, fmt.Sprintf("%d %s", item.BatchID, item.Tuple))
@@ -202,7 +206,7 @@ func TestFeedPagesMissAndRepeatNothing(t *testing.T) {
 		request.Cursor, request.Limit = page.Cursor, request.Limit*3
 	}
 	want(t, slices.Equal(got, expected), true)
-	want(t, len(n.feed(FeedRequest{Output: "out", FromBatch: 4, Limit: 10}).Items), 1)
+	want(t, len(n.feed(read.FeedRequest{Output: "out", FromBatch: 4, Limit: 10}).Items), 1)
 }
 
 func TestFeedWaitsForAMatchingItem(t *testing.T) {
@@ -211,18 +215,18 @@ func TestFeedWaitsForAMatchingItem(t *testing.T) {
 	skipping := pushOf("not JSON", waiting)
 	skipping.SkipInvalid = true
 	n.send(skipping)
-	next := n.feed(FeedRequest{FromBatch: FromNext, Limit: 10})
+	next := n.feed(read.FeedRequest{FromBatch: read.FromNext, Limit: 10})
 	want(t, len(next.Items), 0)
 
-	arrived := make(chan *FeedPage)
+	arrived := make(chan *read.FeedPage)
 	go func() {
-		page, _ := n.ReadFeed(t.Context(), FeedRequest{Topology: "t", Cursor: next.Cursor, Code: engine.CodeInvalid, Limit: 10, Timeout: patience})
+		page, _ := n.Reads.ReadFeed(t.Context(), read.FeedRequest{Topology: "t", Cursor: next.Cursor, Code: engine.CodeInvalid, Limit: 10, Timeout: patience})
 		arrived <- page
 	}()
 	n.send(pushOf(`{"key":"a","n":0}`, waiting))
 	n.send(skipping)
 	items := (<-arrived).Items
 	want(t, fmt.Sprintf("%d %d %s %s", len(items), items[0].BatchID, items[0].Step, items[0].Tuple), `1 3 sources.in "not JSON"`)
-	items = n.feed(FeedRequest{Step: "streams.totals.steps[0]", Limit: 10}).Items
+	items = n.feed(read.FeedRequest{Step: "streams.totals.steps[0]", Limit: 10}).Items
 	want(t, fmt.Sprintf("%d %s %s", len(items), items[0].Code, items[0].Tuple), `1 expression {"key":"a","n":0}`)
 }

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
-func (n node) asOf(batchID int64) string { return n.rows(StateRequest{AsOf: &batchID}) }
+func (n node) asOf(batchID int64) string { return n.rows(read.StateRequest{AsOf: &batchID}) }
 
 func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	t.Parallel()
@@ -21,8 +23,8 @@ func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	want(t, n.asOf(1), first)
 	want(t, n.asOf(2), second)
 	want(t, n.asOf(3), `{"key":"a","mean":2.0000000000000000,"total":4}`)
-	want(t, n.rows(StateRequest{AsOf: new(int64(2)), Rollup: new("")}), `{"mean":2.0000000000000000,"total":6}`)
-	commits, err := n.Commits(t.Context(), "t", 1)
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(2)), Rollup: new("")}), `{"mean":2.0000000000000000,"total":6}`)
+	commits, err := n.Catalog.Commits(t.Context(), "t", 1)
 	check(t, err)
 	want(t, fmt.Sprint(commits[0].FirstBatchID, commits[0].LastBatchID), "3 3")
 
@@ -34,9 +36,9 @@ func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	want(t, n.asOf(3), `{"key":"a","most":null,"total":4,"average":2.0000000000000000}`)
 	want(t, n.asOf(4), `{"key":"a","most":3,"total":40,"average":2.0000000000000000} {"key":"b","most":2,"total":20,"average":2.0000000000000000}`)
 	want(t, n.asOf(5), n.totals(5))
-	_, err = n.read(StateRequest{AsOf: new(int64(3)), Rollup: new("")})
+	_, err = n.read(read.StateRequest{AsOf: new(int64(3)), Rollup: new("")})
 	wantError(t, err, joberr.ErrGone, "not rolled up")
-	want(t, n.rows(StateRequest{AsOf: new(int64(4)), Rollup: new("")}), `{"most":3,"total":60,"average":2.0000000000000000}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(4)), Rollup: new("")}), `{"most":3,"total":60,"average":2.0000000000000000}`)
 }
 
 func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
@@ -51,7 +53,7 @@ func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
 		dropped := n.update(next, rebuilding).Dropped
 		want(t, dropped[len(dropped)-1].Path, "states.totals")
 		want(t, n.rebuilt().Version, 2)
-		_, err := n.read(StateRequest{AsOf: new(int64(1))})
+		_, err := n.read(read.StateRequest{AsOf: new(int64(1))})
 		wantError(t, err, joberr.ErrGone, "no longer reaches back")
 		want(t, n.asOf(2), n.totals(2))
 	}
@@ -62,7 +64,7 @@ func TestRebuildsOfAPausedJobLeaveItsPastToo(t *testing.T) {
 	version := func(factor int) string { return summing(fmt.Sprintf("{total: sum(n * %d)}, history: 1d", factor)) }
 	n := startWith(t, version(1))
 	n.send(pushOf(`{"key":"a","n":1} {"key":"b","n":2}`, waiting))
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.update(version(2), rebuilding)
 	want(t, n.rebuilt().Job.CommittedBatchID, 2)
 
@@ -72,7 +74,7 @@ func TestRebuildsOfAPausedJobLeaveItsPastToo(t *testing.T) {
 		n.update(version(factor), rebuilding)
 		want(t, n.rebuilt().Job.CommittedBatchID, 2)
 	}
-	n.order(n.Resume)
+	n.order(n.Catalog.Resume)
 	want(t, n.asOf(1), `{"key":"a","total":1} {"key":"b","total":2}`)
 	want(t, n.asOf(2), `{"key":"a","total":2} {"key":"b","total":4}`)
 	want(t, n.asOf(3), `{"key":"a","total":50} {"key":"b","total":20}`)
@@ -85,7 +87,7 @@ func TestAShorterTTLLeavesThePastAsItWas(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	n.countComesTo(1, `tine.counters WHERE accepted_at < now() - interval '2 milliseconds'`)
 	n.send(pushOf(`{"key":"b","n":2}`, waiting))
-	n.update(summing("{total: sum(n)}, history: 1d, ttl: 1ms"), UpdateRequest{})
+	n.update(summing("{total: sum(n)}, history: 1d, ttl: 1ms"), catalog.UpdateRequest{})
 	want(t, n.asOf(2), `{"key":"a","total":1} {"key":"b","total":2}`)
 }
 

@@ -7,24 +7,26 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store"
 )
 
 var (
-	rebuilding       = UpdateRequest{Rebuild: true}
-	rebuildingAnyway = UpdateRequest{Rebuild: true, Discard: true}
+	rebuilding       = catalog.UpdateRequest{Rebuild: true}
+	rebuildingAnyway = catalog.UpdateRequest{Rebuild: true, Discard: true}
 )
 
 // rebuilt waits for a rebuild to end, and returns the topology then.
-func (n node) rebuilt() (topology *Topology) {
+func (n node) rebuilt() (topology *catalog.Topology) {
 	n.t.Helper()
 	eventually(n.t, "the rebuild to end", func() bool {
 		var err error
-		topology, err = n.Get(n.t.Context(), "t")
+		topology, err = n.Catalog.Get(n.t.Context(), "t")
 		check(n.t, err)
-		return topology.Job.Status != StatusRebuilding
+		return topology.Job.Status != catalog.StatusRebuilding
 	})
 	return topology
 }
@@ -38,17 +40,17 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
 	n.skip(4)
 	n.send(pushOf(`{"key":"a","n":3}`, waiting))
-	outputs, letters := n.feed(FeedRequest{Output: "changes", Limit: 100}), n.deadLetters()
+	outputs, letters := n.feed(read.FeedRequest{Output: "changes", Limit: 100}), n.deadLetters()
 
 	_, err = n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n * by)}"), rebuilding)
 	wantError(t, err, joberr.ErrConflict, `the new field "by" has no default`)
 	n.update(totalsOf("{key: text, n: int, by: {type: int, default: 10}, note: text or null}", "", "{total: sum(n * by), notes: count(note)}, history: 1d"), rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(5), `{"key":"a","total":40,"notes":0} {"key":"c","total":0,"notes":0}`)
-	_, err = n.read(StateRequest{AsOf: new(int64(1))})
+	_, err = n.read(read.StateRequest{AsOf: new(int64(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	n.send(pushOf(`{"key":"a","n":1,"by":2,"note":"x"}`, waiting))
-	later := n.feed(FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
+	later := n.feed(read.FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
 	want(t, fmt.Sprintf("%d %s", len(later), later[0].Tuple), `1 {"key":"a","total":42,"notes":1}`)
 	want(t, n.deadLetters(), letters)
 	check(t, n.store.DropReplaced(t.Context()))
@@ -79,7 +81,7 @@ func TestRebuildsUnderPushesOnTwoNodes(t *testing.T) {
 	}
 	pushes := stop()
 	want(t, n.totals(n.status().AcceptedBatchID), fmt.Sprintf(`{"key":"a","times":%d,"total":%d}`, 3*pushes, pushes))
-	items := n.feed(FeedRequest{Output: "changes", Limit: 100_000}).Items
+	items := n.feed(read.FeedRequest{Output: "changes", Limit: 100_000}).Items
 	want(t, int64(len(items)), pushes)
 	// Each switch has taken an id, so the outputs say what total each batch had.
 	totalAt, last := map[int64]int64{}, int64(0)
@@ -114,7 +116,7 @@ func startGated(t *testing.T) (n node, open func()) {
 	n.create(summing("{total: sum(n)}"))
 	n.push(`{"key":"a","n":1}`)
 	n.send(pushOf(`{"key":"a","n":2}`, waiting))
-	want(t, n.update(gatedSum, rebuilding).Job.Status, StatusRebuilding)
+	want(t, n.update(gatedSum, rebuilding).Job.Status, catalog.StatusRebuilding)
 	eventually(t, "the rebuild to reach the gate", reached.Load)
 	return n, open
 }
@@ -122,7 +124,7 @@ func startGated(t *testing.T) (n node, open func()) {
 func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 	t.Parallel()
 	n, open := startGated(t)
-	want(t, n.update(gatedSum, rebuilding).Action, ActionNone)
+	want(t, n.update(gatedSum, rebuilding).Action, catalog.ActionNone)
 	want(t, n.totals(n.push(`{"key":"a","n":4}`)), `{"key":"a","total":7}`)
 	_, err := n.store.SweepLog(t.Context(), n.jobs.Cached("t").ID, store.Retention{})
 	check(t, err)
@@ -137,8 +139,8 @@ func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 func TestDiscardTakesThePlaceOfARebuildWithoutIt(t *testing.T) {
 	t.Parallel()
 	n, open := startGated(t)
-	want(t, n.update(gatedSum, rebuildingAnyway).Action, ActionRebuild)
-	want(t, n.update(gatedSum, rebuildingAnyway).Action, ActionNone)
+	want(t, n.update(gatedSum, rebuildingAnyway).Action, catalog.ActionRebuild)
+	want(t, n.update(gatedSum, rebuildingAnyway).Action, catalog.ActionNone)
 	open()
 	want(t, n.rebuilt().Version, 2)
 }
@@ -146,7 +148,7 @@ func TestDiscardTakesThePlaceOfARebuildWithoutIt(t *testing.T) {
 func TestPuttingTheOldVersionCancelsARebuild(t *testing.T) {
 	t.Parallel()
 	n, open := startGated(t)
-	want(t, n.update(summing("{total: sum(n)}"), UpdateRequest{}).Job.Status, StatusRunning)
+	want(t, n.update(summing("{total: sum(n)}"), catalog.UpdateRequest{}).Job.Status, catalog.StatusRunning)
 	open()
 	check(t, n.store.DropReplaced(t.Context()))
 	n.countComesTo(1, stateTables)
@@ -163,7 +165,7 @@ func TestAFailedRebuildLeavesTheOldVersion(t *testing.T) {
 	want(t, fmt.Sprintf("%d %s %.7s", topology.Version, topology.Job.Status, topology.Job.Rebuild.Error), "1 running batch 2")
 	want(t, n.totals(n.push(`{"key":"a","n":1}`)), `{"key":"a","total":1002}`)
 
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.update(summing("{total: count(*)}"), rebuilding)
 	topology = n.rebuilt()
 	want(t, fmt.Sprintln(topology.Version, topology.Job.Status, topology.Job.Rebuild), "2 paused <nil>\n")
@@ -179,7 +181,7 @@ func TestRebuildFromAShortenedLogNeedsDiscard(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":2}`, waiting))
 	_, err = n.tryUpdate(summing("{most: min(n)}"), rebuilding)
 	wantError(t, err, joberr.ErrConflict, "no longer reaches back")
-	n.update(summing("{least: min(n)}"), UpdateRequest{Rebuild: true, Discard: true})
+	n.update(summing("{least: min(n)}"), catalog.UpdateRequest{Rebuild: true, Discard: true})
 	want(t, n.rebuilt().Job.Lag, 0)
 	want(t, n.totals(2), `{"key":"a","least":2}`)
 }

@@ -7,8 +7,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -126,30 +124,10 @@ func (m *Manager) readResults(ctx context.Context, j *registry.Job, receipt *Rec
 		}
 	}
 	if len(outputs) > 0 {
-		if receipt.Outputs, receipt.Incomplete, err = m.readOutputs(ctx, j, receipt, outputs); err != nil {
+		if receipt.Outputs, receipt.Incomplete, err = m.Reads.Outputs(ctx, j, receipt.firstID, receipt.BatchID, outputs); err != nil {
 			return err
 		}
 	}
 	receipt.Committed, receipt.DeadLetters = true, max(deadLetters, receipt.Rejected) // a repeat's may have been swept
 	return nil
-}
-
-func (m *Manager) readOutputs(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
-	added, room := map[string][]json.RawMessage{}, int(m.config.MaxReturnBytes)
-	for _, output := range slices.Compact(slices.Sorted(slices.Values(outputs))) {
-		scan := feedScan{limit: math.MaxInt, maxBytes: room}
-		scan.rest = store.FeedRange{Job: j.ID, Feed: output, FromBatch: receipt.firstID, ToBatch: receipt.BatchID}
-		err := scan.run(ctx, m.store)
-		if err != nil && !errors.Is(err, joberr.ErrGone) {
-			return nil, nil, err
-		}
-		if err != nil || scan.full() {
-			incomplete = append(incomplete, output)
-		}
-		added[output], room = make([]json.RawMessage, len(scan.items)), room-scan.bytes
-		for i, item := range scan.items {
-			added[output][i] = item.Tuple
-		}
-	}
-	return added, incomplete, nil
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 const echo = `
@@ -30,22 +31,22 @@ func TestOldBatchesAndOutputsGo(t *testing.T) {
 	t.Parallel()
 	n, ctx := startWith(t, echo+"retain: 1ms\n"), t.Context()
 	number := n.numbers()
-	early := n.feed(FeedRequest{Output: "loud", Limit: 1}).Cursor
+	early := n.feed(read.FeedRequest{Output: "loud", Limit: 1}).Cursor
 	request := pushOf(`{"text":"a"}`+"\noops", WriteOptions{IdempotencyKey: "k", Timeout: patience})
 	request.SkipInvalid, request.Return = true, []string{"loud"}
 	n.send(request)
-	late := n.feed(FeedRequest{Output: "loud", Limit: 1}).Cursor
-	n.order(n.Pause)
+	late := n.feed(read.FeedRequest{Output: "loud", Limit: 1}).Cursor
+	n.order(n.Catalog.Pause)
 	n.push(`{"text":"hush"}`)
 	eventually(t, "only the unprocessed batch is left", func() bool {
 		return number(`SELECT (SELECT sum(last_id) FROM tine.job_1_log) + 10 * (SELECT count(*) FROM tine.job_1_feeds)`) == 2
 	})
-	for _, gone := range []FeedRequest{{Output: "loud", Cursor: early}, {Output: "loud", FromBatch: 1}, {FromBatch: 1}} {
+	for _, gone := range []read.FeedRequest{{Output: "loud", Cursor: early}, {Output: "loud", FromBatch: 1}, {FromBatch: 1}} {
 		gone.Topology, gone.Limit = "t", 1
-		_, err := n.ReadFeed(ctx, gone)
+		_, err := n.Reads.ReadFeed(ctx, gone)
 		wantError(t, err, joberr.ErrGone, "from_batch=2")
 	}
-	for _, kept := range []FeedRequest{{Output: "loud", Cursor: late}, {Output: "loud"}, {Output: "quiet", FromBatch: 1}} {
+	for _, kept := range []read.FeedRequest{{Output: "loud", Cursor: late}, {Output: "loud"}, {Output: "quiet", FromBatch: 1}} {
 		kept.Limit = 1
 		want(t, len(n.feed(kept).Items), 0)
 	}
@@ -72,9 +73,9 @@ func TestCapsKeepTheDatabaseFromGrowing(t *testing.T) {
 		return number(`SELECT min(vacuum_count) FROM pg_stat_all_tables WHERE relid IN (
 			SELECT reltoastrelid FROM pg_class WHERE relname IN ('job_1_log', 'job_1_feeds'))`) > 0
 	})
-	loud := n.feed(FeedRequest{Output: "loud", Limit: 100}).Items
+	loud := n.feed(read.FeedRequest{Output: "loud", Limit: 100}).Items
 	want(t, len(loud) >= limit/size-1 && loud[len(loud)-1].BatchID == 1+3*perRound, true)
-	want(t, len(n.feed(FeedRequest{Output: "quiet", Limit: 100}).Items), 1)
+	want(t, len(n.feed(read.FeedRequest{Output: "quiet", Limit: 100}).Items), 1)
 	want(t, number(`SELECT count(*) FROM tine.job_1_log`) >= limit/size-1, true)
 }
 
@@ -86,7 +87,7 @@ func TestReturnIsBounded(t *testing.T) {
 	request.Return = []string{"loud"}
 	receipt := n.send(request)
 	want(t, fmt.Sprint(receipt.Committed, len(receipt.Outputs["loud"]), receipt.Incomplete), "true 9 [loud]")
-	want(t, len(n.feed(FeedRequest{Output: "loud", FromBatch: 1, Limit: 1000}).Items), 100)
+	want(t, len(n.feed(read.FeedRequest{Output: "loud", FromBatch: 1, Limit: 1000}).Items), 100)
 }
 
 func TestDamagedChunkIsRefused(t *testing.T) {
@@ -94,6 +95,6 @@ func TestDamagedChunkIsRefused(t *testing.T) {
 	n := startWith(t, echo)
 	n.send(pushOf(`{"text":"a"}`, waiting))
 	n.session(`UPDATE tine.job_1_feeds SET data = set_bit(data, 99, 1 - get_bit(data, 99))`)
-	_, err := n.ReadFeed(t.Context(), FeedRequest{Topology: "t", Output: "loud", Limit: 1})
+	_, err := n.Reads.ReadFeed(t.Context(), read.FeedRequest{Topology: "t", Output: "loud", Limit: 1})
 	wantError(t, err, joberr.ErrCorrupt, "checksum")
 }

@@ -3,6 +3,7 @@ package jobs
 import (
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -36,7 +37,7 @@ func testJobsDependOnNoSetting(t *testing.T, via func(testing.TB, string) string
 
 	// The new columns' first values go through text.
 	const values = `{total: sum(n), third: "count(*) + 1 / 3::float", slash: "coalesce(max(key), '\\''')"}, history: 1d, ttl: 1h`
-	n.update(summing(values), UpdateRequest{})
+	n.update(summing(values), catalog.UpdateRequest{})
 	want(t, n.totals(0), `{"key":"é\\","total":40,"third":0.3333333333333333,"slash":"\\'"}`)
 	var table string
 	check(t, admin.session("").QueryRow(t.Context(), `SELECT tablename FROM `+stateTables+` AND tablename LIKE '%state\_0'`).Scan(&table))
@@ -44,9 +45,9 @@ func testJobsDependOnNoSetting(t *testing.T, via func(testing.TB, string) string
 		SELECT count(*) FROM tine.`+table+` state, jsonb_each_text(to_jsonb(state))
 		WHERE CASE WHEN value ~ '^\d{4}-' THEN value::timestamptz - now() BETWEEN '55 minutes' AND '1 hour' END`), 1)
 
-	n.update(summing("{total: sum(2 * n)}"), UpdateRequest{Rebuild: true, Discard: true})
-	eventually(t, "the rebuild is over", func() bool { return n.status().Status == StatusRunning })
+	n.update(summing("{total: sum(2 * n)}"), catalog.UpdateRequest{Rebuild: true, Discard: true})
+	eventually(t, "the rebuild is over", func() bool { return n.status().Status == catalog.StatusRunning })
 	want(t, n.totals(n.push(`{"key":"é\\","n":1}`)), `{"key":"é\\","total":82}`)
-	check(t, n.Delete(t.Context(), "t", DeleteOptions{}))
+	check(t, n.Catalog.Delete(t.Context(), "t", catalog.DeleteOptions{}))
 	admin.countComesTo(0, stateTables)
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
+
+	"github.com/tine-stream/tine/jobs/catalog"
 )
 
 // gauge adds up a metric over these nodes.
@@ -34,10 +36,10 @@ func TestJobThatCannotCommitSaysSo(t *testing.T) {
 			session := owner.session(test.obstruct)
 			batchID := peer.push(`{"key":"a","n":2}`)
 			for _, n := range []node{owner, peer} {
-				eventually(t, "the job is stalled", func() bool { return n.status().Status == StatusStalled })
-				listed, err := n.List(t.Context())
+				eventually(t, "the job is stalled", func() bool { return n.status().Status == catalog.StatusStalled })
+				listed, err := n.Catalog.List(t.Context())
 				check(t, err)
-				if job := listed[0].Job; job.Status != StatusStalled || !strings.Contains(job.Error, test.cause) {
+				if job := listed[0].Job; job.Status != catalog.StatusStalled || !strings.Contains(job.Error, test.cause) {
 					t.Errorf("the job is listed as %s, with the error %q", job.Status, job.Error)
 				}
 			}
@@ -48,7 +50,7 @@ func TestJobThatCannotCommitSaysSo(t *testing.T) {
 			check(t, err)
 			want(t, peer.totals(batchID), `{"key":"a","total":3}`)
 			for _, n := range []node{owner, peer} {
-				want(t, n.status().Status, StatusRunning)
+				want(t, n.status().Status, catalog.StatusRunning)
 				want(t, n.status().Error, "")
 			}
 		})

@@ -8,21 +8,22 @@ import (
 
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 )
 
 func streamOf(fields, steps string) string {
 	return fmt.Sprintf("name: t\nsources: {in: {fields: %s}}\nstreams: {x: {from: in, steps: %s}}", fields, steps)
 }
 
-func (n node) read(request StateRequest) (*Rows, error) {
+func (n node) read(request read.StateRequest) (*read.Rows, error) {
 	request.Topology, request.State, request.Timeout = "t", "totals", patience
 	if request.Limit == 0 {
 		request.Limit = 100
 	}
-	return n.ReadState(n.t.Context(), request)
+	return n.Reads.ReadState(n.t.Context(), request)
 }
 
-func (n node) rows(request StateRequest) string {
+func (n node) rows(request read.StateRequest) string {
 	n.t.Helper()
 	rows, err := n.read(request)
 	check(n.t, err)
@@ -56,7 +57,7 @@ func TestWindowSurvivesARestartAndIsEmittedOnce(t *testing.T) {
 	n := startWith(t, streamOf("{at: timestamp}", `[{window: {size: 1m, time: at, state: open, values: {n: count(*)}}}, `+countWindows+`]`))
 	n.send(pushOf(`{"at": "2020-01-01T00:00:01Z"}`, waiting))
 	n.countComesTo(1, "tine_t.open WHERE n = 1 AND window_end = '2020-01-01T00:01:00Z'")
-	_, err := n.Pause(t.Context(), "t")
+	_, err := n.Catalog.Pause(t.Context(), "t")
 	check(t, err)
 	closing := pushOf(`{"at": "2020-01-01T00:00:02Z"}`, WriteOptions{IdempotencyKey: "k"})
 	closing.Watermark = new(time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC).UnixMicro())
@@ -64,7 +65,7 @@ func TestWindowSurvivesARestartAndIsEmittedOnce(t *testing.T) {
 	n.Close()
 
 	n = n.peer()
-	_, err = n.Resume(t.Context(), "t")
+	_, err = n.Catalog.Resume(t.Context(), "t")
 	check(t, err)
 	want(t, n.send(pushOf(`{"at": "2020-01-01T00:00:03Z"}`, waiting)).DeadLetters, 1)
 	want(t, n.totals(3), `{"windows":1,"tuples":2}`)
@@ -96,7 +97,7 @@ func TestExpiredRowsAreNeverReadAndAreSwept(t *testing.T) {
 	}
 	// The owner's cache still has the swept rows down as stored.
 	last := n.send(pushOf(many(1)+many(2), waiting)).BatchID
-	want(t, n.rows(StateRequest{AsOf: &last, Filter: filter.Filter{Where: "k = 7"}}), `{"k":7,"n":2}`)
+	want(t, n.rows(read.StateRequest{AsOf: &last, Filter: filter.Filter{Where: "k = 7"}}), `{"k":7,"n":2}`)
 }
 
 func TestAsOfReadsWhatABatchLeft(t *testing.T) {
@@ -109,18 +110,18 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 	check(t, err)
 	n.push(`{"k": "b", "v": 5}`)
 	for id, wanted := range []string{"", `{"k":"b","v":2} {"k":"a","v":1}`, `{"k":"b","v":2} {"k":"a","v":3}`, `{"k":"a","v":3}`, "", `{"k":"b","v":5}`} {
-		want(t, n.rows(StateRequest{AsOf: new(int64(id)), OrderBy: "-k"}), wanted)
+		want(t, n.rows(read.StateRequest{AsOf: new(int64(id)), OrderBy: "-k"}), wanted)
 	}
-	page, err := n.read(StateRequest{AsOf: new(int64(1)), Filter: filter.Filter{Equal: map[string][]string{"v": {"3"}}}})
+	page, err := n.read(read.StateRequest{AsOf: new(int64(1)), Filter: filter.Filter{Equal: map[string][]string{"v": {"3"}}}})
 	check(t, err)
 	want(t, fmt.Sprint(page.BatchID, page.Table.Len), "1 0")
 
 	n.session(`UPDATE tine.job_1_generation_1_state_0_versions SET _at = _at - interval '2 hours' WHERE _batch_id <= 3`)
 	for range 2 {
-		_, err = n.read(StateRequest{AsOf: new(int64(2))})
+		_, err = n.read(read.StateRequest{AsOf: new(int64(2))})
 		wantError(t, err, joberr.ErrGone, "history")
-		want(t, n.rows(StateRequest{AsOf: new(int64(3))}), `{"k":"a","v":3}`)
-		_, err = n.sweepStates(t.Context(), n.jobs.Cached("t"), &chore{})
+		want(t, n.rows(read.StateRequest{AsOf: new(int64(3))}), `{"k":"a","v":3}`)
+		_, err = n.store.SweepVersions(t.Context(), n.jobs.Cached("t").Tables[0])
 		check(t, err)
 	}
 	n.countComesTo(3, "tine.job_1_generation_1_state_0_versions")
@@ -128,7 +129,7 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 
 func TestAsOfNeedsAHistory(t *testing.T) {
 	t.Parallel()
-	_, err := startWith(t, totals).read(StateRequest{AsOf: new(int64(0))})
+	_, err := startWith(t, totals).read(read.StateRequest{AsOf: new(int64(0))})
 	wantError(t, err, joberr.ErrBadParameter, "history")
 }
 
@@ -142,27 +143,27 @@ func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
 	}
 	n.send(pushOf(body.String()+`{"at": "2026-03-08T12:00:00Z", "user": "v"} {"site": "b", "at": "2026-03-08T12:00:00Z", "user": "u"}`, waiting))
 	siteA := filter.Filter{Equal: map[string][]string{"site": {"a"}}}
-	want(t, n.rows(StateRequest{Filter: siteA, Rollup: new("day")}),
+	want(t, n.rows(read.StateRequest{Filter: siteA, Rollup: new("day")}),
 		`{"day":"2026-03-08T08:00:00Z","users":1,"hours":23,"one":null} {"day":"2026-03-09T07:00:00Z","users":1,"hours":24,"one":null}`)
-	want(t, n.rows(StateRequest{Rollup: new("")}), `{"users":2,"hours":49,"one":null}`)
-	want(t, n.rows(StateRequest{Rollup: new(""), Filter: filter.Filter{Where: "hours > 100"}}), `{"users":0,"hours":0,"one":null}`)
+	want(t, n.rows(read.StateRequest{Rollup: new("")}), `{"users":2,"hours":49,"one":null}`)
+	want(t, n.rows(read.StateRequest{Rollup: new(""), Filter: filter.Filter{Where: "hours > 100"}}), `{"users":0,"hours":0,"one":null}`)
 
 	var pages []string
-	for request := (StateRequest{Rollup: new("site"), OrderBy: "hours", Limit: 1}); len(pages) == 0 || request.Cursor != ""; {
+	for request := (read.StateRequest{Rollup: new("site"), OrderBy: "hours", Limit: 1}); len(pages) == 0 || request.Cursor != ""; {
 		page, err := n.read(request)
 		check(t, err)
 		pages, request.Cursor = append(pages, lines(page)...), page.Cursor
 	}
 	want(t, strings.Join(pages, " "),
 		`{"site":"b","users":1,"hours":1,"one":null} {"site":null,"users":1,"hours":1,"one":null} {"site":"a","users":1,"hours":47,"one":null}`)
-	_, err := n.read(StateRequest{Rollup: new("users")})
+	_, err := n.read(read.StateRequest{Rollup: new("users")})
 	wantError(t, err, joberr.ErrBadParameter, "key has no field")
 
 	_, err = n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: siteA, WriteOptions: waiting})
 	check(t, err)
 	n.countComesTo(2, "tine.job_1_generation_1_state_1")
 	n.send(pushOf(`{"site": "a", "at": "2026-03-08T12:00:00Z", "user": "u"}`, waiting))
-	want(t, n.rows(StateRequest{Filter: siteA, Rollup: new("")}), `{"users":1,"hours":1,"one":null}`)
+	want(t, n.rows(read.StateRequest{Filter: siteA, Rollup: new("")}), `{"users":1,"hours":1,"one":null}`)
 }
 
 func TestIndexTakesTextOfAnyLength(t *testing.T) {
@@ -170,7 +171,7 @@ func TestIndexTakesTextOfAnyLength(t *testing.T) {
 	n := startWith(t, streamOf("{k: int}", `[{explode: {i: "generate_series(1, 300)"}}, {group_by: [k]},
 		{persistent_aggregate: {state: totals, index: [n, long], values: {n: count(*), long: "array_to_string(array_agg(md5(i::text)), '') || k"}}}]`))
 	n.send(pushOf(`{"k": 2} {"k": 3} {"k": 1}`, waiting))
-	rows, err := n.read(StateRequest{OrderBy: "-long"})
+	rows, err := n.read(read.StateRequest{OrderBy: "-long"})
 	check(t, err)
 	want(t, fmt.Sprint(rows.Table.Cols[0].Ints), "[3 2 1]")
 }

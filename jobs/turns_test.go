@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
 )
@@ -31,7 +32,7 @@ func TestDepositsCountHoweverTheyAreCutIntoBatches(t *testing.T) {
 	n := startWith(t, balances)
 	body := strings.Repeat(`{"key":"a","n":10} {"key":"b","n":1} {"key":"a","n":5}`, 100)
 	want(t, n.totals(n.push(body)), `{"key":"a","total":1500} {"key":"b","total":100}`)
-	n.update(balances+"batch_size: 7", UpdateRequest{})
+	n.update(balances+"batch_size: 7", catalog.UpdateRequest{})
 	want(t, n.totals(n.push(body)), `{"key":"a","total":3000} {"key":"b","total":200}`)
 }
 
@@ -40,13 +41,13 @@ func TestAStoredTopologyThatCannotTakeTurnsStillRuns(t *testing.T) {
 	document := strings.Replace(balances, `      - each: {total: "coalesce(previous::int, 0) + n"}`, `      - group_by: [key]
       - window: {count: 1, values: {total: "(coalesce(max(previous::int), 0) + sum(n))::int"}}`, 1)
 	n := start(t, Config{})
-	_, _, err := n.Create(t.Context(), []byte(document))
+	_, _, err := n.Catalog.Create(t.Context(), []byte(document))
 	if _, refused := errors.AsType[*topology.Error](err); !refused {
 		t.Fatalf("got %v, want a refusal", err)
 	}
 	p, err := plan.Build([]byte(document), plan.Options{Stored: true})
 	check(t, err)
-	_, _, err = n.createOrGet(t.Context(), p)
+	_, err = n.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
 	check(t, err)
 	n.push(`{"key":"a","n":10}`)
 	want(t, n.totals(n.push(`{"key":"a","n":5}`)), `{"key":"a","total":15}`)
@@ -65,14 +66,14 @@ func TestAPushToAJoinIsJudgedByTheNewestVersion(t *testing.T) {
 	other := n.peer()
 	_, err := other.Push(t.Context(), pushOf(`{"key":"a","n":1}`, WriteOptions{}))
 	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
-	n.update(joined(true), UpdateRequest{Discard: true})
+	n.update(joined(true), catalog.UpdateRequest{Discard: true})
 	want(t, other.totals(other.push(`{"key":"a","n":1}`)), `{"key":"a","total":1}`)
 }
 
 func TestALoadThatWatchesFailsOnceAJoinWouldLoseItsTuples(t *testing.T) {
 	n := startLoading(t, Config{})
 	id := n.startLoad(load.Order{Format: "ndjson", Every: load.MinInterval})
-	n.update(joined(false), UpdateRequest{Discard: true})
+	n.update(joined(false), catalog.UpdateRequest{Discard: true})
 	if ended := n.ended(id); !strings.Contains(ended.Error, "a load fills one source at a time") {
 		t.Fatalf("the load is %s: %s", ended.Status, ended.Error)
 	}
@@ -80,7 +81,7 @@ func TestALoadThatWatchesFailsOnceAJoinWouldLoseItsTuples(t *testing.T) {
 
 func TestALoadThatAJoinWouldLoseIsRefused(t *testing.T) {
 	n := startLoading(t, Config{})
-	n.update(joined(false), UpdateRequest{Discard: true})
+	n.update(joined(false), catalog.UpdateRequest{Discard: true})
 	_, err := n.Loads.Create(t.Context(), "t", load.Order{Source: "in", Path: n.write("a.ndjson", `{"key":"a","n":1}`)})
 	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
 }

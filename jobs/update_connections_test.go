@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -14,14 +15,14 @@ func TestAnUpdateEndsWhileEveryReadersConnectionIsTaken(t *testing.T) {
 	t.Parallel()
 	n := start(t, Config{MaxDatabaseConnections: store.MinConnections})
 	n.create(summing("{total: sum(n)}"))
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	var calls sync.WaitGroup
 	t.Cleanup(calls.Wait)
 
 	// The reader keeps the update from its switch, and the push has it check the backlog again.
 	reader := n.session(`BEGIN; SELECT FROM tine_t.totals`)
 	calls.Go(func() {
-		if _, err := n.tryUpdate(summing("{total: sum(n), most: max(n)}"), UpdateRequest{}); err != nil {
+		if _, err := n.tryUpdate(summing("{total: sum(n), most: max(n)}"), catalog.UpdateRequest{}); err != nil {
 			t.Error(err)
 		}
 	})

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
@@ -13,18 +14,18 @@ import (
 func TestAPushDuringAnUpdateOfAPausedJobIsNotDiscarded(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	// The reader keeps the update between its first look at the backlog and its switch.
 	reader, ended := n.session(`BEGIN; SELECT FROM tine_t.totals`), make(chan error)
 	go func() {
-		_, err := n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), UpdateRequest{})
+		_, err := n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), catalog.UpdateRequest{})
 		ended <- err
 	}()
 	n.countComesTo(1, `pg_stat_activity WHERE datname = current_database() AND wait_event = 'relation'`)
 	n.push(`{"key":"a","n":1} {"key":"a","n":2}`)
 	check(t, reader.Close(t.Context()))
 	wantError(t, <-ended, joberr.ErrConflict, `the new field "by" has no default, and is not "or null" (2 tuples)`)
-	n.order(n.Resume)
+	n.order(n.Catalog.Resume)
 	want(t, n.totals(1), `{"key":"a","total":3}`)
 }
 
@@ -41,7 +42,7 @@ func TestRefusalsSayHowMuchWouldBeLost(t *testing.T) {
 		{steps, "", "removed (5 rows)"},
 	} {
 		next := strings.Replace(document, c[0], c[1], 1)
-		for _, request := range []UpdateRequest{{}, rebuilding} {
+		for _, request := range []catalog.UpdateRequest{{}, rebuilding} {
 			_, err := n.tryUpdate(next, request)
 			wantError(t, err, joberr.ErrConflict, c[2])
 			request.DryRun = true
@@ -66,10 +67,10 @@ func TestOnlyTheWaitingTuplesOfAChangedSourceRefuseAnUpdate(t *testing.T) {
 	}
 	n := startExplosive(t, two("int"))
 	n.send(pushOf(`{"key":"a","n":1} {"key":"a","n":1000} {"key":"a","n":1}`, waiting))
-	want(t, n.status().Status, StatusFailed)
-	_, err := n.tryUpdate(strings.Replace(two("int"), keyAndNumber, "{key: text, n: int, by: int}", 1), UpdateRequest{})
+	want(t, n.status().Status, catalog.StatusFailed)
+	_, err := n.tryUpdate(strings.Replace(two("int"), keyAndNumber, "{key: text, n: int, by: int}", 1), catalog.UpdateRequest{})
 	wantError(t, err, joberr.ErrConflict, "(2 tuples)")
-	want(t, n.update(two("text"), UpdateRequest{}).Version, 2)
+	want(t, n.update(two("text"), catalog.UpdateRequest{}).Version, 2)
 }
 
 func TestRebuildAppliesANewDefaultAndRefusesWhatItCannotApply(t *testing.T) {
@@ -105,8 +106,8 @@ func TestSetsAndSketchesAreNotKeptForAnotherType(t *testing.T) {
 	t.Parallel()
 	const values = `{kinds: count(distinct n), about: approx_count_distinct(n), top: "approx_top_k(n, 2)", all: count(n), half: "approx_percentile(n, 0.5)"}`
 	n := startWith(t, summing(values))
-	_, err := n.tryUpdate(totalsOf("{key: text, n: decimal}", "", values), UpdateRequest{})
-	loss, refused := errors.AsType[*LossError](err)
+	_, err := n.tryUpdate(totalsOf("{key: text, n: decimal}", "", values), catalog.UpdateRequest{})
+	loss, refused := errors.AsType[*catalog.LossError](err)
 	want(t, refused, true)
 	var paths []string
 	for _, item := range loss.Items {

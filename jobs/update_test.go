@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/registry"
 )
 
@@ -22,15 +24,15 @@ func totalsOf(fields, before, values string) string {
 
 func summing(values string) string { return totalsOf(keyAndNumber, "", values) }
 
-func (n node) tryUpdate(document string, request UpdateRequest) (*Update, error) {
+func (n node) tryUpdate(document string, request catalog.UpdateRequest) (*catalog.Update, error) {
 	request.Topology, request.Document = "t", []byte(document)
 	if request.Timeout == 0 {
 		request.Timeout = patience
 	}
-	return n.Update(n.t.Context(), request)
+	return n.Catalog.Update(n.t.Context(), request)
 }
 
-func (n node) update(document string, request UpdateRequest) *Update {
+func (n node) update(document string, request catalog.UpdateRequest) *catalog.Update {
 	n.t.Helper()
 	update, err := n.tryUpdate(document, request)
 	check(n.t, err)
@@ -47,9 +49,9 @@ func TestUpdateKeepsValuesWhereTheyStand(t *testing.T) {
 	before := n.numbers()(file)
 
 	next := summing("{sum: sum(n), fresh: count(distinct n + 0), kinds: count(distinct n), mean: avg(n), long: count(*) + length(key), top: max(key)}")
-	_, err := n.tryUpdate(next, UpdateRequest{})
+	_, err := n.tryUpdate(next, catalog.UpdateRequest{})
 	wantError(t, err, joberr.ErrConflict, "states.totals.gone: the value is removed")
-	want(t, n.update(next, UpdateRequest{Discard: true}).Version, 2)
+	want(t, n.update(next, catalog.UpdateRequest{Discard: true}).Version, 2)
 	want(t, n.numbers()(file), before)
 	want(t, n.totals(n.push(`{"key":"a","n":3} {"key":"a","n":9}`)),
 		`{"key":"a","sum":16,"fresh":2,"kinds":3,"mean":4.0000000000000000,"long":3,"top":"a"} {"key":"bb","sum":5,"fresh":0,"kinds":1,"mean":5.0000000000000000,"long":2,"top":null}`)
@@ -67,7 +69,7 @@ aggregators:
   f: "approx_percentile(n, 0.5)", g: "approx_top_k(n, 2)", h: first(n), i: "min_by(key, n)", j: sum(n::float), k: avg(n::decimal), l: bool_or(n > 2)}`) + own
 	updated, fresh := startWith(t, summing("{total: sum(n)}")), startWith(t, all)
 	updated.push(`{"key":"a","n":0}`)
-	updated.update(all, UpdateRequest{})
+	updated.update(all, catalog.UpdateRequest{})
 	if got := updated.totals(1); !strings.Contains(got, `"a":1,"b":"it's \\","c":null,"d":null,"e":0`) {
 		t.Errorf("got %s", got)
 	}
@@ -80,7 +82,7 @@ func TestUpdateKeepsWindowsAndDedupeMemory(t *testing.T) {
 	const steps = `{dedupe: {key: [id], within: 1h}}, {window: {size: 1m, time: at, values: {n: count(*)}}}, ` + countWindows + `]`
 	n := startWith(t, streamOf("{id: int, at: timestamp}", "["+steps))
 	n.push(`{"id":1,"at":"2020-01-01T00:00:01Z"}`)
-	n.update(streamOf("{id: int, at: timestamp}", "[{filter: id > 0}, "+steps), UpdateRequest{})
+	n.update(streamOf("{id: int, at: timestamp}", "[{filter: id > 0}, "+steps), catalog.UpdateRequest{})
 	n.push(`{"id":1,"at":"2020-01-01T00:00:02Z"} {"id":2,"at":"2020-01-01T00:00:03Z"}`)
 	want(t, n.totals(n.push(`{"id":3,"at":"2020-01-01T00:05:00Z"}`)), `{"windows":1,"tuples":2}`)
 }
@@ -90,38 +92,38 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.push(`{"key":"a","n":1}`)
 	n.push(`{"key":"b","n":2}`)
-	n.update(summing("{total: sum(n)}, history: 1d, index: [total]"), UpdateRequest{})
+	n.update(summing("{total: sum(n)}, history: 1d, index: [total]"), catalog.UpdateRequest{})
 	n.push(`{"key":"a","n":10}`)
-	_, err := n.read(StateRequest{AsOf: new(int64(1))})
+	_, err := n.read(read.StateRequest{AsOf: new(int64(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
 	n.countComesTo(3, indexes)
 
-	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), UpdateRequest{})
+	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), catalog.UpdateRequest{})
 	n.countComesTo(2, indexes)
-	want(t, n.rows(StateRequest{AsOf: new(int64(2))}), `{"key":"a","count":0,"total":1} {"key":"b","count":0,"total":2}`)
-	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1ms"), UpdateRequest{})
+	want(t, n.rows(read.StateRequest{AsOf: new(int64(2))}), `{"key":"a","count":0,"total":1} {"key":"b","count":0,"total":2}`)
+	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1ms"), catalog.UpdateRequest{})
 	n.countComesTo(0, "tine_t.totals")
-	n.update(summing("{count: count(*), total: sum(n)}"), UpdateRequest{Discard: true})
+	n.update(summing("{count: count(*), total: sum(n)}"), catalog.UpdateRequest{Discard: true})
 	want(t, n.totals(n.push(`{"key":"a","n":5}`)), `{"key":"a","count":1,"total":5}`)
 }
 
 func TestUpdateHandsTheBacklogToTheNewVersion(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}")+"\nbatch_size: 1")
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.push(`{"key":"a","n":1} {"key":"a","n":2}`)
-	_, err := n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), UpdateRequest{})
+	_, err := n.tryUpdate(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), catalog.UpdateRequest{})
 	wantError(t, err, joberr.ErrConflict, `the new field "by" has no default`)
-	update := n.update(totalsOf("{by: {type: int, default: 10}, n: int, key: text}", "{map: {key: key, n: n * by}}, ", "{total: sum(n)}"), UpdateRequest{})
-	want(t, update.Job.Status, StatusPaused)
-	n.order(n.Resume)
+	update := n.update(totalsOf("{by: {type: int, default: 10}, n: int, key: text}", "{map: {key: key, n: n * by}}, ", "{total: sum(n)}"), catalog.UpdateRequest{})
+	want(t, update.Job.Status, catalog.StatusPaused)
+	n.order(n.Catalog.Resume)
 	want(t, n.totals(2), `{"key":"a","total":30}`)
 
-	n.order(n.Pause)
+	n.order(n.Catalog.Pause)
 	n.push(`{"key":"a","n":3}`)
-	n.update(totalsOf("{key: text, n: int, by: text}", "", "{total: sum(n)}"), UpdateRequest{Discard: true})
-	n.order(n.Resume)
+	n.update(totalsOf("{key: text, n: int, by: text}", "", "{total: sum(n)}"), catalog.UpdateRequest{Discard: true})
+	n.order(n.Catalog.Resume)
 	want(t, n.totals(3), `{"key":"a","total":30}`)
 	want(t, n.deadLetters(), `3 sources.in invalid {"by":10,"n":3,"key":"a"}`)
 }
@@ -131,7 +133,7 @@ func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
 	n := startWith(t, summing("{total: sum(n)}"))
 	request := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k"})
 	n.send(request)
-	n.update(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), UpdateRequest{})
+	n.update(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), catalog.UpdateRequest{})
 	receipt := n.send(request)
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Accepted, receipt.Replayed), "1 1 true")
 	request.IdempotencyKey = "another"
@@ -153,8 +155,8 @@ func TestUpdateMendsAFailedJob(t *testing.T) {
 	n := startExplosive(t, totalsOf(keyAndNumber, explosive, "{total: count(*)}"))
 	n.push(`{"key":"a","n":2}`)
 	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
-	want(t, n.status().Status, StatusFailed)
-	want(t, n.update(summing("{total: count(*)}"), UpdateRequest{}).Job.Status, StatusRunning)
+	want(t, n.status().Status, catalog.StatusFailed)
+	want(t, n.update(summing("{total: count(*)}"), catalog.UpdateRequest{}).Job.Status, catalog.StatusRunning)
 	want(t, n.totals(2), `{"key":"a","total":3}`)
 }
 
@@ -178,7 +180,7 @@ func keepPushing(t *testing.T, nodes ...node) (stop func() int64, reads *sync.Ma
 		})
 		clients.Go(func() {
 			for last := int64(0); !stopped.Load(); time.Sleep(time.Millisecond) {
-				rows, err := n.read(StateRequest{})
+				rows, err := n.read(read.StateRequest{})
 				if err != nil || rows.BatchID < last {
 					t.Errorf("read after batch %d: %+v, %v", last, rows, err)
 					return
@@ -214,7 +216,7 @@ func TestUpdatesUnderPushesOnTwoNodes(t *testing.T) {
 		if i%3 > 0 {
 			next = summing(fmt.Sprintf("{v%d: min(n + %[1]d), total: sum(n)}", i))
 		}
-		nodes[i%2].update(next, UpdateRequest{Discard: true})
+		nodes[i%2].update(next, catalog.UpdateRequest{Discard: true})
 	}
 	pushes := stop()
 	want(t, n.numbers()(`SELECT total FROM tine_t.totals`), pushes)
@@ -228,20 +230,20 @@ func TestCursorsAndUsersViewsOutlastAnUpdate(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.push(`{"key":"a","n":1} {"key":"b","n":2}`)
-	page, err := n.read(StateRequest{Limit: 1, OrderBy: "total", Freshness: Freshness{After: 1}})
+	page, err := n.read(read.StateRequest{Limit: 1, OrderBy: "total", Freshness: read.Freshness{After: 1}})
 	check(t, err)
-	feed := n.feed(FeedRequest{Output: "changes", Limit: 10})
+	feed := n.feed(read.FeedRequest{Output: "changes", Limit: 10})
 	n.session(`GRANT SELECT ON tine_t.totals TO PUBLIC`)
-	n.update(summing("{most: max(n), total: sum(n)}"), UpdateRequest{})
+	n.update(summing("{most: max(n), total: sum(n)}"), catalog.UpdateRequest{})
 	n.countComesTo(1, `information_schema.table_privileges WHERE table_name = 'totals' AND grantee = 'PUBLIC'`)
-	want(t, n.rows(StateRequest{OrderBy: "total", Cursor: page.Cursor}), `{"key":"b","most":null,"total":2}`)
+	want(t, n.rows(read.StateRequest{OrderBy: "total", Cursor: page.Cursor}), `{"key":"b","most":null,"total":2}`)
 
 	n.session(`CREATE VIEW mine AS SELECT * FROM tine_t.totals`)
-	n.update(summing("{count: count(*), total: sum(n), most: max(n + 1)}"), UpdateRequest{Discard: true})
+	n.update(summing("{count: count(*), total: sum(n), most: max(n + 1)}"), catalog.UpdateRequest{Discard: true})
 	n.send(pushOf(`{"key":"a","n":4}`, waiting))
 	n.countComesTo(1, `mine JOIN tine_t.totals t USING (key) WHERE mine.total = 5 AND mine.most = 5 AND t.count = 1`)
-	want(t, len(n.feed(FeedRequest{Output: "changes", Limit: 10, Cursor: feed.Cursor}).Items), 1)
-	_, err = n.tryUpdate(summing("{total: sum(n)}"), UpdateRequest{Discard: true, DryRun: true})
+	want(t, len(n.feed(read.FeedRequest{Output: "changes", Limit: 10, Cursor: feed.Cursor}).Items), 1)
+	_, err = n.tryUpdate(summing("{total: sum(n)}"), catalog.UpdateRequest{Discard: true, DryRun: true})
 	wantError(t, err, joberr.ErrConflict, "used by view mine")
 }
 
@@ -251,7 +253,7 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 	n.push(`{"key":"a","n":1}`)
 	next := summing("{count: count(*), total: sum(n)}")
 	reader := n.session(`BEGIN; SELECT FROM tine_t.totals`)
-	_, err := n.tryUpdate(next, UpdateRequest{Timeout: time.Millisecond})
+	_, err := n.tryUpdate(next, catalog.UpdateRequest{Timeout: time.Millisecond})
 	wantError(t, err, joberr.ErrUnavailable, "nothing was changed")
 	check(t, reader.Close(t.Context()))
 
@@ -259,7 +261,7 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 	holder := n.session(`BEGIN; SELECT FROM tine.counters FOR UPDATE`)
 	ended := make(chan error)
 	go func() {
-		_, err := n.tryUpdate(next, UpdateRequest{})
+		_, err := n.tryUpdate(next, catalog.UpdateRequest{})
 		ended <- err
 	}()
 	n.countComesTo(1, `(SELECT pg_terminate_backend(pid) FROM pg_stat_activity
@@ -267,6 +269,6 @@ func TestAnUpdateThatCannotEndChangesNothing(t *testing.T) {
 	wantError(t, <-ended, joberr.ErrUnavailable, "")
 	check(t, holder.Close(t.Context()))
 	want(t, n.totals(n.push(`{"key":"a","n":2}`)), `{"key":"a","total":3}`)
-	n.update(next, UpdateRequest{})
+	n.update(next, catalog.UpdateRequest{})
 	want(t, n.totals(2), `{"key":"a","count":0,"total":3}`)
 }

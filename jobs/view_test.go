@@ -10,6 +10,7 @@ import (
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5/pgconn"
 
+	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 )
 
@@ -63,11 +64,11 @@ func TestViewsKeepTheirSettingsThroughEveryUpdate(t *testing.T) {
 			n := startWith(t, summing("{total: sum(n), gone: max(n)}"))
 			n.session(strings.NewReplacer("REVOKED", n.role(), "READER", n.role()).Replace(settings))
 			before := n.viewSettings()
-			n.update(totalsOf(keyAndNumber, "{filter: n > 0}, ", "{total: sum(n), gone: max(n)}"), UpdateRequest{})
+			n.update(totalsOf(keyAndNumber, "{filter: n > 0}, ", "{total: sum(n), gone: max(n)}"), catalog.UpdateRequest{})
 			want(t, n.viewSettings(), before)
-			n.update(summing("{least: min(n), total: sum(n), gone: max(n)}"), UpdateRequest{})
+			n.update(summing("{least: min(n), total: sum(n), gone: max(n)}"), catalog.UpdateRequest{})
 			want(t, n.viewSettings(), before)
-			n.update(summing("{total: sum(n)}"), UpdateRequest{Discard: true})
+			n.update(summing("{total: sum(n)}"), catalog.UpdateRequest{Discard: true})
 			want(t, n.viewSettings(), before)
 			n.update(summing("{total: count(*)}"), rebuilding)
 			want(t, n.rebuilt().Version, 5)
@@ -81,11 +82,11 @@ func TestAnUpdateLeavesWhatUsersHavePutOnOrBesideAView(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.session(`CREATE VIEW tine_t.sums AS SELECT 1 AS key; CREATE RULE quiet AS ON DELETE TO tine_t.totals DO INSTEAD NOTHING`)
-	_, err := n.tryUpdate(summing("{most: max(n)}"), UpdateRequest{Discard: true})
+	_, err := n.tryUpdate(summing("{most: max(n)}"), catalog.UpdateRequest{Discard: true})
 	wantError(t, err, joberr.ErrConflict, "rule quiet")
-	_, err = n.tryUpdate(strings.Replace(summing("{total: sum(n)}"), "{output: changes}", "{partition_persist: {state: sums, key: [key]}}", 1), UpdateRequest{DryRun: true})
+	_, err = n.tryUpdate(strings.Replace(summing("{total: sum(n)}"), "{output: changes}", "{partition_persist: {state: sums, key: [key]}}", 1), catalog.UpdateRequest{DryRun: true})
 	wantError(t, err, joberr.ErrConflict, "needs the name of your view tine_t.sums")
-	n.update(summing("{most: max(n), total: sum(n)}"), UpdateRequest{})
+	n.update(summing("{most: max(n), total: sum(n)}"), catalog.UpdateRequest{})
 	n.countComesTo(1, `pg_rules WHERE rulename = 'quiet'`)
 }
 
@@ -97,9 +98,9 @@ func TestAnUpdateIsRefusedIfAGrantCannotBeMadeAgainByItsGrantor(t *testing.T) {
 		GRANT USAGE ON SCHEMA tine_t TO GRANTOR; GRANT SELECT ON tine_t.totals TO GRANTOR WITH GRANT OPTION;
 		SET ROLE GRANTOR; GRANT SELECT ON tine_t.totals TO PUBLIC; RESET ROLE;
 		REVOKE USAGE ON SCHEMA tine_t FROM GRANTOR`, "GRANTOR", grantor))
-	_, err := n.tryUpdate(summing("{total: sum(n)}"), UpdateRequest{Discard: true})
+	_, err := n.tryUpdate(summing("{total: sum(n)}"), catalog.UpdateRequest{Discard: true})
 	wantError(t, err, joberr.ErrConflict, "a grant by "+grantor)
-	n.update(summing("{total: sum(n), gone: max(n), least: min(n)}"), UpdateRequest{})
+	n.update(summing("{total: sum(n), gone: max(n), least: min(n)}"), catalog.UpdateRequest{})
 }
 
 func TestAnOldSnapshotNeverSeesARebuiltStateAsEmpty(t *testing.T) {
@@ -111,7 +112,7 @@ func TestAnOldSnapshotNeverSeesARebuiltStateAsEmpty(t *testing.T) {
 	snapshot = "GRANT USAGE ON SCHEMA tine_t TO PUBLIC; GRANT SELECT ON tine_t.totals TO PUBLIC; COMMIT; " + snapshot + "; COMMIT; BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT"
 	kept, rebuilt := n.session(snapshot), n.session(snapshot)
 
-	n.update(summing("{total: sum(n), most: max(n)}"), UpdateRequest{})
+	n.update(summing("{total: sum(n), most: max(n)}"), catalog.UpdateRequest{})
 	var total int64
 	check(t, kept.QueryRow(t.Context(), read).Scan(&total))
 	want(t, total, 1)
@@ -132,7 +133,7 @@ func TestAnOldSnapshotNeverSeesANewValueUnfilled(t *testing.T) {
 	n := startWith(t, summing("{total: sum(n)}"))
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	reader := n.session(`BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT`)
-	n.update(summing("{total: sum(n), label: upper(key) || count(*)::text}"), UpdateRequest{})
+	n.update(summing("{total: sum(n), label: upper(key) || count(*)::text}"), catalog.UpdateRequest{})
 	_, err := reader.Exec(t.Context(), `SELECT label FROM tine_t.totals`)
 	refusal, refused := errors.AsType[*pgconn.PgError](err)
 	want(t, refused && refusal.Code == pgerrcode.SerializationFailure, true)

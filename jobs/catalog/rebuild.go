@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -8,14 +8,6 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store"
 )
-
-// RebuildStatus says how far a rebuild has come, or why it has failed.
-type RebuildStatus struct {
-	CommittedBatchID int64
-	// DeadLetters counts the tuples that have failed in it, and had not failed before.
-	DeadLetters int64
-	Error       string
-}
 
 func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 	next := u.plan.Layout()
@@ -33,9 +25,9 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 		if err != nil {
 			return err
 		}
-		return u.lose(slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
+		return u.recordLoss(slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
 	}
-	err = u.manager.store.StartRebuild(ctx, update, u.Discard)
+	err = u.catalog.store.StartRebuild(ctx, update, u.Discard)
 	for _, loss := range c.Replaced {
 		u.result.Dropped = append(u.result.Dropped, loss.Item)
 	}
@@ -52,16 +44,16 @@ func (u *updater) lostInRebuild(ctx context.Context, logged *logCheck, backlog s
 		message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple %s", backlog.After, amount(swept, "tuple"))
 		lost = append(lost, layout.Item{Path: "retain", Message: message})
 	}
-	misfits, err := logged.lost(ctx, backlog)
+	incompatible, err := logged.lost(ctx, backlog)
 	if err != nil {
 		return nil, err
 	}
 	// The old version takes pushes until the switch, so a source that does not fit counts even if it has had none yet.
 	for _, source := range u.old.Plan.Sources {
-		if o, found := logged.misfit(source.Name, source.Fields); found && logged.counts[o.Item] == 0 {
-			misfits = append(misfits, logged.withCount(o.Item))
+		if o, found := logged.incompatibility(source.Name, source.Fields); found && logged.counts[o.Item] == 0 {
+			incompatible = append(incompatible, logged.withCount(o.Item))
 		}
 	}
-	unrepeatable, err := u.manager.lostSparkBatches(ctx, u.old, u.plan, backlog)
-	return slices.Concat(lost, misfits, unrepeatable), err
+	unrepeatable, err := u.lostComputedBatches(ctx, backlog)
+	return slices.Concat(lost, incompatible, unrepeatable), err
 }

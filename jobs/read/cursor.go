@@ -1,4 +1,4 @@
-package jobs
+package read
 
 import (
 	"encoding/base64"
@@ -14,7 +14,7 @@ import (
 
 const cursorFormat = 1
 
-// cursor is a place in a state or a feed. Clients get it as JSON in base64, and any node can take it back.
+// cursor is a place in a state or a feed. Clients get it as JSON in base64, and any server can take it back.
 type cursor struct {
 	Format int         `json:"f"`
 	Job    store.JobID `json:"j"`

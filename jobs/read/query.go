@@ -1,14 +1,17 @@
-package jobs
+package read
 
 import (
 	"bytes"
 	"context"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -26,16 +29,16 @@ type QueryRequest struct {
 }
 
 // Query runs a query on one snapshot of the states.
-func (m *Manager) Query(ctx context.Context, request QueryRequest) (*Rows, error) {
-	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return m.query(ctx, j, request) })
+func (r *Reader) Query(ctx context.Context, request QueryRequest) (*Rows, error) {
+	return registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return r.query(ctx, j, request) })
 }
 
-func (m *Manager) query(ctx context.Context, j *registry.Job, request QueryRequest) (*Rows, error) {
+func (r *Reader) query(ctx context.Context, j *registry.Job, request QueryRequest) (*Rows, error) {
 	query := j.Plan.Query(request.Query)
 	if query == nil {
 		return nil, joberr.Unknown("query", request.Query, j.Plan.Queries, func(q *plan.Query) string { return q.Name })
 	}
-	arguments, err := m.arguments(j, query, request)
+	arguments, err := r.arguments(query, request)
 	if err != nil {
 		return nil, err
 	}
@@ -43,13 +46,19 @@ func (m *Manager) query(ctx context.Context, j *registry.Job, request QueryReque
 		return nil, err
 	}
 	result := &Rows{}
-	err = m.bounded(ctx, j, "a query", func(ctx context.Context) error {
-		return m.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
-			result.BatchID = snapshot.BatchID
-			result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
-				j.StateReader(snapshot.Reader), m.queryOptions(j))
-			return err
+	err = r.answer(ctx, j, func(reserved *memory.Reservation) (int, error) {
+		err := r.withTimeLimit(ctx, "a query", func(ctx context.Context) error {
+			return r.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
+				result.BatchID = snapshot.BatchID
+				result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
+					snapshotReader{snapshot, j.Tables}, r.queryOptions(j, reserved))
+				return err
+			})
 		})
+		if err != nil {
+			return 0, err
+		}
+		return result.Table.Size(), nil
 	})
 	if err != nil {
 		return nil, err
@@ -57,12 +66,50 @@ func (m *Manager) query(ctx context.Context, j *registry.Job, request QueryReque
 	return result, nil
 }
 
+// However small the readers' pool is, one step of a query may hold leastStepBytes, and all of them leastQueryBytes.
+const (
+	leastStepBytes  = 64 << 20
+	leastQueryBytes = 96 << 20
+)
+
+// queryOptions allow less than a batch has, because any reader can start a query, and several run at once.
+func (r *Reader) queryOptions(j *registry.Job, reserved *memory.Reservation) engine.Options {
+	options, pool := j.EngineOptions(), int(r.config.Memory.Size())
+	options.MaxHeldBytes = max(pool/2, leastStepBytes)
+	options.MaxFanOut, options.ReaderTime = r.config.MaxFanOut, r.store.Now().UnixMicro()
+	options.Reserve = func(bytes int) error {
+		if most := max(pool, leastQueryBytes); bytes > most {
+			return joberr.Errorf(joberr.ErrInvalid, "the query's steps together hold more than the limit of %d MiB; filter or aggregate earlier, or raise --memory", most>>20)
+		}
+		return require(reserved, bytes)
+	}
+	return options
+}
+
+// snapshotReader lets a query read a job's tables.
+type snapshotReader struct {
+	snapshot *store.Snapshot
+	tables   []*store.Table
+}
+
+func (s snapshotReader) Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error) {
+	rows, err := s.snapshot.BoundedLookup(ctx, s.tables[state.Index], keys)
+	if errors.Is(err, store.ErrTooLarge) {
+		return nil, expr.ErrVectorFull
+	}
+	return rows, err
+}
+
+func (s snapshotReader) ScanInKeyOrder(ctx context.Context, state *plan.State, yield func(*column.StateRows) error) error {
+	return s.snapshot.ScanInKeyOrder(ctx, s.tables[state.Index], yield)
+}
+
 // arguments returns the one tuple that a query runs on.
-func (m *Manager) arguments(j *registry.Job, query *plan.Query, request QueryRequest) (*column.Table, error) {
+func (r *Reader) arguments(query *plan.Query, request QueryRequest) (*column.Table, error) {
 	if len(bytes.TrimSpace(request.Body)) == 0 {
 		return parseArguments(query, request.Arguments)
 	}
-	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, m.decodeOptions())
+	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, r.config.Decoding)
 	if err != nil {
 		return nil, err
 	}

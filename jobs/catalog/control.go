@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -14,16 +14,16 @@ import (
 const skipTimeout = 30 * time.Second
 
 // Pause stops a job. Nothing more is committed once it has returned; pushes are still accepted.
-func (m *Manager) Pause(ctx context.Context, name string) (Status, error) {
-	return m.control(ctx, name, func(j *registry.Job, _ store.Status) error { return m.store.Pause(ctx, j.ID) })
+func (c *Catalog) Pause(ctx context.Context, name string) (Status, error) {
+	return c.control(ctx, name, func(j *registry.Job, _ store.Status) error { return c.store.Pause(ctx, j.ID) })
 }
 
 // Resume lets a paused job go on, and has a failed one try its batch again.
-func (m *Manager) Resume(ctx context.Context, name string) (Status, error) {
-	return m.control(ctx, name, func(j *registry.Job, before store.Status) error {
-		err := m.store.Resume(ctx, j.ID)
+func (c *Catalog) Resume(ctx context.Context, name string) (Status, error) {
+	return c.control(ctx, name, func(j *registry.Job, before store.Status) error {
+		err := c.store.Resume(ctx, j.ID)
 		if err == nil && !before.Runnable() {
-			m.runner.Adopt(j)
+			c.config.Adopt(j)
 		}
 		return err
 	})
@@ -31,9 +31,9 @@ func (m *Manager) Resume(ctx context.Context, name string) (Status, error) {
 
 // Skip turns the batch that a job has failed on into dead letters, and waits for them unless the job is paused too.
 // Skipping a batch again changes nothing.
-func (m *Manager) Skip(ctx context.Context, name string, batchID int64) (Status, error) {
-	return m.control(ctx, name, func(j *registry.Job, before store.Status) error {
-		switch skipped, err := m.store.Skip(ctx, j.ID, batchID); {
+func (c *Catalog) Skip(ctx context.Context, name string, batchID int64) (Status, error) {
+	return c.control(ctx, name, func(j *registry.Job, before store.Status) error {
+		switch skipped, err := c.store.Skip(ctx, j.ID, batchID); {
 		case err != nil:
 			return err
 		case !skipped && before.Error == "":
@@ -43,8 +43,8 @@ func (m *Manager) Skip(ctx context.Context, name string, batchID int64) (Status,
 		case before.Paused:
 			return nil
 		}
-		m.runner.Adopt(j)
-		if _, err := m.jobs.AwaitInAnyVersion(ctx, j, batchID, skipTimeout); !errors.Is(err, joberr.ErrTimeout) {
+		c.config.Adopt(j)
+		if _, err := c.jobs.AwaitInAnyVersion(ctx, j, batchID, skipTimeout); !errors.Is(err, joberr.ErrTimeout) {
 			return err
 		}
 		return nil // The skip is recorded, and the status tells the rest.
@@ -52,16 +52,16 @@ func (m *Manager) Skip(ctx context.Context, name string, batchID int64) (Status,
 }
 
 // control changes a job, and returns its status after that.
-func (m *Manager) control(ctx context.Context, name string, change func(*registry.Job, store.Status) error) (Status, error) {
-	j, stored, err := m.jobs.Load(ctx, name)
+func (c *Catalog) control(ctx context.Context, name string, change func(*registry.Job, store.Status) error) (Status, error) {
+	j, stored, err := c.jobs.Load(ctx, name)
 	if err == nil {
 		err = change(j, stored.Status)
 	}
 	if err == nil {
-		_, stored, err = m.jobs.Load(ctx, name)
+		_, stored, err = c.jobs.Load(ctx, name)
 	}
 	if err != nil {
 		return Status{}, joberr.FromStore(err, name)
 	}
-	return m.describe(stored).Job, nil
+	return c.describe(stored).Job, nil
 }

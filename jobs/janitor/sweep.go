@@ -1,4 +1,4 @@
-package jobs
+package janitor
 
 import (
 	"context"
@@ -26,13 +26,8 @@ const (
 	minVacuumBytes = 1 << 20
 )
 
-// janitor removes what jobs no longer retain. A job is swept by its owner's node, and one without an owner by any.
-type janitor struct {
-	manager *Manager
-	chores  map[*registry.Job]*chore
-}
-
-type chore struct {
+// sweepState is how far the sweeps of one job have come.
+type sweepState struct {
 	due time.Time
 	// failure is that of the last sweep, or nil.
 	failure error
@@ -42,83 +37,85 @@ type chore struct {
 	members map[string][]byte
 }
 
-// sweep is a duty. It takes one slice of each kind from each job that is due, in no fixed order, so none waits long.
+// sweep removes one slice of each kind of old data from each job that is due, in no fixed order, so that none waits long.
+// A job is swept by its owner's server, and one that is paused or has failed by every server.
 // Its error has every job whose last sweep failed, whether or not that was due in this round.
 func (n *janitor) sweep(ctx context.Context) (rest time.Duration, err error) {
 	rest, start := sweepInterval, time.Now()
-	config, chores := &n.manager.config, map[*registry.Job]*chore{}
-	for _, j := range n.manager.jobs.ByName() {
+	sweeps := map[*registry.Job]*sweepState{}
+	for _, j := range n.Jobs.ByName() {
 		if j.Unusable != nil || !j.OwnedHere() && !j.IsHalted() {
 			continue
 		}
-		period, c := min(max(shortestLife(j.Plan)/8, minSweepPeriod), maxSweepPeriod), n.chores[j]
+		period, c := min(max(shortestLife(j.Plan)/8, minSweepPeriod), maxSweepPeriod), n.sweeps[j]
 		if c == nil {
-			c = &chore{due: start.Add(rand.N(period)), members: map[string][]byte{}}
+			c = &sweepState{due: start.Add(rand.N(period)), members: map[string][]byte{}}
 		}
-		chores[j] = c
-		grown := j.Local.Unswept.Load() > min(config.MaxRetainedBatches, config.MaxRetainedOutputs)/16
+		sweeps[j] = c
+		grown := j.Local.Unswept.Load() > min(n.MaxRetainedBatches, n.MaxRetainedOutputs)/16
 		if !grown && start.Before(c.due) || time.Since(start) > sweepRound {
 			continue
 		}
 		j.Local.Unswept.Store(0)
-		more, sweepErr := n.manager.sweep(ctx, j, c)
+		more, sweepErr := n.sweepJob(ctx, j, c)
 		c.due, c.failure = start.Add(period), nil
 		switch {
 		case sweepErr != nil && !errors.Is(sweepErr, store.ErrNoJob):
 			// The pause counts from now, so that a job which takes long to fail still leaves the next rounds to the others.
-			c.due, c.failure = time.Now().Add(min(period, tidyInterval)), fmt.Errorf("topology %s: %w", j.Name, sweepErr)
+			c.due, c.failure = time.Now().Add(min(period, cleanUpInterval)), fmt.Errorf("topology %s: %w", j.Name, sweepErr)
 		case more:
 			c.due, rest = start, sweepPause
 		}
 	}
-	n.chores = chores
-	for _, j := range n.manager.jobs.ByID() {
-		if c := chores[j]; c != nil && c.failure != nil {
+	n.sweeps = sweeps
+	for _, j := range n.Jobs.ByID() {
+		if c := sweeps[j]; c != nil && c.failure != nil {
 			err = errors.Join(err, c.failure)
 		}
 	}
 	return rest, err
 }
 
-// sweep removes one slice of each kind, and reports whether there is more. A kind that fails holds up no other.
-func (m *Manager) sweep(ctx context.Context, j *registry.Job, c *chore) (more bool, err error) {
+// sweepJob removes one slice of each kind, and reports whether there is more. A kind that fails holds up no other.
+func (n *janitor) sweepJob(ctx context.Context, j *registry.Job, c *sweepState) (more bool, err error) {
 	count := func(swept store.Swept, sweepErr error) {
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
-	unmeasured, feedsErr := m.sweepFeeds(ctx, j, count)
-	count(m.store.SweepLog(ctx, j.ID, store.Retention{Age: j.Plan.Retain, Bytes: m.config.MaxRetainedBatches}))
-	count(m.store.SweepKeys(ctx, j.ID))
-	moreRows, rowsErr := m.sweepStates(ctx, j, c)
+	unmeasured, feedsErr := n.sweepFeeds(ctx, j, count)
+	count(n.Store.SweepLog(ctx, j.ID, store.Retention{Age: j.Plan.Retain, Bytes: n.MaxRetainedBatches}))
+	count(n.Store.SweepKeys(ctx, j.ID))
+	moreRows, rowsErr := n.sweepStates(ctx, j, c)
 	more, err = more || unmeasured || moreRows, errors.Join(err, feedsErr, rowsErr)
-	if err == nil && c.removed >= minVacuumBytes {
-		var vacuumed bool
-		if vacuumed, err = m.store.Vacuum(ctx, j.ID, c.removed); vacuumed {
-			c.removed = 0
-		}
+	if err != nil || c.removed < minVacuumBytes {
+		return more, err
+	}
+	vacuumed, err := n.Store.Vacuum(ctx, j.ID, c.removed)
+	if vacuumed {
+		c.removed = 0
 	}
 	return more, err
 }
 
 // sweepFeeds measures the job's feeds, and gives count the outcome of a sweep of each. It reports whether there is more to measure.
-func (m *Manager) sweepFeeds(ctx context.Context, j *registry.Job, count func(store.Swept, error)) (more bool, err error) {
-	feeds, err := m.store.Feeds(ctx, j.ID) // An earlier version may have had other outputs.
+func (n *janitor) sweepFeeds(ctx context.Context, j *registry.Job, count func(store.Swept, error)) (more bool, err error) {
+	feeds, err := n.Store.Feeds(ctx, j.ID) // An earlier version may have had other outputs.
 	if err != nil {
 		return false, err
 	}
 	feeds = slices.Compact(slices.Sorted(slices.Values(append(feeds, j.Feeds()...))))
 	sizes := make([]int64, len(feeds))
 	for i, feed := range feeds {
-		var unmeasured bool
-		if unmeasured, sizes[i], err = m.store.MeasureFeed(ctx, j.ID, feed); err != nil {
+		unmeasured, size, err := n.Store.MeasureFeed(ctx, j.ID, feed)
+		if err != nil {
 			return false, err
 		}
-		more = more || unmeasured
+		sizes[i], more = size, more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.Plan.Retain, Bytes: memory.FairShare(slices.Clone(sizes), m.config.MaxRetainedOutputs)}
+	keep := store.Retention{Age: j.Plan.Retain, Bytes: memory.FairShare(slices.Clone(sizes), n.MaxRetainedOutputs)}
 	for i, feed := range feeds {
 		if sizes[i] > 0 {
-			count(m.store.SweepFeed(ctx, j.ID, feed, keep))
+			count(n.Store.SweepFeed(ctx, j.ID, feed, keep))
 		}
 	}
 	return more, nil

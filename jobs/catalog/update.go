@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -54,8 +54,8 @@ type Update struct {
 }
 
 // Update stores a topology under a name: as a new job, between two batches of the one that is there, or as its rebuild.
-func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
-	p, err := plan.Build(request.Document, plan.Options{Operators: m.config.Operators, Limits: m.config.Limits, DefaultName: request.Topology})
+func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
+	p, err := plan.Build(request.Document, plan.Options{Operators: c.config.Operators, Limits: c.config.Limits, DefaultName: request.Topology})
 	if err != nil {
 		return nil, err
 	}
@@ -63,15 +63,15 @@ func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, e
 		return nil, joberr.Errorf(joberr.ErrInvalid, "the document names the topology %q, and the URL %q; make them agree, or leave the name out", p.Name, request.Topology)
 	}
 	for {
-		u := &updater{manager: m, UpdateRequest: request, plan: p}
+		u := &updater{catalog: c, UpdateRequest: request, plan: p}
 		switch err := u.run(ctx); {
-		case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrNoJob) && u.isOvertaken(ctx), errors.Is(err, store.ErrNameTaken):
+		case errors.Is(err, store.ErrChanged), errors.Is(err, store.ErrNoJob) && u.isSuperseded(ctx), errors.Is(err, store.ErrNameTaken):
 		case err != nil:
 			return nil, joberr.FromStore(err, p.Name)
 		default:
 			u.result.Warnings = p.Warnings
 			if !request.DryRun {
-				err = m.keepDocument(ctx, p, request.Document)
+				err = c.keepDocument(ctx, p, request.Document)
 			}
 			return &u.result, err
 		}
@@ -80,20 +80,20 @@ func (m *Manager) Update(ctx context.Context, request UpdateRequest) (*Update, e
 
 // updater is one try at an update. It starts again if another request gets there first.
 type updater struct {
-	manager *Manager
+	catalog *Catalog
 	UpdateRequest
 	plan   *plan.Plan
 	old    *registry.Job
 	result Update
 }
 
-func (u *updater) isOvertaken(ctx context.Context) bool {
-	j, _, err := u.manager.jobs.Load(ctx, u.Topology)
+func (u *updater) isSuperseded(ctx context.Context) bool {
+	j, _, err := u.catalog.jobs.Load(ctx, u.Topology)
 	return errors.Is(err, store.ErrNoJob) || err == nil && j != u.old
 }
 
 func (u *updater) run(ctx context.Context) error {
-	j, stored, err := u.manager.jobs.Load(ctx, u.Topology)
+	j, stored, err := u.catalog.jobs.Load(ctx, u.Topology)
 	exists, tag := err == nil, ""
 	if exists {
 		u.old, tag = j, tagOf(stored.Status)
@@ -111,8 +111,9 @@ func (u *updater) run(ctx context.Context) error {
 	if err := u.change(ctx, stored); err != nil {
 		return err
 	}
-	if _, stored, err = u.manager.jobs.Load(ctx, u.Topology); err == nil {
-		u.result.Topology = u.manager.describe(stored)
+	_, stored, err = u.catalog.jobs.Load(ctx, u.Topology)
+	if err == nil {
+		u.result.Topology = u.catalog.describe(stored)
 	}
 	return joberr.FromStore(err, u.Topology) // A deletion that has followed must not lead to another try.
 }
@@ -130,9 +131,9 @@ func (u *updater) create(ctx context.Context) error {
 	if u.DryRun {
 		return nil
 	}
-	stored, err := u.manager.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), l)
+	stored, err := u.catalog.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), l)
 	if err == nil {
-		u.result.Topology = u.manager.start(stored, u.plan)
+		u.result.Topology = u.catalog.start(stored, u.plan)
 	}
 	return err
 }
@@ -144,10 +145,11 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 		u.result.Action = ActionNone
 		return nil
 	case !u.Rebuild && definition == stored.Definition && (u.old.Unusable == nil || stored.Rebuild != (store.Rebuild{})):
-		if u.result.Action = ActionNone; u.DryRun || stored.Rebuild == (store.Rebuild{}) {
+		u.result.Action = ActionNone
+		if u.DryRun || stored.Rebuild == (store.Rebuild{}) {
 			return nil
 		}
-		return u.manager.store.CancelRebuild(ctx, stored.Status)
+		return u.catalog.store.CancelRebuild(ctx, stored.Status)
 	case u.old.Layout == nil:
 		return u.old.Unusable
 	case u.Rebuild:
@@ -170,17 +172,17 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	waiting := &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
 		if u.DryRun && runs {
-			return u.lose(dropped, advice) // The old version would run the backlog first.
+			return u.recordLoss(dropped, advice) // The old version would run the backlog first.
 		}
-		misfits, err := waiting.lost(ctx, backlog)
+		incompatible, err := waiting.lost(ctx, backlog)
 		if err != nil {
 			return err
 		}
-		unrepeatable, err := u.manager.lostSparkBatches(ctx, u.old, u.plan, backlog)
+		unrepeatable, err := u.lostComputedBatches(ctx, backlog)
 		if err != nil {
 			return err
 		}
-		return u.lose(slices.Concat(dropped, misfits, unrepeatable), advice)
+		return u.recordLoss(slices.Concat(dropped, incompatible, unrepeatable), advice)
 	}
 	if !u.DryRun && runs && (u.Discard || len(dropped) == 0) {
 		// If these waits end early, the new version runs what is left.
@@ -190,7 +192,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 		}
 	}
 	for deadline := time.Now().Add(u.Timeout); ; background.Sleep(ctx, inUsePause) {
-		if err := u.manager.store.Update(ctx, update); !errors.Is(err, store.ErrInUse) || time.Now().After(deadline) {
+		if err := u.catalog.store.Update(ctx, update); !errors.Is(err, store.ErrInUse) || time.Now().After(deadline) {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -19,10 +19,10 @@ type DeleteOptions struct {
 }
 
 // Delete stops a job and removes all of its data.
-func (m *Manager) Delete(ctx context.Context, name string, options DeleteOptions) error {
-	j, err := m.tryDelete(ctx, name, options)
+func (c *Catalog) Delete(ctx context.Context, name string, options DeleteOptions) error {
+	j, err := c.tryDelete(ctx, name, options)
 	for errors.Is(err, store.ErrChanged) {
-		j, err = m.tryDelete(ctx, name, options)
+		j, err = c.tryDelete(ctx, name, options)
 	}
 	if dependents, ok := errors.AsType[*store.DependentsError](err); ok {
 		return joberr.Errorf(joberr.ErrConflict, "other objects in Postgres depend on the topology %q: %s; drop or change them first, "+
@@ -31,16 +31,16 @@ func (m *Manager) Delete(ctx context.Context, name string, options DeleteOptions
 	if err != nil {
 		return joberr.FromStore(err, name)
 	}
-	m.jobs.Retire(j)
-	if err := m.store.DropJob(ctx, j.ID); err != nil {
+	c.jobs.Retire(j)
+	if err := c.store.DropJob(ctx, j.ID); err != nil {
 		j.Logger.Warn("the job's tables will be dropped later", "error", err)
 	}
 	return nil
 }
 
 // tryDelete returns store.ErrChanged if an update has come between the check of the condition and the deletion.
-func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOptions) (*registry.Job, error) {
-	j, stored, err := m.jobs.Load(ctx, name)
+func (c *Catalog) tryDelete(ctx context.Context, name string, options DeleteOptions) (*registry.Job, error) {
+	j, stored, err := c.jobs.Load(ctx, name)
 	switch tag := tagOf(stored.Status); {
 	case err != nil:
 		return nil, err
@@ -56,12 +56,12 @@ func (m *Manager) tryDelete(ctx context.Context, name string, options DeleteOpti
 			deletion.States[i] = state.Name
 		}
 	}
-	return j, m.store.DeleteJob(ctx, deletion)
+	return j, c.store.DeleteJob(ctx, deletion)
 }
 
 // Require returns an ErrPrecondition unless allows is true of a topology's Tag.
-func (m *Manager) Require(ctx context.Context, name string, allows func(tag string) bool) error {
-	stored, err := m.store.Job(ctx, name)
+func (c *Catalog) Require(ctx context.Context, name string, allows func(tag string) bool) error {
+	stored, err := c.store.Job(ctx, name)
 	if err != nil {
 		return joberr.FromStore(err, name)
 	}

@@ -1,4 +1,4 @@
-package jobs
+package janitor
 
 import (
 	"context"
@@ -10,22 +10,22 @@ import (
 )
 
 // countOldDeadLetters adds to their jobs' counts the dead letters that were written before jobs kept counts.
-func (m *Manager) countOldDeadLetters(ctx context.Context) error {
-	ranges, err := m.store.Uncounted(ctx)
+func (n *janitor) countOldDeadLetters(ctx context.Context) error {
+	ranges, err := n.Store.Uncounted(ctx)
 	for _, r := range ranges {
-		err = errors.Join(err, m.countDeadLetters(ctx, r))
+		err = errors.Join(err, n.countDeadLetters(ctx, r))
 	}
 	return err
 }
 
-func (m *Manager) countDeadLetters(ctx context.Context, r store.FeedRange) error {
+func (n *janitor) countDeadLetters(ctx context.Context, r store.FeedRange) error {
 	for {
-		read, err := m.store.ReadFeed(ctx, r, math.MaxInt)
+		read, err := n.Store.ReadFeed(ctx, r, math.MaxInt)
 		if err != nil {
 			return err
 		}
 		if len(read.Chunks) == 0 {
-			return m.store.AddUncounted(ctx, r, store.Place{}, nil)
+			return n.Store.AddUncounted(ctx, r, store.Place{}, nil)
 		}
 		letters, err := log.DeadLettersByBatch(read.Chunks)
 		if err != nil {
@@ -36,7 +36,7 @@ func (m *Manager) countDeadLetters(ctx context.Context, r store.FeedRange) error
 			log.CountCodes(counts, ofBatch)
 		}
 		last := read.Chunks[len(read.Chunks)-1]
-		if err := m.store.AddUncounted(ctx, r, store.Place{BatchID: last.BatchID, Offset: last.Stop}, counts); err != nil {
+		if err := n.Store.AddUncounted(ctx, r, store.Place{BatchID: last.BatchID, Offset: last.Stop}, counts); err != nil {
 			return err
 		}
 		r.FromBatch, r.Offset = last.BatchID, last.Stop

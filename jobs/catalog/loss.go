@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/store"
 )
 
 // LossError refuses an update that would lose data. It is an ErrConflict.
@@ -38,7 +39,8 @@ func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []la
 		if u.DryRun || !u.Discard {
 			at := place{loss.Table, loss.OfHistory}
 			if _, counted := counts[at]; !counted {
-				if counts[at], err = u.manager.store.CountRows(ctx, u.old.TableOf(at.table), at.ofHistory); err != nil {
+				counts[at], err = u.catalog.store.CountRows(ctx, u.old.TableOf(at.table), at.ofHistory)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -50,17 +52,15 @@ func (u *updater) measure(ctx context.Context, losses []layout.Loss) (items []la
 }
 
 // amount ends the message of something that is lost.
-func amount(count int64, unit string) string { return "(" + plural(count, unit) + ")" }
-
-func plural(count int64, unit string) string {
+func amount(count int64, unit string) string {
 	if count == 1 {
-		return "1 " + unit
+		return "(1 " + unit + ")"
 	}
-	return fmt.Sprintf("%d %ss", count, unit)
+	return fmt.Sprintf("(%d %ss)", count, unit)
 }
 
-// lose notes what the update loses, and refuses it unless that is allowed.
-func (u *updater) lose(items []layout.Item, advice string) error {
+// recordLoss notes what the update loses, and refuses it unless that is allowed.
+func (u *updater) recordLoss(items []layout.Item, advice string) error {
 	u.result.Dropped = slices.Clip(items)
 	if len(items) == 0 || u.Discard {
 		return nil
@@ -70,4 +70,26 @@ func (u *updater) lose(items []layout.Item, advice string) error {
 		return nil
 	}
 	return u.result.Refusal
+}
+
+// lostComputedBatches lists the batches of a backlog whose tuples are not in the log, and that the new version could
+// not compute again.
+func (u *updater) lostComputedBatches(ctx context.Context, backlog store.Backlog) (lost []layout.Item, err error) {
+	batches, err := backlog.ComputedBatches(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, batch := range batches {
+		loss := u.catalog.config.Recomputer.DescribeLoss(ctx, u.plan, batch)
+		if loss == "" {
+			continue
+		}
+		tuples, err := tuplesInRecord(ctx, backlog, batch.BatchID)
+		if err != nil {
+			return nil, err
+		}
+		path := "sources." + batch.Source
+		lost = append(lost, layout.Item{Path: path, Message: path + ": " + loss + " " + amount(tuples, "tuple")})
+	}
+	return lost, nil
 }

@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -34,24 +34,24 @@ type StepCounts struct {
 }
 
 // Commits returns a job's last commits, newest first.
-func (m *Manager) Commits(ctx context.Context, name string, limit int) ([]Commit, error) {
-	j, _, err := m.jobs.Load(ctx, name)
+func (c *Catalog) Commits(ctx context.Context, name string, limit int) ([]Commit, error) {
+	j, _, err := c.jobs.Load(ctx, name)
 	if err != nil {
 		return nil, joberr.FromStore(err, name)
 	}
 	if j.Unusable != nil {
 		return nil, j.Unusable
 	}
-	stored, err := m.store.Commits(ctx, j.ID, limit)
+	stored, err := c.store.Commits(ctx, j.ID, limit)
 	commits := make([]Commit, len(stored))
-	for i, c := range stored {
-		commits[i] = Commit{c.FirstID, c.LastID, c.AcceptedAt, c.CommittedAt, c.Seconds, c.Tuples, c.Rows, nameCounts(j.Plan.Streams.Nodes, c.Steps)}
+	for i, one := range stored {
+		commits[i] = Commit{one.FirstID, one.LastID, one.AcceptedAt, one.CommittedAt, one.Seconds, one.Tuples, one.Rows, nameCounts(j.Plan.Streams.Nodes, one.Steps)}
 	}
 	return commits, joberr.FromStore(err, name)
 }
 
-// nameCounts reads the counts that a commit stores, which are in, out and failed for each node. Where the planner made several nodes of one step, tuples enter the first and leave
-// the last.
+// nameCounts reads the stored counts, which are in, out and failed for each node. Where the planner made several nodes
+// of one step, tuples enter the first and leave the last.
 func nameCounts(nodes []*plan.Node, flat []int64) []StepCounts {
 	if len(flat) != 3*len(nodes) {
 		return nil

@@ -1,4 +1,4 @@
-package jobs
+package janitor
 
 import (
 	"context"
@@ -24,21 +24,21 @@ func shortestLife(p *plan.Plan) time.Duration {
 }
 
 // sweepStates removes one slice of each state's expired rows and old versions, and reports whether there is more.
-func (m *Manager) sweepStates(ctx context.Context, j *registry.Job, c *chore) (more bool, err error) {
+func (n *janitor) sweepStates(ctx context.Context, j *registry.Job, c *sweepState) (more bool, err error) {
 	count := func(swept store.Swept, sweepErr error) { more, err = more || swept.Full(), errors.Join(err, sweepErr) }
 	for _, t := range j.Tables {
 		if t.History > 0 {
-			count(m.store.SweepVersions(ctx, t))
+			count(n.Store.SweepVersions(ctx, t))
 		}
 		if !t.Expires() {
 			continue
 		}
-		count(m.store.SweepExpired(ctx, t))
+		count(n.Store.SweepExpired(ctx, t))
 		if t.History > 0 {
-			count(m.store.SweepExpiredVersions(ctx, t))
+			count(n.Store.SweepExpiredVersions(ctx, t))
 		}
 		for i, set := range t.Sets {
-			next, sweepErr := m.store.SweepMembers(ctx, t, i, c.members[set.Members])
+			next, sweepErr := n.Store.SweepMembers(ctx, t, i, c.members[set.Members])
 			c.members[set.Members], more, err = next, more || next != nil, errors.Join(err, sweepErr)
 		}
 	}

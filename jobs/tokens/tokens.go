@@ -1,4 +1,5 @@
-package jobs
+// Package tokens makes, checks and revokes the access tokens that all servers share.
+package tokens
 
 import (
 	"context"
@@ -16,11 +17,11 @@ import (
 )
 
 const (
-	// tokenPrefix lets people and secret scanners tell what a token is.
-	tokenPrefix = "tine_"
-	// tokenLease is how long a node trusts what it has read of the tokens.
-	tokenLease        = 500 * time.Millisecond
-	tokenQueryTimeout = 5 * time.Second
+	// secretPrefix lets people and secret scanners tell what a token is.
+	secretPrefix = "tine_"
+	// cacheLife is how long a server trusts what it has read of the tokens.
+	cacheLife    = 500 * time.Millisecond
+	queryTimeout = 5 * time.Second
 )
 
 // Token describes an access token, without its secret.
@@ -36,35 +37,37 @@ func tokenOf(stored store.Token) *Token {
 	return &Token{stored.ID, stored.Name, stored.Scopes, stored.Topology, stored.CreatedAt}
 }
 
-// Tokens keeps the access tokens that all nodes share. Its methods are safe for concurrent use.
+// Keeper has one server's view of the tokens. Its methods are safe for concurrent use.
 //
-// A node checks secrets against a copy of the table, which it trusts for a lease from before it was read. Revoke
-// sits out one lease, so once it returns no node takes the token, and nodes need not hear from each other.
+// A server checks secrets against a copy of the table, which it trusts for cacheLife from before it was read. Revoke
+// waits that long, so once it returns no server takes the token, and servers need not hear from each other.
 // An unknown secret is checked against a new copy, so a token works everywhere as soon as it is made.
-type Tokens struct {
-	manager *Manager
-	latest  atomic.Pointer[tokenTable]
+type Keeper struct {
+	store *store.Store
+	// running ends when the server stops.
+	running context.Context
+	latest  atomic.Pointer[cachedTable]
 	// reads lets a flood of wrong secrets cost one query at a time.
 	reads singleflight.Group
 }
 
-type tokenTable struct {
+type cachedTable struct {
 	asOf   time.Time
 	byHash map[[sha256.Size]byte]*Token
 }
 
-// NewTokens returns the tokens of a manager's database.
-func NewTokens(m *Manager) *Tokens {
-	t := &Tokens{manager: m}
-	t.latest.Store(&tokenTable{})
-	return t
+// New returns the keeper of a database's tokens, which reads them until running ends.
+func New(running context.Context, db *store.Store) *Keeper {
+	k := &Keeper{store: db, running: running}
+	k.latest.Store(&cachedTable{})
+	return k
 }
 
 // Create stores a token with that name, scopes and topology. Its secret cannot be had again.
-func (t *Tokens) Create(ctx context.Context, wanted Token) (created *Token, secret string, err error) {
-	secret = tokenPrefix + rand.Text()
+func (k *Keeper) Create(ctx context.Context, wanted Token) (created *Token, secret string, err error) {
+	secret = secretPrefix + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
-	stored, err := t.manager.store.CreateToken(ctx, store.Token{
+	stored, err := k.store.CreateToken(ctx, store.Token{
 		ID: strings.ToLower(rand.Text()), Hash: hash[:], Name: wanted.Name, Scopes: wanted.Scopes, Topology: wanted.Topology,
 	})
 	if err != nil {
@@ -74,8 +77,8 @@ func (t *Tokens) Create(ctx context.Context, wanted Token) (created *Token, secr
 }
 
 // List returns every token, oldest first.
-func (t *Tokens) List(ctx context.Context) ([]*Token, error) {
-	stored, err := t.manager.store.Tokens(ctx)
+func (k *Keeper) List(ctx context.Context) ([]*Token, error) {
+	stored, err := k.store.Tokens(ctx)
 	all := make([]*Token, len(stored))
 	for i, token := range stored {
 		all[i] = tokenOf(token)
@@ -83,9 +86,9 @@ func (t *Tokens) List(ctx context.Context) ([]*Token, error) {
 	return all, joberr.FromStore(err, "")
 }
 
-// Revoke removes a token, and returns once no node takes it.
-func (t *Tokens) Revoke(ctx context.Context, id string) error {
-	found, err := t.manager.store.DeleteToken(ctx, id)
+// Revoke removes a token, and returns once no server takes it.
+func (k *Keeper) Revoke(ctx context.Context, id string) error {
+	found, err := k.store.DeleteToken(ctx, id)
 	if err != nil {
 		return joberr.FromStore(err, "")
 	}
@@ -93,23 +96,23 @@ func (t *Tokens) Revoke(ctx context.Context, id string) error {
 		// The id is left out, since it may be a secret given by mistake.
 		return joberr.Errorf(joberr.ErrNotFound, "there is no token with that id")
 	}
-	background.Sleep(ctx, tokenLease)
+	background.Sleep(ctx, cacheLife)
 	return ctx.Err()
 }
 
 // Find returns the token that has this secret, or nil.
-func (t *Tokens) Find(ctx context.Context, secret string) (*Token, error) {
-	if !strings.HasPrefix(secret, tokenPrefix) {
+func (k *Keeper) Find(ctx context.Context, secret string) (*Token, error) {
+	if !strings.HasPrefix(secret, secretPrefix) {
 		return nil, nil
 	}
 	hash, now := sha256.Sum256([]byte(secret)), time.Now()
-	for table := t.latest.Load(); ; table = t.latest.Load() {
+	for table := k.latest.Load(); ; table = k.latest.Load() {
 		token := table.byHash[hash]
-		if !table.asOf.Before(now) || token != nil && now.Sub(table.asOf) < tokenLease {
+		if !table.asOf.Before(now) || token != nil && now.Sub(table.asOf) < cacheLife {
 			return token, nil
 		}
 		select {
-		case read := <-t.reads.DoChan("", t.read):
+		case read := <-k.reads.DoChan("", k.read):
 			if read.Err != nil {
 				return nil, joberr.FromStore(read.Err, "")
 			}
@@ -120,17 +123,17 @@ func (t *Tokens) Find(ctx context.Context, secret string) (*Token, error) {
 }
 
 // read replaces the copy. It works for several requests, so none of them can cancel it.
-func (t *Tokens) read() (any, error) {
-	ctx, cancel := context.WithTimeout(t.manager.group.Running(), tokenQueryTimeout)
+func (k *Keeper) read() (any, error) {
+	ctx, cancel := context.WithTimeout(k.running, queryTimeout)
 	defer cancel()
-	table := &tokenTable{asOf: time.Now(), byHash: map[[sha256.Size]byte]*Token{}}
-	stored, err := t.manager.store.Tokens(ctx)
+	table := &cachedTable{asOf: time.Now(), byHash: map[[sha256.Size]byte]*Token{}}
+	stored, err := k.store.Tokens(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for _, token := range stored {
 		table.byHash[[sha256.Size]byte(token.Hash)] = tokenOf(token)
 	}
-	t.latest.Store(table)
+	k.latest.Store(table)
 	return nil, nil
 }

@@ -1,4 +1,4 @@
-package jobs
+package catalog
 
 import (
 	"context"
@@ -16,22 +16,23 @@ import (
 )
 
 // logCheck finds and counts the logged tuples that a new version cannot take. It reads the log only if the sources'
-// declarations say that there may be some. An update checks again while pushes wait, so it goes on where it stopped.
+// declarations say that there may be some. An update checks a second time while it holds pushes up, so a check
+// remembers how far it has counted.
 type logCheck struct {
 	next *plan.Plan
 	// rebuilds says that the tuples are to count as if the new version had taken them. An update leaves them as they
 	// were read, since they were sent to the old one.
 	rebuilds bool
 
-	// The batches after the one and up to the other have been counted.
+	// The batches in (after, through] have been counted.
 	after, through int64
-	// objections go by the version that took the tuples, and counts by their items.
-	objections map[int][]objection
-	counts     map[layout.Item]int64
+	// conflicts go by the version that took the tuples, and counts by their items.
+	conflicts map[int][]conflict
+	counts    map[layout.Item]int64
 }
 
-// objection is a reason why a new version may not take the tuples of a source.
-type objection struct {
+// conflict is a reason why a new version may not take the tuples of a source.
+type conflict struct {
 	layout.Item
 	source string
 	count  func(log.LoggedTuples) int
@@ -40,14 +41,15 @@ type objection struct {
 // lost returns what the new version would lose of a backlog.
 func (c *logCheck) lost(ctx context.Context, backlog store.Backlog) (items []layout.Item, err error) {
 	if c.counts == nil || c.after != backlog.After {
-		c.after, c.through, c.objections, c.counts = backlog.After, backlog.After, map[int][]objection{}, map[layout.Item]int64{}
+		c.after, c.through, c.conflicts, c.counts = backlog.After, backlog.After, map[int][]conflict{}, map[layout.Item]int64{}
 	}
-	var all []objection
+	var all []conflict
 	for _, version := range slices.Sorted(maps.Keys(backlog.Definitions)) {
-		if c.objections[version], err = c.objectionsTo(backlog.Definitions[version]); err != nil {
+		c.conflicts[version], err = c.conflictsWith(backlog.Definitions[version])
+		if err != nil {
 			return nil, err
 		}
-		all = append(all, c.objections[version]...)
+		all = append(all, c.conflicts[version]...)
 	}
 	if len(all) > 0 {
 		if err := c.count(ctx, backlog); err != nil {
@@ -81,8 +83,8 @@ func (c *logCheck) count(ctx context.Context, backlog store.Backlog) error {
 }
 
 func (c *logCheck) countRecord(record store.Record) {
-	objections := c.objections[record.Version]
-	if len(objections) == 0 {
+	conflicts := c.conflicts[record.Version]
+	if len(conflicts) == 0 {
 		return
 	}
 	entries, _ := log.ParseRecord(record) // A record that cannot be read fails the job under either version.
@@ -90,7 +92,7 @@ func (c *logCheck) countRecord(record store.Record) {
 		if e.LastID() <= c.after {
 			continue
 		}
-		for _, o := range objections {
+		for _, o := range conflicts {
 			if i := slices.IndexFunc(e.Logged, func(l log.LoggedTuples) bool { return l.Source == o.source }); i >= 0 {
 				c.counts[o.Item] += int64(o.count(e.Logged[i].WithoutBatches(c.after-e.FirstID+1, e.BatchSize)))
 			}
@@ -98,33 +100,33 @@ func (c *logCheck) countRecord(record store.Record) {
 	}
 }
 
-// objectionsTo compares the sources of an earlier definition with the new version's.
-func (c *logCheck) objectionsTo(definition string) (objections []objection, err error) {
+// conflictsWith compares the sources of an earlier definition with the new version's.
+func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err error) {
 	doc, err := topology.Parse([]byte(definition), "", topology.NoLimits)
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
 	}
 	for _, source := range doc.Sources {
 		name, fields := source.Name.Text, source.Value.Fields
-		if o, found := c.misfit(name, fields); found {
-			objections = append(objections, o)
+		if o, found := c.incompatibility(name, fields); found {
+			conflicts = append(conflicts, o)
 		} else if c.rebuilds {
-			objections = append(objections, c.misreadings(name, fields)...)
+			conflicts = append(conflicts, c.changedSettings(name, fields)...)
 		}
 	}
-	return objections, nil
+	return conflicts, nil
 }
 
-func (c *logCheck) misfit(source string, fields []codec.Field) (o objection, found bool) {
+func (c *logCheck) incompatibility(source string, fields []codec.Field) (o conflict, found bool) {
 	why, which := log.Incompatibility(source, codec.Schema(fields), c.next), "the pushes that wait to be processed"
 	if c.rebuilds {
 		which = "its tuples in the log"
 	}
-	return newObjection(source, which+", because "+why, func(l log.LoggedTuples) int { return l.Table.Len }), why != ""
+	return newConflict(source, which+", because "+why, func(l log.LoggedTuples) int { return l.Table.Len }), why != ""
 }
 
-// misreadings finds the settings of a source's fields that have changed, and cannot be applied to logged values.
-func (c *logCheck) misreadings(source string, fields []codec.Field) (objections []objection) {
+// changedSettings finds the settings of a source's fields that have changed, and cannot be applied to logged values.
+func (c *logCheck) changedSettings(source string, fields []codec.Field) (conflicts []conflict) {
 	for _, field := range c.next.Source(source).Fields {
 		i := codec.Schema(fields).Find(field.Name)
 		if i < 0 {
@@ -132,7 +134,7 @@ func (c *logCheck) misreadings(source string, fields []codec.Field) (objections 
 		}
 		for _, change := range field.ChangesSince(&fields[i]) {
 			message := fmt.Sprintf("the new %s of the field %q, because the log has its values as they were read when they were pushed", change.Setting, field.Name)
-			objections = append(objections, newObjection(source, message, func(l log.LoggedTuples) (affected int) {
+			conflicts = append(conflicts, newConflict(source, message, func(l log.LoggedTuples) (affected int) {
 				for row := range l.Table.Len {
 					if change.Affects(l.Table.Cols[i], row) {
 						affected++
@@ -142,12 +144,12 @@ func (c *logCheck) misreadings(source string, fields []codec.Field) (objections 
 			}))
 		}
 	}
-	return objections
+	return conflicts
 }
 
-func newObjection(source, message string, count func(log.LoggedTuples) int) objection {
+func newConflict(source, message string, count func(log.LoggedTuples) int) conflict {
 	path := "sources." + source
-	return objection{layout.Item{Path: path, Message: path + ": " + message}, source, count}
+	return conflict{layout.Item{Path: path, Message: path + ": " + message}, source, count}
 }
 
 // sweptTuples counts the tuples that were accepted before the batches of a backlog.

@@ -1,4 +1,4 @@
-package jobs
+package read
 
 import (
 	"encoding/base64"

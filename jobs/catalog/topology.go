@@ -1,0 +1,97 @@
+package catalog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/store"
+)
+
+// Topology is a stored topology and its job.
+type Topology struct {
+	Name    string
+	Version int
+	// Tag is different after each change to the topology, and from that of any other.
+	Tag string
+	// Definition is the document as JSON.
+	Definition json.RawMessage
+	// Warnings is set by Create and Update.
+	Warnings []topology.Fault
+	Job      Status
+}
+
+// Create stores a topology and starts its job. If the same definition is there already, created is false.
+func (c *Catalog) Create(ctx context.Context, document []byte) (t *Topology, created bool, err error) {
+	p, err := plan.Build(document, plan.Options{Operators: c.config.Operators, Limits: c.config.Limits})
+	if err != nil {
+		return nil, false, err
+	}
+	stored, created, err := c.createOrGet(ctx, p)
+	if err != nil {
+		return nil, false, joberr.FromStore(err, p.Name)
+	}
+	if stored.Definition != string(p.Definition) {
+		return nil, false, joberr.Errorf(joberr.ErrConflict, "a different topology has the name %q; update it by PUT, or choose another name", p.Name)
+	}
+	if created {
+		t = c.start(stored, p)
+	} else {
+		t, err = c.Get(ctx, p.Name)
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	t.Warnings = p.Warnings
+	return t, created, c.keepDocument(ctx, p, document)
+}
+
+// start makes a job that has just been created known to this server, with the plan that is at hand.
+func (c *Catalog) start(stored store.Job, p *plan.Plan) *Topology {
+	c.jobs.Add(stored.Status, p)
+	return c.describe(stored)
+}
+
+func (c *Catalog) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {
+	for {
+		stored, err = c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout())
+		if !errors.Is(err, store.ErrNameTaken) {
+			return stored, true, err
+		}
+		stored, err = c.store.Job(ctx, p.Name)
+		if !errors.Is(err, store.ErrNoJob) {
+			return stored, false, err
+		}
+	}
+}
+
+// List returns every topology, by name, without its definition.
+func (c *Catalog) List(ctx context.Context) ([]*Topology, error) {
+	statuses, err := c.store.Statuses(ctx)
+	all := make([]*Topology, len(statuses))
+	for i, status := range statuses {
+		all[i] = c.describe(store.Job{Status: status})
+	}
+	return all, joberr.FromStore(err, "")
+}
+
+// Get returns one topology.
+func (c *Catalog) Get(ctx context.Context, name string) (*Topology, error) {
+	_, stored, err := c.jobs.Load(ctx, name)
+	if err != nil {
+		return nil, joberr.FromStore(err, name)
+	}
+	return c.describe(stored), nil
+}
+
+// Plan returns a topology's plan.
+func (c *Catalog) Plan(ctx context.Context, name string) (*plan.Plan, error) {
+	j, _, err := c.jobs.Load(ctx, name)
+	if err != nil {
+		return nil, joberr.FromStore(err, name)
+	}
+	return j.Plan, j.Unusable
+}

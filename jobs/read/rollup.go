@@ -1,0 +1,105 @@
+package read
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// rollup is a request to merge a state's chosen rows down to some of their key's fields. Each page merges them anew.
+type rollup struct {
+	job    *registry.Job
+	chosen *filter.Matcher
+	// kept has the positions of the key's fields that tell the groups apart.
+	kept []int
+	// groups orders and pages the merged rows, as if they were a table.
+	groups store.Selection
+	// maxBytes bounds the groups that are being merged at one time.
+	maxBytes int
+}
+
+func (r *Reader) readRollup(ctx context.Context, j *registry.Job, request StateRequest) (*Rows, error) {
+	u, err := r.newRollup(ctx, j, request)
+	if err != nil {
+		return nil, err
+	}
+	var p page
+	err = r.answer(ctx, j, func(reserved *memory.Reservation) (int, error) {
+		p = page{limit: request.Limit, reserved: reserved}
+		err := r.withTimeLimit(ctx, "a roll-up", func(ctx context.Context) error {
+			return r.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
+				p.at, err = u.chosen.Resolve(ctx, snapshot, request.AsOf)
+				if err != nil {
+					return err
+				}
+				return u.fillPage(ctx, snapshot, &p)
+			})
+		})
+		return p.outcome(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.toRows(j, u.groups, u.fields()), nil
+}
+
+// newRollup checks a request, and waits until the state is as fresh as it asks.
+func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRequest) (*rollup, error) {
+	chosen, err := filter.Compile(j, request.State, request.Filter, r.config.MaxWhereDepth)
+	if err != nil {
+		return nil, err
+	}
+	state := chosen.State
+	kept, err := parseRollup(*request.Rollup, state)
+	if err != nil {
+		return nil, err
+	}
+	if request.AsOf != nil && len(state.Sets) > 0 {
+		return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup cannot go with as_of in a state with count(distinct), whose members have no history; approx_count_distinct can")
+	}
+	if request.AsOf != nil && *request.AsOf < chosen.Selection.Table.RollupsFrom {
+		return nil, joberr.Errorf(joberr.ErrGone, "as_of: a rebuild changed the values of state %q at batch %d, so earlier rows can be read but not rolled up",
+			state.Name, chosen.Selection.Table.RollupsFrom)
+	}
+	chosen.Selection.Whole = true
+	fields := slices.Concat(column.Pick(state.Columns, kept), state.Fields()[state.KeyCount:])
+	u := &rollup{job: j, chosen: chosen, kept: kept, maxBytes: int(r.config.Memory.Size())}
+	u.groups.Table = &store.Table{Table: layout.Table{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields)}}
+	if err := setOrder(j, &u.groups, request); err != nil {
+		return nil, err
+	}
+	return u, awaitFreshness(ctx, j, state, request)
+}
+
+func (u *rollup) fields() column.Schema { return u.groups.Table.Columns }
+
+func parseRollup(text string, state *plan.State) (kept []int, err error) {
+	if text == "" {
+		return nil, nil
+	}
+	key := state.Columns[:state.KeyCount]
+	for name := range strings.SplitSeq(text, ",") {
+		if key.Find(name) < 0 {
+			name = strings.TrimSpace(name)
+		}
+		switch position := key.Find(name); {
+		case position < 0:
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup: the state's key has no field %q%s", name, nearest.Hint(name, key.Names()))
+		case slices.Contains(kept, position):
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup: field %q is named twice", name)
+		default:
+			kept = append(kept, position)
+		}
+	}
+	return kept, nil
+}

@@ -1,0 +1,129 @@
+package read
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/engine/nearest"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// Freshness makes a read wait until batch After is committed, and fail with ErrTimeout once Timeout has passed.
+type Freshness struct {
+	After   int64
+	Timeout time.Duration
+}
+
+// StateRequest asks for a page of a state.
+type StateRequest struct {
+	Topology, State string
+	filter.Filter
+	// OrderBy is a list such as "-count,word", or empty.
+	OrderBy string
+	// Limit is at least 1, but in an export 0 is none.
+	Limit  int
+	Cursor string
+	// AsOf, unless nil, asks for the state as that batch left it.
+	AsOf *int64
+	// Rollup, unless nil, lists the fields of the key to merge the rows down to.
+	Rollup *string
+	Freshness
+}
+
+// Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
+type Rows struct {
+	BatchID int64
+	Schema  column.Schema
+	Table   *column.Table
+	// Cursor leads to a state's next page, and is empty on the last. A page of large rows ends before its limit.
+	Cursor string
+}
+
+// ReadState returns a page of a state's rows.
+func (r *Reader) ReadState(ctx context.Context, request StateRequest) (*Rows, error) {
+	return registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return r.readState(ctx, j, request) })
+}
+
+func (r *Reader) readState(ctx context.Context, j *registry.Job, request StateRequest) (*Rows, error) {
+	if request.Rollup != nil {
+		return r.readRollup(ctx, j, request)
+	}
+	chosen, err := r.chooseRows(ctx, j, request)
+	if err != nil {
+		return nil, err
+	}
+	var p page
+	err = r.answer(ctx, j, func(reserved *memory.Reservation) (int, error) {
+		p = page{limit: request.Limit, reserved: reserved}
+		err := r.withTimeLimit(ctx, "reading a page", func(ctx context.Context) error { return r.fillPage(ctx, j, &p, chosen, request.AsOf) })
+		return p.outcome(err)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.toRows(j, chosen.Selection, chosen.State.Fields()), nil
+}
+
+// chooseRows checks a request, and waits until the state is as fresh as it asks.
+func (r *Reader) chooseRows(ctx context.Context, j *registry.Job, request StateRequest) (*filter.Matcher, error) {
+	chosen, err := filter.Compile(j, request.State, request.Filter, r.config.MaxWhereDepth)
+	if err != nil {
+		return nil, err
+	}
+	if err := setOrder(j, &chosen.Selection, request); err != nil {
+		return nil, err
+	}
+	return chosen, awaitFreshness(ctx, j, chosen.State, request)
+}
+
+// setOrder gives a selection the request's order, and the place in it that the cursor names.
+func setOrder(j *registry.Job, s *store.Selection, request StateRequest) (err error) {
+	s.Order, err = parseOrder(request.OrderBy, s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount])
+	if err == nil && request.Cursor != "" {
+		s.After, err = parseStateCursor(j, request.Cursor, *s)
+	}
+	return err
+}
+
+// awaitFreshness waits for the batches that a request names.
+func awaitFreshness(ctx context.Context, j *registry.Job, state *plan.State, request StateRequest) error {
+	if request.AsOf != nil {
+		if state.History == 0 {
+			return joberr.Errorf(joberr.ErrBadParameter, "as_of: the state %q keeps no history; give its step a history, such as history: 7d", state.Name)
+		}
+		request.After = max(request.After, *request.AsOf)
+	}
+	return j.Await(ctx, request.After, request.Timeout)
+}
+
+func parseOrder(orderBy string, fields column.Schema) ([]column.Order, error) {
+	if orderBy == "" {
+		return nil, nil
+	}
+	var order []column.Order
+	for term := range strings.SplitSeq(orderBy, ",") {
+		name, descending := term, false
+		if fields.Find(name) < 0 {
+			name, descending = strings.CutPrefix(strings.TrimSpace(term), "-")
+		}
+		position := fields.Find(name)
+		switch {
+		case position < 0:
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: the state has no field %q%s", name, nearest.Hint(name, fields.Names()))
+		case !fields[position].Type.HasOrder():
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: field %q is %s, which has no order", name, fields[position].Type)
+		case slices.ContainsFunc(order, func(o column.Order) bool { return o.Field == position }):
+			return nil, joberr.Errorf(joberr.ErrBadParameter, "order_by: field %q is named twice", name)
+		}
+		order = append(order, column.Order{Field: position, Descending: descending})
+	}
+	return order, nil
+}
