@@ -1,14 +1,10 @@
 package jobs
 
 import (
-	"slices"
 	"testing"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/clock"
-	"github.com/tine-stream/tine/jobs/log"
-	"github.com/tine-stream/tine/store"
 )
 
 // The second stream's window is due after the outage, and so brings about a tick.
@@ -78,22 +74,5 @@ func TestUptimeLeavesOutEveryKindOfOutage(t *testing.T) {
 				return false
 			})
 		})
-	}
-}
-
-func TestTickKeepsItsUptimeInTheLog(t *testing.T) {
-	t.Parallel()
-	decode := func(section []byte) engine.Uptime {
-		entries, err := log.DecodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: log.EncodeRecord([][]byte{section})})
-		check(t, err)
-		return entries[0].Batch(1).Uptime
-	}
-	for _, uptime := range []engine.Uptime{{}, {{Since: -1, Until: 2}, {Since: 5, Until: 9}}} {
-		if got := decode((&log.Entry{Kind: log.KindTick, Uptime: uptime}).Encode(nil)); got == nil || !slices.Equal(got, uptime) {
-			t.Errorf("got %#v, want %v", got, uptime)
-		}
-	}
-	if got := decode([]byte{0, 0, 0, 1, byte(log.KindTick)}); got != nil {
-		t.Errorf("a tick that says nothing of outages has the uptime %v", got)
 	}
 }

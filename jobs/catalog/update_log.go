@@ -87,8 +87,7 @@ func (c *logCheck) countRecord(record store.Record) {
 	if len(conflicts) == 0 {
 		return
 	}
-	entries, _ := log.ParseRecord(record) // A record that cannot be read fails the job under either version.
-	for _, e := range entries {
+	for e := range log.ParseRecord(record) {
 		if e.LastID() <= c.after {
 			continue
 		}

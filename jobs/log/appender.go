@@ -67,7 +67,7 @@ func (r *request) drop(err error) {
 // submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
 // a client that has gone, whose push holds memory until then.
 func (a *appender) submit(e *Entry, key store.Key, checkpoint *store.CheckpointChange) (Appended, error) {
-	r := &request{entry: e, section: e.Encode(a.log.config.Plan), key: key, checkpoint: checkpoint, done: make(chan struct{})}
+	r := &request{entry: e, section: e.encode(a.log.config.Plan), key: key, checkpoint: checkpoint, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
 		r.drop(joberr.Errorf(joberr.ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
@@ -186,7 +186,7 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		}
 		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
 	}
-	run.Data = EncodeRecord(sections)
+	run.Data = encodeRecord(sections)
 	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
 	firstID, acceptedAt, err := a.write(ctx, run, group[0].checkpoint)

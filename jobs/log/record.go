@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"slices"
 	"time"
 
@@ -57,8 +58,8 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 	return data[4:end], data[end:], nil
 }
 
-// Encode returns the entry's section of a record.
-func (e *Entry) Encode(p *plan.Plan) []byte {
+// encode returns the entry's section of a record.
+func (e *Entry) encode(p *plan.Plan) []byte {
 	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
 		dst = append(dst, byte(e.Kind))
 		if e.Kind == KindSwitch {
@@ -131,7 +132,7 @@ func appendPair(dst []byte, name string, content func([]byte) []byte) []byte {
 	return appendSection(appendSection(dst, func(dst []byte) []byte { return append(dst, name...) }), content)
 }
 
-func EncodeRecord(sections [][]byte) []byte {
+func encodeRecord(sections [][]byte) []byte {
 	size := 1 + crc32.Size
 	for _, section := range sections {
 		size += len(section)
@@ -143,25 +144,16 @@ func EncodeRecord(sections [][]byte) []byte {
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
 }
 
-// DecodeRecord reads a record for this version of a topology.
-func DecodeRecord(p *plan.Plan, version int, record store.Record) ([]*Entry, error) {
-	entries, err := ParseRecord(record)
-	if err != nil {
-		return nil, err
-	}
-	for _, e := range entries {
-		e.Earlier = record.Version < version
-		if e.Kind == KindPush {
-			if err := e.bind(p); err != nil {
-				return nil, err
-			}
-		}
-	}
-	return entries, nil
+// recordDecoder decodes a record's entries one at a time, since together they can be far larger than the record.
+type recordDecoder struct {
+	record store.Record
+	// rest is the sections that are not decoded yet, and nextID the first batch of the first of them.
+	rest   []byte
+	nextID int64
 }
 
-// ParseRecord reads a record as it was written. The sources of a push are in the order of its logged tuples.
-func ParseRecord(record store.Record) ([]*Entry, error) {
+// newRecordDecoder checks a record's format and checksum.
+func newRecordDecoder(record store.Record) (*recordDecoder, error) {
 	data, end := record.Data, len(record.Data)-crc32.Size
 	if end > 0 && data[0] != recordFormat {
 		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
@@ -169,23 +161,54 @@ func ParseRecord(record store.Record) ([]*Entry, error) {
 	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, errors.New("its checksum does not match")
 	}
-	var entries []*Entry
-	nextID := record.FirstID
-	for data = data[1:end]; len(data) > 0; {
-		content, rest, err := cutSection(data)
-		if err != nil {
-			return nil, err
-		}
-		e := &Entry{FirstID: nextID, AcceptedAt: record.AcceptedAt, storedSize: int64(len(data) - len(rest))}
-		if err := e.decode(content); err != nil {
-			return nil, err
-		}
-		entries, nextID, data = append(entries, e), e.LastID()+1, rest
+	return &recordDecoder{record: record, rest: data[1:end], nextID: record.FirstID}, nil
+}
+
+func (d *recordDecoder) done() bool { return d.nextID > d.record.LastID }
+
+// next returns an entry as it was written. The sources of a push are in the order of its logged tuples.
+func (d *recordDecoder) next() (*Entry, error) {
+	content, rest, err := cutSection(d.rest)
+	if err != nil {
+		return nil, err
 	}
-	if nextID != record.LastID+1 {
-		return nil, fmt.Errorf("it should end with batch %d, and ends with %d", record.LastID, nextID-1)
+	e := &Entry{FirstID: d.nextID, AcceptedAt: d.record.AcceptedAt, storedSize: int64(len(d.rest) - len(rest))}
+	if err := e.decode(content); err != nil {
+		return nil, err
 	}
-	return entries, nil
+	if e.LastID() > d.record.LastID || (e.LastID() == d.record.LastID) != (len(rest) == 0) {
+		return nil, fmt.Errorf("its entries do not end with batch %d, as they should", d.record.LastID)
+	}
+	d.rest, d.nextID = rest, e.LastID()+1
+	return e, nil
+}
+
+// nextFor is next for a version of the topology, whose sources the entry then has.
+func (d *recordDecoder) nextFor(p *plan.Plan, version int) (*Entry, error) {
+	e, err := d.next()
+	if err != nil {
+		return nil, err
+	}
+	e.Earlier = d.record.Version < version
+	if e.Kind == KindPush {
+		err = e.bind(p)
+	}
+	return e, err
+}
+
+// ParseRecord yields a record's entries as they were written, up to any that cannot be decoded. It does not report that,
+// because the job fails on such an entry when its turn comes.
+func ParseRecord(record store.Record) iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		d, err := newRecordDecoder(record)
+		for err == nil && !d.done() {
+			var e *Entry
+			e, err = d.next()
+			if err == nil && !yield(e) {
+				return
+			}
+		}
+	}
 }
 
 func (e *Entry) decode(data []byte) error {
@@ -244,8 +267,7 @@ func (e *Entry) decodeTables(data []byte) (err error) {
 
 // CountRecordTuples counts none in a record that cannot be read.
 func CountRecordTuples(record store.Record) (tuples int64) {
-	entries, _ := ParseRecord(record)
-	for _, e := range entries {
+	for e := range ParseRecord(record) {
 		tuples += e.CountTuples(e.Sources)
 	}
 	return tuples

@@ -36,13 +36,13 @@ func FuzzRecord(f *testing.F) {
 		{Kind: KindPush, Sources: []*column.Table{table}, Rejected: rejected, BatchSize: 1},
 		{Kind: KindDelete, Deletion: Deletion{State: "counts", Equal: map[string][]string{"k": {"v"}}}},
 	} {
-		data := EncodeRecord([][]byte{e.Encode(p)})
+		data := encodeRecord([][]byte{e.encode(p)})
 		f.Add(data[:len(data)-crc32.Size], uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
 		data := binary.BigEndian.AppendUint32(slices.Clip(content), crc32.Checksum(content, castagnoli))
 		record := store.Record{FirstID: 1, LastID: 1 + int64(more), Data: data}
-		entries, err := DecodeRecord(p, 2, record)
+		entries, err := decodeRecord(p, 2, record)
 		if err != nil {
 			return
 		}
@@ -58,4 +58,33 @@ func FuzzRecord(f *testing.F) {
 			t.Fatalf("the entries end before batch %d, and the record with %d", next, record.LastID)
 		}
 	})
+}
+
+func TestTickKeepsItsUptimeInTheLog(t *testing.T) {
+	t.Parallel()
+	decode := func(section []byte) engine.Uptime {
+		entries, err := decodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: encodeRecord([][]byte{section})})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return entries[0].Batch(1).Uptime
+	}
+	for _, uptime := range []engine.Uptime{{}, {{Since: -1, Until: 2}, {Since: 5, Until: 9}}} {
+		if got := decode((&Entry{Kind: KindTick, Uptime: uptime}).encode(nil)); got == nil || !slices.Equal(got, uptime) {
+			t.Errorf("got %#v, want %v", got, uptime)
+		}
+	}
+	if got := decode([]byte{0, 0, 0, 1, byte(KindTick)}); got != nil {
+		t.Errorf("a tick that says nothing of outages has the uptime %v", got)
+	}
+}
+
+func decodeRecord(p *plan.Plan, version int, record store.Record) (entries []*Entry, err error) {
+	d, err := newRecordDecoder(record)
+	for err == nil && !d.done() {
+		var e *Entry
+		e, err = d.nextFor(p, version)
+		entries = append(entries, e)
+	}
+	return entries, err
 }

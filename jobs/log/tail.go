@@ -40,19 +40,22 @@ func (t *tail) offer(entries []*Entry) {
 	}
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
-	// An empty tail takes a record of any size, since the owner is about to need it anyway.
-	if t.account != nil && len(t.entries) == 0 {
-		t.account.Charge(size)
-		t.entries = append(t.entries, entries...)
-		return
-	}
-	if t.account != nil && t.account.TryReserve(size) {
+	if t.account != nil && t.reserve(size) {
 		t.entries = append(t.entries, entries...)
 		return
 	}
 	for _, e := range entries {
 		e.release()
 	}
+}
+
+func (t *tail) reserve(bytes int64) bool {
+	if len(t.entries) > 0 {
+		return t.account.TryReserve(bytes)
+	}
+	// An empty tail takes a record of any size, since the owner is about to need it anyway.
+	t.account.Charge(bytes)
+	return true
 }
 
 // take gives up the entry that holds this batch. If it has none, it returns the first batch that it has, or 0.
@@ -63,7 +66,8 @@ func (t *tail) take(batchID int64) (e *Entry, upcoming int64) {
 		if first := t.entries[0].FirstID; first > batchID {
 			return nil, first
 		}
-		if e = t.pop(); e.LastID() >= batchID {
+		e = t.pop()
+		if e.LastID() >= batchID {
 			return e, 0
 		}
 		e.release()
