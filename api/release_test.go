@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"compress/gzip"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,13 +34,17 @@ func (r release) file(name string) string {
 
 // open restores the release's database, runs the statements in it, and starts this tine on it.
 func (r release) open(statements ...string) client {
+	return r.openWith(map[string]string{"load.csv": r.file("load.csv")}, statements...)
+}
+
+// openWith is open for a database whose loads have read these files.
+func (r release) openWith(files map[string]string, statements ...string) client {
 	loads, url := r.TempDir(), pgtest.Database(r)
-	loaded, modified := filepath.Join(loads, "load.csv"), time.Unix(1600000000, 0)
-	if err := os.WriteFile(loaded, []byte(r.file("load.csv")), 0o644); err != nil {
-		r.Fatal(err)
-	}
-	if err := os.Chtimes(loaded, modified, modified); err != nil {
-		r.Fatal(err)
+	for name, content := range files {
+		path, modified := filepath.Join(loads, name), time.Unix(1600000000, 0)
+		if err := errors.Join(os.WriteFile(path, []byte(content), 0o644), os.Chtimes(path, modified, modified)); err != nil {
+			r.Fatal(err)
+		}
 	}
 	dump := must(io.ReadAll(must(gzip.NewReader(strings.NewReader(r.file("database.sql.gz"))))(r.T)))(r.T)
 	conn := must(pgx.Connect(r.Context(), url))(r.T)

@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
-
-	"github.com/tine-stream/tine/engine/codec"
 )
 
 // ErrChanged ends the reading of a file that is no longer as it was listed, or is gone.
@@ -117,14 +115,10 @@ func (f File) CheckUnchanged(opened *os.File) error {
 	return err
 }
 
-// InFile says in which file an error was met. It names the path as the user knows it, and no system call. If the decoder
-// has refused the file's content, it gives the advice for a file.
+// InFile says in which file an error was met. It names the path as the user knows it, and no system call.
 func InFile(path string, err error) error {
-	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
-		return fmt.Errorf("%q: %s", path, invalid.Explain(Advice))
-	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	return fmt.Errorf("%q: %w", path, err)
+	return fmt.Errorf("%q: %w", path, WithAdvice(err))
 }

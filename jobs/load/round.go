@@ -2,7 +2,6 @@ package load
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
@@ -10,22 +9,6 @@ import (
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
-
-// ImplausibleRejections is how many invalid tuples, with no valid one among them, show that a file was not meant for
-// this source or format.
-const ImplausibleRejections = 100
-
-const convertAdvice = "convert the file, or send it with tine push --charset"
-
-// Advice is what to tell the user about the decoder's clues when the input is a file.
-var Advice = codec.Advice{
-	codec.ValueNotUTF8:  "for another encoding, " + convertAdvice,
-	codec.HeaderNotUTF8: "it is not UTF-8 text, so " + convertAdvice,
-	codec.LooksLikeGzip: "the file is compressed twice, so unpack it once",
-	codec.LooksLikeZstd: "the file is compressed twice, so unpack it once",
-	codec.LooksLikeZIP:  "the file is a workbook or a ZIP archive, so save or unpack it as CSV",
-	codec.LooksLikeCSV:  "if the file is CSV, give that as the format",
-}
 
 // Round is one pass of a load over its files. Its Files are those that the source lacks, in whole or in part.
 // After an error from any of its methods the engine must give up the round. Only one goroutine at a time may append.
@@ -118,18 +101,4 @@ func (r *Round) append(ctx context.Context, e *log.Entry, progress store.LoadPro
 	r.job.Tally.Accepted.Add(progress.Added.Accepted)
 	r.job.Tally.Rejected.Add(progress.Added.Rejected)
 	return nil
-}
-
-// DescribeInvalid says where in which file a tuple is invalid, and why.
-func DescribeInvalid(path string, invalid codec.Invalid) string {
-	return path + ": " + invalid.Explain(Advice)
-}
-
-// CheckPlausible refuses input that has many invalid tuples and no valid one. If it were appended, the ledger would keep
-// its files from being loaded again in the right way. example describes the first of the invalid tuples.
-func CheckPlausible(accepted, rejected int64, example string) error {
-	if accepted > 0 || rejected < ImplausibleRejections {
-		return nil
-	}
-	return fmt.Errorf("%d tuples are invalid and none is valid, so the format or the source may be wrong: %s", rejected, example)
 }

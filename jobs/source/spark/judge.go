@@ -93,11 +93,8 @@ func (j *judge) decode(l line) ([]codec.Invalid, error) {
 		j.decoder, j.folder = codec.NewDecoder(j.source.Name, j.partitions.fieldsOf(l.file, j.fields(j.layout))), folder
 	}
 	decoded, err := j.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
-	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
-		return nil, errors.New(invalid.Explain(load.Advice))
-	}
 	if err != nil {
-		return nil, err
+		return nil, load.WithAdvice(err)
 	}
 	defer decoded.Release()
 	if decoded.Tables[0].Len > 0 {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/jobs/load"
 )
 
 const (
@@ -80,7 +81,7 @@ func titles(line string, fields []codec.Field) ([]string, error) {
 		_, err = codec.NewDecoder("", fields).Decode([]byte(line), codec.Options{Format: codec.CSV})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("its first line is not a header (%w)", err)
+		return nil, fmt.Errorf("its first line is not a header (%w)", load.WithAdvice(err))
 	}
 	titles, err := csv.NewReader(strings.NewReader(line)).Read()
 	if err != nil || header.Separator != ',' {

@@ -1,0 +1,41 @@
+package api_test
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+// The database is one that testdata/releases/record-loads.sh has recorded.
+func TestTheUnfinishedLoadsOfAReleaseGoOn(t *testing.T) {
+	t.Parallel()
+	r := release{t, filepath.Join("testdata", "releases", "migration4-loads")}
+	const short = "k,n\na,1\nb,2\nb,3\nb,x\n"
+	c := r.openWith(map[string]string{"short.csv": short, "long.csv": "k,n,padding\n" + strings.Repeat(fmt.Sprintf("a,1,%01000d\n", 0), 6000)})
+
+	// The local load goes on in the middle of its file.
+	c.post("/v1/topologies/local/job/resume", "").is(http.StatusOK)
+	c.await("/v1/topologies/local/loads/1", `"status":"done"`).has("files", "1").has("accepted", "6000").has("bytes", "6030012").has("batch_id", "2")
+	c.get("/v1/topologies/local/states/totals?after=2").has("rows", `[{"k":"a","total":6000}]`)
+
+	// What Spark had staged is committed, with no cluster.
+	c.post("/v1/topologies/spark/job/resume", "").is(http.StatusOK)
+	c.get("/v1/topologies/spark/states/totals?after=1").has("rows", `[{"k":"a","total":1},{"k":"b","total":5}]`)
+	c.await("/v1/topologies/spark/job", `"dead_letters":{"invalid":1}`)
+
+	for job, file := range map[string]string{"local": "long.csv", "spark": "short.csv"} {
+		again := c.post("/v1/topologies/"+job+"/sources/in/loads", fmt.Sprintf(`{"path": %q}`, filepath.Join(c.loadFolder, file))).is(http.StatusAccepted)
+		c.await(again.header.Get("Location"), `"status":"done"`).has("accepted", "0").has("skipped_files", "1").has("changed_files", "[]")
+	}
+
+	// A rebuild still knows which version of which file the batch was computed from.
+	c.send(http.MethodPut, "/v1/topologies/spark?rebuild=true", strings.Replace(r.file("totals.yaml"), "sum(n)", "max(n)", 1)).
+		isProblem(http.StatusConflict, "batch 1, which load 2 computed on Spark")
+	var versions string
+	err := c.connect().QueryRow(t.Context(), `SELECT concat_ws(' ', paths[1], sizes, times) FROM tine.computed_batches`).Scan(&versions)
+	if want := fmt.Sprintf("%s/short.csv {%d} {1600000000000}", c.loadFolder, len(short)); err != nil || versions != want {
+		t.Errorf("the batch was computed from %q, %v; want %q", versions, err, want)
+	}
+}
