@@ -15,6 +15,7 @@ import (
 	"github.com/tine-stream/tine/engine/cases"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -58,7 +59,7 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 		return &cases.Result{Refusal: &topology.Error{Faults: decode[struct{ Errors []topology.Fault }](created).Errors}}
 	}
 	job := created.is(201).header.Get("Location")
-	planned := must(plan.Build(document, plan.Options{}))(c.T)
+	planned := must(steps.Build(document, plan.Options{}))(c.T)
 
 	result := &cases.Result{Plan: decode[plan.Description](c.get(job + "/plan").is(200)), States: map[string][]json.RawMessage{}}
 	var before int64

@@ -7,7 +7,7 @@ import (
 	"github.com/go-chi/chi/v5/middleware"
 	swaggerui "github.com/swaggo/files/v2"
 
-	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/openapi"
 	"github.com/tine-stream/tine/web"
 )
@@ -61,6 +61,6 @@ func getReference(w http.ResponseWriter, _ *http.Request) error {
 //	@Success	200	{object}	object
 //	@Router		/v1/topology.schema.json [get]
 func getTopologySchema(w http.ResponseWriter, _ *http.Request) error {
-	writeBody(w, http.StatusOK, jsonType, topology.JSONSchema())
+	writeBody(w, http.StatusOK, jsonType, steps.JSONSchema())
 	return nil
 }

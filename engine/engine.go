@@ -211,7 +211,6 @@ func (e *Engine) Forget(definition *plan.State) {
 
 func isLookedUp(streams *plan.Flow, definition *plan.State) bool {
 	return slices.ContainsFunc(streams.Nodes, func(node *plan.Node) bool {
-		query, ok := node.Op.(*plan.StateQuery)
-		return ok && query.State == definition
+		return node.Traits.Lookup != nil && node.Traits.Lookup.State == definition
 	})
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 )
 
 // exchange carries one stream from a stage to a later one. Each sending partition has a bridge into it,
@@ -31,6 +30,9 @@ type exchange struct {
 	// senders are the sites that the exchange has added to the earlier stage, and phase is when they finish.
 	senders []*task
 	phase   int
+	// split, unless nil, is the part of the node's work that is done before tuples move, by splitTasks.
+	split      *exec.Sender
+	splitTasks []*task
 	// direct says that tuples are delivered at once, and never queued.
 	direct bool
 }
@@ -41,11 +43,12 @@ func newExchange(f *flow, node *plan.Node, input int) {
 		from: f.stages[edge.From.Stage.ID], to: f.stages[node.Stage.ID],
 		node: node, input: input, edge: edge, schema: edge.From.Schema, live: f.Live.Input[node.ID][input],
 	}
-	combining := steps.CombinesBeforeMoving(node)
-	if combining {
-		aggregation := node.Op.(*plan.Aggregate).Aggregation
-		x.schema = aggregation.PartialSchema()
-		x.live, x.edge.Key = slices.Repeat([]bool{true}, len(x.schema)), exec.Positions(len(aggregation.Key))
+	if op, ok := node.Op.(exec.SplitOp); ok {
+		x.split = op.Sender(node)
+	}
+	if x.split != nil && x.split.Schema != nil {
+		x.schema, x.edge.Key = x.split.Schema, x.split.Key
+		x.live = slices.Repeat([]bool{true}, len(x.schema))
 	}
 	// With one partition on each side, nothing could tell a queue from a call.
 	x.direct = len(x.from.partitions) == 1 && len(x.to.partitions) == 1
@@ -55,10 +58,9 @@ func newExchange(f *flow, node *plan.Node, input int) {
 	}
 	for index, writer := range f.tasks[edge.From.ID] {
 		x.queues = append(x.queues, make([]*exec.Buffer, len(x.receivers)))
-		if combining {
-			writer = x.addSender(writer, steps.NewCombiner)
-		} else if window, ok := node.Op.(*plan.Window); ok && window.Time >= 0 {
-			writer = x.addSender(writer, steps.NewTimeCheck)
+		if x.split != nil {
+			writer = x.addSender(writer, x.split.NewOperator)
+			x.splitTasks = append(x.splitTasks, writer)
 		}
 		x.addSender(writer, func(s *exec.Context) exec.Operator { return newBridge(s, x, index) })
 	}

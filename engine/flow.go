@@ -184,7 +184,7 @@ func (f *flow) takeCounts() []StepCounts {
 // countDuplicates returns how many tuples the dedupe steps took in and neither passed on nor made dead letters of.
 func (f *flow) countDuplicates(counts []StepCounts) (duplicates int64) {
 	for _, node := range f.plan.Nodes {
-		if _, ok := node.Op.(*plan.Dedupe); ok {
+		if node.Traits.DropsDuplicates {
 			duplicates += counts[node.ID].In - counts[node.ID].Out - counts[node.ID].Failed
 		}
 	}

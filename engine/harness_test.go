@@ -13,11 +13,12 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 func mustPlan(t testing.TB, document string, operators *operator.Registry) *plan.Plan {
 	t.Helper()
-	p, err := plan.Build([]byte(document), plan.Options{DefaultName: "test", Operators: operators})
+	p, err := steps.Build([]byte(document), plan.Options{DefaultName: "test", Operators: operators})
 	if err != nil {
 		t.Fatalf("%v\n%s", err, document)
 	}

@@ -7,7 +7,6 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 )
 
 // prepareLoops rewires a flow whose sites are all connected, so that tuples take turns in its loops. It is the only
@@ -118,7 +117,7 @@ func (l *loop) wire(routes *routes) {
 // finds no row. Otherwise a count of the rows of an empty state would never be written.
 func (l *loop) aggregateEmptyScans() {
 	for _, node := range l.plan.Nodes {
-		if op, ok := node.Op.(*plan.Aggregate); !ok || op.State != nil || len(op.Aggregation.Key) > 0 {
+		if node.Traits.Kind != plan.ReducesBatch || !node.Traits.EmitsWithoutInput {
 			continue
 		}
 		var aggregates []roundOperator
@@ -172,8 +171,8 @@ func (l *loop) wireExchange(in link) {
 		return
 	}
 	x.direct = true
-	for _, sender := range x.senders {
-		if _, combines := sender.Operator.(*steps.Combiner); combines {
+	for _, sender := range x.splitTasks {
+		if x.split.HoldsTuples {
 			l.finishEachRound(sender)
 		}
 	}
@@ -192,33 +191,36 @@ func (l *loop) wireExchange(in link) {
 	}
 }
 
-func (l *loop) wireOperator(s *task) {
-	switch op := s.Node.Op.(type) {
-	case *plan.Aggregate, *plan.Top:
-		l.finishEachRound(s)
-	case *plan.Merge:
+// loopReader is the operator of an op that has a Lookup, and can be in a loop with the writer of that state.
+type loopReader interface {
+	// ReadThrough gives it the loop's writes, which take precedence over the rows of the previous batch.
+	ReadThrough(*exec.Overlay)
+}
+
+// wireOperator makes an operator that holds tuples back finish after each round, and a lookup see the loop's writes.
+func (l *loop) wireOperator(t *task) {
+	switch t.Node.Traits.Kind {
+	case plan.ReducesBatch, plan.UpdatesTotals:
+		l.finishEachRound(t)
+	case plan.MergesInputs:
 		if l.plan.Vectorised {
-			l.finishEachRound(s)
-		} else {
-			s.Operator = steps.NewPassOperator(s.Context)
+			l.finishEachRound(t)
 		}
-	case *plan.Persist:
-		s.Operator = steps.NewLoopPersistOperator(s.Context, op)
-	case *plan.StateQuery:
-		if l.plan.Reads(s.Node) == nil {
-			return
-		}
-		written := l.flow.StateOf(op.State).LoopWrites
-		rows := written.Latest
-		// One partition's scan must not find a row that another's has written in the same turn.
-		if !l.plan.FeedsItself(s.Node) || s.Node.ScansInParts() {
-			rows = written.KeepSettled()
-			if !slices.Contains(l.settling, written) {
-				l.settling = append(l.settling, written)
-			}
-		}
-		s.Operator.(interface{ ReadThrough(*exec.Overlay) }).ReadThrough(rows)
 	}
+	state := l.plan.Reads(t.Node)
+	if state == nil {
+		return
+	}
+	written := l.flow.StateOf(state).LoopWrites
+	rows := written.Latest
+	// One partition's scan must not find a row that another's has written in the same turn.
+	if !l.plan.FeedsItself(t.Node) || t.Node.ScansInParts() {
+		rows = written.KeepSettled()
+		if !slices.Contains(l.settling, written) {
+			l.settling = append(l.settling, written)
+		}
+	}
+	t.Operator.(loopReader).ReadThrough(rows)
 }
 
 // passSingly makes a site give its readers in the loop one tuple at a time, in the order in which merges list them.

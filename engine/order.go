@@ -68,16 +68,10 @@ func (r *routes) carriesOrder(l link) bool {
 	return l.entersLoop() || r.ordered[l.to.ID] && !beginsTuples(l.to)
 }
 
-// beginsTuples reports whether the tuples that leave a node are new, and not each made from one that came in.
+// beginsTuples reports whether the tuples that leave a node get new positions. In a loop, partition_persist passes each
+// tuple on as it comes, with the position that it has.
 func beginsTuples(node *plan.Node) bool {
-	switch node.Op.(type) {
-	case *plan.Spout, *plan.Aggregate, *plan.Top, *plan.Join, *plan.Window:
-		return true
-	case *plan.Persist:
-		return node.Loop == nil
-	default:
-		return false
-	}
+	return node.MakesNewTuples() && (node.Traits.Kind != plan.ReplacesRows || node.Loop == nil)
 }
 
 // markBranches makes each of a site's readers take positions only if it needs them, with a mark for its branch.
@@ -195,7 +189,7 @@ func (r *routes) rank(loop *plan.Loop) ranks {
 		}
 	}
 	for _, node := range loop.Nodes {
-		if _, writes := node.Op.(*plan.Persist); writes {
+		if node.Traits.Kind == plan.ReplacesRows {
 			visit(node)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 const foldedDocument = `
@@ -29,7 +30,7 @@ streams:
 func countsOf(step *plan.Node, keys int) func(func(exec.PartialGroups, error) bool) {
 	return func(yield func(exec.PartialGroups, error) bool) {
 		for run := range slices.Chunk(column.All(keys), 1000) {
-			table := column.NewTable(step.Op.(*plan.Aggregate).Aggregation.PartialSchema())
+			table := column.NewTable(step.Op.(*steps.Aggregate).Aggregation.PartialSchema())
 			for _, key := range run {
 				table.Cols[0].AppendInt(int64(key))
 				table.Cols[1].AppendNull()

@@ -4,7 +4,6 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 )
 
 // partition is a stage prepared for one of its partitions: Trident's subtopology bolt.
@@ -27,7 +26,7 @@ type task struct {
 func newPartition(s *stage, index int) *partition {
 	p := &partition{stage: s, Partition: exec.Partition{Index: index, Expr: expr.Context{PartitionIndex: index, PartitionCount: s.plan.Parallelism}}}
 	for _, node := range s.plan.Nodes {
-		s.flow.tasks[node.ID] = append(s.flow.tasks[node.ID], p.addTask(node, steps.NewOperator))
+		s.flow.tasks[node.ID] = append(s.flow.tasks[node.ID], p.addTask(node, newOperator))
 	}
 	return p
 }
@@ -85,4 +84,16 @@ func (p *partition) finish() (err error) {
 		}
 	}
 	return nil
+}
+
+// newOperator returns the operator of a node in one partition.
+func newOperator(c *exec.Context) exec.Operator {
+	switch op := c.Node.Op.(type) {
+	case *plan.Spout:
+		return &spoutOperator{Context: c, source: op.Source}
+	case *plan.Pass:
+		return exec.PassOn(c)
+	default:
+		return op.(exec.Op).NewOperator(c)
+	}
 }

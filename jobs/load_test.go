@@ -14,7 +14,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
@@ -260,7 +259,7 @@ func (abacus) Run(ctx context.Context, round *load.Round) error {
 	keys, step := int(round.Files[0].Size), round.Plan.State("totals").Writer
 	for key, chunks := 0, 0; key < keys; chunks++ {
 		// Every other chunk has the first format, which lacks the column appended to a sum.
-		schema := step.Op.(*plan.Aggregate).Aggregation.PartialSchema()[:3+chunks%2]
+		schema := step.Traits.Aggregation.PartialSchema()[:3+chunks%2]
 		table := column.NewTable(schema)
 		for ; table.Len < 1500 && key < keys; table.Len, key = table.Len+1, key+1 {
 			table.Cols[0].AppendText(fmt.Append(nil, key))

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -45,7 +46,7 @@ func TestAStoredTopologyThatCannotTakeTurnsStillRuns(t *testing.T) {
 	if _, refused := errors.AsType[*topology.Error](err); !refused {
 		t.Fatalf("got %v, want a refusal", err)
 	}
-	p, err := plan.Build([]byte(document), plan.Options{Stored: true})
+	p, err := steps.Build([]byte(document), plan.Options{Stored: true})
 	check(t, err)
 	_, err = n.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
 	check(t, err)

@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -79,9 +80,9 @@ func Run(ctx context.Context, c *Case, options Options) (*Result, error) {
 func (c *Case) build(options plan.Options) (*plan.Plan, error) {
 	options.DefaultName = cmp.Or(options.DefaultName, "case")
 	if c.Topology == nil {
-		return plan.Build(c.TopologyFile, options)
+		return steps.Build(c.TopologyFile, options)
 	}
-	return plan.BuildNode(c.Topology, options)
+	return steps.BuildNode(c.Topology, options)
 }
 
 // run stands in for a job: it commits each batch's changes to memory as soon as the batch has run.

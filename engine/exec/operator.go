@@ -5,6 +5,7 @@ package exec
 
 import (
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
 )
 
 // Operator does the work of one step in one partition. It is made once, when the engine starts, and for each batch that
@@ -37,3 +38,34 @@ type Operator interface {
 
 // Receiver takes a vector of tuples, which is valid until it returns.
 type Receiver func(column.Rows) error
+
+// Op is a plan's op that the engine can run. Every op must be one, except plan.Spout and plan.Pass.
+type Op interface {
+	plan.Op
+	// NewOperator returns the operator for one partition. It is called before any batch, and must not fail.
+	NewOperator(*Context) Operator
+}
+
+// SplitOp is an Op that does a part of its work in the partitions that send it tuples, before those move.
+type SplitOp interface {
+	// Sender describes that part, or returns nil if the node has none.
+	Sender(node *plan.Node) *Sender
+}
+
+// Sender is the part of a SplitOp that runs before tuples move.
+type Sender struct {
+	NewOperator func(*Context) Operator
+	// Schema, unless nil, has the fields of what the sender emits in place of its input, and Key has the positions of
+	// those that choose the partition.
+	Schema column.Schema
+	Key    []int
+	// HoldsTuples says that it emits in Finish.
+	HoldsTuples bool
+}
+
+// PassOn returns an operator that emits what it receives.
+func PassOn(c *Context) Operator { return passOperator{c} }
+
+type passOperator struct{ *Context }
+
+func (o passOperator) Receive(_ int, rows column.Rows) error { return o.Emit(rows) }

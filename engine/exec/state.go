@@ -43,7 +43,7 @@ type StagedRows struct{ Stored, Removed Buffer }
 // NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
 func NewState(definition *plan.State, reader StateReader, lookedUp bool) *State {
 	s := &State{Definition: definition, reader: reader}
-	_, persists := definition.Writer.Op.(*plan.Persist)
+	persists := definition.IsReplaced()
 	if lookedUp || persists {
 		s.Lookups = newLookupCache(definition, reader)
 	}

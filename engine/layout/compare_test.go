@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 func TestCompareFindsWhatIsDropped(t *testing.T) {
@@ -43,12 +44,12 @@ func TestCompareFindsWhatIsDropped(t *testing.T) {
 
 // dropped compares two streams. The second has this combine in the aggregator named own.
 func dropped(t *testing.T, oldSteps, nextSteps, combine string) string {
-	build := func(steps, combine string) *plan.Plan {
-		p, err := plan.Build(fmt.Appendf(nil, `
+	build := func(stream, combine string) *plan.Plan {
+		p, err := steps.Build(fmt.Appendf(nil, `
 name: t
 sources: {in: {fields: {k: text, n: int, at: timestamp}}}
 aggregators: {own: {args: {x: int}, type: int, zero: 0, init: x, combine: %s}}
-streams: {x: {from: in, steps: [%s]}}`, combine, steps), plan.Options{})
+streams: {x: {from: in, steps: [%s]}}`, combine, stream), plan.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

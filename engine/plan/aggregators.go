@@ -19,10 +19,10 @@ func (b *builder) defineAggregators() {
 		definition := agg.Definition{
 			Type: a.Type, Zero: a.Zero.Syntax, Init: a.Init.Syntax, Combine: a.Combine.Syntax, Reduce: a.Reduce.Syntax, Complete: a.Complete.Syntax,
 		}
-		faulty := a.Incomplete || isUnknown(a.Type)
+		faulty := a.Incomplete || IsUnknown(a.Type)
 		for _, arg := range a.Args {
 			definition.Args = append(definition.Args, column.Field{Name: arg.Name.Text, Type: arg.Value})
-			faulty = faulty || isUnknown(arg.Value)
+			faulty = faulty || IsUnknown(arg.Value)
 		}
 		for _, e := range expressions {
 			faulty = faulty || e.Faulty
@@ -33,9 +33,9 @@ func (b *builder) defineAggregators() {
 		}
 		for _, fault := range b.library.Define(name, definition) {
 			if e := expressions[fault.Key]; e.Syntax != nil {
-				b.faults.Add(e.At, "%q: %s", fault.Key, e.Explain(fault.Err))
+				b.Report(e.At, "%q: %s", fault.Key, e.Explain(fault.Err))
 			} else {
-				b.faults.Add(doc.Name.At, "%v", fault.Err)
+				b.Report(doc.Name.At, "%v", fault.Err)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
@@ -23,24 +24,24 @@ type Options struct {
 }
 
 // Build parses and checks a topology in YAML or JSON. Its error is a *topology.Error with every fault found.
-func Build(document []byte, options Options) (*Plan, error) {
+func Build(document []byte, registry Registry, options Options) (*Plan, error) {
 	if options.Stored {
 		options.Limits = topology.NoLimits
 	}
-	doc, err := topology.Parse(document, options.DefaultName, options.Limits)
+	doc, err := topology.Parse(document, registry.Steps, options.DefaultName, options.Limits)
 	if err != nil {
 		return nil, err
 	}
-	return build(doc, options)
+	return build(doc, registry, options)
 }
 
 // BuildNode is Build for a topology that is part of a larger document.
-func BuildNode(root *yaml.Node, options Options) (*Plan, error) {
-	doc, err := topology.ParseNode(root, options.DefaultName, options.Limits)
+func BuildNode(root *yaml.Node, registry Registry, options Options) (*Plan, error) {
+	doc, err := topology.ParseNode(root, registry.Steps, options.DefaultName, options.Limits)
 	if err != nil {
 		return nil, err
 	}
-	return build(doc, options)
+	return build(doc, registry, options)
 }
 
 // builder makes a plan. It goes on after a fault, so as to find them all, and in two ways keeps one fault from
@@ -48,6 +49,7 @@ func BuildNode(root *yaml.Node, options Options) (*Plan, error) {
 // fields are in doubt are marked as lost. A plan that has either is never returned.
 type builder struct {
 	doc       *topology.Topology
+	registry  Registry
 	operators map[string]operator.Definition
 	library   *agg.Library
 	plan      *Plan
@@ -61,10 +63,10 @@ type builder struct {
 	effort           int
 }
 
-func build(doc *topology.Topology, options Options) (*Plan, error) {
+func build(doc *topology.Topology, registry Registry, options Options) (*Plan, error) {
 	operators := options.Operators
 	b := &builder{
-		doc: doc, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
+		doc: doc, registry: registry, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
 		states: map[string]*declaredState{}, stored: options.Stored,
 		plan: &Plan{
 			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition, doc: doc,
@@ -79,10 +81,10 @@ func build(doc *topology.Topology, options Options) (*Plan, error) {
 	for _, query := range doc.Queries {
 		b.planQuery(query)
 	}
-	if len(b.faults) == 0 && !b.isExhausted() {
+	if len(b.faults) == 0 && !b.IsExhausted() {
 		b.findLoops()
 	}
-	if b.isExhausted() {
+	if b.IsExhausted() {
 		b.faults.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
 	}
 	if len(b.faults) > 0 {
@@ -96,16 +98,16 @@ func build(doc *topology.Topology, options Options) (*Plan, error) {
 }
 
 func (b *builder) planStreams() {
-	f := &flowBuilder{builder: b}
+	f := &FlowBuilder{builder: b}
 	for _, s := range b.streams {
-		if b.isExhausted() {
+		if b.IsExhausted() {
 			return
 		}
 		f.addStream(s)
 	}
 	b.plan.Streams = f.finish()
 	for _, s := range b.streams {
-		group := &b.plan.Streams.BatchGroups[s.tail.node.Stage.BatchGroup]
+		group := &b.plan.Streams.BatchGroups[s.output.Node.Stage.BatchGroup]
 		*group = append(*group, s.name.Text)
 	}
 	b.checkInferred()
@@ -118,14 +120,33 @@ const (
 	hintEffort = 5
 )
 
-func (b *builder) isExhausted() bool { return b.effort > mostEffort }
+// Report notes a mistake in the topology, which is then refused.
+func (b *builder) Report(at topology.Position, format string, args ...any) {
+	b.faults.Add(at, format, args...)
+}
+
+// CountEffort adds work on so many fields to the effort.
+func (b *builder) CountEffort(fields int) { b.effort += fields }
+
+// IsExhausted reports whether the topology is too large to check, so that long loops should end.
+func (b *builder) IsExhausted() bool { return b.effort > mostEffort }
 
 // hint is nearest.Hint within the bound on effort.
 func (b *builder) hint(name string, known func() []string) string {
-	if b.isExhausted() {
+	if b.IsExhausted() {
 		return ""
 	}
 	names := known()
 	b.effort += hintEffort * len(names)
 	return nearest.Hint(name, names)
+}
+
+// Hint suggests the known name that an unknown one is most like, as the end of a message.
+func (b *builder) Hint(name string, known []string) string {
+	return b.hint(name, func() []string { return known })
+}
+
+// HintField is Hint among the fields of a schema.
+func (b *builder) HintField(name string, schema column.Schema) string {
+	return b.hint(name, schema.Names)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -51,7 +52,7 @@ func TestExamples(t *testing.T) {
 		var rewritten []string
 		for _, e := range examples {
 			t.Run(e.name, func(t *testing.T) {
-				p, err := plan.Build([]byte(e.document), testOptions())
+				p, err := steps.Build([]byte(e.document), testOptions())
 				got := render(p, err)
 				rewritten = append(rewritten, nameMark+e.name+"\n"+e.document+resultMark+got+"\n")
 				if got != e.want && !*update {
@@ -75,7 +76,7 @@ func FuzzBuild(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, document string) {
-		p, err := plan.Build([]byte(document), testOptions())
+		p, err := steps.Build([]byte(document), testOptions())
 		checkResult(t, p, err)
 	})
 }
@@ -141,7 +142,7 @@ func checkResult(t *testing.T, p *plan.Plan, err error) {
 	for _, query := range p.Queries {
 		checkFlow(t, query.Flow)
 	}
-	again, err := plan.Build(p.Definition, plan.Options{Operators: testOptions().Operators})
+	again, err := steps.Build(p.Definition, plan.Options{Operators: testOptions().Operators})
 	if err != nil {
 		t.Fatalf("the definition %s is refused: %v", p.Definition, err)
 	}

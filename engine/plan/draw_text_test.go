@@ -3,11 +3,11 @@ package plan_test
 import (
 	"testing"
 
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 func TestTextShowsEachStepAndEdge(t *testing.T) {
-	p, err := plan.Build([]byte(`
+	p, err := steps.Build([]byte(`
 sources: {a: {fields: {k: text}}, b: {fields: {k: text}}}
 streams:
   both: {merge: [a, b]}

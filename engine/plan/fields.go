@@ -5,11 +5,11 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// namedField is a field that a step makes, with the place where it is named.
-type namedField = topology.Named[column.Type]
+// NamedField is a field that a step makes, with the place where it is named.
+type NamedField = topology.Named[column.Type]
 
-// appendFields returns a new schema, and refuses a name that is in it already.
-func (f *flowBuilder) appendFields(schema column.Schema, added []namedField) column.Schema {
+// AppendFields returns a new schema, and refuses a name that is in it already.
+func (f *FlowBuilder) AppendFields(schema column.Schema, added []NamedField) column.Schema {
 	taken := make(map[string]int, len(added))
 	for _, field := range added {
 		taken[field.Name.Text] = -1
@@ -23,7 +23,7 @@ func (f *flowBuilder) appendFields(schema column.Schema, added []namedField) col
 	for _, field := range added {
 		name := field.Name.Text
 		if i := taken[name]; i >= 0 && name != "" {
-			f.faults.Add(field.Name.At, "the tuple has a field %q already; choose another name", name)
+			f.Report(field.Name.At, "the tuple has a field %q already; choose another name", name)
 			out[i].Type = column.Type{}
 			continue
 		}
@@ -32,18 +32,18 @@ func (f *flowBuilder) appendFields(schema column.Schema, added []namedField) col
 	return out
 }
 
-// pick finds fields of the input.
-func (s *step) pick(names []topology.Name) ([]int, column.Schema) {
-	return s.pickFrom(s.in, names)
+// Pick finds fields of the input.
+func (c *Checker) Pick(names []topology.Name) ([]int, column.Schema) {
+	return c.PickFrom(c.In, names)
 }
 
-// pickFrom is findFields where no field may be named twice.
-func (f *flowBuilder) pickFrom(in tuples, names []topology.Name) ([]int, column.Schema) {
+// PickFrom is findFields where no field may be named twice.
+func (f *FlowBuilder) PickFrom(in Tuples, names []topology.Name) ([]int, column.Schema) {
 	positions, fields := f.findFields(in, names)
 	seen := make(map[int]bool, len(names))
 	for i, position := range positions {
 		if position >= 0 && seen[position] {
-			f.faults.Add(names[i].At, "the field %q is named twice", names[i].Text)
+			f.Report(names[i].At, "the field %q is named twice", names[i].Text)
 			positions[i] = -1
 		}
 		seen[position] = true
@@ -52,49 +52,49 @@ func (f *flowBuilder) pickFrom(in tuples, names []topology.Name) ([]int, column.
 }
 
 // findFields looks names up. One that is not found has the position -1, and an unknown type.
-func (f *flowBuilder) findFields(in tuples, names []topology.Name) ([]int, column.Schema) {
+func (f *FlowBuilder) findFields(in Tuples, names []topology.Name) ([]int, column.Schema) {
 	positions, fields := make([]int, len(names)), make(column.Schema, len(names))
-	finder := f.newFinder(in.node.Schema)
+	finder := f.NewFinder(in.Node.Schema)
 	for i, name := range names {
 		positions[i], fields[i].Name = -1, name.Text
-		if in.lost || name.Text == "" {
+		if in.Unknown || name.Text == "" {
 			continue
 		}
-		if position := finder.find(name.Text); position >= 0 {
-			positions[i], fields[i] = position, in.node.Schema[position]
+		if position := finder.Find(name.Text); position >= 0 {
+			positions[i], fields[i] = position, in.Node.Schema[position]
 		} else {
-			f.faults.Add(name.At, "unknown field %q%s", name.Text, f.hint(name.Text, in.node.Schema.Names))
+			f.Report(name.At, "unknown field %q%s", name.Text, f.hint(name.Text, in.Node.Schema.Names))
 		}
 	}
 	return positions, fields
 }
 
-// finder is Schema.Find for many names.
-type finder struct {
+// Finder is Schema.Find for many names.
+type Finder struct {
 	schema column.Schema
 	exact  map[string]int
 }
 
-func (b *builder) newFinder(schema column.Schema) finder {
+func (b *builder) NewFinder(schema column.Schema) Finder {
 	b.effort += len(schema)
 	exact := make(map[string]int, len(schema))
 	for i, field := range schema {
 		exact[field.Name] = i
 	}
-	return finder{schema, exact}
+	return Finder{schema, exact}
 }
 
-func (f finder) find(name string) int {
+func (f Finder) Find(name string) int {
 	if position, ok := f.exact[name]; ok {
 		return position
 	}
 	return f.schema.Find(name)
 }
 
-func isUnknown(t column.Type) bool { return t.Kind == column.Unknown }
+func IsUnknown(t column.Type) bool { return t.Kind == column.Unknown }
 
-// positionsExcept returns the positions in a schema that are not among these.
-func positionsExcept(schema column.Schema, excluded []int) []int {
+// PositionsExcept returns the positions in a schema that are not among these.
+func PositionsExcept(schema column.Schema, excluded []int) []int {
 	isExcluded := make(map[int]bool, len(excluded))
 	for _, position := range excluded {
 		isExcluded[position] = true
@@ -108,10 +108,15 @@ func positionsExcept(schema column.Schema, excluded []int) []int {
 	return positions
 }
 
-// common is column.Common, in which an unknown type agrees with any.
-func common(a, b column.Type) (column.Type, bool) {
-	if isUnknown(a) || isUnknown(b) {
+// CommonType is column.Common, in which an unknown type agrees with any.
+func CommonType(a, b column.Type) (column.Type, bool) {
+	if IsUnknown(a) || IsUnknown(b) {
 		return column.Type{}, true
 	}
 	return column.Common(a, b)
+}
+
+// Find is Pick where one field may be named several times.
+func (c *Checker) Find(names []topology.Name) ([]int, column.Schema) {
+	return c.findFields(c.In, names)
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// flowBuilder makes the nodes of the streams, or of one query.
-type flowBuilder struct {
+// FlowBuilder makes the nodes of the streams, or of one query.
+type FlowBuilder struct {
 	*builder
 	isQuery bool
 	// isTrial says that the nodes only serve to infer types, and will be dropped.
@@ -15,91 +15,97 @@ type flowBuilder struct {
 	nodes   []*Node
 }
 
-// tuples are what leaves a node.
-type tuples struct {
-	node *Node
-	// lost says that a fault has left their fields in doubt, so that no name can be checked against them.
-	lost bool
+// Tuples are what leaves a node.
+type Tuples struct {
+	Node *Node
+	// Unknown says that a fault has left their fields in doubt, so that no name can be checked against them.
+	Unknown bool
 }
 
-func (f *flowBuilder) addNode(at topology.Position, op Op, schema column.Schema, inputs ...Edge) *Node {
+// AddNode adds a node that reads these edges, whose tuples have this schema.
+func (f *FlowBuilder) AddNode(at topology.Position, op Op, schema column.Schema, inputs ...Edge) *Node {
 	node := &Node{ID: len(f.nodes), Path: at.Path, Op: op, Inputs: inputs, Schema: schema, at: at, listed: []string{at.Path}}
 	f.nodes = append(f.nodes, node)
 	f.effort++
 	return node
 }
 
-// addLost stands in for what could not be planned.
-func (f *flowBuilder) addLost(at topology.Position) tuples {
-	return tuples{f.addNode(at, &Pass{}, nil), true}
+// AddHiddenNode is AddNode for a node that the document does not have, and that descriptions of the plan leave out.
+func (f *FlowBuilder) AddHiddenNode(at topology.Position, op Op, schema column.Schema, inputs ...Edge) *Node {
+	node := f.AddNode(at, op, schema, inputs...)
+	node.listed = nil
+	return node
 }
 
-func (f *flowBuilder) addSpout(at topology.Position, source int, fields []codec.Field, incomplete bool) tuples {
-	return tuples{f.addNode(at, &Spout{Source: source}, codec.Schema(fields)), incomplete}
+// AddUnknown stands in for what could not be planned.
+func (f *FlowBuilder) AddUnknown(at topology.Position) Tuples {
+	return Tuples{f.AddNode(at, &Pass{}, nil), true}
 }
 
-func (f *flowBuilder) addStream(s *stream) {
+func (f *FlowBuilder) addSpout(at topology.Position, source int, fields []codec.Field, incomplete bool) Tuples {
+	return Tuples{f.AddNode(at, &Spout{Source: source}, codec.Schema(fields)), incomplete}
+}
+
+func (f *FlowBuilder) addStream(s *stream) {
 	if source := s.source; source != nil {
-		s.tail = f.addSpout(s.name.At, source.Index, source.Fields, f.doc.Sources[source.Index].Value.Incomplete)
-		source.Node = s.tail.node
+		s.output = f.addSpout(s.name.At, source.Index, source.Fields, f.doc.Sources[source.Index].Value.Incomplete)
+		source.Node = s.output.Node
 		return
 	}
-	s.tail = f.addSteps(f.addStart(s), s.doc.Steps)
+	s.output = f.addSteps(f.addStart(s), s.doc.Steps)
 	if s.doc.Incomplete && s.doc.Steps == nil {
-		s.tail.lost = true
+		s.output.Unknown = true
 	}
 }
 
 // addStart returns what a stream's first step reads.
-func (f *flowBuilder) addStart(s *stream) tuples {
+func (f *FlowBuilder) addStart(s *stream) Tuples {
 	var inputs []*Node
 	for _, input := range s.inputs {
-		if input == nil || input.tail.lost {
-			return f.addLost(s.name.At)
+		if input == nil || input.output.Unknown {
+			return f.AddUnknown(s.name.At)
 		}
-		inputs = append(inputs, input.tail.node)
+		inputs = append(inputs, input.output.Node)
 	}
+	junction := &Junction{FlowBuilder: f, At: s.name.At, Stream: s.doc, Inputs: inputs, IsAnswer: s.isAnswer}
 	switch {
 	case s.doc.From.Text != "" && len(inputs) == 1:
-		return s.inputs[0].tail
+		return s.inputs[0].output
 	case s.doc.Incomplete:
-		return f.addLost(s.name.At)
+		return f.AddUnknown(s.name.At)
 	case s.doc.Join != nil:
-		return f.addJoin(s, inputs)
+		return f.registry.Join(junction)
 	default:
-		return f.addMerge(s, inputs)
+		return f.registry.Merge(junction)
 	}
 }
 
-func (f *flowBuilder) addSteps(in tuples, steps []topology.Step) tuples {
-	var groupBy *topology.Step
-	for i, doc := range steps {
-		if f.isExhausted() {
-			return tuples{in.node, true}
+func (f *FlowBuilder) addSteps(in Tuples, steps []topology.Step) Tuples {
+	var groups *groupBy
+	for i, step := range steps {
+		if f.IsExhausted() {
+			return Tuples{in.Node, true}
 		}
-		s := &step{flowBuilder: f, Step: doc, in: in, groupBy: groupBy}
-		groupBy = nil
-		if body, ok := doc.Body.(*topology.GroupBy); !ok {
-			in = s.add()
-		} else if i+1 < len(steps) && takesGroups(steps[i+1].Body) {
-			groupBy = &steps[i]
-		} else {
-			s.pick(body.Fields)
-			f.faults.Add(doc.At, "group_by applies to the very next step, which must be partition_aggregate, aggregate, persistent_aggregate, top or window")
+		c := &Checker{FlowBuilder: f, Step: step, In: in, groups: groups}
+		if i+1 < len(steps) {
+			c.next = &steps[i+1]
 		}
+		in = c.check()
+		groups = c.nextGroups
 	}
 	return in
 }
 
 // finish divides the nodes into stages.
-func (f *flowBuilder) finish() *Flow {
+func (f *FlowBuilder) finish() *Flow {
 	flow := &Flow{Nodes: f.nodes, Stages: fuse(f.nodes)}
 	flow.setParallelism()
 	flow.setBatchGroups()
 	for _, node := range flow.Nodes {
-		if call, ok := node.Op.(*Call); ok {
-			if err := call.try(node.Stage.Parallelism); err != nil {
-				f.faults.Add(node.at, "the function %q refuses this step: %v", call.Name, err)
+		node.Traits = node.Op.Traits(node)
+		if checker, ok := node.Op.(StageChecker); ok {
+			if err := checker.CheckStage(node.Stage); err != nil {
+				f.Report(node.at, "%v", err)
 			}
 		}
 	}

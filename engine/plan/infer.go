@@ -3,8 +3,6 @@ package plan
 import (
 	"slices"
 	"strings"
-
-	"github.com/tine-stream/tine/engine/topology"
 )
 
 // inferStates finds the types of the states that streams read. A state's types follow from its writer's input, which
@@ -19,13 +17,13 @@ func (b *builder) inferStates() {
 	for again := true; again; {
 		again = false
 		for _, s := range b.streams {
-			if !s.stale || b.isExhausted() {
+			if !s.stale || b.IsExhausted() {
 				continue
 			}
-			before := s.tail
+			before := s.output
 			s.stale, again = false, true
-			(&flowBuilder{builder: b, isTrial: true}).addStream(s)
-			if before.node == nil || before.lost != s.tail.lost || !slices.Equal(before.node.Schema, s.tail.node.Schema) {
+			(&FlowBuilder{builder: b, isTrial: true}).addStream(s)
+			if before.Node == nil || before.Unknown != s.output.Unknown || !slices.Equal(before.Node.Schema, s.output.Node.Schema) {
 				markStale(s.readers)
 			}
 			b.faults, b.warnings = b.faults[:faults], b.warnings[:warnings]
@@ -41,8 +39,7 @@ func (b *builder) findStateReaders() bool {
 			continue
 		}
 		for _, step := range s.doc.Steps {
-			if query, ok := step.Body.(*topology.StateQuery); ok && b.states[query.State.Text] != nil {
-				state := b.states[query.State.Text]
+			if state := b.states[declarationOf(step.Body).ReadsState.Text]; state != nil {
 				state.readers, found = append(state.readers, s), true
 			}
 		}
@@ -69,12 +66,12 @@ func (b *builder) checkInferred() {
 	for _, state := range b.plan.States {
 		var unsettled []string
 		for _, field := range state.Fields() {
-			if isUnknown(field.Type) {
+			if IsUnknown(field.Type) {
 				unsettled = append(unsettled, field.Name)
 			}
 		}
 		if len(unsettled) > 0 && !state.Internal && dependsOnItself(state, faulty) {
-			b.faults.Add(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
+			b.Report(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
 				strings.Join(unsettled, ", "), state.Name)
 		}
 	}
@@ -96,7 +93,7 @@ func dependsOnItself(state *State, faulty map[string]bool) bool {
 		for _, edge := range node.Inputs {
 			pending = append(pending, edge.From)
 		}
-		if query, ok := node.Op.(*StateQuery); ok {
+		if query := node.Traits.Lookup; query != nil {
 			if query.State == nil {
 				return false
 			}

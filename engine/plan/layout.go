@@ -22,9 +22,8 @@ func (p *Plan) Layout() *layout.Layout {
 }
 
 func (p *Plan) tableOf(state *State) layout.Table {
-	node := state.Writer
 	t := layout.Table{
-		Name: state.Name, Role: layout.Rows, Path: "states." + state.Name, Internal: state.Internal,
+		Name: state.Name, Role: state.Role, Step: state.Settings, Path: "states." + state.Name, Internal: state.Internal,
 		KeyCount: state.KeyCount, ValueCount: state.ValueCount, Values: p.valuesOf(state),
 		TTL: state.TTL, History: state.History, Indexed: state.Indexed,
 	}
@@ -32,20 +31,13 @@ func (p *Plan) tableOf(state *State) layout.Table {
 		t.Columns = append(t.Columns, column.Field{Name: field.Name, Type: field.Type.Stored()})
 	}
 	if state.Internal {
-		t.Role, t.Path = layout.Companion, node.Path
+		t.Path = state.Writer.Path
 	}
 	for set, members := range state.Sets {
 		t.Sets = append(t.Sets, layout.Set{Members: members.Name, Since: state.Aggregation.SinceColumn(set)})
 	}
-	switch op := node.Op.(type) {
-	case *Dedupe:
-		t.Role, t.Step = layout.Dedupe, fmt.Sprint(streamOf(node), " ", state.TTL)
-	case *Window:
-		if state == op.Pieces {
-			body := p.bodyOf(node).(*topology.Window)
-			t.Role, t.Progress = layout.Windows, op.Progress.Name
-			t.Step = fmt.Sprint([]any{streamOf(node), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, body.Time.Text, body.State.Text})
-		}
+	if state.Progress != nil {
+		t.Progress = state.Progress.Name
 	}
 	return t
 }
@@ -61,13 +53,7 @@ func (p *Plan) valuesOf(state *State) (values []layout.Value) {
 		}
 		return values
 	}
-	var docs []topology.Named[topology.Expression]
-	switch body := p.bodyOf(state.Writer).(type) {
-	case *topology.PersistentAggregate:
-		docs = body.Values
-	case *topology.Window:
-		docs = body.Values
-	}
+	docs := state.Writer.values
 	accumulators := state.Aggregation.Accumulators()
 	for i, part := range state.Aggregation.Parts() {
 		v := layout.Value{Name: docs[i].Name.Text, Expression: docs[i].Value.Syntax.String(), Column: layout.NoColumn, Sets: part.Sets}
@@ -91,23 +77,6 @@ func accumulatorOf(a agg.Accumulator) layout.Accumulator {
 		described.Columns, described.Since = append(described.Columns, stored.At), append(described.Since, stored.Since)
 	}
 	return described
-}
-
-// streamOf returns the path of the stream that has a step.
-func streamOf(node *Node) string {
-	stream, _, _ := strings.Cut(node.Path, ".steps[")
-	return stream
-}
-
-func (p *Plan) bodyOf(node *Node) topology.Body {
-	for _, stream := range p.doc.Streams {
-		for _, step := range stream.Value.Steps {
-			if step.At.Path == node.Path {
-				return step.Body
-			}
-		}
-	}
-	return nil
 }
 
 // spellAggregator returns the definition of an aggregator that the topology defines, and nothing for any other.

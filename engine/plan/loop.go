@@ -62,7 +62,7 @@ func (l *Loop) ScansBefore(last *Node) (scans []*Node) {
 		if !leads[node] {
 			continue
 		}
-		if node.Scans() {
+		if node.Traits.Scans {
 			scans = append(scans, node)
 		}
 		for _, edge := range node.Inputs {
@@ -74,10 +74,8 @@ func (l *Loop) ScansBefore(last *Node) (scans []*Node) {
 
 // persistedStateRead returns the state that a node reads, if a partition_persist writes it.
 func persistedStateRead(node *Node) *State {
-	if query, ok := node.Op.(*StateQuery); ok {
-		if _, persisted := query.State.Writer.Op.(*Persist); persisted {
-			return query.State
-		}
+	if lookup := node.Traits.Lookup; lookup != nil && lookup.State.IsReplaced() {
+		return lookup.State
 	}
 	return nil
 }
@@ -116,12 +114,7 @@ func (b *builder) findLoops() {
 }
 
 func needsManyTuples(node *Node) bool {
-	switch node.Op.(type) {
-	case *Join, *Window:
-		return true
-	default:
-		return false
-	}
+	return node.Traits.Kind == JoinsBatch || node.Traits.Kind == SpansBatches
 }
 
 func (l *Loop) mark(paths statePaths) {
@@ -159,8 +152,8 @@ func tracePaths(nodes []*Node) statePaths {
 	}
 	for _, node := range slices.Backward(nodes) {
 		written := &p.writtenAfter[node.ID]
-		if persist, ok := node.Op.(*Persist); ok {
-			written.SetBit(written, persist.State.Index, 1)
+		if node.Traits.Kind == ReplacesRows {
+			written.SetBit(written, node.Traits.OwnRow.State.Index, 1)
 		}
 		for _, edge := range node.Inputs {
 			earlier := &p.writtenAfter[edge.From.ID]
@@ -174,7 +167,7 @@ func tracePaths(nodes []*Node) statePaths {
 func (p statePaths) cycles(states []*State) []*big.Int {
 	dependsOn := make([]big.Int, len(states))
 	for i, state := range states {
-		if _, persisted := state.Writer.Op.(*Persist); persisted {
+		if state.IsReplaced() {
 			dependsOn[i].Set(&p.readBefore[state.Writer.ID])
 		}
 	}

@@ -10,9 +10,7 @@ import (
 
 // isBatchStep reports whether a node's results are made from all the tuples of a batch, and from no earlier ones.
 func isBatchStep(node *Node) bool {
-	aggregate, aggregates := node.Op.(*Aggregate)
-	_, ranks := node.Op.(*Top)
-	return ranks || aggregates && aggregate.State == nil
+	return node.Traits.Kind == ReducesBatch
 }
 
 // meeting describes what comes together at the batch steps between a lookup and its write.
@@ -69,29 +67,28 @@ func addOrigins(origins *big.Int, node *Node, visited map[*Node]bool) {
 		return
 	}
 	visited[node] = true
-	switch node.Op.(type) {
-	case *Spout, *Aggregate, *Top, *Join, *Window, *Persist:
+	if node.MakesNewTuples() {
 		origins.SetBit(origins, node.ID, 1)
-	default:
-		for _, edge := range node.Inputs {
-			addOrigins(origins, edge.From, visited)
-		}
+		return
+	}
+	for _, edge := range node.Inputs {
+		addOrigins(origins, edge.From, visited)
 	}
 }
 
 // joinsOneTuplePerKey reports whether a cycle with a join needs no turns, since a batch looks each key of the writer's
 // state up at most once, and writes it at most once.
 func joinsOneTuplePerKey(nodes []*Node, writer *Node) bool {
-	persist := writer.Op.(*Persist)
+	written := writer.Traits.OwnRow
 	for _, node := range nodes {
-		if _, isWindow := node.Op.(*Window); isWindow {
+		if node.Traits.Kind == SpansBatches {
 			return false
 		}
-		if persistedStateRead(node) == persist.State && !isUniqueBy(node.Inputs[0], node.Op.(*StateQuery).Key, map[*Node]bool{}) {
+		if persistedStateRead(node) == written.State && !isUniqueBy(node.Inputs[0], node.Traits.Lookup.Fields, map[*Node]bool{}) {
 			return false
 		}
 	}
-	return isUniqueBy(writer.Inputs[0], persist.Key, map[*Node]bool{})
+	return isUniqueBy(writer.Inputs[0], written.Fields, map[*Node]bool{})
 }
 
 // isUniqueBy reports whether it is sure that no two tuples that a batch sends along an edge are equal in these fields.
@@ -109,14 +106,15 @@ func isUniqueBy(edge Edge, fields []int, uniqueJoins map[*Node]bool) bool {
 		}
 		return true
 	}
-	switch op := node.Op.(type) {
-	case *Aggregate:
-		return op.Moves && hasFirst(len(op.Aggregation.Key))
-	case *Join:
+	switch traits := &node.Traits; {
+	case traits.Aggregation != nil:
+		// Unless tuples move first, each partition has a result for the same group.
+		return node.Inputs[0].Grouping != Fused && hasFirst(len(traits.Aggregation.Key))
+	case traits.Kind == JoinsBatch:
 		uniqueJoins[node] = uniqueJoins[node] ||
 			!slices.ContainsFunc(node.Inputs, func(side Edge) bool { return !isUniqueBy(side, side.Key, uniqueJoins) })
 		return uniqueJoins[node] && hasFirst(len(node.Inputs[0].Key))
-	case *Spout, *Merge, *Window:
+	case len(node.Inputs) == 0, traits.Kind == MergesInputs, traits.Kind == SpansBatches:
 		return false
 	}
 	var sources []int

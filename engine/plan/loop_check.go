@@ -2,8 +2,6 @@ package plan
 
 import (
 	"slices"
-
-	"github.com/tine-stream/tine/engine/expr"
 )
 
 // checkCycle refuses the ways from a lookup to the write of the same state that would lose updates, turns or no turns.
@@ -14,10 +12,10 @@ func (b *builder) checkCycle(nodes []*Node) {
 	}
 	blocker := slices.IndexFunc(nodes, needsManyTuples)
 	for _, writer := range nodes {
-		persist, ok := writer.Op.(*Persist)
-		if !ok || b.isExhausted() {
+		if writer.Traits.Kind != ReplacesRows || b.IsExhausted() {
 			continue
 		}
+		written := writer.Traits.OwnRow
 		inputs := b.traceWrite(nodes, writer)
 		if blocker < 0 {
 			b.checkRepeatedWrite(writer, inputs)
@@ -28,12 +26,12 @@ func (b *builder) checkCycle(nodes []*Node) {
 		}
 		// A lookup that only decides which tuples go into a window, as of who is banned already, loses nothing.
 		lost := slices.IndexFunc(nodes, func(node *Node) bool {
-			return persistedStateRead(node) == persist.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
+			return persistedStateRead(node) == written.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
 		})
 		if lost >= 0 {
-			b.faults.Add(nodes[lost].at, "the state %q is read here and then written by %s, so tuples must take turns between the two, "+
+			b.Report(nodes[lost].at, "the state %q is read here and then written by %s, so tuples must take turns between the two, "+
 				"but the join or window at %s needs many tuples at once, and updates would be lost; put the state_query after it",
-				persist.State.Name, writer.Path, nodes[blocker].Path)
+				written.State.Name, writer.Path, nodes[blocker].Path)
 		}
 	}
 }
@@ -41,26 +39,25 @@ func (b *builder) checkCycle(nodes []*Node) {
 // checkRepeatedWrite finds a lookup, then an explode whose elements all write one key. Each of them has the same old
 // row, so only the last counts. That is surely wrong unless a step after the explode picks among them.
 func (b *builder) checkRepeatedWrite(writer *Node, inputs writeInputs) {
-	persist := writer.Op.(*Persist)
+	written := writer.Traits.OwnRow
 	var explode *Node
 	picks, report := false, b.faults.Add
-	for node, key := writer.Inputs[0].From, persist.Key; len(node.Inputs) == 1; node = node.Inputs[0].From {
-		switch node.Op.(type) {
-		case *Filter, *Call, *Dedupe:
+	for node, key := writer.Inputs[0].From, written.Fields; len(node.Inputs) == 1; node = node.Inputs[0].From {
+		switch traits := &node.Traits; {
+		case traits.Kind == ReplacesRows, traits.Kind == ReducesBatch && traits.MayDrop:
+			return // Keeping only some tuples of each key is what this step is for.
+		case traits.MayDrop:
 			picks = true
-		case *Top, *Persist:
-			return
-		case *Explode:
-			if explode == nil && inputs.usesAddedField(node) {
-				if explode = node; picks {
-					report = b.warnings.Add
-				}
+		case traits.Kind == ExpandsTuples && !traits.Scans && explode == nil && inputs.usesAddedField(node):
+			explode = node
+			if picks {
+				report = b.warnings.Add
 			}
 		}
-		if persistedStateRead(node) == persist.State && inputs.usesAddedField(node) {
+		if persistedStateRead(node) == written.State && inputs.usesAddedField(node) {
 			if explode != nil {
 				report(node.at, "the state %q is read once here, and then every element of the explode at %s writes the same key, "+
-					"so only the last of them counts; put the state_query after the explode", persist.State.Name, explode.Path)
+					"so only the last of them counts; put the state_query after the explode", written.State.Name, explode.Path)
 			}
 			return
 		}
@@ -99,13 +96,13 @@ func (w writeInputs) usesAddedField(node *Node) bool {
 // traceWrite works back from a writer through the nodes of its cycle.
 func (b *builder) traceWrite(nodes []*Node, writer *Node) writeInputs {
 	stored := slices.Repeat([]bool{true}, len(writer.Schema))
-	clear(stored[:len(writer.Op.(*Persist).Key)])
+	clear(stored[:len(writer.Traits.OwnRow.Fields)])
 	w := writeInputs{map[*Node][]bool{writer: stored}, map[*Node]bool{writer: true}}
 	for _, node := range slices.Backward(nodes) {
 		if w.fields[node] == nil {
 			continue
 		}
-		_, isWindow := node.Op.(*Window)
+		isWindow := node.Traits.Kind == SpansBatches
 		for _, edge := range node.Inputs {
 			if w.fields[edge.From] == nil {
 				w.fields[edge.From] = make([]bool, len(edge.From.Schema))
@@ -124,44 +121,10 @@ func markSources(node *Node, used, input []bool) {
 		if !isUsed {
 			continue
 		}
-		for _, source := range sourcesOf(node, field, len(input)) {
-			if source < len(input) { // A window's key ends with its bounds, which are no fields of the input.
+		for _, source := range node.Traits.lineageOf(node, field).sources() {
+			if source < len(input) { // One side of a join may have fewer fields than another.
 				input[source] = true
 			}
 		}
 	}
-}
-
-func sourcesOf(node *Node, field, inputWidth int) []int {
-	if source, copied := inputField(node, field); copied {
-		return []int{source}
-	}
-	switch op := node.Op.(type) {
-	case *Map:
-		return op.Computed[field-len(op.Keep)].Columns()
-	case *Explode:
-		return op.Array.Columns()
-	case *Call:
-		return op.Input
-	case *StateQuery:
-		return op.Key
-	case *Aggregate:
-		return columnsOf(op.Aggregation.Key, op.Aggregation.Expressions())
-	case *Window:
-		return columnsOf(op.GroupKey, op.Aggregation.Expressions())
-	default:
-		all := make([]int, inputWidth)
-		for i := range all {
-			all[i] = i
-		}
-		return all
-	}
-}
-
-func columnsOf(key []int, expressions []*expr.Expr) []int {
-	columns := slices.Clone(key)
-	for _, e := range expressions {
-		columns = append(columns, e.Columns()...)
-	}
-	return columns
 }

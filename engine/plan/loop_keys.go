@@ -12,15 +12,11 @@ func (l *Loop) traceKeys() bool {
 		t.entries[[2]int{entry.Node.ID, entry.Input}] = entry
 	}
 	for _, node := range l.Nodes {
-		switch op := node.Op.(type) {
-		case *StateQuery:
-			if l.Reads(node) != nil && !op.Scan {
-				t.trace(node, KeyUse{op.State, op.Key})
-			}
-		case *Persist:
-			t.trace(node, KeyUse{op.State, op.Key})
-		case *Dedupe:
-			t.trace(node, KeyUse{op.Seen, op.Key})
+		if l.Reads(node) != nil && !node.Traits.Scans {
+			t.trace(node, *node.Traits.Lookup)
+		}
+		if node.Traits.OwnRow != nil {
+			t.trace(node, *node.Traits.OwnRow)
 		}
 	}
 	return t.complete
@@ -72,37 +68,6 @@ func (u KeyUse) hasKeyTypes(from *Node) bool {
 	return true
 }
 
-// inputFields returns the fields of a node's input that these fields of its output are copies of, if they all are.
-func inputFields(node *Node, fields []int) ([]int, bool) {
-	sources := make([]int, len(fields))
-	for i, field := range fields {
-		var copied bool
-		if sources[i], copied = inputField(node, field); !copied {
-			return nil, false
-		}
-	}
-	return sources, true
-}
-
-func inputField(node *Node, field int) (source int, copied bool) {
-	switch op := node.Op.(type) {
-	case *Map:
-		if field < len(op.Keep) {
-			return op.Keep[field], true
-		}
-		return op.Computed[field-len(op.Keep)].AsColumn()
-	case *Persist:
-		if field < len(op.Key) {
-			return op.Key[field], true
-		}
-		return op.Values[field-len(op.Key)], true
-	case *Aggregate, *Window, *Join, *Spout:
-		return 0, false
-	default:
-		return field, field < len(node.Inputs[0].From.Schema)
-	}
-}
-
 // allowsVectors reports whether tuples with different keys give the same results together as one after another.
 func (l *Loop) allowsVectors() bool {
 	readers := map[*Node]int{}
@@ -122,7 +87,7 @@ func (l *Loop) allowsVectors() bool {
 			multiplied[node] = multiplied[node] || several || branches
 			// The tuples made from one must reach the writer in their order, which they would lose by going down
 			// different branches, or by moving on anything but their key.
-			_, persists := node.Op.(*Persist)
+			persists := node.Traits.Kind == ReplacesRows
 			copies := edge.Grouping == Broadcast || edge.Grouping == Custom
 			scatters := node.Stage.Parallelism > 1 && edge.Grouping != Fused && !persists
 			if several && branches || scatters && (several || branches || copies) {
@@ -136,38 +101,23 @@ func (l *Loop) allowsVectors() bool {
 	return true
 }
 
+// needsSingleTuples reports whether a node would give other results if several tuples took their turns together.
+// multiplied says that several of the tuples that reach it may have been made from one.
 func (l *Loop) needsSingleTuples(node *Node, multiplied bool) bool {
-	switch op := node.Op.(type) {
-	case *Aggregate, *Top:
-		return true
-	case *Dedupe:
-		return multiplied
-	case *StateQuery:
-		return l.Reads(node) != nil && (multiplied || op.Scan || !l.FeedsItself(node))
-	default:
+	switch traits := &node.Traits; {
+	case traits.Kind == ReplacesRows:
 		return false
+	case node.MakesNewTuples():
+		return true
+	case node.hasState && (traits.OwnRow == nil || multiplied):
+		return true
+	default:
+		return l.Reads(node) != nil && (multiplied || traits.Scans || !l.FeedsItself(node))
 	}
 }
 
 // Multiplies reports whether the node passes each tuple on at once, as any number of tuples with more fields.
-func (n *Node) Multiplies() bool {
-	switch op := n.Op.(type) {
-	case *Explode:
-		return true
-	case *Call:
-		return op.Operator.NewFunction != nil
-	case *StateQuery:
-		return op.Scan
-	default:
-		return false
-	}
-}
-
-// Scans reports whether the node is a state_query that scans.
-func (n *Node) Scans() bool {
-	query, ok := n.Op.(*StateQuery)
-	return ok && query.Scan
-}
+func (n *Node) Multiplies() bool { return n.Traits.Kind == ExpandsTuples }
 
 // ScansInParts reports whether the node scans a state in several partitions, each of which has a share of the rows.
-func (n *Node) ScansInParts() bool { return n.Scans() && n.Stage.Parallelism > 1 }
+func (n *Node) ScansInParts() bool { return n.Traits.Scans && n.Stage.Parallelism > 1 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -92,10 +93,21 @@ type State struct {
 	TTL, History time.Duration
 	// Indexed has the positions of the fields to order by quickly.
 	Indexed []int
+
+	// Role and Settings decide whether the rows outlast an update of the topology: they do if the new version has a table
+	// with the same role, settings, key and values. Both are recorded, and must never change for the same step.
+	// AddInternalState and WriteState have defaults for them.
+	Role     layout.Role
+	Settings string
+	// Progress, unless nil, is a layout.Companion that is kept or dropped along with this state.
+	Progress *State
 }
 
 // Fields returns the columns that users see.
 func (s *State) Fields() column.Schema { return s.Columns[:s.KeyCount+s.ValueCount] }
+
+// IsReplaced reports whether the state's writer replaces whole rows without reading them, as partition_persist does.
+func (s *State) IsReplaced() bool { return s.Writer.Traits.Kind == ReplacesRows }
 
 // Output is a durable feed that exactly one step writes.
 type Output struct {
@@ -142,11 +154,18 @@ type Node struct {
 	// Loop is the loop that the node is in, or nil.
 	Loop *Loop
 
+	// Traits are those of Op. They are set once all nodes of the flow have been added.
+	Traits Traits
+	// ParallelismHint, unless 0, is the number of partitions that the node asks its stage to have.
+	ParallelismHint int
+
 	at topology.Position
 	// listed is what the node adds to Stage.Paths.
 	listed []string
-	// hint is the number of partitions that a parallelism_hint asks for.
-	hint int
+	// values are the node's aggregate expressions, as the document spells them.
+	values []topology.Named[topology.Expression]
+	// hasState says that the node writes a state, and isSink that it writes a state or an output that users can read.
+	hasState, isSink bool
 }
 
 // Edge brings a node the tuples that leave another.

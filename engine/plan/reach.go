@@ -46,13 +46,13 @@ func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
 	reached, needed := p.downstreamOf(func(node *Node) bool { return node == source.Node }), make([]bool, len(nodes))
 	// The sources to name are those behind the empty sides of the joins that stop the tuples.
 	for _, node := range slices.Backward(nodes) {
-		join, joins := node.Op.(*Join)
+		joins, optional := node.Traits.Kind == JoinsBatch, node.Traits.OptionalInputs
 		stops := joins && reached[node.ID] && useful[node.ID] && !flowing[node.ID]
 		if stops {
 			refusal.Join = node.Path
 		}
 		for input, edge := range node.Inputs {
-			dispensable := joins && join.Optional[input] && slices.Contains(join.Optional, false)
+			dispensable := joins && optional[input] && slices.Contains(optional, false)
 			if (stops || needed[node.ID]) && !flowing[edge.From.ID] && !dispensable {
 				needed[edge.From.ID] = true
 			}
@@ -79,8 +79,7 @@ func (p *Plan) findJoinedSources() {
 	open := p.flowingNodes(everySource)
 	useful := p.usefulNodes(open, nil)
 	for _, node := range p.Streams.Nodes {
-		_, joins := node.Op.(*Join)
-		open[node.ID] = !joins
+		open[node.ID] = node.Traits.Kind != JoinsBatch
 	}
 	usefulWithoutJoins := p.usefulNodes(open, useful)
 	for _, source := range p.Sources {
@@ -93,21 +92,13 @@ func (p *Plan) flowingNodes(named func(*Source) bool) []bool {
 	flowing := make([]bool, len(p.Streams.Nodes))
 	for _, node := range p.Streams.Nodes {
 		flows := slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return flowing[edge.From.ID] })
-		switch op := node.Op.(type) {
-		case *Spout:
-			flows = named(p.Sources[op.Source])
-		case *Aggregate:
-			// Without groups it gives a result even for no tuples.
-			flows = flows || op.State == nil && len(op.Aggregation.Key) == 0
-		case *Window:
-			// Time can close a window that earlier batches filled.
-			flows = flows || op.Kind != ByCount
-		case *Join:
-			for input, edge := range node.Inputs {
-				flows = flows && (op.Optional[input] || flowing[edge.From.ID])
-			}
+		for input, optional := range node.Traits.OptionalInputs {
+			flows = flows && (optional || flowing[node.Inputs[input].From.ID])
 		}
-		flowing[node.ID] = flows
+		if spout, ok := node.Op.(*Spout); ok {
+			flows = named(p.Sources[spout.Source])
+		}
+		flowing[node.ID] = flows || node.Traits.EmitsWithoutInput
 	}
 	return flowing
 }
@@ -117,15 +108,7 @@ func (p *Plan) flowingNodes(named func(*Source) bool) []bool {
 func (p *Plan) usefulNodes(flowing, usefulLater []bool) []bool {
 	useful := make([]bool, len(flowing))
 	for _, node := range slices.Backward(p.Streams.Nodes) {
-		keeps := false
-		switch op := node.Op.(type) {
-		case *Emit, *Persist:
-			keeps = true
-		case *Aggregate:
-			keeps = op.State != nil
-		case *Window:
-			keeps = !op.Pieces.Internal || usefulLater != nil && usefulLater[node.ID]
-		}
+		keeps := node.isSink || node.Traits.Kind == SpansBatches && usefulLater != nil && usefulLater[node.ID]
 		useful[node.ID] = flowing[node.ID] && (keeps || useful[node.ID])
 		for _, edge := range node.Inputs {
 			useful[edge.From.ID] = useful[edge.From.ID] || useful[node.ID]

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 func TestAPushIsRefusedOnlyIfAJoinWouldLoseItsTuples(t *testing.T) {
@@ -46,7 +47,7 @@ func TestAPushIsRefusedOnlyIfAJoinWouldLoseItsTuples(t *testing.T) {
 		{"an optional third side", strings.Replace(inner, "}]", "}, {from: c, key: [k], optional: true}]", 1), "a", "b"},
 		{"one join after another", "x: {join: [{from: a, key: [k]}, {from: c, key: [k]}]}" + joinX, "a", "b c"},
 	} {
-		p, err := plan.Build([]byte(sources+test.streams), plan.Options{DefaultName: "test"})
+		p, err := steps.Build([]byte(sources+test.streams), plan.Options{DefaultName: "test"})
 		if err != nil {
 			t.Fatalf("%s: %v", test.name, err)
 		}

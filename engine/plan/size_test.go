@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 // numbered repeats format for each number below n, with @ for the number and ^ for the next.
@@ -35,7 +35,7 @@ func largeDocuments() []struct{ name, document, fault string } {
 func TestLargeDocuments(t *testing.T) {
 	for _, test := range largeDocuments() {
 		t.Run(test.name, func(t *testing.T) {
-			_, err := plan.Build([]byte(test.document), testOptions())
+			_, err := steps.Build([]byte(test.document), testOptions())
 			if (err == nil) != (test.fault == "") || err != nil && !strings.Contains(err.Error(), test.fault) {
 				t.Errorf("got %.500v, want %q", err, test.fault)
 			}
@@ -50,7 +50,7 @@ func BenchmarkBuild(b *testing.B) {
 		}
 		b.Run(test.name, func(b *testing.B) {
 			for b.Loop() {
-				if _, err := plan.Build([]byte(test.document), testOptions()); err != nil {
+				if _, err := steps.Build([]byte(test.document), testOptions()); err != nil {
 					b.Fatal(err)
 				}
 			}

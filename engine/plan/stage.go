@@ -33,8 +33,8 @@ type stageGraph struct {
 
 // upstreamOfInputs returns the stages that lead to the stage of one of a node's inputs.
 func (g stageGraph) upstreamOfInputs(node *Node) map[int]bool {
-	if _, merges := node.Op.(*Merge); !merges {
-		return nil // no other node has a fused input beside another
+	if len(node.Inputs) < 2 || !slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return edge.Grouping == Fused }) {
+		return nil // Only a fused input beside another input can be cut.
 	}
 	upstream, visited := map[int]bool{}, map[int]bool{}
 	var visit func(stage int)
@@ -91,7 +91,7 @@ func (f *Flow) setParallelism() {
 	largest := slices.Repeat([]int{1}, len(f.Stages))
 	for _, node := range f.Nodes {
 		root := tied.find(node.Stage.ID)
-		largest[root] = max(largest[root], node.hint)
+		largest[root] = max(largest[root], node.ParallelismHint)
 	}
 	for _, stage := range f.Stages {
 		stage.Parallelism = largest[tied.find(stage.ID)]

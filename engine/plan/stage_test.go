@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 // The documents have no identity of their own, so each one in a plan is an edge that the planner cut.
@@ -14,7 +15,7 @@ func TestAnEdgeIsCutOnlyWhereFusingWouldMakeACycle(t *testing.T) {
 	random, cuts := rand.New(rand.NewPCG(1, 2)), 0
 	for range 300 {
 		document := randomGraph(random)
-		p, err := plan.Build([]byte(document), testOptions())
+		p, err := steps.Build([]byte(document), testOptions())
 		if err != nil {
 			t.Fatalf("%s\n%v", document, err)
 		}
@@ -60,7 +61,7 @@ func reachesByShuffle(edges []plan.EdgeDescription, from, to int, shuffled bool)
 }
 
 func TestDrawingsEscapeUsersText(t *testing.T) {
-	p, err := plan.Build([]byte(`
+	p, err := steps.Build([]byte(`
 sources: {s: {fields: {"a\"]|<b>\\\n#": int}}}
 streams: {x: {from: s, steps: [partition_by: ["a\"]|<b>\\\n#"], parallelism_hint: 2]}}`), testOptions())
 	if err != nil {

@@ -1,11 +1,13 @@
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -30,12 +32,9 @@ func (b *builder) declareWriters() {
 	outputPaths := map[string]string{}
 	for _, stream := range b.doc.Streams {
 		for _, step := range stream.Value.Steps {
-			switch body := step.Body.(type) {
-			case topology.StateWriter:
-				b.declareState(body.Writes(), step.At.Path)
-			case *topology.Output:
-				b.declareOutput(body.Name, outputPaths)
-			}
+			declared := declarationOf(step.Body)
+			b.declareState(declared.WritesState, step.At.Path)
+			b.declareOutput(declared.WritesOutput, outputPaths)
 		}
 	}
 	for _, stream := range b.doc.Streams {
@@ -51,7 +50,7 @@ func (b *builder) declareWriters() {
 
 func (b *builder) declareState(name topology.Name, path string) {
 	if first := b.states[name.Text]; first != nil {
-		b.faults.Add(name.At, "the state %q is written by %s already; to feed it from several streams, merge them first", name.Text, first.writerPath)
+		b.Report(name.At, "the state %q is written by %s already; to feed it from several streams, merge them first", name.Text, first.writerPath)
 	} else if name.Text != "" {
 		state := &State{Name: name.Text, Index: len(b.plan.States)}
 		b.plan.States, b.plan.states[name.Text] = append(b.plan.States, state), state
@@ -61,7 +60,7 @@ func (b *builder) declareState(name topology.Name, path string) {
 
 func (b *builder) declareOutput(name topology.Name, paths map[string]string) {
 	if first, taken := paths[name.Text]; taken {
-		b.faults.Add(name.At, "the output %q is written by %s already; to feed it from several streams, merge them first", name.Text, first)
+		b.Report(name.At, "the output %q is written by %s already; to feed it from several streams, merge them first", name.Text, first)
 	} else if name.Text != "" {
 		output := &Output{Name: name.Text}
 		b.plan.Outputs, b.plan.outputs[name.Text] = append(b.plan.Outputs, output), output
@@ -72,12 +71,9 @@ func (b *builder) declareOutput(name topology.Name, paths map[string]string) {
 // declareUnwritten notes the states of steps that are refused, so that reading one is no further fault.
 func (b *builder) declareUnwritten(steps []topology.Step) {
 	for _, step := range steps {
-		var name string
-		switch body := step.Body.(type) {
-		case topology.StateWriter:
-			name = body.Writes().Text
-		case *topology.Unread:
-			name = body.State
+		name := declarationOf(step.Body).WritesState.Text
+		if unknown, ok := step.Body.(*topology.UnknownStep); ok {
+			name = unknown.State
 		}
 		if name != "" && b.states[name] == nil {
 			b.states[name] = &declaredState{}
@@ -85,16 +81,23 @@ func (b *builder) declareUnwritten(steps []topology.Step) {
 	}
 }
 
-// write makes the tuples that leave a step the rows of its state.
-func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden column.Schema) *State {
-	state := s.states[name.Text]
-	if s.refuseInQuery() || state == nil || state.writerPath != s.At.Path || rows.lost {
+// WriteState makes the tuples that leave a step the rows of the state that it has declared. Their first keyCount fields
+// are the key. If aggregation is not nil, the rows keep its accumulators too. It returns nil after a mistake.
+func (c *Checker) WriteState(name topology.Name, rows Tuples, keyCount int, aggregation *agg.Aggregation) *State {
+	state := c.states[name.Text]
+	if c.RefuseInQuery() || state == nil || state.writerPath != c.At.Path || rows.Unknown {
 		return nil
 	}
-	fields := rows.node.Schema
+	fields := rows.Node.Schema
+	var hidden column.Schema
+	if aggregation != nil {
+		hidden = aggregation.Hidden
+	}
 	state.Columns, state.KeyCount, state.ValueCount = slices.Concat(fields, hidden), keyCount, len(fields)-keyCount
-	state.Writer, state.PartitionedBy = rows.node, keyCount
-	s.checkWidth(state.State)
+	state.Writer, state.PartitionedBy = rows.Node, keyCount
+	state.Aggregation, state.Role = aggregation, layout.Rows
+	rows.Node.hasState, rows.Node.isSink = true, true
+	c.checkWidth(state.State)
 	if state.learn(fields) {
 		markStale(state.readers)
 	}
@@ -102,37 +105,29 @@ func (s *step) write(name topology.Name, rows tuples, keyCount int, hidden colum
 }
 
 // checkWidth leaves room for the column that a ttl adds.
-func (s *step) checkWidth(state *State) {
+func (b *builder) checkWidth(state *State) {
 	if most := column.MaxStateColumns - 1; width(state) > most {
-		s.faults.Add(s.At, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, width(state), most)
+		b.Report(state.Writer.at, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, width(state), most)
 	}
 }
 
 // width counts a state's columns, but for those appended to accumulators: they are null, and so take no room,
 // unless a total outgrows its type.
 func width(state *State) int {
-	var aggregation *agg.Aggregation
-	switch op := state.Writer.Op.(type) {
-	case *Aggregate:
-		aggregation = op.Aggregation
-	case *Window:
-		aggregation = op.Aggregation
-	}
-	// The same step writes the states of its sets and its progress, which have no accumulators.
-	if aggregation == nil || len(aggregation.Hidden) == 0 || !slices.Contains(state.Columns, aggregation.Hidden[0]) {
+	if state.Aggregation == nil {
 		return len(state.Columns)
 	}
-	return len(state.Columns) - aggregation.AppendedColumns()
+	return len(state.Columns) - state.Aggregation.AppendedColumns()
 }
 
-// keep applies a writer's ttl, history and index.
-func (s *step) keep(state *State, storage topology.Storage) {
-	positions, fields := s.pickFrom(tuples{node: state.Writer}, storage.Index)
+// ApplyStorage applies a writer's ttl, history and index.
+func (c *Checker) ApplyStorage(state *State, storage topology.Storage) {
+	positions, fields := c.PickFrom(Tuples{Node: state.Writer}, storage.Index)
 	for i, field := range fields {
 		if !field.Type.HasOrder() {
-			s.faults.Add(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
+			c.Report(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
 		} else if field.Type.IsArray {
-			s.faults.Add(storage.Index[i].At, "the field %q is an array, which cannot be indexed", field.Name)
+			c.Report(storage.Index[i].At, "the field %q is an array, which cannot be indexed", field.Name)
 		}
 	}
 	state.History, state.Indexed = storage.History, positions
@@ -140,17 +135,33 @@ func (s *step) keep(state *State, storage topology.Storage) {
 }
 
 func (s *State) expireAfter(ttl time.Duration) {
-	if s.TTL = ttl; ttl > 0 {
+	s.TTL = ttl
+	if ttl > 0 {
 		s.Columns = append(slices.Clip(s.Columns), column.Field{Name: "expires", Type: column.Timestamp.Type()})
 	}
 }
 
-// addInternal adds a state that the step keeps for itself.
-func (s *step) addInternal(writer *Node, role string, state *State) *State {
-	state.Name, state.Index, state.Writer, state.Internal = s.At.Path+" "+role, len(s.plan.States), writer, true
-	s.checkWidth(state)
-	if !s.isTrial {
-		s.plan.States = append(s.plan.States, state)
+// AddInternalState adds a table that the step keeps for itself, and that users cannot read. The name tells it from the
+// step's others. Unless the state has a Role, an update keeps its rows only if the step is written exactly as before, in
+// the same stream. In a query it refuses the step, and returns nil.
+func (c *Checker) AddInternalState(writer *Node, name string, state *State) *State {
+	if c.RefuseInQuery() {
+		return nil
+	}
+	if state.Role == "" {
+		state.Role, state.Settings = layout.Role(name), fmt.Sprintf("%s %s %s", c.StreamPath(), c.Kind, c.JSON)
+	}
+	return c.AddState(writer, name, state)
+}
+
+// AddState is AddInternalState for a node that is no step of the document. The state must have its Role and Settings.
+func (f *FlowBuilder) AddState(writer *Node, name string, state *State) *State {
+	state.Name, state.Index, state.Writer, state.Internal = writer.Path+" "+name, len(f.plan.States), writer, true
+	writer.hasState = true
+	f.checkWidth(state)
+	state.expireAfter(state.TTL)
+	if !f.isTrial {
+		f.plan.States = append(f.plan.States, state)
 	}
 	return state
 }
@@ -165,7 +176,7 @@ func (d *declaredState) learn(fields column.Schema) bool {
 	learned, flipped := false, false
 	for i, field := range fields {
 		switch known := &d.inferred[i].Type; {
-		case isUnknown(field.Type), field.Type == *known:
+		case IsUnknown(field.Type), field.Type == *known:
 		case field.Type.Stored() != known.Stored():
 			*known, learned = field.Type, true
 		case d.flips < mostFlips:
@@ -178,16 +189,17 @@ func (d *declaredState) learn(fields column.Schema) bool {
 	return learned || flipped
 }
 
-// stateToRead returns a state whose fields are known, or nil.
-func (s *step) stateToRead(name topology.Name) *declaredState {
-	state := s.states[name.Text]
-	if state == nil && name.Text != "" && !s.mayLackSteps() {
-		s.faults.Add(name.At, "unknown state %q: no step writes it%s", name.Text, s.hint(name.Text, keysOf(s.states)))
+// StateToRead returns the state that the step has declared that it reads, and its fields as far as their types are
+// known so far. It returns nil if the state is unknown, or its writer has not been checked yet.
+func (c *Checker) StateToRead(name topology.Name) (*State, column.Schema) {
+	state := c.states[name.Text]
+	if state == nil && name.Text != "" && !c.mayLackSteps() {
+		c.Report(name.At, "unknown state %q: no step writes it%s", name.Text, c.hint(name.Text, keysOf(c.states)))
 	}
 	if state == nil || state.inferred == nil {
-		return nil
+		return nil, nil
 	}
-	return state
+	return state.State, state.inferred
 }
 
 // mayLackSteps reports whether a fault has hidden some stream's steps.
@@ -198,4 +210,19 @@ func (b *builder) mayLackSteps() bool {
 	return slices.ContainsFunc(b.doc.Streams, func(s topology.Named[topology.Stream]) bool {
 		return s.Value.Incomplete && s.Value.Steps == nil
 	})
+}
+
+// RefuseInQuery reports whether a step that writes stands in a query.
+func (c *Checker) RefuseInQuery() bool {
+	if c.isQuery {
+		c.Report(c.At, "a query only reads, and %s writes; move it to a stream", c.Kind)
+	}
+	return c.isQuery
+}
+
+// WriteOutput makes the tuples that leave a step those of the output that it has declared.
+func (c *Checker) WriteOutput(name topology.Name, rows Tuples) {
+	if output := c.plan.outputs[name.Text]; !c.RefuseInQuery() && output != nil {
+		output.Writer, rows.Node.isSink = rows.Node, true
+	}
 }

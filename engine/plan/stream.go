@@ -20,8 +20,8 @@ type stream struct {
 	inputs  []*stream
 	readers []*stream
 
-	// tail is what leaves the last step.
-	tail tuples
+	// output is what leaves the last step.
+	output Tuples
 	// stale says that something that the stream reads has changed since tail was worked out.
 	stale bool
 }
@@ -71,9 +71,9 @@ func (o *streamOrder) addStreams(docs []topology.Named[topology.Stream]) {
 		case o.byName[s.name.Text] == nil:
 			o.byName[s.name.Text] = s
 		case o.query != "":
-			o.faults.Add(s.name.At, "%q names the query's arguments already; give the stream another name", s.name.Text)
+			o.Report(s.name.At, "%q names the query's arguments already; give the stream another name", s.name.Text)
 		default:
-			o.faults.Add(s.name.At, "%q names a source already; sources and streams share their names", s.name.Text)
+			o.Report(s.name.At, "%q names a source already; sources and streams share their names", s.name.Text)
 		}
 	}
 	for _, s := range streams {
@@ -103,23 +103,23 @@ func (o *streamOrder) follow(name topology.Name) *stream {
 		switch {
 		case name.Text == "":
 		case o.query != "":
-			o.faults.Add(name.At, "a query reads only its arguments, by the name %q, and its own streams, and has no stream %q%s",
+			o.Report(name.At, "a query reads only its arguments, by the name %q, and its own streams, and has no stream %q%s",
 				o.query, name.Text, o.hint(name.Text, keysOf(o.byName)))
 		case len(o.doc.Sources) > 0:
-			o.faults.Add(name.At, "unknown source or stream %q%s", name.Text, o.hint(name.Text, keysOf(o.byName)))
+			o.Report(name.At, "unknown source or stream %q%s", name.Text, o.hint(name.Text, keysOf(o.byName)))
 		}
 		return nil
 	}
 	if o.visit(input); o.depths[input] == ordered {
 		return input
 	}
-	if !o.isExhausted() {
+	if !o.IsExhausted() {
 		var names []string
 		for _, s := range o.path[o.depths[input]:] {
 			names = append(names, s.name.Text)
 		}
 		o.effort += len(names)
-		o.faults.Add(name.At, "streams cannot form a cycle: %s reads %s", strings.Join(names, " reads "), name.Text)
+		o.Report(name.At, "streams cannot form a cycle: %s reads %s", strings.Join(names, " reads "), name.Text)
 	}
 	return nil
 }

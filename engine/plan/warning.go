@@ -23,12 +23,12 @@ func (b *builder) warnOfRunningTotals() {
 	totals := make([]runningTotals, len(nodes))
 	for _, node := range nodes {
 		totals[node.ID] = totalsLeaving(node, totals)
-		op, ok := node.Op.(*Aggregate)
-		if !ok {
+		aggregation := node.Traits.Aggregation
+		if aggregation == nil {
 			continue
 		}
 		input := node.Inputs[0].From
-		for _, position := range op.Aggregation.SummedColumns() {
+		for _, position := range aggregation.SummedColumns() {
 			if state := totals[input.ID].of(position); state != nil {
 				b.warnings.Add(node.at, "%q holds running totals from the state %q, so summing it counts earlier batches again; "+
 					"read that state with ?rollup= instead, or sum the stream that feeds it", input.Schema[position].Name, state.Name)
@@ -50,50 +50,26 @@ func (t runningTotals) of(positions ...int) *State {
 	return nil
 }
 
-func (t runningTotals) pick(positions []int) runningTotals {
-	picked := make(runningTotals, len(positions))
-	for i, position := range positions {
-		picked[i] = t.of(position)
-	}
-	return picked
-}
-
+// totalsLeaving follows running totals through a node. totals has those that leave each earlier one.
 func totalsLeaving(node *Node, totals []runningTotals) runningTotals {
-	if len(node.Inputs) == 0 {
-		return nil
+	if len(node.Inputs) == 1 && node.Traits.Lineage == nil {
+		return totals[node.Inputs[0].From.ID]
 	}
-	in := totals[node.Inputs[0].From.ID]
-	switch op := node.Op.(type) {
-	case *Aggregate:
-		out := in.pick(op.Aggregation.Key)
-		return append(out, slices.Repeat(runningTotals{op.State}, len(node.Schema)-len(out))...)
-	case *Window:
-		return in.pick(op.GroupKey)
-	case *Map:
-		out := in.pick(op.Keep)
-		for _, e := range op.Computed {
-			out = append(out, in.of(e.Columns()...))
-		}
-		return out
-	case *Persist:
-		return in.pick(slices.Concat(op.Key, op.Values))
-	case *Merge:
-		out := make(runningTotals, len(node.Schema))
-		for _, edge := range node.Inputs {
-			for i, state := range totals[edge.From.ID] {
-				out[i] = cmp.Or(out[i], state)
+	entering := func(input int) runningTotals { return totals[node.Inputs[input].From.ID] }
+	out := make(runningTotals, len(node.Schema))
+	for field := range out {
+		switch lineage := node.Traits.lineageOf(node, field); lineage.Kind {
+		case Copied, Computed:
+			for input := range node.Inputs {
+				out[field] = cmp.Or(out[field], entering(input).of(lineage.sources()...))
 			}
+		case Regrouped:
+			out[field] = entering(lineage.Input).of(lineage.Field)
+		case Derived:
+			out[field] = lineage.TotalOf
 		}
-		return out
-	case *Join:
-		out := in.pick(node.Inputs[0].Key)
-		for _, edge := range node.Inputs {
-			out = append(out, totals[edge.From.ID].pick(positionsExcept(edge.From.Schema, edge.Key))...)
-		}
-		return out
-	default:
-		return in
 	}
+	return out
 }
 
 // warnOfJoinedSources finds joins whose sides meet only if their sources are pushed together.
@@ -109,8 +85,7 @@ func (b *builder) warnOfJoinedSources() {
 		for _, edge := range node.Inputs {
 			own.Or(own, &sources[edge.From.ID])
 		}
-		_, joins := node.Op.(*Join)
-		if joins && slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return sources[edge.From.ID].Cmp(own) != 0 }) {
+		if node.Traits.Kind == JoinsBatch && slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return sources[edge.From.ID].Cmp(own) != 0 }) {
 			b.warnings.Add(node.at, "this joins different sources, and a join pairs tuples within one batch only; push them together "+
 				"to /v1/topologies/%s/sources, or join across batches with partition_persist and state_query", b.plan.Name)
 		}

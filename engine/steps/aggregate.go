@@ -1,32 +1,118 @@
 package steps
 
 import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
 
-// CombinesBeforeMoving reports whether each partition aggregates the node's tuples before they move.
-// Between two single partitions nothing moves, and the result is the same without it.
-func CombinesBeforeMoving(node *plan.Node) bool {
-	op, ok := node.Op.(*plan.Aggregate)
-	return ok && op.Moves && op.Aggregation.Combines() && node.Stage.Parallelism*node.Inputs[0].From.Stage.Parallelism > 1
+// partitionAggregateStep aggregates within each partition.
+type partitionAggregateStep struct {
+	Values []topology.Named[topology.Expression]
 }
 
-// Combiner aggregates a partition's tuples before they move.
-type Combiner struct {
+func (s *partitionAggregateStep) Form() topology.Form { return topology.NamedExprs(&s.Values) }
+
+func (s *partitionAggregateStep) Declare() plan.Declaration {
+	return plan.Declaration{TakesGroups: true}
+}
+
+func (s *partitionAggregateStep) Check(c *plan.Checker) plan.Tuples {
+	aggregation, schema := c.CompileAggregation(s.Values, agg.Use{})
+	return c.Replace(&Aggregate{Aggregation: aggregation}, schema, plan.Edge{})
+}
+
+// aggregateStep aggregates a batch.
+type aggregateStep struct {
+	Values []topology.Named[topology.Expression]
+}
+
+func (s *aggregateStep) Form() topology.Form { return topology.NamedExprs(&s.Values) }
+
+func (s *aggregateStep) Declare() plan.Declaration {
+	return plan.Declaration{TakesGroups: true}
+}
+
+func (s *aggregateStep) Check(c *plan.Checker) plan.Tuples {
+	aggregation, schema := c.CompileAggregation(s.Values, agg.Use{})
+	return c.Replace(&Aggregate{Aggregation: aggregation, Moves: true}, schema, plan.Gather(aggregation.Key, plan.BatchGlobal))
+}
+
+// Aggregate is partition_aggregate on a fused edge or an identity, aggregate on a repartition, and
+// persistent_aggregate if it has a State.
+type Aggregate struct {
+	Aggregation *agg.Aggregation
+	// Moves is false for partition_aggregate.
+	Moves bool
+	State *plan.State
+}
+
+// Traits implements plan.Op.
+func (op *Aggregate) Traits(*plan.Node) plan.Traits {
+	key := op.Aggregation.Key
+	traits := plan.Traits{Kind: plan.ReducesBatch, Aggregation: op.Aggregation, EmitsWithoutInput: len(key) == 0}
+	if op.State != nil {
+		traits.Kind, traits.EmitsWithoutInput = plan.UpdatesTotals, false
+	}
+	from := aggregatedFields(key, op.Aggregation)
+	traits.Lineage = func(field int) plan.Lineage {
+		if field < len(key) {
+			return plan.Lineage{Kind: plan.Regrouped, Field: key[field], From: from}
+		}
+		return plan.Lineage{From: from, TotalOf: op.State}
+	}
+	return traits
+}
+
+// Reads implements plan.Op.
+func (op *Aggregate) Reads(r *plan.Reads) {
+	r.Fields(op.Aggregation.Key...)
+	r.Expressions(op.Aggregation.Expressions()...)
+}
+
+// aggregatedFields returns the fields of the input that an aggregation with this key reads.
+func aggregatedFields(key []int, aggregation *agg.Aggregation) []int {
+	fields := slices.Clone(key)
+	for _, e := range aggregation.Expressions() {
+		fields = append(fields, e.Columns()...)
+	}
+	return fields
+}
+
+// Sender implements exec.SplitOp.
+func (op *Aggregate) Sender(node *plan.Node) *exec.Sender {
+	if !op.combinesBeforeMoving(node) {
+		return nil
+	}
+	return &exec.Sender{
+		NewOperator: op.newCombiner, HoldsTuples: true,
+		Schema: op.Aggregation.PartialSchema(), Key: exec.Positions(len(op.Aggregation.Key)),
+	}
+}
+
+// combinesBeforeMoving reports whether each partition aggregates the node's tuples before they move.
+// Between two single partitions nothing moves, and the result is the same without it.
+func (op *Aggregate) combinesBeforeMoving(node *plan.Node) bool {
+	return op.Moves && op.Aggregation.Combines() && node.Stage.Parallelism*node.Inputs[0].From.Stage.Parallelism > 1
+}
+
+// combiner aggregates a partition's tuples before they move.
+type combiner struct {
 	groupAggregator
 	partials *column.Table
 }
 
-// NewCombiner returns the operator that aggregates a sending partition's tuples.
-func NewCombiner(s *exec.Context) exec.Operator {
-	f := newGroupAggregator(s, s.Node.Op.(*plan.Aggregate).Aggregation, false)
-	return &Combiner{f, column.NewTable(f.aggregation.PartialSchema())}
+func (op *Aggregate) newCombiner(s *exec.Context) exec.Operator {
+	f := newGroupAggregator(s, op.Aggregation, false)
+	return &combiner{f, column.NewTable(f.aggregation.PartialSchema())}
 }
 
 // Finish emits each group's partial result.
-func (s *Combiner) Finish() error {
+func (s *combiner) Finish() error {
 	return s.forEachVector(func(groups []int32) error {
 		keyCount, cols := len(s.aggregation.Key), s.partials.Cols
 		s.partials.Reset()
@@ -50,8 +136,9 @@ type aggregateOperator struct {
 	moves bool
 }
 
-func newAggregateOperator(s *exec.Context, op *plan.Aggregate) exec.Operator {
-	f := newGroupAggregator(s, op.Aggregation, CombinesBeforeMoving(s.Node))
+// NewOperator implements exec.Op.
+func (op *Aggregate) NewOperator(s *exec.Context) exec.Operator {
+	f := newGroupAggregator(s, op.Aggregation, op.combinesBeforeMoving(s.Node))
 	if op.State != nil {
 		return newTotalsOperator(f, op.State)
 	}

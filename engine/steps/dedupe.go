@@ -2,13 +2,57 @@ package steps
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
+
+// dedupeStep keeps the first tuple of each key for a time.
+type dedupeStep struct {
+	Key    []topology.Name
+	Within time.Duration
+}
+
+func (s *dedupeStep) Form() topology.Form {
+	return topology.Object(
+		topology.Required("key", "The fields that make two tuples the same. A tuple in which all of them are null is a dead letter.", topology.References(&s.Key).AtLeast(1, "one field")),
+		topology.Required("within", "How long after a key's first tuple its repeats are dropped.", topology.Duration(&s.Within)),
+	)
+}
+
+func (s *dedupeStep) Check(c *plan.Checker) plan.Tuples {
+	key, fields := c.Pick(s.Key)
+	op := &Dedupe{Key: key}
+	out := c.PassOn(op, plan.Gather(key, plan.Global))
+	op.Seen = c.AddInternalState(out.Node, "keys", &plan.State{
+		Columns: fields, KeyCount: len(key), PartitionedBy: len(key), TTL: s.Within,
+		Role: layout.Dedupe, Settings: fmt.Sprint(c.StreamPath(), " ", s.Within),
+	})
+	return out
+}
+
+// Dedupe keeps the first tuple of each key, for the TTL of Seen.
+type Dedupe struct {
+	Key  []int
+	Seen *plan.State
+}
+
+// Traits implements plan.Op.
+func (op *Dedupe) Traits(*plan.Node) plan.Traits {
+	return plan.Traits{MayDrop: true, DropsDuplicates: true, OwnRow: &plan.KeyUse{State: op.Seen, Fields: op.Key}}
+}
+
+// Reads implements plan.Op.
+func (op *Dedupe) Reads(r *plan.Reads) {
+	r.All() // A tuple without a key is a dead letter, which shows every field.
+}
 
 var errNullKey = errors.New("every field of the dedupe key is null, so the tuple cannot be told from a repeat")
 
@@ -23,7 +67,8 @@ type dedupeOperator struct {
 	failures []expr.Failure
 }
 
-func newDedupeOperator(s *exec.Context, op *plan.Dedupe) *dedupeOperator {
+// NewOperator implements exec.Op.
+func (op *Dedupe) NewOperator(s *exec.Context) exec.Operator {
 	return &dedupeOperator{Context: s, seen: s.KeyedState(op.Seen), keys: exec.NewKeyEncoder(op.Key)}
 }
 

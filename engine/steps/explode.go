@@ -5,7 +5,54 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
+
+// explodeStep appends each element of an array in turn. It has one field unless it is incomplete.
+type explodeStep struct {
+	Fields []topology.Named[topology.Expression]
+}
+
+func (s *explodeStep) Form() topology.Form {
+	return topology.NamedExprs(&s.Fields).With(topology.Schema{"maxProperties": 1}).Then(func(r *topology.Reader, v *topology.Value) {
+		if len(s.Fields) > 1 {
+			r.ReportUnread(v, "explode takes one array; write a step for each")
+		}
+	})
+}
+
+func (s *explodeStep) Check(c *plan.Checker) plan.Tuples {
+	op := &Explode{}
+	arrays, fields := c.CompileFields(s.Fields)
+	for i, array := range arrays {
+		t := array.Type()
+		op.Array, fields[i].Value = array, t.Element()
+		if !t.IsArray && !plan.IsUnknown(t) {
+			c.Report(s.Fields[i].Value.At, "explode needs an array, not %s%s", t, arrayHints[t.Kind])
+			fields[i].Value = column.Type{}
+		}
+	}
+	return c.Append(op, fields)
+}
+
+var arrayHints = map[column.Kind]string{
+	column.Text: "; string_to_array(x, ' ') splits text",
+	column.JSON: "; jsonb_array_elements(x) makes one of a JSON array",
+}
+
+// Explode emits a tuple once for each element of Array, which it appends.
+type Explode struct{ Array *expr.Expr }
+
+// Traits implements plan.Op.
+func (op *Explode) Traits(node *plan.Node) plan.Traits {
+	return plan.Traits{Kind: plan.ExpandsTuples, Lineage: plan.Appended(node, op.Array.Columns())}
+}
+
+// Reads implements plan.Op.
+func (op *Explode) Reads(r *plan.Reads) {
+	r.PassedOn()
+	r.Expressions(op.Array)
+}
 
 type explodeOperator struct {
 	rowExpander
@@ -13,7 +60,8 @@ type explodeOperator struct {
 	elems []*column.Vector
 }
 
-func newExplodeOperator(s *exec.Context, op *plan.Explode) exec.Operator {
+// NewOperator implements exec.Op.
+func (op *Explode) NewOperator(s *exec.Context) exec.Operator {
 	if first, last, ok := op.Array.AsSeries(); ok {
 		return &seriesOperator{expander: newExpander(s), first: first.NewEvaluator(), last: last.NewEvaluator()}
 	}

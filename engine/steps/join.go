@@ -7,10 +7,117 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
 
-// JoinedFields yields the position in a join's output, and in this side's input, of each of the side's other fields.
-func JoinedFields(node *plan.Node, input int) iter.Seq2[int, int] {
+// checkJoin plans the join with which a stream begins.
+func checkJoin(j *plan.Junction) plan.Tuples {
+	sides, inputs := j.Stream.Join, j.Inputs
+	keys, schema, ok := joinKeys(j, sides, inputs)
+	if !ok {
+		return j.AddUnknown(j.At)
+	}
+	key := slices.Clone(schema)
+	op, edges := &Join{}, make([]plan.Edge, len(sides))
+	for i, input := range inputs {
+		op.Optional = append(op.Optional, sides[i].Optional)
+		edges[i] = plan.Edge{From: widen(j, input, keys[i], key), Grouping: plan.ByFields, Key: keys[i]}
+		schema = append(schema, column.Pick(input.Schema, plan.PositionsExcept(input.Schema, keys[i]))...)
+	}
+	named := nameJoinFields(j, schema)
+	return plan.Tuples{Node: j.AddNode(j.At, op, schema, edges...), Unknown: !named}
+}
+
+// joinKeys returns the positions of each side's key, and the fields that hold the keys of all sides.
+func joinKeys(j *plan.Junction, sides []topology.JoinSide, inputs []*plan.Node) (keys [][]int, shared column.Schema, ok bool) {
+	ok = true
+	for i, side := range sides {
+		if j.IsExhausted() {
+			return nil, nil, false
+		}
+		key, fields := j.PickFrom(plan.Tuples{Node: inputs[i]}, side.Key)
+		keys, ok = append(keys, key), ok && !slices.Contains(key, -1)
+		switch {
+		case i == 0:
+			shared = fields
+		case len(fields) != len(shared):
+			ok = false
+			j.Report(side.From.At, "the keys of a join must be equally long, but %q has %s and %q has %s",
+				sides[0].From.Text, listFields(shared), side.From.Text, listFields(fields))
+		default:
+			agree(j, shared, fields, sides[0].From, side.From)
+		}
+	}
+	return keys, shared, ok
+}
+
+// nameJoinFields renames a join's fields if the stream says so, and reports whether each has a name of its own.
+func nameJoinFields(j *plan.Junction, schema column.Schema) bool {
+	names := j.Stream.Fields
+	if names != nil && len(names) != len(schema) {
+		j.Report(j.At, "fields has %d name(s), and the join gives %d: the key, then each side's others: %s",
+			len(names), len(schema), listFields(schema))
+		return false
+	}
+	seen := make(map[string]bool, len(schema))
+	for i := range schema {
+		if names != nil {
+			schema[i].Name = names[i].Text
+		}
+		switch name := schema[i].Name; {
+		case !seen[name]:
+			seen[name] = true
+		case names != nil:
+			j.Report(names[i].At, "the field %q is named twice", name)
+			return false
+		case j.IsAnswer:
+			j.Report(j.At, "the join gives two fields named %q; rename one with a map step in its stream, "+
+				"or move the join into streams and rename them all with fields, in this order: %s", name, listFields(schema))
+			return false
+		default:
+			j.Report(j.At, "the join gives two fields named %q; rename them all with fields, in this order: %s", name, listFields(schema))
+			return false
+		}
+	}
+	return true
+}
+
+// Join pairs its inputs' tuples within a batch. Each input's edge has that side's key, and the types of all sides'
+// keys are the same. It emits the key's fields, then each side's other fields.
+type Join struct{ Optional []bool }
+
+// Traits implements plan.Op.
+func (op *Join) Traits(node *plan.Node) plan.Traits {
+	lineage, widest := make([]plan.Lineage, len(node.Schema)), 0
+	for _, edge := range node.Inputs {
+		widest = max(widest, len(edge.From.Schema))
+	}
+	from := exec.Positions(widest)
+	for at, field := range node.Inputs[0].Key {
+		lineage[at] = plan.Lineage{Kind: plan.Regrouped, Field: field, From: from}
+	}
+	at := len(node.Inputs[0].Key)
+	for input, edge := range node.Inputs {
+		for _, field := range plan.PositionsExcept(edge.From.Schema, edge.Key) {
+			lineage[at] = plan.Lineage{Kind: plan.Regrouped, Input: input, Field: field, From: from}
+			at++
+		}
+	}
+	return plan.Traits{Kind: plan.JoinsBatch, OptionalInputs: op.Optional, Lineage: func(field int) plan.Lineage { return lineage[field] }}
+}
+
+// Reads implements plan.Op.
+func (op *Join) Reads(r *plan.Reads) {
+	r.Fields(r.Node.Inputs[r.Input].Key...)
+	for at, field := range joinedFields(r.Node, r.Input) {
+		if r.Output[at] {
+			r.Fields(field)
+		}
+	}
+}
+
+// joinedFields yields the position in a join's output, and in this side's input, of each of the side's other fields.
+func joinedFields(node *plan.Node, input int) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		at := len(node.Inputs[0].Key)
 		for side, edge := range node.Inputs[:input+1] {
@@ -51,7 +158,8 @@ type joinSide struct {
 	rows  []int32
 }
 
-func newJoinOperator(s *exec.Context, op *plan.Join) *joinOperator {
+// NewOperator implements exec.Op.
+func (op *Join) NewOperator(s *exec.Context) exec.Operator {
 	j := &joinOperator{
 		Context: s, keys: column.NewTable(s.Node.Schema[:len(s.Node.Inputs[0].Key)]),
 		cols: exec.NewLiveTable(s.Node.Schema, s.LiveOutput()).Cols, choice: make([]int32, len(s.Node.Inputs)),
@@ -62,7 +170,7 @@ func newJoinOperator(s *exec.Context, op *plan.Join) *joinOperator {
 			tuples: exec.NewLiveTable(edge.From.Schema, s.LiveInput(input)),
 			views:  make([]*column.Vector, len(edge.From.Schema)),
 		}
-		for at, field := range JoinedFields(s.Node, input) {
+		for at, field := range joinedFields(s.Node, input) {
 			side.views[field] = j.cols[at]
 		}
 		j.sides = append(j.sides, side)

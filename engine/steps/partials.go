@@ -3,7 +3,6 @@ package steps
 import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
-	"github.com/tine-stream/tine/engine/plan"
 )
 
 // PartialsMerger folds one step's pieces.
@@ -17,7 +16,7 @@ type PartialsMerger struct {
 
 // NewPartialsMerger takes the contexts of a persistent_aggregate, one for each partition.
 func NewPartialsMerger(partitions []*exec.Context) *PartialsMerger {
-	op := partitions[0].Node.Op.(*plan.Aggregate)
+	op := partitions[0].Node.Op.(*Aggregate)
 	p := &PartialsMerger{state: partitions[0].State(op.State), keys: exec.NewKeyEncoder(exec.Positions(op.State.KeyCount))}
 	p.state.Bypassed = true
 	for _, s := range partitions {

@@ -7,18 +7,89 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
+
+// partitionPersistStep stores each key's last tuple.
+type partitionPersistStep struct {
+	State       topology.Name
+	Key, Values []topology.Name
+	DeleteIf    topology.Expression
+	topology.Storage
+}
+
+func (s *partitionPersistStep) Form() topology.Form {
+	return topology.StateWriter(&s.State, &s.Storage,
+		topology.Required("key", "The fields that identify a row.", topology.References(&s.Key)),
+		topology.Optional("values", "The other fields to store.", topology.References(&s.Values)),
+		topology.Optional("delete_if", "Removes the key where this is true of its last tuple.", topology.Expr(&s.DeleteIf)),
+	).Then(func(r *topology.Reader, v *topology.Value) {
+		if len(s.Key)+len(s.Values) == 0 {
+			r.ReportUnread(v, "partition_persist needs a field to store, in its key or its values")
+		}
+	})
+}
+
+func (s *partitionPersistStep) Declare() plan.Declaration {
+	return plan.Declaration{WritesState: s.State}
+}
+
+func (s *partitionPersistStep) Check(c *plan.Checker) plan.Tuples {
+	positions, fields := c.Pick(slices.Concat(s.Key, s.Values))
+	keyCount := len(s.Key)
+	op := &Persist{Key: positions[:keyCount:keyCount], Values: positions[keyCount:]}
+	if s.DeleteIf.Syntax != nil {
+		op.DeleteIf = c.CompileCondition("delete_if", s.DeleteIf)
+	}
+	out := c.Replace(op, fields, plan.Gather(op.Key, plan.Global))
+	op.State = c.WriteState(s.State, out, keyCount, nil)
+	if op.State != nil {
+		c.ApplyStorage(op.State, s.Storage)
+	}
+	return out
+}
+
+// Persist stores each key's last tuple, and emits the stored rows: the key's fields, then the values.
+type Persist struct {
+	State       *plan.State
+	Key, Values []int
+	DeleteIf    *expr.Expr // or nil
+}
+
+// Traits implements plan.Op.
+func (op *Persist) Traits(*plan.Node) plan.Traits {
+	fields := slices.Concat(op.Key, op.Values)
+	return plan.Traits{
+		Kind: plan.ReplacesRows, OwnRow: &plan.KeyUse{State: op.State, Fields: op.Key},
+		Lineage: func(field int) plan.Lineage { return plan.CopyOf(fields[field]) },
+	}
+}
+
+// Reads implements plan.Op.
+func (op *Persist) Reads(r *plan.Reads) {
+	r.Fields(op.Key...)
+	r.Fields(op.Values...)
+	r.Expressions(op.DeleteIf)
+}
+
+// NewOperator implements exec.Op.
+func (op *Persist) NewOperator(c *exec.Context) exec.Operator {
+	if c.Node.Loop != nil {
+		return newLoopPersistOperator(c, op)
+	}
+	return newPersistOperator(c, op)
+}
 
 // persister is what the two forms of partition_persist share.
 type persister struct {
 	*exec.Context
-	op       *plan.Persist
+	op       *Persist
 	deleteIf *expr.Evaluator
 
 	ok, failed column.Selection
 }
 
-func newPersister(s *exec.Context, op *plan.Persist) persister {
+func newPersister(s *exec.Context, op *Persist) persister {
 	p := persister{Context: s, op: op}
 	if op.DeleteIf != nil {
 		p.deleteIf = op.DeleteIf.NewEvaluator()
@@ -54,8 +125,7 @@ type loopPersistOperator struct {
 	stored column.Selection
 }
 
-// NewLoopPersistOperator returns the operator of a partition_persist in a loop.
-func NewLoopPersistOperator(s *exec.Context, op *plan.Persist) exec.Operator {
+func newLoopPersistOperator(s *exec.Context, op *Persist) exec.Operator {
 	return &loopPersistOperator{persister: newPersister(s, op), written: s.State(op.State).LoopWrites, fields: slices.Concat(op.Key, op.Values)}
 }
 
@@ -89,7 +159,7 @@ type persistOperator struct {
 	groups  column.Selection
 }
 
-func newPersistOperator(s *exec.Context, op *plan.Persist) *persistOperator {
+func newPersistOperator(s *exec.Context, op *Persist) *persistOperator {
 	return &persistOperator{
 		persister: newPersister(s, op), staged: &s.State(op.State).Staged[s.Partition.Index],
 		grouper: exec.NewGrouper(op.State.Columns[:op.State.KeyCount], op.Key), values: column.NewTable(column.Pick(s.InputSchema(), op.Values)),

@@ -1,13 +1,55 @@
 package steps
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
+
+// persistentAggregateStep aggregates all batches into a state.
+type persistentAggregateStep struct {
+	State  topology.Name
+	Values []topology.Named[topology.Expression]
+	topology.Storage
+}
+
+func (s *persistentAggregateStep) Form() topology.Form {
+	return topology.StateWriter(&s.State, &s.Storage, topology.Required("values", "Expressions over aggregate calls.", topology.NamedExprs(&s.Values)))
+}
+
+func (s *persistentAggregateStep) Declare() plan.Declaration {
+	return plan.Declaration{WritesState: s.State, TakesGroups: true}
+}
+
+func (s *persistentAggregateStep) Check(c *plan.Checker) plan.Tuples {
+	aggregation, schema := c.CompileAggregation(s.Values, agg.Use{Stored: true, Shown: true, SetsBeside: true})
+	op := &Aggregate{Aggregation: aggregation, Moves: true}
+	out := c.Replace(op, schema, plan.Gather(aggregation.Key, plan.Global))
+	op.State = c.WriteState(s.State, out, len(aggregation.Key), aggregation)
+	if op.State != nil {
+		c.ApplyStorage(op.State, s.Storage)
+		addSets(c, op.State)
+	}
+	return out
+}
+
+// addSets gives each count(distinct) a table, with a row for each member.
+func addSets(c *plan.Checker, state *plan.State) {
+	state.Sets = nil
+	for set := range state.Aggregation.SetsBeside() {
+		own := column.Schema{{Name: "member", Type: column.Bytes.Type()}, {Name: "since", Type: column.Int.Type()}}
+		state.Sets = append(state.Sets, c.AddInternalState(state.Writer, fmt.Sprint("set ", set), &plan.State{
+			Columns: slices.Concat(state.Columns[:state.KeyCount], own), KeyCount: state.KeyCount + 1, ValueCount: 1, PartitionedBy: state.KeyCount,
+			Role: layout.Companion,
+		}))
+	}
+}
 
 // totalsOperator is persistent_aggregate. It folds a batch into groups of its own, and only at the finish brings the
 // state's rows up to date with those that did not fail.

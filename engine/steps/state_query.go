@@ -4,13 +4,109 @@ import (
 	"context"
 	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
 
-func newStateQueryOperator(s *exec.Context, op *plan.StateQuery) exec.Operator {
+// stateQueryStep appends values from a state: those of one key, or those of each row in turn.
+type stateQueryStep struct {
+	State  topology.Name
+	Key    []topology.Name
+	Scan   bool
+	Values []topology.Named[topology.Name]
+}
+
+func (s *stateQueryStep) Form() topology.Form {
+	return topology.Object(
+		topology.Required("state", "The state to read.", topology.Reference(&s.State)),
+		topology.Optional("key", "The fields to look up, one for each of the state's key.", topology.References(&s.Key)),
+		topology.Optional("scan", "Emit the tuple once for each row in this partition's share of the state.", topology.Boolean(&s.Scan)),
+		topology.Required("values", "The fields to append, as NEW: STATE_FIELD.", topology.MapOf(&s.Values, topology.FieldName, topology.Reference).AtLeast(1, "one NEW: STATE_FIELD")),
+	).Then(func(r *topology.Reader, v *topology.Value) {
+		if s.Scan == (s.Key != nil) {
+			r.ReportUnread(v, "state_query needs either a key or scan: true; for a state with no key, write key: []")
+		}
+	})
+}
+
+func (s *stateQueryStep) Declare() plan.Declaration {
+	return plan.Declaration{ReadsState: s.State}
+}
+
+func (s *stateQueryStep) Check(c *plan.Checker) plan.Tuples {
+	op := &StateQuery{Scan: s.Scan}
+	var keyFields column.Schema
+	op.Key, keyFields = c.Find(s.Key) // one field can stand for several of the state's key
+	fields := make([]plan.NamedField, len(s.Values))
+	for i, value := range s.Values {
+		fields[i].Name = value.Name
+	}
+	state, stored := c.StateToRead(s.State)
+	if state == nil {
+		return c.Append(op, fields)
+	}
+	op.State = state
+	if !s.Scan && !c.Incomplete {
+		checkLookup(c, state, stored, s.Key, keyFields)
+	}
+	finder := c.NewFinder(stored)
+	for i, value := range s.Values {
+		name := value.Value
+		if position := finder.Find(name.Text); position >= 0 {
+			op.Values, fields[i].Value = append(op.Values, position), stored[position].Type
+		} else if name.Text != "" {
+			c.Report(name.At, "the state %q has no field %q%s", state.Name, name.Text, c.HintField(name.Text, stored))
+		}
+	}
+	return c.Append(op, fields)
+}
+
+func checkLookup(c *plan.Checker, state *plan.State, stored column.Schema, names []topology.Name, key column.Schema) {
+	want := stored[:state.KeyCount]
+	if len(key) != len(want) {
+		c.Report(c.At, "the key has %d field(s), and the state %q is keyed by %d: [%s]",
+			len(key), state.Name, len(want), strings.Join(want.Names(), ", "))
+		return
+	}
+	for i, field := range key {
+		if _, agree := plan.CommonType(field.Type, want[i].Type); !agree {
+			c.Report(names[i].At, "the key's field %q is %s, but %q in the state %q is %s",
+				field.Name, field.Type, want[i].Name, state.Name, want[i].Type)
+		}
+	}
+}
+
+// StateQuery appends fields of a state's rows.
+type StateQuery struct {
+	State *plan.State
+	Scan  bool
+	// Key has one field for each of the state's key. A number may be of another type than the state's.
+	Key []int
+	// Values are positions in State.Fields.
+	Values []int
+}
+
+// Traits implements plan.Op.
+func (op *StateQuery) Traits(node *plan.Node) plan.Traits {
+	traits := plan.Traits{Lookup: &plan.KeyUse{State: op.State, Fields: op.Key}, Scans: op.Scan, Lineage: plan.Appended(node, op.Key)}
+	if op.Scan {
+		traits.Kind = plan.ExpandsTuples
+	}
+	return traits
+}
+
+// Reads implements plan.Op.
+func (op *StateQuery) Reads(r *plan.Reads) {
+	r.PassedOn()
+	r.Fields(op.Key...)
+}
+
+// NewOperator implements exec.Op.
+func (op *StateQuery) NewOperator(s *exec.Context) exec.Operator {
 	var rows rowFinder
 	switch inQuery := s.Query() != nil; {
 	case op.Scan && inQuery:
@@ -46,7 +142,7 @@ func (r *loopReader) ReadThrough(written *exec.Overlay) { r.written = written }
 type lookupOperator struct {
 	*exec.Context
 	loopReader
-	op        *plan.StateQuery
+	op        *StateQuery
 	rows      rowFinder
 	keys      exec.KeyEncoder
 	converted []*column.Vector
@@ -148,7 +244,7 @@ func asDecimal(v *column.Vector, row int) (column.Dec, error) {
 type scanOperator struct {
 	rowExpander
 	loopReader
-	op   *plan.StateQuery
+	op   *StateQuery
 	rows *exec.LookupCache
 	// share has the chosen values of the partition's published rows, from the batch's first tuple on.
 	// In a loop it has all of their fields.

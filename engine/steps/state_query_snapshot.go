@@ -109,7 +109,7 @@ func (l *snapshotLookups) readNewKeys(ctx context.Context, now int64, fields []i
 // any size: if its partition's rows are too many to keep, it streams them from the snapshot for each tuple.
 type snapshotScanOperator struct {
 	rowExpander
-	op      *plan.StateQuery
+	op      *StateQuery
 	encoder exec.KeyEncoder
 	kept    *keptPartitions
 	// streamed has the values of the rows that are passing through.
@@ -131,7 +131,7 @@ type keptPartitions struct {
 
 var errTooLargeToKeep = errors.New("the partition's rows are too large to keep")
 
-func newSnapshotScanOperator(c *exec.Context, op *plan.StateQuery) *snapshotScanOperator {
+func newSnapshotScanOperator(c *exec.Context, op *StateQuery) *snapshotScanOperator {
 	kept := exec.SharedInQuery[keptPartitions](c)
 	kept.values = append(kept.values, nil)
 	return &snapshotScanOperator{

@@ -2,17 +2,76 @@ package steps
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
+
+// topStep keeps the first N tuples. A name in By that starts with - descends.
+type topStep struct {
+	N  int
+	By []topology.Name
+}
+
+func (s *topStep) Form() topology.Form {
+	return topology.Object(
+		topology.Required("n", "How many tuples to keep.", topology.Count(&s.N, math.MaxInt32)),
+		topology.Required("by", "The fields to order by. Write -FIELD to descend.", topology.References(&s.By).AtLeast(1, "one field")),
+	)
+}
+
+func (s *topStep) Declare() plan.Declaration {
+	return plan.Declaration{TakesGroups: true}
+}
+
+func (s *topStep) Check(c *plan.Checker) plan.Tuples {
+	key, _ := c.GroupKey()
+	names, by := slices.Clone(s.By), make([]column.Order, len(s.By))
+	for i, name := range names {
+		if rest, minus := strings.CutPrefix(name.Text, "-"); minus && rest != "" && c.Input().Find(name.Text) < 0 {
+			names[i].Text, by[i].Descending = rest, true
+		}
+	}
+	positions, fields := c.Pick(names)
+	for i, field := range fields {
+		by[i].Field = positions[i]
+		if !field.Type.HasOrder() {
+			c.Report(names[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
+		}
+	}
+	return c.PassOn(&Top{Key: key, N: s.N, By: by}, plan.Gather(key, plan.Global))
+}
+
+// Top keeps the first N tuples of each group, or of the batch if Key is empty.
+type Top struct {
+	Key []int
+	N   int
+	By  []column.Order
+}
+
+// Traits implements plan.Op.
+func (op *Top) Traits(*plan.Node) plan.Traits {
+	return plan.Traits{Kind: plan.ReducesBatch, MayDrop: true}
+}
+
+// Reads implements plan.Op.
+func (op *Top) Reads(r *plan.Reads) {
+	r.PassedOn()
+	r.Fields(op.Key...)
+	for _, term := range op.By {
+		r.Fields(term.Field)
+	}
+}
 
 // topOperator gathers tuples, and prunes them to each group's best whenever they have doubled.
 type topOperator struct {
 	*exec.Context
-	op      *plan.Top
+	op      *Top
 	grouper *exec.Grouper
 	// Among tuples of one group that tie, the earlier one stands first in candidates.
 	candidates, spare *column.Table
@@ -20,7 +79,8 @@ type topOperator struct {
 	pruneAt           int
 }
 
-func newTopOperator(s *exec.Context, op *plan.Top) *topOperator {
+// NewOperator implements exec.Op.
+func (op *Top) NewOperator(s *exec.Context) exec.Operator {
 	live := s.LiveInput(0)
 	return &topOperator{
 		Context: s, op: op, grouper: exec.NewGrouper(column.Pick(s.Node.Schema, op.Key), op.Key),

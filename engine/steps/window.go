@@ -4,36 +4,265 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
+	"strconv"
+	"time"
 
+	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
 )
 
-// runTuples is how many of a batch's tuples a session or count window takes before it brings its panes up to date.
-// These keep something of each tuple until then, so this bounds their memory. It is fixed, and not taken from the
-// memory that there is, because floats are added and aggregators fail one run at a time.
-const runTuples = 1 << 16
+const (
+	defaultAhead = 24 * time.Hour
+	// mostOverlap bounds the windows that one tuple is in, and so the work that it makes.
+	mostOverlap = 10_000
+)
 
-func newWindowOperator(s *exec.Context, op *plan.Window) exec.Operator {
+// windowStep aggregates over several batches. One of Count, Size and Gap is set, and Step or Slide with the first two.
+type windowStep struct {
+	Count, Step      int
+	Size, Slide, Gap time.Duration
+	// Time is the field of the event's time. Without one, the time is the batch's.
+	Time                  topology.Name
+	Lateness, Ahead, Idle time.Duration
+	// AheadSet says that the document gives Ahead, and so lets times up to there move the watermark past now().
+	AheadSet bool
+	State    topology.Name
+	Values   []topology.Named[topology.Expression]
+}
+
+func (s *windowStep) Form() topology.Form {
+	return topology.Object(
+		topology.Optional("count", "Windows of this many tuples.", topology.Count(&s.Count, math.MaxInt32)),
+		topology.Optional("size", "Windows of this length, aligned to the Unix epoch.", topology.Duration(&s.Size)),
+		topology.Optional("gap", "Sessions, which end after this long with no tuple.", topology.Duration(&s.Gap)),
+		topology.Optional("slide", "How many tuples, or how long, from one window to the next.", topology.CountOrDuration(&s.Step, &s.Slide)),
+		topology.Optional("time", "The field that has the event's time. Without it, windows follow the clock.", topology.Reference(&s.Time)),
+		topology.Optional("lateness", "How far the watermark stays behind the greatest time seen.", topology.DurationOrZero(&s.Lateness)),
+		topology.Optional("ahead", "How far past now() a tuple's time, and the watermark, may be. Without it, a tuple may be 24h past now(), but moves the watermark no further than now().", topology.DurationOrZero(&s.Ahead)),
+		topology.Optional("idle", "After this long with no push, the watermark moves on with the clock. Time in which no server took pushes does not count.", topology.Duration(&s.Idle)),
+		topology.Optional("state", "A name under which the open windows can be read.", topology.Identifier(&s.State)),
+		topology.Required("values", "Expressions over aggregate calls.", topology.NamedExprs(&s.Values)),
+	).ExactlyOne("count", "size", "gap").Then(s.checkKeys)
+}
+
+func (s *windowStep) checkKeys(r *topology.Reader, v *topology.Value) {
+	refuse := func(applies bool, key, why string) {
+		if given := v.Get(key); applies && given != nil {
+			r.Report(given, "%s %s", key, why)
+		}
+	}
+	refuse(s.Count > 0 && s.Slide > 0, "slide", "of a count window is a number of tuples")
+	refuse(s.Size > 0 && s.Step > 0, "slide", "of a time window is a duration, such as 10s")
+	refuse(s.Gap > 0, "slide", "does not go with gap: sessions do not overlap")
+	refuse(s.Size > 0 && s.Slide > s.Size, "slide", "can be at most size")
+	refuse(s.Slide > 0 && s.Size/s.Slide > mostOverlap, "slide", "must be at least size / "+strconv.Itoa(mostOverlap))
+	for _, key := range []string{"time", "state", "lateness", "ahead", "idle"} {
+		refuse(s.Count > 0, key, "is for time windows, and does not go with count")
+	}
+	for _, key := range []string{"lateness", "ahead", "idle"} {
+		refuse(s.Count == 0 && s.Time.Text == "", key, "needs time: without it, windows close by the clock")
+	}
+	s.AheadSet = v.Get("ahead") != nil
+	if !s.AheadSet {
+		s.Ahead = defaultAhead
+	}
+	if s.Step == 0 {
+		s.Step = s.Count
+	}
+	if s.Slide == 0 {
+		s.Slide = s.Size
+	}
+}
+
+func (s *windowStep) Declare() plan.Declaration {
+	return plan.Declaration{WritesState: s.State, TakesGroups: true}
+}
+
+func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
+	op := &Window{Time: eventTime(c, s.Time), Lateness: s.Lateness, Ahead: s.Ahead, AheadSet: s.AheadSet, Idle: s.Idle}
+	bound := column.Timestamp.Type()
+	bound.Local = op.Time >= 0 && c.Input()[op.Time].Type.Local
+	bounds := column.Schema{{Name: "window_start", Type: bound}, {Name: "window_end", Type: bound}}
+	use := agg.Use{Stored: true, Shown: s.State.Text != ""}
+	switch {
+	case s.Count > 0:
+		op.Kind, op.Size, op.Slide = ByCount, int64(s.Count), int64(s.Step)
+		bounds = column.Schema{{Name: "window part", Type: column.Int.Type()}}
+	case s.Gap > 0:
+		op.Kind, op.Size, op.Slide = BySession, s.Gap.Microseconds(), s.Gap.Microseconds()
+	default:
+		op.Kind, op.Size, op.Slide = ByTime, s.Size.Microseconds(), s.Slide.Microseconds()
+	}
+	// Overlapping windows share their pieces, unless they must be readable as rows while they are open.
+	op.Unit = gcd(op.Size, op.Slide)
+	if use.Shown {
+		op.Unit = op.Size
+	}
+	use.Merged = op.Kind == BySession || op.Unit < op.Size
+
+	var schema column.Schema
+	op.Aggregation, schema = c.CompileAggregation(s.Values, use, bounds...)
+	op.GroupKey = op.Aggregation.Key[:len(op.Aggregation.Key)-len(bounds)]
+	key := schema[:len(op.Aggregation.Key)]
+	if op.Kind == ByCount {
+		schema = slices.Concat(key[:len(op.GroupKey)], schema[len(key):])
+	}
+	out := c.Replace(op, schema, plan.Gather(op.GroupKey, plan.Global))
+	if bound.Local {
+		op.Zone = c.ZoneOf(op.Time)
+	}
+	if use.Shown {
+		op.Pieces = c.WriteState(s.State, out, len(key), op.Aggregation)
+	} else {
+		op.Pieces = c.AddInternalState(out.Node, "windows", &plan.State{
+			Columns: slices.Concat(key, op.Aggregation.Hidden), KeyCount: len(key), Aggregation: op.Aggregation,
+		})
+	}
+	if op.Pieces != nil {
+		op.Pieces.PartitionedBy = len(op.GroupKey)
+		op.Progress = addProgress(c, out.Node, op, key[:len(op.GroupKey)])
+		op.Pieces.Role, op.Pieces.Progress = layout.Windows, op.Progress
+		op.Pieces.Settings = fmt.Sprint([]any{c.StreamPath(), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, s.Time.Text, s.State.Text})
+	}
+	return out
+}
+
+func addProgress(c *plan.Checker, writer *plan.Node, op *Window, group column.Schema) *plan.State {
+	number := func(name string) column.Field { return column.Field{Name: name, Type: column.Int.Type()} }
+	if op.Kind == ByCount {
+		columns := append(slices.Clip(group), number("tuples"))
+		return c.AddInternalState(writer, "counts", &plan.State{Role: layout.Companion, Columns: columns, KeyCount: len(group), ValueCount: 1, PartitionedBy: len(group)})
+	}
+	columns := column.Schema{number("watermark"), number("watermark at last push"), number("time of last push")}
+	return c.AddInternalState(writer, "watermark", &plan.State{Role: layout.Companion, Columns: columns, ValueCount: len(columns), Resident: true})
+}
+
+func eventTime(c *plan.Checker, name topology.Name) int {
+	if name.Text == "" {
+		return -1
+	}
+	positions, fields := c.Pick([]topology.Name{name})
+	if t := fields[0].Type; !t.Is(column.Timestamp) && !plan.IsUnknown(t) {
+		c.Report(name.At, "the window's time %q is %s, and must be a timestamp", name.Text, t)
+	}
+	return positions[0]
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+// Window aggregates over several batches. It keeps open windows as Pieces: rows that one or more windows are made of.
+type Window struct {
+	Kind WindowKind
+	// Aggregation reads the input's fields, then those that place a piece: its start and end, or its number in a
+	// count window. Its key is the group's fields, then those.
+	Aggregation *agg.Aggregation
+	GroupKey    []int
+	// Size, Slide and Unit are in tuples for a count window, and otherwise in microseconds. A session's Size is its gap.
+	// Unit is the length of a piece.
+	Size, Slide, Unit int64
+	// Time is the position of the event's time, or -1 for the clock.
+	Time                  int
+	Lateness, Ahead, Idle time.Duration
+	// AheadSet lets tuples move the watermark past now(). It changes nothing that is stored, so an update that only
+	// sets or clears it keeps the open windows.
+	AheadSet bool
+	// Zone, unless nil, is the zone in which the event's time is local. The watermark is then held to now() in that zone.
+	Zone   *time.Location
+	Pieces *plan.State
+	// Progress has the tuples that each group of a count window has seen, or a time window's one row of watermarks.
+	Progress *plan.State
+}
+
+// WindowKind says what ends a window.
+type WindowKind int
+
+// The kinds of window.
+const (
+	ByCount WindowKind = iota
+	ByTime
+	BySession
+)
+
+// TimeAt returns what the clock of the window's times shows at an instant.
+func (op *Window) TimeAt(instant int64) int64 {
+	if op.Zone == nil {
+		return instant
+	}
+	return expr.ReadingAt(instant, op.Zone)
+}
+
+// InstantOf returns when the clock of the window's times shows this time.
+func (op *Window) InstantOf(t int64) int64 {
+	if op.Zone == nil {
+		return t
+	}
+	return expr.InstantOf(t, op.Zone)
+}
+
+// Traits implements plan.Op.
+func (op *Window) Traits(*plan.Node) plan.Traits {
+	from := aggregatedFields(op.GroupKey, op.Aggregation)
+	return plan.Traits{
+		// Time can close a window that earlier batches filled.
+		Kind: plan.SpansBatches, EmitsWithoutInput: op.Kind != ByCount, Idle: op.Idle,
+		Lineage: func(field int) plan.Lineage {
+			if field < len(op.GroupKey) {
+				return plan.Lineage{Kind: plan.Regrouped, Field: op.GroupKey[field], From: from, Zone: op.Zone}
+			}
+			return plan.Lineage{From: from, Zone: op.Zone}
+		},
+	}
+}
+
+// Reads implements plan.Op.
+func (op *Window) Reads(r *plan.Reads) {
+	r.All() // A late tuple is a dead letter, which shows every field.
+	r.Expressions(op.Aggregation.Expressions()...)
+}
+
+// Sender implements exec.SplitOp.
+func (op *Window) Sender(*plan.Node) *exec.Sender {
+	if op.Time < 0 {
+		return nil
+	}
+	return &exec.Sender{NewOperator: newTimeCheck}
+}
+
+// NewOperator implements exec.Op.
+func (op *Window) NewOperator(s *exec.Context) exec.Operator {
 	switch op.Kind {
-	case plan.ByCount:
+	case ByCount:
 		return newCountWindowOperator(s, op)
-	case plan.BySession:
+	case BySession:
 		return newSessionOperator(s, op)
 	default:
 		return newTimeWindowOperator(s, op)
 	}
 }
 
+// runTuples is how many of a batch's tuples a session or count window takes before it brings its panes up to date.
+// These keep something of each tuple until then, so this bounds their memory. It is fixed, and not taken from the
+// memory that there is, because floats are added and aggregators fail one run at a time.
+const runTuples = 1 << 16
+
 // windows is what every kind of window shares. Its state has a row for each pane: the part of a group's tuples that is
 // in the same windows. Tuples are given the bounds of a pane, and folded into its row just as by persistent_aggregate.
 // A window that closes is merged from one or more panes, and emitted just as by aggregate.
 type windows struct {
 	*exec.Context
-	op     *plan.Window
+	op     *Window
 	totals *totalsOperator
 	panes  *exec.KeyedState
 	// bounds has the fields that follow the group in a pane's key: its start and end, or its number in a count window.
@@ -50,7 +279,7 @@ type windows struct {
 	partials *column.Table
 }
 
-func newWindows(s *exec.Context, op *plan.Window, out exec.Receiver) windows {
+func newWindows(s *exec.Context, op *Window, out exec.Receiver) windows {
 	a := op.Aggregation
 	w := windows{
 		Context: s, op: op, totals: newTotalsOperator(newGroupAggregator(s, a, false), op.Pieces),

@@ -9,13 +9,12 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
-	"github.com/tine-stream/tine/engine/plan"
 )
 
 // clock is a time window's watermark, which all of its partitions share. It moves only between batches.
 type clock struct {
 	ctx *exec.Context
-	op  *plan.Window
+	op  *Window
 	row *exec.KeyedState
 	// partitions has the open windows of each partition.
 	partitions []openWindows
@@ -44,7 +43,7 @@ type marks struct{ watermark, atLastPush, lastPush int64 }
 
 // clockOf returns the clock that all partitions of a window share.
 func clockOf(s *exec.Context) *clock {
-	op := s.Node.Op.(*plan.Window)
+	op := s.Node.Op.(*Window)
 	return s.Clock(func() exec.Clock {
 		return &clock{ctx: s, op: op, row: s.State(op.Progress).Partitions[0], earliestEnd: exec.Never}
 	}).(*clock)
@@ -110,7 +109,7 @@ func (c *clock) see(t int64) {
 
 // lastEndFor returns the end of the last window that a tuple with this time is in.
 func (c *clock) lastEndFor(t int64) int64 {
-	if c.op.Kind == plan.BySession {
+	if c.op.Kind == BySession {
 		return t + c.op.Size
 	}
 	return floorTo(t, c.op.Slide) + c.op.Size
@@ -232,8 +231,7 @@ type timeCheckOperator struct {
 	failures []expr.Failure
 }
 
-// NewTimeCheck returns the operator that checks a sending partition's event times.
-func NewTimeCheck(s *exec.Context) exec.Operator {
+func newTimeCheck(s *exec.Context) exec.Operator {
 	return &timeCheckOperator{Context: s, clock: clockOf(s)}
 }
 

@@ -1,7 +1,5 @@
 package steps
 
-import "github.com/tine-stream/tine/engine/plan"
-
 // When the clock has been ahead and is set back, a watermark that has followed it would stop the windows of the clock, and
 // make every tuple late for those of event time, until that time came again. So it is the one case in which a
 // watermark goes back. Windows that were closed too early can then open again, and are emitted a second time with the
@@ -20,7 +18,7 @@ func (c *clock) furthestAt(now int64) int64 {
 // windows that have been emitted, which must not get them again.
 func (c *clock) startsOver(m marks, to int64) bool {
 	furthest := c.furthestAt(to)
-	if c.op.Kind == plan.BySession {
+	if c.op.Kind == BySession {
 		return m.watermark > furthest+c.op.Size
 	}
 	pane := min(c.op.Unit, c.op.Slide)

@@ -5,7 +5,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
-	"github.com/tine-stream/tine/engine/plan"
 )
 
 // countWindowOperator numbers each group's tuples, and keeps a pane for each Unit of them. A counter says which panes
@@ -29,7 +28,7 @@ type countWindow struct {
 	end int64
 }
 
-func newCountWindowOperator(s *exec.Context, op *plan.Window) *countWindowOperator {
+func newCountWindowOperator(s *exec.Context, op *Window) *countWindowOperator {
 	withoutNumber := func(rows column.Rows) error {
 		rows.Cols = slices.Concat(rows.Cols[:len(op.GroupKey)], rows.Cols[len(op.GroupKey)+1:])
 		return s.Emit(rows)

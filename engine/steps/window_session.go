@@ -7,7 +7,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
-	"github.com/tine-stream/tine/engine/plan"
 )
 
 // sessionOperator keeps a pane for each session, which is a timer for its end. A tuple can move a session's bounds, or
@@ -35,7 +34,7 @@ type span struct{ start, end int64 }
 
 func (s span) union(other span) span { return span{min(s.start, other.start), max(s.end, other.end)} }
 
-func newSessionOperator(s *exec.Context, op *plan.Window) *sessionOperator {
+func newSessionOperator(s *exec.Context, op *Window) *sessionOperator {
 	start, end := len(op.GroupKey), len(op.GroupKey)+1
 	w := &sessionOperator{
 		windows: newWindows(s, op, s.Emit), clock: clockOf(s),

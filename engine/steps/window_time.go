@@ -6,7 +6,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
-	"github.com/tine-stream/tine/engine/plan"
 )
 
 // timeWindowOperator is a tumbling or sliding window. A pane is a whole window, unless overlapping windows share it.
@@ -21,7 +20,7 @@ type timeWindowOperator struct {
 	members  []int32
 }
 
-func newTimeWindowOperator(s *exec.Context, op *plan.Window) *timeWindowOperator {
+func newTimeWindowOperator(s *exec.Context, op *Window) *timeWindowOperator {
 	w := &timeWindowOperator{
 		windows: newWindows(s, op, s.Emit), clock: clockOf(s), timers: s.Timers(op.Pieces, len(op.GroupKey)),
 		repeated: column.NewTable(s.InputSchema()).Cols,

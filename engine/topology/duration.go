@@ -42,19 +42,19 @@ func FormatDuration(d time.Duration) string {
 	return fmt.Sprint(int64(d/durationUnits[largest]), largest)
 }
 
-// duration is a length of time above zero.
-func duration(dst *time.Duration) form {
-	return durationOrZero(dst).then(func(r *reader, v *value) { r.expect(*dst > 0, v, "above zero") })
+// Duration is a length of time above zero.
+func Duration(dst *time.Duration) Form {
+	return DurationOrZero(dst).Then(func(r *Reader, v *Value) { r.expect(*dst > 0, v, "above zero") })
 }
 
-func durationOrZero(dst *time.Duration) form {
-	return form{
-		read: func(r *reader, v *value) {
+func DurationOrZero(dst *time.Duration) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			d, err := ParseDuration(v.text)
 			if r.expect(err == nil, v, fmt.Sprint(err)) {
 				*dst = d
 			}
 		},
-		schema: func() schema { return schema{"type": "string", "pattern": durationPattern.String()} },
+		schema: func() Schema { return Schema{"type": "string", "pattern": durationPattern.String()} },
 	}
 }

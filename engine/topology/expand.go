@@ -27,8 +27,8 @@ type expander struct {
 	bytes  int
 }
 
-func (x *expander) expand(node *yaml.Node, depth int) (*value, error) {
-	v := &value{style: node.Style, line: node.Line, column: node.Column}
+func (x *expander) expand(node *yaml.Node, depth int) (*Value, error) {
+	v := &Value{style: node.Style, line: node.Line, column: node.Column}
 	if x.bytes += len(node.Value) + 1; x.bytes > x.limits.Bytes {
 		return nil, x.limits.tooLarge()
 	}
@@ -53,8 +53,8 @@ func (x *expander) expand(node *yaml.Node, depth int) (*value, error) {
 	return v, nil
 }
 
-func (x *expander) expandContent(node *yaml.Node, v *value, depth int) (*value, error) {
-	children := make([]*value, len(node.Content))
+func (x *expander) expandContent(node *yaml.Node, v *Value, depth int) (*Value, error) {
+	children := make([]*Value, len(node.Content))
 	for i, child := range node.Content {
 		var err error
 		if children[i], err = x.expand(child, depth+1); err != nil {
@@ -78,7 +78,7 @@ func (x *expander) expandContent(node *yaml.Node, v *value, depth int) (*value, 
 func (e entry) isMergeKey() bool { return e.key.text == "<<" && e.key.style == 0 }
 
 // applyMergeKeys replaces each `<<: *anchor` by the entries of that map whose keys this one lacks.
-func (v *value) applyMergeKeys() error {
+func (v *Value) applyMergeKeys() error {
 	if !slices.ContainsFunc(v.entries, entry.isMergeKey) {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (v *value) applyMergeKeys() error {
 		}
 		others := e.value.items
 		if e.value.kind != listKind {
-			others = []*value{e.value}
+			others = []*Value{e.value}
 		}
 		for _, other := range others {
 			if other.kind != mapKind {

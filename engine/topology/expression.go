@@ -29,29 +29,29 @@ func (e Expression) Explain(err error) string {
 	return fmt.Sprintf("%v (%s)", err, e.unquoted)
 }
 
-func expression(dst *Expression) form {
-	return form{
-		read:      func(r *reader, v *value) { *dst = r.expression(v) },
-		schema:    func() schema { return schema{"type": anyScalar} },
+func Expr(dst *Expression) Form {
+	return Form{
+		read:      func(r *Reader, v *Value) { *dst = r.expression(v) },
+		schema:    func() Schema { return Schema{"type": anyScalar} },
 		takesNull: true,
 	}
 }
 
-// expressions names one or more expressions.
-func expressions(dst *[]Named[Expression]) form {
-	return mapOf(dst, fieldName, expression).atLeast(1, "one NAME: EXPRESSION")
+// NamedExprs names one or more expressions.
+func NamedExprs(dst *[]Named[Expression]) Form {
+	return MapOf(dst, FieldName, Expr).AtLeast(1, "one NAME: EXPRESSION")
 }
 
-func (r *reader) expression(v *value) Expression {
+func (r *Reader) expression(v *Value) Expression {
 	e := Expression{At: v.at(r.path), unquoted: lostQuotesHint(v)}
 	switch {
 	case v.reported || !r.refuseNUL(v):
 	case !v.isScalar():
-		r.fault(v, "%s must be an expression, but YAML reads it as %s; put it in double quotes", r.key, v)
+		r.Report(v, "%s must be an expression, but YAML reads it as %s; put it in double quotes", r.key, v)
 	case v.isBlank():
-		r.fault(v, "%s needs an expression", r.key)
+		r.Report(v, "%s needs an expression", r.key)
 	case v.style == 0 && strings.HasPrefix(v.comment, "#>"):
-		r.fault(v, "YAML reads #> as the start of a comment; put the expression in double quotes: %q", v.text+" "+v.comment)
+		r.Report(v, "YAML reads #> as the start of a comment; put the expression in double quotes: %q", v.text+" "+v.comment)
 	default:
 		if v.kind == numberKind && v.literal != v.text {
 			v.kind = textKind
@@ -62,7 +62,7 @@ func (r *reader) expression(v *value) Expression {
 		}
 		var err error
 		if e.Syntax, err = expr.Parse(text, r.limits.ExpressionDepth); err != nil {
-			r.fault(v, "%s: %s", r.key, e.Explain(err))
+			r.Report(v, "%s: %s", r.key, e.Explain(err))
 		} else if strings.Contains(text, " ") {
 			e.unquoted = "" // several words that parse were meant as an expression
 		}
@@ -73,7 +73,7 @@ func (r *reader) expression(v *value) Expression {
 
 var onlyWords = regexp.MustCompile(`^[\pL\pN_ .-]*$`)
 
-func lostQuotesHint(v *value) string {
+func lostQuotesHint(v *Value) string {
 	switch {
 	case v.style == yaml.SingleQuotedStyle && !strings.ContainsAny(v.text, `'"(`):
 		return fmt.Sprintf("YAML removed the quotes; for text, quote it twice: %q", "'"+v.text+"'")
@@ -90,14 +90,14 @@ func lostQuotesHint(v *value) string {
 
 // rejoinExpressions finds where YAML has split an expression at its commas: {v: coalesce(a, b)} is the value
 // `coalesce(a` and the key `b)`. It reports each once, and removes the false keys.
-func (r *reader) rejoinExpressions(v *value) {
+func (r *Reader) rejoinExpressions(v *Value) {
 	var kept []entry
 	for rest := v.entries; len(rest) > 0; {
 		e := rest[0]
-		pieces := splitPieces(e.value, rest[1:])
+		pieces := splitParts(e.value, rest[1:])
 		if len(pieces) > 1 {
 			e.value.reported = true
-			r.fault(e.value, "YAML has split this expression at a comma; put it in double quotes: %s: %s",
+			r.Report(e.value, "YAML has split this expression at a comma; put it in double quotes: %s: %s",
 				e.key.text, strconv.Quote(strings.Join(pieces, ", ")))
 		}
 		kept, rest = append(kept, e), rest[max(1, len(pieces)):]
@@ -105,9 +105,9 @@ func (r *reader) rejoinExpressions(v *value) {
 	v.entries = kept
 }
 
-// splitPieces returns first and the keys without a value after it, as far as the one that closes what first left
+// splitParts returns first and the keys without a value after it, as far as the one that closes what first left
 // open. It returns nothing if there is no such key.
-func splitPieces(first *value, following []entry) []string {
+func splitParts(first *Value, following []entry) []string {
 	var open nesting
 	if !open.scan(first.text) {
 		return nil

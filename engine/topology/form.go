@@ -1,6 +1,7 @@
 package topology
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -9,114 +10,114 @@ import (
 	"github.com/tine-stream/tine/engine/nearest"
 )
 
-// form says how one part of a document is written. The parser and the JSON Schema both follow from it, so they
+// Form says how one part of a document is written. The parser and the JSON Schema both follow from it, so they
 // cannot disagree. A form is bound to the variable that it reads into.
-type form struct {
-	read   func(*reader, *value)
-	schema func() schema
+type Form struct {
+	read   func(*Reader, *Value)
+	schema func() Schema
 	// takesNull says that the word null is a value here, and does not stand for a key left out.
 	takesNull bool
 }
 
-// then adds a check that runs once the value is read with nothing missing.
-func (f form) then(check func(*reader, *value)) form {
+// Then adds a check that runs once the value is read with nothing missing.
+func (f Form) Then(check func(*Reader, *Value)) Form {
 	read := f.read
-	f.read = func(r *reader, v *value) {
-		gaps := r.gaps
-		if read(r, v); r.gaps == gaps {
+	f.read = func(r *Reader, v *Value) {
+		gaps := r.unread
+		if read(r, v); r.unread == gaps {
 			check(r, v)
 		}
 	}
 	return f
 }
 
-// with adds keywords to the schema.
-func (f form) with(keywords schema) form {
+// With adds keywords to the schema.
+func (f Form) With(keywords Schema) Form {
 	plain := f.schema
-	f.schema = func() schema { return plain().with(keywords) }
+	f.schema = func() Schema { return plain().with(keywords) }
 	return f
 }
 
-// atLeast makes a list or map need this many elements.
-func (f form) atLeast(n int, what string) form {
+// AtLeast makes a list or map need this many elements.
+func (f Form) AtLeast(n int, what string) Form {
 	plain := f.schema
-	f.schema = func() schema {
+	f.schema = func() Schema {
 		s := plain()
 		if s["type"] == "array" {
-			return s.with(schema{"minItems": n})
+			return s.with(Schema{"minItems": n})
 		}
-		return s.with(schema{"minProperties": n})
+		return s.with(Schema{"minProperties": n})
 	}
-	return f.then(func(r *reader, v *value) {
+	return f.Then(func(r *Reader, v *Value) {
 		if len(v.items)+len(v.entries) < n {
-			r.gap(v, "%s needs at least %s", r.key, what)
+			r.ReportUnread(v, "%s needs at least %s", r.key, what)
 		}
 	})
 }
 
-// exactlyOne makes an object need one of these keys, and no more.
-func (f form) exactlyOne(keys ...string) form {
-	var choices []schema
+// ExactlyOne makes an object need one of these keys, and no more.
+func (f Form) ExactlyOne(keys ...string) Form {
+	var choices []Schema
 	for _, key := range keys {
-		choices = append(choices, schema{"required": []string{key}})
+		choices = append(choices, Schema{"required": []string{key}})
 	}
-	return f.with(schema{"oneOf": choices}).then(func(r *reader, v *value) {
-		if given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return v.get(key) == nil }); len(given) != 1 {
-			r.gap(v, "%s needs exactly one of %s", r.key, strings.Join(keys, ", "))
+	return f.With(Schema{"oneOf": choices}).Then(func(r *Reader, v *Value) {
+		if given := slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return v.Get(key) == nil }); len(given) != 1 {
+			r.ReportUnread(v, "%s needs exactly one of %s", r.key, strings.Join(keys, ", "))
 		}
 	})
 }
 
-// property is one key of an object.
-type property struct {
+// Property is one key of an object.
+type Property struct {
 	key, doc string
-	form     form
+	form     Form
 	required bool
-	// pinned gives the faults in the value the path of the object, as a plan names it.
-	pinned bool
+	// keepsPath gives the faults in the value the path of the object, as a plan names it.
+	keepsPath bool
 }
 
-func required(key, doc string, f form) property {
-	return property{key: key, doc: doc, form: f, required: true}
+func Required(key, doc string, f Form) Property {
+	return Property{key: key, doc: doc, form: f, required: true}
 }
 
-func optional(key, doc string, f form) property { return property{key: key, doc: doc, form: f} }
+func Optional(key, doc string, f Form) Property { return Property{key: key, doc: doc, form: f} }
 
-func pinned(p property) property {
-	p.pinned = true
+func atObjectPath(p Property) Property {
+	p.keepsPath = true
 	return p
 }
 
-func (p property) isLeftOut(v *value) bool {
+func (p Property) isLeftOut(v *Value) bool {
 	return !p.required && (v.isBlank() || v.kind == nullKind && !p.form.takesNull)
 }
 
-// object is a map with fixed keys.
-func object(properties ...property) form {
-	return form{
-		read: func(r *reader, v *value) {
+// Object is a map with fixed keys.
+func Object(properties ...Property) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			if r.expect(v.kind == mapKind, v, "a map") {
 				readObject(r, v, properties)
 			}
 		},
-		schema: func() schema { return objectSchema(properties) },
+		schema: func() Schema { return objectSchema(properties) },
 	}
 }
 
-func readObject(r *reader, v *value, properties []property) {
+func readObject(r *Reader, v *Value, properties []Property) {
 	var kept []entry
 	misspelled := false
 	for _, e := range r.entries(v) {
-		i := slices.IndexFunc(properties, func(p property) bool { return p.key == e.key.text })
+		i := slices.IndexFunc(properties, func(p Property) bool { return p.key == e.key.text })
 		switch {
 		case i < 0:
 			misspelled = true
-			r.gap(e.key, "unknown key %q%s", e.key.text, nearest.Hint(e.key.text, keysOf(properties)))
+			r.ReportUnread(e.key, "unknown key %q%s", e.key.text, nearest.Hint(e.key.text, keysOf(properties)))
 		case properties[i].isLeftOut(e.value):
 			continue
-		case properties[i].pinned:
+		case properties[i].keepsPath:
 			r.descend("", strconv.Quote(e.key.text), func() {
-				r.pinned = true
+				r.keepsPath = true
 				properties[i].form.read(r, e.value)
 			})
 		default:
@@ -129,13 +130,13 @@ func readObject(r *reader, v *value, properties []property) {
 		return // a missing key is most likely the misspelled one
 	}
 	for _, p := range properties {
-		if p.required && v.get(p.key) == nil {
-			r.gap(v, "%s needs the key %q", r.key, p.key)
+		if p.required && v.Get(p.key) == nil {
+			r.ReportUnread(v, "%s needs the key %q", r.key, p.key)
 		}
 	}
 }
 
-func keysOf(properties []property) []string {
+func keysOf(properties []Property) []string {
 	var keys []string
 	for _, p := range properties {
 		keys = append(keys, p.key)
@@ -143,10 +144,10 @@ func keysOf(properties []property) []string {
 	return keys
 }
 
-// listOf is a list whose items all have one form.
-func listOf[T any](dst *[]T, item func(*T) form) form {
-	return form{
-		read: func(r *reader, v *value) {
+// ListOf is a list whose items all have one form.
+func ListOf[T any](dst *[]T, item func(*T) Form) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			if !r.expect(v.kind == listKind, v, "a list") {
 				return
 			}
@@ -155,7 +156,7 @@ func listOf[T any](dst *[]T, item func(*T) form) form {
 				r.descend(fmt.Sprintf("[%d]", i), "an item of "+r.key, func() { item(&(*dst)[i]).read(r, element) })
 			}
 		},
-		schema: func() schema { return schema{"type": "array", "items": item(new(T)).schema()} },
+		schema: func() Schema { return Schema{"type": "array", "items": item(new(T)).schema()} },
 	}
 }
 
@@ -165,10 +166,10 @@ type Named[T any] struct {
 	Value T
 }
 
-// mapOf is a map from the user's names to values of one form. It keeps their order.
-func mapOf[T any](dst *[]Named[T], key func(*Name) form, element func(*T) form) form {
-	return form{
-		read: func(r *reader, v *value) {
+// MapOf is a map from the user's names to values of one form. It keeps their order.
+func MapOf[T any](dst *[]Named[T], key func(*Name) Form, element func(*T) Form) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			if !r.expect(v.kind == mapKind, v, "a map") {
 				return
 			}
@@ -180,19 +181,34 @@ func mapOf[T any](dst *[]Named[T], key func(*Name) form, element func(*T) form) 
 				})
 			}
 		},
-		schema: func() schema {
-			return schema{"type": "object", "propertyNames": key(new(Name)).schema(), "additionalProperties": element(new(T)).schema()}
+		schema: func() Schema {
+			return Schema{"type": "object", "propertyNames": key(new(Name)).schema(), "additionalProperties": element(new(T)).schema()}
 		},
 	}
 }
 
-// notingGaps sets incomplete if a fault leaves a part of the value unread. That goes no further up.
-func (f form) notingGaps(incomplete *bool) form {
+// recordingUnread sets incomplete if a fault leaves a part of the value unread. That goes no further up.
+func (f Form) recordingUnread(incomplete *bool) Form {
 	read := f.read
-	f.read = func(r *reader, v *value) {
-		gaps := r.gaps
+	f.read = func(r *Reader, v *Value) {
+		gaps := r.unread
 		read(r, v)
-		*incomplete, r.gaps = r.gaps > gaps, gaps
+		*incomplete, r.unread = r.unread > gaps, gaps
 	}
 	return f
+}
+
+// JSONObject is a map of settings whose keys and values are the user's own. It is decoded as encoding/json would.
+func JSONObject[M ~map[string]any](dst *M) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
+			if !r.expect(v.kind == mapKind, v, "a map") {
+				return
+			}
+			if err := json.Unmarshal(r.json(v), dst); err != nil {
+				r.ReportUnread(v, "the config cannot be read: %v", err)
+			}
+		},
+		schema: func() Schema { return Schema{"type": "object"} },
+	}
 }

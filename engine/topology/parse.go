@@ -43,9 +43,9 @@ func (l Limits) tooLarge() *Error {
 	return err
 }
 
-// Parse reads a topology in YAML or JSON. defaultName stands in for a missing name.
+// Parse reads a topology in YAML or JSON, whose steps are of these kinds. defaultName stands in for a missing name.
 // The error, an *Error, is for a document that cannot be read at all. Other faults are in Topology.Faults.
-func Parse(document []byte, defaultName string, limits Limits) (*Topology, error) {
+func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
 	limits = limits.withDefaults()
 	if len(document) > limits.Bytes {
 		return nil, limits.tooLarge()
@@ -54,11 +54,11 @@ func Parse(document []byte, defaultName string, limits Limits) (*Topology, error
 	if err != nil {
 		return nil, err
 	}
-	return ParseNode(root, defaultName, limits)
+	return ParseNode(root, kinds, defaultName, limits)
 }
 
 // ParseNode is Parse for a topology that is part of a larger document.
-func ParseNode(node *yaml.Node, defaultName string, limits Limits) (*Topology, error) {
+func ParseNode(node *yaml.Node, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
 	limits = limits.withDefaults()
 	root, err := (&expander{limits: limits}).expand(node, 0)
 	if err != nil {
@@ -67,11 +67,11 @@ func ParseNode(node *yaml.Node, defaultName string, limits Limits) (*Topology, e
 	if root.kind != mapKind {
 		return nil, refusal(root.at(""), "a topology is a map with a name, sources and streams, not %s", root)
 	}
-	if defaultName != "" && root.get("name") == nil {
+	if defaultName != "" && root.Get("name") == nil {
 		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(defaultName)})
 	}
 
-	t, r := &Topology{Retain: defaultRetain}, &reader{limits: limits, key: "a topology"}
+	t, r := &Topology{Retain: defaultRetain}, &Reader{kinds: kinds, limits: limits, key: "a topology"}
 	t.form().read(r, root)
 	if r.steps > limits.Steps {
 		return nil, refusal(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -56,7 +57,7 @@ func TestEverySpellingHasOneDefinition(t *testing.T) {
 		"JSON with a null value": strings.TrimSuffix(definition, "}") + `,"queries":null}`,
 	} {
 		t.Run(name, func(t *testing.T) {
-			doc, err := topology.Parse([]byte(document), "t", topology.Limits{})
+			doc, err := steps.Parse([]byte(document), "t", topology.Limits{})
 			if err != nil || len(doc.Faults) > 0 {
 				t.Fatal(err, doc)
 			}
@@ -91,7 +92,7 @@ func TestDocumentsThatAreNotRead(t *testing.T) {
 		{name: "many steps", document: block, limits: topology.Limits{Steps: 1}, want: "2 steps, past the limit of 1"},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			_, err := topology.Parse([]byte(test.document), "t", test.limits)
+			_, err := steps.Parse([]byte(test.document), "t", test.limits)
 			refusal, ok := errors.AsType[*topology.Error](err)
 			if !ok || !strings.Contains(err.Error(), test.want) || refusal.Unparsable != test.unparsable || refusal.TooLarge != test.tooLarge {
 				t.Errorf("got %#v", err)
@@ -102,7 +103,7 @@ func TestDocumentsThatAreNotRead(t *testing.T) {
 
 func TestExpressionDepthIsLimited(t *testing.T) {
 	document := strings.Replace(block, "z > 1", "abs(abs(abs(abs(abs(abs(z))))))", 1)
-	doc, err := topology.Parse([]byte(document), "", topology.Limits{ExpressionDepth: 4})
+	doc, err := steps.Parse([]byte(document), "", topology.Limits{ExpressionDepth: 4})
 	if err != nil || len(doc.Faults) != 1 || doc.Faults[0].Path != "streams.x.steps[0]" {
 		t.Fatal(err, doc)
 	}

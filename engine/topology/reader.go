@@ -6,51 +6,52 @@ import (
 	"unicode"
 )
 
-// reader knows where in the document the forms are, and gathers their faults.
-type reader struct {
+// Reader knows where in the document the forms are, and gathers their faults.
+type Reader struct {
+	kinds  []StepKind
 	limits Limits
 	faults Faults
 	steps  int
-	// gaps counts the faults that leave a part of the document unread.
-	gaps int
+	// unread counts the faults that leave a part of the document unread.
+	unread int
 
 	path string
 	// key says in a message which value is being read.
 	key string
-	// pinned stops the path from growing: the faults inside a step have the step's path.
-	pinned bool
+	// keepsPath stops the path from growing: the faults inside a step have the step's path.
+	keepsPath bool
 }
 
-func (r *reader) fault(v *value, format string, args ...any) {
+func (r *Reader) Report(v *Value, format string, args ...any) {
 	r.faults.Add(v.at(r.path), format, args...)
 }
 
-// gap is fault, for one that leaves something unread.
-func (r *reader) gap(v *value, format string, args ...any) {
-	r.gaps++
-	r.fault(v, format, args...)
+// ReportUnread is fault, for one that leaves something unread.
+func (r *Reader) ReportUnread(v *Value, format string, args ...any) {
+	r.unread++
+	r.Report(v, format, args...)
 }
 
 // expect reports whether ok holds, and notes what the value should have been if not.
-func (r *reader) expect(ok bool, v *value, what string) bool {
+func (r *Reader) expect(ok bool, v *Value, what string) bool {
 	if !ok {
-		r.gap(v, "%s must be %s, not %s", r.key, what, v)
+		r.ReportUnread(v, "%s must be %s, not %s", r.key, what, v)
 	}
 	return ok
 }
 
 // descend runs read with the reader at a part of its present value.
-func (r *reader) descend(segment, key string, read func()) {
-	path, outerKey, pinned := r.path, r.key, r.pinned
+func (r *Reader) descend(segment, key string, read func()) {
+	path, outerKey, pinned := r.path, r.key, r.keepsPath
 	if !pinned {
 		r.path = strings.TrimPrefix(path+segment, ".")
 	}
 	r.key = key
 	read()
-	r.path, r.key, r.pinned = path, outerKey, pinned
+	r.path, r.key, r.keepsPath = path, outerKey, pinned
 }
 
-func (r *reader) atKey(key string, read func()) {
+func (r *Reader) atKey(key string, read func()) {
 	key = clip(key, 2*longestFieldName)
 	segment := "." + key
 	if strings.ContainsFunc(key, unicode.IsControl) {
@@ -60,17 +61,17 @@ func (r *reader) atKey(key string, read func()) {
 }
 
 // entries returns a map's entries without the repeated keys, and the pieces of expressions that YAML took for keys.
-func (r *reader) entries(v *value) []entry {
+func (r *Reader) entries(v *Value) []entry {
 	r.rejoinExpressions(v)
 	return r.uniqueEntries(v)
 }
 
-func (r *reader) uniqueEntries(v *value) []entry {
-	first := make(map[string]*value, len(v.entries))
+func (r *Reader) uniqueEntries(v *Value) []entry {
+	first := make(map[string]*Value, len(v.entries))
 	unique := v.entries[:0]
 	for _, e := range v.entries {
 		if earlier := first[e.key.text]; earlier != nil {
-			r.fault(e.key, "the key %q is repeated; it is on line %d already", e.key.text, earlier.line)
+			r.Report(e.key, "the key %q is repeated; it is on line %d already", e.key.text, earlier.line)
 			continue
 		}
 		first[e.key.text] = e.key
@@ -81,16 +82,16 @@ func (r *reader) uniqueEntries(v *value) []entry {
 }
 
 // refuseNUL reports whether a scalar is free of the one character that Postgres cannot store.
-func (r *reader) refuseNUL(v *value) bool {
+func (r *Reader) refuseNUL(v *Value) bool {
 	if strings.Contains(v.text, "\x00") {
-		r.gap(v, "%s has the character U+0000, which cannot be stored", v)
+		r.ReportUnread(v, "%s has the character U+0000, which cannot be stored", v)
 		return false
 	}
 	return true
 }
 
 // text returns a scalar as it is written, whatever YAML would take it for.
-func (r *reader) text(v *value, what string) (string, bool) {
+func (r *Reader) text(v *Value, what string) (string, bool) {
 	if !r.expect(v.isScalar() && !v.isBlank(), v, what) || !r.refuseNUL(v) {
 		return "", false
 	}
@@ -99,12 +100,12 @@ func (r *reader) text(v *value, what string) (string, bool) {
 }
 
 // json returns a value whose form is the user's own.
-func (r *reader) json(v *value) []byte {
+func (r *Reader) json(v *Value) []byte {
 	r.checkJSON(v)
 	return v.appendJSON(nil)
 }
 
-func (r *reader) checkJSON(v *value) {
+func (r *Reader) checkJSON(v *Value) {
 	r.refuseNUL(v)
 	for _, item := range v.items {
 		r.checkJSON(item)

@@ -1,9 +1,12 @@
 package topology
 
 import (
+	"math"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/tine-stream/tine/engine/nearest"
 )
@@ -24,36 +27,36 @@ var (
 // IsName reports whether a topology, or anything in one but a field, can have this name.
 func IsName(text string) bool { return identifierPattern.MatchString(text) }
 
-// reference is the name of something that is declared elsewhere, where its spelling is checked.
-func reference(dst *Name) form {
-	return form{
-		read: func(r *reader, v *value) {
+// Reference is the name of something that is declared elsewhere, where its spelling is checked.
+func Reference(dst *Name) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			text, ok := r.text(v, "a name")
 			if ok && text == "" {
-				r.gap(v, "a name cannot be empty")
+				r.ReportUnread(v, "a name cannot be empty")
 			}
 			*dst = Name{text, v.at(r.path)}
 		},
-		schema:    func() schema { return schema{"type": anyScalar} },
+		schema:    func() Schema { return Schema{"type": anyScalar} },
 		takesNull: true,
 	}
 }
 
-func references(dst *[]Name) form { return listOf(dst, reference) }
+func References(dst *[]Name) Form { return ListOf(dst, Reference) }
 
-// identifier declares the name of a topology, source, stream, state, output or query.
-func identifier(dst *Name) form {
-	return reference(dst).with(schema{"pattern": identifierPattern.String()}).then(func(r *reader, v *value) {
+// Identifier declares the name of a topology, source, stream, state, output or query.
+func Identifier(dst *Name) Form {
+	return Reference(dst).With(Schema{"pattern": identifierPattern.String()}).Then(func(r *Reader, v *Value) {
 		if !IsName(dst.Text) {
-			r.fault(v, "the name %q must start with a letter from a to z, and have at most 48 of those, digits, _ and -", dst.Text)
+			r.Report(v, "the name %q must start with a letter from a to z, and have at most 48 of those, digits, _ and -", dst.Text)
 		}
 	})
 }
 
-// fieldName declares the name of a field.
-func fieldName(dst *Name) form {
-	keywords := schema{"minLength": 1, "maxLength": longestFieldName, "not": schema{"enum": reservedFieldNames}}
-	return reference(dst).with(keywords).then(func(r *reader, _ *value) { CheckFieldName(*dst, &r.faults) })
+// FieldName declares the name of a field.
+func FieldName(dst *Name) Form {
+	keywords := Schema{"minLength": 1, "maxLength": longestFieldName, "not": Schema{"enum": reservedFieldNames}}
+	return Reference(dst).With(keywords).Then(func(r *Reader, _ *Value) { CheckFieldName(*dst, &r.faults) })
 }
 
 // CheckFieldName adds a fault if no field can have this name.
@@ -67,52 +70,67 @@ func CheckFieldName(name Name, faults *Faults) {
 }
 
 // parsedText is text that parse makes sense of.
-func parsedText[T any](dst *T, parse func(string) (T, error)) form {
-	return form{
-		read: func(r *reader, v *value) {
+func parsedText[T any](dst *T, parse func(string) (T, error)) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			text, ok := r.text(v, "text")
 			if !ok {
 				return
 			}
 			var err error
 			if *dst, err = parse(text); err != nil {
-				r.gap(v, "%v", err)
+				r.ReportUnread(v, "%v", err)
 			}
 		},
-		schema: func() schema { return schema{"type": "string"} },
+		schema: func() Schema { return Schema{"type": "string"} },
 	}
 }
 
-func freeText(dst *string) form {
-	return parsedText(dst, func(text string) (string, error) { return text, nil }).with(schema{"type": anyScalar})
+func FreeText(dst *string) Form {
+	return parsedText(dst, func(text string) (string, error) { return text, nil }).With(Schema{"type": anyScalar})
 }
 
-func oneOf(dst *string, choices ...string) form {
-	return freeText(dst).with(schema{"enum": choices}).then(func(r *reader, v *value) {
+func OneOf(dst *string, choices ...string) Form {
+	return FreeText(dst).With(Schema{"enum": choices}).Then(func(r *Reader, v *Value) {
 		if !slices.Contains(choices, *dst) {
-			r.gap(v, "%s cannot be %s%s", r.key, v, nearest.Hint(*dst, choices))
+			r.ReportUnread(v, "%s cannot be %s%s", r.key, v, nearest.Hint(*dst, choices))
 		}
 	})
 }
 
-// count is a whole number from 1 to most.
-func count(dst *int, most int) form {
-	return form{
-		read: func(r *reader, v *value) {
+// Count is a whole number from 1 to most.
+func Count(dst *int, most int) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			n, err := strconv.Atoi(v.literal)
 			if r.expect(err == nil && n >= 1 && n <= most, v, "a whole number from 1 to "+strconv.Itoa(most)) {
 				*dst = n
 			}
 		},
-		schema: func() schema { return schema{"type": "integer", "minimum": 1, "maximum": most} },
+		schema: func() Schema { return Schema{"type": "integer", "minimum": 1, "maximum": most} },
 	}
 }
 
-func boolean(dst *bool) form {
-	return form{
-		read: func(r *reader, v *value) {
+func Boolean(dst *bool) Form {
+	return Form{
+		read: func(r *Reader, v *Value) {
 			*dst = r.expect(v.kind == boolKind, v, "true or false") && v.literal == "true"
 		},
-		schema: func() schema { return schema{"type": "boolean"} },
+		schema: func() Schema { return Schema{"type": "boolean"} },
+	}
+}
+
+// CountOrDuration is either a whole number above zero or a Duration.
+func CountOrDuration(n *int, d *time.Duration) Form {
+	count, duration := Count(n, math.MaxInt32), Duration(d)
+	return Form{
+		read: func(r *Reader, v *Value) {
+			if _, err := strconv.Atoi(strings.TrimSpace(v.text)); err == nil {
+				count.read(r, v)
+			} else {
+				duration.read(r, v)
+			}
+		},
+		schema: func() Schema { return Schema{"oneOf": []Schema{count.schema(), duration.schema()}} },
 	}
 }

@@ -11,12 +11,13 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v4"
 
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
 func compileSchema(t *testing.T) *jsonschema.Schema {
 	compiler := jsonschema.NewCompiler()
-	if err := compiler.AddResource("topology.json", decode(t, topology.JSONSchema())); err != nil {
+	if err := compiler.AddResource("topology.json", decode(t, steps.JSONSchema())); err != nil {
 		t.Fatal(err)
 	}
 	schema, err := compiler.Compile("topology.json")
@@ -58,7 +59,7 @@ func TestSchemaAcceptsTheConformanceTopologies(t *testing.T) {
 			if c.Refused != nil || c.Topology.Kind != yaml.MappingNode {
 				continue
 			}
-			doc, err := topology.ParseNode(&c.Topology, "t", topology.Limits{})
+			doc, err := topology.ParseNode(&c.Topology, steps.Registry().Steps, "t", topology.Limits{})
 			if err != nil || len(doc.Faults) > 0 {
 				t.Fatalf("%s: %v %v", c.Name, err, doc)
 			}
@@ -89,7 +90,7 @@ func TestSchemaAndParserRefuseTheSameForms(t *testing.T) {
 		`{"from": "s", "steps": [{"group_by": []}]}`,
 	} {
 		document := []byte(`{"sources": {"s": {"fields": {"n": "int"}}}, "streams": {"x": ` + stream + `}}`)
-		if doc, err := topology.Parse(document, "t", topology.Limits{}); err != nil || len(doc.Faults) != 1 {
+		if doc, err := steps.Parse(document, "t", topology.Limits{}); err != nil || len(doc.Faults) != 1 {
 			t.Errorf("the parser on %s: %v %v", stream, err, doc)
 		}
 		if schema.Validate(decode(t, document)) == nil {
@@ -104,7 +105,7 @@ func TestTheReferenceHasEveryStep(t *testing.T) {
 			Step struct{ Properties map[string]any }
 		}
 	}
-	if err := json.Unmarshal(topology.JSONSchema(), &schema); err != nil || len(schema.Definitions.Step.Properties) == 0 {
+	if err := json.Unmarshal(steps.JSONSchema(), &schema); err != nil || len(schema.Definitions.Step.Properties) == 0 {
 		t.Fatal("the schema has no steps: ", err)
 	}
 	reference := string(read(t, "../../docs/topology.md"))

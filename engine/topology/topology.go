@@ -30,17 +30,17 @@ type Topology struct {
 	Faults     Faults
 }
 
-func (t *Topology) form() form {
-	return object(
-		required("name", "Names the job, in its routes and in its Postgres schema.", identifier(&t.Name)),
-		optional("description", "Free text.", freeText(&t.Description)),
-		required("sources", "Where tuples are pushed.", mapOf(&t.Sources, identifier, (*Source).form).atLeast(1, "one source")),
-		optional("streams", "What is done with the tuples.", mapOf(&t.Streams, identifier, (*Stream).form)),
-		optional("aggregators", "Aggregators of your own.", mapOf(&t.Aggregators, reference, (*Aggregator).form)),
-		optional("queries", "Read-only flows with arguments.", mapOf(&t.Queries, identifier, (*Query).form)),
-		optional("batch_size", "The most tuples in a batch. By default a push is one batch.", count(&t.BatchSize, math.MaxInt32)),
-		optional("retain", "How long processed batches, outputs and dead letters are kept. The default is 7d.", duration(&t.Retain)),
-	).notingGaps(&t.Incomplete)
+func (t *Topology) form() Form {
+	return Object(
+		Required("name", "Names the job, in its routes and in its Postgres schema.", Identifier(&t.Name)),
+		Optional("description", "Free text.", FreeText(&t.Description)),
+		Required("sources", "Where tuples are pushed.", MapOf(&t.Sources, Identifier, (*Source).form).AtLeast(1, "one source")),
+		Optional("streams", "What is done with the tuples.", MapOf(&t.Streams, Identifier, (*Stream).form)),
+		Optional("aggregators", "Aggregators of your own.", MapOf(&t.Aggregators, Reference, (*Aggregator).form)),
+		Optional("queries", "Read-only flows with arguments.", MapOf(&t.Queries, Identifier, (*Query).form)),
+		Optional("batch_size", "The most tuples in a batch. By default a push is one batch.", Count(&t.BatchSize, math.MaxInt32)),
+		Optional("retain", "How long processed batches, outputs and dead letters are kept. The default is 7d.", Duration(&t.Retain)),
+	).recordingUnread(&t.Incomplete)
 }
 
 // Source is where tuples are pushed.
@@ -49,10 +49,10 @@ type Source struct {
 	Incomplete bool
 }
 
-func (s *Source) form() form {
-	return object(
-		required("fields", "The fields of a tuple, in order.", declaredFields(&s.Fields).atLeast(1, "one field")),
-	).notingGaps(&s.Incomplete)
+func (s *Source) form() Form {
+	return Object(
+		Required("fields", "The fields of a tuple, in order.", declaredFields(&s.Fields).AtLeast(1, "one field")),
+	).recordingUnread(&s.Incomplete)
 }
 
 // Stream is a chain of steps. One of From, Merge and Join says what it reads.
@@ -66,18 +66,18 @@ type Stream struct {
 	Incomplete bool
 }
 
-func (s *Stream) form() form {
-	return object(
-		pinned(optional("from", "The source or stream to read.", reference(&s.From))),
-		pinned(optional("merge", "Streams to read as one. Fields match by position.", references(&s.Merge).atLeast(1, "one stream"))),
-		pinned(optional("join", "Streams whose tuples to pair by key, within a batch.", listOf(&s.Join, (*JoinSide).form).atLeast(2, "two streams"))),
-		pinned(optional("fields", "New names for all the fields of a join.", listOf(&s.Fields, fieldName))),
-		optional("steps", "What to do with the tuples, in order.", listOf(&s.Steps, (*Step).form)),
-	).exactlyOne(inputKeys...).then(func(r *reader, v *value) {
+func (s *Stream) form() Form {
+	return Object(
+		atObjectPath(Optional("from", "The source or stream to read.", Reference(&s.From))),
+		atObjectPath(Optional("merge", "Streams to read as one. Fields match by position.", References(&s.Merge).AtLeast(1, "one stream"))),
+		atObjectPath(Optional("join", "Streams whose tuples to pair by key, within a batch.", ListOf(&s.Join, (*JoinSide).form).AtLeast(2, "two streams"))),
+		atObjectPath(Optional("fields", "New names for all the fields of a join.", ListOf(&s.Fields, FieldName))),
+		Optional("steps", "What to do with the tuples, in order.", ListOf(&s.Steps, (*Step).form)),
+	).ExactlyOne(inputKeys...).Then(func(r *Reader, v *Value) {
 		if s.Fields != nil && s.Join == nil {
-			r.fault(v.get("fields"), `"fields" renames the fields of a join; elsewhere use a map step`)
+			r.Report(v.Get("fields"), `"fields" renames the fields of a join; elsewhere use a map step`)
 		}
-	}).with(schema{"dependencies": schema{"fields": []string{"join"}}}).notingGaps(&s.Incomplete)
+	}).With(Schema{"dependencies": Schema{"fields": []string{"join"}}}).recordingUnread(&s.Incomplete)
 }
 
 // Inputs returns the names of the sources and streams that the stream reads.
@@ -99,11 +99,11 @@ type JoinSide struct {
 	Optional bool
 }
 
-func (s *JoinSide) form() form {
-	return object(
-		required("from", "The source or stream to read.", reference(&s.From)),
-		required("key", "The fields to match on.", references(&s.Key).atLeast(1, "one field")),
-		optional("optional", "Fill this side with nulls where it has no match.", boolean(&s.Optional)),
+func (s *JoinSide) form() Form {
+	return Object(
+		Required("from", "The source or stream to read.", Reference(&s.From)),
+		Required("key", "The fields to match on.", References(&s.Key).AtLeast(1, "one field")),
+		Optional("optional", "Fill this side with nulls where it has no match.", Boolean(&s.Optional)),
 	)
 }
 
@@ -115,16 +115,16 @@ type Aggregator struct {
 	Incomplete                            bool
 }
 
-func (a *Aggregator) form() form {
-	return object(
-		optional("args", "The arguments and their types.", mapOf(&a.Args, fieldName, valueType)),
-		required("type", "The accumulator's type.", valueType(&a.Type)),
-		optional("zero", "A combiner's result for no tuples.", expression(&a.Zero)),
-		required("init", "A combiner's result for one tuple, or the value at which a reducer starts.", expression(&a.Init)),
-		optional("combine", "Joins the results a and b.", expression(&a.Combine)),
-		optional("reduce", "Folds a tuple into acc.", expression(&a.Reduce)),
-		optional("complete", "Makes an array of acc. The step emits a tuple for each element.", expression(&a.Complete)),
-	).notingGaps(&a.Incomplete)
+func (a *Aggregator) form() Form {
+	return Object(
+		Optional("args", "The arguments and their types.", MapOf(&a.Args, FieldName, ValueType)),
+		Required("type", "The accumulator's type.", ValueType(&a.Type)),
+		Optional("zero", "A combiner's result for no tuples.", Expr(&a.Zero)),
+		Required("init", "A combiner's result for one tuple, or the value at which a reducer starts.", Expr(&a.Init)),
+		Optional("combine", "Joins the results a and b.", Expr(&a.Combine)),
+		Optional("reduce", "Folds a tuple into acc.", Expr(&a.Reduce)),
+		Optional("complete", "Makes an array of acc. The step emits a tuple for each element.", Expr(&a.Complete)),
+	).recordingUnread(&a.Incomplete)
 }
 
 // Query is a read-only flow that runs on one tuple, its arguments. Its streams read that tuple by the query's name.
@@ -137,43 +137,43 @@ type Query struct {
 	Incomplete bool
 }
 
-func (q *Query) form() form {
+func (q *Query) form() Form {
 	answer := &q.Answer
-	return object(
-		optional("fields", "The arguments, typed like the fields of a source.", declaredFields(&q.Fields)),
-		optional("streams", "Branches of the query. They read the arguments by the query's name, or each other.",
-			mapOf(&q.Streams, identifier, (*Stream).form)),
-		pinned(optional("from", "The stream that gives the answer.", reference(&answer.From))),
-		pinned(optional("merge", "Streams that together give the answer. Fields match by position.",
-			references(&answer.Merge).atLeast(1, "one stream"))),
-		pinned(optional("join", "Streams whose tuples, paired by key, give the answer.",
-			listOf(&answer.Join, (*JoinSide).form).atLeast(2, "two streams"))),
-		optional("steps", "The tuples that leave the last step are the result.", listOf(&answer.Steps, (*Step).form)),
-	).then(checkAnswer).with(answerSchema()).notingGaps(&q.Incomplete)
+	return Object(
+		Optional("fields", "The arguments, typed like the fields of a source.", declaredFields(&q.Fields)),
+		Optional("streams", "Branches of the query. They read the arguments by the query's name, or each other.",
+			MapOf(&q.Streams, Identifier, (*Stream).form)),
+		atObjectPath(Optional("from", "The stream that gives the answer.", Reference(&answer.From))),
+		atObjectPath(Optional("merge", "Streams that together give the answer. Fields match by position.",
+			References(&answer.Merge).AtLeast(1, "one stream"))),
+		atObjectPath(Optional("join", "Streams whose tuples, paired by key, give the answer.",
+			ListOf(&answer.Join, (*JoinSide).form).AtLeast(2, "two streams"))),
+		Optional("steps", "The tuples that leave the last step are the result.", ListOf(&answer.Steps, (*Step).form)),
+	).Then(checkAnswer).With(answerSchema()).recordingUnread(&q.Incomplete)
 }
 
 // inputKeys are the ways in which a stream says what it reads.
 var inputKeys = []string{"from", "merge", "join"}
 
 // checkAnswer makes sure that a query says in exactly one way what its answer is.
-func checkAnswer(r *reader, query *value) {
-	given := slices.DeleteFunc(slices.Clone(inputKeys), func(key string) bool { return query.get(key) == nil })
+func checkAnswer(r *Reader, query *Value) {
+	given := slices.DeleteFunc(slices.Clone(inputKeys), func(key string) bool { return query.Get(key) == nil })
 	switch {
 	case len(given) > 1:
-		r.gap(query, "%s has both %s and %s; a query has one answer", r.key, given[0], given[1])
-	case len(given) == 0 && query.get("streams") != nil:
-		r.gap(query, "%s has streams, so it needs from, merge or join to say which of them give the answer", r.key)
-	case len(given) == 0 && query.get("steps") == nil:
-		r.gap(query, "%s needs the key %q", r.key, "steps")
+		r.ReportUnread(query, "%s has both %s and %s; a query has one answer", r.key, given[0], given[1])
+	case len(given) == 0 && query.Get("streams") != nil:
+		r.ReportUnread(query, "%s has streams, so it needs from, merge or join to say which of them give the answer", r.key)
+	case len(given) == 0 && query.Get("steps") == nil:
+		r.ReportUnread(query, "%s needs the key %q", r.key, "steps")
 	}
 }
 
 // answerSchema is checkAnswer in JSON Schema.
-func answerSchema() schema {
-	var inputs []schema
+func answerSchema() Schema {
+	var inputs []Schema
 	for _, key := range inputKeys {
-		inputs = append(inputs, schema{"required": []string{key}})
+		inputs = append(inputs, Schema{"required": []string{key}})
 	}
-	branches := append(slices.Clone(inputs), schema{"required": []string{"streams"}})
-	return schema{"oneOf": append(inputs, schema{"required": []string{"steps"}, "not": schema{"anyOf": branches}})}
+	branches := append(slices.Clone(inputs), Schema{"required": []string{"streams"}})
+	return Schema{"oneOf": append(inputs, Schema{"required": []string{"steps"}, "not": Schema{"anyOf": branches}})}
 }

@@ -22,13 +22,13 @@ const (
 	mapKind
 )
 
-// value is a part of a document whose aliases are expanded. The form that reads it brings it into its canonical
+// Value is a part of a document whose aliases are expanded. The form that reads it brings it into its canonical
 // shape, which is why no two places share a value.
-type value struct {
+type Value struct {
 	kind kind
 	// text is a scalar as written, and literal is its JSON unless it is of textKind.
 	text, literal string
-	items         []*value
+	items         []*Value
 	entries       []entry
 
 	style        yaml.Style
@@ -39,19 +39,19 @@ type value struct {
 	reported bool
 }
 
-type entry struct{ key, value *value }
+type entry struct{ key, value *Value }
 
-func textValue(text string) *value { return &value{kind: textKind, text: text} }
+func textValue(text string) *Value { return &Value{kind: textKind, text: text} }
 
-func (v *value) at(path string) Position { return Position{path, v.line, v.column} }
+func (v *Value) at(path string) Position { return Position{path, v.line, v.column} }
 
-func (v *value) isScalar() bool { return v.kind < listKind }
+func (v *Value) isScalar() bool { return v.kind < listKind }
 
 // isBlank reports whether nothing is written where the value belongs.
-func (v *value) isBlank() bool { return v.kind == nullKind && v.text == "" }
+func (v *Value) isBlank() bool { return v.kind == nullKind && v.text == "" }
 
-// get returns a map's value for a key, or nil.
-func (v *value) get(key string) *value {
+// Get returns a map's value for a key, or nil.
+func (v *Value) Get(key string) *Value {
 	for _, e := range v.entries {
 		if e.key.text == key {
 			return e.value
@@ -61,7 +61,7 @@ func (v *value) get(key string) *value {
 }
 
 // String describes the value in a message.
-func (v *value) String() string {
+func (v *Value) String() string {
 	switch {
 	case v.kind == mapKind:
 		return "a map"
@@ -76,7 +76,7 @@ func (v *value) String() string {
 	}
 }
 
-func (v *value) appendJSON(dst []byte) []byte {
+func (v *Value) appendJSON(dst []byte) []byte {
 	switch v.kind {
 	case textKind:
 		return codec.AppendString(dst, []byte(v.text))

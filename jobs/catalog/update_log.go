@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
@@ -101,7 +102,7 @@ func (c *logCheck) countRecord(record store.Record) {
 
 // conflictsWith compares the sources of an earlier definition with the new version's.
 func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err error) {
-	doc, err := topology.Parse([]byte(definition), "", topology.NoLimits)
+	doc, err := steps.Parse([]byte(definition), "", topology.NoLimits)
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
 	}

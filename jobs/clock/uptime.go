@@ -30,8 +30,8 @@ type uptimeRecorder struct {
 // uptimeInterval returns how often a plan's uptime is to be noted, or 0 if it does not matter.
 func uptimeInterval(p *plan.Plan) (interval time.Duration) {
 	for _, node := range p.Streams.Nodes {
-		if window, ok := node.Op.(*plan.Window); ok && window.Idle > 0 {
-			if own := min(max(window.Idle/10, MinUptimeInterval), maxUptimeInterval); interval == 0 || own < interval {
+		if idle := node.Traits.Idle; idle > 0 {
+			if own := min(max(idle/10, MinUptimeInterval), maxUptimeInterval); interval == 0 || own < interval {
 				interval = own
 			}
 		}

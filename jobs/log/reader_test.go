@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/store"
 	"github.com/tine-stream/tine/store/pgtest"
@@ -32,7 +33,7 @@ func check(t *testing.T, err error) {
 
 // newLog returns the empty log of a job whose tuples have one int.
 func newLog(t *testing.T) *Log {
-	p, err := plan.Build([]byte("{name: t, sources: {s: {fields: {n: int}}}}"), plan.Options{})
+	p, err := steps.Build([]byte("{name: t, sources: {s: {fields: {n: int}}}}"), plan.Options{})
 	check(t, err)
 	db, err := store.Open(t.Context(), pgtest.Database(t), "test")
 	check(t, err)

@@ -10,13 +10,14 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/store"
 )
 
 // sourceOfManyTypes returns a plan whose only source has most types, and a tuple for it.
 func sourceOfManyTypes(f *testing.F) (*plan.Plan, *column.Table) {
 	const document = "{name: t, sources: {s: {fields: {t: text, i: int or null, f: float, d: decimal, at: timestamp, a: text array}}}}"
-	p, err := plan.Build([]byte(document), plan.Options{})
+	p, err := steps.Build([]byte(document), plan.Options{})
 	if err != nil {
 		f.Fatal(err)
 	}

@@ -49,10 +49,9 @@ func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) 
 	}
 	_, table, err := codec.DecodeChunk(stored.Data)
 	i := slices.IndexFunc(r.log.config.Plan.Streams.Nodes, func(node *plan.Node) bool {
-		op, aggregates := node.Op.(*plan.Aggregate)
-		return node.Path == stored.Step && aggregates && op.State != nil
+		return node.Path == stored.Step && node.Traits.Kind == plan.UpdatesTotals
 	})
-	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Op.(*plan.Aggregate).Aggregation.UpgradePartials(table) {
+	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Traits.Aggregation.UpgradePartials(table) {
 		return engine.Piece{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
 	return engine.Piece{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
@@ -21,7 +22,7 @@ type StoredVersion struct {
 
 // buildStoredPlan is buildPlan for a definition that has been admitted before, perhaps under other limits.
 func (r *Registry) buildStoredPlan(definition string) (*plan.Plan, error) {
-	return plan.Build([]byte(definition), plan.Options{Operators: r.config.Operators, Stored: true})
+	return steps.Build([]byte(definition), plan.Options{Operators: r.config.Operators, Stored: true})
 }
 
 // openVersion plans the version that serves, or that of the job's rebuild, and checks the plan against the recorded

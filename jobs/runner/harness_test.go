@@ -15,6 +15,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -89,7 +90,7 @@ func (db *database) connect() *pgx.Conn {
 }
 
 func (db *database) plan(document string) *plan.Plan {
-	p, err := plan.Build([]byte(document), plan.Options{})
+	p, err := steps.Build([]byte(document), plan.Options{})
 	check(db.t, err)
 	return p
 }

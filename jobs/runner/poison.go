@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
@@ -89,7 +90,7 @@ func (d poisonDetector) resume(grant store.Grant, j *registry.Job) poisonDetecto
 		return d
 	}
 	// A plan that cannot be built without the Go operators calls one of them.
-	_, err := plan.Build(j.Plan.Definition, plan.Options{Stored: true})
+	_, err := steps.Build(j.Plan.Definition, plan.Options{Stored: true})
 	d.trialsThrough, d.callsGo, d.strikes, d.struckBatch = grant.SuspectThrough, err != nil, grant.Strikes, grant.StruckBatch
 	if d.strikes >= maxStrikes {
 		d.confirmed = errorInBatch(d.struckBatch, fmt.Errorf("batch %d: %d servers in a row died while they were running it", d.struckBatch, d.strikes))

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
@@ -35,7 +34,7 @@ func (c Connector) Run(ctx context.Context, round *load.Round) error {
 		}
 	}
 	summary, err := c.compute(ctx, round.Input, func(piece engine.Piece) error {
-		schema := piece.Step.Op.(*plan.Aggregate).Aggregation.PartialSchema()
+		schema := piece.Step.Traits.Aggregation.PartialSchema()
 		return round.Stage(ctx, piece.Step.Path, codec.AppendChunk(nil, schema, piece.Table))
 	})
 	if err != nil {

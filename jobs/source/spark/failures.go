@@ -14,6 +14,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
@@ -65,13 +66,13 @@ func failures(op plan.Op, rows column.Rows) (all []expr.Failure) {
 	ctx := &expr.Context{PartitionCount: 1}
 	var expressions []*expr.Expr
 	switch op := op.(type) {
-	case *plan.Filter:
+	case *steps.Filter:
 		expressions = []*expr.Expr{op.Condition}
-	case *plan.Map:
+	case *steps.Map:
 		expressions = op.Computed
-	case *plan.Explode:
+	case *steps.Explode:
 		expressions = []*expr.Expr{op.Array}
-	case *plan.Aggregate:
+	case *steps.Aggregate:
 		_, all = op.Aggregation.NewArguments(ctx).Evaluate(rows)
 	}
 	for _, e := range expressions {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
@@ -70,7 +71,7 @@ func newFlow(p *plan.Plan, source *plan.Source) (*flow, *load.RefusalError) {
 		}
 		f.table(node.Path)
 		f.paths = slices.Compact(append(f.paths, node.Path))
-		if _, isTarget := node.Op.(*plan.Aggregate); !isTarget {
+		if _, isTarget := node.Op.(*steps.Aggregate); !isTarget {
 			f.branch(node, out, readers[node])
 		}
 	}
@@ -126,24 +127,24 @@ func (f *flow) step(node *plan.Node, inputs []stream) (stream, error) {
 	switch op := node.Op.(type) {
 	case *plan.Pass:
 		return s.in, nil
-	case *plan.Filter:
+	case *steps.Filter:
 		return stream{s.move(s.value(op.Condition)), s.in.columns}, s.err
-	case *plan.Map:
+	case *steps.Map:
 		columns := column.Pick(s.in.columns, op.Keep)
 		for _, computed := range op.Computed {
 			columns = append(columns, s.compute(node.Schema[len(columns)].Name, "true", computed))
 		}
 		return stream{s.move("true"), columns}, s.err
-	case *plan.Explode:
+	case *steps.Explode:
 		array := s.compute("array", "true", op.Array)
 		f.table(node.Path)
 		place := s.move("cardinality(" + array + ") > 0")
 		f.table(node.Path)
 		element := f.explode(node.Schema[len(node.Schema)-1].Name, fmt.Sprintf("IF(%s = %d, %s, NULL)", f.at, place, array))
 		return stream{place, append(slices.Clone(s.in.columns), element)}, s.err
-	case *plan.Merge:
+	case *steps.Merge:
 		return f.merge(node, inputs), nil
-	case *plan.Aggregate:
+	case *steps.Aggregate:
 		return stream{}, cmp.Or(s.aggregate(op), s.err)
 	default:
 		return stream{}, errors.New(stepName(op) + " runs only in tine, so it must come after a persistent_aggregate")
@@ -168,13 +169,13 @@ func (f *flow) merge(node *plan.Node, inputs []stream) stream {
 
 func stepName(op plan.Op) string {
 	switch op.(type) {
-	case *plan.Emit:
+	case *steps.Output:
 		return "output"
-	case *plan.Persist:
+	case *steps.Persist:
 		return "partition_persist"
-	case *plan.StateQuery:
+	case *steps.StateQuery:
 		return "state_query"
 	default:
-		return strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", op), "*plan."))
+		return strings.ToLower(strings.TrimPrefix(fmt.Sprintf("%T", op), "*steps."))
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
 	local "github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/jobs/source/spark"
@@ -134,7 +135,7 @@ func onSpark(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	t.Helper()
 	var pieces []engine.Piece
 	summary, err := newCluster(t).Run(t.Context(), translate(t, p, format), files, func(piece engine.Piece) error {
-		kept := column.NewTable(piece.Step.Op.(*plan.Aggregate).Aggregation.PartialSchema())
+		kept := column.NewTable(piece.Step.Op.(*steps.Aggregate).Aggregation.PartialSchema())
 		kept.Append(piece.Table.Rows())
 		pieces = append(pieces, engine.Piece{Step: piece.Step, Table: kept})
 		return nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/jobs/source/spark/connect"
@@ -22,7 +23,7 @@ func check(t *testing.T, err error) {
 
 func build(t *testing.T, topology string) *plan.Plan {
 	t.Helper()
-	p, err := plan.Build([]byte(topology), plan.Options{DefaultName: "test"})
+	p, err := steps.Build([]byte(topology), plan.Options{DefaultName: "test"})
 	check(t, err)
 	return p
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
@@ -52,7 +53,7 @@ func (f *flow) totals() string {
 	return "SELECT " + strings.Join(outputs, ",\n  ") + "\nFROM ended\nGROUP BY " + strings.Join(keys, ",\n  ")
 }
 
-func (s *step) aggregate(op *plan.Aggregate) error {
+func (s *step) aggregate(op *steps.Aggregate) error {
 	if op.State == nil {
 		return errors.New("an aggregate of one batch runs only in tine, so it must come after a persistent_aggregate")
 	}
@@ -93,7 +94,7 @@ func (s *step) aggregate(op *plan.Aggregate) error {
 func aggregateBefore(node *plan.Node, seen map[*plan.Node]bool) *plan.Node {
 	for _, edge := range node.Inputs {
 		switch edge.From.Op.(type) {
-		case *plan.Aggregate, *plan.Window:
+		case *steps.Aggregate, *steps.Window:
 			return edge.From
 		}
 		if !seen[edge.From] {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -62,7 +63,7 @@ func readDocument(cmd *cobra.Command, name string) ([]byte, error) {
 // parseAnySize leaves the limits to the server, which may have raised them.
 func parseAnySize(document []byte, defaultName string) (*topology.Topology, error) {
 	limits := topology.Limits{Bytes: longestDocument, Steps: math.MaxInt32, ExpressionDepth: 10 * topology.DefaultExpressionDepth}
-	return topology.Parse(document, defaultName, limits)
+	return steps.Parse(document, defaultName, limits)
 }
 
 // choiceFlag adds a flag that sets the target to what a word stands for.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -48,7 +49,7 @@ func showPlan(cmd *cobra.Command, file string, operators *operator.Registry, dra
 	if err != nil {
 		return err
 	}
-	p, err := plan.Build(document, plan.Options{Operators: operators})
+	p, err := steps.Build(document, plan.Options{Operators: operators})
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
 		err = fmt.Errorf("the topology has %s", counted(len(refusal.Faults), "error"))
 		if asJSON {

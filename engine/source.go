@@ -1,0 +1,25 @@
+package engine
+
+import (
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
+)
+
+// spoutOperator emits this partition's run of a source's tuples. It has no input, so it does so when its turn to finish comes.
+type spoutOperator struct {
+	*exec.Context
+	source int
+}
+
+func (*spoutOperator) Receive(int, column.Rows) error { return nil }
+
+func (s *spoutOperator) Finish() error {
+	sources := s.Batch().Sources
+	if s.source >= len(sources) || sources[s.source] == nil {
+		return nil
+	}
+	table, index, count := sources[s.source], s.Partition.Index, s.Node.Stage.Parallelism
+	runStart := func(index int) int { return index*(table.Len/count) + min(index, table.Len%count) }
+	s.Counts.In += int64(runStart(index+1) - runStart(index))
+	return exec.EmitTable(table, runStart(index), runStart(index+1), s.VectorSize(), s.Emit)
+}

@@ -1,0 +1,25 @@
+package topology
+
+import (
+	"slices"
+	"time"
+)
+
+// Storage is how a state's rows are kept.
+type Storage struct {
+	TTL, History time.Duration
+	Index        []Name
+}
+
+// oldStateWriter is the form of a step that writes a state, with these keys of its own.
+func StateWriter(state *Name, storage *Storage, own ...Property) Form {
+	return Object(slices.Concat(
+		[]Property{Required("state", "The state to write. No other step can write it.", Identifier(state))},
+		own,
+		[]Property{
+			Optional("ttl", "A row is gone this long after its last write.", Duration(&storage.TTL)),
+			Optional("history", "Past values stay readable by batch id for this long.", Duration(&storage.History)),
+			Optional("index", "Fields to order by quickly.", References(&storage.Index)),
+		},
+	)...)
+}
