@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -25,8 +26,11 @@ func (c *Catalog) Delete(ctx context.Context, name string, options DeleteOptions
 		j, err = c.tryDelete(ctx, name, options)
 	}
 	if dependents, ok := errors.AsType[*store.DependentsError](err); ok {
-		return joberr.Errorf(joberr.ErrConflict, "other objects in Postgres depend on the topology %q: %s; drop or change them first, "+
-			"or repeat it with ?cascade=true to drop them too", name, strings.Join(dependents.Objects, ", "))
+		return &joberr.ParameterError{
+			Kind: joberr.ErrConflict, Parameter: "cascade",
+			Cause:  fmt.Sprintf("other objects in Postgres depend on the topology %q: %s", name, strings.Join(dependents.Objects, ", ")),
+			Advice: "drop or change them first, or repeat it with ?cascade=true to drop them too",
+		}
 	}
 	if err != nil {
 		return joberr.FromStore(err, name)

@@ -3,6 +3,7 @@ package read
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math"
 
 	"github.com/tine-stream/tine/engine"
@@ -52,7 +53,11 @@ func (s *feedScan) run(ctx context.Context, db *store.Store, reserved *memory.Re
 			s.rest.FromBatch, s.rest.Offset, s.writtenAt = swept.BatchID+1, 0, 0
 			continue
 		case missed:
-			return joberr.Errorf(joberr.ErrGone, "the feed no longer has its tuples up to batch %d; go on with from_batch=%d", swept.BatchID, swept.BatchID+1)
+			return &joberr.ParameterError{
+				Kind: joberr.ErrGone, Parameter: "from_batch",
+				Cause:  fmt.Sprintf("the feed no longer has its tuples up to batch %d", swept.BatchID),
+				Advice: fmt.Sprintf("go on with from_batch=%d", swept.BatchID+1),
+			}
 		case s.isLostInRestore(read):
 			return joberr.Errorf(joberr.ErrGone, "the database has gone back in time, as after a restore, and no longer has batch %d as this cursor saw it; "+
 				"later batches have the ids of those that were lost, so go on with a from_batch that is before the time of the backup", s.rest.FromBatch)

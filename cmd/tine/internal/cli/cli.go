@@ -93,11 +93,11 @@ func (s *session) print(value any, format string, args ...any) error {
 	return nil
 }
 
-// withAdvice words a refusal of this status as its cause and the command's own advice, since the server's is about
-// HTTP parameters. It leaves other errors as they are.
-func withAdvice(err error, status int, advice string) error {
+// withAdvice words a refusal about this HTTP parameter as its cause and the command's own advice, which names a flag
+// instead. It leaves other errors as they are.
+func withAdvice(err error, parameter, advice string) error {
 	refusal, ok := errors.AsType[*client.Error](err)
-	if !ok || refusal.Status != status || len(refusal.Errors) == 0 {
+	if !ok || len(refusal.Errors) == 0 || refusal.Errors[0].Path != parameter {
 		return err
 	}
 	return fmt.Errorf("%s; %s", refusal.Errors[0].Message, advice)

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"net/http"
 	"strconv"
 	"time"
 
@@ -99,7 +98,7 @@ func printFeed[T any](s *session, f *feedReader, t *table, read func(client.Feed
 		case f.follow && s.ctx.Err() != nil:
 			return nil //nolint:nilerr // An interruption is how following ends.
 		case err != nil:
-			return withAdvice(err, http.StatusGone, "go on with a later --from-batch, or leave that out to start at the oldest")
+			return withAdvice(err, "from_batch", "go on with a later --from-batch, or leave that out to start at the oldest")
 		case len(items) == 0 && !f.follow:
 			if printed == 0 && !s.asJSON {
 				say(s.notes, "none")

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +31,7 @@ If objects of your own in Postgres depend on the topology, it names them and rem
 			}
 		}
 		if err := s.client.DeleteWith(s.ctx, args[0], options); err != nil {
-			return withAdvice(err, http.StatusConflict, "drop or change them first, or repeat it with --cascade to drop them too")
+			return withAdvice(err, "cascade", "drop or change them first, or repeat it with --cascade to drop them too")
 		}
 		return s.print(map[string]string{"removed": args[0]}, "removed %s and all of its data", args[0])
 	}, topologyNames)
