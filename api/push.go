@@ -69,7 +69,7 @@ func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
 func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (err error) {
 	defer func() {
 		if err != nil {
-			s.manager.CountRefusal(r.PathValue("topology"))
+			s.manager.Metrics.CountRefusal(r.PathValue("topology"))
 		}
 	}()
 	p := parametersOf(r)

@@ -14,8 +14,6 @@ import (
 	"go.opentelemetry.io/otel/metric/noop"
 	"go.opentelemetry.io/otel/sdk/metric"
 	"golang.org/x/time/rate"
-
-	"github.com/tine-stream/tine/jobs"
 )
 
 // getMetrics serves GET /metrics. Each request has an exporter of its own, since its token decides what it sees.
@@ -35,7 +33,7 @@ func (s *server) getMetrics(w http.ResponseWriter, r *http.Request) error {
 	}
 	registry := prometheus.NewRegistry()
 	exporter, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo(), otelprometheus.WithoutTargetInfo(),
-		otelprometheus.WithProducer(jobs.Metrics{Manager: s.manager, Topology: token.Topology}))
+		otelprometheus.WithProducer(s.manager.Metrics.Only(token.Topology)))
 	if err != nil {
 		return err
 	}

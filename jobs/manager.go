@@ -21,6 +21,7 @@ import (
 	"github.com/tine-stream/tine/jobs/cluster"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
+	"github.com/tine-stream/tine/jobs/metrics"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/jobs/runner"
@@ -106,6 +107,7 @@ func (c *Config) whereDepth() int {
 type Manager struct {
 	Catalog *catalog.Catalog
 	Loads   *load.Loads
+	Metrics metrics.Producer
 	Reads   *read.Reader
 	Tokens  *tokens.Keeper
 
@@ -157,6 +159,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 		Memory: m.budget.Readers, Timeout: config.QueryTimeout, MaxFanOut: config.MaxQueryFanOut, MaxReturnBytes: config.MaxReturnBytes,
 		MaxWhereDepth: config.whereDepth(), Decoding: m.decodeOptions(),
 	})
+	m.Metrics = metrics.New(db, m.jobs)
 	m.Tokens = tokens.New(m.group.Running(), db)
 	m.startMonitors()
 	return m, nil

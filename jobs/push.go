@@ -57,8 +57,7 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 			return nil, err
 		}
 		if !receipt.Replayed {
-			j.Tally.Accepted.Add(int64(receipt.Accepted))
-			j.Tally.Rejected.Add(int64(receipt.Rejected))
+			j.Instruments.AddAccepted(int64(receipt.Accepted), int64(receipt.Rejected))
 		}
 		describePush(ctx, j.Name, receipt)
 		request.Body = nil // A long wait must not keep it from the collector.

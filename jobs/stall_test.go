@@ -12,7 +12,7 @@ import (
 // gauge adds up a metric over these nodes.
 func gauge(t *testing.T, name string, nodes ...node) (sum float64) {
 	for _, n := range nodes {
-		scopes, err := Metrics{Manager: n.Manager}.Produce(t.Context())
+		scopes, err := n.Metrics.Produce(t.Context())
 		check(t, err)
 		for _, metric := range scopes[0].Metrics {
 			if data, ok := metric.Data.(metricdata.Gauge[float64]); ok && metric.Name == name {

@@ -98,7 +98,6 @@ func (r *Round) append(ctx context.Context, e *log.Entry, progress store.LoadPro
 		return err
 	}
 	r.lastBatchID = appended.LastID
-	r.job.Tally.Accepted.Add(progress.Added.Accepted)
-	r.job.Tally.Rejected.Add(progress.Added.Rejected)
+	r.job.Instruments.AddAccepted(progress.Added.Accepted, progress.Added.Rejected)
 	return nil
 }

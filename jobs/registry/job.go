@@ -6,7 +6,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/time/rate"
 
@@ -17,6 +16,7 @@ import (
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/metrics/instruments"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -36,7 +36,8 @@ type Job struct {
 	Decoders []*codec.Decoder
 	Tables   []*store.Table
 	Log      *log.Log
-	Tally    *Tally
+	// Instruments are shared by all the versions that serve. Those of a rebuild are not reported.
+	Instruments *instruments.Job
 	// Replaces is the serving version if this is its rebuild, and otherwise nil.
 	Replaces *Job
 	// Discards says that the rebuild was allowed to lose data.
@@ -68,7 +69,7 @@ type LocalState struct {
 func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job) *Job {
 	j := &Job{
 		ID: status.ID, Name: status.Name, Version: status.Version, Generation: status.Generation, era: status.Era, StoredVersion: v,
-		Logger: config.Logger.With("topology", status.Name), Replaces: replaces, Tally: &Tally{Since: time.Now()},
+		Logger: config.Logger.With("topology", status.Name), Replaces: replaces, Instruments: instruments.NewJob(status.Name),
 		config: config, peeks: rate.NewLimiter(peeksPerSecond, peeksPerSecond),
 	}
 	parent, tablesOf := config.Group.Running(), store.Tables

@@ -123,7 +123,7 @@ func (r *Registry) install(j *Job) *Job {
 		}
 		other.life.End()
 		if other.ID == j.ID {
-			j.Tally = other.Tally
+			j.Instruments = other.Instruments
 		}
 	}
 	r.jobs[j.Name] = j

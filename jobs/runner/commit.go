@@ -9,7 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/log"
-	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/jobs/metrics/instruments"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -17,7 +17,7 @@ import (
 type takenChanges struct {
 	advance store.Advance
 	store.Part
-	counts registry.Yield
+	counts instruments.Commit
 	// bytes is what the commit adds to the log's processed part and to the feeds.
 	bytes      int64
 	cleanAfter int64
@@ -46,7 +46,7 @@ func (o *owner) takeChanges() takenChanges {
 		clear(o.loaded)
 	}
 	t := takenChanges{advance: store.Advance{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
-	t.counts = registry.Yield{Tuples: o.processed.Tuples - o.committed.Tuples, CacheHits: changes.CacheHits, CacheMisses: changes.CacheMisses}
+	t.counts = instruments.Commit{Tuples: o.processed.Tuples - o.committed.Tuples, CacheHits: changes.CacheHits, CacheMisses: changes.CacheMisses}
 	t.advance.Work = store.Work{Tuples: t.counts.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
 	t.advance.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}
 	for _, c := range changes.States {
@@ -107,7 +107,7 @@ func (o *owner) startCommit(ctx context.Context) {
 // publishCommit makes a commit known on this server.
 func (o *owner) publishCommit(t takenChanges, took time.Duration) {
 	store.Reach("commit.after")
-	o.job.Tally.AddCommit(t.counts, took)
+	o.job.Instruments.AddCommit(t.counts, took)
 	o.job.Local.Unswept.Add(t.bytes)
 	o.job.Log.Progress.Commit(t.advance.To.BatchID, t.cleanAfter)
 }

@@ -59,7 +59,7 @@ func (s *supervisor) run() {
 			delay = minRetryDelay
 		}
 		if err != nil && life.Err() == nil && !errors.Is(err, store.ErrFenced) {
-			s.job.Tally.Restarts.Add(1)
+			s.job.Instruments.AddRestart()
 			s.noteFailure(err)
 			s.job.Logger.Warn("the job will start again from its last commit", "error", err)
 			background.Sleep(closing, delay)

@@ -75,7 +75,7 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	}
 	defer manager.Close()
 
-	stopMetrics := otlp.exportMetrics(ctx, jobs.Metrics{Manager: manager})
+	stopMetrics := otlp.exportMetrics(ctx, manager.Metrics)
 	defer stopMetrics()
 
 	server := newHTTPServer(api.New(manager, s.api), s.api.ClientTimeout, logger)
