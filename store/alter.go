@@ -22,10 +22,10 @@ type TableMapping struct {
 	// From is nil if the state starts empty.
 	From         *Table
 	KeepsHistory bool
-	// Past, unless nil, has the history of a state whose rows were rebuilt.
-	Past *Past
-	// Initial returns what a new column holds in n rows with these keys. That is the same in all, unless DependsOnKey.
-	// If it is nil, new columns are null.
+	// Past, unless nil, is the history that the state had before its rows were rebuilt.
+	Past *PriorHistory
+	// Initial returns what a new column holds in n rows with these keys. The value is the same in every row, unless
+	// DependsOnKey is true of the column. If Initial is nil, new columns are null.
 	Initial      func(position int, keys []*column.Vector, n int) *column.Vector
 	DependsOnKey func(position int) bool
 }
@@ -119,16 +119,17 @@ func (d *ddl) rename(ctx context.Context, from, to string) {
 	}
 }
 
-// makeRoom copies a table if it cannot take this many more columns, since only a new table is rid of the dropped ones.
-// It reports whether it did.
-func (d *ddl) makeRoom(ctx context.Context, table string, columns int) bool {
+// copyIfFull copies a table if it cannot take this many more columns, and reports whether it did. Dropped columns count
+// towards Postgres's limit, and only a copy is rid of them.
+func (d *ddl) copyIfFull(ctx context.Context, table string, columns int) bool {
 	options := d.texts(ctx, `
 		SELECT coalesce('WITH (' || array_to_string(reloptions, ', ') || ')', '') FROM pg_class
 		WHERE oid = $1::text::regclass AND relnatts + $2 > $3`, table, columns, maxTableColumns)
 	if len(options) == 0 {
 		return false
 	}
-	if d.run(ctx, "LOCK "+table); d.err == nil {
+	d.run(ctx, "LOCK "+table)
+	if d.err == nil {
 		d.err = refuseAbandoning(ctx, d.tx, []string{table})
 	}
 	d.run(ctx, fmt.Sprintf(`
@@ -139,8 +140,8 @@ func (d *ddl) makeRoom(ctx context.Context, table string, columns int) bool {
 	return true
 }
 
-// alteration turns an old table into a new one where it stands. Postgres adds and drops a column without touching a
-// row, so the time that it takes does not depend on the state's size, but for an index, a ttl or a history.
+// alteration turns an old table into a new one in place. Postgres adds and drops a column without touching a row,
+// so this takes the same time for a state of any size, unless it changes an index, a ttl or a history.
 type alteration struct {
 	*ddl
 	to *Table
@@ -188,12 +189,13 @@ func (a alteration) alter(ctx context.Context, action string) {
 	}
 }
 
-// intervalSQL has no days in it, whose length would depend on the time zone.
+// intervalSQL writes a duration in microseconds, because the length of a day in an interval depends on the time zone.
 func intervalSQL(d time.Duration) string {
 	return fmt.Sprintf("interval '%d microseconds'", d.Microseconds())
 }
 
-// changeTTL removes the rows that are gone for the next batch, and has the others last for the new time.
+// changeTTL removes the rows that will have expired by the next batch, so that a longer ttl does not bring them back.
+// It moves the expiry of the others by the difference between the two ttls.
 func (a alteration) changeTTL(ctx context.Context) {
 	expiry, change := a.From.expiry(), intervalSQL(a.to.TTL-a.From.TTL)
 	a.run(ctx, fmt.Sprintf(`
@@ -225,7 +227,7 @@ func (a alteration) changeColumns(ctx context.Context) {
 		}
 	}
 	for _, table := range a.tables() {
-		if a.makeRoom(ctx, table, len(added)) {
+		if a.copyIfFull(ctx, table, len(added)) {
 			a.to.Generation = a.to.generation
 		}
 	}
@@ -255,7 +257,7 @@ func (a alteration) addColumn(ctx context.Context, position int) {
 		}
 		add(strings.Join(a.texts(ctx, "SELECT quote_nullable("+unnest(1, kind)+")", vector(*a.Initial(position, keys, 1))), ""))
 		if a.err == nil && a.DependsOnKey(position) {
-			// An older snapshot would see the column, but not what fills it.
+			// A reader with an older snapshot would see the new column but not its values. A new generation refuses it.
 			a.to.Generation, a.err = a.to.generation, a.fill(ctx, position)
 		}
 	}

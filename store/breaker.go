@@ -23,27 +23,27 @@ var errSilent = fmt.Errorf("it has not answered a heartbeat for %v", maxSilence)
 type breaker struct {
 	mutex   sync.Mutex
 	tripped bool
-	// intact ends at the next trip.
-	intact context.Context
-	cut    context.CancelFunc
+	// untripped is a context that ends when the breaker next trips, and cut ends it.
+	untripped context.Context
+	cut       context.CancelFunc
 }
 
-func (b *breaker) state() (intact context.Context, tripped bool) {
+func (b *breaker) state() (untripped context.Context, tripped bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.intact == nil {
-		b.intact, b.cut = context.WithCancel(context.Background())
+	if b.untripped == nil {
+		b.untripped, b.cut = context.WithCancel(context.Background())
 	}
-	return b.intact, b.tripped
+	return b.untripped, b.tripped
 }
 
 func (b *breaker) trip() {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if b.intact != nil {
+	if b.untripped != nil {
 		b.cut()
 	}
-	b.tripped, b.intact = true, nil
+	b.tripped, b.untripped = true, nil
 }
 
 func (b *breaker) reset() {
@@ -68,20 +68,21 @@ func (b *breaker) guard(config *pgxpool.Config) {
 func (b *breaker) probe(config *pgxpool.Config) {
 	dial := config.ConnConfig.DialFunc
 	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		intact, _ := b.state()
+		untripped, _ := b.state()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		defer context.AfterFunc(intact, cancel)()
+		defer context.AfterFunc(untripped, cancel)()
 		conn, err := dial(ctx, network, address)
 		if err != nil {
-			return nil, explain(intact, err)
+			return nil, blameSilence(untripped, err)
 		}
-		return &guardedConn{conn, intact, context.AfterFunc(intact, func() { _ = conn.Close() })}, nil
+		return &guardedConn{conn, untripped, context.AfterFunc(untripped, func() { _ = conn.Close() })}, nil
 	}
 }
 
-func explain(intact context.Context, err error) error {
-	if err != nil && intact.Err() != nil {
+// blameSilence replaces the error of a connection that the breaker has cut by one that says why it did.
+func blameSilence(untripped context.Context, err error) error {
+	if err != nil && untripped.Err() != nil {
 		return errSilent
 	}
 	return err
@@ -89,13 +90,13 @@ func explain(intact context.Context, err error) error {
 
 type guardedConn struct {
 	net.Conn
-	intact  context.Context
-	unguard func() bool
+	untripped context.Context
+	unguard   func() bool
 }
 
 func (c *guardedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	return n, explain(c.intact, err)
+	return n, blameSilence(c.untripped, err)
 }
 
 func (c *guardedConn) Close() error {
@@ -103,8 +104,9 @@ func (c *guardedConn) Close() error {
 	return c.Conn.Close()
 }
 
-// neverCancelled has a pool hang up on a statement that it gives up on. pgx would dial again to cancel it, and a commit
-// that is cancelled while it waits for a synchronous standby becomes visible, although the standby may not have it.
+// neverCancelled makes a pool close the connection of a statement that it gives up on, where pgx would open a second
+// connection to cancel it. A commit that is cancelled while it waits for a synchronous standby becomes visible, although
+// the standby may not have it.
 func neverCancelled(config *pgxpool.Config) {
 	config.BeforeConnect = func(_ context.Context, one *pgx.ConnConfig) error {
 		dial := one.DialFunc

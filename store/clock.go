@@ -10,16 +10,17 @@ const (
 	// clockTolerance is the largest step of Postgres's clock that is taken for an ordinary correction. After a step back
 	// of this size a job's time stands still until the clock has caught up.
 	clockTolerance = 10 * time.Second
-	// A larger step is a jump, which may well be undone. Sweeps ignore a jump ahead for aheadPatience, since what they
-	// remove does not come back. Jobs ignore a jump back for backPatience, unless this node's own clock bears it out.
-	aheadPatience = 24 * time.Hour
-	backPatience  = time.Minute
-	// slowestReading is the longest round trip that still tells the time.
+	// A larger step is a jump, which is often a mistake that is soon undone. Sweeps ignore a jump ahead for jumpAheadGrace,
+	// because what they remove cannot be brought back. Jobs ignore a jump back for jumpBackGrace, unless this node's own
+	// clock agrees with the new time.
+	jumpAheadGrace = 24 * time.Hour
+	jumpBackGrace  = time.Minute
+	// slowestReading is the longest round trip whose reading of the clock is precise enough to use.
 	slowestReading = time.Second
 )
 
 // databaseClock keeps track of Postgres's clock, and notices its jumps by comparing it with the time that has passed
-// on this node. It starts from this node's clock, so it also doubts a clock that was wrong before the node started.
+// on this node. Its first reading is compared with this node's clock, so a clock that was already wrong counts as a jump too.
 type databaseClock struct {
 	mutex sync.Mutex
 	// reading is what Postgres's clock showed at readAt, which is this node's time.
@@ -36,7 +37,7 @@ func (c *databaseClock) observe(reading, at time.Time) {
 		c.jump, c.jumpedAt = c.jump+step, at
 	}
 	age := at.Sub(c.jumpedAt)
-	if c.jump.Abs() <= clockTolerance || age > aheadPatience || c.jump < 0 && age > backPatience {
+	if c.jump.Abs() <= clockTolerance || age > jumpAheadGrace || c.jump < 0 && age > jumpBackGrace {
 		c.jump = 0
 	}
 	c.reading, c.readAt = reading, at
@@ -69,7 +70,8 @@ func (s *Store) steadyNow() time.Time {
 	return steady
 }
 
-// secondOpinion returns the earlier of the two times that do not depend on the recent jumps of Postgres's clock.
+// secondOpinion returns a time that does not depend on the recent jumps of Postgres's clock: the earlier of steadyNow
+// and this node's own.
 func (s *Store) secondOpinion() time.Time {
 	steady, own := s.steadyNow(), time.Now()
 	if steady.Before(own) {
@@ -86,7 +88,8 @@ func aheadSQL(secondOpinion string) string {
 }
 
 // ReadClock looks at Postgres's clock, and returns the jobs whose time is to be set back. It must be called about once
-// a second. It also brings heartbeats back from the future, where a node that has died would keep its lease.
+// a second. It also resets heartbeats whose time lies in the future, since a dead node would otherwise keep its lease
+// until the clock had caught up with them.
 func (s *Store) ReadClock(ctx context.Context) (ahead []JobID, err error) {
 	var reading time.Time
 	asked := time.Now()

@@ -19,9 +19,9 @@ func TestJumpsOfTheClockAreDoubtedForAWhile(t *testing.T) {
 		{time.Hour, year, year - time.Second},
 		{2 * time.Hour, 0, 0},
 		{3 * time.Hour, -year, -year},
-		{3*time.Hour + 2*backPatience, -year, 0},
+		{3*time.Hour + 2*jumpBackGrace, -year, 0},
 		{4 * time.Hour, 0, year},
-		{5*time.Hour + aheadPatience, 0, 0},
+		{5*time.Hour + jumpAheadGrace, 0, 0},
 	} {
 		at := start.Add(c.after)
 		clock.observe(at.Add(c.off).Round(0), at)
@@ -44,7 +44,7 @@ func (f *fixture) fillRetained(at string) {
 
 func (f *fixture) wantSweptOfEach(rows int64) {
 	f.t.Helper()
-	ctx, keep := f.t.Context(), Retention{keyLife, math.MaxInt64}
+	ctx, keep := f.t.Context(), Retention{keyRetention, math.MaxInt64}
 	f.wantSwept(rows, false)(f.SweepLog(ctx, 1, keep))
 	f.wantSwept(rows, false)(f.SweepKeys(ctx, 1))
 	f.wantSwept(rows, false)(f.SweepFeed(ctx, 1, "a", keep))
@@ -54,12 +54,12 @@ func TestJumpAheadSweepsNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, counts)
 	f.fillRetained(`now() - interval '365 days'`)
-	f.clock.observe(time.Now().Add(-year), time.Now().Add(-2*backPatience))
-	f.clock.observe(time.Now().Add(-year+2*backPatience), time.Now())
+	f.clock.observe(time.Now().Add(-year), time.Now().Add(-2*jumpBackGrace))
+	f.clock.observe(time.Now().Add(-year+2*jumpBackGrace), time.Now())
 	_, err := f.ReadClock(t.Context())
 	check(t, err)
 	f.wantSweptOfEach(0)
-	f.clock.observe(time.Now().Add(2*aheadPatience), time.Now().Add(2*aheadPatience))
+	f.clock.observe(time.Now().Add(2*jumpAheadGrace), time.Now().Add(2*jumpAheadGrace))
 	f.wantSweptOfEach(10)
 }
 

@@ -14,7 +14,7 @@ func (s *Store) Pause(ctx context.Context, job JobID) error {
 	})
 }
 
-// clearFailure gives a batch that was blamed for deaths a new start, but it is still watched.
+// clearFailure forgets the strikes against a batch, but not the count of deaths, so the batch is put on trial again.
 const clearFailure = `error = NULL, failed_through = NULL, strikes = 0`
 
 // Resume lets a paused or failed job be claimed again.
@@ -53,7 +53,7 @@ const KeptCommits = 100
 
 // Work is what the batches of one commit did.
 type Work struct {
-	// Tuples were taken in, and Rows of states written.
+	// Tuples counts those that were taken in, and Rows the rows of states that were written.
 	Tuples, Rows int64
 	// Steps has the tuples in, out and failed, for each step in turn.
 	Steps []int64
@@ -70,19 +70,19 @@ func (w Work) queueCounts(batch *pgx.Batch, claim Claim) {
 	}
 }
 
-// Commit is a commit as it is remembered.
-type Commit struct {
+// CommitSummary is what is remembered of a commit.
+type CommitSummary struct {
 	FirstID, LastID         int64
 	AcceptedAt, CommittedAt time.Time
-	// Seconds is how long the transaction took, but for its flush.
+	// Seconds is how long the transaction took, not counting its final flush to disk.
 	Seconds      float64
 	Tuples, Rows int64
 	Steps        []int64
 }
 
 // Commits returns a job's last commits, newest first.
-func (s *Store) Commits(ctx context.Context, job JobID, limit int) ([]Commit, error) {
-	return collect(ctx, s.reads, pgx.RowToStructByPos[Commit], `
+func (s *Store) Commits(ctx context.Context, job JobID, limit int) ([]CommitSummary, error) {
+	return collect(ctx, s.reads, pgx.RowToStructByPos[CommitSummary], `
 		SELECT first_id, last_id, accepted_at, committed_at, seconds, tuples, state_rows, steps FROM tine.commits
 		WHERE job_id = $1 ORDER BY last_id DESC LIMIT $2`, job, limit)
 }

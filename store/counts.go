@@ -8,13 +8,13 @@ import (
 
 // Omissions counts the tuples that are missing from a job's totals.
 type Omissions struct {
-	// DeadLetters goes by code.
+	// DeadLetters counts them by their code.
 	DeadLetters map[string]int64
 	// Duplicates were dropped by dedupe steps.
 	Duplicates int64
 }
 
-// queue adds the counts to a generation's. A commit that has left nothing out pays nothing.
+// queue adds the counts to those of a generation. It adds no statement to a commit that has omitted nothing.
 func (o Omissions) queue(batch *pgx.Batch, claim Claim) {
 	if len(o.DeadLetters) > 0 || o.Duplicates > 0 {
 		batch.Queue(`
@@ -23,15 +23,15 @@ func (o Omissions) queue(batch *pgx.Batch, claim Claim) {
 	}
 }
 
-// Uncounted returns the dead letters that were written before jobs kept their counts, and have not been counted since.
+// Uncounted returns the ranges of dead letters that were written before jobs kept their counts, and have not been counted since.
 func (s *Store) Uncounted(ctx context.Context) ([]FeedRange, error) {
 	return collect(ctx, s.owners, pgx.RowToStructByPos[FeedRange], `SELECT job_id, '', batch_id, stop, last_batch FROM tine.uncounted_dead_letters`)
 }
 
-// AddUncounted adds the counts of a range's dead letters up to a place, unless another node has done so first.
-// The zero Place says that the range has no more.
-func (s *Store) AddUncounted(ctx context.Context, r FeedRange, to Place, deadLetters map[string]int64) error {
-	if to == (Place{}) {
+// AddUncounted adds the counts of a range's dead letters up to a position, unless another node has done so first.
+// The zero FeedPosition says that the range has no more.
+func (s *Store) AddUncounted(ctx context.Context, r FeedRange, to FeedPosition, deadLetters map[string]int64) error {
+	if to == (FeedPosition{}) {
 		_, err := s.owners.Exec(ctx, `DELETE FROM tine.uncounted_dead_letters WHERE job_id = $1`, r.Job)
 		return classify(err)
 	}

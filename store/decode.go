@@ -58,7 +58,8 @@ func decodeArray(dst *column.Vector, data []byte) error {
 	for data = data[12+8*dimensions:]; len(data) > 0; {
 		var element []byte
 		length := binary.BigEndian.Uint32(data)
-		if data = data[4:]; length != nullLength {
+		data = data[4:]
+		if length != nullLength {
 			element, data = data[:length], data[length:]
 		}
 		if err := decodeValue(dst.Elems, element); err != nil {

@@ -7,12 +7,13 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// deletedViews is where a deleted job's views wait to be dropped. No topology's name has a space.
+// deletedViews names the schema in which a deleted job's views wait to be dropped. It cannot clash with the schema of
+// a topology, whose name has no space.
 func (id JobID) deletedViews() string { return quote(fmt.Sprintf("tine deleted %d", id)) }
 
 // Deletion describes the end of a job.
 type Deletion struct {
-	// Job is as it was read.
+	// Job is the job's status as the caller last read it.
 	Job Status
 	// States has the names of the job's states, which tell tine's views from those that a user has put beside them.
 	// If it is nil, every view in the job's schema that reads one of its tables directly is taken for tine's.

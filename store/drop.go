@@ -55,8 +55,8 @@ func (s *Store) DropReplaced(ctx context.Context) error {
 	})
 }
 
-// tryEach goes on after a failure. Its callers shuffle the items, so that slow failures cannot use up the time before the
-// same item again and again. The errors are sorted, so that the same failures always read the same.
+// tryEach goes on after a failure. Its callers shuffle the items, so that one which fails slowly does not always use up
+// the time of those behind it. The errors are sorted, so that the same failures always give the same message.
 func tryEach[T any](items []T, try func(T) error) error {
 	var failures []error
 	for _, item := range items {
@@ -165,7 +165,8 @@ func (d dropper) drop(ctx context.Context, kind string, names []string) error {
 	})
 }
 
-// lockOwn keeps a dependent from being made between the check for them and a drop. It passes over a view that has been
+// lockOwn keeps a user from making a dependent object between the check for those and the drop.
+// It passes over a view that has been
 // given to another role: tine may drop that, since it owns the schema, but a lock would need that role's rights.
 func lockOwn(ctx context.Context, tx pgx.Tx, relations []string) error {
 	own, err := collect(ctx, tx, pgx.RowTo[string], `
@@ -177,7 +178,8 @@ func lockOwn(ctx context.Context, tx pgx.Tx, relations []string) error {
 	return execute(ctx, tx, "LOCK "+strings.Join(own, ", "))
 }
 
-// behavior returns the last word of a DROP of these relations or this schema, or a *DependentsError.
+// behavior returns RESTRICT or CASCADE for a DROP of these relations or this schema. It returns a *DependentsError if
+// the drop would take along an object that is not allowed to go.
 func (d dropper) behavior(ctx context.Context, tx pgx.Tx, relations []string, schema string) (string, error) {
 	dependents, err := dependentsOf(ctx, tx, relations, schema)
 	if err != nil || len(dependents) == 0 {
@@ -190,7 +192,8 @@ func (d dropper) behavior(ctx context.Context, tx pgx.Tx, relations []string, sc
 }
 
 // transact runs work while no other node drops anything of the job's. The negative key keeps that lock apart from the
-// one for sweeps of rows. The second timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
+// one for sweeps of rows. The second timeout is shorter than deadlock_timeout, so that in a deadlock with a user's
+// query it is the drop that fails.
 func (d dropper) transact(ctx context.Context, work func(pgx.Tx) error) error {
 	return transact(ctx, d.store.owners, readCommitted, func(tx pgx.Tx) error {
 		err := execute(ctx, tx, fmt.Sprintf(`

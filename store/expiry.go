@@ -14,8 +14,10 @@ import (
 func (t *Table) expiry() string { return t.ColumnNames[t.Expiry()] }
 
 // SweepExpired removes a slice of the rows that had expired at the committed batch's time, and so are gone for every
-// later batch too. It passes over those that a commit is writing. Only a batch that sets the time back could see them
-// again, so it records how far it has come for such a batch, and removes nothing while one is waiting.
+// later batch too. It passes over those that a commit is writing.
+//
+// Only a batch that sets the job's time back could make an expired row count again. For the sake of such a batch the
+// sweep records the latest expiry that it has removed (see CommitSetBack), and removes nothing while one is uncommitted.
 func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
 		WITH removed AS (
@@ -31,7 +33,7 @@ func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows, s.steadyNow())
 }
 
-// sameKeySQL is true of a member and a state's row if they have one key.
+// sameKeySQL is true of a set's member and a state's row if they have the same key.
 func (t *Table) sameKeySQL(members *Table) string {
 	conditions := []string{"true"}
 	for position := range t.KeyCount {
@@ -40,8 +42,8 @@ func (t *Table) sameKeySQL(members *Table) string {
 	return strings.Join(conditions, " AND ")
 }
 
-// prefixedSQL is true of the stored keys in a column that start as another does, as far as keys are stored plainly.
-// What follows that much of a stored key is at most a digest.
+// prefixedSQL is true if one stored key starts with another. It compares only the first column.MaxPlainKey bytes, since
+// the rest of a longer key is stored as a digest.
 func prefixedSQL(key, prefix string) string {
 	return fmt.Sprintf(`%[1]s >= substr(%[2]s, 1, %[3]d) AND %[1]s < substr(%[2]s, 1, %[3]d) || decode(repeat('ff', 33), 'hex')`, key, prefix, column.MaxPlainKey)
 }
@@ -60,7 +62,8 @@ func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
 // swept or begun again. It returns the key to go on from, or nil at the end.
 func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte) (next []byte, err error) {
 	members := t.members[set]
-	// A member's key is its row's and then the member. The rare one that is hashed is left: it does not count.
+	// A member's key is its row's key followed by the member. A key so long that it is hashed does not show its row, so
+	// that member stays. It is harmless, since a member of an expired row is never counted.
 	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", members.ColumnNames[t.KeyCount])
 	err = s.owners.QueryRow(ctx, fmt.Sprintf(`
 		WITH slice AS (SELECT ctid, * FROM %[1]s WHERE _key >= $1 ORDER BY _key LIMIT $2),

@@ -52,13 +52,14 @@ func parseFaults(list string) (parsed []*fault) {
 func Reach(point string) {
 	for _, f := range faults {
 		if f.point == point && f.remaining.Add(-1) == 0 {
-			f.strike()
+			f.trigger()
 		}
 	}
 }
 
-// strike waits to be continued, since the signal may go to another thread and let this one run on for a moment.
-func (f *fault) strike() {
+// trigger sends the signal and then waits to be continued, since the signal may go to another thread and
+// let this one run on for a moment.
+func (f *fault) trigger() {
 	continued := make(chan os.Signal, 1)
 	signal.Notify(continued, syscall.SIGCONT)
 	defer signal.Stop(continued)

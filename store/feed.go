@@ -12,7 +12,8 @@ type Chunk struct {
 	Feed                 string
 	BatchID, Start, Stop int64
 	Data                 []byte
-	// WrittenAt is set in a chunk that was read. No two pasts of a database have the same chunk with the same time.
+	// WrittenAt is set in a chunk that was read. After a restore or a failover, a chunk may be written again with the
+	// same ids and other tuples, but never with the same time.
 	WrittenAt time.Time
 }
 
@@ -27,16 +28,16 @@ type FeedRange struct {
 
 const maxFeedReadBytes = 4 << 20
 
-// Place is a point in a feed: after the first Offset of the tuples that a batch added.
-type Place struct{ BatchID, Offset int64 }
+// FeedPosition is a point in a feed: after the first Offset of the tuples that a batch added.
+type FeedPosition struct{ BatchID, Offset int64 }
 
 // FeedRead is the start of a range of a feed.
 type FeedRead struct {
 	Chunks []Chunk
-	// Swept is a place after which no tuple had been removed when the chunks were read.
-	Swept Place
-	// Found says that the feed has, or last removed, the tuple just before the range. If it knows when that was
-	// written, WrittenAt is not nil.
+	// Swept is a position after which no tuple had been removed when the chunks were read.
+	Swept FeedPosition
+	// Found says that the tuple just before the range is still in the feed, or is the last that a sweep removed.
+	// WrittenAt is when that tuple was written, or nil if that is not known.
 	Found     bool
 	WrittenAt *time.Time
 }
@@ -65,7 +66,7 @@ func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (read Feed
 
 // FeedEnd returns where a feed stood before a batch, and when its last tuple then was written, if that is known.
 // If tuples of that batch or later ones have been removed, it returns the start of the batch.
-func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch int64) (end Place, writtenAt *time.Time, err error) {
+func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch int64) (end FeedPosition, writtenAt *time.Time, err error) {
 	err = s.feedTurns.take(ctx, job, func() error {
 		return classify(s.reads.QueryRow(ctx, `
 			(SELECT batch_id, stop, written_at FROM `+job.table("feeds")+` WHERE feed = $2 AND batch_id < $3 ORDER BY batch_id DESC, stop DESC LIMIT 1)
@@ -74,7 +75,7 @@ func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch
 			ORDER BY 1 DESC, 2 DESC LIMIT 1`, job, feed, beforeBatch).Scan(&end.BatchID, &end.Offset, &writtenAt))
 	})
 	if end.BatchID >= beforeBatch {
-		return Place{BatchID: beforeBatch}, nil, err
+		return FeedPosition{BatchID: beforeBatch}, nil, err
 	}
 	return end, writtenAt, err
 }

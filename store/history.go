@@ -50,8 +50,8 @@ func (d *ddl) moveHistory(ctx context.Context, from, to *Table) {
 	d.run(ctx, `UPDATE tine.histories SET state_table = $3 WHERE job_id = $1 AND state_table = $2`, to.job, from.name, to.name)
 }
 
-// replaceVersionsSQL ends a statement that inserts versions from this batch on. Only the batch with which a rebuild's
-// rows entered the history can have some already, and the others are spared the cost of looking.
+// replaceVersionsSQL returns the ON CONFLICT clause, if one is needed, for an insert of versions from this batch on.
+// Only the batch with which a rebuild's rows entered the history can have versions already, so later ones skip the check.
 func (t *Table) replaceVersionsSQL(firstBatch int64) string {
 	if firstBatch > t.RebuiltAt {
 		return ""
@@ -89,9 +89,9 @@ func (t *Table) queueRemovals(batch *pgx.Batch, keys vector, at Position) {
 		keys, at.BatchID, at.AcceptedAt)
 }
 
-// Past returns the position of a committed batch, and whether the table's history still reaches back to it.
+// PositionAt returns the position of a committed batch, and whether the table's history still reaches back to it.
 // The time is the batch's own while the log has it, and otherwise that of the table's last change before it.
-func (s *Snapshot) Past(ctx context.Context, t *Table, batchID int64) (at Position, kept bool, err error) {
+func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID int64) (at Position, kept bool, err error) {
 	at.BatchID = batchID
 	err = s.tx.QueryRow(ctx, fmt.Sprintf(`
 		SELECT coalesce(
@@ -103,8 +103,8 @@ func (s *Snapshot) Past(ctx context.Context, t *Table, batchID int64) (at Positi
 	return at, kept, classify(err)
 }
 
-// pastCondition is true of the versions that a batch left in force.
-func (t *Table) pastCondition(p *parameters, batchID int64) string {
+// asOfCondition is true of the versions that were current just after a batch.
+func (t *Table) asOfCondition(p *parameters, batchID int64) string {
 	return fmt.Sprintf(`_batch_id <= $%[1]d AND NOT _gone AND NOT EXISTS (
 		SELECT FROM %[2]s later WHERE later._key = state._key AND later._batch_id > state._batch_id AND later._batch_id <= $%[1]d)`,
 		p.add(batchID), t.versions())
@@ -115,13 +115,13 @@ func (t *Table) pastCondition(p *parameters, batchID int64) string {
 func (s *Store) SweepVersions(ctx context.Context, t *Table) (Swept, error) {
 	horizon := horizonSQL("$5", "$3")
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
-		WITH account AS (
+		WITH recorded AS (
 			SELECT coalesce(max(oldest_batch), 0) AS batch_id, coalesce((array_agg(swept_key))[1], '') AS key
 			FROM tine.histories WHERE job_id = $1 AND state_table = $2),
 		old AS (
 			SELECT * FROM (
 				SELECT _batch_id, _key, _at, _gone FROM %[1]s
-				WHERE (_batch_id, _key) > ((SELECT batch_id FROM account), (SELECT key FROM account)) ORDER BY _batch_id, _key LIMIT $4) slice
+				WHERE (_batch_id, _key) > ((SELECT batch_id FROM recorded), (SELECT key FROM recorded)) ORDER BY _batch_id, _key LIMIT $4) slice
 			WHERE %[2]s),
 		removed AS (
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(

@@ -9,21 +9,22 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 )
 
-// Past is the history that a state had before its rows were rebuilt.
-type Past struct {
+// PriorHistory is the history that a state had before its rows were rebuilt.
+type PriorHistory struct {
 	From *Table
 	// Columns has, for each column of the rebuilt table, its position in From, or layout.NoColumn.
 	Columns []int
-	// Merges says that its accumulators are those of the rebuilt values too.
+	// Merges says that the old accumulators have the same form as the rebuilt ones, so a roll-up can still merge them.
 	Merges bool
 }
 
 // neverSQL is the expiry of the rows that were written while their state had no ttl.
 const neverSQL = `'9999-12-31 00:00:00+00'`
 
-// continueHistory gives a rebuilt table the versions that were served, and records that its RebuiltAt batch replaced
+// continueHistory gives a rebuilt table the history of the table that it replaces,
+// and records that its RebuiltAt batch replaced
 // every row. So a read of an earlier batch gives the figures that it has always given.
-func (d *ddl) continueHistory(ctx context.Context, t *Table, past *Past) {
+func (d *ddl) continueHistory(ctx context.Context, t *Table, past *PriorHistory) {
 	d.moveHistory(ctx, past.From, t)
 	d.reshapeHistory(ctx, t, past)
 	// A job that is paused or has failed can be rebuilt again before it commits that batch.
@@ -38,8 +39,9 @@ func (d *ddl) continueHistory(ctx context.Context, t *Table, past *Past) {
 		t.job, t.generation, t.RebuiltAt)
 }
 
-// reshapeHistory gives the old versions the rebuilt table's columns. It renames in two steps, since two may swap names.
-func (d *ddl) reshapeHistory(ctx context.Context, t *Table, past *Past) {
+// reshapeHistory gives the old versions the rebuilt table's columns. It renames them in two steps, since two
+// columns may swap names.
+func (d *ddl) reshapeHistory(ctx context.Context, t *Table, past *PriorHistory) {
 	alter := func(format string, args ...any) {
 		d.run(ctx, "ALTER TABLE "+t.versions()+" "+fmt.Sprintf(format, args...))
 	}
@@ -52,7 +54,7 @@ func (d *ddl) reshapeHistory(ctx context.Context, t *Table, past *Past) {
 			alter("DROP %s", name)
 		}
 	}
-	d.makeRoom(ctx, t.versions(), added)
+	d.copyIfFull(ctx, t.versions(), added)
 	for position, from := range past.Columns {
 		switch name := t.ColumnNames[position]; {
 		case from != layout.NoColumn:

@@ -11,7 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 )
 
-// JobID tells a job from every other, an earlier one of the same name too.
+// JobID identifies a job. It is never reused, not even for a later job of the same name.
 type JobID int64
 
 // table returns the name of one of the job's own tables.
@@ -31,7 +31,8 @@ type Status struct {
 	ID                  JobID
 	Name                string
 	Version, Generation int
-	// Era changes whenever the database may have gone back in time. What is known of another era is void.
+	// Era changes whenever the database may have gone back in time: at a restart, a failover or a restore. A batch id
+	// that a node remembers from another era may now mean another batch.
 	Era                 int64
 	Accepted, Committed int64
 	// Tuples counts all that were ever accepted, and Lag those of them that are not committed.
@@ -92,7 +93,7 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 		JOIN tine.definitions d ON d.job_id = j.id AND d.version = c.version
 		WHERE j.name = $2`, s.node, name)
 	if errors.Is(err, ErrRefused) || err == nil && len(jobs) == 0 {
-		return Job{}, ErrNoJob // a name that is not even text to Postgres is no job's
+		return Job{}, ErrNoJob // Postgres refuses a name that is not valid text, and no job has one.
 	}
 	if err != nil {
 		return Job{}, err
@@ -122,8 +123,8 @@ func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layou
 	return job, err
 }
 
-// sweptTableOptions have what a sweep removed vacuumed early and fast, in the TOAST table too, which holds most of
-// the bytes. By default a table would grow by a fifth first, and its vacuum fall behind a busy job.
+// sweptTableOptions make autovacuum reclaim what a sweep has removed early and fast, also in the TOAST table, which holds
+// most of the bytes. By default a table would first grow by a fifth, and its vacuum would fall behind a busy job.
 const sweptTableOptions = `
 	autovacuum_vacuum_scale_factor = 0.05, autovacuum_vacuum_cost_limit = 2000,
 	toast.autovacuum_vacuum_scale_factor = 0.05, toast.autovacuum_vacuum_cost_limit = 2000`
@@ -137,7 +138,8 @@ func createTablesSQL(job Status, l *layout.Layout) string {
 	// A record that fits a page stays in its row, which makes a small append a third cheaper.
 	statements = append(statements, "ALTER TABLE "+job.ID.table("log")+" SET (toast_tuple_target = 8160)")
 	for _, table := range Tables(job, l) {
-		if statements = append(statements, table.definitionSQL()...); !table.Internal {
+		statements = append(statements, table.definitionSQL()...)
+		if !table.Internal {
 			statements = append(statements, table.createViewSQL(viewSchema(job.Name)))
 		}
 	}

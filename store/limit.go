@@ -19,15 +19,15 @@ const (
 	MinConnections = 5
 	// maxConnections is the most that any Postgres takes.
 	maxConnections = 1<<18 - 1
-	// roomyConnections is the lowest cap under which each pool has connections of its own.
-	roomyConnections = 9
+	// separatePoolsCap is the lowest cap under which each pool has connections of its own.
+	separatePoolsCap = 9
 	// pooledConnections stays under PgBouncer's default_pool_size of 20, so that heartbeats do not queue there.
 	pooledConnections = 16
 
-	// fullPatience is how long a call waits while the server has no connection to spare.
-	fullPatience = 30 * time.Second
-	// fullPause is how long a server that has refused a connection is not asked for another.
-	fullPause = 100 * time.Millisecond
+	// fullServerTimeout is how long a call waits while the server has no connection to spare.
+	fullServerTimeout = 30 * time.Second
+	// fullServerBackoff is how long a server that has refused a connection is not asked for another.
+	fullServerBackoff = 100 * time.Millisecond
 )
 
 // defaultCap is a quarter of the connections that the server has for ordinary roles, and half of any that the role or
@@ -39,7 +39,7 @@ func defaultCap(ctx context.Context, tx pgx.Tx) (int, error) {
 				- coalesce(current_setting('reserved_connections', true)::integer, 0),
 			coalesce(least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1)), 1000000)
 		FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()`).Scan(&server, &limit)
-	share := max(server/4, min(server/2, roomyConnections))
+	share := max(server/4, min(server/2, separatePoolsCap))
 	return max(min(share, limit/2), MinConnections), err
 }
 
@@ -59,7 +59,7 @@ func shareOut(connections, cores int32) (sizes poolSizes) {
 	for _, share := range shares {
 		*share.size = share.least
 	}
-	for range connections - roomyConnections {
+	for range connections - separatePoolsCap {
 		var size *int32
 		var weight int32
 		for _, share := range shares {
@@ -79,18 +79,18 @@ func isFull(err error) bool {
 	return errors.Is(err, errNoRoom) || codeOf(err) == pgerrcode.TooManyConnections
 }
 
-// whileFull repeats an attempt to connect for as long as the server has no connection to spare, within fullPatience.
+// whileFull repeats an attempt to connect for as long as the server has no connection to spare, within fullServerTimeout.
 // It also repeats one that a timeout of the server's has ended.
 func whileFull(ctx context.Context, attempt func() error) error {
-	for start := time.Now(); ; pause(ctx, fullPause) {
-		if err := attempt(); !isFull(err) && !timedOut(err) || time.Since(start) > fullPatience {
+	for start := time.Now(); ; pause(ctx, fullServerBackoff) {
+		if err := attempt(); !isFull(err) && !timedOut(err) || time.Since(start) > fullServerTimeout {
 			return err
 		}
 	}
 }
 
 // connectionLimit deals with there being fewer connections than the pools may ask for: under a cap that is lower than
-// roomyConnections, or because others have filled the server. A call then waits for one of its pool's own, and a pool
+// separatePoolsCap, or because others have filled the server. A call then waits for one of its pool's own, and a pool
 // that has too few to go on with has another pool give some up. The heartbeat's pool gives up none, and is refused none.
 type connectionLimit struct {
 	// most is the cap on pools, which does not include the heartbeat's.
@@ -103,7 +103,7 @@ type connectionLimit struct {
 	needyTurn chan struct{}
 }
 
-// admit is asked before each new connection of a pool, which counts that one already.
+// admit decides whether a pool may open another connection. The pool's own count includes that connection already.
 func (l *connectionLimit) admit(p *pool) error {
 	var total int32
 	for _, each := range l.pools {
@@ -126,10 +126,11 @@ func (l *connectionLimit) acquire(ctx context.Context, p *pool) (*pgxpool.Conn, 
 		l.makeRoom(p) // The next heartbeat is soon enough to ask again.
 		return nil, err
 	}
-	patience, cancel := context.WithTimeout(ctx, fullPatience)
+	bounded, cancel := context.WithTimeout(ctx, fullServerTimeout)
 	defer cancel()
-	if conn, err = l.await(patience, p); err != nil && patience.Err() != nil {
-		return nil, fmt.Errorf("%w: %w", errNoRoom, patience.Err())
+	conn, err = l.await(bounded, p)
+	if err != nil && bounded.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", errNoRoom, bounded.Err())
 	}
 	return conn, err
 }
@@ -146,7 +147,7 @@ func (l *connectionLimit) await(ctx context.Context, p *pool) (*pgxpool.Conn, er
 		if !isFull(err) {
 			return conn, err
 		}
-		if has := p.conns.Stat().AcquiredConns(); has == 0 || has < p.least && time.Since(since) > fullPause {
+		if has := p.conns.Stat().AcquiredConns(); has == 0 || has < p.least && time.Since(since) > fullServerBackoff {
 			return l.takeFromOthers(ctx, p)
 		}
 		pause(ctx, 5*time.Millisecond)
@@ -159,7 +160,7 @@ func (l *connectionLimit) try(ctx context.Context, p *pool) (*pgxpool.Conn, erro
 		conn, err = p.conns.Acquire(ctx)
 	}
 	if codeOf(err) == pgerrcode.TooManyConnections {
-		l.fullUntil.Store(time.Now().Add(fullPause).UnixNano())
+		l.fullUntil.Store(time.Now().Add(fullServerBackoff).UnixNano())
 	}
 	return conn, err
 }
@@ -173,7 +174,7 @@ func (l *connectionLimit) takeFromOthers(ctx context.Context, p *pool) (*pgxpool
 	}
 	l.needy.Store(p)
 	defer l.needy.Store(nil)
-	for delay := 4 * time.Millisecond; ; delay = min(2*delay, fullPause) {
+	for delay := 4 * time.Millisecond; ; delay = min(2*delay, fullServerBackoff) {
 		conn, err := l.try(ctx, p)
 		if !isFull(err) {
 			return conn, err

@@ -12,7 +12,7 @@ import (
 )
 
 func TestSharesStayWithinTheCap(t *testing.T) {
-	for connections := int32(roomyConnections); connections < 500; connections++ {
+	for connections := int32(separatePoolsCap); connections < 500; connections++ {
 		for _, cores := range []int32{2, 4, 64} {
 			s := shareOut(connections, cores)
 			if 1+s.control+s.appends+s.lookups+s.owners+s.reads+s.exports != connections || min(s.owners, s.reads) < 2 {
@@ -87,7 +87,7 @@ func TestCallsWaitWhileTheServerIsFull(t *testing.T) {
 }
 
 func TestLongReadsHoldUpNoCommit(t *testing.T) {
-	for _, connections := range []int{MinConnections, roomyConnections, 24} {
+	for _, connections := range []int{MinConnections, separatePoolsCap, 24} {
 		t.Run(fmt.Sprint(connections), func(t *testing.T) {
 			t.Parallel()
 			ctx := t.Context()

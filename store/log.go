@@ -49,7 +49,8 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 			return err
 		}
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
-			if firstID, acceptedAt, err = s.append(ctx, tx, run); err == nil {
+			firstID, acceptedAt, err = s.append(ctx, tx, run)
+			if err == nil {
 				Reach("append.locked")
 			}
 			return err
@@ -60,7 +61,8 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 
 func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
 	if len(run.Keys) == 0 && s.hasSessions {
-		if firstID, acceptedAt, err = s.appendUnkeyed(ctx, db, run); !errors.Is(err, pgx.ErrNoRows) {
+		firstID, acceptedAt, err = s.appendUnkeyed(ctx, db, run)
+		if !errors.Is(err, pgx.ErrNoRows) {
 			return firstID, acceptedAt, classify(err)
 		}
 	}
@@ -71,7 +73,7 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 		firsts, lasts = append(firsts, key.FirstID), append(lasts, key.LastID)
 	}
 	var outcome string
-	// No job has version 0, so the function stores nothing for one whose time is in the future.
+	// If the job's time is in the future, the function is given version 0. No job has that, so it stores nothing.
 	err = db.QueryRow(ctx, `
 		WITH clock AS MATERIALIZED (SELECT EXISTS (SELECT FROM tine.counters WHERE job_id = $1 AND `+aheadSQL("$13")+`) AS set_back)
 		SELECT CASE WHEN set_back THEN 'set back' ELSE outcome END, coalesce(first_id, 0), accepted_at
@@ -84,8 +86,9 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 	return firstID, acceptedAt, refusals[outcome]
 }
 
-// appendUnkeyed is tine.append at two thirds of the cost. With no key to look up, it needs no snapshot newer than its
-// wait for the counter. It returns no row where the function would refuse, and leaves that to say why.
+// appendUnkeyed does what tine.append does, at two thirds of the cost. The function exists to look up idempotency keys
+// with a snapshot taken after the wait for the counter's lock, so with no keys a plain statement will do. It returns no
+// row where the function would refuse, and the caller then asks the function why.
 // Its lock_timeout is the session's.
 func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
 	err = db.QueryRow(ctx, `

@@ -37,7 +37,8 @@ func TestConcurrentAppendsLeaveNoGaps(t *testing.T) {
 	if len(records) != 40 || job.Accepted != 120 || job.Lag != 400 {
 		t.Fatalf("got %d records and %+v", len(records), job.Status)
 	}
-	if records, _ = f.ReadLog(ctx, f.job.ID, 1, 120, 5); len(records) != 2 {
+	records, _ = f.ReadLog(ctx, f.job.ID, 1, 120, 5)
+	if len(records) != 2 {
 		t.Fatalf("got %d records of 4 bytes for a limit of 5", len(records))
 	}
 }

@@ -23,7 +23,7 @@ type Presence struct {
 	// AwaitedJobs and AwaitedBatches pair jobs owned elsewhere with the first batch that a client here waits for.
 	AwaitedJobs    []JobID
 	AwaitedBatches []int64
-	// TrialBatch of TrialJob is to blame if the node dies now. Both are 0 if none is.
+	// TrialBatch of TrialJob is suspected of killing nodes, and is blamed if this one dies now. Both are 0 if there is none.
 	TrialJob   JobID
 	TrialBatch int64
 }
@@ -50,8 +50,8 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	} else if err == nil {
 		s.breaker.reset()
 	}
-	// After a failover, a connection that only reads would never notice that its server is the old one. And one that was
-	// set up before synchronous_commit was made stricter would weaken it.
+	// Reconnect if the server has changed. After a failover, a connection that only reads would never notice that it leads
+	// to the old primary. And one that was set up before synchronous_commit became stricter would keep the weaker value.
 	if err == nil && server != s.server {
 		s.reset()
 	}
@@ -71,13 +71,13 @@ type Member struct {
 type Overview struct {
 	Members  []Member
 	Statuses []Status
-	// stamp changes whenever the statuses do.
-	stamp string
+	// fingerprint changes whenever the statuses do.
+	fingerprint string
 }
 
 // Refresh brings an overview up to date. While no job changes, that costs little however many there are.
 func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err error) {
-	var stamp string
+	var fingerprint string
 	var batch pgx.Batch
 	batch.Queue(`SELECT id, seen_at - started_at, declined FROM tine.live_nodes($1) ORDER BY id`, s.node).Query(func(rows pgx.Rows) (err error) {
 		view.Members, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Member])
@@ -86,18 +86,20 @@ func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err 
 	batch.Queue(`
 		SELECT concat_ws(' ', tine.era(), (SELECT sum(id) FROM tine.live_nodes($1)),
 			(SELECT sum(hashtext(xmin::text)) FROM tine.counters), (SELECT sum(hashtext(xmin::text)) FROM tine.progress))`, s.node,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&stamp) })
+	).QueryRow(func(row pgx.Row) error { return row.Scan(&fingerprint) })
 	s.queueStalls(&batch)
 	if err := s.control.SendBatch(ctx, &batch).Close(); err != nil {
 		return false, classify(err)
 	}
-	// An orphan's owner may have lacked a lease for just the moment of the last query, which no stamp would show.
-	if changed = stamp != view.stamp; !changed && !slices.ContainsFunc(view.Statuses, Status.Orphaned) {
+	changed = fingerprint != view.fingerprint
+	// A job that seemed to have no owner is read again anyway. Its owner's lease may have lapsed for just the moment of
+	// that query, which the fingerprint would not show.
+	if !changed && !slices.ContainsFunc(view.Statuses, Status.Orphaned) {
 		return false, nil
 	}
 	statuses, err := s.Statuses(ctx)
 	if err == nil {
-		view.Statuses, view.stamp = statuses, stamp
+		view.Statuses, view.fingerprint = statuses, fingerprint
 	}
 	return changed, err
 }
@@ -110,7 +112,8 @@ type Progress struct {
 	Awaited []int64
 }
 
-// RecentProgress returns that of the jobs which have just had a push, or have a client waiting. It is much cheaper than Statuses.
+// RecentProgress returns the progress of the jobs that have just had a push, or have a client waiting.
+// It is much cheaper than Statuses.
 func (s *Store) RecentProgress(ctx context.Context) ([]Progress, error) {
 	return collect(ctx, s.control, pgx.RowToStructByPos[Progress], `
 		WITH waits AS (
@@ -127,8 +130,9 @@ func (s *Store) Leave(ctx context.Context) error {
 	return classify(err)
 }
 
-// endBackendsSQL ends the transactions of tine's that a condition picks. A role may end its own backends, and a
-// pooler passes application_name on. One that waits for a standby is spared, as ending it would show its commit early.
+// endBackendsSQL ends those of tine's transactions that meet a condition, which the caller appends. This needs no
+// privilege, since a role may end its own backends, and works behind a pooler, which passes application_name on.
+// A backend that waits for a standby is spared, because ending it would make its commit visible too early.
 // With track_activities off, a backend has no times, and only its transaction's ids show that it is in one.
 const endBackendsSQL = `
 	SELECT pg_terminate_backend(pid) FROM (
@@ -138,9 +142,9 @@ const endBackendsSQL = `
 	  AND pid <> pg_backend_pid() AND (xact_start IS NOT NULL OR backend_xid IS NOT NULL OR backend_xmin IS NOT NULL)
 	  AND wait_event IS DISTINCT FROM 'SyncRep' AND `
 
-// retryOnLock repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout. In between
-// it ends the row's holder if that is frozen or cut off, for no timeout of Postgres's does in a pipeline or a COPY.
-// A wrong guess costs the holder a retry.
+// retryOnLock repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout.
+// Between attempts it ends the transaction that holds the row, if its node is frozen or cut off: none of Postgres's own
+// timeouts applies in the middle of a pipeline or a COPY. If that node was only slow, it merely has to try again.
 func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attempt func() error) error {
 	for {
 		if err := attempt(); codeOf(err) != pgerrcode.LockNotAvailable {

@@ -91,7 +91,8 @@ func TestOthersSessionsAreNeverEnded(t *testing.T) {
 	check(t, err)
 	attempts := 0
 	check(t, f.retryOnLock(ctx, "tine.progress", 1, func() error {
-		if attempts++; attempts > 1 {
+		attempts++
+		if attempts > 1 {
 			return nil
 		}
 		_, err := f.reads.Exec(ctx, `SELECT FROM tine.progress FOR UPDATE NOWAIT`)

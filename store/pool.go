@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// pool has the connections for one duty. Its methods are those of a pgxpool.Pool, and add two things: every statement
+// pool has the connections for one kind of work. Its methods are those of a pgxpool.Pool, and add two things: every statement
 // runs with tine's settings, and a call waits for a connection where the cap or the server has none to spare.
 type pool struct {
 	conns *pgxpool.Pool
@@ -19,9 +19,9 @@ type pool struct {
 	pooled bool
 	// readOnlyDefault is that of the last backend that a connection found.
 	readOnlyDefault atomic.Bool
-	// least is how many connections the duty needs, so that its short calls do not wait for its long ones.
+	// least is how many connections the pool needs, so that its short calls do not wait for its long ones.
 	least int32
-	// refused admits the calls that are asking again for a connection. Any more of them queue.
+	// refused is a semaphore for the calls that were refused a connection and are asking again.
 	refused chan struct{}
 }
 
@@ -48,7 +48,8 @@ func (p *pool) Exec(ctx context.Context, sql string, args ...any) (tag pgconn.Co
 		return tag, err
 	}
 	defer conn.Release()
-	if tag, err = conn.Exec(ctx, sql, args...); p.pooled && timedOut(err) {
+	tag, err = conn.Exec(ctx, sql, args...)
+	if p.pooled && timedOut(err) {
 		return tag, nil // VACUUM runs in no transaction that could lift a statement_timeout. Autovacuum does the rest.
 	}
 	return tag, err
@@ -95,7 +96,8 @@ func (p *pool) SendBatch(ctx context.Context, batch *pgx.Batch) pgx.BatchResults
 		if err == nil {
 			return results
 		}
-		if conn.Release(); !timedOut(err) {
+		conn.Release()
+		if !timedOut(err) {
 			return failedResults(err)
 		}
 	}
@@ -116,7 +118,8 @@ func (p *pool) BeginTx(ctx context.Context, options pgx.TxOptions) (pgx.Tx, erro
 		if err == nil {
 			return poolTx{tx, conn}, nil
 		}
-		if conn.Release(); !timedOut(err) {
+		conn.Release()
+		if !timedOut(err) {
 			return nil, err
 		}
 	}
@@ -149,7 +152,8 @@ type batchResults struct {
 
 func (r *batchResults) Close() error {
 	if r.conn != nil {
-		if r.err = r.BatchResults.Close(); r.finish != nil {
+		r.err = r.BatchResults.Close()
+		if r.finish != nil {
 			r.err = r.finish(r.err)
 		}
 		r.conn.Release()

@@ -20,10 +20,10 @@ var ErrTooLarge = errors.New("the rows are too large to fetch at once")
 
 const positionSQL = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND generation = $2`
 
-// ownerReadTimeout ends an owner's wait for one vector of rows, whose answer must have been lost.
+// ownerReadTimeout ends an owner's wait for one vector of rows. An answer that takes this long has been lost.
 const ownerReadTimeout = 30 * time.Second
 
-// The engine stands still during a lookup, so one of many keys is shared among a few backends.
+// The engine waits during a lookup, so a lookup of many keys is divided among a few connections.
 const (
 	lookupConnections = 3
 	leastLookupPart   = 256
@@ -175,7 +175,8 @@ func streamUpTo(ctx context.Context, tx pgx.Tx, from Selection, maxBytes int, yi
 	size := from.Table.rowSize
 	for more, want := true, size.rowsPerFetch(firstFetchRows); more; want = size.rowsPerFetch(maxFetchRows) {
 		var err error
-		if more, err = fetch(ctx, tx, from, want, maxBytes, yield); err != nil {
+		more, err = fetch(ctx, tx, from, want, maxBytes, yield)
+		if err != nil {
 			return err
 		}
 	}
@@ -193,12 +194,14 @@ func fetch(ctx context.Context, tx pgx.Tx, from Selection, want, maxBytes int, y
 	defer result.Close()
 	for stopped := true; stopped; {
 		rows := column.NewStateRows(from.columns())
-		if stopped, err = readUpTo(rows, result, maxBytes); err != nil {
+		stopped, err = readUpTo(rows, result, maxBytes)
+		if err != nil {
 			return false, classify(err)
 		}
 		want -= rows.Len
 		from.Table.rowSize.observe(rows)
-		if more, err = yield(rows); err != nil || !more {
+		more, err = yield(rows)
+		if err != nil || !more {
 			return false, err
 		}
 	}

@@ -16,7 +16,7 @@ import (
 
 // Rebuild is where a job's rebuild stands. The zero value is for a job that has had none since its last update.
 type Rebuild struct {
-	// Rebuilding is its generation, or 0 if it is not under way.
+	// Rebuilding is its generation, or 0 if it is not under way. Rebuilt is the last batch that it has committed.
 	Rebuilding   int
 	Rebuilt      int64
 	RebuildOwner NodeID
@@ -26,8 +26,8 @@ type Rebuild struct {
 	RebuildDeadLetters int64
 }
 
-// RebuildTables is Tables for a rebuild's generation. Nobody reads those, and what a replay computes was never the
-// past, so they have no view and no history until the switch.
+// RebuildTables is Tables for a rebuild's generation. Until the switch those tables have no view, since no one
+// may read them, and no history, since their intermediate values were never served.
 func RebuildTables(job Status, l *layout.Layout) []*Table {
 	tables := Tables(job, l)
 	for _, t := range tables {
@@ -36,7 +36,7 @@ func RebuildTables(job Status, l *layout.Layout) []*Table {
 	return tables
 }
 
-// startSQL finds the batch after which the log is whole.
+// startSQL selects the last batch that the log no longer has, or 0.
 const startSQL = `SELECT coalesce((SELECT first_id - 1 FROM %s ORDER BY last_id LIMIT 1), accepted) FROM tine.counters WHERE job_id = $1`
 
 // StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Mappings and Drain are not used.

@@ -10,14 +10,15 @@ import (
 
 // A rebuild's switch changes every row, so it has a batch id of its own, and no id ever stands for two sets of figures.
 // The rebuild appends a batch that holds nothing. The serving version commits all before it and waits there, the
-// rebuild draws level, and the switch commits that batch. If the switch does not come, it runs as an empty batch.
+// rebuild catches up, and the switch commits that batch. If the switch does not come, it runs as an empty batch.
 
 // A rebuild keeps its dead letters in two feeds, by their own batches. The switch appends the rebuild's generation to
 // both names. No output can have such a name.
 const (
-	// StagedFailures has the tuples that the serving version counts, which become dead letters at the switch.
+	// StagedFailures has the tuples that fail in the rebuild but did not in the serving version. They become dead letters
+	// at the switch.
 	StagedFailures = " new failures "
-	// RepeatedFailures has those that the serving version lacks too, which are dead letters already.
+	// RepeatedFailures has those that failed in the serving version too, and so are dead letters already.
 	RepeatedFailures = " repeated failures "
 )
 
@@ -32,7 +33,8 @@ func (s *Store) AwaitSwitch(ctx context.Context, claim Claim, empty Run) (batchI
 		}
 		if batchID == 0 {
 			empty.MaxBacklog = math.MaxInt64
-			if batchID, _, err = s.append(ctx, tx, empty); err != nil {
+			batchID, _, err = s.append(ctx, tx, empty)
+			if err != nil {
 				return err
 			}
 		}
@@ -57,7 +59,7 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID int64) (is bool
 	return is, classify(err)
 }
 
-// FinishRebuild is Update for a rebuild that has drawn level with the serving generation, or else ErrFenced.
+// FinishRebuild is Update for a rebuild that has caught up with the serving generation, or else ErrFenced.
 // Its Mappings have the rebuild's tables.
 //
 // A job that is paused or has failed may never get to the switch's batch. The switch then commits nothing, and the
@@ -89,7 +91,8 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 			d.commitSwitch(ctx, u.Job, switchID)
 		}
 		d.publishFailures(ctx, claim)
-		if d.keepFailures(ctx, claim, rebuilt); d.err != nil {
+		d.keepFailures(ctx, claim, rebuilt)
+		if d.err != nil {
 			return d.err
 		}
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
@@ -124,14 +127,15 @@ func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 		staged AS (SELECT stop - start AS count, sum(stop - start) OVER (ORDER BY batch_id, stop) AS reached, data FROM %[1]s WHERE feed = $2)
 		INSERT INTO %[1]s (feed, batch_id, start, stop, data) SELECT '', committed, taken + reached - count, taken + reached, data FROM place, staged`,
 		feeds, committedSQL), claim.job, StagedFailures)
-	// The rebuild has dropped again the duplicates that the log still has, and perhaps more.
+	// The two counts of duplicates overlap, since the rebuild has dropped again those that the log still has. So the
+	// greater is kept, and not their sum.
 	d.run(ctx, `
 		UPDATE tine.progress serving
 		SET dead_letters = tine.add_counts(serving.dead_letters, rebuild.dead_letters), duplicates = greatest(serving.duplicates, rebuild.duplicates)
 		FROM tine.progress rebuild WHERE serving.job_id = $1 AND NOT serving.rebuilding AND rebuild.job_id = $1 AND rebuild.rebuilding`, claim.job)
 }
 
-// keepFailures records all that has failed in a rebuild, so that the next one can tell what the totals lack.
+// keepFailures records all that has failed in a rebuild, so that the next rebuild can tell which failures are new.
 func (d *ddl) keepFailures(ctx context.Context, claim Claim, through int64) {
 	d.run(ctx, `
 		WITH job AS (UPDATE tine.jobs SET rebuilt_generation = $2, rebuilt_through = $3 WHERE id = $1),

@@ -51,7 +51,8 @@ func (s *Snapshot) scanSorted(ctx context.Context, t *Table, from []byte, yield 
 		}
 		seen += rows.Len
 		t.rowSize.observe(rows)
-		if err = yield(rows); err == nil && stopped {
+		err = yield(rows)
+		if err == nil && stopped {
 			err = execute(ctx, s.tx, fmt.Sprintf("MOVE ABSOLUTE %d IN %s", seen, cursor)) // The rest of the fetch was discarded.
 		}
 	}

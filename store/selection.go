@@ -70,7 +70,7 @@ func (s Selection) sql() (string, parameters) {
 	}
 	source := s.Table.name
 	if s.AsOf != nil {
-		source, conditions = s.Table.versions(), append(conditions, s.Table.pastCondition(&p, s.AsOf.BatchID))
+		source, conditions = s.Table.versions(), append(conditions, s.Table.asOfCondition(&p, s.AsOf.BatchID))
 	}
 	if s.Table.Expires() && s.AsOf != nil {
 		conditions = append(conditions, s.Table.liveCondition(fmt.Sprintf("$%d", p.add(s.AsOf.AcceptedAt))))

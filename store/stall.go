@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Stall says that a node has been failing to commit one generation of a job. It is void once a later batch is committed.
+// Stall says that a node has been failing to commit one generation of a job. It no longer applies once a later batch is committed.
 type Stall struct {
 	Job        JobID  `json:"job"`
 	Generation int    `json:"generation"`
@@ -19,7 +19,7 @@ type Stall struct {
 	Cause      string `json:"cause"`
 }
 
-// stalls has this node's, which its heartbeats publish, and those of the others as of the last Refresh.
+// stalls has this node's stalls, which its heartbeats publish, and those of the others as of the last Refresh.
 // Neither slice is ever changed in place.
 type stalls struct {
 	mutex       sync.Mutex
@@ -48,7 +48,7 @@ func (s *Store) SetStall(stall Stall) {
 // InOutage reports whether the node has lost Postgres altogether, as of its last heartbeat.
 func (s *Store) InOutage() bool { return s.outage.Load() }
 
-// StallOf returns why a generation of a job does not get past this committed batch, or nothing. It asks no database.
+// StallOf returns why a generation of a job does not get past this committed batch, or "". It makes no query.
 func (s *Store) StallOf(job JobID, generation int, committed int64) (cause string) {
 	for _, stall := range slices.Concat(s.stalls.get()) {
 		if stall.Job == job && stall.Generation == generation && stall.Committed >= committed {

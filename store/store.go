@@ -12,7 +12,6 @@ import (
 	"sync/atomic"
 
 	"github.com/jackc/pgerrcode"
-
 	"github.com/jackc/pgx/v5"
 )
 
@@ -57,7 +56,8 @@ func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*St
 	if !s.hasSessions {
 		share = min(share, pooledConnections)
 	}
-	if err = s.open(ctx, config, int32(cmp.Or(connections, share))); err == nil {
+	err = s.open(ctx, config, int32(cmp.Or(connections, share)))
+	if err == nil {
 		err = s.join(ctx)
 	}
 	if err != nil {

@@ -8,12 +8,13 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A sweep removes one slice in one short transaction, in which it never waits for this node.
+// A sweep removes one slice in one short transaction. That is sent in a single round trip, so a node that freezes
+// cannot keep its locks.
 const (
 	sliceRows  = 2000
 	sliceBytes = 16 << 20
-	// keyLife is how long an idempotency key is kept.
-	keyLife = 24 * time.Hour
+	// keyRetention is how long an idempotency key is kept.
+	keyRetention = 24 * time.Hour
 	// smallTable is the size up to which a vacuum takes well under a second.
 	smallTable = 256 << 20
 )
@@ -60,8 +61,9 @@ func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept,
 		keep.Age, keep.Bytes, sliceRows, sliceBytes, s.steadyNow())
 }
 
-// SweepKeys removes the oldest idempotency keys that have had their day, and whose batches are committed.
-// After an hour or more in which no server swept the job, the keys that were kept then get another day.
+// SweepKeys removes the oldest idempotency keys that are older than keyRetention, and whose batches are committed.
+// An hour or more in which no server swept the job is taken for an outage, during which clients could not retry. The keys
+// that were kept at its start then get another day.
 func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
 	horizon := horizonSQL("$4", "$2")
 	return s.sweep(ctx, job, fmt.Sprintf(`
@@ -83,20 +85,20 @@ func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
 				WHERE accepted_at > now() AND last_id <= least(%[3]s, (SELECT min(committed) FROM tine.progress WHERE job_id = $1))
 				ORDER BY accepted_at LIMIT $3))
 			RETURNING pg_column_size(k.*) AS size)
-		`+sweptSQL+` FROM removed`, job.table("keys"), horizon, setBackBeforeSQL(horizon)), keyLife, sliceRows, s.steadyNow())
+		`+sweptSQL+` FROM removed`, job.table("keys"), horizon, setBackBeforeSQL(horizon)), keyRetention, sliceRows, s.steadyNow())
 }
 
-// MeasureFeed adds a slice of new chunks to a feed's account. It returns how many, and the bytes in the account.
+// MeasureFeed adds a slice of new chunks to the recorded size of a feed. It returns whether more are waiting, and that size.
 func (s *Store) MeasureFeed(ctx context.Context, job JobID, feed string) (more bool, bytes int64, err error) {
 	const rows = 10 * sliceRows // Their lengths are all that is read.
 	counted, err := s.sweep(ctx, job, `
-		WITH account AS (
+		WITH recorded AS (
 			SELECT coalesce(max(counted_batch), 0) AS batch_id, coalesce(max(counted_stop), 0) AS stop, coalesce(max(bytes), 0) AS bytes
 			FROM tine.feeds WHERE job_id = $1 AND feed = $2),
 		added AS (
-			SELECT count(*) AS chunks, coalesce(sum(size), 0) + (SELECT bytes FROM account) AS bytes, max(ARRAY[batch_id, stop]) AS last FROM (
+			SELECT count(*) AS chunks, coalesce(sum(size), 0) + (SELECT bytes FROM recorded) AS bytes, max(ARRAY[batch_id, stop]) AS last FROM (
 				SELECT batch_id, stop, length(data) AS size FROM `+job.table("feeds")+`
-				WHERE feed = $2 AND (batch_id, stop) > ((SELECT batch_id FROM account), (SELECT stop FROM account))
+				WHERE feed = $2 AND (batch_id, stop) > ((SELECT batch_id FROM recorded), (SELECT stop FROM recorded))
 				ORDER BY batch_id, stop LIMIT $3) slice),
 		saved AS (
 			INSERT INTO tine.feeds (job_id, feed, counted_batch, counted_stop, bytes)
@@ -110,19 +112,19 @@ func (s *Store) MeasureFeed(ctx context.Context, job JobID, feed string) (more b
 // SweepFeed removes the oldest measured chunks that are not to be kept. It finishes a batch that it has begun.
 func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Retention) (Swept, error) {
 	return s.sweep(ctx, job, fmt.Sprintf(`
-		WITH account AS (SELECT * FROM tine.feeds WHERE job_id = $1 AND feed = $2),
+		WITH recorded AS (SELECT * FROM tine.feeds WHERE job_id = $1 AND feed = $2),
 		oldest AS (
 			SELECT batch_id, stop, written_at, sum(length(data)) OVER (ORDER BY batch_id, stop) - length(data) AS before FROM %[1]s
-			WHERE feed = $2 AND (batch_id, stop) > ((SELECT swept_batch FROM account), (SELECT swept_stop FROM account))
-			  AND (batch_id, stop) <= ((SELECT counted_batch FROM account), (SELECT counted_stop FROM account))
+			WHERE feed = $2 AND (batch_id, stop) > ((SELECT swept_batch FROM recorded), (SELECT swept_stop FROM recorded))
+			  AND (batch_id, stop) <= ((SELECT counted_batch FROM recorded), (SELECT counted_stop FROM recorded))
 			ORDER BY batch_id, stop LIMIT $5),
 		cut AS (
 			SELECT max(ARRAY[batch_id, stop]) AS last FROM oldest WHERE before < $6 AND batch_id <= (
-				SELECT max(batch_id) FROM oldest, account
+				SELECT max(batch_id) FROM oldest, recorded
 				WHERE %[2]s OR bytes - before > $4::bigint OR batch_id = swept_batch)),
 		removed AS (
 			DELETE FROM %[1]s
-			WHERE feed = $2 AND batch_id BETWEEN (SELECT swept_batch FROM account) AND (SELECT last[1] FROM cut)
+			WHERE feed = $2 AND batch_id BETWEEN (SELECT swept_batch FROM recorded) AND (SELECT last[1] FROM cut)
 			  AND ARRAY[batch_id, stop] <= (SELECT last FROM cut)
 			RETURNING length(data) AS size),
 		saved AS (

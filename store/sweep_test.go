@@ -66,7 +66,7 @@ func TestFeedIsSweptByWholeBatches(t *testing.T) {
 	measure(2500)
 	read, err := f.ReadFeed(ctx, FeedRange{Job: 1, Feed: "a", ToBatch: 9}, 1)
 	chunks, swept := read.Chunks, read.Swept
-	if err != nil || swept != (Place{1, 2500}) || chunks[0].BatchID != 2 || f.number(`SELECT count(*) FROM tine.job_1_feeds`) != 7500 {
+	if err != nil || swept != (FeedPosition{1, 2500}) || chunks[0].BatchID != 2 || f.number(`SELECT count(*) FROM tine.job_1_feeds`) != 7500 {
 		t.Fatalf("got %+v after %+v, %v", chunks, swept, err)
 	}
 }

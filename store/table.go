@@ -20,7 +20,7 @@ type Table struct {
 	upsertSQL, updateSQL string
 	// members has the table of each of Sets.
 	members []*Table
-	// swept says that a sweep may remove a row that the owner takes to be there.
+	// swept says that a sweep may remove a row while the owner still has it in its cache.
 	swept   bool
 	rowSize *rowSize
 }
@@ -32,7 +32,7 @@ func Tables(job Status, l *layout.Layout) []*Table {
 		t := &Table{Table: *described, job: job.ID, generation: job.Generation, swept: described.TTL > 0, rowSize: &rowSize{}}
 		t.name = fmt.Sprintf("%sstate_%d", job.ID.generationPrefix(job.Generation), t.Number)
 		for position, field := range t.Columns {
-			if position >= t.KeyCount || hasSpellings(field.Type.Kind) {
+			if position >= t.KeyCount || hasEquivalentValues(field.Type.Kind) {
 				t.mutable = append(t.mutable, position)
 			}
 		}
@@ -59,8 +59,8 @@ func tableNamed(tables []*Table, name string) *Table {
 // Expires reports whether the table's last column has the time from which a row is gone.
 func (t *Table) Expires() bool { return t.TTL > 0 }
 
-// hasSpellings reports whether values that are one key can differ, as 1.5 and 1.50 do.
-func hasSpellings(kind column.Kind) bool {
+// hasEquivalentValues reports whether two different values can make the same key, as 1.5 and 1.50 do.
+func hasEquivalentValues(kind column.Kind) bool {
 	return kind == column.Decimal || kind == column.Float || kind == column.JSON
 }
 
@@ -112,7 +112,7 @@ func (t *Table) definitionSQL() []string {
 	return statements
 }
 
-// indexSQL makes two indexes: nulls come last either way, so one cannot be read backwards for the other.
+// indexSQL makes an index for each direction. Nulls sort last in both, so neither is the other read backwards.
 func (t *Table) indexSQL(position int) (statements []string) {
 	for _, direction := range []string{"ASC", "DESC"} {
 		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s ((%s) %s NULLS LAST, _key)", t.name, t.orderTerms(position)[0], direction))

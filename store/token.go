@@ -37,7 +37,7 @@ func (s *Store) Tokens(ctx context.Context) ([]Token, error) {
 func (s *Store) DeleteToken(ctx context.Context, id string) (bool, error) {
 	deleted, err := collect(ctx, s.lookups, pgx.RowTo[string], `DELETE FROM tine.tokens WHERE id = $1 RETURNING id`, id)
 	if errors.Is(err, ErrRefused) {
-		return false, nil // an id that is not even text to Postgres is no token's
+		return false, nil // Postgres refuses an id that is not valid text, and no token has one.
 	}
 	return len(deleted) > 0, err
 }

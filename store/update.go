@@ -20,7 +20,7 @@ var (
 
 // Update is a new version of a job.
 type Update struct {
-	// Job is as it was read, and Tables are its tables.
+	// Job is the job's status as the caller last read it, and Tables are its tables.
 	Job        Status
 	Tables     []*Table
 	Definition string
@@ -29,7 +29,8 @@ type Update struct {
 	Mappings []TableMapping
 	// Feeds are the old version's, which are to be swept even if the new one does not write them.
 	Feeds []string
-	// Drain, unless nil, stops appends before the Check, and is called with the last batch. It must return within a second.
+	// If Drain is not nil, appends are stopped before the Check, and it is called with the last batch so that it can wait
+	// for that to be committed. It must return within a second.
 	Drain func(accepted int64)
 	// Check is told what is in the log for the new version to run. Its error ends the update.
 	// It is called again if more is appended before the switch.
@@ -76,7 +77,7 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 func (s *Store) changeJob(ctx context.Context, job Status, change func(pgx.Tx) error) error {
 	err := s.retryOnLock(ctx, "tine.progress", job.ID, func() error {
 		return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
-			// The timeout is shorter than Postgres's for deadlocks, so it is never a reader that gives way.
+			// The timeout is shorter than deadlock_timeout, so that in a deadlock with a user's query it is this that fails.
 			if err := execute(ctx, tx, `SELECT set_config('lock_timeout', $1, true)`, lockTimeout); err != nil {
 				return err
 			}

@@ -14,10 +14,10 @@ const keptPeriods = 1000
 // Period is a time without an outage.
 type Period struct{ Since, Until time.Time }
 
-// NoteUptime records that this node would take pushes to these jobs now, unless their backlog is full. If no node has said
-// so for longer than a job's gap, there has been an outage. The write is as durable as an append, so that it fails
-// or waits whenever Postgres would not complete one.
-func (s *Store) NoteUptime(ctx context.Context, jobs []JobID, gaps []time.Duration, maxBacklog int64) error {
+// RecordUptime records that this node would take pushes to these jobs now, unless their backlog is full.
+// If no node has recorded that for longer than a job's gap, there has been an outage. The write is as durable as
+// an append, so that it fails or waits whenever Postgres would not complete one.
+func (s *Store) RecordUptime(ctx context.Context, jobs []JobID, gaps []time.Duration, maxBacklog int64) error {
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('lock_timeout', $1, true)`, lockTimeout)
 	batch.Queue(`

@@ -30,8 +30,9 @@ func (t *Table) viewQuery(first ...string) string {
 	for _, name := range slices.Concat(first, names) {
 		columns = append(columns, sources[name]+" AS "+quote(name))
 	}
-	// The subquery in FROM makes the view read-only, since the owner's cache would not see a write. The other keeps the
-	// planner from calling the function, which it would do with a snapshot from before its wait for the view's lock.
+	// The subquery in FROM makes the view read-only, which it must be because the owner's cache would not see a write.
+	// The one around require_generation keeps the planner from calling that function itself, which it would do with a
+	// snapshot from before its wait for the view's lock.
 	return fmt.Sprintf("SELECT %s FROM (SELECT * FROM %s WHERE %s AND (SELECT tine.require_generation(%d, %d))) state",
 		strings.Join(columns, ", "), t.name, t.liveCondition("now()"), t.job, t.Generation)
 }
@@ -42,7 +43,7 @@ func (t *Table) createViewSQL(schema string) string {
 
 // view is a state's view as an update finds it, with all that its users have set on it.
 //
-// It is replaced where it stands if it can be, which keeps all that. Postgres allows this only if new columns come
+// If it can be, it is replaced in place, which keeps those settings. Postgres allows this only if new columns come
 // last and none goes. Otherwise the view is made anew, and its settings are applied to it again.
 type view struct {
 	State, Name    string

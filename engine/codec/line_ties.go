@@ -5,7 +5,7 @@ import (
 	"errors"
 )
 
-// Ties says whether a line may be part of a record of several lines. Spark hands over single lines in no order, so it
+// Ties says whether a line may be part of a record of several lines. A remote engine hands over single lines in no order, so it
 // cannot read such a record, and must tell its lines from invalid tuples.
 type Ties struct {
 	// RunsOn says that the line may start such a record, and Continues that it may be a later line of one.

@@ -65,7 +65,7 @@ func (r *uptimeRecorder) record(ctx context.Context) (rest time.Duration, err er
 		noted[j.ID] = last
 	}
 	if len(due) > 0 {
-		err = r.config.Store.NoteUptime(ctx, due, gaps, r.config.MaxBacklog)
+		err = r.config.Store.RecordUptime(ctx, due, gaps, r.config.MaxBacklog)
 	}
 	r.noted = noted
 	if err != nil {

@@ -114,7 +114,7 @@ func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *i
 	if asOf == nil {
 		return snapshot.Position, nil
 	}
-	at, kept, err := snapshot.Past(ctx, m.Selection.Table, *asOf)
+	at, kept, err := snapshot.PositionAt(ctx, m.Selection.Table, *asOf)
 	if m.Selection.AsOf = &at; err == nil && !kept {
 		err = joberr.Errorf(joberr.ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.State.Name, *asOf)
 	}

@@ -25,7 +25,7 @@ func (n *janitor) countDeadLetters(ctx context.Context, r store.FeedRange) error
 			return err
 		}
 		if len(read.Chunks) == 0 {
-			return n.Store.AddUncounted(ctx, r, store.Place{}, nil)
+			return n.Store.AddUncounted(ctx, r, store.FeedPosition{}, nil)
 		}
 		letters, err := log.DeadLettersByBatch(read.Chunks)
 		if err != nil {
@@ -36,7 +36,7 @@ func (n *janitor) countDeadLetters(ctx context.Context, r store.FeedRange) error
 			log.CountCodes(counts, ofBatch)
 		}
 		last := read.Chunks[len(read.Chunks)-1]
-		if err := n.Store.AddUncounted(ctx, r, store.Place{BatchID: last.BatchID, Offset: last.Stop}, counts); err != nil {
+		if err := n.Store.AddUncounted(ctx, r, store.FeedPosition{BatchID: last.BatchID, Offset: last.Stop}, counts); err != nil {
 			return err
 		}
 		r.FromBatch, r.Offset = last.BatchID, last.Stop

@@ -50,7 +50,7 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	for i, past := range layout.CompareRebuilt(o.job.Replaces.Layout, o.job.Layout).Pasts {
 		mappings[i].From = o.job.Tables[i]
 		if past.From != nil {
-			mappings[i].Past = &store.Past{From: o.job.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+			mappings[i].Past = &store.PriorHistory{From: o.job.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
 		}
 	}
 	update := o.job.Replaces.UpdateTo(o.job.Plan, o.job.Layout, serving, mappings)

@@ -67,7 +67,8 @@ func PgBouncer(tb testing.TB, databaseURL string) string {
 	})
 	var said []string
 	for lines := bufio.NewScanner(log); lines.Scan(); {
-		if said = append(said, lines.Text()); strings.Contains(lines.Text(), "process up") {
+		said = append(said, lines.Text())
+		if strings.Contains(lines.Text(), "process up") {
 			go func() { _, _ = io.Copy(io.Discard, log) }()
 			return "postgres://anyone@/pooled?port=6432&host=" + dir
 		}

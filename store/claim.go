@@ -9,7 +9,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Position is a place in a job's log: just after one batch.
+// Position is a point in a job's log: just after one batch.
 type Position struct {
 	BatchID    int64
 	AcceptedAt time.Time
@@ -23,7 +23,8 @@ func (p *Position) scan(row pgx.Row) error {
 	return row.Scan(&p.BatchID, &p.AcceptedAt, &p.Tuples, &p.Bytes)
 }
 
-// Claim is the right to commit to a job. It ends with the job's next claim, by any node, this one too, and with the era.
+// Claim is the right to commit to a job. It ends when any node, even this one, claims the job again, and when
+// the era changes (see Status.Era).
 type Claim struct {
 	job        JobID
 	generation int
@@ -40,12 +41,13 @@ type Grant struct {
 	// this job's, is no later than SuspectThrough.
 	Deaths         int
 	SuspectThrough int64
-	// Strikes counts the last deaths in a row that came while StruckBatch was on trial.
+	// Strikes counts the last deaths in a row that came while StruckBatch was on trial: running alone on its node, and
+	// named in the node's Presence.
 	Strikes     int
 	StruckBatch int64
 }
 
-// claimSQL takes a token that another node left behind for that node's death.
+// claimSQL counts a death if it finds another node's token, since a node that stops in good order clears its token.
 const claimSQL = `
 	WITH old AS (
 		SELECT p.token IS NOT NULL AND p.node_id <> $1 AS died, coalesce(n.trial_batch, 0) AS tried,
