@@ -33,7 +33,7 @@ var (
 
 // guard serves only the requests whose token gives this access, and whose If-Match holds.
 func (s *server) guard(needed access, serve handler) handler {
-	serve = s.matching(serve)
+	serve = s.checkIfMatch(serve)
 	if needed == public || s.config.Token == "" {
 		return serve
 	}
@@ -71,7 +71,8 @@ func (s *server) authenticate(r *http.Request) (*tokens.Token, error) {
 		return serverToken, nil
 	}
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if secret = strings.TrimSpace(secret); secret == "" || !strings.EqualFold(scheme, "Bearer") {
+	secret = strings.TrimSpace(secret)
+	if secret == "" || !strings.EqualFold(scheme, "Bearer") {
 		return nil, refuse(http.StatusUnauthorized, "this server needs the header Authorization: Bearer TOKEN")
 	}
 	// Hashes have one length, so the time taken does not give away the token's.

@@ -17,8 +17,8 @@ const (
 	csvType    = "text/csv"
 	textType   = "text/plain; charset=utf-8"
 
-	// pieceBytes is about how much of a long answer is held at a time.
-	pieceBytes = 64 << 10
+	// flushBytes is about how much of a long answer is held at a time.
+	flushBytes = 64 << 10
 )
 
 func writeJSON(w http.ResponseWriter, status int, value any) error {
@@ -50,23 +50,58 @@ func newEncoder(w io.Writer) *json.Encoder {
 	return encoder
 }
 
-// pieces gathers a long answer, and sends it a piece at a time.
-type pieces struct {
+// answerBuffer sends a long answer as it is made, so that its text is never held whole.
+// Its errors say only that the client has left.
+type answerBuffer struct {
 	w     http.ResponseWriter
 	bytes []byte
 }
 
-func (p *pieces) sendIfFull() error {
-	if len(p.bytes) < pieceBytes {
+func (b *answerBuffer) sendIfFull() error {
+	if len(b.bytes) < flushBytes {
 		return nil
 	}
-	return p.send()
+	return b.send()
 }
 
-func (p *pieces) send() error {
-	_, err := p.w.Write(p.bytes)
-	p.bytes = p.bytes[:0]
+func (b *answerBuffer) send() error {
+	_, err := b.w.Write(b.bytes)
+	b.bytes = b.bytes[:0]
 	return err
+}
+
+func (b *answerBuffer) addText(text string) { b.bytes = append(b.bytes, text...) }
+
+// addJSON encodes a value that cannot fail to encode: strings, numbers, and tuples in the codec's own JSON.
+func (b *answerBuffer) addJSON(value any) {
+	text := bytes.NewBuffer(b.bytes)
+	_ = newEncoder(text).Encode(value)
+	b.bytes = bytes.TrimSuffix(text.Bytes(), []byte("\n"))
+}
+
+// addList adds a JSON array of so many elements.
+func (b *answerBuffer) addList(length int, addElement func(i int)) error {
+	b.addText("[")
+	for i := range length {
+		b.bytes = appendComma(b.bytes, i)
+		addElement(i)
+		if err := b.sendIfFull(); err != nil {
+			return err
+		}
+	}
+	b.addText("]")
+	return nil
+}
+
+// startObject begins an answer of 200 that is one JSON object.
+func startObject(w http.ResponseWriter) *answerBuffer {
+	w.Header().Set("Content-Type", jsonType)
+	return &answerBuffer{w: w, bytes: []byte("{")}
+}
+
+func (b *answerBuffer) endObject() {
+	b.addText("}\n")
+	_ = b.send()
 }
 
 // appendComma goes before the element of a list that has this position.
@@ -86,7 +121,7 @@ func negotiate(r *http.Request, offers ...string) (string, error) {
 	}
 	best, bestQuality, bestPrecision := "", 0.0, 0
 	for _, offer := range offers {
-		quality, precision := liking(accept, offer)
+		quality, precision := qualityOf(accept, offer)
 		if quality > bestQuality || quality > 0 && quality == bestQuality && precision > bestPrecision {
 			best, bestQuality, bestPrecision = offer, quality, precision
 		}
@@ -97,8 +132,8 @@ func negotiate(r *http.Request, offers ...string) (string, error) {
 	return best, nil
 }
 
-// liking returns the quality of the most precise range in an Accept that covers a media type.
-func liking(accept, mediaType string) (quality float64, precision int) {
+// qualityOf returns the quality of the most precise range in an Accept that covers a media type.
+func qualityOf(accept, mediaType string) (quality float64, precision int) {
 	kind, _, _ := strings.Cut(mediaType, "/")
 	for mediaRange := range strings.SplitSeq(accept, ",") {
 		name, parameters, _ := mime.ParseMediaType(mediaRange) // A malformed range covers nothing.

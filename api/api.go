@@ -31,7 +31,7 @@ type Config struct {
 	Token string
 	// Insecure serves requests from any origin and for any Host, although there is no Token.
 	Insecure bool
-	// Memory should be the manager's. Requests in flight get the quarter of it that the manager leaves.
+	// Memory should be that of jobs.Config. Bodies in flight get the quarter of it that is in none of its pools.
 	Memory int64
 	// ClientTimeout is how long a body may stall, and how long it may wait for memory.
 	ClientTimeout time.Duration
@@ -39,7 +39,7 @@ type Config struct {
 	MaxExports int
 	// MaxPushBytes bounds a push's body, after decompression.
 	MaxPushBytes int64
-	// Operators and Limits should be the manager's, so that a dry run accepts the topologies that it does.
+	// Operators and Limits should be those of jobs.Config, so that a dry run accepts the same topologies.
 	Operators *operator.Registry
 	Limits    topology.Limits
 	// DryRunTimeout is the longest that a dry run may take.
@@ -49,7 +49,7 @@ type Config struct {
 	Telemetry bool
 	// EveryRequest lifts the limit on how many are traced each second. All are timed in any case.
 	EveryRequest bool
-	// Logger is told of the errors that are the server's fault.
+	// Logger is told of the errors that are the server's own.
 	Logger *slog.Logger
 }
 

@@ -155,7 +155,8 @@ func (b *body) fill(from io.Reader, under *memory.Reservation, first, length int
 			}
 		}
 		n, err := from.Read(b.bytes[len(b.bytes):cap(b.bytes)])
-		if b.bytes = b.bytes[:len(b.bytes)+n]; int64(len(b.bytes)) > b.limit {
+		b.bytes = b.bytes[:len(b.bytes)+n]
+		if int64(len(b.bytes)) > b.limit {
 			return errBodyTooLarge
 		}
 		if errors.Is(err, io.EOF) {

@@ -34,7 +34,8 @@ func (b *buffer) resize(capacity int64) {
 	if capacity > largestPooledBuffer {
 		*b = buffer{bytes: make([]byte, 0, capacity)}
 	} else {
-		if b.pooled, _ = poolOf(capacity).Get().(*[]byte); b.pooled == nil {
+		b.pooled, _ = poolOf(capacity).Get().(*[]byte)
+		if b.pooled == nil {
 			b.pooled = new(make([]byte, 0, capacity))
 		}
 		b.bytes = *b.pooled

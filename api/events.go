@@ -65,13 +65,13 @@ func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request read
 	return nil
 }
 
-// endEvents tells a client to reconnect if the fault may pass, and otherwise sends it the problem that a new request would get.
+// endEvents tells a client to reconnect if the error is transient, and otherwise sends it the problem that a new request would get.
 func (s *server) endEvents(r *http.Request, events *eventWriter, cause error) {
 	problem := problemOf(cause)
 	if problem.Status >= http.StatusInternalServerError {
 		s.config.Logger.WarnContext(r.Context(), "a stream of events was ended", "path", r.URL.Path, "error", cause)
 	}
-	if isPassing(cause) {
+	if isTransient(cause) {
 		events.addRetry(cause)
 	} else {
 		problem.Title = http.StatusText(problem.Status)
@@ -80,8 +80,8 @@ func (s *server) endEvents(r *http.Request, events *eventWriter, cause error) {
 	_ = events.flush() // The stream ends either way.
 }
 
-// isPassing reports whether the same request may succeed a little later.
-func isPassing(err error) bool {
+// isTransient reports whether the same request may succeed a little later.
+func isTransient(err error) bool {
 	return errors.Is(err, joberr.ErrUnavailable) || errors.Is(err, joberr.ErrTimeout)
 }
 
@@ -92,7 +92,7 @@ func asksForEvents(r *http.Request) bool {
 	return isFeed && mediaType == eventStreamType
 }
 
-// writeRetry answers a request for events that has met a passing fault. A browser's EventSource reconnects after
+// writeRetry answers a request for events that has met a transient error. A browser's EventSource reconnects after
 // a stream has ended, but gives up for good on any status other than 200.
 func writeRetry(w http.ResponseWriter, r *http.Request, cause error) {
 	events := startEvents(w)
@@ -111,7 +111,7 @@ func startEvents(w http.ResponseWriter) *eventWriter {
 	return &eventWriter{w: w}
 }
 
-// eventWriter gathers events, and sends them a piece at a time. Its errors say only that the client has left.
+// eventWriter gathers events, and sends them whenever they pass flushBytes. Its errors say only that the client has left.
 type eventWriter struct {
 	bytes.Buffer
 	w http.ResponseWriter
@@ -123,7 +123,7 @@ func (e *eventWriter) send(page *read.FeedPage, data func(read.FeedItem) any) er
 	}
 	for i, item := range page.Items {
 		e.add("id: "+page.CursorAfter(i), data(item))
-		if e.Len() < pieceBytes {
+		if e.Len() < flushBytes {
 			continue
 		}
 		if err := e.flush(); err != nil {

@@ -21,13 +21,13 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request rea
 	default:
 		return refuse(http.StatusTooManyRequests, "this server runs at most %d exports at a time (--max-exports)", cap(s.exports))
 	}
-	to := &exporter{pieces: pieces{w: w}, isCSV: mediaType == csvType}
+	to := &exporter{answerBuffer: answerBuffer{w: w}, isCSV: mediaType == csvType}
 	exporters := []read.Exporter{to}
 	if !r.ProtoAtLeast(1, 1) {
 		// HTTP/1.0 has no chunks, so only a Content-Length tells a whole answer from one that was cut short. Writing the
 		// rows twice finds that length without holding them in memory or on disk.
 		to.measured = &measurer{}
-		exporters = []read.Exporter{&exporter{pieces: pieces{w: to.measured}, isCSV: to.isCSV}, to}
+		exporters = []read.Exporter{&exporter{answerBuffer: answerBuffer{w: to.measured}, isCSV: to.isCSV}, to}
 	}
 	err := s.manager.Reads.ExportState(r.Context(), request, exporters...)
 	if err == nil || to.fields == nil {
@@ -53,7 +53,7 @@ func (m *measurer) Write(p []byte) (int, error) {
 
 // exporter writes rows as lines.
 type exporter struct {
-	pieces
+	answerBuffer
 	isCSV bool
 	// fields is nil until the answer has begun.
 	fields column.Schema
@@ -143,7 +143,8 @@ func isFormula(text []byte) bool {
 func appendCSVQuoted(dst []byte, prefix string, text []byte) []byte {
 	dst = append(append(dst, '"'), prefix...)
 	for _, c := range text {
-		if dst = append(dst, c); c == '"' {
+		dst = append(dst, c)
+		if c == '"' {
 			dst = append(dst, c)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read an output's tuples, oldest first
-//	@Description	Pass the answer's cursor back for what follows.
+//	@Description	Pass the answer's cursor back for what follows. A page of large tuples ends before its limit.
 //	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			output		path		string	true	"The output's name"
@@ -29,11 +29,9 @@ import (
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	return serveFeed(s, w, r, &p, read.FeedRequest{Output: r.PathValue("output")},
-		func(item read.FeedItem) wire.OutputItem {
-			return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
-		},
-		func(items []wire.OutputItem, cursor string) any { return wire.OutputPage{Items: items, Cursor: cursor} })
+	return s.serveFeed(w, r, &p, read.FeedRequest{Output: r.PathValue("output")}, func(item read.FeedItem) any {
+		return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
+	})
 }
 
 // readDeadLetters serves GET /v1/topologies/{topology}/dead-letters.
@@ -42,7 +40,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read the tuples that failed, oldest first
-//	@Description	Pass the answer's cursor back for what follows.
+//	@Description	Pass the answer's cursor back for what follows. A page of large tuples ends before its limit.
 //	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			step		query		string	false	"Only those of the step with this path"
@@ -59,20 +57,13 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	return serveFeed(s, w, r, &p, read.FeedRequest{Step: p.text("step"), Code: p.text("code")},
-		func(item read.FeedItem) wire.DeadLetter {
-			return wire.DeadLetter{BatchID: item.BatchID, Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
-		},
-		func(items []wire.DeadLetter, cursor string) any {
-			return wire.DeadLetterPage{Items: items, Cursor: cursor}
-		})
+	return s.serveFeed(w, r, &p, read.FeedRequest{Step: p.text("step"), Code: p.text("code")}, func(item read.FeedItem) any {
+		return wire.DeadLetter{BatchID: item.BatchID, Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
+	})
 }
 
 // serveFeed completes a request with the parameters that all feeds share, and answers with a page or a stream.
-func serveFeed[Item any](
-	s *server, w http.ResponseWriter, r *http.Request, p *parameters, request read.FeedRequest,
-	wireItem func(read.FeedItem) Item, wirePage func(items []Item, cursor string) any,
-) error {
+func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters, request read.FeedRequest, wireItem func(read.FeedItem) any) error {
 	w.Header().Set("Vary", "Accept")
 	mediaType, err := negotiate(r, jsonType, eventStreamType)
 	if err != nil {
@@ -89,11 +80,18 @@ func serveFeed[Item any](
 		return err
 	}
 	if mediaType == eventStreamType {
-		return s.streamFeed(w, r, request, func(item read.FeedItem) any { return wireItem(item) })
+		return s.streamFeed(w, r, request, wireItem)
 	}
 	page, err := s.manager.Reads.ReadFeed(r.Context(), request)
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, wirePage(convert(page.Items, wireItem), page.Cursor))
+	out := startObject(w)
+	out.addText(`"items":`)
+	if out.addList(len(page.Items), func(i int) { out.addJSON(wireItem(page.Items[i])) }) == nil {
+		out.addText(`,"cursor":`)
+		out.addJSON(page.Cursor)
+		out.endObject()
+	}
+	return nil
 }

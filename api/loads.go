@@ -40,7 +40,8 @@ func (s *server) startLoad(w http.ResponseWriter, r *http.Request) (err error) {
 	}
 	order := load.Order{Source: r.PathValue("source"), Path: request.Path, Format: request.Format, Engine: request.Engine}
 	if request.Every != "" {
-		if order.Every, err = topology.ParseDuration(request.Every); err != nil || order.Every == 0 {
+		order.Every, err = topology.ParseDuration(request.Every)
+		if err != nil || order.Every == 0 {
 			return refuse(http.StatusUnprocessableEntity, "every must be %v, not %q", cmp.Or(err, errors.New("above zero")), request.Every)
 		}
 	}

@@ -21,9 +21,9 @@ func listsTag(header http.Header, name, tag string) bool {
 	})
 }
 
-// matching refuses a request about a topology whose ETag is not in its If-Match. It leaves a PUT to its handler,
+// checkIfMatch refuses a request about a topology whose ETag is not in its If-Match. It leaves a PUT to its handler,
 // since that can create the topology. A PUT and the DELETE of a topology also decide within their transactions.
-func (s *server) matching(serve handler) handler {
+func (s *server) checkIfMatch(serve handler) handler {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if r.Header["If-Match"] == nil || r.Method == http.MethodPut || r.PathValue("topology") == "" {
 			return serve(w, r)

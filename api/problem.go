@@ -81,7 +81,7 @@ func (s *server) handle(serve handler) http.HandlerFunc {
 				s.config.Logger.WarnContext(r.Context(), "a request cannot be served for now", "method", r.Method, "path", r.URL.Path, "error", err)
 			})
 		}
-		if isPassing(err) && asksForEvents(r) {
+		if isTransient(err) && asksForEvents(r) {
 			writeRetry(w, r, err)
 		} else {
 			s.writeProblem(w, r, s.withNearestTopology(r, err))

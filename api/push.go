@@ -1,8 +1,12 @@
 package api
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/codec"
@@ -81,7 +85,8 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (er
 	if err := p.finish(); err != nil {
 		return err
 	}
-	if request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type")); err != nil {
+	request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type"))
+	if err != nil {
 		return refuse(http.StatusUnsupportedMediaType, "%v", err)
 	}
 	if len(request.Return) > 0 {
@@ -107,7 +112,8 @@ func writeOptions(r *http.Request, p *parameters) jobs.WriteOptions {
 	options := jobs.WriteOptions{Wait: p.flag("wait"), Timeout: p.timeout(defaultTimeout)}
 	if keys := r.Header["Idempotency-Key"]; len(keys) > 0 {
 		// An empty key is most likely an unset variable, in a client that counts on its retries being safe.
-		if options.IdempotencyKey = keys[0]; keys[0] == "" || len(keys) > 1 {
+		options.IdempotencyKey = keys[0]
+		if keys[0] == "" || len(keys) > 1 {
 			p.fail("Idempotency-Key must have one value, which is not empty")
 		}
 	}
@@ -125,6 +131,33 @@ func writeReceipt(w http.ResponseWriter, receipt *jobs.Receipt) error {
 	if !receipt.Committed {
 		return writeJSON(w, http.StatusAccepted, answer)
 	}
-	answer.DeadLetters, answer.Outputs, answer.Incomplete = &receipt.DeadLetters, receipt.Outputs, receipt.Incomplete
-	return writeJSON(w, http.StatusOK, answer)
+	answer.DeadLetters = &receipt.DeadLetters
+	if len(receipt.Outputs) == 0 {
+		return writeJSON(w, http.StatusOK, answer)
+	}
+	writeWithOutputs(w, answer, receipt.Outputs, receipt.Incomplete)
+	return nil
+}
+
+// writeWithOutputs adds the members outputs and incomplete to a receipt, and sends it as it is encoded, since it may be large.
+func writeWithOutputs(w http.ResponseWriter, receipt *wire.Receipt, outputs map[string][]json.RawMessage, incomplete []string) {
+	w.Header().Set("Content-Type", jsonType)
+	out := &answerBuffer{w: w}
+	out.addJSON(receipt)
+	out.bytes = bytes.TrimSuffix(out.bytes, []byte("}"))
+	out.addText(`,"outputs":{`)
+	for i, name := range slices.Sorted(maps.Keys(outputs)) {
+		out.bytes = appendComma(out.bytes, i)
+		out.addJSON(name)
+		out.addText(":")
+		if out.addList(len(outputs[name]), func(tuple int) { out.addJSON(outputs[name][tuple]) }) != nil {
+			return
+		}
+	}
+	out.addText("}")
+	if len(incomplete) > 0 {
+		out.addText(`,"incomplete":`)
+		out.addJSON(incomplete)
+	}
+	out.endObject()
 }

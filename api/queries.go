@@ -39,7 +39,8 @@ func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	return s.query(w, r, request)
 }
 
-// takeArguments gives a query's fields the first claim on parameters. It costs a trip to Postgres.
+// takeArguments takes the parameters that name the query's own fields, so that a field called after or timeout is not
+// read as the option of that name. It costs a round trip to Postgres.
 func (s *server) takeArguments(r *http.Request, p *parameters, request read.QueryRequest) error {
 	planned, err := s.manager.Catalog.Plan(r.Context(), request.Topology)
 	if err != nil {
@@ -94,6 +95,6 @@ func (s *server) query(w http.ResponseWriter, r *http.Request, request read.Quer
 	if err != nil {
 		return err
 	}
-	writeRows(w, rows, nil)
+	writeRows(w, rows, false)
 	return nil
 }

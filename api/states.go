@@ -20,7 +20,7 @@ import (
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Read a state's rows
-//	@Description	The rows of one answer are all as of one committed batch.
+//	@Description	The rows of one answer are all as of one committed batch. A page of large rows ends before its limit, so go on until the cursor is null.
 //	@Description	With Accept: text/csv or application/x-ndjson, every chosen row is streamed, up to a limit only if one is given. If that fails midway, the connection is cut before the body's end.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			state		path		string	true	"The state's name"
@@ -78,11 +78,7 @@ func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.S
 	if err != nil {
 		return err
 	}
-	cursor := []byte("null")
-	if rows.Cursor != "" {
-		cursor = codec.AppendString(nil, []byte(rows.Cursor))
-	}
-	writeRows(w, rows, append([]byte(`,"cursor":`), cursor...))
+	writeRows(w, rows, true)
 	return nil
 }
 
@@ -119,8 +115,8 @@ func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 	return writeReceipt(w, receipt)
 }
 
-// explainFilter words the refusal of a name that is not a field anew: it may as well be a misspelt parameter,
-// and the manager knows none of those.
+// explainFilter replaces the error about a name that is not a field of the state. The name may just as well be a misspelt
+// parameter, and only this package knows the parameters to suggest.
 func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters []string, refused error) error {
 	if !errors.Is(refused, joberr.ErrBadParameter) {
 		return refused
@@ -139,17 +135,21 @@ func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters
 	return refused
 }
 
-// writeRows answers with a wire.StatePage or wire.QueryResult, straight from the columns. rest follows the rows.
-func writeRows(w http.ResponseWriter, rows *read.Rows, rest []byte) {
-	w.Header().Set("Content-Type", jsonType)
-	out := pieces{w, strconv.AppendInt([]byte(`{"batch_id":`), rows.BatchID, 10)}
-	out.bytes = append(out.bytes, `,"rows":[`...)
-	for row := range rows.Table.Len {
-		out.bytes = codec.AppendTuple(appendComma(out.bytes, row), rows.Schema, rows.Table.Cols, row)
-		if out.sendIfFull() != nil {
-			return
-		}
+// writeRows answers with a wire.QueryResult or, if it is a page, a wire.StatePage, straight from the columns.
+func writeRows(w http.ResponseWriter, rows *read.Rows, isPage bool) {
+	out := startObject(w)
+	out.addText(`"batch_id":`)
+	out.bytes = strconv.AppendInt(out.bytes, rows.BatchID, 10)
+	out.addText(`,"rows":`)
+	if out.addList(rows.Table.Len, func(row int) { out.bytes = codec.AppendTuple(out.bytes, rows.Schema, rows.Table.Cols, row) }) != nil {
+		return
 	}
-	out.bytes = append(append(append(out.bytes, ']'), rest...), "}\n"...)
-	_ = out.send() // A write fails only when the client has left.
+	switch {
+	case isPage && rows.Cursor == "":
+		out.addText(`,"cursor":null`)
+	case isPage:
+		out.addText(`,"cursor":`)
+		out.addJSON(rows.Cursor)
+	}
+	out.endObject()
 }

@@ -21,7 +21,7 @@ var tokenBody = bodyKind{what: "a token's description", limit: 4 << 10}
 //	@x-scope			"admin"
 //	@Tags			tokens
 //	@Summary		Make a token
-//	@Description	The answer has the token, which is stored hashed and cannot be shown again. It works on every node at once.
+//	@Description	The answer has the token, which is stored hashed and cannot be shown again. It works on every server at once.
 //	@Success		201	{object}	wire.Token
 //	@Failure		400	{object}	wire.Problem	"The body is not a JSON object of these keys"
 //	@Failure		409	{object}	wire.Problem	"The server was started without --token"
@@ -52,7 +52,8 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 func checkToken(request wire.TokenRequest) (tokens.Token, error) {
 	token := tokens.Token{Name: request.Name, Scopes: slices.Compact(slices.Sorted(slices.Values(request.Scopes)))}
 	if request.Topology != nil {
-		if token.Topology = *request.Topology; !topology.IsName(token.Topology) {
+		token.Topology = *request.Topology
+		if !topology.IsName(token.Topology) {
 			return token, refuse(http.StatusUnprocessableEntity, "no topology can have the name %q: for all of them, leave it out", token.Topology)
 		}
 	}
@@ -87,7 +88,7 @@ func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
 //	@x-scope			"admin"
 //	@Tags			tokens
 //	@Summary		Revoke a token
-//	@Description	Answers once no node takes the token any more.
+//	@Description	Answers once no server takes the token any more.
 //	@Param			id	path	string	true	"The token's id"
 //	@Success		204	"Revoked"
 //	@Failure		404	{object}	wire.Problem	"No such token"

@@ -17,7 +17,7 @@ import (
 //	@x-scope			"admin"
 //	@Tags			topologies
 //	@Summary		Create a topology and start its job
-//	@Description	Takes YAML or JSON, whatever the content type. An invalid topology is refused with every fault found.
+//	@Description	Takes YAML or JSON, whatever the content type. An invalid topology is refused with every error found.
 //	@Success		201	{object}	wire.Topology	"Created"
 //	@Header			201	{string}	Location		"The topology's path"
 //	@Success		200	{object}	wire.Topology	"The same definition is there already"
@@ -85,7 +85,8 @@ func (s *server) getTopology(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	answer := wireTopology(stored)
-	if answer.Document, err = s.manager.Catalog.Document(r.Context(), stored); err != nil {
+	answer.Document, err = s.manager.Catalog.Document(r.Context(), stored)
+	if err != nil {
 		return err
 	}
 	setETag(w, stored)

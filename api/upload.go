@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// In each timeout, a client must send this fraction of the memory that its body holds, or the rest of the body.
-	leastPace     = 64
-	longestLinger = 5 * time.Second
+	// In each timeout, a client must send the rest of its body, or the memory that the body holds divided by this.
+	minRateDivisor = 64
+	longestLinger  = 5 * time.Second
 )
 
 // upload reads a request's body, and fails once its client is too slow. Only the time spent in Read counts,
@@ -30,7 +30,7 @@ type upload struct {
 
 func (u *upload) Read(p []byte) (int, error) {
 	if u.due <= 0 {
-		u.due, u.left = max(u.reservation.Bytes(), firstBufferBytes)/leastPace, u.timeout
+		u.due, u.left = max(u.reservation.Bytes(), firstBufferBytes)/minRateDivisor, u.timeout
 	}
 	start := time.Now()
 	u.setDeadline(start.Add(u.left))

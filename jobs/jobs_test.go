@@ -135,7 +135,7 @@ func lines(rows *read.Rows) []string {
 // totals returns the state of that name as JSON objects in key order, once a batch is committed.
 func (n node) totals(after int64) string {
 	n.t.Helper()
-	rows, err := n.Reads.ReadState(n.t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: read.Freshness{after, patience}})
+	rows, err := n.Reads.ReadState(n.t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: read.Freshness{After: after, Timeout: patience}})
 	check(n.t, err)
 	return strings.Join(lines(rows), " ")
 }

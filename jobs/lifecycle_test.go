@@ -165,7 +165,7 @@ func TestFailedJobKeepsTheBatchesBeforeTheFault(t *testing.T) {
 	want(t, fmt.Sprintln(status.Status, status.CommittedBatchID, status.Lag), "failed 2 3\n")
 	want(t, strings.Contains(status.Error, "batch 3, step streams.totals.steps[0]") && strings.Contains(status.Error, "negative"), true)
 	want(t, n.totals(2), `{"key":"a","total":3}`)
-	_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{3, patience}})
+	_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{After: 3, Timeout: patience}})
 	wantError(t, err, joberr.ErrTimeout, "the job has failed")
 }
 
@@ -205,7 +205,7 @@ func TestDamagedLogFailsTheJob(t *testing.T) {
 			}
 			n.session(damage)
 			n.order(n.Catalog.Resume)
-			_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{4, patience}})
+			_, err := n.Reads.ReadState(t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{After: 4, Timeout: patience}})
 			wantError(t, err, joberr.ErrTimeout, cause)
 			want(t, n.totals(0), `{"key":"a","total":2}`)
 		})

@@ -156,10 +156,10 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 func TestQueries(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
-	fresh := read.Freshness{n.push(`{"key":"a","n":5}`), patience}
+	fresh := read.Freshness{After: n.push(`{"key":"a","n":5}`), Timeout: patience}
 	type arguments = map[string][]string
 	query := func(body string, given arguments) (*read.Rows, error) {
-		return n.Reads.Query(t.Context(), read.QueryRequest{"t", "total", []byte(body), given, fresh})
+		return n.Reads.Query(t.Context(), read.QueryRequest{Topology: "t", Query: "total", Body: []byte(body), Arguments: given, Freshness: fresh})
 	}
 	rows, err := query("", arguments{"key": {"a"}})
 	check(t, err)

@@ -20,7 +20,7 @@ type FeedOptions struct {
 	// Cursor is that of the page before. Without one, the feed starts at FromBatch.
 	Cursor    string
 	FromBatch int64
-	// Limit bounds a page, by default at 1,000 items.
+	// Limit bounds a page, by default at 1,000 items. A page of large tuples has fewer.
 	Limit int
 	// Follow has a page wait a while for its first item, and an iterator go on until its context ends.
 	Follow bool

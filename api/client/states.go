@@ -61,7 +61,7 @@ func (o StateOptions) request(topology, state string) request {
 	return request{method: http.MethodGet, path: pathOf(topology, "states", state), query: query}
 }
 
-// StatePage returns one page of a state.
+// StatePage returns one page of a state. A page of large rows has fewer than Limit, so only a nil Cursor marks the last.
 func (c *Client) StatePage(ctx context.Context, topology, state string, options StateOptions) (wire.StatePage, error) {
 	return call[wire.StatePage](ctx, c, options.request(topology, state))
 }

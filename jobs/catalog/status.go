@@ -14,8 +14,8 @@ const (
 	StatusPaused     = "paused"
 	StatusFailed     = "failed"
 	StatusRebuilding = "rebuilding"
-	// StatusStalled is that of a job which should be running, and whose commits keep failing for a cause that is no
-	// batch's fault. Unlike a failed job, it keeps trying, and goes on by itself once the cause has gone.
+	// StatusStalled is that of a job which should be running, and whose commits keep failing for a cause that lies
+	// in no batch. Unlike a failed job, it keeps trying, and goes on by itself once the cause has gone.
 	StatusStalled = "stalled"
 )
 

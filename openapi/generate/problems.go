@@ -45,7 +45,7 @@ func describeProblems(operation *openapi3.Operation) {
 		addProblem(operation, http.StatusPreconditionFailed, "If-Match does not list the topology's ETag")
 	}
 	if operation.Security != nil && !slices.Contains(withoutPostgres, operation.OperationID) {
-		addProblem(operation, http.StatusServiceUnavailable, "Postgres does not answer")
+		addProblem(operation, http.StatusServiceUnavailable, "Postgres does not answer, or a read has waited too long for memory")
 	}
 	operation.Responses.Set("default", &openapi3.ResponseRef{Value: openapi3.NewResponse().WithDescription("Any other error")})
 	for status, response := range operation.Responses.Map() {

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tine-stream/tine/api/client"
+	"github.com/tine-stream/tine/api/wire"
 )
 
 type getter struct {
@@ -59,7 +61,7 @@ func (g *getter) run(s *session, args []string) (err error) {
 		g.options.AsOf = &g.asOf
 	}
 	if s.asJSON && g.options.Limit != 0 { // Only a page has a cursor.
-		page, err := s.client.StatePage(s.ctx, args[0], args[1], g.options)
+		page, err := g.readUpToLimit(s, args[0], args[1])
 		if err != nil {
 			return err
 		}
@@ -75,6 +77,24 @@ func (g *getter) run(s *session, args []string) (err error) {
 		return errors.New("the rows were cut short; the server's log says why")
 	}
 	return err
+}
+
+// readUpToLimit joins the pages that the server cuts short because their rows are large. The result has the batch of
+// the last of them.
+func (g *getter) readUpToLimit(s *session, topology, state string) (wire.StatePage, error) {
+	joined, options := wire.StatePage{Rows: []json.RawMessage{}}, g.options
+	for {
+		page, err := s.client.StatePage(s.ctx, topology, state, options)
+		if err != nil {
+			return page, err
+		}
+		joined.BatchID, joined.Rows, joined.Cursor = page.BatchID, append(joined.Rows, page.Rows...), page.Cursor
+		options.Limit -= len(page.Rows)
+		if page.Cursor == nil || options.Limit <= 0 {
+			return joined, nil
+		}
+		options.Cursor = *page.Cursor
+	}
 }
 
 func (g *getter) print(s *session, export client.Export) error {

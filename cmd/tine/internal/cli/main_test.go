@@ -50,10 +50,12 @@ type shell struct {
 	proxy atomic.Pointer[func(w http.ResponseWriter, r *http.Request, server http.Handler)]
 }
 
-func newShell(t *testing.T) *shell {
+func newShell(t *testing.T) *shell { return newShellWithMemory(t, jobs.DefaultMemory) }
+
+func newShellWithMemory(t *testing.T, memory int64) *shell {
 	folder, databaseURL := t.TempDir(), pgtest.Database(t)
 	manager, err := jobs.Open(t.Context(), jobs.Config{
-		DatabaseURL: databaseURL, Logger: slog.New(slog.DiscardHandler),
+		DatabaseURL: databaseURL, Memory: memory, Logger: slog.New(slog.DiscardHandler),
 		LoadFrom: []string{folder}, LoadEngines: []load.Engine{files.Connector{}, spark.Connector{}},
 	})
 	if err != nil {
