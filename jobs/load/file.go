@@ -62,7 +62,8 @@ func FormatOf(names ...string) (Format, error) {
 		}
 	}
 	slices.Sort(formats)
-	switch formats = slices.Compact(formats); len(formats) {
+	formats = slices.Compact(formats)
+	switch len(formats) {
 	case 0:
 		return "", fmt.Errorf("the files' names do not tell their format: give one of %s", Formats)
 	case 1:

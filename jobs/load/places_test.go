@@ -14,7 +14,8 @@ func tree(t *testing.T, entries ...string) string {
 	for _, entry := range entries {
 		name, target, isLink := strings.Cut(entry, " -> ")
 		name = filepath.Join(root, name)
-		if err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o755)); isLink {
+		err = errors.Join(err, os.MkdirAll(filepath.Dir(name), 0o755))
+		if isLink {
 			err = errors.Join(err, os.Symlink(target, name))
 		} else {
 			err = errors.Join(err, os.WriteFile(name, []byte("{}"), 0o644))

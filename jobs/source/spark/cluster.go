@@ -79,7 +79,8 @@ var globCharacters = regexp.MustCompile(`[*?\[\]{}\\]`)
 func exactly(format string, files []load.File) connect.Files {
 	globs := make([]string, len(files))
 	for i, file := range files {
-		if globs[i] = globCharacters.ReplaceAllString(file.Path, `\$0`); !load.IsURL(file.Path) {
+		globs[i] = globCharacters.ReplaceAllString(file.Path, `\$0`)
+		if !load.IsURL(file.Path) {
 			globs[i] = "file://" + globs[i]
 		}
 	}

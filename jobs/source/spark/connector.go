@@ -33,9 +33,9 @@ func (c Connector) Run(ctx context.Context, round *load.Round) error {
 			return fmt.Errorf("a local load has taken part of %q: only the local engine can take the rest", file.Path)
 		}
 	}
-	summary, err := c.compute(ctx, round.Input, func(piece engine.Piece) error {
-		schema := piece.Step.Traits.Aggregation.PartialSchema()
-		return round.Stage(ctx, piece.Step.Path, codec.AppendChunk(nil, schema, piece.Table))
+	summary, err := c.compute(ctx, round.Input, func(partials engine.Piece) error {
+		schema := partials.Step.Traits.Aggregation.PartialSchema()
+		return round.Stage(ctx, partials.Step.Path, codec.AppendChunk(nil, schema, partials.Table))
 	})
 	if err != nil {
 		return err

@@ -25,8 +25,8 @@ const failuresPerStep = 10
 // The step then runs here on a few of those tuples, which gives the engine's own messages.
 func (r *run) sampleFailures(ctx context.Context) error {
 	for _, place := range slices.Sorted(maps.Keys(r.failedIn)) {
-		fault := r.flow.faults[place]
-		schema := fault.step.Inputs[0].From.Schema
+		point := r.flow.failurePoints[place]
+		schema := point.step.Inputs[0].From.Schema
 		table := column.NewTable(schema)
 		// One Parquet file may lack columns that the others have.
 		if r.format != load.Parquet {
@@ -35,13 +35,13 @@ func (r *run) sampleFailures(ctx context.Context) error {
 			}
 		}
 		sql := fmt.Sprintf("%sSELECT %s FROM ended WHERE end_place = %d LIMIT %d",
-			r.with(r.layout), strings.Join(append(slices.Clone(fault.input), "end_place"), ", "), place, failuresPerStep)
+			r.with(r.layout), strings.Join(append(slices.Clone(point.input), "end_place"), ", "), place, failuresPerStep)
 		if err := r.session.Query(ctx, sql, func(batch arrow.Record) error { return appendRows(table, batch) }); err != nil {
 			return err
 		}
-		for _, failure := range failures(fault.step.Op, table.Rows()) {
+		for _, failure := range failures(point.step.Op, table.Rows()) {
 			r.DeadLetters = append(r.DeadLetters, engine.DeadLetter{
-				Step: fault.step.Path, Code: engine.CodeExpression, Error: strings.ToValidUTF8(failure.Err.Error(), "\ufffd"),
+				Step: point.step.Path, Code: engine.CodeExpression, Error: strings.ToValidUTF8(failure.Err.Error(), "\ufffd"),
 				Tuple: codec.AppendTuple(nil, schema, table.Cols, int(failure.Row)),
 			})
 		}

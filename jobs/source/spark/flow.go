@@ -13,11 +13,14 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 )
 
-// The places that belong to no step. The others are numbered after these, and the source's comes first.
+// A place is a number in a column of each row, which says where in the plan the row has got to. A step acts only on the
+// rows at its input's place, and gives them another. These three places belong to no step.
 const (
-	// sentBack has the lines that are not plainly valid, and left the tuples that were filtered out or led nowhere.
+	// sentBack has the lines that are not plainly valid, which tine's own decoder must look at.
 	sentBack = iota
-	left
+	// dropped has the tuples that were filtered out, or that an explode made nothing of.
+	dropped
+	// decoded has the source's tuples. The places of the steps are numbered from here on.
 	decoded
 )
 
@@ -27,8 +30,9 @@ type stream struct {
 	columns []string
 }
 
-// fault is a place for the tuples on which a step failed or, if beyond is set, whose answer Spark cannot tell.
-type fault struct {
+// failurePoint is a place for the tuples on which a step failed or, if beyond is set, for which Spark cannot compute the
+// step's exact answer.
+type failurePoint struct {
 	step   *plan.Node
 	input  []string
 	beyond bool
@@ -38,17 +42,18 @@ type fault struct {
 type flow struct {
 	chain
 	paths []string
-	// at is the column that has each row's place by now. first is true of one row for each line.
-	at, first string
-	places    int
-	faults    map[int]fault
-	targets   []*target
+	// at names the column that has each row's place after the steps so far. first is a condition that is true of exactly
+	// one row for each line, however many copies branches and explodes have made of it.
+	at, first     string
+	places        int
+	failurePoints map[int]failurePoint
+	targets       []*target
 	// waiting has what leaves a node for each of the readers that have not taken theirs.
 	waiting map[*plan.Node][]stream
 }
 
 func newFlow(p *plan.Plan, source *plan.Source) (*flow, *load.RefusalError) {
-	f := &flow{chain: chain{last: "tuples"}, at: "place", first: "true", places: decoded, faults: map[int]fault{}, waiting: map[*plan.Node][]stream{}}
+	f := &flow{chain: chain{last: "tuples"}, at: "place", first: "true", places: decoded, failurePoints: map[int]failurePoint{}, waiting: map[*plan.Node][]stream{}}
 	readers := map[*plan.Node]int{}
 	for _, node := range p.Streams.Nodes {
 		for _, edge := range node.Inputs {

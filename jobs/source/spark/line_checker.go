@@ -33,25 +33,25 @@ type line struct {
 	times  int64
 }
 
-// judge gives those lines to the real decoder.
-type judge struct {
+// lineChecker gives those lines to tine's own decoder, which says why they are invalid.
+type lineChecker struct {
 	*Query
 	layout
 	// decoder is for the files of folder.
 	decoder *codec.Decoder
 	folder  string
-	// ties has, by file, those of all its lines so far.
+	// ties says, by file, whether any of its lines so far may start or continue a JSON value of several lines.
 	ties map[string]codec.Ties
 }
 
-func newJudge(q *Query, l layout) *judge {
-	return &judge{Query: q, layout: l, ties: map[string]codec.Ties{}}
+func newLineChecker(q *Query, l layout) *lineChecker {
+	return &lineChecker{Query: q, layout: l, ties: map[string]codec.Ties{}}
 }
 
-// reject counts a line's invalid tuples. It fails if the line has a valid one, or cannot be judged alone.
-func (j *judge) reject(l line, summary *Summary) error {
-	if j.format == load.CSV && l.number == 1 {
-		if string(l.text) != j.header {
+// reject counts a line's invalid tuples. It fails if the line has a valid one, or cannot be checked alone.
+func (c *lineChecker) reject(l line, summary *Summary) error {
+	if c.format == load.CSV && l.number == 1 {
+		if string(l.text) != c.header {
 			return notForSpark(l.file, errors.New("its header differs from that of another file"))
 		}
 		l.number, l.times = 0, l.times-1
@@ -59,7 +59,7 @@ func (j *judge) reject(l line, summary *Summary) error {
 	if l.times == 0 || len(bytes.Trim(l.text, " \t")) == 0 {
 		return nil
 	}
-	rejected, err := j.decode(l)
+	rejected, err := c.decode(l)
 	if err != nil {
 		if l.number > 0 {
 			err = fmt.Errorf("line %d: %w", l.number, err)
@@ -74,25 +74,27 @@ func (j *judge) reject(l line, summary *Summary) error {
 			summary.firstInvalid = load.DescribeInvalid(l.file, invalid)
 		}
 		summary.DeadLetters = append(summary.DeadLetters, engine.DeadLetter{
-			Step: j.source.Node.Path, Code: engine.CodeInvalid, Error: l.file + ": " + invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
+			Step: c.source.Node.Path, Code: engine.CodeInvalid, Error: l.file + ": " + invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
 		})
 	}
 	return nil
 }
 
-func (j *judge) decode(l line) ([]codec.Invalid, error) {
-	if err := j.checkAlone(l); err != nil {
+func (c *lineChecker) decode(l line) ([]codec.Invalid, error) {
+	if err := c.checkAlone(l); err != nil {
 		return nil, err
 	}
-	// A first line puts this one in the middle of a file. In JSON it is an invalid tuple.
-	options, first, own := j.options, "null", 1
-	if options.SkipInvalid = true; j.format == load.CSV {
-		options.Format, first, own = codec.CSV, j.header, 0
+	// The decoder treats the start of a file specially, so another line is put first. For JSON that is an invalid tuple,
+	// whose rejection is left out of the result.
+	options, first, own := c.options, "null", 1
+	options.SkipInvalid = true
+	if c.format == load.CSV {
+		options.Format, first, own = codec.CSV, c.header, 0
 	}
-	if folder := folderKey(l.file); j.decoder == nil || folder != j.folder {
-		j.decoder, j.folder = codec.NewDecoder(j.source.Name, j.partitions.fieldsOf(l.file, j.fields(j.layout))), folder
+	if folder := folderKey(l.file); c.decoder == nil || folder != c.folder {
+		c.decoder, c.folder = codec.NewDecoder(c.source.Name, c.partitions.fieldsOf(l.file, c.fields(c.layout))), folder
 	}
-	decoded, err := j.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
+	decoded, err := c.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
 	if err != nil {
 		return nil, load.WithAdvice(err)
 	}
@@ -109,24 +111,24 @@ var (
 )
 
 // checkAlone refuses a line whose meaning may depend on the rest of its file.
-func (j *judge) checkAlone(l line) error {
+func (c *lineChecker) checkAlone(l line) error {
 	switch err := checkEncoding(l.text); {
 	case err != nil && l.number == 1:
 		return err
 	case len(l.text) > longestLine:
 		return fmt.Errorf("a line has more than %d MiB", longestLine>>20)
-	case j.format == load.CSV && codec.OpensQuote(l.text):
+	case c.format == load.CSV && codec.OpensQuote(l.text):
 		return errors.New("a quoted cell runs past the end of its line")
-	case j.format != load.NDJSON:
+	case c.format != load.NDJSON:
 		return nil
 	case arrayOfTuples.Match(l.text), l.number == 1 && anyArray.Match(l.text):
 		return errors.New("it has a JSON array")
 	}
-	ties, others := codec.JSONTies(l.text), j.ties[l.file]
+	ties, others := codec.JSONTies(l.text), c.ties[l.file]
 	if ties.RunsOn && others.Continues || ties.Continues && others.RunsOn {
 		return errors.New("a JSON value may run over several lines")
 	}
-	j.ties[l.file] = codec.Ties{RunsOn: ties.RunsOn || others.RunsOn, Continues: ties.Continues || others.Continues}
+	c.ties[l.file] = codec.Ties{RunsOn: ties.RunsOn || others.RunsOn, Continues: ties.Continues || others.Continues}
 	return nil
 }
 

@@ -26,6 +26,7 @@ type layout struct {
 	partitions partitions
 }
 
+// supposedLayout is that of files which have exactly the source's fields, as texts.
 func (q *Query) supposedLayout() layout {
 	l := layout{titles: codec.Schema(q.source.Fields).Names(), types: map[int]string{}}
 	for i := range q.source.Fields {
@@ -38,9 +39,9 @@ func (q *Query) supposedLayout() layout {
 type reading struct {
 	chain
 	*Query
-	// plain has the conditions under which Spark takes a line.
-	plain []string
-	// usual, if set, is the column that is true of usual lines.
+	// validIf has the conditions under which Spark takes a line as valid. It sends the others back.
+	validIf []string
+	// usual, if set, is the column that is true of the lines that have the sample's form: see read_json_usual.go.
 	usual string
 	// folders is by the field's position.
 	folders map[int]folderColumns
@@ -50,9 +51,10 @@ type reading struct {
 type cell struct {
 	sql   string
 	typed bool
-	// missing, if set, tells the same as a null, and spares the work of a text that no step reads.
+	// missing, if set, is a condition that is true where sql is null. It is cheaper, so a text that no step reads need
+	// not be extracted.
 	missing string
-	// usual, if set, is the valid value that stands for all this on a usual line.
+	// usual, if set, is the value on a usual line, where it is known to be valid.
 	usual string
 }
 
@@ -100,7 +102,7 @@ func (q *Query) read(l layout) *chain {
 		fields = append(fields, r.field(q.fields(l)[i], cells[i], r.folders[i])+" AS "+name)
 	}
 	r.table("parsed")
-	place := fmt.Sprintf("IF(%s, %d, %d) AS place", strings.Join(append(r.plain, "true"), "\n      AND "), decoded, sentBack)
+	place := fmt.Sprintf("IF(%s, %d, %d) AS place", strings.Join(append(r.validIf, "true"), "\n      AND "), decoded, sentBack)
 	r.add("tuples", strings.Join(append([]string{"file, number, line", place}, fields...), ",\n    "))
 	return &r.chain
 }
@@ -109,7 +111,7 @@ func (q *Query) read(l layout) *chain {
 func (r *reading) lines(l layout) {
 	r.add("lines", "input_file_name() AS file, value AS line,\n    "+
 		"IF(input_file_block_start() = 0, monotonically_increasing_id() - shiftleft(bigint(spark_partition_id()), 33) + 1, NULL) AS number")
-	r.plain = append(r.plain, fmt.Sprintf("octet_length(line) <= %d", r.options.MaxTupleBytes), "is_valid_utf8(line)")
+	r.validIf = append(r.validIf, fmt.Sprintf("octet_length(line) <= %d", r.options.MaxTupleBytes), "is_valid_utf8(line)")
 	r.joinFolders(l.partitions)
 }
 
@@ -138,30 +140,30 @@ func (r *reading) field(field codec.Field, c cell, folder folderColumns) string 
 	case c.typed:
 	case field.Type.IsArray:
 		value = r.column(field.Name, "transform(%s, x -> %s)", c.sql, parse(field.Type.Kind, "x"))
-		r.plain = append(r.plain, fmt.Sprintf("(%s IS NULL OR cardinality(array_compact(%[1]s)) = cardinality(array_compact(%s)))", c.sql, value))
+		r.validIf = append(r.validIf, fmt.Sprintf("(%s IS NULL OR cardinality(array_compact(%[1]s)) = cardinality(array_compact(%s)))", c.sql, value))
 	case field.Type.Is(column.Timestamp):
 		value = r.column(field.Name, "%s", r.parseTime(field, c.sql))
 	case !field.Type.Is(column.Text):
 		value = r.column(field.Name, "%s", parse(field.Type.Kind, c.sql))
 	}
-	sound := value + " IS NOT NULL"
+	valid := value + " IS NOT NULL"
 	switch {
 	case field.Type.Is(column.Timestamp):
-		sound = fmt.Sprintf("%s >= %dL AND %[1]s <= %[3]dL", value, column.MinTimestamp, column.MaxTimestamp)
+		valid = fmt.Sprintf("%s >= %dL AND %[1]s <= %[3]dL", value, column.MinTimestamp, column.MaxTimestamp)
 	case c.typed && field.Type.Is(column.Float):
-		sound = isFinite(value)
+		valid = isFinite(value)
 	case c.missing != "" && field.Type.Is(column.Text):
-		sound = "NOT " + c.missing
+		valid = "NOT " + c.missing
 	}
 	missing := cmp.Or(c.missing, c.sql+" IS NULL")
 	if mayBeMissing(field) {
-		sound = fmt.Sprintf("(%s OR %s)", missing, sound)
+		valid = fmt.Sprintf("(%s OR %s)", missing, valid)
 	}
 	if c.usual != "" {
-		sound, value = fmt.Sprintf("(%s OR %s)", r.usual, sound), fmt.Sprintf("IF(%s, %s, %s)", r.usual, c.usual, value)
+		valid, value = fmt.Sprintf("(%s OR %s)", r.usual, valid), fmt.Sprintf("IF(%s, %s, %s)", r.usual, c.usual, value)
 	}
-	value, sound = folder.apply(field, value, sound, missing)
-	r.plain = append(r.plain, sound)
+	value, valid = folder.apply(field, value, valid, missing)
+	r.validIf = append(r.validIf, valid)
 	if field.Default != nil {
 		literal, _ := sparksql.Literal(field.Default, 0) // checkField has tried it.
 		return "coalesce(" + value + ", " + literal + ")"

@@ -37,7 +37,7 @@ func (r *reading) csvCells(l layout) []cell {
 		start = `(?:(?=""\z)|` + start + `)`
 	}
 	matched, groups := r.capture("line", start+strings.Join(patterns, ","), len(taken))
-	r.plain = append(r.plain, matched, "NOT number <=> 1")
+	r.validIf = append(r.validIf, matched, "NOT number <=> 1")
 	cells := make([]cell, len(schema))
 	for i, field := range r.source.Fields {
 		text := "string(NULL)"
@@ -65,7 +65,8 @@ func (r *run) findHeader(ctx context.Context) error {
 		}
 		r.layout.header = string(bytesAt(batch.Column(1), 0))
 		file := listedName(string(bytesAt(batch.Column(0), 0)))
-		if r.layout.titles, err = titles(r.layout.header, r.layout.partitions.fieldsOf(file, r.source.Fields)); err != nil {
+		r.layout.titles, err = titles(r.layout.header, r.layout.partitions.fieldsOf(file, r.source.Fields))
+		if err != nil {
 			return notForSpark(file, err)
 		}
 		return nil

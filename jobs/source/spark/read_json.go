@@ -48,7 +48,7 @@ func (r *reading) jsonCells(l layout) []cell {
 	tokens := r.members(object, paths, nil)
 	if usual != nil {
 		// Of a usual line, only the length is still in doubt.
-		r.plain = []string{r.plain[0], fmt.Sprintf("(%s OR %s)", r.usual, strings.Join(r.plain[1:], " AND "))}
+		r.validIf = []string{r.validIf[0], fmt.Sprintf("(%s OR %s)", r.usual, strings.Join(r.validIf[1:], " AND "))}
 	}
 	cells := make([]cell, len(tokens))
 	for i, field := range r.source.Fields {
@@ -79,7 +79,7 @@ func pathOf(field codec.Field) []codec.PathStep {
 }
 
 func (r *reading) require(text, pattern string) {
-	r.plain = append(r.plain, "rlike("+text+", "+whole(pattern)+")")
+	r.validIf = append(r.validIf, "rlike("+text+", "+whole(pattern)+")")
 }
 
 // unquoted returns the text of a JSON scalar, which is null if that is absent or null.
@@ -108,7 +108,8 @@ func (r *reading) members(object string, paths [][]codec.PathStep, above []codec
 		here := append(slices.Clone(above), step)
 		below := r.members(found[step], paths, here)
 		for i, path := range paths {
-			if tokens[i] = cmp.Or(tokens[i], below[i]); slices.Equal(path, here) {
+			tokens[i] = cmp.Or(tokens[i], below[i])
+			if slices.Equal(path, here) {
 				tokens[i] = found[step]
 			}
 		}
@@ -147,9 +148,9 @@ func (r *reading) children(value string, paths [][]codec.PathStep, above, steps 
 	}
 	r.table("members")
 	if len(above) == 0 {
-		r.plain = append(r.plain, matched, fmt.Sprintf("(%s = '' OR try_parse_json(line) IS NOT NULL)", groups[len(keys)]))
+		r.validIf = append(r.validIf, matched, fmt.Sprintf("(%s = '' OR try_parse_json(line) IS NOT NULL)", groups[len(keys)]))
 	} else {
-		r.plain = append(r.plain, fmt.Sprintf("(%s OR NOT startswith(%s, '{'))", matched, value))
+		r.validIf = append(r.validIf, fmt.Sprintf("(%s OR NOT startswith(%s, '{'))", matched, value))
 	}
 	return found
 }
@@ -199,7 +200,8 @@ func otherKeyPattern(keys []string) string {
 		names = append(names, literalPattern(folded(key)))
 		for _, c := range key {
 			for variant := unicode.SimpleFold(c); c > unicode.MaxASCII; variant = unicode.SimpleFold(variant) {
-				if kin = append(kin, literalPattern(string(variant)), escapePattern(variant)); variant == c {
+				kin = append(kin, literalPattern(string(variant)), escapePattern(variant))
+				if variant == c {
 					break
 				}
 			}

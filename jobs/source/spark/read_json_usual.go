@@ -16,8 +16,9 @@ import (
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
-// Programs write their lines alike. A usual line has the keys, order and spaces of a sample, and no escape or nesting.
-// A far simpler pattern checks it, and a field is cut out of it only if a step reads that.
+// The lines that one program writes are nearly all alike. A usual line has the keys, order and spaces of a sample,
+// and no escape or nesting. A far simpler pattern than the general one checks it, and a field is
+// cut out of it only if a step reads that.
 const (
 	// Java reads bytes that are not UTF-8 as U+FFFD. It is fastest at a greedy class whose first range takes most characters.
 	usualString = `"[\]-\x{D7FF}#-\[ !\x{E000}-\x{FFFC}\x{10000}-\x{10FFFF}]*"`

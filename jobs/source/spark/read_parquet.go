@@ -48,13 +48,15 @@ func (r *run) findTypes(ctx context.Context) error {
 	r.layout.types = map[int]string{}
 	for i, field := range r.source.Fields {
 		path := pathOf(field)
-		if keys = append(keys, path[0].Key); !slices.Contains(names, path[0].Key) {
+		keys = append(keys, path[0].Key)
+		if !slices.Contains(names, path[0].Key) {
 			continue
 		}
 		sql := fmt.Sprintf("SELECT typeof(first(%s)) FROM files WHERE false", parquetColumn(path))
 		err := r.session.Query(ctx, sql, func(batch arrow.Record) error {
 			name := string(bytesAt(batch.Column(0), 0))
-			if r.layout.types[i] = name; !slices.Contains(parquetScalars, name) && !strings.HasPrefix(name, "decimal") {
+			r.layout.types[i] = name
+			if !slices.Contains(parquetScalars, name) && !strings.HasPrefix(name, "decimal") {
 				return fmt.Errorf("its column has the type %s", name)
 			}
 			return nil
@@ -81,7 +83,7 @@ func (r *reading) parquetCells(l layout) []cell {
 		columns, texts = append(columns, stored+" AS "+name), append(texts, sparksql.Text(field.Name), "string("+name+")")
 		cells[i] = parquetCell(field, name, l.types[i])
 		if field.Type.Is(column.Text) {
-			r.plain = append(r.plain, fmt.Sprintf(`(is_valid_utf8(%s) AND NOT contains(%[1]s, '\u0000')) IS NOT FALSE`, cells[i].sql))
+			r.validIf = append(r.validIf, fmt.Sprintf(`(is_valid_utf8(%s) AND NOT contains(%[1]s, '\u0000')) IS NOT FALSE`, cells[i].sql))
 		}
 	}
 	r.add("stored", strings.Join(columns, ",\n    "))
@@ -110,7 +112,8 @@ func (q *Query) fields(l layout) []codec.Field {
 	}
 	fields := slices.Clone(q.source.Fields)
 	for i := range fields {
-		if fields[i].Path = nil; slices.Contains(parquetTimes, l.types[i]) {
+		fields[i].Path = nil
+		if slices.Contains(parquetTimes, l.types[i]) {
 			fields[i].Format = codec.TimeFormat{}
 		}
 	}

@@ -18,8 +18,8 @@ import (
 // whether its times are in UTC or local.
 const nanosAsLong = "spark.sql.legacy.parquet.nanosAsLong"
 
-// lookAtParquet defines the view of the files, and learns their columns' types.
-func (r *run) lookAtParquet(ctx context.Context, files []load.File) error {
+// inspectParquet defines the view of the files, and learns their columns' types.
+func (r *run) inspectParquet(ctx context.Context, files []load.File) error {
 	described := exactly("parquet", files)
 	err := r.session.DefineView(ctx, "files", described)
 	if err == nil {

@@ -43,7 +43,8 @@ func (q *Query) findPartitions(files []load.File) (p partitions, err error) {
 		if p.byFolder[key] != nil {
 			continue
 		}
-		if p.byFolder[key], err = file.Partition(q.format, q.source.Fields); err != nil {
+		p.byFolder[key], err = file.Partition(q.format, q.source.Fields)
+		if err != nil {
 			return p, err
 		}
 		for i, value := range p.byFolder[key] {
@@ -58,7 +59,8 @@ func (q *Query) findPartitions(files []load.File) (p partitions, err error) {
 		for _, i := range p.given {
 			value, literal := p.byFolder[key][i], "NULL"
 			if value.Value != nil {
-				if literal, err = sparksql.Literal(value.Value, 0); err != nil {
+				literal, err = sparksql.Literal(value.Value, 0)
+				if err != nil {
 					return p, notForSpark(key, fmt.Errorf("field %q: %w", q.source.Fields[i].Name, err))
 				}
 			}
@@ -99,14 +101,14 @@ func (r *reading) joinFolders(p partitions) {
 	}
 	r.last = fmt.Sprintf("%s LEFT JOIN (VALUES\n    %s) AS folders(%s) ON folder = %s", r.last, strings.Join(p.rows, ",\n    "), strings.Join(names, ", "), folderKeySQL)
 	r.add("partitioned", "/*+ BROADCAST(folders) */ *")
-	r.plain = append(r.plain, "folder IS NOT NULL")
+	r.validIf = append(r.validIf, "folder IS NOT NULL")
 }
 
 // apply returns a field's value, and when it is plainly valid, given those of the file's own text.
-func (f folderColumns) apply(field codec.Field, value, sound, missing string) (string, string) {
+func (f folderColumns) apply(field codec.Field, value, valid, missing string) (string, string) {
 	if f.value == "" {
-		return value, sound
+		return value, valid
 	}
 	return fmt.Sprintf("IF(%s, %s, coalesce(%s, %[2]s))", f.overrides, f.value, value),
-		fmt.Sprintf("IF(%s, %t OR %s IS NOT NULL, %s OR %s AND %[3]s IS NOT NULL)", f.overrides, mayBeMissing(field), f.value, sound, missing)
+		fmt.Sprintf("IF(%s, %t OR %s IS NOT NULL, %s OR %s AND %[3]s IS NOT NULL)", f.overrides, mayBeMissing(field), f.value, valid, missing)
 }

@@ -17,10 +17,10 @@ import (
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
-// A piece ends at either of these.
+// A chunk of partial results ends at either of these.
 const (
-	pieceRows  = 1 << 15
-	pieceBytes = 4 << 20
+	chunkRows  = 1 << 15
+	chunkBytes = 4 << 20
 )
 
 // Summary counts what a run has read.
@@ -55,23 +55,23 @@ type run struct {
 	Summary
 	session *connect.Session
 	layout  layout
-	judge   *judge
+	checker *lineChecker
 	yield   func(engine.Piece) error
-	// pieces are by the place of their target.
-	pieces map[int]*piece
-	// failedIn has, by the place of a fault, one file in which it happened.
+	// buffers are by the place of their target.
+	buffers map[int]*partialsBuffer
+	// failedIn has, by the place of a failure, one file in which it happened.
 	failedIn map[int]string
 }
 
-// piece gathers the rows of one target.
-type piece struct {
+// partialsBuffer gathers the rows of one target, until they make a chunk.
+type partialsBuffer struct {
 	*target
 	table *column.Table
 	// from has the result's column for each of the table's, or -1.
 	from []int
 }
 
-// Run runs a query on these files. It yields each key of each step once, in pieces of bounded size that are valid until
+// Run runs a query on these files. It yields each key of each step once, in chunks of bounded size that are valid until
 // yield returns, and returns yield's error as it is. The end of ctx, or an error, stops the work on the cluster.
 func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield func(engine.Piece) error) (Summary, error) {
 	var size int64
@@ -90,50 +90,51 @@ func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield fu
 		return Summary{}, err
 	}
 	defer session.Close()
-	r := &run{Query: q, session: session, layout: q.supposedLayout(), yield: yield, pieces: q.newPieces(), failedIn: map[int]string{}}
-	if err := r.all(ctx, files); err != nil {
+	r := &run{Query: q, session: session, layout: q.supposedLayout(), yield: yield, buffers: q.newBuffers(), failedIn: map[int]string{}}
+	if err := r.execute(ctx, files); err != nil {
 		return Summary{}, err
 	}
 	return r.Summary, nil
 }
 
-func (q *Query) newPieces() map[int]*piece {
-	pieces, next := map[int]*piece{}, firstOutput
+func (q *Query) newBuffers() map[int]*partialsBuffer {
+	buffers, next := map[int]*partialsBuffer{}, firstOutput
 	for _, t := range q.flow.targets {
-		p := &piece{t, column.NewTable(t.schema), slices.Repeat([]int{-1}, len(t.outputs))}
+		p := &partialsBuffer{t, column.NewTable(t.schema), slices.Repeat([]int{-1}, len(t.outputs))}
 		for i, sql := range t.outputs {
 			if sql != "" {
 				p.from[i], next = next, next+1
 			}
 		}
-		pieces[t.place] = p
+		buffers[t.place] = p
 	}
-	return pieces
+	return buffers
 }
 
-func (r *run) all(ctx context.Context, files []load.File) error {
-	if err := r.look(ctx, files); err != nil {
+func (r *run) execute(ctx context.Context, files []load.File) error {
+	if err := r.inspectFiles(ctx, files); err != nil {
 		return err
 	}
-	r.judge = newJudge(r.Query, r.layout)
+	r.checker = newLineChecker(r.Query, r.layout)
 	if err := r.session.Query(ctx, r.with(r.layout)+r.flow.totals(), r.receive); err != nil {
 		return err
 	}
 	for _, t := range r.flow.targets {
-		if err := r.handOver(r.pieces[t.place]); err != nil {
+		if err := r.flush(r.buffers[t.place]); err != nil {
 			return err
 		}
 	}
 	return r.sampleFailures(ctx)
 }
 
-// look defines the view of the files, and learns their layout.
-func (r *run) look(ctx context.Context, files []load.File) (err error) {
-	if r.layout.partitions, err = r.findPartitions(files); err != nil {
+// inspectFiles defines the view of the files, and learns their layout.
+func (r *run) inspectFiles(ctx context.Context, files []load.File) (err error) {
+	r.layout.partitions, err = r.findPartitions(files)
+	if err != nil {
 		return err
 	}
 	if r.format == load.Parquet {
-		return r.lookAtParquet(ctx, files)
+		return r.inspectParquet(ctx, files)
 	}
 	switch err := r.session.DefineView(ctx, "files", exactly("text", files)); {
 	case err != nil:
@@ -153,10 +154,10 @@ func (r *run) receive(batch arrow.Record) error {
 			r.Accepted += intAt(cols[linesColumn], row)
 		}
 		var err error
-		if p := r.pieces[place]; p != nil {
-			err = r.gather(p, cols, row)
-		} else if !cols[troubleColumn].IsNull(row) {
-			err = r.count(place, bytesAt(cols[troubleColumn], row))
+		if p := r.buffers[place]; p != nil {
+			err = r.appendRow(p, cols, row)
+		} else if !cols[problemColumn].IsNull(row) {
+			err = r.count(place, bytesAt(cols[problemColumn], row))
 		}
 		if err != nil {
 			return err
@@ -165,26 +166,26 @@ func (r *run) receive(batch arrow.Record) error {
 	return nil
 }
 
-// count takes a group of rows that were sent back, or met a fault.
-func (r *run) count(place int, trouble []byte) error {
-	head, text, _ := bytes.Cut(trouble, []byte("\n"))
+// count takes a group of rows that were sent back, or that failed in a step.
+func (r *run) count(place int, problem []byte) error {
+	head, text, _ := bytes.Cut(problem, []byte("\n"))
 	l := line{text: text}
 	if _, err := fmt.Sscan(string(head), &l.times, &l.number, &l.file); err != nil {
 		return fmt.Errorf("a result from Spark: %w", err)
 	}
 	l.file = listedName(l.file)
 	if place == sentBack {
-		return r.judge.reject(l, &r.Summary)
+		return r.checker.reject(l, &r.Summary)
 	}
-	if fault := r.flow.faults[place]; fault.beyond {
-		return notForSpark(l.file, fmt.Errorf("in %s, %s", fault.step.Path, sparksql.BeyondCause))
+	if point := r.flow.failurePoints[place]; point.beyond {
+		return notForSpark(l.file, fmt.Errorf("in %s, %s", point.step.Path, sparksql.BeyondCause))
 	}
 	r.Rejected += l.times
 	r.failedIn[place] = l.file
 	return nil
 }
 
-func (r *run) gather(p *piece, cols []arrow.Array, row int) error {
+func (r *run) appendRow(p *partialsBuffer, cols []arrow.Array, row int) error {
 	for i, dst := range p.table.Cols {
 		var err error
 		switch from := p.from[i]; {
@@ -199,13 +200,14 @@ func (r *run) gather(p *piece, cols []arrow.Array, row int) error {
 			return fmt.Errorf("in %s, %w: %s", p.step.Path, err, useLocal)
 		}
 	}
-	if p.table.Len++; p.table.Len < pieceRows && p.table.Size() < pieceBytes {
+	p.table.Len++
+	if p.table.Len < chunkRows && p.table.Size() < chunkBytes {
 		return nil
 	}
-	return r.handOver(p)
+	return r.flush(p)
 }
 
-func (r *run) handOver(p *piece) error {
+func (r *run) flush(p *partialsBuffer) error {
 	if p.table.Len == 0 {
 		return nil
 	}

@@ -31,7 +31,8 @@ func dropUncommitted(ctx context.Context, session *connect.Session, places load.
 			return nil, err
 		}
 		for _, sink := range sinks {
-			if files, err = keepCommitted(ctx, session, sink, files); err != nil {
+			files, err = keepCommitted(ctx, session, sink, files)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -4,7 +4,7 @@
 // One query reads the files once, for all branches. Each row carries its place in the plan, and no row is dropped:
 // the query groups them by the place where they end, so that what failed is counted beside the accumulators.
 //
-// Spark takes only the lines that are plainly valid. It sends the others back, and the real decoder judges them:
+// Spark takes only the lines that are plainly valid. It sends the others back, and the real decoder checks them:
 // one that is invalid is rejected, and one that is valid fails the load.
 package spark
 

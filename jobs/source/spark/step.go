@@ -15,7 +15,8 @@ type step struct {
 	*flow
 	node *plan.Node
 	in   stream
-	// cases lead to the places of faults, in the order in which the engine would meet them.
+	// cases has the WHEN clauses that send a row to a place for failures, in the order in which tine would meet those.
+	// failed and beyond are the step's two such places, or 0 until it needs them.
 	cases          strings.Builder
 	failed, beyond int
 	// err is the first refusal.
@@ -60,17 +61,17 @@ func (s *step) divert(condition string, beyond bool) {
 	}
 	if *place == 0 {
 		*place = s.newPlace()
-		s.faults[*place] = fault{s.node, s.in.columns, beyond}
+		s.failurePoints[*place] = failurePoint{s.node, s.in.columns, beyond}
 	}
 	fmt.Fprintf(&s.cases, " WHEN %s THEN %d", condition, *place)
 }
 
-// move returns the place of the tuples that have no fault and meet a condition.
+// move returns the place of the tuples that do not fail and meet a condition.
 func (s *step) move(condition string) int {
 	if condition == "true" && s.cases.Len() == 0 {
 		return s.in.place
 	}
 	place := s.newPlace()
-	s.at = s.column("place", "CASE WHEN %s != %d THEN %[1]s%[3]s WHEN %s THEN %d ELSE %d END", s.at, s.in.place, &s.cases, condition, place, left)
+	s.at = s.column("place", "CASE WHEN %s != %d THEN %[1]s%[3]s WHEN %s THEN %d ELSE %d END", s.at, s.in.place, &s.cases, condition, place, dropped)
 	return place
 }

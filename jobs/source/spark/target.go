@@ -26,23 +26,23 @@ type target struct {
 const (
 	placeColumn = iota
 	linesColumn
-	// troubleColumn is null unless the rows were sent back or met a fault. It has a line with their count, first number
+	// problemColumn is null unless the rows were sent back or failed in a step. It has a line with their count, first number
 	// and file, which is URL-encoded, and then their text. As four columns they would be a third of most results.
-	troubleColumn
+	problemColumn
 	firstOutput
 )
 
 // totals returns the SELECT that groups the rows by where they end.
 func (f *flow) totals() string {
 	odd := []int{sentBack}
-	for place := range f.faults {
+	for place := range f.failurePoints {
 		odd = append(odd, place)
 	}
 	slices.Sort(odd)
 	file := fmt.Sprintf("IF(end_place IN (%s), file, NULL)", strings.Trim(strings.ReplaceAll(fmt.Sprint(odd), " ", ", "), "[]"))
 	text := fmt.Sprintf("IF(end_place = %d, substr(binary(line), 1, %d), NULL)", sentBack, longestLine+1)
-	trouble := fmt.Sprintf(`IF(%s IS NULL, NULL, concat(binary(concat_ws(' ', count(*), coalesce(min(number), 0), %[1]s)), X'0A', coalesce(%s, X'')))`, file, text)
-	outputs, keys := []string{"end_place, count_if(is_first)", trouble}, []string{"end_place", file, text}
+	problem := fmt.Sprintf(`IF(%s IS NULL, NULL, concat(binary(concat_ws(' ', count(*), coalesce(min(number), 0), %[1]s)), X'0A', coalesce(%s, X'')))`, file, text)
+	outputs, keys := []string{"end_place, count_if(is_first)", problem}, []string{"end_place", file, text}
 	for _, t := range f.targets {
 		keys = append(keys, t.keys...)
 		outputs = append(outputs, slices.DeleteFunc(slices.Clone(t.outputs), func(sql string) bool { return sql == "" })...)

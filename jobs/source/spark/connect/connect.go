@@ -21,8 +21,8 @@ import (
 )
 
 const (
-	// patience is how long a server may take to accept a connection, or to release a session.
-	patience = 10 * time.Second
+	// serverTimeout is how long a server may take to accept a connection, or to release a session.
+	serverTimeout = 10 * time.Second
 	// largestMessage is Spark's own limit. A batch has about 4 MiB, unless one row is larger.
 	largestMessage = 128 << 20
 )
@@ -70,19 +70,19 @@ func (s *Server) dial() (*grpc.ClientConn, error) {
 		security = credentials.NewTLS(&tls.Config{})
 	}
 	// TCP's probes notice a host that has vanished. Spark hangs up on a client that sends gRPC's pings this often.
-	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: patience / 2, Interval: time.Second, Count: 5}}
+	dialer := net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: serverTimeout / 2, Interval: time.Second, Count: 5}}
 	return grpc.NewClient("passthrough:///"+s.address.hostPort,
 		grpc.WithTransportCredentials(security),
 		grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
 			return dialer.DialContext(ctx, "tcp", address)
 		}),
-		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: patience}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.DefaultConfig, MinConnectTimeout: serverTimeout}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestMessage)))
 }
 
 // Close stops whatever the session still runs, and releases it.
 func (s *Session) Close() {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), serverTimeout)
 	defer cancel()
 	// A server that cannot be told forgets an idle session by itself.
 	_, _ = s.call(ctx, "Interrupt", object{"interrupt_type": "INTERRUPT_TYPE_ALL"})

@@ -17,10 +17,12 @@ type object = map[string]any
 
 // messages returns a method's request with these fields, and an empty response.
 func (s *Session) messages(method string, fields object) (request, response proto.Message, err error) {
-	if request, err = newMessage(method + "Request"); err != nil {
+	request, err = newMessage(method + "Request")
+	if err != nil {
 		return nil, nil, err
 	}
-	if response, err = newMessage(method + "Response"); err != nil {
+	response, err = newMessage(method + "Response")
+	if err != nil {
 		return nil, nil, err
 	}
 	fields["session_id"], fields["client_type"], fields["user_context"] = s.id, s.address.userAgent, object{"user_id": s.address.user}

@@ -19,7 +19,8 @@ type backtracking struct{ ways, openRepeats, ranges int }
 
 func checkBacktracking(tree *syntax.Regexp) error {
 	b := backtracking{ways: 1}
-	if b.walk(tree, nil); b.ways > mostWays || b.openRepeats > mostOpenRepeats || b.ranges > mostRanges {
+	b.walk(tree, nil)
+	if b.ways > mostWays || b.openRepeats > mostOpenRepeats || b.ranges > mostRanges {
 		return errors.New("the pattern can match in so many ways that Java, which tries each, may never finish")
 	}
 	return nil
@@ -62,7 +63,8 @@ func (b *backtracking) repeat(re *syntax.Regexp, next charSet) charSet {
 	}
 	first := next
 	for count := most; count > 0; count-- {
-		if first = b.walk(re.Sub[0], first); count > least {
+		first = b.walk(re.Sub[0], first)
+		if count > least {
 			first = b.choose(first, next)
 		}
 	}

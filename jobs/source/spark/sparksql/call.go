@@ -53,7 +53,8 @@ func newCall(e *expr.Expr) (*call, error) {
 	if c.Name == "cast" {
 		c.Name = "cast to " + c.result.String()
 	}
-	if c.rule = rules[c.ruleKey()]; c.rule == nil {
+	c.rule = rules[c.ruleKey()]
+	if c.rule == nil {
 		return nil, fmt.Errorf("%s is refused: %s", c.signature(), c.whyNoRule())
 	}
 	return c, nil
@@ -101,7 +102,7 @@ func (c *call) apply(args []Value) (Value, error) {
 		return Value{}, fmt.Errorf("%s is refused: %w", c.signature(), err)
 	}
 	if c.IsStrict && slices.ContainsFunc(c.Args, isNullConstant) {
-		return withFaults("CAST(NULL AS "+cmp.Or(name, "BIGINT")+")", args...), nil
+		return withFailures("CAST(NULL AS "+cmp.Or(name, "BIGINT")+")", args...), nil
 	}
 	own := c.rule(c)
 	if c.refusal != nil {
@@ -110,7 +111,7 @@ func (c *call) apply(args []Value) (Value, error) {
 	if !c.CanFail {
 		own.Fails = ""
 	}
-	own = own.mapFaults(func(condition string) string { return strings.ReplaceAll(condition, "$0", own.SQL) })
+	own = own.mapFailures(func(condition string) string { return strings.ReplaceAll(condition, "$0", own.SQL) })
 	placeholders := c.placeholders()
 	for i, arg := range c.Args {
 		if c.IsStrict && !isConstant(arg) {
@@ -119,13 +120,14 @@ func (c *call) apply(args []Value) (Value, error) {
 	}
 	operands := mapEach(args, func(v Value) string { return v.SQL })
 	fill := func(template string) string { return share(template, placeholders, operands) }
-	return withFaults(fill(own.SQL), append(args, own.mapFaults(fill))...), nil
+	return withFailures(fill(own.SQL), append(args, own.mapFailures(fill))...), nil
 }
 
 func (c *call) placeholders() []string {
 	all := make([]string, len(c.Args))
 	for i := range all {
-		if all[i] = fmt.Sprintf("$%d", i+1); i >= 9 {
+		all[i] = fmt.Sprintf("$%d", i+1)
+		if i >= 9 {
 			all[i] = fmt.Sprintf("$(%d)", i+1) // or $10 would start with $1
 		}
 	}

@@ -36,7 +36,8 @@ func TestEveryRuleAgreesWithTheEngine(t *testing.T) {
 	var texts []string
 	for _, form := range all {
 		translated := slices.DeleteFunc(mapEach(variants(form), onFields), func(text string) bool { return !b.translates(t, text) })
-		if texts = append(texts, translated...); len(translated) == 0 {
+		texts = append(texts, translated...)
+		if len(translated) == 0 {
 			t.Errorf("%s is refused", form)
 		}
 	}
@@ -73,7 +74,10 @@ func TestEveryLetterChangesCaseAsInTheEngine(t *testing.T) {
 	for r := rune(1); r < 0x20000; r++ {
 		if isOdd(string(r)) {
 			texts.AppendText([]byte(string(r)))
-		} else if run += string(r); len(run) > 2000 || r == 0x1FFFF {
+			continue
+		}
+		run += string(r)
+		if len(run) > 2000 || r == 0x1FFFF {
 			texts.AppendText([]byte(run))
 			run = ""
 		}

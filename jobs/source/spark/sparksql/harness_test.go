@@ -96,7 +96,8 @@ func (b *bench) check(t *testing.T, text string, rows [][]any, at int) {
 	for _, cells := range rows {
 		row, want, got := cells[0].(int32), "a failure", "a failure"
 		value, fails, isBeyond, hasType := cells[at], cells[at+1].(bool), cells[at+2].(bool), cells[at+3].(bool)
-		if b.rows++; isBeyond {
+		b.rows++
+		if isBeyond {
 			b.beyond++
 			continue
 		}

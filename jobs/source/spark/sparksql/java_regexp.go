@@ -23,7 +23,8 @@ type javaPattern struct {
 // toJava spells out every set of characters and every anchor, since Java's \s, \b, $ and case folding differ from Go's.
 func toJava(tree *syntax.Regexp, withGroups bool) (javaPattern, error) {
 	p := javaPattern{withGroups: withGroups, canBeEmpty: canBeEmpty(tree)}
-	if p.text = p.print(tree); withGroups {
+	p.text = p.print(tree)
+	if withGroups {
 		p.groups = tree.MaxCap()
 	}
 	return p, cmp.Or(p.err, checkBacktracking(tree))

@@ -49,11 +49,11 @@ func Translate(e *expr.Expr, columns []string) (Value, error) {
 
 // settled makes the conditions false where they are null.
 func (v Value) settled() Value {
-	return v.mapFaults(func(condition string) string { return "((" + condition + ") IS TRUE)" })
+	return v.mapFailures(func(condition string) string { return "((" + condition + ") IS TRUE)" })
 }
 
-// mapFaults rewrites those of Fails and Beyond that can be true.
-func (v Value) mapFaults(rewrite func(condition string) string) Value {
+// mapFailures rewrites those of Fails and Beyond that can be true.
+func (v Value) mapFailures(rewrite func(condition string) string) Value {
 	for _, condition := range []*string{&v.Fails, &v.Beyond} {
 		if *condition != "" {
 			*condition = rewrite(*condition)

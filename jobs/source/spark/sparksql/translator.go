@@ -31,14 +31,15 @@ func (t *translator) translate(e *expr.Expr) (Value, error) {
 	case expr.FormBind:
 		return t.bind(part.Args[0], part.Args[1])
 	}
-	// An unknown function is the better cause to give, so it goes before the faults of its arguments.
+	// An unknown function is the better cause to give, so it goes before the failures of its arguments.
 	combine, err := combinerOf(e)
 	if err != nil {
 		return Value{}, err
 	}
 	args := make([]Value, len(part.Args))
 	for i, arg := range part.Args {
-		if args[i], err = t.translate(arg); err != nil {
+		args[i], err = t.translate(arg)
+		if err != nil {
 			return Value{}, err
 		}
 	}
@@ -65,7 +66,7 @@ func combinerOf(e *expr.Expr) (func(args []Value) (Value, error), error) {
 	}
 	choose, ok := choices[form]
 	if !ok {
-		return nil, errors.New("the expression has a fault")
+		return nil, errors.New("the expression has an error")
 	}
 	_, err := Type(e.Type())
 	return func(args []Value) (Value, error) { return choose(args), nil }, err
@@ -85,9 +86,9 @@ var choices = map[expr.Form]func(args []Value) Value{
 func inTurn(sql string, args []Value, goesOn string) Value {
 	var rest Value
 	for _, arg := range slices.Backward(args) {
-		rest = withFaults("", arg, rest.onlyIf(arg.SQL+" "+goesOn))
+		rest = withFailures("", arg, rest.onlyIf(arg.SQL+" "+goesOn))
 	}
-	return withFaults(sql, rest)
+	return withFailures(sql, rest)
 }
 
 // branches is a case: pairs of condition and result, then the result for else.
@@ -97,9 +98,9 @@ func branches(args []Value) Value {
 	for i := len(args) - 3; i >= 0; i -= 2 {
 		condition, result := args[i], args[i+1]
 		sql = " WHEN " + condition.SQL + " THEN " + result.SQL + sql
-		rest = withFaults("", condition, result.onlyIf(condition.SQL), rest.onlyIf(condition.SQL+" IS NOT TRUE"))
+		rest = withFailures("", condition, result.onlyIf(condition.SQL), rest.onlyIf(condition.SQL+" IS NOT TRUE"))
 	}
-	return withFaults("CASE"+sql, rest)
+	return withFailures("CASE"+sql, rest)
 }
 
 // bind translates a body that reads its subject several times.
@@ -114,16 +115,16 @@ func (t *translator) bind(subjectExpr, bodyExpr *expr.Expr) (Value, error) {
 	body, err := t.translate(bodyExpr)
 	t.bound = t.bound[:len(t.bound)-1]
 	substitute := func(sql string) string { return share(sql, []string{placeholder}, []string{subject.SQL}) }
-	return withFaults(substitute(body.SQL), subject, body.mapFaults(substitute)), err
+	return withFailures(substitute(body.SQL), subject, body.mapFailures(substitute)), err
 }
 
-// onlyIf limits a value's faults to the rows that reach it.
+// onlyIf limits a value's failures to the rows that reach it.
 func (v Value) onlyIf(isReached string) Value {
-	return v.mapFaults(func(condition string) string { return isReached + " AND (" + condition + ")" })
+	return v.mapFailures(func(condition string) string { return isReached + " AND (" + condition + ")" })
 }
 
-// withFaults returns a value that has the faults of all its parts.
-func withFaults(sql string, parts ...Value) Value {
+// withFailures returns a value that has the failures of all its parts.
+func withFailures(sql string, parts ...Value) Value {
 	var fails, beyond []string
 	for _, part := range parts {
 		fails, beyond = append(fails, part.Fails), append(beyond, part.Beyond)

@@ -37,7 +37,8 @@ func (p *process) start() error {
 	command.Dir, command.Stdout, command.Stderr = p.folder, log, log
 	command.Env = append(os.Environ(), "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+p.folder,
 		"SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false", "LC_ALL=C.UTF-8")
-	if p.lifeline, err = command.StdinPipe(); err != nil {
+	p.lifeline, err = command.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := command.Start(); err != nil {
@@ -55,8 +56,8 @@ func (p *process) kill() {
 	}
 }
 
-// lastWords returns the end of what the program has printed.
-func (p *process) lastWords() []byte {
+// logTail returns the end of what the program has printed.
+func (p *process) logTail() []byte {
 	text, _ := os.ReadFile(p.log) // One that has not started has printed nothing.
 	return text[max(0, len(text)-2000):]
 }

@@ -106,7 +106,7 @@ func launch(ready func() error, processes ...*process) error {
 		if err := ready(); err == nil {
 			return nil
 		} else if time.Now().After(deadline) {
-			return fmt.Errorf("cannot start Spark: %w\n%s", err, processes[0].lastWords())
+			return fmt.Errorf("cannot start Spark: %w\n%s", err, processes[0].logTail())
 		}
 	}
 }

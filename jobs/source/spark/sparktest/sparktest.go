@@ -75,7 +75,8 @@ func (c *Cluster) start() (err error) {
 	if os.Getenv("SPARK_HOME") == "" {
 		return errors.New("set SPARK_HOME, or run make test-spark")
 	}
-	if c.folder, err = os.MkdirTemp("", "tine-spark-"); err != nil {
+	c.folder, err = os.MkdirTemp("", "tine-spark-")
+	if err != nil {
 		return err
 	}
 	ports, err := freePorts(4)
