@@ -56,7 +56,7 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 	document := must(yaml.Dump(&named))(c.T)
 	created := c.post("/v1/topologies", string(document))
 	if created.status == 422 {
-		return &cases.Result{Refusal: &topology.Error{Faults: decode[struct{ Errors []topology.Fault }](created).Errors}}
+		return &cases.Result{Refusal: &topology.Error{Diagnostics: decode[struct{ Errors []topology.Diagnostic }](created).Errors}}
 	}
 	job := created.is(201).header.Get("Location")
 	planned := must(steps.Build(document, plan.Options{}))(c.T)

@@ -131,7 +131,7 @@ func problemOf(err error) wire.Problem {
 		return problem
 	}
 	if document, ok := errors.AsType[*topology.Error](err); ok {
-		problem.Status, problem.Errors = statusOfDocument(document), wireFaults(document.Faults)
+		problem.Status, problem.Errors = statusOfDocument(document), wireFaults(document.Diagnostics)
 		return problem
 	}
 	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
@@ -174,8 +174,8 @@ func statusOfDocument(err *topology.Error) int {
 	}
 }
 
-func wireFaults(faults []topology.Fault) []wire.Fault {
-	return convert(faults, func(fault topology.Fault) wire.Fault { return wire.Fault(fault) })
+func wireFaults(faults []topology.Diagnostic) []wire.Fault {
+	return convert(faults, func(fault topology.Diagnostic) wire.Fault { return wire.Fault(fault) })
 }
 
 func faultsOfTuples(tuples []codec.Invalid) []wire.Fault {

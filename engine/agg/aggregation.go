@@ -56,18 +56,18 @@ type value struct {
 }
 
 // Compile checks a step's values. A value with an error has the type Unknown.
-func (l *Library) Compile(input column.Schema, key []int, values []Value, use Use) (*Aggregation, []Fault) {
+func (l *Library) Compile(input column.Schema, key []int, values []Value, use Use) (*Aggregation, []Diagnostic) {
 	c := compiler{l, &Aggregation{Key: key, Schema: column.Pick(input, key), Use: use, inputWidth: len(input)}, input, map[string]int{}}
-	var faults []Fault
+	var diagnostics []Diagnostic
 	for _, v := range values {
 		fields, err := c.addValue(v)
 		if err != nil {
-			fields, faults = column.Schema{{Name: v.Name}}, append(faults, Fault{v.Name, err})
+			fields, diagnostics = column.Schema{{Name: v.Name}}, append(diagnostics, Diagnostic{v.Name, err})
 		}
 		c.Schema = append(c.Schema, fields...)
 	}
 	c.placeAccumulators()
-	return c.Aggregation, faults
+	return c.Aggregation, diagnostics
 }
 
 type compiler struct {

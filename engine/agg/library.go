@@ -11,8 +11,8 @@ import (
 	"github.com/tine-stream/tine/engine/operator"
 )
 
-// Fault is something wrong with a definition's key, or with a step's value. Key is empty for the whole.
-type Fault struct {
+// Diagnostic is something wrong with a definition's key, or with a step's value. Key is empty for the whole.
+type Diagnostic struct {
 	Key string
 	Err error
 }

@@ -17,27 +17,27 @@ type Definition struct {
 }
 
 // Define adds an aggregator. One with errors is still known by name, so that its uses cause no more.
-func (l *Library) Define(name string, d Definition) []Fault {
+func (l *Library) Define(name string, d Definition) []Diagnostic {
 	if l.has(name) {
-		return []Fault{{Err: fmt.Errorf("the name %q belongs to a built-in or registered aggregator", name)}}
+		return []Diagnostic{{Err: fmt.Errorf("the name %q belongs to a built-in or registered aggregator", name)}}
 	}
 	l.declared[name] = declared{}
-	if faults := d.shapeFaults(); len(faults) > 0 {
-		return faults
+	if diagnostics := d.shapeDiagnostics(); len(diagnostics) > 0 {
+		return diagnostics
 	}
 	c := definitionCompiler{accumulator: d.Type}
 	f := c.function(d)
-	if len(c.faults) == 0 && d.Type.Kind != column.Unknown {
+	if len(c.diagnostics) == 0 && d.Type.Kind != column.Unknown {
 		l.declared[name] = declared{types(d.Args), f}
 	}
-	return c.faults
+	return c.diagnostics
 }
 
-func (d Definition) shapeFaults() []Fault {
-	var faults []Fault
+func (d Definition) shapeDiagnostics() []Diagnostic {
+	var diagnostics []Diagnostic
 	require := func(holds bool, key, message string) {
 		if !holds {
-			faults = append(faults, Fault{key, errors.New(message)})
+			diagnostics = append(diagnostics, Diagnostic{key, errors.New(message)})
 		}
 	}
 	require(d.Init != nil, "", "an aggregator needs init")
@@ -50,12 +50,12 @@ func (d Definition) shapeFaults() []Fault {
 		require(d.Zero == nil, "zero", "zero goes with combine; a reducer starts at init")
 		require(!slices.Contains(d.Args.Names(), "acc"), "args", `"acc" names a reducer's accumulator, so no argument can have that name`)
 	}
-	return faults
+	return diagnostics
 }
 
 type definitionCompiler struct {
 	accumulator column.Type
-	faults      []Fault
+	diagnostics []Diagnostic
 }
 
 func (c *definitionCompiler) function(d Definition) *function {
@@ -81,7 +81,7 @@ func (c *definitionCompiler) function(d Definition) *function {
 func (c *definitionCompiler) compile(key string, syntax *expr.Syntax, scope column.Schema) *expr.Expr {
 	compiled, err := expr.CompileAs(syntax, scope, c.accumulator)
 	if err != nil {
-		c.faults = append(c.faults, Fault{key, err})
+		c.diagnostics = append(c.diagnostics, Diagnostic{key, err})
 		return nil
 	}
 	return compiled
@@ -95,7 +95,7 @@ func (c *definitionCompiler) start(key string, syntax *expr.Syntax) *expr.Expr {
 	}
 	trial := evaluate(compiled, &expr.Context{BatchID: 1, PartitionCount: 1})
 	if _, _, failures := trial(column.Rows{Len: 1, Sel: column.All(1)}); len(failures) > 0 {
-		c.faults = append(c.faults, Fault{key, failures[0].Err})
+		c.diagnostics = append(c.diagnostics, Diagnostic{key, failures[0].Err})
 	}
 	return compiled
 }
@@ -109,7 +109,7 @@ func (c *definitionCompiler) completion(syntax *expr.Syntax, scope column.Schema
 		err = fmt.Errorf("complete must give an array, not %s", compiled.Type())
 	}
 	if err != nil {
-		c.faults = append(c.faults, Fault{"complete", err})
+		c.diagnostics = append(c.diagnostics, Diagnostic{"complete", err})
 		return nil
 	}
 	return compiled

@@ -156,12 +156,12 @@ func TestAFailureSaysWhatIsWrong(t *testing.T) {
 }
 
 func TestARefusalIsComparedByItsWords(t *testing.T) {
-	const faulty = "topology: {sources: {s: {fields: {n: int}}}, streams: {x: {from: nowhere}}}\n"
+	const invalid = "topology: {sources: {s: {fields: {n: int}}}, streams: {x: {from: nowhere}}}\n"
 	for text, want := range map[string]string{
-		faulty:                              "the topology was refused\n  error      1:",
-		faulty + "refused: [nowhere, else]": `the refusal does not say "else"`,
-		faulty + "refused: [nowhere]\nstates: {a: []}":                        "1:1: a refused topology has no plan",
-		faulty + "refused: [nowhere]\nbatches: [{push: {}, dead_letters: 1}]": "1:1: a refused topology has no plan",
+		invalid:                              "the topology was refused\n  error      1:",
+		invalid + "refused: [nowhere, else]": `the refusal does not say "else"`,
+		invalid + "refused: [nowhere]\nstates: {a: []}":                        "1:1: a refused topology has no plan",
+		invalid + "refused: [nowhere]\nbatches: [{push: {}, dead_letters: 1}]": "1:1: a refused topology has no plan",
 		"name: a\nsources: {}": "1:1: this is a topology, not a case",
 		"topology: other.yaml": "1:11: topology: other.yaml: file does not exist",
 	} {

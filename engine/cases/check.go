@@ -74,14 +74,16 @@ func (k *checker) refusal(words []string, refusal *topology.Error) {
 		k.differ("the topology was accepted, and should be refused")
 		return
 	}
-	faults := listed("error", refusal.Faults, topology.Fault.String)
+	diagnostics := listed("error", refusal.Diagnostics, topology.Diagnostic.String)
 	if words == nil {
-		k.differ("the topology was refused%s", faults)
+		k.differ("the topology was refused%s", diagnostics)
 	}
 	for _, word := range words {
-		says := func(fault topology.Fault) bool { return strings.Contains(fault.Path+": "+fault.Message, word) }
-		if !slices.ContainsFunc(refusal.Faults, says) {
-			k.differ("the refusal does not say %q%s", word, faults)
+		says := func(diagnostic topology.Diagnostic) bool {
+			return strings.Contains(diagnostic.Path+": "+diagnostic.Message, word)
+		}
+		if !slices.ContainsFunc(refusal.Diagnostics, says) {
+			k.differ("the refusal does not say %q%s", word, diagnostics)
 		}
 	}
 }

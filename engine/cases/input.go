@@ -16,11 +16,11 @@ import (
 // input is a case's rows as columns.
 type input struct {
 	// pushes has, for each push, a table for each of the plan's sources that it names.
-	pushes [][]*column.Table
-	calls  []call
-	faults topology.Faults
+	pushes      [][]*column.Table
+	calls       []call
+	diagnostics topology.Diagnostics
 	// ignored has a warning for each of ignoredKeys.
-	ignored     topology.Faults
+	ignored     topology.Diagnostics
 	ignoredKeys []string
 
 	budget *budget
@@ -44,8 +44,8 @@ func decodeInput(ctx context.Context, c *Case, p *plan.Plan, spent *budget) (*in
 	if err := in.stopped(); err != nil {
 		return nil, err
 	}
-	if len(in.faults) > 0 {
-		return nil, &topology.Error{Faults: in.faults.Sorted()}
+	if len(in.diagnostics) > 0 {
+		return nil, &topology.Error{Diagnostics: in.diagnostics.Sorted()}
 	}
 	return in, nil
 }
@@ -61,14 +61,14 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 			tables[source.Index] = in.decode(source.Name, source.Fields, pushed.Rows)
 		} else {
 			known := namesOf(p.Sources, func(source *plan.Source) string { return source.Name })
-			in.faults.Add(pushed.At, "unknown source %q%s", pushed.Name, nearest.Hint(pushed.Name, known))
+			in.diagnostics.Add(pushed.At, "unknown source %q%s", pushed.Name, nearest.Hint(pushed.Name, known))
 		}
 	}
 	named := func(source *plan.Source) bool { return tables[source.Index] != nil }
 	for _, pushed := range push {
 		if source := p.Source(pushed.Name); source != nil && len(pushed.Rows) > 0 {
 			if err := p.CheckPush(source, named); err != nil {
-				in.faults.Add(pushed.At, "%v", err)
+				in.diagnostics.Add(pushed.At, "%v", err)
 			}
 		}
 	}
@@ -80,7 +80,7 @@ func (in *input) addCall(p *plan.Plan, called Query) {
 		in.calls = append(in.calls, call{query, in.decode(query.Name, query.Fields, []Row{called.Args})})
 	} else {
 		known := namesOf(p.Queries, func(query *plan.Query) string { return query.Name })
-		in.faults.Add(called.At, "unknown query %q%s", called.Name, nearest.Hint(called.Name, known))
+		in.diagnostics.Add(called.At, "unknown query %q%s", called.Name, nearest.Hint(called.Name, known))
 	}
 }
 
@@ -112,7 +112,7 @@ func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.T
 			decoder = lists
 		}
 		if err := in.appendRow(table, decoder, row, names); err != nil {
-			in.faults.Add(row.At, "%v", err)
+			in.diagnostics.Add(row.At, "%v", err)
 		}
 		in.budget.bytes += table.Size() - before
 	}

@@ -16,20 +16,20 @@ import (
 
 // caseNode is a YAML node of a case, with its path. Reading it as the wrong kind records an error, and gives a zero value.
 type caseNode struct {
-	node   *yaml.Node
-	path   string
-	faults *topology.Faults
+	node        *yaml.Node
+	path        string
+	diagnostics *topology.Diagnostics
 }
 
 func (p caseNode) child(node *yaml.Node, segment string) caseNode {
-	return caseNode{resolved(node), strings.TrimPrefix(p.path+segment, "."), p.faults}
+	return caseNode{resolved(node), strings.TrimPrefix(p.path+segment, "."), p.diagnostics}
 }
 
 func (p caseNode) at() topology.Position {
 	return topology.Position{Path: p.path, Line: p.node.Line, Column: p.node.Column}
 }
 
-func (p caseNode) addError(format string, args ...any) { p.faults.Add(p.at(), format, args...) }
+func (p caseNode) addError(format string, args ...any) { p.diagnostics.Add(p.at(), format, args...) }
 
 func (p caseNode) expect(ok bool, what string) bool {
 	if !ok {

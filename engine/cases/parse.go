@@ -17,13 +17,13 @@ func Parse(text []byte, open func(path string) ([]byte, error)) ([]*Case, error)
 	if err != nil {
 		return nil, err
 	}
-	var faults topology.Faults
+	var diagnostics topology.Diagnostics
 	all := make([]*Case, len(roots))
 	for i, root := range roots {
-		all[i] = readCase(caseNode{node: root, faults: &faults}, open)
+		all[i] = readCase(caseNode{node: root, diagnostics: &diagnostics}, open)
 	}
-	if len(faults) > 0 {
-		return nil, &topology.Error{Faults: faults.Sorted()}
+	if len(diagnostics) > 0 {
+		return nil, &topology.Error{Diagnostics: diagnostics.Sorted()}
 	}
 	return all, nil
 }
@@ -114,7 +114,7 @@ func readRow(p caseNode) Row {
 	}
 	text, err := topology.JSON(p.node)
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
-		p.addError("%s", refusal.Faults[0].Message)
+		p.addError("%s", refusal.Diagnostics[0].Message)
 	}
 	return Row{text, p.at()}
 }

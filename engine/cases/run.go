@@ -30,9 +30,9 @@ type Result struct {
 	// Refusal has the errors of an invalid topology, and then nothing else is set.
 	Refusal  *topology.Error
 	Plan     plan.Description
-	Warnings []topology.Fault
+	Warnings []topology.Diagnostic
 	// Ignored points at the first few keys in the case's rows that no field took, which may be misspelt.
-	Ignored []topology.Fault
+	Ignored []topology.Diagnostic
 	// Batches has an entry for each of the case's batches, and Queries for each of its queries.
 	Batches []BatchResult
 	Queries [][]json.RawMessage

@@ -12,13 +12,13 @@ import (
 const (
 	// aliasAllowance is about how many bytes aliases may add to a file.
 	aliasAllowance = 1 << 20
-	// deepestNesting also ends an alias that contains itself.
+	// maxNesting also ends an alias that contains itself.
 	deepestNesting = 256
 )
 
 // loadDocuments returns the root of each document that is not empty. They are safe to walk through their aliases.
 func loadDocuments(text []byte) ([]*yaml.Node, error) {
-	documents, err := topology.Load(text)
+	documents, err := topology.ReadDocuments(text)
 	if err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func loadDocuments(text []byte) ([]*yaml.Node, error) {
 		roots[i] = document.Content[0]
 		if !fits(roots[i], 0, &budget) {
 			message := fmt.Sprintf("the case is past a limit: its aliases may add %d bytes, and it may be %d levels deep", aliasAllowance, deepestNesting)
-			return nil, &topology.Error{Faults: []topology.Fault{{Message: message, Line: roots[i].Line, Column: roots[i].Column}}, TooLarge: true}
+			return nil, &topology.Error{Diagnostics: []topology.Diagnostic{{Message: message, Line: roots[i].Line, Column: roots[i].Column}}, TooLarge: true}
 		}
 	}
 	return roots, nil

@@ -19,23 +19,23 @@ func (b *builder) defineAggregators() {
 		definition := agg.Definition{
 			Type: a.Type, Zero: a.Zero.Syntax, Init: a.Init.Syntax, Combine: a.Combine.Syntax, Reduce: a.Reduce.Syntax, Complete: a.Complete.Syntax,
 		}
-		faulty := a.Incomplete || IsUnknown(a.Type)
+		invalid := a.Incomplete || IsUnknown(a.Type)
 		for _, arg := range a.Args {
 			definition.Args = append(definition.Args, column.Field{Name: arg.Name.Text, Type: arg.Value})
-			faulty = faulty || IsUnknown(arg.Value)
+			invalid = invalid || IsUnknown(arg.Value)
 		}
 		for _, e := range expressions {
-			faulty = faulty || e.Faulty
+			invalid = invalid || e.Invalid
 		}
-		if faulty {
-			b.library.Define(name, agg.Definition{}) // known by name, so that its uses are no faults
+		if invalid {
+			b.library.Define(name, agg.Definition{}) // Its name is known, so that its uses are not reported too.
 			continue
 		}
-		for _, fault := range b.library.Define(name, definition) {
-			if e := expressions[fault.Key]; e.Syntax != nil {
-				b.Report(e.At, "%q: %s", fault.Key, e.Explain(fault.Err))
+		for _, diagnostic := range b.library.Define(name, definition) {
+			if e := expressions[diagnostic.Key]; e.Syntax != nil {
+				b.Report(e.At, "%q: %s", diagnostic.Key, e.Explain(diagnostic.Err))
 			} else {
-				b.Report(doc.Name.At, "%v", fault.Err)
+				b.Report(doc.Name.At, "%v", diagnostic.Err)
 			}
 		}
 	}

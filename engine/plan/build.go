@@ -18,12 +18,13 @@ type Options struct {
 	// DefaultName names a topology whose document has no name.
 	DefaultName string
 	Limits      topology.Limits
-	// Stored says that the topology has been admitted before, so that neither Limits nor the rules which only
-	// guard admission apply.
+	// Stored says that the topology was accepted before and has a job. Neither Limits nor the rules that only refuse
+	// likely mistakes then apply, since a newer server must still run it.
 	Stored bool
 }
 
-// Build parses and checks a topology in YAML or JSON. Its error is a *topology.Error with every fault found.
+// Build parses and checks a topology in YAML or JSON, whose steps are those of the registry. Its error is a
+// *topology.Error with every mistake found.
 func Build(document []byte, registry Registry, options Options) (*Plan, error) {
 	if options.Stored {
 		options.Limits = topology.NoLimits
@@ -44,9 +45,10 @@ func BuildNode(root *yaml.Node, registry Registry, options Options) (*Plan, erro
 	return build(doc, registry, options)
 }
 
-// builder makes a plan. It goes on after a fault, so as to find them all, and in two ways keeps one fault from
-// causing others: a type that a fault has hidden is column.Unknown, which fits anywhere, and tuples whose very
-// fields are in doubt are marked as lost. A plan that has either is never returned.
+// builder makes a plan. It goes on after a mistake in the topology, so as to report them all at once. Two things keep
+// one mistake from being reported again in every later step: a type that could not be worked out is column.Unknown,
+// which fits anywhere, and Tuples whose very fields could not be worked out are marked Unknown. A plan that has either
+// is never returned.
 type builder struct {
 	doc       *topology.Topology
 	registry  Registry
@@ -59,14 +61,14 @@ type builder struct {
 	streams []*stream
 	states  map[string]*declaredState
 
-	faults, warnings topology.Faults
-	effort           int
+	diagnostics, warnings topology.Diagnostics
+	effort                int
 }
 
 func build(doc *topology.Topology, registry Registry, options Options) (*Plan, error) {
 	operators := options.Operators
 	b := &builder{
-		doc: doc, registry: registry, operators: operators.Definitions(), library: agg.NewLibrary(operators), faults: doc.Faults,
+		doc: doc, registry: registry, operators: operators.Definitions(), library: agg.NewLibrary(operators), diagnostics: doc.Diagnostics,
 		states: map[string]*declaredState{}, stored: options.Stored,
 		plan: &Plan{
 			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition, doc: doc,
@@ -81,14 +83,14 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	for _, query := range doc.Queries {
 		b.planQuery(query)
 	}
-	if len(b.faults) == 0 && !b.IsExhausted() {
+	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
 	}
 	if b.IsExhausted() {
-		b.faults.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
+		b.diagnostics.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
 	}
-	if len(b.faults) > 0 {
-		return nil, &topology.Error{Faults: slices.Compact(b.faults.Sorted())}
+	if len(b.diagnostics) > 0 {
+		return nil, &topology.Error{Diagnostics: slices.Compact(b.diagnostics.Sorted())}
 	}
 	b.plan.findJoinedSources()
 	b.warnOfRunningTotals()
@@ -113,25 +115,27 @@ func (b *builder) planStreams() {
 	b.checkInferred()
 }
 
-// The work and memory that a plan takes grow with its steps times their fields, and its faults times the names that
-// a hint compares, so the document's size alone does not bound them. Effort is counted in fields.
+// The document's size does not bound the work and memory that planning takes: these grow with the steps times their
+// fields, and with the unknown names times the known ones that a hint compares them with. So the builder counts its
+// effort, in fields handled, and gives up at maxEffort.
 const (
-	mostEffort = 5_000_000
+	maxEffort  = 5_000_000
 	hintEffort = 5
 )
 
 // Report notes a mistake in the topology, which is then refused.
 func (b *builder) Report(at topology.Position, format string, args ...any) {
-	b.faults.Add(at, format, args...)
+	b.diagnostics.Add(at, format, args...)
 }
 
 // CountEffort adds work on so many fields to the effort.
 func (b *builder) CountEffort(fields int) { b.effort += fields }
 
 // IsExhausted reports whether the topology is too large to check, so that long loops should end.
-func (b *builder) IsExhausted() bool { return b.effort > mostEffort }
+func (b *builder) IsExhausted() bool { return b.effort > maxEffort }
 
-// hint is nearest.Hint within the bound on effort.
+// hint is nearest.Hint. It gives nothing once the effort is used up, and asks for the known names only if it needs
+// them.
 func (b *builder) hint(name string, known func() []string) string {
 	if b.IsExhausted() {
 		return ""

@@ -19,7 +19,7 @@ import (
 
 var update = flag.Bool("update", false, "rewrite the expected results in testdata")
 
-// example is one part of a file in testdata: "=== name", a document, "--- gives", and its faults or its plan.
+// example is one part of a file in testdata: "=== name", a document, "--- gives", and its mistakes or its plan.
 type example struct{ name, document, want string }
 
 const (
@@ -133,7 +133,7 @@ func render(p *plan.Plan, err error) string {
 func checkResult(t *testing.T, p *plan.Plan, err error) {
 	t.Helper()
 	if err != nil {
-		if refusal, ok := errors.AsType[*topology.Error](err); !ok || len(refusal.Faults) == 0 {
+		if refusal, ok := errors.AsType[*topology.Error](err); !ok || len(refusal.Diagnostics) == 0 {
 			t.Fatalf("refused with no fault: %#v", err)
 		}
 		return

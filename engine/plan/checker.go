@@ -61,35 +61,37 @@ func (c *Checker) addStepNode(op Op, schema column.Schema, edge Edge) *Node {
 	node := c.AddNode(c.At, op, schema, edge)
 	node.values = c.values
 	if c.groups != nil {
-		node.listed = []string{c.groups.At.Path, c.At.Path}
+		node.paths = []string{c.groups.At.Path, c.At.Path}
 	}
 	return node
 }
 
-// PassOn ends a step that changes no field.
+// PassOn adds the node of a step that changes no field. The edge says how tuples move to it: the zero Edge if they stay
+// in their partition, or one from Gather.
 func (c *Checker) PassOn(op Op, edge Edge) Tuples {
 	return Tuples{c.addStepNode(op, c.Input(), edge), c.In.Unknown}
 }
 
-// Replace ends a step that names all the fields that leave it.
+// Replace is PassOn for a step whose tuples have these fields in place of the input's.
 func (c *Checker) Replace(op Op, schema column.Schema, edge Edge) Tuples {
 	c.effort += len(schema)
 	return Tuples{c.addStepNode(op, schema, edge), c.Incomplete || c.groups != nil && c.groups.Incomplete}
 }
 
-// Append ends a step that appends fields to its input's.
-func (c *Checker) Append(op Op, added []NamedField) Tuples {
-	out := c.Replace(op, c.AppendFields(c.Input(), added), Edge{})
+// Append is PassOn for a step that appends these fields to the input's.
+func (c *Checker) Append(op Op, added []NamedField, edge Edge) Tuples {
+	out := c.Replace(op, c.AppendFields(c.Input(), added), edge)
 	out.Unknown = out.Unknown || c.In.Unknown
 	return out
 }
 
-// Compile checks an expression against the input. After a fault its type is unknown.
+// Compile checks an expression against the input. The label names it in messages. After a mistake it returns an
+// expression of unknown type.
 func (c *Checker) Compile(label string, e topology.Expression) *expr.Expr {
 	return c.compileWith(label, e, expr.Compile)
 }
 
-// CompileCondition is compile for an expression that must be true or false.
+// CompileCondition is Compile for an expression that must be true or false.
 func (c *Checker) CompileCondition(label string, e topology.Expression) *expr.Expr {
 	return c.compileWith(label, e, func(syntax *expr.Syntax, scope column.Schema) (*expr.Expr, error) {
 		return expr.CompileAs(syntax, scope, column.Bool.Type())
@@ -119,7 +121,8 @@ func (c *Checker) CompileFields(docs []topology.Named[topology.Expression]) ([]*
 	return computed, fields
 }
 
-// Gather returns the repartition that a step implies: by its key, or whole if it has none.
+// Gather returns the edge that brings tuples with equal keys to one partition. If the key is empty, all tuples must
+// meet, by the grouping whole.
 func Gather(key []int, whole Grouping) Edge {
 	if len(key) == 0 {
 		return Edge{Grouping: whole}

@@ -32,8 +32,9 @@ func (c *Checker) GroupKey() ([]int, column.Schema) {
 	return c.Pick(c.groups.fields)
 }
 
-// CompileAggregation checks a step's values, and returns the fields that leave it. Any bounds follow the input's fields,
-// where no expression can name them, and end the key.
+// CompileAggregation checks a step's aggregate expressions, grouped by its GroupKey, and returns the fields that leave
+// it. The bounds are more fields of the key, such as a window's start, which the operator appends to its input.
+// Expressions cannot name them.
 func (c *Checker) CompileAggregation(docs []topology.Named[topology.Expression], use agg.Use, bounds ...column.Field) (*agg.Aggregation, column.Schema) {
 	c.values = docs
 	key, keyFields := c.GroupKey()
@@ -59,11 +60,11 @@ func (c *Checker) CompileAggregation(docs []topology.Named[topology.Expression],
 			values = append(values, agg.Value{Name: doc.Name.Text, Syntax: doc.Value.Syntax})
 		}
 	}
-	aggregation, faults := c.library.Compile(input, key, values, use)
+	aggregation, diagnostics := c.library.Compile(input, key, values, use)
 	copy(aggregation.Schema, keyFields)
-	for _, fault := range faults {
-		e := byName[fault.Key].Value
-		c.Report(e.At, "%q: %s", fault.Key, e.Explain(fault.Err))
+	for _, diagnostic := range diagnostics {
+		e := byName[diagnostic.Key].Value
+		c.Report(e.At, "%q: %s", diagnostic.Key, e.Explain(diagnostic.Err))
 	}
 	c.warnOfConstants(c.At, aggregation.Expressions()...)
 
@@ -78,7 +79,7 @@ func (c *Checker) CompileAggregation(docs []topology.Named[topology.Expression],
 		doc, written := byName[field.Name]
 		if !written { // one of the several fields of a general aggregator
 			doc.Name = topology.Name{Text: field.Name, At: c.At}
-			topology.CheckFieldName(doc.Name, &c.faults)
+			topology.CheckFieldName(doc.Name, &c.diagnostics)
 		}
 		fields = append(fields, NamedField{Name: doc.Name, Value: field.Type})
 	}

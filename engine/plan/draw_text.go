@@ -13,12 +13,12 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 )
 
-// longestStep is how many characters of a step a drawing shows.
-const longestStep = 72
+// maxStepChars is how many characters of a step a drawing shows.
+const maxStepChars = 72
 
 // Text draws the stages for a terminal, and lists the fields of all that can be read.
 func (p *Plan) Text() (string, error) {
-	steps, err := p.spellSteps()
+	steps, err := p.stepTexts()
 	if err != nil {
 		return "", err
 	}
@@ -51,13 +51,19 @@ func exits(stage int, edges []EdgeDescription) []string {
 	var lines []string
 	for _, edge := range edges {
 		if edge.From == stage {
-			lines = append(lines, fmt.Sprintf("├─▶ stage %d: %s", edge.To, edge.label()))
+			lines = append(lines, fmt.Sprintf("─▶ stage %d: %s", edge.To, edge.label()))
 		}
 	}
 	if len(lines) == 0 {
 		return []string{"└─"}
 	}
-	lines[len(lines)-1] = strings.Replace(lines[len(lines)-1], "├", "└", 1)
+	for i := range lines {
+		corner := "├"
+		if i == len(lines)-1 {
+			corner = "└"
+		}
+		lines[i] = corner + lines[i]
+	}
 	return lines
 }
 
@@ -65,19 +71,19 @@ func (p *Plan) listReadable(row func(cells ...string)) {
 	for _, state := range p.States {
 		if !state.Internal {
 			fields := state.Fields()
-			row("state", state.Name, fmt.Sprintf("(%s) → %s", spellFields(fields[:state.KeyCount]), spellFields(fields[state.KeyCount:])))
+			row("state", state.Name, fmt.Sprintf("(%s) → %s", formatFields(fields[:state.KeyCount]), formatFields(fields[state.KeyCount:])))
 		}
 	}
 	for _, output := range p.Outputs {
-		row("output", output.Name, spellFields(output.Writer.Schema))
+		row("output", output.Name, formatFields(output.Writer.Schema))
 	}
 	for _, query := range p.Queries {
 		nodes := query.Flow.Nodes
-		row("query", query.Name, fmt.Sprintf("(%s) → %s", spellFields(nodes[0].Schema), spellFields(nodes[len(nodes)-1].Schema)))
+		row("query", query.Name, fmt.Sprintf("(%s) → %s", formatFields(nodes[0].Schema), formatFields(nodes[len(nodes)-1].Schema)))
 	}
 }
 
-func spellFields(schema column.Schema) string {
+func formatFields(schema column.Schema) string {
 	fields := make([]string, len(schema))
 	for i, field := range schema {
 		fields[i] = field.Name + " " + field.Type.String()
@@ -85,32 +91,32 @@ func spellFields(schema column.Schema) string {
 	return strings.Join(fields, ", ")
 }
 
-// spellSteps has, by its path, what the document says of each source, merge, join and step.
-func (p *Plan) spellSteps() (map[string]string, error) {
-	documents, err := topology.Load(p.Definition)
+// stepTexts has, by its path, what the document says of each source, merge, join and step.
+func (p *Plan) stepTexts() (map[string]string, error) {
+	documents, err := topology.ReadDocuments(p.Definition)
 	if err != nil {
 		return nil, err
 	}
-	root, spelt := documents[0].Content[0], map[string]string{}
-	for source := range slices.Chunk(within(root, "sources"), 2) {
-		spelt["sources."+source[0].Value] = spellEntries(source[1].Content)
+	root, texts := documents[0].Content[0], map[string]string{}
+	for source := range slices.Chunk(childrenAt(root, "sources"), 2) {
+		texts["sources."+source[0].Value] = formatEntries(source[1].Content)
 	}
-	for stream := range slices.Chunk(within(root, "streams"), 2) {
+	for stream := range slices.Chunk(childrenAt(root, "streams"), 2) {
 		path := "streams." + stream[0].Value
 		for entry := range slices.Chunk(stream[1].Content, 2) {
 			if key := entry[0].Value; key == "merge" || key == "join" {
-				spelt[path] = spellEntries(entry)
+				texts[path] = formatEntries(entry)
 			}
 		}
-		for i, step := range within(stream[1], "steps") {
-			spelt[fmt.Sprintf("%s.steps[%d]", path, i)] = spellEntries(step.Content)
+		for i, step := range childrenAt(stream[1], "steps") {
+			texts[fmt.Sprintf("%s.steps[%d]", path, i)] = formatEntries(step.Content)
 		}
 	}
-	return spelt, nil
+	return texts, nil
 }
 
-// within returns the content of a map's value for a key.
-func within(node *yaml.Node, key string) []*yaml.Node {
+// childrenAt returns the content of a map's value for a key.
+func childrenAt(node *yaml.Node, key string) []*yaml.Node {
 	for entry := range slices.Chunk(node.Content, 2) {
 		if entry[0].Value == key {
 			return entry[1].Content
@@ -119,15 +125,15 @@ func within(node *yaml.Node, key string) []*yaml.Node {
 	return nil
 }
 
-// spell writes a node on one line, like YAML but with no quotes.
-func spell(node *yaml.Node) string {
+// formatNode writes a node on one line, like YAML but with no quotes.
+func formatNode(node *yaml.Node) string {
 	switch node.Kind {
 	case yaml.MappingNode:
-		return "{" + spellEntries(node.Content) + "}"
+		return "{" + formatEntries(node.Content) + "}"
 	case yaml.SequenceNode:
 		items := make([]string, len(node.Content))
 		for i, item := range node.Content {
-			items[i] = spell(item)
+			items[i] = formatNode(item)
 		}
 		return "[" + strings.Join(items, ", ") + "]"
 	default:
@@ -135,17 +141,17 @@ func spell(node *yaml.Node) string {
 	}
 }
 
-func spellEntries(keysAndValues []*yaml.Node) string {
+func formatEntries(keysAndValues []*yaml.Node) string {
 	var entries []string
 	for entry := range slices.Chunk(keysAndValues, 2) {
-		entries = append(entries, spell(entry[0])+": "+spell(entry[1]))
+		entries = append(entries, formatNode(entry[0])+": "+formatNode(entry[1]))
 	}
 	return strings.Join(entries, ", ")
 }
 
 func shortened(text string) string {
-	if characters := []rune(text); len(characters) > longestStep {
-		return string(characters[:longestStep-1]) + "…"
+	if characters := []rune(text); len(characters) > maxStepChars {
+		return string(characters[:maxStepChars-1]) + "…"
 	}
 	return text
 }

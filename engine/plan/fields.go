@@ -8,7 +8,7 @@ import (
 // NamedField is a field that a step makes, with the place where it is named.
 type NamedField = topology.Named[column.Type]
 
-// AppendFields returns a new schema, and refuses a name that is in it already.
+// AppendFields returns a copy of the schema with more fields. It reports a name that the schema has already.
 func (f *FlowBuilder) AppendFields(schema column.Schema, added []NamedField) column.Schema {
 	taken := make(map[string]int, len(added))
 	for _, field := range added {
@@ -32,12 +32,18 @@ func (f *FlowBuilder) AppendFields(schema column.Schema, added []NamedField) col
 	return out
 }
 
-// Pick finds fields of the input.
+// Pick returns the positions and types of these fields of the input. It reports a name that is unknown or given twice,
+// whose position is then -1.
 func (c *Checker) Pick(names []topology.Name) ([]int, column.Schema) {
 	return c.PickFrom(c.In, names)
 }
 
-// PickFrom is findFields where no field may be named twice.
+// Find is Pick where one field may be named several times.
+func (c *Checker) Find(names []topology.Name) ([]int, column.Schema) {
+	return c.findFields(c.In, names)
+}
+
+// PickFrom is Pick among the fields of any tuples.
 func (f *FlowBuilder) PickFrom(in Tuples, names []topology.Name) ([]int, column.Schema) {
 	positions, fields := f.findFields(in, names)
 	seen := make(map[int]bool, len(names))
@@ -69,12 +75,13 @@ func (f *FlowBuilder) findFields(in Tuples, names []topology.Name) ([]int, colum
 	return positions, fields
 }
 
-// Finder is Schema.Find for many names.
+// Finder finds fields as column.Schema.Find does, but quickly for many names.
 type Finder struct {
 	schema column.Schema
 	exact  map[string]int
 }
 
+// NewFinder indexes the fields of a schema.
 func (b *builder) NewFinder(schema column.Schema) Finder {
 	b.effort += len(schema)
 	exact := make(map[string]int, len(schema))
@@ -84,6 +91,7 @@ func (b *builder) NewFinder(schema column.Schema) Finder {
 	return Finder{schema, exact}
 }
 
+// Find returns the position of a field, or -1.
 func (f Finder) Find(name string) int {
 	if position, ok := f.exact[name]; ok {
 		return position
@@ -91,6 +99,8 @@ func (f Finder) Find(name string) int {
 	return f.schema.Find(name)
 }
 
+// IsUnknown reports whether a type could not be worked out, because of a mistake that has been reported or a state
+// whose type is not known yet. A check should accept it.
 func IsUnknown(t column.Type) bool { return t.Kind == column.Unknown }
 
 // PositionsExcept returns the positions in a schema that are not among these.
@@ -114,9 +124,4 @@ func CommonType(a, b column.Type) (column.Type, bool) {
 		return column.Type{}, true
 	}
 	return column.Common(a, b)
-}
-
-// Find is Pick where one field may be named several times.
-func (c *Checker) Find(names []topology.Name) ([]int, column.Schema) {
-	return c.findFields(c.In, names)
 }

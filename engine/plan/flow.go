@@ -18,13 +18,13 @@ type FlowBuilder struct {
 // Tuples are what leaves a node.
 type Tuples struct {
 	Node *Node
-	// Unknown says that a fault has left their fields in doubt, so that no name can be checked against them.
+	// Unknown says that an earlier mistake hides which fields they have, so no name is checked against them.
 	Unknown bool
 }
 
 // AddNode adds a node that reads these edges, whose tuples have this schema.
 func (f *FlowBuilder) AddNode(at topology.Position, op Op, schema column.Schema, inputs ...Edge) *Node {
-	node := &Node{ID: len(f.nodes), Path: at.Path, Op: op, Inputs: inputs, Schema: schema, at: at, listed: []string{at.Path}}
+	node := &Node{ID: len(f.nodes), Path: at.Path, Op: op, Inputs: inputs, Schema: schema, at: at, paths: []string{at.Path}}
 	f.nodes = append(f.nodes, node)
 	f.effort++
 	return node
@@ -33,11 +33,11 @@ func (f *FlowBuilder) AddNode(at topology.Position, op Op, schema column.Schema,
 // AddHiddenNode is AddNode for a node that the document does not have, and that descriptions of the plan leave out.
 func (f *FlowBuilder) AddHiddenNode(at topology.Position, op Op, schema column.Schema, inputs ...Edge) *Node {
 	node := f.AddNode(at, op, schema, inputs...)
-	node.listed = nil
+	node.paths = nil
 	return node
 }
 
-// AddUnknown stands in for what could not be planned.
+// AddUnknown adds a placeholder for a node that could not be planned.
 func (f *FlowBuilder) AddUnknown(at topology.Position) Tuples {
 	return Tuples{f.AddNode(at, &Pass{}, nil), true}
 }

@@ -6,13 +6,14 @@ import (
 )
 
 // inferStates finds the types of the states that streams read. A state's types follow from its writer's input, which
-// may follow from any state, itself included, so no order of the streams would do. Instead every state starts
-// unknown, and streams are planned on trial, again whenever something that they read has become better known.
+// may itself come from a lookup of any state, even the same one. So no order of the streams would do, and the types are
+// found by iteration: every state starts unknown, and a stream is planned on trial again whenever something that it
+// reads has become better known, until nothing changes.
 func (b *builder) inferStates() {
 	if !b.findStateReaders() {
 		return
 	}
-	faults, warnings := len(b.faults), len(b.warnings)
+	diagnostics, warnings := len(b.diagnostics), len(b.warnings)
 	markStale(b.streams)
 	for again := true; again; {
 		again = false
@@ -26,12 +27,12 @@ func (b *builder) inferStates() {
 			if before.Node == nil || before.Unknown != s.output.Unknown || !slices.Equal(before.Node.Schema, s.output.Node.Schema) {
 				markStale(s.readers)
 			}
-			b.faults, b.warnings = b.faults[:faults], b.warnings[:warnings]
+			b.diagnostics, b.warnings = b.diagnostics[:diagnostics], b.warnings[:warnings]
 		}
 	}
 }
 
-// findStateReaders reports whether any stream reads a state.
+// findStateReaders notes which streams read each state, and reports whether any does.
 func (b *builder) findStateReaders() bool {
 	found := false
 	for _, s := range b.streams {
@@ -53,15 +54,15 @@ func markStale(streams []*stream) {
 	}
 }
 
-// checkInferred refuses a state's field whose type inference could not settle, unless another fault may be the cause.
+// checkInferred refuses a state that still has a field of unknown type, unless another mistake may be the cause.
 func (b *builder) checkInferred() {
-	faulty := map[string]bool{}
-	for _, fault := range b.faults {
-		if strings.HasPrefix(fault.Path, "aggregators") {
+	invalid := map[string]bool{}
+	for _, diagnostic := range b.diagnostics {
+		if strings.HasPrefix(diagnostic.Path, "aggregators") {
 			return
 		}
-		path, _, _ := strings.Cut(fault.Path, ".fields")
-		faulty[path] = true
+		path, _, _ := strings.Cut(diagnostic.Path, ".fields")
+		invalid[path] = true
 	}
 	for _, state := range b.plan.States {
 		var unsettled []string
@@ -70,24 +71,25 @@ func (b *builder) checkInferred() {
 				unsettled = append(unsettled, field.Name)
 			}
 		}
-		if len(unsettled) > 0 && !state.Internal && dependsOnItself(state, faulty) {
+		if len(unsettled) > 0 && !state.Internal && dependsOnItself(state, invalid) {
 			b.Report(state.Writer.at, "the type of %s in the state %q depends on itself; cast what is read from the state, as in previous::int",
 				strings.Join(unsettled, ", "), state.Name)
 		}
 	}
 }
 
-// dependsOnItself reports whether a state is read on the way to its writer, and all of that way is free of faults.
-func dependsOnItself(state *State, faulty map[string]bool) bool {
+// dependsOnItself reports whether a state is read on the way to its writer, and all of that way is free of mistakes.
+func dependsOnItself(state *State, invalid map[string]bool) bool {
 	cyclic, seen := false, map[*Node]bool{}
 	for pending := []*Node{state.Writer}; len(pending) > 0; {
 		node := pending[len(pending)-1]
-		if pending = pending[:len(pending)-1]; seen[node] {
+		pending = pending[:len(pending)-1]
+		if seen[node] {
 			continue
 		}
 		seen[node] = true
 		_, isSpout := node.Op.(*Spout)
-		if slices.ContainsFunc(node.listed, func(path string) bool { return faulty[path] }) || !isSpout && len(node.Inputs) == 0 {
+		if slices.ContainsFunc(node.paths, func(path string) bool { return invalid[path] }) || !isSpout && len(node.Inputs) == 0 {
 			return false
 		}
 		for _, edge := range node.Inputs {

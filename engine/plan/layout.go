@@ -62,7 +62,7 @@ func (p *Plan) valuesOf(state *State) (values []layout.Value) {
 		}
 		for _, a := range accumulators {
 			if a.Value == v.Name {
-				v.Expression += p.spellAggregator(a.Aggregator)
+				v.Expression += p.aggregatorText(a.Aggregator)
 				v.Accumulators = append(v.Accumulators, accumulatorOf(a))
 			}
 		}
@@ -79,8 +79,8 @@ func accumulatorOf(a agg.Accumulator) layout.Accumulator {
 	return described
 }
 
-// spellAggregator returns the definition of an aggregator that the topology defines, and nothing for any other.
-func (p *Plan) spellAggregator(name string) string {
+// aggregatorText returns the definition of an aggregator that the topology defines, and nothing for any other.
+func (p *Plan) aggregatorText(name string) string {
 	i := slices.IndexFunc(p.doc.Aggregators, func(a topology.Named[topology.Aggregator]) bool { return strings.EqualFold(a.Name.Text, name) })
 	if i < 0 {
 		return ""
@@ -91,9 +91,11 @@ func (p *Plan) spellAggregator(name string) string {
 		parts = append(parts, arg.Name.Text, arg.Value.String())
 	}
 	for _, syntax := range []*expr.Syntax{a.Zero.Syntax, a.Init.Syntax, a.Combine.Syntax, a.Reduce.Syntax, a.Complete.Syntax} {
-		if parts = append(parts, ""); syntax != nil {
-			parts[len(parts)-1] = syntax.String()
+		text := ""
+		if syntax != nil {
+			text = syntax.String()
 		}
+		parts = append(parts, text)
 	}
 	return fmt.Sprintf(" %q", parts)
 }

@@ -93,10 +93,11 @@ func inputField(node *Node, field int) (source int, copied bool) {
 func inputFields(node *Node, fields []int) ([]int, bool) {
 	sources := make([]int, len(fields))
 	for i, field := range fields {
-		var copied bool
-		if sources[i], copied = inputField(node, field); !copied {
+		source, copied := inputField(node, field)
+		if !copied {
 			return nil, false
 		}
+		sources[i] = source
 	}
 	return sources, true
 }

@@ -19,15 +19,16 @@ type Loop struct {
 	// Vectorised says that the entries know every key that a tuple will read or write, so that consecutive tuples with
 	// different keys can take their turns together.
 	Vectorised bool
-	// SharesTurns says that the copies that a broadcast made of a tuple come in one turn. They must if the loop has an
-	// aggregate or a top, which would otherwise never see them together, or a scan in several partitions.
+	// SharesTurns says that all the copies that a broadcast made of a tuple come in one turn. An aggregate or a top in
+	// the loop would otherwise never see them together, and a scan in several partitions would not see one version of
+	// the state.
 	SharesTurns bool
 	// CombinesBranches says that an aggregate or a top takes tuples from several entries, so the copies of a tuple
 	// that went down different branches come in one turn too.
 	CombinesBranches bool
 
-	// feeding has the lookups from which a path leads to the writer of the state that they read.
-	feeding map[*Node]bool
+	// feedsOwnState has the lookups from which a path leads to the writer of the state that they read.
+	feedsOwnState map[*Node]bool
 }
 
 // Entry is an input of a loop's node that comes from outside the loop.
@@ -46,14 +47,14 @@ type KeyUse struct {
 
 // Reads returns the state that a node of the loop looks up or scans, if the loop also writes that state.
 func (l *Loop) Reads(node *Node) *State {
-	if state := persistedStateRead(node); state != nil && state.Writer.Loop == l {
+	if state := replacedStateRead(node); state != nil && state.Writer.Loop == l {
 		return state
 	}
 	return nil
 }
 
 // FeedsItself reports whether a lookup's tuples go on to write the state that it reads, and not only other states.
-func (l *Loop) FeedsItself(lookup *Node) bool { return l.feeding[lookup] }
+func (l *Loop) FeedsItself(lookup *Node) bool { return l.feedsOwnState[lookup] }
 
 // ScansBefore returns the loop's scans from which a path leads to one of its nodes.
 func (l *Loop) ScansBefore(last *Node) (scans []*Node) {
@@ -72,8 +73,9 @@ func (l *Loop) ScansBefore(last *Node) (scans []*Node) {
 	return scans
 }
 
-// persistedStateRead returns the state that a node reads, if a partition_persist writes it.
-func persistedStateRead(node *Node) *State {
+// replacedStateRead returns the state that a node reads, if a step such as partition_persist writes it. Only these
+// states make loops: the writer of any other merges each batch into the old row, and so loses no update.
+func replacedStateRead(node *Node) *State {
 	if lookup := node.Traits.Lookup; lookup != nil && lookup.State.IsReplaced() {
 		return lookup.State
 	}
@@ -81,43 +83,44 @@ func persistedStateRead(node *Node) *State {
 }
 
 // findLoops marks the loops of the streams. A cycle through a join or a window cannot take turns, since those steps
-// need many tuples at once, so it stays unmarked and reads the previous batch's rows. So does one whose aggregate needs a batch.
+// need many tuples at once. Neither can one with an aggregate that combines looked-up rows with other tuples of the
+// batch. Such a cycle is not marked, and its lookups read the previous batch's rows.
 func (b *builder) findLoops() {
 	flow := b.plan.Streams
-	if !slices.ContainsFunc(flow.Nodes, func(node *Node) bool { return persistedStateRead(node) != nil }) {
+	if !slices.ContainsFunc(flow.Nodes, func(node *Node) bool { return replacedStateRead(node) != nil }) {
 		return
 	}
 	paths := tracePaths(flow.Nodes)
 	for _, states := range paths.cycles(b.plan.States) {
-		loop := &Loop{feeding: map[*Node]bool{}}
+		loop := &Loop{feedsOwnState: map[*Node]bool{}}
 		for _, node := range flow.Nodes {
 			if overlap(&paths.readBefore[node.ID], states) && overlap(&paths.writtenAfter[node.ID], states) {
 				loop.Nodes = append(loop.Nodes, node)
 			}
 		}
 		b.checkCycle(loop.Nodes)
-		if slices.ContainsFunc(loop.Nodes, needsManyTuples) {
+		if slices.ContainsFunc(loop.Nodes, needsWholeBatch) {
 			continue
 		}
-		meeting := findMeeting(loop.Nodes, states)
-		if meeting.needsBatch != nil {
-			b.warnings.Add(meeting.needsBatch.at, "this step combines what a state_query has read with tuples of another origin, "+
+		inputs := findBatchStepInputs(loop.Nodes, states)
+		if inputs.needsBatch != nil {
+			b.warnings.Add(inputs.needsBatch.at, "this step combines what a state_query has read with tuples of another origin, "+
 				"so it works on the whole batch: tuples do not take turns, and the state_query sees the previous batch")
 			continue
 		}
-		loop.SharesTurns = slices.ContainsFunc(loop.Nodes, isBatchStep) || slices.ContainsFunc(loop.Nodes, (*Node).ScansInParts)
-		loop.CombinesBranches = meeting.ofSeveralEntries
-		loop.mark(paths)
+		loop.SharesTurns = slices.ContainsFunc(loop.Nodes, reducesBatch) || slices.ContainsFunc(loop.Nodes, (*Node).ScansInParts)
+		loop.CombinesBranches = inputs.ofSeveralEntries
+		loop.assignNodes(paths)
 		b.warnOfBatchSteps(loop)
 		flow.Loops = append(flow.Loops, loop)
 	}
 }
 
-func needsManyTuples(node *Node) bool {
+func needsWholeBatch(node *Node) bool {
 	return node.Traits.Kind == JoinsBatch || node.Traits.Kind == SpansBatches
 }
 
-func (l *Loop) mark(paths statePaths) {
+func (l *Loop) assignNodes(paths statePaths) {
 	for _, node := range l.Nodes {
 		node.Loop = l
 		for input, edge := range node.Inputs {
@@ -125,8 +128,8 @@ func (l *Loop) mark(paths statePaths) {
 				l.Entries = append(l.Entries, &Entry{Node: node, Input: input})
 			}
 		}
-		if state := persistedStateRead(node); state != nil {
-			l.feeding[node] = paths.writtenAfter[node.ID].Bit(state.Index) == 1
+		if state := replacedStateRead(node); state != nil {
+			l.feedsOwnState[node] = paths.writtenAfter[node.ID].Bit(state.Index) == 1
 		}
 	}
 	l.Vectorised = l.traceKeys() && l.allowsVectors()
@@ -143,7 +146,7 @@ func tracePaths(nodes []*Node) statePaths {
 	p := statePaths{make([]big.Int, len(nodes)), make([]big.Int, len(nodes))}
 	for _, node := range nodes {
 		read := &p.readBefore[node.ID]
-		if state := persistedStateRead(node); state != nil {
+		if state := replacedStateRead(node); state != nil {
 			read.SetBit(read, state.Index, 1)
 		}
 		for _, edge := range node.Inputs {
@@ -163,7 +166,8 @@ func tracePaths(nodes []*Node) statePaths {
 	return p
 }
 
-// cycles returns each largest set of states that all depend on each other, or of one that depends on itself.
+// cycles returns the strongly connected components of the states, by which is computed from which, as sets of bits. It
+// leaves out a single state that does not depend on itself.
 func (p statePaths) cycles(states []*State) []*big.Int {
 	dependsOn := make([]big.Int, len(states))
 	for i, state := range states {

@@ -8,33 +8,34 @@ import (
 // Some topologies update a state from its old rows a whole batch at a time: they merge or join the old rows with the
 // batch's tuples, and reduce these to one new row for each key. They lose no update, and turns must not take them apart.
 
-// isBatchStep reports whether a node's results are made from all the tuples of a batch, and from no earlier ones.
-func isBatchStep(node *Node) bool {
+// reducesBatch reports whether a node's results are made from all the tuples of a batch, and from no earlier ones.
+func reducesBatch(node *Node) bool {
 	return node.Traits.Kind == ReducesBatch
 }
 
-// meeting describes what comes together at the batch steps between a lookup and its write.
-type meeting struct {
-	// ofSeveralEntries says that one of them takes tuples that came into the loop by different edges.
+// batchStepInputs describes the tuples that reach the aggregates and tops between a lookup and its write.
+type batchStepInputs struct {
+	// ofSeveralEntries says that one of those steps takes tuples that came into the loop by different edges.
 	ofSeveralEntries bool
-	// needsBatch, unless nil, takes both tuples that have looked the state up and tuples that have not, and these are not
-	// copies of each other. No turn would have both.
+	// needsBatch, unless nil, is a step that takes both tuples that have looked the state up and tuples of another
+	// origin that have not. No single turn would bring it both kinds.
 	needsBatch *Node
 }
 
-// arrivals describes the tuples that leave a node of a loop.
-type arrivals struct {
+// provenance describes the tuples that leave a node of a loop.
+type provenance struct {
 	// entries has a bit for each edge by which they came into the loop.
 	entries big.Int
-	// read and unread have a bit for the origins of those that have passed a lookup of the loop's states, and of the others.
+	// A tuple's origin is the nearest node upstream that makes new tuples. read has a bit for the origin of each tuple
+	// that has passed a lookup of one of the loop's states, and unread for the origins of the others.
 	read, unread big.Int
 }
 
-// findMeeting examines a cycle's nodes, which are in topological order. The states have a bit for each that it writes.
-func findMeeting(nodes []*Node, states *big.Int) (m meeting) {
-	leaving, entries := map[*Node]*arrivals{}, 0
+// findBatchStepInputs examines a cycle's nodes, which are in topological order. The states have a bit for each that it writes.
+func findBatchStepInputs(nodes []*Node, states *big.Int) (m batchStepInputs) {
+	leaving, entries := map[*Node]*provenance{}, 0
 	for _, node := range nodes {
-		a := &arrivals{}
+		a := &provenance{}
 		for _, edge := range node.Inputs {
 			if from := leaving[edge.From]; from != nil {
 				a.entries.Or(&a.entries, &from.entries)
@@ -46,13 +47,13 @@ func findMeeting(nodes []*Node, states *big.Int) (m meeting) {
 				entries++
 			}
 		}
-		if isBatchStep(node) && a.entries.BitLen() > int(a.entries.TrailingZeroBits())+1 {
+		if reducesBatch(node) && a.entries.BitLen() > int(a.entries.TrailingZeroBits())+1 {
 			m.ofSeveralEntries = true
 			if a.unread.Sign() != 0 && a.unread.Cmp(&a.read) != 0 {
 				m.needsBatch = node
 			}
 		}
-		if state := persistedStateRead(node); state != nil && states.Bit(state.Index) == 1 {
+		if state := replacedStateRead(node); state != nil && states.Bit(state.Index) == 1 {
 			a.read.Or(&a.read, &a.unread)
 			a.unread.SetInt64(0)
 		}
@@ -84,7 +85,7 @@ func joinsOneTuplePerKey(nodes []*Node, writer *Node) bool {
 		if node.Traits.Kind == SpansBatches {
 			return false
 		}
-		if persistedStateRead(node) == written.State && !isUniqueBy(node.Inputs[0], node.Traits.Lookup.Fields, map[*Node]bool{}) {
+		if replacedStateRead(node) == written.State && !isUniqueBy(node.Inputs[0], node.Traits.Lookup.Fields, map[*Node]bool{}) {
 			return false
 		}
 	}

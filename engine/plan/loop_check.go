@@ -4,13 +4,14 @@ import (
 	"slices"
 )
 
-// checkCycle refuses the ways from a lookup to the write of the same state that would lose updates, turns or no turns.
-// The nodes are in topological order. A stored topology runs as it is.
+// checkCycle refuses the paths from a lookup to the write of the same state on which updates would be lost even though
+// tuples take turns, or because they cannot. The nodes are in topological order. A topology that is already stored is
+// not refused.
 func (b *builder) checkCycle(nodes []*Node) {
-	if b.stored || !slices.ContainsFunc(nodes, func(node *Node) bool { return needsManyTuples(node) || node.Multiplies() }) {
+	if b.stored || !slices.ContainsFunc(nodes, func(node *Node) bool { return needsWholeBatch(node) || node.Multiplies() }) {
 		return
 	}
-	blocker := slices.IndexFunc(nodes, needsManyTuples)
+	blocker := slices.IndexFunc(nodes, needsWholeBatch)
 	for _, writer := range nodes {
 		if writer.Traits.Kind != ReplacesRows || b.IsExhausted() {
 			continue
@@ -24,9 +25,9 @@ func (b *builder) checkCycle(nodes []*Node) {
 		if joinsOneTuplePerKey(nodes, writer) {
 			continue
 		}
-		// A lookup that only decides which tuples go into a window, as of who is banned already, loses nothing.
+		// Nothing is lost if the lookup only decides which tuples go into a window, for example by dropping banned users.
 		lost := slices.IndexFunc(nodes, func(node *Node) bool {
-			return persistedStateRead(node) == written.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
+			return replacedStateRead(node) == written.State && (inputs.withoutWindow[node] || inputs.usesAddedField(node))
 		})
 		if lost >= 0 {
 			b.Report(nodes[lost].at, "the state %q is read here and then written by %s, so tuples must take turns between the two, "+
@@ -41,7 +42,7 @@ func (b *builder) checkCycle(nodes []*Node) {
 func (b *builder) checkRepeatedWrite(writer *Node, inputs writeInputs) {
 	written := writer.Traits.OwnRow
 	var explode *Node
-	picks, report := false, b.faults.Add
+	picks, report := false, b.diagnostics.Add
 	for node, key := writer.Inputs[0].From, written.Fields; len(node.Inputs) == 1; node = node.Inputs[0].From {
 		switch traits := &node.Traits; {
 		case traits.Kind == ReplacesRows, traits.Kind == ReducesBatch && traits.MayDrop:
@@ -54,26 +55,27 @@ func (b *builder) checkRepeatedWrite(writer *Node, inputs writeInputs) {
 				report = b.warnings.Add
 			}
 		}
-		if persistedStateRead(node) == written.State && inputs.usesAddedField(node) {
+		if replacedStateRead(node) == written.State && inputs.usesAddedField(node) {
 			if explode != nil {
 				report(node.at, "the state %q is read once here, and then every element of the explode at %s writes the same key, "+
 					"so only the last of them counts; put the state_query after the explode", written.State.Name, explode.Path)
 			}
 			return
 		}
-		var copied bool
 		if explode == nil || explode == node {
-			if key, copied = inputFields(node, key); !copied {
+			inInput, copied := inputFields(node, key)
+			if !copied {
 				return
 			}
+			key = inInput
 		}
 	}
 }
 
-// warnOfBatchSteps finds the steps that elsewhere work on a whole batch.
+// warnOfBatchSteps warns of the steps that work on a whole batch elsewhere, but on one turn in a loop.
 func (b *builder) warnOfBatchSteps(loop *Loop) {
 	for _, node := range loop.Nodes {
-		if isBatchStep(node) {
+		if reducesBatch(node) {
 			b.warnings.Add(node.at, "this step is between a state_query and the partition_persist of that state, where tuples take turns, "+
 				"so it works on one tuple's turn at a time; put it before the state_query to work on the whole batch")
 		}

@@ -2,8 +2,8 @@ package plan
 
 import "fmt"
 
-// mostKeyTraces bounds the work of tracing a loop's keys, which merges can multiply. A larger loop is not vectorised.
-const mostKeyTraces = 10_000
+// maxKeyTraces bounds the work of tracing a loop's keys, which merges can multiply. A larger loop is not vectorised.
+const maxKeyTraces = 10_000
 
 // traceKeys follows each key that the loop uses back to the entries, and reports whether all of them are known there.
 func (l *Loop) traceKeys() bool {
@@ -36,7 +36,7 @@ func (t *keyTracer) trace(node *Node, use KeyUse) {
 	if t.visited[visit] {
 		return
 	}
-	if len(t.visited) == mostKeyTraces {
+	if len(t.visited) == maxKeyTraces {
 		t.complete = false
 		return
 	}

@@ -1,4 +1,7 @@
-// Package plan checks a topology and turns it into what the engine runs: typed steps, fused into stages.
+// Package plan checks a topology and turns it into what the engine runs: a graph of typed ops, fused into stages.
+//
+// It knows no step of its own. Each step in the Registry checks itself with a Checker and adds an Op to the graph, and
+// the planner's analyses of stages, loops and likely mistakes use only the Traits that ops declare.
 package plan
 
 import (
@@ -24,9 +27,9 @@ type Plan struct {
 	Queries  []*Query
 	States   []*State
 	Outputs  []*Output
-	Warnings []topology.Fault
-	// Definition is the document as JSON, with its name. It is the same for every spelling of one topology,
-	// and building it gives this plan again.
+	Warnings []topology.Diagnostic
+	// Definition is the document as JSON, with its name. It is the same however the topology was written, and building
+	// it gives this plan again.
 	Definition json.RawMessage
 
 	doc     *topology.Topology
@@ -56,8 +59,8 @@ type Source struct {
 	Fields []codec.Field
 	Node   *Node
 
-	// needsOthers says that the source's tuples reach a state or an output only by way of a join.
-	needsOthers bool
+	// reachesOnlyByJoin says that the source's tuples reach a state or an output only by way of a join.
+	reachesOnlyByJoin bool
 }
 
 // Query is a read-only flow that runs on one tuple of arguments.
@@ -82,8 +85,8 @@ type State struct {
 	Internal bool
 	// Aggregation is set if the rows hold accumulators.
 	Aggregation *agg.Aggregation
-	// Sets has the members of each of its count(distinct) calls. Their columns are this state's key, the member's
-	// stored key, and the batch in which the set began.
+	// Sets has a state for each of its count(distinct) calls, with a row for each member. Their columns are this
+	// state's key, the member's stored key, and the batch in which the set began.
 	Sets []*State
 	// PartitionedBy is how many of the key's fields decide which of the writer's partitions has a row.
 	PartitionedBy int
@@ -160,8 +163,9 @@ type Node struct {
 	ParallelismHint int
 
 	at topology.Position
-	// listed is what the node adds to Stage.Paths.
-	listed []string
+	// paths is what the node adds to Stage.Paths: its own path, with that of a group_by before it, or nothing if it is
+	// hidden.
+	paths []string
 	// values are the node's aggregate expressions, as the document spells them.
 	values []topology.Named[topology.Expression]
 	// hasState says that the node writes a state, and isSink that it writes a state or an output that users can read.

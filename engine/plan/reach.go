@@ -33,13 +33,13 @@ func (e *UnmatchedError) Error() string {
 // sources, although they can in one that names more. A source that is named counts even if it has no tuples.
 func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
 	// Naming more sources only opens more ways, so most pushes need no search.
-	if !source.needsOthers {
+	if !source.reachesOnlyByJoin {
 		return nil
 	}
 	nodes := p.Streams.Nodes
-	flowing := p.flowingNodes(named)
-	useful := p.usefulNodes(p.flowingNodes(everySource), nil)
-	if p.usefulNodes(flowing, useful)[source.Node.ID] {
+	emitting := p.emittingNodes(named)
+	reaches := p.nodesReachingSinks(p.emittingNodes(everySource), nil)
+	if p.nodesReachingSinks(emitting, reaches)[source.Node.ID] {
 		return nil
 	}
 	refusal := &UnmatchedError{Topology: p.Name, Source: source.Name}
@@ -47,13 +47,13 @@ func (p *Plan) CheckPush(source *Source, named func(*Source) bool) error {
 	// The sources to name are those behind the empty sides of the joins that stop the tuples.
 	for _, node := range slices.Backward(nodes) {
 		joins, optional := node.Traits.Kind == JoinsBatch, node.Traits.OptionalInputs
-		stops := joins && reached[node.ID] && useful[node.ID] && !flowing[node.ID]
+		stops := joins && reached[node.ID] && reaches[node.ID] && !emitting[node.ID]
 		if stops {
 			refusal.Join = node.Path
 		}
 		for input, edge := range node.Inputs {
 			dispensable := joins && optional[input] && slices.Contains(optional, false)
-			if (stops || needed[node.ID]) && !flowing[edge.From.ID] && !dispensable {
+			if (stops || needed[node.ID]) && !emitting[edge.From.ID] && !dispensable {
 				needed[edge.From.ID] = true
 			}
 		}
@@ -76,43 +76,44 @@ func everySource(*Source) bool { return true }
 // findJoinedSources marks the sources that may need others beside them: those from which every way to a state or an
 // output passes a join.
 func (p *Plan) findJoinedSources() {
-	open := p.flowingNodes(everySource)
-	useful := p.usefulNodes(open, nil)
+	open := p.emittingNodes(everySource)
+	reaches := p.nodesReachingSinks(open, nil)
 	for _, node := range p.Streams.Nodes {
 		open[node.ID] = node.Traits.Kind != JoinsBatch
 	}
-	usefulWithoutJoins := p.usefulNodes(open, useful)
+	reachesWithoutJoins := p.nodesReachingSinks(open, reaches)
 	for _, source := range p.Sources {
-		source.needsOthers = useful[source.Node.ID] && !usefulWithoutJoins[source.Node.ID]
+		source.reachesOnlyByJoin = reaches[source.Node.ID] && !reachesWithoutJoins[source.Node.ID]
 	}
 }
 
-// flowingNodes returns the nodes that may emit tuples in a batch that names these sources.
-func (p *Plan) flowingNodes(named func(*Source) bool) []bool {
-	flowing := make([]bool, len(p.Streams.Nodes))
+// emittingNodes returns the nodes that may emit tuples in a batch that names these sources.
+func (p *Plan) emittingNodes(named func(*Source) bool) []bool {
+	emitting := make([]bool, len(p.Streams.Nodes))
 	for _, node := range p.Streams.Nodes {
-		flows := slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return flowing[edge.From.ID] })
+		emits := slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return emitting[edge.From.ID] })
 		for input, optional := range node.Traits.OptionalInputs {
-			flows = flows && (optional || flowing[node.Inputs[input].From.ID])
+			emits = emits && (optional || emitting[node.Inputs[input].From.ID])
 		}
 		if spout, ok := node.Op.(*Spout); ok {
-			flows = named(p.Sources[spout.Source])
+			emits = named(p.Sources[spout.Source])
 		}
-		flowing[node.ID] = flows || node.Traits.EmitsWithoutInput
+		emitting[node.ID] = emits || node.Traits.EmitsWithoutInput
 	}
-	return flowing
+	return emitting
 }
 
-// usefulNodes returns the nodes from which tuples can reach a state or an output by way of flowing nodes. A window keeps
-// its tuples for later batches, so it is useful if usefulLater, which may be nil, says so.
-func (p *Plan) usefulNodes(flowing, usefulLater []bool) []bool {
-	useful := make([]bool, len(flowing))
+// nodesReachingSinks returns the nodes from which tuples can reach a state or an output, by way of emitting nodes only.
+// A window keeps its tuples for later batches, which may name other sources, so it also counts if it is in
+// reachesLater, which may be nil.
+func (p *Plan) nodesReachingSinks(emitting, reachesLater []bool) []bool {
+	reaches := make([]bool, len(emitting))
 	for _, node := range slices.Backward(p.Streams.Nodes) {
-		keeps := node.isSink || node.Traits.Kind == SpansBatches && usefulLater != nil && usefulLater[node.ID]
-		useful[node.ID] = flowing[node.ID] && (keeps || useful[node.ID])
+		keeps := node.isSink || node.Traits.Kind == SpansBatches && reachesLater != nil && reachesLater[node.ID]
+		reaches[node.ID] = emitting[node.ID] && (keeps || reaches[node.ID])
 		for _, edge := range node.Inputs {
-			useful[edge.From.ID] = useful[edge.From.ID] || useful[node.ID]
+			reaches[edge.From.ID] = reaches[edge.From.ID] || reaches[node.ID]
 		}
 	}
-	return useful
+	return reaches
 }

@@ -17,10 +17,10 @@ func numbered(n int, format string) string {
 	return strings.Join(parts, ", ")
 }
 
-func largeDocuments() []struct{ name, document, fault string } {
+func largeDocuments() []struct{ name, document, diagnostic string } {
 	const source = "sources: {s: {fields: {k: int}}}\n"
 	wide := "sources: {s: {fields: {" + numbered(20_000, "f@: int") + "}}}\n"
-	return []struct{ name, document, fault string }{
+	return []struct{ name, document, diagnostic string }{
 		{"many steps", source + "streams: {x: {from: s, steps: [" + numbered(1000, "each: {f@: k + 1}") + "]}}", ""},
 		{"many fields", wide + "streams: {x: {from: s, steps: [project: [" + numbered(20_000, "f@") + "]]}}", ""},
 		{"many streams", source + "streams: {" + numbered(10_000, "x@: {merge: [x^, s]}") + ", x10000: {from: s}}", ""},
@@ -36,8 +36,8 @@ func TestLargeDocuments(t *testing.T) {
 	for _, test := range largeDocuments() {
 		t.Run(test.name, func(t *testing.T) {
 			_, err := steps.Build([]byte(test.document), testOptions())
-			if (err == nil) != (test.fault == "") || err != nil && !strings.Contains(err.Error(), test.fault) {
-				t.Errorf("got %.500v, want %q", err, test.fault)
+			if (err == nil) != (test.diagnostic == "") || err != nil && !strings.Contains(err.Error(), test.diagnostic) {
+				t.Errorf("got %.500v, want %q", err, test.diagnostic)
 			}
 		})
 	}
@@ -45,7 +45,7 @@ func TestLargeDocuments(t *testing.T) {
 
 func BenchmarkBuild(b *testing.B) {
 	for _, test := range largeDocuments() {
-		if test.fault != "" {
+		if test.diagnostic != "" {
 			continue
 		}
 		b.Run(test.name, func(b *testing.B) {

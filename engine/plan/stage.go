@@ -4,11 +4,12 @@ import "slices"
 
 // fuse divides nodes, which are in topological order, into stages, and returns those in topological order.
 //
-// It takes the nodes one by one. Each joins the stages of its fused inputs, but for a stage that also reaches it by way
-// of another input's: tuples would leave that stage and come back to it. Such an edge is cut, and becomes an
-// identity. Every edge between two stages thus has a real repartition beside it, so no more could be fused later.
+// Each node joins the stage of its fused inputs. The exception is a stream that branches, repartitions one branch, and
+// merges the two again: fusing the other branch would make tuples leave a stage and come back to it. Such an edge is
+// cut, and becomes an identity, which moves each tuple to the same partition of the next stage. No other edge is cut,
+// so the stages are as few as they can be.
 func fuse(nodes []*Node) []*Stage {
-	g := stageGraph{sets: newSets(len(nodes)), inputs: make([][]int, len(nodes))}
+	g := stageGraph{unionFind: newUnionFind(len(nodes)), inputs: make([][]int, len(nodes))}
 	for _, node := range nodes {
 		upstream := g.upstreamOfInputs(node)
 		for i := range node.Inputs {
@@ -26,7 +27,7 @@ func fuse(nodes []*Node) []*Stage {
 
 // stageGraph is the stages so far. A stage is known by the id of one of its nodes.
 type stageGraph struct {
-	sets
+	unionFind
 	// inputs has, for each stage, the nodes outside it that it reads.
 	inputs [][]int
 }
@@ -80,7 +81,7 @@ func (g stageGraph) stages(nodes []*Node) []*Stage {
 	}
 	for _, node := range nodes {
 		stage := visit(g.find(node.ID))
-		node.Stage, stage.Nodes, stage.Paths = stage, append(stage.Nodes, node), append(stage.Paths, node.listed...)
+		node.Stage, stage.Nodes, stage.Paths = stage, append(stage.Nodes, node), append(stage.Paths, node.paths...)
 	}
 	return stages
 }
@@ -111,8 +112,8 @@ func (f *Flow) setBatchGroups() {
 	f.BatchGroups = make([][]string, len(groups))
 }
 
-func (f *Flow) connectedStages(connects func(Edge) bool) sets {
-	connected := newSets(len(f.Stages))
+func (f *Flow) connectedStages(connects func(Edge) bool) unionFind {
+	connected := newUnionFind(len(f.Stages))
 	for _, node := range f.Nodes {
 		for _, edge := range node.Inputs {
 			if connects(edge) {
@@ -123,18 +124,18 @@ func (f *Flow) connectedStages(connects func(Edge) bool) sets {
 	return connected
 }
 
-// sets is a union-find over the numbers from 0. It holds each one's parent.
-type sets []int
+// unionFind is a union-find over the numbers from 0. It holds each one's parent.
+type unionFind []int
 
-func newSets(n int) sets {
-	s := make(sets, n)
+func newUnionFind(n int) unionFind {
+	s := make(unionFind, n)
 	for i := range s {
 		s[i] = i
 	}
 	return s
 }
 
-func (s sets) find(i int) int {
+func (s unionFind) find(i int) int {
 	for s[i] != i {
 		s[i] = s[s[i]]
 		i = s[i]
@@ -143,4 +144,4 @@ func (s sets) find(i int) int {
 }
 
 // union puts b's set into a's, whose root stays as it is.
-func (s sets) union(a, b int) { s[s.find(b)] = s.find(a) }
+func (s unionFind) union(a, b int) { s[s.find(b)] = s.find(a) }

@@ -16,16 +16,18 @@ type declaredState struct {
 	// State is nil if that step cannot write it.
 	*State
 	writerPath string
-	// inferred has the fields as readers see them. It is nil until the writer has been checked.
-	// A type in it never becomes unknown again, or a fault that shows only once it is known would come and go for ever.
+	// inferred has the fields as readers see them, and is nil until the writer has been checked. A type in it never
+	// becomes unknown again. Otherwise inference might not end: a known type reveals a mistake, which makes the type
+	// unknown, which hides the mistake.
 	inferred column.Schema
 	readers  []*stream
-	// flips counts the times that a field has changed between a local timestamp and an instant.
-	flips int
+	// zoneFlips counts the times that a field has changed between a local timestamp and an instant.
+	zoneFlips int
 }
 
-// mostFlips ends inference for a field that is computed from itself by "at time zone", which would flip for ever.
-const mostFlips = 16
+// maxZoneFlips ends inference for a field that is computed from itself by "at time zone". That turns an instant into a
+// local timestamp and back, so its type would never settle.
+const maxZoneFlips = 16
 
 // declareWriters finds the one step that writes each state and each output.
 func (b *builder) declareWriters() {
@@ -38,13 +40,13 @@ func (b *builder) declareWriters() {
 		}
 	}
 	for _, stream := range b.doc.Streams {
-		b.declareUnwritten(stream.Value.Steps)
+		b.declareRefusedStates(stream.Value.Steps)
 	}
 	for _, query := range b.doc.Queries {
 		for _, stream := range query.Value.Streams {
-			b.declareUnwritten(stream.Value.Steps)
+			b.declareRefusedStates(stream.Value.Steps)
 		}
-		b.declareUnwritten(query.Value.Answer.Steps)
+		b.declareRefusedStates(query.Value.Answer.Steps)
 	}
 }
 
@@ -68,8 +70,9 @@ func (b *builder) declareOutput(name topology.Name, paths map[string]string) {
 	}
 }
 
-// declareUnwritten notes the states of steps that are refused, so that reading one is no further fault.
-func (b *builder) declareUnwritten(steps []topology.Step) {
+// declareRefusedStates notes the states of steps that will be refused, so that reading one is not reported as a second
+// mistake.
+func (b *builder) declareRefusedStates(steps []topology.Step) {
 	for _, step := range steps {
 		name := declarationOf(step.Body).WritesState.Text
 		if unknown, ok := step.Body.(*topology.UnknownStep); ok {
@@ -98,20 +101,20 @@ func (c *Checker) WriteState(name topology.Name, rows Tuples, keyCount int, aggr
 	state.Aggregation, state.Role = aggregation, layout.Rows
 	rows.Node.hasState, rows.Node.isSink = true, true
 	c.checkWidth(state.State)
-	if state.learn(fields) {
+	if state.updateTypes(fields) {
 		markStale(state.readers)
 	}
 	return state.State
 }
 
-// checkWidth leaves room for the column that a ttl adds.
+// checkWidth refuses a state with more columns than a table can have. It leaves room for the column that a ttl adds.
 func (b *builder) checkWidth(state *State) {
 	if most := column.MaxStateColumns - 1; width(state) > most {
 		b.Report(state.Writer.at, "the state %q needs %d columns with its accumulators; the most is %d", state.Name, width(state), most)
 	}
 }
 
-// width counts a state's columns, but for those appended to accumulators: they are null, and so take no room,
+// width counts the columns of a state that take room. The overflow columns of accumulators do not, since they are null
 // unless a total outgrows its type.
 func width(state *State) int {
 	if state.Aggregation == nil {
@@ -166,8 +169,8 @@ func (f *FlowBuilder) AddState(writer *Node, name string, state *State) *State {
 	return state
 }
 
-// learn takes the types that were not known yet, and reports whether there were any.
-func (d *declaredState) learn(fields column.Schema) bool {
+// updateTypes takes the types that were not known yet, and reports whether there were any.
+func (d *declaredState) updateTypes(fields column.Schema) bool {
 	if len(d.inferred) != len(fields) {
 		first := d.inferred == nil
 		d.inferred = slices.Clone(fields)
@@ -179,12 +182,12 @@ func (d *declaredState) learn(fields column.Schema) bool {
 		case IsUnknown(field.Type), field.Type == *known:
 		case field.Type.Stored() != known.Stored():
 			*known, learned = field.Type, true
-		case d.flips < mostFlips:
+		case d.zoneFlips < maxZoneFlips:
 			*known, flipped = field.Type, true
 		}
 	}
 	if flipped {
-		d.flips++
+		d.zoneFlips++
 	}
 	return learned || flipped
 }
@@ -193,8 +196,8 @@ func (d *declaredState) learn(fields column.Schema) bool {
 // known so far. It returns nil if the state is unknown, or its writer has not been checked yet.
 func (c *Checker) StateToRead(name topology.Name) (*State, column.Schema) {
 	state := c.states[name.Text]
-	if state == nil && name.Text != "" && !c.mayLackSteps() {
-		c.Report(name.At, "unknown state %q: no step writes it%s", name.Text, c.hint(name.Text, keysOf(c.states)))
+	if state == nil && name.Text != "" && !c.hasUnreadSteps() {
+		c.Report(name.At, "unknown state %q: no step writes it%s", name.Text, c.hint(name.Text, namesOf(c.states)))
 	}
 	if state == nil || state.inferred == nil {
 		return nil, nil
@@ -202,8 +205,8 @@ func (c *Checker) StateToRead(name topology.Name) (*State, column.Schema) {
 	return state.State, state.inferred
 }
 
-// mayLackSteps reports whether a fault has hidden some stream's steps.
-func (b *builder) mayLackSteps() bool {
+// hasUnreadSteps reports whether a mistake has hidden some stream's steps.
+func (b *builder) hasUnreadSteps() bool {
 	if len(b.doc.Streams) == 0 {
 		return b.doc.Incomplete
 	}
@@ -212,7 +215,7 @@ func (b *builder) mayLackSteps() bool {
 	})
 }
 
-// RefuseInQuery reports whether a step that writes stands in a query.
+// RefuseInQuery is for a step that writes. If the step is in a query, it reports that as a mistake and returns true.
 func (c *Checker) RefuseInQuery() bool {
 	if c.isQuery {
 		c.Report(c.At, "a query only reads, and %s writes; move it to a stream", c.Kind)

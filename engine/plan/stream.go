@@ -22,7 +22,7 @@ type stream struct {
 
 	// output is what leaves the last step.
 	output Tuples
-	// stale says that something that the stream reads has changed since tail was worked out.
+	// stale says that something that the stream reads has changed since output was worked out.
 	stale bool
 }
 
@@ -47,11 +47,11 @@ type streamOrder struct {
 	sorted []*stream
 	byName map[string]*stream
 	path   []*stream
-	// depths has each visited stream's position in path, or ordered once it has left it.
+	// depths has each visited stream's position in path, or visitDone once the search has left it.
 	depths map[*stream]int
 }
 
-const ordered = -1
+const visitDone = -1
 
 func (b *builder) newStreamOrder(query string) *streamOrder {
 	return &streamOrder{builder: b, query: query, byName: map[string]*stream{}, depths: map[*stream]int{}}
@@ -59,7 +59,7 @@ func (b *builder) newStreamOrder(query string) *streamOrder {
 
 // addStart adds something that reads no other stream: a source, or a query's arguments.
 func (o *streamOrder) addStart(s *stream) {
-	o.sorted, o.byName[s.name.Text], o.depths[s] = append(o.sorted, s), s, ordered
+	o.sorted, o.byName[s.name.Text], o.depths[s] = append(o.sorted, s), s, visitDone
 }
 
 func (o *streamOrder) addStreams(docs []topology.Named[topology.Stream]) {
@@ -93,7 +93,7 @@ func (o *streamOrder) visit(s *stream) {
 		}
 		s.inputs = append(s.inputs, input)
 	}
-	o.depths[s], o.path = ordered, o.path[:len(o.path)-1]
+	o.depths[s], o.path = visitDone, o.path[:len(o.path)-1]
 	o.sorted = append(o.sorted, s)
 }
 
@@ -104,13 +104,14 @@ func (o *streamOrder) follow(name topology.Name) *stream {
 		case name.Text == "":
 		case o.query != "":
 			o.Report(name.At, "a query reads only its arguments, by the name %q, and its own streams, and has no stream %q%s",
-				o.query, name.Text, o.hint(name.Text, keysOf(o.byName)))
+				o.query, name.Text, o.hint(name.Text, namesOf(o.byName)))
 		case len(o.doc.Sources) > 0:
-			o.Report(name.At, "unknown source or stream %q%s", name.Text, o.hint(name.Text, keysOf(o.byName)))
+			o.Report(name.At, "unknown source or stream %q%s", name.Text, o.hint(name.Text, namesOf(o.byName)))
 		}
 		return nil
 	}
-	if o.visit(input); o.depths[input] == ordered {
+	o.visit(input)
+	if o.depths[input] == visitDone {
 		return input
 	}
 	if !o.IsExhausted() {
@@ -124,6 +125,6 @@ func (o *streamOrder) follow(name topology.Name) *stream {
 	return nil
 }
 
-func keysOf[V any](byName map[string]V) func() []string {
+func namesOf[V any](byName map[string]V) func() []string {
 	return func() []string { return slices.Collect(maps.Keys(byName)) }
 }

@@ -52,7 +52,7 @@ func (s *callStep) Check(c *plan.Checker) plan.Tuples {
 	case !c.Incomplete:
 		op = &Call{Name: name.Text, Operator: definition, Config: s.Config, Input: input}
 	}
-	return c.Append(op, s.Output)
+	return c.Append(op, s.Output, plan.Edge{})
 }
 
 // Call runs a filter or function written in Go. What a function emits is appended.

@@ -32,7 +32,7 @@ func (s *explodeStep) Check(c *plan.Checker) plan.Tuples {
 			fields[i].Value = column.Type{}
 		}
 	}
-	return c.Append(op, fields)
+	return c.Append(op, fields, plan.Edge{})
 }
 
 var arrayHints = map[column.Kind]string{

@@ -17,7 +17,7 @@ func (s *eachStep) Form() topology.Form { return topology.NamedExprs(&s.Fields) 
 
 func (s *eachStep) Check(c *plan.Checker) plan.Tuples {
 	computed, fields := c.CompileFields(s.Fields)
-	return c.Append(&Map{Keep: plan.PositionsExcept(c.Input(), nil), Computed: computed}, fields)
+	return c.Append(&Map{Keep: plan.PositionsExcept(c.Input(), nil), Computed: computed}, fields, plan.Edge{})
 }
 
 // mapStep replaces all fields.

@@ -8,7 +8,7 @@ import (
 
 // These steps only say how tuples move, which is a property of the edge into their node. The node itself does nothing.
 
-const mostPartitions = 256
+const maxPartitions = 256
 
 // repartitionStep moves tuples without looking at them.
 type repartitionStep struct{ Grouping string }
@@ -50,7 +50,7 @@ func (s *partitionStep) Check(c *plan.Checker) plan.Tuples {
 type parallelismHintStep struct{ Partitions int }
 
 func (s *parallelismHintStep) Form() topology.Form {
-	return topology.Count(&s.Partitions, mostPartitions)
+	return topology.Count(&s.Partitions, maxPartitions)
 }
 
 func (s *parallelismHintStep) Check(c *plan.Checker) plan.Tuples {

@@ -47,7 +47,7 @@ func (s *stateQueryStep) Check(c *plan.Checker) plan.Tuples {
 	}
 	state, stored := c.StateToRead(s.State)
 	if state == nil {
-		return c.Append(op, fields)
+		return c.Append(op, fields, plan.Edge{})
 	}
 	op.State = state
 	if !s.Scan && !c.Incomplete {
@@ -62,7 +62,7 @@ func (s *stateQueryStep) Check(c *plan.Checker) plan.Tuples {
 			c.Report(name.At, "the state %q has no field %q%s", state.Name, name.Text, c.HintField(name.Text, stored))
 		}
 	}
-	return c.Append(op, fields)
+	return c.Append(op, fields, plan.Edge{})
 }
 
 func checkLookup(c *plan.Checker, state *plan.State, stored column.Schema, names []topology.Name, key column.Schema) {

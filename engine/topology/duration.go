@@ -17,7 +17,7 @@ var (
 	}
 )
 
-// ParseDuration reads a duration as a topology spells it. Its error says what the text must be.
+// ParseDuration parses a duration such as 10s. Its error completes the sentence "the value must be ...".
 func ParseDuration(text string) (time.Duration, error) {
 	parts := durationPattern.FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
@@ -31,7 +31,7 @@ func ParseDuration(text string) (time.Duration, error) {
 	return time.Duration(n) * unit, nil
 }
 
-// FormatDuration spells whole milliseconds in the largest unit that divides them.
+// FormatDuration writes a whole number of milliseconds in the largest unit that divides it.
 func FormatDuration(d time.Duration) string {
 	largest := "ms"
 	for name, unit := range durationUnits {
@@ -47,6 +47,7 @@ func Duration(dst *time.Duration) Form {
 	return DurationOrZero(dst).Then(func(r *Reader, v *Value) { r.expect(*dst > 0, v, "above zero") })
 }
 
+// DurationOrZero is a length of time, such as 10s.
 func DurationOrZero(dst *time.Duration) Form {
 	return Form{
 		read: func(r *Reader, v *Value) {

@@ -13,22 +13,23 @@ import (
 
 // Expression is a parsed expression and where it stands.
 type Expression struct {
-	// Syntax is nil if the expression is left out, or is Faulty.
-	Syntax *expr.Syntax
-	Faulty bool
-	At     Position
-	// unquoted says what to write instead if YAML may have taken away quotes that belong to the expression.
-	unquoted string
+	// Syntax is nil if the expression is left out, or is Invalid.
+	Syntax  *expr.Syntax
+	Invalid bool
+	At      Position
+	// quotesHint says what to write instead if YAML may have taken away quotes that belong to the expression.
+	quotesHint string
 }
 
-// Explain words an error in the expression.
+// Explain returns the message for an error in the expression, with a hint if YAML's quoting may be the cause.
 func (e Expression) Explain(err error) string {
-	if e.unquoted == "" {
+	if e.quotesHint == "" {
 		return err.Error()
 	}
-	return fmt.Sprintf("%v (%s)", err, e.unquoted)
+	return fmt.Sprintf("%v (%s)", err, e.quotesHint)
 }
 
+// Expr is an expression. It is parsed here, and its names and types are checked by the planner.
 func Expr(dst *Expression) Form {
 	return Form{
 		read:      func(r *Reader, v *Value) { *dst = r.expression(v) },
@@ -37,15 +38,15 @@ func Expr(dst *Expression) Form {
 	}
 }
 
-// NamedExprs names one or more expressions.
+// NamedExprs is a map from one or more new field names to expressions.
 func NamedExprs(dst *[]Named[Expression]) Form {
 	return MapOf(dst, FieldName, Expr).AtLeast(1, "one NAME: EXPRESSION")
 }
 
 func (r *Reader) expression(v *Value) Expression {
-	e := Expression{At: v.at(r.path), unquoted: lostQuotesHint(v)}
+	e := Expression{At: v.at(r.path), quotesHint: lostQuotesHint(v)}
 	switch {
-	case v.reported || !r.refuseNUL(v):
+	case v.reported || !r.checkNoNUL(v):
 	case !v.isScalar():
 		r.Report(v, "%s must be an expression, but YAML reads it as %s; put it in double quotes", r.key, v)
 	case v.isBlank():
@@ -54,20 +55,21 @@ func (r *Reader) expression(v *Value) Expression {
 		r.Report(v, "YAML reads #> as the start of a comment; put the expression in double quotes: %q", v.text+" "+v.comment)
 	default:
 		if v.kind == numberKind && v.literal != v.text {
-			v.kind = textKind
+			v.kind = textKind // A number such as 007 or 0x10 is parsed as it was written, not as YAML reads it.
 		}
 		text := v.literal
 		if v.kind == textKind {
 			text = v.text
 		}
 		var err error
-		if e.Syntax, err = expr.Parse(text, r.limits.ExpressionDepth); err != nil {
+		e.Syntax, err = expr.Parse(text, r.limits.ExpressionDepth)
+		if err != nil {
 			r.Report(v, "%s: %s", r.key, e.Explain(err))
 		} else if strings.Contains(text, " ") {
-			e.unquoted = "" // several words that parse were meant as an expression
+			e.quotesHint = "" // several words that parse were meant as an expression
 		}
 	}
-	e.Faulty = e.Syntax == nil
+	e.Invalid = e.Syntax == nil
 	return e
 }
 
@@ -88,19 +90,19 @@ func lostQuotesHint(v *Value) string {
 	}
 }
 
-// rejoinExpressions finds where YAML has split an expression at its commas: {v: coalesce(a, b)} is the value
+// reportSplitExpressions finds where YAML has split an expression at its commas: {v: coalesce(a, b)} is the value
 // `coalesce(a` and the key `b)`. It reports each once, and removes the false keys.
-func (r *Reader) rejoinExpressions(v *Value) {
+func (r *Reader) reportSplitExpressions(v *Value) {
 	var kept []entry
 	for rest := v.entries; len(rest) > 0; {
 		e := rest[0]
-		pieces := splitParts(e.value, rest[1:])
-		if len(pieces) > 1 {
+		parts := splitParts(e.value, rest[1:])
+		if len(parts) > 1 {
 			e.value.reported = true
 			r.Report(e.value, "YAML has split this expression at a comma; put it in double quotes: %s: %s",
-				e.key.text, strconv.Quote(strings.Join(pieces, ", ")))
+				e.key.text, strconv.Quote(strings.Join(parts, ", ")))
 		}
-		kept, rest = append(kept, e), rest[max(1, len(pieces)):]
+		kept, rest = append(kept, e), rest[max(1, len(parts)):]
 	}
 	v.entries = kept
 }
@@ -108,34 +110,35 @@ func (r *Reader) rejoinExpressions(v *Value) {
 // splitParts returns first and the keys without a value after it, as far as the one that closes what first left
 // open. It returns nothing if there is no such key.
 func splitParts(first *Value, following []entry) []string {
-	var open nesting
+	var open openBrackets
 	if !open.scan(first.text) {
 		return nil
 	}
-	pieces := []string{first.text}
+	parts := []string{first.text}
 	for _, e := range following {
 		if e.value.kind != nullKind {
 			break
 		}
-		piece := e.key.text
+		part := e.key.text
 		if e.key.style == yaml.SingleQuotedStyle {
-			piece = "'" + strings.ReplaceAll(piece, "'", "''") + "'"
+			part = "'" + strings.ReplaceAll(part, "'", "''") + "'"
 		}
-		if pieces = append(pieces, piece); !open.scan(piece) {
-			return pieces
+		parts = append(parts, part)
+		if !open.scan(part) {
+			return parts
 		}
 	}
 	return nil
 }
 
-// nesting follows an expression's parentheses and quotes.
-type nesting struct {
+// openBrackets follows an expression's parentheses and quotes.
+type openBrackets struct {
 	depth  int
 	quoted bool
 }
 
 // scan reads on, and reports whether something is still open.
-func (n *nesting) scan(text string) bool {
+func (n *openBrackets) scan(text string) bool {
 	for _, c := range text {
 		switch {
 		case c == '\'':

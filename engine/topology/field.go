@@ -99,9 +99,9 @@ func (r *Reader) readDefault(field *codec.Field, v *Value) {
 	if field.Type.Is(column.Text) && v.isScalar() && v.literal != v.text {
 		v.kind = textKind // 007 stays as written
 	}
-	faults := len(r.faults)
+	diagnostics := len(r.diagnostics)
 	text := r.json(v)
-	if len(r.faults) > faults {
+	if len(r.diagnostics) > diagnostics {
 		return
 	}
 	parsed := column.NewVector(field.Type)
@@ -112,7 +112,7 @@ func (r *Reader) readDefault(field *codec.Field, v *Value) {
 	field.Default = parsed
 }
 
-// declaredFields leaves a field whose type has a fault of kind column.Unknown.
+// declaredFields is a map of declaredField. A field whose type cannot be read is kept, with the kind column.Unknown.
 func declaredFields(dst *[]codec.Field) Form {
 	var named []Named[codec.Field]
 	return MapOf(&named, FieldName, declaredField).Then(func(*Reader, *Value) {

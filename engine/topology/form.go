@@ -10,8 +10,10 @@ import (
 	"github.com/tine-stream/tine/engine/nearest"
 )
 
-// Form says how one part of a document is written. The parser and the JSON Schema both follow from it, so they
-// cannot disagree. A form is bound to the variable that it reads into.
+// Form says how one part of a document is written. The parser and the JSON Schema both follow from it, so they cannot
+// disagree. A form is bound to the variable that it reads into, and small forms make larger ones:
+//
+//	Object(Required("n", "How many tuples to keep.", Count(&step.N, 100)))
 type Form struct {
 	read   func(*Reader, *Value)
 	schema func() Schema
@@ -19,12 +21,13 @@ type Form struct {
 	takesNull bool
 }
 
-// Then adds a check that runs once the value is read with nothing missing.
+// Then adds a check, which runs after the value has been read, unless a part of it was missing or unreadable.
 func (f Form) Then(check func(*Reader, *Value)) Form {
 	read := f.read
 	f.read = func(r *Reader, v *Value) {
-		gaps := r.unread
-		if read(r, v); r.unread == gaps {
+		before := r.unread
+		read(r, v)
+		if r.unread == before {
 			check(r, v)
 		}
 	}
@@ -73,14 +76,17 @@ type Property struct {
 	key, doc string
 	form     Form
 	required bool
-	// keepsPath gives the faults in the value the path of the object, as a plan names it.
+	// keepsPath gives mistakes in the value the path of the object itself. A plan names a merge or a join by its
+	// stream's path.
 	keepsPath bool
 }
 
+// Required is a key that must be given. Its doc goes into the JSON Schema.
 func Required(key, doc string, f Form) Property {
 	return Property{key: key, doc: doc, form: f, required: true}
 }
 
+// Optional is a key that may be left out, which leaves its variable as it was.
 func Optional(key, doc string, f Form) Property { return Property{key: key, doc: doc, form: f} }
 
 func atObjectPath(p Property) Property {
@@ -187,13 +193,14 @@ func MapOf[T any](dst *[]Named[T], key func(*Name) Form, element func(*T) Form) 
 	}
 }
 
-// recordingUnread sets incomplete if a fault leaves a part of the value unread. That goes no further up.
+// recordingUnread sets incomplete if a mistake leaves a part of the value unread. The values around it still count as
+// completely read, so that their own checks run.
 func (f Form) recordingUnread(incomplete *bool) Form {
 	read := f.read
 	f.read = func(r *Reader, v *Value) {
-		gaps := r.unread
+		before := r.unread
 		read(r, v)
-		*incomplete, r.unread = r.unread > gaps, gaps
+		*incomplete, r.unread = r.unread > before, before
 	}
 	return f
 }

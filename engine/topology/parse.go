@@ -1,5 +1,8 @@
-// Package topology reads the document in which a user describes a job. It checks the document's form;
-// package plan checks its meaning.
+// Package topology parses the document in which a user describes a job. It checks how the document is written, and
+// package plan checks what it means.
+//
+// Each part of the document has a Form, from which both its parser and its JSON Schema follow. The forms of the steps
+// are not here: each step builds its own from this package's, and the caller lists the steps.
 package topology
 
 import (
@@ -26,7 +29,8 @@ const (
 	DefaultExpressionDepth = 200
 )
 
-// NoLimits are for a topology that is stored: it was admitted once, and no later setting may lock its data away.
+// NoLimits are for a topology that is already stored. It was accepted once, and lowering a limit later must not stop
+// its job.
 var NoLimits = Limits{Bytes: math.MaxInt, Steps: math.MaxInt, ExpressionDepth: math.MaxInt32}
 
 func (l Limits) withDefaults() Limits {
@@ -38,19 +42,19 @@ func (l Limits) withDefaults() Limits {
 }
 
 func (l Limits) tooLarge() *Error {
-	err := refusal(Position{}, "the topology's size, with aliases expanded, is past the limit of %d bytes", l.Bytes)
+	err := fatalError(Position{}, "the topology's size, with aliases expanded, is past the limit of %d bytes", l.Bytes)
 	err.TooLarge = true
 	return err
 }
 
 // Parse reads a topology in YAML or JSON, whose steps are of these kinds. defaultName stands in for a missing name.
-// The error, an *Error, is for a document that cannot be read at all. Other faults are in Topology.Faults.
+// The error, an *Error, is for a document that cannot be read at all. Other mistakes are in Topology.Diagnostics.
 func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
 	limits = limits.withDefaults()
 	if len(document) > limits.Bytes {
 		return nil, limits.tooLarge()
 	}
-	root, err := loadOne(document)
+	root, err := readOneDocument(document)
 	if err != nil {
 		return nil, err
 	}
@@ -60,12 +64,12 @@ func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits)
 // ParseNode is Parse for a topology that is part of a larger document.
 func ParseNode(node *yaml.Node, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
 	limits = limits.withDefaults()
-	root, err := (&expander{limits: limits}).expand(node, 0)
+	root, err := (&aliasExpander{limits: limits}).expand(node, 0)
 	if err != nil {
 		return nil, err
 	}
 	if root.kind != mapKind {
-		return nil, refusal(root.at(""), "a topology is a map with a name, sources and streams, not %s", root)
+		return nil, fatalError(root.at(""), "a topology is a map with a name, sources and streams, not %s", root)
 	}
 	if defaultName != "" && root.Get("name") == nil {
 		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(defaultName)})
@@ -74,9 +78,9 @@ func ParseNode(node *yaml.Node, kinds []StepKind, defaultName string, limits Lim
 	t, r := &Topology{Retain: defaultRetain}, &Reader{kinds: kinds, limits: limits, key: "a topology"}
 	t.form().read(r, root)
 	if r.steps > limits.Steps {
-		return nil, refusal(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)
+		return nil, fatalError(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)
 	}
-	t.Faults, t.Definition = r.faults, root.appendJSON(nil)
+	t.Diagnostics, t.Definition = r.diagnostics, root.appendJSON(nil)
 	// The stored form must pass the limit too, so that a topology which was fetched can be put back.
 	if len(t.Definition) > limits.Bytes {
 		return nil, limits.tooLarge()

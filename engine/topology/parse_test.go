@@ -58,7 +58,7 @@ func TestEverySpellingHasOneDefinition(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			doc, err := steps.Parse([]byte(document), "t", topology.Limits{})
-			if err != nil || len(doc.Faults) > 0 {
+			if err != nil || len(doc.Diagnostics) > 0 {
 				t.Fatal(err, doc)
 			}
 			if string(doc.Definition) != definition || doc.BatchSize != 16 || doc.Retain != 36*time.Hour {
@@ -104,7 +104,7 @@ func TestDocumentsThatAreNotRead(t *testing.T) {
 func TestExpressionDepthIsLimited(t *testing.T) {
 	document := strings.Replace(block, "z > 1", "abs(abs(abs(abs(abs(abs(z))))))", 1)
 	doc, err := steps.Parse([]byte(document), "", topology.Limits{ExpressionDepth: 4})
-	if err != nil || len(doc.Faults) != 1 || doc.Faults[0].Path != "streams.x.steps[0]" {
+	if err != nil || len(doc.Diagnostics) != 1 || doc.Diagnostics[0].Path != "streams.x.steps[0]" {
 		t.Fatal(err, doc)
 	}
 }

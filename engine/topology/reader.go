@@ -6,27 +6,28 @@ import (
 	"unicode"
 )
 
-// Reader knows where in the document the forms are, and gathers their faults.
+// Reader keeps track of the place in the document that forms are reading, and collects the mistakes that they find.
 type Reader struct {
-	kinds  []StepKind
-	limits Limits
-	faults Faults
-	steps  int
-	// unread counts the faults that leave a part of the document unread.
+	kinds       []StepKind
+	limits      Limits
+	diagnostics Diagnostics
+	steps       int
+	// unread counts the mistakes that leave a part of the document unread.
 	unread int
 
 	path string
 	// key says in a message which value is being read.
 	key string
-	// keepsPath stops the path from growing: the faults inside a step have the step's path.
+	// keepsPath stops the path from growing, so that all mistakes inside a step have the step's path.
 	keepsPath bool
 }
 
+// Report notes a mistake in a value that could still be read.
 func (r *Reader) Report(v *Value, format string, args ...any) {
-	r.faults.Add(v.at(r.path), format, args...)
+	r.diagnostics.Add(v.at(r.path), format, args...)
 }
 
-// ReportUnread is fault, for one that leaves something unread.
+// ReportUnread notes a mistake that leaves the value missing or unusable. Checks that would only repeat it are skipped.
 func (r *Reader) ReportUnread(v *Value, format string, args ...any) {
 	r.unread++
 	r.Report(v, format, args...)
@@ -42,17 +43,17 @@ func (r *Reader) expect(ok bool, v *Value, what string) bool {
 
 // descend runs read with the reader at a part of its present value.
 func (r *Reader) descend(segment, key string, read func()) {
-	path, outerKey, pinned := r.path, r.key, r.keepsPath
-	if !pinned {
+	path, outerKey, keepsPath := r.path, r.key, r.keepsPath
+	if !keepsPath {
 		r.path = strings.TrimPrefix(path+segment, ".")
 	}
 	r.key = key
 	read()
-	r.path, r.key, r.keepsPath = path, outerKey, pinned
+	r.path, r.key, r.keepsPath = path, outerKey, keepsPath
 }
 
 func (r *Reader) atKey(key string, read func()) {
-	key = clip(key, 2*longestFieldName)
+	key = shorten(key, 2*maxFieldNameBytes)
 	segment := "." + key
 	if strings.ContainsFunc(key, unicode.IsControl) {
 		segment = "." + strconv.Quote(key)
@@ -60,9 +61,9 @@ func (r *Reader) atKey(key string, read func()) {
 	r.descend(segment, strconv.Quote(key), read)
 }
 
-// entries returns a map's entries without the repeated keys, and the pieces of expressions that YAML took for keys.
+// entries returns a map's entries, without repeated keys and without the parts of expressions that YAML took for keys.
 func (r *Reader) entries(v *Value) []entry {
-	r.rejoinExpressions(v)
+	r.reportSplitExpressions(v)
 	return r.uniqueEntries(v)
 }
 
@@ -81,8 +82,8 @@ func (r *Reader) uniqueEntries(v *Value) []entry {
 	return unique
 }
 
-// refuseNUL reports whether a scalar is free of the one character that Postgres cannot store.
-func (r *Reader) refuseNUL(v *Value) bool {
+// checkNoNUL reports whether a scalar is free of U+0000, the one character that Postgres cannot store.
+func (r *Reader) checkNoNUL(v *Value) bool {
 	if strings.Contains(v.text, "\x00") {
 		r.ReportUnread(v, "%s has the character U+0000, which cannot be stored", v)
 		return false
@@ -92,26 +93,26 @@ func (r *Reader) refuseNUL(v *Value) bool {
 
 // text returns a scalar as it is written, whatever YAML would take it for.
 func (r *Reader) text(v *Value, what string) (string, bool) {
-	if !r.expect(v.isScalar() && !v.isBlank(), v, what) || !r.refuseNUL(v) {
+	if !r.expect(v.isScalar() && !v.isBlank(), v, what) || !r.checkNoNUL(v) {
 		return "", false
 	}
 	v.kind = textKind
 	return v.text, true
 }
 
-// json returns a value whose form is the user's own.
+// json returns, as JSON, a value that may have any shape.
 func (r *Reader) json(v *Value) []byte {
 	r.checkJSON(v)
 	return v.appendJSON(nil)
 }
 
 func (r *Reader) checkJSON(v *Value) {
-	r.refuseNUL(v)
+	r.checkNoNUL(v)
 	for _, item := range v.items {
 		r.checkJSON(item)
 	}
 	for _, e := range r.uniqueEntries(v) {
-		r.refuseNUL(e.key)
+		r.checkNoNUL(e.key)
 		r.checkJSON(e.value)
 	}
 }

@@ -17,7 +17,7 @@ type Name struct {
 	At   Position
 }
 
-const longestFieldName = 63
+const maxFieldNameBytes = 63
 
 var (
 	identifierPattern  = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,47}$`)
@@ -42,6 +42,7 @@ func Reference(dst *Name) Form {
 	}
 }
 
+// References is a list of Reference.
 func References(dst *[]Name) Form { return ListOf(dst, Reference) }
 
 // Identifier declares the name of a topology, source, stream, state, output or query.
@@ -55,21 +56,21 @@ func Identifier(dst *Name) Form {
 
 // FieldName declares the name of a field.
 func FieldName(dst *Name) Form {
-	keywords := Schema{"minLength": 1, "maxLength": longestFieldName, "not": Schema{"enum": reservedFieldNames}}
-	return Reference(dst).With(keywords).Then(func(r *Reader, _ *Value) { CheckFieldName(*dst, &r.faults) })
+	keywords := Schema{"minLength": 1, "maxLength": maxFieldNameBytes, "not": Schema{"enum": reservedFieldNames}}
+	return Reference(dst).With(keywords).Then(func(r *Reader, _ *Value) { CheckFieldName(*dst, &r.diagnostics) })
 }
 
-// CheckFieldName adds a fault if no field can have this name.
-func CheckFieldName(name Name, faults *Faults) {
-	if len(name.Text) > longestFieldName {
-		faults.Add(name.At, "the field name %q has %d bytes; the most is %d", name.Text, len(name.Text), longestFieldName)
+// CheckFieldName adds a diagnostic if no field can have this name.
+func CheckFieldName(name Name, diagnostics *Diagnostics) {
+	if len(name.Text) > maxFieldNameBytes {
+		diagnostics.Add(name.At, "the field name %q has %d bytes; the most is %d", name.Text, len(name.Text), maxFieldNameBytes)
 	}
 	if slices.Contains(reservedFieldNames, name.Text) {
-		faults.Add(name.At, "the field name %q is reserved", name.Text)
+		diagnostics.Add(name.At, "the field name %q is reserved", name.Text)
 	}
 }
 
-// parsedText is text that parse makes sense of.
+// parsedText is text that parse converts. An error from parse is the message for the user.
 func parsedText[T any](dst *T, parse func(string) (T, error)) Form {
 	return Form{
 		read: func(r *Reader, v *Value) {
@@ -78,7 +79,8 @@ func parsedText[T any](dst *T, parse func(string) (T, error)) Form {
 				return
 			}
 			var err error
-			if *dst, err = parse(text); err != nil {
+			*dst, err = parse(text)
+			if err != nil {
 				r.ReportUnread(v, "%v", err)
 			}
 		},
@@ -86,10 +88,12 @@ func parsedText[T any](dst *T, parse func(string) (T, error)) Form {
 	}
 }
 
+// FreeText is any text, even one that YAML would take for a number.
 func FreeText(dst *string) Form {
 	return parsedText(dst, func(text string) (string, error) { return text, nil }).With(Schema{"type": anyScalar})
 }
 
+// OneOf is one of these words.
 func OneOf(dst *string, choices ...string) Form {
 	return FreeText(dst).With(Schema{"enum": choices}).Then(func(r *Reader, v *Value) {
 		if !slices.Contains(choices, *dst) {
@@ -111,6 +115,7 @@ func Count(dst *int, most int) Form {
 	}
 }
 
+// Boolean is true or false.
 func Boolean(dst *bool) Form {
 	return Form{
 		read: func(r *Reader, v *Value) {

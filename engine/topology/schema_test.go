@@ -60,7 +60,7 @@ func TestSchemaAcceptsTheConformanceTopologies(t *testing.T) {
 				continue
 			}
 			doc, err := topology.ParseNode(&c.Topology, steps.Registry().Steps, "t", topology.Limits{})
-			if err != nil || len(doc.Faults) > 0 {
+			if err != nil || len(doc.Diagnostics) > 0 {
 				t.Fatalf("%s: %v %v", c.Name, err, doc)
 			}
 			if err := schema.Validate(decode(t, doc.Definition)); err != nil {
@@ -90,7 +90,7 @@ func TestSchemaAndParserRefuseTheSameForms(t *testing.T) {
 		`{"from": "s", "steps": [{"group_by": []}]}`,
 	} {
 		document := []byte(`{"sources": {"s": {"fields": {"n": "int"}}}, "streams": {"x": ` + stream + `}}`)
-		if doc, err := steps.Parse(document, "t", topology.Limits{}); err != nil || len(doc.Faults) != 1 {
+		if doc, err := steps.Parse(document, "t", topology.Limits{}); err != nil || len(doc.Diagnostics) != 1 {
 			t.Errorf("the parser on %s: %v %v", stream, err, doc)
 		}
 		if schema.Validate(decode(t, document)) == nil {

@@ -32,9 +32,10 @@ type Step struct {
 	Incomplete bool
 }
 
-// UnknownStep stands for a step that is unknown.
+// UnknownStep is the Body of a step whose key is not known, or that has several keys.
 type UnknownStep struct {
-	// State is a state that the step names, and so may be meant to write.
+	// State is the value of any key named state in it. The step was probably meant to write that state, so reading the
+	// state elsewhere is not reported as a second mistake.
 	State string
 }
 
@@ -57,7 +58,8 @@ func (s *Step) form() Form {
 
 func (s *Step) read(r *Reader, v *Value) {
 	s.At, s.Body, r.keepsPath = v.at(r.path), &UnknownStep{}, true
-	if r.steps++; r.steps > r.limits.Steps {
+	r.steps++
+	if r.steps > r.limits.Steps {
 		return
 	}
 	entries := r.entries(v)

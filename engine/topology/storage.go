@@ -11,7 +11,7 @@ type Storage struct {
 	Index        []Name
 }
 
-// oldStateWriter is the form of a step that writes a state, with these keys of its own.
+// StateWriter is the form of a step that writes a state: its name, the keys in own, and those of Storage.
 func StateWriter(state *Name, storage *Storage, own ...Property) Form {
 	return Object(slices.Concat(
 		[]Property{Required("state", "The state to write. No other step can write it.", Identifier(state))},

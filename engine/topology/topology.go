@@ -11,8 +11,9 @@ import (
 
 const defaultRetain = 7 * 24 * time.Hour
 
-// Topology is a document as far as it could be read. Where there are Faults, any part can be empty, and the parts
-// marked Incomplete lack something that the user meant to say: what follows from that is no fault of its own.
+// Topology is a document as far as it could be read. If there are Diagnostics, any part can be empty. A part that is
+// marked Incomplete lacks something that the user meant to say, and the planner does not report what merely follows
+// from that.
 type Topology struct {
 	Name        Name
 	Description string
@@ -26,8 +27,8 @@ type Topology struct {
 	Incomplete bool
 
 	// Definition is the document as JSON, the same for every spelling of it.
-	Definition []byte
-	Faults     Faults
+	Definition  []byte
+	Diagnostics Diagnostics
 }
 
 func (t *Topology) form() Form {

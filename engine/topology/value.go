@@ -22,8 +22,8 @@ const (
 	mapKind
 )
 
-// Value is a part of a document whose aliases are expanded. The form that reads it brings it into its canonical
-// shape, which is why no two places share a value.
+// Value is a part of a document whose aliases are expanded. The form that reads it also normalizes it in place, for
+// Topology.Definition, so each use of an alias has its own copy.
 type Value struct {
 	kind kind
 	// text is a scalar as written, and literal is its JSON unless it is of textKind.
@@ -35,7 +35,7 @@ type Value struct {
 	line, column int
 	// comment is what follows a scalar on its line.
 	comment string
-	// reported says that YAML has mangled the value, and that there is a fault for it already.
+	// reported says that YAML has mangled the value, and that this has been reported already.
 	reported bool
 }
 
@@ -110,8 +110,8 @@ var (
 	basedNumber   = regexp.MustCompile(`^0(?:o[0-7]+|x[0-9a-fA-F]+)$`)
 )
 
-// resolve gives the kind and the JSON of an unquoted scalar, by YAML 1.2's core schema. Numbers keep every digit.
-func resolve(text string) (kind, string) {
+// resolveScalar gives the kind and the JSON of an unquoted scalar, by YAML 1.2's core schema. Numbers keep every digit.
+func resolveScalar(text string) (kind, string) {
 	switch text {
 	case "", "~", "null", "Null", "NULL":
 		return nullKind, "null"
@@ -121,7 +121,8 @@ func resolve(text string) (kind, string) {
 	if parts := decimalNumber.FindStringSubmatch(text); parts != nil {
 		sign, whole, fraction, exponent := parts[1], parts[2], strings.TrimSuffix(parts[3], "."), parts[4]
 		if whole != "" || fraction != "" {
-			if whole = strings.TrimLeft(whole, "0"); whole == "" {
+			whole = strings.TrimLeft(whole, "0")
+			if whole == "" {
 				whole = "0"
 			}
 			return numberKind, sign + whole + fraction + exponent

@@ -21,7 +21,7 @@ type Topology struct {
 	// Definition is the document as JSON.
 	Definition json.RawMessage
 	// Warnings is set by Create and Update.
-	Warnings []topology.Fault
+	Warnings []topology.Diagnostic
 	Job      Status
 }
 

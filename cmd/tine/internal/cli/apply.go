@@ -62,13 +62,13 @@ func (a *applier) run(s *session, args []string) (err error) {
 	}
 	parsed, err := parseAnySize(a.document, a.name)
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
-		return refuseDocument(a, refusal.Faults)
+		return refuseDocument(a, refusal.Diagnostics)
 	} else if err != nil {
 		return err
 	}
 	a.name = cmp.Or(a.name, parsed.Name.Text)
 	if a.name == "" {
-		return refuseDocument(a, parsed.Faults.Sorted())
+		return refuseDocument(a, parsed.Diagnostics.Sorted())
 	}
 	update, err := s.client.Apply(s.ctx, a.name, a.document, a.options)
 	if refusal, ok := errors.AsType[*client.Error](err); ok && isAboutDocument(refusal) {
@@ -78,7 +78,7 @@ func (a *applier) run(s *session, args []string) (err error) {
 	} else if err != nil {
 		return err
 	}
-	printFaults(s.notes, "warning", a.file, a.document, update.Warnings)
+	printDiagnostics(s.notes, "warning", a.file, a.document, update.Warnings)
 	if a.wait && !update.DryRun && update.Job.Status == "rebuilding" {
 		if err := a.awaitRebuild(&update); err != nil {
 			return err
@@ -108,11 +108,11 @@ func refuseLoss[T any](a *applier, losses []T, describe func(T) string) error {
 	return fmt.Errorf("the update would lose data (%s); %s", strings.Join(messages, "; "), advice)
 }
 
-func refuseDocument[F wire.Fault | topology.Fault](a *applier, faults []F) error {
-	err := fmt.Errorf("nothing was applied: the topology has %s", counted(len(faults), "error"))
-	printFaults(a.notes, "error", a.file, a.document, faults)
+func refuseDocument[F wire.Fault | topology.Diagnostic](a *applier, diagnostics []F) error {
+	err := fmt.Errorf("nothing was applied: the topology has %s", counted(len(diagnostics), "error"))
+	printDiagnostics(a.notes, "error", a.file, a.document, diagnostics)
 	if a.asJSON {
-		return errors.Join(err, printJSON(a.out, map[string]any{"errors": faults}))
+		return errors.Join(err, printJSON(a.out, map[string]any{"errors": diagnostics}))
 	}
 	return err
 }

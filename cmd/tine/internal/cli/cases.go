@@ -88,7 +88,7 @@ func (t *tester) runFile(cmd *cobra.Command, name string) error {
 	file := document{name: name}
 	all, err := file.readCases(cmd)
 	if err != nil {
-		t.record(cmd, &outcome{File: name, Errors: file.faultsOf(err)})
+		t.record(cmd, &outcome{File: name, Errors: file.diagnosticsOf(err)})
 	}
 	for _, c := range all {
 		if !strings.Contains(c.Name, t.words) {
@@ -108,14 +108,14 @@ func (t *tester) runCase(ctx context.Context, file document, c *cases.Case) *out
 	result, err := cases.Run(ctx, c, cases.Options{Plan: plan.Options{Operators: t.operators}})
 	switch {
 	case err != nil:
-		o.Errors = file.faultsOf(err)
+		o.Errors = file.diagnosticsOf(err)
 	case result.Refusal != nil && c.Refused == nil:
-		o.Errors = file.fileOfTopology(c).faultsOf(result.Refusal)
+		o.Errors = file.fileOfTopology(c).diagnosticsOf(result.Refusal)
 	default:
 		o.Warnings = file.locate(result.Ignored)
 		o.Differences, err = cases.Check(ctx, c, result)
 		if err != nil {
-			o.Errors = file.faultsOf(err)
+			o.Errors = file.diagnosticsOf(err)
 		}
 		o.Passed = err == nil && len(o.Differences) == 0
 	}

@@ -12,33 +12,33 @@ import (
 
 // outcome is how one case ended, or why a file could not be read.
 type outcome struct {
-	File        string             `json:"file"`
-	Line        int                `json:"line,omitempty"`
-	Name        string             `json:"name,omitempty"`
-	Passed      bool               `json:"passed"`
-	Differences []cases.Difference `json:"differences,omitempty"`
-	Errors      []locatedFault     `json:"errors,omitempty"`
-	Warnings    []locatedFault     `json:"warnings,omitempty"`
+	File        string              `json:"file"`
+	Line        int                 `json:"line,omitempty"`
+	Name        string              `json:"name,omitempty"`
+	Passed      bool                `json:"passed"`
+	Differences []cases.Difference  `json:"differences,omitempty"`
+	Errors      []locatedDiagnostic `json:"errors,omitempty"`
+	Warnings    []locatedDiagnostic `json:"warnings,omitempty"`
 }
 
-// locatedFault says which file an error is in, since a case and its topology may have one each.
-type locatedFault struct {
+// locatedDiagnostic says which file an error is in, since a case and its topology may have one each.
+type locatedDiagnostic struct {
 	File string `json:"file"`
-	topology.Fault
+	topology.Diagnostic
 	text []byte
 }
 
-func (d *document) faultsOf(err error) []locatedFault {
+func (d *document) diagnosticsOf(err error) []locatedDiagnostic {
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
-		return d.locate(refusal.Faults)
+		return d.locate(refusal.Diagnostics)
 	}
-	return d.locate([]topology.Fault{{Message: err.Error()}})
+	return d.locate([]topology.Diagnostic{{Message: err.Error()}})
 }
 
-func (d *document) locate(faults []topology.Fault) []locatedFault {
-	located := make([]locatedFault, len(faults))
-	for i, fault := range faults {
-		located[i] = locatedFault{d.name, fault, d.text}
+func (d *document) locate(diagnostics []topology.Diagnostic) []locatedDiagnostic {
+	located := make([]locatedDiagnostic, len(diagnostics))
+	for i, diagnostic := range diagnostics {
+		located[i] = locatedDiagnostic{d.name, diagnostic, d.text}
 	}
 	return located
 }
@@ -65,12 +65,12 @@ func (o *outcome) print(w io.Writer) {
 }
 
 // printLocated takes errors that are all in one file.
-func printLocated(w io.Writer, kind string, located []locatedFault) {
-	var faults []topology.Fault
-	for _, fault := range located {
-		faults = append(faults, fault.Fault)
+func printLocated(w io.Writer, kind string, located []locatedDiagnostic) {
+	var diagnostics []topology.Diagnostic
+	for _, diagnostic := range located {
+		diagnostics = append(diagnostics, diagnostic.Diagnostic)
 	}
 	if len(located) > 0 {
-		printFaults(w, kind, located[0].File, located[0].text, faults)
+		printDiagnostics(w, kind, located[0].File, located[0].text, diagnostics)
 	}
 }

@@ -51,11 +51,11 @@ func showPlan(cmd *cobra.Command, file string, operators *operator.Registry, dra
 	}
 	p, err := steps.Build(document, plan.Options{Operators: operators})
 	if refusal, ok := errors.AsType[*topology.Error](err); ok {
-		err = fmt.Errorf("the topology has %s", counted(len(refusal.Faults), "error"))
+		err = fmt.Errorf("the topology has %s", counted(len(refusal.Diagnostics), "error"))
 		if asJSON {
-			return errors.Join(err, printJSON(cmd.OutOrStdout(), map[string]any{"errors": refusal.Faults}))
+			return errors.Join(err, printJSON(cmd.OutOrStdout(), map[string]any{"errors": refusal.Diagnostics}))
 		}
-		printFaults(cmd.ErrOrStderr(), "error", file, document, refusal.Faults)
+		printDiagnostics(cmd.ErrOrStderr(), "error", file, document, refusal.Diagnostics)
 	}
 	if err != nil {
 		return err
@@ -63,14 +63,14 @@ func showPlan(cmd *cobra.Command, file string, operators *operator.Registry, dra
 	if asJSON {
 		return printJSON(cmd.OutOrStdout(), struct {
 			plan.Description
-			Warnings []topology.Fault `json:"warnings"`
-		}{p.Describe(), append([]topology.Fault{}, p.Warnings...)})
+			Warnings []topology.Diagnostic `json:"warnings"`
+		}{p.Describe(), append([]topology.Diagnostic{}, p.Warnings...)})
 	}
 	drawing, err := draw(p)
 	if err != nil {
 		return err
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), drawing)
-	printFaults(cmd.ErrOrStderr(), "warning", file, document, p.Warnings)
+	printDiagnostics(cmd.ErrOrStderr(), "warning", file, document, p.Warnings)
 	return err
 }

@@ -8,35 +8,37 @@ import (
 	"go.yaml.in/yaml/v4"
 )
 
-// deepestNesting is far more than a topology needs. It also ends an alias that contains itself.
-const deepestNesting = 128
+// maxNesting is far more than a topology needs. It also ends an alias that contains itself.
+const maxNesting = 128
 
-// JSON spells a part of a document as JSON, by the rules that hold in a topology. The caller has made sure that
-// its aliases do not multiply.
+// JSON converts a part of a document to JSON, by the rules that hold in a topology. It sets no limit on size, so the
+// caller must have checked that aliases do not make the part huge.
 func JSON(node *yaml.Node) ([]byte, error) {
-	v, err := (&expander{limits: Limits{Bytes: math.MaxInt}}).expand(node, 0)
+	v, err := (&aliasExpander{limits: Limits{Bytes: math.MaxInt}}).expand(node, 0)
 	if err != nil {
 		return nil, err
 	}
 	return v.appendJSON(nil), nil
 }
 
-// expander turns YAML nodes into values, and stops as soon as aliases have made too much of them.
-type expander struct {
+// aliasExpander turns YAML nodes into values, and stops as soon as aliases have made the document larger than the
+// limit.
+type aliasExpander struct {
 	limits Limits
 	bytes  int
 }
 
-func (x *expander) expand(node *yaml.Node, depth int) (*Value, error) {
+func (x *aliasExpander) expand(node *yaml.Node, depth int) (*Value, error) {
 	v := &Value{style: node.Style, line: node.Line, column: node.Column}
-	if x.bytes += len(node.Value) + 1; x.bytes > x.limits.Bytes {
+	x.bytes += len(node.Value) + 1
+	if x.bytes > x.limits.Bytes {
 		return nil, x.limits.tooLarge()
 	}
-	if depth > deepestNesting {
-		return nil, refusal(v.at(""), "the document is nested more than %d levels deep, or an alias contains itself", deepestNesting)
+	if depth > maxNesting {
+		return nil, fatalError(v.at(""), "the document is nested more than %d levels deep, or an alias contains itself", maxNesting)
 	}
 	if node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!") {
-		return nil, refusal(v.at(""), "YAML reads %q as a tag; put the value in double quotes, and write not for !", node.Tag)
+		return nil, fatalError(v.at(""), "YAML reads %q as a tag; put the value in double quotes, and write not for !", node.Tag)
 	}
 	switch node.Kind {
 	case yaml.DocumentNode:
@@ -48,18 +50,19 @@ func (x *expander) expand(node *yaml.Node, depth int) (*Value, error) {
 	}
 	v.kind, v.text, v.comment = textKind, node.Value, node.LineComment
 	if node.Style == 0 || node.Style&yaml.TaggedStyle != 0 && node.Tag != "!!str" {
-		v.kind, v.literal = resolve(v.text)
+		v.kind, v.literal = resolveScalar(v.text)
 	}
 	return v, nil
 }
 
-func (x *expander) expandContent(node *yaml.Node, v *Value, depth int) (*Value, error) {
+func (x *aliasExpander) expandContent(node *yaml.Node, v *Value, depth int) (*Value, error) {
 	children := make([]*Value, len(node.Content))
 	for i, child := range node.Content {
-		var err error
-		if children[i], err = x.expand(child, depth+1); err != nil {
+		expanded, err := x.expand(child, depth+1)
+		if err != nil {
 			return nil, err
 		}
+		children[i] = expanded
 	}
 	if node.Kind == yaml.SequenceNode {
 		v.kind, v.items = listKind, children
@@ -68,7 +71,7 @@ func (x *expander) expandContent(node *yaml.Node, v *Value, depth int) (*Value, 
 	v.kind = mapKind
 	for pair := range slices.Chunk(children, 2) {
 		if !pair[0].isScalar() {
-			return nil, refusal(pair[0].at(""), "a key must be text, not %s", pair[0])
+			return nil, fatalError(pair[0].at(""), "a key must be text, not %s", pair[0])
 		}
 		v.entries = append(v.entries, entry{pair[0], pair[1]})
 	}
@@ -101,7 +104,7 @@ func (v *Value) applyMergeKeys() error {
 		}
 		for _, other := range others {
 			if other.kind != mapKind {
-				return refusal(e.key.at(""), "<< merges a map, not %s", other)
+				return fatalError(e.key.at(""), "<< merges a map, not %s", other)
 			}
 			inherited := slices.DeleteFunc(other.entries, func(e entry) bool { return taken[e.key.text] })
 			take(inherited)

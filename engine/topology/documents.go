@@ -16,9 +16,9 @@ import (
 // The YAML library refuses this directive. It makes no difference here, where scalars are resolved by YAML 1.2's rules.
 var versionDirective = regexp.MustCompile(`(?m)^%YAML[ \t]+1\.2\b`)
 
-// loadOne turns a document's bytes into a tree.
-func loadOne(document []byte) (*yaml.Node, error) {
-	documents, err := Load(document)
+// readOneDocument turns a document's bytes into a tree.
+func readOneDocument(document []byte) (*yaml.Node, error) {
+	documents, err := ReadDocuments(document)
 	switch {
 	case err != nil:
 		return nil, err
@@ -32,9 +32,9 @@ func loadOne(document []byte) (*yaml.Node, error) {
 	}
 }
 
-// Load returns the documents of a file in YAML or JSON that are not empty, with their aliases unexpanded.
+// ReadDocuments returns the documents of a file in YAML or JSON that are not empty, with their aliases unexpanded.
 // Its error is an *Error.
-func Load(file []byte) ([]*yaml.Node, error) {
+func ReadDocuments(file []byte) ([]*yaml.Node, error) {
 	text, err := codec.ToUTF8(file, "")
 	if err != nil {
 		return nil, unparsable(Position{}, err.Error())
@@ -43,13 +43,13 @@ func Load(file []byte) ([]*yaml.Node, error) {
 		return nil, err
 	}
 	if json.Valid(text) {
-		document, err := loadJSON(text)
+		document, err := jsonToNodes(text)
 		return []*yaml.Node{document}, err
 	}
 	var all []yaml.Node
 	text = versionDirective.ReplaceAllLiteral(text, []byte("%YAML 1.1"))
 	if err := yaml.Load(text, &all, yaml.WithAllDocuments()); err != nil {
-		return nil, explainSyntax(text, err)
+		return nil, syntaxError(text, err)
 	}
 	var documents []*yaml.Node
 	for i, document := range all {
@@ -61,7 +61,7 @@ func Load(file []byte) ([]*yaml.Node, error) {
 }
 
 func unparsable(at Position, message string) *Error {
-	err := refusal(at, "%s", message)
+	err := fatalError(at, "%s", message)
 	err.Unparsable = true
 	return err
 }
@@ -81,11 +81,11 @@ func checkCharacters(text []byte) error {
 	return nil
 }
 
-// foreignLine matches a Markdown fence or a comment of JavaScript's.
-var foreignLine = regexp.MustCompile("(?m)^[ \t]*(```|//)")
+// notYAMLLine matches a Markdown fence or a comment of JavaScript's.
+var notYAMLLine = regexp.MustCompile("(?m)^[ \t]*(```|//)")
 
-// explainSyntax adds the likely cause to an error of the YAML library's.
-func explainSyntax(text []byte, err error) *Error {
+// syntaxError adds the likely cause to an error of the YAML library's.
+func syntaxError(text []byte, err error) *Error {
 	cause, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return unparsable(Position{}, "not valid YAML or JSON: "+err.Error())
@@ -94,7 +94,7 @@ func explainSyntax(text []byte, err error) *Error {
 	line, opening := lineAt(text, cause.Mark.Line), lineAt(text, cause.ContextMark.Line)
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 	switch {
-	case foreignLine.Match(text):
+	case notYAMLLine.Match(text):
 		message += "; remove any ``` fence around the document, and start a comment with #"
 	case bytes.Contains(text, []byte(":\u00a0")), strings.HasPrefix(line[len(indent):], "\u00a0"):
 		message += "; the document has a no-break space (U+00A0) where it needs a plain one"
@@ -110,7 +110,8 @@ func explainSyntax(text []byte, err error) *Error {
 
 func lineAt(text []byte, number int) string {
 	for line := range bytes.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return string(line)
 		}
 	}
@@ -137,9 +138,9 @@ func (l *locator) locate(offset int) Position {
 	return l.at
 }
 
-// loadJSON makes the tree of valid JSON. The YAML library would refuse a surrogate pair, and would take U+0085 and
+// jsonToNodes makes the tree of valid JSON. The YAML library would refuse a surrogate pair, and would take U+0085 and
 // U+2028 in a string for line breaks.
-func loadJSON(text []byte) (*yaml.Node, error) {
+func jsonToNodes(text []byte) (*yaml.Node, error) {
 	decoder, lines := json.NewDecoder(bytes.NewReader(text)), newLocator(text)
 	decoder.UseNumber()
 	open := []*yaml.Node{{Kind: yaml.DocumentNode}}
