@@ -10,7 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/ingest"
 )
 
 // pushToSource serves POST /v1/topologies/{topology}/sources/{source}.
@@ -77,7 +77,7 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (er
 		}
 	}()
 	p := parametersOf(r)
-	request := jobs.PushRequest{
+	request := ingest.PushRequest{
 		Topology: r.PathValue("topology"), Source: source, WriteOptions: writeOptions(r, &p),
 		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip", Watermark: p.timestamp("watermark"),
 		LineOffset: p.offset("line_offset"), TupleOffset: p.offset("tuple_offset"),
@@ -101,15 +101,15 @@ func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (er
 	defer body.release()
 	request.Body, request.Appended = body.bytes, body.release
 	request.Reserve = func(decodedBytes int) error { return body.reserve(tuplesCost * int64(decodedBytes)) }
-	receipt, err := s.manager.Push(r.Context(), request)
+	receipt, err := s.manager.Writes.Push(r.Context(), request)
 	if err != nil {
 		return err
 	}
 	return writeReceipt(w, receipt)
 }
 
-func writeOptions(r *http.Request, p *parameters) jobs.WriteOptions {
-	options := jobs.WriteOptions{Wait: p.flag("wait"), Timeout: p.timeout(defaultTimeout)}
+func writeOptions(r *http.Request, p *parameters) ingest.WriteOptions {
+	options := ingest.WriteOptions{Wait: p.flag("wait"), Timeout: p.timeout(defaultTimeout)}
 	if keys := r.Header["Idempotency-Key"]; len(keys) > 0 {
 		// An empty key is most likely an unset variable, in a client that counts on its retries being safe.
 		options.IdempotencyKey = keys[0]
@@ -120,7 +120,7 @@ func writeOptions(r *http.Request, p *parameters) jobs.WriteOptions {
 	return options
 }
 
-func writeReceipt(w http.ResponseWriter, receipt *jobs.Receipt) error {
+func writeReceipt(w http.ResponseWriter, receipt *ingest.Receipt) error {
 	answer := &wire.Receipt{
 		BatchID: receipt.BatchID, Accepted: receipt.Accepted, Rejected: receipt.Rejected,
 		IgnoredFields: append([]string{}, receipt.IgnoredFields...),

@@ -8,8 +8,8 @@ import (
 	"strconv"
 
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/jobs"
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -103,12 +103,12 @@ func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.S
 //	@Router			/v1/topologies/{topology}/states/{state} [delete]
 func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	request := jobs.DeleteRequest{Topology: r.PathValue("topology"), State: r.PathValue("state"), WriteOptions: writeOptions(r, &p)}
+	request := ingest.DeleteRequest{Topology: r.PathValue("topology"), State: r.PathValue("state"), WriteOptions: writeOptions(r, &p)}
 	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {
 		return err
 	}
-	receipt, err := s.manager.DeleteRows(r.Context(), request)
+	receipt, err := s.manager.Writes.DeleteRows(r.Context(), request)
 	if err != nil {
 		return s.explainFilter(r, request.Filter, p.known, err)
 	}

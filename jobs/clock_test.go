@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/read"
 )
 
@@ -34,7 +35,7 @@ func TestPushAfterTheClockIsSetBackHasTheClocksTime(t *testing.T) {
 	n := startWith(t, streamOf("{k: int}", `[{each: {at: now()}}, {partition_persist: {state: totals, key: [k], values: [at]}}]`))
 	for k, key := range []string{"", "a key"} {
 		n.session(`UPDATE tine.counters SET accepted_at = now() + interval '1 year'`)
-		receipt := n.send(pushOf(fmt.Sprintf(`{"k": %d}`, k), WriteOptions{IdempotencyKey: key, Wait: true, Timeout: patience}))
+		receipt := n.send(pushOf(fmt.Sprintf(`{"k": %d}`, k), ingest.WriteOptions{IdempotencyKey: key, Wait: true, Timeout: patience}))
 		want(t, receipt.BatchID, int64(2*k+2))
 	}
 	want(t, n.numbers()(`SELECT count(*) FROM tine_t.totals WHERE at <= now()`), 2)
@@ -88,9 +89,9 @@ func TestClockWindowsCloseAgainOnceTheClockIsSetBack(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, streamOf("{k: int}", `[{window: {size: 300ms, values: {n: count(*)}}}, `+countWindows+`]`))
 	n = n.withLogShifted(`1 year`, func() { n.push(`{"k": 1}`) })
-	n.countComesTo(1, "tine_t.totals WHERE windows = 1")
+	n.commitsUntil(1, "tine_t.totals WHERE windows = 1")
 	n.push(`{"k": 2} {"k": 3}`)
-	n.countComesTo(1, "tine_t.totals WHERE windows = 2 AND tuples = 3")
+	n.commitsUntil(1, "tine_t.totals WHERE windows = 2 AND tuples = 3")
 }
 
 func TestNodeThatDiedWhileTheClockWasAheadLosesItsJobs(t *testing.T) {
@@ -99,5 +100,5 @@ func TestNodeThatDiedWhileTheClockWasAheadLosesItsJobs(t *testing.T) {
 	n.send(pushOf(`{"key": "a", "n": 1}`, waiting))
 	n.kill()
 	n.session(`UPDATE tine.nodes SET seen_at = seen_at + interval '1 year'`)
-	want(t, n.peer().send(pushOf(`{"key": "a", "n": 1}`, WriteOptions{Wait: true, Timeout: 30 * time.Second})).Committed, true)
+	want(t, n.peer().send(pushOf(`{"key": "a", "n": 1}`, ingest.WriteOptions{Wait: true, Timeout: 30 * time.Second})).Committed, true)
 }

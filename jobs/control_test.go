@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -59,7 +60,7 @@ func TestPauseHoldsOnEveryNode(t *testing.T) {
 	}
 	paused := other.order(other.Catalog.Pause)
 	want(t, paused.Status, catalog.StatusPaused)
-	receipt := n.send(pushOf(`{"key":"a","n":1}`, WriteOptions{Wait: true, Timeout: 2 * pollInterval}))
+	receipt := n.send(pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{Wait: true, Timeout: 500 * time.Millisecond}))
 	want(t, receipt.Committed, false)
 	n.Close()
 	status := other.order(other.Catalog.Pause)
@@ -159,14 +160,14 @@ func TestBatchThatKillsItsOwnersFailsItsJobAlone(t *testing.T) {
 	n.create(named(guarded, "innocent"))
 	n.push(`{"key":"a","n":1}{"key":"a","n":-1}{"key":"a","n":2}`)
 	for range deathsUntilFailure {
-		request := pushOf(`{"key":"a","n":1}`, WriteOptions{})
+		request := pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{})
 		request.Topology = "innocent"
 		die := <-dying
 		n.send(request)
 		context.AfterFunc(n.group.Running(), die)
 		n = n.succeed()
 	}
-	j, _, err := n.jobs.Load(t.Context(), "t")
+	j, _, err := n.jobs.Fetch(t.Context(), "t")
 	check(t, err)
 	wantError(t, j.Await(t.Context(), 2, patience), joberr.ErrTimeout, "batch 2: 3 servers in a row died")
 	want(t, n.pushTo("innocent", `[]`).Committed, true)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store/pgtest"
 )
@@ -21,7 +22,7 @@ func TestMain(m *testing.M) { pgtest.Main(m) }
 // patience bounds waits that should end by themselves.
 const patience = time.Minute
 
-var waiting = WriteOptions{Wait: true, Timeout: patience}
+var waiting = ingest.WriteOptions{Wait: true, Timeout: patience}
 
 const totals = `
 name: t
@@ -108,20 +109,20 @@ func (n node) create(document string) {
 	want(n.t, created, true)
 }
 
-func pushOf(body string, options WriteOptions) PushRequest {
-	return PushRequest{Topology: "t", Source: "in", Body: []byte(body), Format: codec.JSON, WriteOptions: options}
+func pushOf(body string, options ingest.WriteOptions) ingest.PushRequest {
+	return ingest.PushRequest{Topology: "t", Source: "in", Body: []byte(body), Format: codec.JSON, WriteOptions: options}
 }
 
-func (n node) send(request PushRequest) *Receipt {
+func (n node) send(request ingest.PushRequest) *ingest.Receipt {
 	n.t.Helper()
-	receipt, err := n.Push(n.t.Context(), request)
+	receipt, err := n.Writes.Push(n.t.Context(), request)
 	check(n.t, err)
 	return receipt
 }
 
 func (n node) push(body string) int64 {
 	n.t.Helper()
-	return n.send(pushOf(body, WriteOptions{})).BatchID
+	return n.send(pushOf(body, ingest.WriteOptions{})).BatchID
 }
 
 func lines(rows *read.Rows) []string {

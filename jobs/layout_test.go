@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -58,7 +59,7 @@ func TestAnOperatorOfAnotherTypeFailsItsJob(t *testing.T) {
 			if got := n.status().Error; !strings.Contains(got, c.words) {
 				t.Fatalf("the job failed with %q, want %q", got, c.words)
 			}
-			_, err := n.Push(t.Context(), pushOf(three, waiting))
+			_, err := n.Writes.Push(t.Context(), pushOf(three, waiting))
 			wantError(t, err, joberr.ErrConflict, c.words)
 			again, _, err := n.Catalog.Create(t.Context(), []byte(c.document))
 			check(t, err)
@@ -94,7 +95,7 @@ func TestLimitsDoNotApplyToWhatIsStored(t *testing.T) {
 	n := startWith(t, summing("{total: sum(((n + 0) + 0) + 0)}"))
 	n.order(n.Catalog.Pause)
 	n.push(`{"key":"a","n":1} {"key":"b","n":2}`)
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "((total + 0) + 0) + 0 = 2"}})
+	_, err := n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "((total + 0) + 0) + 0 = 2"}})
 	check(t, err)
 
 	n = n.restart(Config{Limits: topology.Limits{Bytes: 180, Steps: 2, ExpressionDepth: 2}})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -30,7 +31,7 @@ func TestCreateListDelete(t *testing.T) {
 
 	check(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}))
 	wantError(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}), joberr.ErrNotFound, `no topology "t"`)
-	_, err = n.Push(ctx, pushOf(`[]`, WriteOptions{}))
+	_, err = n.Writes.Push(ctx, pushOf(`[]`, ingest.WriteOptions{}))
 	wantError(t, err, joberr.ErrNotFound, `no topology "t"`)
 }
 
@@ -38,7 +39,7 @@ func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
 	t.Parallel()
 	n, ctx := startWith(t, totals), t.Context()
 	other := n.peer()
-	keyed := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k", Wait: true, Timeout: patience})
+	keyed := pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{IdempotencyKey: "k", Wait: true, Timeout: patience})
 	other.send(keyed)
 	other.push(`{"key":"b","n":1}`)
 	check(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}))
@@ -66,7 +67,7 @@ func TestJobResumes(t *testing.T) {
 			t.Parallel()
 			n := startWith(t, totals+"batch_size: 2\n")
 			n.send(pushOf(`{"key":"a","n":1}`, waiting))
-			request := pushOf(strings.Repeat(`{"key":"a","n":10}`+"\n", 501)+"oops", WriteOptions{IdempotencyKey: "k"})
+			request := pushOf(strings.Repeat(`{"key":"a","n":10}`+"\n", 501)+"oops", ingest.WriteOptions{IdempotencyKey: "k"})
 			request.SkipInvalid = true
 			n.send(request)
 			end(n)
@@ -96,8 +97,8 @@ func TestEachPushCountsOnceUnderFaults(t *testing.T) {
 	for client := range clients {
 		go func() {
 			for i := 0; i < pushes && t.Context().Err() == nil; {
-				options := WriteOptions{IdempotencyKey: fmt.Sprint(client, "-", i), Wait: i%5 == 0, Timeout: patience}
-				if receipt, err := nodes[client%2].Push(t.Context(), pushOf(body, options)); err == nil {
+				options := ingest.WriteOptions{IdempotencyKey: fmt.Sprint(client, "-", i), Wait: i%5 == 0, Timeout: patience}
+				if receipt, err := nodes[client%2].Writes.Push(t.Context(), pushOf(body, options)); err == nil {
 					acknowledged <- receipt.BatchID
 					i++
 				}
@@ -184,7 +185,7 @@ func TestServerWithoutAnOperatorLeavesTheJobAlone(t *testing.T) {
 	n.Close()
 	plain := start(t, Config{DatabaseURL: n.config.DatabaseURL})
 	want(t, plain.status().Status, "failed")
-	_, err := plain.Push(t.Context(), pushOf(`[]`, waiting))
+	_, err := plain.Writes.Push(t.Context(), pushOf(`[]`, waiting))
 	wantError(t, err, joberr.ErrConflict, "positive")
 	want(t, n.peer().send(pushOf(`{"key":"a","n":1}`, waiting)).Committed, true)
 }

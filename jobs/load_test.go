@@ -292,7 +292,7 @@ func TestStagedResultsCommitAsOneBatchBetweenPushes(t *testing.T) {
 
 	n = n.peer()
 	want(t, strings.Count(n.totals(last), `"total":2}`), 3999)
-	n.countComesTo(1, "tine_t.totals WHERE total = 13")
+	n.commitsUntil(1, "tine_t.totals WHERE total = 13")
 	n.countComesTo(1, fmt.Sprintf("tine.commits WHERE first_id = %d AND last_id = first_id AND tuples = 4000 AND state_rows = 4000", batchID))
 	want(t, len(n.feed(read.FeedRequest{Output: "changes", Limit: 10_000}).Items), 4002)
 	want(t, n.status().Lag, 0)

@@ -23,7 +23,7 @@ streams:
       - output: changes`
 	n := startWith(t, document)
 	want(t, n.totals(n.push(`{"t":"2026-01-01T20:00:00Z"}`)), `{"day":"2026-01-02T00:00:00Z","n":1}`)
-	n.countComesTo(1, "tine_t.totals WHERE pg_typeof(day) = 'timestamptz'::regtype")
+	n.commitsUntil(1, "tine_t.totals WHERE pg_typeof(day) = 'timestamptz'::regtype")
 
 	// A key that stops being local is stored alike, so the state is kept.
 	for _, day := range []string{`'Asia/Tokyo')::timestamptz"`, `'Asia/Tokyo')"`} {

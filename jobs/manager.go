@@ -1,24 +1,23 @@
-// Package jobs runs topologies: it appends pushes to their logs, feeds the logs to the engine, commits what the
-// engine changes, and reads the results.
+// Package jobs makes one server of the packages below it: it builds each unit, gives it what it needs of the others, and
+// starts and stops them all. It has no logic of its own, and no unit knows of it.
 //
-// Any node appends to any job (appender.go) and reads it. One node at a time owns it (owner.go), which placement.go
-// chooses. What all jobs need done in the background is listed in monitor.go.
+// A push enters through ingest, which appends it to the job's log. The runner of the server that cluster has chosen
+// reads the log and commits the results, and read serves those. All find their jobs in the registry.
 package jobs
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"time"
 
 	"github.com/tine-stream/tine/engine/memory"
-	"github.com/tine-stream/tine/engine/operator"
-	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/clock"
 	"github.com/tine-stream/tine/jobs/cluster"
+	"github.com/tine-stream/tine/jobs/ingest"
+	"github.com/tine-stream/tine/jobs/janitor"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/metrics"
@@ -29,87 +28,17 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// The defaults of a Config.
-const (
-	DefaultMemory         = 1 << 30
-	DefaultMaxCommitDelay = 10 * time.Second
-	DefaultMaxBacklog     = 1 << 30
-	DefaultMaxRetained    = 10 << 30
-	DefaultMaxReturnBytes = 64 << 20
-	DefaultMaxBatchTime   = 10 * time.Minute
-	DefaultQueryTimeout   = 30 * time.Second
-	DefaultMaxQueryFanOut = 10_000_000
-)
-
-// minBatchMemory lets a batch of a million new keys through, however small the budget.
-const minBatchMemory = 256 << 20
-
 // closeTimeout bounds each step of Close. What is not committed by then is run again from the log.
 const closeTimeout = 5 * time.Second
 
-// Config sets up a Manager. A zero field has its default.
-type Config struct {
-	DatabaseURL string
-	// MaxDatabaseConnections caps this node's connections. By default it is a share of what the server has.
-	MaxDatabaseConnections int
-	Operators              *operator.Registry
-	// Memory is the budget in bytes for caches and batches in flight, shared by all jobs.
-	Memory int64
-	// MaxCommitDelay is the longest that a busy job puts off a commit that no one waits for.
-	MaxCommitDelay time.Duration
-	// MaxBacklog is how many bytes of unprocessed input a job may have before it refuses pushes.
-	MaxBacklog int64
-	// MaxRetainedBatches and MaxRetainedOutputs are the bytes that a job keeps of its log, and of all its feeds.
-	MaxRetainedBatches, MaxRetainedOutputs int64
-	// MaxReturnBytes bounds the tuples in one receipt.
-	MaxReturnBytes int64
-	// A batch that takes more than MaxBatchMemory or MaxBatchTime fails its job.
-	// MaxBatchMemory is by default Memory, but at least 256 MiB.
-	MaxBatchMemory int64
-	MaxBatchTime   time.Duration
-	// MaxFanOut is how many tuples one batch may make of itself.
-	MaxFanOut int64
-	// MaxTupleBytes and MaxDepth bound one pushed tuple.
-	MaxTupleBytes, MaxDepth int
-	// MaxDecodedBytes bounds the tuples of one push, as columns.
-	MaxDecodedBytes int
-	// QueryTimeout bounds a query or a page of a state, and MaxQueryFanOut the tuples that one query makes.
-	QueryTimeout   time.Duration
-	MaxQueryFanOut int64
-	// LoadFrom is where loads may read. LoadEngines and LoadManifests are as in load.Config.
-	LoadFrom      load.Places
-	LoadEngines   []load.Engine
-	LoadManifests []load.ManifestFormat
-	// Limits bound a topology's document.
-	Limits topology.Limits
-	Logger *slog.Logger
-}
-
-func (c *Config) setDefaults() {
-	c.Memory = cmp.Or(c.Memory, DefaultMemory)
-	c.MaxCommitDelay = cmp.Or(c.MaxCommitDelay, DefaultMaxCommitDelay)
-	c.MaxBacklog = cmp.Or(c.MaxBacklog, DefaultMaxBacklog)
-	c.MaxRetainedBatches = cmp.Or(c.MaxRetainedBatches, DefaultMaxRetained)
-	c.MaxRetainedOutputs = cmp.Or(c.MaxRetainedOutputs, DefaultMaxRetained)
-	c.MaxReturnBytes = cmp.Or(c.MaxReturnBytes, DefaultMaxReturnBytes)
-	c.MaxBatchMemory = cmp.Or(c.MaxBatchMemory, max(c.Memory, minBatchMemory))
-	c.MaxBatchTime = cmp.Or(c.MaxBatchTime, DefaultMaxBatchTime)
-	c.QueryTimeout = cmp.Or(c.QueryTimeout, DefaultQueryTimeout)
-	c.MaxQueryFanOut = cmp.Or(c.MaxQueryFanOut, DefaultMaxQueryFanOut)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
-}
-
-func (c *Config) whereDepth() int {
-	return cmp.Or(c.Limits.ExpressionDepth, topology.DefaultExpressionDepth)
-}
-
-// Manager is one node. Its methods are safe for concurrent use.
+// Manager is one server. Requests go straight to its exported units, which are all safe for concurrent use.
 type Manager struct {
 	Catalog *catalog.Catalog
 	Loads   *load.Loads
 	Metrics metrics.Producer
 	Reads   *read.Reader
 	Tokens  *tokens.Keeper
+	Writes  *ingest.Writer
 
 	config Config
 	store  *store.Store
@@ -140,6 +69,15 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	}
 
 	m := &Manager{config: config, store: db, group: background.NewGroup(config.Logger), budget: memory.NewBudget(config.Memory)}
+	m.wire()
+	m.start()
+	return m, nil
+}
+
+// wire builds the units.
+func (m *Manager) wire() {
+	config, db := &m.config, m.store
+	// The registry reports to two units that are built on it. It has nothing to report before they are started.
 	m.jobs = registry.New(registry.Config{
 		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators, MaxBacklog: config.MaxBacklog, LogMemory: m.budget.Log,
 		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
@@ -147,7 +85,7 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	})
 	m.Loads = load.New(load.Config{
 		Store: db, Jobs: m.jobs, Group: m.group, Logger: config.Logger,
-		Places: config.LoadFrom, Engines: config.LoadEngines, Manifests: config.LoadManifests, Limits: m.decodeOptions(),
+		Places: config.LoadFrom, Engines: config.LoadEngines, Manifests: config.LoadManifests, Limits: config.decodeOptions(),
 	})
 	m.runner = runner.New(runner.Config{
 		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m.Loads, Memory: config.Memory, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
@@ -157,12 +95,22 @@ func Open(ctx context.Context, config Config) (*Manager, error) {
 	m.Catalog = catalog.New(db, m.jobs, catalog.Config{Operators: config.Operators, Limits: config.Limits, Recomputer: m.Loads, Adopt: m.runner.Adopt})
 	m.Reads = read.New(db, m.jobs, read.Config{
 		Memory: m.budget.Readers, Timeout: config.QueryTimeout, MaxFanOut: config.MaxQueryFanOut, MaxReturnBytes: config.MaxReturnBytes,
-		MaxWhereDepth: config.whereDepth(), Decoding: m.decodeOptions(),
+		MaxWhereDepth: config.whereDepth(), Decoding: config.decodeOptions(),
 	})
 	m.Metrics = metrics.New(db, m.jobs)
 	m.Tokens = tokens.New(m.group.Running(), db)
-	m.startMonitors()
-	return m, nil
+	m.Writes = ingest.New(db, m.jobs, ingest.Config{Decoding: config.decodeOptions(), MaxWhereDepth: config.whereDepth(), Outputs: m.Reads})
+}
+
+// start starts the units that work in the background. Close stops them, through the group.
+func (m *Manager) start() {
+	m.runner.Start()
+	m.member.Start(m.group)
+	m.Loads.Start()
+	clock.Start(clock.Config{Store: m.store, Group: m.group, Jobs: m.jobs, MaxBacklog: m.config.MaxBacklog})
+	janitor.Start(m.group, janitor.Config{
+		Store: m.store, Jobs: m.jobs, MaxRetainedBatches: m.config.MaxRetainedBatches, MaxRetainedOutputs: m.config.MaxRetainedOutputs,
+	})
 }
 
 // Drain ends every wait as if it had timed out, now and from now on, so that an HTTP server can shut down promptly.
@@ -171,7 +119,7 @@ func (m *Manager) Drain() { m.group.Drain() }
 // IsDraining reports whether Drain has been called.
 func (m *Manager) IsDraining() bool { return m.group.Draining().Err() != nil }
 
-// Close commits what has been processed, hands the jobs back and disconnects.
+// Close commits what has been processed, releases the jobs and disconnects.
 func (m *Manager) Close() {
 	if !m.group.Stop(closeTimeout) {
 		return

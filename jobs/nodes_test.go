@@ -5,21 +5,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
-
-// eventually waits for something that gives no signal.
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("it never came about that %s", what)
-		}
-	}
-}
 
 // numbers returns a function that runs a query for one number.
 func (n node) numbers() func(sql string) int64 {
@@ -35,7 +25,7 @@ func named(document, name string) string {
 	return strings.Replace(document, "name: t", "name: "+name, 1)
 }
 
-func (n node) pushTo(name, body string) *Receipt {
+func (n node) pushTo(name, body string) *ingest.Receipt {
 	n.t.Helper()
 	request := pushOf(body, waiting)
 	request.Topology = name
@@ -90,7 +80,7 @@ func TestManyClientsWaitOnAnotherNode(t *testing.T) {
 		group.Go(func() {
 			request := pushOf(`{"key":"a","n":1}`, waiting)
 			request.Return = []string{"changes"}
-			receipt, err := other.Push(t.Context(), request)
+			receipt, err := other.Writes.Push(t.Context(), request)
 			if err != nil || fmt.Sprintf("%s", receipt.Outputs["changes"]) != fmt.Sprintf(`[{"key":"a","total":%d}]`, receipt.BatchID) {
 				t.Errorf("got %+v, %v", receipt, err)
 			}
@@ -99,21 +89,6 @@ func TestManyClientsWaitOnAnotherNode(t *testing.T) {
 	want(t, other.totals(clients), fmt.Sprintf(`{"key":"a","total":%d}`, clients))
 	group.Wait()
 	want(t, other.owned(), 0)
-}
-
-func TestOwnerHearsOfAWaitElsewhere(t *testing.T) {
-	t.Parallel()
-	n := startWith(t, totals)
-	other := n.peer()
-	j, _, err := other.jobs.Load(t.Context(), "t")
-	check(t, err)
-	for _, batchID := range []int64{9, 7} {
-		go func() { _ = j.Await(t.Context(), batchID, patience) }()
-	}
-	eventually(t, "the owner knows of the first wait", func() bool {
-		_, awaited := n.jobs.Cached("t").Log.Progress.Backlog(0, 7)
-		return awaited
-	})
 }
 
 func TestCommitThatIsNeverAnsweredIsDoneAgain(t *testing.T) {
@@ -136,7 +111,7 @@ func TestSilentPostgresIsUnavailable(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	p.silent.Store(true)
 	for range 3 { // The first is in flight when the silence is noticed.
-		_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
+		_, err := n.Writes.Push(ctx, pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{}))
 		wantError(t, err, joberr.ErrUnavailable, "")
 	}
 	_, err := n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1})
@@ -157,7 +132,7 @@ func TestBlockedJobsHoldUpNoOther(t *testing.T) {
 	var blocked sync.WaitGroup
 	for range 50 {
 		blocked.Go(func() { _, _ = n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1}) })
-		blocked.Go(func() { _, _ = n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{})) })
+		blocked.Go(func() { _, _ = n.Writes.Push(ctx, pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{})) })
 	}
 	eventually(t, "requests are blocked", func() bool {
 		return number(`SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'`) >= 5

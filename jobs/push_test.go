@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -20,7 +21,7 @@ func TestReceiptTellsWhatThePushDid(t *testing.T) {
 	request := pushOf(`{"key":"a","n":1,"colour":1}
 		{"key":"a","n":0}
 		{"key":"a","n":"many"}
-		{"key":"a","n":2}`, WriteOptions{IdempotencyKey: "k", Timeout: patience})
+		{"key":"a","n":2}`, ingest.WriteOptions{IdempotencyKey: "k", Timeout: patience})
 	request.SkipInvalid, request.Return = true, []string{"changes"}
 	for _, replayed := range []bool{false, true} {
 		r := n.send(request)
@@ -34,24 +35,24 @@ func TestReceiptTellsWhatThePushDid(t *testing.T) {
 func TestRefusedPushStoresNothing(t *testing.T) {
 	t.Parallel()
 	n, ctx := startWith(t, totals), t.Context()
-	first := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k"})
+	first := pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{IdempotencyKey: "k"})
 	n.send(first)
 	for _, c := range []struct {
-		change func(*PushRequest)
+		change func(*ingest.PushRequest)
 		kind   error
 		words  string
 	}{
-		{func(r *PushRequest) { r.Body = []byte(`{"key":"a","n":2}`) }, joberr.ErrInvalid, "batch 1"},
-		{func(r *PushRequest) { r.SkipInvalid = true }, joberr.ErrInvalid, "Idempotency-Key"},
-		{func(r *PushRequest) { r.Source = "inn" }, joberr.ErrNotFound, `did you mean "in"`},
-		{func(r *PushRequest) { r.Return = []string{"change"} }, joberr.ErrBadParameter, `did you mean "changes"`},
+		{func(r *ingest.PushRequest) { r.Body = []byte(`{"key":"a","n":2}`) }, joberr.ErrInvalid, "batch 1"},
+		{func(r *ingest.PushRequest) { r.SkipInvalid = true }, joberr.ErrInvalid, "Idempotency-Key"},
+		{func(r *ingest.PushRequest) { r.Source = "inn" }, joberr.ErrNotFound, `did you mean "in"`},
+		{func(r *ingest.PushRequest) { r.Return = []string{"change"} }, joberr.ErrBadParameter, `did you mean "changes"`},
 	} {
 		request := first
 		c.change(&request)
-		_, err := n.Push(ctx, request)
+		_, err := n.Writes.Push(ctx, request)
 		wantError(t, err, c.kind, c.words)
 	}
-	_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}{"key":"a"}`, WriteOptions{}))
+	_, err := n.Writes.Push(ctx, pushOf(`{"key":"a","n":1}{"key":"a"}`, ingest.WriteOptions{}))
 	_, invalid := errors.AsType[*codec.InvalidError](err)
 	want(t, invalid, true)
 	want(t, n.status().AcceptedBatchID, 1)
@@ -87,7 +88,7 @@ func TestRacedKeysAreStoredOnce(t *testing.T) {
 	for key := range keys {
 		for racer := range racers {
 			clients.Go(func() {
-				receipt, err := nodes[racer%2].Push(t.Context(), pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: fmt.Sprint(key)}))
+				receipt, err := nodes[racer%2].Writes.Push(t.Context(), pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{IdempotencyKey: fmt.Sprint(key)}))
 				if err != nil {
 					t.Error(err)
 				} else if ids[key][racer] = receipt.BatchID; !receipt.Replayed {
@@ -112,9 +113,9 @@ func TestStalledJobTakesPushesUpToItsBacklog(t *testing.T) {
 	n, ctx := start(t, Config{MaxBacklog: 1}), t.Context()
 	n.create(totals)
 	release := n.holdCommits()
-	want(t, n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":1}`, WriteOptions{Wait: true})).Committed, false)
+	want(t, n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":1}`, ingest.WriteOptions{Wait: true})).Committed, false)
 	want(t, n.status().Lag, 2)
-	_, err := n.Push(ctx, pushOf(`{"key":"a","n":1}`, WriteOptions{}))
+	_, err := n.Writes.Push(ctx, pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{}))
 	wantError(t, err, joberr.ErrBacklog, "limit")
 	_, err = n.Reads.ReadState(ctx, read.StateRequest{Topology: "t", State: "totals", Limit: 1, Freshness: read.Freshness{After: 1}})
 	wantError(t, err, joberr.ErrTimeout, "batch 1")
@@ -132,15 +133,15 @@ func TestDrainEndsWaitsAndCloseEndsPushes(t *testing.T) {
 	want(t, n.send(pushOf(`{"key":"a","n":1}`, waiting)).Committed, false)
 	release()
 	n.Close()
-	_, err := n.Push(t.Context(), pushOf(`[]`, waiting))
+	_, err := n.Writes.Push(t.Context(), pushOf(`[]`, waiting))
 	wantError(t, err, joberr.ErrUnavailable, "")
 }
 
 func BenchmarkPush(b *testing.B) {
 	for _, c := range []struct {
 		clients, tuples int
-		options         WriteOptions
-	}{{1, 1, waiting}, {64, 1, WriteOptions{}}, {16, 1000, WriteOptions{}}} {
+		options         ingest.WriteOptions
+	}{{1, 1, waiting}, {64, 1, ingest.WriteOptions{}}, {16, 1000, ingest.WriteOptions{}}} {
 		b.Run(fmt.Sprintf("clients=%d,tuples=%d,wait=%t", c.clients, c.tuples, c.options.Wait), func(b *testing.B) {
 			n := startWith(b, strings.Replace(totals, "      - output: changes\n", "", 1))
 			request := pushOf(strings.Repeat(`{"key":"a","n":1}`+"\n", c.tuples), c.options)
@@ -150,7 +151,7 @@ func BenchmarkPush(b *testing.B) {
 			for range c.clients {
 				clients.Go(func() {
 					for sent.Add(1) <= int64(b.N) {
-						if _, err := n.Push(b.Context(), request); err != nil {
+						if _, err := n.Writes.Push(b.Context(), request); err != nil {
 							b.Error(err)
 						}
 					}

@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -136,20 +137,20 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 	n, ctx := startWith(t, totals), t.Context()
 	release := n.holdCommits()
 	n.push(`{"key":"a","n":1}{"key":"b","n":2}{"key":"c","n":3}{"key":"d","n":4}`)
-	byKey := DeleteRequest{"t", "totals", filter.Filter{Equal: map[string][]string{"key": {"a"}}}, WriteOptions{IdempotencyKey: "k"}}
-	_, err := n.DeleteRows(ctx, byKey)
+	byKey := ingest.DeleteRequest{"t", "totals", filter.Filter{Equal: map[string][]string{"key": {"a"}}}, ingest.WriteOptions{IdempotencyKey: "k"}}
+	_, err := n.Writes.DeleteRows(ctx, byKey)
 	check(t, err)
 	n.push(`{"key":"a","n":10}`)
-	_, err = n.peer().DeleteRows(ctx, DeleteRequest{"t", "totals", filter.Filter{Where: "1 / (total - 3) = 1"}, WriteOptions{}})
+	_, err = n.peer().Writes.DeleteRows(ctx, ingest.DeleteRequest{"t", "totals", filter.Filter{Where: "1 / (total - 3) = 1"}, ingest.WriteOptions{}})
 	check(t, err)
 	release()
 
 	byKey.Wait, byKey.Timeout = true, patience
-	receipt, err := n.DeleteRows(ctx, byKey)
+	receipt, err := n.Writes.DeleteRows(ctx, byKey)
 	check(t, err)
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Committed), "2 true true")
 	want(t, n.totals(4), `{"key":"a","total":10} {"key":"b","total":2} {"key":"c","total":3}`)
-	_, err = n.DeleteRows(ctx, DeleteRequest{Topology: "t", State: "totals"})
+	_, err = n.Writes.DeleteRows(ctx, ingest.DeleteRequest{Topology: "t", State: "totals"})
 	wantError(t, err, joberr.ErrBadParameter, "which rows")
 }
 

@@ -3,12 +3,13 @@ package jobs
 import (
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/tine-stream/tine/engine/operator"
+	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store"
@@ -20,22 +21,25 @@ var (
 )
 
 // rebuilt waits for a rebuild to end, and returns the topology then.
-func (n node) rebuilt() (topology *catalog.Topology) {
+func (n node) rebuilt() *catalog.Topology {
 	n.t.Helper()
-	eventually(n.t, "the rebuild to end", func() bool {
-		var err error
-		topology, err = n.Catalog.Get(n.t.Context(), "t")
+	for {
+		topology, err := n.Catalog.Get(n.t.Context(), "t")
 		check(n.t, err)
-		return topology.Job.Status != catalog.StatusRebuilding
-	})
-	return topology
+		if topology.Job.Status != catalog.StatusRebuilding {
+			return topology
+		}
+		if rebuild := n.jobs.Cached("t").Rebuild(); rebuild != nil {
+			await(n.t, "the end of the rebuild", rebuild.Life().Done())
+		}
+	}
 }
 
 func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	t.Parallel()
 	n := startExplosive(t, totalsOf(keyAndNumber, "{each: {share: 1 / n}}, "+explosive, "{total: count(*)}")+"\nbatch_size: 2")
 	n.push(`{"key":"a","n":1} {"key":"b","n":2} {"key":"c","n":0}`)
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "key = 'b'"}})
+	_, err := n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "key = 'b'"}})
 	check(t, err)
 	n.send(pushOf(`{"key":"a","n":1000}`, waiting))
 	n.skip(4)
@@ -55,7 +59,7 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	want(t, n.deadLetters(), letters)
 	check(t, n.store.DropReplaced(t.Context()))
 	n.countComesTo(2, stateTables)
-	n.countComesTo(1, "tine_t.totals WHERE total = 42")
+	n.commitsUntil(1, "tine_t.totals WHERE total = 42")
 }
 
 func TestRebuildReplaysTicks(t *testing.T) {
@@ -63,7 +67,7 @@ func TestRebuildReplaysTicks(t *testing.T) {
 	const window = `[{window: {size: 200ms, values: {n: count(*)}}}, `
 	n := startWith(t, streamOf(keyAndNumber, window+countWindows+`]`))
 	n.push(`{"key":"a","n":1}`)
-	n.countComesTo(1, "tine_t.totals")
+	n.commitsUntil(1, "tine_t.totals")
 	n.update(streamOf(keyAndNumber, window+`{persistent_aggregate: {state: totals, values: {closed: max(batch_id())}}}]`), rebuildingAnyway)
 	switchID := n.rebuilt().Job.AcceptedBatchID
 	want(t, n.totals(0), fmt.Sprintf(`{"closed":%d}`, switchID-1))
@@ -101,11 +105,11 @@ var gatedSum = totalsOf(keyAndNumber, "{call: {function: gate, input: [n]}}, ", 
 
 func startGated(t *testing.T) (n node, open func()) {
 	gate, config := make(chan struct{}), Config{Operators: &operator.Registry{}}
-	reached, open := &atomic.Bool{}, sync.OnceFunc(func() { close(gate) })
+	reached, open := background.NewWakeup(), sync.OnceFunc(func() { close(gate) })
 	config.Operators.AddFilter("gate", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(input operator.Tuple) (bool, error) {
 			if input[0].(int64) == 2 {
-				reached.Store(true)
+				reached.Notify()
 				<-gate
 			}
 			return true, nil
@@ -117,7 +121,7 @@ func startGated(t *testing.T) (n node, open func()) {
 	n.push(`{"key":"a","n":1}`)
 	n.send(pushOf(`{"key":"a","n":2}`, waiting))
 	want(t, n.update(gatedSum, rebuilding).Job.Status, catalog.StatusRebuilding)
-	eventually(t, "the rebuild to reach the gate", reached.Load)
+	await(t, "the rebuild to reach the gate", reached)
 	return n, open
 }
 
@@ -130,10 +134,10 @@ func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
 	check(t, err)
 	n.kill()
 	open()
-	heir := n.peer()
-	last := heir.push(`{"key":"a","n":8}`)
-	want(t, heir.rebuilt().Version, 2)
-	want(t, heir.totals(last), `{"key":"a","total":150}`)
+	successor := n.peer()
+	last := successor.push(`{"key":"a","n":8}`)
+	want(t, successor.rebuilt().Version, 2)
+	want(t, successor.totals(last), `{"key":"a","total":150}`)
 }
 
 func TestDiscardTakesThePlaceOfARebuildWithoutIt(t *testing.T) {

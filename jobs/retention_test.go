@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -32,7 +33,7 @@ func TestOldBatchesAndOutputsGo(t *testing.T) {
 	n, ctx := startWith(t, echo+"retain: 1ms\n"), t.Context()
 	number := n.numbers()
 	early := n.feed(read.FeedRequest{Output: "loud", Limit: 1}).Cursor
-	request := pushOf(`{"text":"a"}`+"\noops", WriteOptions{IdempotencyKey: "k", Timeout: patience})
+	request := pushOf(`{"text":"a"}`+"\noops", ingest.WriteOptions{IdempotencyKey: "k", Timeout: patience})
 	request.SkipInvalid, request.Return = true, []string{"loud"}
 	n.send(request)
 	late := n.feed(read.FeedRequest{Output: "loud", Limit: 1}).Cursor

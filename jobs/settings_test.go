@@ -24,7 +24,7 @@ func testJobsDependOnNoSetting(t *testing.T, via func(testing.TB, string) string
 		go func() {
 			defer func() { done <- struct{}{} }()
 			for range 10 {
-				if _, err := pusher.Push(t.Context(), pushOf(`{"key":"é\\","n":1}`, waiting)); err != nil {
+				if _, err := pusher.Writes.Push(t.Context(), pushOf(`{"key":"é\\","n":1}`, waiting)); err != nil {
 					t.Error(err)
 				}
 			}
@@ -46,7 +46,7 @@ func testJobsDependOnNoSetting(t *testing.T, via func(testing.TB, string) string
 		WHERE CASE WHEN value ~ '^\d{4}-' THEN value::timestamptz - now() BETWEEN '55 minutes' AND '1 hour' END`), 1)
 
 	n.update(summing("{total: sum(2 * n)}"), catalog.UpdateRequest{Rebuild: true, Discard: true})
-	eventually(t, "the rebuild is over", func() bool { return n.status().Status == catalog.StatusRunning })
+	want(t, n.rebuilt().Job.Status, catalog.StatusRunning)
 	want(t, n.totals(n.push(`{"key":"é\\","n":1}`)), `{"key":"é\\","total":82}`)
 	check(t, n.Catalog.Delete(t.Context(), "t", catalog.DeleteOptions{}))
 	admin.countComesTo(0, stateTables)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -30,16 +31,6 @@ func (n node) rows(request read.StateRequest) string {
 	return strings.Join(lines(rows), " ")
 }
 
-// countComesTo waits until a query's count is as wanted.
-func (n node) countComesTo(wanted int, from string) {
-	n.t.Helper()
-	conn, got := n.session("SELECT"), -1
-	for deadline := time.Now().Add(patience); got != wanted && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		check(n.t, conn.QueryRow(n.t.Context(), "SELECT count(*) FROM "+from).Scan(&got))
-	}
-	want(n.t, got, wanted)
-}
-
 const countWindows = `{persistent_aggregate: {state: totals, values: {windows: count(*), tuples: sum(n)}}}`
 
 func TestTickClosesTheLastWindow(t *testing.T) {
@@ -47,7 +38,7 @@ func TestTickClosesTheLastWindow(t *testing.T) {
 	for _, form := range []string{"size: 300ms", "gap: 300ms", "size: 1s, time: at, idle: 200ms"} {
 		n := startWith(t, streamOf("{at: timestamp}", `[{window: {`+form+`, values: {n: count(*)}}}, `+countWindows+`]`))
 		n.push(`{"at": "2020-01-01T00:00:00.5Z"} {"at": "2020-01-01T00:00:00.6Z"}`)
-		n.countComesTo(1, "tine_t.totals")
+		n.commitsUntil(1, "tine_t.totals")
 		want(t, n.totals(2), `{"windows":1,"tuples":2}`)
 	}
 }
@@ -56,10 +47,10 @@ func TestWindowSurvivesARestartAndIsEmittedOnce(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, streamOf("{at: timestamp}", `[{window: {size: 1m, time: at, state: open, values: {n: count(*)}}}, `+countWindows+`]`))
 	n.send(pushOf(`{"at": "2020-01-01T00:00:01Z"}`, waiting))
-	n.countComesTo(1, "tine_t.open WHERE n = 1 AND window_end = '2020-01-01T00:01:00Z'")
+	n.commitsUntil(1, "tine_t.open WHERE n = 1 AND window_end = '2020-01-01T00:01:00Z'")
 	_, err := n.Catalog.Pause(t.Context(), "t")
 	check(t, err)
-	closing := pushOf(`{"at": "2020-01-01T00:00:02Z"}`, WriteOptions{IdempotencyKey: "k"})
+	closing := pushOf(`{"at": "2020-01-01T00:00:02Z"}`, ingest.WriteOptions{IdempotencyKey: "k"})
 	closing.Watermark = new(time.Date(2020, 1, 2, 0, 0, 0, 0, time.UTC).UnixMicro())
 	n.send(closing)
 	n.Close()
@@ -69,9 +60,9 @@ func TestWindowSurvivesARestartAndIsEmittedOnce(t *testing.T) {
 	check(t, err)
 	want(t, n.send(pushOf(`{"at": "2020-01-01T00:00:03Z"}`, waiting)).DeadLetters, 1)
 	want(t, n.totals(3), `{"windows":1,"tuples":2}`)
-	n.countComesTo(0, "tine_t.open")
+	n.commitsUntil(0, "tine_t.open")
 	closing.Watermark = nil
-	_, err = n.Push(t.Context(), closing)
+	_, err = n.Writes.Push(t.Context(), closing)
 	wantError(t, err, joberr.ErrInvalid, "Idempotency-Key")
 }
 
@@ -106,7 +97,7 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 	for _, body := range []string{`{"k": "a", "v": 1} {"k": "b", "v": 2}`, `{"k": "a", "v": 3}`, `{"k": "b", "v": 0}`} {
 		n.push(body)
 	}
-	_, err := n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "true"}})
+	_, err := n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "true"}})
 	check(t, err)
 	n.push(`{"k": "b", "v": 5}`)
 	for id, wanted := range []string{"", `{"k":"b","v":2} {"k":"a","v":1}`, `{"k":"b","v":2} {"k":"a","v":3}`, `{"k":"a","v":3}`, "", `{"k":"b","v":5}`} {
@@ -159,7 +150,7 @@ func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
 	_, err := n.read(read.StateRequest{Rollup: new("users")})
 	wantError(t, err, joberr.ErrBadParameter, "key has no field")
 
-	_, err = n.DeleteRows(t.Context(), DeleteRequest{Topology: "t", State: "totals", Filter: siteA, WriteOptions: waiting})
+	_, err = n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "totals", Filter: siteA, WriteOptions: waiting})
 	check(t, err)
 	n.countComesTo(2, "tine.job_1_generation_1_state_1")
 	n.send(pushOf(`{"site": "a", "at": "2026-03-08T12:00:00Z", "user": "u"}`, waiting))

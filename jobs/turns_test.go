@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/load"
 )
@@ -65,7 +66,7 @@ func TestAPushToAJoinIsJudgedByTheNewestVersion(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, joined(false))
 	other := n.peer()
-	_, err := other.Push(t.Context(), pushOf(`{"key":"a","n":1}`, WriteOptions{}))
+	_, err := other.Writes.Push(t.Context(), pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{}))
 	wantError(t, err, joberr.ErrInvalid, `{"in": [...], "other": [...]}`)
 	n.update(joined(true), catalog.UpdateRequest{Discard: true})
 	want(t, other.totals(other.push(`{"key":"a","n":1}`)), `{"key":"a","total":1}`)

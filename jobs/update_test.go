@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -131,13 +132,13 @@ func TestUpdateHandsTheBacklogToTheNewVersion(t *testing.T) {
 func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
-	request := pushOf(`{"key":"a","n":1}`, WriteOptions{IdempotencyKey: "k"})
+	request := pushOf(`{"key":"a","n":1}`, ingest.WriteOptions{IdempotencyKey: "k"})
 	n.send(request)
 	n.update(totalsOf("{key: text, n: int, by: int}", "", "{total: sum(n)}"), catalog.UpdateRequest{})
 	receipt := n.send(request)
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Accepted, receipt.Replayed), "1 1 true")
 	request.IdempotencyKey = "another"
-	_, err := n.Push(t.Context(), request)
+	_, err := n.Writes.Push(t.Context(), request)
 	want(t, registry.IsRefusal(err), true)
 }
 
@@ -170,7 +171,7 @@ func keepPushing(t *testing.T, nodes ...node) (stop func() int64, reads *sync.Ma
 	for _, n := range nodes {
 		clients.Go(func() {
 			for !stopped.Load() {
-				receipt, err := n.Push(t.Context(), pushOf(`{"key":"a","n":1,"m":1}`, waiting))
+				receipt, err := n.Writes.Push(t.Context(), pushOf(`{"key":"a","n":1,"m":1}`, waiting))
 				if err != nil || !receipt.Committed {
 					t.Errorf("push: %+v, %v", receipt, err)
 					return

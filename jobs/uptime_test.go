@@ -21,7 +21,7 @@ func TestOutageLongerThanIdleClosesNoWindow(t *testing.T) {
 	n.countComesTo(1, "tine.uptimes")
 	n = n.withLogShifted(`-2 hours`, func() { n.push(`{"at": "2020-01-01T00:00:01Z"}`) },
 		`UPDATE tine.uptimes SET since = since - interval '2 hours', until = until - interval '2 hours'`)
-	n.countComesTo(1, "tine_t.ticked")
+	n.commitsUntil(1, "tine_t.ticked")
 	want(t, n.totals(0), "")
 
 	closing := pushOf(`{"at": "2020-01-01T00:00:02Z"}`, waiting)

@@ -1,4 +1,4 @@
-// Package background runs a node's goroutines, and stops them in order.
+// Package background runs a server's goroutines, and stops them in order.
 package background
 
 import (
@@ -15,10 +15,10 @@ const (
 	minLogInterval = 5 * time.Second
 )
 
-// Group is the goroutines of one node. Workers do the jobs' work and end when that is done. Duties repeat for as long
-// as the node runs, since workers rely on them, for example to keep their leases.
+// Group is the goroutines of one server. Workers do the jobs' work and end when that is done. Duties repeat for as long
+// as the server runs, since workers rely on them, for example to keep their leases.
 //
-// A node stops in three steps: waits end (Draining), then workers finish in good order (Closing), and then whatever is
+// A server stops in three steps: waits end (Draining), then workers finish in good order (Closing), and then whatever is
 // left is cut off (Running). Each of these contexts ends no later than the next.
 type Group struct {
 	logger                     *slog.Logger
@@ -59,7 +59,7 @@ func (g *Group) Go(work func()) bool {
 	return true
 }
 
-// Repeat runs a duty until the node stops. Each round returns how long to rest before the next.
+// Repeat runs a duty until the server stops. Each round returns how long to rest before the next.
 //
 // It logs the start and the end of a run of failures, and in between each change of their cause, so that one job's
 // lasting failure does not hide another's.

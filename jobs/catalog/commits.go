@@ -35,7 +35,7 @@ type StepCounts struct {
 
 // Commits returns a job's last commits, newest first.
 func (c *Catalog) Commits(ctx context.Context, name string, limit int) ([]Commit, error) {
-	j, _, err := c.jobs.Load(ctx, name)
+	j, _, err := c.jobs.Fetch(ctx, name)
 	if err != nil {
 		return nil, joberr.FromStore(err, name)
 	}

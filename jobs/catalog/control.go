@@ -53,12 +53,12 @@ func (c *Catalog) Skip(ctx context.Context, name string, batchID int64) (Status,
 
 // control changes a job, and returns its status after that.
 func (c *Catalog) control(ctx context.Context, name string, change func(*registry.Job, store.Status) error) (Status, error) {
-	j, stored, err := c.jobs.Load(ctx, name)
+	j, stored, err := c.jobs.Fetch(ctx, name)
 	if err == nil {
 		err = change(j, stored.Status)
 	}
 	if err == nil {
-		_, stored, err = c.jobs.Load(ctx, name)
+		_, stored, err = c.jobs.Fetch(ctx, name)
 	}
 	if err != nil {
 		return Status{}, joberr.FromStore(err, name)

@@ -44,7 +44,7 @@ func (c *Catalog) Delete(ctx context.Context, name string, options DeleteOptions
 
 // tryDelete returns store.ErrChanged if an update has come between the check of the condition and the deletion.
 func (c *Catalog) tryDelete(ctx context.Context, name string, options DeleteOptions) (*registry.Job, error) {
-	j, stored, err := c.jobs.Load(ctx, name)
+	j, stored, err := c.jobs.Fetch(ctx, name)
 	switch tag := tagOf(stored.Status); {
 	case err != nil:
 		return nil, err

@@ -81,7 +81,7 @@ func (c *Catalog) List(ctx context.Context) ([]*Topology, error) {
 
 // Get returns one topology.
 func (c *Catalog) Get(ctx context.Context, name string) (*Topology, error) {
-	_, stored, err := c.jobs.Load(ctx, name)
+	_, stored, err := c.jobs.Fetch(ctx, name)
 	if err != nil {
 		return nil, joberr.FromStore(err, name)
 	}
@@ -90,7 +90,7 @@ func (c *Catalog) Get(ctx context.Context, name string) (*Topology, error) {
 
 // Plan returns a topology's plan.
 func (c *Catalog) Plan(ctx context.Context, name string) (*plan.Plan, error) {
-	j, _, err := c.jobs.Load(ctx, name)
+	j, _, err := c.jobs.Fetch(ctx, name)
 	if err != nil {
 		return nil, joberr.FromStore(err, name)
 	}

@@ -89,12 +89,12 @@ type updater struct {
 }
 
 func (u *updater) isSuperseded(ctx context.Context) bool {
-	j, _, err := u.catalog.jobs.Load(ctx, u.Topology)
+	j, _, err := u.catalog.jobs.Fetch(ctx, u.Topology)
 	return errors.Is(err, store.ErrNoJob) || err == nil && j != u.old
 }
 
 func (u *updater) run(ctx context.Context) error {
-	j, stored, err := u.catalog.jobs.Load(ctx, u.Topology)
+	j, stored, err := u.catalog.jobs.Fetch(ctx, u.Topology)
 	exists, tag := err == nil, ""
 	if exists {
 		u.old, tag = j, tagOf(stored.Status)
@@ -112,7 +112,7 @@ func (u *updater) run(ctx context.Context) error {
 	if err := u.change(ctx, stored); err != nil {
 		return err
 	}
-	_, stored, err = u.catalog.jobs.Load(ctx, u.Topology)
+	_, stored, err = u.catalog.jobs.Fetch(ctx, u.Topology)
 	if err == nil {
 		u.result.Topology = u.catalog.describe(stored)
 	}

@@ -85,7 +85,7 @@ func (m *Member) pollJobs(ctx context.Context) (time.Duration, error) {
 		}
 		if same && job.RebuildGeneration() == status.Rebuilding {
 			job.Observe(status)
-		} else if _, _, loadErr := m.jobs.Load(ctx, status.Name); !errors.Is(loadErr, store.ErrNoJob) {
+		} else if _, _, loadErr := m.jobs.Fetch(ctx, status.Name); !errors.Is(loadErr, store.ErrNoJob) {
 			err = errors.Join(err, loadErr)
 		}
 	}

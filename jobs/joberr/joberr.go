@@ -62,7 +62,7 @@ type ParameterError struct {
 func (e *ParameterError) Error() string { return e.Cause + "; " + e.Advice }
 func (e *ParameterError) Unwrap() error { return e.Kind }
 
-// ErrStopping refuses work that arrives while the node stops.
+// ErrStopping refuses work that arrives while the server stops.
 var ErrStopping = Errorf(ErrUnavailable, "the server is stopping")
 
 // FromStore gives an error of the store's, about the topology of this name, the kind that callers know.

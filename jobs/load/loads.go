@@ -93,7 +93,7 @@ func (l *Loads) Create(ctx context.Context, topology string, order Order) (Statu
 
 // List returns a job's loads, newest first. Unless it is 0, before is the id of one that was returned earlier.
 func (l *Loads) List(ctx context.Context, topology string, before ID, limit int) ([]Status, error) {
-	j, _, err := l.config.Jobs.Load(ctx, topology)
+	j, _, err := l.config.Jobs.Fetch(ctx, topology)
 	if err != nil {
 		return nil, joberr.FromStore(err, topology)
 	}

@@ -125,7 +125,7 @@ func (w *worker) runRound(ctx context.Context) error {
 
 // newRound returns a round with no files yet, for the version of the topology that now serves.
 func (w *worker) newRound(ctx context.Context) (*Round, error) {
-	j, _, err := w.loads.config.Jobs.Load(ctx, w.load.JobName)
+	j, _, err := w.loads.config.Jobs.Fetch(ctx, w.load.JobName)
 	switch {
 	case err != nil:
 		return nil, err

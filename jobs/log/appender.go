@@ -15,17 +15,17 @@ import (
 )
 
 const (
-	// maxRecordBytes ends a group of requests. One request alone may be as large as maxEntryBytes.
+	// A record takes no further request once it has maxRecordBytes. One request alone may be as large as maxEntryBytes.
 	maxRecordBytes = 16 << 20
 	maxEntryBytes  = 512 << 20
-	// An append that is late by appendStall has new pushes refused, and one late by appendTimeout is given up.
+	// Once an append is appendStall overdue, new pushes are refused. Once it is appendTimeout overdue, it is given up.
 	appendStall   = 5 * time.Second
 	appendTimeout = 15 * time.Second
 )
 
 var errStalled = joberr.Errorf(joberr.ErrUnavailable, "Postgres is not completing this job's appends; it may be waiting for a lock, a disk or a standby")
 
-// appender writes a job's log for this node. There is no timer: the requests that arrive during one append share
+// appender writes a job's log for this server. There is no timer: the requests that arrive during one append share
 // the next. It works for all of them at once, so no client's disconnect cancels it.
 type appender struct {
 	log *Log
@@ -108,7 +108,7 @@ func (a *appender) run() {
 		case errors.Is(err, context.DeadlineExceeded):
 			unstored, err = append(unstored, a.takeQueue()...), errStalled
 		case errors.Is(err, store.ErrBacklog):
-			err = joberr.Errorf(joberr.ErrBacklog, "the job's unprocessed input has reached the limit of %d bytes", a.log.config.MaxBacklog)
+			err = joberr.Errorf(joberr.ErrBacklog, "the job's unprocessed input has reached the limit of %d bytes (--max-backlog); send the push again once the job has caught up", a.log.config.MaxBacklog)
 		}
 		for _, r := range unstored {
 			r.drop(err)
@@ -159,7 +159,8 @@ func (a *appender) nextGroup() []*request {
 // appendNew answers the group's repeats and appends the others. It returns those that an error left unanswered.
 func (a *appender) appendNew(ctx context.Context, group []*request) (unstored []*request, err error) {
 	for len(group) > 0 {
-		switch err = a.append(ctx, group); {
+		err = a.append(ctx, group)
+		switch {
 		case err == nil:
 			return nil, nil
 		case errors.Is(err, store.ErrRepeated):

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// connectorLead is how many entries a connector may be ahead of an owner on the same node. It is small so that no
+	// connectorLead is how many entries a connector may be ahead of an owner on the same server. It is small so that no
 	// push waits long behind a connector that has much to catch up on.
 	connectorLead = 4
 	// A connector that is too far ahead looks again after leadPause, and one that meets a full backlog after backlogPause.

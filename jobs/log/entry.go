@@ -10,16 +10,20 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// Kind is written into the log: never renumber one.
+// Kind says what an entry asks of its job.
 type Kind byte
 
+// The kinds are written into the log: never renumber one.
 const (
-	KindPush   Kind = 1
+	// KindPush has tuples.
+	KindPush Kind = 1
+	// KindDelete removes rows from a state.
 	KindDelete Kind = 2
-	KindTick   Kind = 3
-	// A KindSetBack is the only one whose time is earlier than that of the entry before it.
+	// KindTick has only a time, so that windows can close while no push comes.
+	KindTick Kind = 3
+	// KindSetBack follows a correction of Postgres's clock. No other entry has an earlier time than the one before it.
 	KindSetBack Kind = 4
-	// A KindSwitch holds nothing. It is the batch with which a rebuild takes over.
+	// KindSwitch holds nothing. It is the batch with which a rebuild takes over.
 	KindSwitch Kind = 5
 )
 
@@ -27,27 +31,31 @@ const (
 type Entry struct {
 	Kind Kind
 
-	// A push has a table for each source that it names, and nil for the others.
-	Sources   []*column.Table
+	// Sources has a table for each source that a push names, and nil for the others.
+	Sources []*column.Table
+	// Rejected has the invalid tuples of a push with on_error=skip.
 	Rejected  []engine.DeadLetter
 	BatchSize int
 	Watermark *int64
 	Origin    *Origin
-	Pooled    *codec.Decoded // where sources came from, if they are to be returned
-	Load      *LoadMark
+	// Pooled, unless nil, owns the tables of Sources, and is released once the entry is not needed any more.
+	Pooled *codec.Decoded
+	// Load is set if a load appended the entry.
+	Load *LoadMark
 
 	Deletion Deletion
 	// Uptime is a tick's, and nil if the tick was logged without one.
 	Uptime engine.Uptime
-	// SweptThrough is a setBackEntry's: see store.CommitSetBack.
+	// SweptThrough belongs to a KindSetBack: see store.CommitSetBack.
 	SweptThrough time.Time
 	// Earlier says that an earlier version of the topology took the entry.
 	Earlier bool
-	// Logged has the tuples of a push that was read from the log, until they are fitted to a plan's sources.
+	// Logged has the tuples of a push as they were read from the log, until they are bound to a plan's sources.
 	Logged []LoggedTuples
-	// Discarded counts the last of rejected, which this version cannot read.
+	// Discarded is how many of Rejected, at its end, are tuples that an earlier version took and this one cannot read.
 	Discarded int
 
+	// FirstID and AcceptedAt are set by the append.
 	FirstID    int64
 	AcceptedAt time.Time
 	// storedSize is what the entry adds to the backlog.
@@ -55,17 +63,18 @@ type Entry struct {
 	// Unreadable stands in for the content if the log could not be decoded, up to batch unreadableThrough.
 	Unreadable        error
 	unreadableThrough int64
-	// ends is set if the entry is the last of a record read from the log. Its Data is not.
+	// ends is the record, without its Data, if the entry was read from the log and is the last in it.
 	ends *store.Record
 }
 
-// Deletion is the content of a deleteEntry, stored as JSON.
+// Deletion is the content of a KindDelete, stored as JSON.
 type Deletion struct {
 	State string              `json:"state"`
 	Equal map[string][]string `json:"equal,omitempty"`
 	Where string              `json:"where,omitempty"`
 }
 
+// JSON returns the deletion as it is stored.
 func (d Deletion) JSON() []byte {
 	text, _ := json.Marshal(d) // strings always marshal
 	return text
@@ -73,6 +82,7 @@ func (d Deletion) JSON() []byte {
 
 func (e *Entry) batches() int64 { return int64(engine.CountBatches(e.Sources, e.BatchSize)) }
 
+// LastID returns the last of the entry's batches.
 func (e *Entry) LastID() int64 { return max(e.FirstID+e.batches()-1, e.unreadableThrough) }
 
 // PositionAfter returns the position that follows one of the entry's batches, which has this many tuples.
@@ -91,7 +101,8 @@ func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
 	return p
 }
 
-// Batch returns one of a push's batches: that run of each source and, in the last, the rest. A tick is one batch.
+// Batch returns one of the entry's batches. Each has the next BatchSize tuples of every source, and the last also has the
+// rejected tuples and the watermark. An entry that is no push is one batch.
 func (e *Entry) Batch(id int64) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.AcceptedAt.UnixMicro(), Sources: engine.CutBatch(e.Sources, e.BatchSize, int(id-e.FirstID))}
 	if id == e.LastID() {
@@ -112,6 +123,7 @@ func (e *Entry) CountTuples(sources []*column.Table) int64 {
 	return int64(CountTuples(sources))
 }
 
+// CountTuples adds up the rows of tables, of which some may be nil.
 func CountTuples(sources []*column.Table) (tuples int) {
 	for _, table := range sources {
 		if table != nil {

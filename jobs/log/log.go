@@ -1,7 +1,7 @@
 // Package log writes and reads a job's log: the ordered record, in Postgres, of all that the job has accepted.
 //
 // An Entry is one request, and takes one batch id or several. Entries that are appended together share a record
-// (record.go has its format). Any node may append (appender.go); only the job's owner reads (reader.go).
+// (record.go has its format). Any server may append (appender.go); only the job's owner reads (reader.go).
 package log
 
 import (
@@ -32,7 +32,7 @@ type Config struct {
 	Memory *memory.Pool
 }
 
-// Log is this node's access to one job's log, for one version of its topology. It is safe for concurrent use.
+// Log is this server's access to one job's log, for one version of its topology. It is safe for concurrent use.
 type Log struct {
 	config   Config
 	appender appender
@@ -40,7 +40,7 @@ type Log struct {
 
 	// Progress is how far the log is known to be appended and committed.
 	Progress Progress
-	// Arriving counts the writers on this node that are about to append. While there are any, the input has not paused.
+	// Arriving counts the writers on this server that are about to append. While there are any, the input has not paused.
 	Arriving atomic.Int64
 }
 
@@ -67,7 +67,7 @@ func (l *Log) Append(e *Entry, key store.Key) (Appended, error) {
 // FailedSince reports whether an append has failed since a time, or one is in flight that should have ended by then.
 func (l *Log) FailedSince(t time.Time) bool { return l.appender.failedSince(t) }
 
-// AppendSetBack appends the entry that sets the job's time back, unless another node has just done so.
+// AppendSetBack appends the entry that sets the job's time back, unless another server has just done so.
 func (l *Log) AppendSetBack(ctx context.Context) error {
 	id, err := l.config.Store.AppendSetBack(ctx, l.config.Job, func(sweptThrough time.Time) ([]byte, int64) {
 		section := (&Entry{Kind: KindSetBack, SweptThrough: sweptThrough}).encode(l.config.Plan)

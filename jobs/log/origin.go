@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// Origin is the ids of a request's trace and span. It goes into the log, so a commit finds it on any node and after
+// Origin is the ids of a request's trace and span. It goes into the log, so a commit finds it on any server and after
 // any restart. A request that is not sampled has none.
 type Origin [24]byte
 

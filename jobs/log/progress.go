@@ -8,9 +8,9 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// Progress is how far this node knows a job to have come. Appends and commits on this node report to it at once,
-// and the poll and the news report those of others.
-// It is where clients wait for the owner, and the owner for clients.
+// Progress is how far this server knows a job to have come. Appends and commits on this server report to it at once,
+// and the cluster's polls report those of other servers. Clients wait here for the owner's commits, and the owner waits
+// here for input and for clients. It is safe for concurrent use.
 type Progress struct {
 	// Wake tells the owner that something may have changed.
 	Wake background.Wakeup
@@ -18,7 +18,7 @@ type Progress struct {
 	mutex    sync.Mutex
 	accepted int64
 	commits  Committed
-	// awaited has a batch for each client that waits on this node, and awaitedElsewhere one for each other node
+	// awaited has a batch for each client that waits on this server, and awaitedElsewhere one for each other server
 	// where any does. Both are in order.
 	awaited, awaitedElsewhere []int64
 }
@@ -26,10 +26,11 @@ type Progress struct {
 // Committed is what is known to be committed.
 type Committed struct {
 	BatchID int64
-	// No batch after cleanAfter, up to last, has a dead letter. That saves most waiting pushes a query.
+	// No batch after CleanAfter, up to BatchID, has a dead letter. That saves most waiting pushes a query.
 	CleanAfter int64
-	Failure    string
-	// Changed is closed when last or failure changes.
+	// Failure is why the job has failed, or empty.
+	Failure string
+	// Changed is closed once BatchID or Failure is out of date.
 	Changed chan struct{}
 }
 
@@ -37,6 +38,7 @@ func newProgress() Progress {
 	return Progress{Wake: background.NewWakeup(), commits: Committed{Changed: make(chan struct{})}}
 }
 
+// Committed returns what is known to be committed now.
 func (p *Progress) Committed() Committed {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -58,10 +60,12 @@ func (p *Progress) change(update func()) {
 	}
 }
 
+// Accept notes that the log reaches at least to this batch.
 func (p *Progress) Accept(batchID int64) {
 	p.change(func() { p.accepted = max(p.accepted, batchID) })
 }
 
+// Commit notes that the job has committed at least this batch. cleanAfter is as in Committed.
 func (p *Progress) Commit(batchID, cleanAfter int64) {
 	p.change(func() {
 		if batchID > p.commits.BatchID {
@@ -70,13 +74,15 @@ func (p *Progress) Commit(batchID, cleanAfter int64) {
 	})
 }
 
+// Fail notes why the job has failed.
 func (p *Progress) Fail(cause string) { p.change(func() { p.commits.Failure = cause }) }
 
-// Resume is the only way back.
+// Resume sets the committed batch to what Postgres says. Unlike Commit it can go back, which it must after a restore.
 func (p *Progress) Resume(committed int64) {
 	p.change(func() { p.commits.BatchID, p.commits.CleanAfter = committed, committed })
 }
 
+// Observe takes in a status that was read from Postgres.
 func (p *Progress) Observe(status store.Status) {
 	p.Commit(status.Committed, status.Committed)
 	p.change(func() {
@@ -84,17 +90,18 @@ func (p *Progress) Observe(status store.Status) {
 	})
 }
 
-// ObserveRemote takes in news, and reports whether a batch was accepted that this node did not know of.
-func (p *Progress) ObserveRemote(news store.Progress) (fresh bool) {
-	p.Commit(news.Committed, news.Committed)
+// ObserveRemote takes in what other servers have done and wait for. It reports whether they have appended a batch that
+// this server did not know of.
+func (p *Progress) ObserveRemote(remote store.Progress) (fresh bool) {
+	p.Commit(remote.Committed, remote.Committed)
 	p.change(func() {
-		fresh = news.Accepted > p.accepted
-		p.accepted, p.awaitedElsewhere = max(p.accepted, news.Accepted), news.Awaited
+		fresh = remote.Accepted > p.accepted
+		p.accepted, p.awaitedElsewhere = max(p.accepted, remote.Accepted), remote.Awaited
 	})
 	return fresh
 }
 
-// FirstAwaited returns the first uncommitted batch that a client waits for on this node, or 0.
+// FirstAwaited returns the first uncommitted batch that a client waits for on this server, or 0.
 func (p *Progress) FirstAwaited() int64 {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -109,12 +116,19 @@ func firstAfter(batches []int64, batchID int64) int64 {
 	return 0
 }
 
-// Backlog returns the last accepted batch, and whether a client waits for one in (after, through].
-func (p *Progress) Backlog(after, through int64) (accepted int64, awaited bool) {
+// Accepted returns the last batch that is known to be in the log.
+func (p *Progress) Accepted() int64 {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	return p.accepted
+}
+
+// IsAwaited reports whether a client of any server waits for a batch after the one and up to the other.
+func (p *Progress) IsAwaited(after, through int64) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	here, elsewhere := firstAfter(p.awaited, after), firstAfter(p.awaitedElsewhere, after)
-	return p.accepted, 0 < here && here <= through || 0 < elsewhere && elsewhere <= through
+	return 0 < here && here <= through || 0 < elsewhere && elsewhere <= through
 }
 
 // Demand makes the owner commit a batch as soon as it has run it, until done is called.

@@ -28,7 +28,7 @@ import (
 //	section = length in 4 bytes, content
 //
 // A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin
-// and loadName the JSON of a loadMark. Numbers are big-endian.
+// and loadName the JSON of a LoadMark. Numbers are big-endian.
 const (
 	recordFormat  = 1
 	timesFormat   = 1
@@ -215,7 +215,8 @@ func (e *Entry) decode(data []byte) error {
 	if len(data) == 0 || Kind(data[0]) == KindPush && len(data) < 9 {
 		return errTruncated
 	}
-	switch e.Kind = Kind(data[0]); e.Kind {
+	e.Kind = Kind(data[0])
+	switch e.Kind {
 	case KindTick, KindSetBack:
 		return e.decodeTimes(data[1:])
 	case KindSwitch:

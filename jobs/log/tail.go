@@ -6,7 +6,7 @@ import (
 	"github.com/tine-stream/tine/engine/memory"
 )
 
-// tail hands the entries that this node has appended to an owner on the same node, which saves it reading and
+// tail hands the entries that this server has appended to an owner on the same server, which saves it reading and
 // decoding them. It is only a short cut: what it has no room for, the owner finds in the log.
 type tail struct {
 	mutex sync.Mutex

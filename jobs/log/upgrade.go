@@ -68,29 +68,29 @@ func (e *Entry) upgrade(p *plan.Plan, tuples LoggedTuples) {
 		return
 	}
 	source := p.Source(tuples.Source)
-	fitted := column.NewTable(source.Node.Schema)
+	upgraded := column.NewTable(source.Node.Schema)
 	for i, field := range source.Fields {
 		switch from := tuples.schema.Find(field.Name); {
 		case from >= 0:
-			fitted.Cols[i] = withDefault(table.Cols[from], field.Default)
+			upgraded.Cols[i] = withDefault(table.Cols[from], field.Default)
 		case field.Default != nil:
-			fitted.Cols[i].View(field.Default, make([]int32, table.Len))
+			upgraded.Cols[i].View(field.Default, make([]int32, table.Len))
 		default:
-			fitted.Cols[i].AppendNulls(table.Len)
+			upgraded.Cols[i].AppendNulls(table.Len)
 		}
 	}
-	fitted.Len, e.Sources[source.Index] = table.Len, fitted
+	upgraded.Len, e.Sources[source.Index] = table.Len, upgraded
 }
 
 // withDefault replaces the nulls among values, as a push would now. The default may be nil.
-func withDefault(values, standIn *column.Vector) *column.Vector {
-	if standIn == nil || !slices.Contains(values.Nulls, true) {
+func withDefault(values, defaultValue *column.Vector) *column.Vector {
+	if defaultValue == nil || !slices.Contains(values.Nulls, true) {
 		return values
 	}
 	filled := column.NewVector(values.Type)
 	for row := range values.Len() {
 		if values.IsNull(row) {
-			filled.Append(standIn, 0)
+			filled.Append(defaultValue, 0)
 		} else {
 			filled.Append(values, row)
 		}

@@ -23,16 +23,17 @@ import (
 // peeksPerSecond bounds the tuples that a job's peek steps write to the server's log.
 const peeksPerSecond = 10
 
-// Job is what one node knows of one version of a job, whether or not it owns the job. An update, a rebuild or a restart
+// Job is what one server knows of one version of a job, whether or not it owns the job. An update, a rebuild or a restart
 // of Postgres makes a new Job value, and ends the Life of the old one. Fields that are not atomic never change.
 type Job struct {
 	ID                  store.JobID
 	Name                string
 	Version, Generation int
-	era                 int64
-	Logger              *slog.Logger
+	// era changes each time that Postgres restarts or fails over, after which it may have lost commits.
+	era    int64
+	Logger *slog.Logger
 	StoredVersion
-	// Decoders go by the index of their source in the plan, and tables by that of their state.
+	// Decoders go by the index of their source in the plan, and Tables by that of their state.
 	Decoders []*codec.Decoder
 	Tables   []*store.Table
 	Log      *log.Log
@@ -55,9 +56,9 @@ type Job struct {
 	rebuildMutex sync.Mutex
 }
 
-// LocalState is what an owner on this node publishes about its job.
+// LocalState is what an owner on this server publishes about its job.
 type LocalState struct {
-	// Owned is set while this node owns the job, or is about to claim it. Claimed is set while it holds the claim.
+	// Owned is set while this server owns the job, or is about to claim it. Claimed is set while it holds the claim.
 	Owned, Claimed atomic.Bool
 	// CacheBytes is the size of the owner's caches, and Watermark the earliest watermark in its engine.
 	CacheBytes, Watermark atomic.Int64
@@ -94,7 +95,7 @@ func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job)
 	return j
 }
 
-// Life ends when the job is deleted, this version of it is replaced, or the node stops.
+// Life ends when the job is deleted, this version of it is replaced, or the server stops.
 func (j *Job) Life() context.Context { return j.life }
 
 // IsHalted reports whether the job was paused or had failed when its status was last read.
@@ -117,7 +118,7 @@ func (j *Job) Observe(status store.Status) {
 	j.config.OnStatus(j, status)
 }
 
-// OwnedHere reports whether this node owns the job, or is about to claim it.
+// OwnedHere reports whether this server owns the job, or is about to claim it.
 func (j *Job) OwnedHere() bool { return j.Local.Owned.Load() }
 
 // Source returns the source of this name, or an ErrNotFound.

@@ -9,7 +9,7 @@ import (
 // Rebuild returns the version that is being computed to replace this one, or nil.
 func (j *Job) Rebuild() *Job { return j.rebuild.Load() }
 
-// RebuildGeneration returns that of the rebuild which this node knows of, or 0.
+// RebuildGeneration returns that of the rebuild which this server knows of, or 0.
 func (j *Job) RebuildGeneration() int {
 	if r := j.rebuild.Load(); r != nil {
 		return r.Generation
@@ -25,7 +25,7 @@ func (j *Job) WithRebuild() []*Job {
 	return []*Job{j}
 }
 
-// learnRebuild brings what this node knows of a job's rebuild up to date. If stored is old, the next poll does.
+// learnRebuild brings what this server knows of a job's rebuild up to date. If stored is old, the next poll does.
 func (r *Registry) learnRebuild(ctx context.Context, j *Job, stored store.Job) error {
 	j.rebuildMutex.Lock()
 	defer j.rebuildMutex.Unlock()

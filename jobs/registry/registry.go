@@ -1,4 +1,4 @@
-// Package registry loads jobs from Postgres and keeps what this node knows of each: its plan, its tables and its log.
+// Package registry loads jobs from Postgres and keeps what this server knows of each: its plan, its tables and its log.
 // Requests find their job here without a query, and wait here for its batches to be committed.
 package registry
 
@@ -31,11 +31,11 @@ type Config struct {
 	LogMemory  *memory.Pool
 	// OnStatus is told of each status that is read for a serving version. It must not block.
 	OnStatus func(*Job, store.Status)
-	// OnRemoteWait is told when a client begins to wait for a job that this node does not own. It must not block.
+	// OnRemoteWait is told when a client begins to wait for a job that this server does not own. It must not block.
 	OnRemoteWait func()
 }
 
-// Registry has the serving version of each job that this node knows. It is safe for concurrent use.
+// Registry has the serving version of each job that this server knows. It is safe for concurrent use.
 type Registry struct {
 	config Config
 	mutex  sync.RWMutex
@@ -81,8 +81,8 @@ func (r *Registry) ByID() []*Job {
 	return slices.SortedFunc(r.All, func(a, b *Job) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// Load reads a job from the database, and makes it known to this node.
-func (r *Registry) Load(ctx context.Context, name string) (*Job, store.Job, error) {
+// Fetch reads a job from the database, and makes it known to this server.
+func (r *Registry) Fetch(ctx context.Context, name string) (*Job, store.Job, error) {
 	for {
 		stored, err := r.config.Store.Job(ctx, name)
 		if err != nil {
@@ -94,6 +94,7 @@ func (r *Registry) Load(ctx context.Context, name string) (*Job, store.Job, erro
 	}
 }
 
+// learn brings what this server knows of a job up to date with what is stored.
 func (r *Registry) learn(ctx context.Context, stored store.Job) (*Job, error) {
 	j := r.Cached(stored.Name)
 	if j == nil || !j.Is(stored.Status) {
@@ -140,16 +141,17 @@ func (r *Registry) Retire(j *Job) {
 	}
 }
 
-// WithJob serves a request from what this node knows of a job, which costs no query. The job may have been replaced
-// since, so a request that is refused gets another try if that turns out to be so.
+// WithJob serves a request from what this server knows of a job, which costs no query. The job may have been updated or
+// replaced since, so if the request is refused, WithJob fetches the job and serves the request again if it has changed.
 func WithJob[T any](ctx context.Context, r *Registry, name string, serve func(*Job) (T, error)) (result T, err error) {
 	for j := r.Cached(name); ; {
 		if j != nil && j.Unusable == nil {
-			if result, err = serve(j); !IsRefusal(err) {
+			result, err = serve(j)
+			if !IsRefusal(err) {
 				return result, joberr.FromStore(err, name)
 			}
 		}
-		current, _, loadErr := r.Load(ctx, name)
+		current, _, loadErr := r.Fetch(ctx, name)
 		switch {
 		case loadErr != nil:
 			return result, joberr.FromStore(loadErr, name)
@@ -162,7 +164,7 @@ func WithJob[T any](ctx context.Context, r *Registry, name string, serve func(*J
 	}
 }
 
-// IsRefusal reports whether the request stored nothing, for a reason that another topology might not have.
+// IsRefusal reports whether a request stored nothing, for a reason that another version of the topology might not have.
 func IsRefusal(err error) bool {
 	_, invalid := errors.AsType[*codec.InvalidError](err)
 	_, unmatched := errors.AsType[*plan.UnmatchedError](err)

@@ -10,17 +10,17 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// StoredVersion is a version of a topology as this node understands it.
+// StoredVersion is a version of a topology as this server understands it.
 type StoredVersion struct {
-	// Plan and layout are nil if this node cannot plan the topology, or cannot read the record of its layout.
+	// Plan and layout are nil if this server cannot plan the topology, or cannot read the record of its layout.
 	Plan   *plan.Plan
 	Layout *layout.Layout
-	// Unusable says why this node must not touch the version's data. If there is a layout all the same, it is the
+	// Unusable says why this server must not touch the version's data. If there is a layout all the same, it is the
 	// recorded one, which the plan would misread. An update can still replace such a version.
 	Unusable error
 }
 
-// buildStoredPlan is buildPlan for a definition that has been admitted before, perhaps under other limits.
+// buildStoredPlan plans a definition that has been admitted before, perhaps under other limits, so it applies none.
 func (r *Registry) buildStoredPlan(definition string) (*plan.Plan, error) {
 	return steps.Build([]byte(definition), plan.Options{Operators: r.config.Operators, Stored: true})
 }
@@ -40,10 +40,12 @@ func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild 
 		return StoredVersion{Unusable: cannotRun(err)}, nil
 	}
 	planned := p.Layout()
-	if upgrade.Recorded, err = layout.Parse(upgrade.Record, planned); err != nil {
+	upgrade.Recorded, err = layout.Parse(upgrade.Record, planned)
+	if err != nil {
 		return StoredVersion{Unusable: cannotRun(err)}, nil
 	}
-	if upgrade.Bound, err = layout.Bind(upgrade.Recorded, planned); err != nil {
+	upgrade.Bound, err = layout.Bind(upgrade.Recorded, planned)
+	if err != nil {
 		unusable := joberr.Errorf(joberr.ErrConflict, "%s; its data is untouched: start the server with the operators that wrote it, "+
 			"or put the topology again with ?rebuild=true or ?discard=true", cannotRun(err).Error())
 		return StoredVersion{p, upgrade.Recorded, unusable}, nil

@@ -38,14 +38,14 @@ func (j *Job) Await(ctx context.Context, batchID int64, timeout time.Duration) e
 	}
 }
 
-// AwaitInAnyVersion is await that goes on when the job is updated. It returns the version that it has come to.
+// AwaitInAnyVersion is Await that goes on when the job is updated. It returns the version that it has come to.
 func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID int64, timeout time.Duration) (*Job, error) {
 	for deadline := time.Now().Add(timeout); ; {
 		err := j.Await(ctx, batchID, time.Until(deadline))
 		if !errors.Is(err, store.ErrNoJob) {
 			return j, err
 		}
-		next, _, loadErr := r.Load(ctx, j.Name)
+		next, _, loadErr := r.Fetch(ctx, j.Name)
 		if loadErr != nil || next.ID != j.ID || next.era != j.era || next.Version <= j.Version {
 			return j, err
 		}
@@ -53,7 +53,7 @@ func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID int64,
 	}
 }
 
-// giveUp returns the error that ends a wait, or nil if what this node knew turns out to be old: another node may just
+// giveUp returns the error that ends a wait, or nil if what this server knew turns out to be old: another server may just
 // have committed the batch, or resumed the job.
 func (j *Job) giveUp(ctx context.Context, batchID int64, late bool) error {
 	stored, err := j.config.Store.Job(ctx, j.Name)

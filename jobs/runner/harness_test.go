@@ -141,7 +141,7 @@ func (s *server) job() *registry.Job { return s.jobs.Cached("t") }
 
 // reload does what the cluster's poll would.
 func (s *server) reload() store.Job {
-	_, stored, err := s.jobs.Load(s.t.Context(), "t")
+	_, stored, err := s.jobs.Fetch(s.t.Context(), "t")
 	check(s.t, err)
 	return stored
 }

@@ -145,7 +145,7 @@ func (o *owner) step(ctx context.Context) (event, error) {
 func (o *owner) look(ctx context.Context) (situation, error) {
 	o.trim()
 	nextID, leaving := o.processed.BatchID+1, o.leaving.Err() != nil
-	accepted, awaited := o.job.Log.Progress.Backlog(o.committing.BatchID, o.processed.BatchID)
+	accepted, awaited := o.job.Log.Progress.Accepted(), o.job.Log.Progress.IsAwaited(o.committing.BatchID, o.processed.BatchID)
 	next, err := o.input.Seek(ctx, nextID, accepted)
 	if err == nil && !leaving && o.job.Replaces == nil {
 		err = o.tick(ctx, next != nil)

@@ -60,7 +60,7 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	}
 	if err == nil {
 		o.job.Logger.Info("the rebuilt version has taken over", "after_batch_id", o.through)
-		_, _, err = o.runner.config.Jobs.Load(ctx, o.job.Name)
+		_, _, err = o.runner.config.Jobs.Fetch(ctx, o.job.Name)
 	}
 	return err
 }

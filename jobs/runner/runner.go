@@ -20,16 +20,16 @@ import (
 // shareInterval is how often the memory for caches is divided again among the jobs.
 const shareInterval = 250 * time.Millisecond
 
-// Loader reads a job from Postgres, so that this server learns of its new version at once.
-type Loader interface {
-	Load(ctx context.Context, name string) (*registry.Job, store.Job, error)
+// Fetcher reads a job from Postgres, so that this server learns of its new version at once.
+type Fetcher interface {
+	Fetch(ctx context.Context, name string) (*registry.Job, store.Job, error)
 }
 
 // Config is what a Runner works with, and the limits that it keeps to.
 type Config struct {
 	Store      *store.Store
 	Group      *background.Group
-	Jobs       Loader
+	Jobs       Fetcher
 	Recomputer Recomputer
 	// Memory is the server's whole budget, in bytes.
 	Memory int64

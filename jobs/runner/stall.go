@@ -60,7 +60,7 @@ func (s *supervisor) awaitRecovery(ctx context.Context, start int64) bool {
 		select {
 		case <-known.Changed:
 		case <-time.After(stallAfter):
-			if accepted, _ := s.job.Log.Progress.Backlog(start, start); accepted <= start {
+			if s.job.Log.Progress.Accepted() <= start {
 				return true
 			}
 		case <-ctx.Done():

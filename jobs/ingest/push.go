@@ -1,4 +1,4 @@
-package jobs
+package ingest
 
 import (
 	"context"
@@ -41,17 +41,17 @@ type PushRequest struct {
 	WriteOptions
 }
 
-// Push decodes a body and appends it to the job's log.
-func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, error) {
-	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
+// Push decodes a body and appends it to the job's log. Once it has returned a receipt, the push is durable.
+func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error) {
+	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
 		for _, output := range request.Return {
 			if err := j.CheckOutput(output); err != nil {
 				return nil, joberr.Errorf(joberr.ErrBadParameter, "return: %s", err.Error())
 			}
 		}
-		receipt, err := m.appendPush(j, request, log.OriginOf(ctx))
+		receipt, err := w.appendPush(j, request, log.OriginOf(ctx))
 		if err != nil && j.Version > 1 && request.IdempotencyKey != "" && registry.IsRefusal(err) {
-			receipt, err = m.repeatOrRefuse(ctx, j, request.key(answer{}), err)
+			receipt, err = w.repeatOrRefuse(ctx, j, request.key(answer{}), err)
 		}
 		if err != nil {
 			return nil, err
@@ -65,16 +65,16 @@ func (m *Manager) Push(ctx context.Context, request PushRequest) (*Receipt, erro
 			request.Appended()
 		}
 		if request.Wait || len(request.Return) > 0 {
-			m.awaitResults(ctx, j, receipt, request.Timeout, request.Return)
+			w.awaitResults(ctx, j, receipt, request.Timeout, request.Return)
 		}
 		return receipt, nil
 	})
 }
 
-func (m *Manager) appendPush(j *registry.Job, request PushRequest, from *log.Origin) (*Receipt, error) {
+func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Origin) (*Receipt, error) {
 	j.Log.Arriving.Add(1)
 	defer j.Log.Arriving.Add(-1)
-	decoded, sources, err := m.decode(j, request)
+	decoded, sources, err := w.decode(j, request)
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +87,7 @@ func (m *Manager) appendPush(j *registry.Job, request PushRequest, from *log.Ori
 		e.Rejected = append(e.Rejected, log.InvalidTuple(invalid.Source, invalid.Message(), invalid.Raw))
 	}
 	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
-	return m.append(j, e, request.key(counts), counts)
+	return w.append(j, e, request.key(counts), counts)
 }
 
 // checkJoins refuses a push with tuples that would be lost at a join whose other side it leaves out.
@@ -104,18 +104,6 @@ func checkJoins(j *registry.Job, sources []*column.Table) error {
 	return nil
 }
 
-// checkLoadedSource is checkJoins for a load, whose batches each have one source.
-func checkLoadedSource(j *registry.Job, name string) error {
-	source, err := j.Source(name)
-	if err != nil {
-		return err
-	}
-	if err := j.Plan.CheckPushAlone(source); err != nil {
-		return joberr.Errorf(joberr.ErrInvalid, "a load fills one source at a time, so %w", err)
-	}
-	return nil
-}
-
 func (r PushRequest) key(counts answer) store.Key {
 	watermark := ""
 	if r.Watermark != nil {
@@ -125,8 +113,8 @@ func (r PushRequest) key(counts answer) store.Key {
 }
 
 // decode also returns the decoded tables by the position of their source in the plan.
-func (m *Manager) decode(j *registry.Job, request PushRequest) (*codec.Decoded, []*column.Table, error) {
-	options := m.decodeOptions()
+func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, []*column.Table, error) {
+	options := w.config.Decoding
 	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
 	options.Reserve, options.LineOffset, options.TupleOffset = request.Reserve, request.LineOffset, request.TupleOffset
 	if request.Source == "" {
@@ -147,11 +135,6 @@ func (m *Manager) decode(j *registry.Job, request PushRequest) (*codec.Decoded, 
 	sources := make([]*column.Table, len(j.Decoders))
 	sources[source.Index] = decoded.Tables[0]
 	return decoded, sources, nil
-}
-
-func (m *Manager) decodeOptions() codec.Options {
-	config := &m.config
-	return codec.Options{Format: codec.JSON, MaxTupleBytes: config.MaxTupleBytes, MaxDepth: config.MaxDepth, MaxDecodedBytes: config.MaxDecodedBytes}
 }
 
 // describePush adds a push's outcome to its request's span.

@@ -1,4 +1,4 @@
-package jobs
+package ingest
 
 import (
 	"bytes"
@@ -39,7 +39,7 @@ type Receipt struct {
 	DeadLetters int
 	// Outputs has, for each output in Return, its new tuples as JSON objects. No slice is nil.
 	Outputs map[string][]json.RawMessage
-	// Incomplete names the outputs that lack tuples here: past Config.MaxReturnBytes, or no longer retained.
+	// Incomplete names the outputs that lack tuples here: past --max-return-size, or no longer retained.
 	Incomplete []string
 
 	firstID int64
@@ -66,7 +66,7 @@ func idempotencyKey(key string, first answer, body []byte, traits ...string) sto
 }
 
 // append takes over an entry and returns its receipt, or that of the request which it repeats.
-func (m *Manager) append(j *registry.Job, e *log.Entry, key store.Key, counts answer) (*Receipt, error) {
+func (w *Writer) append(j *registry.Job, e *log.Entry, key store.Key, counts answer) (*Receipt, error) {
 	r, err := j.Log.Append(e, key)
 	if err != nil {
 		return nil, err
@@ -93,8 +93,8 @@ func replay(first store.Key) (*Receipt, error) {
 }
 
 // repeatOrRefuse answers a push that this version refuses. If an earlier version has stored it, a refusal would be untrue.
-func (m *Manager) repeatOrRefuse(ctx context.Context, j *registry.Job, key store.Key, refusal error) (*Receipt, error) {
-	stored, err := m.store.Keys(ctx, j.ID, [][]byte{key.Key})
+func (w *Writer) repeatOrRefuse(ctx context.Context, j *registry.Job, key store.Key, refusal error) (*Receipt, error) {
+	stored, err := w.store.Keys(ctx, j.ID, [][]byte{key.Key})
 	if err != nil {
 		return nil, err
 	}
@@ -106,28 +106,30 @@ func (m *Manager) repeatOrRefuse(ctx context.Context, j *registry.Job, key store
 
 // awaitResults completes a receipt once its batches are committed. The request is durable whatever happens here,
 // so a failure only leaves the receipt as it is: an error would tell the client that nothing was stored.
-func (m *Manager) awaitResults(ctx context.Context, j *registry.Job, receipt *Receipt, timeout time.Duration, outputs []string) {
-	j, err := m.jobs.AwaitInAnyVersion(ctx, j, receipt.BatchID, timeout)
+func (w *Writer) awaitResults(ctx context.Context, j *registry.Job, receipt *Receipt, timeout time.Duration, outputs []string) {
+	j, err := w.jobs.AwaitInAnyVersion(ctx, j, receipt.BatchID, timeout)
 	if err == nil {
-		err = m.readResults(ctx, j, receipt, outputs)
+		err = w.readResults(ctx, j, receipt, outputs)
 	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, joberr.ErrTimeout) && !errors.Is(err, store.ErrNoJob) {
 		j.Logger.Warn("could not tell a client the results of its batch", "batch_id", receipt.BatchID, "error", err)
 	}
 }
 
-func (m *Manager) readResults(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (err error) {
+func (w *Writer) readResults(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (err error) {
 	deadLetters := 0
 	if receipt.firstID <= j.Log.Progress.Committed().CleanAfter {
-		if deadLetters, err = m.store.CountFeed(ctx, j.ID, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID); err != nil {
+		deadLetters, err = w.store.CountFeed(ctx, j.ID, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID)
+		if err != nil {
 			return err
 		}
 	}
 	if len(outputs) > 0 {
-		if receipt.Outputs, receipt.Incomplete, err = m.Reads.Outputs(ctx, j, receipt.firstID, receipt.BatchID, outputs); err != nil {
+		receipt.Outputs, receipt.Incomplete, err = w.config.Outputs.Outputs(ctx, j, receipt.firstID, receipt.BatchID, outputs)
+		if err != nil {
 			return err
 		}
 	}
-	receipt.Committed, receipt.DeadLetters = true, max(deadLetters, receipt.Rejected) // a repeat's may have been swept
+	receipt.Committed, receipt.DeadLetters = true, max(deadLetters, receipt.Rejected) // The dead letters of a repeated request may have been swept.
 	return nil
 }

@@ -1,4 +1,4 @@
-package jobs
+package ingest
 
 import (
 	"context"
@@ -18,9 +18,9 @@ type DeleteRequest struct {
 
 // DeleteRows appends a batch that removes the rows which match when its turn comes.
 // A row on which Where fails is kept.
-func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
-	return registry.WithJob(ctx, m.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
-		chosen, err := filter.Compile(j, request.State, request.Filter, m.config.whereDepth())
+func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
+	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
+		chosen, err := filter.Compile(j, request.State, request.Filter, w.config.MaxWhereDepth)
 		if err != nil {
 			return nil, err
 		}
@@ -28,9 +28,9 @@ func (m *Manager) DeleteRows(ctx context.Context, request DeleteRequest) (*Recei
 			return nil, joberr.Errorf(joberr.ErrBadParameter, "say which rows to delete, by FIELD=VALUE or where; where=true deletes all")
 		}
 		e := &log.Entry{Kind: log.KindDelete, Deletion: log.Deletion{State: request.State, Equal: request.Equal, Where: request.Where}}
-		receipt, err := m.append(j, e, idempotencyKey(request.IdempotencyKey, answer{}, e.Deletion.JSON(), "delete"), answer{})
+		receipt, err := w.append(j, e, idempotencyKey(request.IdempotencyKey, answer{}, e.Deletion.JSON(), "delete"), answer{})
 		if err == nil && request.Wait {
-			m.awaitResults(ctx, j, receipt, request.Timeout, nil)
+			w.awaitResults(ctx, j, receipt, request.Timeout, nil)
 		}
 		return receipt, err
 	})

@@ -1,0 +1,39 @@
+// Package ingest turns the requests of clients into entries of a job's log: pushes, and deletions of rows. It answers
+// each with a receipt, for which it can wait until the request is committed.
+package ingest
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// OutputReader reads what some batches have added to a job's outputs.
+type OutputReader interface {
+	// Outputs returns the tuples by output, and the names of the outputs of which it could not return all.
+	Outputs(ctx context.Context, job *registry.Job, firstID, lastID int64, names []string) (map[string][]json.RawMessage, []string, error)
+}
+
+// Config has the limits on what is written, and where a waiting client's results come from.
+type Config struct {
+	// Decoding has the limits on a push's body.
+	Decoding codec.Options
+	// MaxWhereDepth is how deep the where of a deletion may nest.
+	MaxWhereDepth int
+	Outputs       OutputReader
+}
+
+// Writer takes requests for any job, whichever server owns it. It is safe for concurrent use.
+type Writer struct {
+	store  *store.Store
+	jobs   *registry.Registry
+	config Config
+}
+
+// New returns a Writer for the jobs of a registry.
+func New(db *store.Store, jobs *registry.Registry, config Config) *Writer {
+	return &Writer{store: db, jobs: jobs, config: config}
+}
