@@ -96,3 +96,7 @@ func (s storedRow) appendTo(rows *column.StateRows) {
 	rows.BatchIDs = append(rows.BatchIDs, s.rows.BatchIDs[s.row])
 	rows.Len++
 }
+
+func (m memory) Seek(_ context.Context, state *plan.State, seek column.Seek) (column.Found, error) {
+	return seek.Among(m.byKey(state, 0), state.Columns), nil
+}

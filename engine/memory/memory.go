@@ -1,12 +1,12 @@
 // Package memory divides a server's memory among those who hold it.
 //
-// Go cannot say whose memory is whose, so each job, query and answer reports what it holds to an Account of its own.
-// The account says when it holds more than its share. What to do then is up to the holder: it evicts, writes in pieces,
-// returns a shorter page, or waits. One holder's growth can therefore shrink another's share, but never fails it.
+// Go cannot say whose memory is whose, so each holder reports what it has. A job has an Account with a Pool, which says
+// when it holds more than its share; it then evicts, or writes in pieces. A request has a Reservation with a RequestPool,
+// which it grows before it takes more; if that fails, it returns a shorter page, or waits.
+// One holder's growth can therefore shrink another's share, but never fails it.
 package memory
 
 import (
-	"context"
 	"math"
 	"slices"
 	"sync"
@@ -39,10 +39,6 @@ type Pool struct {
 	mutex sync.Mutex
 	// accounts are the open ones, oldest first.
 	accounts []*Account
-	// freed is closed when memory is given back, if a Reserve is waiting. It is nil otherwise.
-	freed chan struct{}
-	// waiters spares a release the mutex while no Reserve is waiting.
-	waiters atomic.Int32
 }
 
 // NewPool returns a pool of this many bytes.
@@ -91,21 +87,9 @@ func FairShare(sizes []int64, total int64) int64 {
 	return total / int64(max(len(sizes), 1))
 }
 
-func (p *Pool) wakeWaiters() {
-	if p.waiters.Load() == 0 {
-		return
-	}
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.freed != nil {
-		close(p.freed)
-		p.freed = nil
-	}
-}
-
-// Account is what one job, query or answer holds of a pool. It is safe for concurrent use.
+// Account is what one long-lived holder, such as a job, has of a pool. It is safe for concurrent use.
 //
-// A holder that can shrink uses Charge or Set, and compares with Limit. One that cannot uses Reserve, which waits.
+// A holder that can shrink uses Charge or Set, and compares with Limit. One that can do without uses TryReserve.
 type Account struct {
 	pool *Pool
 	held atomic.Int64
@@ -123,18 +107,11 @@ func (a *Account) OverLimit() bool { return a.Held() > a.Limit() }
 // Charge records that the holder has taken this many more bytes, or given them back if the number is negative.
 func (a *Account) Charge(bytes int64) {
 	a.held.Add(bytes)
-	a.chargePool(bytes)
+	a.pool.held.Add(bytes)
 }
 
 // Set records how many bytes the holder has in all.
-func (a *Account) Set(bytes int64) { a.chargePool(bytes - a.held.Swap(bytes)) }
-
-func (a *Account) chargePool(bytes int64) {
-	a.pool.held.Add(bytes)
-	if bytes < 0 {
-		a.pool.wakeWaiters()
-	}
-}
+func (a *Account) Set(bytes int64) { a.pool.held.Add(bytes - a.held.Swap(bytes)) }
 
 // TryReserve charges this many more bytes if the pool has room for them, and reports whether it had.
 func (a *Account) TryReserve(bytes int64) bool {
@@ -150,41 +127,6 @@ func (a *Account) TryReserve(bytes int64) bool {
 	}
 }
 
-// Reserve charges this many more bytes once the pool has room for them. The pool's oldest account never waits, or holders
-// that each need a little more could wait for each other for ever. So the caller must bound what one account reserves.
-func (a *Account) Reserve(ctx context.Context, bytes int64) error {
-	if a.TryReserve(bytes) {
-		return nil
-	}
-	a.pool.waiters.Add(1)
-	defer a.pool.waiters.Add(-1)
-	for {
-		freed, oldest := a.prepareToWait()
-		if oldest {
-			a.Charge(bytes)
-			return nil
-		}
-		if a.TryReserve(bytes) {
-			return nil
-		}
-		select {
-		case <-freed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-}
-
-func (a *Account) prepareToWait() (freed <-chan struct{}, oldest bool) {
-	p := a.pool
-	p.mutex.Lock()
-	defer p.mutex.Unlock()
-	if p.freed == nil {
-		p.freed = make(chan struct{})
-	}
-	return p.freed, len(p.accounts) > 0 && p.accounts[0] == a
-}
-
 // Close gives back all that the account holds. Closing it again changes nothing.
 func (a *Account) Close() {
 	p := a.pool
@@ -192,5 +134,4 @@ func (a *Account) Close() {
 	p.accounts = slices.DeleteFunc(p.accounts, func(other *Account) bool { return other == a })
 	p.mutex.Unlock()
 	a.Set(0)
-	p.wakeWaiters() // Another account may be the oldest now.
 }
