@@ -107,3 +107,35 @@ func TestAQueryEndsWhenItsMemoryIsRefused(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 }
+
+func TestAQueryDoesNotSeeExpiredRows(t *testing.T) {
+	p := mustPlan(t, oneStream("{k: int}", "[{group_by: [k]}, {persistent_aggregate: {state: seen, ttl: 10s, values: {n: count(*)}}}]")+`
+queries:
+  q:
+    fields: {k: int}
+    steps:
+      - state_query: {state: seen, key: [k], values: {own: n}}
+      - state_query: {state: seen, scan: true, values: {other: k}}`, nil)
+	db := newCommitted(t)
+	e := New(p, db, Options{})
+	for i, push := range []string{`{"s": [{"k": 1}]}`, `{"s": [{"k": 2}]}`} {
+		batch := batchOf(t, p, i+1, push)
+		batch.Now = int64(i) * 5e6
+		if err := e.Run(t.Context(), batch); err != nil {
+			t.Fatal(err)
+		}
+	}
+	db.apply(e.Take())
+	args := &column.Table{Cols: []*column.Vector{{Type: column.Int.Type(), Ints: []int64{1}}}, Len: 1}
+	for readerTime, want := range map[int64]string{9e6: `{"k":1,"own":1,"other":1}{"k":1,"own":1,"other":2}`, 10e6: `{"k":1,"own":null,"other":2}`} {
+		schema, rows, err := Query(t.Context(), p.Queries[0], args, 2, 5e6, db, Options{ReaderTime: readerTime})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []byte
+		for row := range rows.Len {
+			got = codec.AppendTuple(got, schema, rows.Cols, row)
+		}
+		wantLines(t, fmt.Sprint("at ", readerTime), []string{string(got)}, want)
+	}
+}

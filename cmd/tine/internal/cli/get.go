@@ -27,7 +27,8 @@ func newGetCommand() *cobra.Command {
 		Use:   "get TOPOLOGY STATE [FIELD=VALUE]...",
 		Short: "Print or export the rows of a state",
 		Long: `Print a state's rows, all as of one committed batch. FIELD=VALUE chooses the rows where that field has that value;
-repeated, any of them.`,
+repeated, any of them. With both --json and --limit, large rows are read in several pages, and the later ones may be
+as of a later batch.`,
 		Example: `  tine get wordcount counts --order-by -count --limit 10
   tine get wordcount counts word=cat word=dog --json
   tine get meter usage --where "day >= '2026-03-01'" --rollup customer
