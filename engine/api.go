@@ -9,9 +9,9 @@ import (
 type (
 	// Batch is one entry of a job's log.
 	Batch = exec.Batch
-	// Partials are a batch's tuples as accumulators that were computed elsewhere.
-	Partials = exec.Partials
-	// Piece is some of the groups of Partials.
+	// Transaction takes what a batch cannot keep in memory.
+	Transaction = exec.Transaction
+	// Piece is some of the groups of a batch's Partials.
 	Piece = exec.PartialGroups
 	// Uptime lists the periods in which some server would have taken a push.
 	Uptime = exec.Uptime

@@ -13,20 +13,24 @@ import (
 
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 // Engine runs one job's batches, in order. Its methods are for one goroutine.
 //
 // A batch's changes are first pending, then taken, then confirmed. A changed key stays cached until it is confirmed:
-// before that, Postgres may still have its old row.
+// before that, Postgres may still have its old row. Only a batch that outgrows memory lets go of changes earlier, by
+// writing them to its Transaction.
 type Engine struct {
 	flow   *flow
 	states []*exec.State
 
-	chunks     []FeedChunk
-	chunkBytes int
-	// These are the last batch that has run, that was taken, and that was confirmed.
-	ran, taken, confirmed int64
+	memory *exec.Memory
+	chunks exec.PendingChunks
+	// pending reports the pending chunks and versions, which are in no cache, to the job's account.
+	pending spill.Holder
+	// These are the last batch that has run, and the last that was taken.
+	ran, taken int64
 }
 
 // Changes is what some consecutive batches did. It shares no memory with the engine.
@@ -44,22 +48,25 @@ type Changes struct {
 
 // New prepares every stage of the plan for each of its partitions.
 func New(p *plan.Plan, reader StateReader, options Options) *Engine {
-	e := &Engine{}
+	m := exec.NewMemory(options)
+	e := &Engine{memory: m, chunks: exec.NewPendingChunks(m), pending: m.NewHolder()}
 	for _, definition := range p.States {
-		e.states = append(e.states, exec.NewState(definition, reader, isLookedUp(p.Streams, definition)))
+		e.states = append(e.states, exec.NewState(definition, reader, m, isLookedUp(p.Streams, definition)))
 	}
-	e.flow = newFlow(p.Streams, options.WithDefaults(), nil, func(s *plan.State) *exec.State { return e.states[s.Index] })
+	e.flow = newFlow(p.Streams, options.WithDefaults(), m, nil, func(s *plan.State) *exec.State { return e.states[s.Index] })
 	return e
 }
 
 // Run adds a batch's results to the pending changes. After an error the engine must be discarded.
 func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 	if e.ran == 0 {
-		e.taken, e.confirmed = batch.ID-1, batch.ID-1
+		e.taken, e.memory.Confirmed = batch.ID-1, batch.ID-1
 	}
 	if err := e.warm(ctx); err != nil {
 		return err
 	}
+	e.memory.BeginBatch(ctx, batch)
+	defer e.memory.EndBatch()
 	if err := e.flow.run(ctx, batch); err != nil {
 		return err
 	}
@@ -67,19 +74,52 @@ func (e *Engine) Run(ctx context.Context, batch *Batch) error {
 		if err := s.Publish(ctx, batch); err != nil {
 			return err
 		}
+	}
+	if err := e.flow.drainFeeds(ctx, &e.chunks, batch); err != nil {
+		return err
+	}
+	if err := e.writeIfTooLargeToTake(ctx); err != nil {
+		return err
+	}
+	for _, s := range e.states {
 		s.EndBatch(batch)
-		s.DropRemoved(e.confirmed)
-		if s.Bypassed {
-			s.Forget()
-		}
+		s.DropRemoved(e.memory.Confirmed)
 	}
-	before := len(e.chunks)
-	e.chunks = e.flow.appendChunks(e.chunks, batch)
-	for _, chunk := range e.chunks[before:] {
-		e.chunkBytes += len(chunk.Data)
-	}
+	e.charge()
 	e.ran = batch.ID
 	return nil
+}
+
+// writeIfTooLargeToTake writes the pending changes in pieces if they fit in memory, but the copy that Take makes would not.
+func (e *Engine) writeIfTooLargeToTake(ctx context.Context) error {
+	if !e.memory.CanSpill() {
+		return nil
+	}
+	bytes := e.chunks.Bytes
+	for _, s := range e.states {
+		bytes += s.ChangedBytes()
+	}
+	if int64(bytes) <= e.memory.Ceiling()/2 {
+		return nil
+	}
+	for _, s := range e.states {
+		if err := s.WriteChanges(ctx); err != nil {
+			return err
+		}
+	}
+	return e.chunks.Write(ctx)
+}
+
+// charge reports all that the engine holds between batches to the job's account.
+func (e *Engine) charge() {
+	bytes := e.chunks.Bytes
+	for _, s := range e.states {
+		s.Charge()
+		if s.Definition.History > 0 {
+			bytes += s.Versions.Size()
+		}
+	}
+	e.pending.Set(bytes)
 }
 
 func (e *Engine) warm(ctx context.Context) error {
@@ -140,7 +180,7 @@ func (e *Engine) Watermark() int64 {
 
 // Pending returns the state rows that have changed since the last Take, and about how many bytes it would return.
 func (e *Engine) Pending() (rows, bytes int) {
-	bytes = e.chunkBytes
+	bytes = e.chunks.Bytes
 	for _, s := range e.states {
 		if s.Definition.History > 0 {
 			rows, bytes = rows+s.Versions.Len, bytes+s.Versions.Size()
@@ -155,7 +195,7 @@ func (e *Engine) Pending() (rows, bytes int) {
 
 // Take returns the pending changes. The previous ones must have been confirmed. Batches can run meanwhile.
 func (e *Engine) Take() *Changes {
-	changes := &Changes{Chunks: e.chunks, Steps: e.flow.takeCounts()}
+	changes := &Changes{Chunks: e.chunks.Take(), Steps: e.flow.takeCounts()}
 	changes.Duplicates = e.flow.countDuplicates(changes.Steps)
 	for _, s := range e.states {
 		if changed, ok := s.Take(); ok {
@@ -166,12 +206,13 @@ func (e *Engine) Take() *Changes {
 			c.Asked, c.Missed = 0, 0
 		}
 	}
-	e.chunks, e.chunkBytes, e.taken = nil, 0, e.ran
+	e.taken = e.ran
+	e.pending.Set(0)
 	return changes
 }
 
 // Confirm says that the taken changes are committed.
-func (e *Engine) Confirm() { e.confirmed = e.taken }
+func (e *Engine) Confirm() { e.memory.Confirmed = e.taken }
 
 // CacheBytes returns about how much memory the cached state takes.
 func (e *Engine) CacheBytes() int {
@@ -196,9 +237,10 @@ func (e *Engine) Trim(bytes int) {
 			continue
 		}
 		for _, c := range s.Caches() {
-			c.Evict(int(float64(len(c.Slots))*float64(bytes)/float64(total)), e.confirmed)
+			c.Evict(int(float64(len(c.Slots))*float64(bytes)/float64(total)), e.memory.Confirmed)
 		}
 	}
+	e.charge()
 }
 
 // Forget drops what is cached of a state whose rows were changed in Postgres. Every change must have been confirmed.

@@ -82,10 +82,12 @@ func (x *exchange) send(sender, receiver int, rows column.Rows) error {
 	}
 	queue := &x.queues[sender][receiver]
 	if *queue == nil {
-		*queue = &exec.Buffer{Schema: x.schema, Live: x.live}
+		*queue = new(x.from.flow.Memory.NewBuffer(x.schema, x.live))
 	}
-	x.bytes.Add(int64((*queue).Add(rows)))
-	return nil
+	before := (*queue).Bytes
+	err := (*queue).Add(rows)
+	x.bytes.Add(int64((*queue).Bytes - before))
+	return err
 }
 
 func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
@@ -96,7 +98,8 @@ func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
 // relieve runs the later stage on the waiting tuples, if there are too many and it is this sender's turn.
 // Before the exchange's phase it is no sender's turn, since a lower one may have more to send in that phase.
 func (x *exchange) relieve(sender int) error {
-	if x.bytes.Load() <= int64(x.from.flow.Options.ExchangeBytes) || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
+	most := min(int64(x.from.flow.Options.ExchangeBytes), x.from.flow.Memory.Ceiling()/8)
+	if x.bytes.Load() <= most || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
 		return nil
 	}
 	return x.to.each(true, func(p *partition) (err error) {

@@ -31,10 +31,10 @@ type flow struct {
 // maxScratchValues shortens the vectors of a flow whose expressions have thousands of parts, each with a vector.
 const maxScratchValues = 8 << 20
 
-func newFlow(p *plan.Flow, options Options, query *exec.Query, stateOf func(*plan.State) *exec.State) *flow {
+func newFlow(p *plan.Flow, options Options, m *exec.Memory, query *exec.Query, stateOf func(*plan.State) *exec.State) *flow {
 	live, vectors := analyse(p, query != nil)
 	f := &flow{
-		Runtime: &exec.Runtime{Options: options, Query: query, StateOf: stateOf, Live: live}, plan: p,
+		Runtime: &exec.Runtime{Options: options, Memory: m, Query: query, StateOf: stateOf, Live: live}, plan: p,
 		tasks: make([][]*task, len(p.Nodes)), senders: make([][]*task, len(p.Nodes)),
 		runs: make([]bool, len(p.Nodes)), named: make([]bool, len(p.BatchGroups)),
 		rejected: exec.Feed{Schema: DeadLetterSchema},
@@ -141,27 +141,33 @@ func (f *flow) chooseNodes(batch *Batch) {
 	}
 }
 
-// appendChunks appends what the batch added to the feeds: dead letters in the order of steps, then of partitions.
-func (f *flow) appendChunks(chunks []FeedChunk, batch *Batch) []FeedChunk {
+// drainFeeds moves what the batch added to the feeds to the pending chunks: dead letters in the order of steps, then of partitions.
+func (f *flow) drainFeeds(ctx context.Context, to *exec.PendingChunks, batch *Batch) error {
 	if !f.AnyChunks.Swap(false) && len(batch.Rejected) == 0 {
-		return chunks
+		return nil
 	}
 	for _, letter := range batch.Rejected {
 		f.rejected.AddDeadLetter(letter)
 	}
+	var err error
+	drain := func(feed *exec.Feed, next *FeedChunk) {
+		if err == nil {
+			err = feed.Drain(ctx, to, next)
+		}
+	}
 	dead := FeedChunk{BatchID: batch.ID}
-	chunks = f.rejected.Drain(chunks, &dead)
+	drain(&f.rejected, &dead)
 	for _, node := range f.plan.Nodes {
 		for _, s := range f.senders[node.ID] {
-			chunks = s.DeadLetters.Drain(chunks, &dead)
+			drain(&s.DeadLetters, &dead)
 		}
 		output := FeedChunk{BatchID: batch.ID}
 		for _, s := range f.tasks[node.ID] {
-			chunks = s.DeadLetters.Drain(chunks, &dead)
-			chunks = s.Output.Drain(chunks, &output)
+			drain(&s.DeadLetters, &dead)
+			drain(&s.Output, &output)
 		}
 	}
-	return chunks
+	return err
 }
 
 func (f *flow) takeCounts() []StepCounts {

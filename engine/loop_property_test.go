@@ -272,7 +272,7 @@ func TestLoopsAgreeWithOneTupleAtATime(t *testing.T) {
 				batches = append(batches, g.push(t, p, sources))
 			}
 			var first *committed
-			for _, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}} {
+			for _, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, withTinyBudget(g.Rand)} {
 				db := runWithUpsets(t, []*plan.Plan{p}, options, batches, g.Rand)
 				g.check(t, p, db)
 				first = cmp.Or(first, db)

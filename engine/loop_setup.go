@@ -181,12 +181,11 @@ func (l *loop) wireExchange(in link) {
 	}
 	// Each partition takes all its tuples of a round before the next does, or the size of vectors would show in their order.
 	for index, receiver := range x.receivers {
-		waiting := &exec.Buffer{Schema: x.schema, Live: x.live}
+		waiting := l.flow.tasks[in.to.ID][index].NewBuffer(x.schema, x.live)
 		h := l.newHolder(l.flow.tasks[in.to.ID][index], func() error { return waiting.Drain(l.flow.Options.VectorSize, receiver) })
 		x.receivers[index] = func(rows column.Rows) error {
 			h.open()
-			waiting.Add(rows)
-			return h.task.Hold(waiting.Bytes)
+			return waiting.Add(rows)
 		}
 	}
 }

@@ -120,7 +120,7 @@ func TestALoadsPartialResultsTakeTurns(t *testing.T) {
 		`{each: {total: "coalesce(old::int, 0) + n"}}`, "{partition_persist: {state: t, key: [], values: [total]}}"), nil)
 	db := newCommitted(t)
 	e, batch := New(p, db, Options{}), batchOf(t, p, 1, `{"s": []}`)
-	batch.Partials = &Partials{Pieces: countsOf(p.State("totals").Writer, 2500), Write: func(StateChanges) error { return nil }}
+	batch.Partials = countsOf(p.State("totals").Writer, 2500)
 	if err := e.Run(t.Context(), batch); err != nil {
 		t.Fatal(err)
 	}

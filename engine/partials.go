@@ -1,26 +1,24 @@
 package engine
 
 import (
+	"iter"
+
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
 )
 
-// mergePartials runs between the start of a batch's steps and their finish. All before it must be confirmed.
-func (f *flow) mergePartials(partials *Partials) error {
-	folders := map[*plan.Node]*steps.PartialsMerger{}
-	for piece, err := range partials.Pieces {
+// mergePartials runs between the start of a batch's steps and their finish.
+func (f *flow) mergePartials(partials iter.Seq2[exec.PartialGroups, error]) error {
+	mergers := map[*plan.Node]*steps.PartialsMerger{}
+	for groups, err := range partials {
 		if err != nil {
 			return err
 		}
-		if folders[piece.Step] == nil {
-			folders[piece.Step] = steps.NewPartialsMerger(f.contextsOf(piece.Step))
+		if mergers[groups.Step] == nil {
+			mergers[groups.Step] = steps.NewPartialsMerger(f.contextsOf(groups.Step))
 		}
-		folder := folders[piece.Step]
-		if err := folder.Merge(piece.Table, f.Options.VectorSize); err != nil {
-			return err
-		}
-		if err := folder.Flush(f.Batch, partials.Write); err != nil {
+		if err := mergers[groups.Step].Merge(groups.Table, f.Options.VectorSize); err != nil {
 			return err
 		}
 		if err := f.drainExchanges(); err != nil {

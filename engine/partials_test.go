@@ -59,31 +59,37 @@ func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 		}
 		for _, evicted := range []bool{false, true} {
 			db := newCommitted(t)
-			e := New(p, db, Options{})
-			var early Changes
-			folded, versions := batchOf(t, p, 2, `{"s": []}`), 0
-			folded.Partials = &Partials{Pieces: countsOf(p.State("totals").Writer, keys), Write: func(changes StateChanges) error {
-				if cached := len(e.states[0].Partitions[0].Slots); cached > 3 {
-					t.Errorf("%d keys are still cached", cached)
+			options := withBudget(Options{}, 256<<10)
+			e := New(p, db, options)
+			folded, pieces := batchOf(t, p, 2, `{"s": []}`), countsOf(p.State("totals").Writer, keys)
+			folded.Partials = func(yield func(Piece, error) bool) {
+				for piece, err := range pieces {
+					if held := options.Account.Held(); held > 2*options.Account.Limit() {
+						t.Errorf("%d bytes are still held", held)
+					}
+					if !yield(piece, err) {
+						return
+					}
 				}
-				early.States, versions = append(early.States, changes), versions+changes.Versions.Len
-				return nil
-			}}
+			}
 			for _, batch := range []*Batch{batchOf(t, p, 1, first), folded, batchOf(t, p, 3, last)} {
+				tx := &transaction{db: db}
+				batch.Transaction = tx
 				if err := e.Run(t.Context(), batch); err != nil {
 					t.Fatal(err)
 				}
-				db.apply(&early)
-				db.apply(e.Take())
-				early = Changes{}
-				if e.Confirm(); evicted {
+				if !tx.commitIfOpen(e) {
+					db.apply(e.Take())
+					e.Confirm()
+				}
+				if evicted {
 					e.Trim(0)
 				}
 			}
 			wantLines(t, "totals", db.state(p.State("totals")), pushed.state(p.State("totals"))...)
 			wantLines(t, "summary", db.feeds["summary"], pushed.feeds["summary"]...)
 			wantLines(t, "answers", db.feeds["answers"], `3 {"k":7,"n":4}`, `3 {"k":8,"n":3}`)
-			if versions != keys {
+			if versions := len(db.versions) - 4; versions != keys { // The other two batches change 4 keys.
 				t.Errorf("the batch wrote %d versions, want %d", versions, keys)
 			}
 		}

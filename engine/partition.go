@@ -82,6 +82,7 @@ func (p *partition) finish() (err error) {
 		if err := t.Operator.Finish(); err != nil {
 			return err
 		}
+		t.Release()
 	}
 	return nil
 }

@@ -51,7 +51,10 @@ func compareWithReference(t *testing.T, g *generated) {
 		batch.Now, batches = g.now()*1e6, append(batches, batch)
 	}
 	var firstDeadLetters []string
-	for i, options := range []Options{{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, {VectorSize: 7, Workers: 2, ExchangeBytes: 100}} {
+	for i, options := range []Options{
+		{}, {VectorSize: 1, Workers: 1}, {VectorSize: 3, Workers: 4, ExchangeBytes: 1}, {VectorSize: 7, Workers: 2, ExchangeBytes: 100},
+		withTinyBudget(g.Rand),
+	} {
 		db := runWithUpsets(t, []*plan.Plan{p, updated}, options, batches, g.Rand)
 		checkAgainstReference(t, p, db, g.reference)
 		if i == 0 {
@@ -59,6 +62,11 @@ func compareWithReference(t *testing.T, g *generated) {
 		}
 		wantLines(t, "dead letters under other options", db.feeds[DeadLetterFeed], firstDeadLetters...)
 	}
+}
+
+// withTinyBudget returns options under which batches spill and write in pieces, at points that follow from the budget.
+func withTinyBudget(r *rand.Rand) Options {
+	return withBudget(Options{VectorSize: 1 + r.IntN(8), Workers: 1 + r.IntN(3)}, 1+r.Int64N(1<<r.IntN(15)))
 }
 
 // runWithUpsets commits late and in steps, evicts, restarts, and changes between versions, all at random.
@@ -88,8 +96,18 @@ func runWithUpsets(t *testing.T, versions []*plan.Plan, options Options, batches
 		db.apply(e.Take())
 	}
 	for _, batch := range batches {
+		tx := &transaction{db: db, awaitCommit: func() {
+			if taken != nil {
+				db.apply(taken)
+				taken = nil
+			}
+		}}
+		batch.Transaction = tx
 		if err := e.Run(t.Context(), batch); err != nil {
 			t.Fatal(err)
+		}
+		if tx.commitIfOpen(e) {
+			unconfirmed = false
 		}
 		for range r.IntN(4) {
 			advance()
@@ -98,6 +116,9 @@ func runWithUpsets(t *testing.T, versions []*plan.Plan, options Options, batches
 		case 0:
 			settle()
 			p = db.update(p, versions[r.IntN(len(versions))])
+			if options.Account != nil {
+				options.Account.Set(0)
+			}
 			e = New(p, db, options)
 		case 1, 2:
 			e.Trim(r.IntN(2) * e.CacheBytes() / 2)

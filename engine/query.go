@@ -19,7 +19,7 @@ type SnapshotReader = exec.SnapshotReader
 // A failing expression is a *StepError.
 func Query(ctx context.Context, query *plan.Query, args *column.Table, batchID, now int64, reader SnapshotReader, options Options) (column.Schema, *column.Table, error) {
 	options.ExchangeBytes = cmp.Or(options.ExchangeBytes, queryExchangeBytes)
-	f := newFlow(query.Flow, options.WithDefaults(), exec.NewQuery(reader, options.Reserve), nil)
+	f := newFlow(query.Flow, options.WithDefaults(), exec.NewMemory(Options{}), exec.NewQuery(reader, options.Reserve), nil)
 	last := query.Flow.Nodes[len(query.Flow.Nodes)-1]
 	parts := f.collect(last)
 	if err := f.run(ctx, &Batch{ID: batchID, Now: now, Sources: []*column.Table{args}}); err != nil {

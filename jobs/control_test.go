@@ -3,6 +3,7 @@ package jobs
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -209,14 +210,38 @@ func TestBatchThatNeverEndsFailsItsJob(t *testing.T) {
 	want(t, n.totals(3), `{"key":"a","total":3}`)
 }
 
-// It runs alone, since the heap is the whole process's.
+// One row's array cannot be written in pieces.
 func TestBatchThatOutgrowsMemoryFailsItsJob(t *testing.T) {
+	t.Parallel()
 	n := start(t, Config{MaxBatchMemory: 32 << 20})
 	n.create(`{name: t, batch_size: 1, sources: {in: {fields: {n: int}}}, streams: {s: {from: in, steps: [
-		explode: {i: "generate_series(1, n)"}, explode: {k: "generate_series(1, n)"}, group_by: [i, k],
+		explode: {i: "generate_series(1, n)"}, explode: {k: "generate_series(1, least(n, 100))"},
+		aggregate: {i: min(i), k: min(k), all: "cardinality(array_agg(repeat('x', 100 + k % 2)))"}, filter: all > 0, group_by: [i, k],
 		persistent_aggregate: {state: totals, values: {total: count(*)}}]}}}`)
 	n.send(pushOf(`{"n":1}{"n":9000}{"n":1}`, waiting))
 	want(t, strings.HasPrefix(n.status().Error, "batch 2 takes more memory than the limit of 32 MiB"), true)
 	n.skip(2)
 	want(t, n.totals(3), `{"i":1,"k":1,"total":2}`)
+}
+
+// It runs alone, since the heap is the whole process's.
+func TestGoOperatorThatFillsTheHeapFailsItsJob(t *testing.T) {
+	var tries atomic.Int64
+	n := startCalling(t, Config{MaxBatchMemory: 32 << 20}, func(n int64) {
+		if n >= 0 {
+			return
+		}
+		// It leaks until the batch is tried again, or the test ends.
+		var hoard [][]byte
+		for try := tries.Add(1); tries.Load() == try && t.Context().Err() == nil && len(hoard) < 200; runtime.GC() {
+			hoard = append(hoard, make([]byte, 1<<20))
+			time.Sleep(10 * time.Millisecond)
+		}
+		<-t.Context().Done()
+		runtime.KeepAlive(hoard)
+	})
+	n.send(pushOf(`{"key":"a","n":1}{"key":"a","n":-1}{"key":"a","n":2}`, waiting))
+	want(t, strings.HasPrefix(n.status().Error, "batch 2 takes more memory than the limit of 32 MiB"), true)
+	n.skip(2)
+	want(t, n.totals(3), `{"key":"a","total":3}`)
 }

@@ -88,7 +88,7 @@ func (m *Manager) wire() {
 		Places: config.LoadFrom, Engines: config.LoadEngines, Manifests: config.LoadManifests, Limits: config.decodeOptions(),
 	})
 	m.runner = runner.New(runner.Config{
-		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m.Loads, Memory: config.Memory, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
+		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m.Loads, Memory: m.budget.Jobs, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
 		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
 	})
 	m.member = cluster.NewMember(db, m.jobs, m.runner)

@@ -44,13 +44,13 @@ func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptT
 	return id, err
 }
 
-// CommitSetBack is Commit for an advance whose only batch sets the job's time back, to advance.To.AcceptedAt. No row of the
+// SetBack ends a commit whose only batch sets the job's time back, to the AcceptedAt of its advance. No row of the
 // job's tables then lasts longer than its TTL from the new time.
 //
 // sweptThrough is the latest expiry of any row that a sweep had removed. Which rows a sweep gets to is a matter of
 // timing, so all that expire by then are removed. The others count again, even if they had expired by the wrong clock.
-func (s *Store) CommitSetBack(ctx context.Context, advance Advance, part Part, tables []*Table, sweptThrough time.Time) error {
-	w := advance.writes(part)
+func (c *OpenCommit) SetBack(ctx context.Context, tables []*Table, sweptThrough time.Time) error {
+	advance := c.advance
 	var expiries pgx.Batch
 	for _, t := range tables {
 		if t.Expires() {
@@ -58,8 +58,12 @@ func (s *Store) CommitSetBack(ctx context.Context, advance Advance, part Part, t
 			t.queueLatestExpiry(&expiries, advance.To, advance.To.AcceptedAt.Add(t.TTL))
 		}
 	}
-	w.bulk = append(w.bulk, func(ctx context.Context, tx pgx.Tx) error { return classify(tx.SendBatch(ctx, &expiries).Close()) })
-	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
+	return c.use(func(tx pgx.Tx) error {
+		if err := c.planFor(ctx, tx, false); err != nil {
+			return err
+		}
+		return classify(tx.SendBatch(ctx, &expiries).Close())
+	})
 }
 
 // queueSwept removes the rows that a sweep may have, and that would otherwise count again.

@@ -45,6 +45,12 @@ type Changes struct {
 	IndexTimes []int
 }
 
+// Part is some of a commit's changes.
+type Part struct {
+	States []Changes
+	Chunks []Chunk
+}
+
 // writes is a commit's work. The fence comes first in small.
 type writes struct {
 	small pgx.Batch
@@ -56,20 +62,14 @@ type writes struct {
 // Commit takes an advance and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
 // holds and the job is still at advance.From. With no bulk of rows in it, it is one round trip.
 func (s *Store) Commit(ctx context.Context, advance Advance, changes []Changes, chunks []Chunk) error {
-	w := advance.writes(Part{changes, chunks})
+	var w writes
+	advance.queueFence(&w.small)
+	advance.Work.queueCounts(&w.small, advance.Claim)
+	w.add(advance.Claim.job, Part{changes, chunks})
 	if len(w.bulk) == 0 && !armed("commit.fenced") && !armed("commit.written") {
 		return classify(s.owners.SendBatch(ctx, &w.small).Close()) // a pipeline is one transaction
 	}
 	return s.transactBulk(ctx, func(tx pgx.Tx) error { return w.send(ctx, tx) })
-}
-
-// writes returns all that a commit of one part sends: the fence, the counts, and the part's rows.
-func (a Advance) writes(part Part) *writes {
-	w := &writes{}
-	a.queueFence(&w.small)
-	a.Work.queueCounts(&w.small, a.Claim)
-	w.add(a.Claim.job, part)
-	return w
 }
 
 func (w *writes) add(job JobID, part Part) {

@@ -32,18 +32,12 @@ type OpenCommit struct {
 // CommitInPieces is Commit for changes that are written while they are still being made. It takes the fence, calls
 // write, and commits unless that fails. write returns the Work that replaces advance.Work, but for its Tuples.
 //
-// Such a commit holds a connection for as long as its batch runs, so only a few are open at once and the others wait.
-// They never take the connections of ordinary commits.
+// Such a commit holds a connection for as long as its batch runs, so the caller must keep to MaxOpenCommits at once.
 func (s *Store) CommitInPieces(ctx context.Context, advance Advance, write func(*OpenCommit) (Work, error)) error {
-	select {
-	case s.openCommitTurns <- struct{}{}:
-		defer func() { <-s.openCommitTurns }()
-	case <-ctx.Done():
-		return classify(ctx.Err())
-	}
 	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 		var fence pgx.Batch
 		advance.queueFence(&fence)
+		fence.Queue(`SELECT set_config('jit', 'off', true)`)
 		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
 			return classify(err)
 		}
@@ -57,6 +51,9 @@ func (s *Store) CommitInPieces(ctx context.Context, advance Advance, write func(
 		return c.finish(ctx, work)
 	})
 }
+
+// MaxOpenCommits returns how many commits in pieces leave enough connections for ordinary commits.
+func (s *Store) MaxOpenCommits() int { return max(cap(s.bulkTurns)/2, 1) }
 
 // use runs statements in the transaction, once no others are running.
 func (c *OpenCommit) use(statements func(pgx.Tx) error) error {
@@ -139,7 +136,7 @@ func (c *OpenCommit) planFor(ctx context.Context, tx pgx.Tx, reading bool) error
 		return nil
 	}
 	c.reading = reading
-	_, err := tx.Exec(ctx, `SELECT set_config('enable_seqscan', $1::boolean::text, true), set_config('jit', 'off', true)`, !reading)
+	_, err := tx.Exec(ctx, `SELECT set_config('enable_seqscan', $1::boolean::text, true)`, !reading)
 	return classify(err)
 }
 

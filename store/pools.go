@@ -30,8 +30,7 @@ type pools struct {
 	limit                                                    connectionLimit
 
 	lookupTurns, scanTurns, feedTurns *turns
-	// bulkTurns and openCommitTurns bound the large commits, and those in pieces, that are under way at once.
-	bulkTurns, openCommitTurns chan struct{}
+	bulkTurns                         chan struct{}
 	// lookupParts is how many connections one lookup of many keys is shared among.
 	lookupParts int
 
@@ -124,7 +123,7 @@ func (p *pools) open(ctx context.Context, config *pgxpool.Config, connections in
 	lookupsAtOnce := max(sizes.lookups-2, min(sizes.lookups-1, lookupConnections), 1)
 	p.lookupTurns, p.lookupParts = newTurns(lookupsAtOnce, nil), int(min(lookupsAtOnce, lookupConnections))
 	p.scanTurns, p.feedTurns = newTurns(sizes.reads/2, longReads), newTurns(max(sizes.reads/4, 1), longReads)
-	p.bulkTurns, p.openCommitTurns = make(chan struct{}, sizes.owners/2), make(chan struct{}, max(sizes.owners/4, 1))
+	p.bulkTurns = make(chan struct{}, sizes.owners/2)
 	return nil
 }
 

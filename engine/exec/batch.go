@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 // Batch is one entry of a job's log. The engine only reads it, and keeps nothing of it once Run returns.
@@ -27,8 +28,26 @@ type Batch struct {
 	// SetBackTo, in a tick, says that the clock has gone back from Now to this time, which later batches go on from.
 	// The engine's caches must be dropped after such a batch, since windows that have closed can open again.
 	SetBackTo *int64
-	// Partials, if set, stand for the tuples of a source whose table is empty. The batch must be committed alone.
-	Partials *Partials
+	// Partials, if set, stand for the tuples of a source whose table is empty. They have each key of a step once, and no
+	// tuple may reach that step in the same batch.
+	Partials iter.Seq2[PartialGroups, error]
+	// Transaction takes what does not fit in memory. If it is nil, all must fit within Options.MaxHeldBytes.
+	Transaction Transaction
+}
+
+// Transaction is the commit of a batch that may outgrow memory, and of all pending batches before it. Most batches
+// never call it. The first call waits until the changes that were last taken are committed, and then opens the
+// transaction. It must be safe for concurrent use.
+//
+// If a batch has called it, the engine has forgotten changes that only the transaction has. So once Run has returned,
+// the caller must Take the rest, write that in the same transaction, commit and Confirm, before any other call.
+type Transaction interface {
+	// Write adds a piece to the commit. A key may be in several pieces, and so may its version for the running batch, of
+	// which the last counts.
+	Write(ctx context.Context, states []StateChanges, chunks []FeedChunk) error
+	// StateReader sees the pieces that have been written.
+	StateReader
+	spill.Store
 }
 
 // DeadLetter is a tuple that left its stream, and why.
@@ -97,6 +116,15 @@ type StateChanges struct {
 	IndexTimes []int
 }
 
+// Size returns how many rows the changes have, versions included, and about how many bytes.
+func (c StateChanges) Size() (rows, bytes int) {
+	rows, bytes = c.Inserts.Len+c.Updates.Len+c.Deletes.Len(), c.Inserts.Size()+c.Updates.Size()+c.Deletes.Size()
+	if c.Versions.StateRows != nil {
+		rows, bytes = rows+c.Versions.Len, bytes+c.Versions.Size()
+	}
+	return rows, bytes
+}
+
 // Versions has a row for each key in each batch that changed it, with that batch's Now, and whether it removed the key.
 type Versions struct {
 	*column.StateRows
@@ -128,20 +156,12 @@ type StepError struct {
 	BatchID int64
 	Step    string
 	Cause   string
+	// HeldTooMuch says that the cause is Options.MaxHeldBytes.
+	HeldTooMuch bool
 }
 
 func (e *StepError) Error() string {
 	return fmt.Sprintf("batch %d, step %s: %s", e.BatchID, e.Step, e.Cause)
-}
-
-// Partials are a batch's tuples in the form of accumulators, computed elsewhere, for its persistent_aggregate steps.
-// They may be far more than fit in memory: the engine folds a piece, hands over the rows that it changed, and forgets
-// them. That is sound because no key comes twice, so none is read again before the commit.
-type Partials struct {
-	// Pieces has each key of a step once. No tuple may reach that step in the same batch.
-	Pieces iter.Seq2[PartialGroups, error]
-	// Write takes changes that belong to the batch's commit.
-	Write func(StateChanges) error
 }
 
 // PartialGroups is some of the groups of one persistent_aggregate, which has no count(distinct).

@@ -4,42 +4,96 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
-// bufferPieceBytes keeps a long buffer from being copied as it grows, and lets it be freed piece by piece.
-const bufferPieceBytes = 1 << 20
+// bufferBlockBytes keeps a long buffer from being copied as it grows, and lets it be freed block by block.
+const bufferBlockBytes = 1 << 20
 
-// Buffer holds copies of tuples, in order, until a step is ready for them.
+// Buffer holds copies of tuples, in order, until a step is ready for them. It spills those that do not fit in memory.
 type Buffer struct {
-	Schema column.Schema
-	Live   []bool
-	pieces []*column.Table
-	Bytes  int
-	// ordered says that the tuples have positions, which the pieces keep in one more column.
+	schema column.Schema
+	live   []bool
+	memory *Memory
+	holder spill.Holder
+	// step, unless nil, is failed if the buffer cannot spill and grows too large.
+	step *Context
+
+	blocks []spill.Block
+	// spare is an empty table from an earlier use, or nil.
+	spare *column.Table
+	// spilled counts the leading blocks that are not in memory, and held is the size of the others.
+	spilled, held int
+	// Bytes is the size of all the tuples, spilled or not.
+	Bytes int
+	// ordered says that the tuples have positions, which the blocks keep in one more column.
 	ordered bool
 }
 
-// IsEmpty reports whether the buffer, which may be nil, has no tuples.
-func (b *Buffer) IsEmpty() bool { return b == nil || len(b.pieces) == 0 || b.pieces[0].Len == 0 }
+// NewBuffer returns an empty buffer that keeps the live fields of tuples with this schema.
+func (m *Memory) NewBuffer(schema column.Schema, live []bool) Buffer {
+	return Buffer{schema: schema, live: live, memory: m, holder: m.NewHolder()}
+}
 
-// Add returns by how many bytes the buffer grew.
-func (b *Buffer) Add(rows column.Rows) int {
-	if b.ordered = rows.Order != nil; b.ordered {
+// NewBuffer is Memory.NewBuffer for tuples that this step holds back.
+func (c *Context) NewBuffer(schema column.Schema, live []bool) Buffer {
+	b := c.runtime.Memory.NewBuffer(schema, live)
+	b.step = c
+	return b
+}
+
+// IsEmpty reports whether the buffer, which may be nil, has no tuples.
+func (b *Buffer) IsEmpty() bool { return b == nil || len(b.blocks) == 0 }
+
+// Add appends the selected tuples.
+func (b *Buffer) Add(rows column.Rows) error {
+	if len(rows.Sel) == 0 {
+		return nil
+	}
+	b.ordered = rows.Order != nil
+	if b.ordered {
 		rows.Cols = append(slices.Clip(rows.Cols), rows.Order)
 	}
-	if len(b.pieces) == 0 || b.pieces[len(b.pieces)-1].Size() > bufferPieceBytes {
-		piece := NewLiveTable(b.Schema, b.Live)
-		if b.ordered {
-			piece.Cols = append(piece.Cols, column.NewVector(rows.Order.Type))
-		}
-		b.pieces = append(b.pieces, piece)
+	table := b.openTable()
+	before := table.Size()
+	table.Append(rows)
+	grown := table.Size() - before
+	b.Bytes, b.held = b.Bytes+grown, b.held+grown
+	switch {
+	case b.step != nil && !b.memory.CanSpill():
+		return b.step.Hold(b.held)
+	case b.holder.TooLarge(b.held):
+		return b.spill()
+	default:
+		return nil
 	}
-	piece := b.pieces[len(b.pieces)-1]
-	before := piece.Size()
-	piece.Append(rows)
-	grown := piece.Size() - before
-	b.Bytes += grown
-	return grown
+}
+
+// openTable returns the table to append to.
+func (b *Buffer) openTable() *column.Table {
+	if last := len(b.blocks) - 1; last >= b.spilled && b.blocks[last].Table.Size() <= bufferBlockBytes {
+		return b.blocks[last].Table
+	}
+	table := b.spare
+	if table == nil {
+		table = NewLiveTable(b.schema, b.live)
+		if b.ordered {
+			table.Cols = append(table.Cols, column.NewVector(column.Bytes.Type()))
+		}
+	}
+	b.blocks, b.spare = append(b.blocks, spill.Block{Table: table}), nil
+	return table
+}
+
+func (b *Buffer) spill() error {
+	for ; b.spilled < len(b.blocks); b.spilled++ {
+		if err := b.memory.Spill(&b.blocks[b.spilled]); err != nil {
+			return err
+		}
+	}
+	b.held = 0
+	b.holder.Set(0)
+	return nil
 }
 
 // Drain passes the tuples on, and empties the buffer.
@@ -50,15 +104,23 @@ func (b *Buffer) Drain(vectorSize int, to Receiver) error {
 	if b.ordered {
 		to = withOrderFromLastColumn(to)
 	}
-	first := b.pieces[0]
-	for i, piece := range b.pieces {
-		if err := EmitTable(piece, 0, piece.Len, vectorSize, to); err != nil {
+	for i, block := range b.blocks {
+		table, err := b.memory.Read(block)
+		if err != nil {
 			return err
 		}
-		b.pieces[i] = nil
+		if err := EmitTable(table, 0, table.Len, vectorSize, to); err != nil {
+			return err
+		}
+		b.blocks[i] = spill.Block{}
+		if i >= b.spilled {
+			b.held -= table.Size()
+			b.holder.Set(b.held)
+			table.Reset()
+			b.spare = table
+		}
 	}
-	first.Reset()
-	b.pieces, b.Bytes = append(b.pieces[:0], first), 0
+	b.blocks, b.spilled, b.Bytes = b.blocks[:0], 0, 0
 	return nil
 }
 

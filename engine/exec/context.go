@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 const (
@@ -36,13 +37,16 @@ type Context struct {
 
 	runtime             *Runtime
 	DeadLetters, Output Feed
-	heldInQuery         Holding
+	// held is what the step last gave to Hold in a job, which holder reports.
+	held        int
+	holder      spill.Holder
+	heldInQuery Holding
 }
 
 // NewContext returns the context of a node's operator in one partition.
 func NewContext(runtime *Runtime, node *plan.Node, partition *Partition) *Context {
 	return &Context{
-		Node: node, Partition: partition, runtime: runtime,
+		Node: node, Partition: partition, runtime: runtime, holder: runtime.Memory.NewHolder(),
 		DeadLetters: Feed{Schema: DeadLetterSchema}, Output: Feed{Schema: node.Schema},
 	}
 }
@@ -84,7 +88,7 @@ func (c *Context) AppendOutput(name string, rows column.Rows) error {
 	c.runtime.AnyChunks.Store(true)
 	c.Output.name = name
 	c.Output.add(rows)
-	return c.Hold(c.Output.bytes)
+	return c.Output.makeRoom(c)
 }
 
 // Start does nothing.
@@ -181,7 +185,7 @@ func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Ve
 		tuple = codec.AppendString(nil, bytes.ToValidUTF8(tuple[:DeadTupleStart], nil))
 	}
 	c.DeadLetters.AddDeadLetter(DeadLetter{c.Node.Path, code, storable(failure.Err.Error()), tuple})
-	return c.Hold(c.DeadLetters.bytes)
+	return c.DeadLetters.makeRoom(c)
 }
 
 // CodedError is a tuple's failure that brings its own code.
@@ -191,7 +195,7 @@ func (e *CodedError) Error() string { return e.Message }
 
 // Fail returns the error that stops the job at this step and batch.
 func (c *Context) Fail(cause string) error {
-	return &StepError{c.runtime.Batch.ID, c.Node.Path, storable(cause)}
+	return &StepError{BatchID: c.runtime.Batch.ID, Step: c.Node.Path, Cause: storable(cause)}
 }
 
 // storable makes any message, such as an operator's, into short text that Postgres takes.
@@ -207,20 +211,48 @@ func (c *Context) CountFanOut(n int) error {
 	return c.runtime.Ctx.Err()
 }
 
-// Hold checks the bytes that the step keeps until the batch finishes. In a query, it also charges them.
+// Hold charges the bytes that the step keeps until it finishes and cannot spill, and fails the step if they are too many.
 func (c *Context) Hold(size int) error {
-	if err := c.CheckHeld(size); err != nil || c.runtime.Query == nil {
+	if err := c.CheckHeld(size); err != nil {
 		return err
 	}
-	return c.runtime.Query.Hold(&c.heldInQuery, size)
+	if c.runtime.Query != nil {
+		return c.runtime.Query.Hold(&c.heldInQuery, size)
+	}
+	if !c.runtime.Memory.CanSpill() {
+		return nil
+	}
+	return c.CheckHeld(c.setHeld(size))
+}
+
+// setHeld returns what all of the job's steps then hold together.
+func (c *Context) setHeld(size int) int {
+	c.holder.Set(size)
+	total := c.runtime.Memory.held.Add(int64(size - c.held))
+	c.held = size
+	return int(total)
+}
+
+// Release ends what the step has given to Hold in a job, once it has finished.
+func (c *Context) Release() {
+	if c.held > 0 {
+		c.setHeld(0)
+	}
 }
 
 // CheckHeld fails the step if this is more than it may keep.
 func (c *Context) CheckHeld(size int) error {
-	if most := c.runtime.Options.MaxHeldBytes; size > most {
-		return c.Fail(fmt.Sprintf("the step holds more than the limit of %d MiB at once", most>>20))
+	most := c.runtime.Options.MaxHeldBytes
+	if size <= most {
+		return nil
 	}
-	return nil
+	cause := fmt.Sprintf("the step holds more than the limit of %d MiB at once", most>>20)
+	return &StepError{BatchID: c.runtime.Batch.ID, Step: c.Node.Path, Cause: cause, HeldTooMuch: true}
+}
+
+// RowsPerVector returns how many rows of this size in bytes to work on at once, which is at most VectorSize.
+func (c *Context) RowsPerVector(rowBytes int) int {
+	return min(c.runtime.Memory.vectorRows(rowBytes), c.VectorSize())
 }
 
 // ExpiryTime is the time as of which the step sees rows as expired.

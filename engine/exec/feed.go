@@ -2,11 +2,13 @@ package exec
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 // A reader decodes a whole chunk to get at one tuple, so chunks are kept small.
@@ -22,8 +24,11 @@ type Feed struct {
 	Schema column.Schema
 	open   *column.Table
 	sealed []FeedChunk
-	// bytes is the size of those.
-	bytes int
+	// spilled has where the data is of as many of those as have been spilled, and bytes is the size of the others.
+	spilled []int64
+	bytes   int
+	// holder is nil until the feed is first used by a batch that can spill.
+	holder *spill.Holder
 	// codes counts the open chunk's dead letters.
 	codes map[string]int64
 }
@@ -65,16 +70,94 @@ func (f *Feed) seal() {
 	}
 }
 
-// Drain appends the feed's chunks, placed from next on, and moves next past them.
-func (f *Feed) Drain(chunks []FeedChunk, next *FeedChunk) []FeedChunk {
-	f.seal()
-	for _, chunk := range f.sealed {
-		chunk.Feed, chunk.BatchID, chunk.First = f.name, next.BatchID, next.First
-		chunks = append(chunks, chunk)
-		next.First += chunk.Count
+// makeRoom spills the sealed chunks if the job is over its budget. They cannot be written yet, since their places in the
+// feed depend on how many tuples earlier steps and partitions have yet to add.
+func (f *Feed) makeRoom(step *Context) error {
+	m := step.runtime.Memory
+	if !m.CanSpill() {
+		return step.Hold(f.bytes)
 	}
-	f.sealed, f.bytes = nil, 0
+	if f.holder == nil {
+		f.holder = new(m.NewHolder())
+	}
+	if !f.holder.TooLarge(f.bytes) {
+		return nil
+	}
+	for i := len(f.spilled); i < len(f.sealed); i++ {
+		id, err := m.SpillData(f.sealed[i].Data)
+		if err != nil {
+			return err
+		}
+		f.spilled, f.sealed[i].Data = append(f.spilled, id), nil
+	}
+	f.bytes = 0
+	f.holder.Set(0)
+	return nil
+}
+
+// Drain adds the feed's chunks to the pending ones, placed from next on, and moves next past them.
+func (f *Feed) Drain(ctx context.Context, to *PendingChunks, next *FeedChunk) (err error) {
+	f.seal()
+	for i, chunk := range f.sealed {
+		chunk.Feed, chunk.BatchID, chunk.First = f.name, next.BatchID, next.First
+		next.First += chunk.Count
+		if i >= len(f.spilled) {
+			to.add(chunk)
+			continue
+		}
+		chunk.Data, err = to.memory.ReadData(f.spilled[i])
+		if err != nil {
+			return err
+		}
+		to.add(chunk)
+		if to.Bytes >= to.memory.pieceBytes() {
+			if err := to.Write(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	if f.holder != nil {
+		f.holder.Set(0)
+	}
+	f.sealed, f.spilled, f.bytes = nil, nil, 0
+	return nil
+}
+
+// PendingChunks has the chunks of the batches that have run and are yet to be taken.
+type PendingChunks struct {
+	memory *Memory
+	chunks []FeedChunk
+	// Bytes is the size of their data.
+	Bytes int
+}
+
+// NewPendingChunks returns no chunks.
+func NewPendingChunks(m *Memory) PendingChunks { return PendingChunks{memory: m} }
+
+func (p *PendingChunks) add(chunk FeedChunk) {
+	p.chunks, p.Bytes = append(p.chunks, chunk), p.Bytes+len(chunk.Data)
+}
+
+// Take returns the chunks, and forgets them.
+func (p *PendingChunks) Take() []FeedChunk {
+	chunks := p.chunks
+	p.chunks, p.Bytes = nil, 0
 	return chunks
+}
+
+// Write writes the chunks into the running batch's transaction, a piece at a time, and forgets them.
+func (p *PendingChunks) Write(ctx context.Context) error {
+	for chunks := p.Take(); len(chunks) > 0; {
+		count := 0
+		for bytes := 0; count < len(chunks) && bytes <= p.memory.pieceBytes(); count++ {
+			bytes += len(chunks[count].Data)
+		}
+		if err := p.memory.batch.Transaction.Write(ctx, nil, chunks[:count]); err != nil {
+			return err
+		}
+		chunks = chunks[count:]
+	}
+	return nil
 }
 
 // Failures gathers the failures of several expressions on one vector.

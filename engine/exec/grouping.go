@@ -63,6 +63,25 @@ func (g *Grouper) Reset() {
 	g.GroupKeys.Reset()
 }
 
+// Free is Reset, and gives the memory back.
+func (g *Grouper) Free() {
+	g.Seen, g.GroupKeys.Len = column.KeySet{}, 0
+	for i, col := range g.GroupKeys.Cols {
+		g.GroupKeys.Cols[i] = column.NewVector(col.Type)
+	}
+}
+
+// Size returns about how many bytes the groups' keys take.
+func (g *Grouper) Size() int { return g.Seen.Size() + g.GroupKeys.Size() }
+
+// AssignByLeadingFields is Assign for rows that have the key's fields first, wherever the tuples have them.
+func (g *Grouper) AssignByLeadingFields(rows column.Rows) {
+	positions := g.Positions
+	g.Positions = Positions(len(positions))
+	g.Assign(rows)
+	g.Positions = positions
+}
+
 // Assign finds or opens each tuple's group.
 func (g *Grouper) Assign(rows column.Rows) {
 	g.Prepare(rows)

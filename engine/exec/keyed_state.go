@@ -7,6 +7,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 const slotBytes = 24
@@ -16,7 +17,8 @@ const slotBytes = 24
 // It is always at least as new as Postgres, and holds every key for which Postgres may be behind. So a key that it
 // lacks can be read from Postgres at any time, even during a commit, and a key that it has is never read again.
 type KeyedState struct {
-	state  *plan.State
+	state *plan.State
+	// reader reads what is committed, or what the batch's transaction has once the cache has written to that.
 	reader StateReader
 	Keys   column.KeySet
 	Slots  []slot
@@ -45,6 +47,13 @@ type KeyedState struct {
 	// removed counts the rows that have been removed since slots were last dropped.
 	removed int
 
+	memory *Memory
+	holder spill.Holder
+	// storedRowBytes is about the size of the rows that were last read or dropped.
+	storedRowBytes int
+	// storedKeys is in use from when a complete cache makes room until the end of that batch.
+	storedKeys keyFilter
+
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
 
@@ -67,8 +76,11 @@ type slot struct {
 func (s *slot) isCancelled() bool { return s.dirty && !s.Exists && !s.stored }
 
 // newKeyedState returns an empty cache. With no aggregation it keeps values.
-func newKeyedState(state *plan.State, reader StateReader, aggregation *agg.Aggregation) *KeyedState {
-	c := &KeyedState{state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields())}
+func newKeyedState(state *plan.State, reader StateReader, m *Memory, aggregation *agg.Aggregation) *KeyedState {
+	c := &KeyedState{
+		state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields()),
+		memory: m, holder: m.NewHolder(), storedKeys: keyFilter{holder: m.NewHolder()},
+	}
 	if aggregation != nil {
 		c.Accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
 		if aggregation.FollowsAccumulators() {
@@ -100,11 +112,16 @@ func (c *KeyedState) Find(ctx context.Context, keys *column.Vector) ([]int32, er
 	if c.Complete || len(c.Slots) == known {
 		return c.found, nil
 	}
-	c.Missed += int64(len(c.Slots) - known)
 	missing := column.NewVector(column.Bytes.Type())
 	for id := known; id < len(c.Slots); id++ {
-		missing.AppendText(column.StoredKey(c.Keys.Key(int32(id))))
+		if key := c.Keys.Key(int32(id)); c.storedKeys.mayHave(key) {
+			missing.AppendText(column.StoredKey(key))
+		}
 	}
+	if missing.Len() == 0 {
+		return c.found, nil
+	}
+	c.Missed += int64(missing.Len())
 	rows, err := c.reader.Lookup(ctx, c.state, missing)
 	if err != nil {
 		return nil, err
@@ -145,6 +162,9 @@ func (c *KeyedState) Grow() {
 
 // addStoredRows takes rows from Postgres, but for those whose slot is below known: the cache knows better.
 func (c *KeyedState) addStoredRows(rows column.Rows, known int) {
+	if rows.Len > 0 {
+		c.noteRowSize((&column.Table{Cols: rows.Cols}).Size() / rows.Len)
+	}
 	keys := column.NewVector(column.Bytes.Type())
 	column.EncodeKeys(keys, rows.Cols[:c.state.KeyCount], rows.Sel)
 	var slots, from []int32

@@ -54,13 +54,14 @@ func (c *KeyedState) Evict(keep int, confirmed int64) {
 	c.evictAllBut(kept)
 }
 
-// evictAllBut is KeepOnly, but the cache stays complete if it loses only empty slots.
+// evictAllBut is KeepOnly, but the cache stays complete if it loses only empty slots. An expired row is no such
+// slot, since Postgres still has it.
 func (c *KeyedState) evictAllBut(kept []int32) {
 	complete, next := c.Complete, 0
 	for id := 0; complete && id < len(c.Slots); id++ {
 		if next < len(kept) && int(kept[next]) == id {
 			next++
-		} else if c.Slots[id].Exists {
+		} else if c.Slots[id].Exists || c.Slots[id].stored {
 			complete = false
 		}
 	}
@@ -70,6 +71,7 @@ func (c *KeyedState) evictAllBut(kept []int32) {
 
 // KeepOnly drops all but these slots, which rise, and numbers them afresh.
 func (c *KeyedState) KeepOnly(kept []int32) {
+	c.noteRowSize(c.slotSize())
 	if c.indexes != nil {
 		numbers := slices.Repeat([]int32{noSlot}, len(c.Slots))
 		for number, old := range kept {

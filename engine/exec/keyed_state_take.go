@@ -5,16 +5,34 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
 )
 
 // Pending returns the number of rows that take would add, and about how many bytes.
 func (c *KeyedState) Pending() (rows, bytes int) {
 	rows = len(c.dirty) - c.cancelled
-	return rows, rows * (c.Size() / max(len(c.Slots), 1))
+	return rows, rows * c.slotSize()
+}
+
+func newStateChanges(state *plan.State) StateChanges {
+	changes := StateChanges{
+		State: state, Inserts: column.NewStateRows(state.Columns), Updates: column.NewStateRows(state.Columns),
+		Deletes: column.NewVector(column.Bytes.Type()),
+	}
+	if state.History > 0 {
+		changes.Versions.StateRows = column.NewStateRows(state.Columns)
+	}
+	return changes
 }
 
 // take adds the dirty slots to changes.
 func (c *KeyedState) take(changes *StateChanges) {
+	c.sortDirty()
+	c.takeSlots(changes, c.dirty, !c.Complete)
+	c.dirty, c.cancelled = c.dirty[:0], 0
+}
+
+func (c *KeyedState) sortDirty() {
 	if c.Complete {
 		// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
 		slices.Sort(c.dirty)
@@ -22,11 +40,16 @@ func (c *KeyedState) take(changes *StateChanges) {
 		// The table is large, and this order visits its index's pages in turn.
 		slices.SortFunc(c.dirty, func(a, b int32) int { return bytes.Compare(c.Keys.Key(a), c.Keys.Key(b)) })
 	}
-	if c.times != nil && !c.Complete && !c.timesIndexed {
+}
+
+// takeSlots adds some of the dirty slots to changes. The caller must remove them from the list.
+// outgrown says that the state no longer fits in the cache.
+func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bool) {
+	if c.times != nil && outgrown && !c.timesIndexed {
 		changes.IndexTimes, c.timesIndexed = c.times, true
 	}
 	var inserts, updates []int32
-	for _, id := range c.dirty {
+	for _, id := range slots {
 		slot := &c.Slots[id]
 		switch {
 		case slot.Exists && slot.stored:
@@ -38,9 +61,16 @@ func (c *KeyedState) take(changes *StateChanges) {
 		}
 		slot.stored, slot.wasStored, slot.dirty = slot.Exists, slot.wasStored || slot.stored, false
 	}
-	c.dirty, c.cancelled = c.dirty[:0], 0
 	c.appendRows(changes.Inserts, inserts)
 	c.appendRows(changes.Updates, updates)
+}
+
+// appendVersions adds the version that a batch has given each of these slots.
+func (c *KeyedState) appendVersions(versions *Versions, slots []int32, batch *Batch) {
+	c.appendRows(versions.StateRows, slots)
+	for _, id := range slots {
+		versions.At, versions.Gone = append(versions.At, batch.Now), append(versions.Gone, !c.Slots[id].Exists)
+	}
 }
 
 func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
@@ -62,7 +92,7 @@ func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
 	if c.Accumulators == nil {
 		return
 	}
-	for run := range slices.Chunk(slots, DefaultVectorSize) {
+	for run := range slices.Chunk(slots, c.memory.vectorRows(c.slotSize())) {
 		c.Accumulators.AppendHidden(run, out.Cols)
 		if !c.KeepsValues() && c.state.ValueCount > 0 {
 			values, _ := c.results.Compute(c.Accumulators, run, nil)

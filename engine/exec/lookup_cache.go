@@ -18,10 +18,12 @@ type LookupCache struct {
 	// failure is a failed read. It leaves slots that wrongly show no row, so every later read fails too.
 	failure error
 	encoder KeyEncoder
+	// baseBytes is the size that the cache had after the last batch, or after it last evicted within this one.
+	baseBytes int
 }
 
-func newLookupCache(state *plan.State, reader StateReader) *LookupCache {
-	return &LookupCache{KeyedState: newKeyedState(state, reader, nil), encoder: NewKeyEncoder(Positions(state.KeyCount))}
+func newLookupCache(state *plan.State, reader StateReader, m *Memory) *LookupCache {
+	return &LookupCache{KeyedState: newKeyedState(state, reader, m, nil), encoder: NewKeyEncoder(Positions(state.KeyCount))}
 }
 
 // LookUp copies these fields of each key's row to the row of out that sel has at the key's position.
@@ -44,7 +46,19 @@ func (p *LookupCache) LookUp(ctx context.Context, now int64, keys *column.Vector
 			}
 		}
 	}
+	p.evictIfOverBudget()
 	return p.failure
+}
+
+// evictIfOverBudget drops the rows that can be read again. Lookups must see the state as the previous batch left it, so
+// they never read through the batch's transaction, and the rows that earlier batches have yet to commit must stay.
+// Only a cache that has grown evicts: it would otherwise try after every vector to drop what it cannot.
+func (p *LookupCache) evictIfOverBudget() {
+	if p.IsOverBudget() && p.Size() > p.baseBytes+p.baseBytes/4 {
+		p.Evict(0, p.memory.Confirmed)
+		p.baseBytes = p.Size()
+		p.Charge()
+	}
 }
 
 // Prefetch reads the rows of those keys that are not cached, all at once.
@@ -56,14 +70,17 @@ func (p *LookupCache) Prefetch(ctx context.Context, keys *column.Vector) error {
 }
 
 // PartitionRows returns these fields of the rows that belong to one of so many partitions, ordered by key.
-func (p *LookupCache) PartitionRows(ctx context.Context, now int64, index, count int, fields []int) (*column.Table, error) {
+// It needs the whole state in memory, which counts as held by the step.
+func (p *LookupCache) PartitionRows(c *Context, fields []int) (*column.Table, error) {
+	ctx, now, index, count := c.Ctx(), c.ExpiryTime(), c.Partition.Index, c.Node.Stage.Parallelism
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.Complete && p.failure == nil {
 		known := len(p.Slots)
 		p.failure = p.reader.Scan(ctx, p.state, 0, func(piece *column.StateRows) error {
 			p.addStoredRows(piece.Rows(), known)
-			return nil
+			p.Charge()
+			return c.CheckHeld(p.Size())
 		})
 		p.Complete = true
 	}
@@ -79,7 +96,8 @@ func (p *LookupCache) PartitionRows(ctx context.Context, now int64, index, count
 	return share, p.failure
 }
 
-// write stores or removes rows. If this is the state's only cache, it must learn which of them Postgres has.
+// write stores or removes rows, once no stream can look them up any more in this batch.
+// If this is the state's only cache, it must learn which of them Postgres has.
 func (p *LookupCache) write(ctx context.Context, rows column.Rows, batch *Batch, exists, only bool) (err error) {
 	var slots []int32
 	if keys := p.encoder.Encode(rows); !only {
@@ -104,5 +122,5 @@ func (p *LookupCache) write(ctx context.Context, rows column.Rows, batch *Batch,
 		}
 		col.Compact()
 	}
-	return nil
+	return p.MakeRoom(ctx)
 }

@@ -19,7 +19,9 @@ import (
 // An operator promises that:
 //   - its results do not depend on where one vector ends and the next begins, and it reads no clock and does no I/O;
 //   - whatever must outlast a batch is in its state, since the engine may be dropped and made again between any two;
-//   - it reports the bytes that it keeps to Context.Hold, and tuples that it multiplies to Context.CountFanOut.
+//   - what it keeps of a batch is in a Buffer, is in groups that a GroupMemory can spill, or is reported to Context.Hold;
+//   - it calls MakeRoom on the state that it writes whenever it holds no slots;
+//   - it reports tuples that it multiplies to Context.CountFanOut.
 //
 // A tuple that cannot be processed goes to Context.Reject, and the batch goes on. An error from any method, or a panic,
 // ends the batch: nothing of it is committed, and the engine is dropped.

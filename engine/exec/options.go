@@ -3,6 +3,8 @@ package exec
 import (
 	"cmp"
 	"runtime"
+
+	"github.com/tine-stream/tine/engine/memory"
 )
 
 const (
@@ -22,8 +24,13 @@ type Options struct {
 	VectorSize    int
 	ExchangeBytes int
 	MaxFanOut     int64
-	// MaxHeldBytes bounds what one step keeps of a batch in one partition: groups, tuples, results or feed chunks.
+	// MaxHeldBytes bounds what steps keep of a batch and cannot spill. If the batch has a Transaction it bounds their sum,
+	// and otherwise each step in each partition.
 	MaxHeldBytes int
+	// Account is charged all that a job's engine holds. A running batch may pass its limit by two thirds, or by MinHeadroom
+	// if that is more, before it spills and writes in pieces. By default there is no limit.
+	Account     *memory.Account
+	MinHeadroom int64
 	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
 	ReaderTime int64
 	// Reserve, unless nil, is told how many bytes a query holds in all whenever that changes, by one goroutine at a time.

@@ -16,6 +16,7 @@ type Runtime struct {
 	// Query is nil in a stream. A query has no StateOf, and fails where a stream would make a dead letter.
 	Query   *Query
 	StateOf func(*plan.State) *State
+	Memory  *Memory
 	Live    Liveness
 	Clocks  []NodeClock
 

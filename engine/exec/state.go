@@ -31,8 +31,6 @@ type State struct {
 	// LoopWrites takes the place of staged if the writer is a partition_persist in a loop.
 	LoopWrites *LoopWrites
 	warmed     bool
-	// Bypassed says that the batch has changed rows which are not in the caches.
-	Bypassed bool
 	// Versions is the history that is yet to be taken.
 	Versions Versions
 }
@@ -41,21 +39,20 @@ type State struct {
 type StagedRows struct{ Stored, Removed Buffer }
 
 // NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
-func NewState(definition *plan.State, reader StateReader, lookedUp bool) *State {
+func NewState(definition *plan.State, reader StateReader, m *Memory, lookedUp bool) *State {
 	s := &State{Definition: definition, reader: reader}
 	persists := definition.IsReplaced()
 	if lookedUp || persists {
-		s.Lookups = newLookupCache(definition, reader)
+		s.Lookups = newLookupCache(definition, reader, m)
 	}
 	if persists && definition.Writer.Loop != nil {
 		s.LoopWrites = &LoopWrites{Latest: newOverlay(definition)}
 	}
-	all := Buffer{Schema: definition.Fields(), Live: slices.Repeat([]bool{true}, len(definition.Fields()))}
-	keys := Buffer{Schema: all.Schema[:definition.KeyCount], Live: all.Live}
+	fields, live := definition.Fields(), slices.Repeat([]bool{true}, len(definition.Fields()))
 	for range definition.Writer.Stage.Parallelism {
-		s.Staged = append(s.Staged, StagedRows{all, keys})
+		s.Staged = append(s.Staged, StagedRows{m.NewBuffer(fields, live), m.NewBuffer(fields[:definition.KeyCount], live)})
 		if !persists {
-			s.Partitions = append(s.Partitions, newKeyedState(definition, reader, definition.Aggregation))
+			s.Partitions = append(s.Partitions, newKeyedState(definition, reader, m, definition.Aggregation))
 		}
 	}
 	if definition.History > 0 {
@@ -87,8 +84,9 @@ func (s *State) Forget() {
 		for _, index := range c.indexes {
 			index.forget()
 		}
+		c.Charge()
 	}
-	s.warmed, s.Bypassed = false, false
+	s.warmed = false
 }
 
 // Warm fills the empty caches with the whole state, if that is small.
@@ -97,6 +95,7 @@ func (s *State) Warm(ctx context.Context) error {
 		return nil
 	}
 	s.warmed = true
+	defer s.Charge()
 	rows, bytes := 0, 0
 	err := s.reader.Scan(ctx, s.Definition, WarmRows+1, func(piece *column.StateRows) error {
 		rows, bytes = rows+piece.Len, bytes+piece.Size()
@@ -151,21 +150,54 @@ func (s *State) Publish(ctx context.Context, batch *Batch) error {
 	return nil
 }
 
+// Charge reports the size of the state's caches to the job's account.
+func (s *State) Charge() {
+	for _, c := range s.Partitions {
+		c.Charge()
+	}
+	if s.Lookups != nil {
+		s.Lookups.Charge()
+		s.Lookups.baseBytes = s.Lookups.Size()
+	}
+}
+
+// ChangedBytes returns about how much Take would copy, if the running batch ended now.
+func (s *State) ChangedBytes() (bytes int) {
+	for _, c := range s.Written() {
+		bytes += (len(c.dirty) - c.cancelled + len(c.changed)) * c.slotSize()
+	}
+	return bytes
+}
+
+// WriteChanges writes the changed rows into the batch's transaction, a piece at a time, and keeps them cached.
+func (s *State) WriteChanges(ctx context.Context) error {
+	for _, c := range s.Written() {
+		if len(c.dirty) == 0 {
+			continue
+		}
+		if err := c.writeChanges(ctx, false); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // EndBatch records the batch's versions.
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
 			if s.Definition.Writer.Loop != nil {
-				// Several turns may have changed one row, which has one version for the batch.
-				slices.Sort(c.changed)
-				c.changed = slices.Compact(c.changed)
+				c.dropRepeatedChanges() // Several turns may have changed one row.
 			}
-			c.appendRows(s.Versions.StateRows, c.changed)
-			for _, id := range c.changed {
-				s.Versions.At, s.Versions.Gone = append(s.Versions.At, batch.Now), append(s.Versions.Gone, !c.Slots[id].Exists)
-			}
+			c.appendVersions(&s.Versions, c.changed, batch)
 			c.changed = c.changed[:0]
 		}
+	}
+	for _, c := range s.Partitions {
+		c.endBatch(s.reader)
+	}
+	if s.Lookups != nil {
+		s.Lookups.endBatch(s.reader)
 	}
 }
 
@@ -182,17 +214,12 @@ func (s *State) DropRemoved(confirmed int64) {
 
 // Take returns the rows that have changed since the last call, and reports whether there are any.
 func (s *State) Take() (StateChanges, bool) {
-	if !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty) > 0 }) {
+	// If a later batch has written the rows in pieces, only the versions of earlier batches are left.
+	if len(s.Versions.At) == 0 && !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty) > 0 }) {
 		return StateChanges{}, false
 	}
-	columns := s.Definition.Columns
-	changes := StateChanges{
-		State: s.Definition, Inserts: column.NewStateRows(columns), Updates: column.NewStateRows(columns),
-		Deletes: column.NewVector(column.Bytes.Type()), Versions: s.Versions,
-	}
-	if s.Definition.History > 0 {
-		s.Versions = Versions{StateRows: column.NewStateRows(columns)}
-	}
+	changes := newStateChanges(s.Definition)
+	changes.Versions, s.Versions = s.Versions, changes.Versions
 	for _, c := range s.Written() {
 		c.take(&changes)
 	}

@@ -1,7 +1,10 @@
 package exec
 
 import (
+	"errors"
+
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/expr"
 )
 
 // Liveness says which fields anything can observe, so that steps need not compute, copy or keep the others.
@@ -61,4 +64,32 @@ func EmitTable(table *column.Table, start, end, vectorSize int, to Receiver) err
 		}
 	}
 	return nil
+}
+
+// ReceiveInHalves gives tuples to a receiver, and gives each half again for as long as that returns expr.ErrVectorFull.
+// It is for a caller that can no longer ask its own sender for smaller parts.
+func ReceiveInHalves(rows column.Rows, to Receiver) error {
+	err := to(rows)
+	if !errors.Is(err, expr.ErrVectorFull) || len(rows.Sel) == 1 {
+		return err
+	}
+	first, second := rows, rows
+	first.Sel, second.Sel = rows.Sel[:len(rows.Sel)/2], rows.Sel[len(rows.Sel)/2:]
+	if err := ReceiveInHalves(first, to); err != nil {
+		return err
+	}
+	return ReceiveInHalves(second, to)
+}
+
+// OnlyLive returns the columns with nil in place of those that are not live, in the memory of dst.
+func OnlyLive(dst, cols []*column.Vector, live []bool) []*column.Vector {
+	dst = dst[:0]
+	for i, isLive := range live {
+		if isLive {
+			dst = append(dst, cols[i])
+		} else {
+			dst = append(dst, nil)
+		}
+	}
+	return dst
 }

@@ -68,6 +68,8 @@ type Grouping struct {
 	// TupleKey and SavedKey have the positions of the key's fields in a tuple, and in a saved row.
 	TupleKey, SavedKey []int
 	VectorSize         int
+	// CheckSize fails the batch if groups that cannot be divided any further have grown to this many bytes.
+	CheckSize func(bytes int) error
 }
 
 // Regroup moves the groups out of memory. The batch's later tuples must go to the Regrouper's Add.
@@ -229,6 +231,9 @@ func (r *Regrouper) finishThrough(bucket int64) error {
 			if err := r.unload(); err != nil {
 				return err
 			}
+		}
+		if err := r.grouping.CheckSize(r.grouping.Groups.Size()); err != nil {
+			return err
 		}
 		_, more, err := r.foldVector(bucket)
 		if err != nil {

@@ -3,6 +3,7 @@ package spill
 import (
 	"cmp"
 	"container/heap"
+	"math"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -15,12 +16,13 @@ const (
 	// MaxRank is the greatest rank that a row can have.
 	MaxRank int64 = 1<<(64-rowBits) - 1
 
-	// A merge holds one block of each of its runs, which makes 8 MiB at most.
-	blockBytes = 128 << 10
+	// mostMerged is how many runs are merged at once.
 	mostMerged = 64
-	// vectorBytes cuts a vector short if its rows are wide.
-	vectorBytes = 1 << 20
 )
+
+// blockBytes returns the size of a run's blocks. A merge holds one of each run, which makes an eighth of the ceiling,
+// unless that would take a round trip to the store for every few rows.
+func (s *Space) blockBytes() int { return int(min(max(s.Ceiling()/8/mostMerged, 4<<10), 256<<10)) }
 
 // Sorter is a stable external merge sort of rows by a number, their rank. All rows are added before any is read.
 type Sorter struct {
@@ -75,7 +77,7 @@ func (s *Sorter) endRun(spills bool) error {
 	slices.Sort(words)
 	var run []Block
 	var rows []int32
-	for part := range slices.Chunk(words, blockBytes/(table.Size()/table.Len)+1) {
+	for part := range slices.Chunk(words, s.space.blockBytes()/(table.Size()/table.Len)+1) {
 		rows = rows[:0]
 		for _, word := range part {
 			rows = append(rows, int32(word&(1<<rowBits-1)))
@@ -108,7 +110,8 @@ func (s *Sorter) Next(through int64, most int) (column.Rows, []int64, error) {
 			return column.Rows{}, nil, err
 		}
 	}
-	table, err := s.merge.next(through, most, vectorBytes)
+	const vectorBlocks = 4 // A vector of wide rows is cut short.
+	table, err := s.merge.next(through, most, vectorBlocks*s.space.blockBytes())
 	if len(s.merge.cursors) == 0 {
 		s.holder.Set(0)
 	}
@@ -144,7 +147,7 @@ func (s *Sorter) mergeToRun(runs [][]Block) (run []Block, err error) {
 	m, err := newMerge(s.space, runs)
 	for err == nil && len(m.cursors) > 0 {
 		var block Block
-		block.Table, err = m.next(MaxRank, blockBytes, blockBytes)
+		block.Table, err = m.next(MaxRank, math.MaxInt32, s.space.blockBytes())
 		if err == nil {
 			err = s.space.Spill(&block)
 		}

@@ -34,8 +34,8 @@ type Space struct {
 	store Store
 }
 
-// NewSpace returns a space that charges the account. Its headroom is half of the account's limit, or minHeadroom if
-// that is more.
+// NewSpace returns a space that charges the account. Its headroom is two thirds of the account's limit, or
+// minHeadroom if that is more.
 func NewSpace(account *memory.Account, minHeadroom int64) *Space {
 	return &Space{account: account, minHeadroom: minHeadroom}
 }
@@ -43,17 +43,22 @@ func NewSpace(account *memory.Account, minHeadroom int64) *Space {
 // Use gives the space the context and the store of the batch that is about to run. With no store, nothing is spilled.
 func (s *Space) Use(ctx context.Context, store Store) { s.ctx, s.store = ctx, store }
 
+// CanSpill reports whether a batch is running that has a store.
+func (s *Space) CanSpill() bool { return s.store != nil }
+
 // Ceiling returns how many bytes the job may hold while a batch runs.
 func (s *Space) Ceiling() int64 {
 	const unlimited = 1 << 60 // It leaves room to add.
 	limit := min(s.account.Limit(), unlimited)
-	return limit + max(limit/2, s.minHeadroom)
+	return limit + max(limit/3*2, s.minHeadroom)
 }
 
 // Holder reports what one cache, buffer or table of groups holds. It is for one goroutine at a time.
 type Holder struct {
 	space *Space
 	bytes int
+	// Most, unless 0, is a size above which the holder is too large, however much room the job has.
+	Most int
 }
 
 // NewHolder returns a holder that holds nothing yet.
@@ -84,8 +89,14 @@ func (h *Holder) TooLarge(bytes int) bool {
 		return false
 	}
 	ceiling := s.Ceiling()
-	return s.account.Held() > ceiling && int64(bytes) >= ceiling/(4*max(s.holders.Load(), 1))
+	return h.Most > 0 && bytes > h.Most || s.account.Held() > ceiling && int64(bytes) >= ceiling/(4*max(s.holders.Load(), 1))
 }
+
+// SpillData moves encoded data to the store, and returns the number to read it by.
+func (s *Space) SpillData(data []byte) (id int64, err error) { return s.store.Spill(s.ctx, data) }
+
+// ReadData returns what SpillData was given.
+func (s *Space) ReadData(id int64) ([]byte, error) { return s.store.ReadSpilled(s.ctx, id) }
 
 // Block is a table that is either in memory or has been spilled.
 type Block struct {
@@ -110,7 +121,7 @@ func (s *Space) Spill(b *Block) (err error) {
 		}
 	}
 	b.Table = nil
-	b.id, err = s.store.Spill(s.ctx, codec.AppendChunk(nil, schema, stored))
+	b.id, err = s.SpillData(codec.AppendChunk(nil, schema, stored))
 	return err
 }
 
@@ -119,7 +130,7 @@ func (s *Space) Read(b Block) (*column.Table, error) {
 	if b.Table != nil {
 		return b.Table, nil
 	}
-	data, err := s.store.ReadSpilled(s.ctx, b.id)
+	data, err := s.ReadData(b.id)
 	if err != nil {
 		return nil, err
 	}

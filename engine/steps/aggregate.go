@@ -108,26 +108,71 @@ type combiner struct {
 
 func (op *Aggregate) newCombiner(s *exec.Context) exec.Operator {
 	f := newGroupAggregator(s, op.Aggregation, false)
+	f.failuresFirst = false // It passes failures on in their places.
 	return &combiner{f, column.NewTable(f.aggregation.PartialSchema())}
 }
 
 // Finish emits each group's partial result.
 func (s *combiner) Finish() error {
-	return s.forEachVector(func(groups []int32) error {
-		keyCount, cols := len(s.aggregation.Key), s.partials.Cols
-		s.partials.Reset()
-		exec.ViewRows(cols[:keyCount], s.grouper.GroupKeys.Cols, groups)
-		for _, group := range groups {
-			if cause := s.groups.Failure(group); cause != nil {
-				cols[keyCount].AppendText([]byte(cause.Error()))
-			} else {
-				cols[keyCount].AppendNull()
-			}
+	return s.finishGroups(func() error { return s.forEachVector(s.emitVector) })
+}
+
+func (s *combiner) emitVector(groups []int32) error {
+	if err := s.emitPartials(groups, s.groups, groups); err != nil || s.spilled == nil {
+		return err
+	}
+	for set := range s.aggregation.SetsBeside() {
+		if err := s.emitUnloadedMembers(set, groups); err != nil {
+			return err
 		}
-		s.groups.AppendPartials(groups, cols[keyCount+1:])
-		s.partials.Len = len(groups)
-		return s.Emit(s.partials.Rows())
+	}
+	return nil
+}
+
+// emitPartials emits the keys of some groups, each with the accumulators that from has at the same position in rows.
+func (s *combiner) emitPartials(groups []int32, from *agg.Groups, rows []int32) error {
+	keyCount, cols := len(s.aggregation.Key), s.partials.Cols
+	s.partials.Reset()
+	exec.ViewRows(cols[:keyCount], s.grouper.GroupKeys.Cols, groups)
+	for _, row := range rows {
+		if cause := from.Failure(row); cause != nil {
+			cols[keyCount].AppendText([]byte(cause.Error()))
+		} else {
+			cols[keyCount].AppendNull()
+		}
+	}
+	from.AppendPartials(rows, cols[keyCount+1:])
+	s.partials.Len = len(groups)
+	return s.Emit(s.partials.Rows())
+}
+
+// emitUnloadedMembers sends the members that were spilled apart from their groups, a few at a time, as further partial
+// results of those groups. Their other accumulators have seen no tuple, so merging them changes nothing.
+func (s *combiner) emitUnloadedMembers(set int, groups []int32) error {
+	blank, members := s.aggregation.NewGroups(s.ExprContext()), 0
+	var owners []int32
+	flush := func() error {
+		err := s.emitPartials(owners, blank, column.All(len(owners)))
+		blank.Reset()
+		owners, members = owners[:0], 0
+		return err
+	}
+	err := s.forEachSetMember(set, groups, func(at int, member []byte) error {
+		if len(owners) == 0 || owners[len(owners)-1] != groups[at] {
+			owners = append(owners, groups[at])
+			blank.Grow(1)
+		}
+		blank.AddMember(set, int32(len(owners)-1), member)
+		members++
+		if members < s.VectorSize() {
+			return nil
+		}
+		return flush()
 	})
+	if err != nil {
+		return err
+	}
+	return flush()
 }
 
 // aggregateOperator is aggregate and partition_aggregate: it emits each group's values when the batch finishes.
@@ -147,8 +192,8 @@ func (op *Aggregate) NewOperator(s *exec.Context) exec.Operator {
 
 func (s *aggregateOperator) Finish() error {
 	holdsBatch := int(s.Batch().ID%int64(s.Node.Stage.Parallelism)) == s.Partition.Index
-	if len(s.keys) == 0 && s.groups.Len() == 0 && (holdsBatch || !s.moves) {
+	if len(s.keys) == 0 && s.groups.Len() == 0 && s.spilled == nil && (holdsBatch || !s.moves) {
 		s.groups.Begin(1)
 	}
-	return s.emitGroups()
+	return s.finishGroups(s.emitGroups)
 }

@@ -93,6 +93,9 @@ func (s *dedupeOperator) Receive(_ int, rows column.Rows) error {
 		s.seen.MarkChanged(id, batch, true)
 		s.kept = append(s.kept, row)
 	}
+	if err := s.seen.MakeRoom(s.Ctx()); err != nil {
+		return err
+	}
 	rows.Sel = s.kept
 	return s.Emit(rows)
 }

@@ -26,16 +26,16 @@ func newMemberWriter(totals *totalsOperator, set int, members *plan.State) *memb
 
 // absorb adds the members that a batch's groups have gathered to the rows in these slots.
 func (w *memberWriter) absorb(slots, groups []int32) error {
-	for i, group := range groups {
-		for member := range w.totals.groups.Members(w.set, group) {
-			w.pending.Cols[len(w.pending.Cols)-1].AppendText(member)
-			if w.owners = append(w.owners, slots[i]); len(w.owners) < exec.DefaultVectorSize {
-				continue
-			}
-			if err := w.flush(); err != nil {
-				return err
-			}
+	err := w.totals.forEachSetMember(w.set, groups, func(at int, member []byte) error {
+		w.pending.Cols[len(w.pending.Cols)-1].AppendText(member)
+		w.owners = append(w.owners, slots[at])
+		if len(w.owners) < w.totals.VectorSize() {
+			return nil
 		}
+		return w.flush()
+	})
+	if err != nil {
+		return err
 	}
 	return w.flush()
 }
@@ -63,5 +63,5 @@ func (w *memberWriter) flush() error {
 	}
 	w.pending.Reset()
 	w.owners = w.owners[:0]
-	return nil
+	return w.shard.MakeRoom(w.totals.Ctx())
 }

@@ -19,10 +19,16 @@ type groupAggregator struct {
 	// arguments is nil if the input is partial results.
 	arguments *agg.Arguments
 	run       []int32
+
+	memory exec.GroupMemory
+	// spilled is nil unless the present batch's groups have outgrown memory.
+	spilled *spilledGroups
+	// failuresFirst says that the groups which fail become dead letters before any other group is finished.
+	failuresFirst bool
 }
 
 func newGroupAggregator(s *exec.Context, a *agg.Aggregation, partials bool) groupAggregator {
-	f := groupAggregator{Context: s, aggregation: a, groups: a.NewGroups(s.ExprContext())}
+	f := groupAggregator{Context: s, aggregation: a, groups: a.NewGroups(s.ExprContext()), memory: s.NewGroupMemory(), failuresFirst: true}
 	if partials {
 		f.grouper = exec.NewGrouper(a.Schema[:len(a.Key)], exec.Positions(len(a.Key)))
 	} else {
@@ -42,9 +48,52 @@ func (f *groupAggregator) Receive(_ int, rows column.Rows) error {
 	if err != nil || len(rows.Sel) == 0 {
 		return err
 	}
+	if f.spilled != nil {
+		return f.spilled.add(rows)
+	}
 	f.grouper.Assign(rows)
 	f.groups.Begin(len(f.grouper.Opened))
-	return f.fold(rows)
+	f.fold(rows)
+	if !f.aggregation.CanSave() {
+		return f.Hold(f.size())
+	}
+	tooLarge, err := f.memory.TooLarge(f.size())
+	if !tooLarge {
+		return err
+	}
+	return f.spill(nil, f.VectorSize())
+}
+
+func (f *groupAggregator) size() int { return f.groups.Size() + f.grouper.Size() }
+
+// clear drops every group.
+func (f *groupAggregator) clear() {
+	if f.memory.IsWorthFreeing(f.size()) {
+		f.grouper.Free()
+		f.groups = f.aggregation.NewGroups(f.ExprContext())
+		return
+	}
+	f.grouper.Reset()
+	f.groups.Reset()
+}
+
+// finishGroups calls finish with the batch's groups in the table: all at once if they fit in memory, and otherwise a
+// few at a time, in their order.
+func (f *groupAggregator) finishGroups(finish func() error) error {
+	err := f.memory.Finish(func(firsts []int64) error {
+		if f.spilled != nil {
+			f.spilled.firsts = firsts
+		}
+		return finish()
+	})
+	if f.spilled != nil {
+		f.spilled.close()
+		f.spilled = nil
+	}
+	if f.memory.IsWorthFreeing(f.size()) {
+		f.clear()
+	}
+	return err
 }
 
 // evaluateArguments evaluates the arguments, and leaves out the tuples on which any fails.
@@ -58,13 +107,12 @@ func (f *groupAggregator) evaluateArguments(rows column.Rows) (column.Rows, erro
 }
 
 // fold adds admitted tuples to the groups that they have been assigned.
-func (f *groupAggregator) fold(rows column.Rows) error {
+func (f *groupAggregator) fold(rows column.Rows) {
 	if f.arguments != nil {
 		f.groups.Fold(f.grouper.GroupOf, f.arguments)
 	} else {
 		f.mergePartials(rows)
 	}
-	return f.Hold(f.groups.Size() + f.grouper.GroupKeys.Size())
 }
 
 func (f *groupAggregator) mergePartials(rows column.Rows) {
@@ -80,7 +128,7 @@ func (f *groupAggregator) mergePartials(rows column.Rows) {
 
 // forEachVector calls visit with the batch's groups, in order, a vector at a time.
 func (f *groupAggregator) forEachVector(visit func(groups []int32) error) error {
-	most := f.VectorSize()
+	most := f.RowsPerVector(f.groups.Size() / max(f.groups.Len(), 1))
 	if f.aggregation.CanGrow() {
 		most = min(most, expr.GrowingRows)
 	}

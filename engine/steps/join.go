@@ -189,14 +189,24 @@ func (s *joinOperator) Start() error {
 }
 
 func (s *joinOperator) Receive(input int, rows column.Rows) error {
-	tuples := s.sides[input].tuples
-	tuples.Append(rows)
-	return s.Hold(tuples.Size())
+	s.sides[input].tuples.Append(rows)
+	return s.Hold(s.size())
+}
+
+func (s *joinOperator) size() int {
+	size := s.seen.Size() + s.keys.Size()
+	for _, side := range s.sides {
+		size += side.tuples.Size() + side.members.Size()
+	}
+	return size
 }
 
 func (s *joinOperator) Finish() error {
 	for _, side := range s.sides {
 		s.group(side)
+		if err := s.Hold(s.size()); err != nil {
+			return err
+		}
 		for _, col := range side.tuples.Cols {
 			if col != nil {
 				col.AppendNull()

@@ -106,7 +106,7 @@ func (op *Merge) NewOperator(s *exec.Context) exec.Operator {
 	}
 	m := &mergeOperator{s, make([]exec.Buffer, len(s.Node.Inputs)-1)}
 	for i := range m.later {
-		m.later[i] = exec.Buffer{Schema: s.Node.Schema, Live: s.LiveOutput()}
+		m.later[i] = s.NewBuffer(s.Node.Schema, s.LiveOutput())
 	}
 	return m
 }
@@ -115,8 +115,7 @@ func (s *mergeOperator) Receive(input int, rows column.Rows) error {
 	if input == 0 {
 		return s.Emit(rows)
 	}
-	s.later[input-1].Add(rows)
-	return s.Hold(s.later[input-1].Bytes)
+	return s.later[input-1].Add(rows)
 }
 
 func (s *mergeOperator) Finish() error {

@@ -5,26 +5,20 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 )
 
-// PartialsMerger folds one step's pieces.
+// PartialsMerger adds partial results that were computed elsewhere to the state of one persistent_aggregate. They have
+// each key once, so it can treat each vector of them as if that were the whole batch.
 type PartialsMerger struct {
-	state *exec.State
-	// totals and cached are by partition. cached is how many slots a shard keeps: all, or none if it lacks any row.
+	// totals is by partition.
 	totals []*totalsOperator
-	cached []int
 	keys   exec.KeyEncoder
 }
 
 // NewPartialsMerger takes the contexts of a persistent_aggregate, one for each partition.
 func NewPartialsMerger(partitions []*exec.Context) *PartialsMerger {
 	op := partitions[0].Node.Op.(*Aggregate)
-	p := &PartialsMerger{state: partitions[0].State(op.State), keys: exec.NewKeyEncoder(exec.Positions(op.State.KeyCount))}
-	p.state.Bypassed = true
+	p := &PartialsMerger{keys: exec.NewKeyEncoder(exec.Positions(op.State.KeyCount))}
 	for _, s := range partitions {
-		totals := newTotalsOperator(newGroupAggregator(s, op.Aggregation, true), op.State)
-		if shard := totals.shard; !shard.Complete || len(shard.Slots) > exec.WarmRows {
-			shard.KeepOnly(nil)
-		}
-		p.totals, p.cached = append(p.totals, totals), append(p.cached, len(totals.shard.Slots))
+		p.totals = append(p.totals, newTotalsOperator(newGroupAggregator(s, op.Aggregation, true), op.State))
 	}
 	return p
 }
@@ -51,24 +45,8 @@ func mergeAsBatch(totals *totalsOperator, rows column.Rows) (err error) {
 	if err := totals.Start(); err != nil {
 		return err
 	}
-	if err := totals.Receive(0, rows); err != nil {
+	if err := exec.ReceiveInHalves(rows, totals.receive); err != nil {
 		return err
 	}
 	return totals.Finish()
-}
-
-// Flush passes the changed rows to write, and drops them from the caches.
-func (p *PartialsMerger) Flush(batch *exec.Batch, write func(exec.StateChanges) error) error {
-	p.state.EndBatch(batch)
-	changes, changed := p.state.Take()
-	for index, totals := range p.totals {
-		complete := totals.shard.Complete
-		totals.shard.KeepOnly(column.All(p.cached[index]))
-		totals.shard.Complete = complete // It lacks only rows that the batch is done with.
-		_ = p.state.Staged[index].Stored.Drain(exec.DefaultVectorSize, func(column.Rows) error { return nil })
-	}
-	if !changed {
-		return nil
-	}
-	return write(changes)
 }

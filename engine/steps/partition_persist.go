@@ -1,12 +1,14 @@
 package steps
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -149,28 +151,34 @@ func (s *loopPersistOperator) Receive(_ int, rows column.Rows) error {
 }
 
 // persistOperator is partition_persist outside a loop. It keeps each key's last tuple, and stages those when the batch finishes.
+//
+// It works on entries, which have the state's fields and then a bool that says whether the row is to be deleted. A tuple
+// becomes an entry as it comes, and a group is the last entry of its key, so the two are spilled in the same form.
 type persistOperator struct {
 	persister
 	staged  *exec.StagedRows
 	grouper *exec.Grouper
-	// values and deleted are by group.
-	values  *column.Table
-	deleted []bool
+	// values has the rest of each group's entry, after its key.
+	values *column.Table
+	memory exec.GroupMemory
+
+	cols    []*column.Vector
+	deletes *column.Vector
 	groups  column.Selection
 }
 
 func newPersistOperator(s *exec.Context, op *Persist) *persistOperator {
-	return &persistOperator{
+	p := &persistOperator{
 		persister: newPersister(s, op), staged: &s.State(op.State).Staged[s.Partition.Index],
-		grouper: exec.NewGrouper(op.State.Columns[:op.State.KeyCount], op.Key), values: column.NewTable(column.Pick(s.InputSchema(), op.Values)),
+		grouper: exec.NewGrouper(op.State.Columns[:op.State.KeyCount], exec.Positions(len(op.Key))),
+		memory:  s.NewGroupMemory(), deletes: column.NewVector(column.Bool.Type()),
 	}
+	p.values = p.newValues()
+	return p
 }
 
-func (s *persistOperator) Start() error {
-	s.grouper.Reset()
-	s.values.Reset()
-	s.deleted = s.deleted[:0]
-	return nil
+func (s *persistOperator) newValues() *column.Table {
+	return column.NewTable(append(column.Pick(s.InputSchema(), s.op.Values), column.Field{Type: column.Bool.Type()}))
 }
 
 func (s *persistOperator) Receive(_ int, rows column.Rows) error {
@@ -178,45 +186,103 @@ func (s *persistOperator) Receive(_ int, rows column.Rows) error {
 	if err != nil || len(rows.Sel) == 0 {
 		return err
 	}
-	s.keepLast(rows, deleting)
-	return s.Hold(s.values.Size() + s.grouper.GroupKeys.Size())
+	entries := s.entriesOf(rows, deleting)
+	if s.memory.IsSpilled() {
+		return s.memory.Add(entries)
+	}
+	s.keepLast(entries)
+	tooLarge, err := s.memory.TooLarge(s.Size())
+	if !tooLarge {
+		return err
+	}
+	key := s.grouper.Positions
+	return s.memory.Spill(spill.Grouping{Groups: s, Len: s.values.Len, TupleKey: key, SavedKey: key, VectorSize: s.VectorSize()})
 }
 
-func (s *persistOperator) keepLast(rows column.Rows, deleting column.Selection) {
-	s.grouper.Assign(rows)
-	opened := len(s.grouper.Opened)
-	s.deleted, s.groups = append(s.deleted, make([]bool, opened)...), s.groups[:0]
-	for _, row := range rows.Sel {
-		group := s.grouper.GroupOf[row]
-		s.groups = append(s.groups, group)
-		if s.deleted[group] = len(deleting) > 0 && deleting[0] == row; s.deleted[group] {
-			deleting = deleting[1:]
+func (s *persistOperator) entriesOf(rows column.Rows, deleting column.Selection) column.Rows {
+	s.deletes.Reset()
+	s.deletes.AppendZeros(rows.Len)
+	for _, row := range deleting {
+		s.deletes.SetBool(int(row), true)
+	}
+	s.cols = s.cols[:0]
+	for _, fields := range [][]int{s.op.Key, s.op.Values} {
+		for _, field := range fields {
+			s.cols = append(s.cols, rows.Cols[field])
 		}
 	}
+	s.cols = append(s.cols, s.deletes)
+	return column.Rows{Cols: s.cols, Len: rows.Len, Sel: rows.Sel}
+}
+
+func (s *persistOperator) keepLast(entries column.Rows) {
+	s.grouper.Assign(entries)
+	s.groups = s.groups[:0]
+	for _, row := range entries.Sel {
+		s.groups = append(s.groups, s.grouper.GroupOf[row])
+	}
 	for i, col := range s.values.Cols {
-		col.AppendNulls(opened)
-		col.SetRows(s.groups, rows.Cols[s.op.Values[i]], rows.Sel)
+		col.AppendNulls(len(s.grouper.Opened))
+		col.SetRows(s.groups, entries.Cols[len(s.op.Key)+i], entries.Sel)
 		col.Compact()
 	}
+	s.values.Len = s.grouper.GroupKeys.Len
+}
+
+// Size and the next four methods make the operator a spill.Groups.
+func (s *persistOperator) Size() int { return s.values.Size() + s.grouper.Size() }
+
+func (s *persistOperator) Clear() {
+	if s.memory.IsWorthFreeing(s.Size()) {
+		s.grouper.Free()
+		s.values = s.newValues()
+		return
+	}
+	s.grouper.Reset()
+	s.values.Reset()
+}
+
+func (s *persistOperator) Fold(entries column.Rows) ([]int32, error) {
+	s.keepLast(entries)
+	return s.grouper.Opened, nil
+}
+
+func (s *persistOperator) Restore(entries column.Rows) ([]int32, error) { return s.Fold(entries) }
+
+func (s *persistOperator) Save(yield func(rows column.Rows, groups []int32) error) error {
+	next := 0
+	return s.forEachVector(func(entries column.Rows) error {
+		s.groups = exec.CountFrom(s.groups, next, entries.Len)
+		next += entries.Len
+		return yield(entries, s.groups)
+	})
+}
+
+func (s *persistOperator) forEachVector(visit exec.Receiver) error {
+	all := &column.Table{Cols: slices.Concat(s.grouper.GroupKeys.Cols, s.values.Cols), Len: s.values.Len}
+	return exec.EmitTable(all, 0, all.Len, s.RowsPerVector(s.values.Size()/max(all.Len, 1)), visit)
 }
 
 func (s *persistOperator) Finish() error {
-	keys := s.grouper.GroupKeys
-	all := &column.Table{Cols: slices.Concat(keys.Cols, s.values.Cols), Len: keys.Len}
-	deleted := s.deleted
-	return exec.EmitTable(all, 0, all.Len, s.VectorSize(), func(rows column.Rows) error {
-		stored, removed := rows, rows
-		stored.Sel, removed.Sel = s.ok[:0], s.failed[:0]
-		for _, row := range rows.Sel {
-			if deleted[row] {
-				removed.Sel = append(removed.Sel, row)
-			} else {
-				stored.Sel = append(stored.Sel, row)
-			}
+	defer s.Clear()
+	return s.memory.Finish(func([]int64) error { return s.forEachVector(s.stage) })
+}
+
+// stage hands each key's last entry to the state, and passes on those that are not deletions.
+func (s *persistOperator) stage(entries column.Rows) error {
+	last := len(entries.Cols) - 1
+	stored := column.Rows{Cols: entries.Cols[:last:last], Len: entries.Len, Sel: s.ok[:0]}
+	removed := column.Rows{Cols: stored.Cols, Len: entries.Len, Sel: s.failed[:0]}
+	for _, row := range entries.Sel {
+		if entries.Cols[last].Bool(int(row)) {
+			removed.Sel = append(removed.Sel, row)
+		} else {
+			stored.Sel = append(stored.Sel, row)
 		}
-		s.ok, s.failed, deleted = stored.Sel, removed.Sel, deleted[rows.Len:]
-		s.staged.Stored.Add(stored)
-		s.staged.Removed.Add(removed)
-		return s.Emit(stored)
-	})
+	}
+	s.ok, s.failed = stored.Sel, removed.Sel
+	if err := cmp.Or(s.staged.Stored.Add(stored), s.staged.Removed.Add(removed)); err != nil {
+		return err
+	}
+	return s.Emit(stored)
 }

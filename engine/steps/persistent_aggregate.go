@@ -7,6 +7,7 @@ import (
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
@@ -53,6 +54,10 @@ func addSets(c *plan.Checker, state *plan.State) {
 
 // totalsOperator is persistent_aggregate. It folds a batch into groups of its own, and only at the finish brings the
 // state's rows up to date with those that did not fail.
+//
+// While all fits in memory, it finds each key's row in the state as the key's first tuple comes, and keeps the slot until
+// the finish. The state cannot make room during that time. So if it must, or if the groups are too large, they are spilled
+// and the slots are let go. The finish then finds the rows again, a vector of groups at a time.
 type totalsOperator struct {
 	groupAggregator
 	state *exec.State
@@ -63,8 +68,13 @@ type totalsOperator struct {
 	results *agg.Results
 	keys    []*column.Vector
 	sets    []*memberWriter
-	// created is set if the rows are a window's pieces, which are not passed on. It is told of each new one.
-	created func(slot int32)
+	// groupKeys encodes the keys of groups.
+	groupKeys exec.KeyEncoder
+	// keepsPanes says that the rows are a window's panes, which are not passed on.
+	keepsPanes bool
+	// beforeAbsorb, unless nil, is given all the groups, a vector at a time, before they go into the state. It may read rows
+	// of the state into its cache, merge them into the groups, and so fail groups.
+	beforeAbsorb func(groups []int32) error
 
 	someGroups, someSlots []int32
 }
@@ -72,7 +82,7 @@ type totalsOperator struct {
 func newTotalsOperator(f groupAggregator, definition *plan.State) *totalsOperator {
 	state := f.State(definition)
 	s := &totalsOperator{
-		groupAggregator: f, state: state, shard: state.Partitions[f.Partition.Index],
+		groupAggregator: f, state: state, shard: state.Partitions[f.Partition.Index], groupKeys: exec.NewKeyEncoder(exec.Positions(definition.KeyCount)),
 		results: f.aggregation.NewResults(f.ExprContext()), keys: column.NewTable(definition.Columns[:definition.KeyCount]).Cols,
 	}
 	for set, members := range definition.Sets {
@@ -86,7 +96,15 @@ func (s *totalsOperator) Start() error {
 	return s.groupAggregator.Start()
 }
 
-func (s *totalsOperator) Receive(_ int, rows column.Rows) error {
+func (s *totalsOperator) Receive(_ int, rows column.Rows) error { return s.receive(rows) }
+
+func (s *totalsOperator) receive(rows column.Rows) error {
+	if s.spilled != nil {
+		return s.groupAggregator.Receive(0, rows)
+	}
+	if !s.shard.Complete && len(rows.Sel) > s.shard.ReadLimit() {
+		return expr.ErrVectorFull // The stored rows of so many keys could be too large.
+	}
 	rows, err := s.evaluateArguments(rows)
 	if err != nil || len(rows.Sel) == 0 {
 		return err
@@ -96,7 +114,73 @@ func (s *totalsOperator) Receive(_ int, rows column.Rows) error {
 		return err
 	}
 	s.assign(rows, slots)
-	return s.fold(rows)
+	s.fold(rows)
+	tooLarge, err := s.memory.TooLarge(s.size())
+	if err != nil || !tooLarge && !s.shard.IsOverBudget() {
+		return err
+	}
+	return s.spillGroups()
+}
+
+// spillGroups moves the groups out of memory, after which the state is free to make room.
+func (s *totalsOperator) spillGroups() error {
+	var seed func([]int32) error
+	if s.aggregation.IsSeeded() {
+		seed = s.seed
+	}
+	vectorSize := s.VectorSize()
+	if s.beforeAbsorb != nil {
+		// That reads about one row for each group, so the groups must come back no faster than rows may be read.
+		vectorSize, s.failuresFirst = min(vectorSize, s.shard.ReadLimit()), false
+	}
+	s.slots = nil
+	if err := s.spill(seed, vectorSize); err != nil {
+		return err
+	}
+	return s.shard.MakeRoom(s.Ctx())
+}
+
+// withSlots calls visit with a few of these groups at a time and the slots of their rows, and makes room in between.
+func (s *totalsOperator) withSlots(groups []int32, visit func(groups, slots []int32) error) error {
+	for len(groups) > 0 {
+		some := groups[:min(len(groups), s.shard.ReadLimit())]
+		slots, err := s.shard.Find(s.Ctx(), s.groupKeys.Encode(column.Rows{Cols: s.grouper.GroupKeys.Cols, Sel: some}))
+		if err != nil {
+			return err
+		}
+		for _, slot := range slots {
+			s.clearIfExpired(slot)
+		}
+		if err := visit(some, slots); err != nil {
+			return err
+		}
+		if err := s.shard.MakeRoom(s.Ctx()); err != nil {
+			return err
+		}
+		groups = groups[len(some):]
+	}
+	return nil
+}
+
+// seed starts new groups from the state's rows, once the groups have been spilled.
+func (s *totalsOperator) seed(groups []int32) error {
+	return s.withSlots(groups, func(groups, slots []int32) error {
+		s.someGroups, s.someSlots = s.someGroups[:0], s.someSlots[:0]
+		for i, slot := range slots {
+			if s.shard.Slots[slot].Exists {
+				s.someGroups, s.someSlots = append(s.someGroups, groups[i]), append(s.someSlots, slot)
+			}
+		}
+		s.groups.Seed(s.someGroups, s.shard.Accumulators, s.someSlots)
+		return nil
+	})
+}
+
+func (s *totalsOperator) clearIfExpired(slot int32) {
+	if s.shard.Slots[slot].Exists && s.shard.HasExpired(slot, s.Batch().Now) {
+		s.shard.Slots[slot].Exists = false
+		s.shard.Accumulators.Clear(slot)
+	}
 }
 
 // assign is grouper.assign by way of the tuples' slots, which saves hashing their keys twice.
@@ -109,10 +193,7 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 		if int(slot.Group) >= len(s.slots) || s.slots[slot.Group] != slots[i] {
 			slot.Group = int32(len(s.slots))
 			s.slots, g.Opened = append(s.slots, slots[i]), append(g.Opened, row)
-			if slot.Exists && s.shard.HasExpired(slots[i], s.Batch().Now) {
-				slot.Exists = false
-				s.shard.Accumulators.Clear(slots[i])
-			}
+			s.clearIfExpired(slots[i])
 			if slot.Exists {
 				s.someGroups, s.someSlots = append(s.someGroups, slot.Group), append(s.someSlots, slots[i])
 			}
@@ -125,36 +206,65 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 }
 
 func (s *totalsOperator) Finish() error {
+	if s.spilled == nil && s.hookMayReadTooMuch() {
+		if err := s.spillGroups(); err != nil {
+			return err
+		}
+	}
+	if err := s.finishGroups(s.absorbGroups); err != nil {
+		return err
+	}
+	return s.shard.MakeRoom(s.Ctx())
+}
+
+// hookMayReadTooMuch reports whether beforeAbsorb could fill memory with large rows while the groups hold their slots.
+func (s *totalsOperator) hookMayReadTooMuch() bool {
+	if s.beforeAbsorb == nil || s.shard.Complete || !s.memory.CanSpill() {
+		return false
+	}
+	limit := s.shard.ReadLimit()
+	return limit < exec.DefaultVectorSize && s.groups.Len() > limit
+}
+
+// absorbGroups brings the state's rows up to date with the groups that are in memory.
+func (s *totalsOperator) absorbGroups() error {
+	if s.beforeAbsorb != nil {
+		if err := s.forEachVector(s.beforeAbsorb); err != nil {
+			return err
+		}
+	}
 	return s.forEachGoodVector(func(groups []int32) error {
+		if s.spilled != nil {
+			return s.withSlots(groups, s.absorb)
+		}
 		s.someSlots = s.someSlots[:0]
 		for _, group := range groups {
-			slot := s.slots[group]
-			s.someSlots = append(s.someSlots, slot)
-			if !s.shard.Slots[slot].Exists {
-				s.create(slot, group)
-			}
-			s.shard.MarkChanged(slot, s.Batch(), true)
+			s.someSlots = append(s.someSlots, s.slots[group])
 		}
-		s.shard.Accumulators.Absorb(s.someSlots, s.groups, groups)
-		for _, set := range s.sets {
-			if err := set.absorb(s.someSlots, groups); err != nil {
-				return err
-			}
-		}
-		return s.emitNewValues(s.someSlots)
+		return s.absorb(groups, s.someSlots)
 	})
 }
 
-func (s *totalsOperator) create(slot, group int32) {
-	s.shard.SetRow(slot, s.grouper.GroupKeys.Cols, int(group))
-	if s.created != nil {
-		s.created(slot)
+func (s *totalsOperator) absorb(groups, slots []int32) error {
+	batch := s.Batch()
+	for i, slot := range slots {
+		if !s.shard.Slots[slot].Exists {
+			s.shard.SetRow(slot, s.grouper.GroupKeys.Cols, int(groups[i]))
+		}
+		s.shard.MarkChanged(slot, batch, true)
 	}
+	s.shard.Accumulators.Absorb(slots, s.groups, groups)
+	for _, set := range s.sets {
+		if err := set.absorb(slots, groups); err != nil {
+			return err
+		}
+	}
+	return s.emitNewValues(slots)
 }
 
 // emitNewValues computes the rows' values, if anything needs them before the commit, or one may be a dead letter.
 func (s *totalsOperator) emitNewValues(slots []int32) error {
-	passesOn := s.created == nil
+	passesOn := !s.keepsPanes
 	wanted := passesOn && (len(s.Readers) > 0 || s.shard.Accumulators.AnyWide(slots))
 	if !wanted && s.state.Lookups == nil && !s.shard.KeepsValues() {
 		if passesOn {
@@ -172,7 +282,9 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 		}
 	}
 	if s.state.Lookups != nil {
-		s.state.Staged[s.Partition.Index].Stored.Add(rows)
+		if err := s.state.Staged[s.Partition.Index].Stored.Add(rows); err != nil {
+			return err
+		}
 	}
 	if !passesOn {
 		return nil

@@ -263,7 +263,7 @@ func (s *scanOperator) Receive(_ int, rows column.Rows) (err error) {
 		if s.written != nil {
 			fields = exec.Positions(len(s.op.State.Fields()))
 		}
-		if s.share, err = s.rows.PartitionRows(s.Ctx(), s.ExpiryTime(), index, count, fields); err != nil {
+		if s.share, err = s.rows.PartitionRows(s.Context, fields); err != nil {
 			return err
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -77,25 +78,33 @@ type topOperator struct {
 	candidates, spare *column.Table
 	groups            []int32
 	pruneAt           int
+	memory            exec.GroupMemory
+	cols              []*column.Vector
 }
 
 // NewOperator implements exec.Op.
 func (op *Top) NewOperator(s *exec.Context) exec.Operator {
 	live := s.LiveInput(0)
 	return &topOperator{
-		Context: s, op: op, grouper: exec.NewGrouper(column.Pick(s.Node.Schema, op.Key), op.Key),
+		Context: s, op: op, memory: s.NewGroupMemory(), pruneAt: s.VectorSize(), grouper: exec.NewGrouper(column.Pick(s.Node.Schema, op.Key), op.Key),
 		candidates: exec.NewLiveTable(s.Node.Schema, live), spare: exec.NewLiveTable(s.Node.Schema, live),
 	}
 }
 
-func (s *topOperator) Start() error {
-	s.grouper.Reset()
-	s.candidates.Reset()
-	s.groups, s.pruneAt = s.groups[:0], s.VectorSize()
-	return nil
+func (s *topOperator) Receive(_ int, rows column.Rows) error {
+	if s.memory.IsSpilled() {
+		s.cols = exec.OnlyLive(s.cols, rows.Cols, s.LiveInput(0))
+		return s.memory.Add(column.Rows{Cols: s.cols, Len: rows.Len, Sel: rows.Sel})
+	}
+	s.gather(rows)
+	tooLarge, err := s.memory.TooLarge(s.Size())
+	if !tooLarge {
+		return err
+	}
+	return s.memory.Spill(spill.Grouping{Groups: s, Len: s.grouper.GroupKeys.Len, TupleKey: s.op.Key, SavedKey: s.op.Key, VectorSize: s.VectorSize()})
 }
 
-func (s *topOperator) Receive(_ int, rows column.Rows) error {
+func (s *topOperator) gather(rows column.Rows) {
 	s.grouper.Assign(rows)
 	s.candidates.Append(rows)
 	for _, row := range rows.Sel {
@@ -104,7 +113,38 @@ func (s *topOperator) Receive(_ int, rows column.Rows) error {
 	if s.candidates.Len >= s.pruneAt {
 		s.prune()
 	}
-	return s.Hold(s.candidates.Size())
+}
+
+// Size and the next four methods make the operator a spill.Groups. A group is saved as its best tuples.
+func (s *topOperator) Size() int { return s.candidates.Size() + 4*len(s.groups) + s.grouper.Size() }
+
+func (s *topOperator) Clear() {
+	if s.memory.IsWorthFreeing(s.Size()) {
+		s.grouper.Free()
+		s.candidates, s.spare = exec.NewLiveTable(s.Node.Schema, s.LiveInput(0)), exec.NewLiveTable(s.Node.Schema, s.LiveInput(0))
+		s.groups = nil
+	}
+	s.grouper.Reset()
+	s.candidates.Reset()
+	s.spare.Reset()
+	s.groups, s.pruneAt = s.groups[:0], s.VectorSize()
+}
+
+func (s *topOperator) Fold(tuples column.Rows) ([]int32, error) {
+	s.gather(tuples)
+	return s.grouper.Opened, nil
+}
+
+func (s *topOperator) Restore(tuples column.Rows) ([]int32, error) { return s.Fold(tuples) }
+
+func (s *topOperator) Save(yield func(rows column.Rows, groups []int32) error) error {
+	s.prune()
+	groups := s.groups
+	return exec.EmitTable(s.candidates, 0, s.candidates.Len, s.VectorSize(), func(rows column.Rows) error {
+		some := groups[:rows.Len]
+		groups = groups[rows.Len:]
+		return yield(rows, some)
+	})
 }
 
 // prune leaves each group's first tuples, by group and then in order.
@@ -128,6 +168,9 @@ func (s *topOperator) prune() {
 }
 
 func (s *topOperator) Finish() error {
-	s.prune()
-	return exec.EmitTable(s.candidates, 0, s.candidates.Len, s.VectorSize(), s.Emit)
+	defer s.Clear()
+	return s.memory.Finish(func([]int64) error {
+		s.prune()
+		return exec.EmitTable(s.candidates, 0, s.candidates.Len, s.VectorSize(), s.Emit)
+	})
 }

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -287,7 +286,7 @@ func newWindows(s *exec.Context, op *Window, out exec.Receiver) windows {
 		canFail: slices.ContainsFunc(a.Expressions(), (*expr.Expr).CanFail),
 		closed:  newGroupEmitter(newGroupAggregator(s, a, true), out), partials: column.NewTable(a.Partials()),
 	}
-	w.panes, w.totals.created = w.totals.shard, func(int32) {}
+	w.panes, w.totals.keepsPanes = w.totals.shard, true
 	return w
 }
 
@@ -358,17 +357,8 @@ func (w *windows) fold(rows column.Rows) error {
 		return nil
 	}
 	w.bounded = append(append(w.bounded[:0], rows.Cols...), w.bounds...)
-	err := w.totals.Receive(0, column.Rows{Cols: w.bounded, Len: rows.Len, Sel: rows.Sel})
-	if !errors.Is(err, expr.ErrVectorFull) {
-		return err
-	}
 	// The tuples have been placed by now, so it is too late to ask for them in smaller parts.
-	first, second := rows, rows
-	first.Sel, second.Sel = rows.Sel[:len(rows.Sel)/2], rows.Sel[len(rows.Sel)/2:]
-	if err := w.fold(first); err != nil {
-		return err
-	}
-	return w.fold(second)
+	return exec.ReceiveInHalves(column.Rows{Cols: w.bounded, Len: rows.Len, Sel: rows.Sel}, w.totals.receive)
 }
 
 // paneBounds returns, by slot, the panes' starts or numbers for 0, and their ends for 1.
@@ -451,7 +441,7 @@ func (w *windows) remove(slots []int32) error {
 		w.panes.MarkChanged(slot, w.Batch(), false)
 	}
 	if state := w.totals.state; state.Lookups != nil && len(slots) > 0 {
-		state.Staged[w.Partition.Index].Removed.Add(column.Rows{Cols: w.panes.Rows.Cols, Sel: slots})
+		return state.Staged[w.Partition.Index].Removed.Add(column.Rows{Cols: w.panes.Rows.Cols, Sel: slots})
 	}
 	return nil
 }

@@ -39,10 +39,11 @@ func newSessionOperator(s *exec.Context, op *Window) *sessionOperator {
 	w := &sessionOperator{
 		windows: newWindows(s, op, s.Emit), clock: clockOf(s),
 		sessions: s.OrderedState(op.Pieces, len(op.GroupKey)), timers: s.Timers(op.Pieces, end, start),
-		waiting:   exec.Buffer{Schema: s.InputSchema(), Live: s.LiveInput(0)},
+		waiting:   s.NewBuffer(s.InputSchema(), s.LiveInput(0)),
 		groupKeys: exec.NewKeyEncoder(op.GroupKey), paneGroupKeys: exec.NewKeyEncoder(exec.Positions(len(op.GroupKey))),
 		starts: exec.NewKeyEncoder([]int{0}), ends: exec.NewKeyEncoder([]int{1}),
 	}
+	w.totals.beforeAbsorb = w.mergeOutgrown
 	w.clock.partitions = append(w.clock.partitions, w)
 	return w
 }
@@ -74,8 +75,7 @@ func (s *sessionOperator) take(rows column.Rows) error {
 		return err
 	}
 	rows.Sel = s.kept
-	s.waiting.Add(rows)
-	return s.Hold(s.waiting.Bytes)
+	return s.waiting.Add(rows)
 }
 
 // place extends, joins or starts sessions for tuples, and adds those that are not late to kept.
@@ -158,9 +158,6 @@ func (s *sessionOperator) endRun() error {
 	}
 	s.groups.Reset()
 	s.groupOf = s.groupOf[:0]
-	if err := s.totals.forEachVector(s.mergeOutgrown); err != nil {
-		return err
-	}
 	return s.totals.Finish()
 }
 

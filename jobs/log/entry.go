@@ -46,7 +46,7 @@ type Entry struct {
 	Deletion Deletion
 	// Uptime is a tick's, and nil if the tick was logged without one.
 	Uptime engine.Uptime
-	// SweptThrough belongs to a KindSetBack: see store.CommitSetBack.
+	// SweptThrough belongs to a KindSetBack: see store.OpenCommit.SetBack.
 	SweptThrough time.Time
 	// Earlier says that an earlier version of the topology took the entry.
 	Earlier bool

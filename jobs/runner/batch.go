@@ -9,8 +9,8 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// runNextBatch runs the batch after the last processed one. Most batches only add to the pending changes. The kinds
-// that needsOwnCommit names are committed at once.
+// runNextBatch runs the batch after the last processed one. Most batches only add to the pending changes. A deletion, a
+// setting back of the clock and a batch that outgrows memory are committed at once.
 func (o *owner) runNextBatch(ctx context.Context) error {
 	e, id := o.input.Current(), o.processed.BatchID+1
 	if skip, found := o.skipOf(id); found {
@@ -49,13 +49,24 @@ func (o *owner) cut(e *log.Entry, batchID int64) (*engine.Batch, store.Position)
 	return batch, e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
 }
 
-// process runs a batch that has its tuples with it, and adds it to the pending ones.
+// process runs a batch, and adds it to the pending ones. If it has outgrown memory, it commits them all at once.
 func (o *owner) process(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
+	tx := &transaction{owner: o, to: next}
+	defer tx.close()
+	batch.Transaction = tx
 	if e.Kind == log.KindSetBack {
-		return o.setBack(ctx, e, batch, next)
+		return o.setBack(ctx, e, batch, tx)
 	}
-	if err := o.try(ctx, batch); err != nil {
+	if err := o.runAndAdvance(ctx, e, batch, next); err != nil || !tx.isOpen() {
 		return err
+	}
+	return o.commitInPieces(ctx, tx, nil)
+}
+
+// runAndAdvance runs a batch, and makes it the last processed one.
+func (o *owner) runAndAdvance(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
+	if err := o.try(ctx, batch); err != nil {
+		return o.blameIfRefused(err, batch.ID)
 	}
 	o.noteLoad(e, batch)
 	o.noteOrigin(e)

@@ -21,6 +21,8 @@ type takenChanges struct {
 	// bytes is what the commit adds to the log's processed part and to the feeds.
 	bytes      int64
 	cleanAfter int64
+	// slowestWrite is how long the commit may take beyond an ordinary call.
+	slowestWrite time.Duration
 }
 
 // loadedBatch is a batch that a connector appended. The connector has counted the dead letters that the batch brought with it.
@@ -37,9 +39,12 @@ func (o *owner) noteLoad(e *log.Entry, batch *engine.Batch) {
 	}
 }
 
-func (o *owner) takeChanges() takenChanges {
-	rows, _ := o.engine.Pending()
+// takeChanges takes what the pending batches have done, and counts it together with the pieces already written.
+func (o *owner) takeChanges(written writtenPieces) takenChanges {
+	rows, bytes := o.engine.Pending()
+	rows, bytes = rows+written.rows, bytes+written.bytes
 	changes := o.engine.Take()
+	changes.Chunks = append(written.unwritten, changes.Chunks...)
 	if o.job.Replaces != nil {
 		// The serving version has delivered the outputs of these batches, and counted the rejections of their loads.
 		changes.Chunks = slices.DeleteFunc(changes.Chunks, func(c engine.FeedChunk) bool { return c.Feed != engine.DeadLetterFeed })
@@ -52,19 +57,13 @@ func (o *owner) takeChanges() takenChanges {
 	for _, c := range changes.States {
 		t.States = append(t.States, o.storedChanges(c))
 	}
+	t.bytes, t.slowestWrite = t.bytes+int64(written.chunkBytes), slowestWrite(rows, bytes)
+	for _, c := range written.chunks {
+		o.countDeadLetters(&t, c)
+	}
 	for _, c := range changes.Chunks {
-		t.Chunks = append(t.Chunks, store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data})
-		t.bytes += int64(len(c.Data))
-		if c.Feed != engine.DeadLetterFeed {
-			continue
-		}
-		o.lastDeadLetter, t.counts.Dead = max(o.lastDeadLetter, c.BatchID), t.counts.Dead+int64(c.Count)
-		for code, count := range c.Codes {
-			t.advance.Work.DeadLetters[code] += count
-		}
-		if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
-			t.advance.Work.Rejections[batch.load] += int64(c.Count)
-		}
+		t.Chunks, t.bytes = append(t.Chunks, storedChunk(c)), t.bytes+int64(len(c.Data))
+		o.countDeadLetters(&t, c)
 	}
 	for _, batch := range o.loaded {
 		for code, count := range batch.unlisted {
@@ -76,6 +75,23 @@ func (o *owner) takeChanges() takenChanges {
 	return t
 }
 
+func (o *owner) countDeadLetters(t *takenChanges, c engine.FeedChunk) {
+	if c.Feed != engine.DeadLetterFeed {
+		return
+	}
+	o.lastDeadLetter, t.counts.Dead = max(o.lastDeadLetter, c.BatchID), t.counts.Dead+int64(c.Count)
+	for code, count := range c.Codes {
+		t.advance.Work.DeadLetters[code] += count
+	}
+	if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
+		t.advance.Work.Rejections[batch.load] += int64(c.Count)
+	}
+}
+
+func storedChunk(c engine.FeedChunk) store.Chunk {
+	return store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
+}
+
 func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
 	return store.Changes{Table: o.job.Tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions), IndexTimes: c.IndexTimes}
 }
@@ -83,14 +99,15 @@ func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
 // startCommit takes the pending changes, and writes them while the owner goes on. The transaction's first statement is
 // the fence: it fails with store.ErrFenced unless the claim still holds and the job is still at o.committed.
 func (o *owner) startCommit(ctx context.Context) {
-	extra := slowestWrite(o.engine.Pending())
-	t, outcome := o.takeChanges(), make(chan error, 1)
-	o.commitOutcome = outcome
+	_, bytes := o.engine.Pending()
+	t, outcome := o.takeChanges(writtenPieces{}), make(chan error, 1)
+	o.commitOutcome, o.committingBytes = outcome, int64(bytes)
+	o.account.Charge(int64(bytes))
 	ctx, span := o.traceCommit(ctx, t.advance)
 	o.spawn(func() {
 		store.Reach("commit.before")
 		start := time.Now()
-		err := o.timeouts.write(ctx, extra, func(ctx context.Context) error {
+		err := o.timeouts.write(ctx, t.slowestWrite, func(ctx context.Context) error {
 			if err := o.keepNewFailures(ctx, &t); err != nil {
 				return err
 			}
@@ -100,8 +117,31 @@ func (o *owner) startCommit(ctx context.Context) {
 		if err == nil {
 			o.publishCommit(t, time.Since(start)) // clients need not wait for the batch that is running
 		}
+		o.account.Charge(-int64(bytes))
 		outcome <- err
 	})
+}
+
+// commitInPieces commits the batch that has just run, and those pending before it, in the batch's own transaction.
+// last is as in transaction.finish.
+func (o *owner) commitInPieces(ctx context.Context, tx *transaction, last func(context.Context, *store.OpenCommit) error) error {
+	if o.commitOutcome != nil {
+		if err := o.finishCommit(<-o.commitOutcome); err != nil {
+			return err
+		}
+	}
+	// The transaction starts from o.committing, which takeChanges moves on.
+	if err := tx.ensureOpen(ctx); err != nil {
+		return err
+	}
+	t := o.takeChanges(tx.written)
+	ctx, span := o.traceCommit(ctx, t.advance)
+	err := tx.finish(ctx, &t, last)
+	endSpan(span, err)
+	if err == nil {
+		o.publishCommit(t, time.Since(tx.openedAt))
+	}
+	return o.finishCommit(err)
 }
 
 // publishCommit makes a commit known on this server.
@@ -115,14 +155,19 @@ func (o *owner) publishCommit(t takenChanges, took time.Duration) {
 // finishCommit takes the outcome of the commit in flight.
 func (o *owner) finishCommit(outcome error) error {
 	o.commitOutcome = nil
-	if errors.Is(outcome, store.ErrRefused) {
-		return &batchError{batchRange: batchRange{o.committed.BatchID + 1, o.committing.BatchID}, cause: fmt.Errorf("batch %d: %w", o.committing.BatchID, outcome)}
-	}
 	if outcome == nil {
 		o.engine.Confirm()
 		o.committed, o.untrimmable = o.committing, 0
 	}
-	return outcome
+	return o.blameIfRefused(outcome, o.committing.BatchID)
+}
+
+// blameIfRefused puts data that Postgres will never take down to the uncommitted batches, up to this one.
+func (o *owner) blameIfRefused(err error, lastID int64) error {
+	if !errors.Is(err, store.ErrRefused) {
+		return err
+	}
+	return &batchError{batchRange: batchRange{o.committed.BatchID + 1, lastID}, cause: fmt.Errorf("batch %d: %w", lastID, err)}
 }
 
 // flattenCounts returns the counts of a plan's nodes as a commit stores them: in, out and failed for each.

@@ -43,6 +43,7 @@ type situation struct {
 	input    bool // the next batch is at hand
 	awaited  bool // a client waits for a pending batch
 	full     bool // the pending batches hold as much memory, or backlog, as they may
+	crowded  bool // the commit in flight holds memory that the next batch needs
 	barrier  bool // all must be committed before the next batch runs
 	closing  bool // the job is to be released, or a rebuild has run its round
 
@@ -56,7 +57,7 @@ type situation struct {
 func (s situation) decide() event {
 	mustCommit := s.barrier || s.closing || s.pending && s.full
 	switch {
-	case s.inFlight && mustCommit:
+	case s.inFlight && (mustCommit || s.crowded):
 		return blocked
 	case !s.inFlight && s.pending && (mustCommit || s.untilDue() <= 0):
 		return commitDue

@@ -1,46 +1,39 @@
 package runner
 
-import (
-	"sync/atomic"
+// A job's account has its engine's caches, what its running batch holds, its pending chunks, and the commit in flight.
+// The account's limit is the job's share of the pool. The owner evicts down to that between batches, commits before
+// the changes are a third of it, and waits for an unusually large commit. Within a batch the engine spills, and
+// writes in pieces: see transaction.go.
 
-	"github.com/tine-stream/tine/engine/memory"
-	"github.com/tine-stream/tine/jobs/registry"
-)
-
-// cacheMemory divides a server's budget. Three eighths are for the owners' caches and an eighth for their tails. The rest is
-// left for commits in flight, which copy up to a third of a cache, for pushes that are being decoded, and for garbage.
-type cacheMemory struct {
-	cacheBudget int64
-	// cacheLimit is how large any one job's caches may be.
-	cacheLimit atomic.Int64
+// minHeadroom returns how far any batch may pass its job's limit before it is written in pieces, however many jobs
+// share the pool. Without it, ordinary batches on a crowded server would each need a transaction of their own.
+func (r *Runner) minHeadroom() int64 {
+	const least = 64 << 10
+	return max(r.config.Memory.Size()/6, least)
 }
 
-func (m *cacheMemory) setBudget(bytes int64) {
-	m.cacheBudget = bytes / 8 * 3
-	m.cacheLimit.Store(m.cacheBudget)
-}
-
-// dirtyLimit is how many bytes of changes a job may gather before it must commit.
-func (m *cacheMemory) dirtyLimit() int64 { return m.cacheLimit.Load() / 3 }
-
-// share sets the limit to suit what the jobs use now, and wakes the owners that are over it.
-func (m *cacheMemory) share(jobs []*registry.Job) {
-	sizes := make([]int64, 0, len(jobs))
-	for _, j := range jobs {
-		sizes = append(sizes, j.Local.CacheBytes.Load())
-	}
-	limit := memory.FairShare(sizes, m.cacheBudget)
-	m.cacheLimit.Store(limit)
-	for _, j := range jobs {
-		if j.Local.CacheBytes.Load() > limit {
-			j.Log.Progress.Wake.Notify()
+// rebalance divides the pool again to suit what the jobs hold now, and wakes the owners that must evict.
+func (r *Runner) rebalance() {
+	r.config.Memory.Rebalance()
+	for _, o := range r.owners() {
+		if o.job.Local.CacheBytes.Load() > o.account.Limit() {
+			o.job.Log.Progress.Wake.Notify()
 		}
 	}
 }
 
+// dirtyLimit is how many bytes of changes the job may gather before it must commit.
+func (o *owner) dirtyLimit() int64 { return o.account.Limit() / 3 }
+
+// isCrowded reports whether the commit in flight is so large that the next batch should wait for its memory. Run now,
+// a batch like the last would have to be written in pieces.
+func (o *owner) isCrowded() bool {
+	return o.commitOutcome != nil && o.committingBytes > max(o.account.Limit(), o.runner.minHeadroom())/2 && o.account.OverLimit()
+}
+
 // trim keeps the caches within the job's share. It makes some room, so that it is not needed after every batch.
 func (o *owner) trim() {
-	size, limit := int64(o.engine.CacheBytes()), o.runner.memory.cacheLimit.Load()
+	size, limit := int64(o.engine.CacheBytes()), o.account.Limit()
 	if size > max(limit, o.untrimmable+o.untrimmable/8) {
 		o.engine.Trim(int(limit / 4 * 3))
 		size = int64(o.engine.CacheBytes())

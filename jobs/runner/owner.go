@@ -3,11 +3,14 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
@@ -30,16 +33,19 @@ type owner struct {
 	job      *registry.Job
 	timeouts *timeouts
 	claim    store.Claim
+	// callsGo reports whether the job calls Go operators, whose memory no account sees.
+	callsGo func() bool
 	// leaving ends when the job is to be released.
 	leaving context.Context
 	// now and spawn are the owner's only clock for commits, and its only way to start one. Tests replace them.
 	now   func() time.Time
 	spawn func(write func())
 
-	input  *log.Reader
-	engine *engine.Engine
-	ticker ticker
-	poison poisonDetector
+	account *memory.Account
+	input   *log.Reader
+	engine  *engine.Engine
+	ticker  ticker
+	poison  poisonDetector
 	// skips are the batches yet to be turned into dead letters, in order.
 	skips []store.Skip
 
@@ -48,6 +54,8 @@ type owner struct {
 	through int64
 	// commitOutcome gets the outcome of the commit in flight, and is nil if there is none.
 	commitOutcome chan error
+	// committingBytes is about the size of that commit.
+	committingBytes int64
 	// pendingSince is when the first pending batch ran, and lastInput when there last was any input.
 	pendingSince, lastInput time.Time
 	// lastDeadLetter is no earlier than the last batch with a dead letter that has gone into a commit.
@@ -60,7 +68,9 @@ type owner struct {
 	loaded map[int64]loadedBatch
 
 	// The rest is shared with other goroutines. running is the batch that the engine is at, or 0.
-	running   atomic.Int64
+	running atomic.Int64
+	// waits counts the calls of that batch that are waiting for its transaction.
+	waits     atomic.Int32
 	interrupt context.CancelCauseFunc
 	// trialRecorded is set while Postgres may have one of this owner's batches down as on trial.
 	trialRecorded atomic.Bool
@@ -73,8 +83,8 @@ func newOwner(s *supervisor, grant store.Grant, input *log.Reader) *owner {
 	job.Local.Claimed.Store(true)
 	return &owner{
 		runner: s.runner, store: s.store, job: job, timeouts: &s.timeouts, claim: grant.Claim, leaving: s.leaving,
-		now: time.Now, spawn: func(write func()) { go write() },
-		input: input, poison: s.poison.resume(grant, job), skips: grant.Skips, loaded: map[int64]loadedBatch{},
+		callsGo: sync.OnceValue(func() bool { return callsGoOperators(job.Plan) }), now: time.Now, spawn: func(write func()) { go write() },
+		account: s.runner.config.Memory.Open(), input: input, poison: s.poison.resume(grant), skips: grant.Skips, loaded: map[int64]loadedBatch{},
 		committed: start, committing: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
 	}
 }
@@ -82,6 +92,7 @@ func newOwner(s *supervisor, grant store.Grant, input *log.Reader) *owner {
 // close gives back the owner's memory. It is safe even if the owner's goroutine is stuck in a batch.
 func (o *owner) close() {
 	o.input.Close()
+	o.account.Close()
 	o.job.Local.Claimed.Store(false)
 	o.job.Local.CacheBytes.Store(0)
 }
@@ -99,6 +110,7 @@ func (o *owner) serve(ctx context.Context) error {
 func (o *owner) startEngine() {
 	options := o.job.EngineOptions()
 	options.MaxFanOut, options.MaxHeldBytes = o.runner.config.MaxFanOut, int(o.runner.config.MaxBatchMemory)
+	options.Account, options.MinHeadroom = o.account, o.runner.minHeadroom()
 	o.engine = engine.New(o.job.Plan, o.job.StateReader(o.store.Latest(o.job.ID)), options)
 }
 
@@ -162,6 +174,7 @@ func (o *owner) look(ctx context.Context) (situation, error) {
 		input:    next != nil,
 		awaited:  awaited,
 		full:     o.isFull(bytes),
+		crowded:  o.isCrowded(),
 		barrier:  next != nil && o.needsOwnCommit(next, nextID),
 		closing:  leaving || nextID > o.through,
 		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastInput), maxDelay: o.runner.config.MaxCommitDelay,
@@ -172,7 +185,7 @@ func (o *owner) hasPending() bool { return o.processed.BatchID > o.committing.Ba
 
 // isFull reports whether the pending batches hold as much memory, or as much of the backlog's limit, as they may.
 func (o *owner) isFull(changedBytes int) bool {
-	return int64(changedBytes) >= o.runner.memory.dirtyLimit() ||
+	return int64(changedBytes) >= o.dirtyLimit() ||
 		o.processed.Bytes-o.committing.Bytes >= o.runner.config.MaxBacklog/4 || cutEarly()
 }
 
@@ -180,10 +193,16 @@ func (o *owner) isFull(changedBytes int) bool {
 func (o *owner) onBatchReady(ctx context.Context) error {
 	batchID := o.processed.BatchID + 1
 	err := o.runNextBatch(ctx)
-	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrCorrupt) {
+	failure, inStep := errors.AsType[*engine.StepError](err)
+	switch {
+	case inStep && failure.HeldTooMuch:
+		return errorInBatch(batchID, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory) at step %s, "+
+			"and cannot write that in pieces; push its tuples in smaller batches, or raise the limit", batchID, o.runner.config.MaxBatchMemory>>20, failure.Step))
+	case inStep || errors.Is(err, store.ErrCorrupt):
 		return errorInBatch(batchID, err)
+	default:
+		return err
 	}
-	return err
 }
 
 // onBlocked waits for the commit in flight, before which no further batch may run.

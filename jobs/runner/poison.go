@@ -7,10 +7,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine"
-	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/background"
-	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -54,19 +51,18 @@ func errorInBatch(batchID int64, cause error) *batchError {
 // running go on trial: a server runs one such batch at a time, across all jobs, and first records in Postgres which it is.
 // A death during a trial is a strike against that batch, any other death clears its strikes, and at maxStrikes the job
 // fails. Servers also die for other reasons, so each new trial follows a longer quiet time, and a trial is recorded only
-// if the batch has a way to kill: it calls Go operators, or the watchdog has seen it take much memory.
+// if the batch has a way to kill: it calls Go operators, or its job's account has grown by much.
 type poisonDetector struct {
 	// Each of the suspects is committed alone.
 	suspects batchRange
 	// confirmed is an error that is returned in place of running its batch again.
 	confirmed *batchError
-	// overgrown is a batch that was running when memory ran short. It goes on trial.
+	// overgrown is a batch with Go operators that was running when the heap grew too much. It goes on trial.
 	overgrown   int64
 	overgrowths int
 
 	// Batches up to trialsThrough go on trial too.
 	trialsThrough int64
-	callsGo       bool
 	strikes       int
 	struckBatch   int64
 }
@@ -85,13 +81,11 @@ func (d *poisonDetector) note(failure *batchError) {
 }
 
 // resume adds what the database knows of the job's dead owners.
-func (d poisonDetector) resume(grant store.Grant, j *registry.Job) poisonDetector {
+func (d poisonDetector) resume(grant store.Grant) poisonDetector {
 	if grant.Deaths < deathsBeforeTrials || grant.SuspectThrough <= grant.Start.BatchID {
 		return d
 	}
-	// A plan that cannot be built without the Go operators calls one of them.
-	_, err := steps.Build(j.Plan.Definition, plan.Options{Stored: true})
-	d.trialsThrough, d.callsGo, d.strikes, d.struckBatch = grant.SuspectThrough, err != nil, grant.Strikes, grant.StruckBatch
+	d.trialsThrough, d.strikes, d.struckBatch = grant.SuspectThrough, grant.Strikes, grant.StruckBatch
 	if d.strikes >= maxStrikes {
 		d.confirmed = errorInBatch(d.struckBatch, fmt.Errorf("batch %d: %d servers in a row died while they were running it", d.struckBatch, d.strikes))
 	}
@@ -130,7 +124,7 @@ func (o *owner) try(ctx context.Context, batch *engine.Batch) error {
 	if batch.ID == o.poison.overgrown {
 		runtime.GC() // The watchdog must not take what the first try left behind for the usual heap.
 	}
-	if o.poison.callsGo {
+	if o.callsGo() {
 		if err := o.recordTrial(o.runner.config.Group.Running(), batch.ID); err != nil {
 			return err
 		}
@@ -142,7 +136,7 @@ func (o *owner) try(ctx context.Context, batch *engine.Batch) error {
 func (o *owner) recordTrial(ctx context.Context, batchID int64) error {
 	o.trialRecorded.Store(true)
 	return o.store.Heartbeat(ctx, func(p *store.Presence) {
-		if o.trialRecorded.Load() && (o.poison.callsGo || o.running.Load() == batchID) {
+		if o.trialRecorded.Load() && (o.callsGo() || o.running.Load() == batchID) {
 			p.TrialJob, p.TrialBatch = o.job.ID, batchID
 		}
 	})

@@ -1,23 +1,23 @@
 // Package runner runs the jobs that this server owns: it reads each one's log, feeds the engine, and commits.
 //
 // A Runner has one supervisor for each such job (supervisor.go). The supervisor claims the job and runs an owner under
-// that claim. The owner is a state machine (owner.go) whose commits are fenced by the claim (commit.go). After any
-// error the supervisor drops the owner, claims the job again, and starts a new owner from the last commit.
+// that claim. The owner is a state machine (owner.go) whose commits are fenced by the claim (commit.go), and
+// written in pieces if a batch outgrows memory (transaction.go). After any error the supervisor drops the owner,
+// claims the job again, and starts a new owner from the last commit.
 package runner
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
-// shareInterval is how often the memory for caches is divided again among the jobs.
+// shareInterval is how often memory is divided again among the jobs.
 const shareInterval = 250 * time.Millisecond
 
 // Fetcher reads a job from Postgres, so that this server learns of its new version at once.
@@ -31,13 +31,13 @@ type Config struct {
 	Group      *background.Group
 	Jobs       Fetcher
 	Recomputer Recomputer
-	// Memory is the server's whole budget, in bytes.
-	Memory int64
+	// Memory is what the jobs' caches, batches and commits share.
+	Memory *memory.Pool
 	// MaxCommitDelay is the longest that a busy job puts off a commit that no one waits for.
 	MaxCommitDelay time.Duration
 	// MaxBacklog is how many bytes of uncommitted input a job may have. Owners commit well before it is reached.
 	MaxBacklog int64
-	// A batch that takes more than MaxBatchMemory or MaxBatchTime fails its job.
+	// A batch fails its job if it holds more than MaxBatchMemory that it cannot write in pieces, or runs for longer than MaxBatchTime.
 	MaxBatchMemory int64
 	MaxBatchTime   time.Duration
 	// MaxFanOut is as in engine.Options.
@@ -47,11 +47,12 @@ type Config struct {
 // Runner runs the jobs that it is told to adopt. It is safe for concurrent use.
 type Runner struct {
 	config Config
-	memory cacheMemory
 	// batchStarted wakes the watchdog, which sleeps while no batch runs.
 	batchStarted background.Wakeup
 	// trialTurn admits one batch at a time that is suspected of killing its server.
 	trialTurn chan struct{}
+	// openCommitTurns admits the batches that are written in pieces. The others that outgrow memory wait.
+	openCommitTurns chan struct{}
 
 	mutex       sync.Mutex
 	supervisors map[*registry.Job]*supervisor
@@ -59,16 +60,17 @@ type Runner struct {
 
 // New returns a Runner that has no job yet.
 func New(config Config) *Runner {
-	r := &Runner{config: config, batchStarted: background.NewWakeup(), trialTurn: make(chan struct{}, 1), supervisors: map[*registry.Job]*supervisor{}}
-	r.memory.setBudget(config.Memory)
-	return r
+	return &Runner{
+		config: config, batchStarted: background.NewWakeup(), supervisors: map[*registry.Job]*supervisor{},
+		trialTurn: make(chan struct{}, 1), openCommitTurns: make(chan struct{}, config.Store.MaxOpenCommits()),
+	}
 }
 
 // Start starts the duties that watch over all of the owners.
 func (r *Runner) Start() {
 	r.config.Group.Repeat("watchdog", (&watchdog{runner: r}).look)
 	r.config.Group.Repeat("share memory", func(context.Context) (time.Duration, error) {
-		r.memory.share(r.jobs())
+		r.rebalance()
 		return shareInterval, nil
 	})
 }
@@ -153,13 +155,6 @@ func (r *Runner) supervisorOf(job *registry.Job) *supervisor {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	return r.supervisors[job]
-}
-
-// jobs returns those that have a supervisor, rebuilds included.
-func (r *Runner) jobs() []*registry.Job {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return slices.Collect(maps.Keys(r.supervisors))
 }
 
 // owners returns the owner of each job on which this server holds a claim.

@@ -2,7 +2,6 @@ package runner
 
 import (
 	"context"
-	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/log"
@@ -10,24 +9,16 @@ import (
 )
 
 // setBack runs a batch that sets the job's time back as a commit of its own. All before it is committed.
-func (o *owner) setBack(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
+func (o *owner) setBack(ctx context.Context, e *log.Entry, batch *engine.Batch, tx *transaction) error {
 	// The windows that close hand on times from the future, which only the old time lets the steps after them accept.
 	batch.Now = max(batch.Now, o.processed.AcceptedAt.UnixMicro())
-	if err := o.try(ctx, batch); err != nil {
+	if err := o.runAndAdvance(ctx, e, batch, tx.to); err != nil {
 		return err
 	}
-	o.processed = next
-	t, start := o.takeChanges(), time.Now()
-	err := o.timeouts.write(ctx, o.runner.config.MaxBatchTime, func(ctx context.Context) error {
-		if err := o.keepNewFailures(ctx, &t); err != nil {
-			return err
-		}
-		return o.store.CommitSetBack(ctx, t.advance, t.Part, o.job.Tables, e.SweptThrough)
+	err := o.commitInPieces(ctx, tx, func(ctx context.Context, commit *store.OpenCommit) error {
+		return commit.SetBack(ctx, o.job.Tables, e.SweptThrough)
 	})
-	if err == nil {
-		o.publishCommit(t, time.Since(start))
-	}
-	if err := o.finishCommit(err); err != nil {
+	if err != nil {
 		return err
 	}
 	for _, state := range o.job.Plan.States {

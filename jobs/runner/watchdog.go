@@ -6,17 +6,22 @@ import (
 	"fmt"
 	"runtime/metrics"
 	"time"
+
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 )
 
 const (
 	watchInterval = 50 * time.Millisecond
-	// minDeadlyGrowth is the least growth of the heap that a server's death is put down to.
+	// minDeadlyGrowth is the least growth of a batch's memory that a server's death is put down to.
 	minDeadlyGrowth = 64 << 20
 )
 
-// watchdog stops a batch that takes too long, or that is about to exhaust the server's memory. Go does not say whose
-// memory is whose, so it goes by the growth of the live heap, and blames a batch only if it does the same again on
-// trial: alone, or time after time.
+// watchdog stops a batch that takes too long, or whose Go operators are about to exhaust the server's memory.
+//
+// The engine reports all else that a batch holds to the job's account, and keeps within bounds by itself. What a Go
+// operator holds shows only in the live heap, which does not say whose it is. So the watchdog blames such a batch only if
+// the heap grows again while it is on trial: alone, or time after time.
 type watchdog struct {
 	runner  *Runner
 	running map[*owner]watch
@@ -26,8 +31,9 @@ type watchdog struct {
 type watch struct {
 	batchID int64
 	// age counts looks and not the clock, which runs on while a server is frozen.
-	age       time.Duration
-	startHeap int64
+	age time.Duration
+	// startHeld is what the job's account held at the first look, and startUnaccounted what unaccountedHeap returned.
+	startHeld, startUnaccounted int64
 }
 
 // look is a duty.
@@ -51,27 +57,30 @@ func (w *watchdog) update() {
 		switch seen, batchID := w.running[o], o.running.Load(); batchID {
 		case 0:
 		case seen.batchID:
-			running[o] = watch{batchID, seen.age + watchInterval, seen.startHeap}
+			if o.waits.Load() == 0 {
+				seen.age += watchInterval
+			}
+			running[o] = seen
 		default:
-			running[o] = watch{batchID, 0, liveHeap()}
+			running[o] = watch{batchID: batchID, startHeld: o.account.Held(), startUnaccounted: w.unaccountedHeap()}
 		}
 	}
 	w.running = running
 }
 
 func (w *watchdog) judge(ctx context.Context, o *owner, seen watch) error {
-	config, id, growth := &w.runner.config, seen.batchID, liveHeap()-seen.startHeap
+	config, id := &w.runner.config, seen.batchID
 	switch {
 	case seen.age > config.MaxBatchTime:
 		failure := errorInBatch(id, fmt.Errorf("batch %d ran for longer than the limit of %v (--max-batch-time)", id, config.MaxBatchTime))
 		failure.final = true
 		o.interrupt(failure)
-	case growth > config.MaxBatchMemory:
+	case w.unaccountedHeap()-seen.startUnaccounted > config.MaxBatchMemory && o.callsGo():
 		failure := errorInBatch(id, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory); push its tuples in smaller batches",
 			id, config.MaxBatchMemory>>20))
 		failure.final, failure.unproven = true, id != o.poison.overgrown || o.poison.overgrowths < maxStrikes && w.hasCompany(o)
 		o.interrupt(failure)
-	case growth > max(config.Memory/4, minDeadlyGrowth) && o.poison.onTrial(id) && !o.trialRecorded.Load():
+	case o.account.Held()-seen.startHeld > max(config.Memory.Size()/3*2, minDeadlyGrowth) && o.poison.onTrial(id) && !o.trialRecorded.Load():
 		return o.recordTrial(ctx, id)
 	}
 	return nil
@@ -87,8 +96,15 @@ func (w *watchdog) hasCompany(o *owner) bool {
 	return false
 }
 
-func liveHeap() int64 {
+// unaccountedHeap returns how much of the live heap no job's account has.
+func (w *watchdog) unaccountedHeap() int64 {
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	return int64(sample[0].Value.Uint64())
+	return int64(sample[0].Value.Uint64()) - w.runner.config.Memory.Held()
+}
+
+// callsGoOperators reports whether a plan has any: without them, it cannot be built.
+func callsGoOperators(p *plan.Plan) bool {
+	_, err := steps.Build(p.Definition, plan.Options{Stored: true})
+	return err != nil
 }

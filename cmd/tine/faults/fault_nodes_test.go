@@ -17,7 +17,7 @@ type fault struct {
 // points are where a server built with the tag faults can be told to kill or stop itself.
 var points = []string{
 	"append.before", "append.locked", "append.after", "claim.after",
-	"commit.before", "commit.fenced", "commit.written", "commit.after", "sweep.after",
+	"commit.before", "commit.fenced", "commit.piece", "commit.written", "commit.after", "sweep.after",
 }
 
 func killsAtPoints() (faults []fault) {
@@ -38,7 +38,11 @@ func (c *cluster) reach(point, action string) *node {
 		arrival = 1
 	}
 	n.server.Load().Terminate(c.t)
-	c.startNode(n, fmt.Sprintf("TINE_FAULT=%s:%s:%d", point, action, arrival))
+	env := []string{fmt.Sprintf("TINE_FAULT=%s:%s:%d", point, action, arrival)}
+	if point == "commit.piece" {
+		env = append(env, "TINE_MEMORY=32KiB") // Only a batch that outgrows memory is written in pieces.
+	}
+	c.startNode(n, env...)
 	for _, other := range c.nodes {
 		if other != n && !strings.HasPrefix(point, "append.") {
 			other.server.Load().Terminate(c.t)

@@ -23,7 +23,7 @@ func deck(d dice, keepsLog bool) []fault {
 	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), slices.Repeat(loadFaults, 2), slices.Repeat(updateFaults, 2), []fault{
 		crashPostgres, crashPostgres, promoteStandby, starveCaches, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
 		strand("an append", anAppend), strand("a commit", aCommit),
-		freezeAt("append.locked"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
+		freezeAt("append.locked"), freezeAt("commit.piece"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
 	})
 	if keepsLog {
 		faults = append(faults, slices.Repeat(rebuildFaults, 2)...)

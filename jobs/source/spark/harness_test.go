@@ -146,9 +146,9 @@ func onSpark(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	o := &outcome{summary, map[string]*column.Vector{}}
 	batch := &engine.Batch{ID: 1, Sources: make([]*column.Table, len(p.Sources))}
 	batch.Sources[0] = column.NewTable(codec.Schema(p.Sources[0].Fields))
-	batch.Partials = &engine.Partials{Write: o.write, Pieces: func(yield func(engine.Piece, error) bool) {
+	batch.Partials = func(yield func(engine.Piece, error) bool) {
 		_ = slices.ContainsFunc(pieces, func(piece engine.Piece) bool { return !yield(piece, nil) })
-	}}
+	}
 	o.run(t, p, batch)
 	return o, nil
 }
