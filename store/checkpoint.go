@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // ErrCheckpointMoved refuses an append whose checkpoint is not where its writer last saw it. Either another writer has
@@ -78,24 +79,29 @@ func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change Checkp
 	return firstID, acceptedAt, err
 }
 
+// beforeAppend locks the job's row, the lease and the checkpoints, in that order and in one round trip.
 func (c CheckpointChange) beforeAppend(ctx context.Context, tx pgx.Tx, job JobID) error {
+	var batch pgx.Batch
 	// The job's deletion locks its row before any other, so doing the same here rules out a deadlock with it.
-	locked, err := tx.Exec(ctx, `SELECT FROM tine.jobs WHERE id = $1 FOR KEY SHARE`, job)
-	if err != nil {
+	batch.Queue(`SELECT FROM tine.jobs WHERE id = $1 FOR KEY SHARE`, job).Exec(requireRow(ErrNoJob))
+	if c.Lease != nil {
+		c.Lease.queueLock(&batch)
+	}
+	c.queueMoves(&batch, job)
+	if err := tx.SendBatch(ctx, &batch).Close(); err != nil || c.Bookkeeping == nil {
 		return classify(err)
 	}
-	if locked.RowsAffected() == 0 {
-		return ErrNoJob
-	}
-	if c.Lease != nil {
-		if err := c.Lease.lock(ctx, tx); err != nil {
-			return err
-		}
-	}
-	if err := c.move(ctx, tx, job); err != nil || c.Bookkeeping == nil {
-		return err
-	}
 	return c.Bookkeeping.beforeAppend(ctx, tx)
+}
+
+// requireRow makes a queued statement fail with this error if it finds no row.
+func requireRow(otherwise error) func(pgconn.CommandTag) error {
+	return func(tag pgconn.CommandTag) error {
+		if tag.RowsAffected() == 0 {
+			return otherwise
+		}
+		return nil
+	}
 }
 
 // moveCheckpointsSQL counts the moves that it could make. The condition name = ANY($3) is redundant, but keeps the
@@ -110,17 +116,16 @@ const moveCheckpointsSQL = `
 		WHERE job_id = $1 AND scope = $2 AND c.name = ANY($3) AND c.name = m.name AND value = from_value RETURNING 1)
 	SELECT (SELECT count(*) FROM created) + (SELECT count(*) FROM changed)`
 
-func (c CheckpointChange) move(ctx context.Context, tx pgx.Tx, job JobID) error {
+func (c CheckpointChange) queueMoves(batch *pgx.Batch, job JobID) {
 	var names, from, to []string
 	for _, move := range c.Moves {
 		names, from, to = append(names, move.Name), append(from, move.From), append(to, move.To)
 	}
-	var moved int
-	if err := tx.QueryRow(ctx, moveCheckpointsSQL, job, c.Scope, names, from, to).Scan(&moved); err != nil {
-		return classify(err)
-	}
-	if moved != len(c.Moves) {
+	batch.Queue(moveCheckpointsSQL, job, c.Scope, names, from, to).QueryRow(func(row pgx.Row) error {
+		var moved int
+		if err := row.Scan(&moved); err != nil || moved == len(c.Moves) {
+			return err
+		}
 		return ErrCheckpointMoved
-	}
-	return nil
+	})
 }

@@ -71,11 +71,9 @@ func (s *Store) HoldLeases(ctx context.Context, kind string, duties []Duty) (map
 	return held, classify(err)
 }
 
-// lock returns ErrFenced unless the lease is held, and keeps it from changing hands until the transaction ends.
-func (l Lease) lock(ctx context.Context, tx pgx.Tx) error {
-	locked, err := tx.Exec(ctx, `SELECT FROM tine.leases WHERE kind = $1 AND name = $2 AND token = $3 # tine.era() FOR SHARE`, l.kind, l.name, l.token)
-	if err == nil && locked.RowsAffected() == 0 {
-		return ErrFenced
-	}
-	return classify(err)
+// queueLock adds a statement that fails with ErrFenced unless the lease is held, and otherwise keeps it from changing
+// hands until the transaction ends.
+func (l Lease) queueLock(batch *pgx.Batch) {
+	batch.Queue(`SELECT FROM tine.leases WHERE kind = $1 AND name = $2 AND token = $3 # tine.era() FOR SHARE`, l.kind, l.name, l.token).
+		Exec(requireRow(ErrFenced))
 }

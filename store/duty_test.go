@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/jackc/pgx/v5"
 )
 
 func hold(t testing.TB, s *Store, duties ...Duty) map[string]Lease {
@@ -66,7 +68,9 @@ func TestALeaseDoesNotChangeHandsDuringAWrite(t *testing.T) {
 	lease := hold(t, f.Store, duty)["sink"]
 	tx, err := connect(t, f.url).Begin(t.Context())
 	check(t, err)
-	check(t, lease.lock(t.Context(), tx))
+	var fence pgx.Batch
+	lease.queueLock(&fence)
+	check(t, tx.SendBatch(t.Context(), &fence).Close())
 	setLastHeartbeat(t, f.Store, "-1 minute")
 	wantHeld(t, hold(t, other, duty), "")
 	check(t, tx.Commit(t.Context()))

@@ -110,8 +110,10 @@ func (s *Store) SetLoadStatus(ctx context.Context, lease Lease, id LoadID, statu
 
 func (s *Store) changeLeasedLoad(ctx context.Context, lease Lease, id LoadID, assignments string, args ...any) (attempt int, err error) {
 	err = transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) (err error) {
-		if err := lease.lock(ctx, tx); err != nil {
-			return err
+		var fence pgx.Batch
+		lease.queueLock(&fence)
+		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
+			return classify(err)
 		}
 		attempt, err = changeLoad(ctx, tx, id, assignments, args...)
 		return err
