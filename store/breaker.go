@@ -54,7 +54,7 @@ func (b *breaker) reset() {
 
 // guard puts a pool behind the breaker.
 func (b *breaker) guard(config *pgxpool.Config) {
-	b.probe(config)
+	b.cutOnTrip(config)
 	dial := config.ConnConfig.DialFunc
 	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		if _, tripped := b.state(); tripped {
@@ -64,8 +64,8 @@ func (b *breaker) guard(config *pgxpool.Config) {
 	}
 }
 
-// probe has a pool's connections cut like any other, but lets it connect again at once.
-func (b *breaker) probe(config *pgxpool.Config) {
+// cutOnTrip has a pool's connections cut like any other, but lets it connect again at once.
+func (b *breaker) cutOnTrip(config *pgxpool.Config) {
 	dial := config.ConnConfig.DialFunc
 	config.ConnConfig.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
 		untripped, _ := b.state()

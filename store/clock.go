@@ -70,9 +70,9 @@ func (s *Store) steadyNow() time.Time {
 	return steady
 }
 
-// secondOpinion returns a time that does not depend on the recent jumps of Postgres's clock: the earlier of steadyNow
+// independentNow returns a time that does not depend on the recent jumps of Postgres's clock: the earlier of steadyNow
 // and this node's own.
-func (s *Store) secondOpinion() time.Time {
+func (s *Store) independentNow() time.Time {
 	steady, own := s.steadyNow(), time.Now()
 	if steady.Before(own) {
 		return steady
@@ -80,10 +80,10 @@ func (s *Store) secondOpinion() time.Time {
 	return own
 }
 
-// aheadSQL is true of a counter whose job's time is in the future, by Postgres's clock and by a secondOpinion.
+// aheadSQL is true of a counter whose job's time is in the future, by Postgres's clock and by an independentNow.
 // A clock that shows a time before 2020 has been reset, as by a flat battery, and is never followed.
-func aheadSQL(secondOpinion string) string {
-	return `(accepted_at > greatest(clock_timestamp(), ` + secondOpinion + `::timestamptz) + interval '` + clockTolerance.String() + `'
+func aheadSQL(independentNow string) string {
+	return `(accepted_at > greatest(clock_timestamp(), ` + independentNow + `::timestamptz) + interval '` + clockTolerance.String() + `'
 		AND clock_timestamp() > timestamptz '2020-01-01 00:00:00+00')`
 }
 
@@ -97,7 +97,7 @@ func (s *Store) ReadClock(ctx context.Context) (ahead []JobID, err error) {
 		WITH leases AS (
 			UPDATE tine.nodes SET started_at = least(started_at, now()), seen_at = least(seen_at, now()) WHERE id IN (
 				SELECT id FROM tine.nodes WHERE greatest(started_at, seen_at) > clock_timestamp() + interval '1 second' FOR UPDATE SKIP LOCKED))
-		SELECT clock_timestamp(), ARRAY(SELECT job_id FROM tine.counters WHERE `+aheadSQL("$1")+`)`, s.secondOpinion()).Scan(&reading, &ahead)
+		SELECT clock_timestamp(), ARRAY(SELECT job_id FROM tine.counters WHERE `+aheadSQL("$1")+`)`, s.independentNow()).Scan(&reading, &ahead)
 	if answered := time.Now(); err == nil && answered.Sub(asked) <= slowestReading {
 		s.clock.observe(reading, answered)
 	}

@@ -38,7 +38,7 @@ func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptT
 					INSERT INTO tine.clocks AS old (job_id, set_back_batch, set_back_to) SELECT job_id, accepted, accepted_at FROM counter
 					ON CONFLICT (job_id) DO UPDATE SET set_back_batch = excluded.set_back_batch, set_back_to = excluded.set_back_to,
 						swept_through = least(old.swept_through, excluded.set_back_to))
-				SELECT coalesce(max(accepted), 0) FROM counter`, job, bytes, data, s.secondOpinion()).Scan(&id))
+				SELECT coalesce(max(accepted), 0) FROM counter`, job, bytes, data, s.independentNow()).Scan(&id))
 		})
 	})
 	return id, err
@@ -91,8 +91,8 @@ func (t *Table) queueLatestExpiry(batch *pgx.Batch, at Position, latest time.Tim
 		update, t.versions(), t.columnList(len(t.Columns)), t.expiry()), latest, at.BatchID, at.AcceptedAt)
 }
 
-// olderSQL is true of what a batch of job $1 left before a horizon. Its stamp may be from a clock that was ahead, but it
-// is no younger than the last setting back that followed it.
+// olderSQL is true of what a batch of job $1 left before a horizon. The time stamp may come from a clock that was
+// ahead. So a batch also counts as old if the job's time was set back after it, to before the horizon.
 func olderSQL(stamp, batchID, horizon string) string {
 	return fmt.Sprintf(`(%s < %s OR %s <= %s)`, stamp, horizon, batchID, setBackBeforeSQL(horizon))
 }

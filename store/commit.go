@@ -51,7 +51,8 @@ type Part struct {
 	Chunks []Chunk
 }
 
-// writes is a commit's work. The fence comes first in small.
+// writes is a commit's statements. Those in small are sent as one pipeline, which starts with the fence. Each of bulk
+// needs round trips of its own.
 type writes struct {
 	small pgx.Batch
 	bulk  []func(context.Context, pgx.Tx) error
@@ -59,8 +60,8 @@ type writes struct {
 	replacesVersions bool
 }
 
-// Commit takes an advance and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
-// holds and the job is still at advance.From. With no bulk of rows in it, it is one round trip.
+// Commit makes an advance and writes what its batches did, all or nothing. It returns ErrFenced unless the claim still
+// holds and the job is still at advance.From. Unless it has many rows, it takes one round trip.
 func (s *Store) Commit(ctx context.Context, advance Advance, changes []Changes, chunks []Chunk) error {
 	var w writes
 	advance.queueFence(&w.small)
@@ -89,8 +90,8 @@ func (w *writes) add(job JobID, part Part) {
 // transactBulk leaves half of the owners' connections for small commits, however many jobs have large ones.
 func (s *Store) transactBulk(ctx context.Context, work func(pgx.Tx) error) error {
 	select {
-	case s.bulkTurns <- struct{}{}:
-		defer func() { <-s.bulkTurns }()
+	case s.bulkSlots <- struct{}{}:
+		defer func() { <-s.bulkSlots }()
 		return transact(ctx, s.owners, readCommitted, work)
 	case <-ctx.Done():
 		return classify(ctx.Err())
@@ -210,7 +211,7 @@ func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 	return classify(err)
 }
 
-// DeleteRows takes an advance that removes rows: of those that the selection finds, the ones that choose returns.
+// DeleteRows commits an advance that removes rows: of those that the selection finds, the ones that choose returns.
 func (s *Store) DeleteRows(ctx context.Context, advance Advance, from Selection, choose func(*column.StateRows) column.Selection) error {
 	return s.transactBulk(ctx, func(tx pgx.Tx) error {
 		var fence pgx.Batch

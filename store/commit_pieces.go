@@ -53,7 +53,7 @@ func (s *Store) CommitInPieces(ctx context.Context, advance Advance, write func(
 }
 
 // MaxOpenCommits returns how many commits in pieces leave enough connections for ordinary commits.
-func (s *Store) MaxOpenCommits() int { return max(cap(s.bulkTurns)/2, 1) }
+func (s *Store) MaxOpenCommits() int { return max(cap(s.bulkSlots)/2, 1) }
 
 // use runs statements in the transaction, once no others are running.
 func (c *OpenCommit) use(statements func(pgx.Tx) error) error {

@@ -60,14 +60,14 @@ func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (read Feed
 	).QueryRow(func(row pgx.Row) error {
 		return row.Scan(&read.Swept.BatchID, &read.Swept.Offset, &read.Found, &read.WrittenAt)
 	})
-	err = s.feedTurns.take(ctx, r.Job, func() error { return classify(s.reads.SendBatch(ctx, batch).Close()) })
+	err = s.feedLimiter.take(ctx, r.Job, func() error { return classify(s.reads.SendBatch(ctx, batch).Close()) })
 	return read, err
 }
 
 // FeedEnd returns where a feed stood before a batch, and when its last tuple then was written, if that is known.
 // If tuples of that batch or later ones have been removed, it returns the start of the batch.
 func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch int64) (end FeedPosition, writtenAt *time.Time, err error) {
-	err = s.feedTurns.take(ctx, job, func() error {
+	err = s.feedLimiter.take(ctx, job, func() error {
 		return classify(s.reads.QueryRow(ctx, `
 			(SELECT batch_id, stop, written_at FROM `+job.table("feeds")+` WHERE feed = $2 AND batch_id < $3 ORDER BY batch_id DESC, stop DESC LIMIT 1)
 			UNION ALL SELECT swept_batch, swept_stop, swept_written_at FROM tine.feeds WHERE job_id = $1 AND feed = $2
@@ -82,7 +82,7 @@ func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch
 
 // CountFeed counts the tuples that the batches from fromBatch to toBatch added to a feed.
 func (s *Store) CountFeed(ctx context.Context, job JobID, feed string, fromBatch, toBatch int64) (count int, err error) {
-	err = s.feedTurns.take(ctx, job, func() error {
+	err = s.feedLimiter.take(ctx, job, func() error {
 		return classify(s.reads.QueryRow(ctx, `SELECT coalesce(sum(stop - start), 0)::bigint FROM `+job.table("feeds")+`
 			WHERE feed = $1 AND batch_id BETWEEN $2 AND $3`, feed, fromBatch, toBatch).Scan(&count))
 	})

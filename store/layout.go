@@ -72,6 +72,6 @@ func (s *Store) CountRows(ctx context.Context, t *Table, ofHistory bool) (count 
 	if ofHistory {
 		sql = "SELECT count(*) FROM " + t.versions()
 	}
-	err = s.scanTurns.take(ctx, t.job, func() error { return classify(s.reads.QueryRow(ctx, sql).Scan(&count)) })
+	err = s.scanLimiter.take(ctx, t.job, func() error { return classify(s.reads.QueryRow(ctx, sql).Scan(&count)) })
 	return count, err
 }

@@ -46,9 +46,9 @@ func defaultCap(ctx context.Context, tx pgx.Tx) (int, error) {
 // poolSizes has the most connections of each pool but the heartbeat's, which has one.
 type poolSizes struct{ control, appends, lookups, owners, reads, exports int32 }
 
-// shareOut divides a cap among the pools, so that none can take what another needs. No pool gets more than it has use
+// divideConnections divides a cap among the pools, so that none can take what another needs. No pool gets more than it has use
 // for on a machine of this many cores, and what is left goes to exports.
-func shareOut(connections, cores int32) (sizes poolSizes) {
+func divideConnections(connections, cores int32) (sizes poolSizes) {
 	shares := []struct {
 		size                *int32
 		least, weight, most int32
@@ -98,9 +98,9 @@ type connectionLimit struct {
 	pools []*pool
 	// fullUntil is in nanoseconds since 1970.
 	fullUntil atomic.Int64
-	// needy is the pool that room is being made for. No other may connect meanwhile. Pools queue for needyTurn.
-	needy     atomic.Pointer[pool]
-	needyTurn chan struct{}
+	// starved is the pool that room is being made for. No other may connect meanwhile. Pools queue for starvedLock.
+	starved     atomic.Pointer[pool]
+	starvedLock chan struct{}
 }
 
 // admit decides whether a pool may open another connection. The pool's own count includes that connection already.
@@ -109,8 +109,8 @@ func (l *connectionLimit) admit(p *pool) error {
 	for _, each := range l.pools {
 		total += each.conns.Stat().TotalConns()
 	}
-	needy := l.needy.Load()
-	if total > l.most || needy != p && (needy != nil || time.Now().UnixNano() < l.fullUntil.Load()) {
+	starved := l.starved.Load()
+	if total > l.most || starved != p && (starved != nil || time.Now().UnixNano() < l.fullUntil.Load()) {
 		return errNoRoom
 	}
 	return nil
@@ -167,13 +167,13 @@ func (l *connectionLimit) try(ctx context.Context, p *pool) (*pgxpool.Conn, erro
 
 func (l *connectionLimit) takeFromOthers(ctx context.Context, p *pool) (*pgxpool.Conn, error) {
 	select {
-	case l.needyTurn <- struct{}{}:
-		defer func() { <-l.needyTurn }()
+	case l.starvedLock <- struct{}{}:
+		defer func() { <-l.starvedLock }()
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	l.needy.Store(p)
-	defer l.needy.Store(nil)
+	l.starved.Store(p)
+	defer l.starved.Store(nil)
 	for delay := 4 * time.Millisecond; ; delay = min(2*delay, fullServerBackoff) {
 		conn, err := l.try(ctx, p)
 		if !isFull(err) {
@@ -186,14 +186,14 @@ func (l *connectionLimit) takeFromOthers(ctx context.Context, p *pool) (*pgxpool
 
 // makeRoom closes an idle connection of another pool's. If there is none, it has each close those that it is using,
 // once their calls have ended.
-func (l *connectionLimit) makeRoom(needy *pool) {
+func (l *connectionLimit) makeRoom(starved *pool) {
 	for _, p := range l.pools {
-		if p != needy && p.closeOneIdle() {
+		if p != starved && p.closeOneIdle() {
 			return
 		}
 	}
 	for _, p := range l.pools {
-		if p != needy {
+		if p != starved {
 			p.conns.Reset()
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func TestSharesStayWithinTheCap(t *testing.T) {
 	for connections := int32(separatePoolsCap); connections < 500; connections++ {
 		for _, cores := range []int32{2, 4, 64} {
-			s := shareOut(connections, cores)
+			s := divideConnections(connections, cores)
 			if 1+s.control+s.appends+s.lookups+s.owners+s.reads+s.exports != connections || min(s.owners, s.reads) < 2 {
 				t.Fatalf("%d connections and %d cores are shared as %+v", connections, cores, s)
 			}
@@ -111,7 +111,7 @@ func TestLongReadsHoldUpNoCommit(t *testing.T) {
 			}
 			defer reads.Wait()
 			defer close(release)
-			for range cap(f.scanTurns.shared) + 1 + int(f.exports.Config().MaxConns) {
+			for range cap(f.scanLimiter.shared) + 1 + int(f.exports.Config().MaxConns) {
 				<-held
 			}
 

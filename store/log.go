@@ -79,7 +79,7 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 		SELECT CASE WHEN set_back THEN 'set back' ELSE outcome END, coalesce(first_id, 0), accepted_at
 		FROM clock, tine.append($1, CASE WHEN set_back THEN 0 ELSE $2 END, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
 		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
-		keys, fingerprints, answers, firsts, lasts, s.secondOpinion()).Scan(&outcome, &firstID, &acceptedAt)
+		keys, fingerprints, answers, firsts, lasts, s.independentNow()).Scan(&outcome, &firstID, &acceptedAt)
 	if err != nil {
 		return 0, time.Time{}, classify(err)
 	}
@@ -100,7 +100,7 @@ func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID
 			RETURNING accepted, accepted_at, tuples, bytes)
 		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, tuples, bytes, $2, $6 FROM counter
 		RETURNING first_id, accepted_at`,
-		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog, s.secondOpinion()).Scan(&firstID, &acceptedAt)
+		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog, s.independentNow()).Scan(&firstID, &acceptedAt)
 	return firstID, acceptedAt, err
 }
 

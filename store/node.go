@@ -38,14 +38,14 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	alarm := time.AfterFunc(maxSilence, s.breaker.trip)
 	var server string
 	stalls, _ := s.stalls.get()
-	err := s.pulse.QueryRow(ctx, `
+	err := s.heartbeats.QueryRow(ctx, `
 		INSERT INTO tine.nodes (id, name, declined, awaited_jobs, awaited_batches, trial_job, trial_batch, stalls)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE
 		SET seen_at = now(), declined = $3, awaited_jobs = $4, awaited_batches = $5, trial_job = $6, trial_batch = $7, stalls = $8
 		RETURNING concat_ws(' ', pg_postmaster_start_time(), current_setting('synchronous_commit') = 'remote_apply')`,
 		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch, stalls).Scan(&server)
 	if !alarm.Stop() {
-		s.pulse.conns.Reset() // Every idle connection has been cut.
+		s.heartbeats.conns.Reset() // Every idle connection has been cut.
 		s.reset()
 	} else if err == nil {
 		s.breaker.reset()

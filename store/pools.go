@@ -23,14 +23,14 @@ const (
 	cachedStatements = 512
 )
 
-// pools has one for each duty, so that slow reads hold up no push, and nothing holds up a heartbeat.
-// Within a pool, turns keep one job from taking every connection.
+// pools has one pool for each kind of work, so that slow reads hold up no push, and nothing holds up a heartbeat.
+// Within a pool, a fairLimiter keeps one job from taking every connection.
 type pools struct {
-	pulse, control, appends, lookups, owners, reads, exports *pool
-	limit                                                    connectionLimit
+	heartbeats, control, appends, lookups, owners, reads, exports *pool
+	limit                                                         connectionLimit
 
-	lookupTurns, scanTurns, feedTurns *turns
-	bulkTurns                         chan struct{}
+	lookupLimiter, scanLimiter, feedLimiter *fairLimiter
+	bulkSlots                               chan struct{}
 	// lookupParts is how many connections one lookup of many keys is shared among.
 	lookupParts int
 
@@ -46,8 +46,8 @@ type pools struct {
 
 func poolConfig(url string, node NodeID) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
-	if fault, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
-		fault.ConnString = "..." // In a malformed one, pgx cannot always find the password to hide it.
+	if malformed, ok := errors.AsType[*pgconn.ParseConfigError](err); ok {
+		malformed.ConnString = "..." // In a malformed URL, pgx cannot always find the password to hide it.
 	}
 	if err != nil {
 		return nil, fmt.Errorf("database URL: %w", err)
@@ -69,8 +69,8 @@ func poolConfig(url string, node NodeID) (*pgxpool.Config, error) {
 	return config, nil
 }
 
-// duty says how one pool differs from the others.
-type duty struct {
+// poolOptions says how one pool differs from the others.
+type poolOptions struct {
 	size, least int32
 	// prepared suits small statements, which take longer to plan than to run: each is planned once for a session.
 	prepared bool
@@ -82,11 +82,11 @@ type duty struct {
 	heartbeat bool
 }
 
-func (d duty) settings() (settings [][2]string) {
-	if d.prepared {
+func (o poolOptions) settings() (settings [][2]string) {
+	if o.prepared {
 		settings = append(settings, [2]string{"plan_cache_mode", "force_generic_plan"}, [2]string{"jit", "off"})
 	}
-	if d.keyed {
+	if o.keyed {
 		settings = append(settings, [2]string{"enable_seqscan", "off"}, [2]string{"lock_timeout", lockTimeout})
 	}
 	return settings
@@ -95,22 +95,23 @@ func (d duty) settings() (settings [][2]string) {
 // open makes pools that have at most this many connections between them.
 func (p *pools) open(ctx context.Context, config *pgxpool.Config, connections int32) (err error) {
 	p.leaveDemoted(config.ConnConfig)
-	p.limit.most, p.limit.needyTurn = connections-1, make(chan struct{}, 1)
-	sizes := shareOut(connections, max(config.MaxConns, 2))
+	p.limit.most, p.limit.starvedLock = connections-1, make(chan struct{}, 1)
+	sizes := divideConnections(connections, max(config.MaxConns, 2))
 	// Under a low cap, the first pools here are the first to give up an idle connection.
 	for _, each := range []struct {
 		pool **pool
-		duty
+		poolOptions
 	}{
-		{&p.exports, duty{size: sizes.exports, least: 1}},
-		{&p.reads, duty{size: sizes.reads, least: 2}},
-		{&p.lookups, duty{size: sizes.lookups, least: 1, prepared: true, keyed: true}},
-		{&p.owners, duty{size: sizes.owners, least: 2, writes: true}},
-		{&p.appends, duty{size: sizes.appends, least: 1, prepared: true, keyed: true, writes: true}},
-		{&p.control, duty{size: sizes.control, least: 1, prepared: true}},
-		{&p.pulse, duty{size: 1, prepared: true, writes: true, heartbeat: true}},
+		{&p.exports, poolOptions{size: sizes.exports, least: 1}},
+		{&p.reads, poolOptions{size: sizes.reads, least: 2}},
+		{&p.lookups, poolOptions{size: sizes.lookups, least: 1, prepared: true, keyed: true}},
+		{&p.owners, poolOptions{size: sizes.owners, least: 2, writes: true}},
+		{&p.appends, poolOptions{size: sizes.appends, least: 1, prepared: true, keyed: true, writes: true}},
+		{&p.control, poolOptions{size: sizes.control, least: 1, prepared: true}},
+		{&p.heartbeats, poolOptions{size: 1, prepared: true, writes: true, heartbeat: true}},
 	} {
-		if *each.pool, err = p.newPool(ctx, config.Copy(), each.duty); err != nil {
+		*each.pool, err = p.newPool(ctx, config.Copy(), each.poolOptions)
+		if err != nil {
 			return err
 		}
 		if !each.heartbeat {
@@ -121,27 +122,27 @@ func (p *pools) open(ctx context.Context, config *pgxpool.Config, connections in
 	longReads := make(chan struct{}, sizes.reads-1)
 	// A job's lookups leave some connections for other jobs, but if they can, not at the cost of their own parts.
 	lookupsAtOnce := max(sizes.lookups-2, min(sizes.lookups-1, lookupConnections), 1)
-	p.lookupTurns, p.lookupParts = newTurns(lookupsAtOnce, nil), int(min(lookupsAtOnce, lookupConnections))
-	p.scanTurns, p.feedTurns = newTurns(sizes.reads/2, longReads), newTurns(max(sizes.reads/4, 1), longReads)
-	p.bulkTurns = make(chan struct{}, sizes.owners/2)
+	p.lookupLimiter, p.lookupParts = newFairLimiter(lookupsAtOnce, nil), int(min(lookupsAtOnce, lookupConnections))
+	p.scanLimiter, p.feedLimiter = newFairLimiter(sizes.reads/2, longReads), newFairLimiter(max(sizes.reads/4, 1), longReads)
+	p.bulkSlots = make(chan struct{}, sizes.owners/2)
 	return nil
 }
 
-func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, d duty) (made *pool, err error) {
-	made = &pool{limit: &p.limit, pooled: !p.hasSessions, least: d.least}
-	config.MaxConns, config.MinConns, config.MinIdleConns = d.size, 0, 0
-	if d.prepared && p.hasSessions {
+func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, o poolOptions) (made *pool, err error) {
+	made = &pool{limit: &p.limit, pooled: !p.hasSessions, least: o.least}
+	config.MaxConns, config.MinConns, config.MinIdleConns = o.size, 0, 0
+	if o.prepared && p.hasSessions {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheStatement
 	}
-	if d.writes {
+	if o.writes {
 		neverCancelled(config)
 	}
-	if d.heartbeat {
-		p.breaker.probe(config)
+	if o.heartbeat {
+		p.breaker.cutOnTrip(config)
 		config.MaxConnLifetime = 0 // It might not get another from a full server.
 	} else {
 		p.breaker.guard(config)
-		made.refused = make(chan struct{}, d.size)
+		made.refused = make(chan struct{}, o.size)
 		next := config.BeforeConnect
 		config.BeforeConnect = func(ctx context.Context, one *pgx.ConnConfig) error {
 			if err := p.limit.admit(made); err != nil || next == nil {
@@ -160,7 +161,7 @@ func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, d duty) (ma
 			return errors.New("the URL has come to lead to a pooler: start the server again")
 		}
 		// Heartbeats write no log, and keep the server's synchronous_commit so that they can tell when it changes.
-		return found.setUpSession(ctx, conn, !d.heartbeat, d.settings())
+		return found.setUpSession(ctx, conn, !o.heartbeat, o.settings())
 	})
 	made.conns, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
 	if err != nil {
@@ -196,48 +197,10 @@ func (p *pools) reset() {
 // Close disconnects, once every call has returned.
 func (p *pools) Close() {
 	defer time.AfterFunc(time.Second, p.breaker.trip).Stop() // pgx would wait long for a silent server to hang up
-	if p.pulse != nil {
-		p.pulse.conns.Close()
+	if p.heartbeats != nil {
+		p.heartbeats.conns.Close()
 	}
 	for _, pool := range p.limit.pools {
 		pool.conns.Close()
 	}
-}
-
-// turns shares connections between jobs. Each job has one turn of its own, and all of them share the rest, so those
-// that are slow or flooded together hold those and one each. Jobs whose ids collide count as one.
-type turns struct {
-	own    [256]chan struct{}
-	shared chan struct{}
-	// all, unless nil, bounds the turns of all jobs together.
-	all chan struct{}
-}
-
-func newTurns(mostForOneJob int32, all chan struct{}) *turns {
-	t := &turns{shared: make(chan struct{}, mostForOneJob-1), all: all}
-	for i := range t.own {
-		t.own[i] = make(chan struct{}, 1)
-	}
-	return t
-}
-
-func (t *turns) take(ctx context.Context, job JobID, work func() error) error {
-	turn := t.own[int(job)%len(t.own)]
-	select {
-	case turn <- struct{}{}:
-	case t.shared <- struct{}{}:
-		turn = t.shared
-	case <-ctx.Done():
-		return classify(ctx.Err())
-	}
-	defer func() { <-turn }()
-	if t.all != nil {
-		select {
-		case t.all <- struct{}{}:
-			defer func() { <-t.all }()
-		case <-ctx.Done():
-			return classify(ctx.Err())
-		}
-	}
-	return work()
 }

@@ -31,7 +31,7 @@ const (
 
 // Reader reads whole rows of states, hidden columns too.
 type Reader struct {
-	// use calls read with a connection's turn, and under any time limit.
+	// use calls read once the job may have a connection, and under any time limit.
 	use func(ctx context.Context, read func(context.Context, querier) error) error
 	// connections is how many reads a lookup may have under way at once.
 	connections int
@@ -43,7 +43,7 @@ func (s *Store) Latest(job JobID) Reader {
 	return Reader{connections: s.lookupParts, use: func(ctx context.Context, read func(context.Context, querier) error) error {
 		ctx, cancel := context.WithTimeout(ctx, ownerReadTimeout)
 		defer cancel()
-		return s.lookupTurns.take(ctx, job, func() error { return read(ctx, s.lookups) })
+		return s.lookupLimiter.take(ctx, job, func() error { return read(ctx, s.lookups) })
 	}}
 }
 
@@ -136,7 +136,7 @@ type Snapshot struct {
 
 // Snapshot calls read with a snapshot that lasts until it returns.
 func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read func(*Snapshot) error) error {
-	return s.scanTurns.take(ctx, job, func() error { return snapshotIn(ctx, s.reads, job, generation, read) })
+	return s.scanLimiter.take(ctx, job, func() error { return snapshotIn(ctx, s.reads, job, generation, read) })
 }
 
 func snapshotIn(ctx context.Context, pool *pool, job JobID, generation int, read func(*Snapshot) error) error {
@@ -212,9 +212,9 @@ func fetch(ctx context.Context, tx pgx.Tx, from Selection, want, maxBytes int, y
 // if they pass maxBytes. If that is likely it does not try, since Postgres would send all the rest in vain.
 func (s *Store) Page(ctx context.Context, from Selection, limit, maxBytes int) (*column.StateRows, Position, error) {
 	var position Position
-	pool, turns, mostRows := s.reads, s.scanTurns, limit
+	pool, limiter, mostRows := s.reads, s.scanLimiter, limit
 	if keys, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
-		pool, turns, mostRows = s.lookups, s.lookupTurns, min(limit, len(keys))
+		pool, limiter, mostRows = s.lookups, s.lookupLimiter, min(limit, len(keys))
 	}
 	if from.Table.rowSize.estimate(mostRows) > maxBytes {
 		return nil, position, ErrTooLarge
@@ -230,7 +230,7 @@ func (s *Store) Page(ctx context.Context, from Selection, limit, maxBytes int) (
 		return err
 	})
 	batch.Queue("COMMIT")
-	err := turns.take(ctx, from.Table.job, func() error { return classifyPosition(pool.SendBatch(ctx, &batch).Close()) })
+	err := limiter.take(ctx, from.Table.job, func() error { return classifyPosition(pool.SendBatch(ctx, &batch).Close()) })
 	if err != nil {
 		return nil, position, err
 	}
