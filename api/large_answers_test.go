@@ -152,3 +152,27 @@ func TestManyReadersShareLittleMemory(t *testing.T) {
 	}
 	readers.Wait()
 }
+
+func TestARollUpOfDistinctCountsIsMergedInPasses(t *testing.T) {
+	// With this --memory a pass may hold 256 KiB, which is less than the members of all the groups, and more than one's.
+	c := newClientWith(t, jobs.Config{Memory: 1 << 20}, api.Config{}, `
+name: visits
+sources: {upto: {fields: {last: int}}}
+streams:
+  all:
+    from: upto
+    steps:
+      - explode: {n: "generate_series(0, last)"}
+      - each: {site: n % 40, day: n / 40 % 2, visitor: "repeat('u', 100) || (n / 80)::text"}
+      - group_by: [site, day]
+      - persistent_aggregate: {state: users, values: {users: count(distinct visitor), visits: count(*)}}
+`)
+	c.post("/v1/topologies/visits/sources/upto?wait=true", `{"last": 7999}`).is(200)
+	const users = "/v1/topologies/visits/states/users"
+	rows, _ := c.followCursor(users + "?rollup=site&order_by=-site&limit=25")
+	for i, row := range rows {
+		if want := fmt.Sprintf(`{"site":%d,"users":100,"visits":200}`, 39-i); string(row) != want || len(rows) != 40 {
+			t.Fatalf("row %d of %d is %s, want %s", i, len(rows), row, want)
+		}
+	}
+}

@@ -32,26 +32,29 @@ func (u *rollup) fillPage(ctx context.Context, snapshot *store.Snapshot, p *page
 	for start, width := uint64(0), uint64(hashCount); start < hashCount; {
 		hashes, wasFull := hashRange{start, min(start+width, hashCount)}, p.hasMore
 		merged, err := u.merge(ctx, snapshot, p, hashes)
-		if errors.Is(err, errTooManyGroups) && width > 1 {
-			width /= 2
+		if errors.Is(err, errTooManyGroups) && hashes.end-start > 1 {
+			width = (hashes.end - start) / 2
 			continue
-		}
-		if err == nil {
-			err = u.keepFirst(p, merged)
 		}
 		if err != nil {
 			return err
 		}
+		if err := u.keepFirst(p, merged); err != nil {
+			return err
+		}
 		start = hashes.end
-		if p.hasMore && !wasFull && len(u.groups.Order) == 0 {
+		switch {
+		case p.hasMore && !wasFull && len(u.groups.Order) == 0:
 			width = hashCount // From now on only the few groups before the page's last key are merged.
+		case merged.Size() < u.maxBytes/4:
+			width *= 2 // A few large groups must not make all the later passes narrow.
 		}
 	}
 	return nil
 }
 
 // merge makes one pass, and returns its groups.
-func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, hashes hashRange) (*column.Table, error) {
+func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, hashes hashRange) (*engine.Rollup, error) {
 	state := u.chosen.State
 	merged := engine.NewRollup(state, u.kept, p.at.BatchID, p.at.AcceptedAt.UnixMicro())
 	// A stream that is stopped, unlike one that fails, leaves the snapshot fit for another pass.
@@ -77,14 +80,7 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 			return goOn()
 		})
 	}
-	if err := cmp.Or(err, stop); err != nil {
-		return nil, err
-	}
-	_, table, err := merged.Result()
-	if err != nil {
-		return nil, joberr.Errorf(joberr.ErrInvalid, "rollup: %s", err.Error())
-	}
-	return table, nil
+	return merged, cmp.Or(err, stop)
 }
 
 func (u *rollup) checkSize(merged *engine.Rollup, p *page) error {
@@ -135,7 +131,11 @@ func storedKeys(fields []*column.Vector, rows column.Selection) *column.Vector {
 
 // keepFirst adds a pass's groups to the page, and cuts it to its limit and its memory. It does in memory what a
 // selection's order and bookmark do in Postgres.
-func (u *rollup) keepFirst(p *page, merged *column.Table) error {
+func (u *rollup) keepFirst(p *page, groups *engine.Rollup) error {
+	_, merged, err := groups.Result()
+	if err != nil {
+		return joberr.Errorf(joberr.ErrInvalid, "rollup: %s", err.Error())
+	}
 	all := &column.StateRows{Table: *merged, Keys: storedKeys(merged.Cols[:len(u.kept)], column.All(merged.Len))}
 	appendRows(all, p.rows, column.All(p.rows.Len))
 	compare := func(row int32, cols []*column.Vector, other int, otherKey []byte) int {
