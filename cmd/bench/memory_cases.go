@@ -58,14 +58,16 @@ queries:
 	{
 		name: "backlog", what: "a restart with 64 pushes of 5 MB to process",
 		topology: keyedSource + `
-      - map: {n: length(text)}` + countAndSum,
+      - map: {n: k}` + countAndSum,
 		prepare: func(ctx context.Context, j *job) error {
 			_, err := call(ctx, http.MethodPost, j.url+"/job/pause", push{})
-			return cmp.Or(err, j.pushLines(ctx, 64*5000, 5000, textLine(1000)))
+			// Equal numbers take next to no room in the log, and their full size once decoded. Equal texts would stay shared.
+			line := func(dst []byte, _ int) []byte { return append(dst, `{"k":100000000}`...) }
+			return cmp.Or(err, j.pushLines(ctx, 64*312_500, 312_500, line))
 		},
 		run: func(ctx context.Context, j *job) error {
 			_, err := call(ctx, http.MethodPost, j.url+"/job/resume", push{})
-			return cmp.Or(err, j.settleAndExpect(ctx, "", `[{"rows":320000,"n":320000000}]`))
+			return cmp.Or(err, j.settleAndExpect(ctx, "", `[{"rows":20000000,"n":2000000000000000}]`))
 		},
 	},
 	{
