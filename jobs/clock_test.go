@@ -10,8 +10,8 @@ import (
 )
 
 // withLogShifted gives the batches that push appends the time that they would have had with the clock off by an
-// interval, and runs more SQL, while no node is up. It returns the node that then runs them.
-func (n node) withLogShifted(interval string, push func(), more ...string) node {
+// interval, and runs more SQL, while no server is up. It returns the server that then runs them.
+func (n server) withLogShifted(interval string, push func(), more ...string) server {
 	n.t.Helper()
 	_, err := n.Catalog.Pause(n.t.Context(), "t")
 	check(n.t, err)
@@ -94,7 +94,7 @@ func TestClockWindowsCloseAgainOnceTheClockIsSetBack(t *testing.T) {
 	n.commitsUntil(1, "tine_t.totals WHERE windows = 2 AND tuples = 3")
 }
 
-func TestNodeThatDiedWhileTheClockWasAheadLosesItsJobs(t *testing.T) {
+func TestServerThatDiedWhileTheClockWasAheadLosesItsJobs(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
 	n.send(pushOf(`{"key": "a", "n": 1}`, waiting))

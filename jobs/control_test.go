@@ -16,21 +16,21 @@ import (
 	"github.com/tine-stream/tine/jobs/read"
 )
 
-func (n node) order(change func(context.Context, string) (catalog.Status, error)) catalog.Status {
+func (n server) order(change func(context.Context, string) (catalog.Status, error)) catalog.Status {
 	n.t.Helper()
 	status, err := change(n.t.Context(), "t")
 	check(n.t, err)
 	return status
 }
 
-func (n node) skip(batchID int64) catalog.Status {
+func (n server) skip(batchID int64) catalog.Status {
 	n.t.Helper()
 	status, err := n.Catalog.Skip(n.t.Context(), "t", batchID)
 	check(n.t, err)
 	return status
 }
 
-func (n node) deadLetters() string {
+func (n server) deadLetters() string {
 	var letters []string
 	for _, item := range n.feed(read.FeedRequest{Limit: 100}).Items {
 		letters = append(letters, fmt.Sprintf("%d %s %s %s", item.BatchID, item.Step, item.Code, item.Tuple))
@@ -39,7 +39,7 @@ func (n node) deadLetters() string {
 }
 
 // startCalling has the topology guarded, whose operator calls back with each n.
-func startCalling(t *testing.T, config Config, call func(n int64)) node {
+func startCalling(t *testing.T, config Config, call func(n int64)) server {
 	config.Operators = &operator.Registry{}
 	config.Operators.AddFilter("positive", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(input operator.Tuple) (bool, error) {
@@ -52,7 +52,7 @@ func startCalling(t *testing.T, config Config, call func(n int64)) node {
 	return n
 }
 
-func TestPauseHoldsOnEveryNode(t *testing.T) {
+func TestPauseHoldsOnEveryServer(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
 	other := n.peer()
@@ -138,8 +138,8 @@ func TestCommitsCountEachStep(t *testing.T) {
 		"[{sources.in 3 3 0} {streams.totals.steps[0] 3 2 1} {streams.totals.steps[2] 2 1 0} {streams.totals.steps[3] 1 1 0}]")
 }
 
-// succeed kills a node, and starts another that need not wait for its lease.
-func (n node) succeed() node {
+// succeed kills a server, and starts another that need not wait for its lease.
+func (n server) succeed() server {
 	n.kill()
 	check(n.t, n.session(`UPDATE tine.nodes SET seen_at = seen_at - interval '1 minute'`).Close(n.t.Context()))
 	return n.peer()

@@ -10,7 +10,7 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-func (n node) omissions() string {
+func (n server) omissions() string {
 	status := n.status()
 	return fmt.Sprint(status.DeadLetters, status.Duplicates)
 }

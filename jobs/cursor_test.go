@@ -11,7 +11,7 @@ import (
 )
 
 // backUp copies the first job's data, and returns a function that puts it back, as a restore of the database does.
-func (n node) backUp() (restore func()) {
+func (n server) backUp() (restore func()) {
 	var backup, statements string
 	for table := range strings.FieldsSeq("counters progress feeds job_1_log job_1_feeds job_1_generation_1_state_0") {
 		backup += fmt.Sprintf("CREATE TABLE %s AS TABLE tine.%[1]s;", table)

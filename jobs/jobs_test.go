@@ -66,13 +66,13 @@ func want[T comparable](t testing.TB, got, want T) {
 	}
 }
 
-// node is a Manager with helpers for the topology named t.
-type node struct {
+// server is a Manager with helpers for the topology named t.
+type server struct {
 	*Manager
 	t testing.TB
 }
 
-func start(t testing.TB, config Config) node {
+func start(t testing.TB, config Config) server {
 	t.Helper()
 	if config.DatabaseURL == "" {
 		config.DatabaseURL = pgtest.Database(t)
@@ -83,26 +83,26 @@ func start(t testing.TB, config Config) node {
 	m, err := Open(t.Context(), config)
 	check(t, err)
 	t.Cleanup(m.Close)
-	return node{m, t}
+	return server{m, t}
 }
 
-func startWith(t testing.TB, document string) node {
+func startWith(t testing.TB, document string) server {
 	t.Helper()
 	n := start(t, Config{})
 	n.create(document)
 	return n
 }
 
-// peer starts another node on the same database.
-func (n node) peer() node { return start(n.t, n.config) }
+// peer starts another server on the same database.
+func (n server) peer() server { return start(n.t, n.config) }
 
-// kill stops a node as the death of its process would: it commits nothing more, and hands nothing back.
-func (n node) kill() {
+// kill stops a server as the death of its process would: it commits nothing more, and hands nothing back.
+func (n server) kill() {
 	n.group.Stop(0)
 	n.store.Close()
 }
 
-func (n node) create(document string) {
+func (n server) create(document string) {
 	n.t.Helper()
 	_, created, err := n.Catalog.Create(n.t.Context(), []byte(document))
 	check(n.t, err)
@@ -113,14 +113,14 @@ func pushOf(body string, options ingest.WriteOptions) ingest.PushRequest {
 	return ingest.PushRequest{Topology: "t", Source: "in", Body: []byte(body), Format: codec.JSON, WriteOptions: options}
 }
 
-func (n node) send(request ingest.PushRequest) *ingest.Receipt {
+func (n server) send(request ingest.PushRequest) *ingest.Receipt {
 	n.t.Helper()
 	receipt, err := n.Writes.Push(n.t.Context(), request)
 	check(n.t, err)
 	return receipt
 }
 
-func (n node) push(body string) int64 {
+func (n server) push(body string) int64 {
 	n.t.Helper()
 	return n.send(pushOf(body, ingest.WriteOptions{})).BatchID
 }
@@ -134,14 +134,14 @@ func lines(rows *read.Rows) []string {
 }
 
 // totals returns the state of that name as JSON objects in key order, once a batch is committed.
-func (n node) totals(after int64) string {
+func (n server) totals(after int64) string {
 	n.t.Helper()
 	rows, err := n.Reads.ReadState(n.t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: read.Freshness{After: after, Timeout: patience}})
 	check(n.t, err)
 	return strings.Join(lines(rows), " ")
 }
 
-func (n node) status() catalog.Status {
+func (n server) status() catalog.Status {
 	n.t.Helper()
 	topology, err := n.Catalog.Get(n.t.Context(), "t")
 	check(n.t, err)
@@ -149,7 +149,7 @@ func (n node) status() catalog.Status {
 }
 
 // session runs SQL on a connection of its own, which stays open.
-func (n node) session(sql string) *pgx.Conn {
+func (n server) session(sql string) *pgx.Conn {
 	n.t.Helper()
 	conn, err := pgx.Connect(n.t.Context(), n.config.DatabaseURL)
 	check(n.t, err)
@@ -160,7 +160,7 @@ func (n node) session(sql string) *pgx.Conn {
 }
 
 // holdCommits blocks every claim and commit until release is called.
-func (n node) holdCommits() (release func()) {
+func (n server) holdCommits() (release func()) {
 	conn := n.session(`BEGIN; SELECT FROM tine.progress FOR UPDATE`)
 	return func() { check(n.t, conn.Close(n.t.Context())) }
 }

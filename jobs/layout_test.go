@@ -27,8 +27,8 @@ func withTally[T int64 | float64](config Config, argument, result string) Config
 	return config
 }
 
-// restart stops a node in good order, and starts one with other settings on its database.
-func (n node) restart(config Config) node {
+// restart stops a server in good order, and starts one with other settings on its database.
+func (n server) restart(config Config) server {
 	n.Close()
 	config.DatabaseURL = n.config.DatabaseURL
 	return start(n.t, config)

@@ -45,7 +45,7 @@ func TestRecreatedTopologyStartsFromNothing(t *testing.T) {
 	check(t, n.Catalog.Delete(ctx, "t", catalog.DeleteOptions{}))
 	n.create(totals)
 
-	// The other node still has the old job in mind.
+	// The other server still has the old job in mind.
 	receipt := other.send(keyed)
 	want(t, fmt.Sprint(receipt.BatchID, receipt.Replayed, receipt.Committed), "1 false true")
 	want(t, other.totals(1), `{"key":"a","total":1}`)
@@ -62,7 +62,7 @@ func TestDeleteEndsWaits(t *testing.T) {
 }
 
 func TestJobResumes(t *testing.T) {
-	for name, end := range map[string]func(node){"after Close": node.Close, "after a kill": node.kill} {
+	for name, end := range map[string]func(server){"after Close": server.Close, "after a kill": server.kill} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			n := startWith(t, totals+"batch_size: 2\n")
@@ -82,13 +82,13 @@ func TestJobResumes(t *testing.T) {
 	}
 }
 
-// Two nodes push while the owner loses its claim and its connections again and again, with a cache far too small.
+// Two servers push while the owner loses its claim and its connections again and again, with a cache far too small.
 func TestEachPushCountsOnceUnderFaults(t *testing.T) {
 	t.Parallel()
 	const clients, pushes, keys = 6, 25, 40
 	n := start(t, Config{Memory: 16 << 10, Logger: slog.New(slog.DiscardHandler)})
 	n.create(totals)
-	nodes, saboteur := []node{n, n.peer()}, n.session("")
+	nodes, saboteur := []server{n, n.peer()}, n.session("")
 	var body string
 	for key := range keys {
 		body += fmt.Sprintf(`{"key":"%02d","n":1}`, key)
@@ -138,7 +138,7 @@ streams:
       - persistent_aggregate: {state: totals, values: {total: sum(n)}}
 `
 
-func startGuarded(t *testing.T) node {
+func startGuarded(t *testing.T) server {
 	operators := &operator.Registry{}
 	operators.AddFilter("positive", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(input operator.Tuple) (bool, error) {

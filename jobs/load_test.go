@@ -22,7 +22,7 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-func startLoading(t *testing.T, config Config) node {
+func startLoading(t *testing.T, config Config) server {
 	t.Parallel()
 	config.LoadFrom, config.LoadEngines = load.Places{t.TempDir()}, []load.Engine{files.Connector{}, abacus{}}
 	n := start(t, config)
@@ -30,8 +30,8 @@ func startLoading(t *testing.T, config Config) node {
 	return n
 }
 
-// write moves a file into the node's folder, as old enough for a load that watches.
-func (n node) write(name, content string) string {
+// write moves a file into the server's folder, as old enough for a load that watches.
+func (n server) write(name, content string) string {
 	n.t.Helper()
 	path, data := filepath.Join(n.config.LoadFrom[0], name), bytes.NewBufferString(content)
 	if strings.HasSuffix(name, ".gz") {
@@ -47,7 +47,7 @@ func (n node) write(name, content string) string {
 	return path
 }
 
-func (n node) startLoad(order load.Order) load.ID {
+func (n server) startLoad(order load.Order) load.ID {
 	n.t.Helper()
 	order.Source, order.Path = "in", filepath.Join(n.config.LoadFrom[0], order.Path)
 	started, err := n.Loads.Create(n.t.Context(), "t", order)
@@ -55,7 +55,7 @@ func (n node) startLoad(order load.Order) load.ID {
 	return started.ID
 }
 
-func (n node) awaitLoad(id load.ID, what string, holds func(load.Status) bool) (found load.Status) {
+func (n server) awaitLoad(id load.ID, what string, holds func(load.Status) bool) (found load.Status) {
 	n.t.Helper()
 	eventually(n.t, what, func() bool {
 		var err error
@@ -66,7 +66,7 @@ func (n node) awaitLoad(id load.ID, what string, holds func(load.Status) bool) (
 	return found
 }
 
-func (n node) ended(id load.ID) load.Status {
+func (n server) ended(id load.ID) load.Status {
 	n.t.Helper()
 	return n.awaitLoad(id, "the load to end", func(l load.Status) bool { return l.Status != store.LoadRunning && l.Status != store.LoadWatching })
 }
@@ -103,7 +103,7 @@ func TestASourceTakesEachFileOnce(t *testing.T) {
 	want(t, n.totals(0), `{"key":"a","total":40001} {"key":"c","total":5}`)
 }
 
-func TestALoadResumesWhereItsNodeDied(t *testing.T) {
+func TestALoadResumesWhereItsServerDied(t *testing.T) {
 	// The backlog's limit stops the load after a segment, for as long as the job is paused.
 	n := startLoading(t, Config{MaxBacklog: 2})
 	n.write("a.csv.gz", "exported today\r\nN;key;padding\r\n"+strings.Repeat("1;a;\"x\r\n"+strings.Repeat("x", 100)+"\"\r\n", manyLines))

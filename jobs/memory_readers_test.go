@@ -48,7 +48,7 @@ queries:
       - aggregate: {sum: sum(n), bytes: sum(length(text))}
 `
 
-func startWideRows(t *testing.T, rows int, watch func(n int64)) node {
+func startWideRows(t *testing.T, rows int, watch func(n int64)) server {
 	config := Config{Memory: 16 << 20, QueryTimeout: patience, Operators: &operator.Registry{}}
 	config.Operators.AddFilter("watch", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(tuple operator.Tuple) (bool, error) { watch(tuple[0].(int64)); return true, nil }, nil
@@ -59,7 +59,7 @@ func startWideRows(t *testing.T, rows int, watch func(n int64)) node {
 	return n
 }
 
-func (n node) sumWideRows(query string, rows int) {
+func (n server) sumWideRows(query string, rows int) {
 	ctx, sent := context.WithCancel(n.t.Context())
 	defer sent()
 	answer, err := n.Reads.Query(ctx, read.QueryRequest{Topology: "t", Query: query, Arguments: map[string][]string{"last": {fmt.Sprint(rows)}}})

@@ -7,7 +7,7 @@ import (
 	"github.com/tine-stream/tine/jobs/read"
 )
 
-func TestASumThatOverflowsRollsUpAndComesBackOnAnotherNode(t *testing.T) {
+func TestASumThatOverflowsRollsUpAndComesBackOnAnotherServer(t *testing.T) {
 	n := startWith(t, `
 name: t
 sources: {in: {fields: {key: text, d: decimal, f: float}}}

@@ -92,7 +92,7 @@ func TestBatchThatOutgrowsMemoryIsWrittenInPieces(t *testing.T) {
 
 // betweenPieces starts a job whose second batch stands still when it has written most of its rows, until resume is called.
 // It does so only once.
-func betweenPieces(t *testing.T) (n node, resume func()) {
+func betweenPieces(t *testing.T) (n server, resume func()) {
 	reached, resumed := make(chan struct{}), make(chan struct{})
 	var once sync.Once
 	config := Config{Memory: tight.Memory, Operators: &operator.Registry{}}
@@ -123,7 +123,7 @@ func betweenPieces(t *testing.T) (n node, resume func()) {
 const openCommitSQL = `FROM pg_locks WHERE database = (SELECT oid FROM pg_database WHERE datname = current_database())
 	AND relation = 'tine.job_1_generation_1_state_0'::regclass AND mode = 'RowExclusiveLock'`
 
-func (n node) wantEachBatchOnce() {
+func (n server) wantEachBatchOnce() {
 	n.t.Helper()
 	want(n.t, n.totals(3), fmt.Sprintf(`{"tuples":%d,"n":%d}`, manyKeys+15, manyKeys+10+10+15))
 	number := n.numbers()

@@ -14,13 +14,13 @@ import (
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
-// proxy stands between a node and its Postgres, and can lose what the node sends without closing anything.
+// proxy stands between a server and its Postgres, and can lose what the server sends without closing anything.
 type proxy struct {
 	url, directURL string
 	// silent loses everything.
 	silent atomic.Bool
 	// trap has the next connection that sends these bytes lose the Sync that ends them, and all after it.
-	// Its backend is left in the transaction, with its locks, even once the node hangs up.
+	// Its backend is left in the transaction, with its locks, even once the server hangs up.
 	trap atomic.Pointer[[]byte]
 }
 

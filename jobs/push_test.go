@@ -68,7 +68,7 @@ streams:
   ab: {merge: [a, b], steps: [aggregate: {sum: sum(n)}, output: sums]}
   cs: {from: c, steps: [aggregate: {n: count(*)}, output: counts]}
 `)
-	for _, from := range []node{n, n.peer()} { // the owner finds the second push in the log only
+	for _, from := range []server{n, n.peer()} { // the owner finds the second push in the log only
 		request := pushOf(`{"a": [{"n":1},{"n":2},{"n":4},{"n":8},{"n":16}], "b": [{"n":100}]}`, waiting)
 		request.Source, request.Return = "", []string{"sums", "counts"}
 		want(t, fmt.Sprintf("%s", from.send(request).Outputs), `map[counts:[] sums:[{"sum":103} {"sum":12} {"sum":16}]]`)
@@ -81,7 +81,7 @@ func TestRacedKeysAreStoredOnce(t *testing.T) {
 	t.Parallel()
 	const keys, racers = 30, 6
 	n := startWith(t, totals)
-	nodes := []node{n, n.peer()}
+	nodes := []server{n, n.peer()}
 	var firsts atomic.Int64
 	var ids [keys][racers]int64
 	var clients sync.WaitGroup

@@ -29,7 +29,7 @@ streams:
       - partition_persist: {state: things, key: [kind, id], values: [f, d, b, at, tags, j]}
 `
 
-func startThings(t *testing.T, count int) node {
+func startThings(t *testing.T, count int) server {
 	n := startWith(t, things)
 	var body strings.Builder
 	for id := range count {
@@ -45,7 +45,7 @@ func startThings(t *testing.T, count int) node {
 }
 
 // pages reads all that a request chooses, by following its cursors.
-func (n node) pages(request read.StateRequest) *read.Rows {
+func (n server) pages(request read.StateRequest) *read.Rows {
 	n.t.Helper()
 	request.Topology, request.State = "t", "things"
 	var all *read.Rows
@@ -180,7 +180,7 @@ func TestQueries(t *testing.T) {
 	want(t, failed, true)
 }
 
-func (n node) feed(request read.FeedRequest) *read.FeedPage {
+func (n server) feed(request read.FeedRequest) *read.FeedPage {
 	n.t.Helper()
 	request.Topology = "t"
 	page, err := n.Reads.ReadFeed(n.t.Context(), request)

@@ -9,7 +9,7 @@ import (
 	"github.com/tine-stream/tine/jobs/read"
 )
 
-func (n node) asOf(batchID int64) string { return n.rows(read.StateRequest{AsOf: &batchID}) }
+func (n server) asOf(batchID int64) string { return n.rows(read.StateRequest{AsOf: &batchID}) }
 
 func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	t.Parallel()

@@ -21,7 +21,7 @@ var (
 )
 
 // rebuilt waits for a rebuild to end, and returns the topology then.
-func (n node) rebuilt() *catalog.Topology {
+func (n server) rebuilt() *catalog.Topology {
 	n.t.Helper()
 	for {
 		topology, err := n.Catalog.Get(n.t.Context(), "t")
@@ -73,10 +73,10 @@ func TestRebuildReplaysTicks(t *testing.T) {
 	want(t, n.totals(0), fmt.Sprintf(`{"closed":%d}`, switchID-1))
 }
 
-func TestRebuildsUnderPushesOnTwoNodes(t *testing.T) {
+func TestRebuildsUnderPushesOnTwoServers(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
-	nodes := []node{n, n.peer()}
+	nodes := []server{n, n.peer()}
 	stop, reads := keepPushing(t, nodes...)
 	for i := range 4 {
 		n.totals(n.status().AcceptedBatchID + 3)
@@ -103,7 +103,7 @@ func TestRebuildsUnderPushesOnTwoNodes(t *testing.T) {
 // gatedSum is a version whose batches wait at a gate, from the tuple with an n of 2 on.
 var gatedSum = totalsOf(keyAndNumber, "{call: {function: gate, input: [n]}}, ", "{total: sum(n * 10)}")
 
-func startGated(t *testing.T) (n node, open func()) {
+func startGated(t *testing.T) (n server, open func()) {
 	gate, config := make(chan struct{}), Config{Operators: &operator.Registry{}}
 	reached, open := background.NewWakeup(), sync.OnceFunc(func() { close(gate) })
 	config.Operators.AddFilter("gate", func(operator.Partition, operator.Config) (operator.Filter, error) {
@@ -125,7 +125,7 @@ func startGated(t *testing.T) (n node, open func()) {
 	return n, open
 }
 
-func TestRebuildSurvivesItsNodeAndHoldsTheLog(t *testing.T) {
+func TestRebuildSurvivesItsServerAndHoldsTheLog(t *testing.T) {
 	t.Parallel()
 	n, open := startGated(t)
 	want(t, n.update(gatedSum, rebuilding).Action, catalog.ActionNone)

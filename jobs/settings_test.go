@@ -16,11 +16,11 @@ func TestJobsDependOnNoSetting(t *testing.T) {
 func testJobsDependOnNoSetting(t *testing.T, via func(testing.TB, string) string) {
 	adminURL, url := pgtest.OddDatabase(t)
 	n := start(t, Config{DatabaseURL: via(t, url)})
-	admin := node{&Manager{config: Config{DatabaseURL: adminURL}}, t}
+	admin := server{&Manager{config: Config{DatabaseURL: adminURL}}, t}
 	n.create(summing("{total: sum(n)}"))
 	peer := n.peer()
 	done := make(chan struct{})
-	for _, pusher := range []node{n, peer, n, peer} {
+	for _, pusher := range []server{n, peer, n, peer} {
 		go func() {
 			defer func() { done <- struct{}{} }()
 			for range 10 {

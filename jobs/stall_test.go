@@ -9,8 +9,8 @@ import (
 	"github.com/tine-stream/tine/jobs/catalog"
 )
 
-// gauge adds up a metric over these nodes.
-func gauge(t *testing.T, name string, nodes ...node) (sum float64) {
+// gauge adds up a metric over these servers.
+func gauge(t *testing.T, name string, nodes ...server) (sum float64) {
 	for _, n := range nodes {
 		scopes, err := n.Metrics.Produce(t.Context())
 		check(t, err)
@@ -35,7 +35,7 @@ func TestJobThatCannotCommitSaysSo(t *testing.T) {
 			owner.send(pushOf(`{"key":"a","n":1}`, waiting))
 			session := owner.session(test.obstruct)
 			batchID := peer.push(`{"key":"a","n":2}`)
-			for _, n := range []node{owner, peer} {
+			for _, n := range []server{owner, peer} {
 				eventually(t, "the job is stalled", func() bool { return n.status().Status == catalog.StatusStalled })
 				listed, err := n.Catalog.List(t.Context())
 				check(t, err)
@@ -49,7 +49,7 @@ func TestJobThatCannotCommitSaysSo(t *testing.T) {
 			_, err := session.Exec(t.Context(), test.clear)
 			check(t, err)
 			want(t, peer.totals(batchID), `{"key":"a","total":3}`)
-			for _, n := range []node{owner, peer} {
+			for _, n := range []server{owner, peer} {
 				want(t, n.status().Status, catalog.StatusRunning)
 				want(t, n.status().Error, "")
 			}

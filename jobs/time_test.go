@@ -16,7 +16,7 @@ func streamOf(fields, steps string) string {
 	return fmt.Sprintf("name: t\nsources: {in: {fields: %s}}\nstreams: {x: {from: in, steps: %s}}", fields, steps)
 }
 
-func (n node) read(request read.StateRequest) (*read.Rows, error) {
+func (n server) read(request read.StateRequest) (*read.Rows, error) {
 	request.Topology, request.State, request.Timeout = "t", "totals", patience
 	if request.Limit == 0 {
 		request.Limit = 100
@@ -24,7 +24,7 @@ func (n node) read(request read.StateRequest) (*read.Rows, error) {
 	return n.Reads.ReadState(n.t.Context(), request)
 }
 
-func (n node) rows(request read.StateRequest) string {
+func (n server) rows(request read.StateRequest) string {
 	n.t.Helper()
 	rows, err := n.read(request)
 	check(n.t, err)

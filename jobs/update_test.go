@@ -25,7 +25,7 @@ func totalsOf(fields, before, values string) string {
 
 func summing(values string) string { return totalsOf(keyAndNumber, "", values) }
 
-func (n node) tryUpdate(document string, request catalog.UpdateRequest) (*catalog.Update, error) {
+func (n server) tryUpdate(document string, request catalog.UpdateRequest) (*catalog.Update, error) {
 	request.Topology, request.Document = "t", []byte(document)
 	if request.Timeout == 0 {
 		request.Timeout = patience
@@ -33,7 +33,7 @@ func (n node) tryUpdate(document string, request catalog.UpdateRequest) (*catalo
 	return n.Catalog.Update(n.t.Context(), request)
 }
 
-func (n node) update(document string, request catalog.UpdateRequest) *catalog.Update {
+func (n server) update(document string, request catalog.UpdateRequest) *catalog.Update {
 	n.t.Helper()
 	update, err := n.tryUpdate(document, request)
 	check(n.t, err)
@@ -145,7 +145,7 @@ func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
 // explosive fails its job on an n past the limit of startExplosive.
 const explosive = `{explode: {i: "generate_series(1, n)"}}, `
 
-func startExplosive(t *testing.T, document string) node {
+func startExplosive(t *testing.T, document string) server {
 	n := start(t, Config{MaxFanOut: 100})
 	n.create(document)
 	return n
@@ -161,9 +161,9 @@ func TestUpdateMendsAFailedJob(t *testing.T) {
 	want(t, n.totals(2), `{"key":"a","total":3}`)
 }
 
-// keepPushing has a client on each node push and wait, and another read, until stop, which counts the pushes.
+// keepPushing has a client on each server push and wait, and another read, until stop, which counts the pushes.
 // reads has the total that was read at each batch id.
-func keepPushing(t *testing.T, nodes ...node) (stop func() int64, reads *sync.Map) {
+func keepPushing(t *testing.T, nodes ...server) (stop func() int64, reads *sync.Map) {
 	reads = &sync.Map{}
 	var clients sync.WaitGroup
 	var pushes atomic.Int64
@@ -206,10 +206,10 @@ func keepPushing(t *testing.T, nodes ...node) (stop func() int64, reads *sync.Ma
 	return stop, reads
 }
 
-func TestUpdatesUnderPushesOnTwoNodes(t *testing.T) {
+func TestUpdatesUnderPushesOnTwoServers(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
-	nodes := []node{n, n.peer()}
+	nodes := []server{n, n.peer()}
 	stop, reads := keepPushing(t, nodes...)
 	for i := range 6 {
 		n.totals(n.status().AcceptedBatchID + 3)

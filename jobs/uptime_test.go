@@ -39,18 +39,23 @@ func TestOutageLongerThanIdleClosesNoWindow(t *testing.T) {
 func TestUptimeLeavesOutEveryKindOfOutage(t *testing.T) {
 	t.Parallel()
 	const length = 2 * clock.ShortestOutage
-	for name, outage := range map[string]func(node, *proxy) node{
-		"stopped": func(n node, _ *proxy) node { n.Close(); time.Sleep(length); return n.peer() },
-		"killed":  func(n node, _ *proxy) node { n.kill(); time.Sleep(length); return n.peer() },
-		"cut off": func(n node, p *proxy) node { p.silent.Store(true); time.Sleep(length); p.silent.Store(false); return n },
-		"backlog": func(n node, _ *proxy) node {
+	for name, outage := range map[string]func(server, *proxy) server{
+		"stopped": func(n server, _ *proxy) server { n.Close(); time.Sleep(length); return n.peer() },
+		"killed":  func(n server, _ *proxy) server { n.kill(); time.Sleep(length); return n.peer() },
+		"cut off": func(n server, p *proxy) server {
+			p.silent.Store(true)
+			time.Sleep(length)
+			p.silent.Store(false)
+			return n
+		},
+		"backlog": func(n server, _ *proxy) server {
 			conn := n.session(`UPDATE tine.counters SET bytes = bytes + (1::bigint << 40)`)
 			time.Sleep(length)
 			_, err := conn.Exec(n.t.Context(), `UPDATE tine.counters SET bytes = bytes - (1::bigint << 40)`)
 			check(n.t, err)
 			return n
 		},
-		"appends wait for a lock": func(n node, _ *proxy) node {
+		"appends wait for a lock": func(n server, _ *proxy) server {
 			conn := n.session(`BEGIN; SELECT FROM tine.counters FOR NO KEY UPDATE`)
 			time.AfterFunc(2*length, func() { _ = conn.Close(n.t.Context()) })
 			n.push(`{"at": "2020-01-01T00:00:01Z"}`)
@@ -65,7 +70,7 @@ func TestUptimeLeavesOutEveryKindOfOutage(t *testing.T) {
 			n.countComesTo(1, "tine.uptimes WHERE until > since")
 			n = outage(n, p)
 			eventually(t, "a gap in the uptime", func() bool {
-				periods, _ := n.store.Uptime(t.Context(), 1) // The node may be reconnecting.
+				periods, _ := n.store.Uptime(t.Context(), 1) // The server may be reconnecting.
 				for i := 1; i < len(periods); i++ {
 					if periods[i].Since.Sub(periods[i-1].Until) >= length*3/4 {
 						return true

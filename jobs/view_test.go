@@ -15,7 +15,7 @@ import (
 )
 
 // role makes a role for the test, and returns its name.
-func (n node) role() string {
+func (n server) role() string {
 	name := "role_" + strings.ToLower(rand.Text())
 	conn := n.session("CREATE ROLE " + name)
 	n.t.Cleanup(func() {
@@ -26,7 +26,7 @@ func (n node) role() string {
 }
 
 // viewSettings spells all that users can set on the view of the state totals, and on its columns key and total.
-func (n node) viewSettings() (settings string) {
+func (n server) viewSettings() (settings string) {
 	check(n.t, n.session("").QueryRow(n.t.Context(), `
 		SELECT concat_ws(' | ', relowner::regrole, coalesce(relacl, acldefault('r', relowner)), reloptions, obj_description(oid, 'pg_class'), (
 			SELECT string_agg(concat_ws(' ', attname, attacl, col_description(attrelid, attnum)), ', ' ORDER BY attname)

@@ -17,7 +17,7 @@ func await(t testing.TB, what string, signal <-chan struct{}) {
 }
 
 // commitsUntil waits for one commit after another, until a count that they change has this value.
-func (n node) commitsUntil(wanted int64, from string) {
+func (n server) commitsUntil(wanted int64, from string) {
 	n.t.Helper()
 	job, _, err := n.jobs.Fetch(n.t.Context(), "t")
 	check(n.t, err)
@@ -42,7 +42,7 @@ func eventually(t testing.TB, what string, holds func() bool) {
 }
 
 // countComesTo waits until a query's count is as wanted.
-func (n node) countComesTo(wanted int, from string) {
+func (n server) countComesTo(wanted int, from string) {
 	n.t.Helper()
 	conn, got := n.session("SELECT"), -1
 	for deadline := time.Now().Add(patience); got != wanted && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {

@@ -28,10 +28,10 @@ type LoadMark struct {
 func (e *Entry) IsStaged() bool { return e.Load != nil && e.Load.Attempt > 0 }
 
 // StagedPartials yields the partial results of a staged entry.
-func (r *Reader) StagedPartials(ctx context.Context, mark *LoadMark) iter.Seq2[engine.Piece, error] {
+func (r *Reader) StagedPartials(ctx context.Context, e *Entry) iter.Seq2[engine.Piece, error] {
 	return func(yield func(engine.Piece, error) bool) {
-		for number := range mark.Chunks {
-			if !yield(r.stagedPartial(ctx, mark, number)) {
+		for number := range e.Load.Chunks {
+			if !yield(r.stagedPartial(ctx, e.Load, number)) {
 				return
 			}
 		}
@@ -55,4 +55,36 @@ func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) 
 		return engine.Piece{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
 	return engine.Piece{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
+}
+
+// DescribeStaged returns the JSON that stands for a staged entry's tuples in a dead letter.
+func (e *Entry) DescribeStaged() []byte {
+	return fmt.Appendf(nil, `{"load":%d,"tuples":%d}`, e.Load.ID, e.Load.Tuples)
+}
+
+// ReplaceRejections takes in what was rejected when a staged entry's results were computed again, and returns the dead
+// letters that its batch now has. A rebuild wants only the new ones. But where rejections are many, each run lists other
+// examples of them, so it can go only by their number to tell whether any is new.
+func (e *Entry) ReplaceRejections(listed []engine.DeadLetter, unlisted map[string]int64, inRebuild bool) []engine.DeadLetter {
+	before, now := countRejections(e.Rejected, e.Load.Unlisted), countRejections(listed, unlisted)
+	allListed := len(e.Load.Unlisted) == 0 && len(unlisted) == 0
+	e.Load.Unlisted = unlisted
+	switch {
+	case !inRebuild || allListed:
+		return listed
+	case now <= before:
+		return nil
+	}
+	return append(listed, engine.DeadLetter{
+		Step: "sources", Code: engine.CodeExpression, Tuple: fmt.Appendf(nil, `{"load":%d}`, e.Load.ID),
+		Error: fmt.Sprintf("%d of the load's tuples are rejected, where %d were before", now, before),
+	})
+}
+
+func countRejections(listed []engine.DeadLetter, unlisted map[string]int64) int64 {
+	total := int64(len(listed))
+	for _, count := range unlisted {
+		total += count
+	}
+	return total
 }

@@ -68,7 +68,7 @@ func (o *owner) runAndAdvance(ctx context.Context, e *log.Entry, batch *engine.B
 	if err := o.try(ctx, batch); err != nil {
 		return o.blameIfRefused(err, batch.ID)
 	}
-	o.noteLoad(e, batch)
+	o.connectors.Add(e, batch)
 	o.noteOrigin(e)
 	o.lastInput = o.now()
 	if !o.hasPending() {

@@ -25,20 +25,6 @@ type takenChanges struct {
 	slowestWrite time.Duration
 }
 
-// loadedBatch is a batch that a connector appended. The connector has counted the dead letters that the batch brought with it.
-type loadedBatch struct {
-	load     store.LoadID
-	rejected int
-	// unlisted counts by code its rejected tuples that are no dead letters of their own.
-	unlisted map[string]int64
-}
-
-func (o *owner) noteLoad(e *log.Entry, batch *engine.Batch) {
-	if e.Load != nil {
-		o.loaded[batch.ID] = loadedBatch{e.Load.ID, len(batch.Rejected), e.Load.Unlisted}
-	}
-}
-
 // takeChanges takes what the pending batches have done, and counts it together with the pieces already written.
 func (o *owner) takeChanges(written writtenPieces) takenChanges {
 	rows, bytes := o.engine.Pending()
@@ -46,13 +32,13 @@ func (o *owner) takeChanges(written writtenPieces) takenChanges {
 	changes := o.engine.Take()
 	changes.Chunks = append(written.unwritten, changes.Chunks...)
 	if o.job.Replaces != nil {
-		// The serving version has delivered the outputs of these batches, and counted the rejections of their loads.
+		// The serving version has delivered the outputs of these batches, and counted their dead letters for the connectors.
 		changes.Chunks = slices.DeleteFunc(changes.Chunks, func(c engine.FeedChunk) bool { return c.Feed != engine.DeadLetterFeed })
-		clear(o.loaded)
+		o.connectors = log.ConnectorCounts{}
 	}
 	t := takenChanges{advance: store.Advance{Claim: o.claim, From: o.committed.BatchID, To: o.processed}, bytes: o.processed.Bytes - o.committed.Bytes}
 	t.counts = instruments.Commit{Tuples: o.processed.Tuples - o.committed.Tuples, CacheHits: changes.CacheHits, CacheMisses: changes.CacheMisses}
-	t.advance.Work = store.Work{Tuples: t.counts.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps), Rejections: map[store.LoadID]int64{}}
+	t.advance.Work = store.Work{Tuples: t.counts.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps)}
 	t.advance.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}
 	for _, c := range changes.States {
 		t.States = append(t.States, o.storedChanges(c))
@@ -65,12 +51,7 @@ func (o *owner) takeChanges(written writtenPieces) takenChanges {
 		t.Chunks, t.bytes = append(t.Chunks, storedChunk(c)), t.bytes+int64(len(c.Data))
 		o.countDeadLetters(&t, c)
 	}
-	for _, batch := range o.loaded {
-		for code, count := range batch.unlisted {
-			t.advance.Work.DeadLetters[code] += count
-		}
-	}
-	clear(o.loaded)
+	o.connectors.Finish(&t.advance.Work)
 	o.committing, t.cleanAfter = o.processed, o.lastDeadLetter
 	return t
 }
@@ -83,9 +64,7 @@ func (o *owner) countDeadLetters(t *takenChanges, c engine.FeedChunk) {
 	for code, count := range c.Codes {
 		t.advance.Work.DeadLetters[code] += count
 	}
-	if batch, ok := o.loaded[c.BatchID]; ok && c.First >= batch.rejected {
-		t.advance.Work.Rejections[batch.load] += int64(c.Count)
-	}
+	o.connectors.CountDeadLetters(&t.advance.Work, c)
 }
 
 func storedChunk(c engine.FeedChunk) store.Chunk {

@@ -64,8 +64,8 @@ type owner struct {
 	untrimmable int64
 	// origins are the first sampled pushes among the pending batches.
 	origins []log.Origin
-	// loaded has the pending batches that connectors appended.
-	loaded map[int64]loadedBatch
+	// connectors works out what the next commit adds to the counts of the connectors whose batches it covers.
+	connectors log.ConnectorCounts
 
 	// The rest is shared with other goroutines. running is the batch that the engine is at, or 0.
 	running atomic.Int64
@@ -84,7 +84,7 @@ func newOwner(s *supervisor, grant store.Grant, input *log.Reader) *owner {
 	return &owner{
 		runner: s.runner, store: s.store, job: job, timeouts: &s.timeouts, claim: grant.Claim, leaving: s.leaving,
 		callsGo: sync.OnceValue(func() bool { return callsGoOperators(job.Plan) }), now: time.Now, spawn: func(write func()) { go write() },
-		account: s.runner.config.Memory.Open(), input: input, poison: s.poison.resume(grant), skips: grant.Skips, loaded: map[int64]loadedBatch{},
+		account: s.runner.config.Memory.Open(), input: input, poison: s.poison.resume(grant), skips: grant.Skips,
 		committed: start, committing: start, processed: start, lastDeadLetter: start.BatchID, through: math.MaxInt64,
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 
 	"github.com/tine-stream/tine/engine"
@@ -40,35 +39,9 @@ func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *eng
 			}
 			return nil
 		})
-		o.replaceRejections(e, batch, listed, unlisted)
+		batch.Rejected = e.ReplaceRejections(listed, unlisted, o.job.Replaces != nil)
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(engine.Piece{}, cmp.Or(ctx.Err(), error(errorInBatch(batchID, err))))
 		}
 	}
-}
-
-// replaceRejections gives a batch the rejections of its new run. Where those are many, each run lists other examples
-// of them, so a rebuild can go only by their number to tell whether any is new.
-func (o *owner) replaceRejections(e *log.Entry, batch *engine.Batch, listed []engine.DeadLetter, unlisted map[string]int64) {
-	before, now := countRejections(e.Rejected, e.Load.Unlisted), countRejections(listed, unlisted)
-	allListed := len(e.Load.Unlisted) == 0 && len(unlisted) == 0
-	batch.Rejected, e.Load.Unlisted = listed, unlisted
-	switch {
-	case o.job.Replaces == nil || allListed:
-	case now <= before:
-		batch.Rejected = nil
-	default:
-		batch.Rejected = append(batch.Rejected, engine.DeadLetter{
-			Step: "sources", Code: engine.CodeExpression, Tuple: fmt.Appendf(nil, `{"load":%d}`, e.Load.ID),
-			Error: fmt.Sprintf("%d of the load's tuples are rejected, where %d were before", now, before),
-		})
-	}
-}
-
-func countRejections(listed []engine.DeadLetter, unlisted map[string]int64) int64 {
-	total := int64(len(listed))
-	for _, count := range unlisted {
-		total += count
-	}
-	return total
 }

@@ -134,7 +134,7 @@ func (r *Runner) Reclaim(job *registry.Job) {
 }
 
 // ReleaseOne commits and gives up one of these jobs, for another server to take: the one with the smallest caches,
-// which has the least to load again. It does nothing while one of them is still being released.
+// which has the least to read again. It does nothing while one of them is still being released.
 func (r *Runner) ReleaseOne(jobs []*registry.Job) {
 	var cheapest *supervisor
 	for _, job := range jobs {

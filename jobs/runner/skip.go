@@ -40,7 +40,7 @@ func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *e
 	case e.Kind == log.KindDelete:
 		add("sources", e.Deletion.JSON())
 	case e.IsStaged():
-		add("sources", fmt.Appendf(nil, `{"load":%d,"tuples":%d}`, e.Load.ID, e.Load.Tuples))
+		add("sources", e.DescribeStaged())
 	}
 	skipped.Rejected = append(skipped.Rejected, batch.Rejected...)
 	return skipped

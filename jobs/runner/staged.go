@@ -12,7 +12,7 @@ import (
 // runStaged runs a batch whose partial results were computed elsewhere. Those fit only the version that took the batch, so
 // for any other they are computed again.
 func (o *owner) runStaged(ctx context.Context, e *log.Entry, batch *engine.Batch, next store.Position) error {
-	partials := o.input.StagedPartials(ctx, e.Load)
+	partials := o.input.StagedPartials(ctx, e)
 	if e.Earlier || o.job.Replaces != nil {
 		partials = o.recomputedPartials(ctx, e, batch)
 	}

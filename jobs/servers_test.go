@@ -12,7 +12,7 @@ import (
 )
 
 // numbers returns a function that runs a query for one number.
-func (n node) numbers() func(sql string) int64 {
+func (n server) numbers() func(sql string) int64 {
 	conn := n.session("")
 	return func(sql string) (number int64) {
 		n.t.Helper()
@@ -25,14 +25,14 @@ func named(document, name string) string {
 	return strings.Replace(document, "name: t", "name: "+name, 1)
 }
 
-func (n node) pushTo(name, body string) *ingest.Receipt {
+func (n server) pushTo(name, body string) *ingest.Receipt {
 	n.t.Helper()
 	request := pushOf(body, waiting)
 	request.Topology = name
 	return n.send(request)
 }
 
-func (n node) owned() (count int) {
+func (n server) owned() (count int) {
 	for j := range n.jobs.All {
 		if j.Local.Claimed.Load() {
 			count++
@@ -56,7 +56,7 @@ func TestJobsSpreadAndComeBack(t *testing.T) {
 			want(t, n.pushTo(name, `{"key":"a","n":1}`).Committed, true)
 		}
 	}
-	eventually(t, "each node owns two jobs", func() bool {
+	eventually(t, "each server owns two jobs", func() bool {
 		pushToAll()
 		return n.owned() == 2 && other.owned() == 2
 	})
@@ -71,7 +71,7 @@ func TestJobsSpreadAndComeBack(t *testing.T) {
 	}
 }
 
-func TestManyClientsWaitOnAnotherNode(t *testing.T) {
+func TestManyClientsWaitOnAnotherServer(t *testing.T) {
 	t.Parallel()
 	const clients = 200
 	other := startWith(t, totals).peer()
@@ -119,7 +119,7 @@ func TestSilentPostgresIsUnavailable(t *testing.T) {
 	wantError(t, n.Ready(ctx), joberr.ErrUnavailable, "not answered a heartbeat")
 
 	p.silent.Store(false)
-	eventually(t, "the node is ready", func() bool { return n.Ready(ctx) == nil })
+	eventually(t, "the server is ready", func() bool { return n.Ready(ctx) == nil })
 	want(t, n.totals(n.push(`{"key":"a","n":1}`)), `{"key":"a","total":2}`)
 }
 
@@ -145,7 +145,7 @@ func TestBlockedJobsHoldUpNoOther(t *testing.T) {
 	blocked.Wait()
 }
 
-// The node stays up, and remembers batches that the database no longer has.
+// The server stays up, and remembers batches that the database no longer has.
 func TestDatabaseGoesBackInTime(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, totals)
