@@ -28,5 +28,12 @@ func (o *owner) runStaged(ctx context.Context, e *log.Entry, batch *engine.Batch
 			groups, err, more = pull()
 		}
 	}
-	return o.process(ctx, e, batch, next)
+	if err := o.process(ctx, e, batch, next); err != nil {
+		return err
+	}
+	// Such a batch is too much work to run again because a later one fails, so it shares its commit with none.
+	if o.hasPending() {
+		o.startCommit(ctx)
+	}
+	return nil
 }
