@@ -26,6 +26,9 @@ func (c client) awaitJob(name string, holds func(wire.Job) bool) {
 	c.eventually("the job "+name, func() bool { return holds(decode[wire.Job](c.get("/v1/topologies/" + name + "/job"))) })
 }
 
+// tooManyNumbers passes a --max-fan-out of 10, which neither of its tuples does alone.
+const tooManyNumbers = `{"last": 6, "text": "too"} {"last": 5, "text": "many"}`
+
 func TestAPausedJobAcceptsPushesAndGoesOnWhenResumed(t *testing.T) {
 	c := newClient(t, ratios)
 	const job = "/v1/topologies/ratios/job"
@@ -45,7 +48,7 @@ func TestAFailedBatchIsSkipped(t *testing.T) {
 	c := newClientWith(t, jobs.Config{MaxFanOut: 10}, api.Config{}, numbers)
 	const job = "/v1/topologies/numbers/job"
 	c.post(job+"/skip?batch_id=1", "").isProblem(409)
-	c.post(upTo, `{"last": 11, "text": "too many"}`).is(202)
+	c.post(upTo, tooManyNumbers).is(202)
 	c.post(upTo, `{"last": 1, "text": "fine"}`).is(202)
 	if failed := decode[wire.Job](c.get(job).has("status", `"failed"`)); !strings.Contains(*failed.Error, "streams.all.steps[0]") {
 		t.Errorf("the error %q does not name the step", *failed.Error)
@@ -55,7 +58,7 @@ func TestAFailedBatchIsSkipped(t *testing.T) {
 	c.post(job+"/skip?batch_id=2", "").isProblem(409)
 	c.post(job+"/skip?batch_id=1", "").has("status", `"running"`)
 	c.get(allNumbers+"?after=2").has("rows", `[{"n": 1, "text": "fine"}]`)
-	if letters := decode[wire.DeadLetterPage](c.get("/v1/topologies/numbers/dead-letters")).Items; len(letters) != 1 || letters[0].BatchID != 1 {
+	if letters := decode[wire.DeadLetterPage](c.get("/v1/topologies/numbers/dead-letters")).Items; len(letters) != 2 || letters[0].BatchID != 1 || letters[1].BatchID != 1 {
 		t.Errorf("got %+v", letters)
 	}
 }

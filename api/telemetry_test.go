@@ -87,8 +87,8 @@ func TestMetricsAddUpOverTheNodes(t *testing.T) {
 
 func TestMetricsShowAFailedJob(t *testing.T) {
 	c := newClientWith(t, jobs.Config{MaxFanOut: 10}, api.Config{}, numbers)
-	c.post(upTo, `{"last": 11, "text": "too many"}`).is(202)
-	awaitSeries(t, "numbers", series{"job_failed": 1, "lag_tuples": 1}, c)
+	c.post(upTo, tooManyNumbers).is(202)
+	awaitSeries(t, "numbers", series{"job_failed": 1, "lag_tuples": 2}, c)
 }
 
 func TestMetricsCountTheKeysThatWereReadFromPostgres(t *testing.T) {

@@ -92,7 +92,7 @@ func TestAJobCountsItsLag(t *testing.T) {
 
 func TestAFailedJobSaysWhy(t *testing.T) {
 	c := newClientWith(t, jobs.Config{MaxFanOut: 2}, api.Config{}, wordcount)
-	c.post("/v1/topologies/wc/sources/sentences?wait=true", `{"sentence": "one word too many"}`).is(202)
+	c.post("/v1/topologies/wc/sources/sentences?wait=true", `{"sentence": "one word"} {"sentence": "too many"}`).is(202)
 
 	job := decode[wire.Job](c.get("/v1/topologies/wc/job"))
 	if job.Status != "failed" || job.Error == nil || !strings.Contains(*job.Error, "streams.words.steps[0]") {

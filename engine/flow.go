@@ -51,6 +51,7 @@ func newFlow(p *plan.Flow, options Options, m *exec.Memory, query *exec.Query, s
 	if len(p.Loops) > 0 {
 		f.prepareLoops()
 	}
+	f.guardExpansions()
 	return f
 }
 

@@ -14,6 +14,10 @@ func analyse(p *plan.Flow, resultLeaves bool) (l exec.Liveness, vectors int) {
 	for _, node := range p.Nodes {
 		l.Output[node.ID] = slices.Repeat([]bool{resultLeaves && node.ID == len(p.Nodes)-1}, len(node.Schema))
 	}
+	for _, expansion := range p.Expansions {
+		// A tuple that makes too many becomes a dead letter as it leaves the origin.
+		l.Output[expansion.Origin.ID] = slices.Repeat([]bool{true}, len(expansion.Origin.Schema))
+	}
 	for _, node := range slices.Backward(p.Nodes) {
 		for input, edge := range node.Inputs {
 			r := plan.Reads{Node: node, Input: input, Output: l.Output[node.ID], Needed: make([]bool, len(edge.From.Schema))}

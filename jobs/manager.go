@@ -79,7 +79,8 @@ func (m *Manager) wire() {
 	config, db := &m.config, m.store
 	// The registry reports to two units that are built on it. It has nothing to report before they are started.
 	m.jobs = registry.New(registry.Config{
-		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators, MaxBacklog: config.MaxBacklog, LogMemory: m.budget.Log,
+		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators,
+		MaxBacklog: config.MaxBacklog, MaxFanOut: config.MaxFanOut, LogMemory: m.budget.Log,
 		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
 		OnRemoteWait: func() { m.member.PollProgressSoon() },
 	})

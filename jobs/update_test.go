@@ -142,11 +142,11 @@ func TestARepeatIsKnownAlthoughItNoLongerDecodes(t *testing.T) {
 	want(t, registry.IsRefusal(err), true)
 }
 
-// explosive fails its job on an n past the limit of startExplosive.
-const explosive = `{explode: {i: "generate_series(1, n)"}}, `
+// explosive fails its job on an n of 1000, under the limit of startExplosive. After top, no one tuple is to blame.
+const explosive = `{explode: {i: "generate_series(1, n)"}}, {top: {n: 2000, by: [i]}}, {explode: {once: "array[1]"}}, `
 
 func startExplosive(t *testing.T, document string) server {
-	n := start(t, Config{MaxFanOut: 100})
+	n := start(t, Config{MaxFanOut: 1500})
 	n.create(document)
 	return n
 }

@@ -132,6 +132,10 @@ func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64
 	for index := range parts {
 		r.batchID++
 		batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Sources: engine.CutBatch(tables, r.plan.BatchSize, index)}
+		if r.options.Engine.MaxFanOut == 0 {
+			// This is as on a server with default flags. Any other limit guards the caller, and must not change a result.
+			batch.FanOutLimit, batch.MeasureFanOut = engine.DefaultMaxFanOut, true
+		}
 		if index == parts-1 {
 			batch.Watermark = watermark
 		}

@@ -28,6 +28,10 @@ type Batch struct {
 	// SetBackTo, in a tick, says that the clock has gone back from Now to this time, which later batches go on from.
 	// The engine's caches must be dropped after such a batch, since windows that have closed can open again.
 	SetBackTo *int64
+	// FanOutLimit is the most tuples that one tuple may make. If it is 0, as in a query, there is only the whole batch's limit.
+	FanOutLimit int64
+	// MeasureFanOut is set after ErrMeasureFanOut.
+	MeasureFanOut bool
 	// Partials, if set, stand for the tuples of a source whose table is empty. They have each key of a step once, and no
 	// tuple may reach that step in the same batch.
 	Partials iter.Seq2[PartialGroups, error]

@@ -203,14 +203,6 @@ func storable(message string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(message[:min(len(message), maxErrorBytes)], "\uFFFD"), "\x00", "\uFFFD")
 }
 
-// CountFanOut accounts for n tuples that the batch makes of itself. Long batches notice cancellation here.
-func (c *Context) CountFanOut(n int) error {
-	if most := c.runtime.Options.MaxFanOut; c.runtime.fanOut.Add(int64(n)) > most {
-		return c.Fail(fmt.Sprintf("the batch makes more than the limit of %d tuples of itself", most))
-	}
-	return c.runtime.Ctx.Err()
-}
-
 // Hold charges the bytes that the step keeps until it finishes and cannot spill, and fails the step if they are too many.
 func (c *Context) Hold(size int) error {
 	if err := c.CheckHeld(size); err != nil {

@@ -19,11 +19,13 @@ type Runtime struct {
 	Memory  *Memory
 	Live    Liveness
 	Clocks  []NodeClock
+	// HasExpansions says that one tuple can be multiplied by more than one step.
+	HasExpansions bool
 
 	// Batch and Ctx are set while a batch runs.
 	Batch *Batch
 	Ctx   context.Context
-	// CountFanOut counts the tuples that steps such as explode have made in the batch.
+	// fanOut counts the tuples that steps such as explode have made in the batch.
 	fanOut atomic.Int64
 	// AnyChunks is set once the batch has added to a feed. It spares most batches a walk over every operator.
 	AnyChunks atomic.Bool

@@ -93,6 +93,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 		return nil, &topology.Error{Diagnostics: slices.Compact(b.diagnostics.Sorted())}
 	}
 	b.plan.findJoinedSources()
+	b.plan.findExpansions()
 	b.warnOfRunningTotals()
 	b.warnOfJoinedSources()
 	b.plan.Warnings = b.warnings.Sorted()

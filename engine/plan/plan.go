@@ -128,6 +128,8 @@ type Flow struct {
 	BatchGroups [][]string
 	// Loops are the parts of the graph in which tuples take turns.
 	Loops []*Loop
+	// Expansions are the parts in which several steps multiply one tuple. A query has none listed.
+	Expansions []Expansion
 }
 
 // Stage is a set of fused steps that runs once for each partition.

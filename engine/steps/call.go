@@ -158,7 +158,11 @@ func (s *callOperator) Receive(_ int, rows column.Rows) error {
 		before := s.emitted.Len
 		misfit = nil
 		err := s.function(box.Tuple(input, int(row)), emit)
-		if err = cmp.Or(err, misfit); err != nil {
+		err = cmp.Or(err, misfit)
+		if err == nil && s.ExceedsFanOut(uint64(s.emitted.Len-before)) {
+			err = s.FanOutError()
+		}
+		if err != nil {
 			err = s.Reject(exec.CodeOperator, rows, []expr.Failure{{Row: row, Err: fmt.Errorf("%s: %w", s.op.Name, err)}})
 		} else {
 			err = s.expandRow(rows, row, s.emitted.Cols, int32(before), int32(s.emitted.Len))

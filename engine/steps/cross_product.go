@@ -1,11 +1,14 @@
 package steps
 
 import (
+	"math"
+	"math/bits"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/expr"
 )
 
 // crossProduct emits an aggregation's results. General aggregators give an array for each field, and each group's tuples
@@ -15,7 +18,9 @@ type crossProduct struct {
 	out  exec.Receiver
 	// general has the fields that each general aggregator fills.
 	general [][]int
-	cols    []*column.Vector
+	// key has the fields by which a dead letter names a group.
+	key  column.Schema
+	cols []*column.Vector
 	// For the tuples yet to be emitted: their groups' rows, and each general aggregator's elements.
 	parents []int32
 	elems   [][]int32
@@ -25,7 +30,7 @@ type crossProduct struct {
 func newCrossProduct(s *exec.Context, a *agg.Aggregation, out exec.Receiver) *crossProduct {
 	general := a.General()
 	return &crossProduct{
-		site: s, out: out, general: general, cols: column.NewTable(a.Schema).Cols,
+		site: s, out: out, general: general, key: a.Schema[:len(a.Key)], cols: column.NewTable(a.Schema).Cols,
 		elems: make([][]int32, len(general)), choice: make([]int32, len(general)),
 	}
 }
@@ -35,11 +40,34 @@ func (c *crossProduct) emit(results column.Rows) error {
 		return c.out(results)
 	}
 	for _, row := range results.Sel {
-		if err := c.cross(results, row, 0); err != nil {
+		var err error
+		if c.site.ExceedsFanOut(c.count(results, row)) {
+			err = c.site.RejectRow(exec.CodeAggregate, c.key, results.Cols[:len(c.key)], expr.Failure{Row: row, Err: c.site.FanOutError()})
+		} else {
+			err = c.cross(results, row, 0)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return c.flush(results)
+}
+
+// count returns how many tuples a group makes, or the largest uint64 if they are more.
+func (c *crossProduct) count(results column.Rows, row int32) uint64 {
+	tuples := uint64(1)
+	for _, fields := range c.general {
+		arrays := results.Cols[fields[0]]
+		if arrays.IsNull(int(row)) {
+			return 0
+		}
+		overflow, product := bits.Mul64(tuples, uint64(arrays.Spans[row].End-arrays.Spans[row].Start))
+		tuples = product
+		if overflow > 0 {
+			tuples = math.MaxUint64
+		}
+	}
+	return tuples
 }
 
 func (c *crossProduct) cross(results column.Rows, row int32, index int) error {

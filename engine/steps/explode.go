@@ -1,6 +1,8 @@
 package steps
 
 import (
+	"math"
+
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
@@ -50,7 +52,7 @@ func (op *Explode) Traits(node *plan.Node) plan.Traits {
 
 // Reads implements plan.Op.
 func (op *Explode) Reads(r *plan.Reads) {
-	r.PassedOn()
+	r.All() // A tuple that makes too many is a dead letter, which shows every field.
 	r.Expressions(op.Array)
 }
 
@@ -58,6 +60,9 @@ type explodeOperator struct {
 	rowExpander
 	array *expr.Evaluator
 	elems []*column.Vector
+	// Of the present vector, expanded has the tuples that are to be emitted, and failures those that are dead letters.
+	expanded column.Selection
+	failures exec.Failures
 }
 
 // NewOperator implements exec.Op.
@@ -65,19 +70,26 @@ func (op *Explode) NewOperator(s *exec.Context) exec.Operator {
 	if first, last, ok := op.Array.AsSeries(); ok {
 		return &seriesOperator{expander: newExpander(s), first: first.NewEvaluator(), last: last.NewEvaluator()}
 	}
-	return &explodeOperator{rowExpander{expander: newExpander(s)}, op.Array.NewBoundedEvaluator(nil), make([]*column.Vector, 1)}
+	return &explodeOperator{rowExpander: rowExpander{expander: newExpander(s)}, array: op.Array.NewBoundedEvaluator(nil), elems: make([]*column.Vector, 1)}
 }
 
 func (s *explodeOperator) Receive(_ int, rows column.Rows) error {
 	arrays, ok, failures := s.array.Eval(s.ExprContext(), rows)
-	if err := s.Reject(exec.CodeExpression, rows, failures); err != nil || len(ok) == 0 {
+	s.failures, s.expanded = append(s.failures[:0], failures...), s.expanded[:0]
+	for _, row := range ok {
+		switch {
+		case arrays.IsNull(int(row)):
+		case s.ExceedsFanOut(uint64(arrays.Spans[row].End - arrays.Spans[row].Start)):
+			s.failures = append(s.failures, expr.Failure{Row: row, Err: s.FanOutError()})
+		default:
+			s.expanded = append(s.expanded, row)
+		}
+	}
+	if err := s.Reject(exec.CodeExpression, rows, s.failures.InRowOrder()); err != nil || len(s.expanded) == 0 {
 		return err
 	}
 	s.elems[0] = arrays.Elems
-	for _, row := range ok {
-		if arrays.IsNull(int(row)) {
-			continue
-		}
+	for _, row := range s.expanded {
 		if err := s.expandRow(rows, row, s.elems, int32(arrays.Spans[row].Start), int32(arrays.Spans[row].End)); err != nil {
 			return err
 		}
@@ -90,6 +102,7 @@ type seriesOperator struct {
 	expander
 	first, last *expr.Evaluator
 	numbers     []int64
+	expanded    column.Selection
 	failures    exec.Failures
 }
 
@@ -98,13 +111,20 @@ func (s *seriesOperator) Receive(_ int, rows column.Rows) error {
 	s.failures = append(s.failures[:0], failures...)
 	lasts, ok, failures := s.last.Eval(s.ExprContext(), column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: ok})
 	s.failures = append(s.failures, failures...)
+	s.expanded = s.expanded[:0]
+	for _, row := range ok {
+		switch {
+		case firsts.IsNull(int(row)) || lasts.IsNull(int(row)) || firsts.Ints[row] > lasts.Ints[row]:
+		case s.ExceedsFanOut(seriesLength(firsts.Ints[row], lasts.Ints[row])):
+			s.failures = append(s.failures, expr.Failure{Row: row, Err: s.FanOutError()})
+		default:
+			s.expanded = append(s.expanded, row)
+		}
+	}
 	if err := s.Reject(exec.CodeExpression, rows, s.failures.InRowOrder()); err != nil {
 		return err
 	}
-	for _, row := range ok {
-		if firsts.IsNull(int(row)) || lasts.IsNull(int(row)) || firsts.Ints[row] > lasts.Ints[row] {
-			continue
-		}
+	for _, row := range s.expanded {
 		if err := s.count(rows, row, firsts.Ints[row], lasts.Ints[row]); err != nil {
 			return err
 		}
@@ -112,9 +132,12 @@ func (s *seriesOperator) Receive(_ int, rows column.Rows) error {
 	return s.flushNumbers(rows)
 }
 
+// seriesLength is short by one for the series of all ints, whose length no uint64 holds.
+func seriesLength(first, last int64) uint64 { return min(uint64(last-first), math.MaxUint64-1) + 1 }
+
 func (s *seriesOperator) count(rows column.Rows, row int32, first, last int64) error {
 	// A series that is sure to pass the limit is refused before any of it runs.
-	if most := s.Options().MaxFanOut; uint64(last-first) >= uint64(most) {
+	if most := s.MaxBatchFanOut(); seriesLength(first, last) > uint64(most) {
 		return s.CountFanOut(int(most) + 1)
 	}
 	for offset := range last - first + 1 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 )
@@ -103,6 +104,9 @@ func (op *StateQuery) Traits(node *plan.Node) plan.Traits {
 func (op *StateQuery) Reads(r *plan.Reads) {
 	r.PassedOn()
 	r.Fields(op.Key...)
+	if op.Scan {
+		r.All() // A tuple that makes too many is a dead letter, which shows every field.
+	}
 }
 
 // NewOperator implements exec.Op.
@@ -272,7 +276,12 @@ func (s *scanOperator) Receive(_ int, rows column.Rows) (err error) {
 		share = s.written.PartitionRows(share, index, count, s.op.Values)
 	}
 	for _, row := range rows.Sel {
-		if err := s.expandRow(rows, row, share.Cols, 0, int32(share.Len)); err != nil {
+		if s.ExceedsFanOut(uint64(share.Len)) {
+			err = s.Reject(exec.CodeExpression, rows, []expr.Failure{{Row: row, Err: s.FanOutError()}})
+		} else {
+			err = s.expandRow(rows, row, share.Cols, 0, int32(share.Len))
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -187,7 +187,7 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		}
 		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
 	}
-	run.Data = encodeRecord(sections)
+	run.Data = encodeRecord(l.config.MaxFanOut, sections...)
 	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
 	firstID, acceptedAt, err := a.write(ctx, run, group[0].checkpoint)
@@ -200,7 +200,7 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	}
 	for _, r := range group {
 		r.firstID, r.lastID = firstID+r.key.FirstID, firstID+r.key.LastID
-		r.entry.FirstID, r.entry.AcceptedAt = r.firstID, acceptedAt
+		r.entry.FirstID, r.entry.AcceptedAt, r.entry.FanOutLimit = r.firstID, acceptedAt, l.config.MaxFanOut
 	}
 	l.tail.offer(entries)
 	l.Progress.Accept(firstID + run.Batches - 1)

@@ -58,6 +58,8 @@ type Entry struct {
 	// FirstID and AcceptedAt are set by the append.
 	FirstID    int64
 	AcceptedAt time.Time
+	// FanOutLimit is the --max-fan-out of the server that appended the entry, or 0 if the log does not say.
+	FanOutLimit int64
 	// storedSize is what the entry adds to the backlog.
 	storedSize int64
 	// Unreadable stands in for the content if the log could not be decoded, up to batch unreadableThrough.
@@ -105,6 +107,7 @@ func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
 // rejected tuples and the watermark. An entry that is no push is one batch.
 func (e *Entry) Batch(id int64) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.AcceptedAt.UnixMicro(), Sources: engine.CutBatch(e.Sources, e.BatchSize, int(id-e.FirstID))}
+	batch.FanOutLimit = e.FanOutLimit
 	if id == e.LastID() {
 		batch.Rejected, batch.Watermark, batch.Tick = e.Rejected, e.Watermark, e.Kind == KindTick
 		batch.Uptime = e.Uptime

@@ -28,6 +28,8 @@ type Config struct {
 	Plan    *plan.Plan
 	// MaxBacklog is how many bytes of unprocessed input the job may have before appends are refused.
 	MaxBacklog int64
+	// MaxFanOut is logged with each entry, since it decides which tuples become dead letters.
+	MaxFanOut int64
 	// Memory is for decoded entries that wait to be run.
 	Memory *memory.Pool
 }
@@ -71,7 +73,7 @@ func (l *Log) FailedSince(t time.Time) bool { return l.appender.failedSince(t) }
 func (l *Log) AppendSetBack(ctx context.Context) error {
 	id, err := l.config.Store.AppendSetBack(ctx, l.config.Job, func(sweptThrough time.Time) ([]byte, int64) {
 		section := (&Entry{Kind: KindSetBack, SweptThrough: sweptThrough}).encode(l.config.Plan)
-		return encodeRecord([][]byte{section}), int64(len(section))
+		return encodeRecord(l.config.MaxFanOut, section), int64(len(section))
 	})
 	if err == nil && id > 0 {
 		l.config.Logger.Warn("Postgres's clock has been set back, and so is the job's now()", "batch_id", id)
@@ -83,5 +85,5 @@ func (l *Log) AppendSetBack(ctx context.Context) error {
 // SwitchRun returns the empty batch with which a rebuild takes over from a version, for store.AwaitSwitch to append.
 func SwitchRun(job store.JobID, version int) store.Run {
 	section := (&Entry{Kind: KindSwitch}).encode(nil)
-	return store.Run{Job: job, Version: version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord([][]byte{section})}
+	return store.Run{Job: job, Version: version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord(0, section)}
 }

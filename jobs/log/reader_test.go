@@ -59,7 +59,7 @@ func largePush(l *Log, value int64) *Entry {
 
 // appendRecord appends sections of one batch each as one record, as the appender does with concurrent pushes.
 func appendRecord(t *testing.T, l *Log, sections ...[]byte) {
-	run := store.Run{Job: l.config.Job, Version: 1, MaxBacklog: 1 << 30, Batches: int64(len(sections)), Data: encodeRecord(sections)}
+	run := store.Run{Job: l.config.Job, Version: 1, MaxBacklog: 1 << 30, Batches: int64(len(sections)), Data: encodeRecord(0, sections...)}
 	_, _, err := l.config.Store.Append(t.Context(), run)
 	check(t, err)
 }

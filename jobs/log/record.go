@@ -19,7 +19,7 @@ import (
 
 // A record of the log holds the entries of one append:
 //
-//	record  = format byte, section(entry)..., CRC-32C of all that
+//	record  = format byte, the limit on fan-out in 8 bytes (not in format 1), section(entry)..., CRC-32C of all that
 //	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, or nothing for a switch
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	tick    = nothing, if it says nothing of outages; or times: the start and end of each period of uptime
@@ -30,7 +30,7 @@ import (
 // A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin
 // and loadName the JSON of a LoadMark. Numbers are big-endian.
 const (
-	recordFormat  = 1
+	recordFormat  = 2
 	timesFormat   = 1
 	rejectedName  = ""
 	watermarkName = "?watermark"
@@ -132,12 +132,13 @@ func appendPair(dst []byte, name string, content func([]byte) []byte) []byte {
 	return appendSection(appendSection(dst, func(dst []byte) []byte { return append(dst, name...) }), content)
 }
 
-func encodeRecord(sections [][]byte) []byte {
-	size := 1 + crc32.Size
+func encodeRecord(fanOutLimit int64, sections ...[]byte) []byte {
+	size := 1 + 8 + crc32.Size
 	for _, section := range sections {
 		size += len(section)
 	}
 	data := append(make([]byte, 0, size), recordFormat)
+	data = binary.BigEndian.AppendUint64(data, uint64(fanOutLimit))
 	for _, section := range sections {
 		data = append(data, section...)
 	}
@@ -146,7 +147,8 @@ func encodeRecord(sections [][]byte) []byte {
 
 // recordDecoder decodes a record's entries one at a time, since together they can be far larger than the record.
 type recordDecoder struct {
-	record store.Record
+	record      store.Record
+	fanOutLimit int64
 	// rest is the sections that are not decoded yet, and nextID the first batch of the first of them.
 	rest   []byte
 	nextID int64
@@ -155,13 +157,21 @@ type recordDecoder struct {
 // newRecordDecoder checks a record's format and checksum.
 func newRecordDecoder(record store.Record) (*recordDecoder, error) {
 	data, end := record.Data, len(record.Data)-crc32.Size
-	if end > 0 && data[0] != recordFormat {
-		return nil, fmt.Errorf("it has format %d, and this version of tine reads format %d", data[0], recordFormat)
+	if end > 0 && (data[0] == 0 || data[0] > recordFormat) {
+		return nil, fmt.Errorf("it has format %d, and this version of tine reads formats up to %d", data[0], recordFormat)
 	}
 	if end < 1 || crc32.Checksum(data[:end], castagnoli) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, errors.New("its checksum does not match")
 	}
-	return &recordDecoder{record: record, rest: data[1:end], nextID: record.FirstID}, nil
+	d := &recordDecoder{record: record, rest: data[1:end], nextID: record.FirstID}
+	if data[0] == 1 {
+		return d, nil
+	}
+	if len(d.rest) < 8 {
+		return nil, errTruncated
+	}
+	d.fanOutLimit, d.rest = int64(binary.BigEndian.Uint64(d.rest)), d.rest[8:]
+	return d, nil
 }
 
 func (d *recordDecoder) done() bool { return d.nextID > d.record.LastID }
@@ -172,7 +182,7 @@ func (d *recordDecoder) next() (*Entry, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Entry{FirstID: d.nextID, AcceptedAt: d.record.AcceptedAt, storedSize: int64(len(d.rest) - len(rest))}
+	e := &Entry{FirstID: d.nextID, AcceptedAt: d.record.AcceptedAt, FanOutLimit: d.fanOutLimit, storedSize: int64(len(d.rest) - len(rest))}
 	if err := e.decode(content); err != nil {
 		return nil, err
 	}

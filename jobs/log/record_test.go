@@ -37,7 +37,7 @@ func FuzzRecord(f *testing.F) {
 		{Kind: KindPush, Sources: []*column.Table{table}, Rejected: rejected, BatchSize: 1},
 		{Kind: KindDelete, Deletion: Deletion{State: "counts", Equal: map[string][]string{"k": {"v"}}}},
 	} {
-		data := encodeRecord([][]byte{e.encode(p)})
+		data := encodeRecord(0, e.encode(p))
 		f.Add(data[:len(data)-crc32.Size], uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
@@ -64,7 +64,7 @@ func FuzzRecord(f *testing.F) {
 func TestTickKeepsItsUptimeInTheLog(t *testing.T) {
 	t.Parallel()
 	decode := func(section []byte) engine.Uptime {
-		entries, err := decodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: encodeRecord([][]byte{section})})
+		entries, err := decodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: encodeRecord(0, section)})
 		if err != nil {
 			t.Fatal(err)
 		}

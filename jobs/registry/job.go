@@ -80,7 +80,7 @@ func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job)
 	j.life = background.NewScope(parent)
 	j.Log = log.New(log.Config{
 		Store: config.Store, Group: config.Group, Logger: j.Logger, Job: j.ID, Version: j.Version, Plan: v.Plan,
-		MaxBacklog: config.MaxBacklog, Memory: config.LogMemory,
+		MaxBacklog: config.MaxBacklog, MaxFanOut: config.MaxFanOut, Memory: config.LogMemory,
 	})
 	if v.Layout != nil {
 		j.Tables = tablesOf(status, v.Layout)

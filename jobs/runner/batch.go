@@ -3,6 +3,7 @@ package runner
 import (
 	"cmp"
 	"context"
+	"slices"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/log"
@@ -46,6 +47,8 @@ func (o *owner) needsOwnCommit(e *log.Entry, batchID int64) bool {
 // cut returns one of an entry's batches, and the position in the log that follows it.
 func (o *owner) cut(e *log.Entry, batchID int64) (*engine.Batch, store.Position) {
 	batch := e.Batch(batchID)
+	batch.FanOutLimit = cmp.Or(batch.FanOutLimit, o.runner.config.MaxFanOut)
+	batch.MeasureFanOut = slices.Contains(o.poison.measured, batchID)
 	return batch, e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
 }
 

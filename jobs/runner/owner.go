@@ -198,7 +198,7 @@ func (o *owner) onBatchReady(ctx context.Context) error {
 	case inStep && failure.HeldTooMuch:
 		return errorInBatch(batchID, fmt.Errorf("batch %d takes more memory than the limit of %d MiB (--max-batch-memory) at step %s, "+
 			"and cannot write that in pieces; push its tuples in smaller batches, or raise the limit", batchID, o.runner.config.MaxBatchMemory>>20, failure.Step))
-	case inStep || errors.Is(err, store.ErrCorrupt):
+	case inStep || errors.Is(err, store.ErrCorrupt) || errors.Is(err, engine.ErrMeasureFanOut):
 		return errorInBatch(batchID, err)
 	default:
 		return err

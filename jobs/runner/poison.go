@@ -2,8 +2,10 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -39,6 +41,9 @@ type batchError struct {
 
 func (e *batchError) Error() string { return e.cause.Error() }
 
+// wantsMeasuring is true of the one error that another run of the batch can get past.
+func (e *batchError) wantsMeasuring() bool { return errors.Is(e.cause, engine.ErrMeasureFanOut) }
+
 func errorInBatch(batchID int64, cause error) *batchError {
 	return &batchError{batchRange: batchRange{batchID, batchID}, cause: cause}
 }
@@ -57,6 +62,8 @@ type poisonDetector struct {
 	suspects batchRange
 	// confirmed is an error that is returned in place of running its batch again.
 	confirmed *batchError
+	// measured are the uncommitted batches that have ended in engine.ErrMeasureFanOut.
+	measured []int64
 	// overgrown is a batch with Go operators that was running when the heap grew too much. It goes on trial.
 	overgrown   int64
 	overgrowths int
@@ -67,10 +74,12 @@ type poisonDetector struct {
 	struckBatch   int64
 }
 
-// note takes in the error that ended an owner.
-func (d *poisonDetector) note(failure *batchError) {
+// note takes in the error that ended an owner, which had committed up to this batch.
+func (d *poisonDetector) note(failure *batchError, committed int64) {
 	d.suspects = failure.batchRange
 	switch {
+	case failure.wantsMeasuring():
+		d.measured = append(slices.DeleteFunc(d.measured, func(id int64) bool { return id <= committed }), failure.first)
 	case failure.unproven && failure.first == d.overgrown:
 		d.overgrowths++
 	case failure.unproven:

@@ -135,11 +135,11 @@ func (s *supervisor) onOwnerEnded(claim store.Claim, committed int64, cause erro
 		err = s.timeouts.call(s.job.Life(), 0, func(ctx context.Context) error { return s.store.Release(ctx, claim) })
 	case !isBatchError:
 		err = cause
-	case !failure.unproven && failure.last == committed+1:
+	case !failure.unproven && !failure.wantsMeasuring() && failure.last == committed+1:
 		err = s.fail(claim, failure)
 	default:
 		// The next owner narrows it down to one batch, and commits all before that.
-		s.poison.note(failure)
+		s.poison.note(failure, committed)
 		return false, nil
 	}
 	return err == nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
-// numbers fails on a tuple whose last is 0, and as a whole on one that passes --max-fan-out.
+// numbers fails on a tuple whose last is 0, and as a whole on a batch that passes --max-fan-out.
 const numbers = `
 name: numbers
 sources:
@@ -130,9 +130,9 @@ func TestAJobIsPausedSkippedAndDeleted(t *testing.T) {
 	p := open(t, s.URL+"/#/jobs/numbers")
 	p.press("Pause")
 	p.sees(".status", "paused")
-	s.Do(t, http.StatusAccepted, http.MethodPost, numbersSource, `{"last": 11}`)
+	s.Do(t, http.StatusAccepted, http.MethodPost, numbersSource, `{"last": 6} {"last": 5}`)
 	s.Do(t, http.StatusAccepted, http.MethodPost, numbersSource, `{"last": 1}`)
-	p.sees(".figure", "2 tuples")
+	p.sees(".figure", "3 tuples")
 	p.press("Resume")
 	p.sees("[role=alert]", "stopped at batch 1")
 	p.press("Skip the batch…")
