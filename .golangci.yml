@@ -47,16 +47,15 @@ linters:
       context-background: false # Clean-ups run after t.Context has ended.
     depguard:
       rules:
-        # Packages that import nothing of the project. A lax rule allows whatever it does not deny,
-        # so each rule denies the whole project and then names the exceptions.
+        # Each package may import only those of the project that its rule names, so that none can reach back to what made
+        # it. A lax rule allows whatever it does not deny. A path that ends in $ is one package, and any other is a tree.
         leaves:
           files:
-            - "**/migrations/*.go"
-            - "**/openapi/*.go"
-            - "**/web/*.go"
+            - "**/{migrations,openapi,web}/*.go"
             - "**/api/wire/*.go"
             - "**/store/embedded/*.go"
-            - "**/engine/{column,nearest,operator}/*.go"
+            - "**/engine/{column,memory,nearest,operator}/*.go"
+            - "**/jobs/{background,metrics/instruments}/*.go"
             - "!$test"
           list-mode: lax
           deny: &project
@@ -75,73 +74,108 @@ linters:
           allow:
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/nearest$
-            - github.com/tine-stream/tine/engine/operator$
         split:
           files: ["**/engine/codec/split/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tine-stream/tine/engine/codec$
-        expr-and-box:
-          files: ["**/engine/{expr,box}/*.go", "!$test"]
+        expr:
+          files: ["**/engine/expr/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/nearest$
-            - github.com/tine-stream/tine/engine/operator$
+        box:
+          files: ["**/engine/box/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
             - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/operator$
         agg:
           files: ["**/engine/agg/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/nearest$
             - github.com/tine-stream/tine/engine/operator$
+        spill:
+          files: ["**/engine/spill/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
             - github.com/tine-stream/tine/engine/codec$
-            - github.com/tine-stream/tine/engine/expr$
-            - github.com/tine-stream/tine/engine/box$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/memory$
         topology:
           files: ["**/engine/topology/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
-            - github.com/tine-stream/tine/engine/column$
-            - github.com/tine-stream/tine/engine/nearest$
-            - github.com/tine-stream/tine/engine/operator$
             - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/expr$
-            - github.com/tine-stream/tine/engine/box$
-            - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/nearest$
         plan:
           files: ["**/engine/plan/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/layout$
             - github.com/tine-stream/tine/engine/nearest$
             - github.com/tine-stream/tine/engine/operator$
-            - github.com/tine-stream/tine/engine/codec$
-            - github.com/tine-stream/tine/engine/expr$
-            - github.com/tine-stream/tine/engine/box$
+            - github.com/tine-stream/tine/engine/topology$
+        exec:
+          files: ["**/engine/exec/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
             - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/memory$
+            - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/engine/spill$
+        steps:
+          files: ["**/engine/steps/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/box$
+            - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/exec$
+            - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/layout$
+            - github.com/tine-stream/tine/engine/operator$
+            - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/engine/spill$
             - github.com/tine-stream/tine/engine/topology$
         engine:
           files: ["**/engine/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
-            - github.com/tine-stream/tine/engine/column$
-            - github.com/tine-stream/tine/engine/nearest$
-            - github.com/tine-stream/tine/engine/operator$
-            - github.com/tine-stream/tine/engine/codec$
-            - github.com/tine-stream/tine/engine/expr$
-            - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/agg$
-            - github.com/tine-stream/tine/engine/topology$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/exec$
+            - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/engine/spill$
+            - github.com/tine-stream/tine/engine/steps$
         cases:
           files: ["**/engine/cases/*.go", "!$test"]
           list-mode: lax
@@ -153,30 +187,192 @@ linters:
           list-mode: lax
           deny: *project
           allow:
-            - github.com/tine-stream/tine/migrations$
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/layout$
+            - github.com/tine-stream/tine/migrations$
         pgtest:
           files: ["**/store/pgtest/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tine-stream/tine/store/embedded$
-        jobs:
-          files: ["**/jobs/**", "!$test"]
+        joberr:
+          files: ["**/jobs/joberr/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/nearest$
+            - github.com/tine-stream/tine/store$
+        tokens:
+          files: ["**/jobs/tokens/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/store$
+        log:
+          files: ["**/jobs/log/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tine-stream/tine/engine
-            - github.com/tine-stream/tine/jobs
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/store$
+        registry:
+          files: ["**/jobs/registry/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/metrics/instruments$
+            - github.com/tine-stream/tine/store$
+        cluster:
+          files: ["**/jobs/cluster/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        filter:
+          files: ["**/jobs/filter/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        clock:
+          files: ["**/jobs/clock/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        janitor:
+          files: ["**/jobs/janitor/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/memory$
+            - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        metrics:
+          files: ["**/jobs/metrics/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine$
+            - github.com/tine-stream/tine/jobs/metrics/instruments$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        ingest:
+          files: ["**/jobs/ingest/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/filter$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        read:
+          files: ["**/jobs/read/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/filter$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        runner:
+          files: ["**/jobs/runner/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/clock$
+            - github.com/tine-stream/tine/jobs/filter$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/metrics/instruments$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        catalog:
+          files: ["**/jobs/catalog/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/store$
         load:
-          files: ["**/jobs/load/**", "!$test"]
+          files: ["**/jobs/load/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
             - github.com/tine-stream/tine/engine
-            - github.com/tine-stream/tine/jobs/load
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/cluster$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        files:
+          files: ["**/jobs/source/files/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/codec
+            - github.com/tine-stream/tine/jobs/load$
+        spark:
+          files: ["**/jobs/source/spark/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/load$
+            - github.com/tine-stream/tine/jobs/source/spark
+        jobs:
+          files: ["**/jobs/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/memory$
+            - github.com/tine-stream/tine/engine/operator$
+            - github.com/tine-stream/tine/engine/topology$
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/catalog$
+            - github.com/tine-stream/tine/jobs/clock$
+            - github.com/tine-stream/tine/jobs/cluster$
+            - github.com/tine-stream/tine/jobs/ingest$
+            - github.com/tine-stream/tine/jobs/janitor$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/load$
+            - github.com/tine-stream/tine/jobs/metrics$
+            - github.com/tine-stream/tine/jobs/read$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/jobs/runner$
+            - github.com/tine-stream/tine/jobs/tokens$
+            - github.com/tine-stream/tine/store$
         api:
           files: ["**/api/*.go", "!$test"]
           list-mode: lax
@@ -185,6 +381,13 @@ linters:
             - github.com/tine-stream/tine/api/wire$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs$
+            - github.com/tine-stream/tine/jobs/catalog$
+            - github.com/tine-stream/tine/jobs/filter$
+            - github.com/tine-stream/tine/jobs/ingest$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/load$
+            - github.com/tine-stream/tine/jobs/read$
+            - github.com/tine-stream/tine/jobs/tokens$
             - github.com/tine-stream/tine/openapi$
             - github.com/tine-stream/tine/web$
         client:
@@ -193,6 +396,15 @@ linters:
           deny: *project
           allow:
             - github.com/tine-stream/tine/api/wire$
+        commands:
+          files: ["**/cmd/tine/internal/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/api/client$
+            - github.com/tine-stream/tine/api/wire$
+            - github.com/tine-stream/tine/cmd/tine/internal
+            - github.com/tine-stream/tine/engine
         examples:
           files: ["**/examples/**", "!$test"]
           list-mode: lax
