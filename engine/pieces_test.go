@@ -40,7 +40,19 @@ var pieceCases = map[string]string{
 		values: {total: sum(x), path: path(w), words: count(distinct w)}}}, {output: out}`,
 	"sessions": `{group_by: [k]}, {window: {gap: 1s, time: at, lateness: 2s,
 		values: {total: sum(x), oldest: first(w), product: product(v)}}}, {output: out}`,
-	"count windows": `{group_by: [g]}, {window: {count: 6, slide: 2, values: {total: sum(x), newest: last(w)}}}, {output: out}`,
+	"shared panes": `{filter: k < 12}, {group_by: [k]}, {window: {size: 3s, slide: 500ms, time: at, lateness: 1s,
+		values: {total: sum(x), product: product(v), share: 1 / (count(*) - 2), path: path(w)}}}, {output: out}`,
+	"short windows of one group": `{filter: k < 30}, {window: {size: 20ms, slide: 10ms, time: at, lateness: 2s, values: {total: sum(x)}}}, {output: out}`,
+	"windows that are looked up": `{each: {second: "date_trunc('second', at)", next: "date_trunc('second', at) + interval '1s'"}},
+		{state_query: {state: t, key: [k, second, next], values: {before: n}}}, {output: seen},
+		{group_by: [k]}, {window: {size: 1s, time: at, lateness: 2s, state: t, values: {n: count(*)}}}, {output: out}`,
+	"windows of long keys": `{filter: k < 16}, {each: {long: "repeat('x', 230 + 10 * g) || k % 4"}}, {group_by: [long]},
+		{window: {size: 2s, slide: 1s, time: at, lateness: 1s, values: {total: sum(x)}}}, {output: out}`,
+	"sessions of long keys": `{filter: k < 16}, {each: {long: "repeat('x', 230 + 10 * g) || k % 4"}}, {group_by: [long]},
+		{window: {gap: 100ms, time: at, lateness: 1s, values: {total: sum(x)}}}, {output: out}`,
+	"sessions of one group": `{filter: k < 30}, {window: {gap: 20ms, time: at, lateness: 1500ms, values: {total: sum(x), all: array_agg(k)}}}, {output: out}`,
+	"sessions by the clock": `{group_by: [k]}, {window: {gap: 1500ms, values: {total: sum(x)}}}, {output: out}`,
+	"count windows":         `{group_by: [g]}, {window: {count: 6, slide: 2, values: {total: sum(x), newest: last(w)}}}, {output: out}`,
 }
 
 func pieceDocument(steps string, partitions int) string {

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -14,6 +15,9 @@ const (
 	WarmRows  = 50_000
 	warmBytes = 16 << 20
 )
+
+// orderedRowOverhead is about what a cached row takes beyond its values: its key, its slot, and its place in the indexes.
+const orderedRowOverhead = 160
 
 var errTooLargeToWarm = errors.New("the state is too large to read whole")
 
@@ -89,17 +93,21 @@ func (s *State) Forget() {
 	s.warmed = false
 }
 
-// Warm fills the empty caches with the whole state, if that is small.
+// Warm fills the empty caches with the whole state, if that is small, or is kept in order and fits.
 func (s *State) Warm(ctx context.Context) error {
 	if s.warmed {
 		return nil
 	}
 	s.warmed = true
 	defer s.Charge()
-	rows, bytes := 0, 0
-	err := s.reader.Scan(ctx, s.Definition, WarmRows+1, func(piece *column.StateRows) error {
-		rows, bytes = rows+piece.Len, bytes+piece.Size()
-		if rows > WarmRows || bytes > warmBytes {
+	rows, bytes, mostRows, mostBytes, overhead := 0, 0, WarmRows, warmBytes, 0
+	if s.isOrdered() {
+		// Seeks in a state that is not wholly cached cost reads, and its timers cost an index from then on.
+		mostRows, mostBytes, overhead = math.MaxInt32-1, int(s.Partitions[0].memory.Ceiling()/2), orderedRowOverhead
+	}
+	err := s.reader.Scan(ctx, s.Definition, mostRows+1, func(piece *column.StateRows) error {
+		rows, bytes = rows+piece.Len, bytes+piece.Size()+overhead*piece.Len
+		if rows > mostRows || bytes > mostBytes {
 			return errTooLargeToWarm
 		}
 		s.addStoredRows(piece.Rows())
@@ -113,6 +121,9 @@ func (s *State) Warm(ctx context.Context) error {
 	}
 	return err
 }
+
+// isOrdered reports whether the state's writer has an OrderedState or Timers on it.
+func (s *State) isOrdered() bool { return s.Partitions != nil && s.Partitions[0].indexes != nil }
 
 func (s *State) addStoredRows(rows column.Rows) {
 	if s.Lookups != nil {
@@ -204,7 +215,7 @@ func (s *State) EndBatch(batch *Batch) {
 // DropRemoved frees the slots of removed rows if the state is kept in order, as windows are: its keys come and go, and
 // would otherwise fill the cache. The changes up to the confirmed batch are committed.
 func (s *State) DropRemoved(confirmed int64) {
-	if s.Partitions == nil || s.Partitions[0].indexes == nil {
+	if !s.isOrdered() {
 		return
 	}
 	for _, c := range s.Caches() {

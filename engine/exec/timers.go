@@ -157,8 +157,16 @@ func (t *Timers) compare(a, b int32) int {
 	return bytes.Compare(t.ranges.Keys.Key(a), t.ranges.Keys.Key(b))
 }
 
-// prepareToRead makes room for rows that are about to be read.
-func (t *Timers) prepareToRead(ctx context.Context) error { return t.ranges.MakeRoom(ctx) }
+// prepareToRead comes before a batch reads rows by time. The index for that is asked for when the state outgrows its
+// cache, but an engine can also start on a state that is too large already, and then each page would cost a pass over it.
+func (t *Timers) prepareToRead(ctx context.Context) error {
+	if state := t.ranges.KeyedState; !state.timesIndexed && state.memory.CanSpill() {
+		if err := state.writeChanges(ctx, false); err != nil {
+			return err
+		}
+	}
+	return t.ranges.MakeRoom(ctx)
+}
 
 // advanceHorizon reads a page of rows from the horizon on.
 func (t *Timers) advanceHorizon(ctx context.Context) error {

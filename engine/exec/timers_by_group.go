@@ -72,9 +72,9 @@ func (t *Timers) readGroupsFrom(ctx context.Context, times []int64, from []byte)
 	for i, time := range times {
 		ranges[i] = column.Range{From: append(column.AppendTime(nil, time), from...), To: column.AppendTime(nil, time+1)}
 	}
-	// Each piece costs a pass over the cached rows that are due, so it takes several pages.
-	const pages = 4
-	through, err := t.ranges.readFirst(ctx, ranges, 1+pages*t.ranges.ReadLimit()/len(times))
+	// Each piece costs a pass over the cached rows that are due, so it is not much smaller than the cache.
+	rows := max(t.ranges.ReadLimit(), len(t.ranges.Slots)/16)
+	through, err := t.ranges.readFirst(ctx, ranges, 1+rows/len(times))
 	to = []byte{afterAnyField}
 	for _, position := range through {
 		if position == nil {

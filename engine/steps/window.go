@@ -99,7 +99,7 @@ func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 	default:
 		op.Kind, op.Size, op.Slide = ByTime, s.Size.Microseconds(), s.Slide.Microseconds()
 	}
-	// Overlapping windows share their pieces, unless they must be readable as rows while they are open.
+	// Overlapping windows share their panes, unless they must be readable as rows while they are open.
 	op.Unit = gcd(op.Size, op.Slide)
 	if use.Shown {
 		op.Unit = op.Size
@@ -118,17 +118,17 @@ func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 		op.Zone = c.ZoneOf(op.Time)
 	}
 	if use.Shown {
-		op.Pieces = c.WriteState(s.State, out, len(key), op.Aggregation)
+		op.Panes = c.WriteState(s.State, out, len(key), op.Aggregation)
 	} else {
-		op.Pieces = c.AddInternalState(out.Node, "windows", &plan.State{
+		op.Panes = c.AddInternalState(out.Node, "windows", &plan.State{
 			Columns: slices.Concat(key, op.Aggregation.Hidden), KeyCount: len(key), Aggregation: op.Aggregation,
 		})
 	}
-	if op.Pieces != nil {
-		op.Pieces.PartitionedBy = len(op.GroupKey)
+	if op.Panes != nil {
+		op.Panes.PartitionedBy = len(op.GroupKey)
 		op.Progress = addProgress(c, out.Node, op, key[:len(op.GroupKey)])
-		op.Pieces.Role, op.Pieces.Progress = layout.Windows, op.Progress
-		op.Pieces.Settings = fmt.Sprint([]any{c.StreamPath(), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, s.Time.Text, s.State.Text})
+		op.Panes.Role, op.Panes.Progress = layout.Windows, op.Progress
+		op.Panes.Settings = fmt.Sprint([]any{c.StreamPath(), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, s.Time.Text, s.State.Text})
 	}
 	return out
 }
@@ -161,15 +161,15 @@ func gcd(a, b int64) int64 {
 	return a
 }
 
-// Window aggregates over several batches. It keeps open windows as Pieces: rows that one or more windows are made of.
+// Window aggregates over several batches. It keeps open windows as Panes: rows that one or more windows are made of.
 type Window struct {
 	Kind WindowKind
-	// Aggregation reads the input's fields, then those that place a piece: its start and end, or its number in a
+	// Aggregation reads the input's fields, then those that place a pane: its start and end, or its number in a
 	// count window. Its key is the group's fields, then those.
 	Aggregation *agg.Aggregation
 	GroupKey    []int
 	// Size, Slide and Unit are in tuples for a count window, and otherwise in microseconds. A session's Size is its gap.
-	// Unit is the length of a piece.
+	// Unit is the length of a pane.
 	Size, Slide, Unit int64
 	// Time is the position of the event's time, or -1 for the clock.
 	Time                  int
@@ -178,8 +178,8 @@ type Window struct {
 	// sets or clears it keeps the open windows.
 	AheadSet bool
 	// Zone, unless nil, is the zone in which the event's time is local. The watermark is then held to now() in that zone.
-	Zone   *time.Location
-	Pieces *plan.State
+	Zone  *time.Location
+	Panes *plan.State
 	// Progress has the tuples that each group of a count window has seen, or a time window's one row of watermarks.
 	Progress *plan.State
 }
@@ -281,7 +281,7 @@ type windows struct {
 func newWindows(s *exec.Context, op *Window, out exec.Receiver) windows {
 	a := op.Aggregation
 	w := windows{
-		Context: s, op: op, totals: newTotalsOperator(newGroupAggregator(s, a, false), op.Pieces),
+		Context: s, op: op, totals: newTotalsOperator(newGroupAggregator(s, a, false), op.Panes),
 		bounds:  column.NewTable(a.Schema[len(op.GroupKey):len(a.Key)]).Cols,
 		canFail: slices.ContainsFunc(a.Expressions(), (*expr.Expr).CanFail),
 		closed:  newGroupEmitter(newGroupAggregator(s, a, true), out), partials: column.NewTable(a.Partials()),

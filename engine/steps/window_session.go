@@ -38,7 +38,7 @@ func newSessionOperator(s *exec.Context, op *Window) *sessionOperator {
 	start, end := len(op.GroupKey), len(op.GroupKey)+1
 	w := &sessionOperator{
 		windows: newWindows(s, op, s.Emit), clock: clockOf(s),
-		sessions: s.OrderedState(op.Pieces, len(op.GroupKey)), timers: s.Timers(op.Pieces, end, start),
+		sessions: s.OrderedState(op.Panes, len(op.GroupKey)), timers: s.Timers(op.Panes, end, start),
 		waiting:   s.NewBuffer(s.InputSchema(), s.LiveInput(0)),
 		groupKeys: exec.NewKeyEncoder(op.GroupKey), paneGroupKeys: exec.NewKeyEncoder(exec.Positions(len(op.GroupKey))),
 		starts: exec.NewKeyEncoder([]int{0}), ends: exec.NewKeyEncoder([]int{1}),

@@ -22,7 +22,7 @@ type timeWindowOperator struct {
 
 func newTimeWindowOperator(s *exec.Context, op *Window) *timeWindowOperator {
 	w := &timeWindowOperator{
-		windows: newWindows(s, op, s.Emit), clock: clockOf(s), timers: s.Timers(op.Pieces, len(op.GroupKey)),
+		windows: newWindows(s, op, s.Emit), clock: clockOf(s), timers: s.Timers(op.Panes, len(op.GroupKey)),
 		repeated: column.NewTable(s.InputSchema()).Cols,
 	}
 	w.clock.partitions = append(w.clock.partitions, w)
