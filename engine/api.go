@@ -12,7 +12,7 @@ type (
 	// Transaction takes what a batch cannot keep in memory.
 	Transaction = exec.Transaction
 	// Piece is some of the groups of a batch's Partials.
-	Piece = exec.PartialGroups
+	PartialGroups = exec.PartialGroups
 	// Uptime lists the periods in which some server would have taken a push.
 	Uptime = exec.Uptime
 	// Period is a part of an Uptime.

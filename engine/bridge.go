@@ -18,15 +18,15 @@ type bridge struct {
 	sender   int
 	// routes has the current vector's rows for each receiver.
 	routes []column.Selection
-	// dealt counts the batch's tuples so far, for shuffle.
-	dealt       int
+	// shuffled counts the batch's tuples so far. A shuffle sends them to the partitions in rotation.
+	shuffled    int
 	keys        exec.KeyEncoder
 	partitioner *expr.Evaluator
 	failures    exec.Failures
 }
 
-func newBridge(s *exec.Context, x *exchange, sender int) *bridge {
-	b := &bridge{Context: s, exchange: x, sender: sender, routes: make([]column.Selection, len(x.receivers)), keys: exec.NewKeyEncoder(x.edge.Key)}
+func newBridge(c *exec.Context, x *exchange, sender int) *bridge {
+	b := &bridge{Context: c, exchange: x, sender: sender, routes: make([]column.Selection, len(x.receivers)), keys: exec.NewKeyEncoder(x.edge.Key)}
 	if x.edge.Partitioner != nil {
 		b.partitioner = x.edge.Partitioner.NewEvaluator()
 	}
@@ -34,7 +34,7 @@ func newBridge(s *exec.Context, x *exchange, sender int) *bridge {
 }
 
 func (b *bridge) Start() error {
-	b.dealt = 0
+	b.shuffled = 0
 	return nil
 }
 
@@ -57,7 +57,7 @@ func (b *bridge) Receive(_ int, rows column.Rows) error {
 			return err
 		}
 	}
-	return b.exchange.relieve(b.sender)
+	return b.exchange.drainIfFull(b.sender)
 }
 
 func (b *bridge) route(rows column.Rows) {
@@ -77,9 +77,9 @@ func (b *bridge) route(rows column.Rows) {
 		}
 	case grouping == plan.Shuffle:
 		for i, row := range rows.Sel {
-			b.add((b.sender+b.dealt+i)%n, row)
+			b.add((b.sender+b.shuffled+i)%n, row)
 		}
-		b.dealt += len(rows.Sel)
+		b.shuffled += len(rows.Sel)
 	default:
 		keys := b.keys.Encode(rows)
 		for i, row := range rows.Sel {
@@ -110,7 +110,8 @@ func (b *bridge) routeByExpression(rows column.Rows) {
 	}
 }
 
-// namedPartitions returns a row's int, or its array's, unless any is null.
+// namedPartitions returns the partitions that an int or an int array names in this row. It reports false if any is
+// null.
 func namedPartitions(named *column.Vector, row int) ([]int64, bool) {
 	if named.IsNull(row) {
 		return nil, false

@@ -1,10 +1,14 @@
 // Package engine runs a plan: batches and a state reader in, changes out. It does no I/O and reads no clock, so its
 // results are a function of the plan and the batches alone.
 //
-// Trident's parts are here as follows. The coordinator, which takes a batch through the stages, is in flow.go.
-// The subtopology bolt, a stage prepared for one partition, is in partition.go, with a site for each fused step.
-// Bridges and receivers, which move tuples between stages, are in exchange.go. Each step has a step_*.go file.
-// Where a stream looks a state up and then writes it, tuples take turns: see loop.go.
+// This package is the coordinator, and knows no step. The operators are in package steps, and what they may rely on is
+// in package exec. A batch goes through these parts, each in the file of its name:
+//
+//   - flow chooses the stages that the batch reaches, starts them, and finishes each after all that feed it;
+//   - stage runs its partitions in parallel;
+//   - partition has an operator for each of the stage's steps, which call each other directly;
+//   - bridge chooses where each tuple that leaves a stage goes, and exchange queues it for that partition;
+//   - loop makes tuples take turns where a stream looks a state up and then writes it.
 package engine
 
 import (

@@ -109,7 +109,7 @@ func TestHugeValuesAreComputedInShortVectorsAndCutInDeadLetters(t *testing.T) {
 	db, _ := mustRun(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {each: {v: "repeat('x', 3000000 + i)"}},
 		{filter: 1 / (i - 7) < 5}, {aggregate: {n: count(*), longest: max(length(v))}}, {output: out}]`), nil, `{"s": [{"n": 20}]}`)
 	wantLines(t, "output", db.feeds["out"], `1 {"n":19,"longest":3000020}`)
-	if letters := db.feeds[DeadLetterFeed]; len(letters) != 1 || len(letters[0]) > 2*exec.DeadTupleStart {
+	if letters := db.feeds[DeadLetterFeed]; len(letters) != 1 || len(letters[0]) > 2*exec.DeadTuplePrefixBytes {
 		t.Fatalf("%d dead letters, or a long one", len(letters))
 	}
 }

@@ -22,12 +22,12 @@ type exchange struct {
 	edge   plan.Edge
 	schema column.Schema
 	live   []bool
-	// receivers has the reading step's inlet in each partition.
+	// receivers has the reading step's receiver in each partition.
 	receivers []exec.Receiver
 	// queues is by sender, then receiver. One is nil until it is needed.
 	queues [][]*exec.Buffer
 	bytes  atomic.Int64
-	// senders are the sites that the exchange has added to the earlier stage, and phase is when they finish.
+	// senders are the tasks that the exchange has added to the earlier stage, and phase is when they finish.
 	senders []*task
 	phase   int
 	// split, unless nil, is the part of the node's work that is done before tuples move, by splitTasks.
@@ -50,11 +50,11 @@ func newExchange(f *flow, node *plan.Node, input int) {
 		x.schema, x.edge.Key = x.split.Schema, x.split.Key
 		x.live = slices.Repeat([]bool{true}, len(x.schema))
 	}
-	// With one partition on each side, nothing could tell a queue from a call.
+	// With one partition on each side, tuples arrive in the same order without a queue.
 	x.direct = len(x.from.partitions) == 1 && len(x.to.partitions) == 1
 	x.to.inbound = append(x.to.inbound, x)
 	for _, reader := range f.tasks[node.ID] {
-		x.receivers = append(x.receivers, reader.Input(input))
+		x.receivers = append(x.receivers, reader.NewReceiver(input))
 	}
 	for index, writer := range f.tasks[edge.From.ID] {
 		x.queues = append(x.queues, make([]*exec.Buffer, len(x.receivers)))
@@ -62,15 +62,15 @@ func newExchange(f *flow, node *plan.Node, input int) {
 			writer = x.addSender(writer, x.split.NewOperator)
 			x.splitTasks = append(x.splitTasks, writer)
 		}
-		x.addSender(writer, func(s *exec.Context) exec.Operator { return newBridge(s, x, index) })
+		x.addSender(writer, func(c *exec.Context) exec.Operator { return newBridge(c, x, index) })
 	}
 }
 
-// addSender puts a step of the node into the earlier stage, after the writer.
+// addSender adds an operator for the exchange's node to the earlier stage, where it reads what the writer emits.
 func (x *exchange) addSender(writer *task, prepare func(*exec.Context) exec.Operator) *task {
 	sender := writer.owner.addTask(x.node, prepare)
 	x.senders = append(x.senders, sender)
-	writer.Readers = append(writer.Readers, sender.Input(0))
+	writer.Readers = append(writer.Readers, sender.NewReceiver(0))
 	x.from.flow.senders[x.node.ID] = append(x.from.flow.senders[x.node.ID], sender)
 	return sender
 }
@@ -95,20 +95,21 @@ func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
 	return x.receivers[p.Index](rows)
 }
 
-// relieve runs the later stage on the waiting tuples, if there are too many and it is this sender's turn.
-// Before the exchange's phase it is no sender's turn, since a lower one may have more to send in that phase.
-func (x *exchange) relieve(sender int) error {
+// drainIfFull runs the later stage on the waiting tuples, if there are too many. Receivers must get tuples in the order
+// of their senders, so it does this only once every lower sender has finished. Before the exchange's phase none has,
+// since each may have more to send in that phase.
+func (x *exchange) drainIfFull(sender int) error {
 	most := min(int64(x.from.flow.Options.ExchangeBytes), x.from.flow.Memory.Ceiling()/8)
-	if x.bytes.Load() <= most || x.phase > x.from.flow.phase || !x.from.awaitTurn(sender) {
+	if x.bytes.Load() <= most || x.phase > x.from.flow.phase || !x.from.awaitLowerPartitions(sender) {
 		return nil
 	}
-	return x.to.each(true, func(p *partition) (err error) {
+	return x.to.eachPartition(true, func(p *partition) (err error) {
 		defer p.RecoverPanic(&err)
 		return x.receive(p, sender+1)
 	})
 }
 
-// receive is a partition's receiver: it takes what the first so many senders have queued for it.
+// receive gives a partition the tuples that the first so many senders have queued for it.
 func (x *exchange) receive(p *partition, senders int) error {
 	for _, queues := range x.queues[:senders] {
 		if queue := queues[p.Index]; !queue.IsEmpty() {

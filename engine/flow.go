@@ -8,35 +8,37 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// flow is the coordinator: it takes each batch through the stages of its batch groups, upstream first.
+// flow takes each batch through the stages of a plan.Flow, upstream first. Trident calls this the coordinator.
 type flow struct {
 	*exec.Runtime
 	plan   *plan.Flow
 	stages []*stage
 	// tasks has, for each node, its task in each partition.
 	tasks [][]*task
-	// senders has, for each node, the sites that do part of its work before tuples move.
+	// senders has, for each node, the tasks that do part of its work before tuples move.
 	senders [][]*task
 	loops   []*loop
 	// A batch finishes in the phases from 0 to lastPhase, between which loops run. phase is the present one.
 	phase, lastPhase int
 
-	// runs says which nodes the batch runs.
-	runs  []bool
-	named []bool // by batch group
+	// runs says, by node, whether the present batch runs it, and pushedGroups, by batch group, whether the batch is a
+	// push to one of its sources.
+	runs         []bool
+	pushedGroups []bool
 	// rejected holds the dead letters that a batch brings with it.
 	rejected exec.Feed
 }
 
-// maxScratchValues shortens the vectors of a flow whose expressions have thousands of parts, each with a vector.
+// maxScratchValues bounds the values that all expressions of a flow keep between them. Each part of an expression has a
+// vector, so a flow with thousands of parts gets shorter vectors.
 const maxScratchValues = 8 << 20
 
 func newFlow(p *plan.Flow, options Options, m *exec.Memory, query *exec.Query, stateOf func(*plan.State) *exec.State) *flow {
-	live, vectors := analyse(p, query != nil)
+	live, vectors := findLiveFields(p, query != nil)
 	f := &flow{
 		Runtime: &exec.Runtime{Options: options, Memory: m, Query: query, StateOf: stateOf, Live: live}, plan: p,
 		tasks: make([][]*task, len(p.Nodes)), senders: make([][]*task, len(p.Nodes)),
-		runs: make([]bool, len(p.Nodes)), named: make([]bool, len(p.BatchGroups)),
+		runs: make([]bool, len(p.Nodes)), pushedGroups: make([]bool, len(p.BatchGroups)),
 		rejected: exec.Feed{Schema: DeadLetterSchema},
 	}
 	f.Options.VectorSize = min(options.VectorSize, 1+maxScratchValues/(1+vectors))
@@ -63,7 +65,7 @@ func (f *flow) connect(node *plan.Node, input int) {
 		return
 	}
 	for index, from := range f.tasks[edge.From.ID] {
-		from.Readers = append(from.Readers, f.tasks[node.ID][index].Input(input))
+		from.Readers = append(from.Readers, f.tasks[node.ID][index].NewReceiver(input))
 	}
 }
 
@@ -93,7 +95,7 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 		}
 	}
 	for _, c := range f.Clocks {
-		if f.isRun(c.Node) {
+		if f.runsNode(c.Node) {
 			c.FinishBatch()
 		}
 	}
@@ -113,7 +115,7 @@ func (f *flow) runPhase() error {
 
 func (f *flow) eachStage(work func(*stage) error) error {
 	for _, s := range f.stages {
-		if slices.ContainsFunc(s.plan.Nodes, f.isRun) {
+		if slices.ContainsFunc(s.plan.Nodes, f.runsNode) {
 			if err := work(s); err != nil {
 				return err
 			}
@@ -122,23 +124,24 @@ func (f *flow) eachStage(work func(*stage) error) error {
 	return nil
 }
 
-func (f *flow) isRun(node *plan.Node) bool { return f.runs[node.ID] }
+func (f *flow) runsNode(node *plan.Node) bool { return f.runs[node.ID] }
 
-// chooseNodes picks the batch groups of the sources that a push names, or a tick's due windows and all after them.
+// chooseNodes decides which nodes a batch runs. A push runs every node that is connected to one of its sources. A tick
+// runs the nodes whose clocks are due, and all after them.
 func (f *flow) chooseNodes(batch *Batch) {
-	clear(f.named)
+	clear(f.pushedGroups)
 	clear(f.runs)
 	for _, node := range f.plan.Nodes {
 		if spout, ok := node.Op.(*plan.Spout); ok && spout.Source < len(batch.Sources) && batch.Sources[spout.Source] != nil {
-			f.named[node.Stage.BatchGroup] = true
+			f.pushedGroups[node.Stage.BatchGroup] = true
 		}
 	}
 	for _, c := range f.Clocks {
 		f.runs[c.Node.ID] = batch.Tick && c.Due() <= batch.Now
 	}
 	for _, node := range f.plan.Nodes {
-		f.runs[node.ID] = f.runs[node.ID] || f.named[node.Stage.BatchGroup] ||
-			batch.Tick && slices.ContainsFunc(node.Inputs, func(edge plan.Edge) bool { return f.isRun(edge.From) })
+		f.runs[node.ID] = f.runs[node.ID] || f.pushedGroups[node.Stage.BatchGroup] ||
+			batch.Tick && slices.ContainsFunc(node.Inputs, func(edge plan.Edge) bool { return f.runsNode(edge.From) })
 	}
 }
 
@@ -159,13 +162,13 @@ func (f *flow) drainFeeds(ctx context.Context, to *exec.PendingChunks, batch *Ba
 	dead := FeedChunk{BatchID: batch.ID}
 	drain(&f.rejected, &dead)
 	for _, node := range f.plan.Nodes {
-		for _, s := range f.senders[node.ID] {
-			drain(&s.DeadLetters, &dead)
+		for _, t := range f.senders[node.ID] {
+			drain(&t.DeadLetters, &dead)
 		}
 		output := FeedChunk{BatchID: batch.ID}
-		for _, s := range f.tasks[node.ID] {
-			drain(&s.DeadLetters, &dead)
-			drain(&s.Output, &output)
+		for _, t := range f.tasks[node.ID] {
+			drain(&t.DeadLetters, &dead)
+			drain(&t.Output, &output)
 		}
 	}
 	return err
@@ -173,16 +176,17 @@ func (f *flow) drainFeeds(ctx context.Context, to *exec.PendingChunks, batch *Ba
 
 func (f *flow) takeCounts() []StepCounts {
 	counts := make([]StepCounts, len(f.tasks))
-	for id, sites := range f.tasks {
+	for id, tasks := range f.tasks {
 		total := &counts[id]
-		for _, s := range sites {
-			total.In, total.Out, total.Failed = total.In+s.Counts.In, total.Out+s.Counts.Out, total.Failed+s.Counts.Failed
-			s.Counts = StepCounts{}
+		for _, t := range tasks {
+			total.In, total.Out, total.Failed = total.In+t.Counts.In, total.Out+t.Counts.Out, total.Failed+t.Counts.Failed
+			t.Counts = StepCounts{}
 		}
-		// A sender passes on its tuples, or their partial results, which its step has counted in their place.
-		for _, s := range f.senders[id] {
-			total.In, total.Failed = total.In+s.Counts.In-s.Counts.Out, total.Failed+s.Counts.Failed
-			s.Counts = StepCounts{}
+		// What a sender emits has been counted again as the input of its node. So only the difference is added, which
+		// makes the node's input the tuples that came to the senders.
+		for _, t := range f.senders[id] {
+			total.In, total.Failed = total.In+t.Counts.In-t.Counts.Out, total.Failed+t.Counts.Failed
+			t.Counts = StepCounts{}
 		}
 	}
 	return counts

@@ -7,9 +7,9 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// analyse finds the live fields, from the last node back. If resultLeaves, the last node's tuples are read from
+// findLiveFields finds the live fields, from the last node back. If resultLeaves, the last node's tuples are read from
 // outside. It also returns about how many vectors the flow's expressions keep, in all partitions.
-func analyse(p *plan.Flow, resultLeaves bool) (l exec.Liveness, vectors int) {
+func findLiveFields(p *plan.Flow, resultLeaves bool) (l exec.Liveness, vectors int) {
 	l = exec.Liveness{Output: make([][]bool, len(p.Nodes)), Input: make([][][]bool, len(p.Nodes))}
 	for _, node := range p.Nodes {
 		l.Output[node.ID] = slices.Repeat([]bool{resultLeaves && node.ID == len(p.Nodes)-1}, len(node.Schema))

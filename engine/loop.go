@@ -13,67 +13,74 @@ import (
 const (
 	// roundsPerCheck is how often a loop looks whether its batch has been cancelled.
 	roundsPerCheck = 1024
-	// mostWaitingInOrder is how many tuples wait for a loop to which they come in order. It ends a round, so it is no option.
-	mostWaitingInOrder = 8192
+	// maxWaitingInOrder is how many tuples wait for a loop to which they come already sorted. It is fixed, and not an
+	// option, because a round ends there, which could otherwise change the order of results.
+	maxWaitingInOrder = 8192
 )
 
-// loop makes tuples take turns between a lookup and the write of the same state. See plan.Loop.
+// loop makes tuples take turns between a lookup and the write of the same state, so that each sees what those before it
+// wrote. See plan.Loop.
 //
-// A batch's tuples wait at gates until all have come, unless they are sure to come in order. The loop lines them up by
-// their positions, and lets them through in rounds, each of which has been written before the next begins. A round is
-// one tuple, with its copies if the loop shares turns, or, in a vectorised loop, the longest run of tuples of which no
-// two share a key. Rounds thus follow from the plan and the batch alone. They run on one goroutine, in the partitions
-// that the tuples belong to.
+// A batch's tuples wait at gates, one on each edge into the loop, until all have come. The loop sorts them into the
+// order of the push (see loop_positions.go) and lets them through in rounds, each of which is written before the next
+// begins. In a vectorised loop, a round is the longest run of tuples of which no two share a key: the keys a, b, a, c
+// make the rounds (a, b) and (a, c). In any other loop it is one tuple, with its copies if the loop shares turns.
+//
+// Rounds thus follow from the plan and the batch alone. They run on one goroutine, in the partitions that the tuples
+// belong to.
 type loop struct {
 	flow  *flow
 	plan  *plan.Loop
 	ranks ranks
-	// partings, in a loop that combines branches, has the ids of the branches that lead to only some of its entries.
-	partings map[int]bool
+	// divergingLinks, in a loop that combines branches, has the ids of the links that lead to only some of its entries.
+	// Tuples whose positions differ only from such a link on are copies of one tuple, and share a turn.
+	divergingLinks map[int]bool
 	// phase is the phase of the batch before which the loop runs.
 	phase int
 	gates []*gate
-	// settling has the states that some lookup sees as they were before the present turn.
-	settling []*exec.LoopWrites
+	// delayedWrites has the states in which some lookup must not see the writes of the present turn.
+	delayedWrites []*exec.LoopWrites
 
-	// holders counts the loop's holders, and opened has those with tuples of the present round.
-	holders int
-	opened  []*holder
+	// bufferCount is the number of roundBuffers, and openBuffers has those with tuples of the present round.
+	bufferCount int
+	openBuffers []*roundBuffer
 
-	line   []waitingTuple
-	claims map[*plan.State]*keyClaims
-	// due has the gates with tuples in the present round.
-	due []int32
+	// queue has the waiting tuples in the order of their turns, and usage has the keys that they use in each state.
+	queue []waitingTuple
+	usage map[*plan.State]*keyUsage
+	// roundGates has the gates with tuples in the present round.
+	roundGates []int32
 }
 
 // waitingTuple is a row of one of the loop's gates.
 type waitingTuple struct{ gate, row int32 }
 
-// keyClaims numbers the keys of one state that a batch uses.
-type keyClaims struct {
+// keyUsage numbers the keys of one state that a batch uses.
+type keyUsage struct {
 	keys column.KeySet
-	// after has, for each key, the place in the line just after the last tuple that has used it.
-	after []int
+	// usedUntil has, for each key, the place in the queue just after the last tuple that has used it.
+	usedUntil []int
 }
 
 func (l *loop) run() error {
-	// Partial results of a load come to an aggregate in the loop by no gate.
+	// A batch's partial results go straight to their aggregate, past the gates, and so may have begun a round.
 	if err := l.endRound(); err != nil {
 		return err
 	}
-	l.lineUp()
+	l.sortQueue()
 	if err := l.prepareKeys(); err != nil {
 		return err
 	}
-	for start, round := 0, 1; start < len(l.line); round++ {
+	for start, round := 0, 1; start < len(l.queue); round++ {
 		end := l.beginRound(start)
-		if err := l.release(l.line[start:end]); err != nil {
+		if err := l.release(l.queue[start:end]); err != nil {
 			return err
 		}
 		if err := l.endRound(); err != nil {
 			return err
 		}
-		if start = end; round%roundsPerCheck == 0 && l.flow.Ctx.Err() != nil {
+		start = end
+		if round%roundsPerCheck == 0 && l.flow.Ctx.Err() != nil {
 			return l.flow.Ctx.Err()
 		}
 	}
@@ -83,16 +90,16 @@ func (l *loop) run() error {
 	return nil
 }
 
-// addInOrder is the inlet of a loop with one gate, to which tuples come in the order of their turns. It need not wait for
+// addInOrder is the receiver of a loop with one gate, to which tuples come in the order of their turns. It need not wait for
 // all of them, so a large fan-out before the loop costs time and not memory.
 func (l *loop) addInOrder(rows column.Rows) error {
 	g := l.gates[0]
 	for rest := rows.Sel; len(rest) > 0; rest = rest[len(rows.Sel):] {
-		rows.Sel = rest[:min(len(rest), mostWaitingInOrder-g.tuples.Len)]
+		rows.Sel = rest[:min(len(rest), maxWaitingInOrder-g.tuples.Len)]
 		if err := g.add(rows); err != nil {
 			return err
 		}
-		if g.tuples.Len == mostWaitingInOrder {
+		if g.tuples.Len == maxWaitingInOrder {
 			caller := g.Partition.Running
 			if err := l.run(); err != nil {
 				return err
@@ -103,46 +110,47 @@ func (l *loop) addInOrder(rows column.Rows) error {
 	return nil
 }
 
-func (l *loop) lineUp() {
-	l.line = l.line[:0]
+func (l *loop) sortQueue() {
+	l.queue = l.queue[:0]
 	for index, g := range l.gates {
 		for row := range g.tuples.Len {
-			l.line = append(l.line, waitingTuple{int32(index), int32(row)})
+			l.queue = append(l.queue, waitingTuple{int32(index), int32(row)})
 		}
 	}
 	byPosition := func(a, b waitingTuple) int {
 		order, _ := l.compare(a, b)
 		return cmp.Or(order, cmp.Compare(a.gate, b.gate), cmp.Compare(a.row, b.row))
 	}
-	slices.SortFunc(l.line, byPosition)
+	slices.SortFunc(l.queue, byPosition)
 }
 
 func (l *loop) compare(a, b waitingTuple) (order int, copies bool) {
 	return l.ranks.compare(l.positionOf(a), l.positionOf(b))
 }
 
-func (l *loop) positionOf(t waitingTuple) []byte { return l.gates[t.gate].order.Text(int(t.row)) }
+func (l *loop) positionOf(t waitingTuple) []byte { return l.gates[t.gate].positions.Text(int(t.row)) }
 
-// endOfTurn returns the place in the line after the last tuple that shares a turn with the one at start.
+// endOfTurn returns the place in the queue after the last tuple that shares a turn with the one at start.
 func (l *loop) endOfTurn(start int) int {
 	end := start + 1
 	if l.plan.SharesTurns {
-		original := positionBefore(l.partings, l.positionOf(l.line[start]))
-		for end < len(l.line) && bytes.HasPrefix(l.positionOf(l.line[end]), original) {
+		original := positionBefore(l.divergingLinks, l.positionOf(l.queue[start]))
+		for end < len(l.queue) && bytes.HasPrefix(l.positionOf(l.queue[end]), original) {
 			end++
 		}
 	}
 	return end
 }
 
-// prepareKeys numbers the keys that the gates know. It also has their rows cached, so that no round waits for Postgres.
+// prepareKeys numbers the keys that the waiting tuples will use, as far as the gates can tell them. It also reads their
+// rows into the cache at once, so that no round waits for Postgres.
 func (l *loop) prepareKeys() error {
-	if l.claims == nil {
-		l.claims = map[*plan.State]*keyClaims{}
+	if l.usage == nil {
+		l.usage = map[*plan.State]*keyUsage{}
 	}
-	for _, claims := range l.claims {
-		claims.keys.Reset()
-		claims.after = claims.after[:0]
+	for _, usage := range l.usage {
+		usage.keys.Reset()
+		usage.usedUntil = usage.usedUntil[:0]
 	}
 	for _, g := range l.gates {
 		for i := 0; i < len(g.keys) && g.tuples.Len > 0; i++ {
@@ -155,71 +163,72 @@ func (l *loop) prepareKeys() error {
 }
 
 func (l *loop) prepareKey(g *gate, key *gateKey) error {
-	if l.claims[key.state] == nil {
-		l.claims[key.state] = &keyClaims{}
+	if l.usage[key.state] == nil {
+		l.usage[key.state] = &keyUsage{}
 	}
-	claims, published := l.claims[key.state], l.flow.StateOf(key.state).Lookups
-	key.claims, key.ids = claims, key.ids[:0]
+	usage, lookups := l.usage[key.state], l.flow.StateOf(key.state).Lookups
+	key.usage, key.ids = usage, key.ids[:0]
 	return exec.EmitTable(g.tuples, 0, g.tuples.Len, exec.DefaultVectorSize, func(rows column.Rows) error {
 		keys := key.encoder.Encode(rows)
 		if l.plan.Vectorised {
-			key.ids = claims.keys.AddAll(key.ids, keys)
-			claims.after = append(claims.after, make([]int, claims.keys.Len()-len(claims.after))...)
+			key.ids = usage.keys.AddAll(key.ids, keys)
+			usage.usedUntil = append(usage.usedUntil, make([]int, usage.keys.Len()-len(usage.usedUntil))...)
 		}
-		if published == nil {
+		if lookups == nil {
 			return nil
 		}
-		return published.Prefetch(l.flow.Ctx, keys)
+		return lookups.Prefetch(l.flow.Ctx, keys)
 	})
 }
 
-// beginRound returns the end of the round that begins at this place in the line.
+// beginRound returns the end of the round that begins at this place in the queue.
 func (l *loop) beginRound(start int) int {
 	if !l.plan.Vectorised {
-		l.settleBefore(start)
+		l.endTurnBefore(start)
 		return l.endOfTurn(start)
 	}
-	for at := start; at < len(l.line); at++ {
-		keys, row := l.gates[l.line[at].gate].keys, l.line[at].row
+	for at := start; at < len(l.queue); at++ {
+		keys, row := l.gates[l.queue[at].gate].keys, l.queue[at].row
 		for i := range keys {
-			if keys[i].claims.after[keys[i].ids[row]] > start {
+			if keys[i].usage.usedUntil[keys[i].ids[row]] > start {
 				return at
 			}
 		}
 		for i := range keys {
-			keys[i].claims.after[keys[i].ids[row]] = at + 1
+			keys[i].usage.usedUntil[keys[i].ids[row]] = at + 1
 		}
 	}
-	return len(l.line)
+	return len(l.queue)
 }
 
-// settleBefore shows all lookups what has been written so far, unless the tuple at this place is a copy of the one
-// before it. Two streams that each read the state of the other thus both see it as it was before their tuple.
-func (l *loop) settleBefore(at int) {
-	if len(l.settling) == 0 {
+// endTurnBefore shows all lookups what has been written so far, unless the tuple at this place is a copy of the one
+// before it. So if a tuple goes down two streams, each of which reads the state that the other writes, both see the
+// rows as they were before that tuple.
+func (l *loop) endTurnBefore(at int) {
+	if len(l.delayedWrites) == 0 {
 		return
 	}
 	if at > 0 {
-		if _, copies := l.compare(l.line[at-1], l.line[at]); copies {
+		if _, copies := l.compare(l.queue[at-1], l.queue[at]); copies {
 			return
 		}
 	}
-	for _, written := range l.settling {
-		written.Settle()
+	for _, written := range l.delayedWrites {
+		written.EndTurn()
 	}
 }
 
 func (l *loop) release(round []waitingTuple) error {
-	l.due = l.due[:0]
+	l.roundGates = l.roundGates[:0]
 	for _, tuple := range round {
 		g := l.gates[tuple.gate]
 		if len(g.round) == 0 {
-			l.due = append(l.due, tuple.gate)
+			l.roundGates = append(l.roundGates, tuple.gate)
 		}
 		g.round = append(g.round, tuple.row)
 	}
-	slices.Sort(l.due)
-	for _, index := range l.due {
+	slices.Sort(l.roundGates)
+	for _, index := range l.roundGates {
 		if err := l.gates[index].release(); err != nil {
 			return err
 		}
@@ -227,26 +236,27 @@ func (l *loop) release(round []waitingTuple) error {
 	return nil
 }
 
-// endRound passes on what the loop's steps hold back, upstream first. That may give later ones something to hold.
+// endRound flushes what the loop's steps hold back, upstream first, since flushing one may give a later one something
+// to hold.
 func (l *loop) endRound() error {
-	for len(l.opened) > 0 {
+	for len(l.openBuffers) > 0 {
 		first := 0
-		for i, h := range l.opened {
-			if h.rank < l.opened[first].rank {
+		for i, b := range l.openBuffers {
+			if b.rank < l.openBuffers[first].rank {
 				first = i
 			}
 		}
-		h := l.opened[first]
-		l.opened = slices.Delete(l.opened, first, first+1)
-		if err := h.close(); err != nil {
+		b := l.openBuffers[first]
+		l.openBuffers = slices.Delete(l.openBuffers, first, first+1)
+		if err := b.close(); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// holder is something in a loop that keeps tuples until the end of a round.
-type holder struct {
+// roundBuffer is an operator or a queue in a loop that keeps tuples until the end of a round.
+type roundBuffer struct {
 	loop *loop
 	task *task
 	// rank is its place in topological order.
@@ -255,31 +265,32 @@ type holder struct {
 	flush  func() error
 }
 
-func (l *loop) newHolder(s *task, flush func() error) *holder {
-	l.holders++
-	return &holder{loop: l, task: s, rank: l.holders, flush: flush}
+func (l *loop) newRoundBuffer(t *task, flush func() error) *roundBuffer {
+	l.bufferCount++
+	return &roundBuffer{loop: l, task: t, rank: l.bufferCount, flush: flush}
 }
 
-func (h *holder) open() {
-	if !h.isOpen {
-		h.isOpen, h.loop.opened = true, append(h.loop.opened, h)
+func (b *roundBuffer) open() {
+	if !b.isOpen {
+		b.isOpen, b.loop.openBuffers = true, append(b.loop.openBuffers, b)
 	}
 }
 
-func (h *holder) close() (err error) {
-	h.isOpen, h.task.Partition.Running = false, h.task.Context
-	defer h.task.Partition.RecoverPanic(&err)
-	return h.flush()
+func (b *roundBuffer) close() (err error) {
+	b.isOpen, b.task.Partition.Running = false, b.task.Context
+	defer b.task.Partition.RecoverPanic(&err)
+	return b.flush()
 }
 
-// roundOperator makes a step take each round that reaches it as a batch.
+// roundOperator wraps an operator that emits in Finish, and starts and finishes it for each round in place of each
+// batch.
 type roundOperator struct {
-	*holder
+	*roundBuffer
 	inner exec.Operator
 }
 
-func (l *loop) finishEachRound(s *task) {
-	s.Operator = roundOperator{l.newHolder(s, s.Operator.Finish), s.Operator}
+func (l *loop) finishEachRound(t *task) {
+	t.Operator = roundOperator{l.newRoundBuffer(t, t.Operator.Finish), t.Operator}
 }
 
 func (roundOperator) Start() error { return nil }
@@ -302,13 +313,14 @@ func (s roundOperator) begin() error {
 	return s.inner.Start()
 }
 
-// openingOperator makes later steps take part in each round that reaches it, even if it passes no tuple on.
-type openingOperator struct {
+// roundStarter wraps an operator, and starts some later ones in each round that reaches it, even if it passes no tuple
+// on.
+type roundStarter struct {
 	exec.Operator
 	later []roundOperator
 }
 
-func (s openingOperator) Receive(input int, rows column.Rows) error {
+func (s roundStarter) Receive(input int, rows column.Rows) error {
 	for _, later := range s.later {
 		if err := later.begin(); err != nil {
 			return err

@@ -9,30 +9,30 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// prepareLoops rewires a flow whose sites are all connected, so that tuples take turns in its loops. It is the only
+// prepareLoops rewires a flow whose tasks are all connected, so that tuples take turns in its loops. It is the only
 // place that does, and a flow with no loop runs none of what it adds.
 func (f *flow) prepareLoops() {
-	routes := newRoutes(f.plan)
+	graph := newLinkGraph(f.plan)
 	phases := f.setPhases()
 	loops := map[*plan.Loop]*loop{}
 	for _, definition := range f.plan.Loops {
-		l := &loop{flow: f, plan: definition, ranks: routes.rank(definition), phase: phases[definition.Nodes[0].ID]}
+		l := &loop{flow: f, plan: definition, ranks: graph.rank(definition), phase: phases[definition.Nodes[0].ID]}
 		if definition.CombinesBranches {
-			l.partings = routes.partings(definition)
+			l.divergingLinks = graph.divergingLinks(definition)
 		}
-		l.wire(routes)
+		l.wire(graph)
 		loops[definition], f.loops = l, append(f.loops, l)
 	}
 	for _, node := range f.plan.Nodes {
-		for _, s := range f.tasks[node.ID] {
-			if routes.ordered[node.ID] {
-				routes.markBranches(s)
+		for _, t := range f.tasks[node.ID] {
+			if graph.hasPositions[node.ID] {
+				graph.markBranches(t)
 			}
 			if node.Loop != nil && !node.Loop.Vectorised {
-				loops[node.Loop].passSingly(s, routes.out[node.ID])
+				loops[node.Loop].passOneAtATime(t, graph.out[node.ID])
 			}
 		}
-		if routes.ordered[node.ID] {
+		if graph.hasPositions[node.ID] {
 			markTuples(node, f.tasks[node.ID])
 		}
 	}
@@ -65,9 +65,9 @@ func (f *flow) setPhases() []int {
 	}
 	for _, node := range f.plan.Nodes {
 		f.lastPhase = max(f.lastPhase, phaseOf(node))
-		for _, s := range f.tasks[node.ID] {
-			s.phase = phases[node.ID]
-			s.owner.stage.addPhase(s.phase)
+		for _, t := range f.tasks[node.ID] {
+			t.phase = phases[node.ID]
+			t.owner.stage.addPhase(t.phase)
 		}
 	}
 	for _, s := range f.stages {
@@ -84,17 +84,17 @@ func (f *flow) setPhases() []int {
 
 // wire puts a gate on each entry, and makes every step that holds tuples back let them go at the end of each round.
 // It works in topological order, which is the order in which they then do.
-func (l *loop) wire(routes *routes) {
+func (l *loop) wire(graph *linkGraph) {
 	entries := l.plan.Entries
 	for _, node := range l.plan.Nodes {
-		for _, in := range routes.in[node.ID] {
+		for _, in := range graph.in[node.ID] {
 			if in.isInLoop() {
 				l.wireExchange(in)
 				continue
 			}
-			for index, s := range l.flow.tasks[node.ID] {
-				reader := l.flow.readerOf(routes, in, index)
-				g := newGate(s, entries[0], *reader, routes.ordered[node.ID])
+			for index, t := range l.flow.tasks[node.ID] {
+				reader := l.flow.readerOf(graph, in, index)
+				g := newGate(t, entries[0], *reader, graph.hasPositions[node.ID])
 				l.gates, *reader = append(l.gates, g), g.add
 				if len(l.plan.Entries) == 1 && comeInOrder(in.from()) {
 					*reader = l.addInOrder
@@ -102,14 +102,14 @@ func (l *loop) wire(routes *routes) {
 			}
 			entries = entries[1:]
 		}
-		for _, s := range l.flow.tasks[node.ID] {
-			l.wireOperator(s)
+		for _, t := range l.flow.tasks[node.ID] {
+			l.wireOperator(t)
 		}
 	}
 	l.aggregateEmptyScans()
 	// Where tuples have the same position, as after a broadcast, the gates decide their order.
 	slices.SortStableFunc(l.gates, func(a, b *gate) int {
-		return cmp.Compare(l.ranks[routes.in[a.Node.ID][a.entry.Input].id], l.ranks[routes.in[b.Node.ID][b.entry.Input].id])
+		return cmp.Compare(l.ranks[graph.in[a.Node.ID][a.entry.Input].id], l.ranks[graph.in[b.Node.ID][b.entry.Input].id])
 	})
 }
 
@@ -121,18 +121,19 @@ func (l *loop) aggregateEmptyScans() {
 			continue
 		}
 		var aggregates []roundOperator
-		for _, s := range l.flow.tasks[node.ID] {
-			aggregates = append(aggregates, s.Operator.(roundOperator))
+		for _, t := range l.flow.tasks[node.ID] {
+			aggregates = append(aggregates, t.Operator.(roundOperator))
 		}
 		for _, scan := range l.plan.ScansBefore(node) {
-			for _, s := range l.flow.tasks[scan.ID] {
-				s.Operator = openingOperator{s.Operator, aggregates}
+			for _, t := range l.flow.tasks[scan.ID] {
+				t.Operator = roundStarter{t.Operator, aggregates}
 			}
 		}
 	}
 }
 
-// comeInOrder reports whether the tuples that leave a node have come by one way, in one partition, since they began.
+// comeInOrder reports whether the tuples that leave a node are already in the order of their turns, because they have
+// come by a single path, in a single partition, since they were made.
 func comeInOrder(node *plan.Node) bool {
 	for ; node.Stage.Parallelism == 1 && node.Loop == nil; node = node.Inputs[0].From {
 		if beginsTuples(node) {
@@ -155,13 +156,13 @@ func (f *flow) exchangeOf(l link) *exchange {
 	return nil
 }
 
-// readerOf returns the place that holds the inlet by which a link's tuples reach its step in one partition.
-func (f *flow) readerOf(routes *routes, l link, partition int) *exec.Receiver {
+// readerOf returns the place that holds the receiver by which a link's tuples reach its step in one partition.
+func (f *flow) readerOf(graph *linkGraph, l link, partition int) *exec.Receiver {
 	if x := f.exchangeOf(l); x != nil {
 		return &x.receivers[partition]
 	}
 	from := l.from().ID
-	return &f.tasks[from][partition].Readers[slices.Index(routes.out[from], l)]
+	return &f.tasks[from][partition].Readers[slices.Index(graph.out[from], l)]
 }
 
 // wireExchange makes tuples move at once between the stages of a loop.
@@ -182,7 +183,7 @@ func (l *loop) wireExchange(in link) {
 	// Each partition takes all its tuples of a round before the next does, or the size of vectors would show in their order.
 	for index, receiver := range x.receivers {
 		waiting := l.flow.tasks[in.to.ID][index].NewBuffer(x.schema, x.live)
-		h := l.newHolder(l.flow.tasks[in.to.ID][index], func() error { return waiting.Drain(l.flow.Options.VectorSize, receiver) })
+		h := l.newRoundBuffer(l.flow.tasks[in.to.ID][index], func() error { return waiting.Drain(l.flow.Options.VectorSize, receiver) })
 		x.receivers[index] = func(rows column.Rows) error {
 			h.open()
 			return waiting.Add(rows)
@@ -214,17 +215,17 @@ func (l *loop) wireOperator(t *task) {
 	rows := written.Latest
 	// One partition's scan must not find a row that another's has written in the same turn.
 	if !l.plan.FeedsItself(t.Node) || t.Node.ScansInParts() {
-		rows = written.KeepSettled()
-		if !slices.Contains(l.settling, written) {
-			l.settling = append(l.settling, written)
+		rows = written.BeforeTurn()
+		if !slices.Contains(l.delayedWrites, written) {
+			l.delayedWrites = append(l.delayedWrites, written)
 		}
 	}
 	t.Operator.(loopReader).ReadThrough(rows)
 }
 
-// passSingly makes a site give its readers in the loop one tuple at a time, in the order in which merges list them.
+// passOneAtATime makes a task give its readers in the loop one tuple at a time, in the order in which merges list them.
 // Each tuple has then been written before the next is looked up, even if both were made from one.
-func (l *loop) passSingly(s *task, links []link) {
+func (l *loop) passOneAtATime(t *task, links []link) {
 	rankOf := func(i int) int {
 		if !links[i].isInLoop() {
 			return -1
@@ -233,13 +234,13 @@ func (l *loop) passSingly(s *task, links []link) {
 	}
 	order := exec.Positions(len(links))
 	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(rankOf(a), rankOf(b)) })
-	s.Readers = column.Pick(s.Readers, order)
+	t.Readers = column.Pick(t.Readers, order)
 	for at, i := range order {
 		if !links[i].isInLoop() {
 			continue
 		}
-		reader, one := s.Readers[at], newView(s.Node.Schema, s.LiveOutput())
-		s.Readers[at] = func(rows column.Rows) error {
+		reader, one := t.Readers[at], newRowView(t.Node.Schema, t.LiveOutput())
+		t.Readers[at] = func(rows column.Rows) error {
 			if rows.Len == 1 {
 				return reader(rows)
 			}

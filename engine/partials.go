@@ -5,20 +5,27 @@ import (
 
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 )
 
-// mergePartials runs between the start of a batch's steps and their finish.
+// partialsOp is an op whose tuples can be aggregated elsewhere, and then come as partial results.
+type partialsOp interface {
+	// NewPartialsReceiver takes the contexts of the op's node, one for each partition. The receiver takes partial
+	// results for any of them, in which no key comes twice in a batch.
+	NewPartialsReceiver(partitions []*exec.Context) exec.Receiver
+}
+
+// mergePartials gives a batch's partial results to their steps. It runs after the steps have started, and before they finish.
 func (f *flow) mergePartials(partials iter.Seq2[exec.PartialGroups, error]) error {
-	mergers := map[*plan.Node]*steps.PartialsMerger{}
+	receivers := map[*plan.Node]exec.Receiver{}
 	for groups, err := range partials {
 		if err != nil {
 			return err
 		}
-		if mergers[groups.Step] == nil {
-			mergers[groups.Step] = steps.NewPartialsMerger(f.contextsOf(groups.Step))
+		node := groups.Step
+		if receivers[node] == nil {
+			receivers[node] = node.Op.(partialsOp).NewPartialsReceiver(f.contextsOf(node))
 		}
-		if err := mergers[groups.Step].Merge(groups.Table, f.Options.VectorSize); err != nil {
+		if err := exec.EmitTable(groups.Table, 0, groups.Table.Len, f.Options.VectorSize, receivers[node]); err != nil {
 			return err
 		}
 		if err := f.drainExchanges(); err != nil {

@@ -62,7 +62,7 @@ func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 			options := withBudget(Options{}, 256<<10)
 			e := New(p, db, options)
 			folded, pieces := batchOf(t, p, 2, `{"s": []}`), countsOf(p.State("totals").Writer, keys)
-			folded.Partials = func(yield func(Piece, error) bool) {
+			folded.Partials = func(yield func(PartialGroups, error) bool) {
 				for piece, err := range pieces {
 					if held := options.Account.Held(); held > 2*options.Account.Limit() {
 						t.Errorf("%d bytes are still held", held)

@@ -6,8 +6,8 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// partition is a stage prepared for one of its partitions: Trident's subtopology bolt.
-// One goroutine at a time works in it.
+// partition is one of the parallel copies of a stage, with an operator for each of its steps. One goroutine at a time
+// works in it. Trident calls this a subtopology bolt.
 type partition struct {
 	exec.Partition
 	stage *stage
@@ -43,7 +43,7 @@ func (p *partition) start() (err error) {
 	batch := p.stage.flow.Batch
 	p.Expr.BatchID, p.Expr.Now = batch.ID, batch.Now
 	for _, t := range p.tasks {
-		if !p.stage.flow.isRun(t.Node) {
+		if !p.stage.flow.runsNode(t.Node) {
 			continue
 		}
 		p.Running = t.Context
@@ -75,7 +75,7 @@ func (p *partition) finish() (err error) {
 		return err
 	}
 	for _, t := range p.tasks {
-		if t.phase != p.stage.flow.phase || !p.stage.flow.isRun(t.Node) {
+		if t.phase != p.stage.flow.phase || !p.stage.flow.runsNode(t.Node) {
 			continue
 		}
 		p.Running = t.Context

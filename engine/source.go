@@ -5,7 +5,8 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 )
 
-// spoutOperator emits this partition's run of a source's tuples. It has no input, so it does so when its turn to finish comes.
+// spoutOperator emits this partition's share of a source's tuples, which is a consecutive run of the push. It has no
+// input, so it emits in Finish.
 type spoutOperator struct {
 	*exec.Context
 	source int

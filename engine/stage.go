@@ -8,17 +8,18 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// stage runs its partitions.
+// stage runs the partitions of a plan.Stage.
 //
-// A partition must see its tuples in the order of the partitions that sent them, so only the lowest unfinished
-// partition may run a later stage early. One goroutine at a time therefore drives any stage.
+// A partition must get its tuples in the order of the partitions that sent them. So when an exchange fills up, only the
+// lowest sender that has not finished may run the later stage early, and the others wait for it. That also means that
+// only one goroutine at a time drives any stage.
 type stage struct {
 	flow       *flow
 	plan       *plan.Stage
 	partitions []*partition
 	inbound    []*exchange
-	// source is set if a spout feeds the stage.
-	source bool
+	// hasSource says that the stage begins at a source, so all its partitions have work.
+	hasSource bool
 	// phases are those in which the stage has tuples to receive or steps to finish. It is nil in a flow with no loop.
 	phases map[int]bool
 
@@ -38,7 +39,7 @@ func newStage(f *flow, definition *plan.Stage) *stage {
 		s.partitions = append(s.partitions, newPartition(s, index))
 	}
 	for _, node := range definition.Nodes {
-		s.source = s.source || len(node.Inputs) == 0
+		s.hasSource = s.hasSource || len(node.Inputs) == 0
 	}
 	return s
 }
@@ -50,14 +51,14 @@ func (s *stage) addPhase(phase int) {
 	s.phases[phase] = true
 }
 
-// rewind notes that no partition has finished the coming phase.
-func (s *stage) rewind() {
+// resetProgress notes that no partition has finished the coming phase.
+func (s *stage) resetProgress() {
 	s.finishing, s.unfinished = false, 0
 	clear(s.finished)
 }
 
 func (s *stage) start() error {
-	s.rewind()
+	s.resetProgress()
 	for _, p := range s.partitions {
 		if err := p.start(); err != nil {
 			return err
@@ -72,13 +73,13 @@ func (s *stage) finish() error {
 		if !s.phases[s.flow.phase] {
 			return nil
 		}
-		defer s.rewind()
+		defer s.resetProgress()
 	}
 	s.finishing = true
 	if len(s.partitions) == 1 {
 		return s.partitions[0].finish()
 	}
-	return s.each(s.source || s.busyPartitions() > 1, func(p *partition) error {
+	return s.eachPartition(s.hasSource || s.busyPartitions() > 1, func(p *partition) error {
 		defer s.markFinished(p.Index)
 		return p.finish()
 	})
@@ -97,8 +98,8 @@ func (s *stage) busyPartitions() int {
 	return busy
 }
 
-// each calls work for every partition, starting them in order, and returns the error of the lowest that failed.
-func (s *stage) each(parallel bool, work func(*partition) error) error {
+// eachPartition calls work for every partition, starting them in order, and returns the error of the lowest that failed.
+func (s *stage) eachPartition(parallel bool, work func(*partition) error) error {
 	failures := make([]error, len(s.partitions))
 	var next atomic.Int32
 	worker := func() {
@@ -127,8 +128,9 @@ func (s *stage) markFinished(index int) {
 	s.progress.Broadcast()
 }
 
-// awaitTurn reports whether every lower partition has finished. It waits for them where they are sure to.
-func (s *stage) awaitTurn(index int) bool {
+// awaitLowerPartitions reports whether every partition below this one has finished. If the stage is finishing, it waits
+// until they have. If it is being run early they will not finish yet, so it does not wait.
+func (s *stage) awaitLowerPartitions(index int) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.finishing && s.unfinished < index {

@@ -100,7 +100,7 @@ func DeadLetterAt(table *column.Table, row int) DeadLetter {
 type StateReader interface {
 	// Lookup returns the rows that exist for these stored keys, in any order, with all of the state's columns.
 	Lookup(ctx context.Context, state *plan.State, keys *column.Vector) (*column.StateRows, error)
-	// Scan yields the state's rows in pieces, in any order, stopping after limit rows if that is not 0.
+	// Scan yields the state's rows in pages, in any order, stopping after limit rows if that is not 0.
 	Scan(ctx context.Context, state *plan.State, limit int, yield func(*column.StateRows) error) error
 	// Seek returns the first rows of some ranges of the state, with all of its columns.
 	Seek(ctx context.Context, state *plan.State, seek column.Seek) (column.Found, error)

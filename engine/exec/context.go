@@ -19,10 +19,12 @@ import (
 const (
 	// maxHeldBytes bounds what one step keeps until its batch finishes, well within what a vector's spans can address.
 	maxHeldBytes = 2 << 30
-	// A dead letter has only the start of a tuple that is larger than any that can be pushed by default, as a string.
+	// A tuple above maxDeadTupleBytes, which is more than can be pushed by default, is too large for a dead letter. The
+	// letter has only its start, as a string.
 	maxDeadTupleBytes = 2 << 20
-	DeadTupleStart    = 64 << 10
-	maxErrorBytes     = 1000
+	// DeadTuplePrefixBytes is how much of such a tuple is kept.
+	DeadTuplePrefixBytes = 64 << 10
+	maxErrorBytes        = 1000
 )
 
 // Context is what an operator knows of the engine: where it stands in the plan, the present batch, its state, and where
@@ -109,8 +111,9 @@ func (c *Context) InputSchema() column.Schema { return c.Node.Inputs[0].From.Sch
 // LiveOutput says which of the fields that leave are read by any later step.
 func (c *Context) LiveOutput() []bool { return c.runtime.Live.Output[c.Node.ID] }
 
-// Input gives the step fewer tuples at a time for as long as their values are too large to compute together.
-func (c *Context) Input(input int) Receiver {
+// NewReceiver returns the receiver by which the engine feeds one of the operator's inputs. It counts the tuples, and
+// gives the operator fewer at a time for as long as their values are too large to compute together.
+func (c *Context) NewReceiver(input int) Receiver {
 	const retryEvery = 16
 	most, fitted := c.VectorSize(), 0
 	return func(rows column.Rows) error {
@@ -122,7 +125,8 @@ func (c *Context) Input(input int) Receiver {
 			switch err := c.Operator.Receive(input, rows); {
 			case err == nil:
 				rest = rest[len(rows.Sel):]
-				if fitted++; fitted%retryEvery == 0 {
+				fitted++
+				if fitted%retryEvery == 0 {
 					most = min(2*most, c.VectorSize())
 				}
 			case errors.Is(err, expr.ErrVectorFull):
@@ -171,7 +175,7 @@ func AnyVectorFull(failures []expr.Failure) bool {
 
 // RejectRow makes a dead letter of one row of cols, which have this schema. In a query it fails instead.
 func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Vector, failure expr.Failure) error {
-	// A full vector is no one tuple's fault, and which tuples share one must not change a result.
+	// A full vector is not caused by any one tuple, and which tuples share one must not change a result.
 	if c.runtime.Query != nil || errors.Is(failure.Err, expr.ErrVectorFull) {
 		return c.Fail(failure.Err.Error())
 	}
@@ -182,7 +186,7 @@ func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Ve
 	c.runtime.AnyChunks.Store(true)
 	tuple := codec.AppendTuple(nil, schema, cols, int(failure.Row))
 	if len(tuple) > maxDeadTupleBytes {
-		tuple = codec.AppendString(nil, bytes.ToValidUTF8(tuple[:DeadTupleStart], nil))
+		tuple = codec.AppendString(nil, bytes.ToValidUTF8(tuple[:DeadTuplePrefixBytes], nil))
 	}
 	c.DeadLetters.AddDeadLetter(DeadLetter{c.Node.Path, code, storable(failure.Err.Error()), tuple})
 	return c.DeadLetters.makeRoom(c)

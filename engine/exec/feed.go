@@ -17,7 +17,7 @@ const (
 	chunkBytes = 1 << 20
 )
 
-// Feed gathers one site's part of a batch's output or dead letters, as chunks.
+// Feed gathers one operator's part of a batch's output or dead letters, as chunks.
 type Feed struct {
 	// name is that of an output, or DeadLetterFeed.
 	name   string

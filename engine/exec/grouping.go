@@ -45,7 +45,7 @@ type Grouper struct {
 	KeyEncoder
 	// GroupKeys has each group's key, as its first tuple spelled it.
 	GroupKeys *column.Table
-	// GroupOf has the group of each selected row of the tuples last assigned; opened has the rows that began a group.
+	// GroupOf has the group of each selected row of the tuples last assigned; Opened has the rows that began a group.
 	GroupOf, Opened []int32
 
 	Seen column.KeySet
@@ -93,7 +93,8 @@ func (g *Grouper) Assign(rows column.Rows) {
 	} else {
 		g.ids = g.Seen.AddAll(g.ids[:0], g.Encode(rows))
 		for i, row := range rows.Sel {
-			if g.GroupOf[row] = g.ids[i]; int(g.ids[i]) == g.GroupKeys.Len+len(g.Opened) {
+			g.GroupOf[row] = g.ids[i]
+			if int(g.ids[i]) == g.GroupKeys.Len+len(g.Opened) {
 				g.Opened = append(g.Opened, row)
 			}
 		}

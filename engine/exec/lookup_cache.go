@@ -77,8 +77,8 @@ func (p *LookupCache) PartitionRows(c *Context, fields []int) (*column.Table, er
 	defer p.mu.Unlock()
 	if !p.Complete && p.failure == nil {
 		known := len(p.Slots)
-		p.failure = p.reader.Scan(ctx, p.state, 0, func(piece *column.StateRows) error {
-			p.addStoredRows(piece.Rows(), known)
+		p.failure = p.reader.Scan(ctx, p.state, 0, func(page *column.StateRows) error {
+			p.addStoredRows(page.Rows(), known)
 			p.Charge()
 			return c.CheckHeld(p.Size())
 		})
@@ -100,9 +100,12 @@ func (p *LookupCache) PartitionRows(c *Context, fields []int) (*column.Table, er
 // If this is the state's only cache, it must learn which of them Postgres has.
 func (p *LookupCache) write(ctx context.Context, rows column.Rows, batch *Batch, exists, only bool) (err error) {
 	var slots []int32
-	if keys := p.encoder.Encode(rows); !only {
-		slots = p.addKeys(keys)
-	} else if slots, err = p.Find(ctx, keys); err != nil {
+	if only {
+		slots, err = p.Find(ctx, p.encoder.Encode(rows))
+	} else {
+		slots = p.addKeys(p.encoder.Encode(rows))
+	}
+	if err != nil {
 		return err
 	}
 	for _, id := range slots {

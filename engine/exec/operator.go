@@ -1,6 +1,13 @@
 // Package exec is the contract between the engine and its operators. An Operator does the work of one step in one
-// partition, and its Context gives it everything else: the batch, the way to later steps and to the dead letters, its
-// state, and the limits on what it may make and hold.
+// partition, and its Context gives it everything else:
+//
+//   - the batch, and the way to later steps (Emit) and to the dead letters (Reject);
+//   - KeyedState, its rows by key, which outlast batches and need not fit in memory;
+//   - OrderedState, seeks among those rows in the order of their keys;
+//   - Timers, the rows that are due at some time, and a Clock, by which it asks for ticks;
+//   - memory: a Buffer and a GroupMemory, which spill, and Hold for what cannot.
+//
+// Runtime, State, Memory and Feed are the other side of the contract, which package engine drives.
 package exec
 
 import (
@@ -18,6 +25,8 @@ import (
 //
 // An operator promises that:
 //   - its results do not depend on where one vector ends and the next begins, and it reads no clock and does no I/O;
+//   - it reads only the fields that its op's Reads has marked, since the vectors of the others may be nil;
+//   - if it passes tuples on as they come, it passes on their column.Rows.Order too, by which loops sort them;
 //   - whatever must outlast a batch is in its state, since the engine may be dropped and made again between any two;
 //   - what it keeps of a batch is in a Buffer, is in groups that a GroupMemory can spill, or is reported to Context.Hold;
 //   - it calls MakeRoom on the state that it writes whenever it holds no slots;

@@ -8,8 +8,8 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// Overlay has the rows that a loop has written so far in a batch. The loop's own lookups read it over the published
-// rows, which all other streams go on seeing until the batch has finished.
+// Overlay has the rows that a loop has written so far in a batch. For the loop's own lookups they take precedence over
+// the LookupCache, which all other streams go on reading until the batch has finished.
 type Overlay struct {
 	state   *plan.State
 	keys    column.KeySet
@@ -36,7 +36,8 @@ func (o *Overlay) write(rows column.Rows, deleting column.Selection) []int32 {
 	}
 	for i, row := range rows.Sel {
 		deleted := len(deleting) > 0 && deleting[0] == row
-		if o.exists[o.ids[i]] = !deleted; deleted {
+		o.exists[o.ids[i]] = !deleted
+		if deleted {
 			deleting = deleting[1:]
 		}
 	}
@@ -62,18 +63,19 @@ func (o *Overlay) LookUp(keys *column.Vector, sel column.Selection, fields []int
 	}
 }
 
-// PartitionRows corrects a partition's share of the published rows, which has all fields, and returns these fields of it.
-func (o *Overlay) PartitionRows(published *column.Table, index, count int, fields []int) *column.Table {
+// PartitionRows applies the overlay to one partition's rows as the previous batch left them, which have all fields, and
+// returns these fields of the result, ordered by key.
+func (o *Overlay) PartitionRows(previous *column.Table, index, count int, fields []int) *column.Table {
 	type keyedRow struct {
 		key  []byte
 		from *column.Table
 		row  int
 	}
 	var all []keyedRow
-	keys := o.encoder.Encode(published.Rows())
-	for row := range published.Len {
+	keys := o.encoder.Encode(previous.Rows())
+	for row := range previous.Len {
 		if _, written := o.keys.Find(keys.Text(row)); !written {
-			all = append(all, keyedRow{keys.Text(row), published, row})
+			all = append(all, keyedRow{keys.Text(row), previous, row})
 		}
 	}
 	for id, exists := range o.exists {
@@ -101,44 +103,45 @@ func (o *Overlay) reset() {
 // LoopWrites is what a partition_persist in a loop has written in the present batch.
 type LoopWrites struct {
 	Latest *Overlay
-	// settled, unless nil, lacks the writes of the present turn, which unsettled lists by their numbers in latest.
-	settled   *Overlay
-	unsettled []int32
+	// beforeTurn, unless nil, is Latest without the writes of the present turn, which inTurn lists by their numbers in
+	// Latest.
+	beforeTurn *Overlay
+	inTurn     []int32
 }
 
-// KeepSettled returns the rows as they were before the present turn.
-func (t *LoopWrites) KeepSettled() *Overlay {
-	if t.settled == nil {
-		t.settled = newOverlay(t.Latest.state)
+// BeforeTurn returns an overlay that gets the writes of each turn only at EndTurn.
+func (w *LoopWrites) BeforeTurn() *Overlay {
+	if w.beforeTurn == nil {
+		w.beforeTurn = newOverlay(w.Latest.state)
 	}
-	return t.settled
+	return w.beforeTurn
 }
 
 // Write stores rows of the state's fields, but removes those that are in deleting too.
-func (t *LoopWrites) Write(rows column.Rows, deleting column.Selection) {
-	if ids := t.Latest.write(rows, deleting); t.settled != nil {
-		t.unsettled = append(t.unsettled, ids...)
+func (w *LoopWrites) Write(rows column.Rows, deleting column.Selection) {
+	if ids := w.Latest.write(rows, deleting); w.beforeTurn != nil {
+		w.inTurn = append(w.inTurn, ids...)
 	}
 }
 
-// Settle ends a turn: its writes become visible to the lookups that read KeepSettled's rows.
-func (t *LoopWrites) Settle() {
-	for i, id := range t.unsettled {
-		one := t.unsettled[i : i+1]
+// EndTurn copies the present turn's writes to the overlay of BeforeTurn.
+func (w *LoopWrites) EndTurn() {
+	for i, id := range w.inTurn {
+		one := w.inTurn[i : i+1]
 		var deleting column.Selection
-		if !t.Latest.exists[id] {
+		if !w.Latest.exists[id] {
 			deleting = one
 		}
-		t.settled.write(column.Rows{Cols: t.Latest.Rows.Cols, Len: t.Latest.Rows.Len, Sel: one}, deleting)
+		w.beforeTurn.write(column.Rows{Cols: w.Latest.Rows.Cols, Len: w.Latest.Rows.Len, Sel: one}, deleting)
 	}
-	t.unsettled = t.unsettled[:0]
+	w.inTurn = w.inTurn[:0]
 }
 
 // drain passes on the last row of each key, as stored or as removed, and forgets them all.
-func (t *LoopWrites) drain(stored, removed Receiver) error {
-	exists := t.Latest.exists
+func (w *LoopWrites) drain(stored, removed Receiver) error {
+	exists := w.Latest.exists
 	var kept, gone column.Selection
-	err := EmitTable(t.Latest.Rows, 0, len(exists), DefaultVectorSize, func(rows column.Rows) error {
+	err := EmitTable(w.Latest.Rows, 0, len(exists), DefaultVectorSize, func(rows column.Rows) error {
 		kept, gone = kept[:0], gone[:0]
 		for _, row := range rows.Sel {
 			if exists[row] {
@@ -153,9 +156,10 @@ func (t *LoopWrites) drain(stored, removed Receiver) error {
 		}
 		return removed(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: gone})
 	})
-	t.Latest.reset()
-	if t.unsettled = t.unsettled[:0]; t.settled != nil {
-		t.settled.reset()
+	w.Latest.reset()
+	w.inTurn = w.inTurn[:0]
+	if w.beforeTurn != nil {
+		w.beforeTurn.reset()
 	}
 	return err
 }

@@ -30,9 +30,9 @@ type State struct {
 	// Lookups holds the rows as the previous batch left them: for lookups, and as partition_persist's only copy.
 	// It is nil for an aggregate that no stream looks up.
 	Lookups *LookupCache
-	// Staged has what each partition of the writer has for published, until the batch has finished.
+	// Staged has what each partition of the writer has for Lookups, until the batch has finished.
 	Staged []StagedRows
-	// LoopWrites takes the place of staged if the writer is a partition_persist in a loop.
+	// LoopWrites takes the place of Staged if the writer is a partition_persist in a loop.
 	LoopWrites *LoopWrites
 	warmed     bool
 	// Versions is the history that is yet to be taken.
@@ -105,12 +105,12 @@ func (s *State) Warm(ctx context.Context) error {
 		// Seeks in a state that is not wholly cached cost reads, and its timers cost an index from then on.
 		mostRows, mostBytes, overhead = math.MaxInt32-1, int(s.Partitions[0].memory.Ceiling()/2), orderedRowOverhead
 	}
-	err := s.reader.Scan(ctx, s.Definition, mostRows+1, func(piece *column.StateRows) error {
-		rows, bytes = rows+piece.Len, bytes+piece.Size()+overhead*piece.Len
+	err := s.reader.Scan(ctx, s.Definition, mostRows+1, func(page *column.StateRows) error {
+		rows, bytes = rows+page.Len, bytes+page.Size()+overhead*page.Len
 		if rows > mostRows || bytes > mostBytes {
 			return errTooLargeToWarm
 		}
-		s.addStoredRows(piece.Rows())
+		s.addStoredRows(page.Rows())
 		return nil
 	})
 	if errors.Is(err, errTooLargeToWarm) {
@@ -133,9 +133,9 @@ func (s *State) addStoredRows(rows column.Rows) {
 		return
 	}
 	encoder := NewKeyEncoder(Positions(s.Definition.PartitionedBy))
-	for shard, share := range encoder.ByPartition(rows, len(s.Partitions)) {
+	for partition, share := range encoder.ByPartition(rows, len(s.Partitions)) {
 		rows.Sel = share
-		s.Partitions[shard].addStoredRows(rows, 0)
+		s.Partitions[partition].addStoredRows(rows, 0)
 	}
 }
 

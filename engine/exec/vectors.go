@@ -10,7 +10,7 @@ import (
 // Liveness says which fields anything can observe, so that steps need not compute, copy or keep the others.
 // A step that can fail observes its whole input, which goes into the dead letter.
 type Liveness struct {
-	// Output is by node, then field; input is by node, input, then field.
+	// Output is by node, then field; Input is by node, input, then field.
 	Output [][]bool
 	Input  [][][]bool
 }

@@ -106,8 +106,8 @@ type combiner struct {
 	partials *column.Table
 }
 
-func (op *Aggregate) newCombiner(s *exec.Context) exec.Operator {
-	f := newGroupAggregator(s, op.Aggregation, false)
+func (op *Aggregate) newCombiner(c *exec.Context) exec.Operator {
+	f := newGroupAggregator(c, op.Aggregation, false)
 	f.failuresFirst = false // It passes failures on in their places.
 	return &combiner{f, column.NewTable(f.aggregation.PartialSchema())}
 }
@@ -182,12 +182,12 @@ type aggregateOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Aggregate) NewOperator(s *exec.Context) exec.Operator {
-	f := newGroupAggregator(s, op.Aggregation, op.combinesBeforeMoving(s.Node))
+func (op *Aggregate) NewOperator(c *exec.Context) exec.Operator {
+	f := newGroupAggregator(c, op.Aggregation, op.combinesBeforeMoving(c.Node))
 	if op.State != nil {
 		return newTotalsOperator(f, op.State)
 	}
-	return &aggregateOperator{newGroupEmitter(f, s.Emit), op.Moves}
+	return &aggregateOperator{newGroupEmitter(f, c.Emit), op.Moves}
 }
 
 func (s *aggregateOperator) Finish() error {

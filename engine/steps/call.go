@@ -118,8 +118,8 @@ type callOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Call) NewOperator(s *exec.Context) exec.Operator {
-	return &callOperator{rowExpander: rowExpander{expander: newExpander(s)}, op: op, emitted: column.NewTable(s.Node.Schema[len(s.InputSchema()):])}
+func (op *Call) NewOperator(c *exec.Context) exec.Operator {
+	return &callOperator{rowExpander: rowExpander{expander: newExpander(c)}, op: op, emitted: column.NewTable(c.Node.Schema[len(c.InputSchema()):])}
 }
 
 // Start prepares the operator before its first batch, where a failure or a panic can be blamed on the step.
@@ -148,17 +148,17 @@ func (s *callOperator) Start() (err error) {
 }
 
 func (s *callOperator) Receive(_ int, rows column.Rows) error {
-	var misfit error
-	emit, input := box.Emitter(s.emitted, &misfit), column.Pick(rows.Cols, s.op.Input)
+	var badValue error
+	emit, input := box.Emitter(s.emitted, &badValue), column.Pick(rows.Cols, s.op.Input)
 	s.emitted.Reset()
 	for _, row := range rows.Sel {
 		if len(s.addedRows) == 0 {
 			s.emitted.Reset()
 		}
 		before := s.emitted.Len
-		misfit = nil
+		badValue = nil
 		err := s.function(box.Tuple(input, int(row)), emit)
-		err = cmp.Or(err, misfit)
+		err = cmp.Or(err, badValue)
 		if err == nil && s.ExceedsFanOut(uint64(s.emitted.Len-before)) {
 			err = s.FanOutError()
 		}

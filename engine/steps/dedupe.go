@@ -68,8 +68,8 @@ type dedupeOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Dedupe) NewOperator(s *exec.Context) exec.Operator {
-	return &dedupeOperator{Context: s, seen: s.KeyedState(op.Seen), keys: exec.NewKeyEncoder(op.Key)}
+func (op *Dedupe) NewOperator(c *exec.Context) exec.Operator {
+	return &dedupeOperator{Context: c, seen: c.KeyedState(op.Seen), keys: exec.NewKeyEncoder(op.Key)}
 }
 
 func (s *dedupeOperator) Receive(_ int, rows column.Rows) error {

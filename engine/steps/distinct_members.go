@@ -10,7 +10,7 @@ import (
 type memberWriter struct {
 	totals *totalsOperator
 	set    int
-	shard  *exec.KeyedState
+	cache  *exec.KeyedState
 	keys   exec.KeyEncoder
 	// pending has the key's fields of members that are yet to be looked up, and owners the slots of their rows.
 	pending *column.Table
@@ -19,7 +19,7 @@ type memberWriter struct {
 
 func newMemberWriter(totals *totalsOperator, set int, members *plan.State) *memberWriter {
 	return &memberWriter{
-		totals: totals, set: set, shard: totals.KeyedState(members),
+		totals: totals, set: set, cache: totals.KeyedState(members),
 		keys: exec.NewKeyEncoder(exec.Positions(members.KeyCount)), pending: column.NewTable(members.Columns[:members.KeyCount]),
 	}
 }
@@ -42,26 +42,26 @@ func (w *memberWriter) absorb(slots, groups []int32) error {
 
 func (w *memberWriter) flush() error {
 	batch, since := w.totals.Batch(), len(w.pending.Cols)
-	exec.ViewRows(w.pending.Cols[:since-1], w.totals.shard.Rows.Cols, w.owners)
+	exec.ViewRows(w.pending.Cols[:since-1], w.totals.cache.Rows.Cols, w.owners)
 	w.pending.Len = len(w.owners)
-	found, err := w.shard.Find(w.totals.Ctx(), w.keys.Encode(w.pending.Rows()))
+	found, err := w.cache.Find(w.totals.Ctx(), w.keys.Encode(w.pending.Rows()))
 	if err != nil {
 		return err
 	}
-	tally := w.totals.shard.Accumulators.Tally(w.set)
+	tally := w.totals.cache.Accumulators.Tally(w.set)
 	for row, id := range found {
 		owner := w.owners[row]
 		if tally.Since[owner] == 0 {
 			tally.Since[owner] = batch.ID
 		}
-		if !w.shard.Slots[id].Exists || w.shard.Rows.Cols[since].Ints[id] != tally.Since[owner] {
+		if !w.cache.Slots[id].Exists || w.cache.Rows.Cols[since].Ints[id] != tally.Since[owner] {
 			tally.Counts[owner]++
-			w.shard.SetRow(id, w.pending.Cols, row)
-			w.shard.SetInt(id, since, tally.Since[owner])
-			w.shard.MarkChanged(id, batch, true)
+			w.cache.SetRow(id, w.pending.Cols, row)
+			w.cache.SetInt(id, since, tally.Since[owner])
+			w.cache.MarkChanged(id, batch, true)
 		}
 	}
 	w.pending.Reset()
 	w.owners = w.owners[:0]
-	return w.shard.MakeRoom(w.totals.Ctx())
+	return w.cache.MakeRoom(w.totals.Ctx())
 }

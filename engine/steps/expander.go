@@ -16,48 +16,48 @@ type expander struct {
 	order   *column.Vector
 }
 
-func newExpander(s *exec.Context) expander {
+func newExpander(c *exec.Context) expander {
 	return expander{
-		Context: s, cols: exec.NewLiveTable(s.Node.Schema, s.LiveOutput()).Cols, width: len(s.InputSchema()),
+		Context: c, cols: exec.NewLiveTable(c.Node.Schema, c.LiveOutput()).Cols, width: len(c.InputSchema()),
 		order: column.NewVector(column.Bytes.Type()),
 	}
 }
 
 // added returns the columns of the added fields, nil for one that nothing reads.
-func (w *expander) added() []*column.Vector { return w.cols[w.width:] }
+func (e *expander) added() []*column.Vector { return e.cols[e.width:] }
 
-func (w *expander) room() int { return w.VectorSize() - len(w.parents) }
+func (e *expander) room() int { return e.VectorSize() - len(e.parents) }
 
 // flush emits the waiting tuples, whose added fields the caller has filled in.
-func (w *expander) flush(input column.Rows) error {
-	n := len(w.parents)
-	if err := w.CountFanOut(n); err != nil {
+func (e *expander) flush(input column.Rows) error {
+	n := len(e.parents)
+	if err := e.CountFanOut(n); err != nil {
 		return err
 	}
-	exec.ViewRows(w.cols[:w.width], input.Cols, w.parents)
-	out := column.Rows{Cols: w.cols, Len: n, Sel: column.All(n)}
+	exec.ViewRows(e.cols[:e.width], input.Cols, e.parents)
+	out := column.Rows{Cols: e.cols, Len: n, Sel: column.All(n)}
 	if input.Order != nil {
-		w.order.View(input.Order, w.parents)
-		out.Order = w.order
+		e.order.View(input.Order, e.parents)
+		out.Order = e.order
 	}
-	w.parents = w.parents[:0]
-	return w.Emit(out)
+	e.parents = e.parents[:0]
+	return e.Emit(out)
 }
 
-// rowExpander is a widener whose added fields are rows of other vectors.
+// rowExpander is an expander whose added fields are rows of other vectors.
 type rowExpander struct {
 	expander
 	addedRows []int32
 }
 
 // expandRow emits the input's row once for each of the rows [start, end) of from.
-func (p *rowExpander) expandRow(input column.Rows, row int32, from []*column.Vector, start, end int32) error {
+func (e *rowExpander) expandRow(input column.Rows, row int32, from []*column.Vector, start, end int32) error {
 	for start < end {
-		for stop := min(end, start+int32(p.room())); start < stop; start++ {
-			p.parents, p.addedRows = append(p.parents, row), append(p.addedRows, start)
+		for stop := min(end, start+int32(e.room())); start < stop; start++ {
+			e.parents, e.addedRows = append(e.parents, row), append(e.addedRows, start)
 		}
-		if p.room() == 0 {
-			if err := p.flushRows(input, from); err != nil {
+		if e.room() == 0 {
+			if err := e.flushRows(input, from); err != nil {
 				return err
 			}
 		}
@@ -65,8 +65,8 @@ func (p *rowExpander) expandRow(input column.Rows, row int32, from []*column.Vec
 	return nil
 }
 
-func (p *rowExpander) flushRows(input column.Rows, from []*column.Vector) error {
-	exec.ViewRows(p.added(), from, p.addedRows)
-	p.addedRows = p.addedRows[:0]
-	return p.flush(input)
+func (e *rowExpander) flushRows(input column.Rows, from []*column.Vector) error {
+	exec.ViewRows(e.added(), from, e.addedRows)
+	e.addedRows = e.addedRows[:0]
+	return e.flush(input)
 }

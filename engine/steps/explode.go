@@ -66,11 +66,11 @@ type explodeOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Explode) NewOperator(s *exec.Context) exec.Operator {
+func (op *Explode) NewOperator(c *exec.Context) exec.Operator {
 	if first, last, ok := op.Array.AsSeries(); ok {
-		return &seriesOperator{expander: newExpander(s), first: first.NewEvaluator(), last: last.NewEvaluator()}
+		return &seriesOperator{expander: newExpander(c), first: first.NewEvaluator(), last: last.NewEvaluator()}
 	}
-	return &explodeOperator{rowExpander: rowExpander{expander: newExpander(s)}, array: op.Array.NewBoundedEvaluator(nil), elems: make([]*column.Vector, 1)}
+	return &explodeOperator{rowExpander: rowExpander{expander: newExpander(c)}, array: op.Array.NewBoundedEvaluator(nil), elems: make([]*column.Vector, 1)}
 }
 
 func (s *explodeOperator) Receive(_ int, rows column.Rows) error {

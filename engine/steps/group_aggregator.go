@@ -27,12 +27,12 @@ type groupAggregator struct {
 	failuresFirst bool
 }
 
-func newGroupAggregator(s *exec.Context, a *agg.Aggregation, partials bool) groupAggregator {
-	f := groupAggregator{Context: s, aggregation: a, groups: a.NewGroups(s.ExprContext()), memory: s.NewGroupMemory(), failuresFirst: true}
+func newGroupAggregator(c *exec.Context, a *agg.Aggregation, partials bool) groupAggregator {
+	f := groupAggregator{Context: c, aggregation: a, groups: a.NewGroups(c.ExprContext()), memory: c.NewGroupMemory(), failuresFirst: true}
 	if partials {
 		f.grouper = exec.NewGrouper(a.Schema[:len(a.Key)], exec.Positions(len(a.Key)))
 	} else {
-		f.grouper, f.arguments = exec.NewGrouper(a.Schema[:len(a.Key)], a.Key), a.NewArguments(s.ExprContext())
+		f.grouper, f.arguments = exec.NewGrouper(a.Schema[:len(a.Key)], a.Key), a.NewArguments(c.ExprContext())
 	}
 	return f
 }
@@ -106,7 +106,7 @@ func (f *groupAggregator) evaluateArguments(rows column.Rows) (column.Rows, erro
 	return rows, f.Reject(exec.CodeExpression, rows, failures)
 }
 
-// fold adds admitted tuples to the groups that they have been assigned.
+// fold adds tuples, whose arguments have been evaluated, to the groups that they have been assigned.
 func (f *groupAggregator) fold(rows column.Rows) {
 	if f.arguments != nil {
 		f.groups.Fold(f.grouper.GroupOf, f.arguments)
@@ -175,7 +175,7 @@ func (f *groupAggregator) forEachGoodVector(visit func(groups []int32) error) er
 	})
 }
 
-// groupEmitter is a folder that can emit its groups' values.
+// groupEmitter is a groupAggregator that can emit its groups' values.
 type groupEmitter struct {
 	groupAggregator
 	results *agg.Results

@@ -45,7 +45,7 @@ func joinKeys(j *plan.Junction, sides []topology.JoinSide, inputs []*plan.Node) 
 			j.Report(side.From.At, "the keys of a join must be equally long, but %q has %s and %q has %s",
 				sides[0].From.Text, listFields(shared), side.From.Text, listFields(fields))
 		default:
-			agree(j, shared, fields, sides[0].From, side.From)
+			unifyTypes(j, shared, fields, sides[0].From, side.From)
 		}
 	}
 	return keys, shared, ok
@@ -159,18 +159,18 @@ type joinSide struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Join) NewOperator(s *exec.Context) exec.Operator {
+func (op *Join) NewOperator(c *exec.Context) exec.Operator {
 	j := &joinOperator{
-		Context: s, keys: column.NewTable(s.Node.Schema[:len(s.Node.Inputs[0].Key)]),
-		cols: exec.NewLiveTable(s.Node.Schema, s.LiveOutput()).Cols, choice: make([]int32, len(s.Node.Inputs)),
+		Context: c, keys: column.NewTable(c.Node.Schema[:len(c.Node.Inputs[0].Key)]),
+		cols: exec.NewLiveTable(c.Node.Schema, c.LiveOutput()).Cols, choice: make([]int32, len(c.Node.Inputs)),
 	}
-	for input, edge := range s.Node.Inputs {
+	for input, edge := range c.Node.Inputs {
 		side := &joinSide{
 			optional: op.Optional[input], encoder: exec.NewKeyEncoder(edge.Key),
-			tuples: exec.NewLiveTable(edge.From.Schema, s.LiveInput(input)),
+			tuples: exec.NewLiveTable(edge.From.Schema, c.LiveInput(input)),
 			views:  make([]*column.Vector, len(edge.From.Schema)),
 		}
-		for at, field := range joinedFields(s.Node, input) {
+		for at, field := range joinedFields(c.Node, input) {
 			side.views[field] = j.cols[at]
 		}
 		j.sides = append(j.sides, side)

@@ -96,11 +96,11 @@ type mapOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Map) NewOperator(s *exec.Context) exec.Operator {
-	m := &mapOperator{Context: s, keep: op.Keep, computed: make([]*expr.Evaluator, len(op.Computed)), cols: make([]*column.Vector, len(s.Node.Schema))}
+func (op *Map) NewOperator(c *exec.Context) exec.Operator {
+	m := &mapOperator{Context: c, keep: op.Keep, computed: make([]*expr.Evaluator, len(op.Computed)), cols: make([]*column.Vector, len(c.Node.Schema))}
 	var last *expr.Evaluator
 	for i, computed := range op.Computed {
-		if s.LiveOutput()[len(op.Keep)+i] || computed.CanFail() {
+		if c.LiveOutput()[len(op.Keep)+i] || computed.CanFail() {
 			last = computed.NewBoundedEvaluator(last)
 			m.computed[i] = last
 		}

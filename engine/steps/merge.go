@@ -35,7 +35,7 @@ func checkMerge(j *plan.Junction) plan.Tuples {
 				names[first].Text, listFields(inputs[first].Schema), names[i].Text, listFields(input.Schema))
 		default:
 			orders[set] = i
-			agree(j, schema, input.Schema, names[0], names[i])
+			unifyTypes(j, schema, input.Schema, names[0], names[i])
 		}
 	}
 	if !aligned {
@@ -50,8 +50,8 @@ func checkMerge(j *plan.Junction) plan.Tuples {
 
 func listFields(schema column.Schema) string { return "[" + strings.Join(schema.Names(), ", ") + "]" }
 
-// agree widens the types in shared, which is named after the stream first, so that they hold those of another too.
-func agree(j *plan.Junction, shared, fields column.Schema, first, other topology.Name) {
+// unifyTypes widens the types in shared, which is named after the stream first, so that they hold those of another too.
+func unifyTypes(j *plan.Junction, shared, fields column.Schema, first, other topology.Name) {
 	for i, field := range fields {
 		t, ok := plan.CommonType(shared[i].Type, field.Type)
 		if !ok {
@@ -100,13 +100,13 @@ type mergeOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Merge) NewOperator(s *exec.Context) exec.Operator {
-	if loop := s.Node.Loop; loop != nil && !loop.Vectorised {
-		return exec.PassOn(s) // Tuples come one at a time, and each must be written before the next is looked up.
+func (op *Merge) NewOperator(c *exec.Context) exec.Operator {
+	if loop := c.Node.Loop; loop != nil && !loop.Vectorised {
+		return exec.PassOn(c) // Tuples come one at a time, and each must be written before the next is looked up.
 	}
-	m := &mergeOperator{s, make([]exec.Buffer, len(s.Node.Inputs)-1)}
+	m := &mergeOperator{c, make([]exec.Buffer, len(c.Node.Inputs)-1)}
 	for i := range m.later {
-		m.later[i] = s.NewBuffer(s.Node.Schema, s.LiveOutput())
+		m.later[i] = c.NewBuffer(c.Node.Schema, c.LiveOutput())
 	}
 	return m
 }

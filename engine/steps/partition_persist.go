@@ -91,8 +91,8 @@ type persister struct {
 	ok, failed column.Selection
 }
 
-func newPersister(s *exec.Context, op *Persist) persister {
-	p := persister{Context: s, op: op}
+func newPersister(c *exec.Context, op *Persist) persister {
+	p := persister{Context: c, op: op}
 	if op.DeleteIf != nil {
 		p.deleteIf = op.DeleteIf.NewEvaluator()
 	}
@@ -127,8 +127,8 @@ type loopPersistOperator struct {
 	stored column.Selection
 }
 
-func newLoopPersistOperator(s *exec.Context, op *Persist) exec.Operator {
-	return &loopPersistOperator{persister: newPersister(s, op), written: s.State(op.State).LoopWrites, fields: slices.Concat(op.Key, op.Values)}
+func newLoopPersistOperator(c *exec.Context, op *Persist) exec.Operator {
+	return &loopPersistOperator{persister: newPersister(c, op), written: c.State(op.State).LoopWrites, fields: slices.Concat(op.Key, op.Values)}
 }
 
 func (s *loopPersistOperator) Receive(_ int, rows column.Rows) error {
@@ -167,11 +167,11 @@ type persistOperator struct {
 	groups  column.Selection
 }
 
-func newPersistOperator(s *exec.Context, op *Persist) *persistOperator {
+func newPersistOperator(c *exec.Context, op *Persist) *persistOperator {
 	p := &persistOperator{
-		persister: newPersister(s, op), staged: &s.State(op.State).Staged[s.Partition.Index],
+		persister: newPersister(c, op), staged: &c.State(op.State).Staged[c.Partition.Index],
 		grouper: exec.NewGrouper(op.State.Columns[:op.State.KeyCount], exec.Positions(len(op.Key))),
-		memory:  s.NewGroupMemory(), deletes: column.NewVector(column.Bool.Type()),
+		memory:  c.NewGroupMemory(), deletes: column.NewVector(column.Bool.Type()),
 	}
 	p.values = p.newValues()
 	return p

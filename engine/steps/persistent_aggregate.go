@@ -61,8 +61,8 @@ func addSets(c *plan.Checker, state *plan.State) {
 type totalsOperator struct {
 	groupAggregator
 	state *exec.State
-	shard *exec.KeyedState
-	// slots has each group's slot in the shard. A slot's group field counts only if slots agrees with it,
+	cache *exec.KeyedState
+	// slots has each group's slot in the cache. A slot's Group field counts only if slots agrees with it,
 	// so nothing has to be cleared between batches.
 	slots   []int32
 	results *agg.Results
@@ -82,7 +82,7 @@ type totalsOperator struct {
 func newTotalsOperator(f groupAggregator, definition *plan.State) *totalsOperator {
 	state := f.State(definition)
 	s := &totalsOperator{
-		groupAggregator: f, state: state, shard: state.Partitions[f.Partition.Index], groupKeys: exec.NewKeyEncoder(exec.Positions(definition.KeyCount)),
+		groupAggregator: f, state: state, cache: state.Partitions[f.Partition.Index], groupKeys: exec.NewKeyEncoder(exec.Positions(definition.KeyCount)),
 		results: f.aggregation.NewResults(f.ExprContext()), keys: column.NewTable(definition.Columns[:definition.KeyCount]).Cols,
 	}
 	for set, members := range definition.Sets {
@@ -102,21 +102,21 @@ func (s *totalsOperator) receive(rows column.Rows) error {
 	if s.spilled != nil {
 		return s.groupAggregator.Receive(0, rows)
 	}
-	if !s.shard.Complete && len(rows.Sel) > s.shard.ReadLimit() {
+	if !s.cache.Complete && len(rows.Sel) > s.cache.ReadLimit() {
 		return expr.ErrVectorFull // The stored rows of so many keys could be too large.
 	}
 	rows, err := s.evaluateArguments(rows)
 	if err != nil || len(rows.Sel) == 0 {
 		return err
 	}
-	slots, err := s.shard.Find(s.Ctx(), s.grouper.Encode(rows))
+	slots, err := s.cache.Find(s.Ctx(), s.grouper.Encode(rows))
 	if err != nil {
 		return err
 	}
 	s.assign(rows, slots)
 	s.fold(rows)
 	tooLarge, err := s.memory.TooLarge(s.size())
-	if err != nil || !tooLarge && !s.shard.IsOverBudget() {
+	if err != nil || !tooLarge && !s.cache.IsOverBudget() {
 		return err
 	}
 	return s.spillGroups()
@@ -131,20 +131,20 @@ func (s *totalsOperator) spillGroups() error {
 	vectorSize := s.VectorSize()
 	if s.beforeAbsorb != nil {
 		// That reads about one row for each group, so the groups must come back no faster than rows may be read.
-		vectorSize, s.failuresFirst = min(vectorSize, s.shard.ReadLimit()), false
+		vectorSize, s.failuresFirst = min(vectorSize, s.cache.ReadLimit()), false
 	}
 	s.slots = nil
 	if err := s.spill(seed, vectorSize); err != nil {
 		return err
 	}
-	return s.shard.MakeRoom(s.Ctx())
+	return s.cache.MakeRoom(s.Ctx())
 }
 
 // withSlots calls visit with a few of these groups at a time and the slots of their rows, and makes room in between.
 func (s *totalsOperator) withSlots(groups []int32, visit func(groups, slots []int32) error) error {
 	for len(groups) > 0 {
-		some := groups[:min(len(groups), s.shard.ReadLimit())]
-		slots, err := s.shard.Find(s.Ctx(), s.groupKeys.Encode(column.Rows{Cols: s.grouper.GroupKeys.Cols, Sel: some}))
+		some := groups[:min(len(groups), s.cache.ReadLimit())]
+		slots, err := s.cache.Find(s.Ctx(), s.groupKeys.Encode(column.Rows{Cols: s.grouper.GroupKeys.Cols, Sel: some}))
 		if err != nil {
 			return err
 		}
@@ -154,7 +154,7 @@ func (s *totalsOperator) withSlots(groups []int32, visit func(groups, slots []in
 		if err := visit(some, slots); err != nil {
 			return err
 		}
-		if err := s.shard.MakeRoom(s.Ctx()); err != nil {
+		if err := s.cache.MakeRoom(s.Ctx()); err != nil {
 			return err
 		}
 		groups = groups[len(some):]
@@ -167,19 +167,19 @@ func (s *totalsOperator) seed(groups []int32) error {
 	return s.withSlots(groups, func(groups, slots []int32) error {
 		s.someGroups, s.someSlots = s.someGroups[:0], s.someSlots[:0]
 		for i, slot := range slots {
-			if s.shard.Slots[slot].Exists {
+			if s.cache.Slots[slot].Exists {
 				s.someGroups, s.someSlots = append(s.someGroups, groups[i]), append(s.someSlots, slot)
 			}
 		}
-		s.groups.Seed(s.someGroups, s.shard.Accumulators, s.someSlots)
+		s.groups.Seed(s.someGroups, s.cache.Accumulators, s.someSlots)
 		return nil
 	})
 }
 
 func (s *totalsOperator) clearIfExpired(slot int32) {
-	if s.shard.Slots[slot].Exists && s.shard.HasExpired(slot, s.Batch().Now) {
-		s.shard.Slots[slot].Exists = false
-		s.shard.Accumulators.Clear(slot)
+	if s.cache.Slots[slot].Exists && s.cache.HasExpired(slot, s.Batch().Now) {
+		s.cache.Slots[slot].Exists = false
+		s.cache.Accumulators.Clear(slot)
 	}
 }
 
@@ -189,7 +189,7 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 	g.Prepare(rows)
 	s.someGroups, s.someSlots = s.someGroups[:0], s.someSlots[:0]
 	for i, row := range rows.Sel {
-		slot := &s.shard.Slots[slots[i]]
+		slot := &s.cache.Slots[slots[i]]
 		if int(slot.Group) >= len(s.slots) || s.slots[slot.Group] != slots[i] {
 			slot.Group = int32(len(s.slots))
 			s.slots, g.Opened = append(s.slots, slots[i]), append(g.Opened, row)
@@ -202,7 +202,7 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 	}
 	g.KeepGroupKeys()
 	s.groups.Begin(len(s.slots) - known)
-	s.groups.Seed(s.someGroups, s.shard.Accumulators, s.someSlots)
+	s.groups.Seed(s.someGroups, s.cache.Accumulators, s.someSlots)
 }
 
 func (s *totalsOperator) Finish() error {
@@ -214,15 +214,15 @@ func (s *totalsOperator) Finish() error {
 	if err := s.finishGroups(s.absorbGroups); err != nil {
 		return err
 	}
-	return s.shard.MakeRoom(s.Ctx())
+	return s.cache.MakeRoom(s.Ctx())
 }
 
 // hookMayReadTooMuch reports whether beforeAbsorb could fill memory with large rows while the groups hold their slots.
 func (s *totalsOperator) hookMayReadTooMuch() bool {
-	if s.beforeAbsorb == nil || s.shard.Complete || !s.memory.CanSpill() {
+	if s.beforeAbsorb == nil || s.cache.Complete || !s.memory.CanSpill() {
 		return false
 	}
-	limit := s.shard.ReadLimit()
+	limit := s.cache.ReadLimit()
 	return limit < exec.DefaultVectorSize && s.groups.Len() > limit
 }
 
@@ -248,12 +248,12 @@ func (s *totalsOperator) absorbGroups() error {
 func (s *totalsOperator) absorb(groups, slots []int32) error {
 	batch := s.Batch()
 	for i, slot := range slots {
-		if !s.shard.Slots[slot].Exists {
-			s.shard.SetRow(slot, s.grouper.GroupKeys.Cols, int(groups[i]))
+		if !s.cache.Slots[slot].Exists {
+			s.cache.SetRow(slot, s.grouper.GroupKeys.Cols, int(groups[i]))
 		}
-		s.shard.MarkChanged(slot, batch, true)
+		s.cache.MarkChanged(slot, batch, true)
 	}
-	s.shard.Accumulators.Absorb(slots, s.groups, groups)
+	s.cache.Accumulators.Absorb(slots, s.groups, groups)
 	for _, set := range s.sets {
 		if err := set.absorb(slots, groups); err != nil {
 			return err
@@ -265,18 +265,18 @@ func (s *totalsOperator) absorb(groups, slots []int32) error {
 // emitNewValues computes the rows' values, if anything needs them before the commit, or one may be a dead letter.
 func (s *totalsOperator) emitNewValues(slots []int32) error {
 	passesOn := !s.keepsPanes
-	wanted := passesOn && (len(s.Readers) > 0 || s.shard.Accumulators.AnyWide(slots))
-	if !wanted && s.state.Lookups == nil && !s.shard.KeepsValues() {
+	wanted := passesOn && (len(s.Readers) > 0 || s.cache.Accumulators.AnyWide(slots))
+	if !wanted && s.state.Lookups == nil && !s.cache.KeepsValues() {
 		if passesOn {
 			s.Counts.Out += int64(len(slots))
 		}
 		return nil
 	}
-	exec.ViewRows(s.keys, s.shard.Rows.Cols, slots)
-	values, failures := s.results.Compute(s.shard.Accumulators, slots, s.keys)
+	exec.ViewRows(s.keys, s.cache.Rows.Cols, slots)
+	values, failures := s.results.Compute(s.cache.Accumulators, slots, s.keys)
 	rows := column.Rows{Cols: slices.Concat(s.keys, values), Len: len(slots), Sel: column.All(len(slots))}
-	if s.shard.KeepsValues() {
-		for i, col := range s.shard.Rows.Cols[len(s.keys):] {
+	if s.cache.KeepsValues() {
+		for i, col := range s.cache.Rows.Cols[len(s.keys):] {
 			col.SetRows(slots, values[i], rows.Sel)
 			col.Compact()
 		}
@@ -293,4 +293,40 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 		return err
 	}
 	return s.Emit(rows)
+}
+
+// NewPartialsReceiver returns a receiver that adds partial results, which were computed elsewhere, to the state of a
+// persistent_aggregate. They have each key once, so it can treat each vector of them as if that were the whole batch.
+func (op *Aggregate) NewPartialsReceiver(partitions []*exec.Context) exec.Receiver {
+	keys := exec.NewKeyEncoder(exec.Positions(op.State.KeyCount))
+	totals := make([]*totalsOperator, len(partitions))
+	for i, c := range partitions {
+		totals[i] = newTotalsOperator(newGroupAggregator(c, op.Aggregation, true), op.State)
+	}
+	return func(rows column.Rows) error {
+		for i, sel := range keys.ByPartition(rows, len(totals)) {
+			if len(sel) == 0 {
+				continue
+			}
+			rows.Sel = sel
+			if err := mergeAsBatch(totals[i], rows); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// mergeAsBatch treats some groups as if they were all of the batch's.
+func mergeAsBatch(totals *totalsOperator, rows column.Rows) (err error) {
+	totals.Partition.Running = totals.Context
+	defer totals.Partition.RecoverPanic(&err)
+	totals.Counts.In += int64(len(rows.Sel))
+	if err := totals.Start(); err != nil {
+		return err
+	}
+	if err := exec.ReceiveInHalves(rows, totals.receive); err != nil {
+		return err
+	}
+	return totals.Finish()
 }

@@ -110,22 +110,22 @@ func (op *StateQuery) Reads(r *plan.Reads) {
 }
 
 // NewOperator implements exec.Op.
-func (op *StateQuery) NewOperator(s *exec.Context) exec.Operator {
+func (op *StateQuery) NewOperator(c *exec.Context) exec.Operator {
 	var rows rowFinder
-	switch inQuery := s.Query() != nil; {
+	switch inQuery := c.Query() != nil; {
 	case op.Scan && inQuery:
-		return newSnapshotScanOperator(s, op)
+		return newSnapshotScanOperator(c, op)
 	case op.Scan:
-		return &scanOperator{rowExpander: rowExpander{expander: newExpander(s)}, op: op, rows: s.State(op.State).Lookups}
+		return &scanOperator{rowExpander: rowExpander{expander: newExpander(c)}, op: op, rows: c.State(op.State).Lookups}
 	case inQuery:
-		rows = newSnapshotLookups(s, op.State)
+		rows = newSnapshotLookups(c, op.State)
 	default:
-		rows = s.State(op.State).Lookups
+		rows = c.State(op.State).Lookups
 	}
 	return &lookupOperator{
-		Context: s, op: op, rows: rows, keys: exec.NewKeyEncoder(exec.Positions(len(op.Key))),
+		Context: c, op: op, rows: rows, keys: exec.NewKeyEncoder(exec.Positions(len(op.Key))),
 		converted: column.NewTable(op.State.Columns[:op.State.KeyCount]).Cols,
-		values:    newValueTable(s).Cols,
+		values:    newValueTable(c).Cols,
 	}
 }
 
@@ -250,28 +250,30 @@ type scanOperator struct {
 	loopReader
 	op   *StateQuery
 	rows *exec.LookupCache
-	// share has the chosen values of the partition's published rows, from the batch's first tuple on.
+	// partitionRows has the chosen values of the partition's rows as the previous batch left them,
+	// from the batch's first tuple on.
 	// In a loop it has all of their fields.
-	share *column.Table
+	partitionRows *column.Table
 }
 
 func (s *scanOperator) Finish() error {
-	s.share = nil
+	s.partitionRows = nil
 	return nil
 }
 
 func (s *scanOperator) Receive(_ int, rows column.Rows) (err error) {
 	index, count := s.Partition.Index, s.Node.Stage.Parallelism
-	if s.share == nil {
+	if s.partitionRows == nil {
 		fields := s.op.Values
 		if s.written != nil {
 			fields = exec.Positions(len(s.op.State.Fields()))
 		}
-		if s.share, err = s.rows.PartitionRows(s.Context, fields); err != nil {
+		s.partitionRows, err = s.rows.PartitionRows(s.Context, fields)
+		if err != nil {
 			return err
 		}
 	}
-	share := s.share
+	share := s.partitionRows
 	if s.written != nil {
 		share = s.written.PartitionRows(share, index, count, s.op.Values)
 	}

@@ -83,11 +83,11 @@ type topOperator struct {
 }
 
 // NewOperator implements exec.Op.
-func (op *Top) NewOperator(s *exec.Context) exec.Operator {
-	live := s.LiveInput(0)
+func (op *Top) NewOperator(c *exec.Context) exec.Operator {
+	live := c.LiveInput(0)
 	return &topOperator{
-		Context: s, op: op, memory: s.NewGroupMemory(), pruneAt: s.VectorSize(), grouper: exec.NewGrouper(column.Pick(s.Node.Schema, op.Key), op.Key),
-		candidates: exec.NewLiveTable(s.Node.Schema, live), spare: exec.NewLiveTable(s.Node.Schema, live),
+		Context: c, op: op, memory: c.NewGroupMemory(), pruneAt: c.VectorSize(), grouper: exec.NewGrouper(column.Pick(c.Node.Schema, op.Key), op.Key),
+		candidates: exec.NewLiveTable(c.Node.Schema, live), spare: exec.NewLiveTable(c.Node.Schema, live),
 	}
 }
 

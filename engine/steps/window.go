@@ -286,7 +286,7 @@ func newWindows(s *exec.Context, op *Window, out exec.Receiver) windows {
 		canFail: slices.ContainsFunc(a.Expressions(), (*expr.Expr).CanFail),
 		closed:  newGroupEmitter(newGroupAggregator(s, a, true), out), partials: column.NewTable(a.Partials()),
 	}
-	w.panes, w.totals.keepsPanes = w.totals.shard, true
+	w.panes, w.totals.keepsPanes = w.totals.cache, true
 	return w
 }
 

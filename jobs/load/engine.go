@@ -39,7 +39,7 @@ type RemoteEngine interface {
 	Verify(ctx context.Context, in Input) error
 	// Compute yields partial results, which have each key of each step once and are valid until yield returns. It
 	// returns yield's error as it is, and fails if a file has changed by the time that it has been read.
-	Compute(ctx context.Context, in Input, yield func(engine.Piece) error) (Rejections, error)
+	Compute(ctx context.Context, in Input, yield func(engine.PartialGroups) error) (Rejections, error)
 }
 
 // Input is some files, and the source of a topology that they are read for.

@@ -16,7 +16,7 @@ import (
 //
 // If mayDiscard is set and the batch can never be computed again, it yields nothing and returns nothing. An engine that
 // does not answer is an error even then, since it may be back soon.
-func (l *Loads) Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.Piece) error) (
+func (l *Loads) Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.PartialGroups) error) (
 	listed []engine.DeadLetter, unlisted map[string]int64, err error,
 ) {
 	if mayDiscard {

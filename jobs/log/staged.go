@@ -28,8 +28,8 @@ type LoadMark struct {
 func (e *Entry) IsStaged() bool { return e.Load != nil && e.Load.Attempt > 0 }
 
 // StagedPartials yields the partial results of a staged entry.
-func (r *Reader) StagedPartials(ctx context.Context, e *Entry) iter.Seq2[engine.Piece, error] {
-	return func(yield func(engine.Piece, error) bool) {
+func (r *Reader) StagedPartials(ctx context.Context, e *Entry) iter.Seq2[engine.PartialGroups, error] {
+	return func(yield func(engine.PartialGroups, error) bool) {
 		for number := range e.Load.Chunks {
 			if !yield(r.stagedPartial(ctx, e.Load, number)) {
 				return
@@ -38,23 +38,23 @@ func (r *Reader) StagedPartials(ctx context.Context, e *Entry) iter.Seq2[engine.
 	}
 }
 
-func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) (engine.Piece, error) {
+func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) (engine.PartialGroups, error) {
 	var stored store.StagedPartials
 	err := r.timed(ctx, func(ctx context.Context) (err error) {
 		stored, err = r.log.config.Store.ReadPartials(ctx, mark.ID, mark.Attempt, number)
 		return err
 	})
 	if err != nil {
-		return engine.Piece{}, err
+		return engine.PartialGroups{}, err
 	}
 	_, table, err := codec.DecodeChunk(stored.Data)
 	i := slices.IndexFunc(r.log.config.Plan.Streams.Nodes, func(node *plan.Node) bool {
 		return node.Path == stored.Step && node.Traits.Kind == plan.UpdatesTotals
 	})
 	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Traits.Aggregation.UpgradePartials(table) {
-		return engine.Piece{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
+		return engine.PartialGroups{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
-	return engine.Piece{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
+	return engine.PartialGroups{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
 }
 
 // DescribeStaged returns the JSON that stands for a staged entry's tuples in a dead letter.

@@ -18,22 +18,22 @@ type Recomputer interface {
 	// Recompute gives yield the results, and returns the tuples that were rejected: some as dead letters, and the rest
 	// counted by code. Any error but yield's fails the batch. If mayDiscard is set, a batch that can no longer be computed
 	// is no error, and has no results and no rejections.
-	Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.Piece) error) (
+	Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.PartialGroups) error) (
 		listed []engine.DeadLetter, unlisted map[string]int64, err error)
 }
 
 var errStopped = errors.New("no more results are wanted")
 
 // recomputedPartials yields a staged batch's results for this version. After the last, the batch has the dead letters of that run.
-func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *engine.Batch) iter.Seq2[engine.Piece, error] {
+func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *engine.Batch) iter.Seq2[engine.PartialGroups, error] {
 	batchID := batch.ID
-	return func(yield func(engine.Piece, error) bool) {
+	return func(yield func(engine.PartialGroups, error) bool) {
 		stored, err := o.store.ComputedBatches(ctx, o.job.ID, batchID, batchID)
 		if err != nil || len(stored) == 0 {
-			yield(engine.Piece{}, cmp.Or(err, store.ErrNoJob))
+			yield(engine.PartialGroups{}, cmp.Or(err, store.ErrNoJob))
 			return
 		}
-		listed, unlisted, err := o.runner.config.Recomputer.Recompute(ctx, o.job.Plan, stored[0], o.job.Discards, func(partial engine.Piece) error {
+		listed, unlisted, err := o.runner.config.Recomputer.Recompute(ctx, o.job.Plan, stored[0], o.job.Discards, func(partial engine.PartialGroups) error {
 			if !yield(partial, nil) {
 				return errStopped
 			}
@@ -41,7 +41,7 @@ func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *eng
 		})
 		batch.Rejected = e.ReplaceRejections(listed, unlisted, o.job.Replaces != nil)
 		if err != nil && !errors.Is(err, errStopped) {
-			yield(engine.Piece{}, cmp.Or(ctx.Err(), error(errorInBatch(batchID, err))))
+			yield(engine.PartialGroups{}, cmp.Or(ctx.Err(), error(errorInBatch(batchID, err))))
 		}
 	}
 }

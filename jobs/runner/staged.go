@@ -23,7 +23,7 @@ func (o *owner) runStaged(ctx context.Context, e *log.Entry, batch *engine.Batch
 	if err != nil {
 		return err
 	}
-	batch.Partials = func(yield func(engine.Piece, error) bool) {
+	batch.Partials = func(yield func(engine.PartialGroups, error) bool) {
 		for more && yield(groups, err) {
 			groups, err, more = pull()
 		}

@@ -33,7 +33,7 @@ func (c Connector) Run(ctx context.Context, round *load.Round) error {
 			return fmt.Errorf("a local load has taken part of %q: only the local engine can take the rest", file.Path)
 		}
 	}
-	summary, err := c.compute(ctx, round.Input, func(partials engine.Piece) error {
+	summary, err := c.compute(ctx, round.Input, func(partials engine.PartialGroups) error {
 		schema := partials.Step.Traits.Aggregation.PartialSchema()
 		return round.Stage(ctx, partials.Step.Path, codec.AppendChunk(nil, schema, partials.Table))
 	})
@@ -81,13 +81,13 @@ func (c Connector) Verify(ctx context.Context, in load.Input) error {
 }
 
 // Compute implements load.RemoteEngine.
-func (c Connector) Compute(ctx context.Context, in load.Input, yield func(engine.Piece) error) (load.Rejections, error) {
+func (c Connector) Compute(ctx context.Context, in load.Input, yield func(engine.PartialGroups) error) (load.Rejections, error) {
 	summary, err := c.compute(ctx, in, yield)
 	return summary.rejections(), err
 }
 
 // compute fails unless the files are as they were listed, both before Spark reads them and after.
-func (c Connector) compute(ctx context.Context, in load.Input, yield func(engine.Piece) error) (Summary, error) {
+func (c Connector) compute(ctx context.Context, in load.Input, yield func(engine.PartialGroups) error) (Summary, error) {
 	query, err := c.prepare(ctx, in)
 	if err != nil {
 		return Summary{}, err

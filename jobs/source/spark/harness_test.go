@@ -133,11 +133,11 @@ func locally(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 
 func onSpark(t *testing.T, p *plan.Plan, format load.Format, files []load.File) (*outcome, error) {
 	t.Helper()
-	var pieces []engine.Piece
-	summary, err := newCluster(t).Run(t.Context(), translate(t, p, format), files, func(piece engine.Piece) error {
+	var pieces []engine.PartialGroups
+	summary, err := newCluster(t).Run(t.Context(), translate(t, p, format), files, func(piece engine.PartialGroups) error {
 		kept := column.NewTable(piece.Step.Op.(*steps.Aggregate).Aggregation.PartialSchema())
 		kept.Append(piece.Table.Rows())
-		pieces = append(pieces, engine.Piece{Step: piece.Step, Table: kept})
+		pieces = append(pieces, engine.PartialGroups{Step: piece.Step, Table: kept})
 		return nil
 	})
 	if err != nil {
@@ -146,8 +146,8 @@ func onSpark(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	o := &outcome{summary, map[string]*column.Vector{}}
 	batch := &engine.Batch{ID: 1, Sources: make([]*column.Table, len(p.Sources))}
 	batch.Sources[0] = column.NewTable(codec.Schema(p.Sources[0].Fields))
-	batch.Partials = func(yield func(engine.Piece, error) bool) {
-		_ = slices.ContainsFunc(pieces, func(piece engine.Piece) bool { return !yield(piece, nil) })
+	batch.Partials = func(yield func(engine.PartialGroups, error) bool) {
+		_ = slices.ContainsFunc(pieces, func(piece engine.PartialGroups) bool { return !yield(piece, nil) })
 	}
 	o.run(t, p, batch)
 	return o, nil

@@ -56,7 +56,7 @@ type run struct {
 	session *connect.Session
 	layout  layout
 	checker *lineChecker
-	yield   func(engine.Piece) error
+	yield   func(engine.PartialGroups) error
 	// buffers are by the place of their target.
 	buffers map[int]*partialsBuffer
 	// failedIn has, by the place of a failure, one file in which it happened.
@@ -73,7 +73,7 @@ type partialsBuffer struct {
 
 // Run runs a query on these files. It yields each key of each step once, in chunks of bounded size that are valid until
 // yield returns, and returns yield's error as it is. The end of ctx, or an error, stops the work on the cluster.
-func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield func(engine.Piece) error) (Summary, error) {
+func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield func(engine.PartialGroups) error) (Summary, error) {
 	var size int64
 	for _, file := range files {
 		if err := checkName(file); err != nil {
@@ -212,5 +212,5 @@ func (r *run) flush(p *partialsBuffer) error {
 		return nil
 	}
 	defer p.table.Reset()
-	return r.yield(engine.Piece{Step: p.step, Table: p.table})
+	return r.yield(engine.PartialGroups{Step: p.step, Table: p.table})
 }

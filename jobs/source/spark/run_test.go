@@ -23,7 +23,7 @@ func TestManyKeysComeInPieces(t *testing.T) {
 	_, files := write(t, map[string]string{"a.csv": text.String()})
 	cluster, q := newCluster(t), translate(t, build(t, pairs), load.CSV)
 	rows, largest := 0, 0
-	summary, err := cluster.Run(t.Context(), q, files, func(piece engine.Piece) error {
+	summary, err := cluster.Run(t.Context(), q, files, func(piece engine.PartialGroups) error {
 		rows, largest = rows+piece.Table.Len, max(largest, piece.Table.Len)
 		return nil
 	})
@@ -33,7 +33,7 @@ func TestManyKeysComeInPieces(t *testing.T) {
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := cluster.Run(ctx, q, files, func(engine.Piece) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
+	if _, err := cluster.Run(ctx, q, files, func(engine.PartialGroups) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 		t.Fatalf("got %v", err)
 	}
 }

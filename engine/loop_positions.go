@@ -18,6 +18,7 @@ import (
 // A position is a list of marks. The first is from the node where the tuple began: a source, or a step such as aggregate
 // that makes new tuples from many. Another is added wherever one tuple can become several: by a step such as explode,
 // or where streams branch. Each mark is the id of that node or branch, and a number that rises with each tuple.
+// So the elements that explode makes of the second tuple of a push all sort after those of the first, and before the third.
 const (
 	markIDBytes = 4
 	markBytes   = markIDBytes + 8
@@ -26,7 +27,7 @@ const (
 	partitionShift = 48
 )
 
-// link is one of the edges that leave a node. A site has its readers in the order of its node's links.
+// link is one of the edges that leave a node. A task has its readers in the order of its node's links.
 type link struct {
 	// id is different from that of every node and every other link.
 	id    int
@@ -34,16 +35,16 @@ type link struct {
 	input int
 }
 
-// routes is the graph seen from upstream, and the part of it in which tuples carry their positions.
-type routes struct {
+// linkGraph has the edges of a flow by the node that they leave too, and says where in it tuples carry their positions.
+type linkGraph struct {
 	// out is by node, and in by node and then input.
 	out, in [][]link
-	// ordered says, by node, whether the tuples that leave it have positions.
-	ordered []bool
+	// hasPositions says, by node, whether the tuples that leave it have positions.
+	hasPositions []bool
 }
 
-func newRoutes(p *plan.Flow) *routes {
-	r := &routes{out: make([][]link, len(p.Nodes)), in: make([][]link, len(p.Nodes)), ordered: make([]bool, len(p.Nodes))}
+func newLinkGraph(p *plan.Flow) *linkGraph {
+	r := &linkGraph{out: make([][]link, len(p.Nodes)), in: make([][]link, len(p.Nodes)), hasPositions: make([]bool, len(p.Nodes))}
 	id := len(p.Nodes)
 	for _, node := range p.Nodes {
 		for input, edge := range node.Inputs {
@@ -53,7 +54,7 @@ func newRoutes(p *plan.Flow) *routes {
 		}
 	}
 	for _, node := range slices.Backward(p.Nodes) {
-		r.ordered[node.ID] = slices.ContainsFunc(r.out[node.ID], r.carriesOrder)
+		r.hasPositions[node.ID] = slices.ContainsFunc(r.out[node.ID], r.carriesPositions)
 	}
 	return r
 }
@@ -64,8 +65,8 @@ func (l link) entersLoop() bool { return l.to.Loop != nil && l.from().Loop != l.
 
 func (l link) isInLoop() bool { return l.to.Loop != nil && l.from().Loop == l.to.Loop }
 
-func (r *routes) carriesOrder(l link) bool {
-	return l.entersLoop() || r.ordered[l.to.ID] && !beginsTuples(l.to)
+func (r *linkGraph) carriesPositions(l link) bool {
+	return l.entersLoop() || r.hasPositions[l.to.ID] && !beginsTuples(l.to)
 }
 
 // beginsTuples reports whether the tuples that leave a node get new positions. In a loop, partition_persist passes each
@@ -74,41 +75,41 @@ func beginsTuples(node *plan.Node) bool {
 	return node.MakesNewTuples() && (node.Traits.Kind != plan.ReplacesRows || node.Loop == nil)
 }
 
-// markBranches makes each of a site's readers take positions only if it needs them, with a mark for its branch.
-func (r *routes) markBranches(s *task) {
-	links, branches := r.out[s.Node.ID], 0
+// markBranches makes each of a task's readers take positions only if it needs them, with a mark for its branch.
+func (r *linkGraph) markBranches(t *task) {
+	links, branches := r.out[t.Node.ID], 0
 	for _, l := range links {
-		if r.carriesOrder(l) {
+		if r.carriesPositions(l) {
 			branches++
 		}
 	}
 	for i, l := range links {
-		switch reader := s.Readers[i]; {
-		case !r.carriesOrder(l):
-			s.Readers[i] = func(rows column.Rows) error {
+		switch reader := t.Readers[i]; {
+		case !r.carriesPositions(l):
+			t.Readers[i] = func(rows column.Rows) error {
 				rows.Order = nil
 				return reader(rows)
 			}
 		case branches > 1:
-			s.Readers[i] = newMarker(l.id, true, new(uint64), reader)
+			t.Readers[i] = newMarker(l.id, true, new(uint64), reader)
 		}
 	}
 }
 
-// markTuples gives the tuples that leave a node's sites a mark, if they begin there or may be several made from one.
-func markTuples(node *plan.Node, sites []*task) {
+// markTuples gives the tuples that leave a node's tasks a mark, if they begin there or may be several made from one.
+func markTuples(node *plan.Node, tasks []*task) {
 	if !beginsTuples(node) && !node.Multiplies() {
 		return
 	}
 	turns := new(uint64)
-	for index, s := range sites {
+	for index, t := range tasks {
 		next := new(uint64(index) << partitionShift)
 		if node.Loop != nil && beginsTuples(node) {
 			// A loop runs on one goroutine, and its results are in the order of their turns, whatever their partitions.
 			next = turns
 		}
-		readers := s.Readers
-		s.Readers = []exec.Receiver{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
+		readers := t.Readers
+		t.Readers = []exec.Receiver{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
 			for _, reader := range readers {
 				if err := reader(rows); err != nil {
 					return err
@@ -119,7 +120,7 @@ func markTuples(node *plan.Node, sites []*task) {
 	}
 }
 
-// newMarker returns an inlet that adds a mark to each tuple's position or, unless it extends, starts a new position.
+// newMarker returns a receiver that adds a mark to each tuple's position or, unless it extends, starts a new position.
 func newMarker(id int, extends bool, next *uint64, to exec.Receiver) exec.Receiver {
 	marked := column.NewVector(column.Bytes.Type())
 	return func(rows column.Rows) error {
@@ -138,10 +139,10 @@ func newMarker(id int, extends bool, next *uint64, to exec.Receiver) exec.Receiv
 	}
 }
 
-// partings returns the ids of the links that lead to fewer of a loop's entries than the node that they leave does.
-func (r *routes) partings(loop *plan.Loop) map[int]bool {
+// divergingLinks returns the ids of the links that lead to fewer of a loop's entries than the node that they leave does.
+func (r *linkGraph) divergingLinks(loop *plan.Loop) map[int]bool {
 	// reached has a bit for each entry, by the id of a node or a link.
-	reached, partings := map[int]*big.Int{}, map[int]bool{}
+	reached, diverging := map[int]*big.Int{}, map[int]bool{}
 	for i, entry := range loop.Entries {
 		reached[r.in[entry.Node.ID][entry.Input].id] = new(big.Int).Lsh(big.NewInt(1), uint(i))
 	}
@@ -154,10 +155,10 @@ func (r *routes) partings(loop *plan.Loop) map[int]bool {
 			reached[node].Or(reached[node], reached[l.id])
 		}
 		for _, l := range links {
-			partings[l.id] = reached[l.id].Cmp(reached[node]) != 0
+			diverging[l.id] = reached[l.id].Cmp(reached[node]) != 0
 		}
 	}
-	return partings
+	return diverging
 }
 
 // positionBefore returns the position that a tuple had before the first of these links that it went down.
@@ -170,10 +171,11 @@ func positionBefore(links map[int]bool, position []byte) []byte {
 	return position
 }
 
-// ranks orders the nodes and links upstream of a loop's writers, by their ids, as the merges on the way list them.
+// ranks orders the nodes and links upstream of a loop's writers, by their ids. Where two tuples came by different ways,
+// the one whose stream a merge lists first takes its turn first.
 type ranks map[int]int
 
-func (r *routes) rank(loop *plan.Loop) ranks {
+func (r *linkGraph) rank(loop *plan.Loop) ranks {
 	ranked := ranks{}
 	var visit func(node *plan.Node)
 	visit = func(node *plan.Node) {
@@ -182,7 +184,7 @@ func (r *routes) rank(loop *plan.Loop) ranks {
 		}
 		ranked[node.ID] = len(ranked)
 		for _, l := range r.in[node.ID] {
-			if node.Loop == loop || r.carriesOrder(l) {
+			if node.Loop == loop || r.carriesPositions(l) {
 				ranked[l.id] = len(ranked)
 				visit(l.from())
 			}
@@ -202,7 +204,8 @@ func (r ranks) compare(a, b []byte) (order int, copies bool) {
 		if idA, idB := binary.BigEndian.Uint32(a[at:]), binary.BigEndian.Uint32(b[at:]); idA != idB {
 			return cmp.Compare(r[int(idA)], r[int(idB)]), at > 0
 		}
-		if order = cmp.Compare(binary.BigEndian.Uint64(a[at+markIDBytes:]), binary.BigEndian.Uint64(b[at+markIDBytes:])); order != 0 {
+		order = cmp.Compare(binary.BigEndian.Uint64(a[at+markIDBytes:]), binary.BigEndian.Uint64(b[at+markIDBytes:]))
+		if order != 0 {
 			return order, false
 		}
 	}
