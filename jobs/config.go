@@ -23,7 +23,7 @@ const (
 	DefaultMaxQueryFanOut = 10_000_000
 )
 
-// minBatchMemory lets a batch of a million new keys through, however small the budget.
+// minBatchMemory leaves room for one large group or for Go operators, however small the budget.
 const minBatchMemory = 256 << 20
 
 // Config sets up a Manager. A zero field has its default.
@@ -42,7 +42,7 @@ type Config struct {
 	MaxRetainedBatches, MaxRetainedOutputs int64
 	// MaxReturnBytes bounds the tuples in one receipt.
 	MaxReturnBytes int64
-	// A batch that takes more than MaxBatchMemory or MaxBatchTime fails its job.
+	// A batch fails its job if it holds more than MaxBatchMemory that it cannot write in pieces, or runs past MaxBatchTime.
 	// MaxBatchMemory is by default Memory, but at least 256 MiB.
 	MaxBatchMemory int64
 	MaxBatchTime   time.Duration

@@ -67,7 +67,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 	flags.Var(countFlag(&s.jobs.MaxDepth, codec.DefaultMaxDepth), "max-json-depth", "deepest nesting of JSON in a tuple")
 	flags.Var(sizeFlag(&s.jobs.MaxBacklog, jobs.DefaultMaxBacklog), "max-backlog", "most unprocessed input of one job")
 	flags.Var(countFlag(&s.jobs.MaxFanOut, engine.DefaultMaxFanOut), "max-fan-out", "most tuples that explode and join make of one batch")
-	flags.Var(sizeFlag(&s.jobs.MaxBatchMemory, 0), "max-batch-memory", "most memory that one batch may need (default: --memory, and at least 256MiB)")
+	flags.Var(sizeFlag(&s.jobs.MaxBatchMemory, 0), "max-batch-memory", "most memory that one batch may hold and not write in pieces (default: --memory, and at least 256MiB)")
 	flags.Var(durationFlag(&s.jobs.MaxBatchTime, jobs.DefaultMaxBatchTime), "max-batch-time", "longest that one batch may run")
 	flags.Var(sizeFlag(&s.jobs.MaxRetainedBatches, jobs.DefaultMaxRetained), "max-retained-batches", "most that one job retains of its processed batches")
 	flags.Var(sizeFlag(&s.jobs.MaxRetainedOutputs, jobs.DefaultMaxRetained), "max-retained-outputs", "most that one job retains of its outputs and dead letters")
