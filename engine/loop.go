@@ -166,7 +166,11 @@ func (l *loop) prepareKey(g *gate, key *gateKey) error {
 	if l.usage[key.state] == nil {
 		l.usage[key.state] = &keyUsage{}
 	}
-	usage, lookups := l.usage[key.state], l.flow.StateOf(key.state).Lookups
+	usage, state := l.usage[key.state], l.flow.StateOf(key.state)
+	lookups := state.Lookups
+	if state.LoopWrites != nil {
+		lookups = state.LoopWrites.Below()
+	}
 	key.usage, key.ids = usage, key.ids[:0]
 	return exec.EmitTable(g.tuples, 0, g.tuples.Len, exec.DefaultVectorSize, func(rows column.Rows) error {
 		keys := key.encoder.Encode(rows)

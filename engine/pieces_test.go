@@ -33,6 +33,9 @@ var pieceCases = map[string]string{
 		{state_query: {state: t, key: [k], values: {before: w}}}, {output: out}`,
 	"a loop": `{state_query: {state: t, key: [k], values: {n: n}}}, {map: {k: k, n: "coalesce(n::int, 0) + v"}},
 		{partition_persist: {state: t, history: 1h, key: [k], values: [n]}}, {output: out}`,
+	"a loop that deletes": `{state_query: {state: t, key: [k], values: {n: n}}}, {explode: {i: "generate_series(0, v % 3)"}},
+		{map: {k: k + i, n: "coalesce(n::int, 0) + v"}}, {partition_persist: {state: t, history: 1h, ttl: 3s, key: [k], values: [n], delete_if: n % 5 = 0}},
+		{output: out}`,
 	"dedupe":    `{dedupe: {key: [k, v], within: 3s}}, {output: out}`,
 	"aggregate": `{group_by: [k]}, {aggregate: {total: sum(x), words: count(distinct w), product: product(v), share: 1 / (count(*) - 2)}}, {output: out}`,
 	"top":       `{group_by: [k]}, {top: {n: 2, by: [-v]}}, {output: out}`,
@@ -145,18 +148,19 @@ func (w *peakWatcher) Spill(ctx context.Context, data []byte) (int64, error) {
 
 func TestLargeBatchesKeepWithinTheirBudget(t *testing.T) {
 	const budget, tuples = 200 << 10, 30_000
-	for steps, want := range map[string]struct{ rows, chunked int }{
-		`{group_by: [i]}, {persistent_aggregate: {state: t, history: 1h, values: {n: count(*)}}}`:                     {rows: tuples},
-		`{parallelism_hint: 3}, {group_by: [v]}, {persistent_aggregate: {state: t, values: {n: sum(i::float)}}}`:      {rows: tuples},
-		`{parallelism_hint: 3}, {persistent_aggregate: {state: t, values: {n: count(distinct v)}}}`:                   {rows: 1},
-		`{partition_persist: {state: t, key: [i], values: [v]}}, {state_query: {state: t, key: [i], values: {w: v}}}`: {rows: tuples},
-		`{dedupe: {key: [v], within: 1h}}, {output: out}`:                                                             {chunked: tuples},
-		`{group_by: [v]}, {aggregate: {n: count(*)}}, {output: out}`:                                                  {chunked: tuples},
-		`{group_by: [v]}, {top: {n: 1, by: [i]}}, {output: out}`:                                                      {chunked: tuples},
-		`{each: {bad: 1 / (i - i)}}, {output: out}`:                                                                   {chunked: tuples},
+	for steps, want := range map[string]struct{ rows, chunked, atGate int }{
+		`{group_by: [i]}, {persistent_aggregate: {state: t, history: 1h, values: {n: count(*)}}}`:                       {rows: tuples},
+		`{parallelism_hint: 3}, {group_by: [v]}, {persistent_aggregate: {state: t, values: {n: sum(i::float)}}}`:        {rows: tuples},
+		`{parallelism_hint: 3}, {persistent_aggregate: {state: t, values: {n: count(distinct v)}}}`:                     {rows: 1},
+		`{partition_persist: {state: t, key: [i], values: [v]}}, {state_query: {state: t, key: [i], values: {w: v}}}`:   {rows: tuples},
+		`{state_query: {state: t, key: [i], values: {old: v}}}, {partition_persist: {state: t, key: [i], values: [v]}}`: {rows: tuples, atGate: 80 * 8192},
+		`{dedupe: {key: [v], within: 1h}}, {output: out}`:                                                               {chunked: tuples},
+		`{group_by: [v]}, {aggregate: {n: count(*)}}, {output: out}`:                                                    {chunked: tuples},
+		`{group_by: [v]}, {top: {n: 1, by: [i]}}, {output: out}`:                                                        {chunked: tuples},
+		`{each: {bad: 1 / (i - i)}}, {output: out}`:                                                                     {chunked: tuples},
 	} {
 		p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {map: {i: i, v: md5(i::text)}}, `+steps+`]`), nil)
-		db, options := newCommitted(t), withBudget(Options{VectorSize: 128, MaxHeldBytes: 2 * budget}, budget)
+		db, options := newCommitted(t), withBudget(Options{VectorSize: 128, MaxHeldBytes: 2*budget + want.atGate}, budget)
 		e, batch := New(p, db, options), batchOf(t, p, 1, fmt.Sprintf(`{"s": [{"n": %d}]}`, tuples))
 		tx := &peakWatcher{transaction: &transaction{db: db}, account: options.Account}
 		batch.Transaction = tx
@@ -167,8 +171,8 @@ func TestLargeBatchesKeepWithinTheirBudget(t *testing.T) {
 			t.Errorf("%s: got %d rows and %d tuples in feeds, want %v", steps, rows, chunked, want)
 		}
 		// The headroom is two thirds of the budget, and sizes are checked after each vector. A chunk is spilled only
-		// once it is full, which here is 300 kB.
-		most := int64(3 * budget)
+		// once it is full, which here is 300 kB, and a loop lets a fixed number of tuples wait at its gate.
+		most := int64(3*budget + want.atGate)
 		if want.chunked > 0 {
 			most += 300 << 10
 		}
@@ -205,5 +209,30 @@ func TestWhatCannotBeSpilledFailsAtTheLimit(t *testing.T) {
 		if failure, ok := errors.AsType[*StepError](err); !ok || !failure.HeldTooMuch || !strings.HasSuffix(failure.Step, "steps[2]") {
 			t.Errorf("%s: got %v", steps, err)
 		}
+	}
+}
+
+func TestJoinThatOutgrowsMemorySpills(t *testing.T) {
+	const budget = 200 << 10
+	p := mustPlan(t, `
+sources: {s: {fields: {n: int}}}
+streams:
+  numbers: {from: s, steps: [{explode: {i: "generate_series(1, n)"}}]}
+  left: {from: numbers, steps: [{map: {k: "nullif(i % 10000, 0)", a: md5(i::text)}}]}
+  right: {from: numbers, steps: [{filter: i % 3 = 0}, {map: {k: i, b: i}}]}
+  both: {join: [{from: left, key: [k]}, {from: right, key: [k], optional: true}], fields: [k, a, b], steps: [{output: out}]}`, nil)
+	const push = `{"s": [{"n": 20000}]}`
+	want, err := runAll(t, p, Options{}, push)
+	if err != nil {
+		t.Fatal(err)
+	}
+	db, options := newCommitted(t), withBudget(Options{VectorSize: 128, MaxHeldBytes: 2 * budget}, budget)
+	e, batch, tx := New(p, db, options), batchOf(t, p, 1, push), &transaction{db: db}
+	batch.Transaction = tx
+	if err := e.Run(t.Context(), batch); err != nil || !tx.commitIfOpen(e) {
+		t.Fatalf("the join was not spilled: %v", err)
+	}
+	if got := db.feeds["out"]; len(got) != 20000 || !slices.Equal(got, want.feeds["out"]) || options.Account.Held() != 0 {
+		t.Errorf("got %d tuples, or others than with no limit, and %d bytes are still charged", len(got), options.Account.Held())
 	}
 }

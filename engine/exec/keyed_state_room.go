@@ -20,6 +20,10 @@ func (c *KeyedState) MakeRoom(ctx context.Context) error {
 			return nil
 		}
 	}
+	return c.writeAndDrop(ctx)
+}
+
+func (c *KeyedState) writeAndDrop(ctx context.Context) error {
 	if err := c.writeChanges(ctx, true); err != nil {
 		return err
 	}
@@ -50,6 +54,7 @@ func (c *KeyedState) noteRowSize(bytes int) {
 
 // writeChanges writes the dirty slots, and the running batch's versions, into the batch's transaction. It opens that even
 // if there is nothing to write, since it must be sure that earlier changes have been committed.
+// dropping says that the caller will then drop the slots.
 func (c *KeyedState) writeChanges(ctx context.Context, dropping bool) error {
 	batch, rows := c.memory.batch, c.memory.pieceBytes()/(c.slotSize()+1)+1
 	c.reader = batch.Transaction
@@ -84,12 +89,15 @@ func (c *KeyedState) rememberStoredKeys() {
 	if c.Complete {
 		c.storedKeys.reset(c.memory, c.state.Writer.Stage.Parallelism)
 	}
-	if !c.storedKeys.isInUse() {
-		return
+	if c.storedKeys.isInUse() {
+		c.addStoredKeysTo(&c.storedKeys)
 	}
+}
+
+func (c *KeyedState) addStoredKeysTo(filter *keyFilter) {
 	for id, slot := range c.Slots {
 		if slot.Exists || slot.stored {
-			c.storedKeys.add(c.Keys.Key(int32(id)))
+			filter.add(c.Keys.Key(int32(id)))
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 // Memory is what one engine holds, and the way out for what does not fit. Everything that can grow reports its size,
 // and has its own answer when told that it is too large:
 //
-//   - a KeyedState writes its changes to the batch's Transaction as a piece, and drops its rows;
+//   - a KeyedState, or the LoopWrites of a loop, writes its changes to the batch's Transaction and drops its rows;
 //   - a LookupCache drops the rows that it can read again;
 //   - a Buffer, a Feed and the groups of a step (GroupMemory) are spilled, and read back when their turn comes;
 //   - whatever else a step keeps goes to Context.Hold, which fails the batch at Options.MaxHeldBytes.

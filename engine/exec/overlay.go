@@ -11,6 +11,7 @@ import (
 // Overlay has the rows that a loop has written so far in a batch. For the loop's own lookups they take precedence over
 // the LookupCache, which all other streams go on reading until the batch has finished.
 type Overlay struct {
+	writes  *LoopWrites
 	state   *plan.State
 	keys    column.KeySet
 	encoder KeyEncoder
@@ -20,9 +21,18 @@ type Overlay struct {
 	ids    []int32
 }
 
-func newOverlay(state *plan.State) *Overlay {
-	return &Overlay{state: state, encoder: NewKeyEncoder(Positions(state.KeyCount)), Rows: column.NewTable(state.Fields())}
+func newOverlay(writes *LoopWrites) *Overlay {
+	state := writes.state.Definition
+	return &Overlay{writes: writes, state: state, encoder: NewKeyEncoder(Positions(state.KeyCount)), Rows: column.NewTable(state.Fields())}
 }
+
+// Below returns the cache that has the rows which the overlay lacks.
+func (o *Overlay) Below() *LookupCache { return o.writes.Below() }
+
+// KeepInMemory says that the state is scanned through the overlay, which must therefore have all of the batch's writes.
+func (o *Overlay) KeepInMemory() { o.writes.scanned = true }
+
+func (o *Overlay) size() int { return o.keys.Size() + o.Rows.Size() + len(o.exists) }
 
 // write stores rows of the state's fields, but removes those that are in deleting too. It returns their keys' numbers.
 func (o *Overlay) write(rows column.Rows, deleting column.Selection) []int32 {
@@ -98,68 +108,4 @@ func (o *Overlay) reset() {
 	o.keys.Reset()
 	o.Rows.Reset()
 	o.exists = o.exists[:0]
-}
-
-// LoopWrites is what a partition_persist in a loop has written in the present batch.
-type LoopWrites struct {
-	Latest *Overlay
-	// beforeTurn, unless nil, is Latest without the writes of the present turn, which inTurn lists by their numbers in
-	// Latest.
-	beforeTurn *Overlay
-	inTurn     []int32
-}
-
-// BeforeTurn returns an overlay that gets the writes of each turn only at EndTurn.
-func (w *LoopWrites) BeforeTurn() *Overlay {
-	if w.beforeTurn == nil {
-		w.beforeTurn = newOverlay(w.Latest.state)
-	}
-	return w.beforeTurn
-}
-
-// Write stores rows of the state's fields, but removes those that are in deleting too.
-func (w *LoopWrites) Write(rows column.Rows, deleting column.Selection) {
-	if ids := w.Latest.write(rows, deleting); w.beforeTurn != nil {
-		w.inTurn = append(w.inTurn, ids...)
-	}
-}
-
-// EndTurn copies the present turn's writes to the overlay of BeforeTurn.
-func (w *LoopWrites) EndTurn() {
-	for i, id := range w.inTurn {
-		one := w.inTurn[i : i+1]
-		var deleting column.Selection
-		if !w.Latest.exists[id] {
-			deleting = one
-		}
-		w.beforeTurn.write(column.Rows{Cols: w.Latest.Rows.Cols, Len: w.Latest.Rows.Len, Sel: one}, deleting)
-	}
-	w.inTurn = w.inTurn[:0]
-}
-
-// drain passes on the last row of each key, as stored or as removed, and forgets them all.
-func (w *LoopWrites) drain(stored, removed Receiver) error {
-	exists := w.Latest.exists
-	var kept, gone column.Selection
-	err := EmitTable(w.Latest.Rows, 0, len(exists), DefaultVectorSize, func(rows column.Rows) error {
-		kept, gone = kept[:0], gone[:0]
-		for _, row := range rows.Sel {
-			if exists[row] {
-				kept = append(kept, row)
-			} else {
-				gone = append(gone, row)
-			}
-		}
-		exists = exists[rows.Len:]
-		if err := stored(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: kept}); err != nil {
-			return err
-		}
-		return removed(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: gone})
-	})
-	w.Latest.reset()
-	w.inTurn = w.inTurn[:0]
-	if w.beforeTurn != nil {
-		w.beforeTurn.reset()
-	}
-	return err
 }

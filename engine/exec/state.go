@@ -50,7 +50,7 @@ func NewState(definition *plan.State, reader StateReader, m *Memory, lookedUp bo
 		s.Lookups = newLookupCache(definition, reader, m)
 	}
 	if persists && definition.Writer.Loop != nil {
-		s.LoopWrites = &LoopWrites{Latest: newOverlay(definition)}
+		s.LoopWrites = newLoopWrites(s, m)
 	}
 	fields, live := definition.Fields(), slices.Repeat([]bool{true}, len(definition.Fields()))
 	for range definition.Writer.Stage.Parallelism {
@@ -144,11 +144,11 @@ func (s *State) Publish(ctx context.Context, batch *Batch) error {
 	if s.Lookups == nil {
 		return nil
 	}
+	if s.LoopWrites != nil {
+		return s.LoopWrites.publish(ctx, batch)
+	}
 	write := func(exists bool) Receiver {
 		return func(rows column.Rows) error { return s.Lookups.write(ctx, rows, batch, exists, s.Partitions == nil) }
-	}
-	if s.LoopWrites != nil {
-		return s.LoopWrites.drain(write(true), write(false))
 	}
 	for i := range s.Staged {
 		if err := s.Staged[i].Stored.Drain(DefaultVectorSize, write(true)); err != nil {

@@ -145,6 +145,10 @@ type joinOperator struct {
 	cols    []*column.Vector
 	// choice has each side's row in the tuple being made.
 	choice []int32
+
+	memory exec.GroupMemory
+	// spilled is nil unless the present batch's tuples have outgrown memory.
+	spilled *spilledJoin
 }
 
 type joinSide struct {
@@ -161,7 +165,7 @@ type joinSide struct {
 // NewOperator implements exec.Op.
 func (op *Join) NewOperator(c *exec.Context) exec.Operator {
 	j := &joinOperator{
-		Context: c, keys: column.NewTable(c.Node.Schema[:len(c.Node.Inputs[0].Key)]),
+		Context: c, memory: c.NewGroupMemory(), keys: column.NewTable(c.Node.Schema[:len(c.Node.Inputs[0].Key)]),
 		cols: exec.NewLiveTable(c.Node.Schema, c.LiveOutput()).Cols, choice: make([]int32, len(c.Node.Inputs)),
 	}
 	for input, edge := range c.Node.Inputs {
@@ -179,18 +183,44 @@ func (op *Join) NewOperator(c *exec.Context) exec.Operator {
 }
 
 func (s *joinOperator) Start() error {
+	s.reset()
+	return nil
+}
+
+func (s *joinOperator) reset() {
+	if s.memory.IsWorthFreeing(s.size()) {
+		s.seen, s.keys = column.KeySet{}, column.NewTable(s.Node.Schema[:len(s.keys.Cols)])
+		for input, side := range s.sides {
+			side.tuples, side.members = exec.NewLiveTable(s.Node.Inputs[input].From.Schema, s.LiveInput(input)), column.Chains{}
+		}
+	}
 	s.seen.Reset()
 	s.keys.Reset()
 	for _, side := range s.sides {
 		side.tuples.Reset()
 		side.members.Reset()
 	}
-	return nil
 }
 
 func (s *joinOperator) Receive(input int, rows column.Rows) error {
+	if s.spilled != nil {
+		return s.spilled.waiting[input].Add(rows)
+	}
 	s.sides[input].tuples.Append(rows)
-	return s.Hold(s.size())
+	if !s.memory.CanSpill() {
+		return s.Hold(s.size())
+	}
+	// Tuples are grouped only at the finish, when it is too late to spill them, so each counts with room for a group.
+	const groupBytes = 96
+	size := s.size()
+	for _, side := range s.sides {
+		size += groupBytes * side.tuples.Len
+	}
+	tooLarge, err := s.memory.TooLarge(size)
+	if !tooLarge {
+		return err
+	}
+	return s.spill()
 }
 
 func (s *joinOperator) size() int {
@@ -202,11 +232,33 @@ func (s *joinOperator) size() int {
 }
 
 func (s *joinOperator) Finish() error {
+	if err := s.groupAll(); err != nil {
+		return err
+	}
+	err := s.memory.Finish(func([]int64) error { return s.emitGroups() })
+	s.spilled = nil
+	if s.memory.IsWorthFreeing(s.size()) {
+		s.reset()
+	}
+	return err
+}
+
+func (s *joinOperator) groupAll() error {
+	if s.spilled != nil {
+		return s.spilled.addAll()
+	}
 	for _, side := range s.sides {
 		s.group(side)
-		if err := s.Hold(s.size()); err != nil {
-			return err
-		}
+	}
+	if s.memory.CanSpill() {
+		return nil
+	}
+	return s.Hold(s.size())
+}
+
+// emitGroups emits the cross product of each group that is in memory.
+func (s *joinOperator) emitGroups() error {
+	for _, side := range s.sides {
 		for _, col := range side.tuples.Cols {
 			if col != nil {
 				col.AppendNull()
@@ -232,15 +284,21 @@ func (s *joinOperator) group(side *joinSide) {
 		if slices.ContainsFunc(side.encoder.Fields, func(field *column.Vector) bool { return field.IsNull(row) }) {
 			key = unmatchableKey(s.keys.Len)
 		}
-		group, added := s.seen.Add(key)
-		if added {
-			s.keys.Append(column.Rows{Cols: side.encoder.Fields, Sel: []int32{int32(row)}})
-			for _, each := range s.sides {
-				each.members.Grow(1)
-			}
-		}
+		group, _ := s.groupOf(key, side.encoder.Fields, int32(row))
 		side.members.Add(group)
 	}
+}
+
+// groupOf finds or opens the group of an encoded key, whose fields are at this row.
+func (s *joinOperator) groupOf(key []byte, fields []*column.Vector, row int32) (group int32, opened bool) {
+	group, opened = s.seen.Add(key)
+	if opened {
+		s.keys.Append(column.Rows{Cols: fields, Sel: []int32{row}})
+		for _, side := range s.sides {
+			side.members.Grow(1)
+		}
+	}
+	return group, opened
 }
 
 // unmatchableKey starts with a byte that no encoded key does.

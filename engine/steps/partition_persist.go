@@ -141,10 +141,10 @@ func (s *loopPersistOperator) Receive(_ int, rows column.Rows) error {
 		s.cols = append(s.cols, rows.Cols[field])
 	}
 	rows.Cols = s.cols
-	s.written.Write(rows, deleting)
-	if err := s.Hold(s.written.Latest.Rows.Size()); err != nil {
+	if err := s.written.MakeRoom(s.Context); err != nil {
 		return err
 	}
+	s.written.Write(rows, deleting)
 	s.stored = column.Without(s.stored, rows.Sel, deleting)
 	rows.Sel = s.stored
 	return s.Emit(rows)

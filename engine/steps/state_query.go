@@ -165,6 +165,9 @@ func (s *lookupOperator) Receive(_ int, rows column.Rows) error {
 		}
 	}
 	keys := s.keys.Encode(key)
+	if s.written != nil {
+		s.rows = s.written.Below()
+	}
 	if err := s.rows.LookUp(s.Ctx(), s.ExpiryTime(), keys, key.Sel, s.op.Values, s.values); err != nil {
 		return err
 	}
@@ -254,6 +257,11 @@ type scanOperator struct {
 	// from the batch's first tuple on.
 	// In a loop it has all of their fields.
 	partitionRows *column.Table
+}
+
+func (s *scanOperator) ReadThrough(written *exec.Overlay) {
+	s.written = written
+	written.KeepInMemory()
 }
 
 func (s *scanOperator) Finish() error {
