@@ -9,6 +9,13 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
+// A commit in pieces shares the advisory lock (migrationLock, 0), which no job's id makes. That blocks no one, and
+// only shows others what the transaction is.
+var (
+	markOpenCommitSQL = fmt.Sprintf(`SELECT pg_advisory_xact_lock_shared(%d, 0), set_config('jit', 'off', true)`, migrationLock)
+	openCommitsSQL    = fmt.Sprintf(`SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND (classid, objid, objsubid) = (%d, 0, 2)`, migrationLock)
+)
+
 var errCommitEnded = errors.New("the commit has ended, and takes no more pieces")
 
 // OpenCommit is a commit that has passed its fence and is still being written. It is how a batch that does not fit in
@@ -37,7 +44,7 @@ func (s *Store) CommitInPieces(ctx context.Context, advance Advance, write func(
 	return transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
 		var fence pgx.Batch
 		advance.queueFence(&fence)
-		fence.Queue(`SELECT set_config('jit', 'off', true)`)
+		fence.Queue(markOpenCommitSQL)
 		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
 			return classify(err)
 		}

@@ -79,3 +79,19 @@ func TestCommitInPiecesThatFailsLeavesNothing(t *testing.T) {
 		t.Fatalf("a failed commit left something: got %d", n)
 	}
 }
+
+func TestPauseDoesNotWaitForACommitInPieces(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, counts), t.Context()
+	paused := make(chan error, 1)
+	wantError(t, f.CommitInPieces(ctx, f.advance(), func(c *OpenCommit) (Work, error) {
+		go func() { paused <- f.Pause(ctx, f.job.ID) }()
+		// The batch never ends, and never leaves its connection idle.
+		for {
+			if _, err := c.Reader().Lookup(ctx, f.table, countRows(1, 1).Keys); err != nil {
+				return Work{}, err
+			}
+		}
+	}), ErrUnavailable)
+	check(t, <-paused)
+}

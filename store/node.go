@@ -145,13 +145,14 @@ const endBackendsSQL = `
 // retryOnLock repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout.
 // Between attempts it ends the transaction that holds the row, if its node is frozen or cut off: none of Postgres's own
 // timeouts applies in the middle of a pipeline or a COPY. If that node was only slow, it merely has to try again.
+// It also ends a commit in pieces. That holds the row while its batch runs, which a pause or a deletion must not wait for.
 func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attempt func() error) error {
 	for {
 		if err := attempt(); codeOf(err) != pgerrcode.LockNotAvailable {
 			return err
 		}
 		_, err := s.control.Exec(ctx, endBackendsSQL+`backend_xid IN (SELECT xmax FROM `+table+` WHERE job_id = $2)
-			AND (orphaned OR wait_event_type = 'Client' AND state_change < now() - interval '2 seconds')`, s.node, job)
+			AND (orphaned OR wait_event_type = 'Client' AND state_change < now() - interval '2 seconds' OR pid IN (`+openCommitsSQL+`))`, s.node, job)
 		if err != nil {
 			return classify(err)
 		}
