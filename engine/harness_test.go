@@ -79,6 +79,13 @@ func (c *committed) apply(changes *Changes) {
 			c.rows[changed.State.Name] = map[string]storedRow{}
 		}
 		rows := c.rows[changed.State.Name]
+		for row := range changed.Deletes.Len() {
+			key := string(changed.Deletes.Text(row))
+			if _, exists := rows[key]; !exists {
+				c.t.Fatalf("state %s, key %q: there is no row to delete", changed.State.Name, key)
+			}
+			delete(rows, key)
+		}
 		for _, written := range []*column.StateRows{changed.Inserts, changed.Updates} {
 			for row := range written.Len {
 				key := string(written.Keys.Text(row))
@@ -87,13 +94,6 @@ func (c *committed) apply(changes *Changes) {
 				}
 				rows[key] = storedRow{written, row}
 			}
-		}
-		for row := range changed.Deletes.Len() {
-			key := string(changed.Deletes.Text(row))
-			if _, exists := rows[key]; !exists {
-				c.t.Fatalf("state %s, key %q: there is no row to delete", changed.State.Name, key)
-			}
-			delete(rows, key)
 		}
 	}
 	for _, chunk := range changes.Chunks {

@@ -106,13 +106,13 @@ type StateReader interface {
 	Seek(ctx context.Context, state *plan.State, seek column.Seek) (column.Found, error)
 }
 
-// StateChanges has each changed key once, with absolute values.
+// StateChanges has the changed rows, each once, with absolute values.
 type StateChanges struct {
 	State *plan.State
 	// Inserts have no row once the earlier Changes are committed; Updates have one. In a state with a TTL an update's
 	// row may have been swept, if it had expired at a committed batch's Now.
 	Inserts, Updates *column.StateRows
-	// Deletes has stored keys.
+	// Deletes has stored keys, and is applied first: a key that was removed and made again may be among the inserts too.
 	Deletes *column.Vector
 	// Versions has rows if the state has a History.
 	Versions Versions

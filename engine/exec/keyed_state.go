@@ -46,6 +46,11 @@ type KeyedState struct {
 	timesIndexed bool
 	// removed counts the rows that have been removed since slots were last dropped.
 	removed int
+	// deletes has the stored keys of removed rows whose slots were dropped before they were taken. forgotten is the last
+	// batch whose removals may have lost their slots, and mustEvict says that no more may. See dropRemoved.
+	deletes   *column.Vector
+	forgotten int64
+	mustEvict bool
 
 	memory *Memory
 	holder spill.Holder
@@ -79,7 +84,7 @@ func (s *slot) isCancelled() bool { return s.dirty && !s.Exists && !s.stored }
 func newKeyedState(state *plan.State, reader StateReader, m *Memory, aggregation *agg.Aggregation) *KeyedState {
 	c := &KeyedState{
 		state: state, reader: reader, aggregation: aggregation, Rows: column.NewTable(state.Fields()),
-		memory: m, holder: m.NewHolder(), storedKeys: keyFilter{holder: m.NewHolder()},
+		memory: m, holder: m.NewHolder(), storedKeys: keyFilter{holder: m.NewHolder()}, deletes: column.NewVector(column.Bytes.Type()),
 	}
 	if aggregation != nil {
 		c.Accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
@@ -95,7 +100,7 @@ func (c *KeyedState) KeepsValues() bool { return len(c.Rows.Cols) > c.state.KeyC
 
 // Size returns about how many bytes are cached.
 func (c *KeyedState) Size() int {
-	size := c.Keys.Size() + slotBytes*len(c.Slots) + c.Rows.Size() + 8*len(c.expires)
+	size := c.Keys.Size() + slotBytes*len(c.Slots) + c.Rows.Size() + 8*len(c.expires) + c.deletes.Size()
 	if c.Accumulators != nil {
 		size += c.Accumulators.Size()
 	}

@@ -7,21 +7,35 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// dropRemoved frees the slots of removed rows, once they are a third of all. It keeps those that Postgres may still have,
-// or a read could bring them back.
+// dropRemoved frees the slots of removed rows, once they are a third of all.
+//
+// A removed row's slot must stay for as long as Postgres may have the row, or a read could bring it back. But a complete
+// cache never reads, and keeping those slots would make tumbling windows a quarter slower. So it drops them all, and in
+// return evicts nothing until those removals are confirmed. Once it has had to refuse an eviction, it keeps the slots.
 func (c *KeyedState) dropRemoved(confirmed int64) {
 	const least = 8
 	if c.removed < max(len(c.Slots)/3, least) {
 		return
 	}
+	forgets := c.Complete && c.indexes != nil && !c.mustEvict
 	kept := make([]int32, 0, len(c.Slots))
 	for id, slot := range c.Slots {
-		neverStored := slot.isCancelled() && !slot.wasStored
-		if slot.Exists || slot.batchID > confirmed && !neverStored {
+		switch neverStored := slot.isCancelled() && !slot.wasStored; {
+		case slot.Exists:
 			kept = append(kept, int32(id))
+		case slot.batchID <= confirmed || neverStored:
+		case !forgets:
+			kept = append(kept, int32(id))
+		default:
+			c.forgotten = max(c.forgotten, slot.batchID)
+			if slot.stored {
+				c.deletes.AppendText(column.StoredKey(c.Keys.Key(int32(id))))
+			}
 		}
 	}
-	c.evictAllBut(kept)
+	complete := c.Complete
+	c.KeepOnly(kept)
+	c.Complete = complete
 }
 
 // age returns how many lookups ago a slot was used. Where rows are kept in order, a removed row is not looked up again.
@@ -34,6 +48,10 @@ func (c *KeyedState) age(s slot) uint32 {
 
 // Evict keeps the changes after the confirmed batch, and fills up to this many slots with the most recently used.
 func (c *KeyedState) Evict(keep int, confirmed int64) {
+	if c.Complete && c.forgotten > confirmed {
+		c.mustEvict = true
+		return
+	}
 	ages := make([]uint32, 0, len(c.Slots))
 	for _, slot := range c.Slots {
 		if slot.batchID <= confirmed {

@@ -13,7 +13,7 @@ func (c *KeyedState) MakeRoom(ctx context.Context) error {
 		return nil
 	}
 	c.rememberStoredKeys()
-	if len(c.dirty) == 0 {
+	if !c.hasChanges() {
 		// A batch that only reads needs no transaction, unless it is the commit in flight that fills the cache.
 		c.Evict(0, c.memory.Confirmed)
 		if !c.IsOverBudget() {

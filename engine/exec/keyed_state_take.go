@@ -11,8 +11,10 @@ import (
 // Pending returns the number of rows that take would add, and about how many bytes.
 func (c *KeyedState) Pending() (rows, bytes int) {
 	rows = len(c.dirty) - c.cancelled
-	return rows, rows * c.slotSize()
+	return rows + c.deletes.Len(), rows*c.slotSize() + c.deletes.Size()
 }
+
+func (c *KeyedState) hasChanges() bool { return len(c.dirty)+c.deletes.Len() > 0 }
 
 func newStateChanges(state *plan.State) StateChanges {
 	changes := StateChanges{
@@ -47,6 +49,10 @@ func (c *KeyedState) sortDirty() {
 func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bool) {
 	if c.times != nil && outgrown && !c.timesIndexed {
 		changes.IndexTimes, c.timesIndexed = c.times, true
+	}
+	if c.deletes.Len() > 0 {
+		changes.Deletes.AppendRange(c.deletes, 0, c.deletes.Len())
+		c.deletes = column.NewVector(c.deletes.Type)
 	}
 	var inserts, updates []int32
 	for _, id := range slots {

@@ -183,7 +183,7 @@ func (s *State) ChangedBytes() (bytes int) {
 // WriteChanges writes the changed rows into the batch's transaction, a piece at a time, and keeps them cached.
 func (s *State) WriteChanges(ctx context.Context) error {
 	for _, c := range s.Written() {
-		if len(c.dirty) == 0 {
+		if !c.hasChanges() {
 			continue
 		}
 		if err := c.writeChanges(ctx, false); err != nil {
@@ -226,7 +226,7 @@ func (s *State) DropRemoved(confirmed int64) {
 // Take returns the rows that have changed since the last call, and reports whether there are any.
 func (s *State) Take() (StateChanges, bool) {
 	// If a later batch has written the rows in pieces, only the versions of earlier batches are left.
-	if len(s.Versions.At) == 0 && !slices.ContainsFunc(s.Written(), func(c *KeyedState) bool { return len(c.dirty) > 0 }) {
+	if len(s.Versions.At) == 0 && !slices.ContainsFunc(s.Written(), (*KeyedState).hasChanges) {
 		return StateChanges{}, false
 	}
 	changes := newStateChanges(s.Definition)

@@ -118,7 +118,8 @@ func (t *Timers) visitGroups(slots []int32, visit func(DueGroups) error) error {
 		return nil
 	}
 	all := t.groups.arrange(slots, len(t.ranges.Slots), func(slot int32) []byte { return t.groupOf(t.ranges.Keys.Key(slot)) })
-	most := t.ranges.ReadLimit()
+	// The operator may copy what it is given, as a window does that it makes of panes.
+	most := t.ranges.memory.pieceBytes()/(t.ranges.slotSize()+1) + 1
 	if len(all.Firsts) <= most {
 		return visit(all)
 	}

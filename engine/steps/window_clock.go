@@ -2,13 +2,11 @@ package steps
 
 import (
 	"context"
-	"fmt"
 	"sync"
 	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
-	"github.com/tine-stream/tine/engine/expr"
 )
 
 // clock is a time window's watermark, which all of its partitions share. It moves only between batches.
@@ -21,8 +19,8 @@ type clock struct {
 
 	// earliestEnd is when the first open window ends, as of the last Refresh. It is set only if a tick could close it.
 	earliestEnd int64
-	// before has the marks that the batch started with.
-	before marks
+	// before has the progress that the batch started with.
+	before progress
 	// latestEnd is when the last of the windows ends that were open before the batch. It is set only if the batch needs it.
 	latestEnd int64
 	mu        sync.Mutex
@@ -38,8 +36,8 @@ type openWindows interface {
 	latestEnd(context.Context) (int64, error)
 }
 
-// marks are the values of a clock's row. The last two are kept only for idle.
-type marks struct{ watermark, atLastPush, lastPush int64 }
+// progress is the row of a clock. For idle, it also has when the last tuples came, and where they left the watermark.
+type progress struct{ watermark, atLastPush, lastPush int64 }
 
 // clockOf returns the clock that all partitions of a window share.
 func clockOf(s *exec.Context) *clock {
@@ -63,12 +61,12 @@ func (c *clock) SilentSince() int64 {
 	return exec.Never
 }
 
-func (c *clock) stored() marks {
+func (c *clock) stored() progress {
 	if len(c.row.Slots) == 0 {
-		return marks{exec.NoWatermark, exec.NoWatermark, 0}
+		return progress{exec.NoWatermark, exec.NoWatermark, 0}
 	}
 	cols := c.row.Rows.Cols
-	return marks{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0]}
+	return progress{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0]}
 }
 
 func (c *clock) Refresh(ctx context.Context) error {
@@ -101,6 +99,7 @@ func (c *clock) StartBatch() error {
 	return nil
 }
 
+// see notes the greatest time of some tuples, from any partition that sends them.
 func (c *clock) see(t int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -115,32 +114,33 @@ func (c *clock) lastEndFor(t int64) int64 {
 	return floorTo(t, c.op.Slide) + c.op.Size
 }
 
-// advanced returns the marks that the batch's tuples, its ?watermark= and the passing of time lead to.
-func (c *clock) advanced() marks {
-	batch, m := c.ctx.Batch(), c.before
+// advanced returns the progress that the batch's tuples, its ?watermark= and the passing of time lead to.
+func (c *clock) advanced() progress {
+	batch, p := c.ctx.Batch(), c.before
 	if c.op.Time < 0 {
-		m.watermark = batch.Now
-		return m
+		p.watermark = batch.Now
+		return p
 	}
 	reached := c.greatest - c.op.Lateness.Microseconds()
 	if batch.Tick && c.op.Idle > 0 {
-		if silence := batch.Uptime.OrAlways(batch.Now).SilenceSince(m.lastPush, c.op.Idle.Microseconds()); silence.UntilIdle == 0 {
-			reached = max(reached, m.atLastPush+silence.Length)
+		silence := batch.Uptime.OrAlways(batch.Now).SilenceSince(p.lastPush, c.op.Idle.Microseconds())
+		if silence.UntilIdle == 0 {
+			reached = max(reached, p.atLastPush+silence.Length)
 		}
 	}
 	if !c.op.AheadSet {
 		// A tuple from a fast clock closes no more than one from a right clock would.
 		reached = min(reached, c.op.TimeAt(batch.Now)-c.op.Lateness.Microseconds())
 	}
-	m.watermark = max(m.watermark, reached)
+	p.watermark = max(p.watermark, reached)
 	if batch.Watermark != nil {
-		m.watermark = max(m.watermark, min(*batch.Watermark, c.furthestByRequest()))
+		p.watermark = max(p.watermark, min(*batch.Watermark, c.furthestByRequest()))
 	}
 	// A tick can bring tuples too, from a window upstream.
 	if c.op.Idle > 0 && (!batch.Tick || c.greatest != exec.NoWatermark) {
-		m.atLastPush, m.lastPush = m.watermark, batch.Now
+		p.atLastPush, p.lastPush = p.watermark, batch.Now
 	}
-	return m
+	return p
 }
 
 // furthestByRequest returns how far the batch's ?watermark= can move the watermark. Past now(), every step makes tuples
@@ -156,24 +156,24 @@ func (c *clock) furthestByRequest() int64 {
 
 // closesUpTo returns the end of the last window that the batch closes.
 func (c *clock) closesUpTo() int64 {
-	m := c.advanced()
-	if to := c.ctx.Batch().SetBackTo; to != nil && c.startsOver(m, *to) {
+	p := c.advanced()
+	if to := c.ctx.Batch().SetBackTo; to != nil && c.startsOver(p, *to) {
 		return exec.Never - 1
 	}
-	return m.watermark
+	return p.watermark
 }
 
 func (c *clock) FinishBatch() {
-	m := c.advanced()
+	p := c.advanced()
 	if to := c.ctx.Batch().SetBackTo; to != nil {
-		m = c.setBack(m, *to)
+		p = c.setBack(p, *to)
 	}
-	if m == c.before {
+	if p == c.before {
 		return
 	}
 	c.row.Keys.Add(nil)
 	c.row.Grow()
-	for field, value := range []int64{m.watermark, m.atLastPush, m.lastPush} {
+	for field, value := range []int64{p.watermark, p.atLastPush, p.lastPush} {
 		c.row.SetInt(0, field, value)
 	}
 	c.row.MarkChanged(0, c.ctx.Batch(), true)
@@ -212,58 +212,13 @@ func (c *clock) DueAfter(uptime exec.Uptime) int64 {
 
 // idleDue returns when there will have been silence enough to move the watermark to end, if no outage follows the uptime.
 func (c *clock) idleDue(end int64, uptime exec.Uptime) int64 {
-	m := c.stored()
-	if uptime = uptime.OrAlways(m.lastPush); len(uptime) == 0 || c.op.Idle == 0 || end == exec.Never {
+	p := c.stored()
+	uptime = uptime.OrAlways(p.lastPush)
+	if len(uptime) == 0 || c.op.Idle == 0 || end == exec.Never {
 		return exec.Never
 	}
-	silence := uptime.SilenceSince(m.lastPush, c.op.Idle.Microseconds())
-	return max(uptime.End(), m.lastPush) + max(silence.UntilIdle, end-m.atLastPush-silence.Length)
+	silence := uptime.SilenceSince(p.lastPush, c.op.Idle.Microseconds())
+	return max(uptime.End(), p.lastPush) + max(silence.UntilIdle, end-p.atLastPush-silence.Length)
 }
 
 func formatTime(t int64) string { return time.UnixMicro(t).UTC().Format(time.RFC3339Nano) }
-
-// timeCheckOperator stands before tuples move to an event-time window. It drops those whose time cannot be used, and
-// shows the clock the others, so that every partition closes its windows by the same watermark.
-type timeCheckOperator struct {
-	*exec.Context
-	clock    *clock
-	kept     column.Selection
-	failures []expr.Failure
-}
-
-func newTimeCheck(s *exec.Context) exec.Operator {
-	return &timeCheckOperator{Context: s, clock: clockOf(s)}
-}
-
-func (s *timeCheckOperator) Receive(_ int, rows column.Rows) error {
-	op := s.clock.op
-	times, greatest := rows.Cols[op.Time], exec.NoWatermark
-	earliest, latest := column.MinTimestamp+op.Size, s.Batch().Now+op.Ahead.Microseconds()
-	s.kept, s.failures = s.kept[:0], s.failures[:0]
-	for _, row := range rows.Sel {
-		if t := times.Ints[row]; times.IsNull(int(row)) || t < earliest || t > latest {
-			s.failures = append(s.failures, expr.Failure{Row: row, Err: s.explain(times, int(row))})
-		} else {
-			s.kept, greatest = append(s.kept, row), max(greatest, t)
-		}
-	}
-	s.clock.see(greatest)
-	if err := s.Reject(exec.CodeInvalid, rows, s.failures); err != nil {
-		return err
-	}
-	rows.Sel = s.kept
-	return s.Emit(rows)
-}
-
-func (s *timeCheckOperator) explain(times *column.Vector, row int) error {
-	name, now := s.InputSchema()[s.clock.op.Time].Name, s.Batch().Now
-	switch {
-	case times.IsNull(row):
-		return fmt.Errorf("the time %q is null", name)
-	case times.Ints[row] > now:
-		return &exec.CodedError{Code: exec.CodeAhead, Message: fmt.Sprintf("the time %s is more than %v ahead of now(), which is %s",
-			formatTime(times.Ints[row]), s.clock.op.Ahead, formatTime(now))}
-	default:
-		return fmt.Errorf("the time %s would have a window that starts before the year 1", formatTime(times.Ints[row]))
-	}
-}

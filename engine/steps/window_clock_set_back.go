@@ -16,21 +16,21 @@ func (c *clock) furthestAt(now int64) int64 {
 // startsOver reports whether setting the clock back takes the watermark back into an earlier window. All open windows are
 // then emitted at once: they would wait for a time that may be years away, and those that overlap share their tuples with
 // windows that have been emitted, which must not get them again.
-func (c *clock) startsOver(m marks, to int64) bool {
+func (c *clock) startsOver(p progress, to int64) bool {
 	furthest := c.furthestAt(to)
 	if c.op.Kind == BySession {
-		return m.watermark > furthest+c.op.Size
+		return p.watermark > furthest+c.op.Size
 	}
 	pane := min(c.op.Unit, c.op.Slide)
-	return floorTo(m.watermark, pane) > floorTo(furthest, pane)
+	return floorTo(p.watermark, pane) > floorTo(furthest, pane)
 }
 
-// setBack returns the marks once the clock has gone back to this time.
-func (c *clock) setBack(m marks, to int64) marks {
-	if c.startsOver(m, to) {
-		m.watermark = c.op.TimeAt(to) - c.op.Lateness.Microseconds()
+// setBack returns the progress once the clock has gone back to this time.
+func (c *clock) setBack(p progress, to int64) progress {
+	if c.startsOver(p, to) {
+		p.watermark = c.op.TimeAt(to) - c.op.Lateness.Microseconds()
 	}
-	m.watermark = min(m.watermark, c.furthestAt(to))
-	m.atLastPush, m.lastPush = min(m.atLastPush, m.watermark), min(m.lastPush, to)
-	return m
+	p.watermark = min(p.watermark, c.furthestAt(to))
+	p.atLastPush, p.lastPush = min(p.atLastPush, p.watermark), min(p.lastPush, to)
+	return p
 }

@@ -75,7 +75,11 @@ func (s *sessionOperator) take(rows column.Rows) error {
 		return err
 	}
 	rows.Sel = s.kept
-	return s.waiting.Add(rows)
+	if err := s.waiting.Add(rows); err != nil {
+		return err
+	}
+	const spanBytes = 40 // A group has a slice of spans, mostly with one.
+	return s.Hold(s.groups.Size() + spanBytes*s.groups.Len() + 4*len(s.groupOf))
 }
 
 // place extends, joins or starts sessions for tuples, and adds those that are not late to kept.
@@ -158,6 +162,7 @@ func (s *sessionOperator) endRun() error {
 	}
 	s.groups.Reset()
 	s.groupOf = s.groupOf[:0]
+	s.Release()
 	return s.totals.Finish()
 }
 
