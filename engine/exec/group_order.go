@@ -27,24 +27,27 @@ type groupOrder struct {
 func (o *groupOrder) arrange(slots []int32, slotCount int, keyOf func(slot int32) []byte) DueGroups {
 	o.ofSlot, o.due, o.firsts = lengthen(o.ofSlot, slotCount), o.due[:0], o.firsts[:0]
 	o.places = slices.Grow(o.places[:0], len(slots))[:len(slots)]
+	// A sliding window comes here with each pane many times, so these loops keep their slices in registers.
+	ofSlot, marks, places := o.ofSlot, o.marks, o.places[:len(slots)]
 	for i, slot := range slots {
-		if o.ofSlot[slot] == 0 {
-			group, _ := o.keys.Add(keyOf(slot))
-			o.ofSlot[slot], o.marks = group+1, lengthen(o.marks, o.keys.Len())
+		group := ofSlot[slot] - 1
+		if group < 0 {
+			group, _ = o.keys.Add(keyOf(slot))
+			ofSlot[slot], marks = group+1, lengthen(marks, o.keys.Len())
 		}
-		group := o.ofSlot[slot] - 1
-		if o.marks[group] == 0 {
-			o.marks[group], o.due = slot+1, append(o.due, group)
+		if marks[group] == 0 {
+			marks[group], o.due = slot+1, append(o.due, group)
 		}
-		o.places[i] = group
+		places[i] = group
 	}
+	o.marks = marks
 	o.sortDue()
 	for place, group := range o.due {
-		o.firsts = append(o.firsts, o.marks[group]-1)
-		o.marks[group] = int32(place)
+		o.firsts = append(o.firsts, marks[group]-1)
+		marks[group] = int32(place)
 	}
-	for i, group := range o.places {
-		o.places[i] = o.marks[group]
+	for i, group := range places {
+		places[i] = marks[group]
 	}
 	for _, group := range o.due {
 		o.marks[group] = 0

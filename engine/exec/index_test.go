@@ -414,6 +414,22 @@ func TestStateThatFitsIsNeitherReadNorIndexed(t *testing.T) {
 	}
 }
 
+func TestRemovedRowsStayRemovedWhenTheirSlotsHaveGone(t *testing.T) {
+	x := newIndexed(t, 1<<30, 1, eventsOfOneGroup(40)...)
+	x.batch(func() { x.checkFire(29) })
+	if slots := len(x.keyed.Slots); slots != 10 {
+		t.Fatalf("the cache has %d slots for 10 rows", slots)
+	}
+	for _, step := range []func(){func() {}, x.take, x.confirm} {
+		step()
+		x.keyed.Evict(0, x.runtime.Memory.Confirmed)
+		x.checkSeek([]event{{"a", 0}}, nil, Seeks{})
+	}
+	if x.store.rowsRead == 0 || len(x.store.rows) != 10 {
+		t.Fatalf("after the commit, %d rows were read again and %d are stored", x.store.rowsRead, len(x.store.rows))
+	}
+}
+
 func TestSeekInALargeGroupReadsFewRows(t *testing.T) {
 	x := newIndexed(t, 64<<10, 1, eventsOfOneGroup(5000)...)
 	x.batch(func() {
