@@ -54,7 +54,7 @@ func TestSpark(t *testing.T) {
 
 	for i, point := range []string{"load.staged", "commit.written"} {
 		topology := fmt.Sprint("killed", i)
-		s.killAt(point, 1+i, topology, "spark")
+		s.killAt(point, 1, topology, "spark")
 		s.wantAsPushed(topology, accepted, rejected)
 	}
 
