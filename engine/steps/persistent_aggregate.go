@@ -185,7 +185,7 @@ func (s *totalsOperator) clearIfExpired(slot int32) {
 
 // assign is grouper.assign by way of the tuples' slots, which saves hashing their keys twice.
 func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
-	g, known := s.grouper, len(s.slots)
+	g, known, hasTTL := s.grouper, len(s.slots), s.state.Definition.TTL > 0
 	g.Prepare(rows)
 	s.someGroups, s.someSlots = s.someGroups[:0], s.someSlots[:0]
 	for i, row := range rows.Sel {
@@ -193,7 +193,9 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 		if int(slot.Group) >= len(s.slots) || s.slots[slot.Group] != slots[i] {
 			slot.Group = int32(len(s.slots))
 			s.slots, g.Opened = append(s.slots, slots[i]), append(g.Opened, row)
-			s.clearIfExpired(slots[i])
+			if hasTTL {
+				s.clearIfExpired(slots[i])
+			}
 			if slot.Exists {
 				s.someGroups, s.someSlots = append(s.someGroups, slot.Group), append(s.someSlots, slots[i])
 			}
