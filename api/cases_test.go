@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/cases"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
@@ -62,7 +63,7 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 	planned := must(steps.Build(document, plan.Options{}))(c.T)
 
 	result := &cases.Result{Plan: decode[plan.Description](c.get(job + "/plan").is(200)), States: map[string][]json.RawMessage{}}
-	var before int64
+	var before engine.BatchID
 	for _, batch := range one.Batches {
 		added := c.pushBatch(job, planned, batch, before)
 		result.Batches, before = append(result.Batches, added), added.BatchID
@@ -81,7 +82,7 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 }
 
 // pushBatch returns what the feeds have after the batch before.
-func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, before int64) cases.BatchResult {
+func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, before engine.BatchID) cases.BatchResult {
 	body := map[string][]json.RawMessage{}
 	for _, pushed := range batch.Push {
 		body[pushed.Name] = []json.RawMessage{}
@@ -95,7 +96,7 @@ func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, bef
 	}
 	receipt := decode[wire.Receipt](c.post(job+"/sources"+options, string(must(json.Marshal(body))(c.T))).is(200))
 
-	added := cases.BatchResult{BatchID: receipt.BatchID, Outputs: map[string][]json.RawMessage{}}
+	added := cases.BatchResult{BatchID: engine.BatchID(receipt.BatchID), Outputs: map[string][]json.RawMessage{}}
 	since := fmt.Sprintf("?limit=100000&from_batch=%d", before+1)
 	for _, output := range planned.Outputs {
 		added.Outputs[output.Name] = nil
@@ -104,7 +105,9 @@ func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, bef
 		}
 	}
 	for _, letter := range decode[wire.DeadLetterPage](c.get(job + "/dead-letters" + since).is(200)).Items {
-		added.DeadLetters = append(added.DeadLetters, cases.DeadLetter(letter))
+		added.DeadLetters = append(added.DeadLetters, cases.DeadLetter{
+			BatchID: engine.BatchID(letter.BatchID), Step: letter.Step, Code: letter.Code, Error: letter.Error, Tuple: letter.Tuple,
+		})
 	}
 	if *receipt.DeadLetters != len(added.DeadLetters) {
 		c.Errorf("the receipt counts %d dead letters, and the feed has %d", *receipt.DeadLetters, len(added.DeadLetters))

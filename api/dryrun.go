@@ -87,6 +87,8 @@ func (s *server) runCase(ctx context.Context, c *cases.Case) (*wire.DryRun, erro
 }
 
 func wireBatch(batch cases.BatchResult) wire.DryRunBatch {
-	deadLetters := convert(batch.DeadLetters, func(letter cases.DeadLetter) wire.DeadLetter { return wire.DeadLetter(letter) })
-	return wire.DryRunBatch{BatchID: batch.BatchID, Outputs: batch.Outputs, DeadLetters: deadLetters}
+	deadLetters := convert(batch.DeadLetters, func(letter cases.DeadLetter) wire.DeadLetter {
+		return wire.DeadLetter{BatchID: int64(letter.BatchID), Step: letter.Step, Code: letter.Code, Error: letter.Error, Tuple: letter.Tuple}
+	})
+	return wire.DryRunBatch{BatchID: int64(batch.BatchID), Outputs: batch.Outputs, DeadLetters: deadLetters}
 }

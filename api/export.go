@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 // exportState streams a state as CSV or NDJSON.
@@ -62,10 +63,10 @@ type exporter struct {
 	measured *measurer
 }
 
-func (e *exporter) Start(batchID int64, fields column.Schema) error {
+func (e *exporter) Start(batchID store.BatchID, fields column.Schema) error {
 	e.fields = fields
 	header := e.w.Header()
-	header.Set(wire.BatchIDHeader, strconv.FormatInt(batchID, 10))
+	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(batchID), 10))
 	header.Set("X-Content-Type-Options", "nosniff")
 	if e.measured != nil {
 		header.Set("Content-Length", strconv.FormatInt(e.measured.length, 10))

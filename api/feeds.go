@@ -30,7 +30,7 @@ import (
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	return s.serveFeed(w, r, &p, read.FeedRequest{Output: r.PathValue("output")}, func(item read.FeedItem) any {
-		return wire.OutputItem{BatchID: item.BatchID, Tuple: item.Tuple}
+		return wire.OutputItem{BatchID: int64(item.BatchID), Tuple: item.Tuple}
 	})
 }
 
@@ -58,7 +58,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	return s.serveFeed(w, r, &p, read.FeedRequest{Step: p.text("step"), Code: p.text("code")}, func(item read.FeedItem) any {
-		return wire.DeadLetter{BatchID: item.BatchID, Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
+		return wire.DeadLetter{BatchID: int64(item.BatchID), Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
 	})
 }
 

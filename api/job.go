@@ -117,20 +117,20 @@ func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
 
 func wireJob(job catalog.Status) wire.Job {
 	answer := wire.Job{
-		Status: job.Status, AcceptedBatchID: job.AcceptedBatchID, CommittedBatchID: job.CommittedBatchID,
+		Status: job.Status, AcceptedBatchID: int64(job.AcceptedBatchID), CommittedBatchID: int64(job.CommittedBatchID),
 		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
 		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error), DeadLetters: map[string]int64{}, Duplicates: job.Duplicates,
 	}
 	maps.Copy(answer.DeadLetters, job.DeadLetters)
 	if job.Rebuild != nil {
-		answer.Rebuild = &wire.Rebuild{CommittedBatchID: job.Rebuild.CommittedBatchID, DeadLetters: job.Rebuild.DeadLetters, Error: nullIfEmpty(job.Rebuild.Error)}
+		answer.Rebuild = &wire.Rebuild{CommittedBatchID: int64(job.Rebuild.CommittedBatchID), DeadLetters: job.Rebuild.DeadLetters, Error: nullIfEmpty(job.Rebuild.Error)}
 	}
 	return answer
 }
 
 func wireCommit(commit catalog.Commit) wire.Commit {
 	return wire.Commit{
-		FirstBatchID: commit.FirstBatchID, LastBatchID: commit.LastBatchID,
+		FirstBatchID: int64(commit.FirstBatchID), LastBatchID: int64(commit.LastBatchID),
 		AcceptedAt: commit.AcceptedAt.UTC(), CommittedAt: commit.CommittedAt.UTC(), Seconds: commit.Seconds,
 		Tuples: commit.Tuples, Rows: commit.Rows,
 		Steps: convert(commit.Steps, func(counts catalog.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),

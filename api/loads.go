@@ -140,7 +140,7 @@ func wireLoad(status load.Status) wire.Load {
 		answer.Every = topology.FormatDuration(status.Every)
 	}
 	if status.BatchID > 0 {
-		answer.BatchID = &status.BatchID
+		answer.BatchID = new(int64(status.BatchID))
 	}
 	return answer
 }

@@ -122,7 +122,7 @@ func writeOptions(r *http.Request, p *parameters) ingest.WriteOptions {
 
 func writeReceipt(w http.ResponseWriter, receipt *ingest.Receipt) error {
 	answer := &wire.Receipt{
-		BatchID: receipt.BatchID, Accepted: receipt.Accepted, Rejected: receipt.Rejected,
+		BatchID: int64(receipt.BatchID), Accepted: receipt.Accepted, Rejected: receipt.Rejected,
 		IgnoredFields: append([]string{}, receipt.IgnoredFields...),
 	}
 	if receipt.Replayed {

@@ -139,7 +139,7 @@ func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters
 func writeRows(w http.ResponseWriter, rows *read.Rows, isPage bool) {
 	out := startObject(w)
 	out.addText(`"batch_id":`)
-	out.bytes = strconv.AppendInt(out.bytes, rows.BatchID, 10)
+	out.bytes = strconv.AppendInt(out.bytes, int64(rows.BatchID), 10)
 	out.addText(`,"rows":`)
 	if out.addList(rows.Table.Len, func(row int) { out.bytes = codec.AppendTuple(out.bytes, rows.Schema, rows.Table.Cols, row) }) != nil {
 		return

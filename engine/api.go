@@ -9,9 +9,11 @@ import (
 type (
 	// Batch is one entry of a job's log.
 	Batch = exec.Batch
+	// BatchID numbers the batches of one job in the order of its log.
+	BatchID = column.BatchID
 	// Transaction takes what a batch cannot keep in memory.
 	Transaction = exec.Transaction
-	// Piece is some of the groups of a batch's Partials.
+	// PartialGroups is some of the groups of a batch's Partials.
 	PartialGroups = exec.PartialGroups
 	// Uptime lists the periods in which some server would have taken a push.
 	Uptime = exec.Uptime

@@ -63,7 +63,7 @@ func BenchmarkRun(b *testing.B) {
 			e := New(p, newCommitted(b), Options{})
 			for i := 0; b.Loop(); i++ {
 				batch := batches[i%len(batches)]
-				batch.ID, batch.Now = int64(i+1), int64(i)*7e6
+				batch.ID, batch.Now = BatchID(i+1), int64(i)*7e6
 				if err := e.Run(b.Context(), batch); err != nil {
 					b.Fatal(err)
 				}

@@ -68,7 +68,7 @@ func (b *bridge) route(rows column.Rows) {
 	case n == 1 || grouping == plan.Global:
 		b.add(0, rows.Sel...)
 	case grouping == plan.BatchGlobal:
-		b.add(int(b.Batch().ID%int64(n)), rows.Sel...)
+		b.add(int(int64(b.Batch().ID)%int64(n)), rows.Sel...)
 	case grouping == plan.Identity:
 		b.add(b.sender, rows.Sel...)
 	case grouping == plan.Broadcast:

@@ -34,7 +34,7 @@ type Engine struct {
 	// pending reports the pending chunks and versions, which are in no cache, to the job's account.
 	pending spill.Holder
 	// These are the last batch that has run, and the last that was taken.
-	ran, taken int64
+	ran, taken BatchID
 }
 
 // Changes is what some consecutive batches did. It shares no memory with the engine.

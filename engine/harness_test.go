@@ -38,7 +38,7 @@ func batchOf(t testing.TB, p *plan.Plan, id int, body string) *Batch {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &Batch{ID: int64(id), Sources: decoded.Tables}
+	return &Batch{ID: BatchID(id), Sources: decoded.Tables}
 }
 
 // committed holds what an engine's changes add up to, and refuses those that Postgres would.
@@ -108,7 +108,7 @@ func (c *committed) apply(changes *Changes) {
 		c.placed[place] += chunk.Count
 		for row := range table.Len {
 			tuple := codec.AppendTuple(nil, schema, table.Cols, row)
-			c.feeds[chunk.Feed] = append(c.feeds[chunk.Feed], strconv.FormatInt(chunk.BatchID, 10)+" "+string(tuple))
+			c.feeds[chunk.Feed] = append(c.feeds[chunk.Feed], strconv.FormatInt(int64(chunk.BatchID), 10)+" "+string(tuple))
 		}
 	}
 }

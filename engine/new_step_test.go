@@ -232,7 +232,7 @@ func TestANewStepRunsWithKeyedStateOrderedStateAndTimers(t *testing.T) {
 			db := newCommitted(t)
 			e := New(p, db, Options{})
 			for i, b := range batches {
-				batch := &Batch{ID: int64(i + 1), Tick: true}
+				batch := &Batch{ID: BatchID(i + 1), Tick: true}
 				if b.users != nil {
 					batch = batchOf(t, p, i+1, pushOfUsers(t, b.users))
 				}

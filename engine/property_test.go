@@ -41,7 +41,7 @@ func compareWithReference(t *testing.T, g *generated) {
 	var batches []*Batch
 	for id := 1; id <= 12; id++ {
 		var sources map[string][]tuple
-		batch := &Batch{ID: int64(id), Tick: true}
+		batch := &Batch{ID: BatchID(id), Tick: true}
 		if id == 1 || g.IntN(3) > 0 {
 			sources = map[string][]tuple{"s": g.tuples(), "t": g.tuples()}
 			body, _ := json.Marshal(sources)

@@ -17,7 +17,7 @@ type SnapshotReader = exec.SnapshotReader
 
 // Query runs a query on one row of arguments. The reader must read one snapshot, that of batchID.
 // A failing expression is a *StepError.
-func Query(ctx context.Context, query *plan.Query, args *column.Table, batchID, now int64, reader SnapshotReader, options Options) (column.Schema, *column.Table, error) {
+func Query(ctx context.Context, query *plan.Query, args *column.Table, batchID BatchID, now int64, reader SnapshotReader, options Options) (column.Schema, *column.Table, error) {
 	options.ExchangeBytes = cmp.Or(options.ExchangeBytes, queryExchangeBytes)
 	f := newFlow(query.Flow, options.WithDefaults(), exec.NewMemory(Options{}), exec.NewQuery(reader, options.Reserve), nil)
 	last := query.Flow.Nodes[len(query.Flow.Nodes)-1]

@@ -28,7 +28,7 @@ type Rollup struct {
 }
 
 // NewRollup merges down to the key's fields at these positions, as of a batch.
-func NewRollup(state *plan.State, kept []int, batchID, now int64) *Rollup {
+func NewRollup(state *plan.State, kept []int, batchID BatchID, now int64) *Rollup {
 	r := &Rollup{
 		state: state, kept: kept, context: expr.Context{BatchID: batchID, Now: now, PartitionCount: 1},
 		grouper: exec.NewGrouper(column.Pick(state.Columns, kept), kept),

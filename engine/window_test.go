@@ -26,7 +26,7 @@ func newTimeline(t *testing.T, document string) *timeline {
 func (l *timeline) run(now time.Duration, batch *Batch) {
 	l.t.Helper()
 	l.last++
-	batch.ID, batch.Now = int64(l.last), now.Microseconds()
+	batch.ID, batch.Now = BatchID(l.last), now.Microseconds()
 	e := New(l.plan, l.committed, Options{})
 	if err := e.Run(l.t.Context(), batch); err != nil {
 		l.t.Fatal(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 // withLogShifted gives the batches that push appends the time that they would have had with the clock off by an
@@ -36,7 +37,7 @@ func TestPushAfterTheClockIsSetBackHasTheClocksTime(t *testing.T) {
 	for k, key := range []string{"", "a key"} {
 		n.session(`UPDATE tine.counters SET accepted_at = now() + interval '1 year'`)
 		receipt := n.send(pushOf(fmt.Sprintf(`{"k": %d}`, k), ingest.WriteOptions{IdempotencyKey: key, Wait: true, Timeout: patience}))
-		want(t, receipt.BatchID, int64(2*k+2))
+		want(t, receipt.BatchID, store.BatchID(2*k+2))
 	}
 	want(t, n.numbers()(`SELECT count(*) FROM tine_t.totals WHERE at <= now()`), 2)
 }
@@ -60,7 +61,7 @@ func TestRowsFollowAClockThatIsSetBackAndARebuildAgrees(t *testing.T) {
 	const wanted = `{"k":"before","n":2,"ids":2} {"k":"during","n":1,"ids":1}`
 	want(t, n.totals(last), wanted)
 	want(t, n.rows(read.StateRequest{AsOf: &last}), wanted)
-	want(t, n.rows(read.StateRequest{AsOf: new(int64(2))}), `{"k":"during","n":1,"ids":1}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2))}), `{"k":"during","n":1,"ids":1}`)
 	expiringInTime := func() int64 {
 		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.jobs.Cached("t").Generation))
 	}
@@ -79,7 +80,7 @@ func TestRowsThatASweepMayHaveRemovedStayGoneWhenTheClockIsSetBack(t *testing.T)
 	n.send(pushOf(`{"k": "before"}`, waiting))
 	n = n.withLogShifted(`1 year`, func() { n.push(`{"k": "during"}`) }, `INSERT INTO tine.clocks VALUES (1, now() + interval '1 day')`)
 	want(t, n.totals(3), `{"k":"during","n":1}`)
-	want(t, n.rows(read.StateRequest{AsOf: new(int64(3))}), `{"k":"during","n":1}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(3))}), `{"k":"during","n":1}`)
 	n.update(document, rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(3), `{"k":"during","n":1}`)

@@ -14,6 +14,7 @@ import (
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 func (n server) order(change func(context.Context, string) (catalog.Status, error)) catalog.Status {
@@ -23,7 +24,7 @@ func (n server) order(change func(context.Context, string) (catalog.Status, erro
 	return status
 }
 
-func (n server) skip(batchID int64) catalog.Status {
+func (n server) skip(batchID store.BatchID) catalog.Status {
 	n.t.Helper()
 	status, err := n.Catalog.Skip(n.t.Context(), "t", batchID)
 	check(n.t, err)

@@ -29,7 +29,7 @@ func TestACursorFromALostPastIsGone(t *testing.T) {
 	t.Parallel()
 	n := startWith(t, summing("{total: sum(n)}"))
 	push := func() { n.send(pushOf(`{"key":"a","n":1} {"key":"b","n":1}`, waiting)) }
-	from := func(batchID int64) *read.FeedPage {
+	from := func(batchID store.BatchID) *read.FeedPage {
 		return n.feed(read.FeedRequest{Output: "changes", FromBatch: batchID, Limit: 100})
 	}
 	push()

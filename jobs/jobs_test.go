@@ -14,6 +14,7 @@ import (
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -120,7 +121,7 @@ func (n server) send(request ingest.PushRequest) *ingest.Receipt {
 	return receipt
 }
 
-func (n server) push(body string) int64 {
+func (n server) push(body string) store.BatchID {
 	n.t.Helper()
 	return n.send(pushOf(body, ingest.WriteOptions{})).BatchID
 }
@@ -134,7 +135,7 @@ func lines(rows *read.Rows) []string {
 }
 
 // totals returns the state of that name as JSON objects in key order, once a batch is committed.
-func (n server) totals(after int64) string {
+func (n server) totals(after store.BatchID) string {
 	n.t.Helper()
 	rows, err := n.Reads.ReadState(n.t.Context(), read.StateRequest{Topology: "t", State: "totals", Limit: 100_000, Freshness: read.Freshness{After: after, Timeout: patience}})
 	check(n.t, err)

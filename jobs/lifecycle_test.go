@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 func TestCreateListDelete(t *testing.T) {
@@ -93,7 +94,7 @@ func TestEachPushCountsOnceUnderFaults(t *testing.T) {
 	for key := range keys {
 		body += fmt.Sprintf(`{"key":"%02d","n":1}`, key)
 	}
-	acknowledged := make(chan int64)
+	acknowledged := make(chan store.BatchID)
 	for client := range clients {
 		go func() {
 			for i := 0; i < pushes && t.Context().Err() == nil; {
@@ -105,7 +106,7 @@ func TestEachPushCountsOnceUnderFaults(t *testing.T) {
 			}
 		}()
 	}
-	ids := map[int64]bool{}
+	ids := map[store.BatchID]bool{}
 	for i := range clients * pushes {
 		ids[<-acknowledged] = true
 		sabotage := `UPDATE tine.progress SET token = 0`

@@ -12,6 +12,7 @@ import (
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 func TestReceiptTellsWhatThePushDid(t *testing.T) {
@@ -83,7 +84,7 @@ func TestRacedKeysAreStoredOnce(t *testing.T) {
 	n := startWith(t, totals)
 	nodes := []server{n, n.peer()}
 	var firsts atomic.Int64
-	var ids [keys][racers]int64
+	var ids [keys][racers]store.BatchID
 	var clients sync.WaitGroup
 	for key := range keys {
 		for racer := range racers {
@@ -158,7 +159,7 @@ func BenchmarkPush(b *testing.B) {
 				})
 			}
 			clients.Wait()
-			n.totals(int64(b.N))
+			n.totals(store.BatchID(b.N))
 			b.StopTimer()
 		})
 	}

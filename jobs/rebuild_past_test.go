@@ -7,9 +7,10 @@ import (
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
-func (n server) asOf(batchID int64) string { return n.rows(read.StateRequest{AsOf: &batchID}) }
+func (n server) asOf(batchID store.BatchID) string { return n.rows(read.StateRequest{AsOf: &batchID}) }
 
 func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	t.Parallel()
@@ -23,7 +24,7 @@ func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	want(t, n.asOf(1), first)
 	want(t, n.asOf(2), second)
 	want(t, n.asOf(3), `{"key":"a","mean":2.0000000000000000,"total":4}`)
-	want(t, n.rows(read.StateRequest{AsOf: new(int64(2)), Rollup: new("")}), `{"mean":2.0000000000000000,"total":6}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2)), Rollup: new("")}), `{"mean":2.0000000000000000,"total":6}`)
 	commits, err := n.Catalog.Commits(t.Context(), "t", 1)
 	check(t, err)
 	want(t, fmt.Sprint(commits[0].FirstBatchID, commits[0].LastBatchID), "3 3")
@@ -36,9 +37,9 @@ func TestRebuildLeavesThePastAsItWas(t *testing.T) {
 	want(t, n.asOf(3), `{"key":"a","most":null,"total":4,"average":2.0000000000000000}`)
 	want(t, n.asOf(4), `{"key":"a","most":3,"total":40,"average":2.0000000000000000} {"key":"b","most":2,"total":20,"average":2.0000000000000000}`)
 	want(t, n.asOf(5), n.totals(5))
-	_, err = n.read(read.StateRequest{AsOf: new(int64(3)), Rollup: new("")})
+	_, err = n.read(read.StateRequest{AsOf: new(store.BatchID(3)), Rollup: new("")})
 	wantError(t, err, joberr.ErrGone, "not rolled up")
-	want(t, n.rows(read.StateRequest{AsOf: new(int64(4)), Rollup: new("")}), `{"most":3,"total":60,"average":2.0000000000000000}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(4)), Rollup: new("")}), `{"most":3,"total":60,"average":2.0000000000000000}`)
 }
 
 func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
@@ -53,7 +54,7 @@ func TestThePastIsGoneWhereItDoesNotFitTheNewShape(t *testing.T) {
 		dropped := n.update(next, rebuilding).Dropped
 		want(t, dropped[len(dropped)-1].Path, "states.totals")
 		want(t, n.rebuilt().Version, 2)
-		_, err := n.read(read.StateRequest{AsOf: new(int64(1))})
+		_, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 		wantError(t, err, joberr.ErrGone, "no longer reaches back")
 		want(t, n.asOf(2), n.totals(2))
 	}

@@ -51,7 +51,7 @@ func TestRebuildRunsTheWholeLogAndRepeatsNoOutput(t *testing.T) {
 	n.update(totalsOf("{key: text, n: int, by: {type: int, default: 10}, note: text or null}", "", "{total: sum(n * by), notes: count(note)}, history: 1d"), rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(5), `{"key":"a","total":40,"notes":0} {"key":"c","total":0,"notes":0}`)
-	_, err = n.read(read.StateRequest{AsOf: new(int64(1))})
+	_, err = n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	n.send(pushOf(`{"key":"a","n":1,"by":2,"note":"x"}`, waiting))
 	later := n.feed(read.FeedRequest{Output: "changes", Limit: 100}).Items[len(outputs.Items):]
@@ -88,7 +88,7 @@ func TestRebuildsUnderPushesOnTwoServers(t *testing.T) {
 	items := n.feed(read.FeedRequest{Output: "changes", Limit: 100_000}).Items
 	want(t, int64(len(items)), pushes)
 	// Each switch has taken an id, so the outputs say what total each batch had.
-	totalAt, last := map[int64]int64{}, int64(0)
+	totalAt, last := map[store.BatchID]int64{}, int64(0)
 	for i, item := range items {
 		totalAt[item.BatchID] = int64(i + 1)
 	}

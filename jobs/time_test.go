@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/store"
 )
 
 func streamOf(fields, steps string) string {
@@ -101,17 +102,17 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 	check(t, err)
 	n.push(`{"k": "b", "v": 5}`)
 	for id, wanted := range []string{"", `{"k":"b","v":2} {"k":"a","v":1}`, `{"k":"b","v":2} {"k":"a","v":3}`, `{"k":"a","v":3}`, "", `{"k":"b","v":5}`} {
-		want(t, n.rows(read.StateRequest{AsOf: new(int64(id)), OrderBy: "-k"}), wanted)
+		want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(id)), OrderBy: "-k"}), wanted)
 	}
-	page, err := n.read(read.StateRequest{AsOf: new(int64(1)), Filter: filter.Filter{Equal: map[string][]string{"v": {"3"}}}})
+	page, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1)), Filter: filter.Filter{Equal: map[string][]string{"v": {"3"}}}})
 	check(t, err)
 	want(t, fmt.Sprint(page.BatchID, page.Table.Len), "1 0")
 
 	n.session(`UPDATE tine.job_1_generation_1_state_0_versions SET _at = _at - interval '2 hours' WHERE _batch_id <= 3`)
 	for range 2 {
-		_, err = n.read(read.StateRequest{AsOf: new(int64(2))})
+		_, err = n.read(read.StateRequest{AsOf: new(store.BatchID(2))})
 		wantError(t, err, joberr.ErrGone, "history")
-		want(t, n.rows(read.StateRequest{AsOf: new(int64(3))}), `{"k":"a","v":3}`)
+		want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(3))}), `{"k":"a","v":3}`)
 		_, err = n.store.SweepVersions(t.Context(), n.jobs.Cached("t").Tables[0])
 		check(t, err)
 	}
@@ -120,7 +121,7 @@ func TestAsOfReadsWhatABatchLeft(t *testing.T) {
 
 func TestAsOfNeedsAHistory(t *testing.T) {
 	t.Parallel()
-	_, err := startWith(t, totals).read(read.StateRequest{AsOf: new(int64(0))})
+	_, err := startWith(t, totals).read(read.StateRequest{AsOf: new(store.BatchID(0))})
 	wantError(t, err, joberr.ErrBadParameter, "history")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
 )
 
 const keyAndNumber = "{key: text, n: int}"
@@ -95,14 +96,14 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	n.push(`{"key":"b","n":2}`)
 	n.update(summing("{total: sum(n)}, history: 1d, index: [total]"), catalog.UpdateRequest{})
 	n.push(`{"key":"a","n":10}`)
-	_, err := n.read(read.StateRequest{AsOf: new(int64(1))})
+	_, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
 	n.countComesTo(3, indexes)
 
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), catalog.UpdateRequest{})
 	n.countComesTo(2, indexes)
-	want(t, n.rows(read.StateRequest{AsOf: new(int64(2))}), `{"key":"a","count":0,"total":1} {"key":"b","count":0,"total":2}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2))}), `{"key":"a","count":0,"total":1} {"key":"b","count":0,"total":2}`)
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1ms"), catalog.UpdateRequest{})
 	n.countComesTo(0, "tine_t.totals")
 	n.update(summing("{count: count(*), total: sum(n)}"), catalog.UpdateRequest{Discard: true})
@@ -180,7 +181,7 @@ func keepPushing(t *testing.T, nodes ...server) (stop func() int64, reads *sync.
 			}
 		})
 		clients.Go(func() {
-			for last := int64(0); !stopped.Load(); time.Sleep(time.Millisecond) {
+			for last := store.BatchID(0); !stopped.Load(); time.Sleep(time.Millisecond) {
 				rows, err := n.read(read.StateRequest{})
 				if err != nil || rows.BatchID < last {
 					t.Errorf("read after batch %d: %+v, %v", last, rows, err)

@@ -15,7 +15,7 @@ const backlogReadBytes = 4 << 20
 // by then, and every other connection may be in use by a reader that is waiting for them.
 type Backlog struct {
 	// The batches are those after After, up to Through.
-	After, Through int64
+	After, Through BatchID
 	// Tuples counts all that were accepted up to Through, since the job was created.
 	Tuples int64
 	// Definitions are those of the versions that took them, by version.
@@ -25,7 +25,7 @@ type Backlog struct {
 	tx  pgx.Tx
 }
 
-func readBacklog(ctx context.Context, tx pgx.Tx, job JobID, after int64) (Backlog, error) {
+func readBacklog(ctx context.Context, tx pgx.Tx, job JobID, after BatchID) (Backlog, error) {
 	b := Backlog{After: after, Definitions: map[int]string{}, job: job, tx: tx}
 	if err := tx.QueryRow(ctx, `SELECT accepted, tuples FROM tine.counters WHERE job_id = $1`, job).Scan(&b.Through, &b.Tuples); err != nil {
 		return b, classify(err)
@@ -45,7 +45,7 @@ func readBacklog(ctx context.Context, tx pgx.Tx, job JobID, after int64) (Backlo
 }
 
 // Read returns the first few of the backlog's records that end after a batch, and none once there are no more.
-func (b Backlog) Read(ctx context.Context, after int64) (records []Record, err error) {
+func (b Backlog) Read(ctx context.Context, after BatchID) (records []Record, err error) {
 	err = b.tx.SendBatch(ctx, readLogBatch(&records, b.job, after+1, b.Through, backlogReadBytes)).Close()
 	return records, classify(err)
 }

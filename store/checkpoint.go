@@ -39,7 +39,7 @@ type Bookkeeping interface {
 	// beforeAppend may refuse the append. It takes every lock that it needs, because whatever waits after the append
 	// keeps the job's pushes waiting too.
 	beforeAppend(ctx context.Context, tx pgx.Tx) error
-	afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID int64) error
+	afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID BatchID) error
 }
 
 // Checkpoints returns the values of those of the named checkpoints that exist.
@@ -59,7 +59,7 @@ func (s *Store) Checkpoints(ctx context.Context, job JobID, scope string, names 
 
 // AppendWithCheckpoint is Append that moves checkpoints in the same transaction. It returns ErrFenced if the lease has
 // been lost, and ErrCheckpointMoved if any move starts from the wrong value. After those it has stored nothing.
-func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change CheckpointChange) (firstID int64, acceptedAt time.Time, err error) {
+func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change CheckpointChange) (firstID BatchID, acceptedAt time.Time, err error) {
 	err = s.retryOnLock(ctx, "tine.counters", run.Job, func() error {
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) (err error) {
 			if err := change.beforeAppend(ctx, tx, run.Job); err != nil {
@@ -73,7 +73,7 @@ func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change Checkp
 			if change.Bookkeeping == nil {
 				return nil
 			}
-			return change.Bookkeeping.afterAppend(ctx, tx, firstID+run.Batches-1)
+			return change.Bookkeeping.afterAppend(ctx, tx, firstID+BatchID(run.Batches)-1)
 		})
 	})
 	return firstID, acceptedAt, err

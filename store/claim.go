@@ -11,7 +11,7 @@ import (
 
 // Position is a point in a job's log: just after one batch.
 type Position struct {
-	BatchID    int64
+	BatchID    BatchID
 	AcceptedAt time.Time
 	// Tuples and Bytes are totals of all batches so far.
 	Tuples, Bytes int64
@@ -27,7 +27,7 @@ func (p *Position) scan(row pgx.Row) error {
 // the era changes (see Status.Era).
 type Claim struct {
 	job        JobID
-	generation int
+	generation Generation
 	token      int64
 }
 
@@ -40,11 +40,11 @@ type Grant struct {
 	// Deaths counts the owners that have died since the job last caught up. What killed them, if it was a batch of
 	// this job's, is no later than SuspectThrough.
 	Deaths         int
-	SuspectThrough int64
+	SuspectThrough BatchID
 	// Strikes counts the last deaths in a row that came while StruckBatch was on trial: running alone on its node, and
 	// named in the node's Presence.
 	Strikes     int
-	StruckBatch int64
+	StruckBatch BatchID
 }
 
 // claimSQL counts a death if it finds another node's token, since a node that stops in good order clears its token.
@@ -67,7 +67,7 @@ const claimSQL = `
 // Claim takes a job that is this node's or has no live owner. Whatever an earlier claim had in flight has by then
 // either been committed, and is counted, or never will be.
 // It returns ErrFenced if the job is another's, is paused, has failed, or is gone.
-func (s *Store) Claim(ctx context.Context, job JobID, generation int) (Grant, error) {
+func (s *Store) Claim(ctx context.Context, job JobID, generation Generation) (Grant, error) {
 	g := Grant{Claim: Claim{job, generation, randomID()}}
 	err := s.writeProgress(ctx, job, func(batch *pgx.Batch) {
 		batch.Queue(claimSQL, s.node, g.Claim.token, job, generation).QueryRow(func(row pgx.Row) error {
@@ -104,7 +104,7 @@ func (s *Store) Release(ctx context.Context, claim Claim) error {
 }
 
 // Fail ends a claim, and records why the batches after the committed one, up to through, cannot be run.
-func (s *Store) Fail(ctx context.Context, claim Claim, through int64, cause string) error {
+func (s *Store) Fail(ctx context.Context, claim Claim, through BatchID, cause string) error {
 	return s.endClaim(ctx, claim, &through, new(storable(cause)))
 }
 
@@ -113,7 +113,7 @@ func storable(message string) string {
 	return strings.ToValidUTF8(strings.ReplaceAll(message, "\x00", `\0`), "\uFFFD")
 }
 
-func (s *Store) endClaim(ctx context.Context, claim Claim, through *int64, cause *string) error {
+func (s *Store) endClaim(ctx context.Context, claim Claim, through *BatchID, cause *string) error {
 	tag, err := s.owners.Exec(ctx, `
 		UPDATE tine.progress SET node_id = NULL, token = NULL, failed_through = $4, error = $5
 		WHERE job_id = $1 AND generation = $2 AND token = $3 # tine.era()`,

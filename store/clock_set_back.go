@@ -16,7 +16,7 @@ var ErrClockSetBack = errors.New("the clock has been set back")
 
 // AppendSetBack appends one batch whose time is the clock's, if the job's time is still in the future, and returns its
 // id, or 0. It calls encode for the record's Data and Bytes. A full backlog does not refuse it.
-func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptThrough time.Time) (data []byte, bytes int64)) (id int64, err error) {
+func (s *Store) AppendSetBack(ctx context.Context, job JobID, encode func(sweptThrough time.Time) (data []byte, bytes int64)) (id BatchID, err error) {
 	err = s.retryOnLock(ctx, "tine.counters", job, func() error {
 		return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
 			var sweptThrough time.Time

@@ -81,7 +81,7 @@ func TestTimeIsSetBackOnceAndBeforeAnyOtherAppend(t *testing.T) {
 	if _, _, err := f.Append(ctx, run); !errors.Is(err, ErrClockSetBack) {
 		t.Fatalf("got %v, want %v", err, ErrClockSetBack)
 	}
-	for _, wanted := range []int64{1, 0} {
+	for _, wanted := range []BatchID{1, 0} {
 		if id, err := f.AppendSetBack(ctx, 1, func(time.Time) ([]byte, int64) { return run.Data, 4 }); id != wanted || err != nil {
 			t.Fatalf("got batch %d, %v; want %d", id, err, wanted)
 		}

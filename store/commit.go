@@ -22,15 +22,16 @@ const (
 // Advance moves a job from one committed batch to a later one.
 type Advance struct {
 	Claim Claim
-	From  int64
+	From  BatchID
 	To    Position
 	Work  Work
 }
 
+// queueFence gives pgx plain integers, since it would convert the types of ids by reflection.
 func (a Advance) queueFence(batch *pgx.Batch) {
 	batch.Queue(`SELECT tine.fence($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-		a.Claim.job, a.Claim.generation, a.Claim.token, a.From, a.To.BatchID, a.To.AcceptedAt, a.To.Tuples, a.To.Bytes,
-		KeptCommits, a.Work.Tuples, a.Work.Rows, a.Work.Steps)
+		int64(a.Claim.job), int(a.Claim.generation), a.Claim.token, int64(a.From), int64(a.To.BatchID),
+		a.To.AcceptedAt, a.To.Tuples, a.To.Bytes, KeptCommits, a.Work.Tuples, a.Work.Rows, a.Work.Steps)
 }
 
 // Changes has each changed key of a table once, with absolute values. Any part may be nil.

@@ -26,14 +26,14 @@ func (s *Store) Resume(ctx context.Context, job JobID) error {
 
 // Skip is a run of batches that become dead letters instead of being run.
 type Skip struct {
-	FirstID, LastID int64
+	FirstID, LastID BatchID
 	// Cause is why the job had failed on them.
 	Cause string
 }
 
 // Skip records a skip and clears the failure, if the job has failed on this batch.
 // It reports whether the batch is skipped, be it by this call or an earlier one.
-func (s *Store) Skip(ctx context.Context, job JobID, batchID int64) (skipped bool, err error) {
+func (s *Store) Skip(ctx context.Context, job JobID, batchID BatchID) (skipped bool, err error) {
 	err = s.writeProgress(ctx, job, func(batch *pgx.Batch) {
 		batch.Queue(`
 			WITH failed AS (
@@ -72,7 +72,7 @@ func (w Work) queueCounts(batch *pgx.Batch, claim Claim) {
 
 // CommitSummary is what is remembered of a commit.
 type CommitSummary struct {
-	FirstID, LastID         int64
+	FirstID, LastID         BatchID
 	AcceptedAt, CommittedAt time.Time
 	// Seconds is how long the transaction took, not counting its final flush to disk.
 	Seconds      float64

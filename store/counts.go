@@ -19,7 +19,7 @@ func (o Omissions) queue(batch *pgx.Batch, claim Claim) {
 	if len(o.DeadLetters) > 0 || o.Duplicates > 0 {
 		batch.Queue(`
 			UPDATE tine.progress SET dead_letters = tine.add_counts(dead_letters, coalesce($3::jsonb, '{}')), duplicates = duplicates + $4
-			WHERE job_id = $1 AND generation = $2`, claim.job, claim.generation, o.DeadLetters, o.Duplicates)
+			WHERE job_id = $1 AND generation = $2`, int64(claim.job), int(claim.generation), o.DeadLetters, o.Duplicates)
 	}
 }
 

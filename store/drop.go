@@ -40,7 +40,7 @@ func (s *Store) DropReplaced(ctx context.Context) error {
 	type replaced struct {
 		Job        JobID
 		Name       string
-		Generation int
+		Generation Generation
 	}
 	all, err := collect(ctx, s.owners, pgx.RowToStructByPos[replaced], `
 		SELECT g.job_id, j.name, g.generation FROM tine.dropped_generations g JOIN tine.jobs j ON j.id = g.job_id ORDER BY random()`)
@@ -101,7 +101,7 @@ func (d dropper) dropJob(ctx context.Context) error {
 	})
 }
 
-func (d dropper) dropGeneration(ctx context.Context, generation int) error {
+func (d dropper) dropGeneration(ctx context.Context, generation Generation) error {
 	prefix := d.job.generationPrefix(generation)
 	if err := d.dropTables(ctx, prefix); err != nil {
 		return err

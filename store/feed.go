@@ -9,9 +9,10 @@ import (
 
 // Chunk holds the tuples [Start, Stop) of those that one batch added to one feed.
 type Chunk struct {
-	Feed                 string
-	BatchID, Start, Stop int64
-	Data                 []byte
+	Feed        string
+	BatchID     BatchID
+	Start, Stop int64
+	Data        []byte
 	// WrittenAt is set in a chunk that was read. After a restore or a failover, a chunk may be written again with the
 	// same ids and other tuples, but never with the same time.
 	WrittenAt time.Time
@@ -21,15 +22,20 @@ const chunkColumns = `feed, batch_id, start, stop, data, written_at`
 
 // FeedRange is the part of a feed from the tuple at Offset in FromBatch, to the end of ToBatch.
 type FeedRange struct {
-	Job                        JobID
-	Feed                       string
-	FromBatch, Offset, ToBatch int64
+	Job       JobID
+	Feed      string
+	FromBatch BatchID
+	Offset    int64
+	ToBatch   BatchID
 }
 
 const maxFeedReadBytes = 4 << 20
 
 // FeedPosition is a point in a feed: after the first Offset of the tuples that a batch added.
-type FeedPosition struct{ BatchID, Offset int64 }
+type FeedPosition struct {
+	BatchID BatchID
+	Offset  int64
+}
 
 // FeedRead is the start of a range of a feed.
 type FeedRead struct {
@@ -66,7 +72,7 @@ func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (read Feed
 
 // FeedEnd returns where a feed stood before a batch, and when its last tuple then was written, if that is known.
 // If tuples of that batch or later ones have been removed, it returns the start of the batch.
-func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch int64) (end FeedPosition, writtenAt *time.Time, err error) {
+func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch BatchID) (end FeedPosition, writtenAt *time.Time, err error) {
 	err = s.feedLimiter.take(ctx, job, func() error {
 		return classify(s.reads.QueryRow(ctx, `
 			(SELECT batch_id, stop, written_at FROM `+job.table("feeds")+` WHERE feed = $2 AND batch_id < $3 ORDER BY batch_id DESC, stop DESC LIMIT 1)
@@ -81,7 +87,7 @@ func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch
 }
 
 // CountFeed counts the tuples that the batches from fromBatch to toBatch added to a feed.
-func (s *Store) CountFeed(ctx context.Context, job JobID, feed string, fromBatch, toBatch int64) (count int, err error) {
+func (s *Store) CountFeed(ctx context.Context, job JobID, feed string, fromBatch, toBatch BatchID) (count int, err error) {
 	err = s.feedLimiter.take(ctx, job, func() error {
 		return classify(s.reads.QueryRow(ctx, `SELECT coalesce(sum(stop - start), 0)::bigint FROM `+job.table("feeds")+`
 			WHERE feed = $1 AND batch_id BETWEEN $2 AND $3`, feed, fromBatch, toBatch).Scan(&count))
@@ -98,7 +104,7 @@ func (w *writes) addChunks(job JobID, chunks []Chunk) {
 		for size := 0; len(chunks) > 0 && size < maxStatementBytes; chunks = chunks[1:] {
 			c := chunks[0]
 			feeds, data = append(feeds, c.Feed), append(data, c.Data)
-			batchIDs, starts, stops = append(batchIDs, c.BatchID), append(starts, c.Start), append(stops, c.Stop)
+			batchIDs, starts, stops = append(batchIDs, int64(c.BatchID)), append(starts, c.Start), append(stops, c.Stop)
 			size += len(c.Data)
 		}
 		w.small.Queue(`INSERT INTO `+job.table("feeds")+` (feed, batch_id, start, stop, data)

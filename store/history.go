@@ -52,7 +52,7 @@ func (d *ddl) moveHistory(ctx context.Context, from, to *Table) {
 
 // replaceVersionsSQL returns the ON CONFLICT clause, if one is needed, for an insert of versions from this batch on.
 // Only the batch with which a rebuild's rows entered the history can have versions already, so later ones skip the check.
-func (t *Table) replaceVersionsSQL(firstBatch int64) string {
+func (t *Table) replaceVersionsSQL(firstBatch BatchID) string {
 	if firstBatch > t.RebuiltAt {
 		return ""
 	}
@@ -77,7 +77,7 @@ func (w *writes) addVersions(t *Table, versions Versions) {
 	if w.replacesVersions {
 		sql += t.onVersionConflictSQL()
 	} else {
-		sql += t.replaceVersionsSQL(slices.Min(versions.BatchIDs[:versions.Len]))
+		sql += t.replaceVersionsSQL(BatchID(slices.Min(versions.BatchIDs[:versions.Len])))
 	}
 	for start, end := range statementRanges(versions.Len, versions.Size()+versions.Keys.Size()) {
 		w.small.Queue(sql, rowParameters(versions.StateRows, cols, start, end)...)
@@ -91,7 +91,7 @@ func (t *Table) queueRemovals(batch *pgx.Batch, keys vector, at Position) {
 
 // PositionAt returns the position of a committed batch, and whether the table's history still reaches back to it.
 // The time is the batch's own while the log has it, and otherwise that of the table's last change before it.
-func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID int64) (at Position, kept bool, err error) {
+func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID BatchID) (at Position, kept bool, err error) {
 	at.BatchID = batchID
 	err = s.tx.QueryRow(ctx, fmt.Sprintf(`
 		SELECT coalesce(
@@ -104,7 +104,7 @@ func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID int64) (at 
 }
 
 // asOfCondition is true of the versions that were current just after a batch.
-func (t *Table) asOfCondition(p *parameters, batchID int64) string {
+func (t *Table) asOfCondition(p *parameters, batchID BatchID) string {
 	return fmt.Sprintf(`_batch_id <= $%[1]d AND NOT _gone AND NOT EXISTS (
 		SELECT FROM %[2]s later WHERE later._key = state._key AND later._batch_id > state._batch_id AND later._batch_id <= $%[1]d)`,
 		p.add(batchID), t.versions())

@@ -8,17 +8,25 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/layout"
 )
 
 // JobID identifies a job. It is never reused, not even for a later job of the same name.
 type JobID int64
 
+// BatchID numbers the batches of one job in the order of its log, from 1 and without gaps. 0 stands for none.
+type BatchID = column.BatchID
+
+// Generation numbers the sets of state tables that a job has had. It rises with each update and rebuild, and is never
+// reused within a job. 0 stands for none.
+type Generation = layout.Generation
+
 // table returns the name of one of the job's own tables.
 func (id JobID) table(suffix string) string { return fmt.Sprintf("tine.job_%d_%s", id, suffix) }
 
 // generationPrefix starts the name of each of a generation's tables.
-func (id JobID) generationPrefix(generation int) string {
+func (id JobID) generationPrefix(generation Generation) string {
 	return id.table(fmt.Sprintf("generation_%d_", generation))
 }
 
@@ -28,13 +36,14 @@ func quote(name string) string { return pgx.Identifier{name}.Sanitize() }
 
 // Status is where a job stands.
 type Status struct {
-	ID                  JobID
-	Name                string
-	Version, Generation int
+	ID         JobID
+	Name       string
+	Version    int
+	Generation Generation
 	// Era changes whenever the database may have gone back in time: at a restart, a failover or a restore. A batch id
 	// that a node remembers from another era may now mean another batch.
 	Era                 int64
-	Accepted, Committed int64
+	Accepted, Committed BatchID
 	// Tuples counts all that were ever accepted, and Lag those of them that are not committed.
 	Tuples, Lag int64
 	// Owner is 0 unless a node holds a lease on the job.

@@ -101,7 +101,7 @@ func TestLongReadsHoldUpNoCommit(t *testing.T) {
 			held, release := make(chan struct{}, 2*connections), make(chan struct{})
 			hold := func(*Snapshot) error { held <- struct{}{}; <-release; return nil }
 			for range connections {
-				for _, read := range []func(context.Context, JobID, int, func(*Snapshot) error) error{f.Snapshot, f.LongSnapshot} {
+				for _, read := range []func(context.Context, JobID, Generation, func(*Snapshot) error) error{f.Snapshot, f.LongSnapshot} {
 					reads.Go(func() {
 						if err := read(ctx, f.job.ID, 1, hold); err != nil {
 							t.Error(err)

@@ -29,7 +29,7 @@ type Load struct {
 	Status, Error string
 	LoadCounts
 	// BatchID is the last batch that it has appended, or 0.
-	BatchID int64
+	BatchID BatchID
 	RoundFindings
 }
 
@@ -89,7 +89,7 @@ func (s *Store) ActiveLoads(ctx context.Context) ([]Load, error) {
 }
 
 // LastBatchOfLoads returns the last batch that any of these loads has appended, or 0.
-func (s *Store) LastBatchOfLoads(ctx context.Context, ids []LoadID) (batchID int64, err error) {
+func (s *Store) LastBatchOfLoads(ctx context.Context, ids []LoadID) (batchID BatchID, err error) {
 	err = s.reads.QueryRow(ctx, `SELECT coalesce(max(batch_id), 0) FROM tine.loads WHERE id = ANY($1)`, ids).Scan(&batchID)
 	return batchID, classify(err)
 }
@@ -151,7 +151,7 @@ func (p LoadProgress) beforeAppend(ctx context.Context, tx pgx.Tx) error {
 	return err
 }
 
-func (p LoadProgress) afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID int64) error {
+func (p LoadProgress) afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID BatchID) error {
 	return execute(ctx, tx, `
 		WITH computed AS (
 			INSERT INTO tine.computed_batches (load_id, batch_id, attempt, paths, sizes, times) SELECT $1, $2, $3, $4, $5, $6 WHERE $3::integer > 0)

@@ -62,7 +62,7 @@ type FileVersions struct {
 // ComputedBatch is a batch whose tuples are not in the log, because a load's engine computed its partial results.
 // Another version of the topology can run it only by having them computed again, from the same files.
 type ComputedBatch struct {
-	BatchID                int64
+	BatchID                BatchID
 	Load                   LoadID
 	Source, Format, Engine string
 	// Root is the load's own path.
@@ -71,11 +71,11 @@ type ComputedBatch struct {
 }
 
 // ComputedBatches returns a job's computed batches from one id to another.
-func (s *Store) ComputedBatches(ctx context.Context, job JobID, fromID, toID int64) ([]ComputedBatch, error) {
+func (s *Store) ComputedBatches(ctx context.Context, job JobID, fromID, toID BatchID) ([]ComputedBatch, error) {
 	return computedBatches(ctx, s.reads, job, fromID, toID)
 }
 
-func computedBatches(ctx context.Context, db querier, job JobID, fromID, toID int64) ([]ComputedBatch, error) {
+func computedBatches(ctx context.Context, db querier, job JobID, fromID, toID BatchID) ([]ComputedBatch, error) {
 	return collect(ctx, db, pgx.RowToStructByPos[ComputedBatch], `
 		SELECT b.batch_id, l.id, l.source, l.format, l.engine, l.path, b.paths, b.sizes, b.times
 		FROM tine.loads l JOIN tine.computed_batches b ON b.load_id = l.id

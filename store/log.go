@@ -27,12 +27,12 @@ type Run struct {
 // Key remembers a request that had an idempotency key.
 type Key struct {
 	Key, Fingerprint, Answer []byte
-	FirstID, LastID          int64
+	FirstID, LastID          BatchID
 }
 
 // Record is a run of batches in the log.
 type Record struct {
-	FirstID, LastID int64
+	FirstID, LastID BatchID
 	AcceptedAt      time.Time
 	// Tuples and Bytes are totals of all batches up to LastID.
 	Tuples, Bytes int64
@@ -42,7 +42,7 @@ type Record struct {
 
 // Append adds a run and its keys to the log, durably and in one round trip.
 // After ErrNoJob, ErrRepeated, ErrBacklog or ErrClockSetBack it has stored nothing.
-func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt time.Time, err error) {
+func (s *Store) Append(ctx context.Context, run Run) (firstID BatchID, acceptedAt time.Time, err error) {
 	err = s.retryOnLock(ctx, "tine.counters", run.Job, func() (err error) {
 		if !armed("append.locked") {
 			firstID, acceptedAt, err = s.append(ctx, s.appends, run)
@@ -59,7 +59,8 @@ func (s *Store) Append(ctx context.Context, run Run) (firstID int64, acceptedAt 
 	return firstID, acceptedAt, err
 }
 
-func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
+// append gives pgx plain integers, since it would convert the types of ids by reflection.
+func (s *Store) append(ctx context.Context, db querier, run Run) (firstID BatchID, acceptedAt time.Time, err error) {
 	if len(run.Keys) == 0 && s.hasSessions {
 		firstID, acceptedAt, err = s.appendUnkeyed(ctx, db, run)
 		if !errors.Is(err, pgx.ErrNoRows) {
@@ -70,7 +71,7 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 	var firsts, lasts []int64
 	for _, key := range run.Keys {
 		keys, fingerprints, answers = append(keys, key.Key), append(fingerprints, key.Fingerprint), append(answers, key.Answer)
-		firsts, lasts = append(firsts, key.FirstID), append(lasts, key.LastID)
+		firsts, lasts = append(firsts, int64(key.FirstID)), append(lasts, int64(key.LastID))
 	}
 	var outcome string
 	// If the job's time is in the future, the function is given version 0. No job has that, so it stores nothing.
@@ -78,8 +79,8 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 		WITH clock AS MATERIALIZED (SELECT EXISTS (SELECT FROM tine.counters WHERE job_id = $1 AND `+aheadSQL("$13")+`) AS set_back)
 		SELECT CASE WHEN set_back THEN 'set back' ELSE outcome END, coalesce(first_id, 0), accepted_at
 		FROM clock, tine.append($1, CASE WHEN set_back THEN 0 ELSE $2 END, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)`,
-		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
-		keys, fingerprints, answers, firsts, lasts, s.independentNow()).Scan(&outcome, &firstID, &acceptedAt)
+		int64(run.Job), run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog,
+		keys, fingerprints, answers, firsts, lasts, s.independentNow()).Scan(&outcome, (*int64)(&firstID), &acceptedAt)
 	if err != nil {
 		return 0, time.Time{}, classify(err)
 	}
@@ -90,7 +91,7 @@ func (s *Store) append(ctx context.Context, db querier, run Run) (firstID int64,
 // with a snapshot taken after the wait for the counter's lock, so with no keys a plain statement will do. It returns no
 // row where the function would refuse, and the caller then asks the function why.
 // Its lock_timeout is the session's.
-func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID int64, acceptedAt time.Time, err error) {
+func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID BatchID, acceptedAt time.Time, err error) {
 	err = db.QueryRow(ctx, `
 		WITH counter AS (
 			UPDATE tine.counters
@@ -100,7 +101,7 @@ func (s *Store) appendUnkeyed(ctx context.Context, db querier, run Run) (firstID
 			RETURNING accepted, accepted_at, tuples, bytes)
 		INSERT INTO `+run.Job.table("log")+` SELECT accepted, accepted - $3 + 1, accepted_at, tuples, bytes, $2, $6 FROM counter
 		RETURNING first_id, accepted_at`,
-		run.Job, run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog, s.independentNow()).Scan(&firstID, &acceptedAt)
+		int64(run.Job), run.Version, run.Batches, run.Tuples, run.Bytes, run.Data, run.MaxBacklog, s.independentNow()).Scan((*int64)(&firstID), &acceptedAt)
 	return firstID, acceptedAt, err
 }
 
@@ -114,12 +115,12 @@ func (s *Store) Keys(ctx context.Context, job JobID, keys [][]byte) ([]Key, erro
 
 // ReadLog returns the first few records that end with a batch from fromID to toID: at least one if there is any,
 // and no more once they hold maxBytes.
-func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID int64, maxBytes int) (records []Record, err error) {
+func (s *Store) ReadLog(ctx context.Context, job JobID, fromID, toID BatchID, maxBytes int) (records []Record, err error) {
 	err = s.owners.SendBatch(ctx, readLogBatch(&records, job, fromID, toID, maxBytes)).Close()
 	return records, classify(err)
 }
 
-func readLogBatch(records *[]Record, job JobID, fromID, toID int64, maxBytes int) *pgx.Batch {
+func readLogBatch(records *[]Record, job JobID, fromID, toID BatchID, maxBytes int) *pgx.Batch {
 	return inIndexOrder(records, `
 		SELECT first_id, last_id, accepted_at, tuples, bytes, version, data FROM (
 			SELECT *, sum(length(data)) OVER (ORDER BY last_id) - length(data) AS before

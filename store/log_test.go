@@ -9,7 +9,7 @@ func (f *fixture) run(batches int64, keys ...Key) Run {
 	return Run{Job: f.job.ID, Version: 1, Batches: batches, Tuples: 10, Bytes: 4, Data: []byte("data"), Keys: keys, MaxBacklog: 1 << 20}
 }
 
-func testKey(name string, first, last int64) Key {
+func testKey(name string, first, last BatchID) Key {
 	return Key{Key: []byte(name), Fingerprint: []byte("f"), Answer: []byte("a"), FirstID: first, LastID: last}
 }
 
@@ -28,7 +28,7 @@ func TestConcurrentAppendsLeaveNoGaps(t *testing.T) {
 	records, err := f.ReadLog(ctx, f.job.ID, 2, 120, 1<<20)
 	check(t, err)
 	for i, record := range records {
-		if record.FirstID != int64(3*i+1) || record.LastID != int64(3*i+3) || i > 0 && record.AcceptedAt.Before(records[i-1].AcceptedAt) {
+		if record.FirstID != BatchID(3*i+1) || record.LastID != BatchID(3*i+3) || i > 0 && record.AcceptedAt.Before(records[i-1].AcceptedAt) {
 			t.Fatalf("record %d is %+v", i, record)
 		}
 	}

@@ -22,10 +22,10 @@ type Presence struct {
 	Declined []JobID
 	// AwaitedJobs and AwaitedBatches pair jobs owned elsewhere with the first batch that a client here waits for.
 	AwaitedJobs    []JobID
-	AwaitedBatches []int64
+	AwaitedBatches []BatchID
 	// TrialBatch of TrialJob is suspected of killing nodes, and is blamed if this one dies now. Both are 0 if there is none.
 	TrialJob   JobID
-	TrialBatch int64
+	TrialBatch BatchID
 }
 
 // Heartbeat changes this node's presence and renews its lease. It must be called several times a second: see
@@ -107,9 +107,9 @@ func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err 
 // Progress is how far a job has come.
 type Progress struct {
 	Job                 JobID
-	Accepted, Committed int64
+	Accepted, Committed BatchID
 	// Awaited has, in order, the first batch that each other node has a client waiting for.
-	Awaited []int64
+	Awaited []BatchID
 }
 
 // RecentProgress returns the progress of the jobs that have just had a push, or have a client waiting.

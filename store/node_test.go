@@ -77,7 +77,7 @@ func TestAppendEndsAFrozenAppender(t *testing.T) {
 		}
 		firstID, _, err := other.Append(ctx, f.run(1, keys...))
 		check(t, err)
-		if firstID != int64(i+1) || frozen.Commit(ctx) == nil {
+		if firstID != BatchID(i+1) || frozen.Commit(ctx) == nil {
 			t.Fatalf("the frozen append went through; the next got batch %d", firstID)
 		}
 	}

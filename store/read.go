@@ -135,11 +135,11 @@ type Snapshot struct {
 }
 
 // Snapshot calls read with a snapshot that lasts until it returns.
-func (s *Store) Snapshot(ctx context.Context, job JobID, generation int, read func(*Snapshot) error) error {
+func (s *Store) Snapshot(ctx context.Context, job JobID, generation Generation, read func(*Snapshot) error) error {
 	return s.scanLimiter.take(ctx, job, func() error { return snapshotIn(ctx, s.reads, job, generation, read) })
 }
 
-func snapshotIn(ctx context.Context, pool *pool, job JobID, generation int, read func(*Snapshot) error) error {
+func snapshotIn(ctx context.Context, pool *pool, job JobID, generation Generation, read func(*Snapshot) error) error {
 	return transact(ctx, pool, pgx.TxOptions{IsoLevel: pgx.RepeatableRead, AccessMode: pgx.ReadOnly}, func(tx pgx.Tx) error {
 		snapshot := &Snapshot{Reader: readerOf(tx), tx: tx}
 		if err := snapshot.scan(tx.QueryRow(ctx, positionSQL, job, generation)); err != nil {

@@ -17,8 +17,8 @@ import (
 // Rebuild is where a job's rebuild stands. The zero value is for a job that has had none since its last update.
 type Rebuild struct {
 	// Rebuilding is its generation, or 0 if it is not under way. Rebuilt is the last batch that it has committed.
-	Rebuilding   int
-	Rebuilt      int64
+	Rebuilding   Generation
+	Rebuilt      BatchID
 	RebuildOwner NodeID
 	// RebuildError is why it has ended without a switch.
 	RebuildError string
@@ -45,7 +45,7 @@ func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error
 		if err := execute(ctx, tx, sweepLockSQL, migrationLock, int32(u.Job.ID)); err != nil {
 			return err
 		}
-		var start int64
+		var start BatchID
 		if err := tx.QueryRow(ctx, fmt.Sprintf(startSQL, u.Job.ID.table("log")), u.Job.ID).Scan(&start); err != nil {
 			return classify(err)
 		}
@@ -96,7 +96,7 @@ func (s *Store) CancelRebuild(ctx context.Context, job Status) error {
 
 // changeRebuild is changeJob for a rebuild's owner, or ErrFenced. While a rebuild lasts, its generation is the revision.
 func (s *Store) changeRebuild(ctx context.Context, claim Claim, change func(pgx.Tx) error) error {
-	err := s.changeJob(ctx, Status{ID: claim.job, Revision: claim.generation}, func(tx pgx.Tx) error {
+	err := s.changeJob(ctx, Status{ID: claim.job, Revision: int(claim.generation)}, func(tx pgx.Tx) error {
 		tag, err := tx.Exec(ctx, `SELECT FROM tine.progress WHERE job_id = $1 AND generation = $2 AND token = $3 # tine.era() FOR NO KEY UPDATE`,
 			claim.job, claim.generation, claim.token)
 		if err != nil {

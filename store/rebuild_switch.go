@@ -24,7 +24,7 @@ const (
 
 // AwaitSwitch has the serving version stop before the rebuild's switch, and returns that batch's id. Unless there is
 // such a batch ahead of it already, it appends the empty run.
-func (s *Store) AwaitSwitch(ctx context.Context, claim Claim, empty Run) (batchID int64, err error) {
+func (s *Store) AwaitSwitch(ctx context.Context, claim Claim, empty Run) (batchID BatchID, err error) {
 	err = s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
 		err := tx.QueryRow(ctx, `SELECT CASE WHEN switch_id > (`+committedSQL+`) THEN switch_id ELSE 0 END FROM tine.rebuilds WHERE job_id = $1`,
 			claim.job).Scan(&batchID)
@@ -51,7 +51,7 @@ func (s *Store) PostponeSwitch(ctx context.Context, claim Claim) error {
 }
 
 // IsSwitch reports whether a rebuild with a live owner is about to take over at this batch.
-func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID int64) (is bool, err error) {
+func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID BatchID) (is bool, err error) {
 	err = s.owners.QueryRow(ctx, `
 		SELECT EXISTS (
 			SELECT FROM tine.rebuilds JOIN tine.progress p USING (job_id) JOIN tine.live_nodes($1) n ON n.id = p.node_id
@@ -66,7 +66,7 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID int64) (is bool
 // rebuilt rows enter the history with the job's next batch.
 func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error {
 	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
-		var committed, rebuilt, switchID int64
+		var committed, rebuilt, switchID BatchID
 		err := tx.QueryRow(ctx, `
 			SELECT serving.committed, (SELECT committed FROM tine.progress WHERE job_id = $1 AND rebuilding), switch_id
 			FROM tine.progress serving JOIN tine.rebuilds USING (job_id) WHERE job_id = $1 AND NOT rebuilding FOR NO KEY UPDATE OF serving`,
@@ -98,12 +98,12 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
 			return err
 		}
-		return s.replace(ctx, tx, u, tables, func(int64) error { return nil })
+		return s.replace(ctx, tx, u, tables, func(BatchID) error { return nil })
 	})
 }
 
 // commitSwitch claims the serving generation, and commits the switch's batch in it.
-func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID int64) {
+func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID BatchID) {
 	advance := Advance{Claim: Claim{job.ID, job.Generation, randomID()}, From: batchID - 1}
 	d.err = classify(advance.To.scan(d.tx.QueryRow(ctx, `SELECT last_id, accepted_at, tuples, bytes FROM `+job.ID.table("log")+` WHERE last_id = $1`, batchID)))
 	d.run(ctx, `UPDATE tine.progress SET token = $2 # tine.era() WHERE job_id = $1 AND NOT rebuilding`, job.ID, advance.Claim.token)
@@ -136,7 +136,7 @@ func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 }
 
 // keepFailures records all that has failed in a rebuild, so that the next rebuild can tell which failures are new.
-func (d *ddl) keepFailures(ctx context.Context, claim Claim, through int64) {
+func (d *ddl) keepFailures(ctx context.Context, claim Claim, through BatchID) {
 	d.run(ctx, `
 		WITH job AS (UPDATE tine.jobs SET rebuilt_generation = $2, rebuilt_through = $3 WHERE id = $1),
 		     kept AS (UPDATE `+claim.job.table("feeds")+` SET feed = feed || $2::integer WHERE feed IN ($4, $5) RETURNING feed)
@@ -146,7 +146,7 @@ func (d *ddl) keepFailures(ctx context.Context, claim Claim, through int64) {
 
 // KnownFailures returns the chunks of dead letters for what the serving version lacks of these batches: those of the
 // last rebuild if that ran the batch, and otherwise the job's own.
-func (s *Store) KnownFailures(ctx context.Context, job JobID, batchIDs []int64) ([]Chunk, error) {
+func (s *Store) KnownFailures(ctx context.Context, job JobID, batchIDs []BatchID) ([]Chunk, error) {
 	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], `
 		SELECT `+chunkColumns+` FROM tine.jobs, `+job.table("feeds")+`
 		WHERE id = $1 AND feed IN ('', $3::text || rebuilt_generation, $4::text || rebuilt_generation)

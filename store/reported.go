@@ -32,7 +32,7 @@ func (s *Store) ReportedJobs(ctx context.Context) ([]ReportedJob, error) {
 }
 
 // ageOfBatch returns 0 if the batch has just been swept, or its job deleted.
-func (s *Store) ageOfBatch(ctx context.Context, job JobID, batchID int64) (age time.Duration, err error) {
+func (s *Store) ageOfBatch(ctx context.Context, job JobID, batchID BatchID) (age time.Duration, err error) {
 	err = classify(s.lookups.QueryRow(ctx, `
 		SELECT greatest(now() - (SELECT accepted_at FROM `+job.table("log")+` WHERE last_id >= $1 ORDER BY last_id LIMIT 1), '0')`,
 		batchID).Scan(&age))

@@ -13,10 +13,10 @@ import (
 
 // Stall says that a node has been failing to commit one generation of a job. It no longer applies once a later batch is committed.
 type Stall struct {
-	Job        JobID  `json:"job"`
-	Generation int    `json:"generation"`
-	Committed  int64  `json:"committed"`
-	Cause      string `json:"cause"`
+	Job        JobID      `json:"job"`
+	Generation Generation `json:"generation"`
+	Committed  BatchID    `json:"committed"`
+	Cause      string     `json:"cause"`
 }
 
 // stalls has this node's stalls, which its heartbeats publish, and those of the others as of the last Refresh.
@@ -49,7 +49,7 @@ func (s *Store) SetStall(stall Stall) {
 func (s *Store) InOutage() bool { return s.outage.Load() }
 
 // StallOf returns why a generation of a job does not get past this committed batch, or "". It makes no query.
-func (s *Store) StallOf(job JobID, generation int, committed int64) (cause string) {
+func (s *Store) StallOf(job JobID, generation Generation, committed BatchID) (cause string) {
 	for _, stall := range slices.Concat(s.stalls.get()) {
 		if stall.Job == job && stall.Generation == generation && stall.Committed >= committed {
 			return stall.Cause

@@ -60,7 +60,7 @@ type fixture struct {
 	job       Job
 	table     *Table
 	claim     Claim
-	committed int64
+	committed BatchID
 }
 
 func newFixture(t testing.TB, state layout.Table) *fixture {

@@ -13,7 +13,7 @@ import (
 type Table struct {
 	layout.Table
 	job        JobID
-	generation int
+	generation Generation
 	name       string
 	// mutable has the positions of the columns that an update writes.
 	mutable              []int

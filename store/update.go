@@ -31,7 +31,7 @@ type Update struct {
 	Feeds []string
 	// If Drain is not nil, appends are stopped before the Check, and it is called with the last batch so that it can wait
 	// for that to be committed. It must return within a second.
-	Drain func(accepted int64)
+	Drain func(accepted BatchID)
 	// Check is told what is in the log for the new version to run. Its error ends the update.
 	// It is called again if more is appended before the switch.
 	Check func(Backlog) error
@@ -60,7 +60,7 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 			return err
 		}
 		// Pushes go on while the tables are altered, and each one that is acknowledged must pass the check too.
-		return s.replace(ctx, tx, u, Tables(u.nextStatus(), u.Layout), func(accepted int64) error {
+		return s.replace(ctx, tx, u, Tables(u.nextStatus(), u.Layout), func(accepted BatchID) error {
 			if accepted == checked.Through {
 				return nil
 			}
@@ -103,7 +103,7 @@ func execute(ctx context.Context, tx pgx.Tx, sql string, args ...any) error {
 	return classify(err)
 }
 
-func lockCounter(ctx context.Context, tx pgx.Tx, job JobID) (accepted int64, err error) {
+func lockCounter(ctx context.Context, tx pgx.Tx, job JobID) (accepted BatchID, err error) {
 	err = tx.QueryRow(ctx, `SELECT accepted FROM tine.counters WHERE job_id = $1 FOR NO KEY UPDATE`, job).Scan(&accepted)
 	return accepted, classify(err)
 }
@@ -120,12 +120,14 @@ func (u Update) check(ctx context.Context, tx pgx.Tx, log Backlog) error {
 }
 
 // nextStatus names the generation that the job's next revision makes.
-func (u Update) nextStatus() Status { return Status{ID: u.Job.ID, Generation: u.Job.Revision + 1} }
+func (u Update) nextStatus() Status {
+	return Status{ID: u.Job.ID, Generation: Generation(u.Job.Revision + 1)}
+}
 
 // replace is the switch. The progress row moves to a new generation, which fences the old version's owner and readers,
 // and the counter to a new version, which refuses its appenders. That comes last, so that pushes wait the least.
 // lastCheck is called with the last batch once no more can be appended.
-func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Table, lastCheck func(accepted int64) error) error {
+func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Table, lastCheck func(accepted BatchID) error) error {
 	var batch pgx.Batch
 	batch.Queue(`
 		UPDATE tine.progress SET generation = $2, node_id = CASE WHEN NOT paused THEN $3::bigint END, token = NULL,
@@ -160,7 +162,7 @@ func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Tabl
 
 // backlogOf returns the batches that a job has not committed.
 func backlogOf(ctx context.Context, tx pgx.Tx, job JobID) (Backlog, error) {
-	var committed int64
+	var committed BatchID
 	if err := tx.QueryRow(ctx, committedSQL, job).Scan(&committed); err != nil {
 		return Backlog{}, classify(err)
 	}

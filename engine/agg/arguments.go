@@ -58,7 +58,7 @@ func (a *Aggregation) NewArguments(ctx *expr.Context) *Arguments {
 func (a *Arguments) Evaluate(rows column.Rows) (column.Selection, []expr.Failure) {
 	if a.places != nil {
 		a.places.Prepare(rows.Len)
-		a.lastPlace = max(a.lastPlace, a.ctx.BatchID<<placeBits)
+		a.lastPlace = max(a.lastPlace, int64(a.ctx.BatchID)<<placeBits)
 		for _, row := range rows.Sel {
 			a.lastPlace++
 			a.places.Ints[row] = a.lastPlace

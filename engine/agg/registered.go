@@ -143,7 +143,7 @@ func (g *general) begin(groups []int32, fail failFunc) {
 	}
 	for _, group := range groups {
 		g.run(group, fail, func(target *generalGroup) (err error) {
-			target.state, err = g.aggregator.Init(g.ctx.BatchID, target.emit)
+			target.state, err = g.aggregator.Init(int64(g.ctx.BatchID), target.emit)
 			return err
 		})
 	}

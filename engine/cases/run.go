@@ -42,14 +42,14 @@ type Result struct {
 // BatchResult is what one push added to each output, and to the dead letters.
 type BatchResult struct {
 	// BatchID is the last of the batches that the push was cut into.
-	BatchID     int64
+	BatchID     engine.BatchID
 	Outputs     map[string][]json.RawMessage
 	DeadLetters []DeadLetter
 }
 
 // DeadLetter is a tuple that left its stream, and why.
 type DeadLetter struct {
-	BatchID           int64
+	BatchID           engine.BatchID
 	Step, Code, Error string
 	Tuple             json.RawMessage
 }
@@ -91,7 +91,7 @@ type run struct {
 	options Options
 	engine  *engine.Engine
 	states  memory
-	batchID int64
+	batchID engine.BatchID
 	budget  *budget
 }
 
@@ -185,7 +185,7 @@ func (r *run) tuples(schema column.Schema, table *column.Table) []json.RawMessag
 }
 
 // deadLetters reads a table of engine.DeadLetterSchema.
-func deadLetters(batchID int64, table *column.Table) []DeadLetter {
+func deadLetters(batchID engine.BatchID, table *column.Table) []DeadLetter {
 	letters := make([]DeadLetter, table.Len)
 	for row := range letters {
 		letter := engine.DeadLetterAt(table, row)

@@ -127,7 +127,8 @@ type StateRows struct {
 	Table
 	// Keys has the StoredKey of each row.
 	Keys *Vector
-	// BatchIDs has the last batch that changed each row.
+	// BatchIDs has the last batch that changed each row. They are plain integers, so that the store can send them
+	// as a vector without a copy.
 	BatchIDs []int64
 }
 

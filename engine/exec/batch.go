@@ -12,7 +12,7 @@ import (
 
 // Batch is one entry of a job's log. The engine only reads it, and keeps nothing of it once Run returns.
 type Batch struct {
-	ID int64
+	ID column.BatchID
 	// Now is when the batch was accepted, in microseconds since 1970.
 	Now int64
 	// Sources has the tuples of each of the plan's sources, or nil for one that the push did not name.
@@ -142,7 +142,7 @@ const DeadLetterFeed = ""
 // FeedChunk is a run of the tuples that one batch added to an output, or to the dead letters.
 type FeedChunk struct {
 	Feed    string
-	BatchID int64
+	BatchID column.BatchID
 	// First counts the batch's earlier tuples in this feed.
 	First, Count int
 	// Codes counts a chunk of dead letters by code.
@@ -157,7 +157,7 @@ type StepCounts struct{ In, Out, Failed int64 }
 // StepError stops a job: running the batch again would fail in the same way. In a query it is also a failing
 // expression. Any other error of the engine's comes from its StateReader or context.
 type StepError struct {
-	BatchID int64
+	BatchID column.BatchID
 	Step    string
 	Cause   string
 	// HeldTooMuch says that the cause is Options.MaxHeldBytes.

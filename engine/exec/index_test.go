@@ -124,7 +124,7 @@ type indexed struct {
 	keyed      *KeyedState
 	ordered    *OrderedState
 	timers     *Timers
-	ran, taken int64
+	ran, taken column.BatchID
 }
 
 func newIndexed(t *testing.T, budget int64, partitions int, stored ...event) *indexed {

@@ -49,7 +49,7 @@ type KeyedState struct {
 	// deletes has the stored keys of removed rows whose slots were dropped before they were taken. forgotten is the last
 	// batch whose removals may have lost their slots, and mustEvict says that no more may. See dropRemoved.
 	deletes   *column.Vector
-	forgotten int64
+	forgotten column.BatchID
 	mustEvict bool
 
 	memory *Memory
@@ -68,7 +68,7 @@ type KeyedState struct {
 
 type slot struct {
 	// batchID is the last batch that changed the row here; 0 if it is as it was read.
-	batchID int64
+	batchID column.BatchID
 	// Group is for the writing step's use within a batch.
 	Group int32
 	used  uint32

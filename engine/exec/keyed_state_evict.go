@@ -12,7 +12,7 @@ import (
 // A removed row's slot must stay for as long as Postgres may have the row, or a read could bring it back. But a complete
 // cache never reads, and keeping those slots would make tumbling windows a quarter slower. So it drops them all, and in
 // return evicts nothing until those removals are confirmed. Once it has had to refuse an eviction, it keeps the slots.
-func (c *KeyedState) dropRemoved(confirmed int64) {
+func (c *KeyedState) dropRemoved(confirmed column.BatchID) {
 	const least = 8
 	if c.removed < max(len(c.Slots)/3, least) {
 		return
@@ -47,7 +47,7 @@ func (c *KeyedState) age(s slot) uint32 {
 }
 
 // Evict keeps the changes after the confirmed batch, and fills up to this many slots with the most recently used.
-func (c *KeyedState) Evict(keep int, confirmed int64) {
+func (c *KeyedState) Evict(keep int, confirmed column.BatchID) {
 	if c.Complete && c.forgotten > confirmed {
 		c.mustEvict = true
 		return

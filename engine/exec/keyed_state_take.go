@@ -86,7 +86,7 @@ func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
 	out.BatchIDs = slices.Grow(out.BatchIDs, len(slots))
 	for _, id := range slots {
 		out.Keys.AppendText(column.StoredKey(c.Keys.Key(id)))
-		out.BatchIDs = append(out.BatchIDs, c.Slots[id].batchID)
+		out.BatchIDs = append(out.BatchIDs, int64(c.Slots[id].batchID))
 		if c.expires != nil {
 			out.Cols[len(out.Cols)-1].AppendInt(c.expires[id])
 		}

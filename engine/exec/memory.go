@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/spill"
 )
@@ -18,7 +19,7 @@ import (
 type Memory struct {
 	*spill.Space
 	// Confirmed is the last batch whose changes are known to be committed.
-	Confirmed int64
+	Confirmed column.BatchID
 	// batch is the one that is running, or nil.
 	batch *Batch
 	// held is the sum of what steps have given to Context.Hold.

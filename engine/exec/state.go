@@ -214,7 +214,7 @@ func (s *State) EndBatch(batch *Batch) {
 
 // DropRemoved frees the slots of removed rows if the state is kept in order, as windows are: its keys come and go, and
 // would otherwise fill the cache. The changes up to the confirmed batch are committed.
-func (s *State) DropRemoved(confirmed int64) {
+func (s *State) DropRemoved(confirmed column.BatchID) {
 	if !s.isOrdered() {
 		return
 	}

@@ -19,7 +19,8 @@ var ErrVectorFull = errors.New("the results of these tuples do not fit one vecto
 
 // Context is what an expression can know besides its tuple.
 type Context struct {
-	BatchID, Now                   int64
+	BatchID                        column.BatchID
+	Now                            int64
 	PartitionIndex, PartitionCount int
 }
 

@@ -4,7 +4,7 @@ import "github.com/tine-stream/tine/engine/column"
 
 var contextFunctions = []*overload{
 	fromContext("now", func(ctx *Context) int64 { return ctx.Now }, tTimestamp).ofKind(instant),
-	fromContext("batch_id", func(ctx *Context) int64 { return ctx.BatchID }, tInt),
+	fromContext("batch_id", func(ctx *Context) int64 { return int64(ctx.BatchID) }, tInt),
 	fromContext("partition_index", func(ctx *Context) int64 { return int64(ctx.PartitionIndex) }, tInt),
 	fromContext("partition_count", func(ctx *Context) int64 { return int64(ctx.PartitionCount) }, tInt),
 }

@@ -66,14 +66,19 @@ type Table struct {
 	Origin
 }
 
+// Generation numbers the sets of state tables that a job has had. A job starts with generation 1, and an update or a
+// rebuild takes the job's next revision as its number, so generations rise, may skip numbers, and are never reused
+// within a job. One generation serves at a time, and at most one more is being rebuilt. 0 stands for none.
+type Generation int
+
 // Origin says where a table's rows came from. It lasts for as long as updates keep the table.
 type Origin struct {
 	// Generation is the one in which the table began to serve. An older snapshot of the database lacks its rows.
-	Generation int `json:"generation,omitempty"`
+	Generation Generation `json:"generation,omitempty"`
 	// RebuiltAt is the batch from which the history has a rebuild's rows, or 0. Before it, it has the old version's.
-	RebuiltAt int64 `json:"rebuilt_at,omitempty"`
+	RebuiltAt column.BatchID `json:"rebuilt_at,omitempty"`
 	// RollupsFrom is the first batch whose history can be rolled up. Earlier rows lack the present values' accumulators.
-	RollupsFrom int64 `json:"rollups_from,omitempty"`
+	RollupsFrom column.BatchID `json:"rollups_from,omitempty"`
 }
 
 // Value is one of a state's values, with all that is stored for it.

@@ -191,7 +191,7 @@ func (op *Aggregate) NewOperator(c *exec.Context) exec.Operator {
 }
 
 func (s *aggregateOperator) Finish() error {
-	holdsBatch := int(s.Batch().ID%int64(s.Node.Stage.Parallelism)) == s.Partition.Index
+	holdsBatch := int(int64(s.Batch().ID)%int64(s.Node.Stage.Parallelism)) == s.Partition.Index
 	if len(s.keys) == 0 && s.groups.Len() == 0 && s.spilled == nil && (holdsBatch || !s.moves) {
 		s.groups.Begin(1)
 	}

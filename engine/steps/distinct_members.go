@@ -52,7 +52,7 @@ func (w *memberWriter) flush() error {
 	for row, id := range found {
 		owner := w.owners[row]
 		if tally.Since[owner] == 0 {
-			tally.Since[owner] = batch.ID
+			tally.Since[owner] = int64(batch.ID)
 		}
 		if !w.cache.Slots[id].Exists || w.cache.Rows.Cols[since].Ints[id] != tally.Since[owner] {
 			tally.Counts[owner]++

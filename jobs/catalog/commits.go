@@ -15,7 +15,7 @@ const KeptCommits = store.KeptCommits
 
 // Commit is one transaction of a job's owner.
 type Commit struct {
-	FirstBatchID, LastBatchID int64
+	FirstBatchID, LastBatchID store.BatchID
 	// AcceptedAt is that of the last batch. CommittedAt is when the transaction began.
 	AcceptedAt, CommittedAt time.Time
 	// Seconds is how long the transaction took, but for its flush.

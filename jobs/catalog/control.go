@@ -31,7 +31,7 @@ func (c *Catalog) Resume(ctx context.Context, name string) (Status, error) {
 
 // Skip turns the batch that a job has failed on into dead letters, and waits for them unless the job is paused too.
 // Skipping a batch again changes nothing.
-func (c *Catalog) Skip(ctx context.Context, name string, batchID int64) (Status, error) {
+func (c *Catalog) Skip(ctx context.Context, name string, batchID store.BatchID) (Status, error) {
 	return c.control(ctx, name, func(j *registry.Job, before store.Status) error {
 		switch skipped, err := c.store.Skip(ctx, j.ID, batchID); {
 		case err != nil:

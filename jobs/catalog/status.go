@@ -23,7 +23,7 @@ const (
 type Status struct {
 	// Status is the first that applies of StatusRebuilding, StatusFailed, StatusPaused and StatusStalled.
 	Status                            string
-	AcceptedBatchID, CommittedBatchID int64
+	AcceptedBatchID, CommittedBatchID store.BatchID
 	// Tuples counts all that were ever accepted, and Lag those of them that are not yet committed.
 	Tuples, Lag int64
 	// Node names the owner, and is empty while there is none.
@@ -39,7 +39,7 @@ type Status struct {
 
 // RebuildStatus says how far a rebuild has come, or why it has failed.
 type RebuildStatus struct {
-	CommittedBatchID int64
+	CommittedBatchID store.BatchID
 	// DeadLetters counts the tuples that have failed in it, and had not failed before.
 	DeadLetters int64
 	Error       string

@@ -189,7 +189,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 		// If these waits end early, the new version runs what is left.
 		_ = u.old.Await(ctx, status.Accepted, u.Timeout)
 		if slices.ContainsFunc(u.old.Plan.Sources, func(s *plan.Source) bool { return log.Incompatibility(s.Name, s.Node.Schema, u.plan) != "" }) {
-			update.Drain = func(accepted int64) { _ = u.old.Await(ctx, accepted, drainTime) }
+			update.Drain = func(accepted store.BatchID) { _ = u.old.Await(ctx, accepted, drainTime) }
 		}
 	}
 	for deadline := time.Now().Add(u.Timeout); ; background.Sleep(ctx, inUsePause) {

@@ -26,7 +26,7 @@ type logCheck struct {
 	rebuilds bool
 
 	// The batches in (after, through] have been counted.
-	after, through int64
+	after, through store.BatchID
 	// conflicts go by the version that took the tuples, and counts by their items.
 	conflicts map[int][]conflict
 	counts    map[layout.Item]int64
@@ -94,7 +94,7 @@ func (c *logCheck) countRecord(record store.Record) {
 		}
 		for _, o := range conflicts {
 			if i := slices.IndexFunc(e.Logged, func(l log.LoggedTuples) bool { return l.Source == o.source }); i >= 0 {
-				c.counts[o.Item] += int64(o.count(e.Logged[i].WithoutBatches(c.after-e.FirstID+1, e.BatchSize)))
+				c.counts[o.Item] += int64(o.count(e.Logged[i].WithoutBatches(int64(c.after-e.FirstID+1), e.BatchSize)))
 			}
 		}
 	}
@@ -165,7 +165,7 @@ func sweptTuples(ctx context.Context, backlog store.Backlog) (int64, error) {
 }
 
 // tuplesInRecord counts the tuples that were appended together with a batch.
-func tuplesInRecord(ctx context.Context, backlog store.Backlog, batchID int64) (int64, error) {
+func tuplesInRecord(ctx context.Context, backlog store.Backlog, batchID store.BatchID) (int64, error) {
 	records, err := backlog.Read(ctx, batchID-1)
 	if err != nil || len(records) == 0 {
 		return 0, err

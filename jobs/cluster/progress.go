@@ -35,7 +35,7 @@ type progressPoller struct {
 	fastUntil, slowUntil time.Time
 	// awaitedJobs and awaitedBatches are the waits that the other servers were last told of.
 	awaitedJobs    []store.JobID
-	awaitedBatches []int64
+	awaitedBatches []store.BatchID
 }
 
 func (p *progressPoller) onJobsPolled(hasPeers, changed bool) {
@@ -96,7 +96,7 @@ func (p *progressPoller) awaitDue(ctx context.Context) bool {
 // publishWaits records the first batch of each job that a client waits for here, so that its owner commits that at once.
 func (p *progressPoller) publishWaits(ctx context.Context, known []*registry.Job) error {
 	var jobs []store.JobID
-	var batches []int64
+	var batches []store.BatchID
 	for _, j := range known {
 		if first := j.Log.Progress.FirstAwaited(); first > 0 && !j.OwnedHere() {
 			jobs, batches = append(jobs, j.ID), append(batches, first)

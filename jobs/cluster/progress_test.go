@@ -41,7 +41,7 @@ func TestOwnerHearsOfAWaitElsewhere(t *testing.T) {
 	url := pgtest.Database(t)
 	owner, owned := followingServer(t, url)
 	other, followed := followingServer(t, url)
-	for _, batchID := range []int64{9, 7} {
+	for _, batchID := range []store.BatchID{9, 7} {
 		defer followed.Log.Progress.Demand(batchID)()
 	}
 	for _, member := range []*Member{other, owner} {

@@ -110,7 +110,7 @@ func (m *Matcher) MatchAll(ctx context.Context, rows *column.StateRows, at store
 }
 
 // Resolve returns the batch that a snapshot's rows are to be read as of, and makes the selection read those.
-func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *int64) (store.Position, error) {
+func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *store.BatchID) (store.Position, error) {
 	if asOf == nil {
 		return snapshot.Position, nil
 	}

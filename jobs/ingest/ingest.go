@@ -14,7 +14,7 @@ import (
 // OutputReader reads what some batches have added to a job's outputs.
 type OutputReader interface {
 	// Outputs returns the tuples by output, and the names of the outputs of which it could not return all.
-	Outputs(ctx context.Context, job *registry.Job, firstID, lastID int64, names []string) (map[string][]json.RawMessage, []string, error)
+	Outputs(ctx context.Context, job *registry.Job, firstID, lastID store.BatchID, names []string) (map[string][]json.RawMessage, []string, error)
 }
 
 // Config has the limits on what is written, and where a waiting client's results come from.

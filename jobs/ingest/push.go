@@ -140,6 +140,6 @@ func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, [
 // describePush adds a push's outcome to its request's span.
 func describePush(ctx context.Context, topology string, receipt *Receipt) {
 	if span := trace.SpanFromContext(ctx); span.IsRecording() {
-		span.SetAttributes(attribute.String("tine.topology", topology), attribute.Int64("tine.batch_id", receipt.BatchID), attribute.Int("tine.tuples", receipt.Accepted))
+		span.SetAttributes(attribute.String("tine.topology", topology), attribute.Int64("tine.batch_id", int64(receipt.BatchID)), attribute.Int("tine.tuples", receipt.Accepted))
 	}
 }

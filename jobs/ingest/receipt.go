@@ -28,7 +28,7 @@ type WriteOptions struct {
 // Receipt says that a request is durable in the log.
 type Receipt struct {
 	// BatchID is the last of the request's batches.
-	BatchID            int64
+	BatchID            store.BatchID
 	Accepted, Rejected int
 	IgnoredFields      []string
 	// Replayed is set if an earlier request with the same idempotency key was stored instead.
@@ -42,7 +42,7 @@ type Receipt struct {
 	// Incomplete names the outputs that lack tuples here: past --max-return-size, or no longer retained.
 	Incomplete []string
 
-	firstID int64
+	firstID store.BatchID
 }
 
 // answer is what a repeat of a request is told again. It is stored as JSON.
@@ -77,7 +77,7 @@ func (w *Writer) append(j *registry.Job, e *log.Entry, key store.Key, counts ans
 	return counts.receipt(r.FirstID, r.LastID), nil
 }
 
-func (a answer) receipt(firstID, lastID int64) *Receipt {
+func (a answer) receipt(firstID, lastID store.BatchID) *Receipt {
 	return &Receipt{firstID: firstID, BatchID: lastID, Accepted: a.Accepted, Rejected: a.Rejected, IgnoredFields: a.IgnoredFields}
 }
 

@@ -23,7 +23,7 @@ type Round struct {
 	// attempt is the round's number, and staged counts the chunks of partial results that are stored under it.
 	attempt, staged int
 	// lastBatchID is no earlier than any batch with tuples of the listed files, whichever load appended it.
-	lastBatchID int64
+	lastBatchID store.BatchID
 }
 
 // ResumePoint returns where to go on in one of the round's files, or nil if none of it was taken before the round.

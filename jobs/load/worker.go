@@ -163,7 +163,7 @@ func (w *worker) listFiles(ctx context.Context, engine Engine) ([]File, error) {
 }
 
 // awaitCommit returns once a batch is in the state, or the job has stopped short of it.
-func awaitCommit(ctx context.Context, j *registry.Job, batchID int64) error {
+func awaitCommit(ctx context.Context, j *registry.Job, batchID store.BatchID) error {
 	for {
 		err := j.Await(ctx, batchID, commitWait)
 		switch {

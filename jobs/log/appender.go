@@ -50,7 +50,7 @@ type request struct {
 
 	// The outcome is set before done is closed.
 	done            chan struct{}
-	firstID, lastID int64
+	firstID, lastID store.BatchID
 	repeats         *store.Key
 	err             error
 }
@@ -181,11 +181,12 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	sections, entries := make([][]byte, len(group)), make([]*Entry, len(group))
 	for i, r := range group {
 		sections[i], entries[i] = r.section, r.entry
-		r.key.FirstID, r.key.LastID = run.Batches, run.Batches+r.entry.batches()-1
+		batches := run.Batches + r.entry.batches()
+		r.key.FirstID, r.key.LastID = store.BatchID(run.Batches), store.BatchID(batches-1)
 		if r.key.Key != nil {
 			run.Keys = append(run.Keys, r.key)
 		}
-		run.Batches, run.Tuples, run.Bytes = r.key.LastID+1, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
+		run.Batches, run.Tuples, run.Bytes = batches, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
 	}
 	run.Data = encodeRecord(l.config.MaxFanOut, sections...)
 	committed := l.Progress.Committed().BatchID
@@ -203,14 +204,14 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		r.entry.FirstID, r.entry.AcceptedAt, r.entry.FanOutLimit = r.firstID, acceptedAt, l.config.MaxFanOut
 	}
 	l.tail.offer(entries)
-	l.Progress.Accept(firstID + run.Batches - 1)
+	l.Progress.Accept(firstID + store.BatchID(run.Batches) - 1)
 	for _, r := range group {
 		close(r.done)
 	}
 	return nil
 }
 
-func (a *appender) write(ctx context.Context, run store.Run, checkpoint *store.CheckpointChange) (firstID int64, acceptedAt time.Time, err error) {
+func (a *appender) write(ctx context.Context, run store.Run, checkpoint *store.CheckpointChange) (firstID store.BatchID, acceptedAt time.Time, err error) {
 	if checkpoint == nil {
 		return a.log.config.Store.Append(ctx, run)
 	}

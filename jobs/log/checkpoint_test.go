@@ -63,7 +63,7 @@ func TestRivalConnectorsAppendEachRecordOnceAndFailNoPush(t *testing.T) {
 	}
 	reader, offset := openReader(l), int64(0)
 	defer reader.Close()
-	for id := int64(1); id <= stored.Accepted; id++ {
+	for id := store.BatchID(1); id <= stored.Accepted; id++ {
 		e, err := reader.Seek(t.Context(), id, stored.Accepted)
 		check(t, err)
 		values := e.Batch(id).Sources[0].Cols[0].Ints

@@ -8,7 +8,7 @@ import (
 // ConnectorCounts follows the batches that connectors appended until they are committed, so that the commit can tell each
 // connector how many of its tuples the steps have rejected. The zero value follows none.
 type ConnectorCounts struct {
-	batches map[int64]connectorBatch
+	batches map[store.BatchID]connectorBatch
 }
 
 type connectorBatch struct {
@@ -23,7 +23,7 @@ func (c *ConnectorCounts) Add(e *Entry, batch *engine.Batch) {
 		return
 	}
 	if c.batches == nil {
-		c.batches = map[int64]connectorBatch{}
+		c.batches = map[store.BatchID]connectorBatch{}
 	}
 	c.batches[batch.ID] = connectorBatch{e.Load, len(batch.Rejected)}
 }

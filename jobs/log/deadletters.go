@@ -23,8 +23,8 @@ func DeadLetterTable(letters []engine.DeadLetter) *column.Table {
 }
 
 // DeadLettersByBatch decodes stored chunks of dead letters.
-func DeadLettersByBatch(chunks []store.Chunk) (map[int64][]engine.DeadLetter, error) {
-	letters := map[int64][]engine.DeadLetter{}
+func DeadLettersByBatch(chunks []store.Chunk) (map[store.BatchID][]engine.DeadLetter, error) {
+	letters := map[store.BatchID][]engine.DeadLetter{}
 	for _, chunk := range chunks {
 		_, table, err := codec.DecodeChunk(chunk.Data)
 		if err != nil {

@@ -56,7 +56,7 @@ type Entry struct {
 	Discarded int
 
 	// FirstID and AcceptedAt are set by the append.
-	FirstID    int64
+	FirstID    store.BatchID
 	AcceptedAt time.Time
 	// FanOutLimit is the --max-fan-out of the server that appended the entry, or 0 if the log does not say.
 	FanOutLimit int64
@@ -64,7 +64,7 @@ type Entry struct {
 	storedSize int64
 	// Unreadable stands in for the content if the log could not be decoded, up to batch unreadableThrough.
 	Unreadable        error
-	unreadableThrough int64
+	unreadableThrough store.BatchID
 	// ends is the record, without its Data, if the entry was read from the log and is the last in it.
 	ends *store.Record
 }
@@ -85,7 +85,9 @@ func (d Deletion) JSON() []byte {
 func (e *Entry) batches() int64 { return int64(engine.CountBatches(e.Sources, e.BatchSize)) }
 
 // LastID returns the last of the entry's batches.
-func (e *Entry) LastID() int64 { return max(e.FirstID+e.batches()-1, e.unreadableThrough) }
+func (e *Entry) LastID() store.BatchID {
+	return max(e.FirstID+store.BatchID(e.batches())-1, e.unreadableThrough)
+}
 
 // PositionAfter returns the position that follows one of the entry's batches, which has this many tuples.
 func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
@@ -105,7 +107,7 @@ func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
 
 // Batch returns one of the entry's batches. Each has the next BatchSize tuples of every source, and the last also has the
 // rejected tuples and the watermark. An entry that is no push is one batch.
-func (e *Entry) Batch(id int64) *engine.Batch {
+func (e *Entry) Batch(id store.BatchID) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.AcceptedAt.UnixMicro(), Sources: engine.CutBatch(e.Sources, e.BatchSize, int(id-e.FirstID))}
 	batch.FanOutLimit = e.FanOutLimit
 	if id == e.LastID() {

@@ -55,7 +55,7 @@ func New(config Config) *Log {
 
 // Appended says where an entry is in the log.
 type Appended struct {
-	FirstID, LastID int64
+	FirstID, LastID store.BatchID
 	// Repeats is set if the idempotency key was stored already. The ids are then those of the earlier request.
 	Repeats *store.Key
 }

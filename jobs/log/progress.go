@@ -16,18 +16,18 @@ type Progress struct {
 	Wake background.Wakeup
 
 	mutex    sync.Mutex
-	accepted int64
+	accepted store.BatchID
 	commits  Committed
 	// awaited has a batch for each client that waits on this server, and awaitedElsewhere one for each other server
 	// where any does. Both are in order.
-	awaited, awaitedElsewhere []int64
+	awaited, awaitedElsewhere []store.BatchID
 }
 
 // Committed is what is known to be committed.
 type Committed struct {
-	BatchID int64
+	BatchID store.BatchID
 	// No batch after CleanAfter, up to BatchID, has a dead letter. That saves most waiting pushes a query.
-	CleanAfter int64
+	CleanAfter store.BatchID
 	// Failure is why the job has failed, or empty.
 	Failure string
 	// Changed is closed once BatchID or Failure is out of date.
@@ -61,12 +61,12 @@ func (p *Progress) change(update func()) {
 }
 
 // Accept notes that the log reaches at least to this batch.
-func (p *Progress) Accept(batchID int64) {
+func (p *Progress) Accept(batchID store.BatchID) {
 	p.change(func() { p.accepted = max(p.accepted, batchID) })
 }
 
 // Commit notes that the job has committed at least this batch. cleanAfter is as in Committed.
-func (p *Progress) Commit(batchID, cleanAfter int64) {
+func (p *Progress) Commit(batchID, cleanAfter store.BatchID) {
 	p.change(func() {
 		if batchID > p.commits.BatchID {
 			p.commits.BatchID, p.commits.CleanAfter = batchID, cleanAfter
@@ -78,7 +78,7 @@ func (p *Progress) Commit(batchID, cleanAfter int64) {
 func (p *Progress) Fail(cause string) { p.change(func() { p.commits.Failure = cause }) }
 
 // Resume sets the committed batch to what Postgres says. Unlike Commit it can go back, which it must after a restore.
-func (p *Progress) Resume(committed int64) {
+func (p *Progress) Resume(committed store.BatchID) {
 	p.change(func() { p.commits.BatchID, p.commits.CleanAfter = committed, committed })
 }
 
@@ -102,14 +102,14 @@ func (p *Progress) ObserveRemote(remote store.Progress) (fresh bool) {
 }
 
 // FirstAwaited returns the first uncommitted batch that a client waits for on this server, or 0.
-func (p *Progress) FirstAwaited() int64 {
+func (p *Progress) FirstAwaited() store.BatchID {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return firstAfter(p.awaited, p.commits.BatchID)
 }
 
 // firstAfter returns the first of the sorted batches that comes after this one, or 0.
-func firstAfter(batches []int64, batchID int64) int64 {
+func firstAfter(batches []store.BatchID, batchID store.BatchID) store.BatchID {
 	if i, _ := slices.BinarySearch(batches, batchID+1); i < len(batches) {
 		return batches[i]
 	}
@@ -117,14 +117,14 @@ func firstAfter(batches []int64, batchID int64) int64 {
 }
 
 // Accepted returns the last batch that is known to be in the log.
-func (p *Progress) Accepted() int64 {
+func (p *Progress) Accepted() store.BatchID {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	return p.accepted
 }
 
 // IsAwaited reports whether a client of any server waits for a batch after the one and up to the other.
-func (p *Progress) IsAwaited(after, through int64) bool {
+func (p *Progress) IsAwaited(after, through store.BatchID) bool {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	here, elsewhere := firstAfter(p.awaited, after), firstAfter(p.awaitedElsewhere, after)
@@ -132,7 +132,7 @@ func (p *Progress) IsAwaited(after, through int64) bool {
 }
 
 // Demand makes the owner commit a batch as soon as it has run it, until done is called.
-func (p *Progress) Demand(batchID int64) (done func()) {
+func (p *Progress) Demand(batchID store.BatchID) (done func()) {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	i, _ := slices.BinarySearch(p.awaited, batchID)

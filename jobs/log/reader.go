@@ -68,7 +68,7 @@ func (r *Reader) Current() *Entry { return r.current }
 //
 // An entry that is missing or cannot be decoded is no error here. It takes its turn like any other, marked Unreadable,
 // so that all before it is committed when it fails the job.
-func (r *Reader) Seek(ctx context.Context, batchID, accepted int64) (*Entry, error) {
+func (r *Reader) Seek(ctx context.Context, batchID, accepted store.BatchID) (*Entry, error) {
 	for r.current == nil || r.current.LastID() < batchID {
 		if r.current != nil {
 			r.current.release()
@@ -85,7 +85,7 @@ func (r *Reader) Seek(ctx context.Context, batchID, accepted int64) (*Entry, err
 }
 
 // next returns the next entry at hand, which may end before the batch that is wanted.
-func (r *Reader) next(ctx context.Context, batchID, accepted int64) (*Entry, error) {
+func (r *Reader) next(ctx context.Context, batchID, accepted store.BatchID) (*Entry, error) {
 	if r.decoder != nil || len(r.fetched) > 0 {
 		return r.decodeNext(batchID), nil
 	}
@@ -106,7 +106,7 @@ func (r *Reader) next(ctx context.Context, batchID, accepted int64) (*Entry, err
 	return r.decodeNext(batchID), nil
 }
 
-func (r *Reader) fetch(ctx context.Context, fromID, toID int64) error {
+func (r *Reader) fetch(ctx context.Context, fromID, toID store.BatchID) error {
 	config := &r.log.config
 	maxBytes := min(max(config.Memory.Size()-config.Memory.Held(), minFetchBytes), maxFetchBytes)
 	return r.timed(ctx, func(ctx context.Context) error {
@@ -123,7 +123,7 @@ func (r *Reader) fetch(ctx context.Context, fromID, toID int64) error {
 }
 
 // decodeNext returns the next entry of the fetched records, or one that stands for the batches missing before it.
-func (r *Reader) decodeNext(batchID int64) *Entry {
+func (r *Reader) decodeNext(batchID store.BatchID) *Entry {
 	if r.decoder == nil {
 		record := r.fetched[0]
 		if record.FirstID > batchID {
@@ -149,7 +149,7 @@ func (r *Reader) decodeNext(batchID int64) *Entry {
 }
 
 // unreadableRest returns an entry that stands for a record's batches from one on.
-func unreadableRest(record store.Record, firstID int64, cause error) *Entry {
+func unreadableRest(record store.Record, firstID store.BatchID, cause error) *Entry {
 	return &Entry{FirstID: firstID, AcceptedAt: record.AcceptedAt, Unreadable: cause, unreadableThrough: record.LastID, ends: withoutData(record)}
 }
 

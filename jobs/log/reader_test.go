@@ -66,12 +66,12 @@ func appendRecord(t *testing.T, l *Log, sections ...[]byte) {
 
 // readLargePushes reads the batches in a range, each of which must have its id as its value. It returns the most that the
 // pool held meanwhile.
-func readLargePushes(t *testing.T, r *Reader, first, last, accepted int64) (peak int64) {
+func readLargePushes(t *testing.T, r *Reader, first, last, accepted store.BatchID) (peak int64) {
 	for id := first; id <= last; id++ {
 		e, err := r.Seek(t.Context(), id, accepted)
 		check(t, err)
 		check(t, e.Unreadable)
-		if values := e.Batch(id).Sources[0].Cols[0].Ints; len(values) != largeRows || values[0] != id {
+		if values := e.Batch(id).Sources[0].Cols[0].Ints; len(values) != largeRows || values[0] != int64(id) {
 			t.Fatalf("batch %d has %d tuples of the value %d", id, len(values), values[0])
 		}
 		held := r.log.config.Memory.Held()

@@ -151,7 +151,7 @@ type recordDecoder struct {
 	fanOutLimit int64
 	// rest is the sections that are not decoded yet, and nextID the first batch of the first of them.
 	rest   []byte
-	nextID int64
+	nextID store.BatchID
 }
 
 // newRecordDecoder checks a record's format and checksum.

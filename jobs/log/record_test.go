@@ -42,7 +42,7 @@ func FuzzRecord(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
 		data := binary.BigEndian.AppendUint32(slices.Clip(content), crc32.Checksum(content, castagnoli))
-		record := store.Record{FirstID: 1, LastID: 1 + int64(more), Data: data}
+		record := store.Record{FirstID: 1, LastID: 1 + store.BatchID(more), Data: data}
 		entries, err := decodeRecord(p, 2, record)
 		if err != nil {
 			return

@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/store"
 )
 
 // tail hands the entries that this server has appended to an owner on the same server, which saves it reading and
@@ -59,7 +60,7 @@ func (t *tail) reserve(bytes int64) bool {
 }
 
 // take gives up the entry that holds this batch. If it has none, it returns the first batch that it has, or 0.
-func (t *tail) take(batchID int64) (e *Entry, upcoming int64) {
+func (t *tail) take(batchID store.BatchID) (e *Entry, upcoming store.BatchID) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	for len(t.entries) > 0 {

@@ -26,8 +26,8 @@ type cursor struct {
 	Key    []byte            `json:"k,omitempty"`
 
 	// In a feed: the next tuple.
-	BatchID int64 `json:"b,omitempty"`
-	Offset  int64 `json:"o,omitempty"`
+	BatchID store.BatchID `json:"b,omitempty"`
+	Offset  int64         `json:"o,omitempty"`
 	// WrittenAt is when the tuple before that was written, in microseconds since 1970, or 0 if that is not known.
 	// A restored database gives batch ids out again, and this tells the batch that was read from its namesake.
 	WrittenAt int64 `json:"w,omitempty"`

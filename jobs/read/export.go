@@ -19,7 +19,7 @@ import (
 // An Exporter takes a state's rows, some at a time.
 type Exporter interface {
 	// Start is called once, before any rows, with the batch that they are all as of.
-	Start(batchID int64, fields column.Schema) error
+	Start(batchID store.BatchID, fields column.Schema) error
 	// Write may keep nothing of the rows.
 	Write(rows column.Rows) error
 }

@@ -23,7 +23,7 @@ type FeedRequest struct {
 	Step, Code string
 	// The page starts at Cursor if there is one, and otherwise at FromBatch, where 0 is the oldest retained.
 	Cursor    string
-	FromBatch int64
+	FromBatch store.BatchID
 	// Limit is at least 1.
 	Limit int
 	// Timeout is how long to wait if there is no item yet.
@@ -36,7 +36,7 @@ type FeedPage struct {
 	// Cursor leads to what follows, even if nothing does yet.
 	Cursor string
 
-	cursorAt func(batchID, offset, writtenAt int64) string
+	cursorAt func(batchID store.BatchID, offset, writtenAt int64) string
 }
 
 // CursorAfter returns the cursor that leads to what follows one of the items.
@@ -46,7 +46,7 @@ func (p *FeedPage) CursorAfter(item int) string {
 
 // FeedItem is one tuple of a feed. Only a dead letter has Step, Code and Error.
 type FeedItem struct {
-	BatchID           int64
+	BatchID           store.BatchID
 	Step, Code, Error string
 	Tuple             json.RawMessage
 	// offset counts the batch's earlier tuples in the feed.
@@ -94,7 +94,7 @@ func (r *Reader) readFeed(ctx context.Context, j *registry.Job, request FeedRequ
 	if err := r.anchor(ctx, j, &scan); err != nil {
 		return nil, err
 	}
-	cursorAt := func(batchID, offset, writtenAt int64) string {
+	cursorAt := func(batchID store.BatchID, offset, writtenAt int64) string {
 		return encodeCursor(j, cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt})
 	}
 	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset, scan.writtenAt), cursorAt}, nil

@@ -17,7 +17,7 @@ import (
 //
 // An output is incomplete if its tuples pass Config.MaxReturnBytes, are no longer retained, or got no memory in time.
 // None of these is an error, since the push that asks has been stored, and its client can page through the feed.
-func (r *Reader) Outputs(ctx context.Context, j *registry.Job, firstID, lastID int64, names []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
+func (r *Reader) Outputs(ctx context.Context, j *registry.Job, firstID, lastID store.BatchID, names []string) (added map[string][]json.RawMessage, incomplete []string, err error) {
 	names = slices.Compact(slices.Sorted(slices.Values(names)))
 	most := int(r.config.MaxReturnBytes)
 	err = r.answer(ctx, j, func(reserved *memory.Reservation) (bytes int, err error) {

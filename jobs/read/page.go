@@ -49,7 +49,7 @@ func (p *page) toRows(j *registry.Job, s store.Selection, fields column.Schema) 
 }
 
 // fillPage reads a small page in one round trip, and streams any other until it is full.
-func (r *Reader) fillPage(ctx context.Context, j *registry.Job, p *page, chosen *filter.Matcher, asOf *int64) (err error) {
+func (r *Reader) fillPage(ctx context.Context, j *registry.Job, p *page, chosen *filter.Matcher, asOf *store.BatchID) (err error) {
 	if chosen.Where == nil {
 		chosen.Selection.Limit = p.limit + 1 // One more row than the page holds tells whether it is the last.
 	}

@@ -18,7 +18,7 @@ import (
 
 // Freshness makes a read wait until batch After is committed, and fail with ErrTimeout once Timeout has passed.
 type Freshness struct {
-	After   int64
+	After   store.BatchID
 	Timeout time.Duration
 }
 
@@ -32,7 +32,7 @@ type StateRequest struct {
 	Limit  int
 	Cursor string
 	// AsOf, unless nil, asks for the state as that batch left it.
-	AsOf *int64
+	AsOf *store.BatchID
 	// Rollup, unless nil, lists the fields of the key to merge the rows down to.
 	Rollup *string
 	Freshness
@@ -40,7 +40,7 @@ type StateRequest struct {
 
 // Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
 type Rows struct {
-	BatchID int64
+	BatchID store.BatchID
 	Schema  column.Schema
 	Table   *column.Table
 	// Cursor leads to a state's next page, and is empty on the last. A page of large rows ends before its limit.

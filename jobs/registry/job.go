@@ -26,9 +26,10 @@ const peeksPerSecond = 10
 // Job is what one server knows of one version of a job, whether or not it owns the job. An update, a rebuild or a restart
 // of Postgres makes a new Job value, and ends the Life of the old one. Fields that are not atomic never change.
 type Job struct {
-	ID                  store.JobID
-	Name                string
-	Version, Generation int
+	ID         store.JobID
+	Name       string
+	Version    int
+	Generation store.Generation
 	// era changes each time that Postgres restarts or fails over, after which it may have lost commits.
 	era    int64
 	Logger *slog.Logger

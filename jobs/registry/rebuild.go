@@ -10,7 +10,7 @@ import (
 func (j *Job) Rebuild() *Job { return j.rebuild.Load() }
 
 // RebuildGeneration returns that of the rebuild which this server knows of, or 0.
-func (j *Job) RebuildGeneration() int {
+func (j *Job) RebuildGeneration() store.Generation {
 	if r := j.rebuild.Load(); r != nil {
 		return r.Generation
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Await returns once a batch is committed, or with ErrTimeout.
-func (j *Job) Await(ctx context.Context, batchID int64, timeout time.Duration) error {
+func (j *Job) Await(ctx context.Context, batchID store.BatchID, timeout time.Duration) error {
 	if j.Log.Progress.Committed().BatchID >= batchID {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (j *Job) Await(ctx context.Context, batchID int64, timeout time.Duration) e
 }
 
 // AwaitInAnyVersion is Await that goes on when the job is updated. It returns the version that it has come to.
-func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID int64, timeout time.Duration) (*Job, error) {
+func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID store.BatchID, timeout time.Duration) (*Job, error) {
 	for deadline := time.Now().Add(timeout); ; {
 		err := j.Await(ctx, batchID, time.Until(deadline))
 		if !errors.Is(err, store.ErrNoJob) {
@@ -55,7 +55,7 @@ func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID int64,
 
 // giveUp returns the error that ends a wait, or nil if what this server knew turns out to be old: another server may just
 // have committed the batch, or resumed the job.
-func (j *Job) giveUp(ctx context.Context, batchID int64, late bool) error {
+func (j *Job) giveUp(ctx context.Context, batchID store.BatchID, late bool) error {
 	stored, err := j.config.Store.Job(ctx, j.Name)
 	if err != nil {
 		return err

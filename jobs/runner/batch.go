@@ -40,12 +40,12 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 }
 
 // needsOwnCommit reports whether all before an entry's batch must be committed before that runs.
-func (o *owner) needsOwnCommit(e *log.Entry, batchID int64) bool {
+func (o *owner) needsOwnCommit(e *log.Entry, batchID store.BatchID) bool {
 	return e.Kind != log.KindPush && e.Kind != log.KindTick || e.IsStaged() || o.poison.isolates(batchID)
 }
 
 // cut returns one of an entry's batches, and the position in the log that follows it.
-func (o *owner) cut(e *log.Entry, batchID int64) (*engine.Batch, store.Position) {
+func (o *owner) cut(e *log.Entry, batchID store.BatchID) (*engine.Batch, store.Position) {
 	batch := e.Batch(batchID)
 	batch.FanOutLimit = cmp.Or(batch.FanOutLimit, o.runner.config.MaxFanOut)
 	batch.MeasureFanOut = slices.Contains(o.poison.measured, batchID)
@@ -83,8 +83,11 @@ func (o *owner) runAndAdvance(ctx context.Context, e *log.Entry, batch *engine.B
 
 // run gives the engine a batch, and lets the watchdog see that.
 func (o *owner) run(ctx context.Context, batch *engine.Batch) error {
-	o.running.Store(batch.ID)
+	o.running.Store(int64(batch.ID))
 	defer o.running.Store(0)
 	o.runner.batchStarted.Notify()
 	return cmp.Or(o.engine.Run(ctx, batch), ctx.Err())
 }
+
+// runningBatch returns the batch that the engine is running, or 0. Any goroutine may call it.
+func (o *owner) runningBatch() store.BatchID { return store.BatchID(o.running.Load()) }

@@ -20,7 +20,7 @@ type takenChanges struct {
 	counts instruments.Commit
 	// bytes is what the commit adds to the log's processed part and to the feeds.
 	bytes      int64
-	cleanAfter int64
+	cleanAfter store.BatchID
 	// slowestWrite is how long the commit may take beyond an ordinary call.
 	slowestWrite time.Duration
 }
@@ -142,7 +142,7 @@ func (o *owner) finishCommit(outcome error) error {
 }
 
 // blameIfRefused puts data that Postgres will never take down to the uncommitted batches, up to this one.
-func (o *owner) blameIfRefused(err error, lastID int64) error {
+func (o *owner) blameIfRefused(err error, lastID store.BatchID) error {
 	if !errors.Is(err, store.ErrRefused) {
 		return err
 	}

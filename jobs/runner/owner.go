@@ -51,7 +51,7 @@ type owner struct {
 
 	committed, committing, processed store.Position
 	// through is the last batch to run for now. Only a rebuild ever reaches it.
-	through int64
+	through store.BatchID
 	// commitOutcome gets the outcome of the commit in flight, and is nil if there is none.
 	commitOutcome chan error
 	// committingBytes is about the size of that commit.
@@ -59,7 +59,7 @@ type owner struct {
 	// pendingSince is when the first pending batch ran, and lastInput when there last was any input.
 	pendingSince, lastInput time.Time
 	// lastDeadLetter is no earlier than the last batch with a dead letter that has gone into a commit.
-	lastDeadLetter int64
+	lastDeadLetter store.BatchID
 	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
 	untrimmable int64
 	// origins are the first sampled pushes among the pending batches.

@@ -22,10 +22,10 @@ const (
 )
 
 // batchRange is the batches from first to last. The zero value has none.
-type batchRange struct{ first, last int64 }
+type batchRange struct{ first, last store.BatchID }
 
 // touches reports whether this batch, or the one before it, is in the range. Either way a commit must come between them.
-func (r batchRange) touches(batchID int64) bool {
+func (r batchRange) touches(batchID store.BatchID) bool {
 	return r.last > 0 && r.first <= batchID && batchID <= r.last+1
 }
 
@@ -34,7 +34,7 @@ type batchError struct {
 	batchRange
 	cause error
 	// lostThrough is the last of the later batches that are lost with this one, or 0.
-	lostThrough int64
+	lostThrough store.BatchID
 	// unproven is set if another job may be to blame, and final if the batch must not be run again.
 	unproven, final bool
 }
@@ -44,7 +44,7 @@ func (e *batchError) Error() string { return e.cause.Error() }
 // wantsMeasuring is true of the one error that another run of the batch can get past.
 func (e *batchError) wantsMeasuring() bool { return errors.Is(e.cause, engine.ErrMeasureFanOut) }
 
-func errorInBatch(batchID int64, cause error) *batchError {
+func errorInBatch(batchID store.BatchID, cause error) *batchError {
 	return &batchError{batchRange: batchRange{batchID, batchID}, cause: cause}
 }
 
@@ -63,23 +63,23 @@ type poisonDetector struct {
 	// confirmed is an error that is returned in place of running its batch again.
 	confirmed *batchError
 	// measured are the uncommitted batches that have ended in engine.ErrMeasureFanOut.
-	measured []int64
+	measured []store.BatchID
 	// overgrown is a batch with Go operators that was running when the heap grew too much. It goes on trial.
-	overgrown   int64
+	overgrown   store.BatchID
 	overgrowths int
 
 	// Batches up to trialsThrough go on trial too.
-	trialsThrough int64
+	trialsThrough store.BatchID
 	strikes       int
-	struckBatch   int64
+	struckBatch   store.BatchID
 }
 
 // note takes in the error that ended an owner, which had committed up to this batch.
-func (d *poisonDetector) note(failure *batchError, committed int64) {
+func (d *poisonDetector) note(failure *batchError, committed store.BatchID) {
 	d.suspects = failure.batchRange
 	switch {
 	case failure.wantsMeasuring():
-		d.measured = append(slices.DeleteFunc(d.measured, func(id int64) bool { return id <= committed }), failure.first)
+		d.measured = append(slices.DeleteFunc(d.measured, func(id store.BatchID) bool { return id <= committed }), failure.first)
 	case failure.unproven && failure.first == d.overgrown:
 		d.overgrowths++
 	case failure.unproven:
@@ -102,11 +102,11 @@ func (d poisonDetector) resume(grant store.Grant) poisonDetector {
 }
 
 // isolates reports whether all before a batch must be committed before it runs.
-func (d *poisonDetector) isolates(batchID int64) bool {
+func (d *poisonDetector) isolates(batchID store.BatchID) bool {
 	return d.suspects.touches(batchID) || d.strikes > 0 && d.struckBatch == batchID
 }
 
-func (d *poisonDetector) onTrial(batchID int64) bool {
+func (d *poisonDetector) onTrial(batchID store.BatchID) bool {
 	return batchID <= d.trialsThrough || batchID == d.overgrown
 }
 
@@ -142,10 +142,10 @@ func (o *owner) try(ctx context.Context, batch *engine.Batch) error {
 }
 
 // recordTrial records in Postgres that a batch is to blame if this server dies, unless its trial has just ended.
-func (o *owner) recordTrial(ctx context.Context, batchID int64) error {
+func (o *owner) recordTrial(ctx context.Context, batchID store.BatchID) error {
 	o.trialRecorded.Store(true)
 	return o.store.Heartbeat(ctx, func(p *store.Presence) {
-		if o.trialRecorded.Load() && (o.callsGo() || o.running.Load() == batchID) {
+		if o.trialRecorded.Load() && (o.callsGo() || o.runningBatch() == batchID) {
 			p.TrialJob, p.TrialBatch = o.job.ID, batchID
 		}
 	})

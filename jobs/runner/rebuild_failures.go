@@ -57,7 +57,7 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 }
 
 // appendLetters adds the chunks that hold a batch's dead letters in a feed.
-func appendLetters(chunks []store.Chunk, feed string, batchID int64, letters []engine.DeadLetter) []store.Chunk {
+func appendLetters(chunks []store.Chunk, feed string, batchID store.BatchID, letters []engine.DeadLetter) []store.Chunk {
 	start := int64(0)
 	for part := range slices.Chunk(letters, lettersPerChunk) {
 		data := codec.AppendChunk(nil, engine.DeadLetterSchema, log.DeadLetterTable(part))

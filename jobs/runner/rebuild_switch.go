@@ -20,7 +20,7 @@ func (o *owner) switchOver(ctx context.Context) error {
 		return err
 	}
 	empty := log.SwitchRun(o.job.ID, o.job.Replaces.Version)
-	var switchID int64
+	var switchID store.BatchID
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
 		switchID, err = o.store.AwaitSwitch(ctx, o.claim, empty)
 		return err
@@ -74,7 +74,7 @@ func (o *owner) postponeSwitch() {
 }
 
 // yieldsAt reports whether the serving version must leave a switch's batch to the rebuild. If so, it has waited a moment.
-func (o *owner) yieldsAt(ctx context.Context, batchID int64) (yields bool, err error) {
+func (o *owner) yieldsAt(ctx context.Context, batchID store.BatchID) (yields bool, err error) {
 	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
 		yields, err = o.store.IsSwitch(ctx, o.job.ID, batchID)
 		return err

@@ -12,7 +12,7 @@ import (
 )
 
 // unreadableError is the error of an unreadable entry, from one of its batches on.
-func unreadableError(e *log.Entry, batchID int64) error {
+func unreadableError(e *log.Entry, batchID store.BatchID) error {
 	which := fmt.Sprintf("batch %d", batchID)
 	if e.LastID() > batchID {
 		which += fmt.Sprintf(", stored with those up to %d,", e.LastID())
@@ -47,7 +47,7 @@ func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *e
 }
 
 // skipOf returns the order to skip a batch, if there is one, and forgets the orders for earlier batches.
-func (o *owner) skipOf(batchID int64) (skip store.Skip, found bool) {
+func (o *owner) skipOf(batchID store.BatchID) (skip store.Skip, found bool) {
 	o.skips = slices.DeleteFunc(o.skips, func(s store.Skip) bool { return s.LastID < batchID })
 	if len(o.skips) == 0 || o.skips[0].FirstID > batchID {
 		return skip, false
@@ -56,7 +56,7 @@ func (o *owner) skipOf(batchID int64) (skip store.Skip, found bool) {
 }
 
 // runSkipped runs a batch with dead letters in place of its tuples.
-func (o *owner) runSkipped(ctx context.Context, e *log.Entry, batchID int64, cause string) error {
+func (o *owner) runSkipped(ctx context.Context, e *log.Entry, batchID store.BatchID, cause string) error {
 	batch, next := o.cut(e, batchID)
 	batch = o.skippedBatch(e, batch, cause)
 	if o.job.Replaces != nil {

@@ -33,7 +33,7 @@ func (s *supervisor) endStall() {
 
 // watchRecovery is called as an owner starts from a batch after a failure. It ends the stall once the owner commits, or
 // has had nothing to commit for a while. The function that it returns stops the watch, and must be called.
-func (s *supervisor) watchRecovery(start int64) (stop func()) {
+func (s *supervisor) watchRecovery(start store.BatchID) (stop func()) {
 	ctx, cancel := context.WithCancel(s.job.Life())
 	recovered := make(chan bool, 1)
 	go func() {
@@ -51,7 +51,7 @@ func (s *supervisor) watchRecovery(start int64) (stop func()) {
 	}
 }
 
-func (s *supervisor) awaitRecovery(ctx context.Context, start int64) bool {
+func (s *supervisor) awaitRecovery(ctx context.Context, start store.BatchID) bool {
 	for {
 		known := s.job.Log.Progress.Committed()
 		if known.BatchID > start {

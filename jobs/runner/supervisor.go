@@ -102,7 +102,7 @@ func (s *supervisor) claim() (*owner, error) {
 }
 
 // watch runs an owner until it ends or is interrupted, and returns the last batch known to be committed.
-func (s *supervisor) watch(o *owner) (committed int64, err error) {
+func (s *supervisor) watch(o *owner) (committed store.BatchID, err error) {
 	var ctx context.Context
 	ctx, o.interrupt = context.WithCancelCause(s.job.Life())
 	defer o.interrupt(nil)
@@ -120,7 +120,7 @@ func (s *supervisor) watch(o *owner) (committed int64, err error) {
 		select {
 		case err = <-ended:
 		case <-time.After(abandonAfter):
-			s.job.Logger.Warn("a batch does not stop when told to, and is left running", "batch_id", o.running.Load())
+			s.job.Logger.Warn("a batch does not stop when told to, and is left running", "batch_id", o.runningBatch())
 			return -1, context.Cause(ctx)
 		}
 	}
@@ -128,7 +128,7 @@ func (s *supervisor) watch(o *owner) (committed int64, err error) {
 }
 
 // onOwnerEnded releases the job, fails it, or leaves it to be claimed again, depending on what ended the owner.
-func (s *supervisor) onOwnerEnded(claim store.Claim, committed int64, cause error) (done bool, err error) {
+func (s *supervisor) onOwnerEnded(claim store.Claim, committed store.BatchID, cause error) (done bool, err error) {
 	failure, isBatchError := errors.AsType[*batchError](cause)
 	switch {
 	case cause == nil:

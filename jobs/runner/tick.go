@@ -22,8 +22,10 @@ const (
 // ticker is an owner's part in closing windows by the clock. The engine has no clock of its own: when a window is
 // due and no push comes, the owner appends a tick, whose time is the database's, and runs it like any other batch.
 type ticker struct {
-	// due is the engine's NextDue, and last the id of the last tick appended.
-	due, last int64
+	// due is the engine's NextDue.
+	due int64
+	// last is the last tick appended.
+	last store.BatchID
 	// notBefore is when to look again at a window that would be due, had there been no outage.
 	notBefore time.Time
 }

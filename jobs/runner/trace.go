@@ -39,7 +39,7 @@ func (o *owner) traceCommit(ctx context.Context, advance store.Advance) (context
 	o.origins = o.origins[:0]
 	return otel.Tracer(tracerName).Start(trace.ContextWithSpanContext(ctx, links[0].SpanContext), "commit",
 		trace.WithSpanKind(trace.SpanKindConsumer), trace.WithLinks(links...), trace.WithAttributes(
-			attribute.String("tine.topology", o.job.Name), attribute.Int64("tine.first_batch_id", advance.From+1), attribute.Int64("tine.last_batch_id", advance.To.BatchID),
+			attribute.String("tine.topology", o.job.Name), attribute.Int64("tine.first_batch_id", int64(advance.From+1)), attribute.Int64("tine.last_batch_id", int64(advance.To.BatchID)),
 			attribute.Int64("tine.tuples", advance.Work.Tuples), attribute.Int64("tine.rows", advance.Work.Rows)))
 }
 

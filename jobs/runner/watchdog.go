@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
+	"github.com/tine-stream/tine/store"
 )
 
 const (
@@ -29,7 +30,7 @@ type watchdog struct {
 
 // watch follows one batch.
 type watch struct {
-	batchID int64
+	batchID store.BatchID
 	// age counts looks and not the clock, which runs on while a server is frozen.
 	age time.Duration
 	// startHeld is what the job's account held at the first look, and startUnaccounted what unaccountedHeap returned.
@@ -54,7 +55,7 @@ func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 func (w *watchdog) update() {
 	running := map[*owner]watch{}
 	for _, o := range w.runner.owners() {
-		switch seen, batchID := w.running[o], o.running.Load(); batchID {
+		switch seen, batchID := w.running[o], o.runningBatch(); batchID {
 		case 0:
 		case seen.batchID:
 			if o.waits.Load() == 0 {
