@@ -52,7 +52,8 @@ func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
 			steps := fmt.Sprintf(`{explode: {i: "generate_series(1, times)"}}, {repartition: broadcast}, {parallelism_hint: %d},
 				{state_query: {state: all, scan: true, values: {k: k, n: n}}}, {state_query: {state: all, key: [k], values: {again: n}}},
 				{repartition: global}, {aggregate: {count: count(*), digest: "sum(n * again)", last: last(n), first: first(n), order: "max(i)"}}`, parallelism)
-			ordered := steps[:strings.Index(steps, "{aggregate")] + "{project: [i, again]}"
+			beforeAggregate, _, _ := strings.Cut(steps, "{aggregate")
+			ordered := beforeAggregate + "{project: [i, again]}"
 			for _, steps := range []string{steps, ordered} {
 				p := mustPlan(t, fmt.Sprintf(`{
 					sources: {s: {fields: {k: text, n: int}}, asks: {fields: {times: int}}},

@@ -137,11 +137,13 @@ func TestDeletionTakesItsTurnInTheLog(t *testing.T) {
 	n, ctx := startWith(t, totals), t.Context()
 	release := n.holdCommits()
 	n.push(`{"key":"a","n":1}{"key":"b","n":2}{"key":"c","n":3}{"key":"d","n":4}`)
-	byKey := ingest.DeleteRequest{"t", "totals", filter.Filter{Equal: map[string][]string{"key": {"a"}}}, ingest.WriteOptions{IdempotencyKey: "k"}}
+	byKey := ingest.DeleteRequest{
+		Topology: "t", State: "totals", Filter: filter.Filter{Equal: map[string][]string{"key": {"a"}}}, WriteOptions: ingest.WriteOptions{IdempotencyKey: "k"},
+	}
 	_, err := n.Writes.DeleteRows(ctx, byKey)
 	check(t, err)
 	n.push(`{"key":"a","n":10}`)
-	_, err = n.peer().Writes.DeleteRows(ctx, ingest.DeleteRequest{"t", "totals", filter.Filter{Where: "1 / (total - 3) = 1"}, ingest.WriteOptions{}})
+	_, err = n.peer().Writes.DeleteRows(ctx, ingest.DeleteRequest{Topology: "t", State: "totals", Filter: filter.Filter{Where: "1 / (total - 3) = 1"}})
 	check(t, err)
 	release()
 

@@ -33,12 +33,13 @@ func (i Invalid) Message() string { return i.Explain(pushAdvice) }
 
 // Explain names the place, the field and the cause, and adds the advice for each of the clues.
 func (i Invalid) Explain(advice Advice) string {
-	cause := i.Cause
+	clauses := []string{i.Cause}
 	for _, clue := range i.Clues {
 		if clause, ok := advice[clue]; ok {
-			cause += "; " + clause
+			clauses = append(clauses, clause)
 		}
 	}
+	cause := strings.Join(clauses, "; ")
 	var place []string
 	if i.Line > 0 {
 		place = append(place, fmt.Sprintf("line %d", i.Line))

@@ -49,7 +49,7 @@ type Partition struct {
 	Running *Context
 }
 
-// RecoverPanic, when deferred, turns a panic, as of an operator written in Go, into the failure of this job alone.
+// RecoverPanic must be deferred. It turns a panic, as of an operator written in Go, into the failure of this job alone.
 func (p *Partition) RecoverPanic(err *error) {
 	if cause := recover(); cause != nil {
 		*err = p.Running.Fail(fmt.Sprint("panic: ", cause))

@@ -23,8 +23,8 @@ func (u Uptime) End() int64 {
 	return u[len(u)-1].Until
 }
 
-// silence is the time since a window's last input, as of the end of an Uptime.
-type silence struct {
+// Silence is the time since a window's last input, as of the end of an Uptime.
+type Silence struct {
 	// Length leaves out the outages.
 	Length int64
 	// UntilIdle is how much longer the silence must last before the window is idle.
@@ -33,8 +33,8 @@ type silence struct {
 
 // SilenceSince measures the silence since an input. Producers need time to notice that an outage is over, so each outage
 // also adds its length to the wait that is left, up to the whole of idle.
-func (u Uptime) SilenceSince(lastInput, idle int64) silence {
-	s, at := silence{UntilIdle: idle}, lastInput
+func (u Uptime) SilenceSince(lastInput, idle int64) Silence {
+	s, at := Silence{UntilIdle: idle}, lastInput
 	for _, period := range u {
 		if period.Until < at {
 			continue

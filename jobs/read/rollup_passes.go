@@ -59,9 +59,9 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 	merged := engine.NewRollup(state, u.kept, p.at.BatchID, p.at.AcceptedAt.UnixMicro())
 	// A stream that is stopped, unlike one that fails, leaves the snapshot fit for another pass.
 	var stop error
-	goOn := func() (bool, error) {
+	goOn := func() bool {
 		stop = u.checkSize(merged, p)
-		return stop == nil, nil
+		return stop == nil
 	}
 	err := snapshot.Stream(ctx, u.chosen.Selection, func(rows *column.StateRows) (bool, error) {
 		matching, err := u.chosen.MatchAll(ctx, rows, p.at)
@@ -69,7 +69,7 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 			return false, err
 		}
 		merged.Add(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: u.inPass(rows, matching, p, hashes)})
-		return goOn()
+		return goOn(), nil
 	})
 	byKey := maps.Clone(u.chosen.Selection.Equal)
 	maps.DeleteFunc(byKey, func(position int, _ *column.Vector) bool { return position >= state.KeyCount })
@@ -77,7 +77,7 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 		members := store.Selection{Table: u.job.Tables[state.Sets[set].Index], Equal: byKey}
 		err = snapshot.Stream(ctx, members, func(rows *column.StateRows) (bool, error) {
 			merged.AddMembers(set, rows.Rows())
-			return goOn()
+			return goOn(), nil
 		})
 	}
 	return merged, cmp.Or(err, stop)
