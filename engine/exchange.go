@@ -27,6 +27,8 @@ type exchange struct {
 	// queues is by sender, then receiver. One is nil until it is needed.
 	queues [][]*exec.Buffer
 	bytes  atomic.Int64
+	// heldInQuery is what has been charged for them, in a query. In a job each queue charges for itself, and can spill.
+	heldInQuery exec.Holding
 	// senders are the tasks that the exchange has added to the earlier stage, and phase is when they finish.
 	senders []*task
 	phase   int
@@ -101,7 +103,7 @@ func (x *exchange) deliver(p *partition, rows column.Rows) (err error) {
 func (x *exchange) drainIfFull(sender int) error {
 	most := min(int64(x.from.flow.Options.ExchangeBytes), x.from.flow.Memory.Ceiling()/8)
 	if x.bytes.Load() <= most || x.phase > x.from.flow.phase || !x.from.awaitLowerPartitions(sender) {
-		return nil
+		return x.chargeQuery()
 	}
 	return x.to.eachPartition(true, func(p *partition) (err error) {
 		defer p.RecoverPanic(&err)
@@ -119,7 +121,17 @@ func (x *exchange) receive(p *partition, senders int) error {
 			}
 		}
 	}
-	return nil
+	return x.chargeQuery()
+}
+
+// chargeQuery charges a query for the tuples that wait. They have no other bound while their stage is being run early,
+// since only its first partition may then pass them on.
+func (x *exchange) chargeQuery() error {
+	query := x.from.flow.Query
+	if query == nil || x.direct {
+		return nil
+	}
+	return query.Hold(&x.heldInQuery, int(x.bytes.Load()))
 }
 
 func (x *exchange) hasTuplesFor(receiver int) bool {

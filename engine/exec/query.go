@@ -61,11 +61,11 @@ type Holding struct{ bytes int }
 
 // Hold records that a holder now has this many bytes. It returns the error of Options.Reserve, which ends the query.
 func (q *Query) Hold(h *Holding, bytes int) error {
+	q.memoryMutex.Lock()
+	defer q.memoryMutex.Unlock()
 	if q.reserve == nil || bytes == h.bytes {
 		return nil
 	}
-	q.memoryMutex.Lock()
-	defer q.memoryMutex.Unlock()
 	q.held += bytes - h.bytes
 	h.bytes = bytes
 	return q.reserve(q.held)
