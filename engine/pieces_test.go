@@ -36,6 +36,11 @@ var pieceCases = map[string]string{
 	"a loop that deletes": `{state_query: {state: t, key: [k], values: {n: n}}}, {explode: {i: "generate_series(0, v % 3)"}},
 		{map: {k: k + i, n: "coalesce(n::int, 0) + v"}}, {partition_persist: {state: t, history: 1h, ttl: 3s, key: [k], values: [n], delete_if: n % 5 = 0}},
 		{output: out}`,
+	"a state that is scanned": `{partition_persist: {state: t, ttl: 3s, key: [k], values: [w], delete_if: v > 6}}, {filter: k < 3},
+		{state_query: {state: t, scan: true, values: {other: k, was: w}}}, {state_query: {state: t, key: [other], values: {again: w}}}, {output: out}`,
+	"long keys that are scanned": `{each: {long: "repeat('x', 230 + 10 * g) || k % 8"}}, {group_by: [long]},
+		{persistent_aggregate: {state: t, values: {n: count(*)}}}, {filter: n % 8 = 0}, {project: [n]},
+		{state_query: {state: t, scan: true, values: {other: long, was: n}}}, {output: out}`,
 	"dedupe":    `{dedupe: {key: [k, v], within: 3s}}, {output: out}`,
 	"aggregate": `{group_by: [k]}, {aggregate: {total: sum(x), words: count(distinct w), product: product(v), share: 1 / (count(*) - 2)}}, {output: out}`,
 	"top":       `{group_by: [k]}, {top: {n: 2, by: [-v]}}, {output: out}`,
@@ -234,5 +239,53 @@ streams:
 	}
 	if got := db.feeds["out"]; len(got) != 20000 || !slices.Equal(got, want.feeds["out"]) || options.Account.Held() != 0 {
 		t.Errorf("got %d tuples, or others than with no limit, and %d bytes are still charged", len(got), options.Account.Held())
+	}
+}
+
+func TestStreamScansAStateThatDoesNotFit(t *testing.T) {
+	const budget, rows = 100 << 10, 4000
+	p := mustPlan(t, `
+sources: {s: {fields: {n: int}}, asks: {fields: {ask: int}}}
+streams:
+  fill: {from: s, steps: [{explode: {i: "generate_series(1, n)"}}, {map: {i: i, v: md5(i::text)}}, {partition_persist: {state: t, key: [i], values: [v]}}]}
+  ask: {from: asks, steps: [{state_query: {state: t, scan: true, values: {i: i, v: v}}}, {group_by: [ask]},
+    {aggregate: {n: count(v), total: sum(i), last: last(i)}}, {output: out}]}`, nil)
+	db, err := runAll(t, p, Options{}, fmt.Sprintf(`{"s": [{"n": %d}]}`, rows))
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := withBudget(Options{MaxHeldBytes: 2 * budget}, budget)
+	e, batch := New(p, db, options), batchOf(t, p, 2, `{"asks": [{"ask": 1}, {"ask": 2}]}`)
+	tx := &peakWatcher{transaction: &transaction{db: db}, account: options.Account}
+	batch.Transaction = tx
+	if err := e.Run(t.Context(), batch); err != nil || !tx.commitIfOpen(e) {
+		t.Fatalf("the scan was not spilled: %v", err)
+	}
+	wantLines(t, "the answers", db.feeds["out"],
+		`2 {"ask":1,"n":4000,"total":8002000,"last":4000}`, `2 {"ask":2,"n":4000,"total":8002000,"last":4000}`)
+	if tx.peak > 3*budget {
+		t.Errorf("the job held %d bytes", tx.peak)
+	}
+}
+
+func TestManySmallStatesAreNotAllReadWhole(t *testing.T) {
+	const budget, states = 100 << 10, 12
+	var streams []string
+	for i := range states {
+		streams = append(streams, fmt.Sprintf(`x%d: {from: numbers, steps: [{partition_persist: {state: t%[1]d, key: [i]}}]}`, i))
+	}
+	p := mustPlan(t, `
+sources: {s: {fields: {n: int}}}
+streams: {numbers: {from: s, steps: [{explode: {i: "generate_series(1, n)"}}]}, `+strings.Join(streams, ", ")+`}`, nil)
+	db, err := runAll(t, p, Options{}, `{"s": [{"n": 1000}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	options := withBudget(Options{}, budget)
+	if err := New(p, db, options).Run(t.Context(), batchOf(t, p, 2, `{"s": []}`)); err != nil {
+		t.Fatal(err)
+	}
+	if held := options.Account.Held(); held == 0 || held > 3*budget {
+		t.Errorf("the job holds %d bytes after it has started", held)
 	}
 }

@@ -40,7 +40,7 @@ func (r narrowReader) Lookup(ctx context.Context, state *plan.State, keys *colum
 	return r.committed.Lookup(ctx, state, keys)
 }
 
-// A stream's scan holds the whole state and sorts it, so it shows what a query's must give.
+// A stream's scan sorts the state's rows itself, so it shows what a query's must give.
 func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
 	const rows = 2000
 	var tuples []string
@@ -78,6 +78,38 @@ func TestAQueryScansAndLooksUpAsAStreamDoesInAnyMemory(t *testing.T) {
 	}
 }
 
+// scanCounter counts the scans of a snapshot.
+type scanCounter struct {
+	*committed
+	scans int
+}
+
+func (r *scanCounter) ScanInKeyOrder(ctx context.Context, state *plan.State, yield func(*column.StateRows) error) error {
+	r.scans++
+	return r.committed.ScanInKeyOrder(ctx, state, yield)
+}
+
+func TestPartitionsOfAQueryShareOneReadOfAStateThatFitsCompressed(t *testing.T) {
+	p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {map: {k: "'customer-' || i", v: i % 10}},
+		{partition_persist: {state: t, key: [k], values: [v]}}]`)+`
+queries:
+  q:
+    fields: {unused: int}
+    steps: [{repartition: broadcast}, {parallelism_hint: 8}, {state_query: {state: t, scan: true, values: {k: k, v: v}}},
+      {aggregate: {n: count(k), total: sum(v)}}]`, nil)
+	db, err := runAll(t, p, Options{}, `{"s": [{"n": 30000}]}`)
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The values have about 900 kB, and the scan may keep 400.
+	reader := &scanCounter{committed: db}
+	got, _ := askWithin(t, p, reader, 0, 1600<<10)
+	wantLines(t, "the answer", got, `2 {"n":30000,"total":135000}`)
+	if reader.scans != 1 {
+		t.Errorf("the state was read %d times", reader.scans)
+	}
+}
+
 // askWithin runs a plan's only query, and returns its rows as a feed's are kept, and the most that it charged.
 func askWithin(t *testing.T, p *plan.Plan, reader SnapshotReader, argument int64, limit int) (lines []string, peak int) {
 	t.Helper()
@@ -96,16 +128,22 @@ func askWithin(t *testing.T, p *plan.Plan, reader SnapshotReader, argument int64
 }
 
 func TestAQueryEndsWhenItsMemoryIsRefused(t *testing.T) {
-	p := mustPlan(t, oneStream("{n: int}", "[]")+"\nqueries: {q: {fields: {n: int}, steps: [{explode: {i: \"generate_series(1, n)\"}}]}}", nil)
-	args, refused := &column.Table{Cols: []*column.Vector{{Type: column.Int.Type(), Ints: []int64{100_000}}}, Len: 1}, errors.New("refused")
-	_, _, err := Query(t.Context(), p.Queries[0], args, 1, 0, newCommitted(t), Options{Reserve: func(bytes int) error {
-		if bytes > 100_000 {
-			return refused
+	for holder, steps := range map[string]string{
+		"the answer":                `{project: [i]}`,
+		"the tuples between stages": `{repartition: shuffle}, {parallelism_hint: 2}, {map: {v: md5(i::text)}}, {repartition: global}, {filter: "v = ''"}`,
+	} {
+		p := mustPlan(t, oneStream("{n: int}", "[]")+`
+queries: {q: {fields: {n: int}, steps: [{explode: {i: "generate_series(1, n)"}}, `+steps+`]}}`, nil)
+		args, refused := &column.Table{Cols: []*column.Vector{{Type: column.Int.Type(), Ints: []int64{100_000}}}, Len: 1}, errors.New("refused")
+		_, _, err := Query(t.Context(), p.Queries[0], args, 1, 0, newCommitted(t), Options{ExchangeBytes: 10_000, Reserve: func(bytes int) error {
+			if bytes > 100_000 {
+				return refused
+			}
+			return nil
+		}})
+		if !errors.Is(err, refused) {
+			t.Errorf("%s: got %v", holder, err)
 		}
-		return nil
-	}})
-	if !errors.Is(err, refused) {
-		t.Fatalf("got %v", err)
 	}
 }
 

@@ -120,7 +120,36 @@ func (b *Buffer) Drain(vectorSize int, to Receiver) error {
 			b.spare = table
 		}
 	}
-	b.blocks, b.spilled, b.Bytes = b.blocks[:0], 0, 0
+	b.Clear()
+	return nil
+}
+
+// Clear drops the tuples.
+func (b *Buffer) Clear() {
+	clear(b.blocks)
+	b.blocks, b.spilled, b.held, b.Bytes = b.blocks[:0], 0, 0, 0
+	b.holder.Set(0)
+}
+
+// OnlyTable returns the tuples if they are all in one table in memory, and otherwise nil.
+func (b *Buffer) OnlyTable() *column.Table {
+	if len(b.blocks) != 1 {
+		return nil
+	}
+	return b.blocks[0].Table
+}
+
+// ForEachTable calls visit with the tuples, a table at a time, and keeps them.
+func (b *Buffer) ForEachTable(visit func(*column.Table) error) error {
+	for _, block := range b.blocks {
+		table, err := b.memory.Read(block)
+		if err != nil {
+			return err
+		}
+		if err := visit(table); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 

@@ -52,13 +52,17 @@ func (p *LookupCache) LookUp(ctx context.Context, now int64, keys *column.Vector
 
 // evictIfOverBudget drops the rows that can be read again. Lookups must see the state as the previous batch left it, so
 // they never read through the batch's transaction, and the rows that earlier batches have yet to commit must stay.
-// Only a cache that has grown evicts: it would otherwise try after every vector to drop what it cannot.
 func (p *LookupCache) evictIfOverBudget() {
-	if p.IsOverBudget() && p.Size() > p.baseBytes+p.baseBytes/4 {
+	if p.shouldEvict() {
 		p.Evict(0, p.memory.Confirmed)
 		p.baseBytes = p.Size()
 		p.Charge()
 	}
+}
+
+// shouldEvict is true only of a cache that has grown, which would otherwise try after every vector to drop what it cannot.
+func (p *LookupCache) shouldEvict() bool {
+	return p.IsOverBudget() && p.Size() > p.baseBytes+p.baseBytes/4
 }
 
 // Prefetch reads the rows of those keys that are not cached, all at once.
@@ -69,31 +73,70 @@ func (p *LookupCache) Prefetch(ctx context.Context, keys *column.Vector) error {
 	return p.LookUp(ctx, 0, keys, nil, nil, nil)
 }
 
-// PartitionRows returns these fields of the rows that belong to one of so many partitions, ordered by key.
-// It needs the whole state in memory, which counts as held by the step.
-func (p *LookupCache) PartitionRows(c *Context, fields []int) (*column.Table, error) {
-	ctx, now, index, count := c.Ctx(), c.ExpiryTime(), c.Partition.Index, c.Node.Stage.Parallelism
+// ScanPartition passes on these fields of the rows that belong to the step's partition, in the order of their keys.
+// The receiver must not use the cache.
+//
+// It reads stored rows into the cache, where they meet the changes that are not yet committed. If the state does not fit,
+// it does so for one range of keys after another, and evicts in between.
+func (p *LookupCache) ScanPartition(c *Context, fields []int, to Receiver) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.Complete && p.failure == nil {
-		known := len(p.Slots)
-		p.failure = p.reader.Scan(ctx, p.state, 0, func(page *column.StateRows) error {
-			p.addStoredRows(page.Rows(), known)
-			p.Charge()
-			return c.CheckHeld(p.Size())
-		})
-		p.Complete = true
+	for keys := (column.Range{}); p.failure == nil; keys.From = keys.To {
+		keys.To, p.failure = p.readFrom(c, keys.From)
+		if p.failure != nil {
+			break
+		}
+		cols := column.Pick(p.Rows.Cols, fields)
+		for slots := range slices.Chunk(p.partitionSlots(c, keys), p.ReadLimit()) {
+			if err := to(column.Rows{Cols: cols, Len: p.Rows.Len, Sel: slots}); err != nil {
+				return err
+			}
+		}
+		if bytes.Equal(keys.To, afterAllSuffixes) {
+			break
+		}
+		p.evictIfOverBudget()
 	}
-	var slots []int32
-	for id, slot := range p.Slots {
-		if slot.Exists && !p.HasExpired(int32(id), now) && PartitionOf(p.Keys.Key(int32(id)), count) == index {
-			slots = append(slots, int32(id))
+	return p.failure
+}
+
+// readFrom caches the rows from a key on, as many as fit, and returns the key before which the cache now has them all.
+func (p *LookupCache) readFrom(c *Context, from []byte) (to []byte, err error) {
+	stored := storedRanges{KeyedState: p.KeyedState, partitions: 1, keys: p.encoder}
+	for to = from; !p.Complete; {
+		through, err := stored.readFirst(c.Ctx(), []column.Range{{From: to, To: afterAllSuffixes}}, p.ReadLimit())
+		if err != nil {
+			return nil, err
+		}
+		full := p.shouldEvict()
+		if !p.memory.CanSpill() {
+			if err := c.CheckHeld(p.Size()); err != nil {
+				return nil, err
+			}
+		}
+		if through[0] == nil {
+			p.Complete = len(from) == 0
+			break
+		}
+		to = successor(through[0])
+		if full {
+			return to, nil
+		}
+	}
+	return afterAllSuffixes, nil
+}
+
+// partitionSlots returns the cached rows in a range that belong to the step's partition, in the order of their keys.
+func (p *LookupCache) partitionSlots(c *Context, keys column.Range) (slots []int32) {
+	now, partitions := c.ExpiryTime(), c.Node.Stage.Parallelism
+	for id := range int32(len(p.Slots)) {
+		key := p.Keys.Key(id)
+		if p.Slots[id].Exists && !p.HasExpired(id, now) && keys.Contains(key) && PartitionOf(key, partitions) == c.Partition.Index {
+			slots = append(slots, id)
 		}
 	}
 	slices.SortFunc(slots, func(a, b int32) int { return bytes.Compare(p.Keys.Key(a), p.Keys.Key(b)) })
-	share := column.NewTable(column.Pick(p.state.Fields(), fields))
-	share.Append(column.Rows{Cols: column.Pick(p.Rows.Cols, fields), Sel: slots})
-	return share, p.failure
+	return slots
 }
 
 // write stores or removes rows, once no stream can look them up any more in this batch.

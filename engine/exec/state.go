@@ -93,7 +93,7 @@ func (s *State) Forget() {
 	s.warmed = false
 }
 
-// Warm fills the empty caches with the whole state, if that is small, or is kept in order and fits.
+// Warm fills the empty caches with the whole state, if that is small or is kept in order, and the job has room for it.
 func (s *State) Warm(ctx context.Context) error {
 	if s.warmed {
 		return nil
@@ -101,9 +101,13 @@ func (s *State) Warm(ctx context.Context) error {
 	s.warmed = true
 	defer s.Charge()
 	rows, bytes, mostRows, mostBytes, overhead := 0, 0, WarmRows, warmBytes, 0
+	m := s.Caches()[0].memory
 	if s.isOrdered() {
 		// Seeks in a state that is not wholly cached cost reads, and its timers cost an index from then on.
-		mostRows, mostBytes, overhead = math.MaxInt32-1, int(s.Partitions[0].memory.Ceiling()/2), orderedRowOverhead
+		mostRows, mostBytes, overhead = math.MaxInt32-1, int(m.Ceiling()/2), orderedRowOverhead
+	}
+	if !s.Definition.Resident {
+		mostBytes = int(min(int64(mostBytes), m.Room())) // A job may have many states.
 	}
 	err := s.reader.Scan(ctx, s.Definition, mostRows+1, func(page *column.StateRows) error {
 		rows, bytes = rows+page.Len, bytes+page.Size()+overhead*page.Len

@@ -5,6 +5,7 @@
 package spill
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -53,6 +54,9 @@ func (s *Space) Ceiling() int64 {
 	return limit + max(limit/3*2, s.minHeadroom)
 }
 
+// Room returns how many more bytes the job may hold before it reaches the ceiling.
+func (s *Space) Room() int64 { return max(s.Ceiling()-s.account.Held(), 0) }
+
 // Holder reports what one cache, buffer or table of groups holds. It is for one goroutine at a time.
 type Holder struct {
 	space *Space
@@ -98,12 +102,53 @@ func (s *Space) SpillData(data []byte) (id int64, err error) { return s.store.Sp
 // ReadData returns what SpillData was given.
 func (s *Space) ReadData(id int64) ([]byte, error) { return s.store.ReadSpilled(s.ctx, id) }
 
+// CompressedTable is a table in the form in which it is spilled.
+type CompressedTable struct {
+	data []byte
+	// present says which of the table's columns are not nil. Only those are in data.
+	present []bool
+}
+
+// Compress returns a compressed copy of a table, whose columns may be nil.
+func Compress(table *column.Table) CompressedTable {
+	var c CompressedTable
+	var schema column.Schema
+	stored := &column.Table{Len: table.Len}
+	for _, col := range table.Cols {
+		c.present = append(c.present, col != nil)
+		if col != nil {
+			schema, stored.Cols = append(schema, column.Field{Type: col.Type}), append(stored.Cols, col)
+		}
+	}
+	c.data = bytes.Clone(codec.AppendChunk(nil, schema, stored)) // The encoder leaves room for data that does not compress.
+	return c
+}
+
+// Size returns how many bytes the compressed table takes.
+func (c CompressedTable) Size() int { return len(c.data) }
+
+// Table returns a new copy of the table that was compressed.
+func (c CompressedTable) Table() (*column.Table, error) {
+	_, table, err := codec.DecodeChunk(c.data)
+	if err != nil {
+		return nil, fmt.Errorf("decompressing a block of tuples: %w", err)
+	}
+	stored := table.Cols
+	table.Cols = make([]*column.Vector, len(c.present))
+	for i, isPresent := range c.present {
+		if isPresent {
+			table.Cols[i], stored = stored[0], stored[1:]
+		}
+	}
+	return table, nil
+}
+
 // Block is a table that is either in memory or has been spilled.
 type Block struct {
 	// Table is nil once the block has been spilled.
 	Table *column.Table
-	id    int64
-	// present says which of the table's columns are not nil. Only those are stored.
+	// id and present are then the place of its CompressedTable's data, and the rest of that.
+	id      int64
 	present []bool
 }
 
@@ -112,16 +157,9 @@ func (s *Space) Spill(b *Block) (err error) {
 	if b.Table == nil {
 		return nil
 	}
-	var schema column.Schema
-	stored := &column.Table{Len: b.Table.Len}
-	for _, col := range b.Table.Cols {
-		b.present = append(b.present, col != nil)
-		if col != nil {
-			schema, stored.Cols = append(schema, column.Field{Type: col.Type}), append(stored.Cols, col)
-		}
-	}
-	b.Table = nil
-	b.id, err = s.SpillData(codec.AppendChunk(nil, schema, stored))
+	compressed := Compress(b.Table)
+	b.Table, b.present = nil, compressed.present
+	b.id, err = s.SpillData(compressed.data)
 	return err
 }
 
@@ -134,18 +172,7 @@ func (s *Space) Read(b Block) (*column.Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, table, err := codec.DecodeChunk(data)
-	if err != nil {
-		return nil, fmt.Errorf("reading spilled block %d: %w", b.id, err)
-	}
-	stored := table.Cols
-	table.Cols = make([]*column.Vector, len(b.present))
-	for i, isPresent := range b.present {
-		if isPresent {
-			table.Cols[i], stored = stored[0], stored[1:]
-		}
-	}
-	return table, nil
+	return CompressedTable{data, b.present}.Table()
 }
 
 // emptyLike returns a table with no rows, and a column for each of these that is not nil.

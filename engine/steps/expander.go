@@ -70,3 +70,11 @@ func (e *rowExpander) flushRows(input column.Rows, from []*column.Vector) error 
 	e.addedRows = e.addedRows[:0]
 	return e.flush(input)
 }
+
+// expandByTable emits the input's row once for each row of a table, and keeps nothing of the table.
+func (e *rowExpander) expandByTable(input column.Rows, row int32, table *column.Table) error {
+	if err := e.expandRow(input, row, table.Cols, 0, int32(table.Len)); err != nil {
+		return err
+	}
+	return e.flushRows(input, table.Cols)
+}

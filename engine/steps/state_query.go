@@ -116,7 +116,7 @@ func (op *StateQuery) NewOperator(c *exec.Context) exec.Operator {
 	case op.Scan && inQuery:
 		return newSnapshotScanOperator(c, op)
 	case op.Scan:
-		return &scanOperator{rowExpander: rowExpander{expander: newExpander(c)}, op: op, rows: c.State(op.State).Lookups}
+		return newScanOperator(c, op)
 	case inQuery:
 		rows = newSnapshotLookups(c, op.State)
 	default:
@@ -247,16 +247,28 @@ func asDecimal(v *column.Vector, row int) (column.Dec, error) {
 	}
 }
 
-// scanOperator emits each tuple once for each row in this partition's share of the state.
+// scanOperator emits each tuple once for each row in this partition's share of the state. It copies that share when
+// the batch's first tuple comes, as the previous batch left it.
 type scanOperator struct {
 	rowExpander
 	loopReader
 	op   *StateQuery
 	rows *exec.LookupCache
-	// partitionRows has the chosen values of the partition's rows as the previous batch left them,
-	// from the batch's first tuple on.
-	// In a loop it has all of their fields.
-	partitionRows *column.Table
+
+	hasCopied bool
+	// share has the chosen values of the partition's rows, of which there are shareRows. It spills if it must.
+	share     exec.Buffer
+	shareRows int
+	// beforeLoop takes its place in the loop that writes the state. It has all of the rows' fields, and stays in memory.
+	beforeLoop *column.Table
+}
+
+func newScanOperator(c *exec.Context, op *StateQuery) *scanOperator {
+	width := len(c.InputSchema())
+	return &scanOperator{
+		rowExpander: rowExpander{expander: newExpander(c)}, op: op, rows: c.State(op.State).Lookups,
+		share: c.NewBuffer(c.Node.Schema[width:], c.LiveOutput()[width:]),
+	}
 }
 
 func (s *scanOperator) ReadThrough(written *exec.Overlay) {
@@ -265,35 +277,53 @@ func (s *scanOperator) ReadThrough(written *exec.Overlay) {
 }
 
 func (s *scanOperator) Finish() error {
-	s.partitionRows = nil
+	s.share.Clear()
+	s.hasCopied, s.shareRows, s.beforeLoop = false, 0, nil
 	return nil
 }
 
+func (s *scanOperator) copyShare() error {
+	s.hasCopied = true
+	if s.written == nil {
+		return s.rows.ScanPartition(s.Context, s.op.Values, func(rows column.Rows) error {
+			s.shareRows += len(rows.Sel)
+			return s.share.Add(rows)
+		})
+	}
+	s.beforeLoop = column.NewTable(s.op.State.Fields())
+	return s.rows.ScanPartition(s.Context, exec.Positions(len(s.beforeLoop.Cols)), func(rows column.Rows) error {
+		s.beforeLoop.Append(rows)
+		return s.Hold(s.beforeLoop.Size())
+	})
+}
+
 func (s *scanOperator) Receive(_ int, rows column.Rows) (err error) {
-	index, count := s.Partition.Index, s.Node.Stage.Parallelism
-	if s.partitionRows == nil {
-		fields := s.op.Values
-		if s.written != nil {
-			fields = exec.Positions(len(s.op.State.Fields()))
-		}
-		s.partitionRows, err = s.rows.PartitionRows(s.Context, fields)
-		if err != nil {
+	if !s.hasCopied {
+		if err := s.copyShare(); err != nil {
 			return err
 		}
 	}
-	share := s.partitionRows
+	// If the whole share is in one table, the output of several tuples can go into one vector.
+	whole, count := s.share.OnlyTable(), s.shareRows
 	if s.written != nil {
-		share = s.written.PartitionRows(share, index, count, s.op.Values)
+		whole = s.written.PartitionRows(s.beforeLoop, s.Partition.Index, s.Node.Stage.Parallelism, s.op.Values)
+		count = whole.Len
 	}
 	for _, row := range rows.Sel {
-		if s.ExceedsFanOut(uint64(share.Len)) {
+		switch {
+		case s.ExceedsFanOut(uint64(count)):
 			err = s.Reject(exec.CodeExpression, rows, []expr.Failure{{Row: row, Err: s.FanOutError()}})
-		} else {
-			err = s.expandRow(rows, row, share.Cols, 0, int32(share.Len))
+		case whole != nil:
+			err = s.expandRow(rows, row, whole.Cols, 0, int32(count))
+		default:
+			err = s.share.ForEachTable(func(table *column.Table) error { return s.expandByTable(rows, row, table) })
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return s.flushRows(rows, share.Cols)
+	if whole == nil {
+		return nil
+	}
+	return s.flushRows(rows, whole.Cols)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/spill"
 )
 
 // In a query, state_query reads a snapshot that cannot change. So it can always read a row again, and keeps rows only
@@ -122,11 +123,29 @@ type snapshotScanOperator struct {
 // hash that Postgres does not know, so each read is of the whole state, and serves as many partitions as there is room for.
 type keptPartitions struct {
 	mutex sync.Mutex
-	// values is by partition. A table is nil until it is read, and empty once its partition has finished.
-	values []*column.Table
+	// values is by partition. An entry is nil until it is read, and empty once its partition has finished.
+	values []*keptValues
 	// tooLarge is set once a partition's own rows have not fitted. No others are read in the hope that they will.
 	tooLarge bool
 	held     exec.Holding
+}
+
+// keptValues has the values of one partition's rows. All but the last are compressed, since each time that they do not
+// fit costs another read of the whole state, which is far slower than compressing it.
+type keptValues struct {
+	compressed      []spill.CompressedTable
+	compressedBytes int
+	last            *column.Table
+}
+
+// add appends rows, and compresses the last ones once they have this many bytes.
+func (v *keptValues) add(rows column.Rows, blockBytes int) {
+	v.last.Append(rows)
+	if v.last.Size() > blockBytes {
+		block := spill.Compress(v.last)
+		v.compressed, v.compressedBytes = append(v.compressed, block), v.compressedBytes+block.Size()
+		v.last.Reset()
+	}
 }
 
 var errTooLargeToKeep = errors.New("the partition's rows are too large to keep")
@@ -145,30 +164,48 @@ func (s *snapshotScanOperator) Receive(_ int, rows column.Rows) error {
 	if len(rows.Sel) == 1 && s.Node.Stage.Parallelism == 1 && !s.hasStreamed {
 		return s.stream(rows, rows.Sel[0])
 	}
-	values, err := s.keptValues()
+	values, err := s.keep()
 	if err != nil {
 		return err
 	}
+	isOneTable := values != nil && len(values.compressed) == 0
 	for _, row := range rows.Sel {
-		if values == nil {
+		switch {
+		case values == nil:
 			err = s.stream(rows, row)
-		} else {
-			err = s.expandRow(rows, row, values.Cols, 0, int32(values.Len))
+		case isOneTable:
+			err = s.expandRow(rows, row, values.last.Cols, 0, int32(values.last.Len))
+		default:
+			err = s.expandCompressed(rows, row, values)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if values == nil {
+	if !isOneTable {
 		return nil
 	}
-	return s.flushRows(rows, values.Cols)
+	return s.flushRows(rows, values.last.Cols)
+}
+
+// expandCompressed emits one tuple once for each of the partition's rows, a block at a time.
+func (s *snapshotScanOperator) expandCompressed(input column.Rows, row int32, values *keptValues) error {
+	for _, block := range values.compressed {
+		table, err := block.Table()
+		if err != nil {
+			return err
+		}
+		if err := s.expandByTable(input, row, table); err != nil {
+			return err
+		}
+	}
+	return s.expandByTable(input, row, values.last)
 }
 
 func (s *snapshotScanOperator) Finish() error {
 	s.kept.mutex.Lock()
 	defer s.kept.mutex.Unlock()
-	s.kept.values[s.Partition.Index] = &column.Table{}
+	s.kept.values[s.Partition.Index] = &keptValues{last: &column.Table{}}
 	return s.Query().Hold(&s.kept.held, s.kept.size())
 }
 
@@ -190,15 +227,12 @@ func (s *snapshotScanOperator) stream(input column.Rows, row int32) error {
 	return s.scan(func(values []*column.Vector, partitions []column.Selection) error {
 		s.streamed.Reset()
 		s.streamed.Append(column.Rows{Cols: values, Sel: partitions[s.Partition.Index]})
-		if err := s.expandRow(input, row, s.streamed.Cols, 0, int32(s.streamed.Len)); err != nil {
-			return err
-		}
-		return s.flushRows(input, s.streamed.Cols)
+		return s.expandByTable(input, row, s.streamed)
 	})
 }
 
-// keptValues returns the values of the partition's rows, or nil if they are too large to keep.
-func (s *snapshotScanOperator) keptValues() (*column.Table, error) {
+// keep returns the values of the partition's rows, or nil if they are too large to keep.
+func (s *snapshotScanOperator) keep() (*keptValues, error) {
 	k, own := s.kept, s.Partition.Index
 	k.mutex.Lock()
 	defer k.mutex.Unlock()
@@ -213,11 +247,13 @@ func (s *snapshotScanOperator) keptValues() (*column.Table, error) {
 		}
 	}
 	for _, index := range reading {
-		k.values[index] = newValueTable(s.Context)
+		k.values[index] = &keptValues{last: newValueTable(s.Context)}
 	}
+	// What is not yet compressed may take an eighth of the room, in all partitions together.
+	blockBytes := snapshotCacheBytes(s.Context) / 8 / len(k.values)
 	err := s.scan(func(values []*column.Vector, partitions []column.Selection) error {
 		for _, index := range reading {
-			k.values[index].Append(column.Rows{Cols: values, Sel: partitions[index]})
+			k.values[index].add(column.Rows{Cols: values, Sel: partitions[index]}, blockBytes)
 		}
 		for len(reading) > 0 && k.size() > snapshotCacheBytes(s.Context) {
 			k.values[reading[len(reading)-1]], reading = nil, reading[:len(reading)-1]
@@ -242,7 +278,7 @@ func (s *snapshotScanOperator) keptValues() (*column.Table, error) {
 func (k *keptPartitions) size() (bytes int) {
 	for _, values := range k.values {
 		if values != nil {
-			bytes += values.Size()
+			bytes += values.compressedBytes + values.last.Size()
 		}
 	}
 	return bytes
