@@ -17,7 +17,7 @@ import (
 	"github.com/tine-stream/tine/jobs/source/spark"
 )
 
-// These are what tine serve gives a node that has no cluster.
+// These are what tine serve gives a server that has no cluster.
 var (
 	loadEngines   = []load.Engine{files.Connector{}, spark.Connector{}}
 	loadManifests = []load.ManifestFormat{spark.SinkLogs{}}

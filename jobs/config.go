@@ -46,7 +46,7 @@ type Config struct {
 	// MaxBatchMemory is by default Memory, but at least 256 MiB.
 	MaxBatchMemory int64
 	MaxBatchTime   time.Duration
-	// MaxFanOut is how many tuples one batch may make of itself.
+	// MaxFanOut is as in engine.Options, and is logged with each entry.
 	MaxFanOut int64
 	// MaxTupleBytes and MaxDepth bound one pushed tuple.
 	MaxTupleBytes, MaxDepth int

@@ -23,7 +23,7 @@ func (p *Position) scan(row pgx.Row) error {
 	return row.Scan(&p.BatchID, &p.AcceptedAt, &p.Tuples, &p.Bytes)
 }
 
-// Claim is the right to commit to a job. It ends when any node, even this one, claims the job again, and when
+// Claim is the right to commit to a job. It ends when any server, even this one, claims the job again, and when
 // the era changes (see Status.Era).
 type Claim struct {
 	job        JobID
@@ -41,13 +41,13 @@ type Grant struct {
 	// this job's, is no later than SuspectThrough.
 	Deaths         int
 	SuspectThrough BatchID
-	// Strikes counts the last deaths in a row that came while StruckBatch was on trial: running alone on its node, and
-	// named in the node's Presence.
+	// Strikes counts the last deaths in a row that came while StruckBatch was on trial: running alone on its server, and
+	// named in the server's Presence.
 	Strikes     int
 	StruckBatch BatchID
 }
 
-// claimSQL counts a death if it finds another node's token, since a node that stops in good order clears its token.
+// claimSQL counts a death if it finds another server's token, since a server that stops in good order clears its token.
 const claimSQL = `
 	WITH old AS (
 		SELECT p.token IS NOT NULL AND p.node_id <> $1 AS died, coalesce(n.trial_batch, 0) AS tried,
@@ -64,7 +64,7 @@ const claimSQL = `
 	  AND NOT EXISTS (SELECT FROM tine.live_nodes($1) n WHERE n.id = p.node_id AND n.id <> $1)
 	RETURNING ` + positionColumns + `, deaths, suspect_through, strikes, struck_batch`
 
-// Claim takes a job that is this node's or has no live owner. Whatever an earlier claim had in flight has by then
+// Claim takes a job that is this server's or has no live owner. Whatever an earlier claim had in flight has by then
 // either been committed, and is counted, or never will be.
 // It returns ErrFenced if the job is another's, is paused, has failed, or is gone.
 func (s *Store) Claim(ctx context.Context, job JobID, generation Generation) (Grant, error) {

@@ -11,7 +11,7 @@ const (
 	// of this size a job's time stands still until the clock has caught up.
 	clockTolerance = 10 * time.Second
 	// A larger step is a jump, which is often a mistake that is soon undone. Sweeps ignore a jump ahead for jumpAheadGrace,
-	// because what they remove cannot be brought back. Jobs ignore a jump back for jumpBackGrace, unless this node's own
+	// because what they remove cannot be brought back. Jobs ignore a jump back for jumpBackGrace, unless this server's own
 	// clock agrees with the new time.
 	jumpAheadGrace = 24 * time.Hour
 	jumpBackGrace  = time.Minute
@@ -20,10 +20,10 @@ const (
 )
 
 // databaseClock keeps track of Postgres's clock, and notices its jumps by comparing it with the time that has passed
-// on this node. Its first reading is compared with this node's clock, so a clock that was already wrong counts as a jump too.
+// on this server. Its first reading is compared with this server's clock, so a clock that was already wrong counts as a jump too.
 type databaseClock struct {
 	mutex sync.Mutex
-	// reading is what Postgres's clock showed at readAt, which is this node's time.
+	// reading is what Postgres's clock showed at readAt, which is this server's time.
 	reading, readAt time.Time
 	// jump is the sum of the recent jumps, of which the last was noticed at jumpedAt.
 	jump     time.Duration
@@ -50,7 +50,7 @@ func (c *databaseClock) extrapolate(at time.Time) time.Time {
 	return c.reading.Add(at.Sub(c.readAt))
 }
 
-// times returns what Postgres's clock shows at this time of the node's, and what it would show without its recent jumps.
+// times returns what Postgres's clock shows at this time of the server's, and what it would show without its recent jumps.
 func (c *databaseClock) times(at time.Time) (shown, steady time.Time) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
@@ -71,7 +71,7 @@ func (s *Store) steadyNow() time.Time {
 }
 
 // independentNow returns a time that does not depend on the recent jumps of Postgres's clock: the earlier of steadyNow
-// and this node's own.
+// and this server's own.
 func (s *Store) independentNow() time.Time {
 	steady, own := s.steadyNow(), time.Now()
 	if steady.Before(own) {
@@ -88,7 +88,7 @@ func aheadSQL(independentNow string) string {
 }
 
 // ReadClock looks at Postgres's clock, and returns the jobs whose time is to be set back. It must be called about once
-// a second. It also resets heartbeats whose time lies in the future, since a dead node would otherwise keep its lease
+// a second. It also resets heartbeats whose time lies in the future, since a dead server would otherwise keep its lease
 // until the clock had caught up with them.
 func (s *Store) ReadClock(ctx context.Context) (ahead []JobID, err error) {
 	var reading time.Time

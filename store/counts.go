@@ -28,7 +28,7 @@ func (s *Store) Uncounted(ctx context.Context) ([]FeedRange, error) {
 	return collect(ctx, s.owners, pgx.RowToStructByPos[FeedRange], `SELECT job_id, '', batch_id, stop, last_batch FROM tine.uncounted_dead_letters`)
 }
 
-// AddUncounted adds the counts of a range's dead letters up to a position, unless another node has done so first.
+// AddUncounted adds the counts of a range's dead letters up to a position, unless another server has done so first.
 // The zero FeedPosition says that the range has no more.
 func (s *Store) AddUncounted(ctx context.Context, r FeedRange, to FeedPosition, deadLetters map[string]int64) error {
 	if to == (FeedPosition{}) {

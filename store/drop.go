@@ -191,7 +191,7 @@ func (d dropper) behavior(ctx context.Context, tx pgx.Tx, relations []string, sc
 	return "CASCADE", nil
 }
 
-// transact runs work while no other node drops anything of the job's. The negative key keeps that lock apart from the
+// transact runs work while no other server drops anything of the job's. The negative key keeps that lock apart from the
 // one for sweeps of rows. The second timeout is shorter than deadlock_timeout, so that in a deadlock with a user's
 // query it is the drop that fails.
 func (d dropper) transact(ctx context.Context, work func(pgx.Tx) error) error {

@@ -6,17 +6,17 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Duty is work that one node at a time should do, such as running a connector.
+// Duty is work that one server at a time should do, such as running a connector.
 type Duty struct {
 	// Name is unique among the duties of its kind.
 	Name string
 	// Job, unless it is 0, is the job that the duty serves. While that has an owner, only the owner takes up the duty.
 	Job JobID
-	// FollowsJob lets the job's owner take the duty even from a live node. Leave it off if starting afresh is costly.
+	// FollowsJob lets the job's owner take the duty even from a live server. Leave it off if starting afresh is costly.
 	FollowsJob bool
 }
 
-// Lease is a node's right to do a duty. Like the ownership of a job it is renewed by the node's heartbeat, in the
+// Lease is a server's right to do a duty. Like the ownership of a job it is renewed by the server's heartbeat, in the
 // database's time. A write that names a lease fails with ErrFenced once the lease has been given up or taken over, or
 // the database may have gone back in time (see tine.era).
 type Lease struct {
@@ -25,7 +25,7 @@ type Lease struct {
 }
 
 // holdLeasesSQL passes over a lease that a write has locked. Its next run tries again, and EndOrphans ends that write
-// if its node is frozen.
+// if its server is frozen.
 const holdLeasesSQL = `
 	WITH live AS (SELECT id FROM tine.live_nodes($1)),
 	duties AS (
@@ -52,8 +52,8 @@ const holdLeasesSQL = `
 	kept AS (SELECT name, token FROM tine.leases WHERE kind = $2 AND node_id = $1 AND name = ANY($3))
 	SELECT name, token # tine.era() FROM (TABLE taken UNION ALL TABLE created UNION ALL TABLE kept) held`
 
-// HoldLeases is given all the duties of one kind that there are. It takes the leases that are due to this node, gives up
-// those of duties that have ended, and returns by name the leases that the node then holds.
+// HoldLeases is given all the duties of one kind that there are. It takes the leases that are due to this server, gives up
+// those of duties that have ended, and returns by name the leases that the server then holds.
 func (s *Store) HoldLeases(ctx context.Context, kind string, duties []Duty) (map[string]Lease, error) {
 	names, jobs, follow := make([]string, len(duties)), make([]JobID, len(duties)), make([]bool, len(duties))
 	for i, duty := range duties {

@@ -19,11 +19,11 @@ func hold(t testing.TB, s *Store, duties ...Duty) map[string]Lease {
 func wantHeld(t testing.TB, held map[string]Lease, want string) {
 	t.Helper()
 	if got := strings.Join(slices.Sorted(maps.Keys(held)), " "); got != want {
-		t.Fatalf("the node holds %q, want %q", got, want)
+		t.Fatalf("the server holds %q, want %q", got, want)
 	}
 }
 
-// setLastHeartbeat moves a node's last heartbeat this far from the database's time. One in the future keeps the node
+// setLastHeartbeat moves a server's last heartbeat this far from the database's time. One in the future keeps the server
 // alive however slowly the test runs.
 func setLastHeartbeat(t testing.TB, s *Store, offset string) {
 	t.Helper()
@@ -54,7 +54,7 @@ func TestALeaseLastsUntilItsNodeFallsSilentAndThenFencesIt(t *testing.T) {
 	check(t, appendUnder(second))
 	wantHeld(t, hold(t, f.Store, duty), "")
 
-	// The first node gets the duty back, but not the right to finish what it had begun before.
+	// The first server gets the duty back, but not the right to finish what it had begun before.
 	wantHeld(t, hold(t, other), "")
 	wantError(t, appendUnder(second), ErrFenced)
 	check(t, appendUnder(hold(t, f.Store, duty)["sink"]))
@@ -94,7 +94,7 @@ func TestAJobsDutiesGoToItsOwner(t *testing.T) {
 	wantHeld(t, hold(t, other, duties...), "follows")
 	wantHeld(t, hold(t, f.Store, duties...), "stays")
 
-	// With the job's owner gone, any node will do. It also clears away the lease of a duty that has ended.
+	// With the job's owner gone, any server will do. It also clears away the lease of a duty that has ended.
 	check(t, other.Leave(t.Context()))
 	wantHeld(t, hold(t, f.Store, duties[1], Duty{Name: "new", Job: f.job.ID}), "new stays")
 	if leases := f.number(`SELECT count(*) FROM tine.leases`); leases != 2 {

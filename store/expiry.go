@@ -17,7 +17,7 @@ func (t *Table) expiry() string { return t.ColumnNames[t.Expiry()] }
 // later batch too. It passes over those that a commit is writing.
 //
 // Only a batch that sets the job's time back could make an expired row count again. For the sake of such a batch the
-// sweep records the latest expiry that it has removed (see CommitSetBack), and removes nothing while one is uncommitted.
+// sweep records the latest expiry that it has removed (see OpenCommit.SetBack), and removes nothing while one is uncommitted.
 func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 	return s.sweep(ctx, t.job, fmt.Sprintf(`
 		WITH removed AS (

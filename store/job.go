@@ -41,12 +41,12 @@ type Status struct {
 	Version    int
 	Generation Generation
 	// Era changes whenever the database may have gone back in time: at a restart, a failover or a restore. A batch id
-	// that a node remembers from another era may now mean another batch.
+	// that a server remembers from another era may now mean another batch.
 	Era                 int64
 	Accepted, Committed BatchID
 	// Tuples counts all that were ever accepted, and Lag those of them that are not committed.
 	Tuples, Lag int64
-	// Owner is 0 unless a node holds a lease on the job.
+	// Owner is 0 unless a server holds a lease on the job.
 	Owner     NodeID
 	OwnerName string
 	Paused    bool
@@ -110,7 +110,7 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 	return jobs[0], nil
 }
 
-// CreateJob stores a new job, with this node as its owner, and makes its tables and views.
+// CreateJob stores a new job, with this server as its owner, and makes its tables and views.
 func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout) (Job, error) {
 	job := Job{Status: Status{Name: name, Version: 1, Generation: 1, Revision: 1, Owner: s.node, OwnerName: s.nodeName}, Definition: definition}
 	job.Layout = l.Record()

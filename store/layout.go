@@ -20,7 +20,7 @@ type Upgrade struct {
 	Recorded, Bound *layout.Layout
 }
 
-// Upgrade returns ErrChanged if another node has updated or upgraded the job since it was read.
+// Upgrade returns ErrChanged if another server has updated or upgraded the job since it was read.
 func (s *Store) Upgrade(ctx context.Context, u Upgrade) error {
 	tablesOf, record, args := Tables, `UPDATE tine.definitions SET layout = $3 WHERE job_id = $1 AND layout = $2 AND version = $4`, []any{u.Job.Version}
 	if u.OfRebuild {

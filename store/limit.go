@@ -24,14 +24,14 @@ const (
 	// pooledConnections stays under PgBouncer's default_pool_size of 20, so that heartbeats do not queue there.
 	pooledConnections = 16
 
-	// fullServerTimeout is how long a call waits while the server has no connection to spare.
-	fullServerTimeout = 30 * time.Second
-	// fullServerBackoff is how long a server that has refused a connection is not asked for another.
-	fullServerBackoff = 100 * time.Millisecond
+	// noConnectionTimeout is how long a call waits while Postgres has no connection to spare.
+	noConnectionTimeout = 30 * time.Second
+	// noConnectionBackoff is how long Postgres is not asked for another connection once it has refused one.
+	noConnectionBackoff = 100 * time.Millisecond
 )
 
-// defaultCap is a quarter of the connections that the server has for ordinary roles, and half of any that the role or
-// the database is limited to. Where that is very few, it is up to half of the server's.
+// defaultCap is a quarter of the connections that Postgres has for ordinary roles, and half of any that the role or
+// the database is limited to. Where that is very few, it is up to half of all that Postgres has.
 func defaultCap(ctx context.Context, tx pgx.Tx) (int, error) {
 	var server, limit int
 	err := tx.QueryRow(ctx, `
@@ -79,18 +79,18 @@ func isFull(err error) bool {
 	return errors.Is(err, errNoRoom) || codeOf(err) == pgerrcode.TooManyConnections
 }
 
-// whileFull repeats an attempt to connect for as long as the server has no connection to spare, within fullServerTimeout.
-// It also repeats one that a timeout of the server's has ended.
+// whileFull repeats an attempt to connect for as long as Postgres has no connection to spare, within noConnectionTimeout.
+// It also repeats one that a timeout of Postgres's has ended.
 func whileFull(ctx context.Context, attempt func() error) error {
-	for start := time.Now(); ; pause(ctx, fullServerBackoff) {
-		if err := attempt(); !isFull(err) && !timedOut(err) || time.Since(start) > fullServerTimeout {
+	for start := time.Now(); ; pause(ctx, noConnectionBackoff) {
+		if err := attempt(); !isFull(err) && !timedOut(err) || time.Since(start) > noConnectionTimeout {
 			return err
 		}
 	}
 }
 
 // connectionLimit deals with there being fewer connections than the pools may ask for: under a cap that is lower than
-// separatePoolsCap, or because others have filled the server. A call then waits for one of its pool's own, and a pool
+// separatePoolsCap, or because others have filled Postgres. A call then waits for one of its pool's own, and a pool
 // that has too few to go on with has another pool give some up. The heartbeat's pool gives up none, and is refused none.
 type connectionLimit struct {
 	// most is the cap on pools, which does not include the heartbeat's.
@@ -126,7 +126,7 @@ func (l *connectionLimit) acquire(ctx context.Context, p *pool) (*pgxpool.Conn, 
 		l.makeRoom(p) // The next heartbeat is soon enough to ask again.
 		return nil, err
 	}
-	bounded, cancel := context.WithTimeout(ctx, fullServerTimeout)
+	bounded, cancel := context.WithTimeout(ctx, noConnectionTimeout)
 	defer cancel()
 	conn, err = l.await(bounded, p)
 	if err != nil && bounded.Err() != nil {
@@ -147,7 +147,7 @@ func (l *connectionLimit) await(ctx context.Context, p *pool) (*pgxpool.Conn, er
 		if !isFull(err) {
 			return conn, err
 		}
-		if has := p.conns.Stat().AcquiredConns(); has == 0 || has < p.least && time.Since(since) > fullServerBackoff {
+		if has := p.conns.Stat().AcquiredConns(); has == 0 || has < p.least && time.Since(since) > noConnectionBackoff {
 			return l.takeFromOthers(ctx, p)
 		}
 		pause(ctx, 5*time.Millisecond)
@@ -156,11 +156,11 @@ func (l *connectionLimit) await(ctx context.Context, p *pool) (*pgxpool.Conn, er
 
 func (l *connectionLimit) try(ctx context.Context, p *pool) (*pgxpool.Conn, error) {
 	conn, err := p.conns.Acquire(ctx)
-	for timedOut(err) { // One of the server's timeouts has ended a new connection before tine could lift it.
+	for timedOut(err) { // One of Postgres's timeouts has ended a new connection before tine could lift it.
 		conn, err = p.conns.Acquire(ctx)
 	}
 	if codeOf(err) == pgerrcode.TooManyConnections {
-		l.fullUntil.Store(time.Now().Add(fullServerBackoff).UnixNano())
+		l.fullUntil.Store(time.Now().Add(noConnectionBackoff).UnixNano())
 	}
 	return conn, err
 }
@@ -174,7 +174,7 @@ func (l *connectionLimit) takeFromOthers(ctx context.Context, p *pool) (*pgxpool
 	}
 	l.starved.Store(p)
 	defer l.starved.Store(nil)
-	for delay := 4 * time.Millisecond; ; delay = min(2*delay, fullServerBackoff) {
+	for delay := 4 * time.Millisecond; ; delay = min(2*delay, noConnectionBackoff) {
 		conn, err := l.try(ctx, p)
 		if !isFull(err) {
 			return conn, err

@@ -61,7 +61,7 @@ func (s *Store) loads(ctx context.Context, db querier, sql string, args ...any) 
 	return collect(ctx, db, pgx.RowToStructByPos[Load], sql, args...)
 }
 
-// CreateLoad records a load, which some node then takes up as a duty.
+// CreateLoad records a load, which some server then takes up as a duty.
 func (s *Store) CreateLoad(ctx context.Context, job JobID, order LoadOrder) (Load, error) {
 	created, err := s.loads(ctx, s.control, `
 		INSERT INTO tine.loads (job_id, source, path, format, engine, every) SELECT id, $2, $3, $4, $5, $6 FROM tine.jobs WHERE id = $1 FOR KEY SHARE

@@ -18,7 +18,7 @@ type StagedPartials struct {
 }
 
 // StagePartials stores the chunk with this number of a load's attempt. It returns ErrFenced if the load has ended or has
-// begun a later attempt, as it does when another node takes it over.
+// begun a later attempt, as it does when another server takes it over.
 func (s *Store) StagePartials(ctx context.Context, load LoadID, attempt, number int, partials StagedPartials) error {
 	written, err := s.owners.Exec(ctx, `
 		INSERT INTO tine.staged_partials SELECT id, attempt, $3, $4, $5 FROM tine.loads WHERE id = $1 AND attempt = $2 AND active FOR KEY SHARE`,

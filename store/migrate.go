@@ -22,7 +22,7 @@ const migrationLock = 0x74696e65
 // prepareDatabase migrates the database. It returns what the connection found, and the default cap on connections.
 func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) (found backend, connections int, err error) {
 	config = config.Copy()
-	config.RuntimeParams["application_name"] = "tine-migration" // It has no lease yet, so under a node's name it would be ended as dead.
+	config.RuntimeParams["application_name"] = "tine-migration" // It has no lease yet, so under a server's name it would be ended as dead.
 	onConnect(config, func(_ context.Context, _ *pgconn.PgConn, b backend) error {
 		found = b
 		return nil

@@ -10,25 +10,25 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// NodeID names one run of one server.
+// NodeID names one run of one server. The schema and the API call a server a node, and so do the names here that mirror them.
 type NodeID int64
 
-// Node returns this node's id.
+// Node returns this server's id.
 func (s *Store) Node() NodeID { return s.node }
 
-// Presence is what a node tells the others with each heartbeat.
+// Presence is what a server tells the others with each heartbeat.
 type Presence struct {
 	// Declined are the jobs that it cannot run.
 	Declined []JobID
 	// AwaitedJobs and AwaitedBatches pair jobs owned elsewhere with the first batch that a client here waits for.
 	AwaitedJobs    []JobID
 	AwaitedBatches []BatchID
-	// TrialBatch of TrialJob is suspected of killing nodes, and is blamed if this one dies now. Both are 0 if there is none.
+	// TrialBatch of TrialJob is suspected of killing servers, and is blamed if this one dies now. Both are 0 if there is none.
 	TrialJob   JobID
 	TrialBatch BatchID
 }
 
-// Heartbeat changes this node's presence and renews its lease. It must be called several times a second: see
+// Heartbeat changes this server's presence and renews its lease. It must be called several times a second: see
 // tine.live_nodes. If it gets no answer, every call fails with ErrUnavailable until a later one does.
 func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	s.presenceMutex.Lock()
@@ -36,38 +36,38 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	change(&s.presence)
 	p := s.presence
 	alarm := time.AfterFunc(maxSilence, s.breaker.trip)
-	var server string
+	var instance string
 	stalls, _ := s.stalls.get()
 	err := s.heartbeats.QueryRow(ctx, `
 		INSERT INTO tine.nodes (id, name, declined, awaited_jobs, awaited_batches, trial_job, trial_batch, stalls)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT (id) DO UPDATE
 		SET seen_at = now(), declined = $3, awaited_jobs = $4, awaited_batches = $5, trial_job = $6, trial_batch = $7, stalls = $8
 		RETURNING concat_ws(' ', pg_postmaster_start_time(), current_setting('synchronous_commit') = 'remote_apply')`,
-		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch, stalls).Scan(&server)
+		s.node, s.nodeName, p.Declined, p.AwaitedJobs, p.AwaitedBatches, p.TrialJob, p.TrialBatch, stalls).Scan(&instance)
 	if !alarm.Stop() {
 		s.heartbeats.conns.Reset() // Every idle connection has been cut.
 		s.reset()
 	} else if err == nil {
 		s.breaker.reset()
 	}
-	// Reconnect if the server has changed. After a failover, a connection that only reads would never notice that it leads
+	// Reconnect if Postgres has changed. After a failover, a connection that only reads would never notice that it leads
 	// to the old primary. And one that was set up before synchronous_commit became stricter would keep the weaker value.
-	if err == nil && server != s.server {
+	if err == nil && instance != s.instance {
 		s.reset()
 	}
-	s.server = server
+	s.instance = instance
 	s.outage.Store(err != nil && codeOf(err) != pgerrcode.ReadOnlySQLTransaction)
 	return classify(err)
 }
 
-// Member is a live node.
+// Member is a live server.
 type Member struct {
 	ID       NodeID
 	Age      time.Duration
 	Declined []JobID
 }
 
-// Overview is every live node, by id, and every job.
+// Overview is every live server, by id, and every job.
 type Overview struct {
 	Members  []Member
 	Statuses []Status
@@ -108,7 +108,7 @@ func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err 
 type Progress struct {
 	Job                 JobID
 	Accepted, Committed BatchID
-	// Awaited has, in order, the first batch that each other node has a client waiting for.
+	// Awaited has, in order, the first batch that each other server has a client waiting for.
 	Awaited []BatchID
 }
 
@@ -124,7 +124,7 @@ func (s *Store) RecentProgress(ctx context.Context) ([]Progress, error) {
 		FROM tine.counters c WHERE accepted_at > now() - interval '2 seconds' OR job_id IN (SELECT job_id FROM waits)`, s.node)
 }
 
-// Leave ends this node's lease, so that others can claim its jobs at once.
+// Leave ends this server's lease, so that others can claim its jobs at once.
 func (s *Store) Leave(ctx context.Context) error {
 	_, err := s.control.Exec(ctx, `DELETE FROM tine.nodes WHERE id = $1`, s.node)
 	return classify(err)
@@ -143,8 +143,8 @@ const endBackendsSQL = `
 	  AND wait_event IS DISTINCT FROM 'SyncRep' AND `
 
 // retryOnLock repeats an attempt that writes a job's row in a table, for as long as it ends at its lock_timeout.
-// Between attempts it ends the transaction that holds the row, if its node is frozen or cut off: none of Postgres's own
-// timeouts applies in the middle of a pipeline or a COPY. If that node was only slow, it merely has to try again.
+// Between attempts it ends the transaction that holds the row, if its server is frozen or cut off: none of Postgres's own
+// timeouts applies in the middle of a pipeline or a COPY. If that server was only slow, it merely has to try again.
 // It also ends a commit in pieces. That holds the row while its batch runs, which a pause or a deletion must not wait for.
 func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attempt func() error) error {
 	for {
@@ -161,11 +161,11 @@ func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attemp
 
 // transactionStartSQL is when a backend's transaction began or, with track_activities off, the earliest that it can have.
 // A null start says nothing by itself: pg_stat_activity reads a backend's times and its transaction's ids at different
-// moments, so any short transaction can show the ids without the time. The first heartbeat of a new node is one.
+// moments, so any short transaction can show the ids without the time. The first heartbeat of a new server is one.
 const transactionStartSQL = `CASE WHEN state = 'disabled' THEN backend_start ELSE xact_start END`
 
-// EndOrphans ends the transactions that nodes without a lease have left open, which would hold their locks and keep
-// vacuum from its work for as long as the node is frozen. It also forgets the nodes that are long dead.
+// EndOrphans ends the transactions that servers without a lease have left open, which would hold their locks and keep
+// vacuum from its work for as long as the server is frozen. It also forgets the servers that are long dead.
 func (s *Store) EndOrphans(ctx context.Context) error {
 	_, endErr := s.control.Exec(ctx, endBackendsSQL+`orphaned AND `+transactionStartSQL+` < now() - interval '5 seconds'`, s.node)
 	_, err := s.control.Exec(ctx, `

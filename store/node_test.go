@@ -37,7 +37,7 @@ func newPlainFixture(t *testing.T) *fixture {
 	return f
 }
 
-// frozen begins a transaction as the fixture's node, and goes no further.
+// frozen begins a transaction as the fixture's server, and goes no further.
 func (f *fixture) frozen(sql string) pgx.Tx {
 	f.t.Helper()
 	conn, err := pgx.ConnectConfig(f.t.Context(), f.owners.Config().ConnConfig)
@@ -146,7 +146,7 @@ func TestOwnMistakeIsNoOutage(t *testing.T) {
 	wantError(t, f.Ping(t.Context()), ErrUnavailable)
 }
 
-// A node has no lease during its first heartbeat, and with track_activities off its transaction shows no start.
+// A server has no lease during its first heartbeat, and with track_activities off its transaction shows no start.
 func TestYoungTransactionIsNoOrphan(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, counts)

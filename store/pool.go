@@ -11,7 +11,7 @@ import (
 )
 
 // pool has the connections for one kind of work. Its methods are those of a pgxpool.Pool, and add two things: every statement
-// runs with tine's settings, and a call waits for a connection where the cap or the server has none to spare.
+// runs with tine's settings, and a call waits for a connection where the cap or Postgres has none to spare.
 type pool struct {
 	conns *pgxpool.Pool
 	limit *connectionLimit

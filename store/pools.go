@@ -36,11 +36,11 @@ type pools struct {
 
 	// hasSessions is false behind a pooler.
 	hasSessions bool
-	// overridesReadOnly says that the database or the role was read-only by default when the node started. One that
+	// overridesReadOnly says that the database or the role was read-only by default when the server started. One that
 	// becomes so later is being frozen, as before a move, and what was written past that would be left behind.
 	overridesReadOnly bool
 	breaker           breaker
-	// lastReset is when a read-only server last had the pools reset.
+	// lastReset is when a read-only Postgres last had the pools reset.
 	lastReset atomic.Pointer[time.Time]
 }
 
@@ -139,7 +139,7 @@ func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, o poolOptio
 	}
 	if o.heartbeat {
 		p.breaker.cutOnTrip(config)
-		config.MaxConnLifetime = 0 // It might not get another from a full server.
+		config.MaxConnLifetime = 0 // It might not get another from a full Postgres.
 	} else {
 		p.breaker.guard(config)
 		made.refused = make(chan struct{}, o.size)
@@ -160,7 +160,7 @@ func (p *pools) newPool(ctx context.Context, config *pgxpool.Config, o poolOptio
 		case !found.hasSession:
 			return errors.New("the URL has come to lead to a pooler: start the server again")
 		}
-		// Heartbeats write no log, and keep the server's synchronous_commit so that they can tell when it changes.
+		// Heartbeats write no log, and keep Postgres's own synchronous_commit so that they can tell when it changes.
 		return found.setUpSession(ctx, conn, !o.heartbeat, o.settings())
 	})
 	made.conns, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config)
@@ -196,7 +196,7 @@ func (p *pools) reset() {
 
 // Close disconnects, once every call has returned.
 func (p *pools) Close() {
-	defer time.AfterFunc(time.Second, p.breaker.trip).Stop() // pgx would wait long for a silent server to hang up
+	defer time.AfterFunc(time.Second, p.breaker.trip).Stop() // pgx would wait long for a silent Postgres to hang up
 	if p.heartbeats != nil {
 		p.heartbeats.conns.Close()
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// resetInterval keeps a server that stays read-only from being flooded with new connections.
+// resetInterval keeps a Postgres that stays read-only from being flooded with new connections.
 const resetInterval = 500 * time.Millisecond
 
 // choosePrimary has a URL of several hosts pass over those that are read-only, unless it says how to choose.
@@ -21,7 +21,7 @@ func choosePrimary(config *pgx.ConnConfig) {
 	}
 }
 
-// leaveDemoted drops every connection once one finds its server read-only. New ones go wherever the URL leads now.
+// leaveDemoted drops every connection once one finds its Postgres read-only. New ones go wherever the URL leads now.
 func (p *pools) leaveDemoted(config *pgx.ConnConfig) {
 	keeps := config.OnPgError
 	config.OnPgError = func(conn *pgconn.PgConn, answer *pgconn.PgError) bool {
@@ -35,7 +35,7 @@ func (p *pools) leaveDemoted(config *pgx.ConnConfig) {
 	}
 }
 
-// isReadOnly is true of a write that a demoted server refuses. A standby has another code for any use of tine.nodes,
+// isReadOnly is true of a write that a demoted primary refuses. A standby has another code for any use of tine.nodes,
 // which is unlogged, and for a transaction that asks to write.
 func isReadOnly(answer *pgconn.PgError) bool {
 	return answer.Code == pgerrcode.ReadOnlySQLTransaction ||

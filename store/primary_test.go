@@ -65,7 +65,7 @@ func TestDemotedPrimaryIsLeft(t *testing.T) {
 	eventually(t, "a list of hosts leads to the new primary", func() bool {
 		return withBoth.Heartbeat(ctx, func(*Presence) {}) == nil && serves(withBoth, "new")
 	})
-	eventually(t, "a node with no other host is not ready", func() bool { return alone.Ping(ctx) != nil })
+	eventually(t, "a server with no other host is not ready", func() bool { return alone.Ping(ctx) != nil })
 	wantError(t, alone.Ping(ctx), ErrUnavailable)
 	_, _, err := alone.Append(ctx, Run{Job: 1, Version: 1, Batches: 1, Data: []byte{0}, MaxBacklog: 1})
 	wantError(t, err, ErrUnavailable)

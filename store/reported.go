@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// ReportedJob is a job whose lag and status appear in this node's metrics.
+// ReportedJob is a job whose lag and status appear in this server's metrics.
 type ReportedJob struct {
 	Status
 	// Backlog is the bytes of the batches that are not committed.
@@ -17,8 +17,8 @@ type ReportedJob struct {
 	Waited time.Duration `db:"-"`
 }
 
-// ReportedJobs returns the jobs that this node owns and, if it is the first of the live nodes, those that none owns.
-// So exactly one node reports each job in its metrics.
+// ReportedJobs returns the jobs that this server owns and, if it is the first of the live servers, those that none owns.
+// So exactly one server reports each job in its metrics.
 func (s *Store) ReportedJobs(ctx context.Context) ([]ReportedJob, error) {
 	reported, err := collect(ctx, s.control, pgx.RowToStructByPos[ReportedJob], `
 		SELECT `+statusColumns+`, c.bytes - p.bytes FROM `+statusTables+`

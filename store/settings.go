@@ -13,7 +13,7 @@ import (
 )
 
 // fixedSettings are those that change what tine's SQL means, or whether it runs to its end, with the values that the
-// SQL is written for. A server, a database or a role may have any others.
+// SQL is written for. A Postgres instance, a database or a role may have any others.
 var fixedSettings = [][2]string{
 	{"statement_timeout", "0"},
 	{"lock_timeout", "0"},
@@ -140,7 +140,7 @@ type backend struct {
 	// hasSession is false behind a pooler, which shows itself by making up the process id that it reports.
 	hasSession bool
 	// readOnlyDefault says that the database or the role makes transactions read-only unless they ask to write.
-	// The same setting for the whole server is how a primary is demoted, and tine must not write past that.
+	// The same setting for the whole instance is how a primary is demoted, and tine must not write past that.
 	readOnlyDefault bool
 }
 

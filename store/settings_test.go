@@ -118,7 +118,7 @@ func TestOpenSessionsFollowAStricterSynchronousCommit(t *testing.T) {
 	s := open(t, url)
 	before := s.appends.synchronousCommit(t)
 	pgtest.Execute(t, url, `ALTER DATABASE `+connect(t, url).Config().Database+` SET synchronous_commit = remote_apply`)
-	s.heartbeats.conns.Reset() // Its session now has the new value, as it would after a reload of the server's file.
+	s.heartbeats.conns.Reset() // Its session now has the new value, as it would after a reload of Postgres's configuration file.
 	check(t, s.Heartbeat(t.Context(), func(*Presence) {}))
 	if after := s.appends.synchronousCommit(t); before != "on" || after != "remote_apply" {
 		t.Errorf("commits had %s, and now have %s", before, after)

@@ -11,7 +11,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// Stall says that a node has been failing to commit one generation of a job. It no longer applies once a later batch is committed.
+// Stall says that a server has been failing to commit one generation of a job. It no longer applies once a later batch is committed.
 type Stall struct {
 	Job        JobID      `json:"job"`
 	Generation Generation `json:"generation"`
@@ -19,7 +19,7 @@ type Stall struct {
 	Cause      string     `json:"cause"`
 }
 
-// stalls has this node's stalls, which its heartbeats publish, and those of the others as of the last Refresh.
+// stalls has this server's stalls, which its heartbeats publish, and those of the others as of the last Refresh.
 // Neither slice is ever changed in place.
 type stalls struct {
 	mutex       sync.Mutex
@@ -32,7 +32,7 @@ func (s *stalls) get() (own, others []Stall) {
 	return s.own, s.others
 }
 
-// SetStall has every node learn of a stall, or of its end if it has no cause.
+// SetStall has every server learn of a stall, or of its end if it has no cause.
 func (s *Store) SetStall(stall Stall) {
 	s.stalls.mutex.Lock()
 	defer s.stalls.mutex.Unlock()
@@ -45,7 +45,7 @@ func (s *Store) SetStall(stall Stall) {
 	}
 }
 
-// InOutage reports whether the node has lost Postgres altogether, as of its last heartbeat.
+// InOutage reports whether the server has lost Postgres altogether, as of its last heartbeat.
 func (s *Store) InOutage() bool { return s.outage.Load() }
 
 // StallOf returns why a generation of a job does not get past this committed batch, or "". It makes no query.

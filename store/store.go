@@ -1,6 +1,6 @@
 // Package store holds all of tine's SQL. Each method is one transaction, and none needs anything in a session,
 // so that a pooler in transaction mode can stand in between. Every statement runs with the settings in settings.go,
-// whatever those of the server, the database and the role are.
+// whatever those of the instance, the database and the role are.
 package store
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// Store is one node's connection to the database. It is safe for concurrent use.
+// Store is one server's connection to the database. It is safe for concurrent use.
 type Store struct {
 	pools
 	node     NodeID
@@ -26,19 +26,19 @@ type Store struct {
 	// presenceMutex is held until Postgres has the presence, so that an older one never follows a newer.
 	presenceMutex sync.Mutex
 	presence      Presence
-	// server is what the last heartbeat learnt of the server, and is empty if it failed.
-	server string
-	// outage says that the last heartbeat did not reach a server, not even a read-only one.
+	// instance is what the last heartbeat learnt of Postgres, and is empty if it failed.
+	instance string
+	// outage says that the last heartbeat did not reach Postgres, not even a read-only one.
 	outage atomic.Bool
 }
 
-// Open connects, brings the schema up to date, and joins the database as a new node. It keeps to a modest share of
-// the connections that the server has.
+// Open connects, brings the schema up to date, and joins the database as a new server. It keeps to a modest share of
+// the connections that Postgres has.
 func Open(ctx context.Context, url, nodeName string) (*Store, error) {
 	return OpenCapped(ctx, url, nodeName, 0)
 }
 
-// OpenCapped is Open for a node that has at most this many connections, or the default if that is 0.
+// OpenCapped is Open for a server that has at most this many connections, or the default if that is 0.
 func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*Store, error) {
 	if connections != 0 && (connections < MinConnections || connections > maxConnections) {
 		return nil, fmt.Errorf("the cap on connections to Postgres must be from %d to %d, and is %d", MinConnections, maxConnections, connections)
@@ -67,8 +67,8 @@ func OpenCapped(ctx context.Context, url, nodeName string, connections int) (*St
 	return s, nil
 }
 
-// join sends the node's first heartbeat. Until that has committed the node has no lease, so another may take its
-// connection for a dead node's and end it. That is no reason not to start.
+// join sends the server's first heartbeat. Until that has committed the server has no lease, so another may take its
+// connection for a dead server's and end it. That is no reason not to start.
 func (s *Store) join(ctx context.Context) (err error) {
 	const attempts = 3
 	for range attempts {
@@ -82,11 +82,11 @@ func (s *Store) join(ctx context.Context) (err error) {
 
 func randomID() int64 { return rand.Int64() | 1 }
 
-// MaxConnections returns the node's cap on connections.
+// MaxConnections returns the server's cap on connections.
 func (s *Store) MaxConnections() int { return int(s.limit.most) + 1 }
 
 // UnsafeSettings names the settings that are off, that let a crash lose acknowledged commits, and that only the
-// server's administrator can change.
+// database's administrator can change.
 func (s *Store) UnsafeSettings(ctx context.Context) ([]string, error) {
 	return collect(ctx, s.control, pgx.RowTo[string], `SELECT name FROM unnest(ARRAY['fsync']) name WHERE current_setting(name) = 'off'`)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// A sweep removes one slice in one short transaction. That is sent in a single round trip, so a node that freezes
+// A sweep removes one slice in one short transaction. That is sent in a single round trip, so a server that freezes
 // cannot keep its locks.
 const (
 	sliceRows  = 2000
@@ -33,7 +33,7 @@ type Retention struct {
 
 const sweepLockSQL = `SELECT pg_advisory_xact_lock($1, $2)`
 
-// sweep runs a statement that selects a Swept, while no other node sweeps the job.
+// sweep runs a statement that selects a Swept, while no other server sweeps the job.
 func (s *Store) sweep(ctx context.Context, job JobID, sql string, args ...any) (swept Swept, err error) {
 	var batch pgx.Batch
 	batch.Queue(`SELECT set_config('lock_timeout', $1, true), set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`, lockTimeout)

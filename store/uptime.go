@@ -14,8 +14,8 @@ const keptPeriods = 1000
 // Period is a time without an outage.
 type Period struct{ Since, Until time.Time }
 
-// RecordUptime records that this node would take pushes to these jobs now, unless their backlog is full.
-// If no node has recorded that for longer than a job's gap, there has been an outage. The write is as durable as
+// RecordUptime records that this server would take pushes to these jobs now, unless their backlog is full.
+// If no server has recorded that for longer than a job's gap, there has been an outage. The write is as durable as
 // an append, so that it fails or waits whenever Postgres would not complete one.
 func (s *Store) RecordUptime(ctx context.Context, jobs []JobID, gaps []time.Duration, maxBacklog int64) error {
 	var batch pgx.Batch
@@ -41,7 +41,7 @@ func (s *Store) RecordUptime(ctx context.Context, jobs []JobID, gaps []time.Dura
 	return classify(s.appends.SendBatch(ctx, &batch).Close())
 }
 
-// Uptime returns, in order, the periods in which some node would have taken a push to a job.
+// Uptime returns, in order, the periods in which some server would have taken a push to a job.
 func (s *Store) Uptime(ctx context.Context, job JobID) (periods []Period, err error) {
 	var bounds []time.Time
 	err = s.owners.QueryRow(ctx, `SELECT earlier || ARRAY[since, until] FROM tine.uptimes WHERE job_id = $1`, job).Scan(&bounds)

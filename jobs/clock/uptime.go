@@ -12,7 +12,7 @@ const (
 	// MinUptimeInterval and maxUptimeInterval bound how often a job's uptime is noted, which is ten times in its shortest idle.
 	MinUptimeInterval = 100 * time.Millisecond
 	maxUptimeInterval = time.Second
-	// ShortestOutage is the least delay between two of a server's notes that is not put down to load.
+	// ShortestOutage is the least delay between two of a server's notes that is not put down to a busy machine.
 	ShortestOutage = time.Second
 	// newJobInterval is the longest that a new job goes unnoticed.
 	newJobInterval = 250 * time.Millisecond

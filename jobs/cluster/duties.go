@@ -8,19 +8,19 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// dutyInterval is how often a node looks for duties that have begun or ended elsewhere, or have lost their node.
+// dutyInterval is how often a server looks for duties that have begun or ended elsewhere, or have lost their server.
 const dutyInterval = time.Second
 
-// Duty is work that one node at a time does, under a lease.
+// Duty is work that one server at a time does, under a lease.
 type Duty struct {
 	store.Duty
 	// Run does the work until it is finished or ctx ends, which it does soon after the lease is lost. Until then two
-	// nodes may both be at work, so each of Run's writes must name the lease. If Run returns while the duty is still
+	// servers may both be at work, so each of Run's writes must name the lease. If Run returns while the duty is still
 	// listed, it is called again.
 	Run func(ctx context.Context, lease store.Lease)
 }
 
-// Duties runs those duties of one kind whose leases this node holds.
+// Duties runs those duties of one kind whose leases this server holds.
 type Duties struct {
 	store  *store.Store
 	group  *background.Group
@@ -31,12 +31,12 @@ type Duties struct {
 	running map[store.Lease]background.Scope
 }
 
-// NewDuties returns duties that run once Start is called. list returns all those of the kind, whichever node has them.
+// NewDuties returns duties that run once Start is called. list returns all those of the kind, whichever server has them.
 func NewDuties(db *store.Store, group *background.Group, kind string, list func(context.Context) ([]Duty, error)) *Duties {
 	return &Duties{store: db, group: group, kind: kind, list: list, wakeup: background.NewWakeup()}
 }
 
-// Start keeps this node's share of the duties running until the group stops.
+// Start keeps this server's share of the duties running until the group stops.
 func (d *Duties) Start() {
 	d.group.Repeat(d.kind, func(ctx context.Context) (time.Duration, error) {
 		select {
@@ -51,7 +51,7 @@ func (d *Duties) Start() {
 // Refresh has the duties listed again at once, because one has begun or ended.
 func (d *Duties) Refresh() { d.wakeup.Notify() }
 
-// reconcile starts each duty whose lease this node holds, and stops the others.
+// reconcile starts each duty whose lease this server holds, and stops the others.
 func (d *Duties) reconcile(ctx context.Context) error {
 	duties, err := d.list(ctx)
 	if err != nil || len(duties) == 0 && len(d.running) == 0 {

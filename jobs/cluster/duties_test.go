@@ -77,7 +77,7 @@ func TestADutyRunsUntilItsLeaseIsLostOrItEnds(t *testing.T) {
 	first.Refresh()
 	<-again.ctx.Done()
 	if moved.lease == again.lease {
-		t.Error("two nodes have run the duty under the same lease")
+		t.Error("two servers have run the duty under the same lease")
 	}
 
 	listed.Store(false)

@@ -85,8 +85,8 @@ func (m *Member) pollJobs(ctx context.Context) (time.Duration, error) {
 		}
 		if same && job.RebuildGeneration() == status.Rebuilding {
 			job.Observe(status)
-		} else if _, _, loadErr := m.jobs.Fetch(ctx, status.Name); !errors.Is(loadErr, store.ErrNoJob) {
-			err = errors.Join(err, loadErr)
+		} else if _, _, fetchErr := m.jobs.Fetch(ctx, status.Name); !errors.Is(fetchErr, store.ErrNoJob) {
+			err = errors.Join(err, fetchErr)
 		}
 	}
 	for _, job := range unseen {

@@ -15,7 +15,7 @@ func TestPlacement(t *testing.T) {
 	for name, c := range map[string]struct {
 		members []store.Member
 		owners  []store.NodeID // of jobs 0, 1, ...
-		want    string         // what node 1 claims, spares, and claims a while later
+		want    string         // what server 1 claims, spares, and claims a while later
 	}{
 		"alone":                       {[]store.Member{old(1)}, []store.NodeID{0, 1, 0}, "[0 2] [] [0 2]"},
 		"orphans are shared":          {[]store.Member{old(1), old(2)}, []store.NodeID{1, 0, 0, 0}, "[2] [] [1 2 3]"},

@@ -50,7 +50,7 @@ func (p *progressPoller) poll(ctx context.Context) (time.Duration, error) {
 	if !p.awaitDue(ctx) {
 		return 0, nil
 	}
-	// The jobs are listed first, so that progress from before a restore of the database reaches no job loaded after it.
+	// The jobs are listed first, so that progress from before a restore of the database reaches no job that was fetched after it.
 	jobs := p.jobs.ByID()
 	if err := p.publishWaits(ctx, jobs); err != nil {
 		return pollInterval, err

@@ -87,7 +87,7 @@ func (m *Matcher) Match(rows *column.StateRows, at store.Position) (column.Selec
 // matchRows is how many rows a where is evaluated on between two looks at the time limit.
 const matchRows = 64
 
-// MatchAll is match for a reader, which a failure on any row ends, and so does the end of the context.
+// MatchAll is Match for a read. It returns an error if where fails on any row, or once the context ends.
 func (m *Matcher) MatchAll(ctx context.Context, rows *column.StateRows, at store.Position) (column.Selection, error) {
 	if m.Where == nil {
 		return column.All(rows.Len), nil
@@ -115,7 +115,8 @@ func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *s
 		return snapshot.Position, nil
 	}
 	at, kept, err := snapshot.PositionAt(ctx, m.Selection.Table, *asOf)
-	if m.Selection.AsOf = &at; err == nil && !kept {
+	m.Selection.AsOf = &at
+	if err == nil && !kept {
 		err = joberr.Errorf(joberr.ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.State.Name, *asOf)
 	}
 	return at, err

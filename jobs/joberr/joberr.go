@@ -10,7 +10,7 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// Every error that a package under jobs returns is one of these by errors.Is, or a *topology.Error (a faulty document), a
+// Every error that a package under jobs returns is one of these by errors.Is, or a *topology.Error (an invalid document), a
 // *codec.InvalidError (a refused body), an *engine.StepError (a failed query), the caller's context's, or a bug.
 // PublicMessage gives the text that a client may read.
 var (

@@ -48,7 +48,7 @@ type Input struct {
 	Source *plan.Source
 	Format Format
 	Files  []File
-	// Places are where this node may read.
+	// Places are where this server may read.
 	Places Places
 	// Limits has the server's limits on decoding.
 	Limits codec.Options

@@ -1,5 +1,5 @@
 // Package load runs loads: requests that the server read files into a source. It checks and records each order, finds
-// its files, keeps the ledger by which a source takes each file once, and has one node at a time work on it in rounds.
+// its files, keeps the ledger by which a source takes each file once, and has one server at a time work on it in rounds.
 //
 // Reading the files is left to an [Engine]. The engines are connectors under jobs/source, which this package does not know.
 package load
@@ -46,24 +46,24 @@ type Config struct {
 	Limits codec.Options
 }
 
-// Loads starts, lists and cancels loads, and runs this node's share of them. It is safe for concurrent use.
+// Loads starts, lists and cancels loads, and runs this server's share of them. It is safe for concurrent use.
 type Loads struct {
 	config  Config
 	engines engines
 	duties  *cluster.Duties
 }
 
-// New returns loads of which this node runs none until Start is called.
+// New returns loads of which this server runs none until Start is called.
 func New(config Config) *Loads {
 	l := &Loads{config: config, engines: config.Engines}
 	l.duties = cluster.NewDuties(config.Store, config.Group, "loads", l.listDuties)
 	return l
 }
 
-// Start runs this node's share of the loads until the group stops.
+// Start runs this server's share of the loads until the group stops.
 func (l *Loads) Start() { l.duties.Start() }
 
-// listDuties makes a duty of each active load. A local one moves with its job, because an owner on the same node takes
+// listDuties makes a duty of each active load. A local one moves with its job, because an owner on the same server takes
 // its batches from memory. A remote one stays where it is, since moving it would throw away what has been computed.
 func (l *Loads) listDuties(ctx context.Context) ([]cluster.Duty, error) {
 	active, err := l.config.Store.ActiveLoads(ctx)
@@ -78,7 +78,7 @@ func (l *Loads) listDuties(ctx context.Context) ([]cluster.Duty, error) {
 	return duties, err
 }
 
-// Create records a load, which some node then runs. It refuses an order that could never work. A file that is missing,
+// Create records a load, which some server then runs. It refuses an order that could never work. A file that is missing,
 // or a remote engine that does not answer, fails the load later instead.
 func (l *Loads) Create(ctx context.Context, topology string, order Order) (Status, error) {
 	return registry.WithJob(ctx, l.config.Jobs, topology, func(j *registry.Job) (Status, error) {

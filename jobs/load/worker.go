@@ -21,8 +21,8 @@ const (
 	commitPause = 250 * time.Millisecond
 )
 
-// worker runs one load while this node holds its lease. It works in rounds, each of which starts from the ledger, so a
-// round can be cut short at any point and begun again on any node.
+// worker runs one load while this server holds its lease. It works in rounds, each of which starts from the ledger, so a
+// round can be cut short at any point and begun again on any server.
 type worker struct {
 	loads *Loads
 	load  Status
@@ -142,7 +142,7 @@ func (w *worker) newRound(ctx context.Context) (*Round, error) {
 	return &Round{Input: w.loads.input(j.Plan, source, Format(w.load.Format)), store: w.loads.config.Store, job: j, load: w.load.ID, lease: w.lease}, nil
 }
 
-// listFiles checks the load's path afresh, since it was checked by whichever node took the order, and a link in it may
+// listFiles checks the load's path afresh, since it was checked by whichever server took the order, and a link in it may
 // have been changed since.
 func (w *worker) listFiles(ctx context.Context, engine Engine) ([]File, error) {
 	config, path := &w.loads.config, w.load.Path
@@ -172,6 +172,6 @@ func awaitCommit(ctx context.Context, j *registry.Job, batchID store.BatchID) er
 		case j.IsHalted():
 			return nil
 		}
-		background.Sleep(ctx, commitPause) // On a node that is draining, every wait ends at once.
+		background.Sleep(ctx, commitPause) // On a server that is draining, every wait ends at once.
 	}
 }

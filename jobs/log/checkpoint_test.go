@@ -46,7 +46,7 @@ func TestRivalConnectorsAppendEachRecordOnceAndFailNoPush(t *testing.T) {
 	const records, pushes = 20, 20
 	l := newLog(t)
 	var writers errgroup.Group
-	// The second Log is that of another node.
+	// The second Log is that of another server.
 	for _, writer := range []*Log{l, l, New(l.config)} {
 		writers.Go(func() error { return consume(t.Context(), writer, records) })
 	}

@@ -244,10 +244,12 @@ func (e *Entry) decode(data []byte) error {
 func (e *Entry) decodeTables(data []byte) (err error) {
 	for len(data) > 0 {
 		var name, chunk []byte
-		if name, data, err = cutSection(data); err != nil {
+		name, data, err = cutSection(data)
+		if err != nil {
 			return err
 		}
-		if chunk, data, err = cutSection(data); err != nil {
+		chunk, data, err = cutSection(data)
+		if err != nil {
 			return err
 		}
 		if string(name) == watermarkName && len(chunk) == 8 {

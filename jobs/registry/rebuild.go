@@ -17,14 +17,6 @@ func (j *Job) RebuildGeneration() store.Generation {
 	return 0
 }
 
-// WithRebuild returns the job and its rebuild, if it has one.
-func (j *Job) WithRebuild() []*Job {
-	if r := j.rebuild.Load(); r != nil {
-		return []*Job{j, r}
-	}
-	return []*Job{j}
-}
-
 // learnRebuild brings what this server knows of a job's rebuild up to date. If stored is old, the next poll does.
 func (r *Registry) learnRebuild(ctx context.Context, j *Job, stored store.Job) error {
 	j.rebuildMutex.Lock()

@@ -1,4 +1,4 @@
-// Package registry loads jobs from Postgres and keeps what this server knows of each: its plan, its tables and its log.
+// Package registry reads jobs from Postgres and keeps what this server knows of each: its plan, its tables and its log.
 // Requests find their job here without a query, and wait here for its batches to be committed.
 package registry
 
@@ -151,10 +151,10 @@ func WithJob[T any](ctx context.Context, r *Registry, name string, serve func(*J
 				return result, joberr.FromStore(err, name)
 			}
 		}
-		current, _, loadErr := r.Fetch(ctx, name)
+		current, _, fetchErr := r.Fetch(ctx, name)
 		switch {
-		case loadErr != nil:
-			return result, joberr.FromStore(loadErr, name)
+		case fetchErr != nil:
+			return result, joberr.FromStore(fetchErr, name)
 		case current.Unusable != nil:
 			return result, current.Unusable
 		case current == j:

@@ -14,7 +14,6 @@ func (j *Job) StateReader(reader store.Reader) engine.StateReader {
 	return stateReader{reader, j.Tables}
 }
 
-// stateReader lets the engine read a job's tables.
 type stateReader struct {
 	reader store.Reader
 	tables []*store.Table

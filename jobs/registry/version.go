@@ -12,7 +12,7 @@ import (
 
 // StoredVersion is a version of a topology as this server understands it.
 type StoredVersion struct {
-	// Plan and layout are nil if this server cannot plan the topology, or cannot read the record of its layout.
+	// Plan and Layout are nil if this server cannot plan the topology, or cannot read the record of its layout.
 	Plan   *plan.Plan
 	Layout *layout.Layout
 	// Unusable says why this server must not touch the version's data. If there is a layout all the same, it is the

@@ -45,8 +45,8 @@ func (r *Registry) AwaitInAnyVersion(ctx context.Context, j *Job, batchID store.
 		if !errors.Is(err, store.ErrNoJob) {
 			return j, err
 		}
-		next, _, loadErr := r.Fetch(ctx, j.Name)
-		if loadErr != nil || next.ID != j.ID || next.era != j.era || next.Version <= j.Version {
+		next, _, fetchErr := r.Fetch(ctx, j.Name)
+		if fetchErr != nil || next.ID != j.ID || next.era != j.era || next.Version <= j.Version {
 			return j, err
 		}
 		j = next

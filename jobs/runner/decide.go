@@ -32,7 +32,7 @@ const (
 	blocked event = "blocked"
 	// idle says that there is nothing to do until input comes, a client waits, a commit ends, or time passes.
 	idle event = "idle"
-	// finished says that the owner is to finished, and that all it has run is committed.
+	// finished says that the owner is to stop, and that all it has run is committed.
 	finished event = "finished"
 )
 

@@ -36,7 +36,7 @@ func (o *owner) deleteRows(ctx context.Context, d log.Deletion, next store.Posit
 	return nil
 }
 
-// loggedMatcher is newMatcher for a deletion in the log, which was admitted under the limits of its time.
+// loggedMatcher compiles a deletion from the log. It applies no limit, since the deletion passed those of its time.
 func (o *owner) loggedMatcher(d log.Deletion) (*filter.Matcher, error) {
 	return filter.Compile(o.job, d.State, filter.Filter{Equal: d.Equal, Where: d.Where}, topology.NoLimits.ExpressionDepth)
 }

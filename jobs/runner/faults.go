@@ -9,10 +9,8 @@ import (
 	"sync"
 )
 
-// This setting must change no result. It is off if it is unset or 0.
-var (
-	commitSeed, _ = strconv.ParseUint(os.Getenv("TINE_FAULT_COMMIT_SEED"), 10, 64)
-)
+// commitSeed must change no result. It is off if it is unset or 0.
+var commitSeed, _ = strconv.ParseUint(os.Getenv("TINE_FAULT_COMMIT_SEED"), 10, 64)
 
 var (
 	commitMutex sync.Mutex

@@ -55,7 +55,8 @@ func (o *owner) tick(ctx context.Context, inputWaits bool) (err error) {
 	}
 	e := &log.Entry{Kind: log.KindTick, Uptime: engine.Uptime{}}
 	if since := o.engine.SilentSince(); since != engine.Never {
-		if e.Uptime, err = o.uptimeSince(ctx, since); err != nil {
+		e.Uptime, err = o.uptimeSince(ctx, since)
+		if err != nil {
 			return err
 		}
 		if due := o.engine.NextDueAfter(e.Uptime); due > e.Uptime.End() {

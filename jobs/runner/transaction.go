@@ -126,6 +126,7 @@ func (t *transaction) close() {
 	}
 }
 
+// Write implements engine.Transaction. It writes one piece, and keeps what the commit must count of it.
 func (t *transaction) Write(ctx context.Context, states []engine.StateChanges, chunks []engine.FeedChunk) error {
 	o := t.owner
 	var piece store.Part
@@ -168,6 +169,7 @@ func (t *transaction) keepDeadLetters(chunks []engine.FeedChunk) error {
 	return nil
 }
 
+// Spill implements engine.Transaction.
 func (t *transaction) Spill(ctx context.Context, data []byte) (block int64, err error) {
 	err = t.use(ctx, log.TransferTime(len(data)), func(ctx context.Context) (err error) {
 		block, err = t.commit.Spill(ctx, data)
@@ -176,6 +178,7 @@ func (t *transaction) Spill(ctx context.Context, data []byte) (block int64, err 
 	return block, err
 }
 
+// ReadSpilled implements engine.Transaction.
 func (t *transaction) ReadSpilled(ctx context.Context, block int64) (data []byte, err error) {
 	err = t.use(ctx, 0, func(ctx context.Context) (err error) {
 		data, err = t.commit.ReadSpilled(ctx, block)

@@ -37,7 +37,7 @@ type watch struct {
 	startHeld, startUnaccounted int64
 }
 
-// look is a duty.
+// look checks each running batch once, and returns when to look again. While none runs, it first waits for one.
 func (w *watchdog) look(ctx context.Context) (_ time.Duration, err error) {
 	if len(w.running) == 0 {
 		select {

@@ -16,7 +16,7 @@ import (
 
 // Options are what a binary adds to tine.
 type Options struct {
-	// Operators can be used by name in topologies. Every node of a database must have the same ones.
+	// Operators can be used by name in topologies. Every server of a database must have the same ones.
 	Operators *operator.Registry
 }
 

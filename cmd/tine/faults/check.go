@@ -124,15 +124,15 @@ func (c checker) checkOrder() error {
 	for _, push := range c.Pushes {
 		for _, try := range push.Tries {
 			if try.Outcome >= Acknowledged {
-				accepted = append(accepted, news{try.End, try.BatchID})
+				accepted = append(accepted, sighting{try.End, try.BatchID})
 			}
 			if try.Outcome == Committed {
-				committed = append(committed, news{try.End, try.BatchID})
+				committed = append(committed, sighting{try.End, try.BatchID})
 			}
 		}
 	}
 	for _, read := range c.Reads {
-		committed = append(committed, news{read.End, read.BatchID})
+		committed = append(committed, sighting{read.End, read.BatchID})
 	}
 	accepted.accumulate()
 	committed.accumulate()
@@ -151,14 +151,14 @@ func (c checker) checkOrder() error {
 	return nil
 }
 
-// news is a batch id that a client learnt at some moment.
-type news struct{ moment, batchID int64 }
+// sighting is a batch id that a client learnt at some moment.
+type sighting struct{ moment, batchID int64 }
 
-type timeline []news
+type timeline []sighting
 
-// accumulate orders the news, and raises each id to the greatest so far.
+// accumulate orders the sightings, and raises each id to the greatest so far.
 func (t timeline) accumulate() {
-	slices.SortFunc(t, func(a, b news) int { return cmp.Compare(a.moment, b.moment) })
+	slices.SortFunc(t, func(a, b sighting) int { return cmp.Compare(a.moment, b.moment) })
 	for i := 1; i < len(t); i++ {
 		t[i].batchID = max(t[i].batchID, t[i-1].batchID)
 	}
@@ -166,7 +166,7 @@ func (t timeline) accumulate() {
 
 // before returns the greatest id known before a moment.
 func (t timeline) before(moment int64) int64 {
-	i, _ := slices.BinarySearchFunc(t, moment, func(n news, moment int64) int { return cmp.Compare(n.moment, moment) })
+	i, _ := slices.BinarySearchFunc(t, moment, func(n sighting, moment int64) int { return cmp.Compare(n.moment, moment) })
 	if i == 0 {
 		return 0
 	}

@@ -72,7 +72,7 @@ func (l *ledger) writeFiles() loadedFiles {
 
 func (l *ledger) startLoad() (finish func()) {
 	files := l.writeFiles()
-	l.insist(files.order(l), nil)
+	l.mustSucceed(files.order(l), nil)
 	return func() { l.finishLoad(files) }
 }
 
@@ -80,7 +80,7 @@ func (l *ledger) startLoad() (finish func()) {
 // loads race for them, each file must count once.
 func (l *ledger) finishLoad(files loadedFiles) {
 	var load wire.Load
-	l.insist(files.order(l), &load)
+	l.mustSucceed(files.order(l), &load)
 	l.await("the load to end", func() bool {
 		l.send(l.anyNode(), request{path: l.path(fmt.Sprint("/loads/", load.ID))}, &load)
 		if load.Error != nil {

@@ -52,7 +52,7 @@ func (l *ledger) document() string {
 }
 
 func (l *ledger) create() {
-	l.insist(request{method: http.MethodPost, path: "/v1/topologies", body: l.document()}, nil)
+	l.mustSucceed(request{method: http.MethodPost, path: "/v1/topologies", body: l.document()}, nil)
 	l.created.Store(l.clock.Add(1))
 }
 
@@ -104,10 +104,10 @@ func (l *ledger) verify() {
 	l.Accepted = l.accepted() // A spare tick may have come since.
 
 	var journal struct{ Rows []Batch }
-	l.insist(request{path: l.path("/states/journal?order_by=batch&limit=100000")}, &journal)
+	l.mustSucceed(request{path: l.path("/states/journal?order_by=batch&limit=100000")}, &journal)
 	l.Journal = journal.Rows
 	var letters wire.DeadLetterPage
-	l.insist(request{path: l.path("/dead-letters?limit=100000")}, &letters)
+	l.mustSucceed(request{path: l.path("/dead-letters?limit=100000")}, &letters)
 	for _, letter := range letters.Items {
 		l.DeadLetters = append(l.DeadLetters, letter.BatchID)
 	}
@@ -120,7 +120,7 @@ func (l *ledger) verify() {
 
 func (l *ledger) accepted() int64 {
 	var job wire.Job
-	l.insist(request{path: l.path("/job")}, &job)
+	l.mustSucceed(request{path: l.path("/job")}, &job)
 	return job.AcceptedBatchID
 }
 
@@ -134,7 +134,7 @@ func (l *ledger) readSummaries() {
 	l.Summaries = map[string][]Summary{}
 	for _, output := range []string{"clock", "event", "firsts", "streaks"} {
 		var page struct{ Items []struct{ Tuple Summary } }
-		l.insist(request{path: l.path("/outputs/" + output + "?limit=100000")}, &page)
+		l.mustSucceed(request{path: l.path("/outputs/" + output + "?limit=100000")}, &page)
 		for _, item := range page.Items {
 			l.Summaries[output] = append(l.Summaries[output], item.Tuple)
 		}

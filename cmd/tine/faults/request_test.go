@@ -85,7 +85,7 @@ func (c *cluster) roundTrip(url string, r request) (answer, []byte, error) {
 	return answer{response.StatusCode, response.Header}, body, err
 }
 
-// insist repeats a request until it succeeds.
-func (c *cluster) insist(r request, result any) {
+// mustSucceed repeats a request until it succeeds.
+func (c *cluster) mustSucceed(r request, result any) {
 	c.await("an answer to "+r.path, func() bool { return c.send(c.anyNode(), r, result).ok() })
 }

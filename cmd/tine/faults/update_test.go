@@ -13,7 +13,7 @@ import (
 // nextVersion returns a PUT that moves the journal's columns, and changes nothing that the checker looks at.
 func (l *ledger) nextVersion(options string) (put request, version int) {
 	var now wire.Topology
-	l.insist(request{path: l.path("")}, &now)
+	l.mustSucceed(request{path: l.path("")}, &now)
 	l.mutex.Lock()
 	l.Rebuilt = l.Rebuilt || strings.Contains(options, "rebuild")
 	l.mutex.Unlock()
@@ -46,7 +46,7 @@ func killChanging(point, options string) fault {
 		if !answered && !strings.Contains(options, "rebuild") {
 			l.awaitVersion(version - 1)
 			l.advance()
-			l.insist(put, nil)
+			l.mustSucceed(put, nil)
 		}
 		l.awaitVersion(version)
 	}}
@@ -56,7 +56,7 @@ func change(options string) fault {
 	return fault{"put " + options, func(c *cluster) {
 		for _, l := range c.ledgers {
 			put, version := l.nextVersion(options)
-			l.insist(put, nil)
+			l.mustSucceed(put, nil)
 			l.awaitVersion(version)
 		}
 	}}

@@ -111,7 +111,7 @@ func (c Connector) prepare(ctx context.Context, in load.Input) (*Query, error) {
 	return query, c.verifyFiles(ctx, in)
 }
 
-// verifyFiles returns an error if any of the files is gone, has changed, or lies where this node may not read.
+// verifyFiles returns an error if any of the files is gone, has changed, or lies where this server may not read.
 func (c Connector) verifyFiles(ctx context.Context, in load.Input) error {
 	var remote []load.File
 	for _, file := range in.Files {

@@ -113,7 +113,8 @@ func printFeed[T any](s *session, f *feedReader, t *table, read func(client.Feed
 		if f.follow && !options.Follow {
 			err = errors.Join(err, s.reconnect(client.Options{RetryFor: followRetryFor, OnRetry: newProgress(s.notes).retry}))
 		}
-		if err = errors.Join(err, t.flush()); err != nil {
+		err = errors.Join(err, t.flush())
+		if err != nil {
 			return err
 		}
 		options.Cursor, options.Follow, printed = cursor, f.follow, printed+len(items)

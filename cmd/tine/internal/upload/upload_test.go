@@ -43,7 +43,7 @@ func TestPiecesWhoseKeysHaveExpiredAreNeverSentBlindly(t *testing.T) {
 			ageJournal(t, test.batchID)
 			u.Stored.ETag, u.Stored.Job.AcceptedBatchID, pushes = test.etag, test.accepted, 0
 			_, err := u.Run(t.Context(), strings.NewReader("{}"))
-			if _, doubt := errors.AsType[*CannotResumeError](err); doubt != (test.pushes < 0) || doubt != (err != nil) || pushes != max(test.pushes, 0) {
+			if _, cannotResume := errors.AsType[*CannotResumeError](err); cannotResume != (test.pushes < 0) || cannotResume != (err != nil) || pushes != max(test.pushes, 0) {
 				t.Errorf("got %d pushes and the error %v, want %d", pushes, err, test.pushes)
 			}
 		})
