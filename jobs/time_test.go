@@ -82,7 +82,7 @@ func TestExpiredRowsAreNeverReadAndAreSwept(t *testing.T) {
 	n.countComesTo(0, "tine_t.totals")
 	want(t, n.totals(1), "")
 	const tables = "tine.job_1_generation_1_state_"
-	n.countComesTo(2500, tables+"0") // No batch has seen them expire yet.
+	n.wantCount(2500, tables+"0") // No batch has seen them expire yet.
 	n.send(pushOf(`{"k": -1, "v": 1}`, waiting))
 	for _, table := range []string{"0", "1", "2", "0_versions"} {
 		n.countComesTo(1, tables+table)
@@ -153,7 +153,7 @@ func TestRollupCountsAUserOfTwoDaysOnce(t *testing.T) {
 
 	_, err = n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "totals", Filter: siteA, WriteOptions: waiting})
 	check(t, err)
-	n.countComesTo(2, "tine.job_1_generation_1_state_1")
+	n.wantCount(2, "tine.job_1_generation_1_state_1")
 	n.send(pushOf(`{"site": "a", "at": "2026-03-08T12:00:00Z", "user": "u"}`, waiting))
 	want(t, n.rows(read.StateRequest{Filter: siteA, Rollup: new("")}), `{"users":1,"hours":1,"one":null}`)
 }

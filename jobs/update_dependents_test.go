@@ -35,12 +35,12 @@ func TestAnUpdateLeavesNoObjectOfTheUsersOnATableThatItAbandons(t *testing.T) {
 	// An update that keeps the table keeps the user's view of it.
 	n.update(summing("{total: sum(n), most: max(n)}, history: 1d"), catalog.UpdateRequest{})
 	n.send(pushOf(`{"key":"b","n":1}`, waiting))
-	n.countComesTo(2, "raw")
+	n.wantCount(2, "raw")
 
 	n.session(`DROP VIEW raw`)
 	n.update(summing("{total: sum(2 * n), most: max(n)}, history: 1d"), rebuilding)
 	want(t, n.rebuilt().Version, 3)
-	n.countComesTo(2, "invoices WHERE total = 2")
+	n.wantCount(2, "invoices WHERE total = 2")
 }
 
 func TestAViewOfAnotherOwnerRefusesAnUpdateAndIsDeleted(t *testing.T) {
@@ -56,5 +56,5 @@ func TestAViewOfAnotherOwnerRefusesAnUpdateAndIsDeleted(t *testing.T) {
 		wantError(t, err, joberr.ErrConflict, "totals is "+analyst)
 	}
 	check(t, n.Catalog.Delete(t.Context(), "t", catalog.DeleteOptions{}))
-	n.countComesTo(0, "tine.deleted_jobs")
+	n.wantCount(0, "tine.deleted_jobs")
 }

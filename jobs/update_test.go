@@ -99,10 +99,10 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	_, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
-	n.countComesTo(3, indexes)
+	n.wantCount(3, indexes)
 
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), catalog.UpdateRequest{})
-	n.countComesTo(2, indexes)
+	n.wantCount(2, indexes)
 	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2))}), `{"key":"a","count":0,"total":1} {"key":"b","count":0,"total":2}`)
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1ms"), catalog.UpdateRequest{})
 	n.countComesTo(0, "tine_t.totals")
@@ -237,13 +237,13 @@ func TestCursorsAndUsersViewsOutlastAnUpdate(t *testing.T) {
 	feed := n.feed(read.FeedRequest{Output: "changes", Limit: 10})
 	n.session(`GRANT SELECT ON tine_t.totals TO PUBLIC`)
 	n.update(summing("{most: max(n), total: sum(n)}"), catalog.UpdateRequest{})
-	n.countComesTo(1, `information_schema.table_privileges WHERE table_name = 'totals' AND grantee = 'PUBLIC'`)
+	n.wantCount(1, `information_schema.table_privileges WHERE table_name = 'totals' AND grantee = 'PUBLIC'`)
 	want(t, n.rows(read.StateRequest{OrderBy: "total", Cursor: page.Cursor}), `{"key":"b","most":null,"total":2}`)
 
 	n.session(`CREATE VIEW mine AS SELECT * FROM tine_t.totals`)
 	n.update(summing("{count: count(*), total: sum(n), most: max(n + 1)}"), catalog.UpdateRequest{Discard: true})
 	n.send(pushOf(`{"key":"a","n":4}`, waiting))
-	n.countComesTo(1, `mine JOIN tine_t.totals t USING (key) WHERE mine.total = 5 AND mine.most = 5 AND t.count = 1`)
+	n.wantCount(1, `mine JOIN tine_t.totals t USING (key) WHERE mine.total = 5 AND mine.most = 5 AND t.count = 1`)
 	want(t, len(n.feed(read.FeedRequest{Output: "changes", Limit: 10, Cursor: feed.Cursor}).Items), 1)
 	_, err = n.tryUpdate(summing("{total: sum(n)}"), catalog.UpdateRequest{Discard: true, DryRun: true})
 	wantError(t, err, joberr.ErrConflict, "used by view mine")

@@ -87,7 +87,7 @@ func TestAnUpdateLeavesWhatUsersHavePutOnOrBesideAView(t *testing.T) {
 	_, err = n.tryUpdate(strings.Replace(summing("{total: sum(n)}"), "{output: changes}", "{partition_persist: {state: sums, key: [key]}}", 1), catalog.UpdateRequest{DryRun: true})
 	wantError(t, err, joberr.ErrConflict, "needs the name of your view tine_t.sums")
 	n.update(summing("{most: max(n), total: sum(n)}"), catalog.UpdateRequest{})
-	n.countComesTo(1, `pg_rules WHERE rulename = 'quiet'`)
+	n.wantCount(1, `pg_rules WHERE rulename = 'quiet'`)
 }
 
 func TestAnUpdateIsRefusedIfAGrantCannotBeMadeAgainByItsGrantor(t *testing.T) {

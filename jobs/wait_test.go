@@ -41,7 +41,13 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-// countComesTo waits until a query's count is as wanted.
+// wantCount checks a count that the calls before it have settled.
+func (n server) wantCount(wanted int64, from string) {
+	n.t.Helper()
+	want(n.t, n.numbers()("SELECT count(*) FROM "+from), wanted)
+}
+
+// countComesTo polls for a count that changes with no commit to signal it: by a sweep, the clock or a wait for a lock.
 func (n server) countComesTo(wanted int, from string) {
 	n.t.Helper()
 	conn, got := n.session("SELECT"), -1
