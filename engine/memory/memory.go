@@ -91,8 +91,9 @@ func FairShare(sizes []int64, total int64) int64 {
 //
 // A holder that can shrink uses Charge or Set, and compares with Limit. One that can do without uses TryReserve.
 type Account struct {
-	pool *Pool
-	held atomic.Int64
+	pool   *Pool
+	held   atomic.Int64
+	closed atomic.Bool
 }
 
 // Held returns how many bytes the account holds.
@@ -108,10 +109,21 @@ func (a *Account) OverLimit() bool { return a.Held() > a.Limit() }
 func (a *Account) Charge(bytes int64) {
 	a.held.Add(bytes)
 	a.pool.held.Add(bytes)
+	a.emptyIfClosed()
 }
 
 // Set records how many bytes the holder has in all.
-func (a *Account) Set(bytes int64) { a.pool.held.Add(bytes - a.held.Swap(bytes)) }
+func (a *Account) Set(bytes int64) {
+	a.pool.held.Add(bytes - a.held.Swap(bytes))
+	a.emptyIfClosed()
+}
+
+// emptyIfClosed follows each change, so that it also undoes one that has raced with Close.
+func (a *Account) emptyIfClosed() {
+	if a.closed.Load() {
+		a.pool.held.Add(-a.held.Swap(0))
+	}
+}
 
 // TryReserve charges this many more bytes if the pool has room for them, and reports whether it had.
 func (a *Account) TryReserve(bytes int64) bool {
@@ -122,16 +134,19 @@ func (a *Account) TryReserve(bytes int64) bool {
 		}
 		if a.pool.held.CompareAndSwap(held, held+bytes) {
 			a.held.Add(bytes)
+			a.emptyIfClosed()
 			return true
 		}
 	}
 }
 
-// Close gives back all that the account holds. Closing it again changes nothing.
+// Close gives back all that the account holds. Whatever is done to it afterwards leaves the pool as it is, so it can be
+// closed while its holder is still at work.
 func (a *Account) Close() {
 	p := a.pool
 	p.mutex.Lock()
 	p.accounts = slices.DeleteFunc(p.accounts, func(other *Account) bool { return other == a })
 	p.mutex.Unlock()
-	a.Set(0)
+	a.closed.Store(true)
+	a.emptyIfClosed()
 }

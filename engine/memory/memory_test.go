@@ -20,3 +20,23 @@ func TestSmallHoldersKeepWhatTheyHave(t *testing.T) {
 		t.Fatalf("after a close the limit is %d and the pool holds %d", large.Limit(), pool.Held())
 	}
 }
+
+// An owner that is stuck in a Go operator is abandoned, and its batch and its commit end after its account is closed.
+func TestAClosedAccountTakesNothingFromItsPool(t *testing.T) {
+	for name, late := range map[string]func(*Account){
+		"a charge":      func(a *Account) { a.Charge(7) },
+		"a release":     func(a *Account) { a.Charge(-20) },
+		"a new total":   func(a *Account) { a.Set(7) },
+		"a reservation": func(a *Account) { a.TryReserve(7) },
+	} {
+		pool := NewPool(100)
+		pool.Open().Set(10)
+		abandoned := pool.Open()
+		abandoned.Charge(20)
+		abandoned.Close()
+		late(abandoned)
+		if pool.Held() != 10 {
+			t.Errorf("after %s the pool holds %d, want 10", name, pool.Held())
+		}
+	}
+}
