@@ -46,7 +46,7 @@ type Config struct {
 	// MaxBatchMemory is by default Memory, but at least 256 MiB.
 	MaxBatchMemory int64
 	MaxBatchTime   time.Duration
-	// MaxFanOut is as in engine.Options, and is logged with each entry.
+	// MaxFanOut is the most tuples that steps may make from one batch. It is logged with each entry.
 	MaxFanOut int64
 	// MaxTupleBytes and MaxDepth bound one pushed tuple.
 	MaxTupleBytes, MaxDepth int
