@@ -129,3 +129,29 @@ streams:
 	want(t, n.totals(n.push(`{"key":"d","n":1}`)), `{"key":"a","total":60} {"key":"c","total":60} {"key":"d","total":1}`)
 	want(t, n.rejections(), `1 streams.x.steps[1] {"key":"b"}; 3 streams.y.steps[1] {"key":"d","n":1}`)
 }
+
+func TestAScanCountsOnlyTheRowsThatATupleMeets(t *testing.T) {
+	t.Parallel()
+	const large = `2 sources.in {"key":"large","n":10}`
+	for repartition, rejections := range map[string]string{"shuffle": large, "broadcast": large + `; 2 sources.in {"key":"ask","n":1}`} {
+		n := start(t, Config{MaxFanOut: 100})
+		n.create(`
+name: t
+sources: {in: {fields: {key: text, n: int}}}
+streams:
+  fill: {from: in, steps: [{filter: key <> 'ask'}, ` + upToN + `, {filter: n = 10}, ` + upToNAgain + `, {output: filled}]}
+  keep: {from: in, steps: [{filter: n = 0}, {partition_persist: {state: totals, key: [key]}}]}
+  ask:
+    from: in
+    steps: [{filter: key = 'ask'}, {repartition: ` + repartition + `}, {parallelism_hint: 4},
+      {state_query: {state: totals, scan: true, values: {other: key}}}, ` + upToN + `, {output: all}]`)
+		var rows []string
+		for key := range 80 {
+			rows = append(rows, fmt.Sprintf(`{"key":"%d","n":0}`, key))
+		}
+		n.push(strings.Join(rows, " "))
+		// The scan and its explode make two tuples of each row that they meet: a quarter of the 80, or all of them.
+		n.totals(n.push(`{"key":"large","n":10} {"key":"ask","n":1}`))
+		want(t, n.rejections(), rejections)
+	}
+}

@@ -139,3 +139,27 @@ func TestOneJobsLargePagesAndScansHoldUpNoOtherJob(t *testing.T) {
 	}
 	want(t, n.status().Error, "")
 }
+
+func TestAStreamScansAStateThatIsLargerThanABatchMayHold(t *testing.T) {
+	t.Parallel()
+	n := start(t, Config{Memory: 2 << 20, MaxBatchMemory: 2 << 20})
+	n.create(`
+name: t
+sources: {in: {fields: {last: int}}}
+streams:
+  fill:
+    from: in
+    steps:
+      - explode: {n: "generate_series(1, last)"}
+      - each: {key: "repeat('k', 300 * (n % 2)) || n", text: "repeat('x', 2000)"}
+      - partition_persist: {state: wide, key: [key], values: [n, text]}
+  scan:
+    from: in
+    steps:
+      - filter: last = 0
+      - state_query: {state: wide, scan: true, values: {n: n, text: text}}
+      - persistent_aggregate: {state: totals, values: {sum: sum(n), bytes: sum(length(text))}}`)
+	n.push(`{"last": 2000}`)
+	n.push(`{"last": 10}`)
+	want(t, n.totals(n.push(`{"last": 0}`)), `{"sum":2001000,"bytes":4000000}`)
+}

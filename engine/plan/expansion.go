@@ -14,11 +14,11 @@ type Expansion struct {
 
 func (p *Plan) findExpansions() {
 	nodes := p.Streams.Nodes
-	// copyable has the nodes whose work on a tuple does not depend on earlier tuples.
+	// copyable has the nodes whose work on a tuple depends neither on earlier tuples nor on its partition.
 	copyable := make([]bool, len(nodes))
 	for _, node := range nodes {
 		seesTurns := node.Loop != nil && node.Traits.Lookup != nil
-		copyable[node.ID] = (!node.MakesNewTuples() || node.Traits.Kind == JoinsBatch) && !seesTurns
+		copyable[node.ID] = (!node.MakesNewTuples() || node.Traits.Kind == JoinsBatch) && !seesTurns && !node.scansAShare()
 	}
 	for _, state := range p.States {
 		copyable[state.Writer.ID] = false
@@ -43,6 +43,20 @@ func (p *Plan) findExpansions() {
 
 func (n *Node) multiplies() bool {
 	return n.Traits.Kind == ExpandsTuples || n.Traits.Kind == JoinsBatch
+}
+
+// scansAShare is true of a scan in which a tuple meets only one partition's rows. A copy would give it all of them.
+func (n *Node) scansAShare() bool {
+	return n.Traits.Scans && n.Stage.Parallelism > 1 && !n.getsBroadcast()
+}
+
+// getsBroadcast reports whether the node's tuples come down one chain of steps from a broadcast to its stage.
+func (n *Node) getsBroadcast() bool {
+	if len(n.Inputs) != 1 {
+		return false
+	}
+	edge := n.Inputs[0]
+	return edge.Grouping == Broadcast || edge.Grouping == Fused && edge.From.getsBroadcast()
 }
 
 // copyDownstream makes a flow of the wanted nodes that an origin's tuples reach, and counts those that multiply.

@@ -48,11 +48,7 @@ func (s *spilledGroups) add(rows column.Rows) error {
 	}
 	if s.read == nil {
 		s.read = make([]bool, len(rows.Cols))
-		fields := slices.Clone(s.aggregation.Key)
-		for _, e := range s.aggregation.Expressions() {
-			fields = append(fields, e.Columns()...)
-		}
-		for _, field := range fields {
+		for _, field := range aggregatedFields(s.aggregation.Key, s.aggregation) {
 			s.read[field] = true
 		}
 	}
