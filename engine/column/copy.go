@@ -164,7 +164,26 @@ func (v *Vector) Compact() {
 		return
 	}
 	fresh := NewVector(v.Type)
+	if v.Type.Layout() == InData {
+		used := v.usedBytes()
+		if used >= len(v.Data)/4*3 {
+			// It has mostly grown by new rows. A copy would free little, and would double its memory for a moment.
+			v.compactSize = v.Size()
+			return
+		}
+		fresh.Data = make([]byte, 0, used)
+	}
 	fresh.AppendRange(v, 0, v.Len())
 	fresh.compactSize = fresh.Size()
 	*v = *fresh
+}
+
+// usedBytes returns how much of Data the rows point to.
+func (v *Vector) usedBytes() (bytes int) {
+	for row, span := range v.Spans {
+		if !v.IsNull(row) {
+			bytes += span.Len()
+		}
+	}
+	return bytes
 }
