@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
@@ -94,4 +95,23 @@ func TestPauseDoesNotWaitForACommitInPieces(t *testing.T) {
 		}
 	}), ErrUnavailable)
 	check(t, <-paused)
+}
+
+func TestCountingOldDeadLettersDoesNotEndACommitInPieces(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, counts), t.Context()
+	f.exec(`INSERT INTO tine.uncounted_dead_letters (job_id, last_batch) SELECT id, 1 FROM tine.jobs`)
+	count := func(ctx context.Context) error {
+		return f.AddUncounted(ctx, FeedRange{Job: f.job.ID}, FeedPosition{BatchID: 1, Offset: 3}, map[string]int64{"invalid": 3})
+	}
+	check(t, f.CommitInPieces(ctx, f.advance(), func(*OpenCommit) (Work, error) {
+		pastLockTimeout, cancel := context.WithTimeout(ctx, time.Second)
+		defer cancel()
+		wantError(t, count(pastLockTimeout), context.DeadlineExceeded)
+		return Work{}, nil
+	}))
+	check(t, count(ctx))
+	if got := f.number(`SELECT (dead_letters->>'invalid')::bigint FROM tine.progress`); got != 3 {
+		t.Fatalf("%d dead letters are counted, want 3", got)
+	}
 }

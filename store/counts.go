@@ -35,10 +35,10 @@ func (s *Store) AddUncounted(ctx context.Context, r FeedRange, to FeedPosition, 
 		_, err := s.owners.Exec(ctx, `DELETE FROM tine.uncounted_dead_letters WHERE job_id = $1`, r.Job)
 		return classify(err)
 	}
-	return s.writeProgress(ctx, r.Job, func(batch *pgx.Batch) {
-		batch.Queue(`
-			WITH counted AS (UPDATE tine.uncounted_dead_letters SET batch_id = $4, stop = $5 WHERE (job_id, batch_id, stop) = ($1, $2, $3) RETURNING job_id)
-			UPDATE tine.progress SET dead_letters = tine.add_counts(dead_letters, $6) WHERE job_id = (SELECT job_id FROM counted) AND NOT rebuilding`,
-			r.Job, r.FromBatch, r.Offset, to.BatchID, to.Offset, deadLetters)
-	})
+	// This simply waits for the progress row. writeProgress would end a commit in pieces, for counts that are in no hurry.
+	_, err := s.owners.Exec(ctx, `
+		WITH counted AS (UPDATE tine.uncounted_dead_letters SET batch_id = $4, stop = $5 WHERE (job_id, batch_id, stop) = ($1, $2, $3) RETURNING job_id)
+		UPDATE tine.progress SET dead_letters = tine.add_counts(dead_letters, $6) WHERE job_id = (SELECT job_id FROM counted) AND NOT rebuilding`,
+		r.Job, r.FromBatch, r.Offset, to.BatchID, to.Offset, deadLetters)
+	return classify(err)
 }
