@@ -22,14 +22,11 @@ func loadDuring(f fault) fault {
 	}}
 }
 
-// killLoading has the node that runs a load die at a point. The others are stopped, or one of them might run it.
+// killLoading has the node that runs a load die at a point.
 func killLoading(point string) fault {
 	return fault{"kill a load at " + point, func(c *cluster) {
-		for _, n := range c.nodes {
-			n.server.Load().Terminate(c.t)
-		}
-		n := c.nodes[0]
-		c.startNode(n, fmt.Sprintf("TINE_FAULT=%s:kill:%d", point, 1+c.dice.IntN(filesPerLoad)))
+		n := pick(c.dice, c.nodes...)
+		c.runAlone(n, fmt.Sprintf("TINE_FAULT=%s:kill:%d", point, 1+c.dice.IntN(filesPerLoad)))
 		l := pick(c.dice, c.ledgers...)
 		files := l.writeFiles()
 		c.await("the server to die", func() bool {

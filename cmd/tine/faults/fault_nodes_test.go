@@ -52,6 +52,15 @@ func (c *cluster) reach(point, action string) *node {
 	return n
 }
 
+// runAlone stops every node and starts one again with this setting, so that no other can take the work that it is to die in.
+func (c *cluster) runAlone(n *node, setting string) {
+	for _, each := range c.nodes {
+		each.server.Load().Terminate(c.t)
+	}
+	c.startNode(n, setting)
+	c.await("a node to serve", n.server.Load().Serving)
+}
+
 func (c *cluster) startStoppedNodes() {
 	for _, n := range c.nodes {
 		if n.server.Load().Exited() {

@@ -17,16 +17,18 @@ var duration = flag.Duration("duration", time.Minute, "how long the soak injects
 const promisedTakeover = 10 * time.Second
 
 // deck has every fault, in a random order. Those that must wait out a lease are in it least often.
-// A rebuild needs the whole log, so only a cluster that keeps its log gets those.
+// A rebuild needs the whole log, and with starved caches it would hardly catch up. So a deck has one or the other.
 func deck(d dice, keepsLog bool) []fault {
 	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, raceKey, pushHazards, recreateTopology)
 	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), slices.Repeat(loadFaults, 2), slices.Repeat(updateFaults, 2), []fault{
-		crashPostgres, crashPostgres, promoteStandby, starveCaches, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
+		crashPostgres, crashPostgres, promoteStandby, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
 		strand("an append", anAppend), strand("a commit", aCommit),
 		freezeAt("append.locked"), freezeAt("commit.piece"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
 	})
 	if keepsLog {
 		faults = append(faults, slices.Repeat(rebuildFaults, 2)...)
+	} else {
+		faults = append(faults, starveCaches)
 	}
 	d.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
 	return faults
@@ -44,7 +46,7 @@ func TestSoak(t *testing.T) {
 		s.nodes, s.env = pick(d, 2, 3), nil
 		keepsLog := s.seed%2 == 0
 		if keepsLog {
-			s.env = []string{keepLog}
+			s.env = forRebuilds
 		}
 		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
 			s.run(t, func(yield func(fault) bool) {

@@ -36,9 +36,7 @@ func (l *ledger) awaitVersion(version int) {
 func killChanging(point, options string) fault {
 	return fault{"kill at " + point + " " + options, func(c *cluster) {
 		n, l := pick(c.dice, c.nodes...), c.ledgers[0]
-		n.server.Load().Terminate(c.t)
-		c.startNode(n, "TINE_FAULT="+point+":kill:1")
-		c.awaitNodes()
+		c.runAlone(n, "TINE_FAULT="+point+":kill:1")
 		put, version := l.nextVersion(options)
 		answered := c.send(n, put, nil).ok()
 		c.await("the server to die", n.server.Load().Exited)
@@ -69,11 +67,12 @@ var (
 	rebuildFaults = []fault{change(rebuild), killChanging("rebuild.held", rebuild), killChanging("update.written", rebuild)}
 )
 
-// keepLog is the setting under which a job can be rebuilt. Without it the log is swept all the time.
-const keepLog = "TINE_MAX_RETAINED_BATCHES=1GiB"
+// forRebuilds has the settings under which a job can be rebuilt. Without them the log is swept all the time, and a
+// server may have too little memory to catch up with the pushes.
+var forRebuilds = []string{"TINE_MAX_RETAINED_BATCHES=1GiB", "TINE_MEMORY=64MiB"}
 
 func TestUpdates(t *testing.T) {
 	s := newSetup(buildWithPoints(t))
-	s.env = []string{keepLog, "TINE_MEMORY=64MiB"}
+	s.env = forRebuilds
 	s.runOnce(t, slices.Concat(rebuildFaults[:1], updateFaults[:1], rebuildFaults[1:], updateFaults[1:])...)
 }
