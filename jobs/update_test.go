@@ -224,7 +224,7 @@ func TestUpdatesUnderPushesOnTwoServers(t *testing.T) {
 	want(t, n.numbers()(`SELECT total FROM tine_t.totals`), pushes)
 	want(t, n.deadLetters(), "")
 	for batchID, total := range reads.Range {
-		want(t, total, batchID)
+		want(t, total.(int64), int64(batchID.(store.BatchID)))
 	}
 }
 
