@@ -147,12 +147,15 @@ const endBackendsSQL = `
 // timeouts applies in the middle of a pipeline or a COPY. If that server was only slow, it merely has to try again.
 // It also ends a commit in pieces. That holds the row while its batch runs, which a pause or a deletion must not wait for.
 func (s *Store) retryOnLock(ctx context.Context, table string, job JobID, attempt func() error) error {
-	for {
+	const patience = 2 * time.Second
+	for start := time.Now(); ; {
 		if err := attempt(); codeOf(err) != pgerrcode.LockNotAvailable {
 			return err
 		}
+		// With track_activities off, Postgres does not say how long the holder has been silent. Our own wait stands in for that.
 		_, err := s.control.Exec(ctx, endBackendsSQL+`backend_xid IN (SELECT xmax FROM `+table+` WHERE job_id = $2)
-			AND (orphaned OR wait_event_type = 'Client' AND state_change < now() - interval '2 seconds' OR pid IN (`+openCommitsSQL+`))`, s.node, job)
+			AND (orphaned OR wait_event_type = 'Client' AND coalesce(now() - state_change, $3) > $4 OR pid IN (`+openCommitsSQL+`))`,
+			s.node, job, time.Since(start), patience)
 		if err != nil {
 			return classify(err)
 		}

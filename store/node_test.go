@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -171,5 +172,19 @@ func TestNodeStartsThoughItsFirstHeartbeatIsEnded(t *testing.T) {
 	attempts, err := collect(t.Context(), f.reads, pgx.RowTo[int64], `SELECT last_value FROM public.attempts`)
 	if err != nil || attempts[0] != 2 {
 		t.Fatalf("got %v attempts, and %v", attempts, err)
+	}
+}
+
+// The server lives on, but has lost the connection of a transaction that Postgres still has open.
+func TestStrandedTransactionIsEndedWithoutTrackActivities(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, counts)
+	stranded := f.frozen(`SET track_activities = off; UPDATE tine.progress SET committed = 5`)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	grant, err := f.Claim(ctx, f.job.ID, 1)
+	check(t, err)
+	if grant.Start.BatchID != 0 || stranded.Commit(ctx) == nil {
+		t.Fatalf("the stranded commit went through; the claim starts after batch %d", grant.Start.BatchID)
 	}
 }
