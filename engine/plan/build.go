@@ -87,7 +87,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 		b.findLoops()
 	}
 	if b.IsExhausted() {
-		b.diagnostics.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many faults")
+		b.diagnostics.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many errors")
 	}
 	if len(b.diagnostics) > 0 {
 		return nil, &topology.Error{Diagnostics: slices.Compact(b.diagnostics.Sorted())}

@@ -14,7 +14,7 @@ import (
 // crossProduct emits an aggregation's results. General aggregators give an array for each field, and each group's tuples
 // are then the cross product of those arrays, the first outermost.
 type crossProduct struct {
-	site *exec.Context
+	step *exec.Context
 	out  exec.Receiver
 	// general has the fields that each general aggregator fills.
 	general [][]int
@@ -30,7 +30,7 @@ type crossProduct struct {
 func newCrossProduct(s *exec.Context, a *agg.Aggregation, out exec.Receiver) *crossProduct {
 	general := a.General()
 	return &crossProduct{
-		site: s, out: out, general: general, key: a.Schema[:len(a.Key)], cols: column.NewTable(a.Schema).Cols,
+		step: s, out: out, general: general, key: a.Schema[:len(a.Key)], cols: column.NewTable(a.Schema).Cols,
 		elems: make([][]int32, len(general)), choice: make([]int32, len(general)),
 	}
 }
@@ -41,8 +41,8 @@ func (c *crossProduct) emit(results column.Rows) error {
 	}
 	for _, row := range results.Sel {
 		var err error
-		if c.site.ExceedsFanOut(c.count(results, row)) {
-			err = c.site.RejectRow(exec.CodeAggregate, c.key, results.Cols[:len(c.key)], expr.Failure{Row: row, Err: c.site.FanOutError()})
+		if c.step.ExceedsFanOut(c.count(results, row)) {
+			err = c.step.RejectRow(exec.CodeAggregate, c.key, results.Cols[:len(c.key)], expr.Failure{Row: row, Err: c.step.FanOutError()})
 		} else {
 			err = c.cross(results, row, 0)
 		}
@@ -76,7 +76,7 @@ func (c *crossProduct) cross(results column.Rows, row int32, index int) error {
 		for i, elem := range c.choice {
 			c.elems[i] = append(c.elems[i], elem)
 		}
-		if len(c.parents) < c.site.VectorSize() {
+		if len(c.parents) < c.step.VectorSize() {
 			return nil
 		}
 		return c.flush(results)
@@ -96,7 +96,7 @@ func (c *crossProduct) cross(results column.Rows, row int32, index int) error {
 
 func (c *crossProduct) flush(results column.Rows) error {
 	n := len(c.parents)
-	if err := c.site.CountFanOut(n); err != nil {
+	if err := c.step.CountFanOut(n); err != nil {
 		return err
 	}
 	for field, col := range c.cols {

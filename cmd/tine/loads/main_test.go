@@ -47,8 +47,8 @@ streams:
       - persistent_aggregate: {state: parts, values: {n: count(*)}}
 `
 
-// site is a folder of files, and a database that outlasts its servers.
-type site struct {
+// fixture is a folder of files, and a database that outlasts its servers.
+type fixture struct {
 	*testing.T
 	*client.Client
 	server *apptest.Server
@@ -57,14 +57,14 @@ type site struct {
 	flags  []string
 }
 
-func newSite(t *testing.T, flags ...string) *site {
-	s := &site{T: t, tine: apptest.Build(t, "-tags=faults", ".."), folder: t.TempDir()}
+func newFixture(t *testing.T, flags ...string) *fixture {
+	s := &fixture{T: t, tine: apptest.Build(t, "-tags=faults", ".."), folder: t.TempDir()}
 	s.flags = append([]string{"--database-url", pgtest.Database(t), "--load-from", s.folder}, flags...)
 	s.serve()
 	return s
 }
 
-func (s *site) must(err error) {
+func (s *fixture) must(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
@@ -72,7 +72,7 @@ func (s *site) must(err error) {
 }
 
 // serve replaces the server by one with these variables.
-func (s *site) serve(env ...string) {
+func (s *fixture) serve(env ...string) {
 	if s.server != nil && !s.server.Exited() {
 		s.server.Terminate(s.T)
 	}
@@ -83,13 +83,13 @@ func (s *site) serve(env ...string) {
 	s.must(err)
 }
 
-func (s *site) create(name, document string) {
+func (s *fixture) create(name, document string) {
 	s.server.Do(s.T, http.StatusCreated, http.MethodPut, "/v1/topologies/"+name, document)
 }
 
 // writeFiles writes files with some invalid lines, and pushes them to the topology "pushed". It returns what a load of
 // them should count.
-func (s *site) writeFiles(files, lines int) (accepted, rejected int64) {
+func (s *fixture) writeFiles(files, lines int) (accepted, rejected int64) {
 	s.create("pushed", usage)
 	r := rand.New(rand.NewPCG(1, 2))
 	for file := range files {
@@ -110,14 +110,14 @@ func (s *site) writeFiles(files, lines int) (accepted, rejected int64) {
 	return accepted, rejected
 }
 
-func (s *site) start(topology, engine string) int64 {
+func (s *fixture) start(topology, engine string) int64 {
 	s.Helper()
 	load, err := s.StartLoad(s.Context(), topology, "in", wire.LoadRequest{Path: s.folder, Engine: engine})
 	s.must(err)
 	return load.ID
 }
 
-func (s *site) await(what string, holds func() bool) {
+func (s *fixture) await(what string, holds func() bool) {
 	s.Helper()
 	for deadline := time.Now().Add(5 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -126,7 +126,7 @@ func (s *site) await(what string, holds func() bool) {
 	}
 }
 
-func (s *site) ended(topology string, id int64, statuses ...string) (load wire.Load) {
+func (s *fixture) ended(topology string, id int64, statuses ...string) (load wire.Load) {
 	s.Helper()
 	s.await("the load to end", func() bool {
 		var err error
@@ -141,12 +141,12 @@ func (s *site) ended(topology string, id int64, statuses ...string) (load wire.L
 	return load
 }
 
-func (s *site) state(topology, state string) string {
+func (s *fixture) state(topology, state string) string {
 	return s.server.Do(s.T, http.StatusOK, http.MethodGet, "/v1/topologies/"+topology+"/states/"+state, "", "Accept: text/csv")
 }
 
 // wantAsPushed demands the states of the topology "pushed", and that the loads add up to these counts.
-func (s *site) wantAsPushed(topology string, accepted, rejected int64) {
+func (s *fixture) wantAsPushed(topology string, accepted, rejected int64) {
 	s.Helper()
 	for load, err := range s.Loads(s.Context(), topology) {
 		s.must(err)
@@ -165,7 +165,7 @@ func (s *site) wantAsPushed(topology string, accepted, rejected int64) {
 }
 
 // killAt has a server die at a point of a load, and the next one finish that load.
-func (s *site) killAt(point string, times int, topology, engine string) {
+func (s *fixture) killAt(point string, times int, topology, engine string) {
 	s.Helper()
 	s.create(topology, usage)
 	s.serve(fmt.Sprintf("TINE_FAULT=%s:kill:%d", point, times))
@@ -182,7 +182,7 @@ func (s *site) killAt(point string, times int, topology, engine string) {
 }
 
 func TestALocalLoadCountsEachFileOnceWhereverItsServerDies(t *testing.T) {
-	s := newSite(t)
+	s := newFixture(t)
 	accepted, rejected := s.writeFiles(2, 60_000) // Two pieces each.
 	for i, point := range []string{"load.appended", "append.after", "commit.written"} {
 		topology := fmt.Sprint("killed", i)

@@ -16,7 +16,7 @@ import (
 
 func TestSpark(t *testing.T) {
 	cluster := sparktest.Shared(t)
-	s := newSite(t, "--spark-url", cluster.URL)
+	s := newFixture(t, "--spark-url", cluster.URL)
 	accepted, rejected := s.writeFiles(4, 25_000)
 	awaitTasks := func() { s.await("Spark to be at work", func() bool { return cluster.RunningTasks(t) > 0 }) }
 
@@ -84,7 +84,7 @@ func TestSpark(t *testing.T) {
 }
 
 // checkLaterPushesAndRebuild changes the state "users" of "both" just as that of "mixed", which loads locally.
-func checkLaterPushesAndRebuild(s *site) {
+func checkLaterPushesAndRebuild(s *fixture) {
 	const later = `{"user":"u1","route":"v1/r1","status":200,"ms":1e6,"price":0.001,"at":"2020-01-01"}`
 	s.create("mixed", usage)
 	s.ended("mixed", s.start("mixed", "local"), "done")
@@ -105,7 +105,7 @@ func checkLaterPushesAndRebuild(s *site) {
 }
 
 // checkFailuresAreCounted looks at "both", most of whose rejected tuples are no dead letters of their own.
-func checkFailuresAreCounted(s *site, rejected int64) {
+func checkFailuresAreCounted(s *fixture, rejected int64) {
 	const path = "/v1/topologies/both"
 	job := func() (job wire.Job) {
 		s.must(json.Unmarshal([]byte(s.server.Do(s.T, http.StatusOK, http.MethodGet, path+"/job", "")), &job))
@@ -121,7 +121,7 @@ func checkFailuresAreCounted(s *site, rejected int64) {
 	}
 }
 
-func checkUpdateBeforeTheBatch(s *site) {
+func checkUpdateBeforeTheBatch(s *fixture) {
 	const path = "/v1/topologies/waiting"
 	s.create("waiting", usage)
 	s.server.Do(s.T, http.StatusOK, http.MethodPost, path+"/job/pause", "")
