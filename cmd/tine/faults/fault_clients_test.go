@@ -29,11 +29,7 @@ var pushHazards = fault{"compute values that Postgres refuses", func(c *cluster)
 
 // starveCaches leaves each cache room for a few hundred of a ledger's thousands of accounts.
 var starveCaches = fault{"small caches and slow commits", func(c *cluster) {
-	for _, n := range c.nodes {
-		n.server.Load().Terminate(c.t)
-		c.startNode(n, "TINE_MEMORY=256KiB", "TINE_FAULT_COMMIT_SEED=0")
-		c.awaitNodes()
-	}
+	c.restartEach("TINE_MEMORY=256KiB", "TINE_FAULT_COMMIT_SEED=0")
 	c.hush.Lock()
 	defer c.hush.Unlock()
 	for size := 250; size <= batchSize; size += 250 {

@@ -52,6 +52,15 @@ func (c *cluster) reach(point, action string) *node {
 	return n
 }
 
+// restartEach restarts the nodes one at a time, with these settings.
+func (c *cluster) restartEach(settings ...string) {
+	for _, n := range c.nodes {
+		n.server.Load().Terminate(c.t)
+		c.startNode(n, settings...)
+		c.awaitNodes()
+	}
+}
+
 // runAlone stops every node and starts one again with this setting, so that no other can take the work that it is to die in.
 func (c *cluster) runAlone(n *node, setting string) {
 	for _, each := range c.nodes {

@@ -28,6 +28,7 @@ var killOwnerForGood = fault{"kill an owner, and leave it down", func(c *cluster
 }}
 
 var freezeInCopy = fault{"freeze in a COPY", func(c *cluster) {
+	c.restartEach("TINE_MEMORY=64MiB") // With less, a batch is written in pieces that are too small for a COPY.
 	caught, l := c.setTrap(aCopy), pick(c.dice, c.ledgers...)
 	l.deliver(l.newPush(c.dice.newAccounts()), "")
 	c.freeze(caught())
