@@ -175,7 +175,6 @@ linters:
             - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/plan$
             - github.com/tine-stream/tine/engine/spill$
-            - github.com/tine-stream/tine/engine/steps$
         cases:
           files: ["**/engine/cases/*.go", "!$test"]
           list-mode: lax

@@ -11,7 +11,6 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/read"
-	"github.com/tine-stream/tine/store"
 )
 
 // exportState streams a state as CSV or NDJSON.
@@ -63,7 +62,7 @@ type exporter struct {
 	measured *measurer
 }
 
-func (e *exporter) Start(batchID store.BatchID, fields column.Schema) error {
+func (e *exporter) Start(batchID column.BatchID, fields column.Schema) error {
 	e.fields = fields
 	header := e.w.Header()
 	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(batchID), 10))

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/jobs/read"
-	"github.com/tine-stream/tine/store"
 )
 
 const (
@@ -165,12 +165,12 @@ func (p *parameters) offset(name string) int {
 	return int(offset)
 }
 
-func (p *parameters) batchID(name, value string) store.BatchID {
+func (p *parameters) batchID(name, value string) column.BatchID {
 	id, err := strconv.ParseUint(value, 10, 64)
 	if err != nil || id > math.MaxInt64 {
 		p.fail("%s must be a batch id, not %q", name, value)
 	}
-	return store.BatchID(id)
+	return column.BatchID(id)
 }
 
 // timestamp takes a time in any spelling that a push takes, as microseconds since 1970.
