@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/jackc/pgerrcode"
@@ -58,50 +57,6 @@ func (s *Store) Heartbeat(ctx context.Context, change func(*Presence)) error {
 	s.instance = instance
 	s.outage.Store(err != nil && codeOf(err) != pgerrcode.ReadOnlySQLTransaction)
 	return classify(err)
-}
-
-// Member is a live server.
-type Member struct {
-	ID       NodeID
-	Age      time.Duration
-	Declined []JobID
-}
-
-// Overview is every live server, by id, and every job.
-type Overview struct {
-	Members  []Member
-	Statuses []Status
-	// fingerprint changes whenever the statuses do.
-	fingerprint string
-}
-
-// Refresh brings an overview up to date. While no job changes, that costs little however many there are.
-func (s *Store) Refresh(ctx context.Context, view *Overview) (changed bool, err error) {
-	var fingerprint string
-	var batch pgx.Batch
-	batch.Queue(`SELECT id, seen_at - started_at, declined FROM tine.live_nodes($1) ORDER BY id`, s.node).Query(func(rows pgx.Rows) (err error) {
-		view.Members, err = pgx.CollectRows(rows, pgx.RowToStructByPos[Member])
-		return err
-	})
-	batch.Queue(`
-		SELECT concat_ws(' ', tine.era(), (SELECT sum(id) FROM tine.live_nodes($1)),
-			(SELECT sum(hashtext(xmin::text)) FROM tine.counters), (SELECT sum(hashtext(xmin::text)) FROM tine.progress))`, s.node,
-	).QueryRow(func(row pgx.Row) error { return row.Scan(&fingerprint) })
-	s.queueStalls(&batch)
-	if err := s.control.SendBatch(ctx, &batch).Close(); err != nil {
-		return false, classify(err)
-	}
-	changed = fingerprint != view.fingerprint
-	// A job that seemed to have no owner is read again anyway. Its owner's lease may have lapsed for just the moment of
-	// that query, which the fingerprint would not show.
-	if !changed && !slices.ContainsFunc(view.Statuses, Status.Orphaned) {
-		return false, nil
-	}
-	statuses, err := s.Statuses(ctx)
-	if err == nil {
-		view.Statuses, view.fingerprint = statuses, fingerprint
-	}
-	return changed, err
 }
 
 // Progress is how far a job has come.
