@@ -165,4 +165,7 @@ func (t *Table) buildUpdate() string {
 		t.name, t.assignments("changed", t.mutable), t.unnestSQL(t.mutable))
 }
 
-func (t *Table) deleteSQL() string { return "DELETE FROM " + t.name + " WHERE _key = ANY($1)" }
+// deleteSQL hides the keys from the planner, which would spend as long on estimating each of them as the deletion takes.
+func (t *Table) deleteSQL() string {
+	return "DELETE FROM " + t.name + " WHERE _key = ANY((SELECT $1::bytea[])::bytea[])"
+}
