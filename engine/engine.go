@@ -101,7 +101,8 @@ func (e *Engine) writeIfTooLargeToTake(ctx context.Context) error {
 	}
 	bytes := e.chunks.Bytes
 	for _, s := range e.states {
-		bytes += s.ChangedBytes()
+		_, changed := s.Pending()
+		bytes += changed
 	}
 	if int64(bytes) <= e.memory.Ceiling()/2 {
 		return nil
@@ -189,10 +190,8 @@ func (e *Engine) Pending() (rows, bytes int) {
 		if s.Definition.History > 0 {
 			rows, bytes = rows+s.Versions.Len, bytes+s.Versions.Size()
 		}
-		for _, c := range s.Written() {
-			moreRows, moreBytes := c.Pending()
-			rows, bytes = rows+moreRows, bytes+moreBytes
-		}
+		moreRows, moreBytes := s.Pending()
+		rows, bytes = rows+moreRows, bytes+moreBytes
 	}
 	return rows, bytes
 }

@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -57,14 +56,13 @@ func (o *groupOrder) arrange(slots []int32, slotCount int, keyOf func(slot int32
 
 // sortDue orders the due groups. Where they are a good share of all groups, it picks them from those.
 func (o *groupOrder) sortDue() {
-	byKey := func(a, b int32) int { return bytes.Compare(o.keys.Key(a), o.keys.Key(b)) }
 	if 4*len(o.due) < o.keys.Len() {
-		slices.SortFunc(o.due, byKey)
+		column.SortByKey(o.due, o.keys.Key)
 		return
 	}
 	if known := len(o.sorted); known < o.keys.Len() {
 		o.sorted = append(o.sorted, CountFrom(nil, known, o.keys.Len()-known)...)
-		slices.SortFunc(o.sorted, byKey)
+		column.SortByKey(o.sorted, o.keys.Key)
 	}
 	o.due = o.due[:0]
 	for _, group := range o.sorted {

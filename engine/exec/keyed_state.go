@@ -100,12 +100,18 @@ func (c *KeyedState) KeepsValues() bool { return len(c.Rows.Cols) > c.state.KeyC
 
 // Size returns about how many bytes are cached.
 func (c *KeyedState) Size() int {
-	size := c.Keys.Size() + slotBytes*len(c.Slots) + c.Rows.Size() + 8*len(c.expires) + c.deletes.Size()
-	if c.Accumulators != nil {
-		size += c.Accumulators.Size()
-	}
+	size := c.rowsSize() + c.Keys.Size() + slotBytes*len(c.Slots) + c.deletes.Size()
 	for _, index := range c.indexes {
 		size += index.size()
+	}
+	return size
+}
+
+// rowsSize is the part of Size that the rows' values take.
+func (c *KeyedState) rowsSize() int {
+	size := c.Rows.Size() + 8*len(c.expires)
+	if c.Accumulators != nil {
+		size += c.Accumulators.Size()
 	}
 	return size
 }

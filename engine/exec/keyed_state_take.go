@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -10,8 +9,10 @@ import (
 
 // Pending returns the number of rows that take would add, and about how many bytes.
 func (c *KeyedState) Pending() (rows, bytes int) {
+	// A commit copies a row's values, its key and its batch id, and nothing of the indexes.
+	rowBytes := (c.rowsSize()+c.Keys.Size())/max(len(c.Slots), 1) + 8
 	rows = len(c.dirty) - c.cancelled
-	return rows + c.deletes.Len(), rows*c.slotSize() + c.deletes.Size()
+	return rows + c.deletes.Len(), rows*rowBytes + c.deletes.Size()
 }
 
 func (c *KeyedState) hasChanges() bool { return len(c.dirty)+c.deletes.Len() > 0 }
@@ -34,13 +35,14 @@ func (c *KeyedState) take(changes *StateChanges) {
 	c.dirty, c.cancelled = c.dirty[:0], 0
 }
 
+// sortDirty puts the changes in the order in which Postgres writes them fastest.
 func (c *KeyedState) sortDirty() {
-	if c.Complete {
+	if c.Complete && c.indexes == nil {
 		// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
 		slices.Sort(c.dirty)
 	} else {
-		// The table is large, and this order visits its index's pages in turn.
-		slices.SortFunc(c.dirty, func(a, b int32) int { return bytes.Compare(c.Keys.Key(a), c.Keys.Key(b)) })
+		// The table is large, or its rows mostly come and go as windows do. This order visits its index's pages in turn.
+		column.SortByKey(c.dirty, c.Keys.Key)
 	}
 }
 
@@ -51,7 +53,9 @@ func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bo
 		changes.IndexTimes, c.timesIndexed = c.times, true
 	}
 	if c.deletes.Len() > 0 {
-		changes.Deletes.AppendRange(c.deletes, 0, c.deletes.Len())
+		order := CountFrom(nil, 0, c.deletes.Len())
+		column.SortByKey(order, func(row int32) []byte { return c.deletes.Text(int(row)) }) // Postgres would take far longer.
+		changes.Deletes.AppendRows(c.deletes, order)
 		c.deletes = column.NewVector(c.deletes.Type)
 	}
 	var inserts, updates []int32

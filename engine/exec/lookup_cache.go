@@ -135,7 +135,7 @@ func (p *LookupCache) partitionSlots(c *Context, keys column.Range) (slots []int
 			slots = append(slots, id)
 		}
 	}
-	slices.SortFunc(slots, func(a, b int32) int { return bytes.Compare(p.Keys.Key(a), p.Keys.Key(b)) })
+	column.SortByKey(slots, p.Keys.Key)
 	return slots
 }
 

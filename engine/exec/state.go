@@ -84,7 +84,7 @@ func (s *State) Caches() []*KeyedState {
 // Forget drops all cached rows. Every change must have been confirmed.
 func (s *State) Forget() {
 	for _, c := range s.Caches() {
-		c.KeepOnly(nil)
+		c.dropAll()
 		for _, index := range c.indexes {
 			index.forget()
 		}
@@ -176,12 +176,14 @@ func (s *State) Charge() {
 	}
 }
 
-// ChangedBytes returns about how much Take would copy, if the running batch ended now.
-func (s *State) ChangedBytes() (bytes int) {
+// Pending returns how many rows have changed since the last Take, and about how many bytes they and the running batch's
+// versions have. The versions of earlier batches are copies already, and are left out.
+func (s *State) Pending() (rows, bytes int) {
 	for _, c := range s.Written() {
-		bytes += (len(c.dirty) - c.cancelled + len(c.changed)) * c.slotSize()
+		moreRows, moreBytes := c.Pending()
+		rows, bytes = rows+moreRows, bytes+moreBytes+len(c.changed)*c.slotSize()
 	}
-	return bytes
+	return rows, bytes
 }
 
 // WriteChanges writes the changed rows into the batch's transaction, a piece at a time, and keeps them cached.
