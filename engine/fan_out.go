@@ -41,10 +41,10 @@ func (g *fanOutGuard) receive(rows column.Rows) (err error) {
 	if g.origin.Batch().MeasureFanOut {
 		rows.Sel, err = g.rejectTooLarge(rows)
 	}
-	for i := 0; i < len(g.readers) && len(rows.Sel) > 0 && err == nil; i++ {
-		err = g.readers[i](rows)
+	if err != nil || len(rows.Sel) == 0 {
+		return err
 	}
-	return err
+	return exec.PassToEach(g.readers, rows)
 }
 
 // rejectTooLarge returns the tuples that keep within the limit.

@@ -109,14 +109,8 @@ func markTuples(node *plan.Node, tasks []*task) {
 			next = turns
 		}
 		readers := t.Readers
-		t.Readers = []exec.Receiver{newMarker(node.ID, node.Multiplies(), next, func(rows column.Rows) error {
-			for _, reader := range readers {
-				if err := reader(rows); err != nil {
-					return err
-				}
-			}
-			return nil
-		})}
+		passOn := func(rows column.Rows) error { return exec.PassToEach(readers, rows) }
+		t.Readers = []exec.Receiver{newMarker(node.ID, node.Multiplies(), next, passOn)}
 	}
 }
 

@@ -146,12 +146,7 @@ func (c *Context) Emit(rows column.Rows) error {
 		return nil
 	}
 	c.Counts.Out += int64(len(rows.Sel))
-	for _, reader := range c.Readers {
-		if err := reader(rows); err != nil {
-			return err
-		}
-	}
-	return nil
+	return PassToEach(c.Readers, rows)
 }
 
 // Reject makes dead letters of the step's input at the failed rows. If they were too many at once, it makes none

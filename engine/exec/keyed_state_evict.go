@@ -33,9 +33,7 @@ func (c *KeyedState) dropRemoved(confirmed column.BatchID) {
 			}
 		}
 	}
-	complete := c.Complete
-	c.KeepOnly(kept)
-	c.Complete = complete
+	c.compact(kept)
 }
 
 // age returns how many lookups ago a slot was used. Where rows are kept in order, a removed row is not looked up again.
@@ -72,7 +70,7 @@ func (c *KeyedState) Evict(keep int, confirmed column.BatchID) {
 	c.evictAllBut(kept)
 }
 
-// evictAllBut is KeepOnly, but the cache stays complete if it loses only empty slots. An expired row is no such
+// evictAllBut keeps only these slots. The cache stays complete if it loses only empty ones. An expired row is no such
 // slot, since Postgres still has it.
 func (c *KeyedState) evictAllBut(kept []int32) {
 	complete, next := c.Complete, 0
@@ -83,12 +81,18 @@ func (c *KeyedState) evictAllBut(kept []int32) {
 			complete = false
 		}
 	}
-	c.KeepOnly(kept)
+	c.compact(kept)
 	c.Complete = complete
 }
 
-// KeepOnly drops all but these slots, which rise, and numbers them afresh.
-func (c *KeyedState) KeepOnly(kept []int32) {
+// dropAll empties the cache, which must have no change that Postgres lacks.
+func (c *KeyedState) dropAll() {
+	c.compact(nil)
+	c.Complete = false
+}
+
+// compact drops all but these slots, which rise, and numbers them afresh.
+func (c *KeyedState) compact(kept []int32) {
 	c.noteRowSize(c.slotSize())
 	if c.indexes != nil {
 		numbers := slices.Repeat([]int32{noSlot}, len(c.Slots))
@@ -107,7 +111,7 @@ func (c *KeyedState) KeepOnly(kept []int32) {
 	if c.Accumulators != nil {
 		c.Accumulators.Keep(kept)
 	}
-	c.Rows.Len, c.dirty, c.cancelled, c.removed, c.Complete = len(kept), c.dirty[:0], 0, 0, false
+	c.Rows.Len, c.dirty, c.cancelled, c.removed = len(kept), c.dirty[:0], 0, 0
 	for id, slot := range c.Slots {
 		if slot.dirty {
 			c.dirty = append(c.dirty, int32(id))

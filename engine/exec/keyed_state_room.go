@@ -27,7 +27,7 @@ func (c *KeyedState) writeAndDrop(ctx context.Context) error {
 	if err := c.writeChanges(ctx, true); err != nil {
 		return err
 	}
-	c.KeepOnly(nil)
+	c.dropAll()
 	c.Charge()
 	return nil
 }
@@ -46,6 +46,9 @@ func (c *KeyedState) ReadLimit() int {
 // slotSize returns how many bytes a slot takes on average.
 func (c *KeyedState) slotSize() int { return c.Size() / max(len(c.Slots), 1) }
 
+// pieceRows returns how many rows make a piece.
+func (c *KeyedState) pieceRows() int { return c.memory.pieceBytes()/(c.slotSize()+1) + 1 }
+
 // noteRowSize follows the size of stored rows. It rises at once and falls slowly, since a read that is too short costs
 // only time.
 func (c *KeyedState) noteRowSize(bytes int) {
@@ -56,7 +59,7 @@ func (c *KeyedState) noteRowSize(bytes int) {
 // if there is nothing to write, since it must be sure that earlier changes have been committed.
 // dropping says that the caller will then drop the slots.
 func (c *KeyedState) writeChanges(ctx context.Context, dropping bool) error {
-	batch, rows := c.memory.batch, c.memory.pieceBytes()/(c.slotSize()+1)+1
+	batch, rows := c.memory.batch, c.pieceRows()
 	c.reader = batch.Transaction
 	c.sortDirty()
 	c.dropRepeatedChanges()

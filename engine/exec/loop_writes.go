@@ -123,7 +123,7 @@ func (w *LoopWrites) publish(ctx context.Context, batch *Batch) error {
 		return w.drainInto(ctx, lookups, batch)
 	}
 	err := w.writePiece(ctx, batch)
-	lookups.KeepOnly(nil) // It has seen none of the pieces.
+	lookups.dropAll() // It has seen none of the pieces.
 	lookups.Asked, lookups.Missed = lookups.Asked+w.written.Asked, lookups.Missed+w.written.Missed
 	w.written.storedKeys.release()
 	w.written = nil

@@ -119,7 +119,7 @@ func (t *Timers) visitGroups(slots []int32, visit func(DueGroups) error) error {
 	}
 	all := t.groups.arrange(slots, len(t.ranges.Slots), func(slot int32) []byte { return t.groupOf(t.ranges.Keys.Key(slot)) })
 	// The operator may copy what it is given, as a window does that it makes of panes.
-	most := t.ranges.memory.pieceBytes()/(t.ranges.slotSize()+1) + 1
+	most := t.ranges.pieceRows()
 	if len(all.Firsts) <= most {
 		return visit(all)
 	}

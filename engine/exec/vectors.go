@@ -66,6 +66,16 @@ func EmitTable(table *column.Table, start, end, vectorSize int, to Receiver) err
 	return nil
 }
 
+// PassToEach gives tuples to one receiver after another.
+func PassToEach(receivers []Receiver, rows column.Rows) error {
+	for _, receive := range receivers {
+		if err := receive(rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // ReceiveInHalves gives tuples to a receiver, and gives each half again for as long as that returns expr.ErrVectorFull.
 // It is for a caller that can no longer ask its own sender for smaller parts.
 func ReceiveInHalves(rows column.Rows, to Receiver) error {

@@ -26,7 +26,7 @@ func (p *Plan) findExpansions() {
 	// wanted has those of them that multiply tuples, or lead to one that does.
 	wanted := make([]bool, len(nodes))
 	for _, node := range slices.Backward(nodes) {
-		wanted[node.ID] = copyable[node.ID] && (wanted[node.ID] || node.multiplies())
+		wanted[node.ID] = copyable[node.ID] && (wanted[node.ID] || node.fansOut())
 		for _, edge := range node.Inputs {
 			wanted[edge.From.ID] = wanted[edge.From.ID] || wanted[node.ID]
 		}
@@ -41,7 +41,8 @@ func (p *Plan) findExpansions() {
 	}
 }
 
-func (n *Node) multiplies() bool {
+// fansOut is true of the steps whose tuples count against --max-fan-out.
+func (n *Node) fansOut() bool {
 	return n.Traits.Kind == ExpandsTuples || n.Traits.Kind == JoinsBatch
 }
 
@@ -85,7 +86,7 @@ func copyDownstream(origin *Node, later []*Node, wanted []bool) (flow *Flow, mul
 		if node.changesNoTuple() {
 			copied.Op, copied.Traits = &Pass{}, Traits{}
 		}
-		if node.multiplies() {
+		if node.fansOut() {
 			multipliers++
 		}
 		copies[node] = add(copied)
