@@ -10,6 +10,15 @@ func Keep[T any](values []T, kept []int32) []T {
 	return fit(values[:len(kept)])
 }
 
+// Reserve is slices.Grow for an array that may come to hold millions of rows. append would grow that by a quarter at a
+// time, and clear the new part at once. Copying and page faults then took a fifth of the sliding benchmark's time.
+func Reserve[T any](values []T, n int) []T {
+	if len(values)+n <= cap(values) {
+		return values
+	}
+	return append(make([]T, 0, max(len(values)+n, len(values)*3/2)), values...)
+}
+
 func fit[T any](values []T) []T {
 	if 2*len(values) >= cap(values) {
 		return values

@@ -193,6 +193,7 @@ func (s *KeySet) add(p *probe, key []byte) int32 {
 
 // Reserve makes room in the table for n more keys.
 func (s *KeySet) Reserve(n int) {
+	s.records = Reserve(s.records, n)
 	needed := 2 * (s.Len() + n)
 	if needed <= len(s.slots) {
 		return

@@ -120,7 +120,7 @@ func (v *Vector) extend(n int) {
 	}
 }
 
-func lengthen[T any](values []T, n int) []T { return slices.Grow(values, n)[:len(values)+n] }
+func lengthen[T any](values []T, n int) []T { return Reserve(values, n)[:len(values)+n] }
 
 // Truncate drops the rows from n on. Their bytes stay until the next Reset.
 func (v *Vector) Truncate(n int) {

@@ -158,7 +158,7 @@ func (c *KeyedState) Grow() {
 	if n == 0 {
 		return
 	}
-	c.Slots = append(c.Slots, make([]slot, n)...)
+	c.Slots = append(column.Reserve(c.Slots, n), make([]slot, n)...)
 	for _, col := range c.Rows.Cols {
 		col.AppendNulls(n)
 	}
