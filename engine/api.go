@@ -46,6 +46,7 @@ const (
 	CodeSkipped    = exec.CodeSkipped
 	CodeLate       = exec.CodeLate
 	CodeAhead      = exec.CodeAhead
+	CodeMissing    = exec.CodeMissing
 )
 
 const (

@@ -70,6 +70,7 @@ const (
 	CodeSkipped    = "skipped"
 	CodeLate       = "late"
 	CodeAhead      = "ahead"
+	CodeMissing    = "missing"
 )
 
 // DeadLetterSchema has the fields of the dead-letter feed's chunks. Its tuple is JSON held as text, which keeps

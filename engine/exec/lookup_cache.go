@@ -26,28 +26,47 @@ func newLookupCache(state *plan.State, reader StateReader, m *Memory) *LookupCac
 	return &LookupCache{KeyedState: newKeyedState(state, reader, m, nil), encoder: NewKeyEncoder(Positions(state.KeyCount))}
 }
 
-// LookUp copies these fields of each key's row to the row of out that sel has at the key's position.
-// A key with no row as of now gives nulls. It passes over columns of out that are nil.
-func (p *LookupCache) LookUp(ctx context.Context, now int64, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error {
+// Lookup asks for the rows of some keys, and says where to put them.
+type Lookup struct {
+	// Keys has encoded keys, and Sel has for each the row of Out and of Found that gets its answer.
+	Keys *column.Vector
+	Sel  column.Selection
+	// Out has a column for each of these Fields of the state, or nil for one that is not wanted. A key with no row gives nulls.
+	Fields []int
+	Out    []*column.Vector
+	// Found, unless nil, is told whether each key has a row.
+	Found []bool
+}
+
+// LookUp answers with the rows that have not expired by now.
+func (p *LookupCache) LookUp(ctx context.Context, now int64, l Lookup) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var slots []int32
 	if p.failure == nil {
-		slots, p.failure = p.Find(ctx, keys)
+		slots, p.failure = p.Find(ctx, l.Keys)
 	}
-	for i, col := range out {
-		if col == nil || p.failure != nil {
+	if p.failure != nil {
+		return p.failure
+	}
+	for i, col := range l.Out {
+		if col == nil {
 			continue
 		}
-		col.SetRows(sel, p.Rows.Cols[fields[i]], slots)
+		col.SetRows(l.Sel, p.Rows.Cols[l.Fields[i]], slots)
 		for at := 0; p.expires != nil && at < len(slots); at++ {
 			if p.HasExpired(slots[at], now) {
-				col.SetNull(int(sel[at]))
+				col.SetNull(int(l.Sel[at]))
 			}
 		}
 	}
+	if l.Found != nil {
+		for at, slot := range slots {
+			l.Found[l.Sel[at]] = p.Slots[slot].Exists && !p.HasExpired(slot, now)
+		}
+	}
 	p.evictIfOverBudget()
-	return p.failure
+	return nil
 }
 
 // evictIfOverBudget drops the rows that can be read again. Lookups must see the state as the previous batch left it, so
@@ -70,7 +89,7 @@ func (p *LookupCache) Prefetch(ctx context.Context, keys *column.Vector) error {
 	if p.Complete {
 		return nil
 	}
-	return p.LookUp(ctx, 0, keys, nil, nil, nil)
+	return p.LookUp(ctx, 0, Lookup{Keys: keys})
 }
 
 // ScanPartition passes on these fields of the rows that belong to the step's partition, in the order of their keys.

@@ -54,20 +54,26 @@ func (o *Overlay) write(rows column.Rows, deleting column.Selection) []int32 {
 	return o.ids
 }
 
-// LookUp corrects what LookupCache.LookUp has put in out, for the keys that have been written since.
-func (o *Overlay) LookUp(keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) {
+// LookUp corrects what LookupCache.LookUp has answered, for the keys that have been written since.
+func (o *Overlay) LookUp(l Lookup) {
 	if o.Rows.Len == 0 {
 		return
 	}
-	for at, row := range sel {
-		id, written := o.keys.Find(keys.Text(at))
-		for i := 0; written && i < len(out); i++ {
+	for at, row := range l.Sel {
+		id, written := o.keys.Find(l.Keys.Text(at))
+		if !written {
+			continue
+		}
+		if l.Found != nil {
+			l.Found[row] = o.exists[id]
+		}
+		for i, col := range l.Out {
 			switch {
-			case out[i] == nil:
+			case col == nil:
 			case o.exists[id]:
-				out[i].Set(int(row), o.Rows.Cols[fields[i]], int(id))
+				col.Set(int(row), o.Rows.Cols[l.Fields[i]], int(id))
 			default:
-				out[i].SetNull(int(row))
+				col.SetNull(int(row))
 			}
 		}
 	}

@@ -2,10 +2,12 @@ package steps
 
 import (
 	"context"
+	"fmt"
 	"math/big"
 	"strconv"
 	"strings"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
@@ -15,10 +17,10 @@ import (
 
 // stateQueryStep appends values from a state: those of one key, or those of each row in turn.
 type stateQueryStep struct {
-	State  topology.Name
-	Key    []topology.Name
-	Scan   bool
-	Values []topology.Named[topology.Name]
+	State          topology.Name
+	Key            []topology.Name
+	Scan, Required bool
+	Values         []topology.Named[topology.Name]
 }
 
 func (s *stateQueryStep) Form() topology.Form {
@@ -26,10 +28,14 @@ func (s *stateQueryStep) Form() topology.Form {
 		topology.Required("state", "The state to read.", topology.Reference(&s.State)),
 		topology.Optional("key", "The fields to look up, one for each of the state's key.", topology.References(&s.Key)),
 		topology.Optional("scan", "Emit the tuple once for each row in this partition's share of the state.", topology.Boolean(&s.Scan)),
+		topology.Optional("required", "Make a dead letter of a tuple whose key has no row, in place of appending nulls.", topology.Boolean(&s.Required)),
 		topology.Required("values", "The fields to append, as NEW: STATE_FIELD.", topology.MapOf(&s.Values, topology.FieldName, topology.Reference).AtLeast(1, "one NEW: STATE_FIELD")),
 	).Then(func(r *topology.Reader, v *topology.Value) {
 		if s.Scan == (s.Key != nil) {
 			r.ReportUnread(v, "state_query needs either a key or scan: true; for a state with no key, write key: []")
+		}
+		if s.Scan && s.Required {
+			r.Report(v.Get("required"), "required is for a lookup by key, and does not go with scan")
 		}
 	})
 }
@@ -39,7 +45,7 @@ func (s *stateQueryStep) Declare() plan.Declaration {
 }
 
 func (s *stateQueryStep) Check(c *plan.Checker) plan.Tuples {
-	op := &StateQuery{Scan: s.Scan}
+	op := &StateQuery{Scan: s.Scan, Required: s.Required}
 	var keyFields column.Schema
 	op.Key, keyFields = c.Find(s.Key) // one field can stand for several of the state's key
 	fields := make([]plan.NamedField, len(s.Values))
@@ -85,6 +91,8 @@ func checkLookup(c *plan.Checker, state *plan.State, stored column.Schema, names
 type StateQuery struct {
 	State *plan.State
 	Scan  bool
+	// Required makes a dead letter of a tuple whose key has no row.
+	Required bool
 	// Key has one field for each of the state's key. A number may be of another type than the state's.
 	Key []int
 	// Values are positions in State.Fields.
@@ -93,7 +101,9 @@ type StateQuery struct {
 
 // Traits implements plan.Op.
 func (op *StateQuery) Traits(node *plan.Node) plan.Traits {
-	traits := plan.Traits{Lookup: &plan.KeyUse{State: op.State, Fields: op.Key}, Scans: op.Scan, Lineage: plan.Appended(node, op.Key)}
+	traits := plan.Traits{
+		Lookup: &plan.KeyUse{State: op.State, Fields: op.Key}, Scans: op.Scan, MayDrop: op.Required, Lineage: plan.Appended(node, op.Key),
+	}
 	if op.Scan {
 		traits.Kind = plan.ExpandsTuples
 	}
@@ -104,8 +114,8 @@ func (op *StateQuery) Traits(node *plan.Node) plan.Traits {
 func (op *StateQuery) Reads(r *plan.Reads) {
 	r.PassedOn()
 	r.Fields(op.Key...)
-	if op.Scan {
-		r.All() // A tuple that makes too many is a dead letter, which shows every field.
+	if op.Scan || op.Required {
+		r.All() // A tuple that makes too many, or finds no row, is a dead letter, which shows every field.
 	}
 }
 
@@ -131,7 +141,7 @@ func (op *StateQuery) NewOperator(c *exec.Context) exec.Operator {
 
 // rowFinder is a stream's exec.LookupCache, or a query's snapshotLookups.
 type rowFinder interface {
-	LookUp(ctx context.Context, now int64, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error
+	LookUp(ctx context.Context, now int64, lookup exec.Lookup) error
 }
 
 // loopReader is the part of a step by which it sees what its own loop has written.
@@ -154,6 +164,10 @@ type lookupOperator struct {
 
 	keyCols, cols     []*column.Vector
 	findable, without column.Selection
+	// found is by row of the present vector, and is used only if the row is required.
+	found    []bool
+	kept     column.Selection
+	failures []expr.Failure
 }
 
 func (s *lookupOperator) Receive(_ int, rows column.Rows) error {
@@ -164,19 +178,48 @@ func (s *lookupOperator) Receive(_ int, rows column.Rows) error {
 			col.AppendNulls(rows.Len)
 		}
 	}
-	keys := s.keys.Encode(key)
+	lookup := exec.Lookup{Keys: s.keys.Encode(key), Sel: key.Sel, Fields: s.op.Values, Out: s.values}
+	if s.op.Required {
+		s.found = append(s.found[:0], make([]bool, rows.Len)...)
+		lookup.Found = s.found
+	}
 	if s.written != nil {
 		s.rows = s.written.Below()
 	}
-	if err := s.rows.LookUp(s.Ctx(), s.ExpiryTime(), keys, key.Sel, s.op.Values, s.values); err != nil {
+	if err := s.rows.LookUp(s.Ctx(), s.ExpiryTime(), lookup); err != nil {
 		return err
 	}
 	if s.written != nil {
-		s.written.LookUp(keys, key.Sel, s.op.Values, s.values)
+		s.written.LookUp(lookup)
+	}
+	if s.op.Required {
+		if err := s.rejectMissing(rows); err != nil {
+			return err
+		}
+		rows.Sel = s.kept
 	}
 	s.cols = append(append(s.cols[:0], rows.Cols...), s.values...)
 	rows.Cols = s.cols
 	return s.Emit(rows)
+}
+
+// rejectMissing makes dead letters of the tuples that have found no row, and lists the others in kept.
+func (s *lookupOperator) rejectMissing(rows column.Rows) error {
+	s.kept, s.failures = s.kept[:0], s.failures[:0]
+	for _, row := range rows.Sel {
+		if s.found[row] {
+			s.kept = append(s.kept, row)
+			continue
+		}
+		state := s.op.State
+		key := column.Pick(s.InputSchema(), s.op.Key)
+		for i := range key {
+			key[i].Name = state.Columns[i].Name
+		}
+		cause := fmt.Errorf("the state %q has no row for %s", state.Name, codec.AppendTuple(nil, key, column.Pick(rows.Cols, s.op.Key), int(row)))
+		s.failures = append(s.failures, expr.Failure{Row: row, Err: cause})
+	}
+	return s.Reject(exec.CodeMissing, rows, s.failures)
 }
 
 // keyInStateTypes returns the key's fields, and selects the tuples whose key the state's types can hold.

@@ -39,9 +39,10 @@ type snapshotLookups struct {
 	*exec.Context
 	state   *plan.State
 	encoder exec.KeyEncoder
-	// values has a row for each of keys, which is null if the state has none.
+	// values has a row for each of keys, which is null unless exists says that the state has one.
 	keys   column.KeySet
 	values *column.Table
+	exists []bool
 	// rowBytes is the largest average size of the values in any one read.
 	rowBytes int
 	held     exec.Holding
@@ -53,22 +54,27 @@ func newSnapshotLookups(c *exec.Context, state *plan.State) *snapshotLookups {
 }
 
 // LookUp is as in exec.LookupCache, but returns expr.ErrVectorFull if the values of so many keys are too large.
-func (l *snapshotLookups) LookUp(ctx context.Context, now int64, keys *column.Vector, sel column.Selection, fields []int, out []*column.Vector) error {
+func (l *snapshotLookups) LookUp(ctx context.Context, now int64, lookup exec.Lookup) error {
 	const maxVectorBytes = 4 << 20
 	if l.size() > snapshotCacheBytes(l.Context)/l.Node.Stage.Parallelism {
 		l.forget()
 	}
-	l.found = l.keys.AddAll(l.found[:0], keys)
-	if err := l.readNewKeys(ctx, now, fields); err != nil {
+	l.found = l.keys.AddAll(l.found[:0], lookup.Keys)
+	if err := l.readNewKeys(ctx, now, lookup.Fields); err != nil {
 		l.forget()
 		return err
 	}
-	if len(sel) > 1 && len(sel)*l.rowBytes > maxVectorBytes {
+	if len(lookup.Sel) > 1 && len(lookup.Sel)*l.rowBytes > maxVectorBytes {
 		return expr.ErrVectorFull
 	}
-	for i, col := range out {
+	for i, col := range lookup.Out {
 		if col != nil {
-			col.SetRows(sel, l.values.Cols[i], l.found)
+			col.SetRows(lookup.Sel, l.values.Cols[i], l.found)
+		}
+	}
+	if lookup.Found != nil {
+		for at, row := range lookup.Sel {
+			lookup.Found[row] = l.exists[l.found[at]]
 		}
 	}
 	return l.Query().Hold(&l.held, l.size())
@@ -79,6 +85,7 @@ func (l *snapshotLookups) size() int { return l.keys.Size() + l.values.Size() }
 func (l *snapshotLookups) forget() {
 	l.keys.Reset()
 	l.values.Reset()
+	l.exists = l.exists[:0]
 }
 
 func (l *snapshotLookups) readNewKeys(ctx context.Context, now int64, fields []int) error {
@@ -100,6 +107,10 @@ func (l *snapshotLookups) readNewKeys(ctx context.Context, now int64, fields []i
 			col.AppendNulls(stored.Len())
 			col.SetRows(ids, rows.Cols[fields[i]], rows.Sel)
 		}
+	}
+	l.exists = append(l.exists, make([]bool, stored.Len())...)
+	for _, id := range ids {
+		l.exists[id] = true
 	}
 	l.values.Len = l.keys.Len()
 	l.rowBytes = max(l.rowBytes, (l.values.Size()-before)/stored.Len())
