@@ -129,6 +129,7 @@ func (s *server) addRoutes() {
 
 		{http.MethodPost, one + "/sources/{source}", scopePush, s.pushToSource},
 		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
+		{http.MethodDelete, one + "/sources/{source}", scopeAdmin, s.deleteSourceRows},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
 
 		{http.MethodPost, one + "/sources/{source}/loads", scopeAdmin, withoutParameters(s.startLoad)},

@@ -3,6 +3,7 @@ package api_test
 import (
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -65,7 +66,13 @@ func (c client) runCase(name string, one *cases.Case) *cases.Result {
 	result := &cases.Result{Plan: decode[plan.Description](c.get(job + "/plan").is(200)), States: map[string][]json.RawMessage{}}
 	var before engine.BatchID
 	for _, batch := range one.Batches {
-		added := c.pushBatch(job, planned, batch, before)
+		added := cases.BatchResult{BatchID: before}
+		if batch.Pushes() {
+			added = c.pushBatch(job, planned, batch, before)
+		}
+		for _, keys := range batch.Delete {
+			c.deleteKeys(job, planned.Source(keys.Name).State, keys.Rows)
+		}
 		result.Batches, before = append(result.Batches, added), added.BatchID
 	}
 	for _, state := range planned.States {
@@ -113,4 +120,18 @@ func (c client) pushBatch(job string, planned *plan.Plan, batch cases.Batch, bef
 		c.Errorf("the receipt counts %d dead letters, and the feed has %d", *receipt.DeadLetters, len(added.DeadLetters))
 	}
 	return added
+}
+
+func (c client) deleteKeys(job string, state *plan.State, keys []cases.Row) {
+	for _, key := range keys {
+		var values map[string]any
+		if err := json.Unmarshal(must(key.Object(state.Columns[:state.KeyCount].Names()))(c.T), &values); err != nil {
+			c.Fatal(err)
+		}
+		query := url.Values{"wait": {"true"}}
+		for name, value := range values {
+			query.Set(name, fmt.Sprint(value))
+		}
+		c.delete(job + "/sources/" + state.Name + "?" + query.Encode()).is(200)
+	}
 }

@@ -58,7 +58,8 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 // Each example is sent to the example topology, with the example push committed to it unless that is the one to send.
 func TestTheReferencesExamplesAreTrue(t *testing.T) {
 	c, all := newGuardedClient(t), operations(t)
-	// These need a failed job, or the id of a token or a load.
+	// These need a failed job, a source with a key, or the id of a token or a load.
+	delete(all, "deleteSourceRows")
 	delete(all, "getLoad")
 	delete(all, "cancelLoad")
 	delete(all, "skipBatch")

@@ -24,7 +24,7 @@ func TestAnUnknownRouteOrMethodIsAProblem(t *testing.T) {
 	c.get("/v1/topologies/wc/state/counts").isProblem(404, `did you mean "/v1/topologies/wc/states/counts"`)
 	c.post("/v1/topologies/wc/job/stop", "").isProblem(404, "stop")
 	c.send(http.MethodPatch, "/v1/topologies/wc", wordcount).hasHeader("Allow", "GET, PUT, DELETE").isProblem(405, "PATCH")
-	c.get("/v1/topologies/wc/sources/sentences").hasHeader("Allow", "POST").isProblem(405, "POST")
+	c.get("/v1/topologies/wc/sources/sentences").hasHeader("Allow", "POST, DELETE").isProblem(405, "POST")
 	c.send("BREW", "/coffee", "").isProblem(404)
 	c.get("/v1/topologies?verbose=true").isProblem(400, "verbose")
 	c.send(http.MethodHead, "/healthz", "").equals(200, "")

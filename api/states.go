@@ -9,7 +9,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/filter"
-	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
@@ -70,7 +69,7 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	} else {
 		err = s.exportState(w, r, request, mediaType)
 	}
-	return s.explainFilter(r, request.Filter, p.known, err)
+	return s.explainFilter(r, request.State, request.Filter, p.known, err)
 }
 
 func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.StateRequest) error {
@@ -82,42 +81,9 @@ func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.S
 	return nil
 }
 
-// deleteRows serves DELETE /v1/topologies/{topology}/states/{state}.
-//
-//	@ID				deleteRows
-//	@x-scope			"admin"
-//	@Tags			pushing
-//	@Summary		Remove rows from a state
-//	@Description	Appends a batch that removes the rows which match when its turn comes. It needs a field's value or where, and answers like a push.
-//	@Param			topology		path		string			true	"The topology's name"
-//	@Param			state			path		string			true	"The state's name"
-//	@Param			where			query		string			false	"An expression that must be true of a row"
-//	@Param			wait			query		bool			false	"Answer once the rows are gone"
-//	@Param			timeout			query		string			false	"How long to wait"	default(30s)
-//	@Param			Idempotency-Key	header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
-//	@Success		202				{object}	wire.Receipt	"Durable, and not yet known to be processed"
-//	@Success		200				{object}	wire.Receipt	"The rows are gone"
-//	@Header			200,202			{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
-//	@Failure		422				{object}	wire.Problem	"The key was used for another request"
-//	@Failure		404				{object}	wire.Problem	"No such topology or state"
-//	@Router			/v1/topologies/{topology}/states/{state} [delete]
-func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
-	p := parametersOf(r)
-	request := ingest.DeleteRequest{Topology: r.PathValue("topology"), State: r.PathValue("state"), WriteOptions: writeOptions(r, &p)}
-	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
-	if err := p.finish(); err != nil {
-		return err
-	}
-	receipt, err := s.manager.Writes.DeleteRows(r.Context(), request)
-	if err != nil {
-		return s.explainFilter(r, request.Filter, p.known, err)
-	}
-	return writeReceipt(w, receipt)
-}
-
 // explainFilter replaces the error about a name that is not a field of the state. The name may just as well be a misspelt
 // parameter, and only this package knows the parameters to suggest.
-func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters []string, refused error) error {
+func (s *server) explainFilter(r *http.Request, stateName string, filter filter.Filter, parameters []string, refused error) error {
 	if !errors.Is(refused, joberr.ErrBadParameter) {
 		return refused
 	}
@@ -125,7 +91,7 @@ func (s *server) explainFilter(r *http.Request, filter filter.Filter, parameters
 	if err != nil {
 		return refused
 	}
-	if state := planned.State(r.PathValue("state")); state != nil {
+	if state := planned.State(stateName); state != nil {
 		for _, name := range slices.Sorted(maps.Keys(filter.Equal)) {
 			if state.Fields().Find(name) < 0 {
 				return unknownParameter(name, append(state.Fields().Names(), parameters...))

@@ -2,7 +2,10 @@ name: enrich
 description: Looks each flight's origin up in a table of airports, and totals the flights by state.
 
 sources:
+  # Push the table first: a lookup sees what earlier batches stored. Push a row again to change or remove it.
   airports:
+    key: [iata]
+    delete_if: closed
     fields:
       iata: text
       name: text
@@ -12,16 +15,6 @@ sources:
     fields: {origin: text, delay: int}
 
 streams:
-  # Push the table first: a lookup sees what earlier batches stored. Push a row again to change or remove it.
-  airport_table:
-    from: airports
-    steps:
-      - partition_persist:
-          state: airports
-          key: [iata]
-          values: [name, state]
-          delete_if: closed
-
   located:
     from: flights
     steps:

@@ -93,6 +93,11 @@ func (c *Client) push(ctx context.Context, path string, body []byte, options Pus
 	return c.write(ctx, r, options.WriteOptions)
 }
 
+// DeleteSourceRows is DeleteRows for a source that has a key.
+func (c *Client) DeleteSourceRows(ctx context.Context, topology, source string, filter Filter, options WriteOptions) (Receipt, error) {
+	return c.write(ctx, request{method: http.MethodDelete, path: pathOf(topology, "sources", source), query: filter.query(), header: values{}}, options)
+}
+
 // DeleteRows appends a batch that removes the rows of a state which match when its turn comes.
 func (c *Client) DeleteRows(ctx context.Context, topology, state string, filter Filter, options WriteOptions) (Receipt, error) {
 	return c.write(ctx, request{method: http.MethodDelete, path: pathOf(topology, "states", state), query: filter.query(), header: values{}}, options)

@@ -42,15 +42,20 @@ func (c *Case) expectsResults() bool {
 		slices.ContainsFunc(c.Queries, func(q Query) bool { return q.Rows != nil })
 }
 
-// Batch is one push, and what it must add to the feeds.
+// Batch is one push, or a deletion, or the one and then the other, and what it must add to the feeds.
 type Batch struct {
-	At          topology.Position
-	Push        []NamedRows
+	At   topology.Position
+	Push []NamedRows
+	// Delete has keys of keyed sources.
+	Delete      []NamedRows
 	Outputs     []NamedRows
 	DeadLetters int
 	// Watermark is nil if the push has none.
 	Watermark *int64
 }
+
+// Pushes reports whether the batch has a push, which may be one that names no source.
+func (b *Batch) Pushes() bool { return len(b.Push) > 0 || len(b.Delete) == 0 || b.Watermark != nil }
 
 // Query is a call after the last batch.
 type Query struct {

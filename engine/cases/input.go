@@ -16,7 +16,9 @@ import (
 // input is a case's rows as columns.
 type input struct {
 	// pushes has, for each push, a table for each of the plan's sources that it names.
-	pushes      [][]*column.Table
+	pushes [][]*column.Table
+	// deletions has those that follow each push.
+	deletions   [][]deletion
 	calls       []call
 	diagnostics topology.Diagnostics
 	// ignored has a warning for each of ignoredKeys.
@@ -28,6 +30,12 @@ type input struct {
 	stopped func() error
 }
 
+// deletion has keys to remove from a keyed source's state.
+type deletion struct {
+	state *plan.State
+	keys  *column.Table
+}
+
 type call struct {
 	query *plan.Query
 	args  *column.Table
@@ -37,6 +45,7 @@ func decodeInput(ctx context.Context, c *Case, p *plan.Plan, spent *budget) (*in
 	in := &input{budget: spent, stopped: func() error { return cmp.Or(ctx.Err(), spent.check()) }}
 	for i := 0; i < len(c.Batches) && in.stopped() == nil; i++ {
 		in.addPush(p, c.Batches[i].Push)
+		in.addDeletions(p, c.Batches[i].Delete)
 	}
 	for i := 0; i < len(c.Queries) && in.stopped() == nil; i++ {
 		in.addCall(p, c.Queries[i])
@@ -57,11 +66,8 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 		if in.stopped() != nil {
 			break
 		}
-		if source := p.Source(pushed.Name); source != nil {
+		if source := in.findSource(p, pushed); source != nil {
 			tables[source.Index] = in.decode(source.Name, source.Fields, pushed.Rows)
-		} else {
-			known := namesOf(p.Sources, func(source *plan.Source) string { return source.Name })
-			in.diagnostics.Add(pushed.At, "unknown source %q%s", pushed.Name, nearest.Hint(pushed.Name, known))
 		}
 	}
 	named := func(source *plan.Source) bool { return tables[source.Index] != nil }
@@ -73,6 +79,34 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 		}
 	}
 	in.pushes = append(in.pushes, tables)
+}
+
+// findSource reports a name that is no source's, and returns nil for it.
+func (in *input) findSource(p *plan.Plan, rows NamedRows) *plan.Source {
+	source := p.Source(rows.Name)
+	if source == nil {
+		known := namesOf(p.Sources, func(source *plan.Source) string { return source.Name })
+		in.diagnostics.Add(rows.At, "unknown source %q%s", rows.Name, nearest.Hint(rows.Name, known))
+	}
+	return source
+}
+
+func (in *input) addDeletions(p *plan.Plan, deleted []NamedRows) {
+	var deletions []deletion
+	for _, keys := range deleted {
+		switch source := in.findSource(p, keys); {
+		case source == nil:
+		case source.State == nil:
+			in.diagnostics.Add(keys.At, "the source %q has no key, so it stores no rows to delete", source.Name)
+		default:
+			var fields []codec.Field
+			for _, field := range source.State.Columns[:source.State.KeyCount] {
+				fields = append(fields, source.Fields[source.Node.Schema.Find(field.Name)])
+			}
+			deletions = append(deletions, deletion{source.State, in.decode(source.Name, fields, keys.Rows)})
+		}
+	}
+	in.deletions = append(in.deletions, deletions)
 }
 
 func (in *input) addCall(p *plan.Plan, called Query) {

@@ -73,13 +73,17 @@ func (c *Case) readTopology(p caseNode, open func(string) ([]byte, error)) {
 }
 
 func readBatch(whole caseNode) Batch {
-	batch := Batch{At: whole.at()}
+	batch, required := Batch{At: whole.at()}, "push"
+	if whole.has("delete") {
+		required = "delete"
+	}
 	whole.readKeys(keys{
 		"push":         func(p caseNode) { batch.Push = readNamedRows(p) },
+		"delete":       func(p caseNode) { batch.Delete = readNamedRows(p) },
 		"outputs":      func(p caseNode) { batch.Outputs = readNamedRows(p) },
 		"dead_letters": func(p caseNode) { batch.DeadLetters = p.count() },
 		"watermark":    func(p caseNode) { batch.Watermark = readTime(p) },
-	}, "push")
+	}, required)
 	return batch
 }
 

@@ -97,11 +97,17 @@ type run struct {
 
 func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, error) {
 	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, Ignored: in.ignored, States: map[string][]json.RawMessage{}}
-	for i, tables := range in.pushes {
-		added, err := r.push(ctx, tables, batches[i].Watermark)
-		if err != nil {
-			return nil, err
+	for i, batch := range batches {
+		added := r.newBatchResult()
+		if batch.Pushes() {
+			if err := r.push(ctx, in.pushes[i], batch.Watermark, &added); err != nil {
+				return nil, err
+			}
 		}
+		for _, d := range in.deletions[i] {
+			r.delete(d)
+		}
+		added.BatchID = r.batchID
 		result.Batches = append(result.Batches, added)
 	}
 	for _, call := range in.calls {
@@ -122,12 +128,27 @@ func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, err
 	return result, nil
 }
 
-func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64) (BatchResult, error) {
+func (r *run) newBatchResult() BatchResult {
 	added := BatchResult{Outputs: map[string][]json.RawMessage{}}
 	for _, output := range r.plan.Outputs {
 		added.Outputs[output.Name] = []json.RawMessage{}
 		r.budget.bytes += entryBytes
 	}
+	return added
+}
+
+// delete takes a batch id, and removes the rows behind the engine's back, as a job does.
+func (r *run) delete(d deletion) {
+	r.batchID++
+	keys := column.NewVector(column.Bytes.Type())
+	column.EncodeKeys(keys, d.keys.Cols, column.All(d.keys.Len))
+	for row := range keys.Len() {
+		delete(r.states[d.state.Index], string(column.StoredKey(keys.Text(row))))
+	}
+	r.engine.Forget(d.state)
+}
+
+func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64, added *BatchResult) error {
 	parts := engine.CountBatches(tables, r.plan.BatchSize)
 	for index := range parts {
 		r.batchID++
@@ -140,14 +161,13 @@ func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64
 			batch.Watermark = watermark
 		}
 		if err := cmp.Or(ctx.Err(), r.engine.Run(ctx, batch)); err != nil {
-			return added, err
+			return err
 		}
-		if err := r.commit(&added); err != nil {
-			return added, err
+		if err := r.commit(added); err != nil {
+			return err
 		}
 	}
-	added.BatchID = r.batchID
-	return added, nil
+	return nil
 }
 
 func (r *run) commit(added *BatchResult) error {

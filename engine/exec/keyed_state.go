@@ -22,7 +22,7 @@ type KeyedState struct {
 	reader StateReader
 	Keys   column.KeySet
 	Slots  []slot
-	// Rows has the key's fields, and the values unless they follow from the accumulators. They are null for no row.
+	// Rows has the key's fields, and the values unless they follow from the accumulators. They are null for a key that was read and has no row.
 	Rows *column.Table
 	// aggregation and accumulators are set where a persistent_aggregate or a window writes.
 	aggregation  *agg.Aggregation

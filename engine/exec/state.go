@@ -28,7 +28,7 @@ type State struct {
 	// Partitions hold the writer's rows, one for each of its partitions, so they need no lock. partition_persist has none.
 	Partitions []*KeyedState
 	// Lookups holds the rows as the previous batch left them: for lookups, and as partition_persist's only copy.
-	// It is nil for an aggregate that no stream looks up.
+	// It is nil for any other state that no stream looks up.
 	Lookups *LookupCache
 	// Staged has what each partition of the writer has for Lookups, until the batch has finished.
 	Staged []StagedRows
@@ -38,9 +38,6 @@ type State struct {
 	// Versions is the history that is yet to be taken.
 	Versions Versions
 }
-
-// StagedRows are the rows that one partition has stored or removed in the present batch.
-type StagedRows struct{ Stored, Removed Buffer }
 
 // NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
 func NewState(definition *plan.State, reader StateReader, m *Memory, lookedUp bool) *State {
@@ -52,9 +49,8 @@ func NewState(definition *plan.State, reader StateReader, m *Memory, lookedUp bo
 	if persists && definition.Writer.Loop != nil {
 		s.LoopWrites = newLoopWrites(s, m)
 	}
-	fields, live := definition.Fields(), slices.Repeat([]bool{true}, len(definition.Fields()))
 	for range definition.Writer.Stage.Parallelism {
-		s.Staged = append(s.Staged, StagedRows{m.NewBuffer(fields, live), m.NewBuffer(fields[:definition.KeyCount], live)})
+		s.Staged = append(s.Staged, newStagedRows(definition, m))
 		if !persists {
 			s.Partitions = append(s.Partitions, newKeyedState(definition, reader, m, definition.Aggregation))
 		}
@@ -143,28 +139,6 @@ func (s *State) addStoredRows(rows column.Rows) {
 	}
 }
 
-// Publish lets lookups see a batch that has finished.
-func (s *State) Publish(ctx context.Context, batch *Batch) error {
-	if s.Lookups == nil {
-		return nil
-	}
-	if s.LoopWrites != nil {
-		return s.LoopWrites.publish(ctx, batch)
-	}
-	write := func(exists bool) Receiver {
-		return func(rows column.Rows) error { return s.Lookups.write(ctx, rows, batch, exists, s.Partitions == nil) }
-	}
-	for i := range s.Staged {
-		if err := s.Staged[i].Stored.Drain(DefaultVectorSize, write(true)); err != nil {
-			return err
-		}
-		if err := s.Staged[i].Removed.Drain(DefaultVectorSize, write(false)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 // Charge reports the size of the state's caches to the job's account.
 func (s *State) Charge() {
 	for _, c := range s.Partitions {
@@ -203,8 +177,8 @@ func (s *State) WriteChanges(ctx context.Context) error {
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
-			if s.Definition.Writer.Loop != nil {
-				c.dropRepeatedChanges() // Several turns may have changed one row.
+			if writer := s.Definition.Writer; writer.Loop != nil || writer.Traits.VersionsOf != nil {
+				c.dropRepeatedChanges() // Several turns, or several tuples of a keyed source, may have changed one row.
 			}
 			c.appendVersions(&s.Versions, c.changed, batch)
 			c.changed = c.changed[:0]

@@ -97,6 +97,8 @@ func canKeepRows(old, next *Table) bool {
 
 func whyDropped(t *Table, next *Layout) string {
 	switch successor := next.Table(t.Name); {
+	case t.Role == Tombstones:
+		return "the source's key or version changes, or its version or delete_if is removed"
 	case t.Role != Rows:
 		return "the step is changed or removed"
 	case successor == nil:

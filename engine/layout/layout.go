@@ -28,6 +28,8 @@ const (
 	// Dedupe and Windows are what those steps remember. They are kept whole or not at all.
 	Dedupe  Role = "dedupe memory"
 	Windows Role = "open windows"
+	// Tombstones have the versions at which a keyed source's rows were deleted. They too are kept whole or not at all.
+	Tombstones Role = "record of deletions"
 	// Companion rows make sense only along with another table's: the members of its sets, or its windows' progress.
 	Companion Role = "companion"
 )

@@ -85,6 +85,9 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	}
 	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
+		if !b.stored {
+			b.refuseCountedVersions()
+		}
 	}
 	if b.IsExhausted() {
 		b.diagnostics.Add(topology.Position{}, "the topology is too large to check: its steps have too many fields, or too many errors")

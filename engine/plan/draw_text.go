@@ -99,7 +99,16 @@ func (p *Plan) stepTexts() (map[string]string, error) {
 	}
 	root, texts := documents[0].Content[0], map[string]string{}
 	for source := range slices.Chunk(childrenAt(root, "sources"), 2) {
-		texts["sources."+source[0].Value] = formatEntries(source[1].Content)
+		path := "sources." + source[0].Value
+		var rules []*yaml.Node
+		for entry := range slices.Chunk(source[1].Content, 2) {
+			if entry[0].Value == "fields" {
+				texts[path] = formatEntries(entry)
+			} else {
+				rules = append(rules, entry...)
+			}
+		}
+		texts[path+keyPathSuffix] = formatEntries(rules)
 	}
 	for stream := range slices.Chunk(childrenAt(root, "streams"), 2) {
 		path := "streams." + stream[0].Value

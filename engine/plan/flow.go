@@ -47,15 +47,32 @@ func (f *FlowBuilder) addSpout(at topology.Position, source int, fields []codec.
 }
 
 func (f *FlowBuilder) addStream(s *stream) {
-	if source := s.source; source != nil {
-		s.output = f.addSpout(s.name.At, source.Index, source.Fields, f.doc.Sources[source.Index].Value.Incomplete)
-		source.Node = s.output.Node
+	if s.source != nil {
+		s.output = f.addSource(s.name, s.source)
 		return
 	}
 	s.output = f.addSteps(f.addStart(s), s.doc.Steps)
 	if s.doc.Incomplete && s.doc.Steps == nil {
 		s.output.Unknown = true
 	}
+}
+
+// keyPathSuffix follows a source's path where a description of the plan lists the node that keeps its rows.
+const keyPathSuffix = ".key"
+
+func (f *FlowBuilder) addSource(name topology.Name, source *Source) Tuples {
+	doc := &f.doc.Sources[source.Index].Value
+	out := f.addSpout(name.At, source.Index, source.Fields, doc.Incomplete)
+	source.Node = out.Node
+	if doc.Key == nil || doc.Incomplete {
+		return out
+	}
+	out = f.registry.KeyedSource(&Checker{FlowBuilder: f, Step: topology.Step{At: name.At}, In: out}, name, doc)
+	source.State = f.plan.states[name.Text]
+	if source.State != nil && source.State.Writer != nil {
+		source.State.Writer.paths = []string{name.At.Path + keyPathSuffix}
+	}
+	return out
 }
 
 // addStart returns what a stream's first step reads.

@@ -105,9 +105,13 @@ func (s *State) Initial(position int, keys []*column.Vector, n int) *column.Vect
 	if s.Aggregation != nil {
 		return s.Aggregation.OfNoTuples(keys, n)[position]
 	}
-	nulls := column.NewVector(s.Columns[position].Type)
-	nulls.AppendNulls(n)
-	return nulls
+	values := column.NewVector(s.Columns[position].Type)
+	if fallback := s.Defaults[position]; fallback != nil {
+		values.AppendRows(fallback, make([]int32, n))
+	} else {
+		values.AppendNulls(n)
+	}
+	return values
 }
 
 // DependsOnKey reports whether Initial may differ from row to row.

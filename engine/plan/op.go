@@ -42,6 +42,8 @@ type Traits struct {
 	MayDrop bool
 	// DropsDuplicates says that the tuples which it drops are to be counted as repeats.
 	DropsDuplicates bool
+	// VersionsOf, unless nil, is a state whose rows the op emits each time that they change. Those tuples are not events.
+	VersionsOf *State
 	// EmitsWithoutInput says that it can emit in a batch that brings it no tuple.
 	EmitsWithoutInput bool
 	// Idle, unless 0, is how long a silence must last before the op acts on it. The job's uptime is then recorded.

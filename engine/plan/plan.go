@@ -58,6 +58,8 @@ type Source struct {
 	Index  int
 	Fields []codec.Field
 	Node   *Node
+	// State has the rows of a source with a key, and is nil for any other.
+	State *State
 
 	// reachesOnlyByJoin says that the source's tuples reach a state or an output only by way of a join.
 	reachesOnlyByJoin bool
@@ -71,7 +73,7 @@ type Query struct {
 	Flow *Flow
 }
 
-// State is a table that exactly one step writes.
+// State is a table that exactly one step, or one keyed source, writes.
 type State struct {
 	Name string
 	// Index is the position in Plan.States.
@@ -94,6 +96,8 @@ type State struct {
 	Resident bool
 	// If TTL is not 0, the last column has the time from which the row is gone.
 	TTL, History time.Duration
+	// Defaults has, by position, the value that a keyed source gives a field which a tuple lacks.
+	Defaults map[int]*column.Vector
 	// Indexed has the positions of the fields to order by quickly.
 	Indexed []int
 
@@ -163,6 +167,8 @@ type Node struct {
 	Traits Traits
 	// ParallelismHint, unless 0, is the number of partitions that the node asks its stage to have.
 	ParallelismHint int
+	// AsEvents says that the tuples which leave are to be taken for events, even if they are versions of rows.
+	AsEvents bool
 
 	at topology.Position
 	// paths is what the node adds to Stage.Paths: its own path, with that of a group_by before it, or nothing if it is

@@ -12,6 +12,8 @@ type Registry struct {
 	Steps []topology.StepKind
 	// Merge and Join plan the start of a stream that has that key.
 	Merge, Join func(*Junction) Tuples
+	// KeyedSource plans what follows the spout of a source that has a key. It writes the state of the source's name.
+	KeyedSource func(c *Checker, name topology.Name, source *topology.Source) Tuples
 }
 
 // Body is what one step of a document says, and can check itself.

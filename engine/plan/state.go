@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/engine/agg"
@@ -29,8 +30,13 @@ type declaredState struct {
 // local timestamp and back, so its type would never settle.
 const maxZoneFlips = 16
 
-// declareWriters finds the one step that writes each state and each output.
+// declareWriters finds the one step, or keyed source, that writes each state and each output.
 func (b *builder) declareWriters() {
+	for _, source := range b.doc.Sources {
+		if source.Value.Key != nil {
+			b.declareState(source.Name, source.Name.At.Path)
+		}
+	}
 	outputPaths := map[string]string{}
 	for _, stream := range b.doc.Streams {
 		for _, step := range stream.Value.Steps {
@@ -51,9 +57,12 @@ func (b *builder) declareWriters() {
 }
 
 func (b *builder) declareState(name topology.Name, path string) {
-	if first := b.states[name.Text]; first != nil {
+	switch first := b.states[name.Text]; {
+	case first != nil && strings.HasPrefix(first.writerPath, "sources."):
+		b.Report(name.At, "the source %q has a key, so its rows are the state of that name; give this state another name", name.Text)
+	case first != nil:
 		b.Report(name.At, "the state %q is written by %s already; to feed it from several streams, merge them first", name.Text, first.writerPath)
-	} else if name.Text != "" {
+	case name.Text != "":
 		state := &State{Name: name.Text, Index: len(b.plan.States)}
 		b.plan.States, b.plan.states[name.Text] = append(b.plan.States, state), state
 		b.states[name.Text] = &declaredState{State: state, writerPath: path}
@@ -197,7 +206,11 @@ func (d *declaredState) updateTypes(fields column.Schema) bool {
 func (c *Checker) StateToRead(name topology.Name) (*State, column.Schema) {
 	state := c.states[name.Text]
 	if state == nil && name.Text != "" && !c.hasUnreadSteps() {
-		c.Report(name.At, "unknown state %q: no step writes it%s", name.Text, c.hint(name.Text, namesOf(c.states)))
+		hint := c.hint(name.Text, namesOf(c.states))
+		if c.plan.sources[name.Text] != nil {
+			hint = "; give the source of that name a key, and it keeps its rows as a state"
+		}
+		c.Report(name.At, "unknown state %q: no step writes it%s", name.Text, hint)
 	}
 	if state == nil || state.inferred == nil {
 		return nil, nil

@@ -82,45 +82,11 @@ func (op *Persist) NewOperator(c *exec.Context) exec.Operator {
 	return newPersistOperator(c, op)
 }
 
-// persister is what the two forms of partition_persist share.
-type persister struct {
-	*exec.Context
-	op       *Persist
-	deleteIf *expr.Evaluator
-
-	ok, failed column.Selection
-}
-
-func newPersister(c *exec.Context, op *Persist) persister {
-	p := persister{Context: c, op: op}
-	if op.DeleteIf != nil {
-		p.deleteIf = op.DeleteIf.NewEvaluator()
-	}
-	return p
-}
-
-// admit leaves out the tuples on which delete_if fails, and also returns those of which it is true.
-func (s *persister) admit(rows column.Rows) (_ column.Rows, deleting column.Selection, err error) {
-	if s.deleteIf == nil {
-		return rows, nil, nil
-	}
-	deleting, failures := s.deleteIf.Select(s.ExprContext(), rows)
-	if err := s.Reject(exec.CodeExpression, rows, failures); err != nil {
-		return rows, nil, err
-	}
-	s.failed = s.failed[:0]
-	for _, failure := range failures {
-		s.failed = append(s.failed, failure.Row)
-	}
-	s.ok = column.Without(s.ok, rows.Sel, s.failed)
-	rows.Sel = s.ok
-	return rows, deleting, nil
-}
-
 // loopPersistOperator is partition_persist in a loop. It writes each tuple as it comes, and passes each stored row on.
 type loopPersistOperator struct {
-	persister
-	written *exec.LoopWrites
+	*exec.Context
+	deleteIf deleteCondition
+	written  *exec.LoopWrites
 	// fields has the position in the input of each of the state's fields.
 	fields []int
 	cols   []*column.Vector
@@ -128,11 +94,13 @@ type loopPersistOperator struct {
 }
 
 func newLoopPersistOperator(c *exec.Context, op *Persist) exec.Operator {
-	return &loopPersistOperator{persister: newPersister(c, op), written: c.State(op.State).LoopWrites, fields: slices.Concat(op.Key, op.Values)}
+	return &loopPersistOperator{
+		Context: c, deleteIf: newDeleteCondition(c, op.DeleteIf), written: c.State(op.State).LoopWrites, fields: slices.Concat(op.Key, op.Values),
+	}
 }
 
 func (s *loopPersistOperator) Receive(_ int, rows column.Rows) error {
-	rows, deleting, err := s.admit(rows)
+	rows, deleting, err := s.deleteIf.evaluate(rows)
 	if err != nil || len(rows.Sel) == 0 {
 		return err
 	}
@@ -155,21 +123,23 @@ func (s *loopPersistOperator) Receive(_ int, rows column.Rows) error {
 // It works on entries, which have the state's fields and then a bool that says whether the row is to be deleted. A tuple
 // becomes an entry as it comes, and a group is the last entry of its key, so the two are spilled in the same form.
 type persistOperator struct {
-	persister
-	staged  *exec.StagedRows
-	grouper *exec.Grouper
+	*exec.Context
+	op       *Persist
+	deleteIf deleteCondition
+	staged   *exec.StagedRows
+	grouper  *exec.Grouper
 	// values has the rest of each group's entry, after its key.
 	values *column.Table
 	memory exec.GroupMemory
 
-	cols    []*column.Vector
-	deletes *column.Vector
-	groups  column.Selection
+	cols                    []*column.Vector
+	deletes                 *column.Vector
+	groups, stored, removed column.Selection
 }
 
 func newPersistOperator(c *exec.Context, op *Persist) *persistOperator {
 	p := &persistOperator{
-		persister: newPersister(c, op), staged: &c.State(op.State).Staged[c.Partition.Index],
+		Context: c, op: op, deleteIf: newDeleteCondition(c, op.DeleteIf), staged: &c.State(op.State).Staged[c.Partition.Index],
 		grouper: exec.NewGrouper(op.State.Columns[:op.State.KeyCount], exec.Positions(len(op.Key))),
 		memory:  c.NewGroupMemory(), deletes: column.NewVector(column.Bool.Type()),
 	}
@@ -182,7 +152,7 @@ func (s *persistOperator) newValues() *column.Table {
 }
 
 func (s *persistOperator) Receive(_ int, rows column.Rows) error {
-	rows, deleting, err := s.admit(rows)
+	rows, deleting, err := s.deleteIf.evaluate(rows)
 	if err != nil || len(rows.Sel) == 0 {
 		return err
 	}
@@ -271,8 +241,8 @@ func (s *persistOperator) Finish() error {
 // stage hands each key's last entry to the state, and passes on those that are not deletions.
 func (s *persistOperator) stage(entries column.Rows) error {
 	last := len(entries.Cols) - 1
-	stored := column.Rows{Cols: entries.Cols[:last:last], Len: entries.Len, Sel: s.ok[:0]}
-	removed := column.Rows{Cols: stored.Cols, Len: entries.Len, Sel: s.failed[:0]}
+	stored := column.Rows{Cols: entries.Cols[:last:last], Len: entries.Len, Sel: s.stored[:0]}
+	removed := column.Rows{Cols: stored.Cols, Len: entries.Len, Sel: s.removed[:0]}
 	for _, row := range entries.Sel {
 		if entries.Cols[last].Bool(int(row)) {
 			removed.Sel = append(removed.Sel, row)
@@ -280,7 +250,7 @@ func (s *persistOperator) stage(entries column.Rows) error {
 			stored.Sel = append(stored.Sel, row)
 		}
 	}
-	s.ok, s.failed = stored.Sel, removed.Sel
+	s.stored, s.removed = stored.Sel, removed.Sel
 	if err := cmp.Or(s.staged.Stored.Add(stored), s.staged.Removed.Add(removed)); err != nil {
 		return err
 	}

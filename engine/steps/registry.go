@@ -42,12 +42,13 @@ var kinds = []topology.StepKind{
 	plan.NewStepKind[partitionPersistStep]("partition_persist", "Stores each key's last tuple in a state."),
 	plan.NewStepKind[stateQueryStep]("state_query", "Appends values from a state."),
 	plan.NewStepKind[dedupeStep]("dedupe", "Keeps the first tuple of each key, and drops its repeats for a time."),
+	plan.NewStepKind[asEventsStep]("as_events", "Lets later steps count each version of a keyed source's row as an event."),
 	plan.NewStepKind[windowStep]("window", "Aggregates over several batches, and emits each window when it closes."),
 }
 
 // Registry returns all of tine's steps.
 func Registry() plan.Registry {
-	return plan.Registry{Steps: slices.Clip(kinds), Merge: checkMerge, Join: checkJoin}
+	return plan.Registry{Steps: slices.Clip(kinds), Merge: checkMerge, Join: checkJoin, KeyedSource: checkKeyedSource}
 }
 
 // Build is plan.Build with tine's steps.

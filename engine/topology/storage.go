@@ -16,10 +16,15 @@ func StateWriter(state *Name, storage *Storage, own ...Property) Form {
 	return Object(slices.Concat(
 		[]Property{Required("state", "The state to write. No other step can write it.", Identifier(state))},
 		own,
-		[]Property{
-			Optional("ttl", "A row is gone this long after its last write.", Duration(&storage.TTL)),
-			Optional("history", "Past values stay readable by batch id for this long.", Duration(&storage.History)),
-			Optional("index", "Fields to order by quickly.", References(&storage.Index)),
-		},
+		[]Property{Optional("ttl", "A row is gone this long after its last write.", Duration(&storage.TTL))},
+		storage.readProperties(),
 	)...)
+}
+
+// readProperties are the keys that say how the rows can be read.
+func (s *Storage) readProperties() []Property {
+	return []Property{
+		Optional("history", "Past values stay readable by batch id for this long.", Duration(&s.History)),
+		Optional("index", "Fields to order by quickly.", References(&s.Index)),
+	}
 }

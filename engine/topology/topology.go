@@ -46,14 +46,36 @@ func (t *Topology) form() Form {
 
 // Source is where tuples are pushed.
 type Source struct {
-	Fields     []codec.Field
+	Fields []codec.Field
+	// Key is nil for a source that only grows. Any other is a table, and only such a source has the settings below.
+	Key      []Name
+	Version  Name
+	DeleteIf Expression
+	// Storage has final_after as its TTL.
+	Storage
 	Incomplete bool
 }
 
 func (s *Source) form() Form {
-	return Object(
+	rules := append([]Property{
+		Optional("version", "A tuple replaces a row only if this field of it is not lower.", Reference(&s.Version)),
+		Optional("delete_if", "A tuple for which this is true removes its row.", Expr(&s.DeleteIf)),
+		Optional("final_after", "A row that is not written for this long leaves the table, and its key is new again.", Duration(&s.TTL)),
+	}, s.readProperties()...)
+	needsKey := Schema{}
+	for _, rule := range rules {
+		needsKey[rule.key] = []string{"key"}
+	}
+	return Object(append([]Property{
 		Required("fields", "The fields of a tuple, in order.", declaredFields(&s.Fields).AtLeast(1, "one field")),
-	).recordingUnread(&s.Incomplete)
+		Optional("key", "Makes the source a table, in which a tuple replaces the row that has these fields.", References(&s.Key).AtLeast(1, "one field")),
+	}, rules...)...).Then(func(r *Reader, v *Value) {
+		for _, rule := range rules {
+			if given := v.Get(rule.key); given != nil && s.Key == nil {
+				r.Report(given, "%s needs a key: a source without one only grows, and stores no rows", rule.key)
+			}
+		}
+	}).With(Schema{"dependencies": needsKey}).recordingUnread(&s.Incomplete)
 }
 
 // Stream is a chain of steps. One of From, Merge and Join says what it reads.

@@ -12,6 +12,8 @@ import (
 // DeleteRequest chooses rows to remove from a state, by at least one of Equal and Where.
 type DeleteRequest struct {
 	Topology, State string
+	// OfSource says that the client has named State as a source, which must then have a key.
+	OfSource bool
 	filter.Filter
 	WriteOptions
 }
@@ -20,6 +22,11 @@ type DeleteRequest struct {
 // A row on which Where fails is kept.
 func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
+		if request.OfSource {
+			if err := checkKeyed(j, request.State); err != nil {
+				return nil, err
+			}
+		}
 		chosen, err := filter.Compile(j, request.State, request.Filter, w.config.MaxWhereDepth)
 		if err != nil {
 			return nil, err
@@ -34,4 +41,12 @@ func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receip
 		}
 		return receipt, err
 	})
+}
+
+func checkKeyed(j *registry.Job, name string) error {
+	source, err := j.Source(name)
+	if err == nil && source.State == nil {
+		return joberr.Wrap(joberr.ErrConflict, &registry.NoKeyError{Source: name})
+	}
+	return err
 }

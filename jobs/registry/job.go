@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -128,6 +129,13 @@ func (j *Job) Source(name string) (*plan.Source, error) {
 		return source, nil
 	}
 	return nil, joberr.Unknown("source", name, j.Plan.Sources, func(s *plan.Source) string { return s.Name })
+}
+
+// NoKeyError refuses a request for the rows of a source that stores none.
+type NoKeyError struct{ Source string }
+
+func (e *NoKeyError) Error() string {
+	return fmt.Sprintf("the source %q has no key, so it stores no rows; give it a key, or delete rows from a state", e.Source)
 }
 
 // State returns the readable state of this name, or an ErrNotFound.

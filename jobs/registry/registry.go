@@ -168,5 +168,6 @@ func WithJob[T any](ctx context.Context, r *Registry, name string, serve func(*J
 func IsRefusal(err error) bool {
 	_, invalid := errors.AsType[*codec.InvalidError](err)
 	_, unmatched := errors.AsType[*plan.UnmatchedError](err)
-	return invalid || unmatched || errors.Is(err, store.ErrNoJob) || errors.Is(err, joberr.ErrNotFound) || errors.Is(err, joberr.ErrBadParameter)
+	_, noKey := errors.AsType[*NoKeyError](err)
+	return invalid || unmatched || noKey || errors.Is(err, store.ErrNoJob) || errors.Is(err, joberr.ErrNotFound) || errors.Is(err, joberr.ErrBadParameter)
 }

@@ -227,6 +227,14 @@ operations:
         schema: &texts {type: object, additionalProperties: {type: string}}
         example: {word: cat}
 
+  deleteSourceRows:
+    parameters:
+      - name: fields
+        in: query
+        description: FIELD=VALUE removes the rows where that field has that value; repeated, any of them.
+        schema: *texts
+        example: {id: "17"}
+
   readState:
     parameters:
       - name: fields

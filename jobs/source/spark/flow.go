@@ -151,6 +151,8 @@ func (f *flow) step(node *plan.Node, inputs []stream) (stream, error) {
 		return f.merge(node, inputs), nil
 	case *steps.Aggregate:
 		return stream{}, cmp.Or(s.aggregate(op), s.err)
+	case *steps.KeyedSource:
+		return stream{}, errors.New("a source with a key applies its tuples in order, which only tine can do")
 	default:
 		return stream{}, errors.New(stepName(op) + " runs only in tine, so it must come after a persistent_aggregate")
 	}

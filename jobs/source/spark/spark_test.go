@@ -46,6 +46,13 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestAKeyedSourceIsRefused(t *testing.T) {
+	p := build(t, `{sources: {in: {key: [k], fields: {k: int}}}}`)
+	if _, refusal := spark.Translate(p, p.Sources[0], load.NDJSON, codec.Options{}); refusal == nil || !strings.Contains(refusal.Cause, "with a key") {
+		t.Errorf("got %v, want a refusal that names the key", refusal)
+	}
+}
+
 func TestAClosedPortIsUnreachable(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
