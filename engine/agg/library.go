@@ -153,6 +153,8 @@ func (l *Library) checkForm(syntax expr.AggregateCall) error {
 		return l.broken[syntax.Name]
 	case syntax.Distinct && (syntax.Name != "count" || syntax.Star):
 		return errors.New("does not take distinct; count(distinct x) does")
+	case syntax.Order != nil:
+		return errors.New("does not take order by")
 	case isDeclared && own.function == nil, syntax.Star && syntax.Name == "count":
 		return nil
 	case len(syntax.Args) != arity:

@@ -153,13 +153,17 @@ func (c *compiler) call(s *Syntax) (*Expr, error) {
 		return nil, &Error{Message: "unknown function " + quote(s.text) + hint, Offset: s.offset, UnknownFunction: s.text}
 	case s.text == "jsonb_build_object" && len(s.args)%2 == 1:
 		return nil, errorAt(s.offset, "jsonb_build_object takes a value after each key, so an even number of arguments")
-	case s.star || s.distinct || s.filter != nil:
-		return nil, errorAt(s.offset, "%s is not an aggregate, so it takes no *, distinct or filter", s.text)
+	case s.text == "position":
+		return nil, errorAt(s.offset, "position is written position(part in text)")
+	case s.star || s.distinct || s.filter != nil || s.order != nil:
+		return nil, errorAt(s.offset, "%s is not an aggregate, so it takes no *, distinct, order by or filter", s.text)
 	}
 	args, err := mapEach(s.args, c.compile)
 	switch {
 	case err != nil:
 		return nil, err
+	case s.text == "substring" && len(args) == 3 && args[1].typ == tText && args[2].typ == tText:
+		return nil, errorAt(s.offset, noSimilarSubstring)
 	case s.text == "coalesce":
 		return coalesce(s, args)
 	case s.text == "greatest", s.text == "least", s.text == "nullif":
@@ -174,7 +178,7 @@ var functionNames = func() []string {
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(library)), func(name string) bool {
 		return !plainName.MatchString(name) || precedences[name] != 0
 	})
-	return slices.Sorted(slices.Values(append(names, "coalesce", "trim")))
+	return slices.Sorted(slices.Values(append(names, "coalesce", "position", "trim")))
 }()
 
 func (c *compiler) operator(s *Syntax) (*Expr, error) {

@@ -9,6 +9,7 @@ import (
 var arrayFunctions = []*overload{
 	define("[]", tSharedArray, tInt).gives(tShared, element).total(),
 	define("cardinality", tSharedArray).gives(tInt, perRow(cardinality)).total(),
+	define("array_length", tSharedArray, tInt).gives(tInt, perRow(arrayLength)).total(),
 	define("array_position", tSharedArray, tShared).gives(tInt, perRow(arrayPosition)).onNulls().total(),
 	define("array_position", tSharedArray, tShared, tInt).gives(tInt, perRow(arrayPosition)).onNulls(),
 	define("array_append", tSharedArray, tShared).gives(tSharedArray, collecting(gather)).onNulls(),
@@ -75,6 +76,15 @@ func element(c *call) {
 func cardinality(c *call, row int) error {
 	c.out.Ints[row] = int64(c.args[0].Spans[row].Len())
 	return nil
+}
+
+// arrayLength is null for a dimension that the array does not have, and an empty array has none.
+func arrayLength(c *call, row int) error {
+	if c.int(1, row) != 1 || c.args[0].Spans[row].Len() == 0 {
+		c.out.SetNull(row)
+		return nil
+	}
+	return cardinality(c, row)
 }
 
 func arrayPosition(c *call, row int) error {

@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/engine/column"
 )
 
 var jsonReadFunctions = []*overload{
@@ -18,7 +17,6 @@ var jsonReadFunctions = []*overload{
 	define("#>>", tJSON, tTexts).gives(tText, asText(byPath)).total(),
 	define("jsonb_typeof", tJSON).gives(tText, rewriting(appendJSONKind)).total(),
 	define("jsonb_array_length", tJSON).gives(tInt, ofText(jsonArrayLength)),
-	define("jsonb_array_elements", tJSON).gives(column.JSON.Array(), splitting(jsonArrayElements)),
 }
 
 // finder returns the part of a JSON value that the second argument names, or nil.
@@ -101,14 +99,4 @@ func jsonArrayLength(value []byte) (int64, error) {
 		return 0, err
 	}
 	return jsonLength(value), nil
-}
-
-func jsonArrayElements(value []byte, c *call, row int) error {
-	if err := checkJSONArray(value); err != nil {
-		return err
-	}
-	for element := range jsonElements(value) {
-		c.addPart(element, row)
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 var regexpFunctions = []*overload{
 	define("~", tText, tText).gives(tBool, matching(plainPattern)).total().unless(malformed(1, plainPattern)),
 	define("~*", tText, tText).gives(tBool, matching(caselessPattern)).total().unless(malformed(1, caselessPattern)),
+	define("substring", tText, tText).gives(tText, slicing(regexpSubstring)).total().unless(malformed(1, plainPattern)),
 	define("regexp_match", tText, tText).gives(tTexts, splitting(regexpMatch)).total().unless(malformed(1, plainPattern)),
 	define("regexp_match", tText, tText, tText).gives(tTexts, splitting(regexpMatch)).total().
 		unless(malformed(1, plainPattern).sometimes()).unless(malformed(2, checkLocalFlags)),
@@ -85,6 +86,23 @@ func regexpMatch(text []byte, c *call, row int) error {
 		}
 	}
 	return nil
+}
+
+// regexpSubstring gives the first group of the first match, or the whole match if the expression has no group.
+func regexpSubstring(text []byte, c *call, row int) ([]byte, error) {
+	p, err := parsed(c, 1, row, plainPattern)
+	if err != nil {
+		return nil, err
+	}
+	bounds := p.FindSubmatchIndex(text)
+	if len(bounds) > 2 {
+		bounds = bounds[2:]
+	}
+	if bounds == nil || bounds[0] < 0 {
+		c.out.SetNull(row)
+		return nil, nil
+	}
+	return text[bounds[0]:bounds[1]], nil
 }
 
 func regexpSplit(text []byte, c *call, row int) error {

@@ -10,6 +10,8 @@ import (
 var sliceFunctions = []*overload{
 	define("substr", tText, tInt).gives(tText, slicing(substr)).total(),
 	define("substr", tText, tInt, tInt).gives(tText, slicing(substr)).total().unless(refused(2, checkLength)),
+	define("substring", tText, tInt).gives(tText, slicing(substr)).total(),
+	define("substring", tText, tInt, tInt).gives(tText, slicing(substr)).total().unless(refused(2, checkLength)),
 	define("left", tText, tInt).gives(tText, slicing(left)).total(),
 	define("right", tText, tInt).gives(tText, slicing(right)).total(),
 	define("btrim", tText).gives(tText, slicing(trim(true, true))).total(),
@@ -25,6 +27,10 @@ var (
 	errNegativeLength = errors.New("substr needs a length that is not negative")
 	errPartZero       = errors.New("split_part counts from 1, or from -1 at the end, so the position cannot be 0")
 )
+
+// noSimilarSubstring refuses substring(s similar pattern escape e). PostgreSQL takes any call on three texts for that.
+const noSimilarSubstring = "substring with a similar-to pattern and an escape is not supported; " +
+	"write substring(s from 'regular expression'), or give the start and the length as ints"
 
 func checkLength(length int64) error {
 	if length < 0 {

@@ -20,6 +20,7 @@ var textFunctions = []*overload{
 	define("strpos", tText, tText).gives(tInt, perRow(strpos)).total(),
 	define("starts_with", tText, tText).gives(tBool, perRow(startsWith)).total(),
 	define("replace", tText, tText, tText).gives(tText, writing(replace)).growing(),
+	define("translate", tText, tText, tText).gives(tText, writing(translate)),
 	define("repeat", tText, tInt).gives(tText, writing(repeat)).growing(),
 	define("lpad", tText, tInt).gives(tText, writing(pad(true))).growing(),
 	define("lpad", tText, tInt, tText).gives(tText, writing(pad(true))).growing(),
@@ -145,6 +146,21 @@ func replace(dst []byte, c *call, row int) ([]byte, error) {
 		}
 		dst, text = append(dst, to...), after
 	}
+}
+
+// translate replaces each character that is in from by the one at the same position in to, or drops it if to is shorter.
+func translate(dst []byte, c *call, row int) ([]byte, error) {
+	from, to := c.text(1, row), c.text(2, row)
+	for text := c.text(0, row); len(text) > 0; {
+		_, size := utf8.DecodeRune(text)
+		char := text[:size]
+		if at := bytes.Index(from, char); at >= 0 {
+			rest := to[skipChars(to, countChars(from[:at])):]
+			char = rest[:skipChars(rest, 1)]
+		}
+		dst, text = append(dst, char...), text[size:]
+	}
+	return dst, nil
 }
 
 func repeat(dst []byte, c *call, row int) ([]byte, error) {

@@ -56,6 +56,8 @@ var pools = []pool{
 	{"flags", "text", []string{"", "i", "g", "gi", "ic", "s", "n", "z"}, nil},
 	{"replacement", "text", []string{"", "X", `<\&>`, `\2\1`, `\\`, `\x\`, `$1`, `\0`, `\9`}, nil},
 	{"arrayText", "text", []string{"{}", " { } ", "{1,2}", `{ 1 , "2" }`, "{null,NULL}", `{"null"}`, `{a b,\,, c\ }`, `{""}`, "{,}", "{1,}", "{1", "1", `{"a}`, "{1}x"}, nil},
+	// So few scalars and keys that one of these often contains another.
+	{"nested", "json", []string{`1`, `"a"`, `[]`, `{}`}, func(r *rand.Rand) string { return randomJSON(r, 2) }},
 	{"key", "text", []string{"a", "b", "bb", "", "0", "1", "-1", `q"`, "3"}, nil},
 	{"unit", "text", strings.Fields("microseconds milliseconds second minute hour day DAY days week month quarter year decade century millennium dow eon"), nil},
 	{"part", "text", strings.Fields("microseconds ms second minute hour day week month quarter year decade century millennium dow isodow doy isoyear epoch julian timezone eon"), nil},
@@ -73,6 +75,23 @@ func joining(most int, parts ...string) func(*rand.Rand) string {
 		}
 		return text
 	}
+}
+
+func randomJSON(r *rand.Rand, depth int) string {
+	if depth == 0 || r.IntN(4) == 0 {
+		return pick(r, []string{`1`, `1.0`, `10`, `"a"`, `"1"`, `null`})
+	}
+	isObject, parts := r.IntN(2) == 0, make([]string, r.IntN(4))
+	for i := range parts {
+		parts[i] = randomJSON(r, depth-1)
+		if isObject {
+			parts[i] = pick(r, []string{`"a": `, `"b": `, `"aa": `}) + parts[i]
+		}
+	}
+	if isObject {
+		return "{" + strings.Join(parts, ", ") + "}"
+	}
+	return "[" + strings.Join(parts, ", ") + "]"
 }
 
 func randomDecimal(r *rand.Rand) string {
@@ -206,6 +225,10 @@ func (g *generator) leaf(name string) *sample {
 	if name == "interval" {
 		text := "interval " + enclose(pick(g.Rand, g.pools["intervalText"].values[:25]), "'")
 		return &sample{typ: name, ours: text, theirs: "(select " + text + ")"}
+	}
+	if name == "localTime" {
+		// It is a part of its own so that passesLimits sees it: a zone can carry it past the year 9999.
+		return g.expand(template{typ: "timestamp", text: "(<timestamp>::timestamptz at time zone <zone>)"}, 1)
 	}
 	p := g.pools[name]
 	if g.IntN(3) > 0 {

@@ -101,12 +101,30 @@ func jsonElement(array []byte, position int64) []byte {
 	return nil
 }
 
+// cutMember splits an object's contents after their first member, whose key is a JSON string.
+func cutMember(text []byte) (key, value, rest []byte) {
+	key, rest = cutValue(text)
+	value, rest = cutValue(rest)
+	return key, value, rest
+}
+
+func jsonMembers(object []byte) iter.Seq2[[]byte, []byte] {
+	return func(yield func(key, value []byte) bool) {
+		for rest := contents(object); len(rest) > 0; {
+			var key, value []byte
+			key, value, rest = cutMember(rest)
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
+}
+
 // jsonMember returns the value of a key, given as a JSON string, or nil.
 func jsonMember(object, key []byte) []byte {
 	for rest := contents(object); len(rest) > 0; {
 		var name, value []byte
-		name, rest = cutValue(rest)
-		value, rest = cutValue(rest)
+		name, value, rest = cutMember(rest)
 		if bytes.Equal(name, key) {
 			return value
 		}

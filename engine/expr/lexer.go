@@ -42,7 +42,7 @@ var (
 	blankPattern  = regexp.MustCompile(`^(?:\s+|--.*|/\*(?s:.*?)\*/)*`)
 	wordPattern   = regexp.MustCompile(`^[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*`)
 	numberPattern = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)
-	symbolPattern = regexp.MustCompile(`^(?:->>?|#>>?|!?~\*?|<>|[<>!]=|\|\||::|[-+*/%^=<>()\[\],])`)
+	symbolPattern = regexp.MustCompile(`^(?:->>?|#>>?|!?~\*?|<>|@>|<@|\?[|&]?|[<>!]=|\|\||::|[-+*/%^=<>()\[\],])`)
 	escapePattern = regexp.MustCompile(`^\\(?:[0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|[^uU])`)
 )
 
@@ -50,8 +50,6 @@ var (
 var commonMistakes = []struct{ prefix, advice string }{
 	{"==", "equality is written ="},
 	{"&&", "write and"},
-	{"@>", "there is no containment operator; read the value with -> or ->>, or write x = any(array)"},
-	{"?", "to test for a key, write j -> 'key' is not null"},
 	{"/*", "the comment is not closed"},
 	{"`", "a name is quoted with double quotes"},
 	{".", "a key of a JSON value is read with -> or ->>, and a name with a dot needs double quotes"},

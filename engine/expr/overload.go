@@ -12,6 +12,7 @@ var library = index(
 	arithmeticOperators, comparisonOperators, logicOperators, numberFunctions, powerFunctions,
 	textFunctions, sliceFunctions, concatFunctions, splitFunctions, likeOperators, regexpFunctions,
 	arrayFunctions, seriesFunctions, timeFunctions, extractFunctions, jsonReadFunctions, jsonBuildFunctions, contextFunctions,
+	jsonSetFunctions, containmentOperators,
 )
 
 func index(groups ...[]*overload) map[string][]*overload {

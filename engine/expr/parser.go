@@ -50,6 +50,7 @@ var precedences = map[string]precedence{
 	"in": bindsLike, "between": bindsLike, "like": bindsLike, "ilike": bindsLike, "not": bindsLike,
 	"||": bindsOther, "->": bindsOther, "->>": bindsOther, "#>": bindsOther, "#>>": bindsOther,
 	"~": bindsOther, "~*": bindsOther, "!~": bindsOther, "!~*": bindsOther,
+	"?": bindsOther, "?|": bindsOther, "?&": bindsOther, "@>": bindsOther, "<@": bindsOther,
 	"+": bindsSum, "-": bindsSum, "*": bindsProduct, "/": bindsProduct, "%": bindsProduct, "^": bindsPower,
 	"at": bindsZone, "::": bindsSuffix, "[": bindsSuffix,
 }

@@ -88,22 +88,6 @@ func isWholeNumber(text string) bool {
 	return err == nil
 }
 
-func (p *parser) callBody(name string, offset int) *Syntax {
-	s := p.node(syntaxCall, name, offset)
-	s.star = p.accept("*", ")")
-	if !s.star && !p.accept(")") {
-		s.distinct = p.accept("distinct")
-		for _, arg := range p.list(")") {
-			p.addArg(s, arg)
-		}
-	}
-	if p.accept("filter", "(") {
-		p.expect("where")
-		s.filter = p.closedBy(")")
-	}
-	return s
-}
-
 func (p *parser) caseBody(offset int) *Syntax {
 	s := p.node(syntaxCase, "", offset)
 	if p.peek().key != "when" {

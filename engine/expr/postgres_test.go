@@ -27,6 +27,10 @@ const oracleSetup = `
 set timezone = 'UTC';
 set jit = off;
 create function array_of_jsonb_array_elements(jsonb) returns jsonb[] strict language sql as 'select array(select jsonb_array_elements($1))';
+create function array_of_jsonb_array_elements_text(jsonb) returns text[] strict language sql as 'select array(select jsonb_array_elements_text($1))';
+create function array_of_jsonb_object_keys(jsonb) returns text[] strict language sql as 'select array(select jsonb_object_keys($1))';
+create function array_of_jsonb_each(jsonb) returns jsonb[] strict language sql as 'select array(select to_jsonb(e) from jsonb_each($1) e)';
+create function array_of_jsonb_each_text(jsonb) returns jsonb[] strict language sql as 'select array(select to_jsonb(e) from jsonb_each_text($1) e)';
 create function array_of_generate_series(anycompatible, anycompatible) returns anycompatiblearray strict language sql
 	as 'select array(select generate_series($1, $2))';
 create function array_of_generate_series(anycompatible, anycompatible, anycompatible) returns anycompatiblearray strict language sql

@@ -64,6 +64,8 @@ type Syntax struct {
 	// Only an aggregate call may have these.
 	star, distinct bool
 	filter         *Syntax
+	order          []SortKey
+	withinGroup    bool // order stands after the arguments' parentheses, not inside them
 }
 
 // typeName is a type as a cast spells it. The precision is 0 but for decimal(precision, scale).
@@ -161,6 +163,12 @@ func (s *Syntax) spellCall() string {
 		args = "*"
 	case s.distinct:
 		args = "distinct " + args
+	}
+	switch {
+	case s.withinGroup:
+		args += ") within group (order by " + spellEach(s.order, SortKey.String, ", ")
+	case s.order != nil:
+		args += " order by " + spellEach(s.order, SortKey.String, ", ")
 	}
 	if s.filter != nil {
 		return name + "(" + args + ") filter (where " + s.filter.String() + ")"

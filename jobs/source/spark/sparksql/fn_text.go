@@ -27,11 +27,13 @@ var textRules = map[string]rule{
 	"ltrim(text, text)": total("ltrim($2, $1)"),
 	"rtrim(text, text)": total("rtrim($2, $1)"),
 
-	"substr(text, int)":      total("substr($1, " + clamp("$2", 1) + ")"),
-	"substr(text, int, int)": substr,
-	"left":                   total("left($1, IF($2 < 0, length($1), 0) + " + clamp("$2", -farthest) + ")"),
-	"right":                  total("right($1, IF($2 < 0, length($1), 0) + " + clamp("$2", -farthest) + ")"),
-	"split_part":             failing("split_part($1, $2, IF($3 = 0, NULL, "+clamp("$3", -farthest)+"))", "$3 = 0"),
+	"substr(text, int)":         substrToEnd,
+	"substr(text, int, int)":    substr,
+	"substring(text, int)":      substrToEnd,
+	"substring(text, int, int)": substr,
+	"left":                      total("left($1, IF($2 < 0, length($1), 0) + " + clamp("$2", -farthest) + ")"),
+	"right":                     total("right($1, IF($2 < 0, length($1), 0) + " + clamp("$2", -farthest) + ")"),
+	"split_part":                failing("split_part($1, $2, IF($3 = 0, NULL, "+clamp("$3", -farthest)+"))", "$3 = 0"),
 
 	"||(text, text)": failing("($1 || $2)", isTooLong("octet_length($1) + octet_length($2)")),
 	"concat":         func(c *call) Value { return c.join("''", 1) },
@@ -63,6 +65,8 @@ const farthest = 1_000_000_000
 func clamp(n string, least int) string {
 	return fmt.Sprintf("int(CASE WHEN %[1]s < %[2]d THEN %[2]d WHEN %[1]s > %[3]d THEN %[3]d ELSE %[1]s END)", n, least, farthest)
 }
+
+var substrToEnd = total("substr($1, " + clamp("$2", 1) + ")")
 
 // substr counts the positions before the first toward the length.
 func substr(*call) Value {
