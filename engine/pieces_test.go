@@ -16,6 +16,9 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
+const sortedValues = `total: sum(distinct x), mean: avg(distinct v), words: "string_agg(w, ',')", tied: "string_agg(w, ',' order by v)",
+	kinds: "string_agg(distinct w, ',')", median: "percentile_cont(0.5) within group (order by x)"`
+
 // pieceCases have all that could show where a batch ran out of memory: sums of floats, aggregators that depend on order
 // or fail, the order of outputs and dead letters, history, expiry, and lookups of the state that is being written.
 var pieceCases = map[string]string{
@@ -26,7 +29,10 @@ var pieceCases = map[string]string{
 		path: path(w), product: product(v), newest: last(x), odd: sum(10 / v), share: 1 / (count(*) - 2)}}}, {output: out}`,
 	"members": `{group_by: [g]}, {persistent_aggregate: {state: t, ttl: 3s, values: {
 		keys: count(distinct k), words: count(distinct w), total: sum(x), product: "product(v) filter (where k = 7)"}}}, {output: out}`,
-	"members of one row": `{persistent_aggregate: {state: t, values: {keys: count(distinct k), spread: variance(x)}}}, {output: out}`,
+	"sorted values":             `{group_by: [g]}, {persistent_aggregate: {state: t, ttl: 3s, values: {` + sortedValues + `}}}, {output: out}`,
+	"sorted values of a batch":  `{group_by: [k]}, {aggregate: {` + sortedValues + `}}, {output: out}`,
+	"sorted values of sessions": `{filter: k < 6}, {group_by: [k]}, {window: {gap: 1s, time: at, lateness: 2s, values: {` + sortedValues + `}}}, {output: out}`,
+	"members of one row":        `{persistent_aggregate: {state: t, values: {keys: count(distinct k), spread: variance(x)}}}, {output: out}`,
 	"a state that is looked up": `{state_query: {state: t, key: [k], values: {before: n}}}, {output: seen}, {group_by: [k]},
 		{persistent_aggregate: {state: t, values: {n: count(*), was: max(before)}}}, {state_query: {state: t, key: [k], values: {still: n}}}, {output: out}`,
 	"persisted": `{partition_persist: {state: t, history: 1h, ttl: 3s, key: [k], values: [v, w], delete_if: 10 / v > 4}},

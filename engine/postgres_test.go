@@ -9,10 +9,20 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
 func TestMain(m *testing.M) { pgtest.Main(m) }
+
+// isRoundedToFit reports whether a row has PostgreSQL's number, rounded to the 38 digits of a decimal.
+func isRoundedToFit(row string, theirs *string) bool {
+	if theirs == nil {
+		return false
+	}
+	rounded, err := column.ParseDec([]byte(*theirs))
+	return err == nil && row == `{"v":`+rounded.String()+`}`
+}
 
 // Exact results must have PostgreSQL's digits and scale, and floats its first nine digits.
 func TestAggregatesAgreeWithPostgres(t *testing.T) {
@@ -33,7 +43,10 @@ func TestAggregatesAgreeWithPostgres(t *testing.T) {
 		{"decimal", "numeric", exact, func() string { return fmt.Sprintf("%de-%d", r.Int64N(1e9)-1e8, r.IntN(12)) }},
 		{"float", "float8", nearly, func() string { return fmt.Sprint(r.NormFloat64() + 50) }},
 	} {
-		for _, call := range []string{"count(x)", "count(distinct x)", "coalesce(sum(x), 0)", "avg(x)", "min(x)", "max(x)", "variance(x)", "stddev(x)"} {
+		for _, call := range []string{
+			"count(x)", "count(distinct x)", "coalesce(sum(x), 0)", "avg(x)", "min(x)", "max(x)", "variance(x)", "stddev(x)",
+			"var_samp(x)", "var_pop(x)", "stddev_samp(x)", "stddev_pop(x)", "sum(distinct x)", "avg(distinct x)", "stddev(distinct x)", "max(distinct x)",
+		} {
 			p := mustPlan(t, oneStream("{x: "+c.tine+" or null}", `[{parallelism_hint: 2}, {persistent_aggregate: {state: t, values: {v: "`+call+`"}}}]`), nil)
 			for size := 1; size < 12; size += 2 {
 				values, pushes := []string{}, []string{}
@@ -53,7 +66,8 @@ func TestAggregatesAgreeWithPostgres(t *testing.T) {
 				var agrees bool
 				var want *string
 				query := fmt.Sprintf("select "+c.agrees+", (%[1]s)::text from unnest($2::text::%[2]s[]) x", call, c.postgres)
-				if err := conn.QueryRow(t.Context(), query, json.RawMessage(row), "{"+strings.Join(values, ",")+"}").Scan(&agrees, &want); err != nil || !agrees {
+				err = conn.QueryRow(t.Context(), query, json.RawMessage(row), "{"+strings.Join(values, ",")+"}").Scan(&agrees, &want)
+				if err != nil || !agrees && !isRoundedToFit(row, want) {
 					shown, _ := json.Marshal(want)
 					t.Fatalf("%s of %v: got %s, want %s (%v)", call, values, row, shown, err)
 				}

@@ -16,7 +16,7 @@ const (
 )
 
 // numerical lists the built-in aggregators that store only counts and magnitudes, which mean the same for any type.
-var numerical = []string{"count", "sum", "avg", "variance", "stddev", "approx_percentile"}
+var numerical = []string{"count", "sum", "avg", "variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop", "approx_percentile"}
 
 // Accumulator describes how a state stores one aggregate call.
 type Accumulator struct {

@@ -90,12 +90,26 @@ var builtins = map[string]builtin{
 	"max_by":    {2, extremeBy(1)},
 	"first":     {1, first},
 	"last":      {1, last},
-	"variance":  {1, spread(false)},
-	"stddev":    {1, spread(true)},
 	"array_agg": {1, arrayAgg},
+
+	"variance":    {1, spread{}.resolve},
+	"var_samp":    {1, spread{}.resolve},
+	"var_pop":     {1, spread{ofPopulation: true}.resolve},
+	"stddev":      {1, spread{root: true}.resolve},
+	"stddev_samp": {1, spread{root: true}.resolve},
+	"stddev_pop":  {1, spread{root: true, ofPopulation: true}.resolve},
+
+	// These need more than their arguments' types: see listings and percentiles.
+	"string_agg":      {arity: 2},
+	"percentile_cont": {arity: 1},
+	"percentile_disc": {arity: 1},
 
 	"approx_count_distinct": {1, approxCountDistinct},
 }
+
+// replaceable has the built-in aggregators whose names a topology may use for its own, which it then calls in their place.
+// Stored topologies may have these names, so every further built-in one belongs here.
+var replaceable = []string{"var_samp", "var_pop", "stddev_samp", "stddev_pop", "string_agg", "percentile_cont", "percentile_disc"}
 
 // tuned has the built-in aggregators that take a value and a constant.
 var tuned = map[string]func(value column.Type, setting float64) (*function, error){

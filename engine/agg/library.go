@@ -1,7 +1,7 @@
 package agg
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,6 +52,12 @@ func (l *Library) has(name string) bool {
 	return isBuiltin || tuned[name] != nil || isDeclared || l.broken[name] != nil
 }
 
+// isTaken reports whether a topology cannot give this name to an aggregator of its own.
+func (l *Library) isTaken(name string) bool {
+	_, isDeclared := l.declared[name]
+	return isDeclared || l.broken[name] != nil || l.has(name) && !slices.Contains(replaceable, name)
+}
+
 func (l *Library) names() []string {
 	return slices.AppendSeq(slices.AppendSeq(slices.Collect(maps.Keys(builtins)), maps.Keys(tuned)), maps.Keys(l.declared))
 }
@@ -64,10 +70,12 @@ type call struct {
 	filter *expr.Expr
 	// isDeclared marks a user's aggregator, which may have the name of a built-in one.
 	isDeclared bool
+	// distinct says that equal arguments count once, and that this makes a difference.
+	distinct bool
 }
 
 func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Use) (*call, error) {
-	c := &call{name: syntax.Name}
+	c := &call{name: syntax.Name, distinct: syntax.Distinct && !slices.Contains(extremes, syntax.Name)}
 	if err := l.checkForm(syntax); err != nil {
 		return nil, fmt.Errorf("%s %w", c.name, err)
 	}
@@ -79,30 +87,28 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Us
 		}
 	}
 	own, isDeclared := l.declared[c.name]
-	argTypes := make([]column.Type, len(syntax.Args))
-	for i, arg := range syntax.Args {
+	args := syntax.Args
+	if syntax.WithinGroup {
+		args = nil // They are constants, and not evaluated for each tuple.
+	}
+	for i, arg := range args {
 		compiled, err := compileArgument(arg, input, own.args, i)
 		if err != nil {
 			return nil, fmt.Errorf("in argument %d of %s: %w", i+1, c.name, err)
 		}
-		c.args, argTypes[i] = append(c.args, compiled), compiled.Type()
+		c.args = append(c.args, compiled)
 	}
-	switch {
-	case isDeclared:
+	order, err := c.addOrder(syntax, args, input)
+	if err != nil {
+		return nil, err
+	}
+	if isDeclared {
 		c.function, c.isDeclared = own.function, true
-	case syntax.Distinct:
-		c.function = countDistinct()
-		if use.SetsBeside {
-			c.function = keptBeside(c.function)
-		}
-	case c.name != "count" && slices.ContainsFunc(argTypes, isUnknown):
-	case tuned[c.name] != nil:
-		err = c.tune()
-	default:
-		c.function, err = builtins[c.name].resolve(argTypes)
+	} else {
+		c.function, err = c.resolveBuiltin(syntax, input, order, use)
 	}
 	if err == nil && c.function != nil {
-		c.function, err = c.fitFor(use, argTypes)
+		c.function, err = c.fitFor(use, c.argTypes())
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s %w", c.name, err)
@@ -110,13 +116,45 @@ func (l *Library) resolve(syntax expr.AggregateCall, input column.Schema, use Us
 	return c, nil
 }
 
-func (c *call) tune() error {
-	value, err := setting(c.args[1])
-	if err == nil {
-		c.args = c.args[:1]
-		c.function, err = tuned[c.name](c.args[0].Type(), value)
+func (c *call) argTypes() []column.Type {
+	all := make([]column.Type, len(c.args))
+	for i, arg := range c.args {
+		all[i] = arg.Type()
 	}
-	return err
+	return all
+}
+
+// resolveBuiltin returns nil and no error if an error elsewhere has hidden a type that it needs.
+func (c *call) resolveBuiltin(syntax expr.AggregateCall, input column.Schema, order []sortTerm, use Use) (*function, error) {
+	args, plain := c.argTypes(), builtins[c.name].resolve
+	switch {
+	case c.name == "count" && c.distinct && use.SetsBeside:
+		return keptBeside(countDistinct()), nil
+	case c.name == "count" && c.distinct:
+		return countDistinct(), nil
+	case c.name != "count" && slices.ContainsFunc(args, isUnknown):
+		return nil, nil
+	case tuned[c.name] != nil:
+		return c.tune()
+	case syntax.WithinGroup:
+		return c.resolvePercentile(syntax, input, order)
+	case listings[c.name] != nil && (plain == nil || c.distinct || order != nil):
+		return listings[c.name](sorting{kept: args, order: order, distinct: c.distinct})
+	}
+	f, err := plain(args)
+	if err == nil && c.distinct {
+		f = ofDistinctNumbers(f, args[0])
+	}
+	return f, err
+}
+
+func (c *call) tune() (*function, error) {
+	value, err := setting(c.args[1])
+	if err != nil {
+		return nil, err
+	}
+	c.args = c.args[:1]
+	return tuned[c.name](c.args[0].Type(), value)
 }
 
 // fitFor returns f in a form whose accumulators can be stored and merged as the step needs.
@@ -148,13 +186,10 @@ func (l *Library) checkForm(syntax expr.AggregateCall) error {
 	} else if tuned[syntax.Name] != nil {
 		arity = 2
 	}
+	if err := cmp.Or(l.broken[syntax.Name], checkClauses(syntax, isDeclared)); err != nil {
+		return err
+	}
 	switch {
-	case l.broken[syntax.Name] != nil:
-		return l.broken[syntax.Name]
-	case syntax.Distinct && (syntax.Name != "count" || syntax.Star):
-		return errors.New("does not take distinct; count(distinct x) does")
-	case syntax.Order != nil:
-		return errors.New("does not take order by")
 	case isDeclared && own.function == nil, syntax.Star && syntax.Name == "count":
 		return nil
 	case len(syntax.Args) != arity:

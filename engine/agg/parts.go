@@ -67,7 +67,7 @@ type Call struct {
 func (a *Aggregation) Calls() []Call {
 	calls := make([]Call, len(a.calls))
 	for i, c := range a.calls {
-		calls[i] = Call{c.name, c.args, c.filter, !c.isDeclared && c.inBatch == nil, c.appended}
+		calls[i] = Call{c.name, c.args, c.filter, !c.isDeclared && !c.distinct, c.appended}
 	}
 	return calls
 }

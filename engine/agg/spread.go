@@ -6,20 +6,28 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// spread is the sample variance, or its root: a float for floats, and otherwise an exact decimal.
-func spread(root bool) func([]column.Type) (*function, error) {
-	return func(args []column.Type) (*function, error) {
-		n, float, decimal, bytes := column.Int.Type(), column.Float.Type(), column.Decimal.Type(), column.Bytes.Type()
-		switch {
-		case args[0] == float:
-			f := function{result: float, stored: []column.Type{n, float, float, float}, appended: 1, skipNull: 1, seeded: true}
-			return withCells(f, cellRules{zeros: 3, fold: foldFloatSpread, merge: mergeFloatSpread, result: floatSpread(root)}), nil
-		case args[0].IsNumber():
-			f := function{result: decimal, stored: []column.Type{n, decimal, decimal, bytes, bytes}, skipNull: 1, resultCanFail: true}
-			return withCells(f, cellRules{zeros: 3, fold: foldExactSpread, merge: mergeExactSpread, result: exactSpread(root)}), nil
-		default:
-			return nil, needs("a number", args[0])
-		}
+// spread is the variance of a sample or of a population, or its root: a float for floats, and otherwise an exact decimal.
+type spread struct{ root, ofPopulation bool }
+
+// divisor returns what the squared distances of n numbers from their mean are divided by. Below 1 there is no result.
+func (s spread) divisor(n int64) int64 {
+	if s.ofPopulation {
+		return n
+	}
+	return n - 1
+}
+
+func (s spread) resolve(args []column.Type) (*function, error) {
+	n, float, decimal, bytes := column.Int.Type(), column.Float.Type(), column.Decimal.Type(), column.Bytes.Type()
+	switch {
+	case args[0] == float:
+		f := function{result: float, stored: []column.Type{n, float, float, float}, appended: 1, skipNull: 1, seeded: true}
+		return withCells(f, cellRules{zeros: 3, fold: foldFloatSpread, merge: mergeFloatSpread, result: s.ofFloats}), nil
+	case args[0].IsNumber():
+		f := function{result: decimal, stored: []column.Type{n, decimal, decimal, bytes, bytes}, skipNull: 1, resultCanFail: true}
+		return withCells(f, cellRules{zeros: 3, fold: foldExactSpread, merge: mergeExactSpread, result: s.ofExact}), nil
+	default:
+		return nil, needs("a number", args[0])
 	}
 }
 
@@ -49,30 +57,28 @@ func mergeExactSpread(acc []*column.Vector, groupOf []int32, in column.Rows) {
 	}
 }
 
-func exactSpread(root bool) func([]*column.Vector, int, *column.Vector) error {
-	return func(acc []*column.Vector, group int, out *column.Vector) error {
-		n := acc[0].Ints[group]
-		if n < 2 {
-			out.AppendNull()
-			return nil
-		}
-		numbers, squares := exactSums(acc)
-		total := numbers.total(group)
-		excess := squares.total(group).times(wide{big.NewInt(n), 0}).plus(total.times(total).times(wide{big.NewInt(-1), 0}))
-		if excess.coefficient.Sign() <= 0 {
-			out.AppendDecimal(column.Dec{})
-			return nil
-		}
-		pairs := new(big.Int).Mul(big.NewInt(n), big.NewInt(n-1))
-		coefficient, scale := column.QuoBig(excess.coefficient, excess.scale, pairs, 0)
-		if root {
-			// One digit more than the scale, to round on.
-			coefficient = column.QuoRound(coefficient.Sqrt(coefficient.Mul(coefficient, column.Pow10(scale+2))), column.Pow10(1))
-		}
-		result, err := column.DecFromBig(coefficient, scale)
-		if err == nil {
-			out.AppendDecimal(result)
-		}
-		return err
+func (s spread) ofExact(acc []*column.Vector, group int, out *column.Vector) error {
+	n := acc[0].Ints[group]
+	if s.divisor(n) < 1 {
+		out.AppendNull()
+		return nil
 	}
+	numbers, squares := exactSums(acc)
+	total := numbers.total(group)
+	excess := squares.total(group).times(wide{big.NewInt(n), 0}).plus(total.times(total).times(wide{big.NewInt(-1), 0}))
+	if excess.coefficient.Sign() <= 0 {
+		out.AppendDecimal(column.Dec{})
+		return nil
+	}
+	pairs := new(big.Int).Mul(big.NewInt(n), big.NewInt(s.divisor(n)))
+	coefficient, scale := column.QuoBig(excess.coefficient, excess.scale, pairs, 0)
+	if s.root {
+		// One digit more than the scale, to round on.
+		coefficient = column.QuoRound(coefficient.Sqrt(coefficient.Mul(coefficient, column.Pow10(scale+2))), column.Pow10(1))
+	}
+	result, err := column.DecFromBig(coefficient, scale)
+	if err == nil {
+		out.AppendDecimal(result)
+	}
+	return err
 }

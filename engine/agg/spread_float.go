@@ -74,27 +74,25 @@ func addShrunkMoments(acc []*column.Vector, group int, more moments, n int64) {
 // clampFloat keeps a mean that rounding has carried past the largest float finite.
 func clampFloat(f float64) float64 { return min(max(f, -math.MaxFloat64), math.MaxFloat64) }
 
-func floatSpread(root bool) func([]*column.Vector, int, *column.Vector) error {
-	return func(acc []*column.Vector, group int, out *column.Vector) error {
-		n := acc[0].Ints[group]
-		if n < 2 {
-			out.AppendNull()
-			return nil
-		}
-		squares, factor := acc[2].Floats[group], 1.0
-		if !acc[3].IsNull(group) {
-			squares, factor = acc[3].Floats[group], 1/shrink
-		}
-		result := squares / float64(n-1)
-		if root {
-			result = math.Sqrt(result) * factor
-		} else {
-			result = result * factor * factor
-		}
-		if math.IsInf(result, 0) {
-			return errFloatOverflow
-		}
-		out.AppendFloat(result)
+func (s spread) ofFloats(acc []*column.Vector, group int, out *column.Vector) error {
+	n := acc[0].Ints[group]
+	if s.divisor(n) < 1 {
+		out.AppendNull()
 		return nil
 	}
+	squares, factor := acc[2].Floats[group], 1.0
+	if !acc[3].IsNull(group) {
+		squares, factor = acc[3].Floats[group], 1/shrink
+	}
+	result := squares / float64(s.divisor(n))
+	if s.root {
+		result = math.Sqrt(result) * factor
+	} else {
+		result = result * factor * factor
+	}
+	if math.IsInf(result, 0) {
+		return errFloatOverflow
+	}
+	out.AppendFloat(result)
+	return nil
 }

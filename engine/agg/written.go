@@ -18,7 +18,7 @@ type Definition struct {
 
 // Define adds an aggregator. One with errors is still known by name, so that its uses cause no more.
 func (l *Library) Define(name string, d Definition) []Diagnostic {
-	if l.has(name) {
+	if l.isTaken(name) {
 		return []Diagnostic{{Err: fmt.Errorf("the name %q belongs to a built-in or registered aggregator", name)}}
 	}
 	l.declared[name] = declared{}

@@ -31,13 +31,16 @@ func build(t *testing.T, topology string) *plan.Plan {
 func TestRefusalsNameTheirCause(t *testing.T) {
 	const count = `{persistent_aggregate: {state: s, values: {n: count(*)}}}`
 	for want, streams := range map[string]string{
-		"dedupe":         `a: {from: in, steps: [{dedupe: {key: [k], within: 1h}}, ` + count + `]}`,
-		"output":         `a: {from: in, steps: [{output: o}]}`,
-		"broadcast":      `a: {from: in, steps: [{repartition: broadcast}, {parallelism_hint: 2}, ` + count + `]}`,
-		"distinct":       `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: count(distinct k)}}}]}`,
-		"array_agg":      `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: array_agg(k)}}}]}`,
-		"batch_id":       `a: {from: in, steps: [{filter: k > batch_id()}, ` + count + `]}`,
-		"the results of": `a: {from: other, steps: [{aggregate: {k: count(*)}}]}, b: {merge: [in, a], steps: [` + count + `]}`,
+		"dedupe":            `a: {from: in, steps: [{dedupe: {key: [k], within: 1h}}, ` + count + `]}`,
+		"output":            `a: {from: in, steps: [{output: o}]}`,
+		"broadcast":         `a: {from: in, steps: [{repartition: broadcast}, {parallelism_hint: 2}, ` + count + `]}`,
+		"distinct":          `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: count(distinct k)}}}]}`,
+		"sum with distinct": `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: sum(distinct k)}}}]}`,
+		"percentile_disc":   `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: percentile_disc(1) within group (order by k)}}}]}`,
+		"translate":         `a: {from: in, steps: [{filter: "translate(k::text, '1', '2') = '2'"}, ` + count + `]}`,
+		"array_agg":         `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: array_agg(k)}}}]}`,
+		"batch_id":          `a: {from: in, steps: [{filter: k > batch_id()}, ` + count + `]}`,
+		"the results of":    `a: {from: other, steps: [{aggregate: {k: count(*)}}]}, b: {merge: [in, a], steps: [` + count + `]}`,
 	} {
 		p := build(t, `{sources: {in: {fields: {k: int}}, other: {fields: {k: int}}}, streams: {`+streams+`}}`)
 		if _, refusal := spark.Translate(p, p.Sources[0], load.NDJSON, codec.Options{}); refusal == nil || !strings.Contains(refusal.Cause, want) {

@@ -109,7 +109,8 @@ func aggregateBefore(node *plan.Node, seen map[*plan.Node]bool) *plan.Node {
 
 // accumulators returns the SQL for a call's stored columns, but for the appended ones. A sum that overflows is null, or not finite.
 func (s *step) accumulators(call agg.Call) ([]string, error) {
-	if !slices.Contains([]string{"count", "sum", "avg", "min", "max", "bool_and", "bool_or", "stddev", "variance"}, call.Name) {
+	isSpread := slices.Contains([]string{"stddev", "stddev_samp", "stddev_pop", "variance", "var_samp", "var_pop"}, call.Name)
+	if !isSpread && !slices.Contains([]string{"count", "sum", "avg", "min", "max", "bool_and", "bool_or"}, call.Name) {
 		return nil, fmt.Errorf("the aggregator %s runs only in tine", call.Name)
 	}
 	if !call.Plain {
@@ -126,6 +127,9 @@ func (s *step) accumulators(call agg.Call) ([]string, error) {
 	}
 	x, t := s.compute(call.Name, condition, call.Args[0]), call.Args[0].Type()
 	count := "count(" + x + ")"
+	if isSpread {
+		return append([]string{count}, s.spread(x, t)...), nil
+	}
 	switch call.Name {
 	case "count":
 		return []string{count}, nil
@@ -133,8 +137,6 @@ func (s *step) accumulators(call agg.Call) ([]string, error) {
 		return []string{total(x, t)}, nil
 	case "avg":
 		return []string{total(x, t), count}, nil
-	case "stddev", "variance":
-		return append([]string{count}, s.spread(x, t)...), nil
 	default:
 		return extreme(call.Name, x, t)
 	}
