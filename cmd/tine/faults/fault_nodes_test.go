@@ -22,13 +22,17 @@ var points = []string{
 
 func killsAtPoints() (faults []fault) {
 	for _, point := range points {
-		faults = append(faults, fault{"kill at " + point, func(c *cluster) {
-			n := c.reach(point, "kill")
-			c.await("the server to die", n.server.Load().Exited)
-			c.startStoppedNodes()
-		}})
+		faults = append(faults, killAt(point))
 	}
 	return faults
+}
+
+func killAt(point string) fault {
+	return fault{"kill at " + point, func(c *cluster) {
+		n := c.reach(point, "kill")
+		c.await("the server to die", n.server.Load().Exited)
+		c.startStoppedNodes()
+	}}
 }
 
 // reach returns a node that has just taken an action at a point. To be sure that it owns jobs, it may stop the others.

@@ -48,6 +48,7 @@ func TestFaults(t *testing.T) {
 		"freezes":  {freezeInCommit, freezeInAppend},
 		"postgres": append(slices.Clip(networkFaults), crashPostgres, promoteStandby),
 		"loads":    loadFaults,
+		"tables":   tableFaults,
 		"data":     {starveCaches, raceKey, pushHazards, recreateTopology},
 	} {
 		t.Run(name, func(t *testing.T) {

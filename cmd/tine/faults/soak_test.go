@@ -20,7 +20,7 @@ const promisedTakeover = 10 * time.Second
 // A rebuild needs the whole log, and with starved caches it would hardly catch up. So a deck has one or the other.
 func deck(d dice, keepsLog bool) []fault {
 	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, raceKey, pushHazards, recreateTopology)
-	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), slices.Repeat(loadFaults, 2), slices.Repeat(updateFaults, 2), []fault{
+	faults := slices.Concat(slices.Repeat(quick, 4), killsAtPoints(), tableFaults, slices.Repeat(loadFaults, 2), slices.Repeat(updateFaults, 2), []fault{
 		crashPostgres, crashPostgres, promoteStandby, killOwnerForGood, freezeInAppend, freezeInCommit, freezeInCopy,
 		strand("an append", anAppend), strand("a commit", aCommit),
 		freezeAt("append.locked"), freezeAt("commit.piece"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
