@@ -113,7 +113,7 @@ func (e *exporter) appendCSVRow(cols []*column.Vector, row int) {
 			e.bytes = appendCSVQuoted(e.bytes, "", e.cell)
 		case kind == column.Text:
 			e.bytes = appendCSVText(e.bytes, col.Text(row))
-		case kind == column.Timestamp || kind == column.Bytes:
+		case col.Type.HoldsTimes() || kind == column.Bytes:
 			e.cell = codec.AppendValue(e.cell[:0], col, row)
 			e.bytes = appendCSVText(e.bytes, bytes.Trim(e.cell, `"`))
 		default:

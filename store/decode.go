@@ -35,6 +35,8 @@ func decodeValue(dst *column.Vector, data []byte) error {
 		dst.AppendFloat(math.Float64frombits(binary.BigEndian.Uint64(data)))
 	case kind == column.Timestamp:
 		dst.AppendInt(int64(binary.BigEndian.Uint64(data)) + postgresEpoch)
+	case kind == column.Date:
+		dst.AppendInt(int64(int32(binary.BigEndian.Uint32(data)))*column.MicrosPerDay + postgresEpoch)
 	case kind == column.Bool:
 		dst.AppendBool(data[0] != 0)
 	case kind == column.Decimal:

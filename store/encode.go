@@ -32,6 +32,7 @@ var postgresTypes = map[column.Kind]struct {
 	column.Decimal:   {"numeric", pgtype.NumericOID, pgtype.NumericArrayOID},
 	column.Bool:      {"boolean", pgtype.BoolOID, pgtype.BoolArrayOID},
 	column.Timestamp: {"timestamptz", pgtype.TimestamptzOID, pgtype.TimestamptzArrayOID},
+	column.Date:      {"date", pgtype.DateOID, pgtype.DateArrayOID},
 	column.JSON:      {"jsonb", pgtype.JSONBOID, pgtype.JSONBArrayOID},
 	column.Bytes:     {"bytea", pgtype.ByteaOID, pgtype.ByteaArrayOID},
 }
@@ -119,6 +120,8 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 		dst = binary.BigEndian.AppendUint64(dst, math.Float64bits(v.Floats[row]))
 	case kind == column.Timestamp:
 		dst = binary.BigEndian.AppendUint64(dst, uint64(v.Ints[row]-postgresEpoch))
+	case kind == column.Date:
+		dst = binary.BigEndian.AppendUint32(dst, uint32((v.Ints[row]-postgresEpoch)/column.MicrosPerDay))
 	case kind == column.Bool:
 		dst = append(dst, byte(v.Ints[row]))
 	case kind == column.Decimal:
@@ -155,6 +158,8 @@ func appendElementLiteral(dst []byte, v *column.Vector, row int) []byte {
 		return v.Decimals[row].Append(dst)
 	case kind == column.Timestamp:
 		return time.UnixMicro(v.Ints[row]).UTC().AppendFormat(dst, time.RFC3339Nano)
+	case kind == column.Date:
+		return time.UnixMicro(v.Ints[row]).UTC().AppendFormat(dst, time.DateOnly)
 	case kind == column.Bytes:
 		return hex.AppendEncode(append(dst, `\\x`...), v.Text(row))
 	}

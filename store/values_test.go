@@ -18,7 +18,7 @@ import (
 )
 
 var (
-	kinds = []column.Kind{column.Text, column.Int, column.Float, column.Decimal, column.Bool, column.Timestamp, column.JSON, column.Bytes}
+	kinds = []column.Kind{column.Text, column.Int, column.Float, column.Decimal, column.Bool, column.Timestamp, column.Date, column.JSON, column.Bytes}
 	long  = strings.Repeat("long ", 2000)
 )
 
@@ -55,6 +55,8 @@ func appendRandom(r *rand.Rand, v *column.Vector) {
 		v.AppendBool(r.IntN(2) == 0)
 	case kind == column.Timestamp:
 		v.AppendInt(pick(r, 0, -1, column.MinTimestamp, column.MaxTimestamp, r.Int64N(1<<50)))
+	case kind == column.Date:
+		v.AppendInt(column.DateOf(pick(r, 0, -1, column.MinTimestamp, column.MaxTimestamp, r.Int64N(1<<50))))
 	case kind == column.JSON:
 		v.AppendText([]byte(pick(r, `null`, `""`, `1.50`, `{"a": [1, "\"\\é"], "bb": {}}`)))
 	case kind == column.Bytes:

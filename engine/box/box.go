@@ -44,7 +44,7 @@ func value(v *column.Vector, row int) any {
 		return json.Number(v.Decimals[row].String())
 	case column.Bool:
 		return v.Bool(row)
-	case column.Timestamp:
+	case column.Timestamp, column.Date:
 		return time.UnixMicro(v.Ints[row]).UTC()
 	case column.JSON:
 		return json.RawMessage(string(v.Text(row)))
@@ -82,6 +82,12 @@ func Append(v *column.Vector, value any) error {
 			}
 		}
 		v.AppendSpan(start, v.Elems.Len())
+	case kindOf(value) == column.Timestamp && v.Type.Is(column.Date):
+		// The date is the one that the time shows in its own location.
+		year, month, day := value.(time.Time).Date()
+		if err := appendScalar(v, time.Date(year, month, day, 0, 0, 0, 0, time.UTC)); err != nil {
+			return fmt.Errorf("the operator gave an invalid date: %w", err)
+		}
 	case kindOf(value).Type() != v.Type:
 		return fmt.Errorf("the operator gave a Go %T for a value of type %s", value, v.Type)
 	default:

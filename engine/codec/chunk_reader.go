@@ -109,7 +109,7 @@ func (r *chunkReader) field(position int) column.Field {
 	}
 	code := r.byte()
 	kind := column.Kind(code &^ arrayFlag)
-	r.require(column.Text <= kind && kind <= column.Interval)
+	r.require(column.Text <= kind && kind <= column.Date)
 	return column.Field{Name: *name, Type: column.Type{Kind: kind, IsArray: code&arrayFlag != 0}}
 }
 

@@ -53,6 +53,8 @@ func AppendValue(dst []byte, v *column.Vector, row int) []byte {
 		return strconv.AppendBool(dst, v.Bool(row))
 	case column.Timestamp:
 		return append(time.UnixMicro(v.Ints[row]).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
+	case column.Date:
+		return append(AppendDate(append(dst, '"'), v.Ints[row]), '"')
 	default:
 		return strconv.AppendInt(dst, v.Ints[row], 10)
 	}

@@ -6,9 +6,11 @@ import (
 	"regexp"
 	"strings"
 	"time"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
-// TimeFormat is how a field spells its timestamps. The zero value takes what ParseTimestamp takes.
+// TimeFormat is how a field spells its timestamps or dates. The zero value takes what ParseTimestamp takes.
 type TimeFormat struct {
 	// name is the format as the user wrote it.
 	name string
@@ -84,20 +86,20 @@ func (f *TimeFormat) parse(text []byte, zone *time.Location) (int64, error) {
 	case f.name == "":
 		return ParseTimestamp(text, zone)
 	case f.isCount():
-		return f.parseCount(text)
+		return f.parseCount(text, column.Timestamp)
 	default:
 		return f.parsePattern(text, zone)
 	}
 }
 
-func (f *TimeFormat) parseCount(text []byte) (int64, error) {
+func (f *TimeFormat) parseCount(text []byte, kind column.Kind) (int64, error) {
 	n, ok := splitNumber(text)
 	if !ok {
-		return 0, notTimestamp(text, "the format "+f.name+" takes a number")
+		return 0, notTime(text, kind, "the format "+f.name+" takes a number")
 	}
 	micros, _, fits := n.floor(f.shift)
 	if !fits || !isTimestamp(micros) {
-		return 0, notTimestamp(text, fmt.Sprintf("as %s %v; it looks like %s", f.name, errTimeRange, likelyUnit(&n)))
+		return 0, notTime(text, kind, fmt.Sprintf("as %s %v; it looks like %s", f.name, errTimeRange, likelyUnit(&n)))
 	}
 	return micros, nil
 }
@@ -124,6 +126,18 @@ type patternReading struct {
 }
 
 func (f *TimeFormat) parsePattern(text []byte, zone *time.Location) (int64, error) {
+	r, ok := f.readPattern(text)
+	if !ok {
+		return 0, notTimestamp(text, "it does not match the format "+quote(f.name))
+	}
+	micros, err := r.instant(zone)
+	if err != nil {
+		return 0, notTimestamp(text, fmt.Sprintf("read as %s, %v", quote(f.name), err))
+	}
+	return micros, nil
+}
+
+func (f *TimeFormat) readPattern(text []byte) (_ reading, ok bool) {
 	r := patternReading{reading: reading{month: 1, day: 1}}
 	s := timeScanner{text: text}
 	for i := 0; i < len(f.pattern); i++ {
@@ -138,7 +152,7 @@ func (f *TimeFormat) parsePattern(text []byte, zone *time.Location) (int64, erro
 		}
 	}
 	if s.failed || !s.atEnd() {
-		return 0, notTimestamp(text, "it does not match the format "+quote(f.name))
+		return reading{}, false
 	}
 	if r.afternoon {
 		r.hour += 12
@@ -148,11 +162,7 @@ func (f *TimeFormat) parsePattern(text []byte, zone *time.Location) (int64, erro
 			r.day -= daysIn(r.year, r.month)
 		}
 	}
-	micros, err := r.instant(zone)
-	if err != nil {
-		return 0, notTimestamp(text, fmt.Sprintf("read as %s, %v", quote(f.name), err))
-	}
-	return micros, nil
+	return r.reading, true
 }
 
 func (s *timeScanner) directive(letter byte, r *patternReading) {

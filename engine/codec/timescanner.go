@@ -46,6 +46,22 @@ func (s *timeScanner) number(fewest, most int) (value int) {
 	return value
 }
 
+// wholeTimestamp reads a date with an optional clock and offset, and reports whether the text is just that.
+func (s *timeScanner) wholeTimestamp(r *reading) bool {
+	if !s.fullDateAndClock(r) {
+		s.date(r)
+		if !s.atEnd() {
+			s.require(s.accept('T') || s.accept(' ') || s.accept('t'))
+			s.clock(r)
+		}
+	}
+	if !s.atEnd() {
+		s.accept(' ')
+		s.offset(r)
+	}
+	return !s.failed && s.atEnd()
+}
+
 // fullDateAndClock is a short cut through date and clock for the usual 2025-06-01T09:15:00, in three words.
 func (s *timeScanner) fullDateAndClock(r *reading) bool {
 	const length = len("2025-06-01T09:15:00")

@@ -98,19 +98,8 @@ func offsetOfClock(clock int64, zone *time.Location) int64 {
 func ParseTimestamp(text []byte, zone *time.Location) (int64, error) {
 	var r reading
 	s := timeScanner{text: bytes.TrimSpace(text)}
-	if !s.fullDateAndClock(&r) {
-		s.date(&r)
-		if !s.atEnd() {
-			s.require(s.accept('T') || s.accept(' ') || s.accept('t'))
-			s.clock(&r)
-		}
-	}
-	if !s.atEnd() {
-		s.accept(' ')
-		s.offset(&r)
-	}
-	if s.failed || !s.atEnd() {
-		return 0, notTimestamp(text, spellingAdvice(s.text))
+	if !s.wholeTimestamp(&r) {
+		return 0, notTimestamp(text, spellingAdvice(s.text, "2025-06-01T09:15:00Z"))
 	}
 	micros, err := r.instant(zone)
 	if err != nil {
@@ -119,18 +108,20 @@ func ParseTimestamp(text []byte, zone *time.Location) (int64, error) {
 	return micros, nil
 }
 
-func notTimestamp(text []byte, why string) error {
-	return fmt.Errorf("%s is not a timestamp: %s", quote(text), why)
+func notTimestamp(text []byte, why string) error { return notTime(text, column.Timestamp, why) }
+
+func notTime(text []byte, kind column.Kind, why string) error {
+	return fmt.Errorf("%s is not a %s: %s", quote(text), kind, why)
 }
 
 var yearLast = regexp.MustCompile(`^\d\d?[/.-]\d\d?[/.-]\d\d`)
 
-func spellingAdvice(text []byte) string {
+func spellingAdvice(text []byte, example string) string {
 	if n, ok := splitNumber(text); ok {
 		return "a bare number needs the field's format (unix, unix_ms, unix_us, unix_ns or a pattern); this one looks like " + likelyUnit(&n)
 	}
 	if yearLast.Match(text) {
 		return "the order of day and month is ambiguous, so the field needs a format such as %d/%m/%Y or %m/%d/%Y"
 	}
-	return "write it like 2025-06-01T09:15:00Z, or give the field a format"
+	return "write it like " + example + ", or give the field a format"
 }

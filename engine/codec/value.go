@@ -17,7 +17,7 @@ func ParseValue(field Field, text []byte, dst *column.Vector) error {
 }
 
 // ParseJSONValue appends one value given as JSON, where null is a missing value.
-// A timestamp that does not fit the field's format may have an ordinary spelling.
+// A timestamp or a date that does not fit the field's format may have an ordinary spelling.
 func ParseJSONValue(field Field, json []byte, dst *column.Vector) error {
 	err := field.appendJSONText(dst, json, DefaultMaxDepth)
 	if err != nil && field.Format != (TimeFormat{}) {
@@ -53,6 +53,8 @@ func (f *Field) appendScalar(dst *column.Vector, text []byte) error {
 		return appendParsed(dst.AppendBool, parseBool, text)
 	case column.Timestamp:
 		return appendParsed(dst.AppendInt, func(text []byte) (int64, error) { return f.Format.parse(text, f.Zone) }, text)
+	case column.Date:
+		return appendParsed(dst.AppendInt, f.Format.parseDate, text)
 	default:
 		return fmt.Errorf("a value of type %s cannot be read", f.Type)
 	}

@@ -24,9 +24,11 @@ const (
 	Bytes
 	// Interval exists only inside an expression.
 	Interval
+	// Date is held as the timestamp of its midnight in UTC, so that it widens to a timestamp without changing.
+	Date
 )
 
-var kindNames = [...]string{"unknown", "text", "int", "float", "decimal", "bool", "timestamp", "json", "bytes", "interval"}
+var kindNames = [...]string{"unknown", "text", "int", "float", "decimal", "bool", "timestamp", "json", "bytes", "interval", "date"}
 
 var kindsBySpelling = map[string]Kind{
 	"text": Text, "string": Text,
@@ -35,6 +37,7 @@ var kindsBySpelling = map[string]Kind{
 	"decimal": Decimal, "numeric": Decimal,
 	"bool": Bool, "boolean": Bool,
 	"timestamp": Timestamp, "timestamptz": Timestamp,
+	"date": Date,
 	"json": JSON, "jsonb": JSON,
 }
 
@@ -43,6 +46,12 @@ const (
 	MinTimestamp int64 = -62135596800_000000
 	MaxTimestamp int64 = 253402300799_999999
 )
+
+// MicrosPerDay is the distance from one date to the next.
+const MicrosPerDay = 86_400_000_000
+
+// DateOf returns the date on which a timestamp falls in UTC.
+func DateOf(timestamp int64) int64 { return timestamp - (timestamp-MinTimestamp)%MicrosPerDay }
 
 func (k Kind) String() string { return kindNames[k] }
 
@@ -94,15 +103,21 @@ func (t Type) Is(kind Kind) bool { return t.Kind == kind && !t.IsArray }
 // IsNumber reports whether t is int, decimal or float.
 func (t Type) IsNumber() bool { return t.Is(Int) || t.Is(Decimal) || t.Is(Float) }
 
+// HoldsTimes reports whether t is a timestamp or a date, or an array of them.
+func (t Type) HoldsTimes() bool { return t.Kind == Timestamp || t.Kind == Date }
+
 // HasOrder reports whether values of t can be sorted.
 func (t Type) HasOrder() bool { return t.Kind != JSON }
 
 // Common returns the type that holds values of both a and b: numbers widen from int to decimal to float,
-// and a local timestamp that meets an instant is read in UTC.
+// a date widens to a timestamp, and a local timestamp that meets an instant is read in UTC.
 func Common(a, b Type) (Type, bool) {
 	if a.Stored() == b.Stored() {
 		a.Local = a.Local && b.Local
 		return a, true
+	}
+	if a.HoldsTimes() && b.HoldsTimes() && a.IsArray == b.IsArray {
+		return Type{Kind: Timestamp, IsArray: a.IsArray, Local: a.Local || b.Local}, true
 	}
 	widening := []Kind{Int, Decimal, Float}
 	i, j := slices.Index(widening, a.Kind), slices.Index(widening, b.Kind)

@@ -15,13 +15,13 @@ func (s Span) Len() int { return int(s.End - s.Start) }
 // came with the vector, is undefined: its span may point anywhere.
 //
 // Text is valid UTF-8 without U+0000, a float is finite, a timestamp lies between MinTimestamp and MaxTimestamp,
-// and JSON is in the form that PostgreSQL prints a jsonb. Whoever makes a value keeps to this, so that Postgres
-// never refuses a commit.
+// a date is such a timestamp at midnight, and JSON is in the form that PostgreSQL prints a jsonb. Whoever makes a value
+// keeps to this, so that Postgres never refuses a commit.
 type Vector struct {
 	Type Type
 	// Nulls is empty if no row is null, and otherwise has an entry for each row.
 	Nulls    []bool
-	Ints     []int64 // Int, Timestamp, Interval, and Bool as 0 or 1
+	Ints     []int64 // Int, Timestamp, Date, Interval, and Bool as 0 or 1
 	Floats   []float64
 	Decimals []Dec
 	Spans    []Span // Text, JSON and Bytes point into Data; arrays point into Elems
@@ -196,7 +196,7 @@ func (v *Vector) appendNotNull() {
 	}
 }
 
-// AppendInt adds an int or a timestamp.
+// AppendInt adds an int, a timestamp or a date.
 func (v *Vector) AppendInt(value int64) {
 	v.Ints = append(v.Ints, value)
 	v.appendNotNull()

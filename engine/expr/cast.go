@@ -20,11 +20,15 @@ var scalarCasts = []*overload{
 	cast(tDecimal, tInt, ofOne(decimalToInt)),
 	cast(tDecimal, tFloat, ofOne(decimalToFloat)),
 
+	cast(tDate, tTimestamp, ofOne(same[int64])).total(),
+	cast(tTimestamp, tDate, ofOne(infallible(column.DateOf))).total(),
+
 	cast(tText, tInt, ofText(parseInt)),
 	cast(tText, tFloat, ofText(parseFloat)),
 	cast(tText, tDecimal, ofText(parseDecimal)),
 	cast(tText, tBool, ofText(parseBool)),
 	cast(tText, tTimestamp, ofText(parseTimestamp)),
+	cast(tText, tDate, ofText(codec.ParseDate)),
 	cast(tText, tInterval, ofText(parseStoredInterval)),
 	cast(tText, tJSON, writing(textToJSON)),
 
@@ -39,6 +43,7 @@ var scalarCasts = []*overload{
 	cast(tFloat, tText, writing(printFirst)).total(),
 	cast(tDecimal, tText, writing(printFirst)).total(),
 	cast(tTimestamp, tText, writing(printFirst)).total(),
+	cast(tDate, tText, writing(printFirst)).total(),
 	cast(tInterval, tText, writing(printFirst)).total(),
 }
 

@@ -58,6 +58,8 @@ func (c *compiler) compile(s *Syntax) (*Expr, error) {
 		return Column(s.position, c.scope[s.position].Type), nil
 	case syntaxCall:
 		return c.call(s)
+	case syntaxNamed:
+		return nil, errorAt(s.offset, "this function takes its arguments by position; leave out %s =>", spellName(s.text))
 	case syntaxCast:
 		return c.cast(s.args[0], s.target, s.offset)
 	case syntaxArray:
@@ -158,7 +160,11 @@ func (c *compiler) call(s *Syntax) (*Expr, error) {
 	case s.star || s.distinct || s.filter != nil || s.order != nil:
 		return nil, errorAt(s.offset, "%s is not an aggregate, so it takes no *, distinct, order by or filter", s.text)
 	}
-	args, err := mapEach(s.args, c.compile)
+	positional, err := positionalArguments(s)
+	if err != nil {
+		return nil, err
+	}
+	args, err := mapEach(positional, c.compile)
 	switch {
 	case err != nil:
 		return nil, err
@@ -242,9 +248,11 @@ func insteadOfCast(from, to column.Type) string {
 	switch {
 	case to == tJSON:
 		return "; use to_jsonb"
+	case to == tDate && from == tJSON:
+		return "; read the value as text with ->>, and cast that"
 	case to == tTimestamp && from.IsNumber():
 		return "; use to_timestamp"
-	case to.IsNumber() && (from == tTimestamp || from == tInterval):
+	case to.IsNumber() && (from == tTimestamp || from == tDate || from == tInterval):
 		return "; use extract(epoch from ...)"
 	default:
 		return ""

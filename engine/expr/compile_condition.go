@@ -181,13 +181,20 @@ func choice(f form, t column.Type, args []*Expr) *Expr {
 
 // resolveAlternatives compiles greatest, least and nullif, which give one of their arguments.
 func resolveAlternatives(s *Syntax, args []*Expr) (*Expr, error) {
-	args, t, err := unify(s, "the arguments of "+s.text, args)
+	unified, t, err := unify(s, "the arguments of "+s.text, args)
 	switch {
 	case err != nil:
 		return nil, err
 	case s.text != "nullif" && !t.HasOrder():
 		return nil, errNoOrder(s)
+	case s.text == "nullif" && len(args) == 2 && args[0].isDate() && t == tTimestamp:
+		// PostgreSQL compares a date with a timestamp without widening it, so the result is still a date.
+		e, err := resolve(s, s.text, unified...)
+		if err != nil {
+			return nil, err
+		}
+		return castExpr(e, tDate), nil
 	default:
-		return resolve(s, s.text, args...)
+		return resolve(s, s.text, unified...)
 	}
 }

@@ -21,6 +21,7 @@ var (
 	tDecimal   = column.Decimal.Type()
 	tBool      = column.Bool.Type()
 	tTimestamp = column.Timestamp.Type()
+	tDate      = column.Date.Type()
 	tJSON      = column.JSON.Type()
 	tInterval  = column.Interval.Type()
 	tTexts     = column.Text.Array()
@@ -64,16 +65,20 @@ func Column(position int, t column.Type) *Expr {
 	return &Expr{form: formColumn, typ: t.Stored(), timeKind: timeKindOf(t), position: position}
 }
 
-// Widen converts numbers, or arrays of them, from int to decimal to float, and local timestamps to instants.
-// It returns e if no widening leads to that type.
+// Widen converts numbers, or arrays of them, from int to decimal to float, dates to timestamps, and local timestamps
+// to instants. It returns e if no widening leads to that type.
 func Widen(e *Expr, to column.Type) *Expr {
-	if e.isLocal() && e.typ == to {
+	switch {
+	case e.isLocal() && e.typ == to:
 		return e.as(instant)
+	case e.typ.Kind == column.Date && to.Kind == column.Timestamp:
+		return widen(e, to.Stored()).as(timeKindOf(to))
+	default:
+		return widen(e, to)
 	}
-	return widenNumbers(e, to)
 }
 
-func widenNumbers(e *Expr, to column.Type) *Expr {
+func widen(e *Expr, to column.Type) *Expr {
 	if e.typ == to || !widens(e.typ, to) {
 		return e
 	}

@@ -51,7 +51,7 @@ func (r relation) compare(c *call) {
 		}
 	case t == tFloat:
 		compareNumbers(results, a.Floats, b.Floats, c.sel, r)
-	case t == tInt, t == tTimestamp, t == tBool:
+	case t == tInt, t == tTimestamp, t == tDate, t == tBool:
 		compareNumbers(results, a.Ints, b.Ints, c.sel, r)
 	default:
 		for _, row := range c.sel {

@@ -20,6 +20,8 @@ const (
 	secondsPerDay  = perDay / perSecond
 )
 
+func julianDay(instant int64) int64 { return floorDiv(instant, perDay) + julianDayOf1970 }
+
 func parseIntervalUnit(text []byte) (unit, error) {
 	u, err := parseUnit(text)
 	if u == week || u > millennium && u != epoch {
@@ -58,7 +60,7 @@ func extractFromTimestamp(c *call, row int, u unit) (err error) {
 		c.out.Decimals[row] = column.NewDec(instant, 6)
 	case u == julian:
 		fraction, _ := column.NewDec(floorMod(instant, perDay), 0).Quo(column.NewDec(perDay, 0))
-		c.out.Decimals[row], err = fraction.Add(column.NewDec(floorDiv(instant, perDay)+julianDayOf1970, 0))
+		c.out.Decimals[row], err = fraction.Add(column.NewDec(julianDay(instant), 0))
 	default:
 		c.out.Decimals[row] = column.NewDec(wholePart(instant, u), 0)
 	}
@@ -72,7 +74,7 @@ func partOfTimestamp(c *call, row int, u unit) error {
 	case u == epoch:
 		c.out.Floats[row] = float64(instant) / perSecond
 	case u == julian:
-		c.out.Floats[row] = float64(floorDiv(instant, perDay)+julianDayOf1970) + secondsAsFloat(floorMod(instant, perDay), second)/secondsPerDay
+		c.out.Floats[row] = float64(julianDay(instant)) + secondsAsFloat(floorMod(instant, perDay), second)/secondsPerDay
 	default:
 		c.out.Floats[row] = float64(wholePart(instant, u))
 	}

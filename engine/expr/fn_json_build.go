@@ -41,6 +41,8 @@ func appendJSONValue(dst []byte, v *column.Vector, row int) []byte {
 		return dst
 	case tTimestamp:
 		return utc(v.Ints[row]).AppendFormat(dst, `"2006-01-02T15:04:05.999999+00:00"`)
+	case tDate:
+		return codec.AppendValue(dst, v, row)
 	case tInt, tDecimal, tJSON:
 		return appendValue(dst, v, row)
 	}

@@ -27,7 +27,7 @@ type pool struct {
 	random func(*rand.Rand) string
 }
 
-var scalarTypes = []string{"int", "float", "decimal", "text", "bool", "timestamp", "json"}
+var scalarTypes = []string{"int", "float", "decimal", "text", "bool", "timestamp", "date", "json"}
 
 var pools = []pool{
 	{"int", "int", strings.Fields("0 1 -1 2 3 7 -7 10 100 2147483648 9007199254740993 9223372036854775807 -9223372036854775808"),
@@ -42,6 +42,8 @@ var pools = []pool{
 	{"timestamp", "timestamp", []string{"0001-01-01", "9999-12-31 23:59:59.999999", "1969-12-31 23:59:59.5", "1970-01-01", "2000-12-31", "1900-02-28",
 		"2024-02-29 12:00:00", "2026-01-31", "2021-01-03", "2026-03-08 07:00:00", "2026-11-01 05:30:00", "2026-11-01 06:30:00", "2018-11-04 12:00:00",
 		"2018-02-18 02:30:00", "2026-10-25 01:15:00", "2011-12-30 11:00:00", "2026-04-04 14:45:00", "1883-11-18 18:00:00"}, randomTimestamp},
+	{"date", "date", strings.Fields("0001-01-01 9999-12-31 1969-12-31 1970-01-01 2000-12-31 1900-02-28 2024-02-29 2026-01-31 2021-01-03 2026-03-08 2018-11-04"),
+		func(r *rand.Rand) string { return randomTimestamp(r)[:len(time.DateOnly)] }},
 	{"json", "json", []string{`null`, `true`, `1.50`, `1.5`, `-7`, `"a"`, `"q\"\\\n\u0001é"`, `[]`, `{}`, `[1, "x,]", null, [2, {"a": 3}]]`,
 		`{"a": 2.5, "b": null}`, `{"a": [5, 6], "bb": {"a": "}"}, "": false, "q\"": 1e3}`, `{"0": "zero", "a": {"0": true}}`}, nil},
 	{"small", "int", strings.Fields("0 1 -1 2"), func(r *rand.Rand) string { return strconv.Itoa(r.IntN(26) - 8) }},
@@ -170,7 +172,7 @@ type generator struct {
 // instantiate chooses types for a template's variables.
 func (g *generator) instantiate(t template) template {
 	chosen := map[string]string{
-		"T": pick(g.Rand, scalarTypes), "O": pick(g.Rand, scalarTypes[:6]), "N": pick(g.Rand, scalarTypes[:3]), "M": pick(g.Rand, scalarTypes[:3]),
+		"T": pick(g.Rand, scalarTypes), "O": pick(g.Rand, scalarTypes[:7]), "N": pick(g.Rand, scalarTypes[:3]), "M": pick(g.Rand, scalarTypes[:3]),
 	}
 	choose := func(variable string) string { return chosen[variable] }
 	return template{typeVariable.ReplaceAllStringFunc(t.typ, choose), typeVariable.ReplaceAllStringFunc(t.text, choose), t.isInexact}

@@ -42,7 +42,7 @@ var (
 	blankPattern  = regexp.MustCompile(`^(?:\s+|--.*|/\*(?s:.*?)\*/)*`)
 	wordPattern   = regexp.MustCompile(`^[A-Za-z_[:^ascii:]][\w$[:^ascii:]]*`)
 	numberPattern = regexp.MustCompile(`^(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?`)
-	symbolPattern = regexp.MustCompile(`^(?:->>?|#>>?|!?~\*?|<>|@>|<@|\?[|&]?|[<>!]=|\|\||::|[-+*/%^=<>()\[\],])`)
+	symbolPattern = regexp.MustCompile(`^(?:->>?|#>>?|!?~\*?|<>|=>|@>|<@|\?[|&]?|[<>!]=|\|\||::|[-+*/%^=<>()\[\],])`)
 	escapePattern = regexp.MustCompile(`^\\(?:[0-7]{1,3}|x[[:xdigit:]]{1,2}|u[[:xdigit:]]{4}|U[[:xdigit:]]{8}|[^uU])`)
 )
 

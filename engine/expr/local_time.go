@@ -19,7 +19,8 @@ const (
 	// writtenLocal is a constant such as timestamp '2026-10-01', whose text has no offset. It is local by itself, but
 	// makes no other timestamp local, since it also serves as an origin or a default for instants.
 	writtenLocal timeKind = iota - 1
-	// adaptable is any other literal, or text cast to "timestamp". It is an instant unless it meets a local time.
+	// adaptable is any other literal, text cast to "timestamp", or a date that has widened.
+	// It is an instant unless it meets a local time.
 	adaptable
 	// local is a clock reading: PostgreSQL's timestamp without time zone.
 	local
@@ -107,6 +108,8 @@ func spelledAs(result, operand *Expr, target typeName) *Expr {
 		return result
 	case target.timeKind != adaptable:
 		return result.as(target.timeKind)
+	case operand.typ.Kind == column.Date:
+		return result.as(local)
 	case operand.untyped && !operand.value.IsNull(0) && lacksOffset(operand.value.Text(0)):
 		return result.as(writtenLocal)
 	default:

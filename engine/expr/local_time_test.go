@@ -90,6 +90,22 @@ nullif(t, LOCAL)
 (array[LOCAL]::timestamptz[])[1]
 (array[t]::timestamp without time zone[])[1]
 (generate_series(LOCAL, LOCAL + interval '1 day', interval '1 day'))[2]
+t::date
+LOCAL::date
+LOCAL::date::timestamp
+LOCAL::date::timestamptz
+t::date + interval '2 hours'
+t::date - interval '2 hours'
+date_trunc('month', t::date)
+date_bin('6 hours', LOCAL, date '2001-01-01')
+coalesce(t::date, LOCAL)
+coalesce(t::date, t)
+(array[t::date, LOCAL])[1]
+(array[t::date]::timestamp[])[1]
+(generate_series(t::date, t::date + 1, interval '1 day'))[2]
+make_timestamp(2026, 3, 8, 2, 30, 0)
+make_timestamptz(2026, 3, 8, 2, 30, 0)
+to_timestamp('2026-03-08 02:30', 'YYYY-MM-DD HH24:MI')
 LOCAL::timestamp
 LOCAL::timestamptz
 LOCAL::timestamp with time zone

@@ -12,7 +12,7 @@ var library = index(
 	arithmeticOperators, comparisonOperators, logicOperators, numberFunctions, powerFunctions,
 	textFunctions, sliceFunctions, concatFunctions, splitFunctions, likeOperators, regexpFunctions,
 	arrayFunctions, seriesFunctions, timeFunctions, extractFunctions, jsonReadFunctions, jsonBuildFunctions, contextFunctions,
-	jsonSetFunctions, containmentOperators,
+	jsonSetFunctions, containmentOperators, dateFunctions, calendarFunctions, formatFunctions,
 )
 
 func index(groups ...[]*overload) map[string][]*overload {

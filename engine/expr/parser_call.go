@@ -1,5 +1,7 @@
 package expr
 
+import "cmp"
+
 // callBody reads a call after its opening parenthesis, with the clauses that may follow an aggregate's.
 func (p *parser) callBody(name string, offset int) *Syntax {
 	if name == "position" && p.firstArgumentHas("in") {
@@ -29,18 +31,29 @@ func (p *parser) callBody(name string, offset int) *Syntax {
 // arguments reads what stands between a call's parentheses, and the closing one.
 func (p *parser) arguments(s *Syntax) {
 	s.distinct = p.accept("distinct")
-	p.addArg(s, p.expression(bindsLoosest))
+	p.addArg(s, p.argument())
 	if s.text == "substring" && p.substringClauses(s) {
 		p.expect(")")
 		return
 	}
 	for p.accept(",") {
-		p.addArg(s, p.expression(bindsLoosest))
+		p.addArg(s, p.argument())
 	}
 	if p.accept("order", "by") {
 		s.order = p.sortKeys()
 	}
 	p.expect(")")
+}
+
+// argument reads an expression, which may be named, as in days => 3.
+func (p *parser) argument() *Syntax {
+	name := p.peek()
+	if p.peekSecond().key != "=>" || name.kind != tokenWord && name.kind != tokenQuotedName {
+		return p.expression(bindsLoosest)
+	}
+	p.next()
+	p.next()
+	return p.node(syntaxNamed, cmp.Or(name.key, name.text), name.offset, p.expression(bindsLoosest))
 }
 
 func (p *parser) sortKeys() (keys []SortKey) {

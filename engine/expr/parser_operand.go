@@ -52,11 +52,8 @@ func (p *parser) operand() *Syntax {
 func (p *parser) named() *Syntax {
 	t, second := p.peek(), p.peekSecond()
 	_, isType := lookUpType(t.key)
-	switch {
-	case isType && (second.kind == tokenString || second.key == "with" || second.key == "without" || second.key == "precision"):
+	if isType && (second.kind == tokenString || second.key == "with" || second.key == "without" || second.key == "precision") {
 		return p.typedLiteral()
-	case t.key == "date" && second.kind == tokenString:
-		p.fail(t.offset, "there is no date type; write timestamp '...'")
 	}
 	p.next()
 	if p.accept("(") {
@@ -154,7 +151,7 @@ func (p *parser) typeName() typeName {
 	case t.kind != tokenWord:
 		p.expected("a type")
 	case !ok:
-		known := []string{"text", "int", "float", "decimal", "bool", "timestamp", "json", "interval"}
+		known := []string{"text", "int", "float", "decimal", "bool", "timestamp", "date", "json", "interval"}
 		p.fail(t.offset, "unknown type %s%s", t, nearest.Hint(t.text, known))
 	}
 	name := typeName{Type: typ}

@@ -132,7 +132,7 @@ func (o *oracle) check(s *sample) {
 			o.t.Errorf("%s %v, but CanFail is false", s.ours, got)
 		}
 		// Without parentheses, the values on the way are not those of the sample's parts.
-		mayPassLimits := s.isUnsure && got.Failure != nil && *got.Failure == errTimestampRange.Error()
+		mayPassLimits := s.isUnsure && got.Failure != nil && (*got.Failure == errTimestampRange.Error() || *got.Failure == errDateRange.Error())
 		if !agree(s, got, withinLimits(s, theirs[row])) && !mayPassLimits && !o.passesLimits(s, row) {
 			o.t.Errorf("%s\n\twith %s\n\tours:   %v\n\ttheirs: %v", s.ours, o.describe(asText, row), got, theirs[row])
 			return
@@ -184,7 +184,7 @@ var (
 func withinLimits(s *sample, theirs outcome) outcome {
 	switch {
 	case theirs.Value == nil:
-	case s.typ == "timestamp" && farTimestamp.MatchString(*theirs.Value):
+	case (s.typ == "timestamp" || s.typ == "date") && farTimestamp.MatchString(*theirs.Value):
 		return outcome{Failure: new("out of range")}
 	case s.typ == "decimal" && longDecimal.MatchString(*theirs.Value):
 		d, err := column.ParseDec([]byte(*theirs.Value))

@@ -32,6 +32,8 @@ func resolve(s *Syntax, name string, args ...*Expr) (*Expr, error) {
 		return nil, mismatch(s, name, args, isOperator)
 	case isOperator && best.overload.result.IsNumber() && every(args, func(e *Expr) bool { return e.untyped }):
 		return nil, errorAt(s.offset, "operator %s cannot tell the type of a quoted literal or null; add a cast", name)
+	case name == "+" && slices.ContainsFunc(args, (*Expr).isDate) && slices.ContainsFunc(args, func(e *Expr) bool { return e.untyped }):
+		return nil, errorAt(s.offset, "a quoted literal or null that is added to a date needs a type; write a number of days, or interval '...'")
 	}
 	converted := make([]*Expr, len(args))
 	for i, arg := range args {
@@ -43,6 +45,9 @@ func resolve(s *Syntax, name string, args ...*Expr) (*Expr, error) {
 	}
 	if o := best.overload.ofLocalTime; o != nil && converted[0].isLocal() {
 		best.overload = o
+	}
+	if err := best.overload.checkSupported(converted); err != nil {
+		return nil, errorAt(s.offset, "%s: %v", name, err)
 	}
 	return apply(best.overload, best.concrete(best.overload.result), converted...), nil
 }
@@ -149,11 +154,11 @@ func (m match) convert(arg *Expr, param column.Type) (*Expr, error) {
 	}
 }
 
-// coerce gives an untyped literal this type, or widens a number to it.
+// coerce gives an untyped literal this type, or widens a number or a date to it.
 func coerce(e *Expr, to column.Type) (*Expr, error) {
 	switch {
 	case !e.untyped:
-		return widenNumbers(e, to), nil
+		return widen(e, to), nil
 	case e.value.IsNull(0):
 		return null(to), nil
 	case to == tText:

@@ -46,6 +46,7 @@ const (
 	syntaxArray                        // array[args]
 	syntaxCase                         // args are pairs of condition and result, then the result for else
 	syntaxSimpleCase                   // the same with a subject first, and values for conditions
+	syntaxNamed                        // text => args[0], as an argument of a call
 )
 
 // Syntax is a parsed expression whose names are not resolved yet. It never changes.
@@ -104,6 +105,8 @@ func (s *Syntax) String() string {
 		return "$" + strconv.Itoa(s.position)
 	case syntaxCall:
 		return s.spellCall()
+	case syntaxNamed:
+		return spellName(s.text) + " => " + s.args[0].String()
 	case syntaxExtract:
 		return "extract(" + spellName(s.text) + " from " + s.args[0].String() + ")"
 	case syntaxCast:

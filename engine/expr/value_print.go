@@ -6,6 +6,7 @@ import (
 	"math/big"
 	"strconv"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 )
 
@@ -31,6 +32,8 @@ func appendValue(dst []byte, v *column.Vector, row int) []byte {
 		return append(dst, "ft"[v.Ints[row]])
 	case tTimestamp:
 		return utc(v.Ints[row]).AppendFormat(dst, "2006-01-02 15:04:05.999999+00")
+	case tDate:
+		return codec.AppendDate(dst, v.Ints[row])
 	default:
 		return appendArray(dst, v.Elems, v.Spans[row])
 	}

@@ -8,7 +8,7 @@ package operator
 import "fmt"
 
 // Tuple holds one value for each field. A value is nil for null, or by its field's type: string (text),
-// int64 (int), float64 (float), json.Number (decimal), bool, time.Time (timestamp), json.RawMessage (json),
+// int64 (int), float64 (float), json.Number (decimal), bool, time.Time (timestamp, date), json.RawMessage (json),
 // or []any of those (array). An operator may also give an int for an int.
 type Tuple []any
 

@@ -232,7 +232,7 @@ func (s *lookupOperator) keyInStateTypes(rows column.Rows) column.Rows {
 			s.without = s.without[:0]
 			for _, row := range key.Sel {
 				converted.AppendNulls(int(row) - converted.Len())
-				if !appendEqualNumber(converted, field, int(row)) {
+				if !appendEqualValue(converted, field, int(row)) {
 					s.without = append(s.without, row)
 				}
 			}
@@ -245,8 +245,8 @@ func (s *lookupOperator) keyInStateTypes(rows column.Rows) column.Rows {
 	return key
 }
 
-// appendEqualNumber appends a number, or an array of them, in dst's type, unless that has no value equal to it.
-func appendEqualNumber(dst, src *column.Vector, row int) bool {
+// appendEqualValue appends a number or a time, or an array of them, in dst's type, unless that has no value equal to it.
+func appendEqualValue(dst, src *column.Vector, row int) bool {
 	switch {
 	case src.IsNull(row):
 		dst.AppendNull()
@@ -254,12 +254,19 @@ func appendEqualNumber(dst, src *column.Vector, row int) bool {
 	case src.Type.IsArray:
 		start := dst.Elems.Len()
 		for elem := src.Spans[row].Start; elem < src.Spans[row].End; elem++ {
-			if !appendEqualNumber(dst.Elems, src.Elems, int(elem)) {
+			if !appendEqualValue(dst.Elems, src.Elems, int(elem)) {
 				return false
 			}
 		}
 		dst.AppendSpan(start, dst.Elems.Len())
 		return true
+	case src.Type.HoldsTimes():
+		// One side is a date, so only a midnight has an equal.
+		isMidnight := column.DateOf(src.Ints[row]) == src.Ints[row]
+		if isMidnight {
+			dst.AppendInt(src.Ints[row])
+		}
+		return isMidnight
 	}
 	number, err := asDecimal(src, row)
 	switch {

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	typeNames = []string{"text", "int", "float", "decimal", "bool", "timestamp", "json"}
+	typeNames = []string{"text", "int", "float", "decimal", "bool", "timestamp", "date", "json"}
 	orNull    = regexp.MustCompile(`(?i)\s+or\s+null\s*$`)
 )
 
@@ -63,7 +63,7 @@ func declaredField(dst *codec.Field) Form {
 	long := Object(
 		Required("type", "The field's type. Unless it ends in \"or null\", a tuple must have the field.", short),
 		Optional("path", "Where the value is in nested JSON, such as meta.tags[0].", parsedText(&dst.Path, codec.ParsePath)),
-		Optional("format", "How a timestamp is written: unix, unix_ms, unix_us, unix_ns or a strftime pattern.", parsedText(&dst.Format, codec.ParseTimeFormat)),
+		Optional("format", "How a timestamp or a date is written: unix, unix_ms, unix_us, unix_ns or a strftime pattern.", parsedText(&dst.Format, codec.ParseTimeFormat)),
 		Optional("zone", "The IANA zone of times that carry none.", parsedText(&dst.Zone, codec.LoadZone)),
 		Optional("default", "Stands in for a missing or null value.", Form{
 			read:   func(_ *Reader, v *Value) { fallback = v },
@@ -73,10 +73,11 @@ func declaredField(dst *codec.Field) Form {
 		if dst.Type.Kind == column.Unknown {
 			return
 		}
-		for _, key := range []string{"format", "zone"} {
-			if given := v.Get(key); given != nil && dst.Type.Kind != column.Timestamp {
-				r.Report(given, "%q is for timestamps, and this field is %s", key, dst.Type)
-			}
+		if given := v.Get("format"); given != nil && !dst.Type.HoldsTimes() {
+			r.Report(given, `"format" is for timestamps and dates, and this field is %s`, dst.Type)
+		}
+		if given := v.Get("zone"); given != nil && dst.Type.Kind != column.Timestamp {
+			r.Report(given, `"zone" is for timestamps, and this field is %s`, dst.Type)
 		}
 		if fallback != nil {
 			r.readDefault(dst, fallback)

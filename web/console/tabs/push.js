@@ -20,7 +20,7 @@ export const Push = (props) => chosenOf(props, { tab: "push", noun: "Source", al
 /** @param {Shape} source */
 function exampleOf({ fields }) {
   /** @type {Record<string, Json>} */
-  const values = { text: "text", bool: true, timestamp: "2025-06-01T09:15:00Z", json: new Map() };
+  const values = { text: "text", bool: true, timestamp: "2025-06-01T09:15:00Z", date: "2025-06-01", json: new Map() };
   return stringify(new Map(fields.map(({ name, type }) => [name, type.endsWith("array") ? [] : (values[type] ?? new Digits("1"))])));
 }
 

@@ -21,7 +21,7 @@ function groupingsOf({ key, rolls_up }) {
   return groupings.map((fields) => ({
     fields,
     label: fields.map(({ name }) => name).join(", "),
-    isTime: fields.length === 1 && fields[0].type === "timestamp",
+    isTime: fields.length === 1 && ["timestamp", "date"].includes(fields[0].type),
   }));
 }
 

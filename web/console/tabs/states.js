@@ -66,7 +66,7 @@ function State({ name, version, job, shape, params }) {
  * @param {StateShape} shape
  */
 function defaultOrder({ key, values }) {
-  const field = key.filter(isSortable).find(({ type }) => type === "timestamp") ?? values.filter(isSortable).find(isNumeric);
+  const field = key.filter(isSortable).find(({ type }) => type === "timestamp" || type === "date") ?? values.filter(isSortable).find(isNumeric);
   return field && `-${field.name}`;
 }
 

@@ -89,7 +89,7 @@ const (
 
 func (c *call) whyNoRule() string {
 	for _, t := range append(c.argTypes(), c.result) {
-		if _, err := Type(t); t.Kind == column.JSON {
+		if _, err := Type(t); t.Kind == column.JSON || t.Kind == column.Date {
 			return err.Error()
 		}
 	}

@@ -19,7 +19,7 @@ var timeRules = map[string]rule{
 	"date_trunc":              dateTrunc,
 	"date_bin":                dateBin,
 	// PostgreSQL counts from the year 2000, and the rounding depends on that.
-	"to_timestamp": nullOnFailure(inRange("try_add(try_cast(rint(($1 - 946684800D) * 1000000D) AS BIGINT), 946684800000000L)")),
+	"to_timestamp(float)": nullOnFailure(inRange("try_add(try_cast(rint(($1 - 946684800D) * 1000000D) AS BIGINT), 946684800000000L)")),
 }
 
 var unitMicros = map[string]int64{

@@ -91,6 +91,10 @@ func TestRefusalsNameTheFunctionAndTheCause(t *testing.T) {
 		"regexp_match(s, '(a)?b')":       "took no part in the match",
 		"date_trunc('century', ts)":      "up to a year",
 		"ts + n * interval '1 day'":      "*(float, interval) is refused",
+		"ts::date + 1 > ts":              "no type of Spark's behaves as date does",
+		"to_timestamp(s, 'YYYY')":        "to_timestamp(text, text) is refused",
+		"to_char(ts, 'YYYY')":            "to_char(timestamp, text) is refused",
+		"ts + make_interval(days => n)":  "make_interval(",
 		"lpad(s, 10000000)":              "the length is from 0 to",
 	} {
 		if _, err := Translate(compile(t, text, fields), fields.Names()); err == nil || !strings.Contains(err.Error(), want) {
