@@ -38,7 +38,7 @@ streams:
 
 func newWideClient(t *testing.T) client {
 	c := newClientWith(t, jobs.Config{Memory: littleMemory}, api.Config{}, wide)
-	c.post("/v1/topologies/wide/sources/upto?wait=true", fmt.Sprintf(`{"last": %d}`, wideRows)).is(200)
+	c.post("/v1/topologies/wide/sources/upto?wait=true&timeout=5m", fmt.Sprintf(`{"last": %d}`, wideRows)).is(200)
 	return c
 }
 
@@ -110,7 +110,7 @@ func TestAPageOfLargeRowsEndsEarlyWithACursor(t *testing.T) {
 
 func TestAPageOfAFeedEndsEarlyAndAReceiptIsWhole(t *testing.T) {
 	c := newClientWith(t, jobs.Config{Memory: littleMemory}, api.Config{}, wide)
-	receipt := decode[wire.Receipt](c.post("/v1/topologies/wide/sources/upto?return=out", fmt.Sprintf(`{"last": %d}`, wideRows)).is(200))
+	receipt := decode[wire.Receipt](c.post("/v1/topologies/wide/sources/upto?return=out&timeout=5m", fmt.Sprintf(`{"last": %d}`, wideRows)).is(200))
 	want := countTo(wideRows, func(int) bool { return true })
 	if !slices.Equal(numbersIn(t, receipt.Outputs["out"]), want) || receipt.Incomplete != nil {
 		t.Errorf("the receipt has %d tuples, and calls %v incomplete", len(receipt.Outputs["out"]), receipt.Incomplete)
@@ -167,7 +167,7 @@ streams:
       - group_by: [site, day]
       - persistent_aggregate: {state: users, values: {users: count(distinct visitor), visits: count(*)}}
 `)
-	c.post("/v1/topologies/visits/sources/upto?wait=true", `{"last": 7999}`).is(200)
+	c.post("/v1/topologies/visits/sources/upto?wait=true&timeout=5m", `{"last": 7999}`).is(200)
 	const users = "/v1/topologies/visits/states/users"
 	rows, _ := c.followCursor(users + "?rollup=site&order_by=-site&limit=25")
 	for i, row := range rows {

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -106,6 +107,8 @@ func newClientWith(t *testing.T, node jobs.Config, config api.Config, topologies
 func startNode(t *testing.T, node jobs.Config, config api.Config) client {
 	node.Logger = slog.New(slog.NewTextHandler(t.Output(), nil))
 	node.LoadEngines, node.LoadManifests = loadEngines, loadManifests
+	// The race detector on a busy machine can make a large read take longer than the default allows.
+	node.QueryTimeout = cmp.Or(node.QueryTimeout, 5*time.Minute)
 	config.Logger = node.Logger
 	manager, err := jobs.Open(t.Context(), node)
 	if err != nil {

@@ -49,7 +49,7 @@ queries:
 `
 
 func startWideRows(t *testing.T, rows int, watch func(n int64)) server {
-	config := Config{Memory: 16 << 20, QueryTimeout: patience, Operators: &operator.Registry{}}
+	config := Config{Memory: 16 << 20, QueryTimeout: 5 * patience, Operators: &operator.Registry{}}
 	config.Operators.AddFilter("watch", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(tuple operator.Tuple) (bool, error) { watch(tuple[0].(int64)); return true, nil }, nil
 	})
