@@ -22,6 +22,7 @@ queries:
 	c.delete(shop+"/sources/order?id=1").isProblem(404, `"orders"`)
 	c.delete(shop+"/sources/orders?id=2", "Idempotency-Key: k").equals(202, `{"batch_id":2,"accepted":0,"rejected":0,"ignored_fields":[]}`)
 	c.delete(shop+"/sources/orders?id=2", "Idempotency-Key: k").hasHeader("Idempotent-Replayed", "true")
+	c.delete(shop+"/sources/orders?id=1", "Idempotency-Key: k").isProblem(422, "Idempotency-Key")
 	c.delete(shop+"/sources/orders?where=status%3D'void'&wait=true").is(200).has("batch_id", "3")
 	c.get(shop+"/states/orders").has("rows", `[{"id":1,"status":"paid"}]`)
 
