@@ -17,7 +17,7 @@ import (
 )
 
 // patience is how long anything may take before the test calls it stuck. It is no promise of tine's.
-const patience = 90 * time.Second
+const patience = 3 * time.Minute
 
 // A cluster is a Postgres, some nodes, and two jobs with their clients. Each node has a proxy in front of Postgres.
 // Only the test's goroutine changes it.

@@ -29,10 +29,9 @@ func killLoading(point string) fault {
 		c.runAlone(n, fmt.Sprintf("TINE_FAULT=%s:kill:%d", point, 1+c.dice.IntN(filesPerLoad)))
 		l := pick(c.dice, c.ledgers...)
 		files := l.writeFiles()
-		c.await("the server to die", func() bool {
-			c.send(n, files.order(l), nil)
-			return n.server.Load().Exited()
-		})
+		// One order is enough. Hundreds of loads, racing for the same files, would starve each other on a slow machine.
+		c.await("the load to be ordered", func() bool { return c.send(n, files.order(l), nil).ok() || n.server.Load().Exited() })
+		c.await("the server to die", n.server.Load().Exited)
 		c.startStoppedNodes()
 		l.finishLoad(files)
 	}}
