@@ -13,10 +13,10 @@ func TestSortOrdersIDsByTheirWholeKeys(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		prefix := bytes.Repeat([]byte{7}, random.IntN(30))
 		var set KeySet
-		for range random.IntN(60) {
+		for range random.IntN(200) {
 			// Few different bytes, zeros among them, make keys that tie in their heads and that start one another.
 			key := slices.Clone(prefix)
-			for range random.IntN(12) {
+			for range random.IntN(40) {
 				key = append(key, byte(random.IntN(8)/7*255))
 			}
 			set.Add(key)
