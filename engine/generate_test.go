@@ -263,7 +263,7 @@ func (g *generated) write(s *generatedStream) {
 				}
 				return store(last)
 			})
-		}, fmt.Sprintf("partition_persist: {state: %s, key: [k], values: [a, b], delete_if: a < 1}", settings))
+		}, fmt.Sprintf("partition_persist: {state: %s, key: [k], values: [a, b], delete_if: a < 1}", settings), "as_events: true")
 		return
 	}
 	values, compute := g.values()
@@ -276,7 +276,8 @@ func (g *generated) write(s *generatedStream) {
 			folded[key] = append(folded[key], group...)
 			return store(tuple{group[0].K, compute(folded[key]).A, compute(folded[key]).B})
 		})
-	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: {%s%s}", settings, placeOfNewValue, values[1:]), "project: [k, a, b]")
+	}, "group_by: [k]", fmt.Sprintf("persistent_aggregate: {state: %s, values: {%s%s}", settings, placeOfNewValue, values[1:]),
+		"project: [k, a, b]", "as_events: true")
 }
 
 func (g *generated) read(s *generatedStream) {

@@ -121,6 +121,7 @@ streams:
       - group_by: [key]
       - aggregate: {i: numbers(n)}
       - partition_persist: {state: seen, key: [key, i]}
+      - as_events: true
       - group_by: [key]
       - persistent_aggregate: {state: totals, values: {total: count(*)}}
   y: {from: in, steps: [{filter: n = 1}, {state_query: {state: seen, scan: true, values: {i: i}}}, {output: all}]}`)

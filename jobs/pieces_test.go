@@ -26,7 +26,7 @@ streams:
 }
 
 // sumsUp ends a stream with the state totals, which counts the tuples that reach it and adds up their n.
-const sumsUp = `, {persistent_aggregate: {state: totals, values: {tuples: count(*), n: sum(n)}}}`
+const sumsUp = `, {as_events: true}, {persistent_aggregate: {state: totals, values: {tuples: count(*), n: sum(n)}}}`
 
 const countsKeys = `{group_by: [i]}, {persistent_aggregate: {state: keys, history: 1h, values: {n: count(*)}}}`
 

@@ -1,14 +1,10 @@
 package jobs
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"testing"
 
-	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
-	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -43,14 +39,7 @@ func TestAStoredTopologyThatCannotTakeTurnsStillRuns(t *testing.T) {
 	document := strings.Replace(balances, `      - each: {total: "coalesce(previous::int, 0) + n"}`, `      - group_by: [key]
       - window: {count: 1, values: {total: "(coalesce(max(previous::int), 0) + sum(n))::int"}}`, 1)
 	n := start(t, Config{})
-	_, _, err := n.Catalog.Create(t.Context(), []byte(document))
-	if _, refused := errors.AsType[*topology.Error](err); !refused {
-		t.Fatalf("got %v, want a refusal", err)
-	}
-	p, err := steps.Build([]byte(document), plan.Options{Stored: true})
-	check(t, err)
-	_, err = n.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
-	check(t, err)
+	storeRefused(t, n, document)
 	n.push(`{"key":"a","n":10}`)
 	want(t, n.totals(n.push(`{"key":"a","n":5}`)), `{"key":"a","total":15}`)
 }

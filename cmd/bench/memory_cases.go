@@ -22,6 +22,8 @@ streams:
 	countByKey = `
       - group_by: [k]
       - persistent_aggregate: {state: keys, values: {n: count(*)}}`
+	asEvents = `
+      - as_events: true`
 	explodeKey = `
       - explode: {i: "generate_series(1, k)"}
       - map: {k: i, n: 1}`
@@ -76,7 +78,7 @@ queries:
       - explode: {i: "generate_series(1, text::int)"}
       - group_by: [k]
       - persistent_aggregate: {state: sketches, values: {members: approx_count_distinct(i), n: count(*)}}
-      - filter: n = 2001 and members between 1900 and 2100` + countAndSum,
+      - filter: n = 2001 and members between 1900 and 2100` + asEvents + countAndSum,
 		prepare: func(ctx context.Context, j *job) error {
 			return cmp.Or(j.pushLines(ctx, 20_000, 500, membersLine(2000)), j.settle(ctx, ""))
 		},
@@ -86,7 +88,7 @@ queries:
 	},
 	{
 		name: "rows", what: "a batch that changes 5 million rows",
-		topology: keyedSource + explodeKey + countByKey + countAndSum,
+		topology: keyedSource + explodeKey + countByKey + asEvents + countAndSum,
 		run: func(ctx context.Context, j *job) error {
 			return cmp.Or(j.pushKeys(ctx, 5_000_000), j.settleAndExpect(ctx, "", `[{"rows":5000000,"n":5000000}]`))
 		},

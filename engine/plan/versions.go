@@ -1,5 +1,7 @@
 package plan
 
+import "fmt"
+
 // rowVersions says that the tuples which leave a node are new versions of rows, and not events.
 type rowVersions struct {
 	// of is the state that has the rows, or nil if the tuples are events.
@@ -11,25 +13,67 @@ type rowVersions struct {
 // refuseCountedVersions finds the steps that would keep a total of versions. Nothing takes an old version out of such a
 // total, so it would be wrong from the first correction on.
 func (b *builder) refuseCountedVersions() {
-	nodes := b.plan.Streams.Nodes
-	leaving := make([]rowVersions, len(nodes))
-	for _, node := range nodes {
-		var in rowVersions
-		for _, edge := range node.Inputs {
-			if from := leaving[edge.From.ID]; from.of != nil && !in.reduced {
-				in = from
-			}
-		}
-		switch kind := node.Traits.Kind; {
-		case node.Traits.VersionsOf != nil:
-			leaving[node.ID] = rowVersions{of: node.Traits.VersionsOf}
-		case in.of == nil || node.AsEvents:
-		case kind == UpdatesTotals || kind == SpansBatches || kind == ReplacesRows && in.reduced:
-			b.Report(node.at, "this step would take each version of a row of %[1]q for an event, so a corrected row would count twice, and a deleted one "+
-				"would still count; for a total of the rows, use a query that starts with state_query: {state: %[1]s, scan: true, ...}; "+
-				"to count the versions, put the step as_events: true before this one", in.of.Name)
-		default:
-			leaving[node.ID] = rowVersions{in.of, in.reduced || kind == ReducesBatch}
+	leaving := b.followVersions()
+	suggester := b.newViewSuggester(leaving)
+	for _, node := range b.plan.Streams.Nodes {
+		if in := versionsEntering(node, leaving); in.areCountedBy(node) {
+			b.Report(node.at, "this step would take each version of a row of %q for an event, so a row that changes would count twice, and a "+
+				"deleted one would still count; %s; or, to count the versions, put the step as_events: true before %s",
+				in.of.Name, suggester.advise(node), firstStepOf(node))
 		}
 	}
+}
+
+// followVersions returns what leaves each node of the streams, by its ID.
+func (b *builder) followVersions() []rowVersions {
+	nodes := b.plan.Streams.Nodes
+	leaving := make([]rowVersions, len(nodes))
+	for _, state := range b.plan.States {
+		if emitsRowsOf(state) {
+			leaving[state.Writer.ID].of = state
+		}
+	}
+	for _, node := range nodes {
+		in := versionsEntering(node, leaving)
+		if leaving[node.ID].of == nil && in.of != nil && !node.AsEvents && !in.areCountedBy(node) {
+			leaving[node.ID] = rowVersions{in.of, in.reduced || node.Traits.Kind == ReducesBatch}
+		}
+	}
+	return leaving
+}
+
+// emitsRowsOf reports whether a state's writer passes a row on each time that it changes. A window does not: it emits
+// each row once, when that is final.
+func emitsRowsOf(state *State) bool {
+	if state.Internal || state.Writer == nil {
+		return false
+	}
+	traits := &state.Writer.Traits
+	return traits.VersionsOf == state || traits.Kind == UpdatesTotals || traits.Kind == ReplacesRows
+}
+
+// versionsEntering returns the versions that one of a node's inputs brings, and reduced ones if any does.
+func versionsEntering(node *Node, leaving []rowVersions) rowVersions {
+	var in rowVersions
+	for _, edge := range node.Inputs {
+		if from := leaving[edge.From.ID]; from.of != nil && !in.reduced {
+			in = from
+		}
+	}
+	return in
+}
+
+// areCountedBy reports whether a node that gets these tuples would keep something of a version after it is replaced.
+func (v rowVersions) areCountedBy(node *Node) bool {
+	kind := node.Traits.Kind
+	return v.of != nil && (kind == UpdatesTotals || kind == SpansBatches || kind == ReplacesRows && v.reduced)
+}
+
+// firstStepOf names, for a message about a node, the step before which another can go. Nothing can follow a group_by but
+// the step that it serves.
+func firstStepOf(node *Node) string {
+	if len(node.paths) > 1 {
+		return fmt.Sprintf("the group_by at %s", node.paths[0])
+	}
+	return "this one"
 }

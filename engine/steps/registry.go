@@ -42,7 +42,7 @@ var kinds = []topology.StepKind{
 	plan.NewStepKind[partitionPersistStep]("partition_persist", "Stores each key's last tuple in a state."),
 	plan.NewStepKind[stateQueryStep]("state_query", "Appends values from a state."),
 	plan.NewStepKind[dedupeStep]("dedupe", "Keeps the first tuple of each key, and drops its repeats for a time."),
-	plan.NewStepKind[asEventsStep]("as_events", "Lets later steps count each version of a keyed source's row as an event."),
+	plan.NewStepKind[asEventsStep]("as_events", "Lets later steps count as events the versions of rows that a keyed source, a persistent_aggregate or a partition_persist passes on."),
 	plan.NewStepKind[windowStep]("window", "Aggregates over several batches, and emits each window when it closes."),
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
@@ -27,7 +26,7 @@ type Topology struct {
 
 // Create stores a topology and starts its job. If the same definition is there already, created is false.
 func (c *Catalog) Create(ctx context.Context, document []byte) (t *Topology, created bool, err error) {
-	p, err := steps.Build(document, plan.Options{Operators: c.config.Operators, Limits: c.config.Limits})
+	p, err := c.build(ctx, document, "")
 	if err != nil {
 		return nil, false, err
 	}

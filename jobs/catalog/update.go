@@ -8,7 +8,6 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
@@ -56,7 +55,7 @@ type Update struct {
 
 // Update stores a topology under a name: as a new job, between two batches of the one that is there, or as its rebuild.
 func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
-	p, err := steps.Build(request.Document, plan.Options{Operators: c.config.Operators, Limits: c.config.Limits, DefaultName: request.Topology})
+	p, err := c.build(ctx, request.Document, request.Topology)
 	if err != nil {
 		return nil, err
 	}

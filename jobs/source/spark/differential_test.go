@@ -61,6 +61,7 @@ streams:
     steps:
       - group_by: [w]
       - persistent_aggregate: {state: merged, values: {n: count(*), total: sum(q)}}
+      - as_events: true
       - persistent_aggregate: {state: after, values: {n: count(*)}}
   by_number: {from: in, steps: [{group_by: [d, x, at]}, {persistent_aggregate: {state: by_number, values: {n: count(*)}}}]}
 `

@@ -1,0 +1,149 @@
+package steps
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/topology"
+)
+
+// This file has the steps in SQL, for the message that shows which view a refused stream was meant to be. A step needs no
+// entry here: the message then says that the view leaves it out.
+
+// Suggest implements plan.Suggester.
+func (s *filterStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
+	sql.Where(s.Condition.Syntax.String())
+}
+
+// Suggest implements plan.Suggester.
+func (s *eachStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
+	sql.Append(plan.SelectItems(s.Fields))
+}
+
+// Suggest implements plan.Suggester.
+func (s *mapStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
+	sql.Replace(plan.SelectItems(s.Fields))
+}
+
+// Suggest implements plan.Suggester.
+func (s *projectStep) Suggest(sql *plan.Suggestion, node *plan.Node) { sql.Keep(node.Schema.Names()) }
+
+// Suggest implements plan.Suggester.
+func (s *dropStep) Suggest(sql *plan.Suggestion, node *plan.Node) { sql.Keep(node.Schema.Names()) }
+
+// givesRowsInSQL matches a call of a function that gives an array in a step, and rows in a SELECT.
+var givesRowsInSQL = regexp.MustCompile(`^(generate_series|jsonb_array_elements|jsonb_object_keys|jsonb_each)(_text)?\(`)
+
+// Suggest implements plan.Suggester.
+func (s *explodeStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	rows, name := s.Fields[0].Value.Syntax.String(), plan.QuoteName(s.Fields[0].Name.Text)
+	if !givesRowsInSQL.MatchString(rows) {
+		rows = "unnest(" + rows + ")"
+	} else if strings.HasPrefix(rows, "jsonb_each") {
+		sql.MarkInexact(node) // In a SELECT a member is two columns, and not one value.
+	}
+	sql.Join(fmt.Sprintf("cross join %s as e(%s)", rows, name), []string{"e." + name})
+}
+
+// Suggest implements plan.Suggester.
+func (s *stateQueryStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	state := node.Traits.Lookup.State
+	var conditions, items []string
+	for i, field := range s.Key {
+		conditions = append(conditions, fmt.Sprintf("s.%s = t.%s", plan.QuoteName(state.Columns[i].Name), plan.QuoteName(field.Text)))
+	}
+	if len(conditions) == 0 {
+		conditions = []string{"true"}
+	}
+	for _, value := range s.Values {
+		items = append(items, plan.SelectItem("s."+plan.QuoteName(value.Value.Text), value.Name.Text))
+	}
+	join := "left join"
+	if s.Scan || s.Required {
+		join = "join"
+	}
+	sql.Join(fmt.Sprintf("%s %s as s on %s", join, plan.QuoteName(state.Name), strings.Join(conditions, " and ")), items)
+}
+
+// Suggest implements plan.Suggester.
+func (s *aggregateStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	suggestGroups(sql, groupColumns(node), s.Values)
+}
+
+// Suggest implements plan.Suggester.
+func (s *partitionAggregateStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	suggestGroups(sql, plan.QuoteNames(node.Schema[:len(node.Traits.Aggregation.Key)].Names()), s.Values)
+}
+
+// Suggest implements plan.Suggester.
+func (s *persistentAggregateStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	suggestGroups(sql, groupColumns(node), s.Values)
+}
+
+// Suggest implements plan.Suggester. A window that tumbles by the events' time is a group. For one that slides, the
+// nearest is one that tumbles, and for any other, the total of all rows.
+func (s *windowStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	by := groupColumns(node)
+	if s.Size == 0 || s.Time.Text == "" {
+		sql.MarkInexact(node)
+		suggestGroups(sql, by, s.Values)
+		return
+	}
+	if s.Slide != s.Size {
+		sql.MarkInexact(node)
+	}
+	start := fmt.Sprintf("date_bin(interval '%s seconds', %s, '1970-01-01') as window_start",
+		strconv.FormatFloat(s.Size.Seconds(), 'f', -1, 64), plan.QuoteName(s.Time.Text))
+	sql.Group(append(slices.Clip(by), strconv.Itoa(len(by)+1)), slices.Concat(by, []string{start}, plan.SelectItems(s.Values)))
+}
+
+// Suggest implements plan.Suggester.
+func (s *topStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	var terms []string
+	if op, ok := node.Op.(*Top); ok {
+		for _, by := range op.By {
+			term := plan.QuoteName(node.Schema[by.Field].Name)
+			if by.Descending {
+				term += " desc nulls last"
+			}
+			terms = append(terms, term)
+		}
+	}
+	order, groups := "order by "+strings.Join(terms, ", "), groupColumns(node)
+	if len(groups) == 0 {
+		sql.End(fmt.Sprintf("%s limit %d", order, s.N))
+		return
+	}
+	place := "place"
+	for node.Schema.Find(place) >= 0 {
+		place += "_"
+	}
+	sql.Append([]string{fmt.Sprintf("row_number() over (partition by %s %s) as %s", strings.Join(groups, ", "), order, place)})
+	sql.Where(fmt.Sprintf("%s <= %d", place, s.N))
+	sql.Keep(node.Schema.Names())
+}
+
+// Suggest implements plan.Suggester.
+func (s *partitionPersistStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
+	if s.DeleteIf.Syntax != nil {
+		sql.Where("(" + s.DeleteIf.Syntax.String() + ") is not true")
+	}
+	if names := node.Schema.Names(); !slices.Equal(names, node.Inputs[0].From.Schema.Names()) {
+		sql.Keep(names)
+	}
+}
+
+// groupColumns returns the group_by of a step that brings each group's tuples together.
+func groupColumns(node *plan.Node) []string {
+	edge := node.Inputs[0]
+	return plan.QuoteNames(column.Pick(edge.From.Schema, edge.Key).Names())
+}
+
+func suggestGroups(sql *plan.Suggestion, by []string, values []topology.Named[topology.Expression]) {
+	sql.Group(by, slices.Concat(by, plan.SelectItems(values)))
+}
