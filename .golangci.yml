@@ -114,6 +114,14 @@ linters:
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/memory$
+        sql:
+          files: ["**/engine/sql/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/nearest$
         topology:
           files: ["**/engine/topology/*.go", "!$test"]
           list-mode: lax
@@ -123,6 +131,7 @@ linters:
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/nearest$
+            - github.com/tine-stream/tine/engine/sql$
         plan:
           files: ["**/engine/plan/*.go", "!$test"]
           list-mode: lax
@@ -148,6 +157,20 @@ linters:
             - github.com/tine-stream/tine/engine/memory$
             - github.com/tine-stream/tine/engine/plan$
             - github.com/tine-stream/tine/engine/spill$
+        views:
+          files: ["**/engine/views/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/agg$
+            - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
+            - github.com/tine-stream/tine/engine/exec$
+            - github.com/tine-stream/tine/engine/expr$
+            - github.com/tine-stream/tine/engine/plan$
+            - github.com/tine-stream/tine/engine/spill$
+            - github.com/tine-stream/tine/engine/sql$
+            - github.com/tine-stream/tine/engine/topology$
         steps:
           files: ["**/engine/steps/*.go", "!$test"]
           list-mode: lax
@@ -164,6 +187,7 @@ linters:
             - github.com/tine-stream/tine/engine/plan$
             - github.com/tine-stream/tine/engine/spill$
             - github.com/tine-stream/tine/engine/topology$
+            - github.com/tine-stream/tine/engine/views$
         engine:
           files: ["**/engine/*.go", "!$test"]
           list-mode: lax

@@ -62,10 +62,13 @@ type exporter struct {
 	measured *measurer
 }
 
-func (e *exporter) Start(batchID column.BatchID, fields column.Schema) error {
-	e.fields = fields
+func (e *exporter) Start(head read.Head) error {
+	e.fields = head.Schema
 	header := e.w.Header()
-	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(batchID), 10))
+	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(head.BatchID), 10))
+	if head.Failing > 0 {
+		header.Set(wire.FailingHeader, strconv.FormatInt(head.Failing, 10))
+	}
 	header.Set("X-Content-Type-Options", "nosniff")
 	if e.measured != nil {
 		header.Set("Content-Length", strconv.FormatInt(e.measured.length, 10))
@@ -75,7 +78,7 @@ func (e *exporter) Start(batchID column.BatchID, fields column.Schema) error {
 		return nil
 	}
 	header.Set("Content-Type", csvType+"; charset=utf-8")
-	for i, field := range fields {
+	for i, field := range e.fields {
 		e.bytes = appendCSVText(appendComma(e.bytes, i), []byte(field.Name))
 	}
 	e.bytes = append(e.bytes, '\n')

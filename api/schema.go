@@ -44,7 +44,13 @@ func inputShape(name string, fields []codec.Field) wire.Shape {
 
 func stateShape(state *plan.State) wire.StateShape {
 	fields := convert(state.Fields(), wireField)
-	return wire.StateShape{Name: state.Name, Key: fields[:state.KeyCount], Values: fields[state.KeyCount:], RollsUp: state.Aggregation != nil}
+	shape := wire.StateShape{Name: state.Name, Key: fields[:state.KeyCount], Values: fields[state.KeyCount:], RollsUp: state.Aggregation != nil}
+	if state.IsView() {
+		isHidden := func(field wire.Field) bool { return field.Name == "" }
+		shape.Columns, shape.RollsUp = column.Pick(fields, state.Shown), shape.RollsUp || state.View.Rollup != nil
+		shape.Key, shape.Values = slices.DeleteFunc(shape.Key, isHidden), slices.DeleteFunc(shape.Values, isHidden)
+	}
+	return shape
 }
 
 func wireField(field column.Field) wire.Field {

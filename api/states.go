@@ -106,6 +106,10 @@ func writeRows(w http.ResponseWriter, rows *read.Rows, isPage bool) {
 	out := startObject(w)
 	out.addText(`"batch_id":`)
 	out.bytes = strconv.AppendInt(out.bytes, int64(rows.BatchID), 10)
+	if rows.Failing > 0 {
+		out.addText(`,"failing":`)
+		out.bytes = strconv.AppendInt(out.bytes, rows.Failing, 10)
+	}
 	out.addText(`,"rows":`)
 	if out.addList(rows.Table.Len, func(row int) { out.bytes = codec.AppendTuple(out.bytes, rows.Schema, rows.Table.Cols, row) }) != nil {
 		return

@@ -61,7 +61,7 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	case update.Action == catalog.ActionCreate:
 		w.Header().Set("Location", "/v1/topologies/"+update.Name)
 		status = http.StatusCreated
-	case request.Rebuild && update.Job.Status == catalog.StatusRebuilding:
+	case update.Job.Status == catalog.StatusRebuilding:
 		status = http.StatusAccepted
 	}
 	return writeJSON(w, status, wireUpdate(update, request.DryRun))

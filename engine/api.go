@@ -11,6 +11,8 @@ type (
 	Batch = exec.Batch
 	// BatchID numbers the batches of one job in the order of its log.
 	BatchID = column.BatchID
+	// Amendment is a change of a state that no step has made.
+	Amendment = exec.Amendment
 	// Transaction takes what a batch cannot keep in memory.
 	Transaction = exec.Transaction
 	// PartialGroups is some of the groups of a batch's Partials.

@@ -8,7 +8,8 @@
 //   - stage runs its partitions in parallel;
 //   - partition has an operator for each of the stage's steps, which call each other directly;
 //   - bridge chooses where each tuple that leaves a stage goes, and exchange queues it for that partition;
-//   - loop makes tuples take turns where a stream looks a state up and then writes it.
+//   - loop makes tuples take turns where a stream looks a state up and then writes it;
+//   - views finishes the stages of views, after all others.
 package engine
 
 import (
@@ -58,12 +59,16 @@ func New(p *plan.Plan, reader StateReader, options Options) *Engine {
 		e.states = append(e.states, exec.NewState(definition, reader, m, isLookedUp(p.Streams, definition)))
 	}
 	e.flow = newFlow(p.Streams, options.WithDefaults(), m, nil, func(s *plan.State) *exec.State { return e.states[s.Index] })
+	if len(p.Views) > 0 {
+		e.flow.beforeViews = e.publishToViews
+	}
 	return e
 }
 
 // Run adds a batch's results to the pending changes. After an error the engine must be discarded.
 func (e *Engine) Run(ctx context.Context, batch *Batch) error {
-	if e.ran == 0 {
+	// A backfill gives its amendments the id of the batch that comes next, once all before them is confirmed.
+	if e.ran == 0 || e.ran == batch.ID {
 		e.taken, e.memory.Confirmed = batch.ID-1, batch.ID-1
 	}
 	if err := e.warm(ctx); err != nil {

@@ -27,6 +27,8 @@ type flow struct {
 	pushedGroups []bool
 	// rejected holds the dead letters that a batch brings with it.
 	rejected exec.Feed
+	// beforeViews comes between the streams and the views. It is nil if there are no views.
+	beforeViews func() error
 }
 
 // maxScratchValues bounds the values that all expressions of a flow keep between them. Each part of an expression has a
@@ -99,7 +101,7 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 			c.FinishBatch()
 		}
 	}
-	return nil
+	return f.finishViews()
 }
 
 func (f *flow) runPhase() error {
@@ -110,7 +112,12 @@ func (f *flow) runPhase() error {
 			}
 		}
 	}
-	return f.eachStage((*stage).finish)
+	return f.eachStage(func(s *stage) error {
+		if s.plan.IsForViews() {
+			return nil
+		}
+		return s.finish()
+	})
 }
 
 func (f *flow) eachStage(work func(*stage) error) error {
@@ -127,7 +134,7 @@ func (f *flow) eachStage(work func(*stage) error) error {
 func (f *flow) runsNode(node *plan.Node) bool { return f.runs[node.ID] }
 
 // chooseNodes decides which nodes a batch runs. A push runs every node that is connected to one of its sources. A tick
-// runs the nodes whose clocks are due, and all after them.
+// runs the nodes whose clocks are due, and all after them. Views run in every batch.
 func (f *flow) chooseNodes(batch *Batch) {
 	clear(f.pushedGroups)
 	clear(f.runs)
@@ -140,8 +147,9 @@ func (f *flow) chooseNodes(batch *Batch) {
 		f.runs[c.Node.ID] = batch.Tick && c.Due() <= batch.Now
 	}
 	for _, node := range f.plan.Nodes {
-		f.runs[node.ID] = f.runs[node.ID] || f.pushedGroups[node.Stage.BatchGroup] ||
+		runs := f.runs[node.ID] || f.pushedGroups[node.Stage.BatchGroup] || node.IsForViews() ||
 			batch.Tick && slices.ContainsFunc(node.Inputs, func(edge plan.Edge) bool { return f.runsNode(edge.From) })
+		f.runs[node.ID] = runs && !f.Options.Backfill.Skips(node)
 	}
 }
 

@@ -22,6 +22,9 @@ func (f *flow) mergePartials(partials iter.Seq2[exec.PartialGroups, error]) erro
 			return err
 		}
 		node := groups.Step
+		if f.Options.Backfill.Skips(node) {
+			continue
+		}
 		if receivers[node] == nil {
 			receivers[node] = node.Op.(partialsOp).NewPartialsReceiver(f.contextsOf(node))
 		}

@@ -75,7 +75,7 @@ func (p *partition) finish() (err error) {
 		return err
 	}
 	for _, t := range p.tasks {
-		if t.phase != p.stage.flow.phase || !p.stage.flow.runsNode(t.Node) {
+		if t.phase != p.stage.flow.phase && !p.stage.plan.IsForViews() || !p.stage.flow.runsNode(t.Node) {
 			continue
 		}
 		p.Running = t.Context

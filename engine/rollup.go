@@ -19,6 +19,10 @@ type Rollup struct {
 	context expr.Context
 	grouper *exec.Grouper
 	groups  *agg.Groups
+	// aggregation is nil if the state's values cannot be merged. arguments is set if it aggregates those of a view, in
+	// place of merging accumulators.
+	aggregation *agg.Aggregation
+	arguments   *agg.Arguments
 
 	// If the state has Sets: the keys of the rows added, each one's group, and for each set when its set began.
 	rowKeys exec.KeyEncoder
@@ -34,8 +38,12 @@ func NewRollup(state *plan.State, kept []int, batchID BatchID, now int64) *Rollu
 		grouper: exec.NewGrouper(column.Pick(state.Columns, kept), kept),
 		rowKeys: exec.NewKeyEncoder(exec.Positions(state.KeyCount)), since: make([][]int64, len(state.Sets)),
 	}
-	if state.Aggregation != nil {
-		r.groups = state.Aggregation.NewGroups(&r.context)
+	r.aggregation = state.Aggregation
+	if state.IsView() && state.View.Rollup != nil {
+		r.aggregation, r.arguments = state.View.Rollup, state.View.Rollup.NewArguments(&r.context)
+	}
+	if r.aggregation != nil {
+		r.groups = r.aggregation.NewGroups(&r.context)
 	}
 	return r
 }
@@ -62,6 +70,11 @@ func (r *Rollup) Add(rows column.Rows) {
 		return
 	}
 	r.groups.Begin(len(r.grouper.Opened))
+	if r.arguments != nil {
+		r.arguments.Evaluate(rows)
+		r.groups.Fold(r.grouper.GroupOf, r.arguments)
+		return
+	}
 	r.groups.RollUp(r.grouper.GroupOf, rows)
 	if len(r.since) == 0 {
 		return
@@ -111,7 +124,7 @@ func (r *Rollup) appendValues(out []*column.Vector) error {
 	if r.groups == nil {
 		return nil
 	}
-	a, keys := r.state.Aggregation, column.NewTable(r.state.Columns[:r.state.KeyCount])
+	a, keys := r.aggregation, column.NewTable(r.state.Columns[:r.state.KeyCount])
 	results, rollsUp := a.NewResults(&r.context), a.RollsUp(r.kept)
 	for groups := range slices.Chunk(column.All(r.groups.Len()), exec.DefaultVectorSize) {
 		if at := slices.IndexFunc(groups, func(group int32) bool { return r.groups.Failure(group) != nil }); at >= 0 {

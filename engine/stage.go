@@ -69,7 +69,7 @@ func (s *stage) start() error {
 
 // finish runs every partition to the end of the present phase. Every upstream partition has finished it by now.
 func (s *stage) finish() error {
-	if s.phases != nil {
+	if s.phases != nil && !s.plan.IsForViews() {
 		if !s.phases[s.flow.phase] {
 			return nil
 		}

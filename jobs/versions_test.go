@@ -41,7 +41,7 @@ func storeRefused(t *testing.T, n server, document string) {
 	wantRefusal(t, err)
 	p, err := steps.Build([]byte(document), plan.Options{Stored: true})
 	check(t, err)
-	_, err = n.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
+	_, err = n.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout(), nil)
 	check(t, err)
 }
 

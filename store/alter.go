@@ -199,8 +199,9 @@ func intervalSQL(d time.Duration) string {
 func (a alteration) changeTTL(ctx context.Context) {
 	expiry, change := a.From.expiry(), intervalSQL(a.to.TTL-a.From.TTL)
 	a.run(ctx, fmt.Sprintf(`
-		DELETE FROM %s WHERE %s <= coalesce((SELECT accepted_at FROM %s WHERE last_id > (%s) ORDER BY last_id LIMIT 1), now())`,
-		a.to.name, expiry, a.to.job.table("log"), committedSQL), a.to.job)
+		WITH removed AS (
+			DELETE FROM %s WHERE %s <= coalesce((SELECT accepted_at FROM %s WHERE last_id > (%s) ORDER BY last_id LIMIT 1), now()) RETURNING 1)
+		%s`, a.to.name, expiry, a.to.job.table("log"), committedSQL, a.From.noteFinalsSQL()), a.to.job)
 	if !a.to.Expires() {
 		return
 	}
@@ -251,17 +252,25 @@ func (a alteration) addColumn(ctx context.Context, position int) {
 	case a.Initial == nil:
 		a.alter(ctx, "ADD "+name+" "+sqlType(kind))
 	default:
-		keys := column.NewTable(a.to.Key()).Cols
-		for _, key := range keys {
-			key.AppendNull()
-		}
-		add(strings.Join(a.texts(ctx, "SELECT quote_nullable("+unnest(1, kind)+")", vector(*a.Initial(position, keys, 1))), ""))
+		add(strings.Join(a.texts(ctx, quoteValueSQL(kind), a.initialValue(a.to, position)), ""))
 		if a.err == nil && a.DependsOnKey(position) {
 			// A reader with an older snapshot would see the new column but not its values. A new generation refuses it.
 			a.to.Generation, a.err = a.to.generation, a.fill(ctx, position)
 		}
 	}
 }
+
+// initialValue returns what a new column of a table holds in every row, unless that depends on the key.
+func (m TableMapping) initialValue(t *Table, position int) vector {
+	keys := column.NewTable(t.Key()).Cols
+	for _, key := range keys {
+		key.AppendNull()
+	}
+	return vector(*m.Initial(position, keys, 1))
+}
+
+// quoteValueSQL selects the one value of its parameter as a literal.
+func quoteValueSQL(t column.Type) string { return "SELECT quote_nullable(" + unnest(1, t) + ")" }
 
 // fill computes a new column row by row.
 func (a alteration) fill(ctx context.Context, position int) error {

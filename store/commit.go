@@ -111,6 +111,14 @@ func (w *writes) send(ctx context.Context, tx pgx.Tx) error {
 	return nil
 }
 
+// sendAll sends the statements in a transaction that the caller has fenced, or that needs no fence.
+func (w *writes) sendAll(ctx context.Context, tx pgx.Tx) error {
+	if err := tx.SendBatch(ctx, &w.small).Close(); err != nil {
+		return classify(err)
+	}
+	return w.sendBulk(ctx, tx)
+}
+
 func (w *writes) sendBulk(ctx context.Context, tx pgx.Tx) error {
 	for _, write := range w.bulk {
 		if err := write(ctx, tx); err != nil {
@@ -210,26 +218,4 @@ func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) e
 	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, t.columnList(len(t.Columns)))
 	_, err := tx.Conn().PgConn().CopyFrom(ctx, newCopyReader(rows), sql)
 	return classify(err)
-}
-
-// DeleteRows commits an advance that removes rows: of those that the selection finds, the ones that choose returns.
-func (s *Store) DeleteRows(ctx context.Context, advance Advance, from Selection, choose func(*column.StateRows) column.Selection) error {
-	return s.transactBulk(ctx, func(tx pgx.Tx) error {
-		var fence pgx.Batch
-		advance.queueFence(&fence)
-		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
-			return classify(err)
-		}
-		return stream(ctx, tx, from, func(rows *column.StateRows) (bool, error) {
-			keys := column.Vector{Type: rows.Keys.Type}
-			keys.View(rows.Keys, choose(rows))
-			var deletes pgx.Batch
-			from.Table.queueMemberDeletes(&deletes, vector(keys))
-			deletes.Queue(from.Table.deleteSQL(), vector(keys))
-			if from.Table.History > 0 {
-				from.Table.queueRemovals(&deletes, vector(keys), advance.To)
-			}
-			return true, classify(tx.SendBatch(ctx, &deletes).Close())
-		})
-	})
 }

@@ -111,10 +111,7 @@ func (c *OpenCommit) Write(ctx context.Context, piece Part) error {
 		if err := c.planFor(ctx, tx, false); err != nil {
 			return err
 		}
-		if err := tx.SendBatch(ctx, &w.small).Close(); err != nil {
-			return classify(err)
-		}
-		if err := w.sendBulk(ctx, tx); err != nil {
+		if err := w.sendAll(ctx, tx); err != nil {
 			return err
 		}
 		Reach("commit.piece")

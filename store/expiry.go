@@ -29,8 +29,26 @@ func (s *Store) SweepExpired(ctx context.Context, t *Table) (Swept, error) {
 			RETURNING %[2]s AS expiry),
 		noted AS (
 			INSERT INTO tine.clocks AS old (job_id, swept_through) SELECT $1, max(expiry) FROM removed HAVING count(*) > 0
-			ON CONFLICT (job_id) DO UPDATE SET swept_through = greatest(old.swept_through, excluded.swept_through))
-		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry()), t.generation, sliceRows, s.steadyNow())
+			ON CONFLICT (job_id) DO UPDATE SET swept_through = greatest(old.swept_through, excluded.swept_through)),
+		finals AS (%[3]s)
+		SELECT count(*), 0::bigint FROM removed`, t.name, t.expiry(), t.noteFinalsSQL()), t.generation, sliceRows, s.steadyNow())
+}
+
+// noteFinalsSQL records that a keyed source has lost rows, if the relation "removed" has any. For any other table it does nothing.
+func (t *Table) noteFinalsSQL() string {
+	if t.finals == nil {
+		return "SELECT"
+	}
+	return fmt.Sprintf(`INSERT INTO %s (%s) SELECT '', 0, 1 FROM removed LIMIT 1 ON CONFLICT DO NOTHING`, t.finals.name, t.finals.columnList(1))
+}
+
+// HasLostRows reports whether a keyed source lacks rows because they have become final.
+func (s *Store) HasLostRows(ctx context.Context, t *Table) (has bool, err error) {
+	if t.finals == nil {
+		return false, nil
+	}
+	err = s.owners.QueryRow(ctx, `SELECT EXISTS (SELECT FROM `+t.finals.name+`)`).Scan(&has)
+	return has, classify(err)
 }
 
 // sameKeySQL is true of a set's member and a state's row if they have the same key.

@@ -110,8 +110,9 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 	return jobs[0], nil
 }
 
-// CreateJob stores a new job, with this server as its owner, and makes its tables and views.
-func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout) (Job, error) {
+// CreateJob stores a new job, with this server as its owner, and makes its tables and views. seeds, unless nil, returns
+// what those tables hold before the first batch.
+func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout, seeds func([]*Table) Part) (Job, error) {
 	job := Job{Status: Status{Name: name, Version: 1, Generation: 1, Revision: 1, Owner: s.node, OwnerName: s.nodeName}, Definition: definition}
 	job.Layout = l.Record()
 	err := transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
@@ -127,7 +128,12 @@ func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layou
 		if err == nil {
 			_, err = tx.Exec(ctx, createTablesSQL(job.Status, l))
 		}
-		return classify(err)
+		if err != nil || seeds == nil {
+			return classify(err)
+		}
+		var w writes
+		w.add(job.ID, seeds(Tables(job.Status, l)))
+		return w.sendAll(ctx, tx)
 	})
 	return job, err
 }

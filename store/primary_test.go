@@ -46,7 +46,7 @@ func TestDemotedPrimaryIsLeft(t *testing.T) {
 	for _, name := range []string{"old", "new"} {
 		url := ownServer(t)
 		s := open(t, url)
-		_, err := s.CreateJob(ctx, "job", name, layout.New())
+		_, err := s.CreateJob(ctx, "job", name, layout.New(), nil)
 		check(t, err)
 		urls, hosts = append(urls, url), append(hosts, s.reads.Config().ConnConfig.Host)
 	}

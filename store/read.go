@@ -169,6 +169,11 @@ func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.S
 
 func streamUpTo(ctx context.Context, tx pgx.Tx, from Selection, maxBytes int, yield func(*column.StateRows) (bool, error)) error {
 	sql, args := from.sql()
+	return streamQuery(ctx, tx, from, sql, args, maxBytes, yield)
+}
+
+// streamQuery streams any statement that has the columns of a selection.
+func streamQuery(ctx context.Context, tx pgx.Tx, from Selection, sql string, args []any, maxBytes int, yield func(*column.StateRows) (bool, error)) error {
 	if _, err := tx.Exec(ctx, "DECLARE selection NO SCROLL CURSOR FOR "+sql, args...); err != nil {
 		return classify(err)
 	}
@@ -229,6 +234,9 @@ func (s *Store) Page(ctx context.Context, from Selection, limit, maxBytes int) (
 		stopped, err = readUpTo(found, rows, maxBytes)
 		return err
 	})
+	if from.Failing != nil {
+		from.Failing.queue(&batch, nil)
+	}
 	batch.Queue("COMMIT")
 	err := limiter.take(ctx, from.Table.job, func() error { return classifyPosition(pool.SendBatch(ctx, &batch).Close()) })
 	if err != nil {

@@ -39,17 +39,28 @@ func RebuildTables(job Status, l *layout.Layout) []*Table {
 // startSQL selects the last batch that the log no longer has, or 0.
 const startSQL = `SELECT coalesce((SELECT first_id - 1 FROM %s ORDER BY last_id LIMIT 1), accepted) FROM tine.counters WHERE job_id = $1`
 
-// StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Mappings and Drain are not used.
+// IsLogSwept reports whether a job's log has lost any batch.
+func (s *Store) IsLogSwept(ctx context.Context, job JobID) (bool, error) {
+	var start BatchID
+	err := s.owners.QueryRow(ctx, fmt.Sprintf(startSQL, job.table("log")), job).Scan(&start)
+	return start > 0, classifyPosition(err)
+}
+
+// StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Drain is not used, and its Mappings,
+// which may be nil, only to check what the switch would abandon.
 func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error {
 	return s.changeJob(ctx, u.Job, func(tx pgx.Tx) error {
 		if err := execute(ctx, tx, sweepLockSQL, migrationLock, int32(u.Job.ID)); err != nil {
 			return err
 		}
-		var start BatchID
-		if err := tx.QueryRow(ctx, fmt.Sprintf(startSQL, u.Job.ID.table("log")), u.Job.ID).Scan(&start); err != nil {
+		start, sql := Position{}, fmt.Sprintf(`SELECT (`+startSQL+`), 'epoch'::timestamptz, 0::bigint, 0::bigint`, u.Job.ID.table("log"))
+		if u.SkipsLog {
+			sql = `SELECT ` + positionColumns + ` FROM tine.progress WHERE job_id = $1 AND NOT rebuilding`
+		}
+		if err := start.scan(tx.QueryRow(ctx, sql, u.Job.ID)); err != nil {
 			return classify(err)
 		}
-		log, err := readBacklog(ctx, tx, u.Job.ID, start)
+		log, err := readBacklog(ctx, tx, u.Job.ID, start.BatchID)
 		if err != nil {
 			return err
 		}
@@ -63,10 +74,13 @@ func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error
 		d.run(ctx, `
 			WITH job AS (UPDATE tine.jobs SET revision = $2 WHERE id = $1),
 			     rebuild AS (INSERT INTO tine.rebuilds (job_id, definition, discards, layout) VALUES ($1, $3, $4, $7))
-			INSERT INTO tine.progress (job_id, generation, node_id, committed, accepted_at, rebuilding) VALUES ($1, $2, $5, $6, 'epoch', true)`,
-			u.Job.ID, next.Generation, u.Definition, discards, s.node, start, u.Layout.Record())
+			INSERT INTO tine.progress (job_id, generation, node_id, committed, accepted_at, rebuilding) VALUES ($1, $2, $5, $6, $8, true)`,
+			u.Job.ID, next.Generation, u.Definition, discards, s.node, start.BatchID, u.Layout.Record(), start.AcceptedAt)
 		for _, t := range RebuildTables(next, u.Layout) {
 			d.run(ctx, strings.Join(t.definitionSQL(), ";"))
+			if t.Backfill == layout.Copied {
+				d.run(ctx, t.seen().createSQL())
+			}
 		}
 		return d.err
 	})

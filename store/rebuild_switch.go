@@ -60,7 +60,7 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID BatchID) (is bo
 }
 
 // FinishRebuild is Update for a rebuild that has caught up with the serving generation, or else ErrFenced.
-// Its Mappings have the rebuild's tables.
+// Its Mappings have the rebuild's tables, or in a backfill those of the views. The others are dropped.
 //
 // A job that is paused or has failed may never get to the switch's batch. The switch then commits nothing, and the
 // rebuilt rows enter the history with the job's next batch.
@@ -77,8 +77,13 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		if committed != rebuilt || committed >= switchID {
 			return ErrFenced
 		}
-		tables := Tables(u.nextStatus(), u.Layout)
+		d, tables, isWhole := &ddl{tx: tx}, Tables(u.nextStatus(), u.Layout), true
 		for i, t := range tables {
+			if from := u.Mappings[i].From; from == nil || from.generation != claim.generation {
+				isWhole = false
+				d.run(ctx, fmt.Sprintf("DROP TABLE IF EXISTS %s, %[1]s"+seenSuffix, t.name))
+				continue
+			}
 			t.Generation, t.RebuiltAt = t.generation, committed+1
 			if past := u.Mappings[i].Past; past != nil && past.Merges {
 				t.RollupsFrom = past.From.RollupsFrom
@@ -86,12 +91,16 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 				t.RollupsFrom = t.RebuiltAt
 			}
 		}
-		d := &ddl{tx: tx}
-		if committed+1 == switchID {
+		if d.err == nil && committed+1 == switchID {
 			d.commitSwitch(ctx, u.Job, switchID)
 		}
 		d.publishFailures(ctx, claim)
-		d.keepFailures(ctx, claim, rebuilt)
+		if isWhole {
+			d.keepFailures(ctx, claim, rebuilt)
+		}
+		for _, output := range u.Outputs {
+			d.writeDifference(ctx, output)
+		}
 		if d.err != nil {
 			return d.err
 		}
@@ -114,19 +123,24 @@ func (d *ddl) commitSwitch(ctx context.Context, job Status, batchID BatchID) {
 	}
 }
 
+// feedEndSQL selects the committed batch of job $1, and how many tuples that has added to a feed.
+func feedEndSQL(job JobID, feed string) string {
+	return fmt.Sprintf(`
+		SELECT committed, greatest(0,
+			(SELECT max(stop) FROM %[1]s WHERE feed = %[2]s AND batch_id = committed),
+			(SELECT swept_stop FROM tine.feeds WHERE job_id = $1 AND feed = %[2]s AND swept_batch = committed)) AS taken
+		FROM (%[3]s) serving`, job.table("feeds"), feed, committedSQL)
+}
+
 // publishFailures adds a rebuild's new dead letters to the job's, at the end of its committed batch, where every reader
 // of the feed will come to them.
 func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 	feeds := claim.job.table("feeds")
 	d.run(ctx, fmt.Sprintf(`
-		WITH place AS (
-			SELECT committed, greatest(0,
-				(SELECT max(stop) FROM %[1]s WHERE feed = '' AND batch_id = committed),
-				(SELECT swept_stop FROM tine.feeds WHERE job_id = $1 AND feed = '' AND swept_batch = committed)) AS taken
-			FROM (%[2]s) serving),
+		WITH place AS (%[2]s),
 		staged AS (SELECT stop - start AS count, sum(stop - start) OVER (ORDER BY batch_id, stop) AS reached, data FROM %[1]s WHERE feed = $2)
 		INSERT INTO %[1]s (feed, batch_id, start, stop, data) SELECT '', committed, taken + reached - count, taken + reached, data FROM place, staged`,
-		feeds, committedSQL), claim.job, StagedFailures)
+		feeds, feedEndSQL(claim.job, "''")), claim.job, StagedFailures)
 	// The two counts of duplicates overlap, since the rebuild has dropped again those that the log still has. So the
 	// greater is kept, and not their sum.
 	d.run(ctx, `

@@ -30,6 +30,8 @@ type Selection struct {
 	Whole, Expired bool
 	// Limit, unless 0, is the most rows. It spares Postgres from sorting the others.
 	Limit int
+	// Failing, unless nil, is counted by Store.Page along with the rows.
+	Failing *Failing
 }
 
 // Bookmark is a row's place in an order.

@@ -74,7 +74,7 @@ func newFixture(t testing.TB, state layout.Table) *fixture {
 func (f *fixture) create(name string, state layout.Table) {
 	f.t.Helper()
 	var err error
-	f.job, err = f.CreateJob(f.t.Context(), name, "{}", layout.New(state))
+	f.job, err = f.CreateJob(f.t.Context(), name, "{}", layout.New(state), nil)
 	check(f.t, err)
 	f.table, f.committed = Tables(f.job.Status, layout.New(state))[0], 0
 	f.reclaim()
@@ -182,12 +182,12 @@ func TestViewsKeepUsersNames(t *testing.T) {
 func TestNamesInUseAreRefused(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, counts)
-	_, err := f.CreateJob(t.Context(), "job", "{}", layout.New())
+	_, err := f.CreateJob(t.Context(), "job", "{}", layout.New(), nil)
 	wantError(t, err, ErrNameTaken)
 
 	_, err = f.reads.Exec(t.Context(), `CREATE SCHEMA tine_mine`)
 	check(t, err)
-	_, err = f.CreateJob(t.Context(), "mine", "{}", layout.New())
+	_, err = f.CreateJob(t.Context(), "mine", "{}", layout.New(), nil)
 	wantError(t, err, ErrSchemaTaken)
 	for _, name := range []string{"mine", "\x00", "\xff"} {
 		_, err = f.Job(t.Context(), name)

@@ -20,6 +20,8 @@ type Table struct {
 	upsertSQL, updateSQL string
 	// members has the table of each of Sets.
 	members []*Table
+	// finals is set in a keyed source. It has a row once any of the source's rows has left it by becoming final.
+	finals *Table
 	// swept says that a sweep may remove a row while the owner still has it in its cache.
 	swept   bool
 	rowSize *rowSize
@@ -40,6 +42,9 @@ func Tables(job Status, l *layout.Layout) []*Table {
 		tables[i] = t
 	}
 	for _, t := range tables {
+		if t.Progress != "" && t.View == "" && t.Role != layout.Windows {
+			t.finals = tableNamed(tables, t.Progress)
+		}
 		for _, set := range t.Sets {
 			members := tableNamed(tables, set.Members)
 			t.members, members.swept = append(t.members, members), t.Expires()

@@ -35,6 +35,10 @@ type Update struct {
 	// Check is told what is in the log for the new version to run. Its error ends the update.
 	// It is called again if more is appended before the switch.
 	Check func(Backlog) error
+	// SkipsLog starts a rebuild at the job's committed batch, and not at the start of the log.
+	SkipsLog bool
+	// Outputs are those to which the switch of a rebuild adds what it changes.
+	Outputs []RebuiltOutput
 	// DryRun makes the checks, and changes nothing.
 	DryRun bool
 }

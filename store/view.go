@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/tine-stream/tine/engine/column"
 )
 
 // ErrDependents refuses an update that would break something that a user has built on a state's view.
@@ -16,8 +17,9 @@ var ErrDependents = errors.New("drop or change that first")
 // viewColumns returns the columns of a state's view, in order: each one's name, and what it selects.
 func (t *Table) viewColumns() (names []string, sources map[string]string) {
 	sources = map[string]string{"_batch_id": "_batch_id"}
-	for position, field := range t.Fields() {
-		names, sources[field.Name] = append(names, field.Name), t.ColumnNames[position]
+	for _, position := range t.ShownPositions() {
+		name := t.Columns[position].Name
+		names, sources[name] = append(names, name), t.ColumnNames[position]
 	}
 	return append(names, "_batch_id"), sources
 }
@@ -141,7 +143,7 @@ func readableNames(tables []*Table) (names []string) {
 
 // fits reports whether the next table has each of the view's columns, with the same type.
 func (v *view) fits(old, next *Table) bool {
-	for _, field := range old.Fields() {
+	for _, field := range column.Pick(old.Columns, old.ShownPositions()) {
 		if !slices.Contains(next.Fields(), field) {
 			return false
 		}

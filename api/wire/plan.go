@@ -8,8 +8,27 @@ type Plan struct {
 	Edges  []Edge  `json:"edges"`
 	// The names of the sources and streams in each connected part of the topology.
 	BatchGroups [][]string `json:"batch_groups"`
+	// How each view is kept up to date.
+	Views []ViewPlan `json:"views,omitempty" validate:"optional"`
 	// What Spark would run for each source. Present with engine=spark.
 	Spark []SparkPlan `json:"spark,omitempty" validate:"optional"`
+}
+
+// ViewPlan has a view's operators, each after its inputs. The last keeps the view's rows.
+type ViewPlan struct {
+	Name      string         `json:"name"`
+	Operators []ViewOperator `json:"operators"`
+}
+
+// ViewOperator is one operator of a view.
+type ViewOperator struct {
+	Does string `json:"does"`
+	// The positions, from 0, of the operators that it reads.
+	Inputs []int `json:"inputs,omitempty" validate:"optional"`
+	// What it keeps between batches. Absent if nothing.
+	Stores string `json:"stores,omitempty" validate:"optional"`
+	// Whether what it keeps grows without end.
+	Grows bool `json:"grows,omitempty" validate:"optional"`
 }
 
 // Stage is a set of steps that run together, once for each partition.

@@ -22,6 +22,8 @@ type StateShape struct {
 	Values []Field `json:"values"`
 	// Whether its rows hold accumulators, which rollup can merge.
 	RollsUp bool `json:"rolls_up"`
+	// If it is a view: its columns, in the order that its rows have them. Its key is empty if no columns tell the rows apart.
+	Columns []Field `json:"columns,omitempty" validate:"optional"`
 }
 
 // Field is a field of a tuple.

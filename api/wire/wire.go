@@ -11,6 +11,9 @@ const ProblemType = "application/problem+json"
 // BatchIDHeader has the batch that the rows of an export are as of.
 const BatchIDHeader = "Tine-Batch-Id"
 
+// FailingHeader is StatePage.Failing for an export.
+const FailingHeader = "Tine-Failing"
+
 // Problem is the body of every error, as in RFC 9457.
 type Problem struct {
 	Title  string `json:"title"`
@@ -95,7 +98,9 @@ type Receipt struct {
 // StatePage is rows of a state, all as of one committed batch.
 type StatePage struct {
 	BatchID int64 `json:"batch_id"`
-	// A row has the key's fields, then the values.
+	// In a view: how many rows it, or a view that it is built on, leaves out because an expression fails on them. Absent if none.
+	Failing int64 `json:"failing,omitempty" validate:"optional"`
+	// A row has the key's fields, then the values. That of a view has its columns in their order.
 	Rows []json.RawMessage `json:"rows" swaggertype:"array,object"`
 	// Leads to the next page, and is null on the last.
 	Cursor *string `json:"cursor" extensions:"x-nullable"`
@@ -103,7 +108,9 @@ type StatePage struct {
 
 // QueryResult is the tuples that left a query's last step, with every state as of one committed batch.
 type QueryResult struct {
-	BatchID int64             `json:"batch_id"`
+	BatchID int64 `json:"batch_id"`
+	// As in a page of a state, for the views that the query reads.
+	Failing int64             `json:"failing,omitempty" validate:"optional"`
 	Rows    []json.RawMessage `json:"rows" swaggertype:"array,object"`
 }
 

@@ -84,7 +84,7 @@ func (c *compiler) addValue(v Value) (column.Schema, error) {
 	var functions []string
 	around, calls, err := expr.SplitAggregates(v.Syntax, func(name string) bool {
 		functions = append(functions, name)
-		return c.library.has(name)
+		return c.library.Has(name)
 	}, len(c.input))
 	if err != nil {
 		return nil, err

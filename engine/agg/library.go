@@ -46,7 +46,14 @@ func NewLibrary(operators *operator.Registry) *Library {
 	return l
 }
 
-func (l *Library) has(name string) bool {
+// IsOwn reports whether the user has defined an aggregator of this name, in the topology or in Go.
+func (l *Library) IsOwn(name string) bool {
+	_, isDeclared := l.declared[name]
+	return isDeclared
+}
+
+// Has reports whether there is an aggregator of this name.
+func (l *Library) Has(name string) bool {
 	_, isBuiltin := builtins[name]
 	_, isDeclared := l.declared[name]
 	return isBuiltin || tuned[name] != nil || isDeclared || l.broken[name] != nil
@@ -55,7 +62,7 @@ func (l *Library) has(name string) bool {
 // isTaken reports whether a topology cannot give this name to an aggregator of its own.
 func (l *Library) isTaken(name string) bool {
 	_, isDeclared := l.declared[name]
-	return isDeclared || l.broken[name] != nil || l.has(name) && !slices.Contains(replaceable, name)
+	return isDeclared || l.broken[name] != nil || l.Has(name) && !slices.Contains(replaceable, name)
 }
 
 func (l *Library) names() []string {

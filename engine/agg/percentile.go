@@ -9,8 +9,28 @@ import (
 	"github.com/tine-stream/tine/engine/expr"
 )
 
-// percentileRule appends the value at a fraction of the way through these rows, which are sorted.
-type percentileRule func(values *column.Vector, rows []int32, fraction float64, out *column.Vector)
+// Ranked is at least one value, in order.
+type Ranked struct {
+	Values *column.Vector
+	Count  int
+	// RowOf returns the row of Values that has the value of a rank, counted from 0. It may append that row first.
+	RowOf func(rank int) int
+}
+
+// percentileRule appends the value at a fraction of the way through the values.
+type percentileRule func(sorted Ranked, fraction float64, out *column.Vector)
+
+// Percentile appends the result of a percentile_cont or a percentile_disc.
+type Percentile func(sorted Ranked, out *column.Vector)
+
+// NewPercentile returns the Percentile of a call that has been checked. The values of percentile_cont must be floats.
+func NewPercentile(syntax expr.AggregateCall) (Percentile, error) {
+	fractions, err := compileFractions(syntax.Args[0], nil)
+	if syntax.Name == "percentile_cont" {
+		return percentileRule(appendContinuous).at(fractions), err
+	}
+	return percentileRule(appendDiscrete).at(fractions), err
+}
 
 // resolvePercentile resolves percentile_cont or percentile_disc. The call's one argument is what it orders by.
 func (c *call) resolvePercentile(syntax expr.AggregateCall, input column.Schema, order []sortTerm) (*function, error) {
@@ -30,7 +50,12 @@ func (c *call) resolvePercentile(syntax expr.AggregateCall, input column.Schema,
 	if fractions.Type.IsArray {
 		f.result = value.Array()
 	}
-	return sorting{kept: []column.Type{value}, order: order, newFinisher: stateless(rule.at(fractions))}.complete(f), nil
+	percentile := rule.at(fractions)
+	finish := func(kept []*column.Vector, rows []int32, out *column.Vector) error {
+		percentile(Ranked{kept[0], len(rows), func(rank int) int { return int(rows[rank]) }}, out)
+		return nil
+	}
+	return sorting{kept: []column.Type{value}, order: order, newFinisher: stateless(finish)}.complete(f), nil
 }
 
 // compileFractions returns a vector whose one row is a float or an array of them.
@@ -55,46 +80,49 @@ func compileFractions(syntax *expr.Syntax, input column.Schema) (*column.Vector,
 	return fractions, nil
 }
 
-// at returns the finisher for what compileFractions gives. A null fraction gives null.
-func (rule percentileRule) at(fractions *column.Vector) finisher {
-	return func(kept []*column.Vector, rows []int32, out *column.Vector) error {
+// at returns the rule for what compileFractions gives. A null fraction gives null.
+func (rule percentileRule) at(fractions *column.Vector) Percentile {
+	return func(sorted Ranked, out *column.Vector) {
 		if !fractions.Type.IsArray || fractions.IsNull(0) {
-			rule.appendEach(kept[0], rows, fractions, out)
-			return nil
+			rule.appendEach(sorted, fractions, out)
+			return
 		}
 		start := out.Elems.Len()
-		rule.appendEach(kept[0], rows, fractions.Elems, out.Elems)
+		rule.appendEach(sorted, fractions.Elems, out.Elems)
 		out.AppendSpan(start, out.Elems.Len())
-		return nil
 	}
 }
 
-func (rule percentileRule) appendEach(values *column.Vector, rows []int32, fractions, out *column.Vector) {
+func (rule percentileRule) appendEach(sorted Ranked, fractions, out *column.Vector) {
 	for i := range fractions.Len() {
 		if fractions.IsNull(i) {
 			out.AppendNull()
 		} else {
-			rule(values, rows, fractions.Floats[i], out)
+			rule(sorted, fractions.Floats[i], out)
 		}
 	}
 }
 
 // appendDiscrete picks the first value whose rank reaches the fraction.
-func appendDiscrete(values *column.Vector, rows []int32, fraction float64, out *column.Vector) {
-	rank := max(int(math.Ceil(fraction*float64(len(rows)))), 1)
-	out.Append(values, int(rows[rank-1]))
+func appendDiscrete(sorted Ranked, fraction float64, out *column.Vector) {
+	rank := max(int(math.Ceil(fraction*float64(sorted.Count))), 1)
+	out.Append(sorted.Values, sorted.RowOf(rank-1))
 }
 
 // appendContinuous interpolates between the two nearest values.
 // The conversions forbid fused multiply-adds, so that every processor gives the same result.
-func appendContinuous(values *column.Vector, rows []int32, fraction float64, out *column.Vector) {
-	whole, share := math.Modf(float64(fraction * float64(len(rows)-1)))
-	before := values.Floats[rows[int(whole)]]
+func appendContinuous(sorted Ranked, fraction float64, out *column.Vector) {
+	whole, share := math.Modf(float64(fraction * float64(sorted.Count-1)))
+	valueOf := func(rank int) float64 {
+		row := sorted.RowOf(rank)
+		return sorted.Values.Floats[row]
+	}
+	before := valueOf(int(whole))
 	if share == 0 {
 		out.AppendFloat(before)
 		return
 	}
-	after := values.Floats[rows[int(whole)+1]]
+	after := valueOf(int(whole) + 1)
 	if distance := after - before; !math.IsInf(distance, 0) {
 		out.AppendFloat(before + float64(share*distance))
 		return

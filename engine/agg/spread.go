@@ -64,8 +64,12 @@ func (s spread) ofExact(acc []*column.Vector, group int, out *column.Vector) err
 		return nil
 	}
 	numbers, squares := exactSums(acc)
-	total := numbers.total(group)
-	excess := squares.total(group).times(wide{big.NewInt(n), 0}).plus(total.times(total).times(wide{big.NewInt(-1), 0}))
+	return s.appendExact(n, numbers.total(group), squares.total(group), out)
+}
+
+// appendExact appends the spread of n numbers that have these sums.
+func (s spread) appendExact(n int64, total, squares wide, out *column.Vector) error {
+	excess := squares.times(wide{big.NewInt(n), 0}).plus(total.times(total).times(wide{big.NewInt(-1), 0}))
 	if excess.coefficient.Sign() <= 0 {
 		out.AppendDecimal(column.Dec{})
 		return nil

@@ -33,6 +33,9 @@ type Case struct {
 	Fused [][]string
 	// Refused, unless nil, says that the topology is invalid, and has words that its errors must contain.
 	Refused []string
+
+	// file is the text that the case was read from.
+	file []byte
 }
 
 // expectsResults reports whether the case expects anything that only a valid topology can show.

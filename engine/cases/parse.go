@@ -21,6 +21,7 @@ func Parse(text []byte, open func(path string) ([]byte, error)) ([]*Case, error)
 	all := make([]*Case, len(roots))
 	for i, root := range roots {
 		all[i] = readCase(caseNode{node: root, diagnostics: &diagnostics}, open)
+		all[i].file = text
 	}
 	if len(diagnostics) > 0 {
 		return nil, &topology.Error{Diagnostics: diagnostics.Sorted()}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -82,7 +83,7 @@ func (c *Case) build(options plan.Options) (*plan.Plan, error) {
 	if c.Topology == nil {
 		return steps.Build(c.TopologyFile, options)
 	}
-	return steps.BuildNode(c.Topology, options)
+	return steps.BuildNode(c.Topology, c.file, options)
 }
 
 // run stands in for a job: it commits each batch's changes to memory as soon as the batch has run.
@@ -97,6 +98,11 @@ type run struct {
 
 func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, error) {
 	result := &Result{Plan: r.plan.Describe(), Warnings: r.plan.Warnings, Ignored: in.ignored, States: map[string][]json.RawMessage{}}
+	if seeds := engine.Seed(ctx, r.plan, r.options.Now.UnixMicro()); seeds != nil {
+		if err := r.apply(seeds, new(r.newBatchResult())); err != nil {
+			return nil, err
+		}
+	}
 	for i, batch := range batches {
 		added := r.newBatchResult()
 		if batch.Pushes() {
@@ -105,7 +111,9 @@ func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, err
 			}
 		}
 		for _, d := range in.deletions[i] {
-			r.delete(d)
+			if err := r.delete(ctx, d, &added); err != nil {
+				return nil, err
+			}
 		}
 		added.BatchID = r.batchID
 		result.Batches = append(result.Batches, added)
@@ -119,7 +127,7 @@ func (r *run) all(ctx context.Context, batches []Batch, in *input) (*Result, err
 	}
 	for _, state := range r.plan.States {
 		if !state.Internal {
-			result.States[state.Name] = r.tuples(state.Fields(), &r.states.byKey(state, 0).Table)
+			result.States[state.Name] = r.rowsOf(state)
 		}
 	}
 	if err := r.budget.check(); err != nil {
@@ -137,15 +145,41 @@ func (r *run) newBatchResult() BatchResult {
 	return added
 }
 
-// delete takes a batch id, and removes the rows behind the engine's back, as a job does.
-func (r *run) delete(d deletion) {
+// rowsOf returns a state's rows in the order in which a read gives them.
+func (r *run) rowsOf(state *plan.State) []json.RawMessage {
+	fields, shown := state.Visible()
+	rows := r.states.byKey(state, 0)
+	order := slices.Clone(column.All(rows.Len))
+	if state.IsView() {
+		slices.SortStableFunc(order, func(a, b int32) int {
+			return column.CompareRows(state.View.Order, rows.Cols, int(a), rows.Cols, int(b))
+		})
+	}
+	sorted := column.NewTable(fields)
+	sorted.Append(column.Rows{Cols: column.Pick(rows.Cols, shown), Sel: order})
+	return r.tuples(fields, sorted)
+}
+
+// delete takes a batch id, and removes the rows behind the engine's back, as a job does. Only the views are told of them.
+func (r *run) delete(ctx context.Context, d deletion, added *BatchResult) error {
 	r.batchID++
-	keys := column.NewVector(column.Bytes.Type())
+	keys, removed := column.NewVector(column.Bytes.Type()), column.NewStateRows(d.state.Columns)
 	column.EncodeKeys(keys, d.keys.Cols, column.All(d.keys.Len))
 	for row := range keys.Len() {
-		delete(r.states[d.state.Index], string(column.StoredKey(keys.Text(row))))
+		key := string(column.StoredKey(keys.Text(row)))
+		if stored, exists := r.states[d.state.Index][key]; exists {
+			stored.appendTo(removed)
+			delete(r.states[d.state.Index], key)
+		}
 	}
 	r.engine.Forget(d.state)
+	batch := &engine.Batch{ID: r.batchID, Now: r.options.Now.UnixMicro(), Amendments: func(yield func(engine.Amendment, error) bool) {
+		yield(engine.Amendment{State: d.state, Rows: removed.Rows(), IsRemoval: true}, nil)
+	}}
+	if err := r.engine.Run(ctx, batch); err != nil {
+		return err
+	}
+	return r.commit(added)
 }
 
 func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64, added *BatchResult) error {
@@ -171,7 +205,11 @@ func (r *run) push(ctx context.Context, tables []*column.Table, watermark *int64
 }
 
 func (r *run) commit(added *BatchResult) error {
-	changes := r.engine.Take()
+	defer r.engine.Confirm()
+	return r.apply(r.engine.Take(), added)
+}
+
+func (r *run) apply(changes *engine.Changes, added *BatchResult) error {
 	for _, changed := range changes.States {
 		r.budget.bytes += r.states.apply(changed)
 	}
@@ -190,7 +228,6 @@ func (r *run) commit(added *BatchResult) error {
 			return err
 		}
 	}
-	r.engine.Confirm()
 	return r.budget.check()
 }
 

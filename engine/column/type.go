@@ -137,8 +137,11 @@ type Field struct {
 type Schema []Field
 
 // Find returns the position of the field with exactly this name or, failing that, of the only one
-// that matches ignoring case. It returns -1 if there is none.
+// that matches ignoring case. It returns -1 if there is none. A field with an empty name is hidden, and is never found.
 func (s Schema) Find(name string) int {
+	if name == "" {
+		return -1
+	}
 	if exact := slices.IndexFunc(s, func(f Field) bool { return f.Name == name }); exact >= 0 {
 		return exact
 	}

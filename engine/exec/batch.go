@@ -35,8 +35,18 @@ type Batch struct {
 	// Partials, if set, stand for the tuples of a source whose table is empty. They have each key of a step once, and no
 	// tuple may reach that step in the same batch.
 	Partials iter.Seq2[PartialGroups, error]
+	// Amendments, if set, are pulled once the streams have finished.
+	Amendments iter.Seq2[Amendment, error]
 	// Transaction takes what does not fit in memory. If it is nil, all must fit within Options.MaxHeldBytes.
 	Transaction Transaction
+}
+
+// Time returns the time that the batch leaves its job at.
+func (b *Batch) Time() int64 {
+	if b.SetBackTo != nil {
+		return *b.SetBackTo
+	}
+	return b.Now
 }
 
 // Transaction is the commit of a batch that may outgrow memory, and of all pending batches before it. Most batches

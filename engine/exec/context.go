@@ -114,6 +114,9 @@ func (c *Context) LiveOutput() []bool { return c.runtime.Live.Output[c.Node.ID] 
 // NewReceiver returns the receiver by which the engine feeds one of the operator's inputs. It counts the tuples, and
 // gives the operator fewer at a time for as long as their values are too large to compute together.
 func (c *Context) NewReceiver(input int) Receiver {
+	if c.runtime.Options.Backfill.Skips(c.Node) {
+		return func(column.Rows) error { return nil }
+	}
 	const retryEvery = 16
 	most, fitted := c.VectorSize(), 0
 	return func(rows column.Rows) error {
@@ -178,6 +181,9 @@ func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Ve
 		code = coded.Code
 	}
 	c.Counts.Failed++
+	if c.Node.View != nil {
+		c.AddProgress(c.Node.View, plan.Failing, 1)
+	}
 	c.runtime.AnyChunks.Store(true)
 	tuple := codec.AppendTuple(nil, schema, cols, int(failure.Row))
 	if len(tuple) > maxDeadTupleBytes {

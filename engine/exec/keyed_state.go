@@ -37,8 +37,10 @@ type KeyedState struct {
 	lookups uint32
 	// expires has the time from which each slot's row is gone, if the state has a TTL.
 	expires []int64
-	// changed lists the slots that the batch has changed, if the state has a history.
+	// changed lists the slots that the batch has changed, if the state has a history or a follower.
 	changed []int32
+	// follower, unless nil, takes the rows that each batch has changed, for views.
+	follower *Buffer
 	// indexes keep the cached rows in order, if the operator has asked for an OrderedState or Timers.
 	indexes []index
 	// times has the fields that order the state's timers. timesIndexed says that a commit has been asked to index them.
@@ -141,6 +143,9 @@ func (c *KeyedState) Find(ctx context.Context, keys *column.Vector) ([]int32, er
 	return c.found, nil
 }
 
+// FindNew is Find for keys that are known to have no row, and so costs no read.
+func (c *KeyedState) FindNew(keys *column.Vector) []int32 { return c.addKeys(keys) }
+
 // addKeys is find for keys whose old rows do not matter.
 func (c *KeyedState) addKeys(keys *column.Vector) []int32 {
 	c.found = c.Keys.AddAll(c.found[:0], keys)
@@ -232,7 +237,7 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 	if !slot.dirty {
 		c.dirty, slot.dirty = append(c.dirty, id), true
 	}
-	if c.state.History > 0 {
+	if c.tracksChanges() {
 		c.changed = append(c.changed, id)
 	}
 	c.markCopied(id, batch, exists)

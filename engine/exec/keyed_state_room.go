@@ -63,7 +63,13 @@ func (c *KeyedState) writeChanges(ctx context.Context, dropping bool) error {
 	c.reader = batch.Transaction
 	c.sortDirty()
 	c.dropRepeatedChanges()
+	if err := c.passOnChanges(); err != nil {
+		return err
+	}
 	dirty, changed := c.dirty, c.changed
+	if c.state.History == 0 {
+		changed = nil
+	}
 	for {
 		piece := newStateChanges(c.state)
 		slots, versions := dirty[:min(rows, len(dirty))], changed[:min(rows, len(changed))]
@@ -105,8 +111,8 @@ func (c *KeyedState) addStoredKeysTo(filter *keyFilter) {
 	}
 }
 
-// endBatch undoes what MakeRoom has done for the length of the batch, whose transaction is about to be committed.
+// endBatch forgets which slots the batch has changed. It also undoes what MakeRoom has done for the length of the batch, whose transaction is about to be committed.
 func (c *KeyedState) endBatch(committed StateReader) {
-	c.reader = committed
+	c.reader, c.changed = committed, c.changed[:0]
 	c.storedKeys.release()
 }

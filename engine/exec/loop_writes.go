@@ -97,6 +97,7 @@ func (w *LoopWrites) beginPieces(ctx context.Context, batch *Batch) error {
 	err := lookups.writeChanges(ctx, false)
 	lookups.reader = w.state.reader
 	w.written = newLookupCache(w.state.Definition, batch.Transaction, lookups.memory)
+	w.written.follower = lookups.follower
 	if lookups.Complete {
 		w.written.storedKeys.reset(lookups.memory, 1)
 		lookups.addStoredKeysTo(&w.written.storedKeys)

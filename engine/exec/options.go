@@ -5,6 +5,7 @@ import (
 	"runtime"
 
 	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/engine/plan"
 )
 
 const (
@@ -31,6 +32,8 @@ type Options struct {
 	// if that is more, before it spills and writes in pieces. By default there is no limit.
 	Account     *memory.Account
 	MinHeadroom int64
+	// Backfill, unless nil, is the only part of the plan to run.
+	Backfill *plan.Backfill
 	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.
 	ReaderTime int64
 	// Reserve, unless nil, is told how many bytes a query holds in all whenever that changes, by one goroutine at a time.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
@@ -37,6 +38,9 @@ type State struct {
 	warmed     bool
 	// Versions is the history that is yet to be taken.
 	Versions Versions
+	// Followers has, for each of Written, the changes that views are yet to take. It is nil if no view follows the state.
+	Followers []*Buffer
+	adding    sync.Mutex
 }
 
 // NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
@@ -177,11 +181,10 @@ func (s *State) WriteChanges(ctx context.Context) error {
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
-			if writer := s.Definition.Writer; writer.Loop != nil || writer.Traits.VersionsOf != nil {
+			if writer := s.Definition.Writer; writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil {
 				c.dropRepeatedChanges() // Several turns, or several tuples of a keyed source, may have changed one row.
 			}
 			c.appendVersions(&s.Versions, c.changed, batch)
-			c.changed = c.changed[:0]
 		}
 	}
 	for _, c := range s.Partitions {

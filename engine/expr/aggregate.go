@@ -60,7 +60,7 @@ func SplitAggregates(s *Syntax, isAggregate func(name string) bool, firstPositio
 		if inner := s.findInside(isCall); inner != nil && err == nil {
 			err = errorAt(inner.offset, "aggregates cannot be nested: %s is inside %s", inner.text, s.text)
 		}
-		calls = append(calls, AggregateCall{s.text, s.star, s.distinct, s.args, s.order, s.withinGroup, s.filter, s.String()})
+		calls = append(calls, s.Call())
 		return &Syntax{kind: syntaxPosition, position: firstPosition + len(calls) - 1, offset: s.offset}
 	}
 	outer = split(s)
@@ -78,6 +78,12 @@ func (s *Syntax) findInside(matches func(*Syntax) bool) *Syntax {
 	}
 	if s.filter != nil {
 		parts = append(parts, s.filter)
+	}
+	if s.window != nil {
+		parts = append(parts, s.window.Partition...)
+		for _, key := range s.window.Order {
+			parts = append(parts, key.Value)
+		}
 	}
 	for _, part := range parts {
 		if matches(part) {

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -30,7 +31,7 @@ type token struct {
 func (t token) String() string {
 	switch t.kind {
 	case tokenEnd:
-		return "the end of the expression"
+		return "the end of the " + cmp.Or(t.text, "expression")
 	case tokenString:
 		return "the string " + quote(t.text)
 	default:
@@ -56,7 +57,7 @@ var commonMistakes = []struct{ prefix, advice string }{
 }
 
 // tokenize splits the text into tokens, of which the last is tokenEnd.
-func tokenize(text string) ([]token, error) {
+func tokenize(text string, isStatement bool) ([]token, error) {
 	if !isText(text) {
 		return nil, errorAt(0, "an expression must be UTF-8 text without U+0000")
 	}
@@ -65,6 +66,11 @@ func tokenize(text string) ([]token, error) {
 		at += len(blankPattern.FindString(text[at:]))
 		if at == len(text) {
 			return append(tokens, token{offset: at}), nil
+		}
+		if symbol := text[at : at+1]; isStatement && (symbol == ";" || symbol == "." && !numberPattern.MatchString(text[at:])) {
+			tokens = append(tokens, token{kind: tokenSymbol, text: symbol, key: symbol, offset: at})
+			at++
+			continue
 		}
 		next, length, err := scanToken(text[at:], at)
 		if err != nil {

@@ -7,7 +7,7 @@ import (
 
 // Parse reads an expression that nests at most limit levels deep. Its error is an *Error.
 func Parse(text string, limit int) (*Syntax, error) {
-	tokens, err := tokenize(text)
+	tokens, err := tokenize(text, false)
 	if err != nil {
 		return nil, err
 	}
@@ -61,6 +61,8 @@ type parser struct {
 	tokens       []token
 	depth, limit int
 	err          error
+	// grammar is nil unless the expressions are those of a statement.
+	grammar Grammar
 }
 
 func (p *parser) peek() token { return p.tokens[0] }
@@ -126,7 +128,7 @@ func (p *parser) expression(floor precedence) *Syntax {
 	p.depth++
 	p.checkDepth(p.depth, p.peek().offset)
 	left := p.prefixed()
-	for precedences[p.peek().key] > floor {
+	for precedences[p.peek().key] > floor && !p.atAliasNamedAt() {
 		left = p.operation(left, p.next())
 	}
 	p.depth--
@@ -203,6 +205,12 @@ func (p *parser) test(left *Syntax, op token) *Syntax {
 
 func (p *parser) comparison(left *Syntax, op token) *Syntax {
 	symbol := strings.Replace(op.key, "!=", "<>", 1)
+	if key := p.peek().key; (key == "all" || key == "any" || key == "some") && p.atQuery(1) {
+		p.next()
+		s := p.subquery(symbol, op.offset, left)
+		s.all = key == "all"
+		return s
+	}
 	if all := p.accept("all", "("); all || p.accept("any", "(") || p.accept("some", "(") {
 		s := p.node(syntaxQuantified, symbol, op.offset, left, p.closedBy(")"))
 		s.all = all
@@ -223,6 +231,9 @@ func (p *parser) lastOperand(level precedence) *Syntax {
 func (p *parser) predicate(left *Syntax, op token) *Syntax {
 	switch op.key {
 	case "in":
+		if p.atQuery(0) {
+			return p.subquery("=", op.offset, left)
+		}
 		p.expect("(")
 		return p.node(syntaxIn, op.key, op.offset, append([]*Syntax{left}, p.list(")")...)...)
 	case "between":

@@ -25,6 +25,9 @@ func (p *parser) callBody(name string, offset int) *Syntax {
 		p.expect("where")
 		s.filter = p.closedBy(")")
 	}
+	if p.grammar != nil && p.accept("over") {
+		s.window = p.grammar.Window()
+	}
 	return s
 }
 
@@ -109,7 +112,9 @@ func (p *parser) clause(word string) *Syntax {
 func (p *parser) positionBody(offset int) *Syntax {
 	part := p.expression(bindsLike)
 	p.expect("in")
-	return p.node(syntaxCall, "strpos", offset, p.closedBy(")"), part)
+	s := p.node(syntaxCall, "strpos", offset, p.closedBy(")"), part)
+	s.written = "position"
+	return s
 }
 
 // firstArgumentHas reports whether a word stands, outside any brackets, in the argument that comes next.

@@ -16,6 +16,11 @@ var reserved = map[string]bool{
 
 func (p *parser) operand() *Syntax {
 	t := p.peek()
+	if p.grammar != nil {
+		if s := p.statementOperand(); s != nil {
+			return s
+		}
+	}
 	switch {
 	case t.kind == tokenNumber:
 		return p.node(syntaxNumber, p.next().text, t.offset)
@@ -154,11 +159,11 @@ func (p *parser) typeName() typeName {
 		known := []string{"text", "int", "float", "decimal", "bool", "timestamp", "date", "json", "interval"}
 		p.fail(t.offset, "unknown type %s%s", t, nearest.Hint(t.text, known))
 	}
-	name := typeName{Type: typ}
+	name := typeName{Type: typ, written: t.key}
 	switch {
 	case p.accept("double", "precision"):
 	case p.accept("timestamptz"), p.accept("timestamp", "with", "time", "zone"):
-		name.timeKind = instant
+		name.timeKind, name.written = instant, "timestamptz"
 	case p.accept("timestamp", "without", "time", "zone"):
 		name.timeKind = local
 	default:

@@ -47,6 +47,8 @@ const (
 	syntaxCase                         // args are pairs of condition and result, then the result for else
 	syntaxSimpleCase                   // the same with a subject first, and values for conditions
 	syntaxNamed                        // text => args[0], as an argument of a call
+	syntaxRow                          // (args), only in a statement
+	syntaxSubquery                     // query, exists query, or args[0] text any query, or all; only in a statement
 )
 
 // Syntax is a parsed expression whose names are not resolved yet. It never changes.
@@ -67,6 +69,13 @@ type Syntax struct {
 	filter         *Syntax
 	order          []SortKey
 	withinGroup    bool // order stands after the arguments' parentheses, not inside them
+
+	// Only the expressions of a statement have these.
+	table  *Identifier // of syntaxField
+	query  any         // of syntaxSubquery
+	window *Window     // of syntaxCall
+	// written is the name of a call that is written as one function and parsed as another.
+	written string
 }
 
 // typeName is a type as a cast spells it. The precision is 0 but for decimal(precision, scale).
@@ -75,6 +84,8 @@ type typeName struct {
 	precision, scale int
 	// timeKind is set for a timestamp that is spelled with or without time zone.
 	timeKind timeKind
+	// written is the type's first word.
+	written string
 }
 
 func (t typeName) String() string {
@@ -104,7 +115,11 @@ func (s *Syntax) String() string {
 	case syntaxPosition:
 		return "$" + strconv.Itoa(s.position)
 	case syntaxCall:
-		return s.spellCall()
+		return s.spellCall() + s.window.spell()
+	case syntaxRow:
+		return "(" + spellEach(s.args, (*Syntax).String, ", ") + ")"
+	case syntaxSubquery:
+		return fmt.Sprintf("(%s %s %t %p)", spellEach(s.args, (*Syntax).operand, ""), s.text, s.all, s.query)
 	case syntaxNamed:
 		return spellName(s.text) + " => " + s.args[0].String()
 	case syntaxExtract:

@@ -20,6 +20,9 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 		if !slices.Equal(from.Key(), t.Key()) {
 			return nil, fmt.Errorf("%s is stored with the key %s, and this server would read it as %s", t.Path, from.describeKey(), t.describeKey())
 		}
+		if t.View != "" && t.Step != from.Step {
+			return nil, fmt.Errorf("%s is stored by %s, and this server would keep it by %s", t.Path, from.Step, t.Step)
+		}
 		mapping := newTableMapping(from, t)
 		for _, v := range t.Values {
 			old, found := from.value(v.Name)
@@ -31,7 +34,7 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 			}
 			mapping.inherit(old, v)
 		}
-		t.Number = from.Number
+		t.Number, t.Backfill = from.Number, from.Backfill
 		mapping.adoptColumns()
 	}
 	return bound, nil

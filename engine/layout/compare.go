@@ -12,6 +12,8 @@ type Comparison struct {
 	// Next is the new layout, with the kept columns where they are. Mappings has an entry for each of its tables.
 	Next     *Layout
 	Mappings []TableMapping
+	// Computed has the rows of those of Next's views that are new or changed, or that read something which is.
+	Computed []*Table
 
 	old *Layout
 }
@@ -32,6 +34,9 @@ type Loss struct {
 }
 
 func (t *Table) item(suffix string) Item {
+	if t.Role == ViewRows {
+		return Item{t.Path, fmt.Sprintf("%s: its rows%s", t.Path, suffix)}
+	}
 	return Item{t.Path, fmt.Sprintf("%s: its %s%s", t.Path, t.Role, suffix)}
 }
 
@@ -44,14 +49,14 @@ func (t *Table) historyLoss(why string) Loss {
 	return Loss{Item{t.Path, t.Path + ": its history, because " + why}, t, true}
 }
 
-// mainTables returns the tables that users know of, leaving out companions.
+// mainTables returns the tables that users know of, leaving out companions and views.
 func (l *Layout) mainTables() []*Table {
-	return slices.DeleteFunc(slices.Clone(l.Tables), func(t *Table) bool { return t.Role == Companion })
+	return slices.DeleteFunc(slices.Clone(l.Tables), func(t *Table) bool { return t.Role == Companion || t.Role == ViewRows })
 }
 
 // Held lists all that a layout stores.
 func (l *Layout) Held() (items []Item) {
-	for _, t := range l.mainTables() {
+	for _, t := range append(l.mainTables(), l.views()...) {
 		items = append(items, t.item(""))
 	}
 	return items
@@ -77,6 +82,7 @@ func Compare(old, next *Layout) *Comparison {
 	for _, t := range left {
 		c.Dropped = append(c.Dropped, Loss{Item: t.item(", because " + whyDropped(t, c.Next)), Table: t})
 	}
+	c.compareViews()
 	return c
 }
 
@@ -103,6 +109,8 @@ func whyDropped(t *Table, next *Layout) string {
 		return "the step is changed or removed"
 	case successor == nil:
 		return "the state is removed"
+	case successor.Role == ViewRows:
+		return "a view takes the state's name"
 	case !slices.Equal(successor.Key(), t.Key()):
 		return fmt.Sprintf("the key changes from %s to %s", t.describeKey(), successor.describeKey())
 	default:
@@ -150,6 +158,9 @@ func (c *Comparison) inheritRows(from, to *Table) {
 		})
 	}
 	c.keep(mapping)
+	if from.Progress != "" && to.Progress != "" {
+		c.inheritWhole(c.old.Table(from.Progress), c.Next.Table(to.Progress))
+	}
 	for _, v := range wanted {
 		c.Added = append(c.Added, to.valueItem(v, "it covers only the tuples from now on"))
 	}

@@ -30,7 +30,10 @@ const (
 	Windows Role = "open windows"
 	// Tombstones have the versions at which a keyed source's rows were deleted. They too are kept whole or not at all.
 	Tombstones Role = "record of deletions"
-	// Companion rows make sense only along with another table's: the members of its sets, or its windows' progress.
+	// ViewRows are those of a view. They and the view's companions are kept whole, or else computed anew.
+	ViewRows Role = "view's rows"
+	// Companion rows make sense only along with another table's: the members of its sets, its progress, or
+	// what the operators of a view keep.
 	Companion Role = "companion"
 )
 
@@ -46,9 +49,17 @@ type Table struct {
 	// Internal says that users cannot read the state.
 	Internal bool `json:"internal,omitempty"`
 	// Step is the text of all the settings of a dedupe or window step on which the meaning of its rows depends.
+	// A view's tables have its fingerprint.
 	Step string `json:"step,omitempty"`
-	// Progress names the companion of open windows.
+	// Progress names the companion of open windows, of a keyed source, or of a view.
 	Progress string `json:"progress,omitempty"`
+	// View names the view that the table belongs to. Its rows have Inputs, and Shown: the positions of the columns that
+	// users see, in their order.
+	View   string  `json:"view,omitempty"`
+	Inputs []Input `json:"inputs,omitempty"`
+	Shown  []int   `json:"shown,omitempty"`
+	// Backfill is set only in the layout of a rebuild that computes some views, and nothing else.
+	Backfill BackfillPart `json:"backfill,omitempty"`
 
 	// Columns are the key's fields, the values that users see, then hidden ones. If TTL is not 0, the last has the time
 	// from which a row is gone. ColumnNames has the name of each in Postgres, where users' names appear only in views.
@@ -164,7 +175,7 @@ func (l *Layout) Table(name string) *Table {
 // Key returns the fields of the key.
 func (t *Table) Key() column.Schema { return t.Columns[:t.KeyCount] }
 
-// Fields returns the columns that users see.
+// Fields returns the key and the values.
 func (t *Table) Fields() column.Schema { return t.Columns[:t.KeyCount+t.ValueCount] }
 
 // Expiry returns the position of the time from which a row is gone, or NoColumn.

@@ -47,6 +47,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 			r.Removed = append(r.Removed, Loss{Item: t.item(", because the step is removed"), Table: t})
 		}
 	}
+	r.compareViews(old, next)
 	return r
 }
 

@@ -19,6 +19,7 @@ const (
 // Hint returns a clause to append to a message about an unknown name: the known names that it may be a slip for,
 // or else the nearest ones. It is empty if no name is known.
 func Hint(name string, known []string) string {
+	known = slices.DeleteFunc(slices.Clone(known), func(candidate string) bool { return candidate == "" }) // Hidden fields have no name.
 	if len(known) == 0 {
 		return ""
 	}

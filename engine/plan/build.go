@@ -37,8 +37,8 @@ func Build(document []byte, registry Registry, options Options) (*Plan, error) {
 }
 
 // BuildNode is Build for a topology that is part of a larger document.
-func BuildNode(root *yaml.Node, registry Registry, options Options) (*Plan, error) {
-	doc, err := topology.ParseNode(root, registry.Steps, options.DefaultName, options.Limits)
+func BuildNode(root *yaml.Node, document []byte, registry Registry, options Options) (*Plan, error) {
+	doc, err := topology.ParseNode(root, document, registry.Steps, options.DefaultName, options.Limits)
 	if err != nil {
 		return nil, err
 	}
@@ -60,6 +60,8 @@ type builder struct {
 	// streams has the sources and streams, each after those that it reads.
 	streams []*stream
 	states  map[string]*declaredState
+	// views are in the order of the document.
+	views []*View
 
 	diagnostics, warnings topology.Diagnostics
 	effort                int
@@ -85,6 +87,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	}
 	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
+		b.finishViews()
 		if !b.stored {
 			b.refuseCountedVersions()
 		}
@@ -111,10 +114,15 @@ func (b *builder) planStreams() {
 		}
 		f.addStream(s)
 	}
+	f.addViews()
 	b.plan.Streams = f.finish()
 	for _, s := range b.streams {
 		group := &b.plan.Streams.BatchGroups[s.output.Node.Stage.BatchGroup]
 		*group = append(*group, s.name.Text)
+	}
+	for _, v := range b.plan.Views {
+		group := &b.plan.Streams.BatchGroups[v.State.Writer.Stage.BatchGroup]
+		*group = append(*group, v.Name)
 	}
 	b.checkInferred()
 }

@@ -11,7 +11,25 @@ type Description struct {
 	Stages []StageDescription `json:"stages"`
 	Edges  []EdgeDescription  `json:"edges"`
 	// BatchGroups has the names of the sources and streams in each connected part of the topology.
-	BatchGroups [][]string `json:"batch_groups"`
+	BatchGroups [][]string        `json:"batch_groups"`
+	Views       []ViewDescription `json:"views,omitempty"`
+}
+
+// ViewDescription shows how a view is kept up to date.
+type ViewDescription struct {
+	Name string `json:"name"`
+	// Operators are each after their inputs. The last keeps the view's rows.
+	Operators []OperatorDescription `json:"operators"`
+}
+
+// OperatorDescription is one operator of a view.
+type OperatorDescription struct {
+	Does string `json:"does"`
+	// Inputs has the positions of the operators that it reads.
+	Inputs []int `json:"inputs,omitempty"`
+	// Stores is empty if it keeps nothing between batches. Grows says that what it keeps grows without end.
+	Stores string `json:"stores,omitempty"`
+	Grows  bool   `json:"grows,omitempty"`
 }
 
 // StageDescription is a set of steps that run together, once for each partition.
@@ -47,6 +65,9 @@ func (p *Plan) Describe() Description {
 				}
 			}
 		}
+	}
+	for _, v := range p.Views {
+		d.Views = append(d.Views, ViewDescription{v.Name, v.Operators})
 	}
 	return d
 }

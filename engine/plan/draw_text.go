@@ -41,6 +41,9 @@ func (p *Plan) Text() (string, error) {
 		}
 		row()
 	}
+	for _, v := range d.Views {
+		v.draw(row)
+	}
 	p.listReadable(row)
 	err = table.Flush()
 	return strings.TrimSpace(out.String()) + "\n", err
@@ -67,10 +70,30 @@ func exits(stage int, edges []EdgeDescription) []string {
 	return lines
 }
 
+func (v ViewDescription) draw(row func(cells ...string)) {
+	row("┌─ view " + v.Name)
+	for number, op := range v.Operators {
+		line := fmt.Sprintf("│  %d. %s", number, op.Does)
+		if len(op.Inputs) > 1 || len(op.Inputs) == 1 && op.Inputs[0] != number-1 {
+			line += " ← " + strings.Trim(fmt.Sprint(op.Inputs), "[]")
+		}
+		row(line)
+		switch {
+		case op.Grows:
+			row("│       stores " + op.Stores + ", which grows without end")
+		case op.Stores != "":
+			row("│       stores " + op.Stores)
+		}
+	}
+	row("└─")
+	row()
+}
+
 func (p *Plan) listReadable(row func(cells ...string)) {
 	for _, state := range p.States {
-		if !state.Internal {
-			fields := state.Fields()
+		if fields, _ := state.Visible(); state.IsView() {
+			row("view", state.Name, formatFields(fields))
+		} else if !state.Internal {
 			row("state", state.Name, fmt.Sprintf("(%s) → %s", formatFields(fields[:state.KeyCount]), formatFields(fields[state.KeyCount:])))
 		}
 	}

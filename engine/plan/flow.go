@@ -13,6 +13,11 @@ type FlowBuilder struct {
 	// isTrial says that the nodes only serve to infer types, and will be dropped.
 	isTrial bool
 	nodes   []*Node
+
+	viewStatus map[*View]viewStatus
+	// viewPath names the views that are being planned, each of which reads the next.
+	viewPath []string
+	changes  map[*State]*Node
 }
 
 // Tuples are what leaves a node.

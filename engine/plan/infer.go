@@ -29,6 +29,10 @@ func (b *builder) inferStates() {
 			}
 			b.diagnostics, b.warnings = b.diagnostics[:diagnostics], b.warnings[:warnings]
 		}
+		if again && slices.ContainsFunc(b.views, func(v *View) bool { return b.states[v.Name].readers != nil }) {
+			(&FlowBuilder{builder: b, isTrial: true}).addViews()
+			b.diagnostics, b.warnings = b.diagnostics[:diagnostics], b.warnings[:warnings]
+		}
 	}
 }
 

@@ -39,11 +39,15 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	if state.Progress != nil {
 		t.Progress = state.Progress.Name
 	}
+	if state.View != nil {
+		describeView(&t, state)
+	}
 	return t
 }
 
 func (p *Plan) valuesOf(state *State) (values []layout.Value) {
-	if state.Aggregation == nil {
+	// A view's tables are kept whole or not at all, so their accumulators need no description of their own.
+	if state.Aggregation == nil || state.View != nil {
 		end := len(state.Columns)
 		if state.TTL > 0 {
 			end--

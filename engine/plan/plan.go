@@ -6,6 +6,7 @@ package plan
 
 import (
 	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine/agg"
@@ -22,8 +23,10 @@ type Plan struct {
 	BatchSize int // 0: a push is one batch
 	Retain    time.Duration
 	Sources   []*Source
-	// Streams holds every source and stream.
-	Streams  *Flow
+	// Streams holds every source, stream and view.
+	Streams *Flow
+	// Views are each after those that they read.
+	Views    []*View
 	Queries  []*Query
 	States   []*State
 	Outputs  []*Output
@@ -73,7 +76,7 @@ type Query struct {
 	Flow *Flow
 }
 
-// State is a table that exactly one step, or one keyed source, writes.
+// State is a table that exactly one step, keyed source or view writes.
 type State struct {
 	Name string
 	// Index is the position in Plan.States.
@@ -108,9 +111,14 @@ type State struct {
 	Settings string
 	// Progress, unless nil, is a layout.Companion that is kept or dropped along with this state.
 	Progress *State
+
+	// View is the view that the state belongs to, as its rows or as an internal table, or nil.
+	View *View
+	// Shown, unless nil, has the positions of the fields that users see, in their order. The others have empty names.
+	Shown []int
 }
 
-// Fields returns the columns that users see.
+// Fields returns the key and the values.
 func (s *State) Fields() column.Schema { return s.Columns[:s.KeyCount+s.ValueCount] }
 
 // IsReplaced reports whether the state's writer replaces whole rows without reading them, as partition_persist does.
@@ -136,6 +144,14 @@ type Flow struct {
 	Expansions []Expansion
 }
 
+// ChangesOf returns the node that gives views the changes of a state, or nil if nothing needs them.
+func (f *Flow) ChangesOf(state *State) *Node {
+	if at := slices.IndexFunc(f.Nodes, func(node *Node) bool { return node.ChangesOf == state }); at >= 0 {
+		return f.Nodes[at]
+	}
+	return nil
+}
+
 // Stage is a set of fused steps that runs once for each partition.
 type Stage struct {
 	// ID is the position in Flow.Stages.
@@ -149,7 +165,10 @@ type Stage struct {
 	Paths []string
 }
 
-// Node is one step.
+// IsForViews reports whether the stage's nodes are those of views, which no stream shares a stage with.
+func (s *Stage) IsForViews() bool { return s.Nodes[0].IsForViews() }
+
+// Node is one step, or one operator of a view.
 type Node struct {
 	// ID is the position in Flow.Nodes.
 	ID int
@@ -169,6 +188,10 @@ type Node struct {
 	ParallelismHint int
 	// AsEvents says that the tuples which leave are to be taken for events, even if they are versions of rows.
 	AsEvents bool
+	// View is the view that the node belongs to. ChangesOf is the state whose changes it gives to all views that read it.
+	// At most one of them is set.
+	View      *View
+	ChangesOf *State
 
 	at topology.Position
 	// paths is what the node adds to Stage.Paths: its own path, with that of a group_by before it, or nothing if it is
@@ -179,6 +202,9 @@ type Node struct {
 	// hasState says that the node writes a state, and isSink that it writes a state or an output that users can read.
 	hasState, isSink bool
 }
+
+// IsForViews reports whether the node belongs to a view, or serves views.
+func (n *Node) IsForViews() bool { return n.View != nil || n.ChangesOf != nil }
 
 // Edge brings a node the tuples that leave another.
 type Edge struct {

@@ -33,3 +33,13 @@ func (b *builder) planQuery(named topology.Named[topology.Query]) {
 	b.plan.Queries = append(b.plan.Queries, query)
 	b.plan.queries[query.Name] = query
 }
+
+// StatesRead returns the states that a query looks up or scans. One may come several times.
+func (q *Query) StatesRead() (states []*State) {
+	for _, node := range q.Flow.Nodes {
+		if lookup := node.Traits.Lookup; lookup != nil {
+			states = append(states, lookup.State)
+		}
+	}
+	return states
+}

@@ -14,6 +14,8 @@ type Registry struct {
 	Merge, Join func(*Junction) Tuples
 	// KeyedSource plans what follows the spout of a source that has a key. It writes the state of the source's name.
 	KeyedSource func(c *Checker, name topology.Name, source *topology.Source) Tuples
+	// View plans a view.
+	View func(*ViewChecker)
 }
 
 // Body is what one step of a document says, and can check itself.

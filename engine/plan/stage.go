@@ -88,7 +88,7 @@ func (g stageGraph) stages(nodes []*Node) []*Stage {
 
 // setParallelism gives the stages that identities tie together the largest of their hints.
 func (f *Flow) setParallelism() {
-	tied := f.connectedStages(func(edge Edge) bool { return edge.Grouping == Identity })
+	tied := f.connectedStages(func(edge Edge, _ *Node) bool { return edge.Grouping == Identity })
 	largest := slices.Repeat([]int{1}, len(f.Stages))
 	for _, node := range f.Nodes {
 		root := tied.find(node.Stage.ID)
@@ -100,8 +100,9 @@ func (f *Flow) setParallelism() {
 }
 
 // setBatchGroups numbers the connected parts of the flow, in the order of their first nodes. It leaves them unnamed.
+// A view runs in every batch, and so does not connect the sources that it reads.
 func (f *Flow) setBatchGroups() {
-	connected, groups := f.connectedStages(func(Edge) bool { return true }), map[int]int{}
+	connected, groups := f.connectedStages(func(edge Edge, to *Node) bool { return edge.From.IsForViews() == to.IsForViews() }), map[int]int{}
 	for _, node := range f.Nodes {
 		root := connected.find(node.Stage.ID)
 		if _, numbered := groups[root]; !numbered {
@@ -112,11 +113,11 @@ func (f *Flow) setBatchGroups() {
 	f.BatchGroups = make([][]string, len(groups))
 }
 
-func (f *Flow) connectedStages(connects func(Edge) bool) unionFind {
+func (f *Flow) connectedStages(connects func(edge Edge, to *Node) bool) unionFind {
 	connected := newUnionFind(len(f.Stages))
 	for _, node := range f.Nodes {
 		for _, edge := range node.Inputs {
-			if connects(edge) {
+			if connects(edge, node) {
 				connected.union(edge.From.Stage.ID, node.Stage.ID)
 			}
 		}

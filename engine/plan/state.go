@@ -45,6 +45,7 @@ func (b *builder) declareWriters() {
 			b.declareOutput(declared.WritesOutput, outputPaths)
 		}
 	}
+	b.declareViews(outputPaths)
 	for _, stream := range b.doc.Streams {
 		b.declareRefusedStates(stream.Value.Steps)
 	}
@@ -134,12 +135,16 @@ func width(state *State) int {
 
 // ApplyStorage applies a writer's ttl, history and index.
 func (c *Checker) ApplyStorage(state *State, storage topology.Storage) {
-	positions, fields := c.PickFrom(Tuples{Node: state.Writer}, storage.Index)
+	c.applyStorage(state, Tuples{Node: state.Writer}, storage)
+}
+
+func (f *FlowBuilder) applyStorage(state *State, rows Tuples, storage topology.Storage) {
+	positions, fields := f.PickFrom(rows, storage.Index)
 	for i, field := range fields {
 		if !field.Type.HasOrder() {
-			c.Report(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
+			f.Report(storage.Index[i].At, "the field %q is %s, which has no order", field.Name, field.Type)
 		} else if field.Type.IsArray {
-			c.Report(storage.Index[i].At, "the field %q is an array, which cannot be indexed", field.Name)
+			f.Report(storage.Index[i].At, "the field %q is an array, which cannot be indexed", field.Name)
 		}
 	}
 	state.History, state.Indexed = storage.History, positions

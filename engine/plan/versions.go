@@ -16,10 +16,19 @@ func (b *builder) refuseCountedVersions() {
 	leaving := b.followVersions()
 	suggester := b.newViewSuggester(leaving)
 	for _, node := range b.plan.Streams.Nodes {
-		if in := versionsEntering(node, leaving); in.areCountedBy(node) {
+		if in := versionsEntering(node, leaving); !node.IsForViews() && in.areCountedBy(node) {
 			b.Report(node.at, "this step would take each version of a row of %q for an event, so a row that changes would count twice, and a "+
 				"deleted one would still count; %s; or, to count the versions, put the step as_events: true before %s",
 				in.of.Name, suggester.advise(node), firstStepOf(node))
+		}
+	}
+	for _, v := range b.plan.Views {
+		for _, input := range v.Inputs {
+			if input.Kind == Events && leaving[input.Node.ID].of != nil {
+				b.Report(v.at, "the stream %q has each version of a row of %q, so this view would see a row that changes twice, and would still see "+
+					"a deleted one; let the view read %[2]s itself; or, to count the versions, end the stream with the step as_events: true",
+					input.Name, leaving[input.Node.ID].of.Name)
+			}
 		}
 	}
 }
@@ -35,7 +44,7 @@ func (b *builder) followVersions() []rowVersions {
 	}
 	for _, node := range nodes {
 		in := versionsEntering(node, leaving)
-		if leaving[node.ID].of == nil && in.of != nil && !node.AsEvents && !in.areCountedBy(node) {
+		if leaving[node.ID].of == nil && in.of != nil && !node.AsEvents && !node.IsForViews() && !in.areCountedBy(node) {
 			leaving[node.ID] = rowVersions{in.of, in.reduced || node.Traits.Kind == ReducesBatch}
 		}
 	}
@@ -45,7 +54,7 @@ func (b *builder) followVersions() []rowVersions {
 // emitsRowsOf reports whether a state's writer passes a row on each time that it changes. A window does not: it emits
 // each row once, when that is final.
 func emitsRowsOf(state *State) bool {
-	if state.Internal || state.Writer == nil {
+	if state.Internal || state.Writer == nil || state.View != nil {
 		return false
 	}
 	traits := &state.Writer.Traits

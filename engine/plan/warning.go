@@ -22,6 +22,9 @@ func (b *builder) warnOfRunningTotals() {
 	nodes := b.plan.Streams.Nodes
 	totals := make([]runningTotals, len(nodes))
 	for _, node := range nodes {
+		if node.IsForViews() {
+			continue
+		}
 		totals[node.ID] = totalsLeaving(node, totals)
 		aggregation := node.Traits.Aggregation
 		if aggregation == nil {

@@ -43,7 +43,7 @@ func (s *aggregateStep) Check(c *plan.Checker) plan.Tuples {
 }
 
 // Aggregate is partition_aggregate on a fused edge or an identity, aggregate on a repartition, and
-// persistent_aggregate if it has a State.
+// persistent_aggregate if it has a State. A view uses the last for input that only grows: see view_totals.go.
 type Aggregate struct {
 	Aggregation *agg.Aggregation
 	// Moves is false for partition_aggregate.

@@ -37,6 +37,9 @@ func checkKeyedSource(c *plan.Checker, name topology.Name, source *topology.Sour
 		return c.In
 	}
 	c.ApplyStorage(op.State, source.Storage)
+	op.State.Progress = c.AddInternalState(rows.Node, "final", &plan.State{
+		Columns: column.Schema{{Name: "times seen", Type: column.Int.Type()}}, ValueCount: 1, Resident: true, Role: layout.Companion,
+	})
 	op.State.Defaults = map[int]*column.Vector{}
 	for at, position := range op.Fields {
 		op.State.Defaults[at] = source.Fields[position].Default
@@ -81,6 +84,7 @@ func refuseNullable(c *plan.Checker, source *topology.Source, name topology.Name
 
 // KeyedSource applies a source's tuples to its table, in order, and emits those that have made or changed a row.
 type KeyedSource struct {
+	// State has the rows. Its Progress has a row once any of them has been found to be final, here or by a sweep.
 	State *plan.State
 	// Fields has the position in the input of each of the state's fields.
 	Fields []int
@@ -119,6 +123,8 @@ type keyedSourceOperator struct {
 	slots, tombstoneSlots []int32
 	changed               []int32
 	written               column.Selection
+	// changes is nil unless views read the source.
+	changes *sourceChanges
 }
 
 // NewOperator implements exec.Op.
@@ -131,6 +137,14 @@ func (op *KeyedSource) NewOperator(c *exec.Context) exec.Operator {
 		s.tombstones = c.KeyedState(op.Tombstones)
 	}
 	return s
+}
+
+// Start comes after the views' operators have been made, and so have asked for the source's changes.
+func (s *keyedSourceOperator) Start() error {
+	if s.changes == nil && s.state.Followers != nil {
+		s.changes = newSourceChanges(s.op.State, s.state.Followers[s.Partition.Index])
+	}
+	return nil
 }
 
 func (s *keyedSourceOperator) Receive(_ int, rows column.Rows) error {
@@ -162,6 +176,9 @@ func (s *keyedSourceOperator) Receive(_ int, rows column.Rows) error {
 		return err
 	}
 	rows.Cols, rows.Sel = s.cols, s.written
+	if err := s.changes.passOn(rows); err != nil {
+		return err
+	}
 	return s.Emit(rows)
 }
 
@@ -228,6 +245,11 @@ func (s *keyedSourceOperator) write(i, row int) {
 	if s.isLive(s.table, slot) && s.equalsRow(slot, row) {
 		return
 	}
+	if s.isLive(s.table, slot) {
+		s.changes.withdraw(s.table.Rows, slot)
+	} else if s.table.Slots[slot].Exists {
+		s.State(s.op.State.Progress).Add(s.Batch(), 0, 1)
+	}
 	s.table.SetRow(slot, s.cols, row)
 	s.table.MarkChanged(slot, s.Batch(), true)
 	s.changed, s.written = append(s.changed, slot), append(s.written, int32(row))
@@ -248,6 +270,7 @@ func (s *keyedSourceOperator) equalsRow(slot int32, row int) bool {
 // remove leaves a tombstone even if there is no row, since a deletion can overtake the tuple that made its row.
 func (s *keyedSourceOperator) remove(i, row int) {
 	if slot := s.slots[i]; s.isLive(s.table, slot) {
+		s.changes.withdraw(s.table.Rows, slot)
 		s.table.MarkChanged(slot, s.Batch(), false)
 		s.changed = append(s.changed, slot)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/engine/views"
 )
 
 // persistentAggregateStep aggregates all batches into a state.
@@ -35,17 +36,17 @@ func (s *persistentAggregateStep) Check(c *plan.Checker) plan.Tuples {
 	op.State = c.WriteState(s.State, out, len(aggregation.Key), aggregation)
 	if op.State != nil {
 		c.ApplyStorage(op.State, s.Storage)
-		addSets(c, op.State)
+		addSets(op.State, func(name string, members *plan.State) *plan.State { return c.AddInternalState(out.Node, name, members) })
 	}
 	return out
 }
 
 // addSets gives each count(distinct) a table, with a row for each member.
-func addSets(c *plan.Checker, state *plan.State) {
+func addSets(state *plan.State, add func(name string, members *plan.State) *plan.State) {
 	state.Sets = nil
 	for set := range state.Aggregation.SetsBeside() {
 		own := column.Schema{{Name: "member", Type: column.Bytes.Type()}, {Name: "since", Type: column.Int.Type()}}
-		state.Sets = append(state.Sets, c.AddInternalState(state.Writer, fmt.Sprint("set ", set), &plan.State{
+		state.Sets = append(state.Sets, add(fmt.Sprint("set ", set), &plan.State{
 			Columns: slices.Concat(state.Columns[:state.KeyCount], own), KeyCount: state.KeyCount + 1, ValueCount: 1, PartitionedBy: state.KeyCount,
 			Role: layout.Companion,
 		}))
@@ -77,6 +78,8 @@ type totalsOperator struct {
 	beforeAbsorb func(groups []int32) error
 
 	someGroups, someSlots []int32
+	// changes is nil unless the operator belongs to a view.
+	changes *views.GroupChanges
 }
 
 func newTotalsOperator(f groupAggregator, definition *plan.State) *totalsOperator {
@@ -84,6 +87,9 @@ func newTotalsOperator(f groupAggregator, definition *plan.State) *totalsOperato
 	s := &totalsOperator{
 		groupAggregator: f, state: state, cache: state.Partitions[f.Partition.Index], groupKeys: exec.NewKeyEncoder(exec.Positions(definition.KeyCount)),
 		results: f.aggregation.NewResults(f.ExprContext()), keys: column.NewTable(definition.Columns[:definition.KeyCount]).Cols,
+	}
+	if definition.View != nil {
+		s.changes = views.NewGroupChanges(f.Context, definition)
 	}
 	for set, members := range definition.Sets {
 		s.sets = append(s.sets, newMemberWriter(s, set, members))
@@ -208,6 +214,9 @@ func (s *totalsOperator) assign(rows column.Rows, slots []int32) {
 }
 
 func (s *totalsOperator) Finish() error {
+	if err := s.seedView(); err != nil {
+		return err
+	}
 	if s.spilled == nil && s.hookMayReadTooMuch() {
 		if err := s.spillGroups(); err != nil {
 			return err
@@ -249,6 +258,9 @@ func (s *totalsOperator) absorbGroups() error {
 
 func (s *totalsOperator) absorb(groups, slots []int32) error {
 	batch := s.Batch()
+	if s.changes != nil {
+		s.noteOldValues(slots)
+	}
 	for i, slot := range slots {
 		if !s.cache.Slots[slot].Exists {
 			s.cache.SetRow(slot, s.grouper.GroupKeys.Cols, int(groups[i]))
@@ -267,19 +279,17 @@ func (s *totalsOperator) absorb(groups, slots []int32) error {
 // emitNewValues computes the rows' values, if anything needs them before the commit, or one may be a dead letter.
 func (s *totalsOperator) emitNewValues(slots []int32) error {
 	passesOn := !s.keepsPanes
-	wanted := passesOn && (len(s.Readers) > 0 || s.cache.Accumulators.AnyWide(slots))
+	wanted := passesOn && (len(s.Readers) > 0 || s.cache.Accumulators.AnyWide(slots) || s.changes.HasOldValues())
 	if !wanted && s.state.Lookups == nil && !s.cache.KeepsValues() {
 		if passesOn {
 			s.Counts.Out += int64(len(slots))
 		}
 		return nil
 	}
-	exec.ViewRows(s.keys, s.cache.Rows.Cols, slots)
-	values, failures := s.results.Compute(s.cache.Accumulators, slots, s.keys)
-	rows := column.Rows{Cols: slices.Concat(s.keys, values), Len: len(slots), Sel: column.All(len(slots))}
+	rows, failures := s.valuesOf(slots)
 	if s.cache.KeepsValues() {
 		for i, col := range s.cache.Rows.Cols[len(s.keys):] {
-			col.SetRows(slots, values[i], rows.Sel)
+			col.SetRows(slots, rows.Cols[len(s.keys)+i], rows.Sel)
 			col.Compact()
 		}
 	}
@@ -291,10 +301,20 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 	if !passesOn {
 		return nil
 	}
+	if s.changes != nil {
+		return s.changes.Emit(rows, failures)
+	}
 	if err := s.rejectGroups(s.keys, failures); err != nil {
 		return err
 	}
 	return s.Emit(rows)
+}
+
+// valuesOf returns the keys and the values of some rows, which are valid until the next call.
+func (s *totalsOperator) valuesOf(slots []int32) (column.Rows, []expr.Failure) {
+	exec.ViewRows(s.keys, s.cache.Rows.Cols, slots)
+	values, failures := s.results.Compute(s.cache.Accumulators, slots, s.keys)
+	return column.Rows{Cols: slices.Concat(s.keys, values), Len: len(slots), Sel: column.All(len(slots))}, failures
 }
 
 // NewPartialsReceiver returns a receiver that adds partial results, which were computed elsewhere, to the state of a

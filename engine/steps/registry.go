@@ -18,6 +18,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/engine/views"
 )
 
 var kinds = []topology.StepKind{
@@ -48,7 +49,7 @@ var kinds = []topology.StepKind{
 
 // Registry returns all of tine's steps.
 func Registry() plan.Registry {
-	return plan.Registry{Steps: slices.Clip(kinds), Merge: checkMerge, Join: checkJoin, KeyedSource: checkKeyedSource}
+	return plan.Registry{Steps: slices.Clip(kinds), Merge: checkMerge, Join: checkJoin, KeyedSource: checkKeyedSource, View: views.Planner{NewTotals: newViewTotals}.Plan}
 }
 
 // Build is plan.Build with tine's steps.
@@ -57,8 +58,8 @@ func Build(document []byte, options plan.Options) (*plan.Plan, error) {
 }
 
 // BuildNode is plan.BuildNode with tine's steps.
-func BuildNode(root *yaml.Node, options plan.Options) (*plan.Plan, error) {
-	return plan.BuildNode(root, Registry(), options)
+func BuildNode(root *yaml.Node, document []byte, options plan.Options) (*plan.Plan, error) {
+	return plan.BuildNode(root, document, Registry(), options)
 }
 
 // Parse is topology.Parse with tine's steps.

@@ -17,7 +17,7 @@ import (
 type Limits struct {
 	// Bytes bounds the document, both as written and as JSON with its aliases expanded.
 	Bytes int
-	// Steps counts the steps of all streams and queries.
+	// Steps counts the steps of all streams and queries, and one for each view.
 	Steps           int
 	ExpressionDepth int
 }
@@ -58,24 +58,25 @@ func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits)
 	if err != nil {
 		return nil, err
 	}
-	return ParseNode(root, kinds, defaultName, limits)
+	return ParseNode(root, document, kinds, defaultName, limits)
 }
 
-// ParseNode is Parse for a topology that is part of a larger document.
-func ParseNode(node *yaml.Node, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
+// ParseNode is Parse for a topology that is part of a larger document. That document's text may be nil, and then a mistake
+// in a view is only placed at the view's start.
+func ParseNode(node *yaml.Node, document []byte, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
 	limits = limits.withDefaults()
 	root, err := (&aliasExpander{limits: limits}).expand(node, 0)
 	if err != nil {
 		return nil, err
 	}
 	if root.kind != mapKind {
-		return nil, fatalError(root.at(""), "a topology is a map with a name, sources and streams, not %s", root)
+		return nil, fatalError(root.at(""), "a topology is a map with a name, sources, and views or streams, not %s", root)
 	}
 	if defaultName != "" && root.Get("name") == nil {
 		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(defaultName)})
 	}
 
-	t, r := &Topology{Retain: defaultRetain}, &Reader{kinds: kinds, limits: limits, key: "a topology"}
+	t, r := &Topology{Retain: defaultRetain}, &Reader{document: document, kinds: kinds, limits: limits, key: "a topology"}
 	t.form().read(r, root)
 	if r.steps > limits.Steps {
 		return nil, fatalError(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)

@@ -8,6 +8,7 @@ import (
 
 // Reader keeps track of the place in the document that forms are reading, and collects the mistakes that they find.
 type Reader struct {
+	document    []byte
 	kinds       []StepKind
 	limits      Limits
 	diagnostics Diagnostics

@@ -21,9 +21,10 @@ type Topology struct {
 	Retain      time.Duration
 	Sources     []Named[Source]
 	Streams     []Named[Stream]
+	Views       []Named[View]
 	Aggregators []Named[Aggregator]
 	Queries     []Named[Query]
-	// Incomplete says that whole sources, streams, aggregators or queries may be missing.
+	// Incomplete says that whole sources, streams, views, aggregators or queries may be missing.
 	Incomplete bool
 
 	// Definition is the document as JSON, the same for every spelling of it.
@@ -36,6 +37,7 @@ func (t *Topology) form() Form {
 		Required("name", "Names the job, in its routes and in its Postgres schema.", Identifier(&t.Name)),
 		Optional("description", "Free text.", FreeText(&t.Description)),
 		Required("sources", "Where tuples are pushed.", MapOf(&t.Sources, Identifier, (*Source).form).AtLeast(1, "one source")),
+		Optional("views", "SELECTs whose rows are kept up to date.", MapOf(&t.Views, Identifier, (*View).form)),
 		Optional("streams", "What is done with the tuples.", MapOf(&t.Streams, Identifier, (*Stream).form)),
 		Optional("aggregators", "Aggregators of your own.", MapOf(&t.Aggregators, Reference, (*Aggregator).form)),
 		Optional("queries", "Read-only flows with arguments.", MapOf(&t.Queries, Identifier, (*Query).form)),

@@ -9,6 +9,9 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
+// retainPath is that of the loss of the batches which have been swept.
+const retainPath = "retain"
+
 func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 	next := u.plan.Layout()
 	c := layout.CompareRebuilt(u.old.Layout, next)
@@ -42,7 +45,7 @@ func (u *updater) lostInRebuild(ctx context.Context, logged *logCheck, backlog s
 	}
 	if swept > 0 {
 		message := fmt.Sprintf("the batches up to %d, because the log no longer reaches back to the first tuple %s", backlog.After, amount(swept, "tuple"))
-		lost = append(lost, layout.Item{Path: "retain", Message: message})
+		lost = append(lost, layout.Item{Path: retainPath, Message: message})
 	}
 	incompatible, err := logged.lost(ctx, backlog)
 	if err != nil {

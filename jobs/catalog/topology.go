@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -55,9 +57,26 @@ func (c *Catalog) start(stored store.Job, p *plan.Plan) *Topology {
 	return c.describe(stored)
 }
 
+// createJob stores a job with the rows that its views have before any input, such as a count of 0.
+func (c *Catalog) createJob(ctx context.Context, p *plan.Plan) (store.Job, error) {
+	changes := engine.Seed(ctx, p, c.store.Now().UnixMicro())
+	if changes == nil {
+		return c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout(), nil)
+	}
+	return c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout(), func(tables []*store.Table) (seeds store.Part) {
+		for _, changed := range changes.States {
+			seeds.States = append(seeds.States, registry.StoredChanges(tables, changed))
+		}
+		for _, chunk := range changes.Chunks {
+			seeds.Chunks = append(seeds.Chunks, registry.StoredChunk(chunk))
+		}
+		return seeds
+	})
+}
+
 func (c *Catalog) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {
 	for {
-		stored, err = c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout())
+		stored, err = c.createJob(ctx, p)
 		if !errors.Is(err, store.ErrNameTaken) {
 			return stored, true, err
 		}

@@ -131,7 +131,7 @@ func (u *updater) create(ctx context.Context) error {
 	if u.DryRun {
 		return nil
 	}
-	stored, err := u.catalog.store.CreateJob(ctx, u.plan.Name, string(u.plan.Definition), l)
+	stored, err := u.catalog.createJob(ctx, u.plan)
 	if err == nil {
 		u.result.Topology = u.catalog.start(stored, u.plan)
 	}
@@ -140,8 +140,9 @@ func (u *updater) create(ctx context.Context) error {
 
 func (u *updater) change(ctx context.Context, stored store.Job) error {
 	definition := string(u.plan.Definition)
+	isBackfill := u.old.Rebuild() != nil && u.old.Rebuild().Backfill != nil
 	switch {
-	case u.Rebuild && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
+	case u.Rebuild != isBackfill && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
 		u.result.Action = ActionNone
 		return nil
 	case !u.Rebuild && definition == stored.Definition && (u.old.Unusable == nil || stored.Rebuild != (store.Rebuild{})):
@@ -162,12 +163,15 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 func (u *updater) replace(ctx context.Context, status store.Status) error {
 	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
 	c := layout.Compare(u.old.Layout, u.plan.Layout())
+	if len(c.Computed) > 0 {
+		return u.startBackfill(ctx, status, c)
+	}
 	u.result = Update{Action: ActionUpdate, Kept: c.Kept, Added: c.Added}
 	dropped, err := u.measure(ctx, c.Dropped)
 	if err != nil {
 		return err
 	}
-	update, runs := u.old.UpdateTo(u.plan, c.Next, status, u.mappingsOf(c)), status.Runnable() && u.old.Unusable == nil
+	update, runs := u.old.UpdateTo(u.plan, c.Next, status, u.old.MappingsTo(u.plan, c)), status.Runnable() && u.old.Unusable == nil
 	update.DryRun = u.DryRun
 	waiting := &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
@@ -196,15 +200,4 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 			return err
 		}
 	}
-}
-
-// mappingsOf gives each state of the new version the table that a comparison has found for it.
-func (u *updater) mappingsOf(c *layout.Comparison) []store.TableMapping {
-	mappings := make([]store.TableMapping, len(c.Mappings))
-	for i, mapping := range c.Mappings {
-		if state := u.plan.States[i]; mapping.From != nil {
-			mappings[i] = store.TableMapping{From: u.old.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
-		}
-	}
-	return mappings
 }

@@ -26,7 +26,7 @@ func followingServer(t *testing.T, url string) (*Member, *registry.Job) {
 	t.Cleanup(db.Close)
 	p, err := steps.Build([]byte("{name: t, sources: {in: {fields: {n: int}}}}"), plan.Options{})
 	must(err)
-	if _, err := db.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout()); !errors.Is(err, store.ErrNameTaken) {
+	if _, err := db.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout(), nil); !errors.Is(err, store.ErrNameTaken) {
 		must(err)
 	}
 	logger := slog.New(slog.DiscardHandler)

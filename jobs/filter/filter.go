@@ -39,6 +39,7 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 		return nil, err
 	}
 	m := &Matcher{State: state, Selection: store.Selection{Table: j.Tables[state.Index], Equal: map[int]*column.Vector{}}}
+	m.Selection.Failing = j.FailingIn(state)
 	for _, name := range slices.Sorted(maps.Keys(f.Equal)) {
 		if err := m.addEqual(name, f.Equal[name]); err != nil {
 			return nil, err
@@ -110,14 +111,18 @@ func (m *Matcher) MatchAll(ctx context.Context, rows *column.StateRows, at store
 }
 
 // Resolve returns the batch that a snapshot's rows are to be read as of, and makes the selection read those.
+// It also counts the selection's failing rows.
 func (m *Matcher) Resolve(ctx context.Context, snapshot *store.Snapshot, asOf *store.BatchID) (store.Position, error) {
 	if asOf == nil {
-		return snapshot.Position, nil
+		return snapshot.Position, snapshot.CountFailing(ctx, m.Selection.Failing, nil)
 	}
 	at, kept, err := snapshot.PositionAt(ctx, m.Selection.Table, *asOf)
 	m.Selection.AsOf = &at
-	if err == nil && !kept {
-		err = joberr.Errorf(joberr.ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.State.Name, *asOf)
+	if err != nil {
+		return at, err
 	}
-	return at, err
+	if !kept {
+		return at, joberr.Errorf(joberr.ErrGone, "as_of: the history of state %q no longer reaches back to batch %d", m.State.Name, *asOf)
+	}
+	return at, snapshot.CountFailing(ctx, m.Selection.Failing, &at)
 }

@@ -38,7 +38,7 @@ func newLog(t *testing.T) *Log {
 	db, err := store.Open(t.Context(), pgtest.Database(t), "test")
 	check(t, err)
 	t.Cleanup(db.Close)
-	job, err := db.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
+	job, err := db.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout(), nil)
 	check(t, err)
 	logger := slog.New(slog.DiscardHandler)
 	group := background.NewGroup(logger)

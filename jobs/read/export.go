@@ -18,8 +18,8 @@ import (
 
 // An Exporter takes a state's rows, some at a time.
 type Exporter interface {
-	// Start is called once, before any rows, with the batch that they are all as of.
-	Start(batchID store.BatchID, fields column.Schema) error
+	// Start is called once, before any rows.
+	Start(Head) error
 	// Write may keep nothing of the rows.
 	Write(rows column.Rows) error
 }
@@ -82,16 +82,17 @@ func (e *export) run(ctx context.Context, request StateRequest, exporters []Expo
 
 // startOnce returns a function that starts an exporter the first time that it is called. That is done only when the
 // first rows are ready, so that most failures come before any answer.
-func (e *export) startOnce(to Exporter, fields column.Schema) func() error {
+func (e *export) startOnce(to Exporter, t *store.Table) func() error {
 	return sync.OnceValue(func() error {
 		e.started = true
-		return to.Start(e.at.BatchID, fields)
+		return to.Start(Head{e.at.BatchID, column.Pick(t.Columns, t.ShownPositions()), e.chosen.Selection.Failing.Total()})
 	})
 }
 
 // writeRows holds one fetch at a time. It charges that without waiting, since --max-exports bounds them all.
 func (e *export) writeRows(ctx context.Context, to Exporter) error {
-	start, left := e.startOnce(to, e.chosen.State.Fields()), e.limit
+	table := e.chosen.Selection.Table
+	start, left := e.startOnce(to, table), e.limit
 	return e.snapshot.Stream(ctx, e.chosen.Selection, func(rows *column.StateRows) (bool, error) {
 		e.reserved.Set(int64(sizeOf(rows)))
 		var matching column.Selection
@@ -107,13 +108,13 @@ func (e *export) writeRows(ctx context.Context, to Exporter) error {
 		}
 		matching = matching[:min(len(matching), left)]
 		left -= len(matching)
-		return left > 0, to.Write(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: matching})
+		return left > 0, to.Write(column.Rows{Cols: column.Pick(rows.Cols, table.ShownPositions()), Len: rows.Len, Sel: matching})
 	})
 }
 
 // writeRollup writes page after page. It may wait for memory while it has its connection, which only exports share.
 func (e *export) writeRollup(ctx context.Context, to Exporter) error {
-	u, start := *e.rollup, e.startOnce(to, e.rollup.fields())
+	u, start := *e.rollup, e.startOnce(to, e.rollup.groups.Table)
 	for left := e.limit; left > 0; {
 		var p page
 		err := e.reader.withMemory(ctx, &e.reserved, func() (int, error) {
@@ -125,7 +126,9 @@ func (e *export) writeRollup(ctx context.Context, to Exporter) error {
 			err = start()
 		}
 		if err == nil {
-			err = to.Write(p.rows.Rows())
+			shown := p.rows.Rows()
+			shown.Cols = column.Pick(shown.Cols, u.groups.Table.ShownPositions())
+			err = to.Write(shown)
 		}
 		if err != nil || !p.hasMore {
 			return err

@@ -40,8 +40,12 @@ func appendRows(dst, src *column.StateRows, chosen column.Selection) {
 	dst.Keys.AppendRows(src.Keys, chosen)
 }
 
-func (p *page) toRows(j *registry.Job, s store.Selection, fields column.Schema) *Rows {
-	rows := &Rows{BatchID: p.at.BatchID, Schema: fields, Table: &p.rows.Table}
+func (p *page) toRows(j *registry.Job, s store.Selection, failing *store.Failing) *Rows {
+	shown := s.Table.ShownPositions()
+	rows := &Rows{
+		Head:  Head{BatchID: p.at.BatchID, Schema: column.Pick(s.Table.Columns, shown), Failing: failing.Total()},
+		Table: &column.Table{Cols: column.Pick(p.rows.Cols, shown), Len: p.rows.Len},
+	}
 	if p.hasMore {
 		rows.Cursor = stateCursor(j, s, p.rows, p.rows.Len-1)
 	}

@@ -45,11 +45,14 @@ func (r *Reader) query(ctx context.Context, j *registry.Job, request QueryReques
 	if err := j.Await(ctx, request.After, request.Timeout); err != nil {
 		return nil, err
 	}
-	result := &Rows{}
+	result, failing := &Rows{}, j.FailingIn(query.StatesRead()...)
 	err = r.answer(ctx, j, func(reserved *memory.Reservation) (int, error) {
 		err := r.withTimeLimit(ctx, "a query", func(ctx context.Context) error {
 			return r.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
-				result.BatchID = snapshot.BatchID
+				if err := snapshot.CountFailing(ctx, failing, nil); err != nil {
+					return err
+				}
+				result.BatchID, result.Failing = snapshot.BatchID, failing.Total()
 				result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
 					snapshotReader{snapshot, j.Tables}, r.queryOptions(j, reserved))
 				return err

@@ -50,7 +50,7 @@ func (r *Reader) readRollup(ctx context.Context, j *registry.Job, request StateR
 	if err != nil {
 		return nil, err
 	}
-	return p.toRows(j, u.groups, u.fields()), nil
+	return p.toRows(j, u.groups, u.chosen.Selection.Failing), nil
 }
 
 // newRollup checks a request, and waits until the state is as fresh as it asks.
@@ -74,7 +74,7 @@ func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRe
 	chosen.Selection.Whole = true
 	fields := slices.Concat(column.Pick(state.Columns, kept), state.Fields()[state.KeyCount:])
 	u := &rollup{job: j, chosen: chosen, kept: kept, maxBytes: int(r.config.Memory.Size())}
-	u.groups.Table = &store.Table{Table: layout.Table{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields)}}
+	u.groups.Table = &store.Table{Table: layout.Table{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields), Shown: named(fields)}}
 	if err := setOrder(j, &u.groups, request); err != nil {
 		return nil, err
 	}
@@ -82,6 +82,17 @@ func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRe
 }
 
 func (u *rollup) fields() column.Schema { return u.groups.Table.Columns }
+
+// named returns the positions of the fields that users see. A view's hidden ones have no name.
+func named(fields column.Schema) []int {
+	positions := []int{}
+	for i, field := range fields {
+		if field.Name != "" {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
 
 func parseRollup(text string, state *plan.State) (kept []int, err error) {
 	if text == "" {

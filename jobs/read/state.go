@@ -38,11 +38,18 @@ type StateRequest struct {
 	Freshness
 }
 
-// Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
-type Rows struct {
+// Head says what the tuples of an answer are, and as of which committed batch.
+type Head struct {
 	BatchID store.BatchID
 	Schema  column.Schema
-	Table   *column.Table
+	// Failing counts the rows that the views which were read leave out, because an expression fails on them.
+	Failing int64
+}
+
+// Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
+type Rows struct {
+	Head
+	Table *column.Table
 	// Cursor leads to a state's next page, and is empty on the last. A page of large rows ends before its limit.
 	Cursor string
 }
@@ -69,7 +76,7 @@ func (r *Reader) readState(ctx context.Context, j *registry.Job, request StateRe
 	if err != nil {
 		return nil, err
 	}
-	return p.toRows(j, chosen.Selection, chosen.State.Fields()), nil
+	return p.toRows(j, chosen.Selection, chosen.Selection.Failing), nil
 }
 
 // chooseRows checks a request, and waits until the state is as fresh as it asks.
@@ -78,15 +85,20 @@ func (r *Reader) chooseRows(ctx context.Context, j *registry.Job, request StateR
 	if err != nil {
 		return nil, err
 	}
+	if chosen.State.IsView() {
+		chosen.Selection.Order = chosen.State.View.Order
+	}
 	if err := setOrder(j, &chosen.Selection, request); err != nil {
 		return nil, err
 	}
 	return chosen, awaitFreshness(ctx, j, chosen.State, request)
 }
 
-// setOrder gives a selection the request's order, and the place in it that the cursor names.
+// setOrder gives a selection the request's order if it has one, and the place in the order that the cursor names.
 func setOrder(j *registry.Job, s *store.Selection, request StateRequest) (err error) {
-	s.Order, err = parseOrder(request.OrderBy, s.Table.Columns[:s.Table.KeyCount+s.Table.ValueCount])
+	if request.OrderBy != "" {
+		s.Order, err = parseOrder(request.OrderBy, s.Table.Fields())
+	}
 	if err == nil && request.Cursor != "" {
 		s.After, err = parseStateCursor(j, request.Cursor, *s)
 	}
@@ -97,7 +109,7 @@ func setOrder(j *registry.Job, s *store.Selection, request StateRequest) (err er
 func awaitFreshness(ctx context.Context, j *registry.Job, state *plan.State, request StateRequest) error {
 	if request.AsOf != nil {
 		if state.History == 0 {
-			return joberr.Errorf(joberr.ErrBadParameter, "as_of: the state %q keeps no history; give its step a history, such as history: 7d", state.Name)
+			return joberr.Errorf(joberr.ErrBadParameter, "as_of: the state %q keeps no history; give its step or view a history, such as history: 7d", state.Name)
 		}
 		request.After = max(request.After, *request.AsOf)
 	}
@@ -105,9 +117,6 @@ func awaitFreshness(ctx context.Context, j *registry.Job, state *plan.State, req
 }
 
 func parseOrder(orderBy string, fields column.Schema) ([]column.Order, error) {
-	if orderBy == "" {
-		return nil, nil
-	}
 	var order []column.Order
 	for term := range strings.SplitSeq(orderBy, ",") {
 		name, descending := term, false

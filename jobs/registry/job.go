@@ -45,6 +45,8 @@ type Job struct {
 	Replaces *Job
 	// Discards says that the rebuild was allowed to lose data.
 	Discards bool
+	// Backfill is set if the rebuild computes only some views, and leaves all else to the serving version's tables.
+	Backfill *plan.Backfill
 
 	// Local is written by the runner.
 	Local LocalState
@@ -176,4 +178,24 @@ func (j *Job) EngineOptions() engine.Options {
 // UpdateTo describes the change from this version to another.
 func (j *Job) UpdateTo(next *plan.Plan, l *layout.Layout, status store.Status, mappings []store.TableMapping) store.Update {
 	return store.Update{Job: status, Tables: j.Tables, Feeds: j.Feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
+}
+
+// FailingIn returns what counts the failing rows of the views among these states, and of those that they are built on.
+// It returns nil if none is a view.
+func (j *Job) FailingIn(states ...*plan.State) *store.Failing {
+	var progress []*store.Table
+	for _, state := range states {
+		if !state.IsView() {
+			continue
+		}
+		for _, view := range append(slices.Clip(state.View.Upstream), state.View) {
+			if t := j.Tables[view.Progress.Index]; !slices.Contains(progress, t) {
+				progress = append(progress, t)
+			}
+		}
+	}
+	if progress == nil {
+		return nil
+	}
+	return &store.Failing{Progress: progress}
 }

@@ -32,7 +32,7 @@ func (r *Registry) learnRebuild(ctx context.Context, j *Job, stored store.Job) e
 		}
 		status := store.Status{ID: j.ID, Name: j.Name, Version: j.Version + 1, Generation: stored.Rebuilding, Era: j.era}
 		rebuild = newJob(&r.config, status, v, j)
-		rebuild.Discards = stored.RebuildDiscards
+		rebuild.Discards, rebuild.Backfill = stored.RebuildDiscards, markedBackfill(v)
 	}
 	if old := j.rebuild.Swap(rebuild); old != nil {
 		old.life.End()

@@ -22,8 +22,8 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 		return o.poison.confirmed
 	case e.Unreadable != nil:
 		return unreadableError(e, id)
-	case e.Kind == log.KindDelete && (!e.Earlier || !o.isObsolete(e.Deletion)):
-		return o.deleteRows(ctx, e.Deletion, e.PositionAfter(o.processed, 0))
+	case e.Kind == log.KindDelete && (!e.Earlier && o.job.Backfill == nil || !o.isObsolete(e.Deletion)):
+		return o.deleteRows(ctx, e)
 	case e.Kind == log.KindSwitch && o.job.Replaces == nil:
 		if yields, err := o.yieldsAt(ctx, id); yields || err != nil {
 			return cmp.Or(err, ctx.Err())
@@ -49,7 +49,9 @@ func (o *owner) cut(e *log.Entry, batchID store.BatchID) (*engine.Batch, store.P
 	batch := e.Batch(batchID)
 	batch.FanOutLimit = cmp.Or(batch.FanOutLimit, o.runner.config.MaxFanOut)
 	batch.MeasureFanOut = slices.Contains(o.poison.measured, batchID)
-	return batch, e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
+	next := e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
+	forBackfill(o.job, batch)
+	return batch, next
 }
 
 // process runs a batch, and adds it to the pending ones. If it has outgrown memory, it commits them all at once.

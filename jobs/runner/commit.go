@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/metrics/instruments"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -41,14 +42,14 @@ func (o *owner) takeChanges(written writtenPieces) takenChanges {
 	t.advance.Work = store.Work{Tuples: t.counts.Tuples, Rows: int64(rows), Steps: flattenCounts(changes.Steps)}
 	t.advance.Work.Omissions = store.Omissions{DeadLetters: map[string]int64{}, Duplicates: changes.Duplicates}
 	for _, c := range changes.States {
-		t.States = append(t.States, o.storedChanges(c))
+		t.States = append(t.States, registry.StoredChanges(o.job.Tables, c))
 	}
 	t.bytes, t.slowestWrite = t.bytes+int64(written.chunkBytes), slowestWrite(rows, bytes)
 	for _, c := range written.chunks {
 		o.countDeadLetters(&t, c)
 	}
 	for _, c := range changes.Chunks {
-		t.Chunks, t.bytes = append(t.Chunks, storedChunk(c)), t.bytes+int64(len(c.Data))
+		t.Chunks, t.bytes = append(t.Chunks, registry.StoredChunk(c)), t.bytes+int64(len(c.Data))
 		o.countDeadLetters(&t, c)
 	}
 	o.connectors.Finish(&t.advance.Work)
@@ -65,14 +66,6 @@ func (o *owner) countDeadLetters(t *takenChanges, c engine.FeedChunk) {
 		t.advance.Work.DeadLetters[code] += count
 	}
 	o.connectors.CountDeadLetters(&t.advance.Work, c)
-}
-
-func storedChunk(c engine.FeedChunk) store.Chunk {
-	return store.Chunk{Feed: c.Feed, BatchID: c.BatchID, Start: int64(c.First), Stop: int64(c.First + c.Count), Data: c.Data}
-}
-
-func (o *owner) storedChanges(c engine.StateChanges) store.Changes {
-	return store.Changes{Table: o.job.Tables[c.State.Index], Inserts: c.Inserts, Updates: c.Updates, Deletes: c.Deletes, Versions: store.Versions(c.Versions), IndexTimes: c.IndexTimes}
 }
 
 // startCommit takes the pending changes, and writes them while the owner goes on. The transaction's first statement is

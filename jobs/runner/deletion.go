@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
+	"slices"
 
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/filter"
@@ -14,26 +17,81 @@ import (
 )
 
 // deleteRows runs a deletion as a commit of its own. All before it is committed, so the table is the whole truth.
-func (o *owner) deleteRows(ctx context.Context, d log.Deletion, next store.Position) error {
-	chosen, err := o.loggedMatcher(d)
+func (o *owner) deleteRows(ctx context.Context, e *log.Entry) error {
+	next := e.PositionAfter(o.processed, 0)
+	chosen, err := o.loggedMatcher(e.Deletion)
 	if err != nil {
 		return errorInBatch(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}
 	chosen.Selection.Expired = true // What the clock has hidden from readers is not gone for the log yet.
+	choose := func(rows *column.StateRows) column.Selection {
+		matching, _ := chosen.Match(rows, next)
+		return matching
+	}
+	if chosen.State.Progress != nil && chosen.State.TTL > 0 {
+		chosen.Selection.Whole, choose = true, withoutFinalRows(choose, next)
+	}
+	if len(o.job.Plan.Views) > 0 {
+		err = o.deleteUnderViews(ctx, e, chosen, choose)
+	} else {
+		err = o.deleteInStore(ctx, next, chosen.Selection, choose)
+	}
+	if err == nil {
+		o.engine.Forget(chosen.State)
+	}
+	return err
+}
+
+// rowChooser returns the rows to delete.
+type rowChooser func(*column.StateRows) column.Selection
+
+// withoutFinalRows leaves out the rows of a keyed source that can no longer be corrected, and that only wait for a sweep.
+func withoutFinalRows(choose rowChooser, at store.Position) rowChooser {
+	return func(rows *column.StateRows) column.Selection {
+		expiries := rows.Cols[len(rows.Cols)-1].Ints
+		return slices.DeleteFunc(slices.Clone(choose(rows)), func(row int32) bool { return expiries[row] <= at.AcceptedAt.UnixMicro() })
+	}
+}
+
+// deleteInStore commits a deletion of which the engine need not hear.
+func (o *owner) deleteInStore(ctx context.Context, next store.Position, from store.Selection, choose rowChooser) error {
 	advance := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next}
-	err = o.timeouts.write(ctx, 0, func(ctx context.Context) error {
-		return o.store.DeleteRows(ctx, advance, chosen.Selection, func(rows *column.StateRows) column.Selection {
-			matching, _ := chosen.Match(rows, next)
-			return matching
-		})
-	})
+	err := o.timeouts.write(ctx, 0, func(ctx context.Context) error { return o.store.DeleteRows(ctx, advance, from, choose) })
 	if err != nil {
 		return err
 	}
-	o.engine.Forget(chosen.State)
 	o.committed, o.committing, o.processed = next, next, next
 	o.job.Log.Progress.Commit(next.BatchID, o.lastDeadLetter)
 	return nil
+}
+
+// unlimitedFanOut is for a batch whose work depends on what is stored, and that no user could split.
+const unlimitedFanOut = math.MaxInt64 / 2
+
+// deleteUnderViews runs a deletion as a batch, which withdraws the rows from the views as it removes them from the table.
+func (o *owner) deleteUnderViews(ctx context.Context, e *log.Entry, chosen *filter.Matcher, choose rowChooser) error {
+	batch, next := o.cut(e, e.FirstID)
+	tx := &transaction{owner: o, to: next}
+	defer tx.close()
+	chosen.Selection.Whole = true
+	batch.Transaction, batch.FanOutLimit = tx, unlimitedFanOut
+	batch.Amendments = func(yield func(engine.Amendment, error) bool) {
+		for more := true; more; {
+			removal := engine.Amendment{State: chosen.State, IsRemoval: true}
+			err := tx.use(ctx, 0, func(ctx context.Context) (err error) {
+				removal.Rows, more, err = tx.commit.DeleteSlice(ctx, &chosen.Selection, choose)
+				return err
+			})
+			isNews := len(removal.Rows.Sel) > 0 && !o.job.Backfill.Copies(chosen.State)
+			if (err != nil || isNews) && !yield(removal, err) {
+				return
+			}
+		}
+	}
+	if err := o.runAndAdvance(ctx, e, batch, next); err != nil {
+		return err
+	}
+	return o.commitInPieces(ctx, tx, nil)
 }
 
 // loggedMatcher compiles a deletion from the log. It applies no limit, since the deletion passed those of its time.
@@ -43,6 +101,9 @@ func (o *owner) loggedMatcher(d log.Deletion) (*filter.Matcher, error) {
 
 // isObsolete reports whether a deletion that an earlier version took is to be passed over, since it has no meaning now.
 func (o *owner) isObsolete(d log.Deletion) bool {
-	_, err := o.loggedMatcher(d)
-	return errors.Is(err, joberr.ErrNotFound) || err != nil && o.job.Discards
+	chosen, err := o.loggedMatcher(d)
+	if err != nil {
+		return errors.Is(err, joberr.ErrNotFound) || o.job.Discards || !o.job.Backfill.Writes(o.job.Plan.State(d.State))
+	}
+	return chosen.State.IsView() || !o.job.Backfill.Writes(chosen.State)
 }

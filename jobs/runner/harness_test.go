@@ -76,7 +76,7 @@ func newJob(t *testing.T) *server {
 	db := &database{t: t, url: pgtest.Database(t)}
 	db.conn = db.connect()
 	s, p := db.newServer(), db.plan(summing)
-	_, err := s.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout())
+	_, err := s.store.CreateJob(t.Context(), p.Name, string(p.Definition), p.Layout(), nil)
 	check(t, err)
 	s.reload()
 	return s

@@ -23,6 +23,9 @@ func (o *owner) catchUp(ctx context.Context) error {
 		if _, err := o.runRound(ctx); err != nil || o.leaving.Err() != nil {
 			return err
 		}
+		if err := o.copyStates(ctx); err != nil || o.leaving.Err() != nil {
+			return err
+		}
 		took := time.Since(start)
 		if took < briefRound || took >= last {
 			break

@@ -49,22 +49,34 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	costsNoMore := compareSteps(o.job.Replaces.Plan, o.job.Plan)
 	for _, id := range batchIDs {
 		fresh, repeated := sortFailures(failures[id], known[id], costsNoMore)
-		t.Chunks = appendLetters(t.Chunks, store.StagedFailures, id, fresh)
-		t.Chunks = appendLetters(t.Chunks, store.RepeatedFailures, id, repeated)
+		if err := o.appendLetters(ctx, t, store.StagedFailures, id, fresh); err != nil {
+			return err
+		}
+		if err := o.appendLetters(ctx, t, store.RepeatedFailures, id, repeated); err != nil {
+			return err
+		}
 		log.CountCodes(t.advance.Work.DeadLetters, fresh)
 	}
 	return nil
 }
 
 // appendLetters adds the chunks that hold a batch's dead letters in a feed.
-func appendLetters(chunks []store.Chunk, feed string, batchID store.BatchID, letters []engine.DeadLetter) []store.Chunk {
+func (o *owner) appendLetters(ctx context.Context, t *takenChanges, feed string, batchID store.BatchID, letters []engine.DeadLetter) error {
 	start := int64(0)
+	// The amendments of views run under the id of the batch after the last commit, which may therefore have letters already.
+	if len(letters) > 0 && batchID == t.advance.From+1 && len(o.job.Plan.Views) > 0 {
+		count, err := o.store.CountFeed(ctx, o.job.ID, feed, batchID, batchID)
+		if err != nil {
+			return err
+		}
+		start = int64(count)
+	}
 	for part := range slices.Chunk(letters, lettersPerChunk) {
 		data := codec.AppendChunk(nil, engine.DeadLetterSchema, log.DeadLetterTable(part))
-		chunks = append(chunks, store.Chunk{Feed: feed, BatchID: batchID, Start: start, Stop: start + int64(len(part)), Data: data})
+		t.Chunks = append(t.Chunks, store.Chunk{Feed: feed, BatchID: batchID, Start: start, Stop: start + int64(len(part)), Data: data})
 		start += int64(len(part))
 	}
-	return chunks
+	return nil
 }
 
 // stepComparison reports whether a tuple that failed at one step before, and fails at another now, is missing from no
@@ -159,7 +171,8 @@ func fieldsOf(letter engine.DeadLetter) (fields map[string]json.RawMessage) {
 // refuseFailures stops a rebuild in which tuples have newly failed, unless it may lose data. All that it has run must be
 // committed.
 func (o *owner) refuseFailures(ctx context.Context) error {
-	if o.job.Discards {
+	// A backfill takes nothing out of a total that had it, and the reads of its views say how many rows fail.
+	if o.job.Discards || o.job.Backfill != nil {
 		return nil
 	}
 	var staged store.FeedRead

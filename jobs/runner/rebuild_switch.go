@@ -3,9 +3,12 @@ package runner
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/views"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
@@ -43,17 +46,13 @@ func (o *owner) switchOver(ctx context.Context) error {
 }
 
 func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
+	if err := o.finishViews(ctx); err != nil || o.leaving.Err() != nil {
+		return err
+	}
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	mappings := make([]store.TableMapping, len(o.job.Tables))
-	for i, past := range layout.CompareRebuilt(o.job.Replaces.Layout, o.job.Layout).Pasts {
-		mappings[i].From = o.job.Tables[i]
-		if past.From != nil {
-			mappings[i].Past = &store.PriorHistory{From: o.job.Replaces.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
-		}
-	}
-	update := o.job.Replaces.UpdateTo(o.job.Plan, o.job.Layout, serving, mappings)
+	update := o.switchUpdate(serving)
 	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
 	if errors.Is(err, store.ErrDependents) {
 		return o.stopRebuild(err)
@@ -63,6 +62,41 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 		_, _, err = o.runner.config.Jobs.Fetch(ctx, o.job.Name)
 	}
 	return err
+}
+
+// switchUpdate says which tables take the place of the serving version's. After a backfill, those of its views are the
+// only new ones.
+func (o *owner) switchUpdate(serving store.Status) store.Update {
+	old, backfill := o.job.Replaces, o.job.Backfill
+	update := old.UpdateTo(o.job.Plan, o.job.Layout, serving, make([]store.TableMapping, len(o.job.Tables)))
+	if backfill != nil {
+		compared := layout.Compare(old.Layout, o.job.Plan.Layout())
+		update.Layout, update.Mappings = compared.Next, old.MappingsTo(o.job.Plan, compared)
+	}
+	for i, past := range layout.CompareRebuilt(old.Layout, o.job.Layout).Pasts {
+		state := o.job.Plan.States[i]
+		if backfill != nil && !slices.Contains(backfill.Views, state.View) {
+			continue
+		}
+		update.Mappings[i] = store.TableMapping{From: o.job.Tables[i]}
+		if past.From != nil {
+			update.Mappings[i].Past = &store.PriorHistory{From: old.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
+		}
+		if state.IsView() && state.View.Output != nil {
+			update.Outputs = append(update.Outputs, o.rebuiltOutput(state.View))
+		}
+	}
+	return update
+}
+
+func (o *owner) rebuiltOutput(view *plan.View) store.RebuiltOutput {
+	output, old := store.RebuiltOutput{Feed: view.Output.Name, After: o.job.Tables[view.State.Index], Encode: views.EncodeChanges}, o.job.Replaces
+	for _, before := range old.Plan.Views {
+		if rows := old.Layout.Table(before.Name); rows != nil && before.Output != nil && before.Output.Name == output.Feed {
+			output.Before = old.TableOf(rows)
+		}
+	}
+	return output
 }
 
 // stopRebuild returns the error that ends a rebuild for good, once it has committed all that it has run.

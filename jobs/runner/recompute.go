@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
@@ -31,6 +32,9 @@ func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *eng
 		stored, err := o.store.ComputedBatches(ctx, o.job.ID, batchID, batchID)
 		if err != nil || len(stored) == 0 {
 			yield(engine.PartialGroups{}, cmp.Or(err, store.ErrNoJob))
+			return
+		}
+		if source := o.job.Plan.Source(stored[0].Source); o.job.Backfill != nil && !slices.Contains(o.job.Backfill.Sources, source) {
 			return
 		}
 		listed, unlisted, err := o.runner.config.Recomputer.Recompute(ctx, o.job.Plan, stored[0], o.job.Discards, func(partial engine.PartialGroups) error {

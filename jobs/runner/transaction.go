@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -132,7 +133,7 @@ func (t *transaction) Write(ctx context.Context, states []engine.StateChanges, c
 	var piece store.Part
 	rows, bytes := 0, 0
 	for _, changes := range states {
-		piece.States = append(piece.States, o.storedChanges(changes))
+		piece.States = append(piece.States, registry.StoredChanges(o.job.Tables, changes))
 		moreRows, moreBytes := changes.Size()
 		rows, bytes = rows+moreRows, bytes+moreBytes
 	}
@@ -145,7 +146,7 @@ func (t *transaction) Write(ctx context.Context, states []engine.StateChanges, c
 			return cmp.Or(t.keepDeadLetters(chunks), t.commit.Write(ctx, piece))
 		}
 		for _, chunk := range chunks {
-			piece.Chunks = append(piece.Chunks, storedChunk(chunk))
+			piece.Chunks = append(piece.Chunks, registry.StoredChunk(chunk))
 			t.written.chunkBytes += len(chunk.Data)
 			chunk.Data = nil
 			t.written.chunks = append(t.written.chunks, chunk)

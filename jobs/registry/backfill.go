@@ -1,0 +1,64 @@
+package registry
+
+import (
+	"context"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/store"
+)
+
+// MarkBackfill records in the layout of a rebuild what a backfill does with each table.
+func MarkBackfill(l *layout.Layout, b *plan.Backfill) {
+	for _, view := range b.Views {
+		l.Tables[view.State.Index].Backfill = layout.Computed
+	}
+	for _, state := range b.Copied {
+		l.Tables[state.Index].Backfill = layout.Copied
+	}
+	for _, state := range b.Replayed {
+		l.Tables[state.Index].Backfill = layout.Replayed
+	}
+}
+
+// markedBackfill returns the backfill that MarkBackfill has recorded, or nil if the version is an ordinary rebuild.
+func markedBackfill(v StoredVersion) *plan.Backfill {
+	if v.Unusable != nil {
+		return nil
+	}
+	var views []string
+	for _, t := range v.Layout.Tables {
+		if t.Backfill == layout.Computed {
+			views = append(views, t.Name)
+		}
+	}
+	if views == nil {
+		return nil
+	}
+	return v.Plan.Backfill(views, slices.ContainsFunc(v.Layout.Tables, func(t *layout.Table) bool { return t.Backfill == layout.Replayed }))
+}
+
+// FindLostRows returns a keyed source that a backfill would copy from this version, and whose table lacks rows that have
+// become final. It returns nil if there is none.
+func (j *Job) FindLostRows(ctx context.Context, b *plan.Backfill) (*plan.State, error) {
+	for _, state := range b.Copied {
+		if serving := j.Layout.Table(state.Name); serving != nil {
+			if has, err := j.config.Store.HasLostRows(ctx, j.TableOf(serving)); has || err != nil {
+				return state, err
+			}
+		}
+	}
+	return nil, nil
+}
+
+// MappingsTo gives each state of the next version the table that a comparison with this one has found for it.
+func (j *Job) MappingsTo(next *plan.Plan, c *layout.Comparison) []store.TableMapping {
+	mappings := make([]store.TableMapping, len(c.Mappings))
+	for i, mapping := range c.Mappings {
+		if state := next.States[i]; mapping.From != nil {
+			mappings[i] = store.TableMapping{From: j.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
+		}
+	}
+	return mappings
+}

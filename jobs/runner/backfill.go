@@ -1,0 +1,164 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// A backfill is a rebuild that computes only some views. It runs the log for the events that they read, and after each
+// round gives them what has changed in the serving version's states. Those changes belong to no batch of the log, so they
+// run under the id of the batch that comes next, and their commit leaves the rebuild where it is.
+
+// A commit of copied rows ends after so many, or after so long, which bounds what a restart has to do again.
+const (
+	rowsPerCopyCommit = 200_000
+	timePerCopyCommit = 5 * time.Second
+)
+
+// stateCopy is a pass over one state.
+type stateCopy struct {
+	state *plan.State
+	pass  *store.Copy
+}
+
+// copyStates brings a backfill's views up to date with the serving version's tables.
+func (o *owner) copyStates(ctx context.Context) error {
+	if o.job.Backfill == nil || len(o.job.Backfill.Copied) == 0 {
+		return nil
+	}
+	return o.amendViews(ctx, o.job.Backfill.Copied, o.processed.AcceptedAt)
+}
+
+// finishViews is the last work of any rebuild that has views, and is done while the serving version stands still. It gives
+// them the time of the switch, and their first rows if no batch has run.
+func (o *owner) finishViews(ctx context.Context) error {
+	if len(o.job.Plan.Views) == 0 {
+		return nil
+	}
+	now := o.processed.AcceptedAt
+	next, err := o.input.Seek(ctx, o.processed.BatchID+1, o.job.Log.Progress.Accepted())
+	if err != nil {
+		return err
+	}
+	if next != nil && next.Kind == log.KindSwitch {
+		now = next.AcceptedAt
+	}
+	backfill := o.job.Backfill
+	if backfill == nil {
+		return o.amendViews(ctx, nil, now)
+	}
+	if err := o.amendViews(ctx, slices.Concat(backfill.Copied, backfill.Replayed), now); err != nil {
+		return err
+	}
+	return o.refuseLostRows(ctx)
+}
+
+// amendViews makes a pass over each of these states, in at least one commit. All that has run must be committed.
+func (o *owner) amendViews(ctx context.Context, states []*plan.State, now time.Time) error {
+	copies, err := o.startCopies(ctx, states, now)
+	for isFirst := true; err == nil && (isFirst || len(copies) > 0) && o.leaving.Err() == nil; isFirst = false {
+		err = o.commitAmendments(ctx, &copies, now)
+		o.trim()
+	}
+	for _, state := range states {
+		o.engine.Forget(state)
+	}
+	return err
+}
+
+func (o *owner) startCopies(ctx context.Context, states []*plan.State, now time.Time) (copies []stateCopy, err error) {
+	if len(states) == 0 {
+		return nil, nil
+	}
+	compared := layout.Compare(o.job.Replaces.Layout, o.job.Plan.Layout())
+	mappings := o.job.Replaces.MappingsTo(o.job.Plan, compared)
+	for _, state := range states {
+		mapping, columns := mappings[state.Index], compared.Mappings[state.Index].Columns
+		pass := store.NewCopy(o.job.Tables[state.Index], mapping, columns, now)
+		err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.SetInitialValues(ctx, pass, mapping, columns) })
+		if err != nil {
+			return nil, err
+		}
+		copies = append(copies, stateCopy{state, pass})
+	}
+	return copies, nil
+}
+
+// commitAmendments goes on with the passes for a while, and removes those that are done.
+func (o *owner) commitAmendments(ctx context.Context, copies *[]stateCopy, now time.Time) error {
+	tx := &transaction{owner: o, to: o.processed}
+	defer tx.close()
+	batch := &engine.Batch{ID: o.processed.BatchID + 1, Now: now.UnixMicro(), FanOutLimit: unlimitedFanOut, Transaction: tx}
+	batch.Amendments = func(yield func(engine.Amendment, error) bool) {
+		for rows, start := 0, time.Now(); len(*copies) > 0 && rows < rowsPerCopyCommit && time.Since(start) < timePerCopyCommit; {
+			current := (*copies)[0]
+			var removed, added *column.StateRows
+			err := tx.use(ctx, 0, func(ctx context.Context) (err error) {
+				removed, added, err = tx.commit.CopySlice(ctx, current.pass)
+				return err
+			})
+			if err != nil {
+				yield(engine.Amendment{}, err)
+				return
+			}
+			if current.pass.Done() {
+				*copies = (*copies)[1:]
+			}
+			rows += removed.Len + added.Len
+			for _, changed := range []*column.StateRows{removed, added} {
+				if changed.Len > 0 && !yield(engine.Amendment{State: current.state, Rows: changed.Rows(), IsRemoval: changed == removed}, nil) {
+					return
+				}
+			}
+		}
+	}
+	err := o.run(ctx, batch)
+	if err == nil {
+		err = o.commitInPieces(ctx, tx, nil)
+	}
+	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrRefused) {
+		return o.stopRebuild(err)
+	}
+	return err
+}
+
+// refuseLostRows stops a backfill if a keyed source that it copies has meanwhile lost a row that should stay in the views.
+func (o *owner) refuseLostRows(ctx context.Context) error {
+	if o.job.Discards {
+		return nil
+	}
+	var lacking *plan.State
+	err := o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
+		lacking, err = o.job.Replaces.FindLostRows(ctx, o.job.Backfill)
+		return err
+	})
+	if err != nil || lacking == nil {
+		return err
+	}
+	return o.stopRebuild(fmt.Errorf("rows of the source %q became final while its views were computed, and the log no longer reaches back to "+
+		"the first tuple; add ?discard=true to start the views from what is left", lacking.Name))
+}
+
+// forBackfill takes out of a batch the tuples that a backfill has no use for.
+func forBackfill(j *registry.Job, batch *engine.Batch) {
+	if j.Backfill == nil {
+		return
+	}
+	batch.Sources = slices.Clone(batch.Sources)
+	for i, source := range j.Plan.Sources {
+		if i < len(batch.Sources) && j.Backfill.Skips(source.Node) {
+			batch.Sources[i] = nil
+		}
+	}
+}

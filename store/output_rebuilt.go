@@ -1,0 +1,64 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
+)
+
+// RebuiltOutput is the output of a view that has been computed anew. The switch adds to it what has changed.
+type RebuiltOutput struct {
+	Feed string
+	// Before has the rows of the view that has written the output so far, or is nil. After has the rebuilt rows.
+	Before, After *Table
+	// Encode returns the chunk for some rows that are removed or added.
+	Encode func(fields column.Schema, rows *column.Table, isRemoval bool) []byte
+}
+
+// writeDifference appends to the output at the end of the job's committed batch: first the rows that go, then those that come.
+func (d *ddl) writeDifference(ctx context.Context, o RebuiltOutput) {
+	if d.err != nil {
+		return
+	}
+	end := Chunk{Feed: o.Feed}
+	d.err = classify(d.tx.QueryRow(ctx, feedEndSQL(o.After.job, "$2"), o.After.job, o.Feed).Scan(&end.BatchID, &end.Stop))
+	if o.Before != nil {
+		d.writeExcess(ctx, o, o.Before, o.After, &end)
+	}
+	d.writeExcess(ctx, o, o.After, o.Before, &end)
+}
+
+// writeExcess appends the rows that one table has and another, which may be nil, has not. last is the chunk before them.
+func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table, last *Chunk) {
+	if d.err != nil {
+		return
+	}
+	fields, sql := of.shownRows()
+	if over != nil {
+		if otherFields, otherSQL := over.shownRows(); slices.Equal(fields, otherFields) {
+			sql += " EXCEPT ALL " + otherSQL
+		}
+	}
+	shape := Selection{Table: &Table{Table: layout.Table{Columns: fields, ValueCount: len(fields)}, rowSize: &rowSize{}}}
+	sql = fmt.Sprintf("SELECT ''::bytea, 0::bigint, * FROM (%s) excess", sql)
+	d.err = streamQuery(ctx, d.tx, shape, sql, nil, math.MaxInt, func(rows *column.StateRows) (bool, error) {
+		if rows.Len == 0 {
+			return false, nil
+		}
+		last.Start, last.Stop, last.Data = last.Stop, last.Stop+int64(rows.Len), o.Encode(fields, &rows.Table, of == o.Before)
+		var w writes
+		w.addChunks(of.job, []Chunk{*last})
+		return true, w.sendAll(ctx, d.tx)
+	})
+}
+
+// shownRows returns the fields that users see, and a statement that selects them.
+func (t *Table) shownRows() (column.Schema, string) {
+	shown := t.ShownPositions()
+	return column.Pick(t.Columns, shown), "SELECT " + strings.Join(column.Pick(t.ColumnNames, shown), ", ") + " FROM " + t.name
+}
