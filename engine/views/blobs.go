@@ -69,7 +69,9 @@ func (b *blobs) write(slot int32, value []byte) {
 		if b.cache.Rows.Cols[0].IsNull(int(slot)) {
 			b.cache.SetRow(slot, b.one, 0)
 		}
-		data.Nulls[slot] = false
+		if data.IsNull(int(slot)) {
+			data.Nulls[slot] = false
+		}
 		data.SetText(int(slot), value)
 	}
 	b.cache.MarkChanged(slot, b.c.Batch(), len(value) > 0)

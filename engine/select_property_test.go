@@ -1,0 +1,233 @@
+package engine
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
+	"github.com/tine-stream/tine/store/pgtest"
+)
+
+var (
+	selects     = flag.Int("selects", 400, "how many random SELECTs to compare with PostgreSQL")
+	firstSelect = flag.Int("first-select", 0, "the seed of the first of them")
+)
+
+// The random SELECTs read two keyed sources and one that only grows, which all have these fields.
+const (
+	selectFields  = `{id: int, k: int or null, n: int or null, d: decimal or null, s: text or null}`
+	selectSources = `
+sources:
+  a: {key: [id], delete_if: n = 99, fields: ` + selectFields + `}
+  b: {key: [id], delete_if: n = 99, fields: ` + selectFields + `}
+  e: {fields: ` + selectFields + `}
+`
+)
+
+var selectColumns = []sqlValue{{"id", sqlInt}, {"k", sqlInt}, {"n", sqlInt}, {"d", sqlDecimal}, {"s", sqlText}}
+
+func TestViewsAgreeWithPostgres(t *testing.T) {
+	conn, err := pgx.Connect(t.Context(), pgtest.Database(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close(t.Context()) }()
+	if _, err := conn.Exec(t.Context(), `SET jit = off; CREATE TYPE tuple AS (id bigint, k bigint, n bigint, d numeric, s text COLLATE "C")`); err != nil {
+		t.Fatal(err)
+	}
+	refusals, refused, withRows, failed := map[string]int{}, 0, 0, 0
+	for seed := *firstSelect; seed < *firstSelect+*selects && failed < 10; seed++ {
+		c := newSelectCase(seed)
+		p, err := steps.Build(c.document(), plan.Options{DefaultName: "test"})
+		if err != nil {
+			_, why, _ := strings.Cut(err.Error(), "views.")
+			if refusals[why]++; !strings.Contains(why, "not supported") && !strings.Contains(why, "too large to plan") {
+				t.Errorf("seed %d: %v\n%s", seed, err, c.document())
+			}
+			refused++
+			continue
+		}
+		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.run(t, conn, p) }) {
+			failed++
+		}
+		if c.hadRows {
+			withRows++
+		}
+	}
+	t.Logf("%d of %d had rows, and %d were refused: %v", withRows, *selects, refused, refusals)
+	if *selects >= 100 && (refused > *selects/20 || withRows < *selects/2) {
+		t.Error("too few of the SELECTs test anything")
+	}
+}
+
+// selectCase is a view, which may read another, and the tuples that it has been given.
+type selectCase struct {
+	*rand.Rand
+	inner, sql string
+	// keys is how many rows a keyed source can have. With many, texts are long too, so that trees have several pages.
+	keys    int
+	keyed   map[string]map[int]string
+	events  []string
+	hadRows bool
+}
+
+func newSelectCase(seed int) *selectCase {
+	c := &selectCase{Rand: rand.New(rand.NewPCG(uint64(seed), 15)), keys: 6, keyed: map[string]map[int]string{"a": {}, "b": {}}}
+	g := &selectGenerator{Rand: c.Rand, tablesLeft: 4}
+	if g.chance(20) {
+		c.keys, g.tablesLeft = 60, 2
+	}
+	for _, name := range oneOf(c.Rand, []string{"a", "b", "e"}, []string{"a", "b", "e"}, []string{"a", "b"}, []string{"e"}) {
+		g.tables = append(g.tables, sqlTable{name, selectColumns})
+	}
+	c.inner = "select 1 as c0"
+	if g.chance(20) {
+		inner := g.query(nil, g.anyKinds(), 1, true)
+		c.inner, g.tables = inner.text, append(g.tables, sqlTable{"under", inner.columns}, sqlTable{"under", inner.columns})
+	}
+	c.sql = g.query(nil, g.anyKinds(), 3, true).text
+	return c
+}
+
+func (c *selectCase) document() []byte {
+	return fmt.Appendf(nil, "%sviews:\n  under: |\n    %s\n  v:\n    output: changes\n    sql: |\n      %s\n", selectSources, c.inner, c.sql)
+}
+
+// push returns the body of a random push, and applies it to the tables.
+func (c *selectCase) push() string {
+	var sources []string
+	for _, name := range []string{"a", "b", "e"} {
+		count, deletions := oneOf(c.Rand, 0, 0, 1, 2, c.keys), oneOf(c.Rand, 10, 20, 30, 90)
+		if name == "e" {
+			count = min(count, c.keys/3)
+		}
+		var tuples []string
+		for range count {
+			id, n := c.IntN(c.keys), oneOf(c.Rand, "0", "1", "2", "3", "4", "null")
+			if name != "e" && c.IntN(100) < deletions {
+				n = "99"
+			}
+			tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
+				oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text())
+			switch tuples = append(tuples, tuple); {
+			case name == "e":
+				c.events = append(c.events, tuple)
+			case n == "99":
+				delete(c.keyed[name], id)
+			default:
+				c.keyed[name][id] = tuple
+			}
+		}
+		if tuples != nil {
+			sources = append(sources, fmt.Sprintf("%q: [%s]", name, strings.Join(tuples, ",")))
+		}
+	}
+	return "{" + strings.Join(sources, ",") + "}"
+}
+
+func (c *selectCase) text() string {
+	if c.keys > 10 && c.IntN(4) > 0 {
+		return `"` + strings.Repeat(oneOf(c.Rand, "x", "y", "z"), 200+c.IntN(4)) + `"`
+	}
+	return oneOf(c.Rand, `"x"`, `"y"`, `"z"`, `""`, "null")
+}
+
+// newEngine has vectors of any size, and may have next to no memory.
+func (c *selectCase) newEngine(p *plan.Plan, db *committed) *Engine {
+	options := Options{VectorSize: oneOf(c.Rand, 1, 3, 0, 0)}
+	if c.IntN(3) == 0 {
+		options = withBudget(options, oneOf[int64](c.Rand, 1, 20_000))
+	}
+	return New(p, db, options)
+}
+
+func (c *selectCase) run(t *testing.T, conn *pgx.Conn, p *plan.Plan) {
+	defer func() {
+		if t.Failed() {
+			t.Logf("%s", c.document())
+		}
+	}()
+	db := newCommitted(t)
+	if seeds := Seed(t.Context(), p, 0); seeds != nil && c.IntN(2) == 0 {
+		db.apply(seeds)
+		c.compare(t, conn, p, db)
+	}
+	e := c.newEngine(p, db)
+	for id := 1; id <= 10; id++ {
+		batch, tx := batchOf(t, p, id, c.push()), &transaction{db: db}
+		batch.Transaction = tx
+		if err := e.Run(t.Context(), batch); err != nil {
+			t.Fatalf("batch %d: %v", id, err)
+		}
+		if !tx.commitIfOpen(e) {
+			if c.IntN(8) == 0 {
+				continue // The next commit covers this batch too.
+			}
+			db.apply(e.Take())
+			e.Confirm()
+		}
+		c.compare(t, conn, p, db)
+		switch c.IntN(6) {
+		case 0:
+			e = c.newEngine(p, db)
+		case 1:
+			e.Trim(0)
+		}
+	}
+}
+
+// compare checks the view's rows against PostgreSQL's, and against the sum of its output.
+func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *committed) {
+	state := p.State("v")
+	fields, shown := state.Visible()
+	stored := db.all(state)
+	rows, copies := []string{}, map[string]int{}
+	for row := range stored.Len {
+		rows = append(rows, string(codec.AppendTuple(nil, fields, column.Pick(stored.Cols, shown), row)))
+		copies[rows[row]]++
+	}
+	c.hadRows = c.hadRows || len(rows) > 0
+	for _, line := range db.feeds["changes"] {
+		_, tuple, _ := strings.Cut(line, " ")
+		row, change, _ := strings.Cut(tuple, `,"_change":`)
+		copies[row+"}"] -= map[string]int{`"insert"}`: 1, `"delete"}`: -1}[change]
+	}
+	for row, excess := range copies {
+		if excess != 0 {
+			t.Fatalf("the view has %d more of %s than its output adds up to", excess, row)
+		}
+	}
+	if letters := db.feeds[DeadLetterFeed]; len(letters) > 0 {
+		t.Fatalf("dead letters: %v", letters)
+	}
+
+	list := func(tuples []string) json.RawMessage { return json.RawMessage("[" + strings.Join(tuples, ",") + "]") }
+	a, b := list(slices.Sorted(maps.Values(c.keyed["a"]))), list(slices.Sorted(maps.Values(c.keyed["b"])))
+	var extra, missing *string
+	err := conn.QueryRow(t.Context(), fmt.Sprintf(`
+		WITH a AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $1)),
+		     b AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $2)),
+		     e AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $3)),
+		     under AS MATERIALIZED (%s), v AS MATERIALIZED (%s), theirs AS (SELECT to_jsonb(v) FROM v), ours AS (SELECT jsonb_array_elements($4))
+		SELECT (SELECT jsonb_agg(extra)::text FROM (TABLE ours EXCEPT ALL TABLE theirs) t (extra)),
+		       (SELECT jsonb_agg(missing)::text FROM (TABLE theirs EXCEPT ALL TABLE ours) t (missing))`, c.inner, c.sql),
+		a, b, list(c.events), list(rows)).Scan(&extra, &missing)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if extra != nil || missing != nil {
+		difference, _ := json.Marshal(map[string]*string{"extra": extra, "missing": missing})
+		t.Fatalf("%.600s\na: %.800s\nb: %.800s\ne: %.800s", difference, a, b, list(c.events))
+	}
+}
