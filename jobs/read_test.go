@@ -53,7 +53,7 @@ func (n server) pages(request read.StateRequest) *read.Rows {
 		page, err := n.Reads.ReadState(n.t.Context(), request)
 		check(n.t, err)
 		if all == nil {
-			all = &read.Rows{Schema: page.Schema, Table: column.NewTable(page.Schema)}
+			all = &read.Rows{Head: read.Head{Schema: page.Schema}, Table: column.NewTable(page.Schema)}
 		} else if page.Table.Len == 0 {
 			n.t.Fatal("a cursor led to an empty page")
 		}

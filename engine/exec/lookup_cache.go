@@ -178,7 +178,8 @@ func (p *LookupCache) write(ctx context.Context, rows column.Rows, batch *Batch,
 		}
 	}
 	for i, col := range p.Rows.Cols {
-		if exists {
+		// A removed row keeps its key, by which the views that read the state withdraw it.
+		if exists || i < p.state.KeyCount {
 			col.SetRows(slots, rows.Cols[i], rows.Sel)
 		} else {
 			for _, id := range slots {
