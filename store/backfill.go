@@ -48,7 +48,11 @@ func NewCopy(t *Table, mapping TableMapping, columns []int, now time.Time) *Copy
 		return c
 	}
 	if t.Backfill == layout.Replayed || t.finals == nil {
+		// If the update shortens the ttl, rows expire that much earlier.
 		c.takes = c.from.liveCondition(at)
+		if t.Expires() && t.TTL < c.from.TTL {
+			c.takes += " + " + intervalSQL(c.from.TTL-t.TTL)
+		}
 	}
 	for position, field := range t.Fields() {
 		if from := columns[position]; from != layout.NoColumn {
@@ -61,7 +65,7 @@ func NewCopy(t *Table, mapping TableMapping, columns []int, now time.Time) *Copy
 		return c
 	}
 	if !c.from.Expires() {
-		c.selected = append(c.selected, at+" + "+intervalSQL(t.TTL))
+		c.selected = append(c.selected, "now() + "+intervalSQL(t.TTL))
 	} else {
 		c.selected = append(c.selected, c.from.expiry()+" + "+intervalSQL(t.TTL-c.from.TTL))
 	}

@@ -46,6 +46,16 @@ func (s *Store) IsLogSwept(ctx context.Context, job JobID) (bool, error) {
 	return start > 0, classifyPosition(err)
 }
 
+// DefinitionsAfter returns, by version, the definitions that have taken a job's batches after this one.
+func (s *Store) DefinitionsAfter(ctx context.Context, job JobID, after BatchID) (definitions map[int]string, err error) {
+	err = transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
+		backlog, err := readBacklog(ctx, tx, job, after)
+		definitions = backlog.Definitions
+		return err
+	})
+	return definitions, err
+}
+
 // StartRebuild sets a new version up beside a job, in place of any other rebuild. Its Drain is not used, and its Mappings,
 // which may be nil, only to check what the switch would abandon.
 func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error {

@@ -60,7 +60,8 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID BatchID) (is bo
 }
 
 // FinishRebuild is Update for a rebuild that has caught up with the serving generation, or else ErrFenced.
-// Its Mappings have the rebuild's tables, or in a backfill those of the views. The others are dropped.
+// Its Mappings have the rebuild's tables, or in a backfill those of the views. The others are left to DropReplaced.
+// Its Check, unless nil, is told of the batches that the old version has taken and not run, once it can take no more.
 //
 // A job that is paused or has failed may never get to the switch's batch. The switch then commits nothing, and the
 // rebuilt rows enter the history with the job's next batch.
@@ -81,7 +82,6 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		for i, t := range tables {
 			if from := u.Mappings[i].From; from == nil || from.generation != claim.generation {
 				isWhole = false
-				d.run(ctx, fmt.Sprintf("DROP TABLE IF EXISTS %s, %[1]s"+seenSuffix, t.name))
 				continue
 			}
 			t.Generation, t.RebuiltAt = t.generation, committed+1
@@ -107,7 +107,12 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
 			return err
 		}
-		return s.replace(ctx, tx, u, tables, func(BatchID) error { return nil })
+		return s.replace(ctx, tx, u, tables, func(BatchID) error {
+			if u.Check == nil {
+				return nil
+			}
+			return u.checkBacklog(ctx, tx)
+		})
 	})
 }
 

@@ -68,13 +68,18 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 			if accepted == checked.Through {
 				return nil
 			}
-			backlog, err := backlogOf(ctx, tx, u.Job.ID)
-			if err != nil {
-				return err
-			}
-			return u.Check(backlog)
+			return u.checkBacklog(ctx, tx)
 		})
 	})
+}
+
+// checkBacklog calls Check with the batches that the job has not committed.
+func (u Update) checkBacklog(ctx context.Context, tx pgx.Tx) error {
+	backlog, err := backlogOf(ctx, tx, u.Job.ID)
+	if err != nil {
+		return err
+	}
+	return u.Check(backlog)
 }
 
 // changeJob runs a transaction that no other update, rebuild or deletion of the job overlaps.

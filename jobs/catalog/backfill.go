@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/layout"
@@ -20,11 +21,11 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 			losses = append(losses, loss)
 		}
 	}
-	dropped, err := u.measure(ctx, losses)
+	backfill, err := u.planBackfill(ctx, c)
 	if err != nil {
 		return err
 	}
-	backfill, err := u.planBackfill(ctx, c)
+	dropped, err := u.measure(ctx, slices.Concat(losses, u.emptiedViews(backfill)))
 	if err != nil {
 		return err
 	}
@@ -33,19 +34,46 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 	registry.MarkBackfill(marked, backfill)
 	update := u.old.UpdateTo(u.plan, marked, status, u.old.MappingsTo(u.plan, c))
 	update.DryRun, update.SkipsLog = u.DryRun, len(replayed) == 0
-	logged := &logCheck{next: u.plan, rebuilds: true}
+	logged, waiting := &logCheck{next: u.plan, rebuilds: true}, &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
 		lost, err := u.lostInBackfill(ctx, logged, backlog, replayed)
 		if err != nil {
 			return err
 		}
-		return u.recordLoss(slices.Concat(lost, dropped), "repeat it with ?discard=true to compute the views without that")
+		// A job that runs will have run its waiting pushes by the switch.
+		if !status.Runnable() {
+			backlog.After = max(backlog.After, status.Committed)
+			unread, err := waiting.lost(ctx, backlog)
+			if err != nil {
+				return err
+			}
+			lost = append(lost, unread...)
+		}
+		return u.recordLoss(slices.Concat(lost, dropped),
+			"repeat it with ?discard=true to compute the views without that, or with ?rebuild=true to compute all from the retained log")
 	}
 	return u.catalog.store.StartRebuild(ctx, update, u.Discard)
 }
 
+// emptiedViews lists the views that have read the tuples of a source to which the update gives a key. Its table starts empty.
+func (u *updater) emptiedViews(backfill *plan.Backfill) (losses []layout.Loss) {
+	for _, view := range u.old.Plan.Views {
+		for _, input := range view.Inputs {
+			source, rows := u.plan.Source(input.Name), u.old.Layout.Table(view.Name)
+			if input.Kind != plan.Events || source == nil || source.State == nil || rows == nil {
+				continue
+			}
+			if slices.ContainsFunc(backfill.Views, func(next *plan.View) bool { return next.Name == view.Name }) {
+				message := fmt.Sprintf("%s: its rows, because the source %q gets a key and starts with no rows", rows.Path, source.Name)
+				losses = append(losses, layout.Loss{Item: layout.Item{Path: rows.Path, Message: message}, Table: rows})
+			}
+		}
+	}
+	return losses
+}
+
 // planBackfill decides where the views get the rows of a keyed source with final_after. Its table will do until a row
-// has left it, which may happen at any time, so the log is preferred for as long as that is whole.
+// has left it, which may happen at any time, so the log is preferred if that is whole and would give the same rows.
 func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (*plan.Backfill, error) {
 	var names []string
 	for _, t := range c.Computed {
@@ -63,11 +91,50 @@ func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (*plan
 		return nil, joberr.Errorf(joberr.ErrConflict, "rows of the source %q have become final, and only a source with final_after gives a view those; "+
 			"keep that setting for now, or add ?discard=true to start the view from the rows that are left", lacking.Name)
 	}
+	changed, err := u.findChangedFinalAfter(ctx, replaying.Replayed)
+	if err != nil {
+		return nil, err
+	}
+	if lacking != nil && changed != nil && !u.Discard {
+		return nil, joberr.Errorf(joberr.ErrConflict, "rows of the source %q have become final, and the log cannot tell which tuples were corrections, "+
+			"since the final_after of %q has changed; add ?rebuild=true to compute all as if it had always been as it is now, or ?discard=true "+
+			"to compute only these views so", lacking.Name, changed.Name)
+	}
 	isSwept, err := u.catalog.store.IsLogSwept(ctx, u.old.ID)
-	if lacking == nil && isSwept {
+	if lacking == nil && (isSwept || changed != nil) {
 		return copying, err
 	}
 	return replaying, err
+}
+
+// findChangedFinalAfter returns one of these keyed sources that has taken tuples under another final_after, or nil. A replay
+// would take some of its corrections for new rows, or the other way round.
+func (u *updater) findChangedFinalAfter(ctx context.Context, sources []*plan.State) (*plan.State, error) {
+	for _, state := range sources {
+		serving := u.old.Layout.Table(state.Name)
+		if u.old.Plan.Source(state.Name) == nil {
+			continue
+		}
+		if serving == nil || serving.TTL != state.TTL {
+			return state, nil
+		}
+		definitions, err := u.catalog.store.DefinitionsAfter(ctx, u.old.ID, serving.RebuiltAt)
+		if err != nil {
+			return nil, err
+		}
+		for _, definition := range definitions {
+			doc, err := parseEarlier(definition)
+			if err != nil {
+				return nil, err
+			}
+			for _, source := range doc.Sources {
+				if source.Name.Text == state.Name && source.Value.TTL != state.TTL {
+					return state, nil
+				}
+			}
+		}
+	}
+	return nil, nil
 }
 
 // checkCopied refuses a view that reads a value which the same update adds, and which must be computed for each row.
@@ -89,19 +156,13 @@ func (u *updater) checkCopied(backfill *plan.Backfill, c *layout.Comparison) err
 	return nil
 }
 
-// lostInBackfill is lostInRebuild for the sources whose tuples the views need. Of the others, only the pushes that the old
-// version takes until the switch are at stake.
+// lostInBackfill is lostInRebuild for the sources whose tuples the views need.
 func (u *updater) lostInBackfill(ctx context.Context, logged *logCheck, backlog store.Backlog, replayed []*plan.Source) ([]layout.Item, error) {
+	if len(replayed) == 0 {
+		return nil, nil
+	}
 	lost, err := u.lostInRebuild(ctx, logged, backlog)
 	return slices.DeleteFunc(lost, func(item layout.Item) bool {
-		if item.Path == retainPath {
-			return len(replayed) == 0
-		}
-		for _, source := range u.old.Plan.Sources {
-			if _, found := logged.incompatibility(source.Name, source.Fields); found && item.Path == "sources."+source.Name {
-				return false
-			}
-		}
-		return !slices.ContainsFunc(replayed, func(s *plan.Source) bool { return item.Path == "sources."+s.Name })
+		return item.Path != retainPath && !slices.ContainsFunc(replayed, func(s *plan.Source) bool { return item.Path == "sources."+s.Name })
 	}), err
 }

@@ -100,11 +100,20 @@ func (c *logCheck) countRecord(record store.Record) {
 	}
 }
 
-// conflictsWith compares the sources of an earlier definition with the new version's.
-func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err error) {
+// parseEarlier parses the definition of an earlier version.
+func parseEarlier(definition string) (*topology.Topology, error) {
 	doc, err := steps.Parse([]byte(definition), "", topology.NoLimits)
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrConflict, "this server cannot read an earlier version of the topology: %s", err.Error())
+	}
+	return doc, nil
+}
+
+// conflictsWith compares the sources of an earlier definition with the new version's.
+func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err error) {
+	doc, err := parseEarlier(definition)
+	if err != nil {
+		return nil, err
 	}
 	for _, source := range doc.Sources {
 		name, fields := source.Name.Text, source.Value.Fields

@@ -36,6 +36,11 @@ func Incompatibility(name string, stored column.Schema, p *plan.Plan) string {
 	return ""
 }
 
+// Incompatibility says why a plan cannot read the tuples, or nothing if it can.
+func (l LoggedTuples) Incompatibility(p *plan.Plan) string {
+	return Incompatibility(l.Source, l.schema, p)
+}
+
 // bind gives the logged tuples of a push to the plan's sources.
 func (e *Entry) bind(p *plan.Plan) error {
 	logged := e.Logged

@@ -146,8 +146,58 @@ func (o *owner) refuseLostRows(ctx context.Context) error {
 	if err != nil || lacking == nil {
 		return err
 	}
-	return o.stopRebuild(fmt.Errorf("rows of the source %q became final while its views were computed, and the log no longer reaches back to "+
-		"the first tuple; add ?discard=true to start the views from what is left", lacking.Name))
+	return o.stopRebuild(fmt.Errorf("rows of the source %q became final while its views were computed from its table; "+
+		"repeat the update to take them from the log, or add ?discard=true to start the views from what is left", lacking.Name))
+}
+
+// errUnreadablePush stops a backfill whose switch would turn acknowledged tuples into dead letters.
+var errUnreadablePush = errors.New("a push came during the switch that the new version cannot read")
+
+// checkWaitingPushes returns the check of the pushes that the serving version takes behind the switch's batch, and leaves
+// to the new one. It is nil if that can read them all, or may discard them.
+func (o *owner) checkWaitingPushes(ctx context.Context) func(store.Backlog) error {
+	isUnreadable := func(s *plan.Source) bool { return log.Incompatibility(s.Name, s.Node.Schema, o.job.Plan) != "" }
+	if o.job.Discards || !slices.ContainsFunc(o.job.Replaces.Plan.Sources, isUnreadable) {
+		return nil
+	}
+	return func(backlog store.Backlog) error {
+		for after := backlog.After; ; {
+			records, err := backlog.Read(ctx, after)
+			if err != nil || len(records) == 0 {
+				return err
+			}
+			for _, record := range records {
+				if err := refuseUnreadable(record, backlog.After, o.job.Plan); err != nil {
+					return err
+				}
+				after = record.LastID
+			}
+		}
+	}
+}
+
+// refuseUnreadable returns errUnreadablePush if a plan cannot read the tuples that a record has after a batch.
+func refuseUnreadable(record store.Record, after store.BatchID, p *plan.Plan) error {
+	for e := range log.ParseRecord(record) {
+		for _, tuples := range e.Logged {
+			if why := tuples.Incompatibility(p); why != "" && e.LastID() > after && tuples.Table.Len > 0 {
+				return fmt.Errorf("%w, because %s; change the source %q in an update of its own, or stop pushing to it and repeat this one",
+					errUnreadablePush, why, tuples.Source)
+			}
+		}
+	}
+	return nil
+}
+
+// rejectedInBackfill keeps the dead letters of the sources that a backfill replays. The serving version has run the tuples
+// of the others, so they are missing from no total.
+func rejectedInBackfill(backfill *plan.Backfill, letters []engine.DeadLetter) []engine.DeadLetter {
+	if backfill == nil {
+		return letters
+	}
+	return slices.DeleteFunc(slices.Clone(letters), func(letter engine.DeadLetter) bool {
+		return !slices.ContainsFunc(backfill.Sources, func(s *plan.Source) bool { return letter.Step == "sources."+s.Name })
+	})
 }
 
 // forBackfill takes out of a batch the tuples that a backfill has no use for.

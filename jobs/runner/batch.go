@@ -31,7 +31,7 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 	}
 	batch, next := o.cut(e, id)
 	if o.job.Replaces != nil {
-		batch.Rejected = newlyRejected(e, batch)
+		batch.Rejected = rejectedInBackfill(o.job.Backfill, newlyRejected(e, batch))
 	}
 	if e.IsStaged() {
 		return o.runStaged(ctx, e, batch, next)

@@ -53,8 +53,11 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 		return err
 	}
 	update := o.switchUpdate(serving)
-	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error { return o.store.FinishRebuild(ctx, o.claim, update) })
-	if errors.Is(err, store.ErrDependents) {
+	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error {
+		update.Check = o.checkWaitingPushes(ctx)
+		return o.store.FinishRebuild(ctx, o.claim, update)
+	})
+	if errors.Is(err, store.ErrDependents) || errors.Is(err, errUnreadablePush) {
 		return o.stopRebuild(err)
 	}
 	if err == nil {
