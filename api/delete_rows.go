@@ -25,6 +25,7 @@ import (
 //	@Header			200,202			{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
 //	@Failure		422				{object}	wire.Problem	"The key was used for another request"
 //	@Failure		404				{object}	wire.Problem	"No such topology or state"
+//	@Failure		409				{object}	wire.Problem	"The state is a view, whose rows follow from what it reads"
 //	@Router			/v1/topologies/{topology}/states/{state} [delete]
 func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 	return s.appendDeletion(w, r, ingest.DeleteRequest{State: r.PathValue("state")})

@@ -13,7 +13,7 @@ import (
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments in the URL
-//	@Description	The query sees every state as of one committed batch. If it has an argument named after or timeout, that parameter is the argument.
+//	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out. If it has an argument named after or timeout, that parameter is the argument.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
@@ -62,7 +62,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request read.Quer
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments as a JSON object
-//	@Description	The query sees every state as of one committed batch.
+//	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"

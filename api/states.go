@@ -18,11 +18,12 @@ import (
 //	@ID				readState
 //	@x-scope			"read"
 //	@Tags			reading
-//	@Summary		Read a state's rows
+//	@Summary		Read the rows of a state or a view
 //	@Description	The rows of one answer are all as of one committed batch. A page of large rows ends before its limit, so go on until the cursor is null.
+//	@Description	A view or a keyed source is read as the state of its name. A view's rows come in the order of its order by, and failing counts those that it leaves out because an expression fails on them.
 //	@Description	With Accept: text/csv or application/x-ndjson, every chosen row is streamed, up to a limit only if one is given. If that fails midway, the connection is cut before the body's end.
 //	@Param			topology	path		string	true	"The topology's name"
-//	@Param			state		path		string	true	"The state's name"
+//	@Param			state		path		string	true	"The name of a state, a view or a keyed source"
 //	@Param			where		query		string	false	"An expression that must be true of a row"
 //	@Param			order_by	query		string	false	"Fields, with a minus before those that descend. Nulls come last"
 //	@Param			limit		query		int		false	"The most rows in the answer"										minimum(1)	maximum(100000)	default(1000)
@@ -33,6 +34,7 @@ import (
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.StatePage
 //	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Header			200			{string}	Tine-Failing	"In an export of a view, how many rows it leaves out because an expression fails on them. Absent if none"
 //	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The history no longer reaches back to as_of"
 //	@Failure		422			{object}	wire.Problem	"where fails on a row"

@@ -127,7 +127,7 @@ func (s *server) deleteTopology(w http.ResponseWriter, r *http.Request) error {
 //	@x-scope			"read"
 //	@Tags			topologies
 //	@Summary		See a topology's stages and the repartitions between them
-//	@Description	A step that is or implies a repartition is listed in the stage after it.
+//	@Description	A step that is or implies a repartition is listed in the stage after it. views has the operators of each view, with what they store and whether that grows without end.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			format		query		string	false	"mermaid and dot draw the plan, as text. With engine=spark, the format of the files, by default ndjson"	Enums(json, mermaid, dot, ndjson, csv, parquet)	default(json)
 //	@Param			engine		query		string	false	"spark adds what a load would run there"	Enums(local, spark)	default(local)

@@ -17,6 +17,7 @@ import (
 //	@Summary		Create a topology, or update it between two batches
 //	@Description	The document's name must be the URL's, or be left out. An update keeps the rows of each state whose key is the same, and in them each value whose expression is the same.
 //	@Description	One that would lose data is refused, with a list of it. A request without rebuild ends a rebuild that is under way.
+//	@Description	A new or changed view is computed over all data so far while the old version serves, so the answer can be 202 without rebuild. The new version serves once the job's status is no longer rebuilding.
 //	@Param			topology		path		string	true	"The topology's name"
 //	@Param			discard			query		bool	false	"Drop the data that the new version cannot keep"
 //	@Param			rebuild			query		bool	false	"Compute the new version from the retained log while the old one serves, and then switch"
@@ -26,11 +27,11 @@ import (
 //	@Param			If-None-Match	header		string	false	"With *, go on only if there is no such topology"
 //	@Success		200				{object}	wire.Update		"Updated, unchanged, or a dry run"
 //	@Success		201				{object}	wire.Update		"Created"
-//	@Success		202				{object}	wire.Update		"A rebuild is under way"
+//	@Success		202				{object}	wire.Update		"A rebuild is under way, or views are being computed"
 //	@Header			200,201,202		{string}	ETag			"For If-Match"
 //	@Header			201				{string}	Location		"The topology's path"
 //	@Failure		400				{object}	wire.Problem	"The document does not parse"
-//	@Failure		409				{object}	wire.Problem	"Data would be lost, or a view in Postgres would break"
+//	@Failure		409				{object}	wire.Problem	"Data would be lost, a view needs a part of the log that is gone, or an object of yours in Postgres would break"
 //	@Failure		412				{object}	wire.Problem	"If-Match or If-None-Match does not hold"
 //	@Failure		413				{object}	wire.Problem	"The document is too large"
 //	@Failure		422				{object}	wire.Problem	"The topology is invalid, or has another name"

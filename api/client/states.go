@@ -48,6 +48,8 @@ type StateOptions struct {
 	// Limit bounds a page, by default at 1,000 rows, or an export. Cursor is that of the page before.
 	Limit  int
 	Cursor string
+	// OnFailing, unless nil, is how Rows reports wire.StatePage.Failing. It is called before the rows of each page that has any.
+	OnFailing func(rows int64)
 }
 
 func (o StateOptions) request(topology, state string) request {
@@ -61,7 +63,7 @@ func (o StateOptions) request(topology, state string) request {
 	return request{method: http.MethodGet, path: pathOf(topology, "states", state), query: query}
 }
 
-// StatePage returns one page of a state. A page of large rows has fewer than Limit, so only a nil Cursor marks the last.
+// StatePage returns one page of a state or a view. A page of large rows has fewer than Limit, so only a nil Cursor marks the last.
 func (c *Client) StatePage(ctx context.Context, topology, state string, options StateOptions) (wire.StatePage, error) {
 	return call[wire.StatePage](ctx, c, options.request(topology, state))
 }
@@ -73,6 +75,9 @@ func (c *Client) Rows(ctx context.Context, topology, state string, options State
 		options := options
 		options.Cursor = cursor
 		page, err := c.StatePage(ctx, topology, state, options)
+		if page.Failing > 0 && options.OnFailing != nil {
+			options.OnFailing(page.Failing)
+		}
 		return page.Rows, page.Cursor, err
 	})
 }
@@ -101,6 +106,8 @@ func paged[T any](first string, read func(cursor string) (items []T, next *strin
 type Export struct {
 	io.ReadCloser
 	BatchID int64
+	// Failing is how many rows a view, or one that it is built on, leaves out because an expression fails on them.
+	Failing int64
 }
 
 // Export streams every chosen row of a state from one snapshot, as CSV or NDJSON. The caller closes it.
@@ -110,6 +117,7 @@ func (c *Client) Export(ctx context.Context, topology, state, contentType string
 	err = c.send(ctx, r, func(response *http.Response) error {
 		export.ReadCloser = response.Body
 		export.BatchID, _ = strconv.ParseInt(response.Header.Get(wire.BatchIDHeader), 10, 64) // 0 if a proxy has dropped it
+		export.Failing, _ = strconv.ParseInt(response.Header.Get(wire.FailingHeader), 10, 64) // It is sent only if there are any.
 		return nil
 	})
 	return export, err

@@ -58,6 +58,9 @@ type Update struct {
 }
 
 // Apply creates a topology, or updates it between two batches. The document may leave its name out.
+//
+// An update that adds or changes a view may return, like a rebuild, while the job's status is "rebuilding". The old version
+// serves until Job gives another status.
 func (c *Client) Apply(ctx context.Context, topology string, document []byte, options ApplyOptions) (Update, error) {
 	r := request{
 		method: http.MethodPut, path: pathOf(topology), body: document, header: values{}.text("If-Match", options.IfMatch),
@@ -92,7 +95,7 @@ func (c *Client) DeleteWith(ctx context.Context, topology string, options Delete
 	}, discard)
 }
 
-// Plan returns how a topology is divided into stages.
+// Plan returns how a topology is divided into stages, and what each operator of its views stores.
 func (c *Client) Plan(ctx context.Context, topology string) (wire.Plan, error) {
 	return call[wire.Plan](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "plan")})
 }

@@ -115,3 +115,22 @@ func TestTheReferenceHasEveryStep(t *testing.T) {
 		}
 	}
 }
+
+func TestSchemaAndParserTakeTheSameViews(t *testing.T) {
+	schema := compileSchema(t)
+	for view, isValid := range map[string]bool{
+		`"select n from s"`: true,
+		`{"sql": "select n from s", "history": "1d", "index": ["n"], "output": "changes"}`: true,
+		`{"history": "1d"}`:                       false,
+		`{"sql": "select n from s", "ttl": "1d"}`: false,
+		`["select n from s"]`:                     false,
+	} {
+		document := []byte(`{"sources": {"s": {"key": ["n"], "fields": {"n": "int"}}}, "views": {"v": ` + view + `}}`)
+		if doc, err := steps.Parse(document, "t", topology.Limits{}); err != nil || (len(doc.Diagnostics) == 0) != isValid {
+			t.Errorf("the parser on %s: %v %v", view, err, doc)
+		}
+		if err := schema.Validate(decode(t, document)); (err == nil) != isValid {
+			t.Errorf("the schema on %s: %v", view, err)
+		}
+	}
+}

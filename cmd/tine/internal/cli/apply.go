@@ -36,7 +36,7 @@ func newApplyCommand() *cobra.Command {
 FILE may be - for standard input.
 
 An update lists the stored data that it keeps, adds and drops. One that would drop any is refused,
-unless it has --discard or --rebuild.`,
+unless it has --discard or --rebuild. A new or changed view is computed over the data so far, while the old version serves.`,
 		Example: `  tine apply wordcount.yaml
   tine apply wordcount.yaml --dry-run    # only say what would happen
   tine apply wordcount.yaml --rebuild    # fill a new value in from the log`,
@@ -47,7 +47,7 @@ unless it has --discard or --rebuild.`,
 	flags.BoolVar(&a.options.DryRun, "dry-run", false, "change nothing, and say what would happen")
 	flags.BoolVar(&a.options.Discard, "discard", false, "drop the stored data that the new version cannot keep")
 	flags.BoolVar(&a.options.Rebuild, "rebuild", false, "compute the new version from the retained log, while the old one serves")
-	flags.BoolVar(&a.wait, "wait", true, "wait until a rebuild is done")
+	flags.BoolVar(&a.wait, "wait", true, "wait until a rebuild is done, or new views are computed")
 	flags.StringVar(&a.options.IfMatch, "if-match", "", "fail unless the topology still has this `ETag`, which tine status shows")
 	flags.BoolVar(&a.options.CreateOnly, "create-only", false, "fail if the topology exists")
 	flags.DurationVar(&a.options.Timeout, "timeout", 0, "how long the server waits for unprocessed batches, and for readers (default 30s)")
@@ -74,7 +74,7 @@ func (a *applier) run(s *session, args []string) (err error) {
 	if refusal, ok := errors.AsType[*client.Error](err); ok && isAboutDocument(refusal) {
 		return refuseDocument(a, refusal.Errors)
 	} else if ok && isAboutLoss(refusal) {
-		return refuseLoss(a, refusal.Errors, func(loss wire.Fault) string { return loss.Message })
+		return refuseLoss(a, refusal.Errors, func(loss wire.Fault) wire.Item { return wire.Item{Path: loss.Path, Message: loss.Message} })
 	} else if err != nil {
 		return err
 	}
@@ -96,12 +96,17 @@ func isAboutLoss(refusal *client.Error) bool {
 	return refusal.Status == http.StatusConflict && len(refusal.Errors) > 0 && refusal.Errors[0].Path != ""
 }
 
-func refuseLoss[T any](a *applier, losses []T, describe func(T) string) error {
+func refuseLoss[T any](a *applier, losses []T, describe func(T) wire.Item) error {
 	var messages []string
-	for _, loss := range losses {
-		messages = append(messages, describe(loss))
-	}
 	advice := "repeat it with --discard to drop that, or with --rebuild to compute the new version from the retained log"
+	for _, loss := range losses {
+		item := describe(loss)
+		messages = append(messages, item.Message)
+		// A rebuild brings back neither a view that is removed, nor the log that a new one lacks.
+		if strings.HasPrefix(item.Path, "views.") || item.Path == "retain" {
+			advice = "repeat it with --discard to do without that"
+		}
+	}
 	if a.options.Rebuild {
 		advice = "add --discard to rebuild without that"
 	}
@@ -139,11 +144,14 @@ func (a *applier) awaitRebuild(update *client.Update) error {
 }
 
 func (a *applier) report(update client.Update) error {
-	if err := a.print(update, "%s", headline(update.Update)); err != nil {
+	if err := a.print(update, "%s", a.headline(update.Update)); err != nil {
 		return err
 	}
 	if !a.asJSON && update.Action != "none" {
 		labels := []string{"kept", "added", "rebuilt", "dropped"}
+		if a.isBackfill(update.Update) {
+			labels[2] = "filled"
+		}
 		for i, items := range [][]wire.Item{update.Kept, update.Added, update.Rebuilt, update.Dropped} {
 			for _, item := range items {
 				say(a.out, "  %-7s  %s", labels[i], item.Message)
@@ -151,19 +159,28 @@ func (a *applier) report(update client.Update) error {
 		}
 	}
 	if update.Refusal != "" {
-		return refuseLoss(a, update.Dropped, func(loss wire.Item) string { return loss.Message })
+		return refuseLoss(a, update.Dropped, func(loss wire.Item) wire.Item { return loss })
 	}
 	return nil
 }
 
-func headline(update wire.Update) string {
+// isBackfill reports whether an update computes views beside the job. The server calls that a rebuild, though none was asked for.
+func (a *applier) isBackfill(update wire.Update) bool {
+	return update.Action == "rebuild" && !a.options.Rebuild
+}
+
+func (a *applier) headline(update wire.Update) string {
+	doing := "rebuilding"
+	if a.isBackfill(update) {
+		update.Action, doing = "update", "filling the views of"
+	}
 	switch {
 	case update.Action == "none":
 		return fmt.Sprintf("%s is unchanged, at version %d", update.Name, update.Version)
 	case update.DryRun:
 		return fmt.Sprintf("would %s %s", update.Action, update.Name)
 	case update.Job.Status == "rebuilding":
-		return fmt.Sprintf("rebuilding %s, while version %d serves", update.Name, update.Version)
+		return fmt.Sprintf("%s %s, while version %d serves", doing, update.Name, update.Version)
 	default:
 		done := map[string]string{"create": "created", "update": "updated", "rebuild": "rebuilt"}[update.Action]
 		return fmt.Sprintf("%s %s: version %d is %s", done, update.Name, update.Version, update.Job.Status)

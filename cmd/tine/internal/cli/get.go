@@ -25,10 +25,12 @@ func newGetCommand() *cobra.Command {
 	g := &getter{}
 	cmd := remote(&cobra.Command{
 		Use:   "get TOPOLOGY STATE [FIELD=VALUE]...",
-		Short: "Print or export the rows of a state",
-		Long: `Print a state's rows, all as of one committed batch. FIELD=VALUE chooses the rows where that field has that value;
+		Short: "Print or export the rows of a state or a view",
+		Long: `Print the rows of a state, a view or a keyed source, all as of one committed batch. FIELD=VALUE chooses the rows where that field has that value;
 repeated, any of them. With both --json and --limit, large rows are read in several pages, and the later ones may be
-as of a later batch.`,
+as of a later batch.
+
+If a view leaves rows out because an expression fails on them, a warning on standard error says how many.`,
 		Example: `  tine get wordcount counts --order-by -count --limit 10
   tine get wordcount counts word=cat word=dog --json
   tine get meter usage --where "day >= '2026-03-01'" --rollup customer
@@ -66,6 +68,7 @@ func (g *getter) run(s *session, args []string) (err error) {
 		if err != nil {
 			return err
 		}
+		defer s.warnOfFailing(args[0], page.Failing)
 		return printJSON(s.out, page)
 	}
 	export, err := s.client.Export(s.ctx, args[0], args[1], cmp.Or(g.export, client.NDJSON), g.options)
@@ -73,6 +76,7 @@ func (g *getter) run(s *session, args []string) (err error) {
 		return err
 	}
 	defer export.Close()
+	defer s.warnOfFailing(args[0], export.Failing)
 	err = g.print(s, export)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the rows were cut short; the server's log says why")
@@ -80,8 +84,15 @@ func (g *getter) run(s *session, args []string) (err error) {
 	return err
 }
 
+// warnOfFailing belongs after the rows, where a long table cannot scroll it out of sight.
+func (s *session) warnOfFailing(topology string, failing int64) {
+	if failing > 0 {
+		say(s.notes, "warning: this is incomplete, since an expression fails on %s; see tine dead-letters %s", counted(failing, "row"), topology)
+	}
+}
+
 // readUpToLimit joins the pages that the server cuts short because their rows are large. The result has the batch of
-// the last of them.
+// the last of them, and the largest count of failing rows.
 func (g *getter) readUpToLimit(s *session, topology, state string) (wire.StatePage, error) {
 	joined, options := wire.StatePage{Rows: []json.RawMessage{}}, g.options
 	for {
@@ -90,6 +101,7 @@ func (g *getter) readUpToLimit(s *session, topology, state string) (wire.StatePa
 			return page, err
 		}
 		joined.BatchID, joined.Rows, joined.Cursor = page.BatchID, append(joined.Rows, page.Rows...), page.Cursor
+		joined.Failing = max(joined.Failing, page.Failing)
 		options.Limit -= len(page.Rows)
 		if page.Cursor == nil || options.Limit <= 0 {
 			return joined, nil
@@ -125,7 +137,11 @@ func (s *session) finishRows(t *table) error {
 // printAsPage prints rows of any number in the form of the API's last page.
 func printAsPage(w io.Writer, export client.Export) error {
 	out, separator := bufio.NewWriter(w), ""
-	fmt.Fprintf(out, `{"batch_id":%d,"rows":[`, export.BatchID)
+	fmt.Fprintf(out, `{"batch_id":%d,`, export.BatchID)
+	if export.Failing > 0 {
+		fmt.Fprintf(out, `"failing":%d,`, export.Failing)
+	}
+	fmt.Fprint(out, `"rows":[`)
 	err := eachLine(export, func(row []byte) error {
 		_, err := fmt.Fprintf(out, "%s%s", separator, row)
 		separator = ","
@@ -174,6 +190,7 @@ func query(s *session, args []string, freshness client.Freshness) error {
 	if err != nil {
 		return err
 	}
+	defer s.warnOfFailing(args[0], result.Failing)
 	if s.asJSON {
 		return printJSON(s.out, result)
 	}

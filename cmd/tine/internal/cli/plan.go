@@ -25,7 +25,8 @@ func NewPlanCommand(operators *operator.Registry) *cobra.Command {
 		Long: `Check a topology, and draw its stages with no server. FILE may be - for standard input.
 
 A stage is a set of steps that run together, once for each of its partitions: "× 4" says that it has four.
-Below the stages are the fields of each state, output and query. Errors and warnings go to standard error.`,
+Each view is shown with its operators, and what they store. Last come the fields of each state, output and query.
+Errors and warnings go to standard error.`,
 		Example: `  tine plan examples/metering.yaml
   tine plan examples/metering.yaml --format dot | dot -Tsvg > plan.svg
   tine plan examples/metering.yaml --json`,
@@ -39,7 +40,7 @@ Below the stages are the fields of each state, output and query. Errors and warn
 		"mermaid": func(p *plan.Plan) (string, error) { return p.Mermaid(), nil },
 		"dot":     func(p *plan.Plan) (string, error) { return p.Dot(), nil },
 	})
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stages, edges and warnings, or else the errors, as JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the stages, edges, views and warnings, or else the errors, as JSON")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	return cmd
 }
