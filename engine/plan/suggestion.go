@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/topology"
 )
 
@@ -23,6 +24,8 @@ type Suggestion struct {
 	computes bool
 	// inexact has the paths of the steps that the SELECT leaves out, or only comes near to.
 	inexact []string
+	// noteCall is told of each function and aggregate that the present step calls.
+	noteCall func(name string)
 }
 
 func selectAll(from string) Suggestion { return Suggestion{columns: "*", from: from} }
@@ -49,7 +52,7 @@ func (s *Suggestion) relation() string {
 // open lets further clauses name the columns.
 func (s *Suggestion) open() {
 	if s.computes || s.tail != "" {
-		*s = Suggestion{columns: "*", from: s.relation() + " as t", inexact: s.inexact}
+		*s = Suggestion{columns: "*", from: s.relation() + " as t", inexact: s.inexact, noteCall: s.noteCall}
 	}
 }
 
@@ -81,7 +84,7 @@ func (s *Suggestion) Append(items []string) {
 
 // Join joins the rows so far, under the alias t, by this clause, and adds these items to their columns.
 func (s *Suggestion) Join(clause string, items []string) {
-	*s = Suggestion{columns: "t.*, " + strings.Join(items, ", "), from: s.relation() + " as t " + clause, computes: true, inexact: s.inexact}
+	*s = Suggestion{columns: "t.*, " + strings.Join(items, ", "), from: s.relation() + " as t " + clause, computes: true, inexact: s.inexact, noteCall: s.noteCall}
 }
 
 // Group replaces the columns with these items of a select list, for each group of the terms in by.
@@ -109,11 +112,34 @@ func (s *Suggestion) addInexact(paths ...string) {
 	}
 }
 
-// SelectItems spells named expressions as the items of a select list.
-func SelectItems(fields []topology.Named[topology.Expression]) []string {
+// Spell returns an expression as a view can have it. A sketch cannot take a row back, so its exact form takes its place.
+func (s *Suggestion) Spell(e *expr.Syntax) string {
+	var visit func(*expr.Syntax) *expr.Syntax
+	visit = func(part *expr.Syntax) *expr.Syntax {
+		if part.Kind() == expr.SyntaxCall {
+			part = part.WithCall(exactForm(part.Call()))
+			s.noteCall(part.Text())
+		}
+		return part.MapParts(visit)
+	}
+	return visit(e).String()
+}
+
+func exactForm(call expr.AggregateCall) expr.AggregateCall {
+	switch {
+	case call.Name == "approx_count_distinct":
+		call.Name, call.Distinct = "count", true
+	case call.Name == "approx_percentile" && len(call.Args) == 2:
+		call.Name, call.WithinGroup, call.Order, call.Args = "percentile_disc", true, []expr.SortKey{{Value: call.Args[0]}}, call.Args[1:]
+	}
+	return call
+}
+
+// Items spells named expressions as the items of a select list.
+func (s *Suggestion) Items(fields []topology.Named[topology.Expression]) []string {
 	items := make([]string, len(fields))
 	for i, field := range fields {
-		items[i] = SelectItem(field.Value.Syntax.String(), field.Name.Text)
+		items[i] = SelectItem(s.Spell(field.Value.Syntax), field.Name.Text)
 	}
 	return items
 }

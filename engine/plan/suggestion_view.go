@@ -62,7 +62,7 @@ func (v *viewSuggester) viewName(node *Node) string {
 	return stream + "_totals"
 }
 
-// selectLeaving returns a SELECT for what leaves a node, or nil if that is too long. The caller must not change it.
+// selectLeaving returns a SELECT for what leaves a node, or nil as selectThrough does. The caller must not change it.
 func (v *viewSuggester) selectLeaving(node *Node) *Suggestion {
 	s, isKnown := v.known[node]
 	if isKnown {
@@ -80,7 +80,8 @@ func (v *viewSuggester) selectLeaving(node *Node) *Suggestion {
 	return s
 }
 
-// selectThrough returns a SELECT that does to a node's inputs what the node does, or nil if that is too long.
+// selectThrough returns a SELECT that does to a node's inputs what the node does, or nil if that is too long
+// or would be refused.
 func (v *viewSuggester) selectThrough(node *Node) *Suggestion {
 	inputs, length := make([]Suggestion, len(node.Inputs)), 0
 	for i, edge := range node.Inputs {
@@ -101,7 +102,11 @@ func (v *viewSuggester) selectThrough(node *Node) *Suggestion {
 	case node.Traits.Kind == JoinsBatch:
 		s = suggestJoin(node, inputs)
 	case canSuggest:
-		suggester.Suggest(&s, node)
+		isRefused := false
+		s.noteCall = func(name string) { isRefused = isRefused || v.refusesCall(name, node) }
+		if suggester.Suggest(&s, node); isRefused {
+			return nil
+		}
 	case body != nil && (node.Traits.Kind != PassesTuples || node.Traits.MayDrop || node.Traits.Lineage != nil):
 		s.MarkInexact(node)
 	}
@@ -112,6 +117,15 @@ func (v *viewSuggester) selectThrough(node *Node) *Suggestion {
 		return nil
 	}
 	return &s
+}
+
+// refusesCall reports whether a view of rows that change would refuse a call that a node makes. It takes now() only in
+// where, which is what a step that drops tuples and computes no fields becomes.
+func (v *viewSuggester) refusesCall(name string, node *Node) bool {
+	if name == "now" {
+		return !node.Traits.MayDrop || node.Traits.Kind != PassesTuples || !slices.Equal(node.Schema, node.Inputs[0].From.Schema)
+	}
+	return slices.Contains([]string{"first", "last", "approx_top_k", "batch_id", "partition_index", "partition_count"}, name) || v.library.IsOwn(name)
 }
 
 func suggestUnion(node *Node, inputs []Suggestion) Suggestion {

@@ -17,17 +17,17 @@ import (
 
 // Suggest implements plan.Suggester.
 func (s *filterStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
-	sql.Where(s.Condition.Syntax.String())
+	sql.Where(sql.Spell(s.Condition.Syntax))
 }
 
 // Suggest implements plan.Suggester.
 func (s *eachStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
-	sql.Append(plan.SelectItems(s.Fields))
+	sql.Append(sql.Items(s.Fields))
 }
 
 // Suggest implements plan.Suggester.
 func (s *mapStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
-	sql.Replace(plan.SelectItems(s.Fields))
+	sql.Replace(sql.Items(s.Fields))
 }
 
 // Suggest implements plan.Suggester.
@@ -40,12 +40,14 @@ func (s *dropStep) Suggest(sql *plan.Suggestion, node *plan.Node) { sql.Keep(nod
 var givesRowsInSQL = regexp.MustCompile(`^(generate_series|jsonb_array_elements|jsonb_object_keys|jsonb_each)(_text)?\(`)
 
 // Suggest implements plan.Suggester.
-func (s *explodeStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
-	rows, name := s.Fields[0].Value.Syntax.String(), plan.QuoteName(s.Fields[0].Name.Text)
+func (s *explodeStep) Suggest(sql *plan.Suggestion, _ *plan.Node) {
+	rows, name := sql.Spell(s.Fields[0].Value.Syntax), plan.QuoteName(s.Fields[0].Name.Text)
 	if !givesRowsInSQL.MatchString(rows) {
 		rows = "unnest(" + rows + ")"
 	} else if strings.HasPrefix(rows, "jsonb_each") {
-		sql.MarkInexact(node) // In a SELECT a member is two columns, and not one value.
+		// In a SELECT a member is two columns, and the steps that follow expect one object.
+		sql.Join("cross join "+rows+" as e", []string{"jsonb_build_object('key', e.key, 'value', e.value) as " + name})
+		return
 	}
 	sql.Join(fmt.Sprintf("cross join %s as e(%s)", rows, name), []string{"e." + name})
 }
@@ -99,7 +101,7 @@ func (s *windowStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
 	}
 	start := fmt.Sprintf("date_bin(interval '%s seconds', %s, '1970-01-01') as window_start",
 		strconv.FormatFloat(s.Size.Seconds(), 'f', -1, 64), plan.QuoteName(s.Time.Text))
-	sql.Group(append(slices.Clip(by), strconv.Itoa(len(by)+1)), slices.Concat(by, []string{start}, plan.SelectItems(s.Values)))
+	sql.Group(append(slices.Clip(by), strconv.Itoa(len(by)+1)), slices.Concat(by, []string{start}, sql.Items(s.Values)))
 }
 
 // Suggest implements plan.Suggester.
@@ -131,7 +133,7 @@ func (s *topStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
 // Suggest implements plan.Suggester.
 func (s *partitionPersistStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
 	if s.DeleteIf.Syntax != nil {
-		sql.Where("(" + s.DeleteIf.Syntax.String() + ") is not true")
+		sql.Where("(" + sql.Spell(s.DeleteIf.Syntax) + ") is not true")
 	}
 	if names := node.Schema.Names(); !slices.Equal(names, node.Inputs[0].From.Schema.Names()) {
 		sql.Keep(names)
@@ -145,5 +147,5 @@ func groupColumns(node *plan.Node) []string {
 }
 
 func suggestGroups(sql *plan.Suggestion, by []string, values []topology.Named[topology.Expression]) {
-	sql.Group(by, slices.Concat(by, plan.SelectItems(values)))
+	sql.Group(by, slices.Concat(by, sql.Items(values)))
 }
