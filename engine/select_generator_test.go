@@ -105,7 +105,8 @@ func (g *selectGenerator) comparison(left, right []sqlValue, equalities int) str
 	if !g.chance(equalities) {
 		operator = oneOf(g.Rand, "<", "<=", ">", "<>", "is distinct from", "is not distinct from")
 	}
-	return g.column(left, kind) + " " + operator + " " + g.column(right, kind)
+	one := g.column(left, kind)
+	return one + " " + operator + " " + g.column(slices.DeleteFunc(slices.Clone(right), func(c sqlValue) bool { return c.text == one }), kind)
 }
 
 func (g *selectGenerator) condition(in []sqlValue, depth int) string {

@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -24,9 +26,10 @@ var (
 	firstSelect = flag.Int("first-select", 0, "the seed of the first of them")
 )
 
-// The random SELECTs read two keyed sources and one that only grows, which all have these fields.
+// The SELECTs read two keyed sources and one that only grows, which all have these fields.
 const (
-	selectFields  = `{id: int, k: int or null, n: int or null, d: decimal or null, s: text or null}`
+	selectFields = `{id: int, k: int or null, n: int or null, d: decimal or null, s: text or null,
+    at: timestamp, f: float or null, ok: bool or null, tags: text array, doc: json}`
 	selectSources = `
 sources:
   a: {key: [id], delete_if: n = 99, fields: ` + selectFields + `}
@@ -35,20 +38,54 @@ sources:
 `
 )
 
+// selectColumns are those that the random SELECTs use.
 var selectColumns = []sqlValue{{"id", sqlInt}, {"k", sqlInt}, {"n", sqlInt}, {"d", sqlDecimal}, {"s", sqlText}}
 
-func TestViewsAgreeWithPostgres(t *testing.T) {
+func connectToOracle(t *testing.T) *pgx.Conn {
 	conn, err := pgx.Connect(t.Context(), pgtest.Database(t))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _ = conn.Close(t.Context()) }()
-	if _, err := conn.Exec(t.Context(), `SET jit = off; CREATE TYPE tuple AS (id bigint, k bigint, n bigint, d numeric, s text COLLATE "C")`); err != nil {
+	t.Cleanup(func() { _ = conn.Close(context.Background()) })
+	_, err = conn.Exec(t.Context(), `
+		SET jit = off; SET timezone = 'UTC';
+		CREATE TYPE tuple AS (id bigint, k bigint, n bigint, d numeric, s text COLLATE "C", at timestamptz, f float8, ok boolean, tags text[] COLLATE "C", doc jsonb)`)
+	if err != nil {
 		t.Fatal(err)
 	}
+	return conn
+}
+
+// Each line of the file is a SELECT in a form that the random ones do not take.
+func TestWrittenSelectsAgreeWithPostgres(t *testing.T) {
+	conn := connectToOracle(t)
+	text, err := os.ReadFile("testdata/selects.sql")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for number, line := range strings.Split(string(text), "\n") {
+		if line == "" || strings.HasPrefix(line, "--") {
+			continue
+		}
+		t.Run(fmt.Sprint("line ", number+1), func(t *testing.T) {
+			hadRows := false
+			for seed := range 3 {
+				c := newCase(number*3+seed, line)
+				c.run(t, conn, mustPlan(t, string(c.document()), nil))
+				hadRows = hadRows || c.hadRows
+			}
+			if !hadRows {
+				t.Errorf("%s never has a row", line)
+			}
+		})
+	}
+}
+
+func TestRandomSelectsAgreeWithPostgres(t *testing.T) {
+	conn := connectToOracle(t)
 	refusals, refused, withRows, failed := map[string]int{}, 0, 0, 0
 	for seed := *firstSelect; seed < *firstSelect+*selects && failed < 10; seed++ {
-		c := newSelectCase(seed)
+		c := newRandomCase(seed)
 		p, err := steps.Build(c.document(), plan.Options{DefaultName: "test"})
 		if err != nil {
 			_, why, _ := strings.Cut(err.Error(), "views.")
@@ -82,8 +119,12 @@ type selectCase struct {
 	hadRows bool
 }
 
-func newSelectCase(seed int) *selectCase {
-	c := &selectCase{Rand: rand.New(rand.NewPCG(uint64(seed), 15)), keys: 6, keyed: map[string]map[int]string{"a": {}, "b": {}}}
+func newCase(seed int, sql string) *selectCase {
+	return &selectCase{Rand: rand.New(rand.NewPCG(uint64(seed), 15)), inner: "select 1 as c0", sql: sql, keys: 6, keyed: map[string]map[int]string{"a": {}, "b": {}}}
+}
+
+func newRandomCase(seed int) *selectCase {
+	c := newCase(seed, "")
 	g := &selectGenerator{Rand: c.Rand, tablesLeft: 4}
 	if g.chance(20) {
 		c.keys, g.tablesLeft = 60, 2
@@ -91,7 +132,6 @@ func newSelectCase(seed int) *selectCase {
 	for _, name := range oneOf(c.Rand, []string{"a", "b", "e"}, []string{"a", "b", "e"}, []string{"a", "b"}, []string{"e"}) {
 		g.tables = append(g.tables, sqlTable{name, selectColumns})
 	}
-	c.inner = "select 1 as c0"
 	if g.chance(20) {
 		inner := g.query(nil, g.anyKinds(), 1, true)
 		c.inner, g.tables = inner.text, append(g.tables, sqlTable{"under", inner.columns}, sqlTable{"under", inner.columns})
@@ -118,8 +158,8 @@ func (c *selectCase) push() string {
 			if name != "e" && c.IntN(100) < deletions {
 				n = "99"
 			}
-			tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
-				oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text())
+			tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s, %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
+				oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text(), c.otherFields())
 			switch tuples = append(tuples, tuple); {
 			case name == "e":
 				c.events = append(c.events, tuple)
@@ -141,6 +181,12 @@ func (c *selectCase) text() string {
 		return `"` + strings.Repeat(oneOf(c.Rand, "x", "y", "z"), 200+c.IntN(4)) + `"`
 	}
 	return oneOf(c.Rand, `"x"`, `"y"`, `"z"`, `""`, "null")
+}
+
+func (c *selectCase) otherFields() string {
+	return fmt.Sprintf(`"at": "2026-0%d-%02dT%02d:30:00Z", "f": %s, "ok": %s, "tags": %s, "doc": %s`, 1+c.IntN(3), 1+c.IntN(3)*13, c.IntN(3)*11,
+		oneOf(c.Rand, "0.125", "2.5", "-3", "8", "null"), oneOf(c.Rand, "true", "false", "null"), oneOf(c.Rand, `[]`, `["x"]`, `["y", "x", "y"]`),
+		oneOf(c.Rand, `{}`, `{"p": 1}`, `{"p": 2, "q": "x", "list": [1, "y", null, {"r": 1}]}`, `{"q": null, "list": []}`))
 }
 
 // newEngine has vectors of any size, and may have next to no memory.
@@ -219,7 +265,8 @@ func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *com
 		WITH a AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $1)),
 		     b AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $2)),
 		     e AS MATERIALIZED (SELECT * FROM jsonb_populate_recordset(NULL::tuple, $3)),
-		     under AS MATERIALIZED (%s), v AS MATERIALIZED (%s), theirs AS (SELECT to_jsonb(v) FROM v), ours AS (SELECT jsonb_array_elements($4))
+		     under AS MATERIALIZED (%s), v AS MATERIALIZED (%s), 
+		     theirs AS (SELECT replace(to_jsonb(v.*)::text, '+00:00"', 'Z"')::jsonb FROM v), ours AS (SELECT jsonb_array_elements($4))
 		SELECT (SELECT jsonb_agg(extra)::text FROM (TABLE ours EXCEPT ALL TABLE theirs) t (extra)),
 		       (SELECT jsonb_agg(missing)::text FROM (TABLE theirs EXCEPT ALL TABLE ours) t (missing))`, c.inner, c.sql),
 		a, b, list(c.events), list(rows)).Scan(&extra, &missing)

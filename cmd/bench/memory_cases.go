@@ -94,12 +94,37 @@ queries:
 		},
 	},
 	{
+		name: "view", what: "a join over 5 million stored rows, all of which get a new price",
+		topology: `
+sources:
+  in: {fields: {k: int}}
+  prices: {key: [model], fields: {model: int, price: int}}
+views:
+  totals: select count(*) as rows, sum(k * price) as n from "in" join prices on model = k % 100000`,
+		prepare: func(ctx context.Context, j *job) error {
+			return cmp.Or(setPrices(ctx, j, 1), j.pushLines(ctx, 5_000_000, 10_000, keyLine), j.settleAndExpect(ctx, "", `[{"rows":5000000,"n":12499997500000}]`))
+		},
+		run: func(ctx context.Context, j *job) error {
+			return cmp.Or(setPrices(ctx, j, 2), j.settleAndExpect(ctx, "", `[{"rows":5000000,"n":24999995000000}]`))
+		},
+	},
+	{
 		name: "fan-out", what: "one tuple that passes --max-fan-out",
 		topology: keyedSource + explodeKey + countAndSum,
 		run: func(ctx context.Context, j *job) error {
 			return cmp.Or(j.pushKeys(ctx, 2, 1_000_000_000, 3), j.settleAndExpect(ctx, "", `[{"rows":5,"n":5}]`))
 		},
 	},
+}
+
+// setPrices gives 100,000 models one price, in one push.
+func setPrices(ctx context.Context, j *job, price int) error {
+	var body []byte
+	for model := range 100_000 {
+		body = fmt.Appendf(body, `{"model":%d,"price":%d}`+"\n", model, price)
+	}
+	_, err := call(ctx, http.MethodPost, j.url+"/sources/prices", push{body: body, contentType: "application/x-ndjson"})
+	return err
 }
 
 // windowCase pushes one tuple for each key, all at one time, and then closes the windows that they are in.

@@ -41,6 +41,12 @@ const (
           state: totals
           values: {n: count(*), total: sum(amount), largest: max(amount)}`
 
+	totalsAsView = `
+views:
+  totals: |
+    select country, product, count(*) as n, sum(amount) as total, max(amount) as largest
+    from "in" where status = 'ok' group by country, product`
+
 	matchOK = `
   totals:
     from: in
@@ -90,6 +96,7 @@ var workloads = []workload{
 	singleWorkload,
 
 	// Each of these changes one thing in events or words, and is compared with that.
+	variant("view", strings.TrimSuffix(floatEvents, "\nstreams:")+totalsAsView, events),
 	variant("decimal", eventSource("decimal")+keepOK+totalsByProduct, events),
 	variant("csv", eventsWorkload.topology, csvEvents),
 	variant("regex", floatEvents+matchOK+totalsByProduct, events),

@@ -114,7 +114,15 @@ func render(p *plan.Plan, err error) string {
 		add("edge %d -> %d: %s %v", edge.From, edge.To, edge.Grouping, edge.Key)
 	}
 	add("batch groups: %v", d.BatchGroups)
+	for _, view := range d.Views {
+		for i, operator := range view.Operators {
+			add("view %s, %d of %v: %s; stores %q, grows %t", view.Name, i, operator.Inputs, operator.Does, operator.Stores, operator.Grows)
+		}
+	}
 	for _, state := range p.States {
+		if state.View != nil && state.Internal {
+			continue
+		}
 		add("state %s: %v %v", state.Name, state.Fields()[:state.KeyCount], state.Fields()[state.KeyCount:])
 	}
 	for _, output := range p.Outputs {
@@ -170,7 +178,7 @@ func checkFlow(t *testing.T, flow *plan.Flow) {
 				t.Fatalf("%s has the grouping %q from stage %d to %d", node.Path, edge.Grouping, from.ID, to.ID)
 			case edge.Grouping == plan.Identity && from.Parallelism != to.Parallelism:
 				t.Fatalf("%s has an identity from %d partitions to %d", node.Path, from.Parallelism, to.Parallelism)
-			case from.BatchGroup != to.BatchGroup:
+			case from.BatchGroup != to.BatchGroup && !node.IsForViews(): // Views run in every batch.
 				t.Fatalf("%s reads another batch group", node.Path)
 			}
 		}

@@ -85,7 +85,8 @@ func (s *selection) addWindowCall(groups *[]*windowGroup, call *expr.Syntax) ID 
 	isOrderless := slices.Contains(orderlessAggregates, call.Text())
 	coversAll := w.Frame == nil && w.Order == nil || w.Frame != nil && *w.Frame == expr.Frame{Start: -expr.Unbounded, End: expr.Unbounded}
 	isWhole := coversAll && !isWindowFunction(call.Text()) && (isOrderless || w.Order == nil)
-	if w.Order == nil && !(isWhole && isOrderless) {
+	takesPeersAlike := isWhole && isOrderless || call.Text() == "rank" || call.Text() == "dense_rank"
+	if w.Order == nil && !takesPeersAlike {
 		s.refuseInheritedOrder(call, call.Text())
 	}
 	call, t := s.checkWindowCall(attached[0].WithWindow(nil), isWhole)

@@ -120,7 +120,7 @@ func (b *builder) onlyColumn(found []namedColumn, name expr.Identifier, known []
 	case len(found) > 1:
 		b.fail(name.Offset, "the column %q is ambiguous; write its table before it, as in t.%s", name.Text, expr.SpellName(name.Text))
 	case name.IsQuoted:
-		b.fail(name.Offset, "unknown column %q%s; double quotes make a name, and text is written in single quotes", name.Text, nearest.Hint(name.Text, known))
+		b.fail(name.Offset, "unknown column %q (double quotes make a name; text is written in single quotes)%s", name.Text, nearest.Hint(name.Text, known))
 	default:
 		b.fail(name.Offset, "unknown column %q%s", name.Text, nearest.Hint(name.Text, known))
 	}
