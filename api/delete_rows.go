@@ -18,6 +18,7 @@ import (
 //	@Param			state			path		string			true	"The state's name"
 //	@Param			where			query		string			false	"An expression that must be true of a row"
 //	@Param			wait			query		bool			false	"Answer once the rows are gone"
+//	@Param			return			query		[]string		false	"Wait, and answer with what the deletion added to these outputs of views"	collectionFormat(multi)
 //	@Param			timeout			query		string			false	"How long to wait"	default(30s)
 //	@Param			Idempotency-Key	header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Success		202				{object}	wire.Receipt	"Durable, and not yet known to be processed"
@@ -42,6 +43,7 @@ func (s *server) deleteRows(w http.ResponseWriter, r *http.Request) error {
 //	@Param			source			path		string			true	"The source's name"
 //	@Param			where			query		string			false	"An expression that must be true of a row"
 //	@Param			wait			query		bool			false	"Answer once the rows are gone"
+//	@Param			return			query		[]string		false	"Wait, and answer with what the deletion added to these outputs of views"	collectionFormat(multi)
 //	@Param			timeout			query		string			false	"How long to wait"	default(30s)
 //	@Param			Idempotency-Key	header		string			false	"A repeat with the same key stores nothing, and gets the first answer"
 //	@Success		202				{object}	wire.Receipt	"Durable, and not yet known to be processed"
@@ -58,7 +60,7 @@ func (s *server) deleteSourceRows(w http.ResponseWriter, r *http.Request) error 
 // appendDeletion completes a request that has only its state, and answers it.
 func (s *server) appendDeletion(w http.ResponseWriter, r *http.Request, request ingest.DeleteRequest) error {
 	p := parametersOf(r)
-	request.Topology, request.WriteOptions = r.PathValue("topology"), writeOptions(r, &p)
+	request.Topology, request.WriteOptions, request.Return = r.PathValue("topology"), writeOptions(r, &p), p.all("return")
 	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
 	if err := p.finish(); err != nil {
 		return err

@@ -244,7 +244,7 @@ func TestABackfillThatAlsoAddsFieldsAndChangesATTL(t *testing.T) {
 	n.commitsUntil(0, "tine_t.plans")
 }
 
-func TestABackfillOfALargeTable(t *testing.T) {
+func TestABackfillOfALargeTableSurvivesItsServer(t *testing.T) {
 	t.Parallel()
 	const document = `
 name: t
@@ -252,12 +252,19 @@ sources: {in: {fields: {first: int}}}
 streams:
   s: {from: in, steps: [explode: {id: "generate_series(first, first + 69999)"}, partition_persist: {state: totals, key: [id], values: [first]}]}
 `
-	n := startWith(t, document)
+	n := start(t, Config{Memory: 16 << 20})
+	n.create(document)
 	for i := range 3 {
 		n.commit("in", fmt.Sprintf(`{"first":%d}`, i*70_000))
 	}
-	views := []string{"sums", "select first, sum(id) as ids, count(100 / (id % 100000)) as n from totals where id % 100000 > 0 group by 1"}
-	n.backfill(document + viewsOf(append(views, "shares", "select sum(100 / (id % 10000)) as n from totals")...))
+	views := []string{"sums", "select first, sum(id) as ids from totals group by 1"}
+	n.update(document+viewsOf(append(views, "shares", "select sum(100 / (id % 10000)) as n from totals")...), catalog.UpdateRequest{})
+	eventually(t, "some rows have been copied", func() bool {
+		status := n.status()
+		return status.Rebuild == nil || status.Rebuild.DeadLetters > 0
+	})
+	n = n.succeed()
+	n.switched()
 	n.wantViews(views...)
 	want(t, n.failing("shares"), 21)
 	want(t, len(n.feed(read.FeedRequest{Limit: 100}).Items), 21)
@@ -317,4 +324,44 @@ func TestGivingASourceAKeyDoesNotEmptyItsViewsInSilence(t *testing.T) {
 	n.update(shop+viewsOf("sums", sumsSQL), rebuilding)
 	n.switched()
 	want(t, n.rowsOf("sums", 0, nil), `{"key":"a","n":2}`)
+}
+
+func TestAViewOfAStreamSeesItsLookupsAsTheyWere(t *testing.T) {
+	t.Parallel()
+	const document = shop + "  enriched: {from: events, steps: [state_query: {state: sums, key: [key], values: {sum: n}}]}"
+	n := startWith(t, document+viewsOf("sums", sumsSQL))
+	n.commit("in", `{"id":1,"key":"a","n":1} {"id":2,"key":"a","n":2}`)
+	n.commit("events", `{"key":"a","n":0}`)
+	n.deleteFromSource("id = 2")
+	n.commit("events", `{"key":"a","n":0}`)
+	n.backfill(document + viewsOf("sums", sumsSQL, "seen", "select e.sum, s.n from enriched e join sums s using (key) order by 1"))
+	want(t, n.rowsOf("seen", 0, nil), `{"sum":1,"n":1} {"sum":3,"n":1}`)
+
+	next := document + viewsOf("sums", sumsSQL, "seen", `select e.sum, i.n from enriched e join "in" i using (key) order by 1`)
+	_, err := n.tryUpdate(next, catalog.UpdateRequest{})
+	wantError(t, err, joberr.ErrConflict, "rebuild=true")
+	n.update(next, rebuilding)
+	n.switched()
+	want(t, n.rowsOf("seen", 0, nil), `{"sum":1,"n":1} {"sum":3,"n":1}`)
+}
+
+func TestViewsOfEveryTypeThroughUpdates(t *testing.T) {
+	t.Parallel()
+	const fields = "d: decimal, f: float, b: bool, at: timestamp, day: date, j: json, list: 'text[]', note: text or null"
+	document := func(more, where string) string {
+		return keyedWith("", more+fields) + viewsOf("kept", `select a.d, b.j, a.list from "in" a join "in" b using (day)`) +
+			`  v: {output: changes, history: 1d, sql: 'select d, f, b, at, day, j, list, note from "in" where ` + where + `'}`
+	}
+	row := func(id int, d string) string {
+		return fmt.Sprintf(`{"id":%d,"d":%s,"f":0.5,"b":true,"at":"2020-01-01T00:00:00Z","day":"2020-01-01","j":{"a":[1]},"list":["x"]}`, id, d)
+	}
+	n := startWith(t, document("", "id < 3"))
+	n.commit("in", row(1, "1.5")+row(2, "1.50")+row(3, "1.50"))
+	n.backfill(document("first: int or null, ", "id > 1"))
+	const rest = `"f":0.5,"b":true,"at":"2020-01-01T00:00:00Z","day":"2020-01-01","j":{"a":[1]},"list":["x"],"note":null,"_change":`
+	want(t, n.changes(2), `2 {"d":1.5,`+rest+`"delete"}, 2 {"d":1.50,`+rest+`"insert"}`)
+
+	n.deleteFromSource("id = 2")
+	n.commit("in", row(1, "7"))
+	n.wantViews("v", `select d, f, b, at, day, j, list, note from "in" where id > 1`, "kept", `select a.d, b.j, a.list from "in" a join "in" b using (day)`)
 }

@@ -45,7 +45,7 @@ func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table,
 		}
 	}
 	shape := Selection{Table: &Table{Table: layout.Table{Columns: fields, ValueCount: len(fields)}, rowSize: &rowSize{}}}
-	sql = fmt.Sprintf("SELECT ''::bytea, 0::bigint, * FROM (%s) excess", sql)
+	sql = fmt.Sprintf("SELECT ''::bytea, 0::bigint, %s FROM (%s) excess", of.shownList(), sql)
 	d.err = streamQuery(ctx, d.tx, shape, sql, nil, math.MaxInt, func(rows *column.StateRows) (bool, error) {
 		if rows.Len == 0 {
 			return false, nil
@@ -57,8 +57,13 @@ func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table,
 	})
 }
 
-// shownRows returns the fields that users see, and a statement that selects them.
+// shownRows returns the fields that users see, and a statement that selects them and then the row as text. That tells 1.5
+// from 1.50, so a reader of the output is never told to delete a row that it has not been given.
 func (t *Table) shownRows() (column.Schema, string) {
-	shown := t.ShownPositions()
-	return column.Pick(t.Columns, shown), "SELECT " + strings.Join(column.Pick(t.ColumnNames, shown), ", ") + " FROM " + t.name
+	return column.Pick(t.Columns, t.ShownPositions()), fmt.Sprintf("SELECT %s, ROW(%[1]s)::text FROM %s", t.shownList(), t.name)
+}
+
+// shownList names the columns that users see.
+func (t *Table) shownList() string {
+	return strings.Join(column.Pick(t.ColumnNames, t.ShownPositions()), ", ")
 }

@@ -14,6 +14,9 @@ type Backfill struct {
 	// Replayed are the keyed sources whose rows the views get from the log, since some may have left the table. At the
 	// end, the views also get what differs from the running job's.
 	Replayed []*State
+	// Entangled, unless nil, is one of Copied that also feeds a view which a replayed stream looks up. That stream would
+	// not find the view as it was at each batch, so the backfill cannot be done.
+	Entangled *State
 	// Sources are those whose logged tuples are needed.
 	Sources []*Source
 }
@@ -42,6 +45,9 @@ func (p *Plan) Backfill(names []string, replaysFinal bool) *Backfill {
 	}
 	for _, node := range p.upstreamOf(replayed) {
 		b.Runs[node.ID] = true
+		if b.Copies(node.ChangesOf) {
+			b.Entangled = node.ChangesOf
+		}
 	}
 	for _, node := range p.Streams.Nodes {
 		state := node.ChangesOf

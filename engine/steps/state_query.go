@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,6 +75,10 @@ func (s *stateQueryStep) Check(c *plan.Checker) plan.Tuples {
 
 func checkLookup(c *plan.Checker, state *plan.State, stored column.Schema, names []topology.Name, key column.Schema) {
 	want := stored[:state.KeyCount]
+	if slices.Contains(want.Names(), "") {
+		c.Report(c.At, "no columns tell the rows of the view %q apart, so it has no key to look up; give it a group by, or use scan: true", state.Name)
+		return
+	}
 	if len(key) != len(want) {
 		c.Report(c.At, "the key has %d field(s), and the state %q is keyed by %d: [%s]",
 			len(key), state.Name, len(want), strings.Join(want.Names(), ", "))

@@ -25,6 +25,10 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 	if err != nil {
 		return err
 	}
+	if state := backfill.Entangled; state != nil {
+		return joberr.Errorf(joberr.ErrConflict, "the views to compute read %q, and also a stream that looks up a view of it, so they cannot be "+
+			"computed on their own; add ?rebuild=true to compute all from the retained log", state.Name)
+	}
 	dropped, err := u.measure(ctx, slices.Concat(losses, u.emptiedViews(backfill)))
 	if err != nil {
 		return err

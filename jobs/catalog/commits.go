@@ -61,6 +61,9 @@ func nameCounts(nodes []*plan.Node, flat []int64) []StepCounts {
 		if node.ChangesOf != nil {
 			continue // It only hands a state's changes to views, and is no step of the topology.
 		}
+		if node.View != nil && node.ID > node.View.State.Writer.ID {
+			continue // It writes the view's output, and passes nothing on.
+		}
 		in, out, failed := flat[3*node.ID], flat[3*node.ID+1], flat[3*node.ID+2]
 		if i := slices.IndexFunc(steps, func(s StepCounts) bool { return s.Step == node.Path }); i >= 0 {
 			steps[i].Out, steps[i].Failed = out, steps[i].Failed+failed

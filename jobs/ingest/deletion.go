@@ -14,6 +14,8 @@ type DeleteRequest struct {
 	Topology, State string
 	// OfSource says that the client has named State as a source, which must then have a key.
 	OfSource bool
+	// Return is as for a push. Only the outputs of views get tuples from a deletion.
+	Return []string
 	filter.Filter
 	WriteOptions
 }
@@ -22,6 +24,9 @@ type DeleteRequest struct {
 // A row on which Where fails is kept.
 func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
+		if err := checkReturn(j, request.Return); err != nil {
+			return nil, err
+		}
 		if request.OfSource {
 			if err := checkKeyed(j, request.State); err != nil {
 				return nil, err
@@ -39,8 +44,8 @@ func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receip
 		}
 		e := &log.Entry{Kind: log.KindDelete, Deletion: log.Deletion{State: request.State, Equal: request.Equal, Where: request.Where}}
 		receipt, err := w.append(j, e, idempotencyKey(request.IdempotencyKey, answer{}, e.Deletion.JSON(), "delete"), answer{})
-		if err == nil && request.Wait {
-			w.awaitResults(ctx, j, receipt, request.Timeout, nil)
+		if err == nil && (request.Wait || len(request.Return) > 0) {
+			w.awaitResults(ctx, j, receipt, request.Timeout, request.Return)
 		}
 		return receipt, err
 	})

@@ -44,10 +44,8 @@ type PushRequest struct {
 // Push decodes a body and appends it to the job's log. Once it has returned a receipt, the push is durable.
 func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error) {
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
-		for _, output := range request.Return {
-			if err := j.CheckOutput(output); err != nil {
-				return nil, joberr.Errorf(joberr.ErrBadParameter, "return: %s", err.Error())
-			}
+		if err := checkReturn(j, request.Return); err != nil {
+			return nil, err
 		}
 		receipt, err := w.appendPush(j, request, log.OriginOf(ctx))
 		if err != nil && j.Version > 1 && request.IdempotencyKey != "" && registry.IsRefusal(err) {
@@ -69,6 +67,16 @@ func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error
 		}
 		return receipt, nil
 	})
+}
+
+// checkReturn refuses a request for the tuples of an output that the job lacks.
+func checkReturn(j *registry.Job, outputs []string) error {
+	for _, output := range outputs {
+		if err := j.CheckOutput(output); err != nil {
+			return joberr.Errorf(joberr.ErrBadParameter, "return: %s", err.Error())
+		}
+	}
+	return nil
 }
 
 func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Origin) (*Receipt, error) {
