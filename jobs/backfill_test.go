@@ -358,7 +358,7 @@ func TestViewsOfEveryTypeThroughUpdates(t *testing.T) {
 	n := startWith(t, document("", "id < 3"))
 	n.commit("in", row(1, "1.5")+row(2, "1.50")+row(3, "1.50"))
 	n.backfill(document("first: int or null, ", "id > 1"))
-	const rest = `"f":0.5,"b":true,"at":"2020-01-01T00:00:00Z","day":"2020-01-01","j":{"a":[1]},"list":["x"],"note":null,"_change":`
+	const rest = `"f":0.5,"b":true,"at":"2020-01-01T00:00:00Z","day":"2020-01-01","j":{"a": [1]},"list":["x"],"note":null,"_change":`
 	want(t, n.changes(2), `2 {"d":1.5,`+rest+`"delete"}, 2 {"d":1.50,`+rest+`"insert"}`)
 
 	n.deleteFromSource("id = 2")

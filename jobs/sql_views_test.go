@@ -192,3 +192,24 @@ func TestASourceWithNoFinalRowYetNeedsNoLog(t *testing.T) {
 		want(t, n.rowsOf("again", 0, nil), `{"amount":10}`)
 	}
 }
+
+// A view must find a row to withdraw by its values as Postgres gives them back, which may not be how they were pushed.
+func TestRowsAreWithdrawnAsTheyWereStored(t *testing.T) {
+	t.Parallel()
+	views := []string{"copied", `select d, f, j, at, list from "in"`, "paired", `select a.d, a.f, b.j, b.at, b.list from "in" a join "in" b on a.id <= b.id`}
+	n := startWith(t, keyedWith("", "d: decimal, f: float, j: json, at: timestamp, list: 'decimal[]'")+viewsOf(views...))
+	const rows = `
+		{"id":1,"d":1e3,"f":-0.0,"j":{"bb":1e2,"a":1.0,"a":"\u00e9"},"at":"2020-01-01T00:00:00.123456789+02:00","list":[1.0e-2,null]}
+		{"id":2,"d":-0.00,"f":1e-320,"j":[ -0, 1.10E+1 ],"at":"0001-01-01T00:00:00Z","list":[]}`
+	for _, restarts := range []bool{false, true} {
+		n.commit("in", rows)
+		n.wantViews(views...)
+		if restarts {
+			n = n.succeed()
+			n.commit("in", strings.ReplaceAll(rows, `"list":[`, `"list":[],"ignored":[`))
+			n.wantViews(views...)
+		}
+		want(t, n.rowsOf("paired", n.deleteFromSource("true"), nil), "")
+		n.wantViews(views...)
+	}
+}
