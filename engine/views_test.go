@@ -177,3 +177,8 @@ func TestACorrectionReadsLittleOfALargeGroup(t *testing.T) {
 		}
 	}
 }
+
+func TestAViewReadsTheIntervalsOfAnother(t *testing.T) {
+	newViewRun(t, "{fields: {hours: int}}", "select max(length) from lengths\n  lengths: select interval '1 hour' * hours as length from s").
+		push(`{"hours": 100}`, `{"hours": 99}`).has(`{"max":"100:00:00"}`)
+}

@@ -31,6 +31,8 @@ type View struct {
 	Fingerprint string
 	// Order is how its rows are read if nothing else is asked for. It has positions in its state.
 	Order []column.Order
+	// Intervals has the positions, among its columns, of those whose text stands for an interval.
+	Intervals []int
 	// Rollup, unless nil, merges rows of its state that hold no accumulators, by aggregating their values.
 	Rollup *agg.Aggregation
 	// Grows says that no row is ever withdrawn, and HasSeeds that it has rows before any input, as a count has.

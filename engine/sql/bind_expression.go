@@ -11,7 +11,7 @@ func (b *builder) resolve(s *expr.Syntax, in *scope) *expr.Syntax {
 	inner := func(part *expr.Syntax) *expr.Syntax { return b.resolve(part, in) }
 	switch kind := s.Kind(); {
 	case kind == expr.SyntaxField:
-		return expr.Reference(b.findColumn(in, s).id, s.Offset())
+		return b.valueOf(b.findColumn(in, s).id, s.Offset())
 	case kind == expr.SyntaxSubquery:
 		q, _ := s.Subquery()
 		return s.WithSubquery(b.query(q.(*query), in)).MapParts(func(operand *expr.Syntax) *expr.Syntax {
@@ -35,7 +35,7 @@ func (b *builder) resolve(s *expr.Syntax, in *scope) *expr.Syntax {
 		call.Name = "bool_and"
 		s = s.WithCall(call)
 	}
-	return s.MapParts(inner)
+	return b.overIntervals(s.MapParts(inner))
 }
 
 var batchFunctions = []string{"batch_id", "partition_index", "partition_count"}

@@ -56,6 +56,9 @@ func (b *builder) namedTable(named *namedTable, in *scope) boundTable {
 		return boundTable{relation: b.unit()}
 	}
 	ids := mapEach(table.Fields, func(field column.Field) ID { return b.newColumn(field.Name, field.Type) })
+	for _, position := range table.Intervals {
+		b.intervals[ids[position]] = true
+	}
 	columns := mapEach(table.Shown, func(position int) namedColumn {
 		return namedColumn{name: table.Fields[position].Name, id: ids[position]}
 	})
@@ -172,6 +175,7 @@ func (b *builder) sharedColumns(join *joinedTable, left, other []namedColumn) (p
 		if slices.Contains(pairs, pair) {
 			b.fail(name.Offset, "using names %q twice", name.Text)
 		}
+		b.refuseIntervals([]ID{pair[0].id, pair[1].id}, name.Offset, "using")
 		pairs = append(pairs, pair)
 	}
 	return pairs

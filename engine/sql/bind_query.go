@@ -99,6 +99,7 @@ func (b *builder) orderByOutputs(bound *boundQuery, keys []expr.SortKey) {
 }
 
 func (b *builder) orderBy(id ID, key expr.SortKey) Order {
+	b.refuseIntervals([]ID{id}, key.Value.Offset(), "order by after a set operation")
 	if !b.columns[id].Type.HasOrder() {
 		b.fail(key.Value.Offset(), "json has equality but no order; read the value with ->> and cast it")
 	}
@@ -229,6 +230,11 @@ func (b *builder) setOperation(body *setBody, in *scope) *boundQuery {
 	for at, c := range left.columns {
 		id := b.newColumn(c.name, b.commonType([]*expr.Syntax{values[0][at], values[1][at]}, body.operator))
 		bound.columns = append(bound.columns, namedColumn{name: c.name, id: id, offset: c.offset})
+		if both := []ID{c.id, other.columns[at].id}; body.operator == "union" && body.all && b.intervals[both[0]] && b.intervals[both[1]] {
+			b.intervals[id] = true
+		} else {
+			b.refuseIntervals(both, body.offset, body.operator)
+		}
 	}
 	ids, inputs := idsOf(bound.columns), []*Relation{left.relation, other.relation}
 	switch {
@@ -265,5 +271,6 @@ func (b *builder) distinct(input *Relation, columns []ID, offset int) *Relation 
 	if len(columns) == 0 {
 		b.fail(offset, "distinct rows need at least one column")
 	}
+	b.refuseIntervals(columns, offset, "distinct")
 	return b.relation(&Aggregate{Keys: unique(columns)}, input)
 }

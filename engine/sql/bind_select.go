@@ -43,15 +43,16 @@ func (b *builder) selectQuery(body *selectBody, order []expr.SortKey, outer *sco
 	if b.err != nil {
 		return &boundQuery{relation: b.unit()}
 	}
-	ids := s.compute()
+	ids, sortable := s.compute(sorted)
 	bound := &boundQuery{relation: s.input, columns: s.outputs}
 	for i, key := range order {
-		bound.order = append(bound.order, b.orderBy(ids[sorted[i]], key))
+		bound.order = append(bound.order, b.orderBy(sortable[i], key))
 	}
 	switch {
 	case body.distinct:
 		bound.relation = b.distinct(s.input, ids, body.offset)
 	case distinctOn != nil:
+		b.refuseIntervals(column.Pick(ids, distinctOn), body.offset, "distinct on")
 		bound.relation = s.firstOfEach(unique(column.Pick(ids, distinctOn)), bound.order)
 	}
 	return bound
@@ -78,7 +79,7 @@ func (s *selection) addItem(item selectItem) {
 	}
 	for _, c := range columns {
 		s.outputs = append(s.outputs, namedColumn{name: c.name, offset: item.name.Offset})
-		s.values = append(s.values, expr.Reference(c.id, item.name.Offset))
+		s.values = append(s.values, s.valueOf(c.id, item.name.Offset))
 	}
 }
 
@@ -137,20 +138,32 @@ func (s *selection) addSetFunction() {
 	})
 }
 
-// compute adds a column for each of the values.
-func (s *selection) compute() (ids []ID) {
+// compute adds a column for each of the values, and returns those to sort by for the values at these positions.
+func (s *selection) compute(sorted []int) (ids, sortable []ID) {
 	s.input, s.values = s.attachSubqueries(s.input, s.values...)
 	e := s.extend(s.input)
 	for i, value := range s.values {
-		if i >= len(s.outputs) {
-			ids = append(ids, e.value(value))
-			continue
+		name := ""
+		if i < len(s.outputs) {
+			name = s.outputs[i].name
 		}
-		s.outputs[i].id = e.column(s.outputs[i].name, value, s.typeOf(value))
-		ids = append(ids, s.outputs[i].id)
+		if s.isInterval(value) {
+			ids = append(ids, e.intervalColumn(name, value))
+		} else {
+			ids = append(ids, e.column(name, value, s.typeOf(value)))
+		}
+	}
+	for i := range s.outputs {
+		s.outputs[i].id = ids[i]
+	}
+	sortable = column.Pick(ids, sorted)
+	for i, at := range sorted {
+		if s.intervals[ids[at]] {
+			sortable[i] = e.value(s.sortable(s.values[at]))
+		}
 	}
 	s.input = e.finish()
-	return ids
+	return ids, sortable
 }
 
 // firstOfEach plans "distinct on".

@@ -158,7 +158,7 @@ func (s *selection) addWindowGroup(group *windowGroup) {
 	e := s.extend(s.input)
 	sorting := Sorting{Partition: unique(mapEach(group.window.Partition, e.value))}
 	for _, key := range group.window.Order {
-		sorting.Order = append(sorting.Order, s.orderBy(e.value(key.Value), key))
+		sorting.Order = append(sorting.Order, s.orderBy(e.value(s.sortable(key.Value)), key))
 	}
 	input := e.finish()
 	if !group.isWhole {

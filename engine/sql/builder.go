@@ -18,8 +18,10 @@ const maxEffort = 200_000
 type builder struct {
 	catalog Catalog
 	columns column.Schema
-	effort  int
-	err     error
+	// intervals is true of the columns whose text stands for an interval.
+	intervals map[ID]bool
+	effort    int
+	err       error
 }
 
 func (b *builder) fail(offset int, format string, args ...any) {
@@ -43,7 +45,11 @@ func (b *builder) newColumn(name string, t column.Type) ID {
 	return len(b.columns) - 1
 }
 
-func (b *builder) copyColumn(id ID) ID { return b.newColumn(b.columns[id].Name, b.columns[id].Type) }
+func (b *builder) copyColumn(id ID) ID {
+	copied := b.newColumn(b.columns[id].Name, b.columns[id].Type)
+	b.intervals[copied] = b.intervals[id]
+	return copied
+}
 
 // typeOf checks an expression whose value is to be a column.
 func (b *builder) typeOf(s *expr.Syntax) column.Type {
@@ -163,7 +169,7 @@ func (e *extension) column(name string, s *expr.Syntax, t column.Type) ID {
 	}
 	text := s.String()
 	for i, known := range e.op.Values {
-		if e.columns[e.op.As[i]].Type == t && known.Kind() == s.Kind() && known.String() == text {
+		if e.columns[e.op.As[i]].Type == t && !e.intervals[e.op.As[i]] && known.Kind() == s.Kind() && known.String() == text {
 			return e.op.As[i]
 		}
 	}

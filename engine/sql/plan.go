@@ -36,6 +36,8 @@ type Table struct {
 	Shown []int
 	// NotNull has the positions of the fields that are never null.
 	NotNull []int
+	// Intervals has the positions of the fields whose text stands for an interval.
+	Intervals []int
 	// Key has the positions of the fields that identify a row, if IsUnique. Otherwise it may still have those of a primary
 	// key, after which "group by" need not list the other fields.
 	Key      []int
@@ -62,11 +64,13 @@ type Output struct {
 	Column ID
 	// Offset is where the text makes it.
 	Offset int
+	// IsInterval says that the column has intervals, as text.
+	IsInterval bool
 }
 
 // Build plans a statement. Its error is an *expr.Error.
 func Build(statement *Statement, catalog Catalog) (*Plan, error) {
-	b := &builder{catalog: catalog}
+	b := &builder{catalog: catalog, intervals: map[ID]bool{}}
 	bound := b.query(statement.root, &scope{})
 	b.checkOutputs(bound.columns)
 	if b.err != nil {
@@ -79,7 +83,7 @@ func Build(statement *Statement, catalog Catalog) (*Plan, error) {
 	}
 	p := &Plan{Root: prune(root, ids), Columns: b.columns}
 	for _, c := range bound.columns {
-		p.Outputs = append(p.Outputs, Output{c.name, c.id, c.offset})
+		p.Outputs = append(p.Outputs, Output{c.name, c.id, c.offset, b.intervals[c.id]})
 	}
 	for _, key := range uniqueKeys(root, map[*Relation][][]ID{}) {
 		if isSubset(key, ids) && !p.IsUnique {

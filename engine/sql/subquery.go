@@ -44,6 +44,9 @@ func (b *builder) attachSubqueries(input *Relation, all ...*expr.Syntax) (*Relat
 			return expr.Fill("null")
 		case s.Text() == "":
 			input, value = b.attachScalar(input, s)
+			if b.err == nil && b.intervals[subqueryOf(s).columns[0].id] {
+				value = expr.Cast(value, column.Interval.Type())
+			}
 		default:
 			input, value = b.attachTest(input, s)
 		}
@@ -120,7 +123,7 @@ func (b *builder) testOf(input *Relation, s *expr.Syntax) test {
 	if all {
 		operator = negations[operator]
 	}
-	values := mapEach(q.columns, func(c namedColumn) *expr.Syntax { return expr.Reference(c.id, s.Offset()) })
+	values := mapEach(q.columns, func(c namedColumn) *expr.Syntax { return b.valueOf(c.id, s.Offset()) })
 	comparison := b.compareRows(operator, operands, values)
 	b.checkType(comparison, column.Bool.Type())
 	t := test{rows: q.relation, decisive: conjuncts(comparison), isNegated: all}

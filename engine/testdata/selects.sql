@@ -62,6 +62,20 @@ select n, count(*) as groups from (select k, count(*) as n from e group by k) t 
 select max(total) from (select sum(d) as total from a group by k) t
 select k, max(at) - min(at) > interval '1 day' as long, extract(epoch from max(at) - min(at)) as seconds from a group by k
 
+-- Intervals
+select id, at - '2026-01-01' as since, age(at, '2020-02-20 03:04:05.678'), '2026-02-01 05:00' - at as until, interval '1 day' * n from a
+select id, gap from (select id, at - lag(at) over (order by id) as gap from a) t where gap > interval '10 hours' or gap < '-1 month'
+with gaps as (select k, at - '2026-02-01 01:02:03.4' as gap from e) select k, min(gap), max(gap), sum(gap), avg(gap), count(gap) from gaps group by k
+select k, min(age(at, '2025-01-20')), max(at - '2026-02-01') filter (where ok), sum(age(at, '2025-01-20')), avg(interval '1.5 seconds' * n) from a group by k
+select k, max(at) - min(at) as length from a group by k order by length desc, k limit 2
+select k, max(at) - min(at) as length, (max(at) - min(at))::text as spelled from e group by k
+select * from (select id, interval '7 months' * k + interval '213 days' * n as length from a) t order by length, id limit 3
+select id, rank() over (order by interval '1 year' * k - interval '360 days' * n) from a
+select id, lag(gap, 1, '1 day') over w, first_value(gap) over w, sum(gap) over w, max(gap) over w from (select id, at - '2026-02-01' as gap from a) t window w as (order by id)
+select id, at + (select max(at) - min(at) from b) as later, (select b.at - a.at from b where b.id = a.id) as gap from a
+select id from a where interval '1 day' * n in (select interval '24 hours' * k from b)
+select max(gap) from (select at - '2026-02-01' as gap from a union all select at - '2026-01-01' from e) t
+
 -- Joins
 select * from (select id, n from a) x join (select id, d from b) y using (id)
 select * from (select id, k, n from a) x natural left join (select id, k, d from b) y

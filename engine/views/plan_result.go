@@ -31,6 +31,11 @@ func (l *lowering) lowerResult() {
 		l.storeRows(l.flows[l.logical.Root])
 	}
 	state := l.View.State
+	for position, output := range l.logical.Outputs {
+		if output.IsInterval {
+			l.View.Intervals = append(l.View.Intervals, position)
+		}
+	}
 	for _, term := range l.logical.Order {
 		if field := state.Shown[term.Column]; !slices.ContainsFunc(l.View.Order, func(o column.Order) bool { return o.Field == field }) {
 			l.View.Order = append(l.View.Order, column.Order{Field: field, Descending: term.Descending})

@@ -34,6 +34,9 @@ func (c catalog) Table(name string) (*sql.Table, error) {
 	if slices.Contains(table.Key, -1) {
 		table.Key, table.IsUnique = nil, false
 	}
+	if in.Kind == plan.ViewRows {
+		table.Intervals = in.State.View.Intervals
+	}
 	if in.Kind == plan.SourceRows {
 		// Any other field may be null in a row that is older than its declaration. A final row shares its key with a later one.
 		table.NotNull, table.IsUnique = table.Key, in.State.TTL == 0
