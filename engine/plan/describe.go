@@ -59,17 +59,27 @@ func (p *Plan) Describe() Description {
 	for _, stage := range p.Streams.Stages {
 		d.Stages = append(d.Stages, StageDescription{stage.ID, stage.Parallelism, slices.Clone(stage.Paths)})
 		for _, node := range stage.Nodes {
-			for _, edge := range node.Inputs {
-				if edge.Grouping != Fused {
-					d.Edges = append(d.Edges, describeEdge(edge, stage))
-				}
-			}
+			d.addEdgesInto(node)
 		}
 	}
 	for _, v := range p.Views {
 		d.Views = append(d.Views, ViewDescription{v.Name, v.Operators})
 	}
 	return d
+}
+
+func (d *Description) addEdgesInto(node *Node) {
+	edges := node.Inputs
+	if state := node.ChangesOf; state != nil && state.View == nil {
+		edges = []Edge{{From: state.Writer, Grouping: Global}} // The changes come by way of the state.
+	}
+	for _, edge := range edges {
+		described := describeEdge(edge, node.Stage)
+		isDrawn := node.IsForViews() && slices.ContainsFunc(d.Edges, func(e EdgeDescription) bool { return e.From == described.From && e.To == described.To })
+		if edge.Grouping != Fused && !isDrawn {
+			d.Edges = append(d.Edges, described)
+		}
+	}
 }
 
 func describeEdge(edge Edge, to *Stage) EdgeDescription {

@@ -114,7 +114,7 @@ func formatFields(schema column.Schema) string {
 	return strings.Join(fields, ", ")
 }
 
-// stepTexts has, by its path, what the document says of each source, merge, join and step.
+// stepTexts has, by its path, what the document says of each source, merge, join, step and view.
 func (p *Plan) stepTexts() (map[string]string, error) {
 	documents, err := topology.ReadDocuments(p.Definition)
 	if err != nil {
@@ -142,6 +142,14 @@ func (p *Plan) stepTexts() (map[string]string, error) {
 		}
 		for i, step := range childrenAt(stream[1], "steps") {
 			texts[fmt.Sprintf("%s.steps[%d]", path, i)] = formatEntries(step.Content)
+		}
+	}
+	for view := range slices.Chunk(childrenAt(root, "views"), 2) {
+		texts["views."+view[0].Value] = formatNode(view[1])
+		for entry := range slices.Chunk(view[1].Content, 2) {
+			if entry[0].Value == "sql" {
+				texts["views."+view[0].Value] = formatNode(entry[1])
+			}
 		}
 	}
 	return texts, nil

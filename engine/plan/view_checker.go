@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
@@ -180,11 +181,8 @@ func (c *ViewChecker) unknownInput(name string) error {
 func (c *ViewChecker) viewInput(v *View) (*ViewInput, error) {
 	switch c.addView(v) {
 	case viewUnderWay:
-		cycle := v.Name
-		for _, name := range append(slices.Clone(c.viewPath[slices.Index(c.viewPath, v.Name)+1:]), v.Name) {
-			cycle += " reads " + name
-		}
-		return nil, fmt.Errorf("views cannot form a cycle: %s", cycle)
+		cycle := append(slices.Clone(c.viewPath[slices.Index(c.viewPath, v.Name):]), v.Name)
+		return nil, fmt.Errorf("views cannot form a cycle: %s", strings.Join(cycle, " reads "))
 	case viewFailed:
 		return nil, errReported
 	}
