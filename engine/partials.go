@@ -25,6 +25,10 @@ func (f *flow) mergePartials(partials iter.Seq2[exec.PartialGroups, error]) erro
 		if f.Options.Backfill.Skips(node) {
 			continue
 		}
+		if groups.Failing > 0 {
+			f.tasks[node.ID][0].AddProgress(node.View, plan.Failing, groups.Failing)
+			continue
+		}
 		if receivers[node] == nil {
 			receivers[node] = node.Op.(partialsOp).NewPartialsReceiver(f.contextsOf(node))
 		}

@@ -12,7 +12,7 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
-	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -269,7 +269,7 @@ func (abacus) Run(ctx context.Context, round *load.Round) error {
 		for _, appended := range table.Cols[3:] {
 			appended.AppendNulls(table.Len)
 		}
-		if err := round.Stage(ctx, step.Path, codec.AppendChunk(nil, schema, table)); err != nil {
+		if err := round.Stage(ctx, engine.PartialGroups{Step: step, Table: table}); err != nil {
 			return err
 		}
 	}

@@ -179,9 +179,11 @@ func (e *StepError) Error() string {
 	return fmt.Sprintf("batch %d, step %s: %s", e.BatchID, e.Step, e.Cause)
 }
 
-// PartialGroups is some of the groups of one persistent_aggregate, which has no count(distinct).
+// PartialGroups is some of the groups of one persistent_aggregate or of a view's totals, which have no count(distinct).
 type PartialGroups struct {
 	Step *plan.Node
 	// Table has the columns of the step's PartialSchema.
 	Table *column.Table
+	// Failing, unless 0, stands in place of the Table. Step is then any node of a view, and so many rows have failed in it.
+	Failing int64
 }

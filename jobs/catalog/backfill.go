@@ -33,6 +33,7 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 	if err != nil {
 		return err
 	}
+	u.backfill = backfill
 	replayed := slices.DeleteFunc(slices.Clone(backfill.Sources), func(s *plan.Source) bool { return u.old.Plan.Source(s.Name) == nil })
 	marked := u.plan.Layout()
 	registry.MarkBackfill(marked, backfill)

@@ -15,7 +15,8 @@ import (
 // Recomputer knows the batches whose results were computed outside the server, so that the log lacks their tuples.
 type Recomputer interface {
 	// DescribeLoss returns "" if the next version can compute the batch again. Otherwise it names the batch, and says why not.
-	DescribeLoss(ctx context.Context, next *plan.Plan, batch store.ComputedBatch) string
+	// The backfill, unless nil, is the only part of the plan that has to.
+	DescribeLoss(ctx context.Context, next *plan.Plan, only *plan.Backfill, batch store.ComputedBatch) string
 }
 
 // Config is what a Catalog works with, besides the store and the registry.

@@ -80,7 +80,7 @@ func (u *updater) lostComputedBatches(ctx context.Context, backlog store.Backlog
 		return nil, err
 	}
 	for _, batch := range batches {
-		loss := u.catalog.config.Recomputer.DescribeLoss(ctx, u.plan, batch)
+		loss := u.catalog.config.Recomputer.DescribeLoss(ctx, u.plan, u.backfill, batch)
 		if loss == "" {
 			continue
 		}

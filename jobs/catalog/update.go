@@ -85,6 +85,8 @@ type updater struct {
 	plan   *plan.Plan
 	old    *registry.Job
 	result Update
+	// backfill is nil unless the update is one.
+	backfill *plan.Backfill
 }
 
 func (u *updater) isSuperseded(ctx context.Context) bool {

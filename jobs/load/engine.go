@@ -25,7 +25,7 @@ type EngineInfo struct {
 }
 
 // RemoteEngine is an engine that has other machines read the files, so it can also read URLs. Their tuples never reach
-// the log: it runs the source's steps up to each first persistent_aggregate, and the log gets the partial results.
+// the log: it runs the source's steps and views up to each first totals, and the log gets the partial results.
 type RemoteEngine interface {
 	Engine
 	// Translate says what the engine would run, or else why it cannot. It needs no files and does no I/O.
@@ -44,10 +44,12 @@ type RemoteEngine interface {
 
 // Input is some files, and the source of a topology that they are read for.
 type Input struct {
-	Plan   *plan.Plan
-	Source *plan.Source
-	Format Format
-	Files  []File
+	Plan *plan.Plan
+	// Backfill, unless nil, is the only part of the plan that is to be run.
+	Backfill *plan.Backfill
+	Source   *plan.Source
+	Format   Format
+	Files    []File
 	// Places are where this server may read.
 	Places Places
 	// Limits has the server's limits on decoding.

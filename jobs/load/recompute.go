@@ -12,22 +12,22 @@ import (
 )
 
 // Recompute has a remote engine read a batch's files again, for another version of the topology than the one that took
-// them. It yields the partial results, and returns the tuples that are now rejected.
+// them. It yields the partial results, and returns the tuples that are now rejected. The backfill may be nil.
 //
 // If mayDiscard is set and the batch can never be computed again, it yields nothing and returns nothing. An engine that
 // does not answer is an error even then, since it may be back soon.
-func (l *Loads) Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.PartialGroups) error) (
-	listed []engine.DeadLetter, unlisted map[string]int64, err error,
-) {
+func (l *Loads) Recompute(ctx context.Context, p *plan.Plan, only *plan.Backfill, batch store.ComputedBatch, mayDiscard bool,
+	yield func(engine.PartialGroups) error,
+) (listed []engine.DeadLetter, unlisted map[string]int64, err error) {
 	if mayDiscard {
-		err := l.checkComputable(ctx, p, batch)
+		err := l.checkComputable(ctx, p, only, batch)
 		_, unreachable := errors.AsType[*UnreachableError](err)
 		if err != nil && !unreachable {
 			return nil, nil, ctx.Err()
 		}
 	}
 	var rejections Rejections
-	remote, in, err := l.inputOf(p, batch)
+	remote, in, err := l.inputOf(p, only, batch)
 	if err == nil {
 		rejections, err = remote.Compute(ctx, in, yield)
 	}
@@ -39,16 +39,16 @@ func (l *Loads) Recompute(ctx context.Context, p *plan.Plan, batch store.Compute
 
 // DescribeLoss names a batch that the next version of a topology could not compute again, and says why.
 // It returns "" if the batch can be computed. It does not use the database, so it can be called during an update.
-func (l *Loads) DescribeLoss(ctx context.Context, next *plan.Plan, batch store.ComputedBatch) string {
-	err := l.checkComputable(ctx, next, batch)
+func (l *Loads) DescribeLoss(ctx context.Context, next *plan.Plan, only *plan.Backfill, batch store.ComputedBatch) string {
+	err := l.checkComputable(ctx, next, only, batch)
 	if err == nil {
 		return ""
 	}
 	return fmt.Sprintf("batch %d, which load %d computed on %s, because it cannot be run again: %v", batch.BatchID, batch.Load, l.titleOf(batch.Engine), err)
 }
 
-func (l *Loads) checkComputable(ctx context.Context, p *plan.Plan, batch store.ComputedBatch) error {
-	remote, in, err := l.inputOf(p, batch)
+func (l *Loads) checkComputable(ctx context.Context, p *plan.Plan, only *plan.Backfill, batch store.ComputedBatch) error {
+	remote, in, err := l.inputOf(p, only, batch)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (l *Loads) checkComputable(ctx context.Context, p *plan.Plan, batch store.C
 }
 
 // inputOf returns the engine that computed a batch, and the batch's files as the input of another plan.
-func (l *Loads) inputOf(p *plan.Plan, batch store.ComputedBatch) (RemoteEngine, Input, error) {
+func (l *Loads) inputOf(p *plan.Plan, only *plan.Backfill, batch store.ComputedBatch) (RemoteEngine, Input, error) {
 	remote, err := l.engines.remote(batch.Engine)
 	if err != nil {
 		return nil, Input{}, err
@@ -66,6 +66,7 @@ func (l *Loads) inputOf(p *plan.Plan, batch store.ComputedBatch) (RemoteEngine, 
 		return nil, Input{}, joberr.Unknown("source", batch.Source, p.Sources, func(s *plan.Source) string { return s.Name })
 	}
 	in := l.input(p, source, Format(batch.Format))
+	in.Backfill = only
 	for i, path := range batch.Paths {
 		in.Files = append(in.Files, File{Path: path, Size: batch.Sizes[i], ModifiedAt: batch.Times[i]})
 	}

@@ -3,6 +3,7 @@ package load
 import (
 	"context"
 
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/log"
@@ -60,10 +61,10 @@ func (r *Round) AppendSegment(ctx context.Context, segment Segment) error {
 	return r.append(ctx, e, store.LoadProgress{Load: r.load, Added: added}, r.ledger.advance(segment.File, r.load, segment.Next))
 }
 
-// Stage stores a chunk of partial results for the step with this path, where it waits for AppendStaged.
-func (r *Round) Stage(ctx context.Context, step string, chunk []byte) error {
+// Stage stores a chunk of partial results, where it waits for AppendStaged.
+func (r *Round) Stage(ctx context.Context, partials engine.PartialGroups) error {
 	r.staged++
-	return r.store.StagePartials(ctx, r.load, r.attempt, r.staged-1, store.StagedPartials{Step: step, Data: chunk})
+	return r.store.StagePartials(ctx, r.load, r.attempt, r.staged-1, log.EncodePartials(r.Plan, partials))
 }
 
 // AppendStaged appends all that has been staged as one batch, and moves the checkpoints of all the round's files to

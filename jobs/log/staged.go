@@ -4,11 +4,8 @@ import (
 	"context"
 	"fmt"
 	"iter"
-	"slices"
 
 	"github.com/tine-stream/tine/engine"
-	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -47,14 +44,11 @@ func (r *Reader) stagedPartial(ctx context.Context, mark *LoadMark, number int) 
 	if err != nil {
 		return engine.PartialGroups{}, err
 	}
-	_, table, err := codec.DecodeChunk(stored.Data)
-	i := slices.IndexFunc(r.log.config.Plan.Streams.Nodes, func(node *plan.Node) bool {
-		return node.Path == stored.Step && node.Traits.Kind == plan.UpdatesTotals
-	})
-	if err != nil || i < 0 || !r.log.config.Plan.Streams.Nodes[i].Traits.Aggregation.UpgradePartials(table) {
+	partials, ok := decodePartials(r.log.config.Plan, stored)
+	if !ok {
 		return engine.PartialGroups{}, fmt.Errorf("%w: chunk %d of the results of load %d does not fit %s", store.ErrCorrupt, number, mark.ID, stored.Step)
 	}
-	return engine.PartialGroups{Step: r.log.config.Plan.Streams.Nodes[i], Table: table}, nil
+	return partials, nil
 }
 
 // DescribeStaged returns the JSON that stands for a staged entry's tuples in a dead letter.

@@ -19,8 +19,9 @@ type Recomputer interface {
 	// Recompute gives yield the results, and returns the tuples that were rejected: some as dead letters, and the rest
 	// counted by code. Any error but yield's fails the batch. If mayDiscard is set, a batch that can no longer be computed
 	// is no error, and has no results and no rejections.
-	Recompute(ctx context.Context, p *plan.Plan, batch store.ComputedBatch, mayDiscard bool, yield func(engine.PartialGroups) error) (
-		listed []engine.DeadLetter, unlisted map[string]int64, err error)
+	// The backfill, unless nil, is the only part of the plan to compute.
+	Recompute(ctx context.Context, p *plan.Plan, only *plan.Backfill, batch store.ComputedBatch, mayDiscard bool,
+		yield func(engine.PartialGroups) error) (listed []engine.DeadLetter, unlisted map[string]int64, err error)
 }
 
 var errStopped = errors.New("no more results are wanted")
@@ -37,15 +38,26 @@ func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *eng
 		if source := o.job.Plan.Source(stored[0].Source); o.job.Backfill != nil && !slices.Contains(o.job.Backfill.Sources, source) {
 			return
 		}
-		listed, unlisted, err := o.runner.config.Recomputer.Recompute(ctx, o.job.Plan, stored[0], o.job.Discards, func(partial engine.PartialGroups) error {
+		listed, unlisted, err := o.runner.config.Recomputer.Recompute(ctx, o.job.Plan, o.job.Backfill, stored[0], o.job.Discards, func(partial engine.PartialGroups) error {
 			if !yield(partial, nil) {
 				return errStopped
 			}
 			return nil
 		})
-		batch.Rejected = e.ReplaceRejections(listed, unlisted, o.job.Replaces != nil)
+		if o.job.Backfill != nil {
+			batch.Rejected = lettersOfViews(listed, o.job.Backfill.Views)
+		} else {
+			batch.Rejected = e.ReplaceRejections(listed, unlisted, o.job.Replaces != nil)
+		}
 		if err != nil && !errors.Is(err, errStopped) {
 			yield(engine.PartialGroups{}, cmp.Or(ctx.Err(), error(errorInBatch(batchID, err))))
 		}
 	}
+}
+
+// lettersOfViews keeps the dead letters that these views have made. The serving version has written the others.
+func lettersOfViews(letters []engine.DeadLetter, views []*plan.View) []engine.DeadLetter {
+	return slices.DeleteFunc(letters, func(letter engine.DeadLetter) bool {
+		return !slices.ContainsFunc(views, func(view *plan.View) bool { return view.Path() == letter.Step })
+	})
 }

@@ -112,7 +112,12 @@ func (s *fixture) writeFiles(files, lines int) (accepted, rejected int64) {
 
 func (s *fixture) start(topology, engine string) int64 {
 	s.Helper()
-	load, err := s.StartLoad(s.Context(), topology, "in", wire.LoadRequest{Path: s.folder, Engine: engine})
+	return s.startInto(topology, "in", engine)
+}
+
+func (s *fixture) startInto(topology, source, engine string) int64 {
+	s.Helper()
+	load, err := s.StartLoad(s.Context(), topology, source, wire.LoadRequest{Path: s.folder, Engine: engine})
 	s.must(err)
 	return load.ID
 }

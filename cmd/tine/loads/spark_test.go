@@ -83,6 +83,10 @@ func TestSpark(t *testing.T) {
 	}
 }
 
+func TestSparkFeedsViews(t *testing.T) {
+	newFixture(t, "--spark-url", sparktest.Shared(t).URL).checkViews("spark")
+}
+
 // checkLaterPushesAndRebuild changes the state "users" of "both" just as that of "mixed", which loads locally.
 func checkLaterPushesAndRebuild(s *fixture) {
 	const later = `{"user":"u1","route":"v1/r1","status":200,"ms":1e6,"price":0.001,"at":"2020-01-01"}`

@@ -6,7 +6,6 @@ import (
 	"fmt"
 
 	"github.com/tine-stream/tine/engine"
-	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/spark/connect"
 )
@@ -33,10 +32,7 @@ func (c Connector) Run(ctx context.Context, round *load.Round) error {
 			return fmt.Errorf("a local load has taken part of %q: only the local engine can take the rest", file.Path)
 		}
 	}
-	summary, err := c.compute(ctx, round.Input, func(partials engine.PartialGroups) error {
-		schema := partials.Step.Traits.Aggregation.PartialSchema()
-		return round.Stage(ctx, partials.Step.Path, codec.AppendChunk(nil, schema, partials.Table))
-	})
+	summary, err := c.compute(ctx, round.Input, func(partials engine.PartialGroups) error { return round.Stage(ctx, partials) })
 	if err != nil {
 		return err
 	}
@@ -48,7 +44,7 @@ func (c Connector) Run(ctx context.Context, round *load.Round) error {
 
 // Translate implements load.RemoteEngine.
 func (Connector) Translate(in load.Input) (load.Translation, *load.RefusalError) {
-	query, refusal := Translate(in.Plan, in.Source, in.Format, in.Limits)
+	query, refusal := Translate(in)
 	if refusal != nil {
 		return load.Translation{}, refusal
 	}
@@ -104,7 +100,7 @@ func (c Connector) prepare(ctx context.Context, in load.Input) (*Query, error) {
 	if err := c.CheckConfigured(); err != nil {
 		return nil, err
 	}
-	query, refusal := Translate(in.Plan, in.Source, in.Format, in.Limits)
+	query, refusal := Translate(in)
 	if refusal != nil {
 		return nil, refusal
 	}

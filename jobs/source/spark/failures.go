@@ -15,22 +15,35 @@ import (
 	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
+	"github.com/tine-stream/tine/engine/views"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
 // failuresPerStep is how many of the tuples that failed in a step are kept as dead letters.
 const failuresPerStep = 10
 
+// yieldFailing tells each view how many rows it lacks. The dead letters cannot, since they are only a sample.
+func (r *run) yieldFailing() error {
+	for _, place := range slices.Sorted(maps.Keys(r.failed)) {
+		if step := r.flow.failurePoints[place].step; step.View != nil {
+			if err := r.yield(engine.PartialGroups{Step: step, Failing: r.failed[place].count}); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // sampleFailures reads again, for each step that failed, part of one file in which it did.
 // The step then runs here on a few of those tuples, which gives the engine's own messages.
 func (r *run) sampleFailures(ctx context.Context) error {
-	for _, place := range slices.Sorted(maps.Keys(r.failedIn)) {
+	for _, place := range slices.Sorted(maps.Keys(r.failed)) {
 		point := r.flow.failurePoints[place]
 		schema := point.step.Inputs[0].From.Schema
 		table := column.NewTable(schema)
 		// One Parquet file may lack columns that the others have.
 		if r.format != load.Parquet {
-			if err := r.session.DefineView(ctx, "files", exactly("text", []load.File{{Path: r.failedIn[place]}})); err != nil {
+			if err := r.session.DefineView(ctx, "files", exactly("text", []load.File{{Path: r.failed[place].file}})); err != nil {
 				return err
 			}
 		}
@@ -71,6 +84,12 @@ func failures(op plan.Op, rows column.Rows) (all []expr.Failure) {
 	case *steps.Map:
 		expressions = op.Computed
 	case *steps.Explode:
+		expressions = []*expr.Expr{op.Array}
+	case *views.Filter:
+		expressions = []*expr.Expr{op.Condition}
+	case *views.Extend:
+		expressions = op.Computed
+	case *views.Unnest:
 		expressions = []*expr.Expr{op.Array}
 	case *steps.Aggregate:
 		_, all = op.Aggregation.NewArguments(ctx).Evaluate(rows)

@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
+	"github.com/tine-stream/tine/engine/views"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
@@ -52,17 +53,18 @@ type flow struct {
 	waiting map[*plan.Node][]stream
 }
 
-func newFlow(p *plan.Plan, source *plan.Source) (*flow, *load.RefusalError) {
+func newFlow(in load.Input) (*flow, *load.RefusalError) {
+	source, nodes := in.Source, slices.DeleteFunc(slices.Clone(in.Plan.Streams.Nodes), in.Backfill.Skips)
 	f := &flow{chain: chain{last: "tuples"}, at: "place", first: "true", places: decoded, failurePoints: map[int]failurePoint{}, waiting: map[*plan.Node][]stream{}}
 	readers := map[*plan.Node]int{}
-	for _, node := range p.Streams.Nodes {
+	for _, node := range nodes {
 		for _, edge := range node.Inputs {
 			readers[edge.From]++
 		}
 	}
 	f.paths = []string{source.Node.Path}
 	f.branch(source.Node, stream{decoded, fieldColumns(source.Fields)}, readers[source.Node])
-	for _, node := range p.Streams.Nodes {
+	for _, node := range nodes {
 		inputs, err := f.take(node)
 		if err == nil && len(inputs) == 0 {
 			continue
@@ -75,7 +77,9 @@ func newFlow(p *plan.Plan, source *plan.Source) (*flow, *load.RefusalError) {
 			return nil, refuse(node, err)
 		}
 		f.table(node.Path)
-		f.paths = slices.Compact(append(f.paths, node.Path))
+		if !slices.Contains(f.paths, node.Path) {
+			f.paths = append(f.paths, node.Path)
+		}
 		if _, isTarget := node.Op.(*steps.Aggregate); !isTarget {
 			f.branch(node, out, readers[node])
 		}
@@ -91,7 +95,7 @@ func (f *flow) newPlace() int {
 
 // take returns those of a node's inputs that the source reaches.
 func (f *flow) take(node *plan.Node) (inputs []stream, err error) {
-	for _, edge := range node.Inputs {
+	for i, edge := range node.Inputs {
 		waiting := f.waiting[edge.From]
 		switch {
 		case len(waiting) == 0:
@@ -99,7 +103,13 @@ func (f *flow) take(node *plan.Node) (inputs []stream, err error) {
 		case edge.Grouping == plan.Custom, edge.Grouping == plan.Broadcast && node.Stage.Parallelism > 1:
 			return nil, fmt.Errorf("%s can repeat tuples, and Spark has other partitions", edge.Grouping)
 		}
-		inputs, f.waiting[edge.From] = append(inputs, waiting[0]), waiting[1:]
+		in := waiting[0]
+		if union, ok := node.Op.(*views.Union); ok {
+			if in.columns, err = unionColumns(union, i, in.columns); err != nil {
+				return nil, err
+			}
+		}
+		inputs, f.waiting[edge.From] = append(inputs, in), waiting[1:]
 	}
 	return inputs, nil
 }
@@ -115,16 +125,17 @@ func (f *flow) branch(node *plan.Node, out stream, readers int) {
 		f.waiting[node] = append(f.waiting[node], stream{f.newPlace(), out.columns})
 		places = append(places, fmt.Sprint(f.places))
 	}
-	f.at = f.explode("place", fmt.Sprintf("IF(%s = %d, array(%s), array(%[1]s))", f.at, out.place, strings.Join(places, ", ")))
+	_, f.at = f.explode("place", fmt.Sprintf("IF(%s = %d, array(%s), array(%[1]s))", f.at, out.place, strings.Join(places, ", ")))
 }
 
-// explode repeats each row for the elements of an array, or once if it has none, and returns their column.
-func (f *flow) explode(hint, array string) string {
-	index, element := f.name("index"), f.name(hint)
+// explode repeats each row for the elements of an array, or once if it has none, and returns the columns of their
+// positions, from 0, and of their values.
+func (f *flow) explode(hint, array string) (index, element string) {
+	index, element = f.name("index"), f.name(hint)
 	f.pending = append(f.pending, fmt.Sprintf("posexplode_outer(%s) AS (%s, %s)", array, index, element))
 	f.table("repeated")
 	f.first += fmt.Sprintf(" AND coalesce(%s, 0) = 0", index)
-	return element
+	return index, element
 }
 
 func (f *flow) step(node *plan.Node, inputs []stream) (stream, error) {
@@ -133,29 +144,31 @@ func (f *flow) step(node *plan.Node, inputs []stream) (stream, error) {
 	case *plan.Pass:
 		return s.in, nil
 	case *steps.Filter:
-		return stream{s.move(s.value(op.Condition)), s.in.columns}, s.err
+		return s.filter(op.Condition)
+	case *views.Filter:
+		return s.filter(op.Condition)
 	case *steps.Map:
-		columns := column.Pick(s.in.columns, op.Keep)
-		for _, computed := range op.Computed {
-			columns = append(columns, s.compute(node.Schema[len(columns)].Name, "true", computed))
-		}
-		return stream{s.move("true"), columns}, s.err
+		return s.extend(column.Pick(s.in.columns, op.Keep), op.Computed)
+	case *views.Extend:
+		return s.extend(slices.Clone(s.in.columns), op.Computed)
 	case *steps.Explode:
-		array := s.compute("array", "true", op.Array)
-		f.table(node.Path)
-		place := s.move("cardinality(" + array + ") > 0")
-		f.table(node.Path)
-		element := f.explode(node.Schema[len(node.Schema)-1].Name, fmt.Sprintf("IF(%s = %d, %s, NULL)", f.at, place, array))
-		return stream{place, append(slices.Clone(s.in.columns), element)}, s.err
-	case *steps.Merge:
+		out, _ := s.unnest(op.Array)
+		return out, s.err
+	case *views.Unnest:
+		out, index := s.unnest(op.Array)
+		out.columns = append(out.columns, f.column("ordinality", "CAST(%s AS BIGINT) + 1", index))
+		return out, s.err
+	case *steps.Merge, *views.Union:
 		return f.merge(node, inputs), nil
 	case *steps.Aggregate:
 		return stream{}, cmp.Or(s.aggregate(op), s.err)
 	case *steps.KeyedSource:
 		return stream{}, errors.New("a source with a key applies its tuples in order, which only tine can do")
-	default:
-		return stream{}, errors.New(stepName(op) + " runs only in tine, so it must come after a persistent_aggregate")
 	}
+	if node.IsForViews() {
+		return stream{}, whyOnlyInTine(node.Op)
+	}
+	return stream{}, errors.New(stepName(node.Op) + " runs only in tine, so it must come after a persistent_aggregate")
 }
 
 func (f *flow) merge(node *plan.Node, inputs []stream) stream {

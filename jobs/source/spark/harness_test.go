@@ -35,7 +35,7 @@ func newCluster(t *testing.T) *spark.Cluster {
 
 func translate(t *testing.T, p *plan.Plan, format load.Format) *spark.Query {
 	t.Helper()
-	q, refusal := spark.Translate(p, p.Sources[0], format, codec.Options{})
+	q, refusal := spark.Translate(load.Input{Plan: p, Source: p.Sources[0], Format: format})
 	if refusal != nil {
 		t.Fatal(refusal)
 	}
@@ -135,9 +135,12 @@ func onSpark(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	t.Helper()
 	var pieces []engine.PartialGroups
 	summary, err := newCluster(t).Run(t.Context(), translate(t, p, format), files, func(piece engine.PartialGroups) error {
-		kept := column.NewTable(piece.Step.Op.(*steps.Aggregate).Aggregation.PartialSchema())
-		kept.Append(piece.Table.Rows())
-		pieces = append(pieces, engine.PartialGroups{Step: piece.Step, Table: kept})
+		if piece.Table != nil {
+			kept := column.NewTable(piece.Step.Op.(*steps.Aggregate).Aggregation.PartialSchema())
+			kept.Append(piece.Table.Rows())
+			piece.Table = kept
+		}
+		pieces = append(pieces, piece)
 		return nil
 	})
 	if err != nil {

@@ -59,8 +59,14 @@ type run struct {
 	yield   func(engine.PartialGroups) error
 	// buffers are by the place of their target.
 	buffers map[int]*partialsBuffer
-	// failedIn has, by the place of a failure, one file in which it happened.
-	failedIn map[int]string
+	// failed is by the place of a failure.
+	failed map[int]failedTuples
+}
+
+// failedTuples counts the tuples that have failed in one step, and names one file that has some.
+type failedTuples struct {
+	count int64
+	file  string
 }
 
 // partialsBuffer gathers the rows of one target, until they make a chunk.
@@ -90,7 +96,7 @@ func (c *Cluster) Run(ctx context.Context, q *Query, files []load.File, yield fu
 		return Summary{}, err
 	}
 	defer session.Close()
-	r := &run{Query: q, session: session, layout: q.supposedLayout(), yield: yield, buffers: q.newBuffers(), failedIn: map[int]string{}}
+	r := &run{Query: q, session: session, layout: q.supposedLayout(), yield: yield, buffers: q.newBuffers(), failed: map[int]failedTuples{}}
 	if err := r.execute(ctx, files); err != nil {
 		return Summary{}, err
 	}
@@ -123,6 +129,9 @@ func (r *run) execute(ctx context.Context, files []load.File) error {
 		if err := r.flush(r.buffers[t.place]); err != nil {
 			return err
 		}
+	}
+	if err := r.yieldFailing(); err != nil {
+		return err
 	}
 	return r.sampleFailures(ctx)
 }
@@ -181,7 +190,7 @@ func (r *run) count(place int, problem []byte) error {
 		return notForSpark(l.file, fmt.Errorf("in %s, %s", point.step.Path, sparksql.BeyondCause))
 	}
 	r.Rejected += l.times
-	r.failedIn[place] = l.file
+	r.failed[place] = failedTuples{r.failed[place].count + l.times, l.file}
 	return nil
 }
 

@@ -1,5 +1,6 @@
 // Package spark is the connector that has Apache Spark read a load's files. Spark runs the source's steps up to each
-// first persistent_aggregate, and the connector appends the partial results. It gives the same answer as tine, or refuses.
+// first persistent_aggregate, and its views up to their first totals, and the connector appends the partial results. It
+// gives the same answer as tine, or refuses.
 //
 // One query reads the files once, for all branches. Each row carries its place in the plan, and no row is dropped:
 // the query groups them by the place where they end, so that what failed is counted beside the accumulators.
@@ -41,14 +42,15 @@ func (q *Query) with(l layout) string {
 	return "WITH " + q.read(l).String() + ",\n" + q.flow.String() + "\n"
 }
 
-// Translate returns a source's query, or why there is none. It needs no cluster. Of the options, only the limits count.
-func Translate(p *plan.Plan, source *plan.Source, format load.Format, options codec.Options) (*Query, *load.RefusalError) {
+// Translate returns a source's query, or why there is none. It needs no cluster. It does not look at the files.
+func Translate(in load.Input) (*Query, *load.RefusalError) {
+	source, format, options := in.Source, in.Format, in.Limits
 	for _, field := range source.Fields {
 		if err := checkField(field, format); err != nil {
 			return nil, refuse(source.Node, fmt.Errorf("field %q: %w", field.Name, err))
 		}
 	}
-	f, refusal := newFlow(p, source)
+	f, refusal := newFlow(in)
 	if refusal != nil {
 		return nil, refusal
 	}

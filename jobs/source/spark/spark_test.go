@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
@@ -28,6 +27,10 @@ func build(t *testing.T, topology string) *plan.Plan {
 	return p
 }
 
+func inputOf(p *plan.Plan) load.Input {
+	return load.Input{Plan: p, Source: p.Sources[0], Format: load.NDJSON}
+}
+
 func TestRefusalsNameTheirCause(t *testing.T) {
 	const count = `{persistent_aggregate: {state: s, values: {n: count(*)}}}`
 	for want, streams := range map[string]string{
@@ -43,15 +46,43 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 		"the results of":    `a: {from: other, steps: [{aggregate: {k: count(*)}}]}, b: {merge: [in, a], steps: [` + count + `]}`,
 	} {
 		p := build(t, `{sources: {in: {fields: {k: int}}, other: {fields: {k: int}}}, streams: {`+streams+`}}`)
-		if _, refusal := spark.Translate(p, p.Sources[0], load.NDJSON, codec.Options{}); refusal == nil || !strings.Contains(refusal.Cause, want) {
+		if _, refusal := spark.Translate(inputOf(p)); refusal == nil || !strings.Contains(refusal.Cause, want) {
 			t.Errorf("got %v, want a refusal that names %s", refusal, want)
+		}
+	}
+}
+
+func TestViewsThatNeedEachTupleAreRefused(t *testing.T) {
+	for sql, want := range map[string]string{
+		`select k from s where k > 0`:                                             "keeps a row for each",
+		`select count(*) from s join prices using (k)`:                            "a join or a subquery",
+		`select count(*) from s where k in (select k from other)`:                 "a join or a subquery",
+		`select distinct k from s`:                                                "distinct",
+		`select sum(distinct k) from s`:                                           "distinct",
+		`select count(distinct k) from s`:                                         "count with distinct",
+		`select k from s order by k limit 3`:                                      "limit",
+		`select k, rank() over (order by k) from s`:                               "window function",
+		`select count(*) from s where at > now() - interval '1 day'`:              "now()",
+		`select count(*) from (select k from s union all select k from prices) u`: "can be withdrawn",
+		`select count(*) from (select k from s union all select 1) u`:             "also take",
+		`select string_agg(k::text, ',') from s`:                                  "string_agg",
+	} {
+		p := build(t, `{sources: {s: {fields: {k: int, at: timestamp}}, other: {fields: {k: int}}, prices: {key: [k], fields: {k: int}}},
+			views: {fine: "select count(*) from s", v: "`+sql+`"}}`)
+		if _, refusal := spark.Translate(inputOf(p)); refusal == nil || refusal.Step != "views.v" || !strings.Contains(refusal.Cause, want) {
+			t.Errorf("%s: got %v, want a refusal with %q", sql, refusal, want)
+		}
+		backfill := inputOf(p)
+		backfill.Backfill = p.Backfill([]string{"fine"}, false)
+		if _, refusal := spark.Translate(backfill); refusal != nil {
+			t.Errorf("%s stops the backfill of another view: %v", sql, refusal)
 		}
 	}
 }
 
 func TestAKeyedSourceIsRefused(t *testing.T) {
 	p := build(t, `{sources: {in: {key: [k], fields: {k: int}}}}`)
-	if _, refusal := spark.Translate(p, p.Sources[0], load.NDJSON, codec.Options{}); refusal == nil || !strings.Contains(refusal.Cause, "with a key") {
+	if _, refusal := spark.Translate(inputOf(p)); refusal == nil || !strings.Contains(refusal.Cause, "with a key") {
 		t.Errorf("got %v, want a refusal that names the key", refusal)
 	}
 }

@@ -3,6 +3,7 @@ package spark
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/expr"
@@ -21,6 +22,29 @@ type step struct {
 	failed, beyond int
 	// err is the first refusal.
 	err error
+}
+
+func (s *step) filter(condition *expr.Expr) (stream, error) {
+	place := s.move(s.value(condition))
+	return stream{place, s.in.columns}, s.err
+}
+
+// extend adds computed fields after those in these columns.
+func (s *step) extend(columns []string, computed []*expr.Expr) (stream, error) {
+	for _, e := range computed {
+		columns = append(columns, s.compute(s.node.Schema[len(columns)].Name, "true", e))
+	}
+	return stream{s.move("true"), columns}, s.err
+}
+
+// unnest gives each tuple once for each element of an array, which it adds. index is the column of the element's position.
+func (s *step) unnest(e *expr.Expr) (out stream, index string) {
+	array := s.compute("array", "true", e)
+	s.table(s.node.Path)
+	place := s.move("cardinality(" + array + ") > 0")
+	s.table(s.node.Path)
+	index, element := s.explode(s.node.Schema[len(s.in.columns)].Name, fmt.Sprintf("IF(%s = %d, %s, NULL)", s.at, place, array))
+	return stream{place, append(slices.Clone(s.in.columns), element)}, index
 }
 
 func (s *step) value(e *expr.Expr) string { return s.valueWhere("true", e) }

@@ -10,10 +10,11 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
+	"github.com/tine-stream/tine/engine/views"
 	"github.com/tine-stream/tine/jobs/source/spark/sparksql"
 )
 
-// target is a persistent_aggregate that Spark computes accumulators for.
+// target is a persistent_aggregate, or the totals of a view, that Spark computes accumulators for.
 type target struct {
 	step   *plan.Node
 	schema column.Schema
@@ -58,6 +59,9 @@ func (s *step) aggregate(op *steps.Aggregate) error {
 		return errors.New("an aggregate of one batch runs only in tine, so it must come after a persistent_aggregate")
 	}
 	if earlier := aggregateBefore(s.node, map[*plan.Node]bool{}); earlier != nil {
+		if earlier.View != nil {
+			return errors.New("its totals also take rows that do not come straight from a source or a stream")
+		}
 		return fmt.Errorf("it also takes the results of %s", earlier.Path)
 	}
 	t := &target{step: s.node, schema: op.Aggregation.PartialSchema()}
@@ -96,6 +100,11 @@ func aggregateBefore(node *plan.Node, seen map[*plan.Node]bool) *plan.Node {
 		switch edge.From.Op.(type) {
 		case *steps.Aggregate, *steps.Window:
 			return edge.From
+		case *views.Filter, *views.Extend, *views.Unnest, *views.Union:
+		default:
+			if edge.From.IsForViews() {
+				return edge.From
+			}
 		}
 		if !seen[edge.From] {
 			seen[edge.From] = true
