@@ -13,11 +13,12 @@ import (
 	"syscall"
 )
 
-// At append.locked, commit.fenced, commit.piece, commit.written, update.written and load.appended, the transaction is open and holds its row's lock.
+// At append.locked, commit.fenced, commit.piece, commit.written, update.written, load.appended and backfill.copied,
+// the transaction is open and holds its row's lock.
 var faultPoints = []string{
 	"append.before", "append.locked", "append.after", "claim.after",
 	"commit.before", "commit.fenced", "commit.piece", "commit.written", "commit.after", "sweep.after",
-	"update.written", "rebuild.held", "load.staged", "load.appended",
+	"update.written", "rebuild.held", "load.staged", "load.appended", "backfill.copied", "backfill.committed",
 }
 
 var faultSignals = map[string]syscall.Signal{"kill": syscall.SIGKILL, "stop": syscall.SIGSTOP}

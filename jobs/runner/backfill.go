@@ -69,6 +69,9 @@ func (o *owner) amendViews(ctx context.Context, states []*plan.State, now time.T
 	copies, err := o.startCopies(ctx, states, now)
 	for isFirst := true; err == nil && (isFirst || len(copies) > 0) && o.leaving.Err() == nil; isFirst = false {
 		err = o.commitAmendments(ctx, &copies, now)
+		if err == nil {
+			store.Reach("backfill.committed")
+		}
 		o.trim()
 	}
 	for _, state := range states {
@@ -125,6 +128,7 @@ func (o *owner) commitAmendments(ctx context.Context, copies *[]stateCopy, now t
 	}
 	err := o.run(ctx, batch)
 	if err == nil {
+		store.Reach("backfill.copied")
 		err = o.commitInPieces(ctx, tx, nil)
 	}
 	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrRefused) {

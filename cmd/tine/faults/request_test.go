@@ -1,15 +1,20 @@
 package faults
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"io"
 	"net/http"
 	"strings"
+	"time"
 )
 
 type request struct {
 	method, path, body string
 	header             http.Header
+	// giveUpAfter, unless 0, is how long to wait for an answer.
+	giveUpAfter time.Duration
 }
 
 // An answer has status 0 if none came.
@@ -68,7 +73,9 @@ func (c *cluster) roundTrip(url string, r request) (answer, []byte, error) {
 	if r.body != "" {
 		once = io.MultiReader(strings.NewReader(r.body))
 	}
-	prepared, err := http.NewRequest(r.method, url+r.path, once)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(r.giveUpAfter, patience))
+	defer cancel()
+	prepared, err := http.NewRequestWithContext(ctx, r.method, url+r.path, once)
 	if err != nil {
 		return answer{}, nil, err
 	}

@@ -26,7 +26,7 @@ func deck(d dice, keepsLog bool) []fault {
 		freezeAt("append.locked"), freezeAt("commit.piece"), freezeAt(pick(d, "commit.fenced", "commit.written")), freezeAt(pick(d, "commit.before", "commit.after")),
 	})
 	if keepsLog {
-		faults = append(faults, slices.Repeat(rebuildFaults, 2)...)
+		faults = slices.Concat(faults, slices.Repeat(rebuildFaults, 2), backfillFaults)
 	} else {
 		faults = append(faults, starveCaches)
 	}

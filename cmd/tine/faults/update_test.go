@@ -22,11 +22,13 @@ func (l *ledger) nextVersion(options string) (put request, version int) {
 	return request{method: http.MethodPut, path: l.path(options), body: document}, now.Version + 1
 }
 
-func (l *ledger) awaitVersion(version int) {
-	l.await(fmt.Sprint("version ", version), func() bool {
+func (l *ledger) awaitVersion(version int) { l.awaitVersionOf(l.path(""), version) }
+
+func (c *cluster) awaitVersionOf(path string, version int) {
+	c.await(fmt.Sprint("version ", version), func() bool {
 		var now wire.Topology
-		if l.send(l.anyNode(), request{path: l.path("")}, &now).ok() && now.Job.Rebuild != nil && now.Job.Rebuild.Error != nil {
-			l.t.Fatalf("the rebuild of %s has failed: %s", l.Name, *now.Job.Rebuild.Error)
+		if c.send(c.anyNode(), request{path: path}, &now).ok() && now.Job.Rebuild != nil && now.Job.Rebuild.Error != nil {
+			c.t.Fatalf("the rebuild of %s has failed: %s", path, *now.Job.Rebuild.Error)
 		}
 		return now.Version == version
 	})
