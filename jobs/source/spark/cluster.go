@@ -51,6 +51,8 @@ func (c *Cluster) open(ctx context.Context, partBytes int64) (*connect.Session, 
 		"spark.sql.files.maxPartitionNum":   "2147483647",
 		// Java never compiles a longer method, so past this Spark must generate several.
 		"spark.sql.codegen.hugeMethodLimit": "8000",
+		// Spark resolves a query in passes, a few for each of its tables. The default of 100 runs out at some ten views.
+		"spark.sql.analyzer.maxIterations": "10000",
 		// These rules would copy the parsing of a line into each condition that depends on it.
 		"spark.sql.optimizer.excludedRules": rules + "PushDownPredicates," + rules + "InferFiltersFromGenerate",
 	}
