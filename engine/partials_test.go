@@ -44,6 +44,19 @@ func countsOf(step *plan.Node, keys int) func(func(exec.PartialGroups, error) bo
 	}
 }
 
+func runAndCommit(t *testing.T, e *Engine, db *committed, batch *Batch) {
+	t.Helper()
+	tx := &transaction{db: db}
+	batch.Transaction = tx
+	if err := e.Run(t.Context(), batch); err != nil {
+		t.Fatal(err)
+	}
+	if !tx.commitIfOpen(e) {
+		db.apply(e.Take())
+		e.Confirm()
+	}
+}
+
 func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 	const keys = 10_000
 	var tuples []string
@@ -73,15 +86,7 @@ func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 				}
 			}
 			for _, batch := range []*Batch{batchOf(t, p, 1, first), folded, batchOf(t, p, 3, last)} {
-				tx := &transaction{db: db}
-				batch.Transaction = tx
-				if err := e.Run(t.Context(), batch); err != nil {
-					t.Fatal(err)
-				}
-				if !tx.commitIfOpen(e) {
-					db.apply(e.Take())
-					e.Confirm()
-				}
+				runAndCommit(t, e, db, batch)
 				if evicted {
 					e.Trim(0)
 				}
@@ -94,4 +99,32 @@ func TestPartialsGiveWhatTheirTuplesWouldInBoundedMemory(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestViewsFollowPartialsInBoundedMemory(t *testing.T) {
+	const keys = 5000
+	p := mustPlan(t, `
+sources: {s: {fields: {k: int}}}
+streams:
+  counted: {from: s, steps: [{group_by: [k]}, {persistent_aggregate: {state: counts, values: {n: count(*), twice: 2 * count(*)}}}]}
+views:
+  totals: select k, count(*) as n, count(k) as also from s group by k
+  sizes: select t.n, c.twice, count(*) as keys from totals t join counts c using (k) group by 1, 2`, nil)
+	db := newCommitted(t)
+	e := New(p, db, withBudget(Options{}, 256<<10))
+	folded, view := batchOf(t, p, 2, `{"s": []}`), p.State("totals").View
+	folded.Partials = func(yield func(PartialGroups, error) bool) {
+		pieces := []PartialGroups{{Step: view.State.Writer, Failing: 12}}
+		for _, state := range []string{"totals", "counts"} {
+			for piece := range countsOf(p.State(state).Writer, keys) {
+				pieces = append(pieces, piece)
+			}
+		}
+		_ = slices.ContainsFunc(pieces, func(piece PartialGroups) bool { return !yield(piece, nil) })
+	}
+	for _, batch := range []*Batch{batchOf(t, p, 1, `{"s": [{"k": 7}, {"k": -1}]}`), folded} {
+		runAndCommit(t, e, db, batch)
+	}
+	wantLines(t, "sizes", db.state(p.State("sizes")), `2 {"n":1,"twice":2,"keys":1}`, `2 {"n":3,"twice":6,"keys":4999}`, `2 {"n":4,"twice":8,"keys":1}`)
+	wantLines(t, "progress", db.state(view.Progress), `2 {"failing":12,"numbered":0,"seeded":0}`)
 }
