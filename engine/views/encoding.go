@@ -60,12 +60,11 @@ func appendInt(dst []byte, value int64) []byte {
 	return binary.AppendVarint(append(dst, presentValue), value)
 }
 
-// readRow appends a value to each vector, and returns what follows them.
-func readRow(src []byte, to []*column.Vector) []byte {
+// readRow appends a value to each vector.
+func readRow(src []byte, to []*column.Vector) {
 	for _, v := range to {
 		src = readValue(src, v)
 	}
-	return src
 }
 
 func readValue(src []byte, to *column.Vector) []byte {

@@ -19,7 +19,7 @@ import (
 //
 //	head    = bucket, bucket
 //	bucket  = rows, changes, withdrawals, runs, the runs' bytes, sized tail
-//	tail    = change...                  a run is the same, compressed by S2
+//	tail    = change...                  a run is the same, as a Snappy block
 //	change  = weight, sized row
 //
 // A head's key is the join's key and 0. A run's is the join's key, 1 more than its side, and its number.
@@ -93,7 +93,7 @@ func (b *buckets) writeHead(key []byte, h *head) error {
 
 // seal makes a run of a bucket's tail.
 func (b *buckets) seal(key []byte, side int, k *bucket) {
-	b.data = s2.Encode(b.data[:cap(b.data)], k.tail)
+	b.data = s2.EncodeSnappy(b.data[:cap(b.data)], k.tail)
 	b.putNew(b.runKey(key, side, k.runs), b.data)
 	k.runs, k.runBytes, k.tail = k.runs+1, k.runBytes+len(b.data), k.tail[:0]
 }
