@@ -124,7 +124,7 @@ func TestAViewsOutputIsNetForEachBatch(t *testing.T) {
 		has("outputs", `{"changes":[{"n":5,"item":"b","shop":"x","mean":5,"_change":"delete"},{"n":6,"item":"b","shop":"x","mean":6,"_change":"insert"}]}`)
 	c.post(orders+"?return=changes", `{"id":3,"shop":"y","item":"a","n":4} {"id":3,"shop":"y","item":"a","n":3}`).has("outputs", `{"changes":[]}`)
 	c.delete(orders+"?shop=y&return=changes").has("outputs", `{"changes":[{"n":3,"item":"a","shop":"y","mean":3,"_change":"delete"}]}`)
-	c.delete(orders+"?shop=y&return=chnages").isProblem(400, `"changes"`)
+	c.delete(orders+"?shop=y&return=change").isProblem(400, `"changes"`)
 }
 
 func TestStepsReadViews(t *testing.T) {

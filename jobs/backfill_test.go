@@ -365,3 +365,24 @@ func TestViewsOfEveryTypeThroughUpdates(t *testing.T) {
 	n.commit("in", row(1, "7"))
 	n.wantViews("v", `select d, f, b, at, day, j, list, note from "in" where id > 1`, "kept", `select a.d, b.j, a.list from "in" a join "in" b using (day)`)
 }
+
+func TestARowThatExpiresDuringTheSwitchIsInAViewAsInItsState(t *testing.T) {
+	t.Parallel()
+	var held sync.RWMutex
+	n := startCalling(t, Config{}, func(int64) {
+		held.RLock()
+		defer held.RUnlock()
+	})
+	n.update(strings.Replace(guarded, "state: totals", "state: sums, ttl: 3s", 1), catalog.UpdateRequest{Discard: true})
+	n.commit("in", `{"key":"a","n":1}`)
+	held.Lock()
+	release := sync.OnceFunc(held.Unlock)
+	defer release()
+	n.push(`{"key":"b","n":1}`)
+	views := []string{"keys", "select key from sums"}
+	n.update(strings.Replace(guarded, "state: totals", "state: sums", 1)+viewsOf(views...), catalog.UpdateRequest{})
+	n.countComesTo(0, "tine_t.sums")
+	release()
+	n.switched()
+	n.wantViews(views...)
+}

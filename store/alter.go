@@ -24,6 +24,8 @@ type TableMapping struct {
 	KeepsHistory bool
 	// Past, unless nil, is the history that the state had before its rows were rebuilt.
 	Past *PriorHistory
+	// ChangesAt, unless nil, is the time from which a new ttl holds, in place of that of the next batch.
+	ChangesAt *time.Time
 	// Initial returns what a new column holds in n rows with these keys. The value is the same in every row, unless
 	// DependsOnKey is true of the column. If Initial is nil, new columns are null.
 	Initial      func(position int, keys []*column.Vector, n int) *column.Vector
@@ -200,8 +202,8 @@ func (a alteration) changeTTL(ctx context.Context) {
 	expiry, change := a.From.expiry(), intervalSQL(a.to.TTL-a.From.TTL)
 	a.run(ctx, fmt.Sprintf(`
 		WITH removed AS (
-			DELETE FROM %s WHERE %s <= coalesce((SELECT accepted_at FROM %s WHERE last_id > (%s) ORDER BY last_id LIMIT 1), now()) RETURNING 1)
-		%s`, a.to.name, expiry, a.to.job.table("log"), committedSQL, a.From.noteFinalsSQL()), a.to.job)
+			DELETE FROM %s WHERE %s <= coalesce($2, (SELECT accepted_at FROM %s WHERE last_id > (%s) ORDER BY last_id LIMIT 1), now()) RETURNING 1)
+		%s`, a.to.name, expiry, a.to.job.table("log"), committedSQL, a.From.noteFinalsSQL()), a.to.job, a.ChangesAt)
 	if !a.to.Expires() {
 		return
 	}

@@ -40,19 +40,20 @@ func (o *owner) copyStates(ctx context.Context) error {
 	return o.amendViews(ctx, o.job.Backfill.Copied, o.processed.AcceptedAt)
 }
 
+// switchTime returns the time of the batch that comes next, which is the switch's unless the job is halted before that.
+func (o *owner) switchTime(ctx context.Context) (time.Time, error) {
+	next, err := o.input.Seek(ctx, o.processed.BatchID+1, o.job.Log.Progress.Accepted())
+	if err != nil || next == nil || next.AcceptedAt.Before(o.processed.AcceptedAt) {
+		return o.processed.AcceptedAt, err
+	}
+	return next.AcceptedAt, nil
+}
+
 // finishViews is the last work of any rebuild that has views, and is done while the serving version stands still. It gives
 // them the time of the switch, and their first rows if no batch has run.
-func (o *owner) finishViews(ctx context.Context) error {
+func (o *owner) finishViews(ctx context.Context, now time.Time) error {
 	if len(o.job.Plan.Views) == 0 {
 		return nil
-	}
-	now := o.processed.AcceptedAt
-	next, err := o.input.Seek(ctx, o.processed.BatchID+1, o.job.Log.Progress.Accepted())
-	if err != nil {
-		return err
-	}
-	if next != nil && next.Kind == log.KindSwitch {
-		now = next.AcceptedAt
 	}
 	backfill := o.job.Backfill
 	if backfill == nil {

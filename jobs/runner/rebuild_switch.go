@@ -46,14 +46,18 @@ func (o *owner) switchOver(ctx context.Context) error {
 }
 
 func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
-	if err := o.finishViews(ctx); err != nil || o.leaving.Err() != nil {
+	now, err := o.switchTime(ctx)
+	if err != nil {
+		return err
+	}
+	if err := o.finishViews(ctx, now); err != nil || o.leaving.Err() != nil {
 		return err
 	}
 	if err := o.refuseFailures(ctx); err != nil {
 		return err
 	}
-	update := o.switchUpdate(serving)
-	err := o.timeouts.call(ctx, 0, func(ctx context.Context) error {
+	update := o.switchUpdate(serving, now)
+	err = o.timeouts.call(ctx, 0, func(ctx context.Context) error {
 		update.Check = o.checkWaitingPushes(ctx)
 		return o.store.FinishRebuild(ctx, o.claim, update)
 	})
@@ -69,12 +73,15 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 
 // switchUpdate says which tables take the place of the serving version's. After a backfill, those of its views are the
 // only new ones.
-func (o *owner) switchUpdate(serving store.Status) store.Update {
+func (o *owner) switchUpdate(serving store.Status, now time.Time) store.Update {
 	old, backfill := o.job.Replaces, o.job.Backfill
 	update := old.UpdateTo(o.job.Plan, o.job.Layout, serving, make([]store.TableMapping, len(o.job.Tables)))
 	if backfill != nil {
 		compared := layout.Compare(old.Layout, o.job.Plan.Layout())
 		update.Layout, update.Mappings = compared.Next, old.MappingsTo(o.job.Plan, compared)
+		for i := range update.Mappings {
+			update.Mappings[i].ChangesAt = &now // A state must keep the rows that the views were given as live.
+		}
 	}
 	for i, past := range layout.CompareRebuilt(old.Layout, o.job.Layout).Pasts {
 		state := o.job.Plan.States[i]
