@@ -24,18 +24,19 @@ type Topology = { definition: Tuple; document: string; etag: string };
 
 type Field = { name: string; type: string; required?: boolean };
 type Shape = { name: string; fields: Field[] };
-type StateShape = { name: string; key: Field[]; values: Field[]; rolls_up: boolean };
+type StateShape = { name: string; key: Field[]; values: Field[]; rolls_up: boolean; columns?: Field[] };
 type Schema = { sources: Shape[]; states: StateShape[]; outputs: Shape[]; queries: Shape[] };
 
 type Stage = { id: number; parallelism: number; steps: string[] };
 type Edge = { from: number; to: number; grouping: string; key?: string[] };
-type Plan = { stages: Stage[]; edges: Edge[] };
+type ViewPlan = { name: string; operators: { does: string; inputs?: number[]; stores?: string; grows?: boolean }[] };
+type Plan = { stages: Stage[]; edges: Edge[]; views?: ViewPlan[] };
 
 type StepCounts = { step: string; in: number; out: number; failed: number };
 type Commit = { committed_at: string; seconds: number; steps: StepCounts[] | null };
 
 type Item = { path: string; message: string };
-type Update = Record<"kept" | "added" | "dropped", Item[]> & {
+type Update = Record<"kept" | "added" | "rebuilt" | "dropped", Item[]> & {
   action: "none" | "create" | "update" | "rebuild";
   definition: Tuple;
   warnings: Fault[];
@@ -43,7 +44,7 @@ type Update = Record<"kept" | "added" | "dropped", Item[]> & {
 };
 
 type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; dead_letters?: number };
-type RowPage = { batch_id: number; rows: Tuple[]; cursor: string | null };
+type RowPage = { batch_id: number; failing?: number; rows: Tuple[]; cursor: string | null };
 type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string };
 type FeedPage = { items: FeedItem[]; cursor: string };
 type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };

@@ -35,6 +35,8 @@ const numbersSource = "/v1/topologies/numbers/sources/counts"
 func TestTheExampleIsOneClickAway(t *testing.T) {
 	p := open(t, serve(t).URL)
 	p.press("Start the example")
+	p.sees("h2", "amount by customer")
+	p.follow("usage")
 	p.sees("h2", "requests by minute")
 	p.sees(".chart canvas", "")
 	p.until(`() => /as of batch ([2-9]|\d\d)/.test(document.body.innerText)`)
@@ -58,9 +60,9 @@ func TestTheExampleIsOneClickAway(t *testing.T) {
 	p.sees("tbody", "example running")
 
 	p.do(chromedp.EmulateViewport(360, 700))
-	for _, view := range [][2]string{{"overview", ".stage"}, {"states", "tbody"}, {"outputs", "tbody"}, {"push", "pre"}, {"topology", ".stage"}} {
+	for _, view := range [][2]string{{"overview", ".stage"}, {"states", "tbody"}, {"states/prices", ".actions"}, {"outputs", "tbody"}, {"push", "pre"}, {"topology", ".stage"}} {
 		p.call(`(view) => location.hash = "#/jobs/example/" + view`, view[0])
-		p.sees(".tabs [aria-current=page][href$="+view[0]+"]", "")
+		p.sees("[aria-current=page][href$='"+view[0]+"']", "")
 		p.sees(view[1], "")
 		p.until(`() => document.documentElement.scrollWidth <= 360`, view[0]+" to fit the window")
 	}

@@ -19,35 +19,58 @@ const flights = `[
 	{"date": "2001/01/09 01:10", "delay": -5, "origin": "ORD"},
 	{"date": "2001/01/09 01:24", "delay": 4, "origin": "DFW"}]`
 
-func TestFromAFileToAChartAndOnThroughUpdates(t *testing.T) {
-	s := serve(t)
-	p := open(t, s.URL)
+func TestFromAFileToAChart(t *testing.T) {
+	p := open(t, serve(t).URL)
 	p.choose(writeFile(t, "Flights.json", flights))
-	p.sees(".lines", "date: timestamp delay: int origin: text")
+	p.sees(".lines", "date: timestamp delay: int origin: text views: by_origin: sql: | select origin,")
 	drafted := "# Mine.\n" + p.value(editor)
 
 	p.fill(editor, "name: flights-20k\nretain: 7d")
 	p.until(`() => [...document.querySelectorAll(".lines .digits")].map((e) => e.innerText).join() === "7d"`)
 
-	p.fill(editor, strings.Replace(drafted, "[origin]", "[orign]", 1))
-	p.sees(".marks", `did you mean "origin"?`)
-	p.sees(".lines .bad .marked", "orign")
 	p.fill(editor, drafted)
-	p.sees(".stage", "persistent_aggregate by_origin")
+	p.sees(".stage", "view select origin")
 	p.press("Dry run")
 	p.sees(".result", "DFW 2 70 ORD 1 -5")
+	p.sees(".result", "2001-01-09T00:00:00Z 2 -1")
 	p.press("Create job")
 	p.sees(".drop", "Flights.json")
 	p.press("Push")
 	p.follow("See the states")
 	p.sees(".bars", "DFW 2 ORD 1")
 
-	const state = "/v1/topologies/flights/states/by_origin?origin=DFW"
 	p.follow("Topology")
 	if got := p.value(editor); got != drafted {
 		t.Errorf("the editor has\n%s\nwant\n%s", got, drafted)
 	}
-	withWorst := strings.Replace(drafted, "count(*)", "count(*)\n            worst: max(delay)", 1)
+}
+
+func TestStepsAreUpdatedAndRebuilt(t *testing.T) {
+	const first = `name: flights
+sources:
+  events: {fields: {delay: int, origin: text}}
+streams:
+  by_origin:
+    from: events
+    steps:
+      - group_by: [origin]
+      - persistent_aggregate:
+          state: by_origin
+          values:
+            count: count(*)
+            total_delay: sum(delay)
+`
+	const state = "/v1/topologies/flights/states/by_origin?origin=DFW"
+	s := serve(t)
+	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", first)
+	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/flights/sources/events?wait=true", flights)
+	p := open(t, s.URL+"/#/jobs/flights/topology")
+	p.sees(".stage", "persistent_aggregate by_origin")
+	p.fill(editor, strings.Replace(first, "[origin]", "[orign]", 1))
+	p.sees(".marks", `did you mean "origin"?`)
+	p.sees(".lines .bad .marked", "orign")
+
+	withWorst := strings.Replace(first, "count(*)", "count(*)\n            worst: max(delay)", 1)
 	p.fill(editor, withWorst)
 	p.sees(".changes", "added by_origin.worst")
 	p.press("Apply")
@@ -70,7 +93,7 @@ func TestFromAFileToAChartAndOnThroughUpdates(t *testing.T) {
 	s.WantRows(t, state, `[{"origin":"DFW","count":2,"worst":null,"total_delay":70}]`)
 
 	p.sees(".editor header:not(:has(.danger))", "Applied")
-	p.fill(editor, drafted)
+	p.fill(editor, first)
 	p.sees(".changes", "dropped by_origin.worst")
 	p.press("Rebuild")
 	p.sees("[role=alert]", "by_origin.worst")
@@ -122,6 +145,7 @@ func TestADraftFitsItsSample(t *testing.T) {
 		{"quoted.csv", "\"a\";\"b\"\n\"x\";\"1\"\n", "a: text b: int", "x 1 1"},
 		{"nested.log", `{"who": {"a.b": "x"}, "n": 9223372036854775808}` + "\n{\"who\n" + `{"who": {"a.b": "x"}, "n": 1}`, `path: "who[\"a.b\"]"} n: decimal`, "x 2 9223372036854775809"},
 		{"utf-16.csv", "\xff\xfek\x00,\x00m\x00\n\x00\xe9\x00,\x007\x00\n\x00", "k: text m: int", "é 1 7"},
+		{"words.csv", "order,\"Net\nsum\",id\nx,3,1\nx,4,2\n", "# key: [id]", "x 2 7"},
 		{"1 poem.txt", "Été, été\nand so on\n", "line: text", "été 2"},
 	} {
 		p.choose(writeFile(t, sample.name, sample.content))

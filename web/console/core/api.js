@@ -77,6 +77,9 @@ export async function dryRun(definition, push, signal) {
 /** @param {string} name @param {string} source @param {Options} options @returns {Promise<Receipt>} */
 export const push = async (name, source, options) => (await call(pathOf(name, "sources", source), { ...options, method: "POST" })).plain;
 
+/** @param {string} name @param {string} source @param {Query} query @returns {Promise<Receipt>} */
+export const deleteRows = async (name, source, query) => (await call(pathOf(name, "sources", source), { query, method: "DELETE" })).plain;
+
 /** @param {string} path of a state or a query @param {Options} options @returns {Promise<RowPage>} */
 export async function readRows(path, options) {
   const { plain, exact } = await call(path, options);

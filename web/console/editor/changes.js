@@ -3,7 +3,7 @@ import { Confirm } from "../ui/confirm.js";
 import { Card } from "../ui/parts.js";
 
 /** @param {Item} item */
-const nameOf = ({ path }) => path.replace(/^states\./, "");
+const nameOf = ({ path }) => path.replace(/^(states|views)\./, "");
 
 /** @param {Item} item */
 const explain = (item) => html`<p><code>${nameOf(item)}</code> <span class="muted">${item.message.replace(`${item.path}: `, "")}</span></p>`;
@@ -12,11 +12,12 @@ const explain = (item) => html`<p><code>${nameOf(item)}</code> <span class="mute
  * What an update would do to the stored data, and the ways to apply it other than the plain one.
  * @param {{update: Update, disabled: boolean, onRebuild: () => void} & Record<"onDiscard" | "onLossyRebuild", () => Promise<void>>} props
  */
-export const Changes = ({ update: { dropped, added, kept }, disabled, onRebuild, onLossyRebuild, onDiscard }) => html`
+export const Changes = ({ update: { dropped, added, rebuilt, kept }, disabled, onRebuild, onLossyRebuild, onDiscard }) => html`
   <${Card} title=${dropped.length ? "This update would drop data" : "This update keeps all data"}>
     <dl class="changes">
       ${dropped.length > 0 && html`<dt class="tag bad">dropped</dt><dd>${dropped.map(explain)}</dd>`}
       ${added.length > 0 && html`<dt class="tag info">added</dt><dd>${added.map(explain)}</dd>`}
+      ${rebuilt.length > 0 && html`<dt class="tag info">computed</dt><dd>${rebuilt.map(explain)}</dd>`}
       ${kept.length > 0 && html`<dt class="tag good">kept</dt><dd><code>${kept.map(nameOf).join(", ")}</code></dd>`}
     </dl>
     <footer>

@@ -3,6 +3,7 @@ import { html } from "../core/html.js";
 import { withText } from "../ui/parts.js";
 import { highlight } from "./highlight.js";
 import { breakLine, goTo, indent } from "./keys.js";
+import { findSQL } from "./sql_lines.js";
 
 /** @typedef {Fault & {tone: "bad" | "warning"}} Mark */
 
@@ -15,6 +16,8 @@ export function Code({ text, marks, onText, onSubmit }) {
   // Tab moves on, as everywhere, until the user has clicked or typed here, and again after Escape.
   const tabIndents = useRef(false);
   const byLine = Map.groupBy(marks, ({ line }) => line);
+  const lines = text.split(/\r\n?|\n/);
+  const sqlStarts = findSQL(lines);
 
   /** @param {EventOn<HTMLTextAreaElement, KeyboardEvent>} event */
   function onKeyDown(event) {
@@ -38,9 +41,9 @@ export function Code({ text, marks, onText, onSubmit }) {
     <div class="source">
       <div class="sheet">
         <div class="lines" aria-hidden="true">
-          ${text.split(/\r\n?|\n/).map((line, i) => {
+          ${lines.map((line, i) => {
             const here = byLine.get(i + 1) ?? [];
-            return html`<${Line} text=${line} tone=${here[0]?.tone} columns=${here.map(({ column }) => column).join()} />`;
+            return html`<${Line} text=${line} sqlFrom=${sqlStarts[i]} tone=${here[0]?.tone} columns=${here.map(({ column }) => column).join()} />`;
           })}
         </div>
         <textarea ref=${area} value=${text} aria-label="Topology" aria-describedby="keys" aria-invalid=${marks.some(({ tone }) => tone === "bad")}
@@ -59,5 +62,5 @@ export function Code({ text, marks, onText, onSubmit }) {
     </footer>`;
 }
 
-/** @param {{text: string, columns: string, tone?: string}} props */
+/** @param {{text: string, sqlFrom: number, columns: string, tone?: string}} props */
 const Line = (props) => useMemo(() => html`<div class=${props.tone}>${highlight(props)}</div>`, Object.values(props));

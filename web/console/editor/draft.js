@@ -1,11 +1,9 @@
 // Writes a first topology for a sample of tuples.
 
 import { isNumeric } from "../core/format.js";
+import { sqlName } from "../core/sql.js";
 
 /** @import { Inferred } from "../files/infer.js" */
-
-const keywords = `and any array as at between case cast distinct else end false filter from ilike in interval is
-  like not null or then timestamp true when where`.split(/\s+/);
 
 /**
  * Text as a YAML scalar, inside brackets too.
@@ -14,16 +12,7 @@ const keywords = `and any array as at between case cast distinct else end false 
 const scalar = (text) => (/^[a-z_][\w.]*$/i.test(text) && !/^(null|true|false)$/i.test(text) ? text : JSON.stringify(text));
 
 /**
- * A call as a YAML scalar, with a field as its last argument.
- * @param {string} start @param {Field} field
- */
-function call(start, { name }) {
-  if (/^[a-z_]\w*$/i.test(name) && !keywords.includes(name.toLowerCase())) return `${start}${name})`;
-  return JSON.stringify(`${start}"${name.replaceAll('"', '""')}")`);
-}
-
-/**
- * Makes a name for a topology, a stream or a state.
+ * Makes a name for a topology or a view.
  * @param {string} text
  */
 const slug = (text) => text.toLowerCase().replace(/[^a-z0-9_-]+/g, "_").replace(/^[^a-z]+/, "").slice(0, 48) || "events";
@@ -34,21 +23,20 @@ function declaration({ name, type, required, path }) {
   return `      ${scalar(name)}: ${path ? `{type: ${full}, path: ${scalar(path)}}` : full}`;
 }
 
-/** @param {string} key @param {string[]} before the steps that make the key @param {Field[]} numbers */
-function totalsBy(key, before, numbers) {
-  const name = slug(`by_${key}`);
-  return [
-    `  ${name}:`,
-    "    from: events",
-    "    steps:",
-    ...before,
-    `      - group_by: [${scalar(key)}]`,
-    "      - persistent_aggregate:",
-    `          state: ${name}`,
-    "          values:",
-    `            ${key === "count" ? "tuples" : "count"}: count(*)`,
-    ...numbers.map((field) => `            ${scalar(`total_${field.name}`)}: ${call("sum(", field)}`),
-  ].join("\n");
+/**
+ * A view that counts the tuples, and sums some numbers, for each value of a key.
+ * @param {string} key @param {Field[]} numbers @param {{expression?: string, from?: string}} source of the key, if it is not a field
+ */
+function totalsBy(key, numbers, { expression, from = "events" } = {}) {
+  const columns = [
+    expression ? `${expression} as ${sqlName(key)}` : sqlName(key),
+    `count(*) as ${key === "count" ? "tuples" : "count"}`,
+    ...numbers.map(({ name }) => `sum(${sqlName(name)}) as ${sqlName(`total_${name}`)}`),
+  ];
+  const sql = `select ${columns.join(",\n  ")}\nfrom ${from}\ngroup by 1`;
+  // A block of YAML cannot hold every character that a field's name can.
+  const text = /[^\n\P{Cc}]/u.test(sql) ? JSON.stringify(sql) : `|\n${sql.replace(/^/gm, "      ")}`;
+  return `  ${slug(`by_${key}`)}:\n    sql: ${text}`;
 }
 
 /** @param {Inferred[]} fields @param {Field[]} numbers */
@@ -59,11 +47,11 @@ function totalsOverTime(fields, numbers) {
   const hours = Math.abs(last - first) / 3600e3;
   const unit = hours < 6 ? "minute" : hours < 24 * 7 ? "hour" : "day";
   const key = fields.some(({ name }) => name === unit) ? `${unit}_start` : unit;
-  return [totalsBy(key, ["      - each:", `          ${key}: ${call(`date_trunc('${unit}', `, time)}`], numbers)];
+  return [totalsBy(key, numbers, { expression: `date_trunc('${unit}', ${sqlName(time.name)})` })];
 }
 
 /**
- * Totals by the first text whose values repeat, and over time if there is a timestamp.
+ * Views of totals by the first text whose values repeat, and over time if there is a timestamp.
  * @param {string} fileName
  * @param {Inferred[]} fields
  * @param {boolean} isText whether the tuples are lines, of which the words are then counted
@@ -73,16 +61,19 @@ export function draftTopology(fileName, fields, isText) {
   const texts = fields.filter(({ type }) => type === "text");
   const key = texts.find(repeats) ?? texts[0];
   const numbers = fields.filter((field) => isNumeric(field) && !/(^|_)id$/i.test(field.name)).slice(0, 2);
-  const words = ["      - explode:", "          word: regexp_split_to_array(lower(line), '[^\\pL]+')", "      - filter: word <> ''"];
-  const streams = isText ? [totalsBy("word", words, [])] : [...(key ? [totalsBy(key.name, [], numbers)] : []), ...totalsOverTime(fields, numbers)];
+  const words = "events, unnest(regexp_split_to_array(lower(line), '[^\\pL]+')) as word\nwhere word <> ''";
+  const views = isText ? [totalsBy("word", [], { from: words })] : [...(key ? [totalsBy(key.name, numbers)] : []), ...totalsOverTime(fields, numbers)];
+  const id = fields.find(({ name, required, values }) => /(^|_)id$/i.test(name) && required && new Set(values.map(String)).size === values.length);
+  // Only the user knows whether two tuples with one id are the same row, so the key is no more than offered.
+  const keyHint = id ? `    # With a key, a tuple replaces the row that has it, and the views follow.\n    # key: [${scalar(id.name)}]\n` : "";
   return `name: ${slug(fileName.replace(/\.\w+$/, ""))}
 
 sources:
   events:
-    fields:
+${keyHint}    fields:
 ${fields.map(declaration).join("\n")}
 
-streams:
-${streams.join("\n\n") || totalsBy(fields[0].name, [], [])}
+views:
+${views.join("\n\n") || totalsBy(fields[0].name, [])}
 `;
 }

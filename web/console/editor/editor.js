@@ -7,7 +7,7 @@ import { hasStatus } from "../core/request.js";
 import { setParams } from "../core/route.js";
 import { Confirm } from "../ui/confirm.js";
 import { Empty, Failure, Notice } from "../ui/parts.js";
-import { PlanGraph } from "../ui/plan.js";
+import { WholePlan } from "../ui/plan.js";
 import { Changes } from "./changes.js";
 import { useCheck } from "./check.js";
 import { Code } from "./code.js";
@@ -20,6 +20,7 @@ import { Trial } from "./trial.js";
  * @property {string} text
  * @property {boolean} edited
  * @property {string} [sample] Tuples for the dry run.
+ * @property {boolean} [isComputing] Whether the job computes a new version, which does not serve yet.
  * @property {string} verb What the button that applies the text says.
  * @property {URLSearchParams} params
  * @property {(text: string) => void} onText
@@ -28,7 +29,7 @@ import { Trial } from "./trial.js";
  */
 
 /** @param {EditorProps} props */
-export function Editor({ name, etag, text, edited, sample, verb, params, onText, onReset, onApplied }) {
+export function Editor({ name, etag, text, edited, sample, isComputing, verb, params, onText, onReset, onApplied }) {
   const check = useCheck(name, text, etag);
   const { update, isValid } = check;
   const { busy, error, run } = useAction();
@@ -45,7 +46,7 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
     onApplied(done);
   }
   const apply = () => isReady && !loses && run(() => put({}));
-  const status = isApplied ? "Applied" : edited && etag ? "Valid, not applied" : "Valid";
+  const status = isApplied ? (isComputing ? "Accepted, being computed" : "Applied") : edited && etag ? "Valid, not applied" : "Valid";
   const obstacle = check.obstacle ?? error;
   const conflict = etag
     ? "Someone else has updated this topology. Copy your edits, and discard them to see theirs."
@@ -68,7 +69,7 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
         <${Code} text=${text} marks=${check.marks} onText=${onText} onSubmit=${apply} />
       </section>
       <div class="stack ${check.isFaulty ? "stale" : ""}">
-        ${update?.action === "update" && !isApplied && html`
+        ${(update?.action === "update" || update?.action === "rebuild") && !isApplied && html`
           <${Changes} update=${update} disabled=${!isReady}
             onRebuild=${() => run(() => put({ rebuild: true }))} onLossyRebuild=${() => put({ rebuild: true, discard: true })}
             onDiscard=${() => put({ discard: true })} />`}
@@ -79,8 +80,8 @@ export function Editor({ name, etag, text, edited, sample, verb, params, onText,
 
 /** @param {{plan?: Plan, definition?: Tuple, sample?: string, isTrial: boolean}} props */
 function Preview({ plan, definition, sample = "", isTrial }) {
-  const [tuples, setTuples] = useState(sample);
-  useLayoutEffect(() => setTuples(sample), [sample]);
+  const [typed, setTyped] = useState(/** @type {Map<string, string>} */ (new Map()));
+  useLayoutEffect(() => setTyped(new Map()), [sample]);
   return html`
     <section class="card">
       <header>
@@ -92,7 +93,7 @@ function Preview({ plan, definition, sample = "", isTrial }) {
       ${!plan || !definition
         ? html`<${Empty} title="No plan yet"><p>It appears once the topology has been checked, and has no errors.</p><//>`
         : isTrial
-          ? html`<${Trial} definition=${definition} sample=${tuples} onSample=${setTuples} />`
-          : html`<${PlanGraph} plan=${plan} definition=${definition} />`}
+          ? html`<${Trial} definition=${definition} sample=${sample} typed=${typed} onTyped=${setTyped} />`
+          : html`<${WholePlan} plan=${plan} definition=${definition} />`}
     </section>`;
 }

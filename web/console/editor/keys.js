@@ -27,12 +27,12 @@ export function indent(area, back) {
 }
 
 /**
- * Starts a line with the indent of this one, or under its key if it ends in a colon.
+ * Starts a line with the indent of this one, or under its key if it ends in a colon or opens a block of text, as `sql: |` does.
  * @param {HTMLTextAreaElement} area
  */
 export function breakLine(area) {
   const line = area.value.slice(lineStart(area), area.selectionStart);
-  const width = /:\s*$/.test(line) ? line.search(/[^ -]/) + 2 : line.search(/[^ ]|$/);
+  const width = /:(\s+[|>][-+]?)?\s*$/.test(line) ? line.search(/[^ -]/) + 2 : line.search(/[^ ]|$/);
   type(`\n${" ".repeat(width)}`);
 }
 

@@ -5,6 +5,7 @@ import { sleep, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at, stringify } from "../core/json.js";
 import { faultsOf } from "../core/request.js";
+import { pathsBehind, sqlOf } from "../core/views.js";
 import { tuplesOfCSV, tuplesOfJSON, tuplesOfLines } from "../files/sample.js";
 import { Letters } from "../ui/letters.js";
 import { Notice, Select, withText } from "../ui/parts.js";
@@ -20,31 +21,35 @@ function tuplesOf(text, fields) {
 }
 
 /**
- * Runs a topology on sample tuples, whenever either changes.
- * @param {{definition: Tuple, sample: string, onSample: (text: string) => void}} props
+ * Runs a topology on sample tuples, whenever either changes. Each source has its own, so that a join has both its sides.
+ * @param {{definition: Tuple, sample: string, typed: Map<string, string>, onTyped: (typed: Map<string, string>) => void}} props
+ *   `typed` has the text for each source. Until it has one for the first, that is `sample`.
  */
-export function Trial({ definition, sample, onSample }) {
+export function Trial({ definition, sample, typed, onTyped }) {
   /** @type {string[]} */
   const sources = [...at(definition, "sources").keys()];
   const [chosen, setChosen] = useState("");
   const source = sources.includes(chosen) ? chosen : sources[0];
-  /** @type {string[]} */
-  const fields = [...at(definition, "sources", source, "fields").keys()];
+  /** @param {string} name @returns {string[]} */
+  const fieldsOf = (name) => [...at(definition, "sources", name, "fields").keys()];
+  const textOf = (/** @type {string} */ name) => typed.get(name) ?? (name === sources[0] ? sample : "");
 
   /** @param {AbortSignal} signal */
   async function run(signal) {
     await sleep(typingPause);
-    return sample.trim() ? dryRun(definition, new Map([[source, tuplesOf(sample, fields)]]), signal) : undefined;
+    const push = new Map(sources.filter((name) => textOf(name).trim()).map((name) => [name, tuplesOf(textOf(name), fieldsOf(name))]));
+    return push.size ? dryRun(definition, push, signal) : undefined;
   }
-  const { data: result, error } = useLive(run, [definition, source, sample]);
+  const { data: result, error } = useLive(run, [definition, sample, typed]);
 
   return html`
     <div class="padded stack">
       ${sources.length > 1 && html`<${Select} label="Source" value=${source} options=${sources.map((name) => [name, name])} onChange=${setChosen} />`}
       <label class="field">
-        <span>Sample tuples <span class="type">run as one batch, and not stored</span></span>
-        <textarea class="code" rows="6" wrap="off" spellcheck=${false} value=${sample} onInput=${withText(onSample)}
-          placeholder=${stringify(new Map(fields.map((name) => [name, "…"])))} />
+        <span>Sample tuples <span class="type">run as one batch${sources.length > 1 && " with those of the other sources"}, and not stored</span></span>
+        <textarea class="code" rows="6" wrap="off" spellcheck=${false} value=${textOf(source)}
+          onInput=${withText((text) => onTyped(new Map(typed).set(source, text)))}
+          placeholder=${stringify(new Map(fieldsOf(source).map((name) => [name, "…"])))} />
       </label>
       ${error && html`<${Notice} tone="bad">${faultsOf(error).slice(0, 3).map(explain)}<//>`}
     </div>
@@ -54,7 +59,7 @@ export function Trial({ definition, sample, onSample }) {
           <h3>${plural(result.deadLetters.length, "dead letter")}</h3>
           <${Letters} letters=${result.deadLetters.slice(0, mostRows)} />
         </section>`,
-      [...result.states].map(([name, rows]) => rowsOf("State", name, rows)),
+      [...result.states].map(([name, rows]) => rowsOf(sqlOf(definition, name) ? "View" : "State", name, rows, hasFailures(result, name))),
       [...result.outputs].map(([name, rows]) => rowsOf("Output", name, rows)),
     ]}`;
 }
@@ -65,9 +70,15 @@ function explain({ path = "", message }) {
   return html`<p>${index && html`<b>Tuple ${Number(index) + 1}: </b>`}${message}</p>`;
 }
 
-/** @param {string} kind @param {string} name @param {Tuple[]} rows */
-const rowsOf = (kind, name, rows) => html`
+/** @param {DryRun} result @param {string} name */
+const hasFailures = ({ plan, deadLetters }, name) => pathsBehind(plan, name).some((path) => deadLetters.some(({ step }) => step === path));
+
+/** @param {string} kind @param {string} name @param {Tuple[]} rows @param {boolean} [isShort] whether a view has left out failing rows */
+const rowsOf = (kind, name, rows, isShort) => html`
   <section class="result">
-    <h3>${kind} ${name} <span class="type">${rows.length > mostRows && `the first ${mostRows} of `}${plural(rows.length, "row")}</span></h3>
+    <h3>
+      ${kind} ${name} <span class="type">${rows.length > mostRows && `the first ${mostRows} of `}${plural(rows.length, "row")}</span>
+      ${isShort && html` <span class="tag warning">failing rows are left out: see the dead letters above</span>`}
+    </h3>
     ${rows.length > 0 && html`<${Table} label=${name} rows=${rows.slice(0, mostRows)} />`}
   </section>`;

@@ -4,7 +4,7 @@ import { rest, useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { hasStatus, isTransient } from "../core/request.js";
 import { go } from "../core/route.js";
-import { requestsAt } from "./traffic.js";
+import { prices, requestsAt } from "./traffic.js";
 
 const job = "example";
 const flag = "pushing examples";
@@ -25,6 +25,7 @@ export async function startExample() {
   const document = await (await fetch(new URL("topology.yaml", import.meta.url))).text();
   const created = await createTopology(document);
   pushedUntil = 0;
+  await push(job, "prices", { body: JSON.stringify(prices) });
   await catchUp(created.job.accepted_batch_id ? 1 : pastSeconds + (now() % 60));
   forget(job); // That one burst would dwarf all else in the chart of throughput.
   sessionStorage.setItem(flag, "true");

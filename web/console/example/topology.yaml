@@ -1,5 +1,5 @@
 name: example
-description: Meters the use of an API by customer, route and minute, and reports the slow requests.
+description: Bills the use of an API, meters it by the minute, and reports the slow requests. Correct a price, and the bills follow.
 
 sources:
   requests:
@@ -9,6 +9,23 @@ sources:
       route: text
       tokens: int
       ms: float
+  # With a key, a source is a table, whose rows can be corrected and deleted.
+  prices:
+    key: [route]
+    fields: {route: text, price: decimal}
+
+views:
+  # Decimal arithmetic is exact, so no cent is lost.
+  bills:
+    sql: |
+      select customer, sum(tokens * price) as amount, sum(requests) as requests
+      from (
+        select customer, route, sum(tokens) as tokens, count(*) as requests
+        from requests
+        group by customer, route
+      ) as used
+      join prices using (route)
+      group by customer
 
 streams:
   metered:
@@ -25,17 +42,6 @@ streams:
             requests: count(*)
             tokens: sum(tokens)
             p99_ms: round(approx_percentile(ms, 0.99))
-
-  billed:
-    from: requests
-    steps:
-      - group_by: [customer]
-      # Decimal arithmetic is exact, so no cent is lost.
-      - persistent_aggregate:
-          state: bills
-          values:
-            amount: sum(tokens * 0.00002)
-            requests: count(*)
 
   slow:
     from: requests

@@ -1,6 +1,9 @@
 const customers = ["alder", "birch", "cedar", "dogwood", "elm", "fir", "ginkgo", "hazel", "ironwood", "juniper", "katsura", "larch"];
 const routes = ["/chat", "/search", "/embed", "/summarise", "/translate"];
 
+/** What a token costs on each route. */
+export const prices = routes.map((route, i) => ({ route, price: `0.0000${i + 2}` }));
+
 /**
  * Picks the earlier names more often.
  * @param {string[]} names

@@ -12,7 +12,7 @@ export function DeadLetters({ name, job, plan, params }) {
   const tools = html`
     <${Select} label="Step" value=${step ?? ""} options=${options} onChange=${(/** @type {string} */ path) => setParams({ step: path })} />`;
   const empty = html`
-    <${Empty} title="No dead letters"><p>A tuple that is invalid or late, or that a step fails on, lands here with its cause.</p><//>`;
+    <${Empty} title="No dead letters"><p>A tuple that is invalid or late, or that a step or a view fails on, lands here with its cause.</p><//>`;
   return html`
     <${Feed} title="Dead letters" path=${pathOf(name, "dead-letters")} filter=${{ step }} batch=${job.committed_batch_id}
       ...${{ params, tools, empty, show }} />`;

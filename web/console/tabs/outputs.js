@@ -15,7 +15,7 @@ export const Outputs = (props) =>
     tab: "outputs",
     noun: "Output",
     all: props.schema.outputs,
-    ifNone: html`An <code>output</code> step appends the tuples that reach it to a durable feed.`,
+    ifNone: html`An <code>output</code> step appends the tuples that reach it to a durable feed, and a view's <code>output</code> its changes.`,
     view: Output,
   });
 

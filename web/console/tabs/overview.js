@@ -6,7 +6,7 @@ import { html } from "../core/html.js";
 import { href } from "../core/route.js";
 import { Chart } from "../ui/chart.js";
 import { Card, Failure, Notice } from "../ui/parts.js";
-import { PlanGraph } from "../ui/plan.js";
+import { WholePlan } from "../ui/plan.js";
 
 /** @param {TabProps} props */
 export function Overview({ name, version, job, plan, definition }) {
@@ -30,7 +30,7 @@ export function Overview({ name, version, job, plan, definition }) {
         times=${inOrder.map(({ committed_at }) => Date.parse(committed_at) / 1000)}
         lines=${[{ label: "Commit", values: inOrder.map(({ seconds }) => seconds) }]} format=${duration} reach=${0.01} />
     </div>
-    <${Card} title="Plan" note=${note}><${PlanGraph} plan=${plan} definition=${definition} counts=${sumSteps(counted)} /><//>`;
+    <${Card} title="Plan" note=${note}><${WholePlan} plan=${plan} definition=${definition} counts=${sumSteps(counted)} /><//>`;
 }
 
 /** @param {{title: string, figure: string, unit?: string, note: Children}} props with those of a Chart */

@@ -92,7 +92,7 @@ function Sender({ upload, results }) {
         </span>
         <button onClick=${() => controller.current.abort(new DOMException("The push was stopped.", "AbortError"))}>Stop</button>`}
     </div>
-    ${busy && html`<p class="muted">Leaving this view stops the push.</p>`}
+    ${busy && html`<p class="muted">Leaving this page stops the push.</p>`}
     <${Failure} error=${error} />
     ${!busy && unfinished(upload) && html`
       <${Notice} tone="warning">

@@ -3,9 +3,11 @@ import { pathOf, readRows } from "../core/api.js";
 import { count, plural } from "../core/format.js";
 import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { parse, stringify } from "../core/json.js";
+import { stringify } from "../core/json.js";
 import { setParams } from "../core/route.js";
+import { valueOf } from "../rows/tuple.js";
 import { chosenOf } from "../ui/chosen.js";
+import { Failing } from "../ui/failing.js";
 import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
 import { Table } from "../ui/table.js";
 
@@ -47,34 +49,28 @@ function Query({ name, shape, params }) {
         <button class="primary">Run</button>
       <//>
       ${shape.fields.every((field) => !field.required || params.has(field.name))
-        ? html`<${Result} path=${pathOf(name, "queries", shape.name)} fields=${shape.fields} params=${params} runs=${runs} />`
+        ? html`<${Result} name=${name} path=${pathOf(name, "queries", shape.name)} fields=${shape.fields} params=${params} runs=${runs} />`
         : html`<div class="card"><${Empty} title="No result yet"><p>Fill in the arguments, and run the query.</p><//></div>`}
     </div>`;
 }
 
-/** @param {Field} field @param {string} text @returns {Json} */
-function argumentOf({ name, type }, text) {
-  try {
-    return type === "json" || type.endsWith(" array") ? parse(text) : text;
-  } catch {
-    throw new Error(`${name} must be written as JSON, such as ["a", "b"].`);
-  }
-}
-
-/** @param {{path: string, fields: Field[], params: URLSearchParams, runs: number}} props */
-function Result({ path, fields, params, runs }) {
+/** @param {{name: string, path: string, fields: Field[], params: URLSearchParams, runs: number}} props */
+function Result({ name, path, fields, params, runs }) {
   /** @param {AbortSignal} signal */
   async function ask(signal) {
-    const given = fields.filter(({ name }) => params.has(name));
-    const body = stringify(new Map(given.map((field) => [field.name, argumentOf(field, params.get(field.name) ?? "")])));
+    const given = fields.filter((field) => params.has(field.name));
+    const body = stringify(new Map(given.map((field) => [field.name, valueOf(field, params.get(field.name) ?? "")])));
     return readRows(path, { method: "POST", body, signal });
   }
   const { data: result, error } = useLive(ask, [String(params), runs]);
   if (error) return html`<${Failure} error=${error} />`;
   if (!result) return html`<${Loading} />`;
   return html`
-    <${Card} title="Result" note="${plural(result.rows.length, "row")}, as of batch ${count(result.batch_id)}">
-      ${result.rows.length ? html`<${Table} label="Result" rows=${result.rows.slice(0, mostRows)} />` : html`<${Empty} title="No rows" />`}
-      ${result.rows.length > mostRows && html`<footer class="muted">The first ${count(mostRows)}</footer>`}
-    <//>`;
+    <div class="stack">
+      <${Failing} name=${name} failing=${result.failing} />
+      <${Card} title="Result" note="${plural(result.rows.length, "row")}, as of batch ${count(result.batch_id)}">
+        ${result.rows.length ? html`<${Table} label="Result" rows=${result.rows.slice(0, mostRows)} />` : html`<${Empty} title="No rows" />`}
+        ${result.rows.length > mostRows && html`<footer class="muted">The first ${count(mostRows)}</footer>`}
+      <//>
+    </div>`;
 }

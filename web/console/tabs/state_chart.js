@@ -14,14 +14,16 @@ const [mostBars, mostPoints] = [12, 1000];
 
 /**
  * What a value can be charted by: each field of the key, where the rows can be rolled up to it, and the whole key.
+ * The rows of a view that has no key go by their columns that are not numbers. They may repeat, so each is a bar.
  * @param {StateShape} shape
  */
-function groupingsOf({ key, rolls_up }) {
-  const groupings = key.length > 1 && rolls_up ? [...key.filter(isSortable).map((field) => [field]), key] : [key];
+function groupingsOf({ key, values, rolls_up }) {
+  const whole = key.length ? key : values.filter((field) => !isNumeric(field) && isSortable(field));
+  const groupings = key.length > 1 && rolls_up ? [...key.filter(isSortable).map((field) => [field]), key] : [whole];
   return groupings.map((fields) => ({
     fields,
     label: fields.map(({ name }) => name).join(", "),
-    isTime: fields.length === 1 && ["timestamp", "date"].includes(fields[0].type),
+    isTime: key.length > 0 && fields.length === 1 && ["timestamp", "date"].includes(fields[0].type),
   }));
 }
 
@@ -32,7 +34,7 @@ function groupingsOf({ key, rolls_up }) {
 export function StateChart({ path, shape, params, version, batch }) {
   const values = shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
   const groupings = groupingsOf(shape);
-  if (!values.length || !shape.key.length) return null;
+  if (!values.length || !groupings[0].fields.length) return null;
   const value = values.find((name) => name === params.get("value")) ?? values[0];
   const by = groupings.find(({ label }) => label === params.get("by")) ?? groupings.find(({ isTime }) => isTime) ?? groupings[0];
   const keys = by.fields.map(({ name }) => name);
@@ -61,7 +63,8 @@ function Drawing({ path, query, batch, keys, value, as }) {
   const { data: page, error } = useLive((signal) => readRows(path, { query, signal }), [], () => batch);
   if (!page) return error ? html`<${Empty} title="No chart"><p>${error.message}</p><//>` : html`<${Loading} />`;
   const rows = page.rows.filter((row) => row.get(value) !== null);
-  if (!rows.length) return html`<${Empty} title="Nothing to chart" />`;
+  const isUnmerged = query.rollup && page.rows.length > 0;
+  if (!rows.length) return html`<${Empty} title="Nothing to chart">${isUnmerged && html`<p>${value} does not roll up. Chart it by the whole key.</p>`}<//>`;
   return html`
     <${as} rows=${rows} keys=${keys} value=${value} />
     ${page.cursor && html`<footer class="muted">The ${as === Bars ? "largest" : "latest"} ${page.rows.length}</footer>`}`;

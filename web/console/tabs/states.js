@@ -5,7 +5,11 @@ import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { request } from "../core/request.js";
 import { href, setParams } from "../core/route.js";
+import { isOrdered } from "../core/sql.js";
+import { pathsBehind, sqlOf } from "../core/views.js";
+import { useRowChanges } from "../rows/dialogs.js";
 import { chosenOf } from "../ui/chosen.js";
+import { Failing } from "../ui/failing.js";
 import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
 import { Table, usePages } from "../ui/table.js";
 import { StateChart } from "./state_chart.js";
@@ -17,22 +21,26 @@ export const States = (props) =>
   chosenOf(props, {
     tab: "states",
     noun: "State",
-    all: props.schema.states,
-    ifNone: html`A <code>persistent_aggregate</code> step keeps totals in one.`,
+    // Views come first, since they are what the other states are kept for.
+    all: props.schema.states.toSorted((a, b) => Number(!a.columns) - Number(!b.columns)),
+    ifNone: html`A view, a source with a <code>key</code> and a <code>persistent_aggregate</code> step each keep their rows in one.`,
     view: State,
   });
 
 /** @param {TabProps & {shape: StateShape}} props */
-function State({ name, version, job, shape, params }) {
+function State(props) {
+  const { name, version, job, plan, definition, shape, params } = props;
   const path = pathOf(name, "states", shape.name);
-  const fields = [...shape.key, ...shape.values];
+  const fields = shape.columns ?? [...shape.key, ...shape.values];
+  const sql = shape.columns ? sqlOf(definition, shape.name) : "";
   const where = params.get("where");
-  const order = params.get("order") ?? defaultOrder(shape);
+  const order = params.get("order") ?? (isOrdered(sql) ? undefined : defaultOrder(shape));
   const query = { where, order_by: order?.replace(/^\+/, "") };
   const { cursor, pager } = usePages(JSON.stringify([query, version]));
   const read = (/** @type {AbortSignal} */ signal) => readRows(path, { query: { ...query, limit, cursor }, signal });
   const { data: page, error } = useLive(read, [where, order, cursor, version], () => job.committed_batch_id);
   const download = useAction();
+  const { actions, dialog, notice } = useRowChanges(props);
 
   /** @param {string} label @param {string} type */
   const exporter = (label, type) => html`
@@ -40,29 +48,32 @@ function State({ name, version, job, shape, params }) {
       Export ${label}
     </button>`;
 
-  if (page && !page.rows.length && !where && !cursor && !error) {
-    return html`
-      <div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`;
-  }
+  const isEmpty = page && !page.rows.length && !where && !cursor && !error;
   return html`
-    <${Filter} where=${where ?? ""} shape=${shape} />
+    ${sql && html`<details class="card"><summary>The view's SQL</summary><pre class="command">${sql.trim()}</pre></details>`}
+    ${!isEmpty && html`<${Filter} where=${where ?? ""} shape=${shape} />`}
     <${Failure} error=${error ?? download.error} />
+    <${Failing} name=${name} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
+    ${notice}
     ${!page && !error && html`<${Loading} />`}
-    ${page && html`
-      <div class="state ${fields.length <= 4 ? "slim" : ""} ${error ? "stale" : ""}">
+    ${isEmpty && html`
+      <div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`}
+    ${page && !isEmpty && html`
+      <div class="state ${fields.length <= (actions ? 2 : 4) ? "slim" : ""} ${error ? "stale" : ""}">
         <${StateChart} path=${path} shape=${shape} params=${params} version=${version} batch=${page.batch_id} />
         <${Card} title="Rows" note="as of batch ${count(page.batch_id)}"
           tools=${[exporter("CSV", "text/csv"), exporter("NDJSON", "application/x-ndjson")]}>
-          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows}
+          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} actions=${actions}
             order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
           ${!page.rows.length && html`<${Empty} title="No row matches" />`}
           ${pager(page.rows.length, page.cursor)}
         <//>
-      </div>`}`;
+      </div>`}
+    ${dialog}`;
 }
 
 /**
- * The newest rows first or, in a state without a time, the largest.
+ * Unless a view has an order of its own: the newest rows first or, in a state without a time, the largest.
  * @param {StateShape} shape
  */
 function defaultOrder({ key, values }) {
@@ -74,7 +85,7 @@ function defaultOrder({ key, values }) {
 function Filter({ where, shape }) {
   const [text, setText] = useState(where);
   useLayoutEffect(() => setText(where), [where]);
-  const [word, number] = [shape.key.find(({ type }) => type === "text"), shape.values.find(isNumeric)];
+  const [word, number] = [(shape.columns ?? shape.key).find(({ type }) => type === "text"), shape.values.find(isNumeric)];
   const example = [word && `${word.name} like 'a%'`, number && `${number.name} > 100`].filter(Boolean).join(" and ");
   return html`
     <${Form} class="row" onSubmit=${() => setParams({ where: text.trim() })}>

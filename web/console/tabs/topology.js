@@ -27,6 +27,7 @@ export function TopologyTab({ name, version, job, params }) {
   }
   return html`
     <${Editor} name=${name} etag=${etag} text=${text} edited=${!isStored && draft !== null} verb="Apply" params=${params}
+      isComputing=${job.rebuild?.error === null}
       onText=${(/** @type {string} */ next) => setDraft({ text: next, etag })} onReset=${() => reload(null)}
       onApplied=${(/** @type {Update} */ update) => reload({ text, etag: update.etag })} />`;
 }

@@ -4,6 +4,7 @@ import { count, plural } from "../core/format.js";
 import { useWidth } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { describeStep } from "./step.js";
+import { ViewOperators } from "./view_plan.js";
 
 // In pixels, as in the style sheet.
 const [headHeight, streamHeight, stepHeight, labelHeight, letterWidth] = [36, 24, 42, 40, 7];
@@ -11,11 +12,21 @@ const [headHeight, streamHeight, stepHeight, labelHeight, letterWidth] = [36, 24
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {ReturnType<typeof describeStep> & {path: string, opens: boolean}} Step */
 
+/** @typedef {{plan: Plan, definition: Tuple, counts?: Map<string, StepCounts>}} PlanProps */
+
 /**
- * Draws a plan from left to right where that fits, and else from the top down.
- * @param {{plan: Plan, definition: Tuple, counts?: Map<string, StepCounts>}} props
+ * Shows the operators of each view, and under them the stages.
+ * @param {PlanProps} props
  */
-export function PlanGraph({ plan, definition, counts }) {
+export const WholePlan = (props) => html`
+  ${props.plan.views?.map((view) => html`<${ViewOperators} view=${view} />`)}
+  <${PlanGraph} ...${props} />`;
+
+/**
+ * Draws the stages from left to right where that fits, and else from the top down.
+ * @param {PlanProps} props
+ */
+function PlanGraph({ plan, definition, counts }) {
   const { ref, width } = useWidth();
   const drawing = useMemo(() => {
     const tries = /** @type {const} */ ([["LR", 400], ["LR", 310], ["TB", 400], ["TB", 290], ["TB", 240]]);

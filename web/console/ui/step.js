@@ -1,4 +1,5 @@
 import { at, textOf } from "../core/json.js";
+import { sqlOf } from "../core/views.js";
 
 /**
  * @param {Json} value
@@ -11,13 +12,15 @@ function summary(value) {
 }
 
 /**
- * Says what the step at a path of the plan does, and which source or stream it is part of.
+ * Says what the step at a path of the plan does, and which source, stream or view it is part of.
  * @param {Tuple} definition
  * @param {string} path
  */
 export function describeStep(definition, path) {
-  const [section, owner, , index] = path.split(/[.[\]]/);
+  const [section, owner, part, index] = path.split(/[.[\]]/);
   const whole = at(definition, section, owner);
+  if (section === "views") return { owner, kind: "view", detail: sqlOf(definition, owner).replace(/\s+/g, " ").trim() };
+  if (section === "sources" && part) return { owner, kind: part, detail: summary(at(whole, part) ?? []) };
   if (section === "sources") return { owner, kind: "source", detail: [...at(whole, "fields").keys()].join(", ") };
   if (!index) {
     const kind = whole.has("merge") ? "merge" : "join";

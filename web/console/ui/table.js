@@ -15,10 +15,20 @@ export function Value({ value }) {
 }
 
 /**
- * A table of tuples. With `onOrder`, its headings sort: `order` is a field's name, after "+" or "-".
- * @param {{label: string, rows: Tuple[], fields?: Field[], order?: string, onOrder?: (order: string) => void}} props
+ * The last field of a view's output, which says whether the row has entered the view or left it.
+ * @param {{value: Json | undefined}} props
  */
-export function Table({ label, rows, fields, order, onOrder }) {
+function Change({ value }) {
+  if (value !== "insert" && value !== "delete") return html`<${Value} value=${value} />`;
+  return html`<span class="tag ${value === "insert" ? "good" : "bad withdrawn"}">${value}</span>`;
+}
+
+/**
+ * A table of tuples. With `onOrder`, its headings sort: `order` is a field's name, after "+" or "-".
+ * @param {{label: string, rows: Tuple[], fields?: Field[], order?: string, onOrder?: (order: string) => void,
+ *   actions?: (row: Tuple) => Children}} props `actions` gives the buttons at the end of a row.
+ */
+export function Table({ label, rows, fields, order, onOrder, actions }) {
   const columns = (fields ?? [...(rows[0]?.keys() ?? [])].map((name) => ({ name, type: "" }))).map((field) => ({
     ...field,
     align: rows.some((row) => row.get(field.name) instanceof Digits) ? "number" : "",
@@ -38,10 +48,13 @@ export function Table({ label, rows, fields, order, onOrder }) {
   return html`
     <div class="scroller" role="region" aria-label=${label} tabindex="0">
       <table class="tuples">
-        <thead><tr>${columns.map(heading)}</tr></thead>
+        <thead><tr>${columns.map(heading)}${actions && html`<th scope="col" aria-label="Actions" />`}</tr></thead>
         <tbody>
           ${rows.map((row) => html`
-            <tr>${columns.map(({ name, type, align }) => html`<td class=${align || type}><${Value} value=${row.get(name)} /></td>`)}</tr>`)}
+            <tr>
+              ${columns.map(({ name, type, align }) => html`<td class=${align || type}><${name === "_change" ? Change : Value} value=${row.get(name)} /></td>`)}
+              ${actions && html`<td class="actions">${actions(row)}</td>`}
+            </tr>`)}
         </tbody>
       </table>
     </div>`;

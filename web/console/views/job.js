@@ -40,13 +40,13 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
       </div>
       <p class="muted description">${at(described?.definition, "description")}</p>
       <${LeftOut} name=${name} job=${job} />
-      <nav class="tabs" aria-label="Views of the job">
+      <nav class="tabs" aria-label="Pages of the job">
         ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
       </nav>
     </header>
     <${Failure} error=${action.error ?? error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
-    ${!view && html`<${Empty} title="A job has no view named ${tab}" />`}
+    ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
     ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
 }
 
@@ -112,7 +112,8 @@ function Trouble({ name, job: { status, error, rebuild, committed_batch_id }, re
       <${Notice} tone="warning"><b>The last rebuild failed, and the old version goes on.</b><p>${rebuild.error}</p>${lost}<//>`}
     ${rebuild?.error === null && html`
       <${Notice} tone="info">
-        The new version is being computed from the log, and has reached batch ${count(rebuild.committed_batch_id)} of ${count(committed_batch_id)}.
+        The new version is being computed, and has reached batch ${count(rebuild.committed_batch_id)} of ${count(committed_batch_id)}.
+        ${" "}The old one serves until it is ready.
         ${lost}
       <//>`}`;
 }

@@ -12,27 +12,24 @@ import { sampleOf } from "../files/sample.js";
 import { Drop, handover } from "../ui/drop.js";
 import { Failure, Form } from "../ui/parts.js";
 
-const starter = `name: wordcount
+const starter = `name: shop
 
-# Where tuples are pushed, and their fields.
+# Where tuples are pushed. With a key, a tuple replaces the row that has that key.
 sources:
-  sentences:
+  orders:
+    key: [id]
     fields:
-      sentence: text
+      id: int
+      customer: text
+      amount: decimal
 
-# What is done with them. Expressions are PostgreSQL's.
-streams:
-  words:
-    from: sentences
-    steps:
-      - explode:
-          word: regexp_split_to_array(lower(sentence), '[^a-z]+')
-      - filter: word <> ''
-      - group_by: [word]
-      - persistent_aggregate:
-          state: counts
-          values:
-            count: count(*)
+# Each view is a SELECT, in PostgreSQL's dialect. Its rows follow every push, correction and deletion.
+views:
+  revenue:
+    sql: |
+      select customer, sum(amount) as revenue, count(*) as orders
+      from orders
+      group by customer
 `;
 
 const sampleSize = 100;
