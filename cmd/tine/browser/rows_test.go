@@ -128,11 +128,13 @@ views:
 	p := open(t, s.URL+"/#/jobs/odd/states/odd")
 	p.pressInRow("true", "Correct…")
 	p.fill(entry("note"), "second")
+	p.fill(entry("body"), `{"a.b": {"id": 8}, "n": 1.10}`)
 	p.click(".entry:has([data-field=coupon]) label.inline", "null")
 	p.until(`(coupon) => document.querySelector(coupon).value === ""`, entry("coupon"))
 	p.press("Save")
 	p.sees(".notice", "Corrected")
 	want := strings.Replace(before, `"note":"first","coupon":"c"`, `"note":"second","coupon":null`, 1)
+	want = strings.Replace(strings.Replace(want, `"who":7`, `"who":8`, 1), `"id": 7`, `"id": 8`, 1)
 	s.WantRows(t, state, want)
 
 	p.pressInRow("x'", "Delete row…")

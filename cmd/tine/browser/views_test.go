@@ -129,9 +129,15 @@ func TestAViewIsTriedAndAddedToARunningJob(t *testing.T) {
 	p.seesAll("[aria-label=visited] tbody tr", "cy 5|cy 5")
 
 	added := strings.Replace(shop, "views:\n", "views:\n  largest: select max(amount) as amount from orders\n", 1)
+	// A paused job does not switch to the new version, which keeps the time between in sight.
+	p.press("Pause")
+	p.sees(".status", "paused")
 	p.fill(editor, added)
 	p.sees(".changes", "computed largest")
 	p.press("Apply")
+	p.sees(".verdict", "Accepted, being computed")
+	p.sees(".notice", "The old one serves")
+	p.press("Resume")
 	p.sees(".version", "version 2")
 	p.sees(".editor header:not(:has(.danger))", "Applied")
 

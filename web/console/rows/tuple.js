@@ -40,12 +40,16 @@ export function textToPush(field, value) {
 
 /**
  * Makes a tuple of the texts of its fields. A number goes as a string, which the server reads with all of its digits.
- * @param {SourceField[]} fields @param {Map<string, string | null>} texts
+ * @param {SourceField[]} fields @param {Tuple} row as it is stored @param {Map<string, string | null>} texts
  */
-export function tupleOf(fields, texts) {
-  const placed = fields.map((field) => ({ keys: field.path ? keysOf(field.path) : [field.name], value: valueOf(field, texts.get(field.name) ?? null) }));
-  // A field may lie inside a json field, which must then be there first.
-  placed.sort((a, b) => a.keys.length - b.keys.length);
+export function tupleOf(fields, row, texts) {
+  const placed = fields.map((field) => {
+    const text = texts.get(field.name) ?? null;
+    const isEdited = text !== textToPush(field, row.get(field.name) ?? null);
+    return { keys: field.path ? keysOf(field.path) : [field.name], value: valueOf(field, text), rank: field.isKey ? 2 : Number(isEdited) };
+  });
+  // A field may lie inside a json field. Of the two, what was edited is written last and so counts, but never over the key.
+  placed.sort((a, b) => a.rank - b.rank || a.keys.length - b.keys.length);
   return placed.reduce((tuple, { keys, value }) => put(tuple, keys, value), /** @type {Json} */ (new Map()));
 }
 

@@ -64,7 +64,7 @@ const done = (message, { dead_letters }) => ({ tone: dead_letters ? "warning" : 
  * @returns {Promise<Outcome>}
  */
 export async function correctRow(source, row, texts) {
-  const body = stringify(tupleOf(source.fields, texts));
+  const body = stringify(tupleOf(source.fields, row, texts));
   await demandUnchanged(source, row);
   const receipt = await push(source.topology, source.name, { body, query: waiting(source) });
   if (receipt.dead_letters === undefined) return pending("correction");
