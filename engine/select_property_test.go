@@ -81,6 +81,37 @@ func TestWrittenSelectsAgreeWithPostgres(t *testing.T) {
 	}
 }
 
+// These batches are too large for an operator to gather whole, or for the job's memory.
+func TestLargeBatchesAgreeWithPostgres(t *testing.T) {
+	const sum = "select count(*) as rows, sum(x::numeric * id) as total from (%s) t (id, x)"
+	var parts []string
+	for _, sql := range []string{
+		"select id, sum(n) over (partition by ok order by s, id) from a",
+		"select id, n - lead(n, 2) over (order by s, id) from a",
+		"select id, n from (select id, n, s from a order by s desc, id limit 5000 offset 10) t",
+		"select count(distinct s || id), length(max(s || id)) from a group by k",
+		"select id, count(*) from a group by id, s",
+		"select a.id, length(a.s) + g.total from a left join (select k, sum(n) as total from a group by k) g using (k)",
+	} {
+		parts = append(parts, fmt.Sprintf(sum, sql))
+	}
+	c := newCase(1, strings.Join(parts, " union all "))
+	c.keys = 30_000
+	p, db, conn := mustPlan(t, string(c.document()), nil), newCommitted(t), connectToOracle(t)
+	for id, count := range []int{c.keys, c.keys / 2, 3} {
+		batch, tx := batchOf(t, p, id+1, `{"a": [`+strings.Join(c.tuples("a", count, 10), ",")+`]}`), &transaction{db: db}
+		batch.Transaction = tx
+		e := New(p, db, withBudget(Options{}, 4<<20))
+		if err := e.Run(t.Context(), batch); err != nil {
+			t.Fatal(err)
+		}
+		if !tx.commitIfOpen(e) {
+			db.apply(e.Take())
+		}
+	}
+	c.compare(t, conn, p, db)
+}
+
 func TestRandomSelectsAgreeWithPostgres(t *testing.T) {
 	conn := connectToOracle(t)
 	refusals, refused, withRows, failed := map[string]int{}, 0, 0, 0
@@ -144,7 +175,7 @@ func (c *selectCase) document() []byte {
 	return fmt.Appendf(nil, "%sviews:\n  under: |\n    %s\n  v:\n    output: changes\n    sql: |\n      %s\n", selectSources, c.inner, c.sql)
 }
 
-// push returns the body of a random push, and applies it to the tables.
+// push returns the body of a random push.
 func (c *selectCase) push() string {
 	var sources []string
 	for _, name := range []string{"a", "b", "e"} {
@@ -152,28 +183,32 @@ func (c *selectCase) push() string {
 		if name == "e" {
 			count = min(count, c.keys/3)
 		}
-		var tuples []string
-		for range count {
-			id, n := c.IntN(c.keys), oneOf(c.Rand, "0", "1", "2", "3", "4", "null")
-			if name != "e" && c.IntN(100) < deletions {
-				n = "99"
-			}
-			tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s, %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
-				oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text(), c.otherFields())
-			switch tuples = append(tuples, tuple); {
-			case name == "e":
-				c.events = append(c.events, tuple)
-			case n == "99":
-				delete(c.keyed[name], id)
-			default:
-				c.keyed[name][id] = tuple
-			}
-		}
-		if tuples != nil {
+		if tuples := c.tuples(name, count, deletions); tuples != nil {
 			sources = append(sources, fmt.Sprintf("%q: [%s]", name, strings.Join(tuples, ",")))
 		}
 	}
 	return "{" + strings.Join(sources, ",") + "}"
+}
+
+// tuples makes some for a source, of which about this percentage are deletions, and applies them to its table.
+func (c *selectCase) tuples(name string, count, deletions int) (tuples []string) {
+	for range count {
+		id, n := c.IntN(c.keys), oneOf(c.Rand, "0", "1", "2", "3", "4", "null")
+		if name != "e" && c.IntN(100) < deletions {
+			n = "99"
+		}
+		tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s, %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
+			oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text(), c.otherFields())
+		switch tuples = append(tuples, tuple); {
+		case name == "e":
+			c.events = append(c.events, tuple)
+		case n == "99":
+			delete(c.keyed[name], id)
+		default:
+			c.keyed[name][id] = tuple
+		}
+	}
+	return tuples
 }
 
 func (c *selectCase) text() string {

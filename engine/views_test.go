@@ -84,6 +84,20 @@ func TestARowIsLeftOutForAsLongAsItFails(t *testing.T) {
 		push(`{"id": 2, "n": 1}`).has(`{"id":1,"follower":2}`, `{"id":2,"follower":1}`).fails(0, 1)
 }
 
+func TestATotalFailsForAsLongAsItOverflows(t *testing.T) {
+	const huge = "60000000000000000000000000000000000000"
+	row := func(id int, d string) string { return fmt.Sprintf(`{"id": %d, "d": %s}`, id, d) }
+	newViewRun(t, "{key: [id], fields: {id: int, d: decimal}}", "select sum(d) from s").
+		push(row(1, huge), row(2, huge)).has().fails(1, 1).push(row(3, "1")).has().fails(1, 1).
+		push(row(2, "-1")).has(`{"sum":`+huge+`}`).fails(0, 1)
+	newViewRun(t, "{key: [id], fields: {id: int, d: decimal}}", "select sum(d) over (order by id) from s").
+		push(row(1, huge), row(2, huge), row(3, "-"+huge)).has(`{"sum":`+huge+`}`, `{"sum":`+huge+`}`).fails(1, 1).
+		push(row(1, "0")).has(`{"sum":0}`, `{"sum":0}`, `{"sum":`+huge+`}`).fails(0, 1)
+	newViewRun(t, "{fields: {id: int, d: decimal}}", "select id, sum(d) from s group by id").
+		push(row(1, huge), row(1, huge)).has(`{"id":1,"sum":null}`).fails(1, 1).push(row(1, "1")).fails(1, 1).
+		push(row(1, "-1"), row(1, "-"+huge)).has(`{"id":1,"sum":`+huge+`}`).fails(0, 1)
+}
+
 func TestAFinalRowStaysInViews(t *testing.T) {
 	r := newViewRun(t, "{key: [id], final_after: 1h, fields: {id: int, n: int}}", "select id, n from s")
 	r.push(`{"id": 1, "n": 1}`).push(`{"id": 1, "n": 2}`).has(`{"id":1,"n":2}`)
@@ -92,13 +106,18 @@ func TestAFinalRowStaysInViews(t *testing.T) {
 }
 
 func TestRowsEnterAndLeaveWithTheClock(t *testing.T) {
-	for condition, holds := range map[string]func(at, now time.Time) bool{
-		"at > now() - interval '2 days'":                func(at, now time.Time) bool { return at.After(now.AddDate(0, 0, -2)) },
-		"now() - at <= interval '48 hours'":             func(at, now time.Time) bool { return now.Sub(at) <= 48*time.Hour },
-		"at + interval '1 day' < now()":                 func(at, now time.Time) bool { return at.AddDate(0, 0, 1).Before(now) },
-		"at between now() - interval '1 day' and now()": func(at, now time.Time) bool { return !at.Before(now.AddDate(0, 0, -1)) && !at.After(now) },
-		"at::date = current_date":                       func(at, now time.Time) bool { return at.YearDay() == now.YearDay() },
-		"at >= date_trunc('month', now())":              func(at, now time.Time) bool { return at.Month() >= now.Month() },
+	for condition, holds := range map[string]func(id int, at, now time.Time) bool{
+		"at > now() - interval '2 days'":                func(_ int, at, now time.Time) bool { return at.After(now.AddDate(0, 0, -2)) },
+		"now() - at <= interval '48 hours'":             func(_ int, at, now time.Time) bool { return now.Sub(at) <= 48*time.Hour },
+		"at + interval '1 day' < now()":                 func(_ int, at, now time.Time) bool { return at.AddDate(0, 0, 1).Before(now) },
+		"at between now() - interval '1 day' and now()": func(_ int, at, now time.Time) bool { return !at.Before(now.AddDate(0, 0, -1)) && !at.After(now) },
+		"id = 3 or at > now() - interval '1 month'": func(id int, at, now time.Time) bool {
+			first := time.Date(now.Year(), now.Month(), 1, now.Hour(), 0, 0, 0, time.UTC)
+			monthAgo := first.AddDate(0, -1, min(now.Day(), first.AddDate(0, 0, -1).Day())-1)
+			return id == 3 || at.After(monthAgo)
+		},
+		"at::date = current_date":          func(_ int, at, now time.Time) bool { return at.YearDay() == now.YearDay() },
+		"at >= date_trunc('month', now())": func(_ int, at, now time.Time) bool { return at.Month() >= now.Month() },
 	} {
 		t.Run(condition, func(t *testing.T) {
 			r, random := newViewRun(t, "{key: [id], fields: {id: int, at: timestamp}}", "select id from s where "+condition), rand.New(rand.NewPCG(1, 2))
@@ -108,11 +127,11 @@ func TestRowsEnterAndLeaveWithTheClock(t *testing.T) {
 				var tuples, want []string
 				for range random.IntN(3) {
 					id := random.IntN(10)
-					times[id] = r.now.Add(time.Duration(random.IntN(25)-12) * 6 * time.Hour)
+					times[id] = r.now.Add(time.Duration(random.IntN(25)-oneOf(random, 12, 12, 130)) * 6 * time.Hour)
 					tuples = append(tuples, fmt.Sprintf(`{"id": %d, "at": %q}`, id, times[id].Format(time.RFC3339)))
 				}
 				for id := range 10 {
-					if at, exists := times[id]; exists && holds(at, r.now) {
+					if at, exists := times[id]; exists && holds(id, at, r.now) {
 						want = append(want, fmt.Sprintf(`{"id":%d}`, id))
 					}
 				}
