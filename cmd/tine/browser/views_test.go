@@ -129,15 +129,23 @@ func TestAViewIsTriedAndAddedToARunningJob(t *testing.T) {
 	p.seesAll("[aria-label=visited] tbody tr", "cy 5|cy 5")
 
 	added := strings.Replace(shop, "views:\n", "views:\n  largest: select max(amount) as amount from orders\n", 1)
-	// A paused job does not switch to the new version, which keeps the time between in sight.
-	p.press("Pause")
-	p.sees(".status", "paused")
 	p.fill(editor, added)
 	p.sees(".changes", "computed largest")
 	p.press("Apply")
+	// So few rows are computed between two looks at the job, so the page is told for a while that it goes on.
+	p.call(`() => {
+		const send = window.realFetch = fetch;
+		window.fetch = async (url, options) => {
+			const answer = await send(url, options);
+			if (!url.endsWith("/topologies")) return answer;
+			const list = await answer.json();
+			list.topologies[0].job.rebuild = {committed_batch_id: 0, dead_letters: 0, error: null};
+			return Response.json(list);
+		};
+	}`)
 	p.sees(".verdict", "Accepted, being computed")
 	p.sees(".notice", "The old one serves")
-	p.press("Resume")
+	p.call(`() => { window.fetch = realFetch; }`)
 	p.sees(".version", "version 2")
 	p.sees(".editor header:not(:has(.danger))", "Applied")
 
