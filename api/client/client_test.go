@@ -78,7 +78,7 @@ func TestReadsTakeEveryOption(t *testing.T) {
 	} {
 		want(t, "rows", collect(c.Rows(ctx, "reads", "usage", options)), rows)
 	}
-	_, err := c.DeleteSourceRows(ctx, "reads", "requests", client.Filter{Where: "true"}, client.WriteOptions{})
+	_, err := c.DeleteSourceRows(ctx, "reads", "requests", client.Filter{Where: "true"}, client.DeleteRowsOptions{})
 	wantStatus(t, "deleting from a source with no key", err, http.StatusConflict)
 	deletion := must(c.DeleteRows(ctx, "reads", "usage", client.Filter{Equal: url.Values{"customer": {"a", "b"}}}, client.WriteOptions{}))
 	export := must(c.Export(ctx, "reads", "usage", client.CSV, client.StateOptions{Freshness: client.Freshness{After: deletion.BatchID}}))

@@ -93,14 +93,31 @@ func (c *Client) push(ctx context.Context, path string, body []byte, options Pus
 	return c.write(ctx, r, options.WriteOptions)
 }
 
-// DeleteSourceRows is DeleteRows for a source that has a key.
-func (c *Client) DeleteSourceRows(ctx context.Context, topology, source string, filter Filter, options WriteOptions) (Receipt, error) {
-	return c.write(ctx, request{method: http.MethodDelete, path: pathOf(topology, "sources", source), query: filter.query(), header: values{}}, options)
+// DeleteRowsOptions says what to answer to a deletion of rows.
+type DeleteRowsOptions struct {
+	WriteOptions
+	// Return names outputs whose new tuples the receipt should have, such as a view's changes. It implies Wait.
+	Return []string
 }
 
 // DeleteRows appends a batch that removes the rows of a state which match when its turn comes.
 func (c *Client) DeleteRows(ctx context.Context, topology, state string, filter Filter, options WriteOptions) (Receipt, error) {
-	return c.write(ctx, request{method: http.MethodDelete, path: pathOf(topology, "states", state), query: filter.query(), header: values{}}, options)
+	return c.DeleteRowsWith(ctx, topology, state, filter, DeleteRowsOptions{WriteOptions: options})
+}
+
+// DeleteRowsWith is DeleteRows with more options.
+func (c *Client) DeleteRowsWith(ctx context.Context, topology, state string, filter Filter, options DeleteRowsOptions) (Receipt, error) {
+	return c.deleteRows(ctx, pathOf(topology, "states", state), filter, options)
+}
+
+// DeleteSourceRows is DeleteRowsWith for a source that has a key.
+func (c *Client) DeleteSourceRows(ctx context.Context, topology, source string, filter Filter, options DeleteRowsOptions) (Receipt, error) {
+	return c.deleteRows(ctx, pathOf(topology, "sources", source), filter, options)
+}
+
+func (c *Client) deleteRows(ctx context.Context, path string, filter Filter, options DeleteRowsOptions) (Receipt, error) {
+	query := filter.query().all(url.Values{"return": options.Return})
+	return c.write(ctx, request{method: http.MethodDelete, path: path, query: query, header: values{}}, options.WriteOptions)
 }
 
 func (c *Client) write(ctx context.Context, r request, options WriteOptions) (Receipt, error) {

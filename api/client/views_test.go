@@ -42,3 +42,23 @@ func TestEveryReadOfAViewGivesItsFailingRows(t *testing.T) {
 		t.Errorf("the plan has the views %+v", views)
 	}
 }
+
+const totalWithFeed = `
+sources: {orders: {key: [id], fields: {id: int, amount: int}}}
+views: {total: {output: changes, sql: select sum(amount) from orders}}
+`
+
+func TestDeletionReturnsTheChangesOfAView(t *testing.T) {
+	ctx, c := t.Context(), must(client.New(server().URL, client.Options{Token: token}))
+	_ = c.Delete(ctx, "voided") // It is there if the tests are repeated.
+	must(c.Apply(ctx, "voided", []byte(totalWithFeed), client.ApplyOptions{}))
+	must(c.Push(ctx, "voided", "orders", []byte(`[{"id": 1, "amount": 3}, {"id": 2, "amount": 4}]`), client.PushOptions{}))
+
+	receipt := must(c.DeleteSourceRows(ctx, "voided", "orders", client.Filter{Where: "id = 1"}, client.DeleteRowsOptions{Return: []string{"changes"}}))
+	changes := receipt.Outputs["changes"]
+	if len(changes) != 2 {
+		t.Fatalf("the deletion returns %s, want two changes", changes)
+	}
+	want(t, "the first change", changes[0], `{"sum":7,"_change":"delete"}`)
+	want(t, "the second change", changes[1], `{"sum":4,"_change":"insert"}`)
+}
