@@ -2,12 +2,19 @@ package expr
 
 import "cmp"
 
+// functionSynonyms are PostgreSQL's other names for functions. Only a statement has them, since in a step they may be the
+// names of a user's aggregators.
+var functionSynonyms = map[string]string{"ceiling": "ceil", "pow": "power", "char_length": "length", "character_length": "length"}
+
 // callBody reads a call after its opening parenthesis, with the clauses that may follow an aggregate's.
 func (p *parser) callBody(name string, offset int) *Syntax {
 	if name == "position" && p.firstArgumentHas("in") {
 		return p.positionBody(offset)
 	}
 	s := p.node(syntaxCall, name, offset)
+	if usual, found := functionSynonyms[name]; found && p.grammar != nil {
+		s.text, s.written = usual, name
+	}
 	s.star = p.accept("*", ")")
 	if !s.star && !p.accept(")") {
 		p.arguments(s)

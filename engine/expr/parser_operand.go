@@ -146,6 +146,9 @@ func lookUpType(name string) (column.Type, bool) {
 	if name == "interval" {
 		return tInterval, true
 	}
+	if name == "varchar" {
+		return tText, true
+	}
 	return column.ParseType(name)
 }
 
@@ -165,6 +168,9 @@ func (p *parser) typeName() typeName {
 	case p.accept("timestamptz"), p.accept("timestamp", "with", "time", "zone"):
 		name.timeKind, name.written = instant, "timestamptz"
 	case p.accept("timestamp", "without", "time", "zone"):
+		name.timeKind = local
+	case p.grammar != nil && p.accept("timestamp"):
+		// A statement must give PostgreSQL's answer, and "at time zone" moves a local time the other way than an instant.
 		name.timeKind = local
 	default:
 		p.next()

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -74,6 +75,8 @@ func (g *grouping) replace(part *expr.Syntax) *expr.Syntax {
 	switch {
 	case g.isAggregate(part):
 		return expr.Reference(g.addCall(part), part.Offset())
+	case part.Kind() == expr.SyntaxCall && part.Window() == nil && part.Text() != "unnest":
+		g.requireKnown(part)
 	case part.Kind() == expr.SyntaxReference:
 		g.requireGrouped(part.Position(), part.Offset())
 	case part.Kind() == expr.SyntaxSubquery:
@@ -82,6 +85,15 @@ func (g *grouping) replace(part *expr.Syntax) *expr.Syntax {
 		}
 	}
 	return nil
+}
+
+// requireKnown fails if there is no such function. It may be meant as an aggregate, and then the fault is not that its
+// arguments are missing from "group by".
+func (g *grouping) requireKnown(call *expr.Syntax) {
+	_, err := expr.TypeOf(call.WithCall(expr.AggregateCall{Name: call.Text()}), nil)
+	if mistake, ok := errors.AsType[*expr.Error](err); ok && mistake.UnknownFunction != "" {
+		g.fail(call.Offset(), "%s", mistake.Message)
+	}
 }
 
 // requireGrouped fails unless a column has one value in each group: it is a key, follows from the primary key of its

@@ -158,3 +158,8 @@ select id, coalesce(at - lag(at) over (order by at, id) > interval '1 day', true
 select distinct k, max(n) over (partition by k) from e
 select id from a order by rank() over (order by n), id limit 2
 select k, n from (select k, n, row_number() over (partition by k order by n desc) as place from e) t where place between 2 and 3
+
+-- PostgreSQL's spellings
+select id, at::timestamp at time zone 'America/New_York' as there, cast(at as timestamp)::timestamptz from a
+select id, t at time zone 'Asia/Tokyo' as there from (select id, '2026-01-01 12:00'::text::timestamp as t from a) x
+select id::varchar, n::varchar as word, ceiling(d), pow(n, 2), char_length(s), character_length(s) from a
