@@ -76,13 +76,24 @@ func (p *parser) typedLiteral() *Syntax {
 		p.expected("a string")
 	}
 	s.text = p.next().text
-	if s.target.Is(column.Interval) && isWholeNumber(s.text) {
-		switch unit := p.peek().key; unit {
-		case "year", "month", "day", "hour", "minute", "second":
-			s.text += " " + p.next().key
+	if s.target.Is(column.Interval) && p.atIntervalUnit() {
+		if !isWholeNumber(s.text) {
+			p.fail(p.peek().offset, misplacedUnit)
 		}
+		s.text += " " + p.next().key
 	}
 	return s
+}
+
+// misplacedUnit refuses a unit that a select list would otherwise take for an alias, leaving an interval of seconds.
+const misplacedUnit = "a unit can follow only a whole number, as in interval '2' day; put it in the text, as in '36 hours'"
+
+func (p *parser) atIntervalUnit() bool {
+	switch p.peek().key {
+	case "year", "month", "day", "hour", "minute", "second":
+		return true
+	}
+	return false
 }
 
 func isWholeNumber(text string) bool {
@@ -181,6 +192,9 @@ func (p *parser) typeName() typeName {
 			name.scale = p.typeModifier("scale", 0)
 		}
 		p.expect(")")
+	}
+	if typ == tInterval && p.atIntervalUnit() {
+		p.fail(p.peek().offset, misplacedUnit)
 	}
 	name.IsArray = p.accept("[", "]") || p.accept("array")
 	if name.IsArray && typ == tInterval {
