@@ -69,8 +69,8 @@ func TestWrittenSelectsAgreeWithPostgres(t *testing.T) {
 		}
 		t.Run(fmt.Sprint("line ", number+1), func(t *testing.T) {
 			hadRows := false
-			for seed := range 3 {
-				c := newCase(number*3+seed, line)
+			for seed := 0; seed < 3 || !hadRows && seed < 30; seed++ {
+				c := newCase(number*30+seed, line)
 				c.run(t, conn, mustPlan(t, string(c.document()), nil))
 				hadRows = hadRows || c.hadRows
 			}

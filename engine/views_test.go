@@ -201,3 +201,8 @@ func TestAViewReadsTheIntervalsOfAnother(t *testing.T) {
 	newViewRun(t, "{fields: {hours: int}}", "select max(length) from lengths\n  lengths: select interval '1 hour' * hours as length from s").
 		push(`{"hours": 100}`, `{"hours": 99}`).has(`{"max":"100:00:00"}`)
 }
+
+func TestAViewDividesTheCountsOfAnotherAsIntegers(t *testing.T) {
+	newViewRun(t, "{fields: {n: int}}", "select hits / 2 as pairs from counted\n  counted: select sum(1) as hits from s").
+		push(`{"n": 1}`, `{"n": 1}`, `{"n": 1}`).has(`{"pairs":1}`)
+}

@@ -56,6 +56,9 @@ func (c *compiler) compile(s *Syntax) (*Expr, error) {
 		return c.field(s)
 	case syntaxPosition:
 		return Column(s.position, c.scope[s.position].Type), nil
+	case syntaxSubquery, syntaxRow:
+		// A planner that asks for a type before it has replaced these gets no answer.
+		return nil, errorAt(s.offset, "a subquery or a row cannot stand here")
 	case syntaxCall:
 		return c.call(s)
 	case syntaxNamed:

@@ -33,6 +33,8 @@ type View struct {
 	Order []column.Order
 	// Intervals has the positions, among its columns, of those whose text stands for an interval.
 	Intervals []int
+	// Widths has the sql.Output.Width of each column.
+	Widths []int
 	// Rollup, unless nil, merges rows of its state that hold no accumulators, by aggregating their values.
 	Rollup *agg.Aggregation
 	// Grows says that no row is ever withdrawn, and HasSeeds that it has rows before any input, as a count has.

@@ -35,7 +35,7 @@ func (b *builder) resolve(s *expr.Syntax, in *scope) *expr.Syntax {
 		call.Name = "bool_and"
 		s = s.WithCall(call)
 	}
-	return b.overIntervals(s.MapParts(inner))
+	return b.asWholeDivision(b.overIntervals(s.MapParts(inner)))
 }
 
 var batchFunctions = []string{"batch_id", "partition_index", "partition_count"}

@@ -56,6 +56,9 @@ func (b *builder) namedTable(named *namedTable, in *scope) boundTable {
 		return boundTable{relation: b.unit()}
 	}
 	ids := mapEach(table.Fields, func(field column.Field) ID { return b.newColumn(field.Name, field.Type) })
+	for position, width := range table.Widths {
+		b.widths[ids[position]] = width
+	}
 	for _, position := range table.Intervals {
 		b.intervals[ids[position]] = true
 	}
@@ -126,6 +129,7 @@ func (b *builder) unnest(input *Relation, call *expr.Syntax, name string, ordina
 		b.fail(array.Offset(), "unnest needs an array, not %s", t)
 	}
 	element := b.newColumn(name, t.Element())
+	b.noteWidth(element, b.widthOf(call))
 	return b.relation(&Unnest{array, element, ordinal}, input), element
 }
 
@@ -195,6 +199,7 @@ func (b *builder) mergeColumns(joined boundTable, kind JoinKind, shared [][2]nam
 			value = either
 		}
 		merged = append(merged, namedColumn{name: pair[0].name, id: e.column(pair[0].name, value, b.typeOf(either))})
+		b.noteWidth(merged[len(merged)-1].id, b.widthOf(either))
 		for _, c := range pair {
 			if at := slices.Index(joined.columns, c); at >= 0 {
 				joined.columns = slices.Delete(joined.columns, at, at+1)

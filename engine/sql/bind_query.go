@@ -167,8 +167,8 @@ func (b *builder) values(body *valuesBody, in *scope) *boundQuery {
 	bound := &boundQuery{}
 	for at, first := range body.rows[0] {
 		name := "column" + strconv.Itoa(at+1)
-		t := b.commonType(mapEach(rows, func(row []*expr.Syntax) *expr.Syntax { return row[at] }), "values")
-		bound.columns = append(bound.columns, namedColumn{name: name, id: b.newColumn(name, t), offset: first.Offset()})
+		id := b.commonColumn(name, mapEach(rows, func(row []*expr.Syntax) *expr.Syntax { return row[at] }), "values")
+		bound.columns = append(bound.columns, namedColumn{name: name, id: id, offset: first.Offset()})
 	}
 	if areConstant {
 		bound.relation = b.relation(&Values{rows, idsOf(bound.columns)})
@@ -176,6 +176,13 @@ func (b *builder) values(body *valuesBody, in *scope) *boundQuery {
 		bound.relation = b.union(inputs, rows, idsOf(bound.columns))
 	}
 	return bound
+}
+
+// commonColumn makes a column that can hold all these values.
+func (b *builder) commonColumn(name string, values []*expr.Syntax, what string) ID {
+	id := b.newColumn(name, b.commonType(values, what))
+	b.noteWidth(id, b.widest(values))
+	return id
 }
 
 // commonType returns the type that holds all these values. Bare nulls and strings take that of the others.
@@ -228,7 +235,7 @@ func (b *builder) setOperation(body *setBody, in *scope) *boundQuery {
 	}
 	bound, values := &boundQuery{}, [][]*expr.Syntax{mapEach(left.columns, valueOf), mapEach(other.columns, valueOf)}
 	for at, c := range left.columns {
-		id := b.newColumn(c.name, b.commonType([]*expr.Syntax{values[0][at], values[1][at]}, body.operator))
+		id := b.commonColumn(c.name, []*expr.Syntax{values[0][at], values[1][at]}, body.operator)
 		bound.columns = append(bound.columns, namedColumn{name: c.name, id: id, offset: c.offset})
 		if both := []ID{c.id, other.columns[at].id}; body.operator == "union" && body.all && b.intervals[both[0]] && b.intervals[both[1]] {
 			b.intervals[id] = true

@@ -35,6 +35,7 @@ func (b *builder) selectQuery(body *selectBody, order []expr.SortKey, outer *sco
 	if body.distinct && len(s.values) > len(s.outputs) {
 		b.fail(s.values[len(s.outputs)].Offset(), "with select distinct, order by can only have what is in the select list")
 	}
+	widths := mapEach(s.values, b.widthOf)
 	for _, clause := range []func(){s.group, s.addWindows, s.addSetFunction} {
 		if b.err == nil {
 			clause()
@@ -44,6 +45,9 @@ func (b *builder) selectQuery(body *selectBody, order []expr.SortKey, outer *sco
 		return &boundQuery{relation: b.unit()}
 	}
 	ids, sortable := s.compute(sorted)
+	for i, width := range widths {
+		b.noteWidth(ids[i], width)
+	}
 	bound := &boundQuery{relation: s.input, columns: s.outputs}
 	for i, key := range order {
 		bound.order = append(bound.order, b.orderBy(sortable[i], key))

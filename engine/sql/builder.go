@@ -20,8 +20,10 @@ type builder struct {
 	columns column.Schema
 	// intervals is true of the columns whose text stands for an interval.
 	intervals map[ID]bool
-	effort    int
-	err       error
+	// widths has what noteWidth has recorded.
+	widths map[ID]int
+	effort int
+	err    error
 }
 
 func (b *builder) fail(offset int, format string, args ...any) {
@@ -47,7 +49,7 @@ func (b *builder) newColumn(name string, t column.Type) ID {
 
 func (b *builder) copyColumn(id ID) ID {
 	copied := b.newColumn(b.columns[id].Name, b.columns[id].Type)
-	b.intervals[copied] = b.intervals[id]
+	b.intervals[copied], b.widths[copied] = b.intervals[id], b.widths[id]
 	return copied
 }
 

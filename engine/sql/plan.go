@@ -38,6 +38,8 @@ type Table struct {
 	NotNull []int
 	// Intervals has the positions of the fields whose text stands for an interval.
 	Intervals []int
+	// Widths, unless nil, has the Output.Width of each field.
+	Widths []int
 	// Key has the positions of the fields that identify a row, if IsUnique. Otherwise it may still have those of a primary
 	// key, after which "group by" need not list the other fields.
 	Key      []int
@@ -66,11 +68,13 @@ type Output struct {
 	Offset int
 	// IsInterval says that the column has intervals, as text.
 	IsInterval bool
+	// Width tells a statement that reads the column which of its integer types PostgreSQL would give it.
+	Width int
 }
 
 // Build plans a statement. Its error is an *expr.Error.
 func Build(statement *Statement, catalog Catalog) (*Plan, error) {
-	b := &builder{catalog: catalog, intervals: map[ID]bool{}}
+	b := &builder{catalog: catalog, intervals: map[ID]bool{}, widths: map[ID]int{}}
 	bound := b.query(statement.root, &scope{})
 	b.checkOutputs(bound.columns)
 	if b.err != nil {
@@ -83,7 +87,7 @@ func Build(statement *Statement, catalog Catalog) (*Plan, error) {
 	}
 	p := &Plan{Root: prune(root, ids), Columns: b.columns}
 	for _, c := range bound.columns {
-		p.Outputs = append(p.Outputs, Output{c.name, c.id, c.offset, b.intervals[c.id]})
+		p.Outputs = append(p.Outputs, Output{c.name, c.id, c.offset, b.intervals[c.id], b.widths[c.id]})
 	}
 	for _, key := range uniqueKeys(root, map[*Relation][][]ID{}) {
 		if isSubset(key, ids) && !p.IsUnique {

@@ -62,6 +62,14 @@ select n, count(*) as groups from (select k, count(*) as n from e group by k) t 
 select max(total) from (select sum(d) as total from a group by k) t
 select k, max(at) - min(at) > interval '1 day' as long, extract(epoch from max(at) - min(at)) as seconds from a group by k
 
+-- A sum of PostgreSQL's narrow integers is a whole number, and one of bigints is not
+select sum(case when ok then 1 else 0 end) / count(*) as whole, 100 * sum(case k when 1 then 1 end) / 7 as percent, sum(n) / 7 as exact from a having count(*) > 0
+select k, sum(1) / 4 as ones, sum(n::int) / 4 as narrow, sum(n::bigint) / 4 as wide, sum(length(s) + 1) / 4 as letters, sum(ok::int) / 2.0 as halves from e group by k
+select k, sum(case when ok then n else 0 end) / 3 as mixed, sum(at::date - date '2026-01-01') / 7 as weeks, coalesce(sum(2), 0) / 3 as thirds from a group by k
+select k, hits / 2 as pairs, 7 / hits as share, sum(hits) over () / 3 as thirds from (select k, sum(one) as hits from (select k, 1 as one from a) t group by k) u
+select id, sum(1) over (order by id) / 2 as pair, (select sum(g) from generate_series(1, 3) g) / 4 as series from a
+select sum(x) / 4 as whole from (select 1 as x from a union all select * from (values (2), (null)) v) t
+
 -- Intervals
 select id, at - '2026-01-01' as since, age(at, '2020-02-20 03:04:05.678'), '2026-02-01 05:00' - at as until, interval '1 day' * n from a
 select id, gap from (select id, at - lag(at) over (order by id) as gap from a) t where gap > interval '10 hours' or gap < '-1 month'
@@ -124,6 +132,7 @@ select id, (select count(*) from unnest(tags) tag where tag = 'y') as ys from a
 select id from a where exists (select 1 from jsonb_each(doc) where key = 'q')
 select id, (select string_agg(key, ',' order by key) from jsonb_each(doc)) as keys from a
 select k, count(*) from a group by k having count(*) > (select count(*) from b where b.k = a.k)
+select bool_or(exists (select from b where b.id = a.id)), count(k in (select k from e)) from a
 select sum((select count(*) from e where e.id = a.id)) from a
 select (select s from b where b.id = a.k) as name, count(*) from a group by 1
 select id from a order by (select count(*) from e where e.id = a.id) desc, id limit 2

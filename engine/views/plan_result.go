@@ -32,6 +32,7 @@ func (l *lowering) lowerResult() {
 	}
 	state := l.View.State
 	for position, output := range l.logical.Outputs {
+		l.View.Widths = append(l.View.Widths, output.Width)
 		if output.IsInterval {
 			l.View.Intervals = append(l.View.Intervals, position)
 		}

@@ -35,7 +35,7 @@ func (c catalog) Table(name string) (*sql.Table, error) {
 		table.Key, table.IsUnique = nil, false
 	}
 	if in.Kind == plan.ViewRows {
-		table.Intervals = in.State.View.Intervals
+		table.Intervals, table.Widths = in.State.View.Intervals, in.State.View.Widths
 	}
 	if in.Kind == plan.SourceRows {
 		// Any other field may be null in a row that is older than its declaration. A final row shares its key with a later one.

@@ -21,7 +21,7 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 			losses = append(losses, loss)
 		}
 	}
-	backfill, err := u.planBackfill(ctx, c)
+	backfill, finals, err := u.planBackfill(ctx, c)
 	if err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 			}
 			lost = append(lost, unread...)
 		}
-		return u.recordLoss(slices.Concat(lost, dropped),
+		return u.recordLoss(slices.Concat(lost, finals, dropped),
 			"repeat it with ?discard=true to compute the views without that, or with ?rebuild=true to compute all from the retained log")
 	}
 	return u.catalog.store.StartRebuild(ctx, update, u.Discard)
@@ -79,37 +79,41 @@ func (u *updater) emptiedViews(backfill *plan.Backfill) (losses []layout.Loss) {
 
 // planBackfill decides where the views get the rows of a keyed source with final_after. Its table will do until a row
 // has left it, which may happen at any time, so the log is preferred if that is whole and would give the same rows.
-func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (*plan.Backfill, error) {
+// It also returns what the views would lack.
+func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (_ *plan.Backfill, lost []layout.Item, err error) {
 	var names []string
 	for _, t := range c.Computed {
 		names = append(names, t.Name)
 	}
 	copying, replaying := u.plan.Backfill(names, false), u.plan.Backfill(names, true)
 	if err := u.checkCopied(copying, c); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	lacking, err := u.old.FindLostRows(ctx, copying)
 	if err != nil {
-		return nil, err
-	}
-	if lacking != nil && !slices.Contains(replaying.Replayed, lacking) && !u.Discard {
-		return nil, joberr.Errorf(joberr.ErrConflict, "rows of the source %q have become final, and only a source with final_after gives a view those; "+
-			"keep that setting for now, or add ?discard=true to start the view from the rows that are left", lacking.Name)
+		return nil, nil, err
 	}
 	changed, err := u.findChangedFinalAfter(ctx, replaying.Replayed)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if lacking != nil && changed != nil && !u.Discard {
-		return nil, joberr.Errorf(joberr.ErrConflict, "rows of the source %q have become final, and the log cannot tell which tuples were corrections, "+
-			"since the final_after of %q has changed; add ?rebuild=true to compute all as if it had always been as it is now, or ?discard=true "+
-			"to compute only these views so", lacking.Name, changed.Name)
+	switch {
+	case lacking == nil:
+	case !slices.Contains(replaying.Replayed, lacking):
+		lost = finalRows(lacking, "only a source with final_after gives a view those")
+	case changed != nil:
+		lost = finalRows(lacking, fmt.Sprintf("the log cannot tell which tuples were corrections, since the final_after of %q has changed", changed.Name))
 	}
 	isSwept, err := u.catalog.store.IsLogSwept(ctx, u.old.ID)
 	if lacking == nil && (isSwept || changed != nil) {
-		return copying, err
+		return copying, nil, err
 	}
-	return replaying, err
+	return replaying, lost, err
+}
+
+func finalRows(source *plan.State, why string) []layout.Item {
+	path := "sources." + source.Name
+	return []layout.Item{{Path: path, Message: path + ": the rows that have become final, because " + why}}
 }
 
 // findChangedFinalAfter returns one of these keyed sources that has taken tuples under another final_after, or nil. A replay
