@@ -116,7 +116,10 @@ views:
 	folded.Partials = func(yield func(PartialGroups, error) bool) {
 		pieces := []PartialGroups{{Step: view.State.Writer, Failing: 12}}
 		for _, state := range []string{"totals", "counts"} {
-			for piece := range countsOf(p.State(state).Writer, keys) {
+			for piece, err := range countsOf(p.State(state).Writer, keys) {
+				if err != nil {
+					t.Error(err)
+				}
 				pieces = append(pieces, piece)
 			}
 		}
