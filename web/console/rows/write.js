@@ -17,7 +17,7 @@ import { plainText, tupleOf } from "./tuple.js";
 /** @typedef {{tone: "good" | "info" | "warning", message: string, hasDeadLetters?: boolean}} Outcome */
 
 /** FIELD=VALUE cannot name a field that is called like a parameter of a read or a deletion. */
-const parameters = ["after", "as_of", "cursor", "limit", "order_by", "rollup", "timeout", "wait", "where"];
+const parameters = ["after", "as_of", "cursor", "limit", "order_by", "return", "rollup", "timeout", "wait", "where"];
 
 /** @param {KeyedSource} source @param {Tuple} row */
 const keyOf = ({ fields }, row) => fields.filter(({ isKey }) => isKey).map((field) => ({ ...field, text: plainText(field, row.get(field.name) ?? null) }));
