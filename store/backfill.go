@@ -106,10 +106,9 @@ func (c *Copy) Done() bool { return c.next == nil }
 
 // CopySlice brings the next range of keys up to date, and returns the rows that have left the copy and those that have entered.
 func (c *OpenCommit) CopySlice(ctx context.Context, pass *Copy) (removed, added *column.StateRows, err error) {
-	const mostRowsUnmeasured = firstFetchRows
 	seen, limit := pass.seen, pass.seen.rowSize.rowsPerFetch(maxFetchRows)
 	if len(pass.next) == 0 {
-		limit = min(limit, mostRowsUnmeasured)
+		limit = min(limit, firstFetchRows)
 	}
 	var end []byte
 	err = c.Reader().use(ctx, func(ctx context.Context, db querier) error {

@@ -8,8 +8,6 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/tine-stream/tine/engine/column"
 )
 
 // ErrDependents refuses an update that would break something that a user has built on a state's view.
@@ -144,7 +142,7 @@ func readableNames(tables []*Table) (names []string) {
 
 // fits reports whether the next table has each of the view's columns, with the same type.
 func (v *view) fits(old, next *Table) bool {
-	for _, field := range column.Pick(old.Columns, old.ShownPositions()) {
+	for _, field := range old.ShownFields() {
 		if !slices.Contains(next.Fields(), field) {
 			return false
 		}

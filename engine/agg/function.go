@@ -92,12 +92,12 @@ var builtins = map[string]builtin{
 	"last":      {1, last},
 	"array_agg": {1, arrayAgg},
 
-	"variance":    {1, spread{}.resolve},
-	"var_samp":    {1, spread{}.resolve},
-	"var_pop":     {1, spread{ofPopulation: true}.resolve},
-	"stddev":      {1, spread{root: true}.resolve},
-	"stddev_samp": {1, spread{root: true}.resolve},
-	"stddev_pop":  {1, spread{root: true, ofPopulation: true}.resolve},
+	"variance":    {1, spreads["variance"].resolve},
+	"var_samp":    {1, spreads["var_samp"].resolve},
+	"var_pop":     {1, spreads["var_pop"].resolve},
+	"stddev":      {1, spreads["stddev"].resolve},
+	"stddev_samp": {1, spreads["stddev_samp"].resolve},
+	"stddev_pop":  {1, spreads["stddev_pop"].resolve},
 
 	// These need more than their arguments' types: see listings and percentiles.
 	"string_agg":      {arity: 2},

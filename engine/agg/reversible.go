@@ -19,11 +19,6 @@ type Reversible struct {
 	isFloat bool
 }
 
-var spreads = map[string]spread{
-	"variance": {}, "var_samp": {}, "var_pop": {ofPopulation: true},
-	"stddev": {root: true}, "stddev_samp": {root: true}, "stddev_pop": {root: true, ofPopulation: true},
-}
-
 // NewReversible returns the built-in aggregator of this name for values of this type, if it is reversible.
 func NewReversible(name string, value column.Type) (Reversible, bool) {
 	r := Reversible{name: name, isFloat: value.Is(column.Float)}

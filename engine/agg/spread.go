@@ -9,6 +9,11 @@ import (
 // spread is the variance of a sample or of a population, or its root: a float for floats, and otherwise an exact decimal.
 type spread struct{ root, ofPopulation bool }
 
+var spreads = map[string]spread{
+	"variance": {}, "var_samp": {}, "var_pop": {ofPopulation: true},
+	"stddev": {root: true}, "stddev_samp": {root: true}, "stddev_pop": {root: true, ofPopulation: true},
+}
+
 // divisor returns what the squared distances of n numbers from their mean are divided by. Below 1 there is no result.
 func (s spread) divisor(n int64) int64 {
 	if s.ofPopulation {

@@ -101,7 +101,7 @@ func (s *storedRanges) scan(ctx context.Context, r column.Range, visit func(page
 		if !visit(page, last) || last == nil {
 			return nil
 		}
-		r.From = successor(last)
+		r.From = Successor(last)
 	}
 }
 
@@ -124,8 +124,8 @@ func (s *storedRanges) lastOfEach(found column.Found, ranges, limit int) [][]byt
 	return last
 }
 
-// successor returns the least position that is greater than this one.
-func successor(position []byte) []byte { return append(slices.Clip(position), 0) }
+// Successor returns the least position that is greater than this one.
+func Successor(position []byte) []byte { return append(slices.Clip(position), 0) }
 
 // plainPart cuts a position where a long key's stored form goes on with a digest.
 func (s *storedRanges) plainPart(position []byte) []byte {

@@ -111,7 +111,8 @@ func (c *KeyedState) addStoredKeysTo(filter *keyFilter) {
 	}
 }
 
-// endBatch forgets which slots the batch has changed. It also undoes what MakeRoom has done for the length of the batch, whose transaction is about to be committed.
+// endBatch forgets which slots the batch has changed. It also undoes what MakeRoom has done for the length of
+// the batch, whose transaction is about to be committed.
 func (c *KeyedState) endBatch(committed StateReader) {
 	c.reader, c.changed = committed, c.changed[:0]
 	c.storedKeys.release()

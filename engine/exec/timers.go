@@ -177,7 +177,7 @@ func (t *Timers) advanceHorizon(ctx context.Context) error {
 	case through[0] == nil:
 		t.ranges.Complete = true
 	default:
-		t.horizon = successor(through[0])
+		t.horizon = Successor(through[0])
 	}
 	return nil
 }

@@ -1,6 +1,10 @@
 package layout
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tine-stream/tine/engine/column"
+)
 
 // Input is a state that a view reads, and the fields that it reads of it.
 type Input struct {
@@ -31,6 +35,9 @@ func (t *Table) ShownPositions() []int {
 	}
 	return all
 }
+
+// ShownFields returns the columns that users see, in their order.
+func (t *Table) ShownFields() column.Schema { return column.Pick(t.Columns, t.ShownPositions()) }
 
 // views returns the tables that have the rows of views.
 func (l *Layout) views() []*Table {

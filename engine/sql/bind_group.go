@@ -123,7 +123,7 @@ func (g *grouping) addCall(call *expr.Syntax) ID {
 	if refers := referencesOf(call); len(refers) > 0 && !overlap(refers, g.ungrouped) {
 		g.fail(call.Offset(), "an aggregate of an enclosing query's columns is not supported; compute it in that query")
 	}
-	if parts := call.Call(); slices.Contains(listAggregates, parts.Name) && parts.Order == nil && !parts.Distinct {
+	if parts := call.Call(); IsList(parts.Name) && parts.Order == nil && !parts.Distinct {
 		g.refuseInheritedOrder(call, parts.Name)
 	}
 	var attached []*expr.Syntax
@@ -143,14 +143,13 @@ func (b *builder) aggregateType(call *expr.Syntax) column.Type {
 	return t
 }
 
-var (
-	// listAggregates give all their values, in order.
-	listAggregates = []string{"array_agg", "string_agg"}
-	// orderlessAggregates give the same whatever the order of their rows.
-	orderlessAggregates = []string{
-		"count", "sum", "avg", "min", "max", "bool_and", "bool_or", "variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop",
-	}
-)
+// IsList reports whether an aggregate gives all its values, in order.
+func IsList(name string) bool { return name == "array_agg" || name == "string_agg" }
+
+// orderlessAggregates give the same whatever the order of their rows.
+var orderlessAggregates = []string{
+	"count", "sum", "avg", "min", "max", "bool_and", "bool_or", "variance", "var_samp", "var_pop", "stddev", "stddev_samp", "stddev_pop",
+}
 
 // withoutIdleOrder drops an "order by" that makes no difference to its call.
 func withoutIdleOrder(call *expr.Syntax) *expr.Syntax {

@@ -9,8 +9,10 @@ import (
 	"github.com/tine-stream/tine/engine/expr"
 )
 
-// rankings are the window functions that give a row's place.
-var rankings = []string{"row_number", "rank", "dense_rank"}
+// IsRanking reports whether a window function gives a row's place.
+func IsRanking(name string) bool {
+	return name == "row_number" || name == "rank" || name == "dense_rank"
+}
 
 // withNamedWindows completes each window that is based on one in the window clause.
 func (s *selection) withNamedWindows(value *expr.Syntax) *expr.Syntax {
@@ -71,7 +73,7 @@ func (s *selection) addWindows() {
 }
 
 func isWindowFunction(name string) bool {
-	return slices.Contains(rankings, name) || slices.Contains([]string{"lag", "lead", "first_value", "last_value"}, name)
+	return IsRanking(name) || slices.Contains([]string{"lag", "lead", "first_value", "last_value"}, name)
 }
 
 func (s *selection) addWindowCall(groups *[]*windowGroup, call *expr.Syntax) ID {
@@ -114,7 +116,7 @@ func (b *builder) checkWindowCall(call *expr.Syntax, isWhole bool) (*expr.Syntax
 	case parts.Distinct || parts.Order != nil:
 		b.fail(call.Offset(), "a window function takes no distinct, and no order by among its arguments")
 	case b.catalog.IsAggregate(name):
-		if !isWhole && !slices.Contains(slices.Concat(orderlessAggregates, listAggregates, []string{"min_by", "max_by"}), name) {
+		if !isWhole && !IsList(name) && !slices.Contains(orderlessAggregates, name) && name != "min_by" && name != "max_by" {
 			b.fail(call.Offset(), "%s is not supported over a window that has an order by or a frame", name)
 		}
 		return call, b.aggregateType(call)
@@ -122,7 +124,7 @@ func (b *builder) checkWindowCall(call *expr.Syntax, isWhole bool) (*expr.Syntax
 		b.fail(call.Offset(), "the window function %s is not supported; row_number, rank, dense_rank, lag, lead, first_value, last_value and aggregates are", name)
 	case parts.Star || parts.Filter != nil:
 		b.fail(call.Offset(), "%s is not an aggregate, so it takes no * or filter", name)
-	case slices.Contains(rankings, name) && len(args) == 0:
+	case IsRanking(name) && len(args) == 0:
 		return call, column.Int.Type()
 	case (name == "first_value" || name == "last_value") && len(args) == 1:
 		return call, b.typeOf(args[0])

@@ -69,7 +69,7 @@ func (b *builder) widthOf(s *expr.Syntax) int {
 
 func (b *builder) widthOfCall(s *expr.Syntax) int {
 	switch name, args := s.Text(), s.Args(); {
-	case name == "count" || slices.Contains(rankings, name):
+	case name == "count" || IsRanking(name):
 		return wide
 	case len(args) == 0:
 	case name == "sum" && b.widthOf(args[0]) == narrow:

@@ -14,9 +14,6 @@ func (p *Plan) Describe(r *Relation) string {
 	return printer(func(id ID) string { return p.Columns[id].Name }).describe(r)
 }
 
-// String lists the relations, each after its inputs, which it refers to by their numbers.
-func (p *Plan) String() string { return p.list(func(id ID) string { return p.Columns[id].Name }) }
-
 // Canonical returns a text that two plans share only if they compute the same rows in the same way. It does not depend on
 // the statement's layout, on its aliases other than those of the result, or on fields that it does not read.
 func (p *Plan) Canonical() string {
@@ -40,6 +37,7 @@ func (p *Plan) Canonical() string {
 	return text.String()
 }
 
+// list has the relations, each after its inputs, which it refers to by their numbers.
 func (p *Plan) list(name printer) string {
 	var text strings.Builder
 	all := p.Root.Relations()

@@ -109,7 +109,7 @@ const maxTop = 10_000
 
 // windowOrTop makes use of a condition such as place <= 10, if the window only ranks.
 func (b *builder) windowOrTop(op *Window, input *Relation, conditions []*expr.Syntax) *Relation {
-	if slices.ContainsFunc(op.Calls, func(call *expr.Syntax) bool { return !slices.Contains(rankings, call.Text()) }) {
+	if slices.ContainsFunc(op.Calls, func(call *expr.Syntax) bool { return !IsRanking(call.Text()) }) {
 		return b.relation(op, input)
 	}
 	for i, place := range op.As {

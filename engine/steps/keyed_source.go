@@ -242,10 +242,10 @@ func (s *keyedSourceOperator) compareWithTombstone(i, row int) int {
 
 func (s *keyedSourceOperator) write(i, row int) {
 	slot := s.slots[i]
-	if s.isLive(s.table, slot) && s.equalsRow(slot, row) {
-		return
-	}
 	if s.isLive(s.table, slot) {
+		if s.equalsRow(slot, row) {
+			return
+		}
 		s.changes.withdraw(s.table.Rows, slot)
 	} else if s.table.Slots[slot].Exists {
 		s.State(s.op.State.Progress).Add(s.Batch(), 0, 1)

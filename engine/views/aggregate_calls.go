@@ -6,6 +6,7 @@ import (
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/sql"
 )
 
 // chooser says which rows a call takes.
@@ -62,7 +63,7 @@ func (s *aggregateOperator) appendResult(group, index int) (failure, err error) 
 	switch {
 	case call.percentile != nil:
 		return nil, s.appendPercentile(call, name, out)
-	case isList(call.name):
+	case sql.IsList(call.name):
 		return s.appendList(call, name, out)
 	}
 	var found entry
@@ -124,8 +125,6 @@ func (s *aggregateOperator) appendList(call *aggregateCall, name []byte, out *co
 	})
 	return namedFailure(call.name, list.finish()), err
 }
-
-func isList(name string) bool { return name == "array_agg" || name == "string_agg" }
 
 // list builds the result of an array_agg or, if that is text, of a string_agg, at the end of a vector.
 type list struct {

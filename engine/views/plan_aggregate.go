@@ -14,7 +14,7 @@ import (
 func (l *lowering) canWithdraw(call *expr.Syntax) bool {
 	name := call.Text()
 	_, isReversible := agg.NewReversible(name, column.Type{})
-	return !l.Library().IsOwn(name) && (isReversible || isExtreme(name) || isList(name) || isPercentile(name) || name == sql.AnyValue)
+	return !l.Library().IsOwn(name) && (isReversible || isExtreme(name) || sql.IsList(name) || isPercentile(name) || name == sql.AnyValue)
 }
 
 func isPercentile(name string) bool { return name == "percentile_cont" || name == "percentile_disc" }
@@ -37,7 +37,7 @@ func (l *lowering) lowerAggregate(r *sql.Relation, op *sql.Aggregate, in *flow) 
 	}
 	p := &aggregatePlanner{arguments: l.argumentsOf(in), op: &Aggregate{Key: in.positionsOf(op.Keys)}}
 	for _, call := range op.Calls {
-		if parts := call.Call(); isList(parts.Name) && !parts.Distinct {
+		if parts := call.Call(); sql.IsList(parts.Name) && !parts.Distinct {
 			positions, _ := p.all(parts.Args, parts.Filter)
 			p.listed = append(p.listed, positions...)
 		}
@@ -98,7 +98,7 @@ func (p *aggregatePlanner) addCall(syntax expr.AggregateCall) {
 		position, _ := p.field(key.Value, syntax.Filter)
 		b.order = append(b.order, sortTerm{position, key.Descending, key.NullsFirst})
 	}
-	if len(args) > 0 && !isList(call.name) && call.name != sql.AnyValue {
+	if len(args) > 0 && !sql.IsList(call.name) && call.name != sql.AnyValue {
 		b.value, call.value = args[len(args)-1], args[len(args)-1]
 	}
 	ledger, isReversible := agg.NewReversible(call.name, last)
@@ -116,7 +116,7 @@ func (p *aggregatePlanner) addCall(syntax expr.AggregateCall) {
 		for _, arg := range args {
 			b.order = append(b.order, sortTerm{field: arg})
 		}
-	case isList(call.name):
+	case sql.IsList(call.name):
 		b.fields = p.listed
 	}
 	for _, arg := range args {

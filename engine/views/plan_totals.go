@@ -59,7 +59,7 @@ func (l *lowering) lowerTotals(r *sql.Relation, op *sql.Aggregate, in *flow) *fl
 		return l.WriteRows(out.node, state)
 	})
 	keepsValues := slices.ContainsFunc(op.Calls, func(call *expr.Syntax) bool {
-		return call.Call().Distinct || isList(call.Text()) || isPercentile(call.Text())
+		return call.Call().Distinct || sql.IsList(call.Text()) || isPercentile(call.Text())
 	})
 	l.described.Stores, l.described.Grows, out.isEndless = "a row for each group", keepsValues && in.isEndless, false
 	if keepsValues {

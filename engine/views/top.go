@@ -156,7 +156,7 @@ func (s *topOperator) emitDifference(before, after []placed) error {
 
 func (s *topOperator) dropAfter(name []byte, last entry) error {
 	s.excess = s.excess[:0]
-	err := s.trees.forward(s.Ctx(), name, successor(last.key), func(e entry) (bool, error) {
+	err := s.trees.forward(s.Ctx(), name, exec.Successor(last.key), func(e entry) (bool, error) {
 		e.count = -e.count
 		s.excess = append(s.excess, e)
 		return true, nil

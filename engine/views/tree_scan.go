@@ -145,6 +145,3 @@ func (t *trees) atRank(ctx context.Context, name []byte, rank int64) (entry, err
 		number = childNumber(p.entries[at])
 	}
 }
-
-// successor returns the least key that is greater than this one.
-func successor(key []byte) []byte { return append(slices.Clip(key), 0) }

@@ -8,6 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/sql"
 )
 
 // windowCall is one call of a Window. Its fields are positions in the payload.
@@ -25,7 +26,7 @@ type windowCall struct {
 // reach returns what the call adds to its Window's Behind, Ahead and NeedsPeers.
 func (c *windowCall) reach() (behind, ahead int, needsPeers bool) {
 	switch {
-	case isRanking(c.name):
+	case sql.IsRanking(c.name):
 		return 0, 0, false
 	case c.name == "lag":
 		return max(c.lag, 0), max(-c.lag, 0), false
@@ -38,10 +39,6 @@ func (c *windowCall) reach() (behind, ahead int, needsPeers bool) {
 	return behind, max(ahead, c.start()), c.frame == nil
 }
 
-func isRanking(name string) bool {
-	return name == "row_number" || name == "rank" || name == "dense_rank"
-}
-
 func (c *windowCall) start() int {
 	if c.frame == nil {
 		return -expr.Unbounded
@@ -50,7 +47,7 @@ func (c *windowCall) start() int {
 }
 
 // carries is true of an aggregate that starts at the partition's first row, and whose state is small.
-func (c *windowCall) carries() bool { return c.start() == -expr.Unbounded && !isList(c.name) }
+func (c *windowCall) carries() bool { return c.start() == -expr.Unbounded && !sql.IsList(c.name) }
 
 // windowFunction computes one call for the rows of a segment, in order.
 type windowFunction interface {
@@ -63,13 +60,13 @@ type windowFunction interface {
 
 func (c *windowCall) newFunction(g *segment) windowFunction {
 	switch {
-	case isRanking(c.name):
+	case sql.IsRanking(c.name):
 		return &ranking{segment: g, name: c.name}
 	case c.name == "lag":
 		return &shift{g, c}
 	case c.ledger != nil:
 		return &framed{segment: g, call: c, aggregate: &ledgerFrame{call: c, rows: g.rows}}
-	case isList(c.name):
+	case sql.IsList(c.name):
 		return &framed{segment: g, call: c, aggregate: &listFrame{call: c, rows: g.rows}}
 	default:
 		return &framed{segment: g, call: c, aggregate: &bestFrame{call: c, rows: g.rows}}

@@ -142,7 +142,8 @@ func (u *updater) create(ctx context.Context) error {
 
 func (u *updater) change(ctx context.Context, stored store.Job) error {
 	definition := string(u.plan.Definition)
-	isBackfill := u.old.Rebuild() != nil && u.old.Rebuild().Backfill != nil
+	rebuild := u.old.Rebuild()
+	isBackfill := rebuild != nil && rebuild.Backfill != nil
 	switch {
 	case u.Rebuild != isBackfill && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
 		u.result.Action = ActionNone

@@ -85,7 +85,7 @@ func (e *export) run(ctx context.Context, request StateRequest, exporters []Expo
 func (e *export) startOnce(to Exporter, t *store.Table) func() error {
 	return sync.OnceValue(func() error {
 		e.started = true
-		return to.Start(Head{e.at.BatchID, column.Pick(t.Columns, t.ShownPositions()), e.chosen.Selection.Failing.Total()})
+		return to.Start(Head{e.at.BatchID, t.ShownFields(), e.chosen.Selection.Failing.Total()})
 	})
 }
 
