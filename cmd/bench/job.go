@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"sync"
 	"time"
 )
@@ -16,37 +17,52 @@ const lagSampleInterval = 50 * time.Millisecond
 
 // job is a topology on a server, and what has been pushed to it.
 type job struct {
-	url              string
+	url string
+	// sourceName is the source that takes the pushes.
+	sourceName       string
 	batches, counted int64
 }
 
-func (j *job) source() string { return j.url + "/sources/in" }
+func (j *job) source() string { return j.url + "/sources/" + j.sourceName }
 
-// run returns the pushes a second from the first until all are committed to state, and the longest that state ran
-// behind. Then it checks the counts.
+// schema is where SQL finds the job's states.
+func (j *job) schema() string { return "tine_" + path.Base(j.url) }
+
+// run times a load, and then checks the counts.
 func (j *job) run(ctx context.Context, l load) (rate float64, behind time.Duration, err error) {
+	if rate, behind, err = j.time(ctx, func() (int64, error) { return j.feed(ctx, l) }); err == nil {
+		err = j.checkCounts(ctx)
+	}
+	return rate, behind, err
+}
+
+// time returns how much feed sent a second, and the longest that state ran behind meanwhile.
+func (j *job) time(ctx context.Context, feed func() (sent int64, err error)) (rate float64, behind time.Duration, err error) {
 	watching, stopWatching := context.WithCancel(ctx)
 	var watcher sync.WaitGroup
 	var watchErr error
 	watcher.Go(func() { behind, watchErr = j.watchLag(watching) })
 
 	started := time.Now()
+	sent, err := feed()
+	elapsed := time.Since(started)
+	stopWatching()
+	watcher.Wait()
+	return float64(sent) / elapsed.Seconds(), behind.Round(10 * time.Millisecond), cmp.Or(err, watchErr)
+}
+
+// feed sends a load's pushes, and returns their number once all are committed to state.
+func (j *job) feed(ctx context.Context, l load) (int64, error) {
 	sent, count, err := l.send(ctx, j.source())
 	j.batches, j.counted = j.batches+sent, j.counted+count*max(l.windowsPerTuple, 1)
 	if err == nil && l.windowsPerTuple > 0 {
-		_, err = call(ctx, http.MethodPost, j.source()+"?watermark="+started.UTC().Format(time.DateOnly), push{})
+		_, err = call(ctx, http.MethodPost, j.source()+"?watermark="+time.Now().UTC().Format(time.DateOnly), push{})
 		j.batches++
 	}
 	if err == nil {
 		_, err = call(ctx, http.MethodGet, fmt.Sprintf("%s/states/totals?limit=1&timeout=2m&after=%d", j.url, j.batches), push{})
 	}
-	elapsed := time.Since(started)
-	stopWatching()
-	watcher.Wait()
-	if err = cmp.Or(err, watchErr); err == nil {
-		err = j.checkCounts(ctx)
-	}
-	return float64(sent) / elapsed.Seconds(), behind.Round(10 * time.Millisecond), err
+	return sent, err
 }
 
 // watchLag returns the greatest age of an accepted batch that was not yet committed. A batch is taken to have been
@@ -81,10 +97,17 @@ func (j *job) watchLag(ctx context.Context) (time.Duration, error) {
 	}
 }
 
-func (j *job) checkCounts(ctx context.Context) error {
+func (j *job) checkNoDeadLetters(ctx context.Context) error {
 	var dead struct{ Items []json.RawMessage }
 	if err := get(ctx, j.url+"/dead-letters?limit=1", &dead); err != nil || len(dead.Items) > 0 {
 		return cmp.Or(err, fmt.Errorf("there are dead letters: %s", dead.Items))
+	}
+	return nil
+}
+
+func (j *job) checkCounts(ctx context.Context) error {
+	if err := j.checkNoDeadLetters(ctx); err != nil {
+		return err
 	}
 	var sum int64
 	for cursor := ""; ; {

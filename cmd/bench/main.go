@@ -4,6 +4,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -20,6 +21,8 @@ import (
 type bench struct {
 	binary, databaseURL, sparkURL string
 	scale                         float64
+	runs                          int
+	nexmark                       nexmarkSitting
 	// environment is added to that of each server.
 	environment []string
 }
@@ -34,6 +37,7 @@ func measurements() []measurement {
 	for _, w := range workloads {
 		all = append(all, measurement{w.name, w.measure})
 	}
+	all = append(all, nexmarkMeasurements()...)
 	for _, c := range memoryCases {
 		all = append(all, measurement{"memory-" + c.name, c.measure})
 	}
@@ -49,6 +53,8 @@ func main() {
 	flag.StringVar(&b.databaseURL, "database-url", "", "a Postgres with no jobs in it (default: a private one in a temporary folder)")
 	flag.StringVar(&b.sparkURL, "spark-url", "", "a Spark Connect server that can read this machine's temporary folder (default: loads are local only)")
 	flag.Float64Var(&b.scale, "scale", 1, "multiplies the number of tuples")
+	flag.IntVar(&b.runs, "runs", 1, "gives the median of so many runs of each workload and Nexmark query")
+	flag.BoolVar(&b.nexmark.withFlink, "flink", false, "also runs the chosen Nexmark queries on Flink; needs micromamba and Java 17")
 	only := flag.String("only", "", "the measurements to take, separated by commas (default: all)")
 	write := flag.String("write", "", "only write each workload's input into this folder, for the peers")
 	flag.Parse()
@@ -57,6 +63,8 @@ func main() {
 	chosen, err := choose(*only)
 	switch {
 	case err != nil:
+	case b.runs < 1:
+		err = errors.New("-runs must be at least 1")
 	case *write != "":
 		err = writeInputs(*write, chosen)
 	default:
@@ -108,9 +116,9 @@ func (b *bench) run(ctx context.Context, chosen []measurement) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", m.name, err)
 		}
-		fmt.Printf("%-9s %s\n", m.name, report)
+		fmt.Printf("%-11s %s\n", m.name, report)
 	}
-	return nil
+	return b.compareWithFlink(ctx)
 }
 
 func writeInputs(folder string, chosen []measurement) error {

@@ -67,6 +67,9 @@ func (j *job) pushLines(ctx context.Context, n, perPush int, line func(dst []byt
 	return nil
 }
 
+// waitForCommit are the options of a push whose batch is committed without delay.
+const waitForCommit = "?wait=true&timeout=3m"
+
 // settle pushes an empty batch with these options, and waits until it is committed.
 func (j *job) settle(ctx context.Context, options string) error {
 	answer, err := call(ctx, http.MethodPost, j.source()+options, push{})

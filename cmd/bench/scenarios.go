@@ -93,13 +93,17 @@ const (
 
 // ask returns the number that a query selects.
 func (b *bench) ask(ctx context.Context, sql string) (n int, err error) {
+	err = b.withConnection(ctx, func(conn *pgx.Conn) error { return conn.QueryRow(ctx, sql).Scan(&n) })
+	return n, err
+}
+
+func (b *bench) withConnection(ctx context.Context, use func(*pgx.Conn) error) error {
 	conn, err := pgx.Connect(ctx, b.databaseURL)
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer conn.Close(ctx)
-	err = conn.QueryRow(ctx, sql).Scan(&n)
-	return n, err
+	return use(conn)
 }
 
 // measureOversizedState fills a state with a row for each of many users, whose table is over ten times the server's

@@ -70,7 +70,7 @@ func (s *server) awaitReady(ctx context.Context) (err error) {
 func (s *server) jobURL(i int) string { return fmt.Sprintf("%s/v1/topologies/bench_%d", s.url, i) }
 
 func (s *server) post(ctx context.Context, topology string) (*job, error) {
-	j := &job{url: s.jobURL(s.jobs)}
+	j := &job{url: s.jobURL(s.jobs), sourceName: "in"}
 	_, err := call(ctx, http.MethodPost, s.url+"/v1/topologies", push{body: fmt.Appendf(nil, "name: bench_%d%s", s.jobs, topology)})
 	s.jobs++
 	return j, err
@@ -90,13 +90,6 @@ func (s *server) peakMiB() (int, error) {
 }
 
 func (s *server) processorTime() (time.Duration, error) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.process.Pid))
-	if err != nil {
-		return 0, err
-	}
-	const tick = 10 * time.Millisecond
-	var user, system int64
-	afterName := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	_, err = fmt.Sscan(afterName[11]+" "+afterName[12], &user, &system)
-	return time.Duration(user+system) * tick, err
+	p, err := readProcess(s.process.Pid)
+	return p.own, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"path"
 	"strings"
 	"time"
 
@@ -61,7 +60,7 @@ func (r *sparkRound) add(ctx context.Context, b *bench, s *server, folder string
 	if err != nil {
 		return err
 	}
-	keys, err := b.ask(ctx, "SELECT count(*) FROM tine_"+path.Base(j.url)+".totals")
+	keys, err := b.ask(ctx, "SELECT count(*) FROM "+j.schema()+".totals")
 	*r = sparkRound{keys, r.query + query, r.write + write, r.load + took}
 	return errors.Join(err, s.deleteJobs(ctx), checkTotal("tine", int64(keys), int64(len(rows.users))))
 }

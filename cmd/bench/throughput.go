@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -11,10 +13,25 @@ type result struct {
 	tuplesPerSecond   float64
 	behind, latency   time.Duration
 	peakMiB, stateMiB int
+	cost              cost
+	// floor is how long Postgres takes to copy the final rows into a table, if that was measured.
+	floor time.Duration
 }
 
 func (r result) String() string {
-	return fmt.Sprintf("%9.0f tuples/s, state up to %v behind, peak %d MiB", r.tuplesPerSecond, r.behind, r.peakMiB)
+	return fmt.Sprintf("%9.0f tuples/s, state up to %v behind, peak %d MiB, %v", r.tuplesPerSecond, r.behind, r.peakMiB, r.cost)
+}
+
+// medianRun returns the run whose rate is the median of -runs, with all its other figures.
+func (b *bench) medianRun(run func() (result, error)) (_ result, err error) {
+	results := make([]result, b.runs)
+	for i := range results {
+		if results[i], err = run(); err != nil {
+			return result{}, err
+		}
+	}
+	slices.SortFunc(results, func(x, y result) int { return cmp.Compare(x.tuplesPerSecond, y.tuplesPerSecond) })
+	return results[len(results)/2], nil
 }
 
 func (r result) beside(baseline result) string {
@@ -31,15 +48,16 @@ func (w workload) load(scale float64) load {
 
 func (w workload) measure(ctx context.Context, b *bench) (string, error) {
 	l := w.load(b.scale)
+	onTine := func() (result, error) { return w.onTine(ctx, b, []load{l}) }
 	if w.group == nil {
-		tine, err := w.onTine(ctx, b, []load{l})
+		tine, err := b.medianRun(onTine)
 		return tine.String(), err
 	}
-	baseline, err := w.onBaseline(ctx, b, []load{l})
+	baseline, err := b.medianRun(func() (result, error) { return w.onBaseline(ctx, b, []load{l}) })
 	if err != nil {
 		return "", err
 	}
-	tine, err := w.onTine(ctx, b, []load{l})
+	tine, err := b.medianRun(onTine)
 	return fmt.Sprintf("%s; idle latency %v, baseline %v, times %.1f",
 		tine.beside(baseline), tine.latency, baseline.latency, float64(tine.latency)/float64(baseline.latency)), err
 }
@@ -50,7 +68,10 @@ func (w workload) onTine(ctx context.Context, b *bench, loads []load, flags ...s
 		j, err := s.post(ctx, w.topology)
 		for _, l := range loads {
 			if err == nil {
-				r.tuplesPerSecond, r.behind, err = j.run(ctx, l)
+				r, err = b.measureRun(ctx, s, j, func() (int64, error) { return j.feed(ctx, l) })
+			}
+			if err == nil {
+				err = j.checkCounts(ctx)
 			}
 		}
 		if err == nil && w.group != nil {
@@ -65,6 +86,24 @@ func (w workload) onTine(ctx context.Context, b *bench, loads []load, flags ...s
 		return err
 	}, flags...)
 	r.tuplesPerSecond *= float64(w.perPush)
+	return r, err
+}
+
+// measureRun is job.time, with what the run cost.
+func (b *bench) measureRun(ctx context.Context, s *server, j *job, feed func() (int64, error)) (r result, err error) {
+	before, err := b.costSoFar(ctx, s)
+	if err != nil {
+		return r, err
+	}
+	if r.tuplesPerSecond, r.behind, err = j.time(ctx, feed); err != nil {
+		return r, err
+	}
+	after, err := b.costSoFar(ctx, s)
+	if err != nil {
+		return r, err
+	}
+	r.cost = after.minus(before)
+	r.peakMiB, err = s.peakMiB()
 	return r, err
 }
 
