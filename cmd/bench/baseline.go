@@ -20,9 +20,8 @@ const baselineTime = 8 * time.Second
 // baseline is the service that a Postgres user writes by hand: decode a request, aggregate it in a map, upsert once.
 // It keeps no log and a retry counts twice, so it does less than tine.
 type baseline struct {
-	*httptest.Server
-	db    *pgxpool.Pool
-	group func(*event, func(string, float64))
+	url string
+	db  *pgxpool.Pool
 	// counted is what the state's counts should add up to.
 	counted int64
 }
@@ -60,31 +59,40 @@ const upsert = `INSERT INTO bench_baseline AS t SELECT * FROM unnest($1::text[],
 
 // withBaseline serves the workload's baseline on an empty table while use runs.
 func (b *bench) withBaseline(ctx context.Context, w workload, use func(*baseline) error) error {
+	return b.serveByHand(ctx, baselineTable, "DROP TABLE bench_baseline", w.storeGroups, func(url string, db *pgxpool.Pool) error {
+		return use(&baseline{url: url, db: db})
+	})
+}
+
+// serveByHand makes a service's tables, and gives each request's body to store while use runs.
+func (b *bench) serveByHand(ctx context.Context, createSQL, dropSQL string,
+	store func(context.Context, *pgxpool.Pool, io.Reader) error, use func(url string, db *pgxpool.Pool) error,
+) error {
 	config, err := pgxpool.ParseConfig(b.databaseURL)
 	if err != nil {
 		return err
 	}
-	config.MaxConns = 16
-	service := &baseline{group: w.group}
-	if service.db, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+	config.MaxConns, config.ConnConfig.RuntimeParams["timezone"] = 16, "UTC"
+	db, err := pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
 		return err
 	}
-	defer service.db.Close()
-	if _, err := service.db.Exec(ctx, baselineTable); err != nil {
+	defer db.Close()
+	if _, err := db.Exec(ctx, createSQL); err != nil {
 		return err
 	}
-	service.Server = httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-		if err := service.store(r.Context(), r.Body); err != nil {
+	service := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if err := store(r.Context(), db, r.Body); err != nil {
 			http.Error(rw, err.Error(), http.StatusInternalServerError)
 		}
 	}))
 	defer service.Close()
-	err = use(service)
-	_, dropErr := service.db.Exec(ctx, "DROP TABLE bench_baseline")
+	err = use(service.URL, db)
+	_, dropErr := db.Exec(context.WithoutCancel(ctx), dropSQL)
 	return errors.Join(err, dropErr)
 }
 
-func (s *baseline) store(ctx context.Context, body io.Reader) error {
+func (w workload) storeGroups(ctx context.Context, db *pgxpool.Pool, body io.Reader) error {
 	type sums struct {
 		n              int64
 		total, largest float64
@@ -101,7 +109,7 @@ func (s *baseline) store(ctx context.Context, body io.Reader) error {
 		} else if err != nil {
 			return err
 		}
-		s.group(&e, add)
+		w.group(&e, add)
 	}
 	keys := slices.Sorted(maps.Keys(groups)) // in any other order, concurrent requests deadlock
 	var n []int64
@@ -110,14 +118,14 @@ func (s *baseline) store(ctx context.Context, body io.Reader) error {
 		g := groups[key]
 		n, total, largest = append(n, g.n), append(total, g.total), append(largest, g.largest)
 	}
-	_, err := s.db.Exec(ctx, upsert, keys, n, total, largest)
+	_, err := db.Exec(ctx, upsert, keys, n, total, largest)
 	return err
 }
 
 // run returns the pushes that the baseline took a second, once it has checked the counts.
 func (s *baseline) run(ctx context.Context, l load) (float64, error) {
 	started := time.Now()
-	sent, count, err := l.send(ctx, s.URL)
+	sent, count, err := l.send(ctx, s.url)
 	elapsed := time.Since(started)
 	if err != nil {
 		return 0, err

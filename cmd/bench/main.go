@@ -41,7 +41,7 @@ func measurements() []measurement {
 	for _, c := range memoryCases {
 		all = append(all, measurement{"memory-" + c.name, c.measure})
 	}
-	return append(all, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
+	return append(all, measurement{"meter", measureMeter}, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
 		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState},
 		measurement{"loads", measureLoads}, measurement{"spark", measureSparkKeys},
 		measurement{"push", measurePush}, measurement{"telemetry", measureTelemetry})

@@ -118,7 +118,7 @@ func (w workload) onBaseline(ctx context.Context, b *bench, loads []load) (r res
 				return err
 			}
 		}
-		r.latency, err = idleLatency(ctx, service.URL, loads[0].pushes)
+		r.latency, err = idleLatency(ctx, service.url, loads[0].pushes)
 		return err
 	})
 	r.tuplesPerSecond *= float64(w.perPush)
