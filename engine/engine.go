@@ -201,6 +201,16 @@ func (e *Engine) Pending() (rows, bytes int) {
 	return rows, bytes
 }
 
+// Revisits counts the pending changes to rows that had been left alone for a while. Only those are spared by a later commit.
+func (e *Engine) Revisits() (count int) {
+	for _, s := range e.states {
+		for _, c := range s.Written() {
+			count += c.Revisits
+		}
+	}
+	return count
+}
+
 // Take returns the pending changes. The previous ones must have been confirmed. Batches can run meanwhile.
 func (e *Engine) Take() *Changes {
 	changes := &Changes{Chunks: e.chunks.Take(), Steps: e.flow.takeCounts()}
@@ -211,7 +221,7 @@ func (e *Engine) Take() *Changes {
 		}
 		for _, c := range s.Caches() {
 			changes.CacheHits, changes.CacheMisses = changes.CacheHits+c.Asked-c.Missed, changes.CacheMisses+c.Missed
-			c.Asked, c.Missed = 0, 0
+			c.Asked, c.Missed, c.Revisits = 0, 0, 0
 		}
 	}
 	e.taken = e.ran
@@ -220,14 +230,21 @@ func (e *Engine) Take() *Changes {
 }
 
 // Confirm says that the taken changes are committed.
-func (e *Engine) Confirm() { e.memory.Confirmed = e.taken }
+func (e *Engine) Confirm() {
+	e.memory.Confirmed = e.taken
+	for _, s := range e.states {
+		for _, c := range s.Partitions {
+			c.Shed()
+		}
+	}
+}
 
 // CacheBytes returns about how much memory the cached state takes.
 func (e *Engine) CacheBytes() int {
 	total := 0
 	for _, s := range e.states {
 		for _, c := range s.Caches() {
-			total += c.Size()
+			total += c.Size() + c.FilterSize()
 		}
 	}
 	return total
@@ -245,7 +262,7 @@ func (e *Engine) Trim(bytes int) {
 			continue
 		}
 		for _, c := range s.Caches() {
-			c.Evict(int(float64(len(c.Slots))*float64(bytes)/float64(total)), e.memory.Confirmed)
+			c.Trim(float64(bytes) / float64(total))
 		}
 	}
 	e.charge()

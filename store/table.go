@@ -74,17 +74,24 @@ func (t *Table) columnList(n int) string {
 	return strings.Join(append([]string{"_key", "_batch_id"}, t.ColumnNames[:n]...), ", ")
 }
 
-// stateTableOptions leave half of each page free, so that a commit which changes every row still updates each in its
-// page and touches no index. Pruning then reclaims the old versions, and vacuum is needed only for what it leaves.
-const stateTableOptions = `fillfactor = 50,
-	autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 1, autovacuum_analyze_scale_factor = 2`
+// Pruning reclaims the old versions of rows that were updated in their pages, so vacuum is needed only for what it leaves.
+const stateTableOptions = `autovacuum_vacuum_threshold = 10000, autovacuum_vacuum_scale_factor = 1, autovacuum_analyze_scale_factor = 2`
+
+// fillFactor leaves half of each page free, so that a commit which changes every row still updates each in its page and
+// touches no index. Where rows seldom change, that would only double the pages to write.
+func (t *Table) fillFactor() int {
+	if t.Packed {
+		return 100
+	}
+	return 50
+}
 
 func (t *Table) createSQL() string {
 	columns := []string{"_batch_id bigint NOT NULL", "_key bytea PRIMARY KEY"}
 	for position, field := range t.Columns {
 		columns = append(columns, t.ColumnNames[position]+" "+sqlType(field.Type))
 	}
-	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (%s)`, t.name, strings.Join(columns, ", "), stateTableOptions)
+	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (fillfactor = %d, %s)`, t.name, strings.Join(columns, ", "), t.fillFactor(), stateTableOptions)
 }
 
 // indexedCharacters keeps an index's entry for text within the size that Postgres takes.

@@ -171,7 +171,7 @@ func (v *Vector) Compact() {
 			v.compactSize = v.Size()
 			return
 		}
-		fresh.Data = make([]byte, 0, used)
+		fresh.Data = make([]byte, 0, used*3/2)
 	}
 	fresh.AppendRange(v, 0, v.Len())
 	fresh.compactSize = fresh.Size()

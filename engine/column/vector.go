@@ -160,7 +160,7 @@ func (v *Vector) SetNull(row int) {
 // SetText copies the bytes into a row that is not null.
 func (v *Vector) SetText(row int, text []byte) {
 	start := len(v.Data)
-	v.Data = append(v.Data, text...)
+	v.Data = append(Reserve(v.Data, len(text)), text...)
 	v.Spans[row] = Span{uint32(start), uint32(len(v.Data))}
 }
 

@@ -58,11 +58,15 @@ type KeyedState struct {
 	holder spill.Holder
 	// storedRowBytes is about the size of the rows that were last read or dropped.
 	storedRowBytes int
-	// storedKeys is in use from when a complete cache makes room until the end of that batch.
+	// storedKeys comes into use when a complete cache first drops a stored row.
 	storedKeys keyFilter
+	// shed counts the slots that Shed has dropped, and readBack the rows that Find has read.
+	shed, readBack int
 
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
+	// Revisits counts the changes since the last take to rows that had been left alone for a while.
+	Revisits int
 
 	results *agg.Results
 	found   []int32
@@ -139,6 +143,7 @@ func (c *KeyedState) Find(ctx context.Context, keys *column.Vector) ([]int32, er
 	if err != nil {
 		return nil, err
 	}
+	c.readBack += rows.Len
 	c.addStoredRows(rows.Rows(), known)
 	return c.found, nil
 }
@@ -233,6 +238,9 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 	slot := &c.Slots[id]
 	if c.indexes != nil && slot.Exists != exists {
 		c.updateIndexes(id, exists)
+	}
+	if slot.Exists && slot.batchID <= c.memory.settled {
+		c.Revisits++
 	}
 	if !slot.dirty {
 		c.dirty, slot.dirty = append(c.dirty, id), true

@@ -70,25 +70,67 @@ func (c *KeyedState) Evict(keep int, confirmed column.BatchID) {
 	c.evictAllBut(kept)
 }
 
+// Trim evicts down to this part of the slots. Each eviction copies all that stays, so where old rows are of no use, it
+// keeps far fewer.
+func (c *KeyedState) Trim(part float64) {
+	if c.indexes == nil && c.rowsOnlyPassThrough() {
+		part /= 4
+	}
+	c.Evict(int(float64(len(c.Slots))*part), c.memory.Confirmed)
+}
+
+// Shed drops the committed rows of a state whose rows are seldom changed, if they are seldom read either. Filling the job's
+// share of memory with them would cost more, in page faults and in copies, than the few reads that it spared.
+func (c *KeyedState) Shed() {
+	const smallBytes = 8 << 20
+	if c.state.Packed && c.Size() > smallBytes && c.readBack <= c.shed/16 && c.rowsOnlyPassThrough() {
+		before := len(c.Slots)
+		c.Evict(before/8, c.memory.Confirmed)
+		c.shed += before - len(c.Slots)
+		c.Charge()
+	}
+}
+
+// rowsOnlyPassThrough reports whether few of the first third of the slots have been used since the last third was added.
+func (c *KeyedState) rowsOnlyPassThrough() bool {
+	third, usedAgain := len(c.Slots)/3, 0
+	var lastThirdAge uint32
+	for _, slot := range c.Slots[2*third:] {
+		lastThirdAge = max(lastThirdAge, c.age(slot))
+	}
+	for _, slot := range c.Slots[:third] {
+		if c.age(slot) <= lastThirdAge {
+			usedAgain++
+		}
+	}
+	return usedAgain < third/16
+}
+
 // evictAllBut keeps only these slots. The cache stays complete if it loses only empty ones. An expired row is no such
 // slot, since Postgres still has it.
 func (c *KeyedState) evictAllBut(kept []int32) {
 	complete, next := c.Complete, 0
-	for id := 0; complete && id < len(c.Slots); id++ {
-		if next < len(kept) && int(kept[next]) == id {
+	for id := 0; id < len(c.Slots) && (complete || c.storedKeys.isInUse()); id++ {
+		switch {
+		case next < len(kept) && int(kept[next]) == id:
 			next++
-		} else if c.Slots[id].Exists || c.Slots[id].stored {
-			complete = false
+		case c.Slots[id].Exists || c.Slots[id].stored:
+			if complete {
+				c.storedKeys.reset(c)
+				complete = false
+			}
+			c.storedKeys.add(c.Keys.Key(int32(id)))
 		}
 	}
 	c.compact(kept)
 	c.Complete = complete
 }
 
-// dropAll empties the cache, which must have no change that Postgres lacks.
-func (c *KeyedState) dropAll() {
+// forget empties the cache of a table that something else has written. It must have no change that Postgres lacks.
+func (c *KeyedState) forget() {
 	c.compact(nil)
 	c.Complete = false
+	c.storedKeys.release()
 }
 
 // compact drops all but these slots, which rise, and numbers them afresh.

@@ -12,7 +12,6 @@ func (c *KeyedState) MakeRoom(ctx context.Context) error {
 	if !c.IsOverBudget() {
 		return nil
 	}
-	c.rememberStoredKeys()
 	if !c.hasChanges() {
 		// A batch that only reads needs no transaction, unless it is the commit in flight that fills the cache.
 		c.Evict(0, c.memory.Confirmed)
@@ -27,7 +26,7 @@ func (c *KeyedState) writeAndDrop(ctx context.Context) error {
 	if err := c.writeChanges(ctx, true); err != nil {
 		return err
 	}
-	c.dropAll()
+	c.evictAllBut(nil)
 	c.Charge()
 	return nil
 }
@@ -92,17 +91,6 @@ func (c *KeyedState) dropRepeatedChanges() {
 	c.changed = slices.Compact(c.changed)
 }
 
-// rememberStoredKeys comes before slots are dropped within a batch. A complete cache knows that a new key has no row, and
-// a batch that fills an empty state would lose that, and then look up each of millions of keys in vain.
-func (c *KeyedState) rememberStoredKeys() {
-	if c.Complete {
-		c.storedKeys.reset(c.memory, c.state.Writer.Stage.Parallelism)
-	}
-	if c.storedKeys.isInUse() {
-		c.addStoredKeysTo(&c.storedKeys)
-	}
-}
-
 func (c *KeyedState) addStoredKeysTo(filter *keyFilter) {
 	for id, slot := range c.Slots {
 		if slot.Exists || slot.stored {
@@ -115,5 +103,4 @@ func (c *KeyedState) addStoredKeysTo(filter *keyFilter) {
 // the batch, whose transaction is about to be committed.
 func (c *KeyedState) endBatch(committed StateReader) {
 	c.reader, c.changed = committed, c.changed[:0]
-	c.storedKeys.release()
 }

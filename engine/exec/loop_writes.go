@@ -99,7 +99,7 @@ func (w *LoopWrites) beginPieces(ctx context.Context, batch *Batch) error {
 	w.written = newLookupCache(w.state.Definition, batch.Transaction, lookups.memory)
 	w.written.follower = lookups.follower
 	if lookups.Complete {
-		w.written.storedKeys.reset(lookups.memory, 1)
+		w.written.storedKeys.reset(lookups.KeyedState)
 		lookups.addStoredKeysTo(&w.written.storedKeys)
 	}
 	return err
@@ -113,7 +113,6 @@ func (w *LoopWrites) writePiece(ctx context.Context, batch *Batch) error {
 	if w.beforeTurn != nil {
 		*w.beforeTurn = *newOverlay(w)
 	}
-	w.written.rememberStoredKeys()
 	return w.written.writeAndDrop(ctx)
 }
 
@@ -124,7 +123,7 @@ func (w *LoopWrites) publish(ctx context.Context, batch *Batch) error {
 		return w.drainInto(ctx, lookups, batch)
 	}
 	err := w.writePiece(ctx, batch)
-	lookups.dropAll() // It has seen none of the pieces.
+	lookups.forget() // It has seen none of the pieces.
 	lookups.Asked, lookups.Missed = lookups.Asked+w.written.Asked, lookups.Missed+w.written.Missed
 	w.written.storedKeys.release()
 	w.written = nil

@@ -3,6 +3,7 @@ package exec
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/memory"
@@ -22,9 +23,15 @@ type Memory struct {
 	Confirmed column.BatchID
 	// batch is the one that is running, or nil.
 	batch *Batch
+	// settled is a batch that was accepted at least settleTime before the running one. next, of nextAt, will replace it.
+	settled, next column.BatchID
+	nextAt        int64
 	// held is the sum of what steps have given to Context.Hold.
 	held atomic.Int64
 }
+
+// settleTime tells a row that is changed in one burst from one that input keeps coming back to.
+const settleTime = 100 * time.Millisecond
 
 // NewMemory returns the memory of an engine that holds nothing yet.
 func NewMemory(options Options) *Memory {
@@ -37,6 +44,9 @@ func NewMemory(options Options) *Memory {
 // BeginBatch makes a batch's Transaction the way out of memory, until EndBatch.
 func (m *Memory) BeginBatch(ctx context.Context, batch *Batch) {
 	m.batch = batch
+	if batch.Now-m.nextAt >= settleTime.Microseconds() || batch.Now < m.nextAt {
+		m.settled, m.next, m.nextAt = m.next, batch.ID, batch.Now
+	}
 	m.Use(ctx, batch.Transaction)
 }
 

@@ -84,7 +84,7 @@ func (s *State) Caches() []*KeyedState {
 // Forget drops all cached rows. Every change must have been confirmed.
 func (s *State) Forget() {
 	for _, c := range s.Caches() {
-		c.dropAll()
+		c.forget()
 		for _, index := range c.indexes {
 			index.forget()
 		}

@@ -76,6 +76,8 @@ type Table struct {
 	History time.Duration `json:"history,omitempty"`
 	// Indexed has the positions of the columns to order by quickly.
 	Indexed []int `json:"indexed,omitempty"`
+	// Packed says that rows are seldom changed in place, so that the table's pages need keep no room for that.
+	Packed bool `json:"packed,omitempty"`
 	Origin
 }
 

@@ -25,7 +25,7 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	t := layout.Table{
 		Name: state.Name, Role: state.Role, Step: state.Settings, Path: "states." + state.Name, Internal: state.Internal,
 		KeyCount: state.KeyCount, ValueCount: state.ValueCount, Values: p.valuesOf(state),
-		TTL: state.TTL, History: state.History, Indexed: state.Indexed,
+		TTL: state.TTL, History: state.History, Indexed: state.Indexed, Packed: state.Packed,
 	}
 	for _, field := range state.Columns {
 		t.Columns = append(t.Columns, column.Field{Name: field.Name, Type: field.Type.Stored()})

@@ -103,6 +103,8 @@ type State struct {
 	Defaults map[int]*column.Vector
 	// Indexed has the positions of the fields to order by quickly.
 	Indexed []int
+	// Packed says that rows are seldom changed in place.
+	Packed bool
 
 	// Role and Settings decide whether the rows outlast an update of the topology: they do if the new version has a table
 	// with the same role, settings, key and values. Both are recorded, and must never change for the same step.

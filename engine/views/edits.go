@@ -122,6 +122,9 @@ type partitions struct {
 	names column.KeySet
 	ids   []int32
 	edits edits
+	// sieve, unless nil, leaves the rows that matter in sifted.
+	sieve  *sieve
+	sifted column.Selection
 }
 
 func newPartitions(c *exec.Context, op *Sorted) partitions {
@@ -130,6 +133,10 @@ func newPartitions(c *exec.Context, op *Sorted) partitions {
 
 func (p *partitions) Receive(_ int, rows column.Rows) error {
 	p.ids = p.names.AddAll(p.ids[:0], p.keys.Encode(rows))
+	if p.sieve != nil {
+		p.sifted, p.ids = p.sieve.sift(rows, p.ids, p.names.Len(), p.sifted[:0])
+		rows.Sel = p.sifted
+	}
 	weights := weightsOf(rows, p.op.IsWeighted)
 	for i, row := range rows.Sel {
 		p.edits.addRow(int(p.ids[i]), rows.Cols, p.op.Order, p.op.Payload, row, weights.of(row))

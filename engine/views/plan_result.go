@@ -74,6 +74,8 @@ func (l *lowering) storeRows(in *flow) {
 	for i := range state.Shown {
 		state.Shown[i] += len(hiddenKey)
 	}
+	_, isTop := l.lastOperator().Op.(*sql.Top)
+	state.Packed = !in.IsWeighted || result.Keying == ByContent || isTop
 	fields, _ := state.Visible()
 	l.View.Grows = !in.IsWeighted
 	result.State = l.WriteRows(l.add(result, fields, nil, in.IsWeighted, in).node, state)
@@ -92,11 +94,7 @@ var rollupFormulas = map[string]string{
 
 // rollupOf returns the aggregation that merges the rows of a view of groups, or nil if the view is of another kind.
 func (l *lowering) rollupOf(state *plan.State) *agg.Aggregation {
-	r := l.logical.Root
-	for isRowwise(r.Op) {
-		r = r.Inputs[0]
-	}
-	groups, ok := r.Op.(*sql.Aggregate)
+	groups, ok := l.lastOperator().Op.(*sql.Aggregate)
 	if !ok || len(groups.Calls) == 0 {
 		return nil
 	}
@@ -117,6 +115,15 @@ func (l *lowering) rollupOf(state *plan.State) *agg.Aggregation {
 		return nil
 	}
 	return rollup
+}
+
+// lastOperator returns the relation that makes the view's rows, which those after it only filter and extend.
+func (l *lowering) lastOperator() *sql.Relation {
+	r := l.logical.Root
+	for isRowwise(r.Op) {
+		r = r.Inputs[0]
+	}
+	return r
 }
 
 func isRowwise(op sql.Operator) bool {

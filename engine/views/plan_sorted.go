@@ -101,6 +101,7 @@ func (l *lowering) lowerTop(r *sql.Relation, op *sql.Top, in *flow) *flow {
 		top.Table = l.addTable(out, "top", "every row, in order", in.isEndless)
 	} else {
 		top.Table = l.addTable(out, "top", fmt.Sprintf("the rows in the first %d places of each partition", op.Last), false)
+		top.Table.Packed = true
 	}
 	return out
 }

@@ -263,6 +263,7 @@ func (l *lowering) lowerJoin(r *sql.Relation, op *sql.Join, inputs []*flow) *flo
 	}
 	stores := fmt.Sprintf("for each key, %s on the left and %s on the right", describe(leftSide), describe(rightSide))
 	join.Table = l.addTable(out, "join", stores, out.isEndless)
+	join.Table.Packed = true // Runs never change, and a head that grows would soon leave its page anyway.
 	out.isEndless = inputs[leftSide].isEndless || out.isEndless && op.Kind.GivesPairs()
 	return out
 }

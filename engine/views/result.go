@@ -156,7 +156,9 @@ func (s *resultOperator) write(rows column.Rows, isNew bool, adds func(row int32
 		if s.cache.Slots[slots[i]].Exists == adds(row) {
 			return broken(s.Context)
 		}
-		s.cache.SetRow(slots[i], rows.Cols, int(row))
+		if adds(row) {
+			s.cache.SetRow(slots[i], rows.Cols, int(row))
+		}
 		s.cache.MarkChanged(slots[i], s.Batch(), adds(row))
 	}
 	return s.release(slots)
@@ -223,7 +225,11 @@ func (s *resultOperator) writeCopies(rows, changes column.Rows) error {
 			return broken(s.Context)
 		}
 		counts.AppendInt(count)
-		s.cache.SetRow(slot, rows.Cols, row)
+		if s.cache.Slots[slot].Exists {
+			s.cache.Rows.Cols[last].Ints[slot] = count
+		} else {
+			s.cache.SetRow(slot, rows.Cols, row)
+		}
 		s.cache.MarkChanged(slot, s.Batch(), count > 0)
 	}
 	if err := s.release(slots); err != nil {

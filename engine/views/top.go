@@ -22,6 +22,12 @@ type Top struct {
 func (op *Top) NewOperator(c *exec.Context) exec.Operator {
 	s := &topOperator{partitions: newPartitions(c, &op.Sorted), op: op}
 	s.apply = s.update
+	if !op.IsWeighted {
+		s.apply = s.grow
+		if 0 < op.Last && op.Last <= mostSievedPlaces {
+			s.sieve = &sieve{op: op}
+		}
+	}
 	return s
 }
 
@@ -29,8 +35,9 @@ type topOperator struct {
 	partitions
 	op            *Top
 	before, after leaders
-	excess        []entry
-	place         []byte
+	// stored and changed are for grow.
+	stored, changed []entry
+	place           []byte
 }
 
 // leaders are the first rows of a partition.
@@ -39,7 +46,10 @@ type leaders struct {
 	// last is the last entry that has a place, and isFull says that no entry after it and its peers could have one.
 	last   entry
 	isFull bool
+	ranker ranker
 }
+
+func (l *leaders) reset() { *l = leaders{kept: l.kept[:0]} }
 
 // placed is some copies of a row that have one place, which is 0 if the Top gives none.
 type placed struct {
@@ -47,27 +57,58 @@ type placed struct {
 	place int64
 }
 
+// update takes the edits of a partition whose rows can be withdrawn.
 func (s *topOperator) update(name []byte, edits []entry) error {
 	if err := s.read(name, &s.before); err != nil {
 		return err
 	}
-	reaching := len(edits)
-	for reaching > 0 && s.before.isFull && s.isBehind(edits[reaching-1], s.before.last) {
-		reaching--
-	}
-	if !s.op.IsWeighted {
-		edits = edits[:reaching]
-	}
-	if err := s.trees.update(name, edits, addCounts); err != nil || reaching == 0 {
+	if err := s.trees.update(name, edits, addCounts); err != nil || s.before.isFull && s.isBehind(edits[0], s.before.last) {
 		return err
 	}
 	if err := s.read(name, &s.after); err != nil {
 		return err
 	}
-	if err := s.emitDifference(s.before.kept, s.after.kept); err != nil || s.op.IsWeighted {
+	return s.emitDifference(s.before.kept, s.after.kept)
+}
+
+// grow takes the new rows of a partition that only grows. It finds the new leaders first, so that the tree is written once,
+// and never gets a row that has no place.
+func (s *topOperator) grow(name []byte, added []entry) error {
+	s.before.reset()
+	s.after.reset()
+	s.stored, s.changed = s.stored[:0], s.changed[:0]
+	err := s.trees.forward(s.Ctx(), name, nil, func(e entry) (bool, error) {
+		s.stored = append(s.stored, e)
+		return s.admit(&s.before, e), nil
+	})
+	if err != nil || s.before.isFull && s.isBehind(added[0], s.before.last) {
 		return err
 	}
-	return s.dropAfter(name, s.after.last)
+	stored := s.stored
+	for _, edit := range added {
+		for len(stored) > 0 && bytes.Compare(stored[0].key, edit.key) < 0 && s.admit(&s.after, stored[0]) {
+			stored = stored[1:]
+		}
+		combined, isStored := edit, len(stored) > 0 && bytes.Equal(stored[0].key, edit.key)
+		if isStored {
+			combined = addCounts(stored[0], edit)
+		}
+		if !s.admit(&s.after, combined) {
+			break
+		}
+		if s.changed = append(s.changed, edit); isStored {
+			stored = stored[1:]
+		}
+	}
+	for _, e := range stored {
+		if !s.admit(&s.after, e) {
+			s.changed = append(s.changed, entry{e.key, e.value, -e.count})
+		}
+	}
+	if err := s.trees.update(name, s.changed, addCounts); err != nil {
+		return err
+	}
+	return s.emitDifference(s.before.kept, s.after.kept)
 }
 
 // isBehind reports whether an entry can have no place if another has the last.
@@ -81,31 +122,29 @@ func (s *topOperator) isBehind(e, last entry) bool {
 }
 
 func (s *topOperator) read(name []byte, l *leaders) error {
-	*l = leaders{kept: l.kept[:0]}
-	var r ranker
-	err := s.trees.forward(s.Ctx(), name, nil, func(e entry) (bool, error) {
-		if l.isFull && s.isBehind(e, l.last) {
-			return false, nil
-		}
-		sortKey, _, _ := e.parts()
-		lastKey := l.last.key[:0]
-		if l.last.count > 0 {
-			lastKey, _, _ = l.last.parts()
-		}
-		first := r.rows
-		r.next(l.last.count == 0 || !bytes.Equal(sortKey, lastKey), e.count)
-		l.last, l.isFull = e, r.rows >= s.op.Last
-		if s.op.Ranking == "dense_rank" {
-			l.isFull = r.denseRank >= s.op.Last
-		}
-		s.keep(l, e, first, r)
-		return true, nil
-	})
-	if err != nil {
-		return err
+	l.reset()
+	return s.trees.forward(s.Ctx(), name, nil, func(e entry) (bool, error) { return s.admit(l, e), nil })
+}
+
+// admit takes a partition's next entry in order, unless that comes too late to be among the leaders.
+func (s *topOperator) admit(l *leaders, e entry) bool {
+	if l.isFull && s.isBehind(e, l.last) {
+		return false
 	}
-	const placedBytes = 64
-	return s.Hold(placedBytes * (len(s.before.kept) + len(s.after.kept)))
+	startsPeers := l.last.count == 0
+	if !startsPeers {
+		sortKey, _, _ := e.parts()
+		lastKey, _, _ := l.last.parts()
+		startsPeers = !bytes.Equal(sortKey, lastKey)
+	}
+	first := l.ranker.rows
+	l.ranker.next(startsPeers, e.count)
+	l.last, l.isFull = e, l.ranker.rows >= s.op.Last
+	if s.op.Ranking == "dense_rank" {
+		l.isFull = l.ranker.denseRank >= s.op.Last
+	}
+	s.keep(l, e, first, l.ranker)
+	return true
 }
 
 // keep adds the copies of an entry that are within the limits. So many rows come before it.
@@ -129,6 +168,10 @@ func (s *topOperator) keep(l *leaders, e entry, before int64, r ranker) {
 }
 
 func (s *topOperator) emitDifference(before, after []placed) error {
+	const placedBytes = 64
+	if err := s.Hold(placedBytes * (len(before) + len(after))); err != nil {
+		return err
+	}
 	for len(before)+len(after) > 0 {
 		order := len(after) - len(before)
 		if len(before) > 0 && len(after) > 0 {
@@ -152,19 +195,6 @@ func (s *topOperator) emitDifference(before, after []placed) error {
 		}
 	}
 	return nil
-}
-
-func (s *topOperator) dropAfter(name []byte, last entry) error {
-	s.excess = s.excess[:0]
-	err := s.trees.forward(s.Ctx(), name, exec.Successor(last.key), func(e entry) (bool, error) {
-		e.count = -e.count
-		s.excess = append(s.excess, e)
-		return true, nil
-	})
-	if err != nil {
-		return err
-	}
-	return s.trees.update(name, s.excess, addCounts)
 }
 
 // ranker has the places of the last row that it has been shown.

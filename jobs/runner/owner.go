@@ -178,7 +178,7 @@ func (o *owner) look(ctx context.Context) (situation, error) {
 		crowded:  o.isCrowded(),
 		barrier:  next != nil && o.needsOwnCommit(next, nextID),
 		closing:  leaving || nextID > o.through,
-		rows:     rows, age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastInput), maxDelay: o.runner.config.MaxCommitDelay,
+		rows:     rows, revisits: o.engine.Revisits(), age: now.Sub(o.pendingSince), quiet: now.Sub(o.lastInput), maxDelay: o.runner.config.MaxCommitDelay,
 	}, err
 }
 
