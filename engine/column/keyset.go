@@ -87,6 +87,9 @@ func (s *KeySet) Len() int { return len(s.records) }
 // Size returns about how many bytes the keys take, with the three slots that each has on average.
 func (s *KeySet) Size() int { return (3*8+recordBytes)*s.Len() + len(s.long) }
 
+// CopySize returns about how many bytes the keys would take in a vector. A short key counts as half of a record.
+func (s *KeySet) CopySize() int { return 8*s.Len() + max(len(s.long), recordBytes/2*s.Len()) }
+
 // Key returns the key with this id. It belongs to the set, and is valid until a key is added.
 func (s *KeySet) Key(id int32) []byte {
 	r := &s.records[id]

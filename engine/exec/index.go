@@ -25,6 +25,8 @@ type index interface {
 	added(slot int32)
 	// removed says that a slot's row has been removed.
 	removed(slot int32)
+	// moved says that MoveRows has changed the keys of these slots.
+	moved(slots []int32)
 	// renumbering comes just before the cache drops all but the kept slots. It has each slot's new number, or noSlot.
 	renumbering(kept, numbers []int32)
 	// forget says that the stored rows have been changed by others, and that the cache has been emptied.

@@ -116,6 +116,8 @@ type indexed struct {
 	t     *testing.T
 	store *eventStore
 	model map[event]bool
+	// used has every event that has ever had a row.
+	used map[event]bool
 
 	budget     int64
 	partitions int
@@ -128,11 +130,11 @@ type indexed struct {
 }
 
 func newIndexed(t *testing.T, budget int64, partitions int, stored ...event) *indexed {
-	x := &indexed{t: t, store: &eventStore{rows: map[string]event{}}, model: map[event]bool{}, budget: budget, partitions: partitions}
+	x := &indexed{t: t, store: &eventStore{rows: map[string]event{}}, model: map[event]bool{}, used: map[event]bool{}, budget: budget, partitions: partitions}
 	for _, e := range stored {
 		x.store.rows[storedKeyOf(e)] = e
 		if x.owns(e) {
-			x.model[e] = true
+			x.model[e], x.used[e] = true, true
 		}
 	}
 	x.restart()
@@ -210,10 +212,24 @@ func (x *indexed) set(e event, exists bool) {
 func (x *indexed) mark(slot int32, exists bool) {
 	x.keyed.MarkChanged(slot, x.runtime.Batch, exists)
 	if e := x.eventsAt([]int32{slot})[0]; exists {
-		x.model[e] = true
+		x.model[e], x.used[e] = true, true
 	} else {
 		delete(x.model, e)
 	}
+}
+
+// putOff moves an event to the next time, if MoveRows allows that.
+func (x *indexed) putOff(e event) {
+	later := event{e.group, e.at + 1}
+	if !x.model[e] || x.used[later] {
+		return
+	}
+	slots, err := x.keyed.Find(x.t.Context(), encodeFields([]event{e}, 0, 1))
+	x.check(err)
+	x.mark(slots[0], true)
+	x.keyed.MoveRows(slots, tableOf(later).Cols[1:], x.runtime.Batch)
+	delete(x.model, e)
+	x.model[later], x.used[later] = true, true
 }
 
 func (x *indexed) eventsAt(slots []int32) (events []event) {
@@ -340,13 +356,16 @@ func TestIndexesAgreeWithAModelUnderAnyBudget(t *testing.T) {
 				upset(x, r)
 				x.checkEnds(anyEvent().at)
 			}
+			x.commit()
+			x.restart()
+			x.batch(func() { x.checkFire(Never - 1) })
 		})
 	}
 }
 
 func changeAndAsk(x *indexed, r *rand.Rand, events func(n int) []event, anyTime func() int64) {
 	for range 4 {
-		switch r.IntN(12) {
+		switch r.IntN(15) {
 		case 0:
 			x.checkFire(min(anyTime(), anyTime(), anyTime()))
 		case 1:
@@ -364,6 +383,12 @@ func changeAndAsk(x *indexed, r *rand.Rand, events func(n int) []event, anyTime 
 				to[i].at = max(anyTime(), anyTime())
 			}
 			x.checkSeek(from, to, Seeks{Limit: r.IntN(4), Backward: r.IntN(2) == 0})
+		case 7, 8, 9:
+			for _, e := range x.modelWhere(byGroup, func(event) bool { return true }) {
+				if r.IntN(3) == 0 {
+					x.putOff(e)
+				}
+			}
 		default:
 			exists := r.IntN(3) > 0
 			for _, e := range events(r.IntN(30)) {
@@ -412,6 +437,18 @@ func TestStateThatFitsIsNeitherReadNorIndexed(t *testing.T) {
 	if x.store.rowsRead > 0 || x.store.indexed || !x.keyed.Complete {
 		t.Fatalf("%d rows were sought, indexed is %v, and complete is %v", x.store.rowsRead, x.store.indexed, x.keyed.Complete)
 	}
+}
+
+func TestRowThatMovesKeepsItsSlot(t *testing.T) {
+	x := newIndexed(t, 1<<30, 1, event{"a", 0})
+	for at := range int64(5) {
+		x.batch(func() { x.putOff(event{"a", at}) })
+	}
+	if rows, _ := x.keyed.Pending(); len(x.keyed.Slots) != 1 || rows != 2 {
+		t.Errorf("there are %d slots and %d rows to write, want one slot, a deletion and an insertion", len(x.keyed.Slots), rows)
+	}
+	x.commit()
+	x.want("stored", slices.Collect(maps.Values(x.store.rows)), []event{{"a", 5}})
 }
 
 func TestRemovedRowsStayRemovedWhenTheirSlotsHaveGone(t *testing.T) {
@@ -478,7 +515,7 @@ func TestTimeListStaysInOrderAndCompact(t *testing.T) {
 		if !slices.Equal(list.appendUpTo(nil, Never), want) || len(list.blocks) > 3*n/blockLength {
 			t.Errorf("%s: the list is out of order, or its %d blocks are too many", name, len(list.blocks))
 		}
-		list.rewrite(Never, func(slot int32) int32 { return max(slot-n/2, noSlot) })
+		list.rewrite(Never, func(_ int64, slot int32) int32 { return max(slot-n/2, noSlot) })
 		want = slices.DeleteFunc(want, func(slot int32) bool { return slot < n/2 })
 		if got := list.appendUpTo(nil, Never); list.len != n/2 || !slices.EqualFunc(got, want, func(a, b int32) bool { return a+n/2 == b }) {
 			t.Errorf("%s: the list is out of order after half has gone", name)

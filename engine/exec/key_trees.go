@@ -14,6 +14,8 @@ type keyTrees struct {
 	// nodes is by slot. A node counts only while its slot is in a tree.
 	nodes   []treeNode
 	inserts uint64
+	// preloaded keeps the compiler from dropping the reads of preload.
+	preloaded uint32
 }
 
 type treeNode struct {
@@ -106,6 +108,24 @@ func (t *keyTrees) relink(root int32, numbers []int32) int32 {
 	children := &t.nodes[root].children
 	children[0], children[1] = t.relink(children[0], numbers), t.relink(children[1], numbers)
 	return numbers[root]
+}
+
+// preload reads the roots of some trees and their keys, which is all that most trees have. In loops this short the
+// processor overlaps the cache misses, where a walk would wait for each in turn.
+func (t *keyTrees) preload(roots []int32) {
+	var sum uint32
+	for _, root := range roots {
+		if root != noSlot {
+			sum += t.nodes[root].priority + uint32(len(t.keys.Key(root)))
+		}
+	}
+	for _, root := range roots {
+		if root != noSlot {
+			key := t.keys.Key(root)
+			sum += uint32(key[0] + key[len(key)-1])
+		}
+	}
+	t.preloaded = sum
 }
 
 // treeWalk gathers the slots of one tree whose keys, after their first skip bytes, are in a range.

@@ -70,6 +70,10 @@ type KeyedState struct {
 
 	results *agg.Results
 	found   []int32
+	// The rest is for MoveRows.
+	movedKey  []byte
+	movedKeys *column.Vector
+	vacated   []int32
 }
 
 type slot struct {

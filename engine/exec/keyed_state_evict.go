@@ -17,7 +17,7 @@ func (c *KeyedState) dropRemoved(confirmed column.BatchID) {
 	if c.removed < max(len(c.Slots)/3, least) {
 		return
 	}
-	forgets := c.Complete && c.indexes != nil && !c.mustEvict
+	forgets := c.forgetsRemovals()
 	kept := make([]int32, 0, len(c.Slots))
 	for id, slot := range c.Slots {
 		switch neverStored := slot.isCancelled() && !slot.wasStored; {
@@ -27,13 +27,20 @@ func (c *KeyedState) dropRemoved(confirmed column.BatchID) {
 		case !forgets:
 			kept = append(kept, int32(id))
 		default:
-			c.forgotten = max(c.forgotten, slot.batchID)
-			if slot.stored {
-				c.deletes.AppendText(column.StoredKey(c.Keys.Key(int32(id))))
-			}
+			c.forgetRemoval(slot, c.Keys.Key(int32(id)))
 		}
 	}
 	c.compact(kept)
+}
+
+func (c *KeyedState) forgetsRemovals() bool { return c.Complete && c.indexes != nil && !c.mustEvict }
+
+// forgetRemoval keeps what the commit needs of a removed row whose key is about to lose its slot.
+func (c *KeyedState) forgetRemoval(s slot, key []byte) {
+	c.forgotten = max(c.forgotten, s.batchID)
+	if s.stored {
+		c.deletes.AppendText(column.StoredKey(key))
+	}
 }
 
 // age returns how many lookups ago a slot was used. Where rows are kept in order, a removed row is not looked up again.

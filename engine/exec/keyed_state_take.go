@@ -10,7 +10,7 @@ import (
 // Pending returns the number of rows that take would add, and about how many bytes.
 func (c *KeyedState) Pending() (rows, bytes int) {
 	// A commit copies a row's values, its key and its batch id, and nothing of the indexes.
-	rowBytes := (c.rowsSize()+c.Keys.Size())/max(len(c.Slots), 1) + 8
+	rowBytes := (c.rowsSize()+c.Keys.CopySize())/max(len(c.Slots), 1) + 8
 	rows = len(c.dirty) - c.cancelled
 	return rows + c.deletes.Len(), rows*rowBytes + c.deletes.Size()
 }

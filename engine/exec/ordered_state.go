@@ -29,9 +29,9 @@ type OrderedState struct {
 	infos  []groupInfo
 	trees  keyTrees
 
-	ids     []int32
-	key     []byte
-	matches Matches
+	ids, roots []int32
+	key        []byte
+	matches    Matches
 }
 
 type groupInfo struct {
@@ -84,6 +84,9 @@ type Matches struct {
 	starts []int32
 }
 
+// All returns the slots of every seek's rows, one seek after another.
+func (m Matches) All() []int32 { return m.slots }
+
 // Of returns the slots of the i-th seek's rows, in its order.
 func (m Matches) Of(i int) []int32 { return m.slots[m.starts[i]:m.starts[i+1]] }
 
@@ -112,10 +115,15 @@ func (o *OrderedState) Seek(ctx context.Context, seeks Seeks) (Matches, error) {
 			return Matches{}, err
 		}
 	}
+	o.roots = o.roots[:0]
+	for _, group := range o.ids {
+		o.roots = append(o.roots, o.infos[group].root)
+	}
+	o.trees.preload(o.roots)
 	m := &o.matches
 	m.slots, m.starts = m.slots[:0], append(m.starts[:0], 0)
-	for i, group := range o.ids {
-		if root := o.infos[group].root; root != noSlot {
+	for i, root := range o.roots {
+		if root != noSlot {
 			walk := treeWalk{skip: len(seeks.Groups.Text(i)), suffixes: seeks.suffixes(i), backward: seeks.Backward, slots: m.slots}
 			if seeks.Limit > 0 {
 				walk.stopAt = len(m.slots) + seeks.Limit
@@ -284,6 +292,8 @@ func (o *OrderedState) added(slot int32) {
 func (o *OrderedState) removed(slot int32) {
 	o.trees.remove(&o.infos[o.trees.nodes[slot].group].root, slot)
 }
+
+func (o *OrderedState) moved([]int32) {}
 
 func (o *OrderedState) renumbering(kept, numbers []int32) {
 	if len(kept) == 0 {

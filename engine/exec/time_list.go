@@ -89,13 +89,13 @@ func (l *timeList) appendUpTo(slots []int32, t int64) []int32 {
 
 // rewrite gives each entry up to this time the slot that renumber returns, and removes it if that is noSlot.
 // It may do so for a few later entries too.
-func (l *timeList) rewrite(upTo int64, renumber func(slot int32) int32) {
+func (l *timeList) rewrite(upTo int64, renumber func(t int64, slot int32) int32) {
 	kept, next := 0, 0
 	for ; next < len(l.blocks) && l.blocks[next].times[0] <= upTo; next++ {
 		old := l.blocks[next]
 		block := timeBlock{old.times[:0], old.slots[:0]}
 		for i, slot := range old.slots {
-			slot = renumber(slot)
+			slot = renumber(old.times[i], slot)
 			if slot != noSlot {
 				block.times, block.slots = append(block.times, old.times[i]), append(block.slots, slot)
 			}

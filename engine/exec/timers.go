@@ -37,6 +37,9 @@ type Timers struct {
 	list   timeList
 	listed []bool
 	stale  int
+	// A row that has moved to a later time keeps its place in the list too, until that is in the way, so that a timer can be
+	// put off many times at no cost. lastMoved is the slot with the latest time of such rows, or noSlot if there are none.
+	lastMoved int32
 
 	groups   groupOrder
 	due      []int32
@@ -48,7 +51,7 @@ type Timers struct {
 // It must be called while the operator is being made, and at most once for a state.
 func (c *Context) Timers(definition *plan.State, times ...int) *Timers {
 	state := c.KeyedState(definition)
-	t := &Timers{ranges: newStoredRanges(c, state, times), context: c, horizon: beforeAllTimes}
+	t := &Timers{ranges: newStoredRanges(c, state, times), context: c, horizon: beforeAllTimes, lastMoved: noSlot}
 	state.indexes, state.times = append(state.indexes, t), times
 	return t
 }
@@ -109,14 +112,26 @@ func (t *Timers) Latest(ctx context.Context) (int64, error) {
 			}
 		}
 	}
+	return t.lastCached(), nil
+}
+
+// lastCached returns the latest time in the cache, or NoWatermark.
+func (t *Timers) lastCached() int64 {
+	if t.lastMoved != noSlot && !t.ranges.Slots[t.lastMoved].Exists {
+		t.tidy(Never)
+	}
+	latest := NoWatermark
+	if t.lastMoved != noSlot {
+		latest = t.timeOf(t.lastMoved)
+	}
 	for _, block := range slices.Backward(t.list.blocks) {
 		for i, slot := range slices.Backward(block.slots) {
-			if s.Slots[slot].Exists {
-				return block.times[i], nil
+			if t.ranges.Slots[slot].Exists {
+				return max(block.times[i], latest)
 			}
 		}
 	}
-	return NoWatermark, nil
+	return latest
 }
 
 // Fire calls fire with the rows that are due at this time, a few at a time, in the order of their times and then of
@@ -185,12 +200,15 @@ func (t *Timers) advanceHorizon(ctx context.Context) error {
 // firstCached returns the earliest time in the cache, or Never.
 func (t *Timers) firstCached() int64 {
 	for t.list.len > 0 {
-		block := &t.list.blocks[0]
-		if t.ranges.Slots[block.slots[0]].Exists {
-			return block.times[0]
+		time, slot := t.list.blocks[0].times[0], t.list.blocks[0].slots[0]
+		switch {
+		case !t.ranges.Slots[slot].Exists:
+			t.unlist(slot)
+		case t.timeOf(slot) == time:
+			return time
+		default:
+			t.list.add(t.timeOf(slot), slot)
 		}
-		t.listed[block.slots[0]] = false
-		t.stale--
 		t.list.dropFirst()
 	}
 	return Never
@@ -198,18 +216,38 @@ func (t *Timers) firstCached() int64 {
 
 // cachedUpTo returns the cached rows up to this time, by time. They are valid until the next call.
 func (t *Timers) cachedUpTo(upTo int64) []int32 {
-	if t.firstCached() <= upTo && t.stale > 0 {
-		t.list.rewrite(upTo, func(slot int32) int32 {
-			if t.ranges.Slots[slot].Exists {
-				return slot
-			}
-			t.listed[slot] = false
-			t.stale--
-			return noSlot
-		})
+	if t.firstCached() <= upTo && (t.stale > 0 || t.lastMoved != noSlot) {
+		t.tidy(upTo)
 	}
 	t.due = t.list.appendUpTo(t.due[:0], upTo)
 	return t.due
+}
+
+// tidy drops the removed rows from the list up to this time, and puts those that have moved in their places.
+func (t *Timers) tidy(upTo int64) {
+	var moved []int32
+	t.list.rewrite(upTo, func(time int64, slot int32) int32 {
+		switch {
+		case !t.ranges.Slots[slot].Exists:
+			t.unlist(slot)
+		case t.lastMoved == noSlot || t.timeOf(slot) == time:
+			return slot
+		default:
+			moved = append(moved, slot)
+		}
+		return noSlot
+	})
+	for _, slot := range moved {
+		t.list.add(t.timeOf(slot), slot)
+	}
+	if upTo == Never {
+		t.lastMoved = noSlot
+	}
+}
+
+func (t *Timers) unlist(slot int32) {
+	t.listed[slot] = false
+	t.stale--
 }
 
 func (t *Timers) added(slot int32) {
@@ -224,22 +262,38 @@ func (t *Timers) added(slot int32) {
 
 func (t *Timers) removed(int32) { t.stale++ }
 
+func (t *Timers) moved(slots []int32) {
+	for _, slot := range slots {
+		if t.lastMoved == noSlot || t.timeOf(slot) > t.timeOf(t.lastMoved) {
+			t.lastMoved = slot
+		}
+	}
+}
+
 func (t *Timers) renumbering(kept, numbers []int32) {
 	if t.ranges.Complete {
 		t.horizon = afterAllTimes
 	}
 	t.listed, t.stale, t.due = make([]bool, len(kept)), 0, nil
-	t.list.rewrite(Never, func(slot int32) int32 {
+	anyMoved := t.lastMoved != noSlot
+	t.lastMoved = noSlot
+	t.list.rewrite(Never, func(time int64, slot int32) int32 {
 		switch {
 		case !t.ranges.Slots[slot].Exists:
 			return noSlot
 		case numbers[slot] != noSlot:
 			t.listed[numbers[slot]] = true
+			if anyMoved && t.timeOf(slot) != time {
+				t.moved([]int32{slot})
+			}
 		case t.timeOf(slot) <= column.FirstTime(t.horizon) && bytes.Compare(t.positionOf(slot), t.horizon) < 0:
 			t.horizon = bytes.Clone(t.position)
 		}
 		return numbers[slot]
 	})
+	if t.lastMoved != noSlot {
+		t.lastMoved = numbers[t.lastMoved]
+	}
 	t.groups.renumber(kept)
 }
 

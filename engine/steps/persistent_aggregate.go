@@ -76,6 +76,8 @@ type totalsOperator struct {
 	// beforeAbsorb, unless nil, is given all the groups, a vector at a time, before they go into the state. It may read rows
 	// of the state into its cache, merge them into the groups, and so fail groups.
 	beforeAbsorb func(groups []int32) error
+	// afterAbsorb, unless nil, is given groups that have just gone into the state, with the slots of their rows.
+	afterAbsorb func(groups, slots []int32) error
 
 	someGroups, someSlots []int32
 	// changes is nil unless the operator belongs to a view.
@@ -270,6 +272,11 @@ func (s *totalsOperator) absorb(groups, slots []int32) error {
 	s.cache.Accumulators.Absorb(slots, s.groups, groups)
 	for _, set := range s.sets {
 		if err := set.absorb(slots, groups); err != nil {
+			return err
+		}
+	}
+	if s.afterAbsorb != nil {
+		if err := s.afterAbsorb(groups, slots); err != nil {
 			return err
 		}
 	}

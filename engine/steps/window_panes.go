@@ -203,6 +203,11 @@ func (w *windows) remove(slots []int32) error {
 	for _, slot := range slots {
 		w.panes.MarkChanged(slot, w.Batch(), false)
 	}
+	return w.stageRemoval(slots)
+}
+
+// stageRemoval hides the keys that these panes have now from the lookups of later batches.
+func (w *windows) stageRemoval(slots []int32) error {
 	if state := w.totals.state; state.Lookups != nil && len(slots) > 0 {
 		return state.Staged[w.Partition.Index].Removed.Add(column.Rows{Cols: w.panes.Rows.Cols, Sel: slots})
 	}
