@@ -99,7 +99,7 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	_, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
 	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
-	n.wantCount(3, indexes)
+	n.wantCount(2, indexes)
 
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), catalog.UpdateRequest{})
 	n.wantCount(2, indexes)

@@ -163,7 +163,7 @@ func (a alteration) apply(ctx context.Context) {
 		was := slices.Contains(a.From.Indexed, slices.Index(a.From.ColumnNames, name))
 		switch is := slices.Contains(a.to.Indexed, position); {
 		case is && !was:
-			a.run(ctx, strings.Join(a.to.indexSQL(position), ";"))
+			a.run(ctx, a.to.indexSQL(position))
 		case was && !is:
 			a.dropIndexes(ctx, name)
 		}

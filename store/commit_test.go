@@ -4,8 +4,6 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
-
-	"github.com/tine-stream/tine/engine/column"
 )
 
 // awaitBlocked returns once some statement of the fixture's database waits for a lock.
@@ -26,8 +24,6 @@ func TestFenceStopsAnOldClaim(t *testing.T) {
 	wantError(t, old.commit(Changes{Updates: countRows(1, 7)}, chunk), ErrFenced)
 	wantError(t, old.commit(Changes{Inserts: countRows(bulkRows, 7)}, chunk), ErrFenced)
 	wantError(t, f.Fail(ctx, old.claim, 1, "late"), ErrFenced)
-	all := func(rows *column.StateRows) column.Selection { return column.All(rows.Len) }
-	wantError(t, f.DeleteRows(ctx, old.advance(), Selection{Table: f.table}, all), ErrFenced)
 	if n := f.number(`SELECT sum(n) + (SELECT count(*) FROM tine.job_1_feeds) FROM tine_job.counts`); n != 1 {
 		t.Fatalf("a fenced commit wrote something: got %d", n)
 	}

@@ -1,26 +1,94 @@
 package store
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// DeleteRows commits an advance that removes rows: of those that the selection finds, the ones that choose returns.
-func (s *Store) DeleteRows(ctx context.Context, advance Advance, from Selection, choose func(*column.StateRows) column.Selection) error {
-	return s.transactBulk(ctx, func(tx pgx.Tx) error {
-		var fence pgx.Batch
-		advance.queueFence(&fence)
-		if err := tx.SendBatch(ctx, &fence).Close(); err != nil {
-			return classify(err)
+// RowDeletion removes rows of a table in slices, each of which looks at a bounded number of them.
+type RowDeletion struct {
+	// From has no Order. Of the rows that it finds, those that Choose returns are removed.
+	From   Selection
+	Choose func(*column.StateRows) column.Selection
+
+	// rest has the rows that are yet to be looked at, once the first slice has chosen an index. It has only the bounds that
+	// this index serves: with any other, Postgres might pass any number of rows before it had a slice of them.
+	rest *Selection
+}
+
+// DeleteSlice looks at a deletion's next few rows, and returns those that it has removed. more is false after the last.
+func (c *OpenCommit) DeleteSlice(ctx context.Context, d *RowDeletion) (removed column.Rows, more bool, err error) {
+	var rows *column.StateRows
+	err = c.use(func(tx pgx.Tx) (err error) {
+		if err := cmp.Or(c.planFor(ctx, tx, true), execute(ctx, tx, followIndexesSQL)); err != nil {
+			return err
 		}
-		return stream(ctx, tx, from, func(rows *column.StateRows) (bool, error) {
-			return true, from.Table.deleteChosen(ctx, tx, rows, choose(rows), advance.To)
-		})
+		if rows, more, err = d.readSlice(ctx, tx); err != nil {
+			return err
+		}
+		return execute(ctx, tx, "SET LOCAL enable_sort TO DEFAULT")
 	})
+	if err != nil || rows.Len == 0 {
+		return removed, false, err
+	}
+	removed = column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: d.withinBounds(rows, d.Choose(rows))}
+	if len(removed.Sel) > 0 {
+		err = c.use(func(tx pgx.Tx) error { return d.From.Table.deleteChosen(ctx, tx, rows, removed.Sel, c.advance.To) })
+	}
+	return removed, more, err
+}
+
+func (d *RowDeletion) readSlice(ctx context.Context, db querier) (rows *column.StateRows, more bool, err error) {
+	if d.rest == nil {
+		through, err := (&walk{db: db}).narrowest(ctx, d.From)
+		if err != nil {
+			return nil, false, err
+		}
+		d.rest = new(d.From.servedBy(through))
+	}
+	size, columns := d.From.Table.rowSize, d.From.columns()
+	rows, d.rest.Limit = column.NewStateRows(columns), size.rowsPerFetch(maxFetchRows)
+	err = walkThrough(ctx, db, *d.rest, func(sql string, args parameters) (int, error) {
+		found, stopped, err := readerOf(db).readUpTo(ctx, columns, FetchBytes-rows.Size(), sql, args...)
+		rows.AppendAll(found)
+		if more = stopped; stopped && err == nil {
+			err = errEnough
+		}
+		return found.Len, err
+	})
+	if err != nil || rows.Len == 0 {
+		return rows, false, err
+	}
+	size.observe(rows)
+	d.rest.After = BookmarkOfLast(rows, d.rest.Order)
+	return rows, more || rows.Len == d.rest.Limit, nil
+}
+
+// servedBy returns the selection in the order of an index, and without the bounds that the index does not serve.
+func (s Selection) servedBy(through index) Selection {
+	keyFields := s.keyRanges().fields
+	if !s.isInKeyOrder(through) {
+		keyFields, s.Order = 0, []column.Order{{Field: int(through)}}
+	}
+	s.Bounds = maps.Clone(s.Bounds)
+	maps.DeleteFunc(s.Bounds, func(position int, _ Ranges) bool { return position >= keyFields && index(position) != through })
+	return s
+}
+
+// withinBounds applies the bounds that Postgres was not given.
+func (d *RowDeletion) withinBounds(rows *column.StateRows, chosen column.Selection) column.Selection {
+	for position, ranges := range d.From.Bounds {
+		if _, isApplied := d.rest.Bounds[position]; !isApplied {
+			chosen = slices.DeleteFunc(slices.Clone(chosen), func(row int32) bool { return !ranges.contains(rows.Cols[position], int(row)) })
+		}
+	}
+	return chosen
 }
 
 func (t *Table) deleteChosen(ctx context.Context, tx pgx.Tx, rows *column.StateRows, chosen column.Selection, at Position) error {
@@ -33,22 +101,4 @@ func (t *Table) deleteChosen(ctx context.Context, tx pgx.Tx, rows *column.StateR
 		t.queueRemovals(&deletes, vector(keys), at)
 	}
 	return classify(tx.SendBatch(ctx, &deletes).Close())
-}
-
-// DeleteSlice is DeleteRows for the next few rows of a selection that has no Order. It returns those that it has removed,
-// and moves the selection on. more is false after the last.
-func (c *OpenCommit) DeleteSlice(ctx context.Context, from *Selection, choose func(*column.StateRows) column.Selection) (
-	removed column.Rows, more bool, err error,
-) {
-	from.Limit = from.Table.rowSize.rowsPerFetch(maxFetchRows)
-	sql, args := from.sql()
-	rows, stopped, err := c.Reader().readUpTo(ctx, from.columns(), FetchBytes, sql, args...)
-	if err != nil || rows.Len == 0 {
-		return removed, false, err
-	}
-	from.Table.rowSize.observe(rows)
-	from.After = &Bookmark{Key: bytes.Clone(rows.Keys.Text(rows.Len - 1))}
-	removed = column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: choose(rows)}
-	err = c.use(func(tx pgx.Tx) error { return from.Table.deleteChosen(ctx, tx, rows, removed.Sel, c.advance.To) })
-	return removed, stopped || rows.Len == from.Limit, err
 }

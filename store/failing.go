@@ -22,7 +22,7 @@ func (f *Failing) queue(batch *pgx.Batch, asOf *Position) {
 	for i, t := range f.Progress {
 		from := t.name
 		if asOf != nil {
-			from = t.versions() + " state WHERE " + t.asOfCondition(&p, asOf.BatchID)
+			from = Selection{Table: t, AsOf: asOf}.scanSQL(&p, primaryKey, false) + " state"
 		}
 		counts[i] = fmt.Sprintf("coalesce((SELECT %s FROM %s), 0)", t.ColumnNames[0], from)
 	}
@@ -35,6 +35,9 @@ func (s *Snapshot) CountFailing(ctx context.Context, f *Failing, asOf *Position)
 		return nil
 	}
 	var batch pgx.Batch
+	if asOf != nil {
+		batch.Queue(followIndexesSQL)
+	}
 	f.queue(&batch, asOf)
 	return classify(s.tx.SendBatch(ctx, &batch).Close())
 }

@@ -103,11 +103,18 @@ func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID BatchID) (a
 	return at, kept, classify(err)
 }
 
-// asOfCondition is true of the versions that were current just after a batch.
-func (t *Table) asOfCondition(p *parameters, batchID BatchID) string {
-	return fmt.Sprintf(`_batch_id <= $%[1]d AND NOT _gone AND NOT EXISTS (
-		SELECT FROM %[2]s later WHERE later._key = state._key AND later._batch_id > state._batch_id AND later._batch_id <= $%[1]d)`,
-		p.add(batchID), t.versions())
+// versionsAtSQL is a relation with the versions that were current just after a batch, in the order of their keys. It steps
+// from each key to the next in the index, and from there to the one version, so it passes over none of the others.
+// The lookup names the key in two comparisons, since an equality would let the planner use the index of batches.
+func (t *Table) versionsAtSQL(p *parameters, keys keyRanges, batchID BatchID) string {
+	return keys.eachSQL(p, fmt.Sprintf(`(
+		WITH RECURSIVE keys(key) AS (
+			(SELECT _key FROM %[1]s WHERE _key >= low AND _key < high ORDER BY _key LIMIT 1)
+			UNION ALL
+			SELECT (SELECT _key FROM %[1]s WHERE _key > key AND _key < high ORDER BY _key LIMIT 1) FROM keys WHERE key IS NOT NULL)
+		SELECT version.* FROM keys, LATERAL (
+			SELECT * FROM %[1]s WHERE _key >= key AND _key <= key AND _batch_id <= $%[2]d ORDER BY _key DESC, _batch_id DESC LIMIT 1) version
+		WHERE NOT _gone OFFSET 0)`, t.versions(), p.add(batchID)))
 }
 
 // SweepVersions takes the next slice of versions that are older than the history, and removes what they replaced.

@@ -159,17 +159,34 @@ func classifyPosition(err error) error {
 // Stream yields a selection's rows in order, within FetchBytes at a time, for as long as yield wants more. It calls
 // yield at least once. A statement may be open meanwhile, so yield must not use the snapshot.
 func (s *Snapshot) Stream(ctx context.Context, from Selection, yield func(*column.StateRows) (more bool, err error)) error {
-	return streamUpTo(ctx, s.tx, from, FetchBytes, yield)
+	if through, ok := from.onlyIndex(); !ok || through != wholeTable || from.AsOf != nil {
+		if err := execute(ctx, s.tx, followIndexesSQL); err != nil {
+			return err
+		}
+	}
+	hasYielded := false
+	err := walkThrough(ctx, s.tx, from, func(sql string, args parameters) (count int, err error) {
+		more := true
+		err = streamQuery(ctx, s.tx, from, sql, args, FetchBytes, func(rows *column.StateRows) (_ bool, err error) {
+			count, hasYielded = count+rows.Len, true
+			more, err = yield(rows)
+			return more, err
+		})
+		if err == nil && !more {
+			err = errEnough
+		}
+		return count, err
+	})
+	if err == nil && !hasYielded {
+		_, err = yield(column.NewStateRows(from.columns()))
+	}
+	return err
 }
 
-// stream is Stream for a yield that uses the transaction. It gets the whole of each fetch, once that has ended.
+// stream yields a selection's rows to a function that uses the transaction. It gets the whole of each fetch, once that has ended.
 func stream(ctx context.Context, tx pgx.Tx, from Selection, yield func(*column.StateRows) (bool, error)) error {
-	return streamUpTo(ctx, tx, from, math.MaxInt, yield)
-}
-
-func streamUpTo(ctx context.Context, tx pgx.Tx, from Selection, maxBytes int, yield func(*column.StateRows) (bool, error)) error {
-	sql, args := from.sql()
-	return streamQuery(ctx, tx, from, sql, args, maxBytes, yield)
+	sql, args := from.sql(primaryKey)
+	return streamQuery(ctx, tx, from, sql, args, math.MaxInt, yield)
 }
 
 // streamQuery streams any statement that has the columns of a selection.
@@ -218,18 +235,23 @@ func fetch(ctx context.Context, tx pgx.Tx, from Selection, want, maxBytes int, y
 func (s *Store) Page(ctx context.Context, from Selection, limit, maxBytes int) (*column.StateRows, Position, error) {
 	var position Position
 	pool, limiter, mostRows := s.reads, s.scanLimiter, limit
-	if keys, fields := from.keyPrefixes(); fields == from.Table.KeyCount {
-		pool, limiter, mostRows = s.lookups, s.lookupLimiter, min(limit, len(keys))
+	keys := from.keyRanges()
+	if keys.areKeys {
+		pool, limiter, mostRows = s.lookups, s.lookupLimiter, min(limit, len(keys.lows))
 	}
 	if from.Table.rowSize.estimate(mostRows) > maxBytes {
 		return nil, position, ErrTooLarge
 	}
 	found, stopped := column.NewStateRows(from.columns()), false
 	from.Limit = limit
-	sql, args := from.sql()
+	through, _ := from.onlyIndex()
+	sql, args := from.sql(through)
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 	batch.Queue(positionSQL, from.Table.job, from.Table.generation).QueryRow(position.scan)
+	if through != wholeTable && !keys.areKeys {
+		batch.Queue(followIndexesSQL)
+	}
 	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
 		stopped, err = readUpTo(found, rows, maxBytes)
 		return err

@@ -1,25 +1,19 @@
 package store
 
 import (
-	"bytes"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 )
 
-// The most keys, and key prefixes, that a selection looks for in the index.
-const (
-	maxKeys     = 10_000
-	maxPrefixes = 100
-)
-
 // Selection chooses and orders rows of a table. Values reach Postgres only as parameters.
 type Selection struct {
 	Table *Table
-	// Equal has, by position, the values of which a column must have one. None is null.
-	Equal map[int]*column.Vector
+	// Bounds has, by position, the values that a column may have.
+	Bounds map[int]Ranges
 	// Order has nulls last and text in byte order. The stored key breaks ties.
 	Order []column.Order
 	// After, if not nil, leaves out the rows up to this one.
@@ -32,6 +26,9 @@ type Selection struct {
 	Limit int
 	// Failing, unless nil, is counted by Store.Page along with the rows.
 	Failing *Failing
+
+	// lastKey, unless nil, ends a selection that is in the order of keys.
+	lastKey []byte
 }
 
 // Bookmark is a row's place in an order.
@@ -39,6 +36,38 @@ type Bookmark struct {
 	// Values has a vector of one row for each term of the order.
 	Values []*column.Vector
 	Key    []byte
+}
+
+// BookmarkOfLast returns the place of the last of some rows. It shares no memory with them.
+func BookmarkOfLast(rows *column.StateRows, order []column.Order) *Bookmark {
+	last := rows.Len - 1
+	bookmark := &Bookmark{Key: slices.Clone(rows.Keys.Text(last))}
+	for _, term := range order {
+		value := column.NewVector(rows.Cols[term.Field].Type)
+		value.Append(rows.Cols[term.Field], last)
+		bookmark.Values = append(bookmark.Values, value)
+	}
+	return bookmark
+}
+
+// Narrowed returns the selection without the rows whose value in a column is outside some ranges.
+func (s Selection) Narrowed(position int, ranges Ranges) Selection {
+	return s.with(position, s.valuesOf(position).Intersect(ranges))
+}
+
+// with replaces the bound of a column.
+func (s Selection) with(position int, ranges Ranges) Selection {
+	bounds := make(map[int]Ranges, len(s.Bounds)+1)
+	maps.Copy(bounds, s.Bounds)
+	bounds[position], s.Bounds = ranges, bounds
+	return s
+}
+
+func (s Selection) valuesOf(position int) Ranges {
+	if ranges, isBounded := s.Bounds[position]; isBounded {
+		return ranges
+	}
+	return allValues
 }
 
 func (s Selection) columns() column.Schema {
@@ -57,57 +86,73 @@ func (p *parameters) add(value any) int {
 	return len(*p)
 }
 
-func (s Selection) sql() (string, parameters) {
+// placeholder returns the SQL for the new parameter.
+func (p *parameters) placeholder(value any) string { return fmt.Sprintf("$%d", p.add(value)) }
+
+// scalar returns the SQL for a vector's only row.
+func (p *parameters) scalar(value *column.Vector) string {
+	return "(SELECT " + unnest(p.add(vector(*value)), value.Type) + ")"
+}
+
+// sql is one statement for the whole selection, which looks for the rows in an index. Any index gives the same answer.
+func (s Selection) sql(through index) (string, parameters) {
 	var p parameters
-	prefixes, fields := s.keyPrefixes()
-	conditions := []string{s.keyCondition(&p, prefixes, fields)}
-	for position, field := range s.columns() {
-		settled := position < fields && fields == s.Table.KeyCount
-		if values := s.Equal[position]; values != nil && !settled {
-			conditions = append(conditions, fmt.Sprintf("%s IN (SELECT %s)", s.Table.ColumnNames[position], unnest(p.add(vector(*values)), field.Type)))
+	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s", s.Table.columnList(len(s.columns())), s.scanSQL(&p, through, false), s.filterSQL(&p, through))
+	if len(s.Order) > 0 || !s.isInKeyOrder(through) {
+		var order []string
+		for _, term := range s.Order {
+			order = append(order, s.Table.sortable(term.Field)+direction(term.Descending)+" NULLS LAST")
 		}
+		sql += " ORDER BY " + strings.Join(append(order, "_key"), ", ")
 	}
-	if s.After != nil {
-		conditions = append(conditions, s.afterCondition(&p, 0))
-	}
-	source := s.Table.name
-	if s.AsOf != nil {
-		source, conditions = s.Table.versions(), append(conditions, s.Table.asOfCondition(&p, s.AsOf.BatchID))
-	}
-	if s.Table.Expires() && s.AsOf != nil {
-		conditions = append(conditions, s.Table.liveCondition(fmt.Sprintf("$%d", p.add(s.AsOf.AcceptedAt))))
-	} else if s.Table.Expires() && !s.Expired {
-		conditions = append(conditions, s.Table.liveCondition("now()"))
-	}
-	var order []string
-	for _, term := range s.Order {
-		direction := "ASC"
-		if term.Descending {
-			direction = "DESC"
-		}
-		for _, expression := range s.Table.orderTerms(term.Field) {
-			order = append(order, expression+" "+direction+" NULLS LAST")
-		}
-	}
-	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s ORDER BY %s", s.Table.columnList(len(s.columns())), source,
-		strings.Join(conditions, " AND "), strings.Join(append(order, "_key"), ", "))
 	if s.Limit > 0 {
-		sql += fmt.Sprintf(" LIMIT $%d", p.add(s.Limit))
+		sql += " LIMIT " + p.placeholder(s.Limit)
 	}
 	return sql, p
 }
 
-func (s Selection) sortable(position int) string {
-	terms := s.Table.orderTerms(position)
-	return terms[len(terms)-1]
+func direction(descending bool) string {
+	if descending {
+		return " DESC"
+	}
+	return " ASC"
+}
+
+// filterSQL is true of the selection's rows, among those that an index finds.
+func (s Selection) filterSQL(p *parameters, through index) string {
+	conditions, settled := []string{"true"}, 0
+	if through == primaryKey && s.keyRanges().areKeys {
+		settled = s.Table.KeyCount
+	}
+	for _, position := range slices.Sorted(maps.Keys(s.Bounds)) {
+		if position >= settled {
+			conditions = append(conditions, s.boundSQL(p, position))
+		}
+	}
+	if s.After != nil {
+		conditions = append(conditions, s.afterCondition(p, 0))
+	}
+	if s.Table.Expires() && s.AsOf != nil {
+		conditions = append(conditions, s.Table.liveCondition(p.placeholder(s.AsOf.AcceptedAt)))
+	} else if s.Table.Expires() && !s.Expired {
+		conditions = append(conditions, s.Table.liveCondition("now()"))
+	}
+	return strings.Join(conditions, " AND ")
+}
+
+// boundSQL is true of the rows that are within a column's bound. IS TRUE keeps the planner from making a join of it,
+// which could give the rows in another order.
+func (s Selection) boundSQL(p *parameters, position int) string {
+	alternatives := s.Bounds[position].conditions(p, s.Table.sortable(position), s.Table.Columns[position].Type.Stored())
+	return "(" + strings.Join(append(alternatives, "false"), " OR ") + ") IS TRUE"
 }
 
 // afterCondition is true of the rows that follow the bookmark, among those equal to it in the terms before this one.
 func (s Selection) afterCondition(p *parameters, term int) string {
 	if term == len(s.Order) {
-		return fmt.Sprintf("_key > $%d", p.add(s.After.Key))
+		return "_key > " + p.placeholder(append([]byte{}, s.After.Key...))
 	}
-	name, value := s.sortable(s.Order[term].Field), s.After.Values[term]
+	name, value := s.Table.sortable(s.Order[term].Field), s.After.Values[term]
 	if value.IsNull(0) {
 		return fmt.Sprintf("(%s IS NULL AND %s)", name, s.afterCondition(p, term+1))
 	}
@@ -115,54 +160,5 @@ func (s Selection) afterCondition(p *parameters, term int) string {
 	if s.Order[term].Descending {
 		beyond = "<"
 	}
-	bound := "(SELECT " + unnest(p.add(vector(*value)), value.Type) + ")"
-	return fmt.Sprintf("(%[1]s %[2]s %[3]s OR %[1]s IS NULL OR %[1]s = %[3]s AND %[4]s)", name, beyond, bound, s.afterCondition(p, term+1))
-}
-
-// keyCondition narrows the search by the index, as far as Equal fixes the key's leading fields.
-func (s Selection) keyCondition(p *parameters, prefixes [][]byte, fields int) string {
-	if fields == 0 {
-		return "true"
-	}
-	if fields == s.Table.KeyCount {
-		for i, key := range prefixes {
-			prefixes[i] = column.StoredKey(key)
-		}
-		return fmt.Sprintf("_key = ANY($%d)", p.add(prefixes))
-	}
-	ranges := make([]string, len(prefixes))
-	for i, prefix := range prefixes {
-		prefix = prefix[:min(len(prefix), column.MaxPlainKey)]
-		ranges[i] = fmt.Sprintf("_key >= $%d AND _key < $%d", p.add(prefix), p.add(successor(prefix)))
-	}
-	return "(" + strings.Join(ranges, " OR ") + ")"
-}
-
-// keyPrefixes returns every encoding that the key's first few fields can have, and how many fields those are.
-func (s Selection) keyPrefixes() (prefixes [][]byte, fields int) {
-	prefixes = [][]byte{nil}
-	best, bestFields := prefixes, 0
-	for fields < s.Table.KeyCount && s.Equal[fields] != nil && len(prefixes)*s.Equal[fields].Len() <= maxKeys {
-		var longer [][]byte
-		for _, prefix := range prefixes {
-			for row := range s.Equal[fields].Len() {
-				longer = append(longer, column.AppendKey(slices.Clip(prefix), s.Equal[fields], row))
-			}
-		}
-		prefixes, fields = longer, fields+1
-		if len(prefixes) <= maxPrefixes || fields == s.Table.KeyCount {
-			best, bestFields = prefixes, fields
-		}
-	}
-	return best, bestFields
-}
-
-// successor returns the least key that is greater than all with this prefix, whose first byte is never 0xff.
-func successor(prefix []byte) []byte {
-	next := bytes.Clone(prefix)
-	for next[len(next)-1] == 0xff {
-		next = next[:len(next)-1]
-	}
-	next[len(next)-1]++
-	return next
+	return fmt.Sprintf("(%[1]s %[2]s %[3]s OR %[1]s IS NULL OR %[1]s = %[3]s AND %[4]s)", name, beyond, p.scalar(value), s.afterCondition(p, term+1))
 }

@@ -94,21 +94,6 @@ func (t *Table) createSQL() string {
 	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (fillfactor = %d, %s)`, t.name, strings.Join(columns, ", "), t.fillFactor(), stateTableOptions)
 }
 
-// indexedCharacters keeps an index's entry for text within the size that Postgres takes.
-const indexedCharacters = 200
-
-// orderTerms returns the expressions that order rows by a column. The first is the one that its index has.
-func (t *Table) orderTerms(position int) []string {
-	switch name := t.ColumnNames[position]; {
-	case t.Columns[position].Type.Kind != column.Text:
-		return []string{name}
-	case slices.Contains(t.Indexed, position):
-		return []string{fmt.Sprintf(`left(%s, %d) COLLATE "C"`, name, indexedCharacters), name + ` COLLATE "C"`}
-	default:
-		return []string{name + ` COLLATE "C"`}
-	}
-}
-
 // definitionSQL makes the table, and all that goes with it but its view.
 func (t *Table) definitionSQL() []string {
 	statements := []string{t.createSQL()}
@@ -116,18 +101,10 @@ func (t *Table) definitionSQL() []string {
 		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s (%s)", t.name, t.expiry()))
 	}
 	for _, position := range t.Indexed {
-		statements = append(statements, t.indexSQL(position)...)
+		statements = append(statements, t.indexSQL(position))
 	}
 	if t.History > 0 {
 		statements = append(statements, t.createVersionsSQL()...)
-	}
-	return statements
-}
-
-// indexSQL makes an index for each direction. Nulls sort last in both, so neither is the other read backwards.
-func (t *Table) indexSQL(position int) (statements []string) {
-	for _, direction := range []string{"ASC", "DESC"} {
-		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s ((%s) %s NULLS LAST, _key)", t.name, t.orderTerms(position)[0], direction))
 	}
 	return statements
 }

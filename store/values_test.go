@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/big"
 	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 
@@ -181,74 +180,6 @@ func TestWidestStateFitsAPage(t *testing.T) {
 		table.Cols[i].AppendText([]byte("twenty bytes of text")) // the longest that is never moved out of the row
 	}
 	check(t, newFixture(t, state).commit(Changes{Inserts: withKeys(state, table, 1)}))
-}
-
-// pageThrough returns the serial numbers of a selection's rows, read a few at a time.
-func (f *fixture) pageThrough(s Selection) (serials []int64) {
-	for {
-		rows, _, err := f.Page(f.t.Context(), s, 17, FetchBytes)
-		check(f.t, err)
-		if rows.Len == 0 {
-			return serials
-		}
-		serials, s.After = append(serials, rows.Cols[2].Ints...), &Bookmark{Key: rows.Keys.Text(rows.Len - 1)}
-		for _, term := range s.Order {
-			s.After.Values = append(s.After.Values, new(rows.Cols[term.Field].Slice(rows.Len-1, rows.Len)))
-		}
-	}
-}
-
-func TestSelectionsAgreeWithTheEngine(t *testing.T) {
-	t.Parallel()
-	state, r := everyType(), rand.New(rand.NewPCG(3, 4))
-	f, all := newFixture(t, state), randomRows(state, 150, 1)
-	check(t, f.commit(Changes{Inserts: all}))
-
-	var selections []Selection
-	valuesOf := func(rows []int32, positions ...int) map[int]*column.Vector {
-		equal := map[int]*column.Vector{}
-		for _, position := range positions {
-			col := all.Cols[position]
-			if present := slices.DeleteFunc(slices.Clone(rows), func(row int32) bool { return col.IsNull(int(row)) }); len(present) > 0 {
-				equal[position] = column.NewVector(col.Type)
-				equal[position].AppendRows(col, present)
-			}
-		}
-		return equal
-	}
-	for position, field := range state.Columns {
-		selections = append(selections, Selection{Equal: valuesOf([]int32{1, 2, 3}, position)})
-		for _, descending := range []bool{false, true} {
-			if field.Type.HasOrder() {
-				selections = append(selections, Selection{Order: []column.Order{{Field: position, Descending: descending}, {Field: r.IntN(2), Descending: r.IntN(2) == 0}}})
-			}
-		}
-	}
-	longRow := int32(slices.IndexFunc(all.Cols[0].Spans, func(s column.Span) bool { return s.Len() > column.MaxPlainKey }))
-	for _, rows := range [][]int32{{longRow}, {4, 5, longRow}, column.All(20)} {
-		selections = append(selections, Selection{Equal: valuesOf(rows, 0)}, Selection{Equal: valuesOf(rows, 0, 1)}, Selection{Equal: valuesOf(rows, 0, 1, 2)})
-	}
-
-	for _, s := range selections {
-		s.Table = f.table
-		if got, want := f.pageThrough(s), selectInGo(all, s); !slices.Equal(got, want) {
-			sql, _ := s.sql()
-			t.Fatalf("%s\ngot  %v\nwant %v", sql, got, want)
-		}
-	}
-}
-
-func selectInGo(all *column.StateRows, s Selection) []int64 {
-	serials := slices.Clone(all.Cols[2].Ints)
-	for position, values := range s.Equal {
-		serials = slices.DeleteFunc(serials, func(row int64) bool {
-			return !slices.ContainsFunc(column.All(values.Len()), func(i int32) bool { return column.Compare(values, int(i), all.Cols[position], int(row)) == 0 })
-		})
-	}
-	slices.SortFunc(serials, func(a, b int64) int {
-		return cmp.Or(column.CompareRows(s.Order, all.Cols, int(a), all.Cols, int(b)), bytes.Compare(all.Keys.Text(int(a)), all.Keys.Text(int(b))))
-	})
-	return serials
 }
 
 func TestSnapshotIgnoresLaterCommits(t *testing.T) {

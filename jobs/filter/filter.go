@@ -25,7 +25,7 @@ type Filter struct {
 }
 
 // Matcher is a checked Filter. Postgres finds the selection's rows, and where is evaluated here: a user's
-// expression never reaches the database.
+// expression never reaches the database, but only the bounds that it sets on fields with an index.
 type Matcher struct {
 	State     *plan.State
 	Selection store.Selection
@@ -38,7 +38,7 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	if err != nil {
 		return nil, err
 	}
-	m := &Matcher{State: state, Selection: store.Selection{Table: j.Tables[state.Index], Equal: map[int]*column.Vector{}}}
+	m := &Matcher{State: state, Selection: store.Selection{Table: j.Tables[state.Index]}}
 	m.Selection.Failing = j.FailingIn(state)
 	for _, name := range slices.Sorted(maps.Keys(f.Equal)) {
 		if err := m.addEqual(name, f.Equal[name]); err != nil {
@@ -56,7 +56,7 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
 	}
-	m.Where = condition.NewEvaluator()
+	m.Where, m.Selection = condition.NewEvaluator(), narrow(m.Selection, condition)
 	return m, nil
 }
 
@@ -66,13 +66,14 @@ func (m *Matcher) addEqual(name string, values []string) error {
 	if position < 0 {
 		return joberr.Errorf(joberr.ErrBadParameter, "%q is neither a parameter nor a field of state %q%s", name, m.State.Name, nearest.Hint(name, fields.Names()))
 	}
+	parsed := column.NewVector(fields[position].Type)
 	for _, value := range values {
-		if m.Selection.Equal[position] == nil {
-			m.Selection.Equal[position] = column.NewVector(fields[position].Type)
-		}
-		if err := codec.ParseValue(codec.Field{Field: fields[position]}, []byte(value), m.Selection.Equal[position]); err != nil {
+		if err := codec.ParseValue(codec.Field{Field: fields[position]}, []byte(value), parsed); err != nil {
 			return joberr.Errorf(joberr.ErrBadParameter, "field %q: %s", name, err.Error())
 		}
+	}
+	if len(values) > 0 {
+		m.Selection = m.Selection.Narrowed(position, store.OneOf(parsed))
 	}
 	return nil
 }

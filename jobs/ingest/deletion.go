@@ -39,7 +39,7 @@ func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receip
 		if chosen.State.IsView() {
 			return nil, joberr.Errorf(joberr.ErrConflict, "%q is a view, whose rows follow from what it reads; delete rows there", request.State)
 		}
-		if len(chosen.Selection.Equal) == 0 && chosen.Where == nil {
+		if len(chosen.Selection.Bounds) == 0 && chosen.Where == nil {
 			return nil, joberr.Errorf(joberr.ErrBadParameter, "say which rows to delete, by FIELD=VALUE or where; where=true deletes all")
 		}
 		e := &log.Entry{Kind: log.KindDelete, Deletion: log.Deletion{State: request.State, Equal: request.Equal, Where: request.Where}}

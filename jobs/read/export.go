@@ -1,7 +1,6 @@
 package read
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -133,14 +132,8 @@ func (e *export) writeRollup(ctx context.Context, to Exporter) error {
 		if err != nil || !p.hasMore {
 			return err
 		}
-		last := p.rows.Len - 1
 		left -= p.rows.Len
-		u.groups.After = &store.Bookmark{Key: bytes.Clone(p.rows.Keys.Text(last))}
-		for _, term := range u.groups.Order {
-			value := column.NewVector(p.rows.Cols[term.Field].Type)
-			value.Append(p.rows.Cols[term.Field], last)
-			u.groups.After.Values = append(u.groups.After.Values, value)
-		}
+		u.groups.After = store.BookmarkOfLast(p.rows, u.groups.Order)
 	}
 	return nil
 }

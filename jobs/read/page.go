@@ -57,7 +57,7 @@ func (r *Reader) fillPage(ctx context.Context, j *registry.Job, p *page, chosen 
 	if chosen.Where == nil {
 		chosen.Selection.Limit = p.limit + 1 // One more row than the page holds tells whether it is the last.
 	}
-	if chosen.Where == nil && asOf == nil {
+	if chosen.Where == nil && asOf == nil && chosen.Selection.IsOneStatement() {
 		p.rows, p.at, err = r.store.Page(ctx, chosen.Selection, chosen.Selection.Limit, store.FetchBytes)
 		if err == nil {
 			p.hasMore = p.rows.Len > p.limit

@@ -71,10 +71,10 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 		merged.Add(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: u.inPass(rows, matching, p, hashes)})
 		return goOn(), nil
 	})
-	byKey := maps.Clone(u.chosen.Selection.Equal)
-	maps.DeleteFunc(byKey, func(position int, _ *column.Vector) bool { return position >= state.KeyCount })
+	byKey := maps.Clone(u.chosen.Selection.Bounds)
+	maps.DeleteFunc(byKey, func(position int, _ store.Ranges) bool { return position >= state.KeyCount })
 	for set := 0; set < len(state.Sets) && err == nil && stop == nil; set++ {
-		members := store.Selection{Table: u.job.Tables[state.Sets[set].Index], Equal: byKey}
+		members := store.Selection{Table: u.job.Tables[state.Sets[set].Index], Bounds: byKey}
 		err = snapshot.Stream(ctx, members, func(rows *column.StateRows) (bool, error) {
 			merged.AddMembers(set, rows.Rows())
 			return goOn(), nil

@@ -31,15 +31,16 @@ func (o *owner) deleteRows(ctx context.Context, e *log.Entry) error {
 	if chosen.State.Progress != nil && chosen.State.TTL > 0 {
 		chosen.Selection.Whole, choose = true, withoutFinalRows(choose, next)
 	}
-	if len(o.job.Plan.Views) > 0 {
-		err = o.deleteUnderViews(ctx, e, chosen, choose)
-	} else {
-		err = o.deleteInStore(ctx, next, chosen.Selection, choose)
+	tx := &transaction{owner: o, to: next}
+	defer tx.close()
+	if err := o.removeRows(ctx, e, tx, chosen, choose); err != nil {
+		return err
 	}
-	if err == nil {
-		o.engine.Forget(chosen.State)
+	if err := o.commitInPieces(ctx, tx, nil); err != nil {
+		return err
 	}
-	return err
+	o.engine.Forget(chosen.State)
+	return nil
 }
 
 // rowChooser returns the rows to delete.
@@ -53,33 +54,20 @@ func withoutFinalRows(choose rowChooser, at store.Position) rowChooser {
 	}
 }
 
-// deleteInStore commits a deletion of which the engine need not hear.
-func (o *owner) deleteInStore(ctx context.Context, next store.Position, from store.Selection, choose rowChooser) error {
-	advance := store.Advance{Claim: o.claim, From: o.committed.BatchID, To: next}
-	err := o.timeouts.write(ctx, 0, func(ctx context.Context) error { return o.store.DeleteRows(ctx, advance, from, choose) })
-	if err != nil {
-		return err
-	}
-	o.committed, o.committing, o.processed = next, next, next
-	o.job.Log.Progress.Commit(next.BatchID, o.lastDeadLetter)
-	return nil
-}
-
 // unlimitedFanOut is for a batch whose work depends on what is stored, and that no user could split.
 const unlimitedFanOut = math.MaxInt64 / 2
 
-// deleteUnderViews runs a deletion as a batch, which withdraws the rows from the views as it removes them from the table.
-func (o *owner) deleteUnderViews(ctx context.Context, e *log.Entry, chosen *filter.Matcher, choose rowChooser) error {
-	batch, next := o.cut(e, e.FirstID)
-	tx := &transaction{owner: o, to: next}
-	defer tx.close()
-	chosen.Selection.Whole = true
-	batch.Transaction, batch.FanOutLimit = tx, unlimitedFanOut
-	batch.Amendments = func(yield func(engine.Amendment, error) bool) {
+// removeRows removes the rows in the transaction, and makes the deletion the last processed batch. Each slice has a timeout of
+// its own, so a deletion may be of any size. If the job has views, a batch withdraws each slice from them.
+func (o *owner) removeRows(ctx context.Context, e *log.Entry, tx *transaction, chosen *filter.Matcher, choose rowChooser) error {
+	hasViews := len(o.job.Plan.Views) > 0
+	deletion := &store.RowDeletion{From: chosen.Selection, Choose: choose}
+	deletion.From.Whole = deletion.From.Whole || hasViews
+	removals := func(yield func(engine.Amendment, error) bool) {
 		for more := true; more; {
 			removal := engine.Amendment{State: chosen.State, IsRemoval: true}
 			err := tx.use(ctx, 0, func(ctx context.Context) (err error) {
-				removal.Rows, more, err = tx.commit.DeleteSlice(ctx, &chosen.Selection, choose)
+				removal.Rows, more, err = tx.commit.DeleteSlice(ctx, deletion)
 				return err
 			})
 			isNews := len(removal.Rows.Sel) > 0 && !o.job.Backfill.Copies(chosen.State)
@@ -88,10 +76,18 @@ func (o *owner) deleteUnderViews(ctx context.Context, e *log.Entry, chosen *filt
 			}
 		}
 	}
-	if err := o.runAndAdvance(ctx, e, batch, next); err != nil {
-		return err
+	if hasViews {
+		batch, next := o.cut(e, e.FirstID)
+		batch.Transaction, batch.FanOutLimit, batch.Amendments = tx, unlimitedFanOut, removals
+		return o.runAndAdvance(ctx, e, batch, next)
 	}
-	return o.commitInPieces(ctx, tx, nil)
+	for _, err := range removals {
+		if err != nil {
+			return err
+		}
+	}
+	o.processed = tx.to
+	return nil
 }
 
 // loggedMatcher compiles a deletion from the log. It applies no limit, since the deletion passed those of its time.
