@@ -38,6 +38,7 @@ func measurements() []measurement {
 		all = append(all, measurement{w.name, w.measure})
 	}
 	all = append(all, nexmarkMeasurements()...)
+	all = append(all, growthMeasurements()...)
 	for _, c := range memoryCases {
 		all = append(all, measurement{"memory-" + c.name, c.measure})
 	}
