@@ -171,7 +171,7 @@ func (v *Vector) Compact() {
 			v.compactSize = v.Size()
 			return
 		}
-		fresh.Data = make([]byte, 0, used*3/2)
+		fresh.Data = make([]byte, 0, 2*used+2*slack) // It will hold so much before the next copy.
 	}
 	fresh.AppendRange(v, 0, v.Len())
 	fresh.compactSize = fresh.Size()

@@ -86,11 +86,11 @@ func (c *KeyedState) Trim(part float64) {
 	c.Evict(int(float64(len(c.Slots))*part), c.memory.Confirmed)
 }
 
-// Shed drops the committed rows of a state whose rows are seldom changed, if they are seldom read either. Filling the job's
-// share of memory with them would cost more, in page faults and in copies, than the few reads that it spared.
+// Shed drops the committed rows of a view's table, if they are seldom used again. Filling the job's share of memory with
+// them would cost more, in page faults and in copies, than the few reads that it spared.
 func (c *KeyedState) Shed() {
 	const smallBytes = 8 << 20
-	if c.state.Packed && c.Size() > smallBytes && c.readBack <= c.shed/16 && c.rowsOnlyPassThrough() {
+	if c.state.View != nil && c.Size() > smallBytes && c.readBack <= c.shed/16 && c.rowsOnlyPassThrough() {
 		before := len(c.Slots)
 		c.Evict(before/8, c.memory.Confirmed)
 		c.shed += before - len(c.Slots)

@@ -82,6 +82,13 @@ func (i interval) negated() (interval, error) {
 
 // scaled multiplies or divides each part. A fraction of a month goes to the days, and one of a day to the time.
 func (i interval) scaled(scale func(float64) float64) (interval, error) {
+	if i.months == 0 && i.days == 0 {
+		micros, err := floatToInt(scale(float64(i.micros)))
+		if err != nil {
+			return i, errIntervalRange
+		}
+		return newInterval(0, 0, micros)
+	}
 	toMicros := func(f float64) float64 { return math.RoundToEven(f*1e6) / 1e6 }
 	months, monthFraction := math.Modf(scale(float64(i.months)))
 	days, dayFraction := math.Modf(scale(float64(i.days)))

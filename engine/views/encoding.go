@@ -102,6 +102,14 @@ func appendSized(dst, data []byte) []byte { return append(appendNumber(dst, len(
 type reader []byte
 
 func (r *reader) number() int {
+	if first := (*r)[0]; first < 0x80 {
+		*r = (*r)[1:]
+		return int(first)
+	}
+	return r.longNumber()
+}
+
+func (r *reader) longNumber() int {
 	value, size := binary.Uvarint(*r)
 	*r = (*r)[size:]
 	return int(value)

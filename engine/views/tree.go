@@ -32,7 +32,10 @@ type trees struct {
 	spare [][]entry
 }
 
-type level struct{ old, updated []entry }
+type level struct {
+	old, updated []entry
+	leaf         []byte
+}
 
 const (
 	// pageBytes keeps a page's row below the size at which Postgres would try to compress it.
@@ -57,29 +60,49 @@ func (t *trees) wantRoot(name []byte) { t.want(t.keyOf(name, 0)) }
 // read decodes a page into the memory of entries. A page that does not exist is an empty leaf.
 func (t *trees) read(ctx context.Context, name []byte, number int, entries []entry) (page, error) {
 	data, err := t.get(ctx, t.keyOf(name, number))
-	p := page{nextNumber: 1, entries: entries[:0]}
+	return decodePage(data, entries), err
+}
+
+// cutHeader returns a page without its entries, and their bytes.
+func cutHeader(data []byte) (page, reader) {
 	if data == nil {
-		return p, err
+		return page{nextNumber: 1}, nil
 	}
 	r := reader(data)
-	p.height, p.nextNumber = r.number(), r.number()
-	for len(r) > 0 {
-		key, count := r.sized(), r.number()
-		p.entries = append(p.entries, entry{key, r.sized(), int64(count)})
+	p := page{height: r.number(), nextNumber: r.number()}
+	return p, r
+}
+
+func decodePage(data []byte, entries []entry) page {
+	p, r := cutHeader(data)
+	for p.entries = entries[:0]; len(r) > 0; {
+		p.entries = append(p.entries, r.entry())
 	}
-	return p, nil
+	return p
+}
+
+func (r *reader) entry() entry {
+	key, count := r.sized(), r.number()
+	return entry{key, r.sized(), int64(count)}
+}
+
+func appendHeader(dst []byte, p page) []byte {
+	return appendNumber(appendNumber(dst, p.height), p.nextNumber)
+}
+
+func appendEntry(dst []byte, e entry) []byte {
+	return appendSized(binary.AppendUvarint(appendSized(dst, e.key), uint64(e.count)), e.value)
 }
 
 func (t *trees) encodePage(p page) []byte {
 	if len(p.entries) == 0 {
 		return nil
 	}
-	data := appendNumber(appendNumber(t.encodedPage[:0], p.height), p.nextNumber)
+	t.encodedPage = appendHeader(t.encodedPage[:0], p)
 	for _, e := range p.entries {
-		data = appendSized(binary.AppendUvarint(appendSized(data, e.key), uint64(e.count)), e.value)
+		t.encodedPage = appendEntry(t.encodedPage, e)
 	}
-	t.encodedPage = data
-	return data
+	return t.encodedPage
 }
 
 func childNumber(e entry) int {
@@ -120,13 +143,16 @@ func (t *trees) update(name []byte, edits []entry, combine combiner) error {
 	}
 	u := treeUpdate{trees: t, name: name, combine: combine}
 	root, err := u.updatePage(0, 0, edits)
+	if root.isWritten {
+		return err
+	}
 	for err == nil && isOverfull(root.entries) {
-		root.entries, err = u.split(nil, root, entry{}, false)
+		root.entries, err = u.split(nil, root.page, entry{}, false)
 		root.height++
 	}
 	for err == nil && root.height > 0 && len(root.entries) == 1 {
 		only := childNumber(root.entries[0])
-		if root, err = t.read(t.c.Ctx(), name, only, nil); err == nil {
+		if root.page, err = t.read(t.c.Ctx(), name, only, nil); err == nil {
 			err = t.put(t.keyOf(name, only), nil)
 		}
 	}
@@ -134,48 +160,73 @@ func (t *trees) update(name []byte, edits []entry, combine combiner) error {
 		return err
 	}
 	root.nextNumber = u.nextNumber
-	return t.put(t.keyOf(name, 0), t.encodePage(root))
+	return t.put(t.keyOf(name, 0), t.encodePage(root.page))
 }
 
-// updatePage returns a page with the edits applied to it and below it, and leaves writing that page to the caller.
-func (u *treeUpdate) updatePage(depth, number int, edits []entry) (page, error) {
+// updatedPage is a page with the edits applied to it and below it. Most are leaves that still fit and have entries. Those
+// are written at once, and say only how many copies they have gained. Writing any other is left to the caller.
+type updatedPage struct {
+	page
+	isWritten bool
+	gained    int64
+}
+
+func (u *treeUpdate) updatePage(depth, number int, edits []entry) (p updatedPage, err error) {
 	if depth == len(u.levels) {
 		u.levels = append(u.levels, &level{})
 	}
 	memory := u.levels[depth]
-	p, err := u.read(u.c.Ctx(), u.name, number, memory.old)
+	data, err := u.get(u.c.Ctx(), u.keyOf(u.name, number))
 	if err != nil {
 		return p, err
 	}
+	header, body := cutHeader(data)
 	if depth == 0 {
-		u.nextNumber = p.nextNumber
+		u.nextNumber = header.nextNumber
 	}
-	memory.old = p.entries
-	if p.height == 0 {
-		p.entries, err = u.merge(memory.updated[:0], p.entries, edits)
-	} else {
-		p.entries, err = u.updateChildren(depth, memory.updated[:0], p.entries, edits)
+	if p.height = header.height; p.height > 0 {
+		memory.old = decodePage(data, memory.old).entries
+		memory.updated, err = u.updateChildren(depth, memory.updated[:0], memory.old, edits)
+		p.entries = memory.updated
+		return p, err
 	}
-	memory.updated, p.nextNumber = p.entries, 0
-	return p, err
+	memory.leaf = appendHeader(memory.leaf[:0], header)
+	headerBytes := len(memory.leaf)
+	if memory.leaf, p.gained, err = u.merge(memory.leaf, body, edits); err != nil {
+		return p, err
+	}
+	if p.isWritten = headerBytes < len(memory.leaf) && len(memory.leaf) <= pageBytes; p.isWritten {
+		return p, u.put(u.keyOf(u.name, number), memory.leaf)
+	}
+	memory.updated = decodePage(memory.leaf, memory.updated).entries
+	p.entries = memory.updated
+	return p, nil
 }
 
-func (u *treeUpdate) merge(merged, old, edits []entry) ([]entry, error) {
+// merge appends a leaf's entries with the edits applied. It copies those in between as they are encoded.
+func (u *treeUpdate) merge(merged []byte, old reader, edits []entry) (_ []byte, gained int64, err error) {
 	for _, edit := range edits {
-		before := sort.Search(len(old), func(i int) bool { return bytes.Compare(old[i].key, edit.key) >= 0 })
-		merged, old = append(merged, old[:before]...), old[before:]
-		found := entry{key: edit.key}
-		if len(old) > 0 && bytes.Equal(old[0].key, edit.key) {
-			found, old = old[0], old[1:]
+		found, rest, skipped := entry{key: edit.key}, old, 0
+		for next := old; len(next) > 0; rest, skipped = next, len(old)-len(next) {
+			e := next.entry()
+			order := bytes.Compare(e.key, edit.key)
+			if order == 0 {
+				found, rest = e, next
+			}
+			if order >= 0 {
+				break
+			}
 		}
-		switch combined := u.combine(found, edit); {
-		case combined.count < 0:
-			return nil, broken(u.c)
-		case combined.count > 0:
-			merged = append(merged, combined)
+		merged, old = append(merged, old[:skipped]...), rest
+		combined := u.combine(found, edit)
+		if combined.count < 0 {
+			return nil, 0, broken(u.c)
+		}
+		if gained += combined.count - found.count; combined.count > 0 {
+			merged = appendEntry(merged, combined)
 		}
 	}
-	return append(merged, old...), nil
+	return append(merged, old...), gained, nil
 }
 
 // editsOf returns how many of the leading edits belong in the first of these children.
@@ -203,8 +254,10 @@ func (u *treeUpdate) updateChildren(depth int, updated, children, edits []entry)
 			continue
 		}
 		child, err := u.updatePage(depth+1, childNumber(children[0]), edits[:n])
-		if err == nil {
-			updated, err = u.split(updated, child, children[0], true)
+		if child.isWritten {
+			updated = append(updated, entry{children[0].key, children[0].value, children[0].count + child.gained})
+		} else if err == nil {
+			updated, err = u.split(updated, child.page, children[0], true)
 		}
 		if err != nil {
 			return nil, err
@@ -268,5 +321,5 @@ func separator(p page, at int) []byte {
 	for shared < len(before) && before[shared] == key[shared] {
 		shared++
 	}
-	return key[:shared+1]
+	return bytes.Clone(key[:shared+1]) // The leaf's memory will serve the next one.
 }

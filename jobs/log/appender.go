@@ -67,7 +67,10 @@ func (r *request) drop(err error) {
 // submit takes over an entry, and returns once it is in the log, or its key is found there. It waits even for
 // a client that has gone, whose push holds memory until then.
 func (a *appender) submit(e *Entry, key store.Key, checkpoint *store.CheckpointChange) (Appended, error) {
-	r := &request{entry: e, section: e.encode(a.log.config.Plan), key: key, checkpoint: checkpoint, done: make(chan struct{})}
+	section := takeBuffer()
+	defer section.giveBack()
+	section.bytes = e.appendTo(section.bytes, a.log.config.Plan)
+	r := &request{entry: e, section: section.bytes, key: key, checkpoint: checkpoint, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
 	if len(r.section) > maxEntryBytes {
 		r.drop(joberr.Errorf(joberr.ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
@@ -188,7 +191,10 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		}
 		run.Batches, run.Tuples, run.Bytes = batches, run.Tuples+r.entry.CountTuples(r.entry.Sources), run.Bytes+r.entry.storedSize
 	}
-	run.Data = encodeRecord(l.config.MaxFanOut, sections...)
+	record := takeBuffer()
+	defer record.giveBack()
+	record.bytes = encodeRecord(record.bytes, l.config.MaxFanOut, sections...)
+	run.Data = record.bytes
 	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
 	firstID, acceptedAt, err := a.write(ctx, run, group[0].checkpoint)

@@ -80,7 +80,7 @@ func TestRivalConnectorsAppendEachRecordOnceAndFailNoPush(t *testing.T) {
 func TestAConnectorLeavesHalfOfTheBacklogToPushes(t *testing.T) {
 	t.Parallel()
 	l := newLog(t)
-	l.config.MaxBacklog = 2 * int64(len(pushOfValues(l, 0, 100).encode(l.config.Plan)))
+	l.config.MaxBacklog = 2 * int64(len(pushOfValues(l, 0, 100).appendTo(nil, l.config.Plan)))
 	check(t, consume(t.Context(), l, 1))
 
 	ctx, cancel := context.WithTimeout(t.Context(), backlogPause)

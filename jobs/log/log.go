@@ -72,8 +72,8 @@ func (l *Log) FailedSince(t time.Time) bool { return l.appender.failedSince(t) }
 // AppendSetBack appends the entry that sets the job's time back, unless another server has just done so.
 func (l *Log) AppendSetBack(ctx context.Context) error {
 	id, err := l.config.Store.AppendSetBack(ctx, l.config.Job, func(sweptThrough time.Time) ([]byte, int64) {
-		section := (&Entry{Kind: KindSetBack, SweptThrough: sweptThrough}).encode(l.config.Plan)
-		return encodeRecord(l.config.MaxFanOut, section), int64(len(section))
+		section := (&Entry{Kind: KindSetBack, SweptThrough: sweptThrough}).appendTo(nil, l.config.Plan)
+		return encodeRecord(nil, l.config.MaxFanOut, section), int64(len(section))
 	})
 	if err == nil && id > 0 {
 		l.config.Logger.Warn("Postgres's clock has been set back, and so is the job's now()", "batch_id", id)
@@ -84,6 +84,6 @@ func (l *Log) AppendSetBack(ctx context.Context) error {
 
 // SwitchRun returns the empty batch with which a rebuild takes over from a version, for store.AwaitSwitch to append.
 func SwitchRun(job store.JobID, version int) store.Run {
-	section := (&Entry{Kind: KindSwitch}).encode(nil)
-	return store.Run{Job: job, Version: version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord(0, section)}
+	section := (&Entry{Kind: KindSwitch}).appendTo(nil, nil)
+	return store.Run{Job: job, Version: version, Batches: 1, Bytes: int64(len(section)), Data: encodeRecord(nil, 0, section)}
 }

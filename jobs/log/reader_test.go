@@ -59,7 +59,7 @@ func largePush(l *Log, value int64) *Entry {
 
 // appendRecord appends sections of one batch each as one record, as the appender does with concurrent pushes.
 func appendRecord(t *testing.T, l *Log, sections ...[]byte) {
-	run := store.Run{Job: l.config.Job, Version: 1, MaxBacklog: 1 << 30, Batches: int64(len(sections)), Data: encodeRecord(0, sections...)}
+	run := store.Run{Job: l.config.Job, Version: 1, MaxBacklog: 1 << 30, Batches: int64(len(sections)), Data: encodeRecord(nil, 0, sections...)}
 	_, _, err := l.config.Store.Append(t.Context(), run)
 	check(t, err)
 }
@@ -92,7 +92,7 @@ func TestBacklogThatCompressesWellIsDecodedOneEntryAtATime(t *testing.T) {
 			l := newLog(t)
 			var sections [][]byte
 			for id := range int64(pushes) {
-				sections = append(sections, largePush(l, id+1).encode(l.config.Plan))
+				sections = append(sections, largePush(l, id+1).appendTo(nil, l.config.Plan))
 			}
 			for record := range slices.Chunk(sections, perRecord) {
 				appendRecord(t, l, record...)
@@ -131,7 +131,7 @@ func TestTailKeepsToItsPoolAndTheRestIsReadBack(t *testing.T) {
 func TestReaderThatIsUsedAfterCloseChargesNothing(t *testing.T) {
 	t.Parallel()
 	l := newLog(t)
-	appendRecord(t, l, largePush(l, 1).encode(l.config.Plan))
+	appendRecord(t, l, largePush(l, 1).appendTo(nil, l.config.Plan))
 	r := openReader(l)
 	r.Close()
 	_, err := r.Seek(t.Context(), 1, 1)
@@ -144,7 +144,7 @@ func TestReaderThatIsUsedAfterCloseChargesNothing(t *testing.T) {
 func TestEntriesBeforeAnUnreadableOneInItsRecordAreRead(t *testing.T) {
 	t.Parallel()
 	l := newLog(t)
-	push := func(id int64) []byte { return largePush(l, id).encode(l.config.Plan) }
+	push := func(id int64) []byte { return largePush(l, id).appendTo(nil, l.config.Plan) }
 	unknownKind := []byte{0, 0, 0, 1, 99}
 	appendRecord(t, l, push(1), unknownKind, push(3))
 	appendRecord(t, l, push(4))

@@ -58,9 +58,9 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 	return data[4:end], data[end:], nil
 }
 
-// encode returns the entry's section of a record.
-func (e *Entry) encode(p *plan.Plan) []byte {
-	return appendSection(make([]byte, 0, 512), func(dst []byte) []byte {
+// appendTo appends the entry's section of a record.
+func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
+	return appendSection(dst, func(dst []byte) []byte {
 		dst = append(dst, byte(e.Kind))
 		if e.Kind == KindSwitch {
 			return dst
@@ -132,12 +132,13 @@ func appendPair(dst []byte, name string, content func([]byte) []byte) []byte {
 	return appendSection(appendSection(dst, func(dst []byte) []byte { return append(dst, name...) }), content)
 }
 
-func encodeRecord(fanOutLimit int64, sections ...[]byte) []byte {
+// encodeRecord uses the memory of buffer.
+func encodeRecord(buffer []byte, fanOutLimit int64, sections ...[]byte) []byte {
 	size := 1 + 8 + crc32.Size
 	for _, section := range sections {
 		size += len(section)
 	}
-	data := append(make([]byte, 0, size), recordFormat)
+	data := append(slices.Grow(buffer[:0], size), recordFormat)
 	data = binary.BigEndian.AppendUint64(data, uint64(fanOutLimit))
 	for _, section := range sections {
 		data = append(data, section...)

@@ -37,7 +37,7 @@ func FuzzRecord(f *testing.F) {
 		{Kind: KindPush, Sources: []*column.Table{table}, Rejected: rejected, BatchSize: 1},
 		{Kind: KindDelete, Deletion: Deletion{State: "counts", Equal: map[string][]string{"k": {"v"}}}},
 	} {
-		data := encodeRecord(0, e.encode(p))
+		data := encodeRecord(nil, 0, e.appendTo(nil, p))
 		f.Add(data[:len(data)-crc32.Size], uint8(0))
 	}
 	f.Fuzz(func(t *testing.T, content []byte, more uint8) {
@@ -64,14 +64,14 @@ func FuzzRecord(f *testing.F) {
 func TestTickKeepsItsUptimeInTheLog(t *testing.T) {
 	t.Parallel()
 	decode := func(section []byte) engine.Uptime {
-		entries, err := decodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: encodeRecord(0, section)})
+		entries, err := decodeRecord(nil, 1, store.Record{FirstID: 1, LastID: 1, Data: encodeRecord(nil, 0, section)})
 		if err != nil {
 			t.Fatal(err)
 		}
 		return entries[0].Batch(1).Uptime
 	}
 	for _, uptime := range []engine.Uptime{{}, {{Since: -1, Until: 2}, {Since: 5, Until: 9}}} {
-		if got := decode((&Entry{Kind: KindTick, Uptime: uptime}).encode(nil)); got == nil || !slices.Equal(got, uptime) {
+		if got := decode((&Entry{Kind: KindTick, Uptime: uptime}).appendTo(nil, nil)); got == nil || !slices.Equal(got, uptime) {
 			t.Errorf("got %#v, want %v", got, uptime)
 		}
 	}
