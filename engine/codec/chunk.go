@@ -6,6 +6,8 @@ import (
 	"hash/crc32"
 	"sync"
 
+	"github.com/klauspost/compress/huff0"
+
 	"github.com/tine-stream/tine/engine/column"
 )
 
@@ -18,9 +20,9 @@ import (
 //	decimals = ints ints ints                          scales, low words, high words less the low word's sign
 //	arrays   = ints column                             lengths, elements
 //
-// The files chunk_numbers.go and chunk_text.go describe ints, floats and texts.
+// The files chunk_numbers.go, chunk_text.go and chunk_huffman.go describe ints, floats and texts.
 const (
-	chunkVersion = 1
+	chunkVersion = 2
 	checksumLen  = 4
 	arrayFlag    = 0x80
 )
@@ -39,6 +41,7 @@ type chunkWriter struct {
 	rows        []int32
 	text, block []byte
 	dictionary  dictionary
+	coder       huff0.Scratch
 	// present has the rows of a column that are not null, and presentElems those of its elems.
 	present, elems, presentElems column.Vector
 }

@@ -7,6 +7,8 @@ import (
 	"math"
 	"sync"
 
+	"github.com/klauspost/compress/huff0"
+
 	"github.com/tine-stream/tine/engine/column"
 )
 
@@ -23,7 +25,7 @@ func DecodeChunk(data []byte) (column.Schema, *column.Table, error) {
 	if version > chunkVersion {
 		return nil, nil, fmt.Errorf("%w: its format is %d, and this version reads up to %d", ErrNewerFormat, version, chunkVersion)
 	}
-	r.require(version == chunkVersion)
+	r.require(version > 0)
 	rows := r.count(math.MaxInt32)
 	r.fields = r.count(len(r.rest))
 	schema := make(column.Schema, r.fields)
@@ -33,7 +35,7 @@ func DecodeChunk(data []byte) (column.Schema, *column.Table, error) {
 		table.Cols[i] = r.column(schema[i].Type, rows)
 	}
 	if r.failed || len(r.rest) > 0 {
-		return nil, nil, fmt.Errorf("%w: its content does not follow format %d", ErrCorrupt, chunkVersion)
+		return nil, nil, fmt.Errorf("%w: its content does not follow format %d", ErrCorrupt, version)
 	}
 	return schema, table, nil
 }
@@ -49,7 +51,8 @@ type chunkReader struct {
 	intSlab    slab[int64]
 	spanSlab   slab[column.Span]
 	byteSlab   slab[byte]
-	// scratch and names outlast a chunk. The next most likely has the same names.
+	// The rest outlasts a chunk. The next most likely has the same names.
+	coder   *huff0.Scratch
 	scratch []int64
 	names   [32]string
 }
@@ -57,7 +60,7 @@ type chunkReader struct {
 var chunkReaders = sync.Pool{New: func() any { return new(chunkReader) }}
 
 func (r *chunkReader) close() {
-	*r = chunkReader{scratch: r.scratch, names: r.names}
+	*r = chunkReader{coder: r.coder, scratch: r.scratch, names: r.names}
 	chunkReaders.Put(r)
 }
 

@@ -140,6 +140,8 @@ func FuzzDecodeChunk(f *testing.F) {
 	for i := range schema {
 		f.Add(AppendChunk(nil, schema[i:i+1], &column.Table{Cols: table.Cols[i:], Len: 20})[checksumLen:])
 	}
+	schema, table = tokenTable(100, 0)
+	f.Add(AppendChunk(nil, schema, table)[checksumLen:])
 	f.Fuzz(func(t *testing.T, content []byte) {
 		schema, table, err := DecodeChunk(sealed(content))
 		if err != nil && !errors.Is(err, ErrCorrupt) && !errors.Is(err, ErrNewerFormat) {
@@ -149,4 +151,40 @@ func FuzzDecodeChunk(f *testing.F) {
 			wantChunk(t, AppendChunk(nil, schema, table), schema, table)
 		}
 	})
+}
+
+// tokenTable has texts with no repeats: some of few different bytes, and then some of all. It must stay what testdata/v2.chunk holds.
+func tokenTable(few, all int) (column.Schema, *column.Table) {
+	r, schema := rand.New(rand.NewPCG(2, 7)), column.Schema{{Name: "token", Type: column.Bytes.Type()}}
+	table := column.NewTable(schema)
+	for table.Len = 0; table.Len < few+all; table.Len++ {
+		token := make([]byte, 50)
+		for i := range token {
+			if token[i] = byte(r.Uint32()); table.Len < few {
+				token[i] = 'A' + token[i]%32
+			}
+		}
+		table.Cols[0].AppendText(token)
+	}
+	return schema, table
+}
+
+func TestVersion2StaysReadable(t *testing.T) {
+	chunk, err := os.ReadFile("testdata/v2.chunk")
+	if err != nil {
+		t.Fatal(err)
+	}
+	schema, table := tokenTable(100, 0)
+	wantChunk(t, chunk, schema, table)
+}
+
+func TestTextWithoutRepeatsIsCodedByItsBytes(t *testing.T) {
+	for _, c := range []struct{ few, all int }{{100, 0}, {0, 100}, {6000, 6000}, {2622, 0}, {25_000, 1}} {
+		schema, table := tokenTable(c.few, c.all)
+		chunk := AppendChunk(nil, schema, table)
+		if most := 34*c.few + 53*c.all; len(chunk) > most {
+			t.Errorf("%v: the chunk has %d bytes, and should have at most %d", c, len(chunk), most)
+		}
+		wantChunk(t, chunk, schema, table)
+	}
 }

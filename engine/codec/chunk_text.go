@@ -16,7 +16,7 @@ import (
 //
 //	texts = 0 list | entries list ints      with a dictionary: its size, its texts, and the entry of each row
 //	list  = ints {block}                    lengths, then all the bytes, textBlockLen to a block
-//	block = 0 bytes | length s2-block
+//	block = 0 bytes | length s2-block | size coded     an s2-block is shorter than the block's size; coded came with format 2
 const (
 	textBlockLen = 1 << 20
 	// Below these sizes the attempt costs more than it can save.
@@ -80,6 +80,9 @@ func (w *chunkWriter) textBlock(dst, plain []byte, compress bool) []byte {
 	if compress {
 		// s2.Encode is deprecated. Snappy blocks are s2 blocks too.
 		w.block = s2.EncodeSnappy(w.block[:cap(w.block)], plain)
+		if len(plain) >= shortestCoded && len(w.block) > len(plain)/8*7 {
+			return w.coded(appendCount(dst, len(plain)), plain)
+		}
 		if len(w.block) < len(plain) {
 			return append(appendCount(dst, len(w.block)), w.block...)
 		}
@@ -192,14 +195,22 @@ func (r *chunkReader) list(n int) (data []byte, spans []column.Span) {
 }
 
 func (r *chunkReader) textBlock(data []byte, length int) []byte {
-	block := r.bytes(r.count(length))
-	if len(block) == 0 {
+	stored, start := r.count(length), len(data)
+	switch stored {
+	case 0:
 		return append(data, r.bytes(length)...)
+	case length:
+		// No code is shorter than a bit.
+		if r.require(length/8 <= len(r.rest)) {
+			data = slices.Grow(data, length)[:start+length]
+			r.coded(data[start:])
+		}
+		return data
 	}
+	block := r.bytes(stored)
 	if decoded, err := s2.DecodedLen(block); !r.require(err == nil && decoded == length) {
 		return nil
 	}
-	start := len(data)
 	data = slices.Grow(data, length)[:start+length]
 	_, err := s2.Decode(data[start:], block)
 	r.require(err == nil)
