@@ -201,7 +201,7 @@ func (e *Engine) Pending() (rows, bytes int) {
 	return rows, bytes
 }
 
-// Revisits counts the pending changes to rows that had been left alone for a while. Only those are spared by a later commit.
+// Revisits counts the changed rows that input has come back to. A later commit spares writes of only such rows.
 func (e *Engine) Revisits() (count int) {
 	for _, s := range e.states {
 		for _, c := range s.Written() {

@@ -439,6 +439,23 @@ func TestStateThatFitsIsNeitherReadNorIndexed(t *testing.T) {
 	}
 }
 
+func TestRevisitsCountsEachStoredRowOnceForACommit(t *testing.T) {
+	x := newIndexed(t, 1<<30, 1, event{"a", 0})
+	for _, want := range []int{1, 2} {
+		x.keyed.Revisits = 0
+		x.batch(func() {
+			for range 3 {
+				x.set(event{"a", 0}, true)
+				x.set(event{"b", 0}, true)
+			}
+		})
+		if x.keyed.Revisits != want {
+			t.Errorf("%d revisits, want %d", x.keyed.Revisits, want)
+		}
+		x.commit()
+	}
+}
+
 func TestRowThatMovesKeepsItsSlot(t *testing.T) {
 	x := newIndexed(t, 1<<30, 1, event{"a", 0})
 	for at := range int64(5) {

@@ -65,7 +65,7 @@ type KeyedState struct {
 
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
-	// Revisits counts the changes since the last take to rows that had been left alone for a while.
+	// Revisits counts the rows changed since the last take that had been stored, or left alone for a while.
 	Revisits int
 
 	results *agg.Results
@@ -86,6 +86,8 @@ type slot struct {
 	Exists, stored, dirty bool
 	// wasStored says that it had one before some take. It may still have that, if the commit is in flight.
 	wasStored bool
+	// revisited says that Revisits counts the row.
+	revisited bool
 }
 
 func (s *slot) isCancelled() bool { return s.dirty && !s.Exists && !s.stored }
@@ -243,7 +245,8 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 	if c.indexes != nil && slot.Exists != exists {
 		c.updateIndexes(id, exists)
 	}
-	if slot.Exists && slot.batchID <= c.memory.settled {
+	if slot.Exists && !slot.revisited && (slot.stored || slot.batchID <= c.memory.settled) {
+		slot.revisited = true
 		c.Revisits++
 	}
 	if !slot.dirty {

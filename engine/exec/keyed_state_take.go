@@ -70,6 +70,7 @@ func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bo
 			changes.Deletes.AppendText(column.StoredKey(c.Keys.Key(id)))
 		}
 		slot.stored, slot.wasStored, slot.dirty = slot.Exists, slot.wasStored || slot.stored, false
+		slot.revisited = false
 	}
 	c.appendRows(changes.Inserts, inserts)
 	c.appendRows(changes.Updates, updates)

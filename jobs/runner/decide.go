@@ -12,9 +12,6 @@ const (
 	// Up to freshEnough the factor is larger: a flood of tiny pushes would otherwise be committed before any key repeats.
 	briefHoldFactor = 40
 	freshEnough     = 500 * time.Millisecond
-	// Where fewer than one row in rareRevisits is changed again, a longer hold would spare nothing. It would only leave
-	// Postgres idle meanwhile, so the commit is held no longer than freshEnough.
-	rareRevisits = 32
 	// maxPause is the longest silence that is not yet taken for a pause in the input.
 	maxPause = 100 * time.Millisecond
 	// gatherTime lets the batches that are already waiting join a commit that a client waits for.
@@ -51,7 +48,7 @@ type situation struct {
 	closing  bool // the job is to be released, or a rebuild has run its round
 
 	rows     int           // changed by the pending batches
-	revisits int           // their changes to rows that had been left alone for a while
+	revisits int           // those of them that input has come back to
 	age      time.Duration // since the first pending batch ran
 	quiet    time.Duration // since there was any input
 	maxDelay time.Duration
@@ -78,9 +75,8 @@ func (s situation) decide() event {
 func (s situation) untilDue() time.Duration {
 	cost := commitCost + time.Duration(s.rows)*rowCost
 	hold := min(max(holdFactor*cost, min(briefHoldFactor*cost, freshEnough)), s.maxDelay)
-	if s.revisits*rareRevisits < s.rows {
-		hold = min(hold, freshEnough)
-	}
+	// A longer hold spares only the rows that input comes back to. For the others it would just leave Postgres idle meanwhile.
+	hold = min(hold, max(holdFactor*rowCost*time.Duration(s.revisits), freshEnough))
 	switch {
 	case s.awaited && s.input:
 		return min(hold, gatherTime) - s.age
