@@ -65,12 +65,16 @@ func measureMeter(ctx context.Context, b *bench) (report string, err error) {
 	pushes := usagePushes(max(int(meterEvents*b.scale), meterPerPush))
 	l := load{pushes: pushes, n: len(pushes), clients: meterClients}
 	err = b.withMeterService(ctx, func(service *meterService) error {
-		baseline, err := b.medianRun(func() (result, error) { return service.run(ctx, l) })
+		clients, err := service.bestClients(ctx, l)
+		if err != nil {
+			return err
+		}
+		baseline, err := b.medianRun(func() (result, error) { return service.run(ctx, load{pushes: pushes, n: l.n, clients: clients}) })
 		if err != nil {
 			return err
 		}
 		tine, err := b.medianRun(func() (result, error) { return b.meterOnTine(ctx, l) })
-		report = tine.beside(baseline)
+		report = fmt.Sprintf("%s; the baseline had %d clients", tine.beside(baseline), clients)
 		return err
 	})
 	return report, err

@@ -11,9 +11,6 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// meterBaselineClients is the count at which the hand-made meter ran fastest.
-const meterBaselineClients = 4
-
 // meterService is the meter that a Postgres user writes by hand. It does less than tine: a new price would not reach
 // the events that it has already summed.
 type meterService struct {
@@ -82,12 +79,27 @@ func storeUsage(ctx context.Context, db *pgxpool.Pool, body io.Reader) error {
 	return err
 }
 
+// bestClients returns the number of clients with which the service takes the first tenth of a load fastest.
+func (s *meterService) bestClients(ctx context.Context, l load) (best int, err error) {
+	l.n = max(l.n/10, 1)
+	bestRate := 0.0
+	for _, l.clients = range []int{2, 3, 4, 8} {
+		r, err := s.run(ctx, l)
+		if err != nil {
+			return 0, err
+		}
+		if r.tuplesPerSecond > bestRate {
+			best, bestRate = l.clients, r.tuplesPerSecond
+		}
+	}
+	return best, nil
+}
+
 // run starts from no events, and leaves its totals for tine's to be compared with.
 func (s *meterService) run(ctx context.Context, l load) (result, error) {
 	if _, err := s.db.Exec(ctx, "TRUNCATE bench_meter.events, bench_meter.totals; ANALYZE bench_meter.prices"); err != nil {
 		return result{}, err
 	}
-	l.clients = meterBaselineClients
 	started := time.Now()
 	sent, _, err := l.send(ctx, s.url)
 	return result{tuplesPerSecond: float64(sent*meterPerPush) / time.Since(started).Seconds()}, err
