@@ -3,10 +3,12 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/binary"
 	"maps"
 	"slices"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -37,13 +39,17 @@ func (c *OpenCommit) DeleteSlice(ctx context.Context, d *RowDeletion) (removed c
 	if err != nil || rows.Len == 0 {
 		return removed, false, err
 	}
+	last := len(rows.Cols) - 1
+	places := rows.Cols[last]
+	rows.Cols = rows.Cols[:last]
 	removed = column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: d.withinBounds(rows, d.Choose(rows))}
 	if len(removed.Sel) > 0 {
-		err = c.use(func(tx pgx.Tx) error { return d.From.Table.deleteChosen(ctx, tx, rows, removed.Sel, c.advance.To) })
+		err = c.use(func(tx pgx.Tx) error { return d.From.Table.deleteChosen(ctx, tx, rows, places, removed.Sel, c.advance.To) })
 	}
 	return removed, more, err
 }
 
+// readSlice returns rows that have their places as one more column.
 func (d *RowDeletion) readSlice(ctx context.Context, db querier) (rows *column.StateRows, more bool, err error) {
 	if d.rest == nil {
 		through, err := (&walk{db: db}).narrowest(ctx, d.From)
@@ -51,8 +57,9 @@ func (d *RowDeletion) readSlice(ctx context.Context, db querier) (rows *column.S
 			return nil, false, err
 		}
 		d.rest = new(d.From.servedBy(through))
+		d.rest.withPlaces = true
 	}
-	size, columns := d.From.Table.rowSize, d.From.columns()
+	size, columns := d.From.Table.rowSize, append(slices.Clip(d.From.columns()), column.Field{Type: column.Bytes.Type()})
 	rows, d.rest.Limit = column.NewStateRows(columns), size.rowsPerFetch(maxFetchRows)
 	err = walkThrough(ctx, db, *d.rest, func(sql string, args parameters) (int, error) {
 		found, stopped, err := readerOf(db).readUpTo(ctx, columns, FetchBytes-rows.Size(), sql, args...)
@@ -91,12 +98,19 @@ func (d *RowDeletion) withinBounds(rows *column.StateRows, chosen column.Selecti
 	return chosen
 }
 
-func (t *Table) deleteChosen(ctx context.Context, tx pgx.Tx, rows *column.StateRows, chosen column.Selection, at Position) error {
+// deleteChosen finds the rows by their places, which spares a search of the index for each. No other row can have taken
+// one of those places since they were read: only the holder of the fence adds rows, and its lock keeps the table from being rewritten.
+func (t *Table) deleteChosen(ctx context.Context, tx pgx.Tx, rows *column.StateRows, places *column.Vector, chosen column.Selection, at Position) error {
 	keys := column.Vector{Type: rows.Keys.Type}
 	keys.View(rows.Keys, chosen)
+	tids := make(pgtype.FlatArray[pgtype.TID], len(chosen))
+	for i, row := range chosen {
+		place := places.Text(int(row))
+		tids[i] = pgtype.TID{BlockNumber: binary.BigEndian.Uint32(place), OffsetNumber: binary.BigEndian.Uint16(place[4:]), Valid: true}
+	}
 	var deletes pgx.Batch
 	t.queueMemberDeletes(&deletes, vector(keys))
-	deletes.Queue(t.deleteSQL(), vector(keys))
+	deletes.Queue("DELETE FROM "+t.name+" WHERE ctid = ANY((SELECT $1::tid[])::tid[])", tids)
 	if t.History > 0 {
 		t.queueRemovals(&deletes, vector(keys), at)
 	}

@@ -123,7 +123,7 @@ func (s Selection) scanSQL(p *parameters, through index, backward bool) string {
 		order = t.indexed(position) + direction(backward) + ", " + order
 	}
 	scan := func(condition string) string {
-		return fmt.Sprintf("(SELECT * FROM %s WHERE %s ORDER BY %s OFFSET 0)", t.name, condition, order)
+		return fmt.Sprintf("(SELECT *, ctid AS _place FROM %s WHERE %s ORDER BY %s OFFSET 0)", t.name, condition, order)
 	}
 	if !s.isInKeyOrder(through) {
 		scans := []string{scan("false")}

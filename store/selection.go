@@ -29,6 +29,8 @@ type Selection struct {
 
 	// lastKey, unless nil, ends a selection that is in the order of keys.
 	lastKey []byte
+	// withPlaces adds a last column with each row's ctid. It cannot go with AsOf or wholeTable.
+	withPlaces bool
 }
 
 // Bookmark is a row's place in an order.
@@ -97,7 +99,11 @@ func (p *parameters) scalar(value *column.Vector) string {
 // sql is one statement for the whole selection, which looks for the rows in an index. Any index gives the same answer.
 func (s Selection) sql(through index) (string, parameters) {
 	var p parameters
-	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s", s.Table.columnList(len(s.columns())), s.scanSQL(&p, through, false), s.filterSQL(&p, through))
+	selected := s.Table.columnList(len(s.columns()))
+	if s.withPlaces {
+		selected += ", _place"
+	}
+	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s", selected, s.scanSQL(&p, through, false), s.filterSQL(&p, through))
 	if len(s.Order) > 0 || !s.isInKeyOrder(through) {
 		var order []string
 		for _, term := range s.Order {

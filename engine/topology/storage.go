@@ -25,6 +25,6 @@ func StateWriter(state *Name, storage *Storage, own ...Property) Form {
 func (s *Storage) readProperties() []Property {
 	return []Property{
 		Optional("history", "Past values stay readable by batch id for this long.", Duration(&s.History)),
-		Optional("index", "Fields to order by quickly.", References(&s.Index)),
+		Optional("index", "Fields to order and choose rows by quickly.", References(&s.Index)),
 	}
 }
