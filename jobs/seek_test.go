@@ -204,3 +204,26 @@ func TestWhereBoundsFieldsThatHaveAnIndex(t *testing.T) {
 		want(t, where+": "+strings.Join(bounded, " "), where+": "+expected)
 	}
 }
+
+func TestDeletionOfManySlicesIsOneBatch(t *testing.T) {
+	t.Parallel()
+	const source = "{name: t, sources: {in: {key: [id], fields: {id: int, n: int}, history: 1h}}"
+	for _, document := range []string{source + "}", source + `, views: {totals: {sql: 'select count(*) as rows from "in"'}}}`} {
+		n := startWith(t, document)
+		var body strings.Builder
+		for id := range 15_000 {
+			fmt.Fprintf(&body, `{"id":%d,"n":%d}`, id, id%3)
+		}
+		written := n.push(body.String())
+		deleted, err := n.Writes.DeleteRows(t.Context(), ingest.DeleteRequest{Topology: "t", State: "in", Filter: filter.Filter{Where: "n > 0"}, WriteOptions: waiting})
+		check(t, err)
+		n.send(pushOf(`{"id":1,"n":1}`, waiting)) // The owner must not take this for the row that it had cached.
+		count := func(asOf *store.BatchID) int {
+			return len(n.export(read.StateRequest{Topology: "t", State: "in", AsOf: asOf}))
+		}
+		want(t, fmt.Sprint(count(&written), count(&deleted.BatchID), count(nil)), "15000 5000 5001")
+		if strings.Contains(document, "views") {
+			want(t, n.totals(0), `{"rows":5001}`)
+		}
+	}
+}

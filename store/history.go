@@ -103,10 +103,10 @@ func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID BatchID) (a
 	return at, kept, classify(err)
 }
 
-// versionsAtSQL is a relation with the versions that were current just after a batch, in the order of their keys. It steps
+// soughtVersionsSQL is a relation with the versions that were current just after a batch, in the order of their keys. It steps
 // from each key to the next in the index, and from there to the one version, so it passes over none of the others.
 // The lookup names the key in two comparisons, since an equality would let the planner use the index of batches.
-func (t *Table) versionsAtSQL(p *parameters, keys keyRanges, batchID BatchID) string {
+func (t *Table) soughtVersionsSQL(p *parameters, keys keyRanges, batchID BatchID) string {
 	return keys.eachSQL(p, fmt.Sprintf(`(
 		WITH RECURSIVE keys(key) AS (
 			(SELECT _key FROM %[1]s WHERE _key >= low AND _key < high ORDER BY _key LIMIT 1)
@@ -115,6 +115,26 @@ func (t *Table) versionsAtSQL(p *parameters, keys keyRanges, batchID BatchID) st
 		SELECT version.* FROM keys, LATERAL (
 			SELECT * FROM %[1]s WHERE _key >= key AND _key <= key AND _batch_id <= $%[2]d ORDER BY _key DESC, _batch_id DESC LIMIT 1) version
 		WHERE NOT _gone OFFSET 0)`, t.versions(), p.add(batchID)))
+}
+
+// passedVersionsSQL has the rows of soughtVersionsSQL, and reads all the other versions too.
+func (t *Table) passedVersionsSQL(p *parameters, keys keyRanges, batchID BatchID) string {
+	return keys.eachSQL(p, fmt.Sprintf(`(
+		SELECT * FROM (
+			SELECT *, lead(_key) OVER (ORDER BY _key, _batch_id) AS _next FROM %s WHERE _key >= low AND _key < high AND _batch_id <= $%d) version
+		WHERE _next IS DISTINCT FROM _key AND NOT _gone OFFSET 0)`, t.versions(), p.add(batchID)))
+}
+
+// isWorthPassingVersions reports whether a selection may read all keys of a history in which they have few versions.
+// Seeking one version costs as much as passing about five. A state's pages are half empty, so a history of twice its
+// size has about four versions of each row.
+func (s *Snapshot) isWorthPassingVersions(ctx context.Context, from Selection) (is bool, err error) {
+	if from.AsOf == nil || from.keyRanges().fields > 0 || from.Limit > 0 && len(from.Order) == 0 {
+		return false, nil
+	}
+	err = s.tx.QueryRow(ctx, `SELECT pg_relation_size($1::text::regclass) <= 2 * pg_relation_size($2::text::regclass)`,
+		from.Table.versions(), from.Table.name).Scan(&is)
+	return is, classify(err)
 }
 
 // SweepVersions takes the next slice of versions that are older than the history, and removes what they replaced.

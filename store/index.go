@@ -112,8 +112,10 @@ func (s Selection) orderedIndex() index {
 func (s Selection) scanSQL(p *parameters, through index, backward bool) string {
 	t := s.Table
 	switch {
+	case s.passesVersions:
+		return t.passedVersionsSQL(p, s.keyRanges(), s.AsOf.BatchID)
 	case s.AsOf != nil:
-		return t.versionsAtSQL(p, s.keyRanges(), s.AsOf.BatchID)
+		return t.soughtVersionsSQL(p, s.keyRanges(), s.AsOf.BatchID)
 	case through == wholeTable:
 		return "(SELECT * FROM " + t.name + " OFFSET 0)"
 	}

@@ -164,8 +164,12 @@ func (s *Snapshot) Stream(ctx context.Context, from Selection, yield func(*colum
 			return err
 		}
 	}
+	var err error
+	if from.passesVersions, err = s.isWorthPassingVersions(ctx, from); err != nil {
+		return err
+	}
 	hasYielded := false
-	err := walkThrough(ctx, s.tx, from, func(sql string, args parameters) (count int, err error) {
+	err = walkThrough(ctx, s.tx, from, func(sql string, args parameters) (count int, err error) {
 		more := true
 		err = streamQuery(ctx, s.tx, from, sql, args, FetchBytes, func(rows *column.StateRows) (_ bool, err error) {
 			count, hasYielded = count+rows.Len, true

@@ -29,6 +29,8 @@ type Selection struct {
 
 	// lastKey, unless nil, ends a selection that is in the order of keys.
 	lastKey []byte
+	// passesVersions says to read every version on the way to those that AsOf asks for.
+	passesVersions bool
 	// withPlaces adds a last column with each row's ctid. It cannot go with AsOf or wholeTable.
 	withPlaces bool
 }

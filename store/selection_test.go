@@ -181,6 +181,9 @@ func TestPagesReadFewRows(t *testing.T) {
 	const n, limit, mostWork = 30_000, 20, 3000
 	f, all := newFixture(t, ranked), rankedRows(n)
 	check(t, f.commit(Changes{Inserts: all}))
+	// Tables that earlier versions made have a second index on each field.
+	_, err := f.reads.Exec(t.Context(), fmt.Sprintf("CREATE INDEX ON %s (%s DESC NULLS LAST, _key)", f.table.name, f.table.indexed(tierField)))
+	check(t, err)
 	up := func(field int) column.Order { return column.Order{Field: field} }
 	down := func(field int) column.Order { return column.Order{Field: field, Descending: true} }
 	between := func(low, high int64) Ranges { return Above(ints(low), true).Intersect(Below(ints(high), true)) }
@@ -224,7 +227,7 @@ func TestPagesReadFewRows(t *testing.T) {
 	}
 }
 
-func TestPastPagesPassOverOtherVersions(t *testing.T) {
+func TestPastReadsSeekInALongHistory(t *testing.T) {
 	t.Parallel()
 	const keys, versions = 30, 200
 	state := counts
@@ -236,13 +239,19 @@ func TestPastPagesPassOverOtherVersions(t *testing.T) {
 			SELECT '\x0180'::bytea || substr(int8send(id), 2), batch, id, batch, now(), id = 0 AND batch = 150
 			FROM generate_series(0::bigint, %d) id, generate_series(1, %d) batch WHERE id <> 1 OR batch > 150)
 		SELECT 0`, f.table.versions(), f.table.ColumnNames[0], f.table.ColumnNames[1], keys-1, versions))
+	past, want := Selection{Table: f.table, AsOf: &Position{BatchID: 150}}, slices.Repeat([]int64{150}, keys-2)
 	for _, statistics := range []string{"no", "fresh"} {
-		page, work := f.streamPage(Selection{Table: f.table, AsOf: &Position{BatchID: 150}}, keys)
-		if !slices.Equal(page.Cols[1].Ints, slices.Repeat([]int64{150}, keys-2)) || work > 4*keys {
+		page, work := f.streamPage(past, 0)
+		if !slices.Equal(page.Cols[1].Ints, want) || work > 4*keys {
 			t.Errorf("with %s statistics: read %d rows for the counts %v", statistics, work, page.Cols[1].Ints)
 		}
 		_, err := f.reads.Exec(t.Context(), "ANALYZE "+f.table.versions())
 		check(t, err)
+	}
+	// Beside a state of many rows the history is short, and a read of all keys passes over it.
+	check(t, f.commit(Changes{Inserts: countRows(keys*versions, 1)}))
+	if page, work := f.streamPage(past, 0); !slices.Equal(page.Cols[1].Ints, want) || work <= 4*keys {
+		t.Errorf("read %d rows for the counts %v", work, page.Cols[1].Ints)
 	}
 }
 
