@@ -44,7 +44,9 @@ func (c *OpenCommit) DeleteSlice(ctx context.Context, d *RowDeletion) (removed c
 	rows.Cols = rows.Cols[:last]
 	removed = column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: d.withinBounds(rows, d.Choose(rows))}
 	if len(removed.Sel) > 0 {
-		err = c.use(func(tx pgx.Tx) error { return d.From.Table.deleteChosen(ctx, tx, rows, places, removed.Sel, c.advance.To) })
+		err = c.use(func(tx pgx.Tx) error {
+			return d.From.Table.deleteChosen(ctx, tx, rows, places, removed.Sel, c.advance.To)
+		})
 	}
 	return removed, more, err
 }

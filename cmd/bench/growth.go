@@ -98,7 +98,7 @@ func measureDeletion(ctx context.Context, b *bench) (string, error) {
 	const source = "\nsources: {in: {key: [id], fields: {id: int, tier: int, amount: int}}}"
 	rows := int(2_500_000 * b.scale)
 	bodies := bodiesOf(rows, func(i int) string { return fmt.Sprintf(`{"id":%d,"tier":%d,"amount":%d}`, i, i%5, i%1000) })
-	report := fmt.Sprintf("%d rows", rows)
+	report := fmt.Appendf(nil, "%d rows", rows)
 	for _, c := range [][2]string{{"a keyed source", ""}, {"under a view", "\nviews: {totals: {sql: 'select tier, sum(amount) from \"in\" group by tier'}}"}} {
 		var took timings
 		err := b.withJob(ctx, source+c[1], func(j *job) error {
@@ -111,9 +111,9 @@ func measureDeletion(ctx context.Context, b *bench) (string, error) {
 			return "", err
 		}
 		written, deleted := float64(rows)/took[0].Seconds(), float64(rows)/took[1].Seconds()
-		report += fmt.Sprintf("\n  %-16s written at %.0f rows/s, deleted at %.0f  ratio %.2f", c[0], written, deleted, deleted/written)
+		report = fmt.Appendf(report, "\n  %-16s written at %.0f rows/s, deleted at %.0f  ratio %.2f", c[0], written, deleted, deleted/written)
 	}
-	return report, nil
+	return string(report), nil
 }
 
 // wantRows checks the size of a page, so that a quick wrong answer is not taken for a result.

@@ -1,6 +1,7 @@
 package filter
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -33,7 +34,7 @@ func boundsOf(condition *expr.Expr, subjects []*expr.Expr) bounds {
 	case expr.FormOr:
 		return boundsOfAny(part.Args, subjects)
 	case expr.FormBind:
-		return boundsOf(part.Args[1], append(subjects[:len(subjects):len(subjects)], part.Args[0]))
+		return boundsOf(part.Args[1], append(slices.Clip(subjects), part.Args[0]))
 	case expr.FormColumn:
 		return bounds{part.Position: store.OneOf(boolValue(true))}
 	case expr.FormCall:
