@@ -198,7 +198,7 @@ func TestLargeBatchesKeepWithinTheirBudget(t *testing.T) {
 
 func TestBatchThatFillsAnEmptyStateSeldomReads(t *testing.T) {
 	const keys = 20_000
-	p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {dedupe: {key: [i], within: 1h}}, {output: out}]`), nil)
+	p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(256, 256 * n, 256)"}}, {dedupe: {key: [i], within: 1h}}, {output: out}]`), nil)
 	db := newCommitted(t)
 	e, batch := New(p, db, withBudget(Options{}, 400<<10)), batchOf(t, p, 1, fmt.Sprintf(`{"s": [{"n": %d}, {"n": 100}]}`, keys))
 	tx := &transaction{db: db}

@@ -90,10 +90,18 @@ func (r *Rollup) Add(rows column.Rows) {
 
 // AddMembers takes rows of one of the state's Sets, after the last Add. It passes over those of rows not added.
 func (r *Rollup) AddMembers(set int, members column.Rows) {
-	keys, member, since := r.rowKeys.Encode(members), members.Cols[r.state.KeyCount], members.Cols[r.state.KeyCount+1]
+	keys, own := r.rowKeys.Encode(members), members.Cols[r.state.KeyCount:]
+	names, since, pages := own[0], own[1], own[2]
 	for i, row := range members.Sel {
-		if id, found := r.rows.Find(keys.Text(i)); found && r.since[set][id] == since.Ints[row] {
-			r.groups.AddMember(set, r.groupOf[id], member.Text(int(row)))
+		id, found := r.rows.Find(keys.Text(i))
+		switch {
+		case !found || r.since[set][id] != since.Ints[row]:
+		case pages.IsNull(int(row)): // The set is still in the first format.
+			r.groups.AddMember(set, r.groupOf[id], agg.TrimMember(names.Text(int(row))))
+		case agg.MemberPage(pages.Text(int(row))).Height() == 0:
+			for member := range agg.MemberPage(pages.Text(int(row))).Keys() {
+				r.groups.AddMember(set, r.groupOf[id], member)
+			}
 		}
 	}
 }

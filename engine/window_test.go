@@ -160,20 +160,6 @@ func TestClosedWindowsFreeTheirMemory(t *testing.T) {
 	}
 }
 
-func TestCommitWritesOnlyNewMembersOfASet(t *testing.T) {
-	p := mustPlan(t, oneStream("{n: int}", `[{explode: {i: "generate_series(1, n)"}}, {persistent_aggregate: {state: t, values: {n: count(distinct i)}}}]`), nil)
-	db, err := runAll(t, p, Options{}, `{"s": [{"n": 5000}]}`)
-	e := New(p, db, Options{})
-	if err != nil || e.Run(t.Context(), batchOf(t, p, 2, `{"s": [{"n": 5002}]}`)) != nil {
-		t.Fatal(err)
-	}
-	if rows, _ := e.Pending(); rows != 3 {
-		t.Fatalf("%d rows are pending, want the total and two members", rows)
-	}
-	db.apply(e.Take())
-	wantLines(t, "state", db.state(p.State("t")), `2 {"n":5002}`)
-}
-
 func TestHistoryHasAVersionForEachBatch(t *testing.T) {
 	p := mustPlan(t, oneStream("{k: text, v: int}", `[{partition_persist: {state: t, key: [k], values: [v], delete_if: v = 0, history: 1d}}]`), nil)
 	e := New(p, newCommitted(t), Options{})

@@ -63,14 +63,14 @@ func TestRowsFollowAClockThatIsSetBackAndARebuildAgrees(t *testing.T) {
 	want(t, n.rows(read.StateRequest{AsOf: &last}), wanted)
 	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2))}), `{"k":"during","n":1,"ids":1}`)
 	expiringInTime := func() int64 {
-		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c1 < now() + interval '1 hour'`, n.jobs.Cached("t").Generation))
+		return n.numbers()(fmt.Sprintf(`SELECT count(*) FROM tine.job_1_generation_%d_state_1 WHERE c3 < now() + interval '1 hour'`, n.jobs.Cached("t").Generation))
 	}
-	want(t, expiringInTime(), 3)
+	want(t, expiringInTime(), 1)
 
 	n.update(document, rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(last), wanted)
-	want(t, expiringInTime(), 3)
+	want(t, expiringInTime(), 1)
 }
 
 func TestRowsThatASweepMayHaveRemovedStayGoneWhenTheClockIsSetBack(t *testing.T) {
@@ -84,6 +84,22 @@ func TestRowsThatASweepMayHaveRemovedStayGoneWhenTheClockIsSetBack(t *testing.T)
 	n.update(document, rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.totals(3), `{"k":"during","n":1}`)
+}
+
+func TestDedupeKeysThatShareARowFollowAClockThatIsSetBack(t *testing.T) {
+	t.Parallel()
+	document := streamOf("{id: int}", `[{dedupe: {key: [id], within: 1h}}, {persistent_aggregate: {state: totals, values: {ids: array_agg(id)}}}]`)
+	n := startWith(t, document)
+	n.send(pushOf(`{"id": 1}`, waiting))
+	n = n.withLogShifted(`1 year`, func() { n.push(`{"id": 2}`) }, `INSERT INTO tine.clocks VALUES (1, now() + interval '1 day')`)
+	n.totals(3)
+	// A sweep may have removed the first key. The second has outlasted that, and must stay once its row is written again.
+	n.send(pushOf(`{"id": 1}`, waiting))
+	last := n.send(pushOf(`{"id": 1} {"id": 2}`, waiting)).BatchID
+	want(t, n.totals(last), `{"ids":[1,2,1]}`)
+	n.update(document, rebuilding)
+	want(t, n.rebuilt().Version, 2)
+	want(t, n.totals(last), `{"ids":[1,2,1]}`)
 }
 
 func TestClockWindowsCloseAgainOnceTheClockIsSetBack(t *testing.T) {

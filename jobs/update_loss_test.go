@@ -39,7 +39,7 @@ func TestRefusalsSayHowMuchWouldBeLost(t *testing.T) {
 		{"state: totals", "state: sums", "states.totals: its rows, because the state is removed (3 rows)"},
 		{", most: max(n)", "", "states.totals.most: the value is removed (3 rows)"},
 		{", history: 1d", "", "states.totals: its history, because history or ttl is removed (5 rows)"},
-		{steps, "", "removed (5 rows)"},
+		{steps, "", "removed (1 row)"}, // The five keys share it.
 	} {
 		next := strings.Replace(document, c[0], c[1], 1)
 		for _, request := range []catalog.UpdateRequest{{}, rebuilding} {

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/tine-stream/tine/engine/layout"
 )
 
 // A job's time goes back only in a batch that does nothing else, so that running the log again does the same.
@@ -69,6 +71,10 @@ func (c *OpenCommit) SetBack(ctx context.Context, tables []*Table, sweptThrough 
 // queueSwept removes the rows that a sweep may have, and that would otherwise count again.
 func (t *Table) queueSwept(batch *pgx.Batch, at Position, through time.Time) {
 	batch.Queue(fmt.Sprintf(`DELETE FROM %s WHERE %[2]s > $1 AND %[2]s <= $2`, t.name, t.expiry()), at.AcceptedAt, through)
+	if t.Role == layout.Dedupe && through.After(at.AcceptedAt) {
+		// A row has several keys, each with its own expiry, so the step is left to remove those.
+		batch.Queue(fmt.Sprintf(`UPDATE %s SET %s = greatest(%[2]s, $1)`, t.name, t.ColumnNames[t.KeyCount+1]), through)
+	}
 	if t.History > 0 {
 		batch.Queue(fmt.Sprintf(`
 			INSERT INTO %[1]s (_key, _batch_id, _at, _gone) SELECT _key, $3, $1, true FROM %[1]s latest

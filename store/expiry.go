@@ -76,12 +76,12 @@ func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
 	}
 }
 
-// SweepMembers looks at the slice of a set's members from a key on, and removes those whose row has expired and been
+// SweepMembers looks at the slice of a set's pages from a key on, and removes those whose row has expired and been
 // swept or begun again. It returns the key to go on from, or nil at the end.
 func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte) (next []byte, err error) {
 	members := t.members[set]
-	// A member's key is its row's key followed by the member. A key so long that it is hashed does not show its row, so
-	// that member stays. It is harmless, since a member of an expired row is never counted.
+	// A page's key is its row's key followed by its name. A key so long that it is hashed does not show its row, so
+	// that page stays. It is harmless, since a member of an expired row is never counted.
 	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", members.ColumnNames[t.KeyCount])
 	err = s.owners.QueryRow(ctx, fmt.Sprintf(`
 		WITH slice AS (SELECT ctid, * FROM %[1]s WHERE _key >= $1 ORDER BY _key LIMIT $2),

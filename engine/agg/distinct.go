@@ -92,8 +92,8 @@ func (s *sets) results(groups []int32, out []*column.Vector, _ failFunc) {
 // clear is never needed: only a persistent_aggregate's rows expire, and its sets are kept beside them.
 func (*sets) clear(int32) {}
 
-// keptBeside returns count(distinct) for a state that keeps each member in a row of a table of its own, so that a
-// commit writes only the new ones. The accumulator is a Tally; a batch still gathers its members in a set.
+// keptBeside returns count(distinct) for a state that keeps the members in pages, in a table of their own, so that a
+// commit writes only the pages with new ones. The accumulator is a Tally; a batch still gathers its members in a set.
 func keptBeside(inBatch *function) *function {
 	tally := withCells(function{result: column.Int.Type(), stored: []column.Type{column.Int.Type(), column.Int.Type()}}, cellRules{zeros: 2})
 	tally.skipNull, tally.inBatch = inBatch.skipNull, inBatch

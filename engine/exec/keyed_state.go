@@ -2,6 +2,7 @@ package exec
 
 import (
 	"context"
+	"sync"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
@@ -62,6 +63,11 @@ type KeyedState struct {
 	storedKeys keyFilter
 	// shed counts the slots that Shed has dropped, and readBack the rows that Find has read.
 	shed, readBack int
+
+	// Numbering changes whenever slots are dropped, and the others get new numbers.
+	Numbering int
+	// Shared is for a step whose partitions use each other's caches.
+	Shared sync.Mutex
 
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
@@ -154,6 +160,12 @@ func (c *KeyedState) Find(ctx context.Context, keys *column.Vector) ([]int32, er
 	return c.found, nil
 }
 
+// Touch is Find for slots that were found under the present Numbering.
+func (c *KeyedState) Touch(slots []int32) {
+	c.Asked += int64(len(slots))
+	c.markUsed(slots)
+}
+
 // FindNew is Find for keys that are known to have no row, and so costs no read.
 func (c *KeyedState) FindNew(keys *column.Vector) []int32 { return c.addKeys(keys) }
 
@@ -161,11 +173,15 @@ func (c *KeyedState) FindNew(keys *column.Vector) []int32 { return c.addKeys(key
 func (c *KeyedState) addKeys(keys *column.Vector) []int32 {
 	c.found = c.Keys.AddAll(c.found[:0], keys)
 	c.Grow()
+	c.markUsed(c.found)
+	return c.found
+}
+
+func (c *KeyedState) markUsed(slots []int32) {
 	c.lookups++
-	for _, id := range c.found {
+	for _, id := range slots {
 		c.Slots[id].used = c.lookups
 	}
-	return c.found
 }
 
 // Grow gives each new key a slot with no row.
@@ -232,6 +248,33 @@ func (c *KeyedState) SetInt(id int32, field int, value int64) {
 	col := c.Rows.Cols[field]
 	col.Ints[id], col.Nulls[id] = value, false
 }
+
+// SetBytes sets one of a slot's values of the type Bytes. The caller must compact that field every so often.
+func (c *KeyedState) SetBytes(id int32, field int, value []byte) {
+	col := c.Rows.Cols[field]
+	col.Data = column.Reserve(col.Data, len(value))
+	col.SetText(int(id), value)
+	if col.IsNull(int(id)) {
+		col.Nulls[id] = false
+	}
+}
+
+// Remove deletes the rows that have these encoded keys.
+func (c *KeyedState) Remove(ctx context.Context, keys *column.Vector, batch *Batch) error {
+	slots, err := c.Find(ctx, keys)
+	for _, id := range slots {
+		c.MarkChanged(id, batch, false)
+	}
+	return err
+}
+
+// SeekStored seeks among the rows that Postgres has, which may be older than the cache's.
+func (c *KeyedState) SeekStored(ctx context.Context, seek column.Seek) (column.Found, error) {
+	return c.reader.Seek(ctx, c.state, seek)
+}
+
+// Expiry returns the time from which a slot's row is gone, in a state with a TTL.
+func (c *KeyedState) Expiry(id int32) int64 { return c.expires[id] }
 
 // HasExpired reports whether a slot's row has outlived the state's TTL.
 func (c *KeyedState) HasExpired(id int32, now int64) bool {

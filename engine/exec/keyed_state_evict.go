@@ -143,6 +143,7 @@ func (c *KeyedState) forget() {
 // compact drops all but these slots, which rise, and numbers them afresh.
 func (c *KeyedState) compact(kept []int32) {
 	c.noteRowSize(c.slotSize())
+	c.Numbering++
 	if c.indexes != nil {
 		numbers := slices.Repeat([]int32{noSlot}, len(c.Slots))
 		for number, old := range kept {

@@ -41,6 +41,8 @@ type State struct {
 	// Followers has, for each of Written, the changes that views are yet to take. It is nil if no view follows the state.
 	Followers []*Buffer
 	adding    sync.Mutex
+	once      sync.Once
+	onceErr   error
 }
 
 // NewState returns a state with nothing cached. lookedUp says that some stream reads it with state_query.
@@ -79,6 +81,17 @@ func (s *State) Caches() []*KeyedState {
 		return s.Partitions
 	}
 	return append(slices.Clip(s.Partitions), s.Lookups.KeyedState)
+}
+
+// Once calls prepare for the first of the writer's partitions to get here. The others wait for it, and get the same error.
+func (s *State) Once(prepare func() error) error {
+	s.once.Do(func() { s.onceErr = prepare() })
+	return s.onceErr
+}
+
+// ScanCommitted is StateReader.Scan, and sees nothing that is yet to be committed.
+func (s *State) ScanCommitted(ctx context.Context, limit int, yield func(*column.StateRows) error) error {
+	return s.reader.Scan(ctx, s.Definition, limit, yield)
 }
 
 // Forget drops all cached rows. Every change must have been confirmed.

@@ -7,7 +7,7 @@ import (
 
 // Bind checks the layout that this program plans for a topology against the one that was recorded for it. It returns
 // the planned layout, with each table and column where the record has it. That may have columns which the record lacks:
-// those that a later format of an accumulator appends.
+// those that a later format of an accumulator, or of an internal table, appends.
 //
 // The error names the first thing that the program would read as something else than what was written.
 func Bind(recorded, planned *Layout) (*Layout, error) {
@@ -26,6 +26,9 @@ func Bind(recorded, planned *Layout) (*Layout, error) {
 		mapping := newTableMapping(from, t)
 		for _, v := range t.Values {
 			old, found := from.value(v.Name)
+			if !found && v.Appended {
+				continue
+			}
 			if !found {
 				return nil, fmt.Errorf("%s.%s is not stored, and this server would read it as %s", t.Path, v.Name, t.describeFormat(v))
 			}

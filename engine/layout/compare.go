@@ -95,7 +95,7 @@ func canKeepRows(old, next *Table) bool {
 		return old.Name == next.Name
 	default:
 		mapping := newTableMapping(old, next)
-		return old.Step == next.Step && slices.EqualFunc(old.Values, next.Values, func(a, b Value) bool {
+		return old.Step == next.Step && slices.EqualFunc(old.firstValues(), next.firstValues(), func(a, b Value) bool {
 			return mapping.isSameValue(a, b) && haveSameArguments(a, b)
 		})
 	}
@@ -123,11 +123,11 @@ func (c *Comparison) keep(mapping TableMapping) {
 	c.Mappings[slices.Index(c.Next.Tables, mapping.to)] = mapping
 }
 
-// inheritWhole keeps a table whose values are the same, in the same order.
+// inheritWhole keeps a table whose values are the same, in the same order, but for those that a later format has appended.
 func (c *Comparison) inheritWhole(from, to *Table) {
 	mapping := newTableMapping(from, to)
-	for i, v := range to.Values {
-		mapping.inherit(from.Values[i], v)
+	for i, v := range from.Values {
+		mapping.inherit(v, to.Values[i])
 	}
 	c.keep(mapping)
 	if to.Progress != "" {

@@ -107,6 +107,8 @@ type Value struct {
 	Accumulators []Accumulator `json:"accumulators,omitempty"`
 	// Sets has positions in Table.Sets.
 	Sets []int `json:"sets,omitempty"`
+	// Appended marks a value of an internal table that came with a later format. The step knows older rows by its null.
+	Appended bool `json:"appended,omitempty"`
 }
 
 // NoColumn stands for a column that a table does not have.
@@ -127,7 +129,7 @@ type Accumulator struct {
 
 // Set says where the members of a count(distinct) are kept.
 type Set struct {
-	// Members names a companion, whose columns are this table's key, the member, and the batch in which its set began.
+	// Members names a companion, whose columns are this table's key, a page's name, the batch in which its set began, and the page.
 	Members string `json:"members"`
 	// Since is the position of this table's column that has the batch in which each row's set began. Only members with
 	// that same batch count, so deleting a row empties its set without deleting the members.
@@ -179,6 +181,11 @@ func (t *Table) Key() column.Schema { return t.Columns[:t.KeyCount] }
 
 // Fields returns the key and the values.
 func (t *Table) Fields() column.Schema { return t.Columns[:t.KeyCount+t.ValueCount] }
+
+// firstValues returns the values that the table has had since its first format.
+func (t *Table) firstValues() []Value {
+	return slices.DeleteFunc(slices.Clone(t.Values), func(v Value) bool { return v.Appended })
+}
 
 // Expiry returns the position of the time from which a row is gone, or NoColumn.
 func (t *Table) Expiry() int {

@@ -14,6 +14,8 @@ const (
 	// existed then, since Postgres's catalog could tell it no more.
 	typesFormat = 1
 	fullFormat  = 2
+	// appendedFormat is for a layout with a Value that is Appended. A server that knows no such values must not touch it.
+	appendedFormat = 3
 )
 
 // record is a layout as the database holds it, in JSON.
@@ -43,6 +45,9 @@ func (l *Layout) Record() string {
 		for position, field := range t.Columns {
 			table.Columns = append(table.Columns, recordedColumn{field.Name, field.Type, t.ColumnNames[position]})
 		}
+		if len(t.firstValues()) < len(t.Values) {
+			r.Format = appendedFormat
+		}
 		r.Tables = append(r.Tables, table)
 	}
 	text, _ := json.Marshal(r) // Strings, numbers and types always marshal.
@@ -55,8 +60,8 @@ func Parse(text string, planned *Layout) (*Layout, error) {
 	var r record
 	err := json.Unmarshal([]byte(text), &r)
 	switch {
-	case r.Format > fullFormat:
-		return nil, fmt.Errorf("its layout has format %d, and this version of tine reads up to format %d", r.Format, fullFormat)
+	case r.Format > appendedFormat:
+		return nil, fmt.Errorf("its layout has format %d, and this version of tine reads up to format %d", r.Format, appendedFormat)
 	case err != nil:
 		return nil, fmt.Errorf("its layout cannot be read: %w", err)
 	case r.Format == typesFormat:
@@ -90,12 +95,15 @@ func complete(types map[int][]column.Type, planned *Layout) (*Layout, error) {
 	return New(tables...), nil
 }
 
-// inFirstFormat returns the table without what later formats have appended to its accumulators. Those columns come
+// inFirstFormat returns the table without what later formats have appended to it or its accumulators. Those columns come
 // after all others but the expiry, so no position changes.
 func (t *Table) inFirstFormat() Table {
 	first := *t
-	first.Values, first.Columns = slices.Clone(t.Values), nil
+	first.Values, first.Columns = t.firstValues(), nil
 	var appended []int
+	for _, v := range t.Values[len(first.Values):] {
+		appended, first.ValueCount = append(appended, v.Column), first.ValueCount-1
+	}
 	for i := range first.Values {
 		accumulators := slices.Clone(first.Values[i].Accumulators)
 		for j, a := range accumulators {

@@ -99,10 +99,10 @@ func (c *Comparison) decideView(t *Table, decided map[*Table]bool) {
 	}
 }
 
-// sameColumns maps two tables that have the same columns.
+// sameColumns maps two tables that have the same columns, but for those that a later format has appended.
 func sameColumns(from, to *Table) TableMapping {
 	mapping := newTableMapping(from, to)
-	for position := range mapping.Columns {
+	for position := range min(len(from.Columns), len(to.Columns)) {
 		mapping.Columns[position] = position
 	}
 	return mapping

@@ -53,7 +53,7 @@ func (p *Plan) valuesOf(state *State) (values []layout.Value) {
 			end--
 		}
 		for position := state.KeyCount; position < end; position++ {
-			values = append(values, layout.Value{Name: state.Columns[position].Name, Column: position})
+			values = append(values, layout.Value{Name: state.Columns[position].Name, Column: position, Appended: position >= end-state.Appended})
 		}
 		return values
 	}

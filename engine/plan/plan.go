@@ -84,14 +84,17 @@ type State struct {
 	// Columns are the key's fields, the values, then the hidden accumulators.
 	Columns              column.Schema
 	KeyCount, ValueCount int
-	Writer               *Node
+	// Appended is how many of an internal state's values, the last ones, came with a later format. They are null in older rows.
+	Appended int
+	Writer   *Node
 	// Internal marks what a step keeps for itself, such as open windows. Users cannot read it, and its Name,
 	// which starts with the step's path, is no other state's.
 	Internal bool
 	// Aggregation is set if the rows hold accumulators.
 	Aggregation *agg.Aggregation
-	// Sets has a state for each of its count(distinct) calls, with a row for each member. Their columns are this
-	// state's key, the member's stored key, and the batch in which the set began.
+	// Sets has a state for each of its count(distinct) calls, with a row for each agg.MemberPage. Their columns are this
+	// state's key, the page's name, the batch in which the set began, and the page. In the first format a row had no page, and
+	// one member's stored key in place of the name.
 	Sets []*State
 	// PartitionedBy is how many of the key's fields decide which of the writer's partitions has a row.
 	PartitionedBy int

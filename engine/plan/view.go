@@ -211,7 +211,7 @@ func (c *ViewChecker) fingerprint(canonical string) string {
 		}
 	}
 	for _, state := range c.tables {
-		fmt.Fprintln(&text, state.Columns, state.KeyCount)
+		fmt.Fprintln(&text, state.Columns[:len(state.Columns)-state.Appended], state.KeyCount)
 		if state.Aggregation == nil {
 			continue
 		}

@@ -31,8 +31,11 @@ func (s *dedupeStep) Check(c *plan.Checker) plan.Tuples {
 	key, fields := c.Pick(s.Key)
 	op := &Dedupe{Key: key}
 	out := c.PassOn(op, plan.Gather(key, plan.Global))
+	// See tailList for the first value, and store.OpenCommit.SetBack for the second.
+	values := column.Schema{{Name: "tails of keys", Type: column.Bytes.Type()}, {Name: "swept through", Type: column.Timestamp.Type()}}
 	op.Seen = c.AddInternalState(out.Node, "keys", &plan.State{
-		Columns: fields, KeyCount: len(key), PartitionedBy: len(key), TTL: s.Within,
+		Columns: slices.Concat(fields, values), KeyCount: len(key), ValueCount: len(values), Appended: len(values),
+		PartitionedBy: len(key), TTL: s.Within,
 		Role: layout.Dedupe, Settings: fmt.Sprint(c.StreamPath(), " ", s.Within),
 	})
 	return out
@@ -56,11 +59,11 @@ func (op *Dedupe) Reads(r *plan.Reads) {
 
 var errNullKey = errors.New("every field of the dedupe key is null, so the tuple cannot be told from a repeat")
 
-// dedupeOperator passes on a tuple if its key has no row, and gives the key one that expires.
+// dedupeOperator passes on a tuple if its key is not remembered, and then remembers that for a time.
 type dedupeOperator struct {
 	*exec.Context
-	seen *exec.KeyedState
-	keys exec.KeyEncoder
+	op   *Dedupe
+	seen *seenKeys
 	kept column.Selection
 
 	keyed    column.Selection
@@ -69,33 +72,24 @@ type dedupeOperator struct {
 
 // NewOperator implements exec.Op.
 func (op *Dedupe) NewOperator(c *exec.Context) exec.Operator {
-	return &dedupeOperator{Context: c, seen: c.KeyedState(op.Seen), keys: exec.NewKeyEncoder(op.Key)}
+	return &dedupeOperator{Context: c, op: op, seen: newSeenKeys(c, c.State(op.Seen))}
 }
 
 func (s *dedupeOperator) Receive(_ int, rows column.Rows) error {
-	batch := s.Batch()
 	rows.Sel = s.withKeys(rows)
 	if err := s.Reject(exec.CodeInvalid, rows, s.failures); err != nil || len(rows.Sel) == 0 {
 		return err
 	}
-	slots, err := s.seen.Find(s.Ctx(), s.keys.Encode(rows))
+	if err := s.seen.packOldRows(); err != nil {
+		return err
+	}
+	keys, expiry := rows, s.Batch().Now+s.op.Seen.TTL.Microseconds()
+	keys.Cols = column.Pick(rows.Cols, s.op.Key)
+	isFresh, err := s.seen.add(keys, func(int32) int64 { return expiry })
 	if err != nil {
 		return err
 	}
-	s.kept = s.kept[:0]
-	for i, row := range rows.Sel {
-		id := slots[i]
-		if !s.seen.Slots[id].Exists {
-			s.seen.SetRow(id, s.keys.Fields, int(row))
-		} else if !s.seen.HasExpired(id, batch.Now) {
-			continue
-		}
-		s.seen.MarkChanged(id, batch, true)
-		s.kept = append(s.kept, row)
-	}
-	if err := s.seen.MakeRoom(s.Ctx()); err != nil {
-		return err
-	}
+	s.kept = slices.DeleteFunc(append(s.kept[:0], rows.Sel...), func(row int32) bool { return !isFresh[row] })
 	rows.Sel = s.kept
 	return s.Emit(rows)
 }
@@ -103,13 +97,13 @@ func (s *dedupeOperator) Receive(_ int, rows column.Rows) error {
 // withKeys returns the tuples that have a value in some field of the key, and lists the others as failures.
 func (s *dedupeOperator) withKeys(rows column.Rows) column.Selection {
 	s.keyed, s.failures = s.keyed[:0], s.failures[:0]
-	for _, field := range s.keys.Positions {
+	for _, field := range s.op.Key {
 		if col := rows.Cols[field]; len(col.Nulls) == 0 && !col.Type.Is(column.JSON) {
 			return rows.Sel
 		}
 	}
 	for _, row := range rows.Sel {
-		if slices.ContainsFunc(s.keys.Positions, func(field int) bool { return hasValue(rows.Cols[field], int(row)) }) {
+		if slices.ContainsFunc(s.op.Key, func(field int) bool { return hasValue(rows.Cols[field], int(row)) }) {
 			s.keyed = append(s.keyed, row)
 		} else {
 			s.failures = append(s.failures, expr.Failure{Row: row, Err: errNullKey})

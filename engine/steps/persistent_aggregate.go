@@ -1,14 +1,12 @@
 package steps
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/expr"
-	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/engine/views"
@@ -39,18 +37,6 @@ func (s *persistentAggregateStep) Check(c *plan.Checker) plan.Tuples {
 		addSets(op.State, func(name string, members *plan.State) *plan.State { return c.AddInternalState(out.Node, name, members) })
 	}
 	return out
-}
-
-// addSets gives each count(distinct) a table, with a row for each member.
-func addSets(state *plan.State, add func(name string, members *plan.State) *plan.State) {
-	state.Sets = nil
-	for set := range state.Aggregation.SetsBeside() {
-		own := column.Schema{{Name: "member", Type: column.Bytes.Type()}, {Name: "since", Type: column.Int.Type()}}
-		state.Sets = append(state.Sets, add(fmt.Sprint("set ", set), &plan.State{
-			Columns: slices.Concat(state.Columns[:state.KeyCount], own), KeyCount: state.KeyCount + 1, ValueCount: 1, PartitionedBy: state.KeyCount,
-			Role: layout.Companion,
-		}))
-	}
 }
 
 // totalsOperator is persistent_aggregate. It folds a batch into groups of its own, and only at the finish brings the
