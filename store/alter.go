@@ -218,6 +218,7 @@ func (a alteration) changeTTL(ctx context.Context) {
 }
 
 func (a alteration) changeColumns(ctx context.Context) {
+	a.dropTails(ctx)
 	for _, name := range a.From.ColumnNames {
 		if !slices.Contains(a.to.ColumnNames, name) {
 			a.alter(ctx, "DROP "+name)
@@ -230,12 +231,15 @@ func (a alteration) changeColumns(ctx context.Context) {
 		}
 	}
 	for _, table := range a.tables() {
-		if a.copyIfFull(ctx, table, len(added)) {
+		if a.copyIfFull(ctx, table, len(added)+len(a.newTails())) {
 			a.to.Generation = a.to.generation
 		}
 	}
 	for _, position := range added {
 		a.addColumn(ctx, position)
+	}
+	for _, position := range a.newTails() {
+		a.alter(ctx, "ADD "+a.to.tailName(position)+" "+sqlType(a.to.Columns[position].Type))
 	}
 }
 

@@ -56,7 +56,7 @@ func NewCopy(t *Table, mapping TableMapping, columns []int, now time.Time) *Copy
 	}
 	for position, field := range t.Fields() {
 		if from := columns[position]; from != layout.NoColumn {
-			c.selected = append(c.selected, c.from.ColumnNames[from])
+			c.selected = append(c.selected, c.from.valueSQL(from))
 		} else {
 			c.selected = append(c.selected, "NULL::"+sqlType(field.Type))
 		}
@@ -83,6 +83,7 @@ func (t *Table) seen() *Table {
 	}
 	seen := &Table{Table: t.Table, job: t.job, generation: t.generation, name: t.name + seenSuffix, rowSize: t.rowSize}
 	seen.Columns, seen.ColumnNames = column.Pick(t.Columns, positions), column.Pick(t.ColumnNames, positions)
+	seen.Tailed = nil
 	return seen
 }
 

@@ -39,6 +39,9 @@ type Changes struct {
 	Table *Table
 	// Inserts must have no row yet, and Updates must have one.
 	Inserts, Updates *column.StateRows
+	// Appends are updates whose arrays at the positions in Lists are to be added to the stored ones.
+	Appends *column.StateRows
+	Lists   []int
 	// Deletes has stored keys.
 	Deletes  *column.Vector
 	Versions Versions
@@ -77,6 +80,7 @@ func (s *Store) Commit(ctx context.Context, advance Advance, changes []Changes, 
 func (w *writes) add(job JobID, part Part) {
 	for _, c := range part.States {
 		w.addDeletes(c.Table, c.Deletes)
+		w.addAppends(c.Table, c.Appends, c.Lists)
 		// Updates go first, so that their join does not scan the new rows.
 		w.addRows(c.Table, c.Updates, c.Table.update)
 		w.addRows(c.Table, c.Inserts, c.Table.copyIn)
@@ -215,7 +219,7 @@ func execLarge(ctx context.Context, tx pgx.Tx, sql string, vectors []any) (pgcon
 }
 
 func (t *Table) copyIn(ctx context.Context, tx pgx.Tx, rows *column.StateRows) error {
-	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, t.columnList(len(t.Columns)))
+	sql := fmt.Sprintf("COPY %s (%s) FROM STDIN (FORMAT binary)", t.name, t.targetList())
 	_, err := tx.Conn().PgConn().CopyFrom(ctx, newCopyReader(rows), sql)
 	return classify(err)
 }

@@ -42,9 +42,9 @@ func (t *Table) indexed(position int) string {
 // sortable is the expression that orders rows by a column.
 func (t *Table) sortable(position int) string {
 	if t.Columns[position].Type.Kind == column.Text {
-		return t.ColumnNames[position] + ` COLLATE "C"`
+		return t.valueSQL(position) + ` COLLATE "C"`
 	}
-	return t.ColumnNames[position]
+	return t.valueSQL(position)
 }
 
 // HasIndexOn reports whether a bound on a column can spare a read some rows.

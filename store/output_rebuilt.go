@@ -60,7 +60,11 @@ func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table,
 // shownRows returns the fields that users see, and a statement that selects them and then the row as text. That tells 1.5
 // from 1.50, so a reader of the output is never told to delete a row that it has not been given.
 func (t *Table) shownRows() (column.Schema, string) {
-	return t.ShownFields(), fmt.Sprintf("SELECT %s, ROW(%[1]s)::text FROM %s", t.shownList(), t.name)
+	var values []string
+	for _, position := range t.ShownPositions() {
+		values = append(values, t.valueSQL(position)+" AS "+t.ColumnNames[position])
+	}
+	return t.ShownFields(), fmt.Sprintf("SELECT *, ROW(%s)::text FROM (SELECT %s FROM %s) shown", t.shownList(), strings.Join(values, ", "), t.name)
 }
 
 // shownList names the columns that users see.

@@ -69,9 +69,18 @@ func hasEquivalentValues(kind column.Kind) bool {
 	return kind == column.Decimal || kind == column.Float || kind == column.JSON
 }
 
-// columnList names _key, _batch_id and the first n columns.
+// columnList selects _key, _batch_id and the first n columns. If the table has no tails, it is a list of their names.
 func (t *Table) columnList(n int) string {
-	return strings.Join(append([]string{"_key", "_batch_id"}, t.ColumnNames[:n]...), ", ")
+	values := []string{"_key", "_batch_id"}
+	for position := range n {
+		values = append(values, t.valueSQL(position))
+	}
+	return strings.Join(values, ", ")
+}
+
+// targetList names the columns to which a whole row is written.
+func (t *Table) targetList() string {
+	return strings.Join(append([]string{"_key", "_batch_id"}, t.ColumnNames...), ", ")
 }
 
 // Pruning reclaims the old versions of rows that were updated in their pages, so vacuum is needed only for what it leaves.
@@ -90,6 +99,9 @@ func (t *Table) createSQL() string {
 	columns := []string{"_batch_id bigint NOT NULL", "_key bytea PRIMARY KEY"}
 	for position, field := range t.Columns {
 		columns = append(columns, t.ColumnNames[position]+" "+sqlType(field.Type))
+	}
+	for _, position := range t.Tailed {
+		columns = append(columns, t.tailName(position)+" "+sqlType(t.Columns[position].Type))
 	}
 	return fmt.Sprintf(`CREATE TABLE %s (%s) WITH (fillfactor = %d, %s)`, t.name, strings.Join(columns, ", "), t.fillFactor(), stateTableOptions)
 }
@@ -131,6 +143,9 @@ func (t *Table) assignments(from string, positions []int) string {
 	assignments := []string{"_batch_id = " + from + "._batch_id"}
 	for _, position := range positions {
 		assignments = append(assignments, fmt.Sprintf("%s = %s.%[1]s", t.ColumnNames[position], from))
+		if slices.Contains(t.Tailed, position) {
+			assignments = append(assignments, t.tailName(position)+" = NULL")
+		}
 	}
 	return strings.Join(assignments, ", ")
 }
@@ -146,7 +161,7 @@ func (t *Table) allColumns() []int {
 func (t *Table) buildUpsert() string {
 	all := t.allColumns()
 	return fmt.Sprintf("INSERT INTO %s (%s) %s ON CONFLICT (_key) DO UPDATE SET %s",
-		t.name, t.columnList(len(all)), t.unnestSQL(all), t.assignments("excluded", t.mutable))
+		t.name, t.targetList(), t.unnestSQL(all), t.assignments("excluded", t.mutable))
 }
 
 func (t *Table) buildUpdate() string {

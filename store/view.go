@@ -18,7 +18,7 @@ func (t *Table) viewColumns() (names []string, sources map[string]string) {
 	sources = map[string]string{"_batch_id": "_batch_id"}
 	for _, position := range t.ShownPositions() {
 		name := t.Columns[position].Name
-		names, sources[name] = append(names, name), t.ColumnNames[position]
+		names, sources[name] = append(names, name), t.valueSQL(position)
 	}
 	return append(names, "_batch_id"), sources
 }

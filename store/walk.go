@@ -197,7 +197,7 @@ func (w *walk) lookAhead(ctx context.Context, s Selection, along index) (*column
 	selected, condition, backward := "_key, 0::bigint", "true", false
 	if len(s.Order) > 0 {
 		term := s.Order[0]
-		fields, selected = s.Table.Columns[term.Field:term.Field+1], selected+", "+s.Table.ColumnNames[term.Field]
+		fields, selected = s.Table.Columns[term.Field:term.Field+1], selected+", "+s.Table.valueSQL(term.Field)
 		condition, backward = s.boundSQL(&p, term.Field), term.Descending
 	}
 	sql := fmt.Sprintf("SELECT %s FROM %s state WHERE %s OFFSET $%d LIMIT 1", selected, s.scanSQL(&p, along, backward), condition, p.add(w.stride))

@@ -23,7 +23,7 @@ type Use struct {
 	Stored, Shown bool
 	// Merged says that they are merged in another order than that of their tuples.
 	Merged bool
-	// SetsBeside says that the members of count(distinct) are kept in tables of their own.
+	// SetsBeside says that the members of count(distinct) are kept in tables of their own, and that arrays can be added to.
 	SetsBeside bool
 }
 
@@ -44,6 +44,8 @@ type Aggregation struct {
 	storedAt [][]int
 	// beside lists the calls whose members are kept beside the state.
 	beside []int
+	// lists has the calls that are lists: see growingList.
+	lists []int
 }
 
 type value struct {
@@ -67,6 +69,7 @@ func (l *Library) Compile(input column.Schema, key []int, values []Value, use Us
 		c.Schema = append(c.Schema, fields...)
 	}
 	c.placeAccumulators()
+	c.findLists()
 	return c.Aggregation, diagnostics
 }
 

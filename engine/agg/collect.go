@@ -36,7 +36,7 @@ func arrayAgg(args []column.Type) (*function, error) {
 	}
 	stored := arrayTypes(args)
 	return &function{
-		result: stored[0], stored: stored, resultIsStored: true, followsOrder: true,
+		result: stored[0], stored: stored, resultIsStored: true, followsOrder: true, isList: true,
 		newAccumulators: func(*expr.Context) accumulators { return newArrays(args) },
 	}, nil
 }
@@ -93,15 +93,20 @@ func (a *arrays) results(groups []int32, out []*column.Vector, _ failFunc) {
 	for _, group := range groups {
 		a.rows = slices.AppendSeq(a.rows[:0], a.members.Of(group))
 		for i, col := range out {
-			if len(a.rows) == 0 {
-				col.AppendNull()
-				continue
-			}
-			start := col.Elems.Len()
-			col.Elems.AppendRows(a.values.Cols[i], a.rows)
-			col.AppendSpan(start, col.Elems.Len())
+			appendElements(col, a.values.Cols[i], a.rows)
 		}
 	}
+}
+
+// appendElements appends the array of the values at these rows, or null if there are none.
+func appendElements(out, values *column.Vector, rows []int32) {
+	if len(rows) == 0 {
+		out.AppendNull()
+		return
+	}
+	start := out.Elems.Len()
+	out.Elems.AppendRows(values, rows)
+	out.AppendSpan(start, out.Elems.Len())
 }
 
 // recording returns an aggregator that gives what f gives, however its accumulators are merged. It keeps the tuples'

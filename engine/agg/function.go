@@ -28,6 +28,8 @@ type function struct {
 	ordered bool
 	// followsOrder says that the result depends on the order of tuples by more than ties.
 	followsOrder bool
+	// isList says that the accumulator is the result, and only grows at its end.
+	isList bool
 	// placed says that the function takes one more argument, the tuple's position in the stream. With it, a function
 	// such as first gives the same result in whatever order its accumulators are merged.
 	placed bool

@@ -33,7 +33,13 @@ func (a *Aggregation) NewGroups(ctx *expr.Context) *Groups {
 }
 
 // NewStateGroups returns no groups, for a state's rows. Tuples are never folded into those.
-func (a *Aggregation) NewStateGroups() *Groups { return a.newGroups((*call).forState) }
+func (a *Aggregation) NewStateGroups() *Groups {
+	g := a.newGroups((*call).forState)
+	for _, index := range a.lists {
+		g.calls[index] = &growingList{arrays: g.calls[index].(*arrays)}
+	}
+	return g
+}
 
 func (c *call) forState() accumulators { return c.newAccumulators(&expr.Context{PartitionCount: 1}) }
 

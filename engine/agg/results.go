@@ -11,6 +11,9 @@ import (
 
 // Results computes a step's values from accumulators.
 type Results struct {
+	// OmitsLists gives null for the values in Aggregation.Lists, which spares copying them.
+	OmitsLists bool
+
 	aggregation *Aggregation
 	ctx         *expr.Context
 	calls       [][]*column.Vector
@@ -90,6 +93,10 @@ func (r *Results) computeCall(index int, from *Groups, groups []int32) {
 	}
 	row := 0
 	r.failed[index] = r.failed[index][:0]
+	if r.OmitsLists && slices.Contains(r.aggregation.lists, index) {
+		out[0].AppendNulls(len(groups))
+		return
+	}
 	from.calls[index].results(groups, out, func(group int32, err error) {
 		row += slices.Index(groups[row:], group)
 		r.failed[index] = append(r.failed[index], int32(row))

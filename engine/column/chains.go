@@ -39,6 +39,18 @@ func (c *Chains) Clear(group int32) { c.groups[group] = chain{} }
 // Count returns the number of members in the group.
 func (c *Chains) Count(group int32) int { return int(c.groups[group].count) }
 
+// Last returns the last member of a group that has any.
+func (c *Chains) Last(group int32) int32 { return c.groups[group].last }
+
+// After yields the n members that follow one in its group.
+func (c *Chains) After(member int32, n int) iter.Seq[int32] {
+	return func(yield func(int32) bool) {
+		for left, at := n, c.next[member]; left > 0 && yield(at); left-- {
+			at = c.next[at]
+		}
+	}
+}
+
 // Of yields the group's members in order.
 func (c *Chains) Of(group int32) iter.Seq[int32] {
 	return func(yield func(int32) bool) {

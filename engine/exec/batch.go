@@ -123,6 +123,8 @@ type StateChanges struct {
 	// Inserts have no row once the earlier Changes are committed; Updates have one. In a state with a TTL an update's
 	// row may have been swept, if it had expired at a committed batch's Now.
 	Inserts, Updates *column.StateRows
+	// Appends, unless nil, are updates that have only the new elements of the aggregation's Lists. Their rows are never swept.
+	Appends *column.StateRows
 	// Deletes has stored keys, and is applied first: a key that was removed and made again may be among the inserts too.
 	Deletes *column.Vector
 	// Versions has rows if the state has a History.
@@ -134,6 +136,9 @@ type StateChanges struct {
 // Size returns how many rows the changes have, versions included, and about how many bytes.
 func (c StateChanges) Size() (rows, bytes int) {
 	rows, bytes = c.Inserts.Len+c.Updates.Len+c.Deletes.Len(), c.Inserts.Size()+c.Updates.Size()+c.Deletes.Size()
+	if c.Appends != nil {
+		rows, bytes = rows+c.Appends.Len, bytes+c.Appends.Size()
+	}
 	if c.Versions.StateRows != nil {
 		rows, bytes = rows+c.Versions.Len, bytes+c.Versions.Size()
 	}

@@ -28,6 +28,8 @@ type KeyedState struct {
 	// aggregation and accumulators are set where a persistent_aggregate or a window writes.
 	aggregation  *agg.Aggregation
 	Accumulators *agg.Groups
+	// lists has the positions of the values that only the accumulators are sure to have.
+	lists []int
 	// Complete says that a key which is not here has no row.
 	Complete bool
 	// dirty lists the slots that have changed since the last take, and cancelled counts those of them that have
@@ -106,6 +108,7 @@ func newKeyedState(state *plan.State, reader StateReader, m *Memory, aggregation
 	}
 	if aggregation != nil {
 		c.Accumulators, c.results = aggregation.NewStateGroups(), aggregation.NewResults(&expr.Context{})
+		c.lists, c.results.OmitsLists = aggregation.Lists(), true
 		if aggregation.FollowsAccumulators() {
 			c.Rows.Cols = c.Rows.Cols[:state.KeyCount]
 		}

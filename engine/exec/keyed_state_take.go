@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -58,10 +59,12 @@ func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bo
 		changes.Deletes.AppendRows(c.deletes, order)
 		c.deletes = column.NewVector(c.deletes.Type)
 	}
-	var inserts, updates []int32
+	var inserts, updates, appends []int32
 	for _, id := range slots {
 		slot := &c.Slots[id]
 		switch {
+		case slot.Exists && slot.stored && c.lists != nil && c.memory.takesAppends && c.Accumulators.HasLongStoredList(id):
+			appends = append(appends, id)
 		case slot.Exists && slot.stored:
 			updates = append(updates, id)
 		case slot.Exists:
@@ -74,6 +77,14 @@ func (c *KeyedState) takeSlots(changes *StateChanges, slots []int32, outgrown bo
 	}
 	c.appendRows(changes.Inserts, inserts)
 	c.appendRows(changes.Updates, updates)
+	if appends != nil {
+		changes.Appends = cmp.Or(changes.Appends, column.NewStateRows(c.state.Columns))
+		c.appendAllButLists(changes.Appends, appends)
+		c.Accumulators.AppendLists(appends, changes.Appends.Cols, true)
+	}
+	if c.lists != nil {
+		c.Accumulators.MarkListsStored(slots)
+	}
 }
 
 // appendVersions adds the version that a batch has given each of these slots.
@@ -85,6 +96,13 @@ func (c *KeyedState) appendVersions(versions *Versions, slots []int32, batch *Ba
 }
 
 func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
+	c.appendAllButLists(out, slots)
+	if c.lists != nil {
+		c.Accumulators.AppendLists(slots, out.Cols, false)
+	}
+}
+
+func (c *KeyedState) appendAllButLists(out *column.StateRows, slots []int32) {
 	if len(slots) == 0 {
 		return
 	}
@@ -98,7 +116,9 @@ func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
 	}
 	out.Len += len(slots)
 	for i, col := range c.Rows.Cols {
-		out.Cols[i].AppendRows(col, slots)
+		if !slices.Contains(c.lists, i) {
+			out.Cols[i].AppendRows(col, slots)
+		}
 	}
 	if c.Accumulators == nil {
 		return
@@ -108,7 +128,9 @@ func (c *KeyedState) appendRows(out *column.StateRows, slots []int32) {
 		if !c.KeepsValues() && c.state.ValueCount > 0 {
 			values, _ := c.results.Compute(c.Accumulators, run, nil)
 			for i, col := range values {
-				out.Cols[c.state.KeyCount+i].AppendRows(col, column.All(len(run)))
+				if at := c.state.KeyCount + i; !slices.Contains(c.lists, at) {
+					out.Cols[at].AppendRows(col, column.All(len(run)))
+				}
 			}
 		}
 	}

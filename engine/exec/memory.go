@@ -26,6 +26,7 @@ type Memory struct {
 	// settled is a batch that was accepted at least settleTime before the running one. next, of nextAt, will replace it.
 	settled, next column.BatchID
 	nextAt        int64
+	takesAppends  bool
 	// held is the sum of what steps have given to Context.Hold.
 	held atomic.Int64
 }
@@ -38,7 +39,7 @@ func NewMemory(options Options) *Memory {
 	if options.Account == nil {
 		options.Account = memory.Unlimited()
 	}
-	return &Memory{Space: spill.NewSpace(options.Account, options.MinHeadroom)}
+	return &Memory{Space: spill.NewSpace(options.Account, options.MinHeadroom), takesAppends: options.TakesAppends}
 }
 
 // BeginBatch makes a batch's Transaction the way out of memory, until EndBatch.

@@ -32,6 +32,8 @@ type Options struct {
 	// if that is more, before it spills and writes in pieces. By default there is no limit.
 	Account     *memory.Account
 	MinHeadroom int64
+	// TakesAppends says that the caller can store StateChanges.Appends. Otherwise those rows come whole, as updates.
+	TakesAppends bool
 	// Backfill, unless nil, is the only part of the plan to run.
 	Backfill *plan.Backfill
 	// ReaderTime, if later than a query's now, is the time at which it sees rows as expired, in microseconds since 1970.

@@ -78,6 +78,9 @@ type Table struct {
 	Indexed []int `json:"indexed,omitempty"`
 	// Packed says that rows are seldom changed in place, so that the table's pages need keep no room for that.
 	Packed bool `json:"packed,omitempty"`
+	// Tailed has the positions of the arrays that keep their newest elements in a second column, so that adding to one is
+	// cheap. A column gets that only when it is made: what users have built on an older one would miss those elements.
+	Tailed []int `json:"tailed,omitempty"`
 	Origin
 }
 

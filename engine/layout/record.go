@@ -14,7 +14,7 @@ const (
 	// existed then, since Postgres's catalog could tell it no more.
 	typesFormat = 1
 	fullFormat  = 2
-	// appendedFormat is for a layout with a Value that is Appended. A server that knows no such values must not touch it.
+	// appendedFormat is for a layout with a Value that is Appended, or a column that is Tailed. An earlier server must not touch it.
 	appendedFormat = 3
 )
 
@@ -45,7 +45,7 @@ func (l *Layout) Record() string {
 		for position, field := range t.Columns {
 			table.Columns = append(table.Columns, recordedColumn{field.Name, field.Type, t.ColumnNames[position]})
 		}
-		if len(t.firstValues()) < len(t.Values) {
+		if len(t.firstValues()) < len(t.Values) || len(t.Tailed) > 0 {
 			r.Format = appendedFormat
 		}
 		r.Tables = append(r.Tables, table)
@@ -99,7 +99,7 @@ func complete(types map[int][]column.Type, planned *Layout) (*Layout, error) {
 // after all others but the expiry, so no position changes.
 func (t *Table) inFirstFormat() Table {
 	first := *t
-	first.Values, first.Columns = t.firstValues(), nil
+	first.Values, first.Columns, first.Tailed = t.firstValues(), nil, nil
 	var appended []int
 	for _, v := range t.Values[len(first.Values):] {
 		appended, first.ValueCount = append(appended, v.Column), first.ValueCount-1

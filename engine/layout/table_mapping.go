@@ -76,6 +76,9 @@ func (m TableMapping) adoptColumns() {
 			m.to.ColumnNames[position] = m.From.ColumnNames[from]
 		}
 	}
+	m.to.Tailed = slices.DeleteFunc(slices.Clone(m.to.Tailed), func(position int) bool {
+		return m.Columns[position] != NoColumn && !slices.Contains(m.From.Tailed, m.Columns[position])
+	})
 	m.to.nameNewColumns(m.From.ColumnNames)
 }
 

@@ -36,6 +36,10 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	for set, members := range state.Sets {
 		t.Sets = append(t.Sets, layout.Set{Members: members.Name, Since: state.Aggregation.SinceColumn(set)})
 	}
+	if state.Aggregation != nil && state.History == 0 { // A history has each version whole anyway.
+		lists := state.Aggregation.Lists()
+		t.Tailed = lists[:min(len(lists), max(column.MaxStateColumns-len(t.Columns), 0))]
+	}
 	if state.Progress != nil {
 		t.Progress = state.Progress.Name
 	}

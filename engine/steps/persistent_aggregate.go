@@ -306,6 +306,7 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 // valuesOf returns the keys and the values of some rows, which are valid until the next call.
 func (s *totalsOperator) valuesOf(slots []int32) (column.Rows, []expr.Failure) {
 	exec.ViewRows(s.keys, s.cache.Rows.Cols, slots)
+	s.results.OmitsLists = len(s.Readers) == 0 && s.state.Lookups == nil // A commit takes them from the accumulators.
 	values, failures := s.results.Compute(s.cache.Accumulators, slots, s.keys)
 	return column.Rows{Cols: slices.Concat(s.keys, values), Len: len(slots), Sel: column.All(len(slots))}, failures
 }

@@ -111,7 +111,7 @@ func (o *owner) startEngine() {
 	options := o.job.EngineOptions()
 	options.MaxFanOut, options.MaxHeldBytes = o.runner.config.MaxFanOut, int(o.runner.config.MaxBatchMemory)
 	options.Account, options.MinHeadroom = o.account, o.runner.minHeadroom()
-	options.Backfill = o.job.Backfill
+	options.Backfill, options.TakesAppends = o.job.Backfill, true
 	o.engine = engine.New(o.job.Plan, o.job.StateReader(o.store.Latest(o.job.ID)), options)
 }
 
