@@ -76,8 +76,9 @@ func readProcess(pid int) (p process, err error) {
 	text := string(stat)
 	end := strings.LastIndexByte(text, ')')
 	afterName := strings.Fields(text[end+1:])
-	var user, system, childUser, childSystem time.Duration
+	var user, system, childUser, childSystem int64
 	_, err = fmt.Sscan(afterName[1]+" "+strings.Join(afterName[11:15], " "), &p.parent, &user, &system, &childUser, &childSystem)
-	p.name, p.own, p.endedChildren = text[strings.IndexByte(text, '(')+1:end], (user+system)*tick, (childUser+childSystem)*tick
+	p.name = text[strings.IndexByte(text, '(')+1 : end]
+	p.own, p.endedChildren = time.Duration(user+system)*tick, time.Duration(childUser+childSystem)*tick
 	return p, err
 }

@@ -28,12 +28,12 @@ func (j *job) source() string { return j.url + "/sources/" + j.sourceName }
 // schema is where SQL finds the job's states.
 func (j *job) schema() string { return "tine_" + path.Base(j.url) }
 
-// run times a load, and then checks the counts.
-func (j *job) run(ctx context.Context, l load) (rate float64, behind time.Duration, err error) {
-	if rate, behind, err = j.time(ctx, func() (int64, error) { return j.feed(ctx, l) }); err == nil {
+// run returns the pushes a second that the job took of a load, once it has checked the counts.
+func (j *job) run(ctx context.Context, l load) (rate float64, err error) {
+	if rate, _, err = j.time(ctx, func() (int64, error) { return j.feed(ctx, l) }); err == nil {
 		err = j.checkCounts(ctx)
 	}
-	return rate, behind, err
+	return rate, err
 }
 
 // time returns how much feed sent a second, and the longest that state ran behind meanwhile.

@@ -36,7 +36,7 @@ func (b *bench) compareLoads(ctx context.Context, s *server, w workload, l load,
 	if err != nil {
 		return "", err
 	}
-	rate, _, err := pushed.run(ctx, l)
+	rate, err := pushed.run(ctx, l)
 	if err != nil {
 		return "", err
 	}

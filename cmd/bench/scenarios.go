@@ -35,7 +35,7 @@ func measureReads(ctx context.Context, b *bench) (string, error) {
 		}
 		loaded := make(chan error, 1)
 		go func() {
-			_, _, err := j.run(ctx, l)
+			_, err := j.run(ctx, l)
 			loaded <- err
 		}()
 		for err == nil && len(loaded) == 0 {

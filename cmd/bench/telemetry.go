@@ -79,7 +79,7 @@ func (w workload) rateOn(ctx context.Context, b *bench, l load, scraped bool) (r
 		loaded := make(chan error, 1)
 		go func() {
 			var err error
-			rate, _, err = j.run(ctx, l)
+			rate, err = j.run(ctx, l)
 			loaded <- err
 		}()
 		for ; scraped && err == nil && len(loaded) == 0; time.Sleep(scrapeInterval) {

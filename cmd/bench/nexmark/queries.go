@@ -31,11 +31,11 @@ func Load() (s Suite, err error) {
 
 // Topology is a topology but for its name, with every source and these queries as views.
 func (s Suite) Topology(queries ...string) string {
-	text := document[strings.Index(document, "\nsources:"):strings.Index(document, "\nviews:")] + "\nviews:"
+	lines := []string{document[strings.Index(document, "\nsources:"):strings.Index(document, "\nviews:")], "views:"}
 	for _, name := range queries {
-		text += fmt.Sprintf("\n  %s: %q", name, s.Views[name])
+		lines = append(lines, fmt.Sprintf("  %s: %q", name, s.Views[name]))
 	}
-	return text
+	return strings.Join(lines, "\n")
 }
 
 // Columns is the list in a CREATE TABLE for a source, given a dialect's name for each of tine's types.
@@ -74,13 +74,13 @@ var (
 
 // FlinkScript defines a table on each source's folder in a folder, and ends with the query in Flink's dialect.
 func (s Suite) FlinkScript(query, folder string) string {
-	var script string
+	var tables strings.Builder
 	for _, source := range Sources {
-		script += fmt.Sprintf("create table %s (%s, watermark for ts as ts - interval '4' second) with ('connector'='filesystem', 'format'='json', 'path'='file://%s/%[1]s');\n",
+		fmt.Fprintf(&tables, "create table %s (%s, watermark for ts as ts - interval '4' second) with ('connector'='filesystem', 'format'='json', 'path'='file://%s/%[1]s');\n",
 			source, s.Columns(source, map[string]string{"int": "bigint", "text": "string", "timestamp": "timestamp(3)"}), folder)
 	}
 	if idiom, ok := flinkIdioms[query]; ok {
-		return script + idiom
+		return tables.String() + idiom
 	}
-	return script + groupByPosition.ReplaceAllString(dateTrunc.ReplaceAllString(s.Views[query], "floor(ts to $1)"), "group by "+flinkGroups[query])
+	return tables.String() + groupByPosition.ReplaceAllString(dateTrunc.ReplaceAllString(s.Views[query], "floor(ts to $1)"), "group by "+flinkGroups[query])
 }
