@@ -82,6 +82,12 @@ func TestOnlyChangesAfterAPauseAreRevisits(t *testing.T) {
 	if r.commit(); r.Revisits() != 0 {
 		t.Errorf("a commit left %d revisits", r.Revisits())
 	}
+	for range 5 {
+		r.push(0, 30)
+	}
+	if got := r.Revisits(); got != 30 {
+		t.Errorf("30 stored keys, each in five batches, made %d revisits", got)
+	}
 }
 
 func TestAViewShedsRowsUnlessTheyAreUsedAgain(t *testing.T) {

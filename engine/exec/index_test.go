@@ -439,9 +439,9 @@ func TestStateThatFitsIsNeitherReadNorIndexed(t *testing.T) {
 	}
 }
 
-func TestRevisitsCountsEachStoredRowOnceForACommit(t *testing.T) {
-	x := newIndexed(t, 1<<30, 1, event{"a", 0})
-	for _, want := range []int{1, 2} {
+func TestEveryTimerIsOneRevisitForEachCommit(t *testing.T) {
+	x := newIndexed(t, 1<<30, 1)
+	for range 2 {
 		x.keyed.Revisits = 0
 		x.batch(func() {
 			for range 3 {
@@ -449,8 +449,8 @@ func TestRevisitsCountsEachStoredRowOnceForACommit(t *testing.T) {
 				x.set(event{"b", 0}, true)
 			}
 		})
-		if x.keyed.Revisits != want {
-			t.Errorf("%d revisits, want %d", x.keyed.Revisits, want)
+		if x.keyed.Revisits != 2 {
+			t.Errorf("two timers made %d revisits", x.keyed.Revisits)
 		}
 		x.commit()
 	}

@@ -73,7 +73,8 @@ type KeyedState struct {
 
 	// Asked counts the keys given to find since the last take, and Missed those that it read.
 	Asked, Missed int64
-	// Revisits counts the rows changed since the last take that had been stored, or left alone for a while.
+	// Revisits counts the rows changed since the last take that had been stored, or left alone for a while. It also counts
+	// every timer, since that is sure to change again when it fires.
 	Revisits int
 
 	results *agg.Results
@@ -291,7 +292,7 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 	if c.indexes != nil && slot.Exists != exists {
 		c.updateIndexes(id, exists)
 	}
-	if slot.Exists && !slot.revisited && (slot.stored || slot.batchID <= c.memory.settled) {
+	if !slot.revisited && (c.times != nil || slot.Exists && (slot.stored || slot.batchID <= c.memory.settled)) {
 		slot.revisited = true
 		c.Revisits++
 	}
