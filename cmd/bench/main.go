@@ -39,6 +39,7 @@ func measurements() []measurement {
 	}
 	all = append(all, nexmarkMeasurements()...)
 	all = append(all, growthMeasurements()...)
+	all = append(all, rememberingMeasurements()...)
 	for _, c := range memoryCases {
 		all = append(all, measurement{"memory-" + c.name, c.measure})
 	}
