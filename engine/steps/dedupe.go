@@ -37,6 +37,7 @@ func (s *dedupeStep) Check(c *plan.Checker) plan.Tuples {
 		Columns: slices.Concat(fields, values), KeyCount: len(key), ValueCount: len(values), Appended: len(values),
 		PartitionedBy: len(key), TTL: s.Within,
 		Role: layout.Dedupe, Settings: fmt.Sprint(c.StreamPath(), " ", s.Within),
+		Packed: true, // Each update changes the indexed expiry, so room in the row's page would not help it.
 	})
 	return out
 }
