@@ -115,7 +115,7 @@ func times(n *big.Int, copies int64) *big.Int {
 // raise multiplies an integer by the base so many times, if that number is positive.
 func (r Reversible) raise(n *big.Int, power int) {
 	switch {
-	case power <= 0:
+	case power <= 0 || n.Sign() == 0:
 	case r.isFloat:
 		n.Lsh(n, uint(power))
 	default:

@@ -133,7 +133,7 @@ func (s *KeySet) AddAll(ids []int32, keys *Vector) []int32 {
 	return ids
 }
 
-// addPrepared reads all the slots, then all the records, in short loops whose cache misses the processor overlaps.
+// addPrepared reads all the slots, then all the records, then all long keys, in short loops whose cache misses the processor overlaps.
 func (s *KeySet) addPrepared(ids []int32, spans []Span, data []byte) []int32 {
 	probes, mask := s.probes, uint64(len(s.slots)-1)
 	for i := range probes {
@@ -142,10 +142,15 @@ func (s *KeySet) addPrepared(ids []int32, spans []Span, data []byte) []int32 {
 	at := len(ids)
 	for i := range probes {
 		p, id := &probes[i], int32(-1)
-		if p.first>>32 == p.tag && p.first != 0 && sameShortKey(&s.records[uint32(p.first)-1], &p.record) {
+		if p.first>>32 == p.tag && p.first != 0 && looksSame(&s.records[uint32(p.first)-1], &p.record) {
 			id = int32(uint32(p.first) - 1)
 		}
 		ids = append(ids, id)
+	}
+	for i := 0; i < len(probes) && len(s.long) > 0; i++ {
+		if id, span := ids[at+i], spans[i]; id >= 0 && span.Len() >= recordBytes && string(s.Key(id)) != string(data[span.Start:span.End]) {
+			ids[at+i] = -1
+		}
 	}
 	for i, id := range ids[at:] {
 		if id < 0 {
@@ -155,8 +160,9 @@ func (s *KeySet) addPrepared(ids []int32, spans []Span, data []byte) []int32 {
 	return ids
 }
 
-func sameShortKey(a, b *record) bool {
-	return (a.word(0)^b.word(0))|(a.word(1)^b.word(1))|(a.word(2)^b.word(2)) == 0 && b[recordBytes-1] != longKey
+// looksSame is true of the same short key, and of any two long ones.
+func looksSame(a, b *record) bool {
+	return (a.word(0)^b.word(0))|(a.word(1)^b.word(1))|(a.word(2)^b.word(2)) == 0 || a[recordBytes-1]&b[recordBytes-1] == longKey
 }
 
 // Find returns the key's id, if it is in the set.

@@ -23,6 +23,8 @@ type blobs struct {
 	// one has the key of the present call, wanted those that are yet to be prefetched, and encoded the cache's form of either.
 	one, wanted []*column.Vector
 	encoded     *column.Vector
+	// touched only keeps the compiler from dropping the reads of prefetch.
+	touched byte
 }
 
 func newBlobs(c *exec.Context, table *plan.State) *blobs {
@@ -79,19 +81,23 @@ func (b *blobs) write(slot int32, value []byte) {
 
 // want notes a key for the next prefetch.
 func (b *blobs) want(key []byte) {
-	if !b.cache.Complete {
-		b.wanted[0].AppendText(key)
-	}
+	b.wanted[0].AppendText(key)
 }
 
-// prefetch reads the wanted keys in one round trip, in place of one for each.
+// prefetch reads the wanted keys in one round trip, in place of one for each. That helps with cached keys too: the
+// processor fetches them from memory many at a time, where it would later wait for each in turn.
 func (b *blobs) prefetch(ctx context.Context) error {
 	if b.wanted[0].Len() == 0 {
 		return nil
 	}
 	column.EncodeKeys(b.encoded, b.wanted, column.All(b.wanted[0].Len()))
 	b.wanted[0].Reset()
-	_, err := b.cache.Find(ctx, b.encoded)
+	slots, err := b.cache.Find(ctx, b.encoded)
+	for _, slot := range slots {
+		if b.cache.Slots[slot].Exists {
+			b.touched += b.cache.Rows.Cols[1].Text(int(slot))[0]
+		}
+	}
 	return err
 }
 
@@ -106,7 +112,7 @@ func (b *blobs) inPieces(n int, want func(i int), work func(i int) error) error 
 	ctx := b.c.Ctx()
 	for start := 0; start < n; {
 		end := min(start+b.cache.ReadLimit(), n)
-		for i := start; i < end && !b.cache.Complete; i++ {
+		for i := start; i < end; i++ {
 			want(i)
 		}
 		if err := b.prefetch(ctx); err != nil {

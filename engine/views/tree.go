@@ -238,7 +238,7 @@ func editsOf(children, edits []entry) int {
 }
 
 func (u *treeUpdate) updateChildren(depth int, updated, children, edits []entry) ([]entry, error) {
-	for i, rest := 0, edits; len(rest) > 0 && !u.cache.Complete; i++ {
+	for i, rest := 0, edits; len(rest) > 0; i++ {
 		if n := editsOf(children[i:], rest); n > 0 {
 			u.want(u.keyOf(u.name, childNumber(children[i])))
 			rest = rest[n:]
