@@ -65,6 +65,11 @@ func (r *reader) readKnownShape(data []byte, start int) (end int, ok bool) {
 // readPlainValue takes a short number, or a string with no escapes. If it declines, it has appended nothing.
 func (r *reader) readPlainValue(seg *segment, data []byte, at int) (end int, ok bool) {
 	isString := byteAt(data, at) == '"'
+	if isString && seg.isTimestamp {
+		if end, ok := r.readPlainTimestamp(seg.field, data, at+1); ok {
+			return end, true
+		}
+	}
 	switch {
 	case isString && seg.isText:
 		col := r.table.Cols[seg.field]
@@ -83,6 +88,25 @@ func (r *reader) readPlainValue(seg *segment, data []byte, at int) (end int, ok 
 	default:
 		return 0, false
 	}
+}
+
+// readPlainTimestamp reads a time in the usual form where it stands, without first looking for the end of its string.
+func (r *reader) readPlainTimestamp(position int, data []byte, at int) (end int, ok bool) {
+	var shown reading
+	s := timeScanner{text: data[at:]}
+	if !s.fullDateAndClock(&shown) {
+		return 0, false
+	}
+	if byteAt(s.text, s.at) != '"' {
+		s.accept(' ')
+		s.offset(&shown)
+	}
+	micros, err := shown.instant(r.fields[position].Zone)
+	if s.failed || !s.accept('"') || err != nil {
+		return 0, false
+	}
+	r.table.Cols[position].AppendInt(micros)
+	return at + s.at, true
 }
 
 // readAnyValue gives a value to the field at this position as the general path would, and returns its end.

@@ -40,7 +40,9 @@ type segment struct {
 	// field takes the value, unless it is noField.
 	field            int
 	isText, isNumber bool
-	next             []segment
+	// isTimestamp is true of a field with no format of its own.
+	isTimestamp bool
+	next        []segment
 	// end is nil unless the literal closes the tuple.
 	end *shapeEnd
 }
@@ -76,6 +78,7 @@ func (r *reader) learn(tuple []byte) {
 		if slot.field != noField {
 			field := &r.fields[slot.field]
 			seg.isText, seg.isNumber = field.Type.Is(column.Text), field.takesNumber()
+			seg.isTimestamp = field.Type.Is(column.Timestamp) && field.Format == TimeFormat{}
 		}
 	}
 	end := &shapeEnd{notedIn: s.body}

@@ -27,7 +27,7 @@ func AppendKey(dst []byte, v *Vector, row int) []byte {
 	dst = append(dst, keyValue)
 	switch v.Type.Layout() {
 	case InInts:
-		return binary.BigEndian.AppendUint64(dst, uint64(v.Ints[row])^1<<63)
+		return appendIntKey(dst, v.Ints[row])
 	case InFloats:
 		return binary.BigEndian.AppendUint64(dst, orderedBits(v.Floats[row]))
 	case InDecimals:
@@ -45,6 +45,10 @@ func AppendKey(dst []byte, v *Vector, row int) []byte {
 	}
 }
 
+func appendIntKey(dst []byte, n int64) []byte {
+	return binary.BigEndian.AppendUint64(dst, uint64(n)^1<<63)
+}
+
 // EncodeKeys resets keys, a vector of Bytes, to the key of each selected row: its row i belongs to sel[i].
 func EncodeKeys(keys *Vector, fields []*Vector, sel Selection) {
 	keys.Prepare(len(sel))
@@ -52,6 +56,10 @@ func EncodeKeys(keys *Vector, fields []*Vector, sel Selection) {
 	for i, row := range sel {
 		start := len(data)
 		for _, field := range fields {
+			if field.Type.Layout() == InInts && !field.IsNull(int(row)) {
+				data = appendIntKey(append(data, keyValue), field.Ints[row])
+				continue
+			}
 			if !field.Type.Is(Text) || field.IsNull(int(row)) {
 				data = AppendKey(data, field, int(row))
 				continue

@@ -29,6 +29,7 @@ type takenChanges struct {
 // takeChanges takes what the pending batches have done, and counts it together with the pieces already written.
 func (o *owner) takeChanges(written writtenPieces) takenChanges {
 	rows, bytes := o.engine.Pending()
+	o.writesOnce = isWrittenOnce(rows, o.engine.Revisits())
 	rows, bytes = rows+written.rows, bytes+written.bytes
 	changes := o.engine.Take()
 	changes.Chunks = append(written.unwritten, changes.Chunks...)

@@ -22,8 +22,21 @@ func (r *Runner) rebalance() {
 	}
 }
 
-// dirtyLimit is how many bytes of changes the job may gather before it must commit.
-func (o *owner) dirtyLimit() int64 { return o.account.Limit() / 3 }
+// dirtyLimit is how many bytes of changes the job may gather before it must commit. Where gathering spares no writes, a
+// small limit is faster: the same memory serves one commit after another, and new memory costs page faults.
+func (o *owner) dirtyLimit() int64 {
+	const enoughForSpeed = 24 << 20
+	if o.writesOnce {
+		return min(o.account.Limit()/3, enoughForSpeed)
+	}
+	return o.account.Limit() / 3
+}
+
+// isWrittenOnce reports whether a commit shows that input seldom comes back to a row.
+func isWrittenOnce(rows, revisits int) bool {
+	const enoughToTell, seldom = 10_000, 16
+	return rows >= enoughToTell && revisits < rows/seldom
+}
 
 // isCrowded reports whether the commit in flight is so large that the next batch should wait for its memory. Run now,
 // a batch like the last would have to be written in pieces.

@@ -60,6 +60,8 @@ type owner struct {
 	pendingSince, lastInput time.Time
 	// lastDeadLetter is no earlier than the last batch with a dead letter that has gone into a commit.
 	lastDeadLetter store.BatchID
+	// writesOnce says that the last commit had many rows, and that input had come back to few of them.
+	writesOnce bool
 	// untrimmable is the size that the caches had after a trim which changed keys kept over the limit.
 	untrimmable int64
 	// origins are the first sampled pushes among the pending batches.
