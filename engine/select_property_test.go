@@ -172,8 +172,15 @@ func newRandomCase(seed int) *selectCase {
 }
 
 func (c *selectCase) document() []byte {
-	return fmt.Appendf(nil, "%sviews:\n  under: |\n    %s\n  v:\n    output: changes\n    sql: |\n      %s\n", selectSources, c.inner, c.sql)
+	output := ""
+	if c.hasOutput() {
+		output = "output: changes"
+	}
+	return fmt.Appendf(nil, "%sviews:\n  under: |\n    %s\n  v:\n    %s\n    sql: |\n      %s\n", selectSources, c.inner, output, c.sql)
 }
+
+// hasOutput is false of a third of the cases, since a view whose changes nothing reads may write them in another way.
+func (c *selectCase) hasOutput() bool { return len(c.sql)%3 != 0 }
 
 // push returns the body of a random push.
 func (c *selectCase) push() string {
@@ -285,7 +292,7 @@ func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *com
 		copies[row+"}"] -= map[string]int{`"insert"}`: 1, `"delete"}`: -1}[change]
 	}
 	for row, excess := range copies {
-		if excess != 0 {
+		if excess != 0 && c.hasOutput() {
 			t.Fatalf("the view has %d more of %s than its output adds up to", excess, row)
 		}
 	}

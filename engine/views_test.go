@@ -206,3 +206,8 @@ func TestAViewDividesTheCountsOfAnotherAsIntegers(t *testing.T) {
 	newViewRun(t, "{fields: {n: int}}", "select hits / 2 as pairs from counted\n  counted: select sum(1) as hits from s").
 		push(`{"n": 1}`, `{"n": 1}`, `{"n": 1}`).has(`{"pairs":1}`)
 }
+
+func TestAGroupCanChangeAFieldThatDependsOnItsKey(t *testing.T) {
+	newViewRun(t, "{key: [id], fields: {id: int, name: text}}", "select id, name, count(*) as n from s group by id").
+		push(`{"id": 1, "name": "a"}`).push(`{"id": 1, "name": "b"}`, `{"id": 1, "name": "c"}`).has(`{"id":1,"name":"c","n":1}`)
+}

@@ -62,3 +62,26 @@ func FuzzTimestamp(f *testing.F) {
 		}
 	})
 }
+
+func TestDaysSince1970AgreeWithPackageTime(t *testing.T) {
+	for day := time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC); day.Year() < 10_000; day = day.Add(13 * 24 * time.Hour) {
+		if got := daysSince1970(day.Year(), int(day.Month()), day.Day()); got*secondsPerDay != day.Unix() {
+			t.Fatalf("%v is day %d", day, got)
+		}
+	}
+}
+
+// The first tuple teaches the decoder its shape, so only the second takes the fast path.
+func TestTimestampsAreReadAlikeInAKnownShape(t *testing.T) {
+	fields := fieldsOf(t, "at timestamp zone=Europe/Paris")
+	for _, clock := range []string{"2025-06-01T09:15:00", "2024-02-29 23:59:60", "2025-02-29 00:00:00", "0000-01-01T00:00:00", "2025-06-01"} {
+		for _, rest := range []string{"", "Z", "z", " ", " UTC", ".5", ",1234567", ".", "+05", "-0530", " +05:30", "+5", "+24", "Z ", `\u005a`, "x"} {
+			tuple := `{"at":"` + clock + rest + `"}`
+			alone, aloneErr := NewDecoder("in", fields).Decode([]byte(tuple), Options{})
+			second, err := NewDecoder("in", fields).Decode([]byte(`{"at":"2025-01-01"}`+tuple), Options{})
+			if (err == nil) != (aloneErr == nil) || err == nil && second.Tables[0].Cols[0].Ints[1] != alone.Tables[0].Cols[0].Ints[0] {
+				t.Errorf("%s is read differently after another tuple: %v, and alone %v", tuple, err, aloneErr)
+			}
+		}
+	}
+}

@@ -81,6 +81,11 @@ func EncodeKeys(keys *Vector, fields []*Vector, sel Selection) {
 // block is copied whole for any shorter text: one move, where copying the exact length would branch on it.
 type block [16]byte
 
+// IsKeyOf reports whether a key is that of one field of the type Bytes, with this value.
+func IsKeyOf(key, value []byte) bool {
+	return len(key) == len(value)+2 && bytes.Equal(key[1:len(key)-1], value)
+}
+
 // StoredKey returns the key as Postgres indexes it. An index entry is limited to 2,704 bytes, so a long key
 // becomes its first MaxPlainKey bytes and its SHA-256; a search by a shorter prefix still finds it.
 func StoredKey(key []byte) []byte {

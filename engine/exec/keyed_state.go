@@ -256,7 +256,6 @@ func (c *KeyedState) SetInt(id int32, field int, value int64) {
 // SetBytes sets one of a slot's values of the type Bytes. The caller must compact that field every so often.
 func (c *KeyedState) SetBytes(id int32, field int, value []byte) {
 	col := c.Rows.Cols[field]
-	col.Data = column.Reserve(col.Data, len(value))
 	col.SetText(int(id), value)
 	if col.IsNull(int(id)) {
 		col.Nulls[id] = false

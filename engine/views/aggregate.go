@@ -69,8 +69,8 @@ type aggregateOperator struct {
 	members []*column.Table
 	results *column.Table
 
-	ids                    []int32
-	name, head, row, value []byte
+	ids                            []int32
+	name, head, row, oldRow, value []byte
 }
 
 func (s *aggregateOperator) Receive(_ int, rows column.Rows) error {
@@ -191,7 +191,8 @@ func (s *aggregateOperator) readGroup(group int) (storedGroup, error) {
 			r = call.ledger.Load(&s.ledgers[index], r)
 		}
 	}
-	stored.output = groupRow{append(append([]byte{}, stored.spelling...), r[1:]...), r[0] == 0}
+	s.oldRow = append(append(slices.Grow(s.oldRow[:0], 1), stored.spelling...), r[1:]...)
+	stored.output = groupRow{s.oldRow, r[0] == 0}
 	return stored, nil
 }
 

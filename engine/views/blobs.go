@@ -23,6 +23,8 @@ type blobs struct {
 	// one has the key of the present call, wanted those that are yet to be prefetched, and encoded the cache's form of either.
 	one, wanted []*column.Vector
 	encoded     *column.Vector
+	// likely has the slots of the last prefetch, from the one that was last used on. They may have been renumbered since.
+	likely, prefetched []int32
 	// touched only keeps the compiler from dropping the reads of prefetch.
 	touched byte
 }
@@ -39,28 +41,44 @@ func (b *blobs) encode(key []byte) *column.Vector {
 	return b.encoded
 }
 
+// find spares hashing a key that comes in about the order of the prefetch, as most do.
+func (b *blobs) find(ctx context.Context, key []byte) (slot int32, err error) {
+	const lookahead = 3
+	for i, slot := range b.likely[:min(len(b.likely), lookahead)] {
+		if int(slot) < len(b.cache.Slots) && column.IsKeyOf(b.cache.Keys.Key(slot), key) {
+			b.likely = b.likely[i:]
+			return slot, nil
+		}
+	}
+	slots, err := b.cache.Find(ctx, b.encode(key))
+	if err != nil {
+		return 0, err
+	}
+	return slots[0], nil
+}
+
 // get returns nil if the key has no value.
 func (b *blobs) get(ctx context.Context, key []byte) ([]byte, error) {
-	slots, err := b.cache.Find(ctx, b.encode(key))
-	if err != nil || !b.cache.Slots[slots[0]].Exists {
+	slot, err := b.find(ctx, key)
+	if err != nil || !b.cache.Slots[slot].Exists {
 		return nil, err
 	}
-	return b.cache.Rows.Cols[1].Text(int(slots[0])), nil
+	return b.cache.Rows.Cols[1].Text(int(slot)), nil
 }
 
 // put gives a key a value, or removes it if the value is empty.
 func (b *blobs) put(key, value []byte) error {
-	slots, err := b.cache.Find(b.c.Ctx(), b.encode(key))
+	slot, err := b.find(b.c.Ctx(), key)
 	if err == nil {
-		b.write(slots[0], value)
+		b.write(slot, key, value)
 	}
 	return err
 }
 
 // putNew is put for a key that is known to have no value.
-func (b *blobs) putNew(key, value []byte) { b.write(b.cache.FindNew(b.encode(key))[0], value) }
+func (b *blobs) putNew(key, value []byte) { b.write(b.cache.FindNew(b.encode(key))[0], key, value) }
 
-func (b *blobs) write(slot int32, value []byte) {
+func (b *blobs) write(slot int32, key, value []byte) {
 	exists, data := b.cache.Slots[slot].Exists, b.cache.Rows.Cols[1]
 	switch {
 	case len(value) == 0 && !exists, exists && bytes.Equal(data.Text(int(slot)), value):
@@ -69,12 +87,9 @@ func (b *blobs) write(slot int32, value []byte) {
 		data.SetNull(int(slot))
 	default:
 		if b.cache.Rows.Cols[0].IsNull(int(slot)) {
-			b.cache.SetRow(slot, b.one, 0)
+			b.cache.SetBytes(slot, 0, key)
 		}
-		if data.IsNull(int(slot)) {
-			data.Nulls[slot] = false
-		}
-		data.SetText(int(slot), value)
+		b.cache.SetBytes(slot, 1, value)
 	}
 	b.cache.MarkChanged(slot, b.c.Batch(), len(value) > 0)
 }
@@ -93,6 +108,8 @@ func (b *blobs) prefetch(ctx context.Context) error {
 	column.EncodeKeys(b.encoded, b.wanted, column.All(b.wanted[0].Len()))
 	b.wanted[0].Reset()
 	slots, err := b.cache.Find(ctx, b.encoded)
+	b.prefetched = append(b.prefetched[:0], slots...)
+	b.likely = b.prefetched
 	for _, slot := range slots {
 		if b.cache.Slots[slot].Exists {
 			b.touched += b.cache.Rows.Cols[1].Text(int(slot))[0]

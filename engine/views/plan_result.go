@@ -74,6 +74,9 @@ func (l *lowering) storeRows(in *flow) {
 	for i := range state.Shown {
 		state.Shown[i] += len(hiddenKey)
 	}
+	if groups, ok := l.lastOperator().Op.(*sql.Aggregate); ok && l.logical.IsUnique && len(keys) == len(groups.Keys) {
+		result.ShowsGroups = !slices.ContainsFunc(groups.As, func(id sql.ID) bool { return !slices.Contains(ids, id) })
+	}
 	_, isTop := l.lastOperator().Op.(*sql.Top)
 	state.Packed = !in.IsWeighted || result.Keying == ByContent || isTop
 	fields, _ := state.Visible()

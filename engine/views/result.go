@@ -18,6 +18,9 @@ type Result struct {
 	Fields []int
 	Keying Keying
 	State  *plan.State
+	// ShowsGroups says that the rows are an aggregate's, with all of its key and results. It gives only rows that differ, and
+	// a group's old one before its new one. So its changes need no netting, unless they are passed on or recorded.
+	ShowsGroups bool
 }
 
 // Keying says what the key of a view's state is.
@@ -62,11 +65,11 @@ type resultOperator struct {
 }
 
 func (s *resultOperator) Receive(_ int, rows column.Rows) error {
-	if !s.op.IsWeighted {
+	if !s.op.IsWeighted || s.op.ShowsGroups && len(s.Readers) == 0 && s.op.State.History == 0 {
 		if s.op.Keying == ByFields && len(rows.Sel) > s.cache.ReadLimit() {
 			return expr.ErrVectorFull
 		}
-		rows.Cols = column.Pick(rows.Cols, s.op.Fields)
+		rows.Cols = append(column.Pick(rows.Cols, s.op.Fields), rows.Cols[s.op.Width:]...)
 		return s.apply(rows)
 	}
 	weights := weightsOf(rows, true)

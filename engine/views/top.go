@@ -21,7 +21,7 @@ type Top struct {
 // NewOperator implements exec.Op.
 func (op *Top) NewOperator(c *exec.Context) exec.Operator {
 	s := &topOperator{partitions: newPartitions(c, &op.Sorted), op: op}
-	s.apply = s.update
+	s.apply, s.backlog.trees = s.update, s.trees
 	if !op.IsWeighted {
 		s.apply = s.grow
 		if 0 < op.Last && op.Last <= mostSievedPlaces {
@@ -35,6 +35,7 @@ type topOperator struct {
 	partitions
 	op            *Top
 	before, after leaders
+	backlog       backlog
 	// stored and changed are for grow.
 	stored, changed []entry
 	place           []byte
@@ -57,18 +58,52 @@ type placed struct {
 	place int64
 }
 
+func (s *topOperator) Finish() error {
+	if err := s.partitions.Finish(); err != nil {
+		return err
+	}
+	return s.backlog.save()
+}
+
 // update takes the edits of a partition whose rows can be withdrawn.
 func (s *topOperator) update(name []byte, edits []entry) error {
+	if err := s.backlog.load(); err != nil {
+		return err
+	}
 	if err := s.read(name, &s.before); err != nil {
 		return err
 	}
-	if err := s.trees.update(name, edits, addCounts); err != nil || s.before.isFull && s.isBehind(edits[0], s.before.last) {
+	reaching := len(edits)
+	for reaching > 0 && s.before.isFull && s.isBehind(edits[reaching-1], s.before.last) {
+		reaching--
+	}
+	// A few edits cost less to make than to put off.
+	const partOfVector = 64
+	if behind := edits[reaching:]; len(behind) > s.VectorSize()/partOfVector || s.backlog.has(name) {
+		if err := s.backlog.add(name, behind); err != nil {
+			return err
+		}
+		edits = edits[:reaching]
+	}
+	if err := s.trees.update(name, edits, addCounts); err != nil || reaching == 0 {
 		return err
 	}
-	if err := s.read(name, &s.after); err != nil {
+	if err := s.readNewLeaders(name); err != nil {
 		return err
 	}
 	return s.emitDifference(s.before.kept, s.after.kept)
+}
+
+// readNewLeaders sets after. If they reach further than the old ones, the tree must first have all its edits.
+func (s *topOperator) readNewLeaders(name []byte) error {
+	err := s.read(name, &s.after)
+	if err != nil || !s.backlog.has(name) || s.after.isFull && !s.isBehind(s.after.last, s.before.last) {
+		return err
+	}
+	if err := s.backlog.apply(); err != nil {
+		return err
+	}
+	return s.read(name, &s.after)
 }
 
 // grow takes the new rows of a partition that only grows. It finds the new leaders first, so that the tree is written once,

@@ -41,3 +41,9 @@ func TestOwnersNextStep(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyALargeCommitWithFewRevisitsKeepsTheNextSmall(t *testing.T) {
+	if !isWrittenOnce(100_000, 1000) || isWrittenOnce(100_000, 50_000) || isWrittenOnce(100, 0) {
+		t.Error("a commit is taken for another kind than it is")
+	}
+}
