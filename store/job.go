@@ -96,11 +96,16 @@ func (s *Store) Statuses(ctx context.Context) ([]Status, error) {
 
 // Job returns the job of this name, or ErrNoJob.
 func (s *Store) Job(ctx context.Context, name string) (Job, error) {
+	args := []any{s.node, name}
+	if s.hasSessions {
+		// Planning so many joins takes milliseconds, which a client that watches a job would cost Postgres with each request.
+		args = []any{pgx.QueryExecModeCacheStatement, s.node, name}
+	}
 	jobs, err := collect(ctx, s.reads, pgx.RowToStructByPos[Job], `
 		SELECT `+statusColumns+`, d.definition, d.layout, coalesce(r.definition, ''), coalesce(r.layout, ''), coalesce(r.discards, false)
 		FROM `+statusTables+`
 		JOIN tine.definitions d ON d.job_id = j.id AND d.version = c.version
-		WHERE j.name = $2`, s.node, name)
+		WHERE j.name = $2`, args...)
 	if errors.Is(err, ErrRefused) || err == nil && len(jobs) == 0 {
 		return Job{}, ErrNoJob // Postgres refuses a name that is not valid text, and no job has one.
 	}
