@@ -22,19 +22,20 @@ func (r *Runner) rebalance() {
 	}
 }
 
-// dirtyLimit is how many bytes of changes the job may gather before it must commit. Where gathering spares no writes, a
-// small limit is faster: the same memory serves one commit after another, and new memory costs page faults.
-func (o *owner) dirtyLimit() int64 {
+// dirtyLimit is how many bytes of changes the job may gather before it must commit. Where gathering spares few writes, a
+// small limit is faster: the same memory serves one commit after another, and new memory costs page faults. The last commit
+// must have been of that kind too, since it takes a while for input to come back to a row.
+func (o *owner) dirtyLimit(rows int) int64 {
 	const enoughForSpeed = 24 << 20
-	if o.writesOnce {
+	if o.writesOnce && isWrittenOnce(rows, o.engine.Revisits()) {
 		return min(o.account.Limit()/3, enoughForSpeed)
 	}
 	return o.account.Limit() / 3
 }
 
-// isWrittenOnce reports whether a commit shows that input seldom comes back to a row.
+// isWrittenOnce reports whether some changes show that input seldom comes back to a row.
 func isWrittenOnce(rows, revisits int) bool {
-	const enoughToTell, seldom = 10_000, 16
+	const enoughToTell, seldom = 10_000, 8
 	return rows >= enoughToTell && revisits < rows/seldom
 }
 

@@ -176,7 +176,7 @@ func (o *owner) look(ctx context.Context) (situation, error) {
 		pending:  o.hasPending(),
 		input:    next != nil,
 		awaited:  awaited,
-		full:     o.isFull(bytes),
+		full:     o.isFull(rows, bytes),
 		crowded:  o.isCrowded(),
 		barrier:  next != nil && o.needsOwnCommit(next, nextID),
 		closing:  leaving || nextID > o.through,
@@ -187,8 +187,8 @@ func (o *owner) look(ctx context.Context) (situation, error) {
 func (o *owner) hasPending() bool { return o.processed.BatchID > o.committing.BatchID }
 
 // isFull reports whether the pending batches hold as much memory, or as much of the backlog's limit, as they may.
-func (o *owner) isFull(changedBytes int) bool {
-	return int64(changedBytes) >= o.dirtyLimit() ||
+func (o *owner) isFull(changedRows, changedBytes int) bool {
+	return int64(changedBytes) >= o.dirtyLimit(changedRows) ||
 		o.processed.Bytes-o.committing.Bytes >= o.runner.config.MaxBacklog/4 || cutEarly()
 }
 
