@@ -265,7 +265,23 @@ func (e *Engine) Trim(bytes int) {
 			c.Trim(float64(bytes) / float64(total))
 		}
 	}
+	e.limitFilters()
 	e.charge()
+}
+
+// limitFilters keeps the caches' filters of evicted keys within half of the job's limit. Each has a bound of its own, but a
+// job may have any number of them, and its limit falls when other jobs need memory.
+func (e *Engine) limitFilters() {
+	room := e.memory.Limit() / 2
+	for _, s := range e.states {
+		for _, c := range s.Caches() {
+			if size := int64(c.FilterSize()); size <= room {
+				room -= size
+			} else {
+				c.DropFilter()
+			}
+		}
+	}
 }
 
 // Forget drops what is cached of a state whose rows were changed in Postgres. Every change must have been confirmed.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -113,6 +114,30 @@ views:
 	for _, row := range r.db.state(r.plan.State("v")) {
 		if !strings.HasSuffix(row, `"n":3}`) {
 			t.Fatalf("a row ends in %s", row[len(row)-20:])
+		}
+	}
+}
+
+func TestFiltersOfManyStatesStayWithinTheLimit(t *testing.T) {
+	const limit, states, keys = 64 << 10, 24, 200
+	document := "sources: {s: {fields: {k: int}}}\nstreams:\n"
+	for i := range states {
+		document += fmt.Sprintf("  s%d: {from: s, steps: [{group_by: [k]}, {persistent_aggregate: {state: t%[1]d, values: {n: count(*)}}}]}\n", i)
+	}
+	r := newKeyedRun(t, document)
+	r.Engine = New(r.plan, r.db, Options{Account: memory.NewPool(limit).Open()})
+	for round := range 10 {
+		r.push(round%5*keys, (round%5+1)*keys)
+		r.commit()
+		if r.Trim(limit / 4 * 3); r.CacheBytes() > limit {
+			t.Fatalf("the caches take %d bytes after a trim, and the limit is %d", r.CacheBytes(), limit)
+		}
+	}
+	for i := range states {
+		for _, row := range r.db.state(r.plan.State(fmt.Sprint("t", i))) {
+			if !strings.HasSuffix(row, `"n":2}`) {
+				t.Fatalf("a key that came again has the row %s", row)
+			}
 		}
 	}
 }

@@ -50,6 +50,9 @@ func (f *keyFilter) release() {
 // FilterSize returns the bytes that a cache holds besides its Size, to know which keys it has dropped.
 func (c *KeyedState) FilterSize() int { return 8 * c.storedKeys.words }
 
+// DropFilter frees those bytes. From then on, each key that the cache lacks costs a read.
+func (c *KeyedState) DropFilter() { c.storedKeys.release() }
+
 func (f *keyFilter) isInUse() bool { return f.layers != nil }
 
 // filterBits returns a key's place in a layer, as a fraction of 2^32, and its bits there. The hash has a seed, since the

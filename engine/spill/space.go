@@ -47,6 +47,9 @@ func (s *Space) Use(ctx context.Context, store Store) { s.ctx, s.store = ctx, st
 // CanSpill reports whether a batch is running that has a store.
 func (s *Space) CanSpill() bool { return s.store != nil }
 
+// Limit returns how many bytes the job may hold between batches.
+func (s *Space) Limit() int64 { return s.account.Limit() }
+
 // Ceiling returns how many bytes the job may hold while a batch runs.
 func (s *Space) Ceiling() int64 {
 	const unlimited = 1 << 60 // It leaves room to add.
