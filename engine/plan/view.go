@@ -196,8 +196,8 @@ func (p *Plan) upstreamOf(starts []*Node) []*Node {
 	return all
 }
 
-// viewFormat numbers the way in which views keep what they store. It must rise whenever the same logical plan would store
-// something else.
+// viewFormat numbers the way in which views keep what they store. It must rise whenever the tables that a logical plan has
+// stored would be read as something else.
 const viewFormat = 1
 
 // fingerprint digests a view's logical plan, and all else that decides what its tables mean.
