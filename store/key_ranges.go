@@ -52,7 +52,7 @@ func (s Selection) keyRanges() keyRanges {
 		}
 		slices.SortFunc(prefixes, bytes.Compare) // Hashes have another order than the keys that they stand for.
 		for _, key := range prefixes {
-			k.lows, k.highs = append(k.lows, append([]byte{}, key...)), append(k.highs, nextKey(key))
+			k.lows, k.highs = append(k.lows, append([]byte{}, key...)), append(k.highs, column.NextKey(key))
 		}
 		return k.within(s)
 	}
@@ -80,7 +80,7 @@ func (k *keyRanges) add(low, high []byte) {
 func (k keyRanges) within(s Selection) keyRanges {
 	var start []byte
 	if s.After != nil && len(s.Order) == 0 {
-		start = nextKey(s.After.Key)
+		start = column.NextKey(s.After.Key)
 	}
 	kept := keyRanges{fields: k.fields, areKeys: k.areKeys}
 	for i, low := range k.lows {
@@ -89,7 +89,7 @@ func (k keyRanges) within(s Selection) keyRanges {
 			low = start
 		}
 		if s.lastKey != nil && bytes.Compare(s.lastKey, high) < 0 {
-			high = nextKey(s.lastKey)
+			high = column.NextKey(s.lastKey)
 		}
 		if bytes.Compare(low, high) < 0 {
 			kept.lows, kept.highs = append(kept.lows, low), append(kept.highs, high)
@@ -114,9 +114,6 @@ func (c cut) key(prefix []byte) []byte {
 	}
 	return key
 }
-
-// nextKey returns the least byte string that is greater than a key.
-func nextKey(key []byte) []byte { return append(slices.Clip(key), 0) }
 
 // successor returns a byte string that is greater than all keys with this prefix, and at most any later key.
 // No key starts with 0xff.

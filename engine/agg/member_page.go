@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/binary"
 	"iter"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
 // MemberPage is one page of the B+ tree in which a state keeps the members of a count(distinct). It is searched, and mostly
@@ -56,7 +58,7 @@ func AppendMemberPage(dst []byte, height int, entries []PageEntry) MemberPage {
 		entries = entries[1:]
 	}
 	prefix, longest := entries[0].Key, 0
-	prefix = prefix[:sharedLength(prefix, entries[len(entries)-1].Key)]
+	prefix = prefix[:column.SharedLength(prefix, entries[len(entries)-1].Key)]
 	for _, e := range entries {
 		longest = max(longest, len(e.Key))
 	}
@@ -75,13 +77,6 @@ func AppendMemberPage(dst []byte, height int, entries []PageEntry) MemberPage {
 		}
 	}
 	return dst
-}
-
-func sharedLength(a, b []byte) (n int) {
-	for n < min(len(a), len(b)) && a[n] == b[n] {
-		n++
-	}
-	return n
 }
 
 // Height is 0 for a leaf.
@@ -168,7 +163,7 @@ func (p MemberPage) Insert(at int, member []byte) bool {
 // AppendWith appends a copy of a leaf that has a member more, at the position that Search gave, and room for further ones.
 func (p MemberPage) AppendWith(dst []byte, at int, member []byte) MemberPage {
 	prefix, start, width := p.parts()
-	shared := sharedLength(prefix, member)
+	shared := column.SharedLength(prefix, member)
 	moved, newWidth := prefix[shared:], max(len(prefix)+width, len(member))-shared
 	dst = binary.BigEndian.AppendUint16(append(dst, p[:2]...), uint16(shared))
 	dst = append(append(binary.BigEndian.AppendUint16(dst, uint16(newWidth)), p[6:8]...), prefix[:shared]...)
@@ -237,7 +232,7 @@ func Separator(height int, run, next []PageEntry) []byte {
 	if height > 0 {
 		return key
 	}
-	length := sharedLength(before, key) + 1
+	length := column.SharedLength(before, key) + 1
 	for key[length-1] == 0 {
 		length++
 	}

@@ -67,7 +67,7 @@ func (r *reading) instant(zone *time.Location) (int64, error) {
 	return micros, nil
 }
 
-// daysSince1970 takes a quarter of the time that time.Date does. It counts years from March, so that a leap day is a year's
+// daysSince1970 spares each tuple a call of time.Date. It counts years from March, so that a leap day is a year's
 // last, and from 400 years before the year 0, so that none is negative.
 func daysSince1970(year, month, day int) int64 {
 	const daysTo1970 = 719_468 + 146_097

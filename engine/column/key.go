@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"math"
+	"slices"
 )
 
 // A key is its fields' encodings one after another. Two keys are equal exactly when their values are, they sort
@@ -84,6 +85,17 @@ type block [16]byte
 // IsKeyOf reports whether a key is that of one field of the type Bytes, with this value.
 func IsKeyOf(key, value []byte) bool {
 	return len(key) == len(value)+2 && bytes.Equal(key[1:len(key)-1], value)
+}
+
+// NextKey returns the least byte string that is greater than a key.
+func NextKey(key []byte) []byte { return append(slices.Clip(key), 0) }
+
+// SharedLength returns for how many bytes from their start two keys are equal.
+func SharedLength(a, b []byte) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
 }
 
 // StoredKey returns the key as Postgres indexes it. An index entry is limited to 2,704 bytes, so a long key

@@ -117,11 +117,7 @@ func sortByDigit(to, from []sortEntry, place int) {
 func sharedLength(offset int, entries []sortEntry, keyOf func(id int32) []byte) int {
 	shared := keyOf(entries[0].id)[offset:]
 	for i := 1; i < len(entries) && len(shared) > 0; i++ {
-		key, length := keyOf(entries[i].id)[offset:], 0
-		for length < min(len(key), len(shared)) && key[length] == shared[length] {
-			length++
-		}
-		shared = shared[:length]
+		shared = shared[:SharedLength(shared, keyOf(entries[i].id)[offset:])]
 	}
 	return len(shared)
 }

@@ -103,7 +103,7 @@ func (s *storedRanges) scan(ctx context.Context, r column.Range, visit func(page
 		if !visit(page, last) || last == nil {
 			return nil
 		}
-		r.From = Successor(last)
+		r.From = column.NextKey(last)
 	}
 }
 
@@ -125,9 +125,6 @@ func (s *storedRanges) lastOfEach(found column.Found, ranges, limit int) [][]byt
 	}
 	return last
 }
-
-// Successor returns the least position that is greater than this one.
-func Successor(position []byte) []byte { return append(slices.Clip(position), 0) }
 
 // plainPart cuts a position where a long key's stored form goes on with a digest.
 func (s *storedRanges) plainPart(position []byte) []byte {

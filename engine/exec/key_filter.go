@@ -21,7 +21,7 @@ type keyFilter struct {
 }
 
 const (
-	// At keysInWord, about one new key in 3,000 costs a read. At mostKeysInWord the filter would spare few, and is given up.
+	// At keysInWord, a new key seldom costs a read. At mostKeysInWord the filter would spare few, and is given up.
 	keysInWord      = 2
 	mostKeysInWord  = 24
 	mostFilterBytes = 32 << 20

@@ -137,7 +137,7 @@ func (p *LookupCache) readFrom(c *Context, from []byte) (to []byte, err error) {
 			p.Complete = len(from) == 0
 			break
 		}
-		to = Successor(through[0])
+		to = column.NextKey(through[0])
 		if full {
 			return to, nil
 		}

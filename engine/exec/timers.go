@@ -192,7 +192,7 @@ func (t *Timers) advanceHorizon(ctx context.Context) error {
 	case through[0] == nil:
 		t.ranges.Complete = true
 	default:
-		t.horizon = Successor(through[0])
+		t.horizon = column.NextKey(through[0])
 	}
 	return nil
 }

@@ -49,7 +49,7 @@ func (w *memberWriter) pack(owner int32) error {
 		wholeKeys := keys.Encode(found.Rows())
 		for row := range found.Len {
 			if key := found.Keys.Text(row); bytes.Compare(key, rest.From) >= 0 {
-				rest.From = append(slices.Clip(key), 0)
+				rest.From = column.NextKey(key)
 			}
 			// Owners with long keys may share a prefix.
 			if pages.IsNull(row) && since.Ints[row] == w.tally.Since[owner] && bytes.HasPrefix(wholeKeys.Text(row), ownerKey) {

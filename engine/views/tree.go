@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/binary"
 	"sort"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
 // entry is some copies of one key in a tree, or in an edit a change to their number.
@@ -317,9 +319,5 @@ func separator(p page, at int) []byte {
 	if p.height > 0 {
 		return key
 	}
-	shared := 0
-	for shared < len(before) && before[shared] == key[shared] {
-		shared++
-	}
-	return bytes.Clone(key[:shared+1]) // The leaf's memory will serve the next one.
+	return bytes.Clone(key[:column.SharedLength(before, key)+1]) // The leaf's memory will serve the next one.
 }

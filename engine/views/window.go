@@ -146,7 +146,7 @@ func (s *windowOperator) repairSegment(name []byte, r *repair) error {
 	case reachesEnd:
 		*r = repair{}
 	case carryChanged || zone.quietRows <= s.op.Behind+1:
-		r.resume, r.slack = exec.Successor(s.segment.entries[zone.end-1].key), min(4*r.slack+8, segmentRows)
+		r.resume, r.slack = column.NextKey(s.segment.entries[zone.end-1].key), min(4*r.slack+8, segmentRows)
 	default:
 		r.resume, r.slack = nil, 0
 	}
