@@ -138,7 +138,7 @@ func TestTheSweepOfADeletedJobKeepsAnObjectThatCameLate(t *testing.T) {
 	user := c.connect()
 	must(user.Exec(t.Context(), `BEGIN; CREATE VIEW late AS TABLE tine_wc.counts`))(t)
 	c.delete(wcTopology + "?cascade=true").is(204)
-	log.await(t, "lock timeout")
+	log.await(t, "another transaction holds a lock")
 	must(user.Exec(t.Context(), `COMMIT`))(t)
 	log.await(t, "view public.late")
 	c.awaitNumber(`SELECT count(*) FROM pg_views WHERE viewname = 'late'`, 1)

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime"
 	"testing"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
 // awaitBlocked returns once some statement of the fixture's database waits for a lock.
@@ -23,6 +25,11 @@ func TestFenceStopsAnOldClaim(t *testing.T) {
 	chunk := Chunk{Feed: "out", BatchID: 2, Stop: 1, Data: []byte("x")}
 	wantError(t, old.commit(Changes{Updates: countRows(1, 7)}, chunk), ErrFenced)
 	wantError(t, old.commit(Changes{Inserts: countRows(bulkRows, 7)}, chunk), ErrFenced)
+	wantError(t, f.CommitInPieces(ctx, old.advance(), func(commit *OpenCommit) (Work, error) {
+		all := func(rows *column.StateRows) column.Selection { return column.All(rows.Len) }
+		_, _, err := commit.DeleteSlice(ctx, &RowDeletion{From: Selection{Table: f.table}, Choose: all})
+		return Work{}, err
+	}), ErrFenced)
 	wantError(t, f.Fail(ctx, old.claim, 1, "late"), ErrFenced)
 	if n := f.number(`SELECT sum(n) + (SELECT count(*) FROM tine.job_1_feeds) FROM tine_job.counts`); n != 1 {
 		t.Fatalf("a fenced commit wrote something: got %d", n)

@@ -32,6 +32,12 @@ var (
 	ErrCorrupt = errors.New("corrupt data")
 )
 
+// lockedError is the ErrUnavailable of a database that answers, but in which a statement has waited too long for a lock.
+type lockedError struct{}
+
+func (lockedError) Error() string { return "another transaction holds a lock that is needed" }
+func (lockedError) Unwrap() error { return ErrUnavailable }
+
 // fenceMissed is the SQLSTATE that tine.fence raises.
 const fenceMissed = "TF001"
 
@@ -88,9 +94,11 @@ func kindOf(code string) error {
 		return ErrSchemaTaken
 	case pgerrcode.IsDataException(code), pgerrcode.IsProgramLimitExceeded(code):
 		return ErrRefused
+	case code == pgerrcode.LockNotAvailable:
+		return lockedError{}
 	case pgerrcode.IsConnectionException(code), pgerrcode.IsTransactionRollback(code),
 		pgerrcode.IsInsufficientResources(code), pgerrcode.IsOperatorIntervention(code), pgerrcode.IsSystemError(code),
-		code == pgerrcode.LockNotAvailable, code == pgerrcode.ReadOnlySQLTransaction, code == pgerrcode.IdleInTransactionSessionTimeout,
+		code == pgerrcode.ReadOnlySQLTransaction, code == pgerrcode.IdleInTransactionSessionTimeout,
 		code == transactionTimeout,
 		code == pgerrcode.FeatureNotSupported: // what a standby says to a read of tine.nodes
 		return ErrUnavailable
