@@ -129,6 +129,10 @@ func TestRandomSelectsAgreeWithPostgres(t *testing.T) {
 		if !t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { c.run(t, conn, p) }) {
 			failed++
 		}
+		if bare := newRandomCase(seed); seed%3 == 0 {
+			bare.hasOutput = false
+			t.Run(fmt.Sprint("seed ", seed, " without an output"), func(t *testing.T) { bare.run(t, conn, mustPlan(t, string(bare.document()), nil)) })
+		}
 		if c.hadRows {
 			withRows++
 		}
@@ -148,10 +152,12 @@ type selectCase struct {
 	keyed   map[string]map[int]string
 	events  []string
 	hadRows bool
+	// hasOutput is sometimes false, since a view whose changes nothing reads may write them in another way.
+	hasOutput bool
 }
 
 func newCase(seed int, sql string) *selectCase {
-	return &selectCase{Rand: rand.New(rand.NewPCG(uint64(seed), 15)), inner: "select 1 as c0", sql: sql, keys: 6, keyed: map[string]map[int]string{"a": {}, "b": {}}}
+	return &selectCase{Rand: rand.New(rand.NewPCG(uint64(seed), 15)), inner: "select 1 as c0", sql: sql, keys: 6, hasOutput: true, keyed: map[string]map[int]string{"a": {}, "b": {}}}
 }
 
 func newRandomCase(seed int) *selectCase {
@@ -173,14 +179,11 @@ func newRandomCase(seed int) *selectCase {
 
 func (c *selectCase) document() []byte {
 	output := ""
-	if c.hasOutput() {
+	if c.hasOutput {
 		output = "output: changes"
 	}
 	return fmt.Appendf(nil, "%sviews:\n  under: |\n    %s\n  v:\n    %s\n    sql: |\n      %s\n", selectSources, c.inner, output, c.sql)
 }
-
-// hasOutput is false of a third of the cases, since a view whose changes nothing reads may write them in another way.
-func (c *selectCase) hasOutput() bool { return len(c.sql)%3 != 0 }
 
 // push returns the body of a random push.
 func (c *selectCase) push() string {
@@ -292,7 +295,7 @@ func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *com
 		copies[row+"}"] -= map[string]int{`"insert"}`: 1, `"delete"}`: -1}[change]
 	}
 	for row, excess := range copies {
-		if excess != 0 && c.hasOutput() {
+		if excess != 0 && c.hasOutput {
 			t.Fatalf("the view has %d more of %s than its output adds up to", excess, row)
 		}
 	}
