@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/agg"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
@@ -21,6 +22,9 @@ type Options struct {
 	// Stored says that the topology was accepted before and has a job. Neither Limits nor the rules that only refuse
 	// likely mistakes then apply, since a newer server must still run it.
 	Stored bool
+	// Recorded, unless nil, has the tables that the plan is to go on with. Where a view could be keyed by its ranking's
+	// partition and place, but is stored without a key, it stays so. Nothing else depends on this.
+	Recorded *layout.Layout
 }
 
 // Build parses and checks a topology in YAML or JSON, whose steps are those of the registry. Its error is a
@@ -56,6 +60,7 @@ type builder struct {
 	library   *agg.Library
 	plan      *Plan
 	stored    bool
+	recorded  *layout.Layout
 
 	// streams has the sources and streams, each after those that it reads.
 	streams []*stream
@@ -71,7 +76,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	operators := options.Operators
 	b := &builder{
 		doc: doc, registry: registry, operators: operators.Definitions(), library: agg.NewLibrary(operators), diagnostics: doc.Diagnostics,
-		states: map[string]*declaredState{}, stored: options.Stored,
+		states: map[string]*declaredState{}, stored: options.Stored, recorded: options.Recorded,
 		plan: &Plan{
 			Name: doc.Name.Text, BatchSize: doc.BatchSize, Retain: doc.Retain, Definition: doc.Definition, doc: doc,
 			sources: map[string]*Source{}, states: map[string]*State{}, queries: map[string]*Query{}, outputs: map[string]*Output{},

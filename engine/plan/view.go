@@ -39,6 +39,8 @@ type View struct {
 	Rollup *agg.Aggregation
 	// Grows says that no row is ever withdrawn, and HasSeeds that it has rows before any input, as a count has.
 	Grows, HasSeeds bool
+	// IsKeyedByPlace says that its key is a ranking's partition and place. See Options.Recorded.
+	IsKeyedByPlace bool
 
 	doc *topology.View
 	at  topology.Position
@@ -194,6 +196,15 @@ func (p *Plan) upstreamOf(starts []*Node) []*Node {
 		}
 	}
 	return all
+}
+
+// IsStoredWithoutKey reports whether Options.Recorded has the view's rows under a hidden key.
+func (c *ViewChecker) IsStoredWithoutKey() bool {
+	if c.recorded == nil {
+		return false
+	}
+	t := c.recorded.Table(c.View.Name)
+	return t != nil && t.Role == layout.ViewRows && t.KeyCount > 0 && t.Columns[0].Name == ""
 }
 
 // viewFormat numbers the way in which views keep what they store. It must rise whenever the tables that a logical plan has

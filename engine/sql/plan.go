@@ -56,6 +56,8 @@ type Plan struct {
 	// Key has the positions in Outputs, rising, of columns that tell all rows apart. It counts only if IsUnique.
 	Key      []int
 	IsUnique bool
+	// PlaceKey, unless nil, has the positions of a ranking's partition and place. They tell the rows apart where no Key does.
+	PlaceKey []int
 	// Order is the statement's "order by", as far as that is by outputs. Its columns are positions in Outputs.
 	Order []Order
 }
@@ -89,11 +91,16 @@ func Build(statement *Statement, catalog Catalog) (*Plan, error) {
 	for _, c := range bound.columns {
 		p.Outputs = append(p.Outputs, Output{c.name, c.id, c.offset, b.intervals[c.id], b.widths[c.id]})
 	}
+	positionsOf := func(key []ID) []int {
+		return slices.Sorted(slices.Values(mapEach(key, func(id ID) int { return slices.Index(ids, id) })))
+	}
 	for _, key := range uniqueKeys(root, map[*Relation][][]ID{}) {
 		if isSubset(key, ids) && !p.IsUnique {
-			p.Key, p.IsUnique = mapEach(key, func(id ID) int { return slices.Index(ids, id) }), true
-			slices.Sort(p.Key)
+			p.Key, p.IsUnique = positionsOf(key), true
 		}
+	}
+	if key := placeKey(root); key != nil && isSubset(key, ids) && !p.IsUnique {
+		p.PlaceKey = positionsOf(key)
 	}
 	for _, term := range bound.order {
 		term.Column = slices.Index(ids, term.Column)

@@ -79,6 +79,19 @@ func keysOf(op Operator, inputs [][][]ID) (keys [][]ID) {
 	return keys
 }
 
+// placeKey returns the partition and the place, if a relation's rows are those that a row_number has ranked.
+func placeKey(r *Relation) []ID {
+	switch op := r.Op.(type) {
+	case *Filter, *Extend:
+		return placeKey(r.Inputs[0])
+	case *Top:
+		if op.Ranking == "row_number" && op.Place != None {
+			return append(slices.Clone(op.Partition), op.Place)
+		}
+	}
+	return nil
+}
+
 func keysOfJoin(op *Join, left, other [][]ID) (keys [][]ID) {
 	isUniqueOn := func(known [][]ID, side func(JoinKey) ID) bool {
 		return slices.ContainsFunc(known, func(key []ID) bool { return isSubset(key, mapEach(op.Keys, side)) })

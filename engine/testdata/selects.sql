@@ -172,3 +172,6 @@ select k, n from (select k, n, row_number() over (partition by k order by n desc
 select id, at::timestamp at time zone 'America/New_York' as there, cast(at as timestamp)::timestamptz from a
 select id, t at time zone 'Asia/Tokyo' as there from (select id, '2026-01-01 12:00'::text::timestamp as t from a) x
 select id::varchar, n::varchar as word, ceiling(d), pow(n, 2), char_length(s), character_length(s) from a
+select * from (select k, n, row_number() over (partition by k order by n desc) as place from e) ranked where place <= 3
+select place, s, k from (select k, s, row_number() over (partition by k, s order by n) as place from a) ranked where place between 2 and 4
+select * from (select d, row_number() over (order by d) as place from a) ranked where place <= 3

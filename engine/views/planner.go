@@ -26,6 +26,9 @@ type Planner struct {
 func (p Planner) Plan(c *plan.ViewChecker) {
 	logical, err := sql.Build(c.Doc.SQL.Parsed, catalog{c})
 	if err == nil {
+		if logical.PlaceKey != nil && !c.IsStoredWithoutKey() {
+			logical.Key, logical.IsUnique, c.View.IsKeyedByPlace = logical.PlaceKey, true, true
+		}
 		l := &lowering{Planner: p, ViewChecker: c, logical: logical, flows: map[*sql.Relation]*flow{}}
 		err = l.lowerView()
 	}

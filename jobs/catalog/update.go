@@ -158,9 +158,12 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 		return u.old.Unusable
 	case u.Rebuild:
 		return u.startRebuild(ctx, stored.Status)
-	default:
-		return u.replace(ctx, stored.Status)
 	}
+	var err error
+	if u.plan, err = u.catalog.jobs.PlanFor(u.plan, u.old.Layout); err != nil {
+		return err
+	}
+	return u.replace(ctx, stored.Status)
 }
 
 func (u *updater) replace(ctx context.Context, status store.Status) error {

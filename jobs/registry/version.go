@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
@@ -25,6 +26,14 @@ func (r *Registry) buildStoredPlan(definition string) (*plan.Plan, error) {
 	return steps.Build([]byte(definition), plan.Options{Operators: r.config.Operators, Stored: true})
 }
 
+// PlanFor returns the plan that goes on with a job's tables. It is p, unless they hold some view under another key.
+func (r *Registry) PlanFor(p *plan.Plan, recorded *layout.Layout) (*plan.Plan, error) {
+	if !slices.ContainsFunc(p.Views, func(v *plan.View) bool { return v.IsKeyedByPlace }) {
+		return p, nil
+	}
+	return steps.Build(p.Definition, plan.Options{Operators: r.config.Operators, Stored: true, Recorded: recorded})
+}
+
 // openVersion plans the version that serves, or that of the job's rebuild, and checks the plan against the recorded
 // layout. If the tables have an earlier format, it upgrades them. It returns store.ErrChanged if stored is out of date.
 func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild bool) (StoredVersion, error) {
@@ -39,12 +48,14 @@ func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild 
 	if err != nil {
 		return StoredVersion{Unusable: cannotRun(err)}, nil
 	}
-	planned := p.Layout()
-	upgrade.Recorded, err = layout.Parse(upgrade.Record, planned)
+	upgrade.Recorded, err = layout.Parse(upgrade.Record, p.Layout())
+	if err == nil {
+		p, err = r.PlanFor(p, upgrade.Recorded)
+	}
 	if err != nil {
 		return StoredVersion{Unusable: cannotRun(err)}, nil
 	}
-	upgrade.Bound, err = layout.Bind(upgrade.Recorded, planned)
+	upgrade.Bound, err = layout.Bind(upgrade.Recorded, p.Layout())
 	if err != nil {
 		unusable := joberr.Errorf(joberr.ErrConflict, "%s; its data is untouched: start the server with the operators that wrote it, "+
 			"or put the topology again with ?rebuild=true or ?discard=true", cannotRun(err).Error())
