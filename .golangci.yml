@@ -296,6 +296,8 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/connector$
+            - github.com/tine-stream/tine/engine/plan$
             - github.com/tine-stream/tine/engine$
             - github.com/tine-stream/tine/jobs/metrics/instruments$
             - github.com/tine-stream/tine/jobs/registry$
@@ -340,6 +342,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/connector$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs/background$
             - github.com/tine-stream/tine/jobs/joberr$
@@ -358,6 +361,35 @@ linters:
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/store$
+        connector:
+          files: ["**/jobs/connector/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/cluster$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        connectors:
+          files: ["**/jobs/source/postgres/*.go", "**/jobs/source/kafka/*.go", "**/jobs/sink/**", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/connector$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/read$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+            - github.com/tine-stream/tine/store/upstream$
+        upstream:
+          files: ["**/store/upstream/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
         files:
           files: ["**/jobs/source/files/*.go", "!$test"]
           list-mode: lax
@@ -378,6 +410,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/connector$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/memory$
             - github.com/tine-stream/tine/engine/operator$

@@ -66,6 +66,9 @@ func (e *exporter) Start(head read.Head) error {
 	e.fields = head.Schema
 	header := e.w.Header()
 	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(head.BatchID), 10))
+	if head.Copying {
+		header.Set(wire.CopyingHeader, "true")
+	}
 	if head.Failing > 0 {
 		header.Set(wire.FailingHeader, strconv.FormatInt(head.Failing, 10))
 	}

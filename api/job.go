@@ -121,6 +121,9 @@ func wireJob(job catalog.Status) wire.Job {
 		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
 		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error), DeadLetters: map[string]int64{}, Duplicates: job.Duplicates,
 	}
+	answer.Connectors = convert(job.Connectors, func(c catalog.ConnectorStatus) wire.Connector {
+		return wire.Connector{Name: c.Name, Kind: c.Kind, Status: c.Status, Lag: c.Lag, Error: nullIfEmpty(c.Error)}
+	})
 	maps.Copy(answer.DeadLetters, job.DeadLetters)
 	if job.Rebuild != nil {
 		answer.Rebuild = &wire.Rebuild{CommittedBatchID: int64(job.Rebuild.CommittedBatchID), DeadLetters: job.Rebuild.DeadLetters, Error: nullIfEmpty(job.Rebuild.Error)}

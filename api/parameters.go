@@ -187,7 +187,7 @@ func (p *parameters) timestamp(name string) *int64 {
 }
 
 func (p *parameters) freshness() read.Freshness {
-	freshness := read.Freshness{Timeout: p.timeout(defaultTimeout)}
+	freshness := read.Freshness{Timeout: p.timeout(defaultTimeout), Fresh: p.flag("fresh")}
 	if after, given := p.one("after"); given {
 		freshness.After = p.batchID("after", after)
 	}

@@ -26,7 +26,7 @@ import (
 func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	request := read.QueryRequest{Topology: r.PathValue("topology"), Query: r.PathValue("query"), Arguments: map[string][]string{}}
-	if p.left.Has("after") || p.left.Has("timeout") {
+	if p.left.Has("after") || p.left.Has("timeout") || p.left.Has("fresh") {
 		if err := s.takeArguments(r, &p, request); err != nil {
 			return err
 		}

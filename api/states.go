@@ -52,6 +52,10 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if mediaType != jsonType {
 		limit = 0
 	}
+	freshField, err := s.takeFreshField(r, &p)
+	if err != nil {
+		return err
+	}
 	request := read.StateRequest{
 		Topology: r.PathValue("topology"), State: r.PathValue("state"),
 		OrderBy: p.text("order_by"), Limit: p.limit(limit), Cursor: p.text("cursor"), Freshness: p.freshness(),
@@ -63,6 +67,9 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 		request.Rollup = &rollup
 	}
 	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
+	if freshField != nil {
+		request.Equal["fresh"] = freshField
+	}
 	if err := p.finish(); err != nil {
 		return err
 	}
@@ -72,6 +79,22 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 		err = s.exportState(w, r, request, mediaType)
 	}
 	return s.explainFilter(r, request.State, request.Filter, p.known, err)
+}
+
+// takeFreshField returns the values of the parameter fresh if they choose rows by a field of that name. They do unless the
+// state comes from a table.
+func (s *server) takeFreshField(r *http.Request, p *parameters) ([]string, error) {
+	if !p.left.Has("fresh") {
+		return nil, nil
+	}
+	planned, err := s.manager.Catalog.Plan(r.Context(), r.PathValue("topology"))
+	if err != nil {
+		return nil, err
+	}
+	if state := planned.State(r.PathValue("state")); state != nil && state.Mirrors == nil && state.Fields().Find("fresh") >= 0 {
+		return p.all("fresh"), nil
+	}
+	return nil, nil
 }
 
 func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.StateRequest) error {
@@ -111,6 +134,9 @@ func writeRows(w http.ResponseWriter, rows *read.Rows, isPage bool) {
 	if rows.Failing > 0 {
 		out.addText(`,"failing":`)
 		out.bytes = strconv.AppendInt(out.bytes, rows.Failing, 10)
+	}
+	if rows.Copying {
+		out.addText(`,"copying":true`)
 	}
 	out.addText(`,"rows":`)
 	if out.addList(rows.Table.Len, func(row int) { out.bytes = codec.AppendTuple(out.bytes, rows.Schema, rows.Table.Cols, row) }) != nil {

@@ -45,6 +45,11 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
+	token, err := s.authenticate(r)
+	if err != nil {
+		return err
+	}
+	request.KeepsConnectors = token.Topology != ""
 	document, err := s.readTopology(w, r)
 	if err != nil {
 		return err

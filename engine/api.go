@@ -13,6 +13,8 @@ type (
 	BatchID = column.BatchID
 	// Amendment is a change of a state that no step has made.
 	Amendment = exec.Amendment
+	// TableChanges says more about the changes of a source that follows a table.
+	TableChanges = exec.TableChanges
 	// Transaction takes what a batch cannot keep in memory.
 	Transaction = exec.Transaction
 	// PartialGroups is some of the groups of a batch's Partials.

@@ -19,6 +19,9 @@ func (s *spoutOperator) Finish() error {
 	if s.source >= len(sources) || sources[s.source] == nil {
 		return nil
 	}
+	if exec.AreChanges(sources[s.source], s.Node.Schema) {
+		return nil // The keyed source reads them itself.
+	}
 	table, index, count := sources[s.source], s.Partition.Index, s.Node.Stage.Parallelism
 	runStart := func(index int) int { return index*(table.Len/count) + min(index, table.Len%count) }
 	s.Counts.In += int64(runStart(index+1) - runStart(index))

@@ -8,6 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
@@ -59,6 +60,9 @@ type Config struct {
 	LoadFrom      load.Places
 	LoadEngines   []load.Engine
 	LoadManifests []load.ManifestFormat
+	// Connections are the places outside that topologies may name, and ConnectorKinds the code that talks to them.
+	Connections    connector.Connections
+	ConnectorKinds []connector.Kind
 	// Limits bound a topology's document.
 	Limits topology.Limits
 	Logger *slog.Logger

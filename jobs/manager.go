@@ -16,6 +16,7 @@ import (
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/clock"
 	"github.com/tine-stream/tine/jobs/cluster"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/janitor"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -33,12 +34,13 @@ const closeTimeout = 5 * time.Second
 
 // Manager is one server. Requests go straight to its exported units, which are all safe for concurrent use.
 type Manager struct {
-	Catalog *catalog.Catalog
-	Loads   *load.Loads
-	Metrics metrics.Producer
-	Reads   *read.Reader
-	Tokens  *tokens.Keeper
-	Writes  *ingest.Writer
+	Catalog    *catalog.Catalog
+	Connectors *connector.Connectors
+	Loads      *load.Loads
+	Metrics    metrics.Producer
+	Reads      *read.Reader
+	Tokens     *tokens.Keeper
+	Writes     *ingest.Writer
 
 	config Config
 	store  *store.Store
@@ -93,10 +95,15 @@ func (m *Manager) wire() {
 		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
 	})
 	m.member = cluster.NewMember(db, m.jobs, m.runner)
-	m.Catalog = catalog.New(db, m.jobs, catalog.Config{Operators: config.Operators, Limits: config.Limits, Recomputer: m.Loads, Adopt: m.runner.Adopt})
+	m.Connectors = connector.New(connector.Host{
+		Store: db, Jobs: m.jobs, Group: m.group, Logger: config.Logger, Connections: config.Connections, Limits: config.decodeOptions(),
+	}, config.ConnectorKinds)
+	m.Catalog = catalog.New(db, m.jobs, catalog.Config{
+		Operators: config.Operators, Limits: config.Limits, Recomputer: m.Loads, Connectors: m.Connectors, Adopt: m.runner.Adopt,
+	})
 	m.Reads = read.New(db, m.jobs, read.Config{
 		Memory: m.budget.Readers, Timeout: config.QueryTimeout, MaxFanOut: config.MaxQueryFanOut, MaxReturnBytes: config.MaxReturnBytes,
-		MaxWhereDepth: config.whereDepth(), Decoding: config.decodeOptions(),
+		MaxWhereDepth: config.whereDepth(), Decoding: config.decodeOptions(), Tables: m.Connectors,
 	})
 	m.Metrics = metrics.New(db, m.jobs)
 	m.Tokens = tokens.New(m.group.Running(), db)
@@ -108,6 +115,7 @@ func (m *Manager) start() {
 	m.runner.Start()
 	m.member.Start(m.group)
 	m.Loads.Start()
+	m.Connectors.Start()
 	clock.Start(clock.Config{Store: m.store, Group: m.group, Jobs: m.jobs, MaxBacklog: m.config.MaxBacklog})
 	janitor.Start(m.group, janitor.Config{
 		Store: m.store, Jobs: m.jobs, MaxRetainedBatches: m.config.MaxRetainedBatches, MaxRetainedOutputs: m.config.MaxRetainedOutputs,
@@ -125,6 +133,7 @@ func (m *Manager) Close() {
 	if !m.group.Stop(closeTimeout) {
 		return
 	}
+	m.Connectors.Close()
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
 	if err := m.store.Leave(ctx); err != nil {

@@ -2,23 +2,35 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
 )
 
-// Failing counts the rows that some views leave out because an expression fails on them.
+// Gaps says what the rows of some states lack.
+type Gaps struct {
+	// Failing counts the rows that views leave out because an expression fails on them, and those of tables that their sources
+	// cannot hold.
+	Failing int64
+	// Copying says that some source waits for a copy of its table.
+	Copying bool
+}
+
+// Failing finds the Gaps of some states.
 type Failing struct {
-	// Progress has a table for each of the views, whose first column is its own count.
+	// Progress has a table for each of their views and of the sources that follow tables, whose first column is its own count.
 	Progress []*Table
-	// Count is set by the read that is given this.
-	Count int64
+	// Mirrors are those of the sources again. Their second column is 1 once they have their copy.
+	Mirrors []*Table
+	// Gaps is set by the read that is given this.
+	Gaps
 }
 
 func (f *Failing) queue(batch *pgx.Batch, asOf *Position) {
 	var p parameters
-	counts := make([]string, len(f.Progress))
+	counts, copying := make([]string, len(f.Progress)), []string{"false"}
 	for i, t := range f.Progress {
 		from := t.name
 		if asOf != nil {
@@ -26,10 +38,35 @@ func (f *Failing) queue(batch *pgx.Batch, asOf *Position) {
 		}
 		counts[i] = fmt.Sprintf("coalesce((SELECT %s FROM %s), 0)", t.ColumnNames[0], from)
 	}
-	batch.Queue("SELECT "+strings.Join(counts, " + "), p...).QueryRow(func(row pgx.Row) error { return row.Scan(&f.Count) })
+	for _, t := range f.Mirrors {
+		if asOf == nil {
+			copying = append(copying, "NOT "+t.isCopiedSQL())
+		}
+	}
+	batch.Queue("SELECT "+strings.Join(counts, " + ")+", "+strings.Join(copying, " OR "), p...).
+		QueryRow(func(row pgx.Row) error { return row.Scan(&f.Failing, &f.Copying) })
 }
 
-// CountFailing sets f.Count as of the snapshot, or of an earlier batch. It does nothing if f is nil.
+// AreCopied says of each of the progress tables of some sources whether that has a copy of its table. It also returns the
+// job's committed batch, which is no later than the answers.
+func (s *Store) AreCopied(ctx context.Context, job JobID, mirrors []*Table) (committed BatchID, copied []bool, err error) {
+	tests := make([]string, len(mirrors))
+	for i, t := range mirrors {
+		tests[i] = t.isCopiedSQL()
+	}
+	err = s.owners.QueryRow(ctx, `SELECT committed, ARRAY[`+strings.Join(tests, ", ")+`] FROM tine.progress WHERE job_id = $1 AND NOT rebuilding`, job).
+		Scan(&committed, &copied)
+	if errors.Is(err, pgx.ErrNoRows) {
+		return 0, nil, ErrNoJob
+	}
+	return committed, copied, classify(err)
+}
+
+func (t *Table) isCopiedSQL() string {
+	return fmt.Sprintf("EXISTS (SELECT FROM %s WHERE %s = 1)", t.name, t.ColumnNames[1])
+}
+
+// CountFailing sets f.Gaps as of the snapshot, or of an earlier batch. It does nothing if f is nil.
 func (s *Snapshot) CountFailing(ctx context.Context, f *Failing, asOf *Position) error {
 	if f == nil {
 		return nil
@@ -42,10 +79,10 @@ func (s *Snapshot) CountFailing(ctx context.Context, f *Failing, asOf *Position)
 	return classify(s.tx.SendBatch(ctx, &batch).Close())
 }
 
-// Total returns the count, which is 0 if f is nil.
-func (f *Failing) Total() int64 {
+// Total returns the gaps, of which there are none if f is nil.
+func (f *Failing) Total() Gaps {
 	if f == nil {
-		return 0
+		return Gaps{}
 	}
-	return f.Count
+	return f.Gaps
 }

@@ -14,6 +14,9 @@ const BatchIDHeader = "Tine-Batch-Id"
 // FailingHeader is StatePage.Failing for an export.
 const FailingHeader = "Tine-Failing"
 
+// CopyingHeader is true in an export whose rows come from a table that is being copied.
+const CopyingHeader = "Tine-Copying"
+
 // Problem is the body of every error, as in RFC 9457.
 type Problem struct {
 	Title  string `json:"title"`
@@ -76,6 +79,20 @@ type Job struct {
 	Error *string `json:"error" extensions:"x-nullable"`
 	// Present while a rebuild is under way, and after one has failed.
 	Rebuild *Rebuild `json:"rebuild,omitempty" validate:"optional"`
+	// The sources that read from outside, and then the sinks.
+	Connectors []Connector `json:"connectors"`
+}
+
+// Connector says how a source or a sink that uses a connection stands.
+type Connector struct {
+	// The name of the source or the sink.
+	Name   string `json:"name"`
+	Kind   string `json:"kind" enums:"postgres,kafka,webhook"`
+	Status string `json:"status" enums:"starting,running,retrying,failed"`
+	// How far behind it is: in bytes of WAL for postgres, in records for kafka, and in items for webhook.
+	Lag int64 `json:"lag"`
+	// Why it is retrying or has failed, or null.
+	Error *string `json:"error" extensions:"x-nullable"`
 }
 
 // Receipt says that a push or a deletion of rows is durable.
@@ -100,6 +117,8 @@ type StatePage struct {
 	BatchID int64 `json:"batch_id"`
 	// In a view: how many rows it, or a view that it is built on, leaves out because an expression fails on them. Absent if none.
 	Failing int64 `json:"failing,omitempty" validate:"optional"`
+	// Present while a table that the rows come from is being copied. They are then as they were before, or empty.
+	Copying bool `json:"copying,omitempty" validate:"optional"`
 	// A row has the key's fields, then the values. That of a view has its columns in their order.
 	Rows []json.RawMessage `json:"rows" swaggertype:"array,object"`
 	// Leads to the next page, and is null on the last.
@@ -110,7 +129,9 @@ type StatePage struct {
 type QueryResult struct {
 	BatchID int64 `json:"batch_id"`
 	// As in a page of a state, for the views that the query reads.
-	Failing int64             `json:"failing,omitempty" validate:"optional"`
+	Failing int64 `json:"failing,omitempty" validate:"optional"`
+	// Present while a table that the query reads from is being copied.
+	Copying bool              `json:"copying,omitempty" validate:"optional"`
 	Rows    []json.RawMessage `json:"rows" swaggertype:"array,object"`
 }
 

@@ -16,7 +16,10 @@ type Batch struct {
 	// Now is when the batch was accepted, in microseconds since 1970.
 	Now int64
 	// Sources has the tuples of each of the plan's sources, or nil for one that the push did not name.
+	// A keyed source's table may have changes instead: see AreChanges.
 	Sources []*column.Table
+	// Tables says more of those changes that come from tables, by the source's position.
+	Tables map[int]*TableChanges
 	// Rejected are dead letters that the batch brings with it.
 	Rejected []DeadLetter
 	// Watermark, if set, is where the event-time windows of the batch's groups are to be at least, at its end.

@@ -42,6 +42,9 @@ func (c *Context) NewBuffer(schema column.Schema, live []bool) Buffer {
 	return b
 }
 
+// NewSorter returns a sorter that spills through the batch's transaction.
+func (c *Context) NewSorter() *spill.Sorter { return c.runtime.Memory.NewSorter() }
+
 // IsEmpty reports whether the buffer, which may be nil, has no tuples.
 func (b *Buffer) IsEmpty() bool { return b == nil || len(b.blocks) == 0 }
 

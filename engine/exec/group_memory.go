@@ -51,7 +51,7 @@ func (m *GroupMemory) Spill(grouping spill.Grouping) (err error) {
 }
 
 // NewSorter returns a sorter for what the step unloads from its groups.
-func (m *GroupMemory) NewSorter() *spill.Sorter { return m.step.runtime.Memory.NewSorter() }
+func (m *GroupMemory) NewSorter() *spill.Sorter { return m.step.NewSorter() }
 
 // Add takes tuples for groups that have been spilled.
 func (m *GroupMemory) Add(tuples column.Rows) error { return m.regrouper.Add(tuples) }

@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"bytes"
 	"context"
 	"sync"
 
@@ -274,6 +275,26 @@ func (c *KeyedState) Remove(ctx context.Context, keys *column.Vector, batch *Bat
 // SeekStored seeks among the rows that Postgres has, which may be older than the cache's.
 func (c *KeyedState) SeekStored(ctx context.Context, seek column.Seek) (column.Found, error) {
 	return c.reader.Seek(ctx, c.state, seek)
+}
+
+// EachStored yields the rows that Postgres has, a few at a time. It holds no connection meanwhile, so yield may write.
+func (c *KeyedState) EachStored(ctx context.Context, yield func(column.Rows) error) error {
+	rest := column.Range{From: []byte{}, To: []byte{0xff}} // No key starts with that byte.
+	for {
+		found, err := c.SeekStored(ctx, column.Seek{Ranges: []column.Range{rest}, Limit: c.ReadLimit()})
+		if err != nil || found.Len == 0 {
+			return err
+		}
+		c.noteRowSize(found.Size() / found.Len)
+		for row := range found.Len {
+			if key := found.Keys.Text(row); bytes.Compare(key, rest.From) >= 0 {
+				rest.From = append(bytes.Clone(key), 0)
+			}
+		}
+		if err := yield(found.Rows()); err != nil {
+			return err
+		}
+	}
 }
 
 // Expiry returns the time from which a slot's row is gone, in a state with a TTL.

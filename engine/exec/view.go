@@ -28,11 +28,7 @@ func (c *Context) Progress(field int) int64 { return c.ProgressOf(c.Node.View, f
 
 // ProgressOf is Progress for any view.
 func (c *Context) ProgressOf(view *plan.View, field int) int64 {
-	row := c.State(view.Progress).Partitions[0]
-	if len(row.Slots) == 0 {
-		return 0
-	}
-	return row.Rows.Cols[field].Ints[0]
+	return c.State(view.Progress).Count(field)
 }
 
 // AddProgress adds to a field of the progress of a view.
@@ -40,6 +36,15 @@ func (c *Context) AddProgress(view *plan.View, field int, amount int64) {
 	if amount != 0 {
 		c.State(view.Progress).Add(c.Batch(), field, amount)
 	}
+}
+
+// Count returns a field of a resident state that has no key and only ints.
+func (s *State) Count(field int) int64 {
+	row := s.Partitions[0]
+	if len(row.Slots) == 0 {
+		return 0
+	}
+	return row.Rows.Cols[field].Ints[0]
 }
 
 // Add adds to a field of a resident state that has no key and only ints. Any partition may call it.

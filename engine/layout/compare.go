@@ -161,6 +161,11 @@ func (c *Comparison) inheritRows(from, to *Table) {
 	if from.Progress != "" && to.Progress != "" {
 		c.inheritWhole(c.old.Table(from.Progress), c.Next.Table(to.Progress))
 	}
+	for i := range min(len(from.Mirror), len(to.Mirror)) {
+		if old, next := c.old.Table(from.Mirror[i]), c.Next.Table(to.Mirror[i]); old.Step == next.Step {
+			c.inheritWhole(old, next)
+		}
+	}
 	for _, v := range wanted {
 		c.Added = append(c.Added, to.valueItem(v, "it covers only the tuples from now on"))
 	}

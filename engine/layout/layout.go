@@ -53,6 +53,8 @@ type Table struct {
 	Step string `json:"step,omitempty"`
 	// Progress names the companion of open windows, of a keyed source, or of a view.
 	Progress string `json:"progress,omitempty"`
+	// Mirror names the companions of a source that follows a table. They are kept only while their Step is the same.
+	Mirror []string `json:"mirror,omitempty"`
 	// View names the view that the table belongs to. Its rows have Inputs, and Shown: the positions of the columns that
 	// users see, in their order.
 	View   string  `json:"view,omitempty"`

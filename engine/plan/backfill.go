@@ -43,7 +43,7 @@ func (p *Plan) Backfill(names []string, replaysFinal bool) *Backfill {
 			}
 		}
 	}
-	for _, node := range p.upstreamOf(replayed) {
+	for _, node := range upstreamOf(replayed) {
 		b.Runs[node.ID] = true
 		if b.Copies(node.ChangesOf) {
 			b.Entangled = node.ChangesOf

@@ -25,6 +25,12 @@ type Options struct {
 	// Recorded, unless nil, has the tables that the plan is to go on with. Where a view could be keyed by its ranking's
 	// partition and place, but is stored without a key, it stays so. Nothing else depends on this.
 	Recorded *layout.Layout
+	// Tables is as in topology.Context.
+	Tables map[string]topology.Table
+}
+
+func (o Options) parsing(registry Registry) topology.Context {
+	return topology.Context{Kinds: registry.Steps, DefaultName: o.DefaultName, Limits: o.Limits, Tables: o.Tables}
 }
 
 // Build parses and checks a topology in YAML or JSON, whose steps are those of the registry. Its error is a
@@ -33,7 +39,7 @@ func Build(document []byte, registry Registry, options Options) (*Plan, error) {
 	if options.Stored {
 		options.Limits = topology.NoLimits
 	}
-	doc, err := topology.Parse(document, registry.Steps, options.DefaultName, options.Limits)
+	doc, err := topology.Parse(document, options.parsing(registry))
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +48,7 @@ func Build(document []byte, registry Registry, options Options) (*Plan, error) {
 
 // BuildNode is Build for a topology that is part of a larger document.
 func BuildNode(root *yaml.Node, document []byte, registry Registry, options Options) (*Plan, error) {
-	doc, err := topology.ParseNode(root, document, registry.Steps, options.DefaultName, options.Limits)
+	doc, err := topology.ParseNode(root, document, options.parsing(registry))
 	if err != nil {
 		return nil, err
 	}
@@ -90,6 +96,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	for _, query := range doc.Queries {
 		b.planQuery(query)
 	}
+	b.planConnectors()
 	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
 		b.finishViews()
@@ -103,6 +110,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	if len(b.diagnostics) > 0 {
 		return nil, &topology.Error{Diagnostics: slices.Compact(b.diagnostics.Sorted())}
 	}
+	b.plan.findMirrors()
 	b.plan.findJoinedSources()
 	b.plan.findExpansions()
 	b.warnOfRunningTotals()

@@ -43,6 +43,9 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	if state.Progress != nil {
 		t.Progress = state.Progress.Name
 	}
+	if state.Mirror != nil {
+		t.Mirror = []string{state.Mirror.Progress.Name, state.Mirror.Unheld.Name}
+	}
 	if state.View != nil {
 		describeView(&t, state)
 	}

@@ -26,11 +26,14 @@ type Plan struct {
 	// Streams holds every source, stream and view.
 	Streams *Flow
 	// Views are each after those that they read.
-	Views    []*View
-	Queries  []*Query
-	States   []*State
-	Outputs  []*Output
-	Warnings []topology.Diagnostic
+	Views   []*View
+	Queries []*Query
+	States  []*State
+	Outputs []*Output
+	Sinks   []*Sink
+	// Connectors are the sources and sinks that use a connection.
+	Connectors []Connector
+	Warnings   []topology.Diagnostic
 	// Definition is the document as JSON, with its name. It is the same however the topology was written, and building
 	// it gives this plan again.
 	Definition json.RawMessage
@@ -54,7 +57,7 @@ func (p *Plan) Query(name string) *Query { return p.queries[name] }
 // Output returns the output of this name, or nil.
 func (p *Plan) Output(name string) *Output { return p.outputs[name] }
 
-// Source is where tuples are pushed.
+// Source is where tuples come in.
 type Source struct {
 	Name string
 	// Index is the position in Plan.Sources.
@@ -63,6 +66,10 @@ type Source struct {
 	Node   *Node
 	// State has the rows of a source with a key, and is nil for any other.
 	State *State
+	// These are the document's. At most one is set.
+	Postgres *topology.Postgres
+	Kafka    *topology.Kafka
+	Verify   *topology.Verify
 
 	// reachesOnlyByJoin says that the source's tuples reach a state or an output only by way of a join.
 	reachesOnlyByJoin bool
@@ -116,6 +123,10 @@ type State struct {
 	Settings string
 	// Progress, unless nil, is a layout.Companion that is kept or dropped along with this state.
 	Progress *State
+	// Mirror is set for the rows of a source that follows a table. Mirrors has those of all the sources that the rows come
+	// from, by way of streams, lookups and views too.
+	Mirror  *Mirror
+	Mirrors []*Mirror
 
 	// View is the view that the state belongs to, as its rows or as an internal table, or nil.
 	View *View

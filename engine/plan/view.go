@@ -157,7 +157,7 @@ func (b *builder) finishViews() {
 		for _, counted := range append(slices.Clip(v.Upstream), v) {
 			counted.Progress.History = max(counted.Progress.History, v.State.History)
 		}
-		if slices.Contains(b.plan.upstreamOf(v.inputNodes()), v.State.Writer) {
+		if slices.Contains(upstreamOf(v.inputNodes()), v.State.Writer) {
 			b.Report(v.at, "views cannot form a cycle: %q reads something that a stream computes with a state_query of %[1]q", v.Name)
 		}
 	}
@@ -175,8 +175,8 @@ func (v *View) inputNodes() (nodes []*Node) {
 }
 
 // upstreamOf returns some nodes and all that their results depend on, by way of lookups too.
-func (p *Plan) upstreamOf(starts []*Node) []*Node {
-	reached := make([]bool, len(p.Streams.Nodes))
+func upstreamOf(starts []*Node) []*Node {
+	reached := map[int]bool{}
 	var all []*Node
 	for pending := slices.Clone(starts); len(pending) > 0; {
 		node := pending[len(pending)-1]

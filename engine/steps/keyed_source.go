@@ -21,7 +21,7 @@ func checkKeyedSource(c *plan.Checker, name topology.Name, source *topology.Sour
 		refuseNullable(c, source, source.Key[i], position, "key")
 	}
 	version := checkVersion(c, source, key)
-	op := &KeyedSource{}
+	op := &KeyedSource{Source: c.In.Node.Op.(*plan.Spout).Source}
 	if source.DeleteIf.Syntax != nil {
 		op.DeleteIf = c.CompileCondition("delete_if", source.DeleteIf)
 	}
@@ -56,7 +56,14 @@ func checkKeyedSource(c *plan.Checker, name topology.Name, source *topology.Sour
 	for at, position := range op.Fields {
 		declared.Keep[position] = at
 	}
-	return plan.Tuples{Node: c.AddHiddenNode(c.At, declared, c.Input(), plan.Edge{From: rows.Node})}
+	var edge plan.Edge
+	if source.Postgres != nil {
+		addMirror(c, op.State, source)
+		// A row can move from one key to another, so the source stays in one partition, however many its streams have.
+		edge = plan.Gather(exec.Positions(len(key)), plan.Global)
+	}
+	edge.From = rows.Node
+	return plan.Tuples{Node: c.AddHiddenNode(c.At, declared, c.Input(), edge)}
 }
 
 // checkVersion returns the position of the source's version among its fields.
@@ -84,6 +91,8 @@ func refuseNullable(c *plan.Checker, source *topology.Source, name topology.Name
 
 // KeyedSource applies a source's tuples to its table, in order, and emits those that have made or changed a row.
 type KeyedSource struct {
+	// Source is the position in the plan's sources.
+	Source int
 	// State has the rows. Its Progress has a row once any of them has been found to be final, here or by a sweep.
 	State *plan.State
 	// Fields has the position in the input of each of the state's fields.
@@ -125,6 +134,8 @@ type keyedSourceOperator struct {
 	written               column.Selection
 	// changes is nil unless views read the source.
 	changes *sourceChanges
+	// applier is nil until a connector has given the source changes.
+	applier *changeApplier
 }
 
 // NewOperator implements exec.Op.
@@ -152,8 +163,17 @@ func (s *keyedSourceOperator) Receive(_ int, rows column.Rows) error {
 		return expr.ErrVectorFull // The stored rows of so many keys could be too large.
 	}
 	rows, deleting, err := s.deleteIf.evaluate(rows)
-	if err != nil || len(rows.Sel) == 0 {
+	if err != nil {
 		return err
+	}
+	s.markStale()
+	return s.apply(rows, deleting, nil)
+}
+
+// apply takes tuples, of which delete_if is true of some. If they are a connector's changes, actions has each row's.
+func (s *keyedSourceOperator) apply(rows column.Rows, deleting column.Selection, actions []exec.Action) error {
+	if len(rows.Sel) == 0 {
+		return nil
 	}
 	if err := s.findRows(rows); err != nil {
 		return err
@@ -165,6 +185,8 @@ func (s *keyedSourceOperator) Receive(_ int, rows column.Rows) error {
 			deleting = deleting[1:]
 		}
 		switch {
+		case actions != nil && actions[row] != exec.ActionPut:
+			s.removeRow(i)
 		case s.isOutdated(i, int(row)):
 		case deletes:
 			s.remove(i, int(row))
@@ -172,6 +194,11 @@ func (s *keyedSourceOperator) Receive(_ int, rows column.Rows) error {
 			s.write(i, int(row))
 		}
 	}
+	return s.passOn(rows)
+}
+
+// passOn ends a vector. It gives views its changes, and streams the rows that it has written.
+func (s *keyedSourceOperator) passOn(rows column.Rows) error {
 	if err := s.releaseRows(); err != nil {
 		return err
 	}
@@ -267,13 +294,17 @@ func (s *keyedSourceOperator) equalsRow(slot int32, row int) bool {
 	return true
 }
 
-// remove leaves a tombstone even if there is no row, since a deletion can overtake the tuple that made its row.
-func (s *keyedSourceOperator) remove(i, row int) {
+func (s *keyedSourceOperator) removeRow(i int) {
 	if slot := s.slots[i]; s.isLive(s.table, slot) {
 		s.changes.withdraw(s.table.Rows, slot)
 		s.table.MarkChanged(slot, s.Batch(), false)
 		s.changed = append(s.changed, slot)
 	}
+}
+
+// remove leaves a tombstone even if there is no row, since a deletion can overtake the tuple that made its row.
+func (s *keyedSourceOperator) remove(i, row int) {
+	s.removeRow(i)
 	if s.tombstones == nil || s.hasTombstone(i) && s.compareWithTombstone(i, row) == 0 {
 		return
 	}

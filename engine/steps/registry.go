@@ -64,7 +64,7 @@ func BuildNode(root *yaml.Node, document []byte, options plan.Options) (*plan.Pl
 
 // Parse is topology.Parse with tine's steps.
 func Parse(document []byte, defaultName string, limits topology.Limits) (*topology.Topology, error) {
-	return topology.Parse(document, kinds, defaultName, limits)
+	return topology.Parse(document, topology.Context{Kinds: kinds, DefaultName: defaultName, Limits: limits})
 }
 
 // JSONSchema is topology.JSONSchema with tine's steps.

@@ -47,10 +47,21 @@ func (l Limits) tooLarge() *Error {
 	return err
 }
 
-// Parse reads a topology in YAML or JSON, whose steps are of these kinds. defaultName stands in for a missing name.
+// Context is what a document is read with.
+type Context struct {
+	// Kinds are those that its steps can be of.
+	Kinds []StepKind
+	// DefaultName stands in for a missing name.
+	DefaultName string
+	Limits      Limits
+	// Tables has, by source, the columns to record for the sources that follow tables.
+	Tables map[string]Table
+}
+
+// Parse reads a topology in YAML or JSON.
 // The error, an *Error, is for a document that cannot be read at all. Other mistakes are in Topology.Diagnostics.
-func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
-	limits = limits.withDefaults()
+func Parse(document []byte, c Context) (*Topology, error) {
+	limits := c.Limits.withDefaults()
 	if len(document) > limits.Bytes {
 		return nil, limits.tooLarge()
 	}
@@ -58,13 +69,13 @@ func Parse(document []byte, kinds []StepKind, defaultName string, limits Limits)
 	if err != nil {
 		return nil, err
 	}
-	return ParseNode(root, document, kinds, defaultName, limits)
+	return ParseNode(root, document, c)
 }
 
 // ParseNode is Parse for a topology that is part of a larger document. That document's text may be nil, and then a mistake
 // in a view is only placed at the view's start.
-func ParseNode(node *yaml.Node, document []byte, kinds []StepKind, defaultName string, limits Limits) (*Topology, error) {
-	limits = limits.withDefaults()
+func ParseNode(node *yaml.Node, document []byte, c Context) (*Topology, error) {
+	limits := c.Limits.withDefaults()
 	root, err := (&aliasExpander{limits: limits}).expand(node, 0)
 	if err != nil {
 		return nil, err
@@ -72,11 +83,12 @@ func ParseNode(node *yaml.Node, document []byte, kinds []StepKind, defaultName s
 	if root.kind != mapKind {
 		return nil, fatalError(root.at(""), "a topology is a map with a name, sources, and views or streams, not %s", root)
 	}
-	if defaultName != "" && root.Get("name") == nil {
-		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(defaultName)})
+	if c.DefaultName != "" && root.Get("name") == nil {
+		root.entries = slices.Insert(root.entries, 0, entry{textValue("name"), textValue(c.DefaultName)})
 	}
+	recordTables(root, c.Tables)
 
-	t, r := &Topology{Retain: defaultRetain}, &Reader{document: document, kinds: kinds, limits: limits, key: "a topology"}
+	t, r := &Topology{Retain: defaultRetain}, &Reader{document: document, kinds: c.Kinds, limits: limits, key: "a topology"}
 	t.form().read(r, root)
 	if r.steps > limits.Steps {
 		return nil, fatalError(Position{}, "the topology has %d steps, past the limit of %d", r.steps, limits.Steps)

@@ -21,6 +21,8 @@ type Reader struct {
 	key string
 	// keepsPath stops the path from growing, so that all mistakes inside a step have the step's path.
 	keepsPath bool
+	// inTableSource says that the source which is being read follows a table.
+	inTableSource bool
 }
 
 // Report notes a mistake in a value that could still be read.

@@ -59,7 +59,7 @@ func TestSchemaAcceptsTheConformanceTopologies(t *testing.T) {
 			if c.Refused != nil || c.Topology.Kind != yaml.MappingNode {
 				continue
 			}
-			doc, err := topology.ParseNode(&c.Topology, nil, steps.Registry().Steps, "t", topology.Limits{})
+			doc, err := topology.ParseNode(&c.Topology, nil, topology.Context{Kinds: steps.Registry().Steps, DefaultName: "t"})
 			if err != nil || len(doc.Diagnostics) > 0 {
 				t.Fatalf("%s: %v %v", c.Name, err, doc)
 			}

@@ -24,6 +24,7 @@ type Topology struct {
 	Views       []Named[View]
 	Aggregators []Named[Aggregator]
 	Queries     []Named[Query]
+	Sinks       []Named[Sink]
 	// Incomplete says that whole sources, streams, views, aggregators or queries may be missing.
 	Incomplete bool
 
@@ -36,19 +37,24 @@ func (t *Topology) form() Form {
 	return Object(
 		Required("name", "Names the job, in its routes and in its Postgres schema.", Identifier(&t.Name)),
 		Optional("description", "Free text.", FreeText(&t.Description)),
-		Required("sources", "Where tuples are pushed.", MapOf(&t.Sources, Identifier, (*Source).form).AtLeast(1, "one source")),
+		Required("sources", "Where tuples come in.", MapOf(&t.Sources, Identifier, (*Source).form).AtLeast(1, "one source")),
 		Optional("views", "SELECTs whose rows are kept up to date.", MapOf(&t.Views, Identifier, (*View).form)),
 		Optional("streams", "What is done with the tuples.", MapOf(&t.Streams, Identifier, (*Stream).form)),
 		Optional("aggregators", "Aggregators of your own.", MapOf(&t.Aggregators, Reference, (*Aggregator).form)),
 		Optional("queries", "Read-only flows with arguments.", MapOf(&t.Queries, Identifier, (*Query).form)),
+		Optional("sinks", "Where outputs and dead letters are delivered.", MapOf(&t.Sinks, Identifier, (*Sink).form)),
 		Optional("batch_size", "The most tuples in a batch. By default a push is one batch.", Count(&t.BatchSize, math.MaxInt32)),
 		Optional("retain", "How long processed batches, outputs and dead letters are kept. The default is 7d.", Duration(&t.Retain)),
 	).recordingUnread(&t.Incomplete)
 }
 
-// Source is where tuples are pushed.
+// Source is where tuples come in.
 type Source struct {
 	Fields []codec.Field
+	// At most one of these is set.
+	Postgres *Postgres
+	Kafka    *Kafka
+	Verify   *Verify
 	// Key is nil for a source that only grows. Any other is a table, and only such a source has the settings below.
 	Key      []Name
 	Version  Name
@@ -66,18 +72,40 @@ func (s *Source) form() Form {
 	}, s.readProperties()...)
 	needsKey := Schema{}
 	for _, rule := range rules {
-		needsKey[rule.key] = []string{"key"}
+		needsKey[rule.key] = Schema{"anyOf": []Schema{{"required": []string{"key"}}, {"required": []string{"postgres"}}}}
 	}
-	return Object(append([]Property{
-		Required("fields", "The fields of a tuple, in order.", declaredFields(&s.Fields).AtLeast(1, "one field")),
+	var chosen []Name
+	fields := Optional("fields", "The fields of a tuple, in order. For a table they can be a list of its columns, or left out.", s.sourceFields(&chosen))
+	others := append([]Property{
 		Optional("key", "Makes the source a table, in which a tuple replaces the row that has these fields.", References(&s.Key).AtLeast(1, "one field")),
-	}, rules...)...).Then(func(r *Reader, v *Value) {
+		Optional("postgres", "Follows a table, by logical replication.", present(&s.Postgres, (*Postgres).form)),
+		Optional("kafka", "Reads a Kafka topic.", present(&s.Kafka, (*Kafka).form)),
+		Optional("verify", "Lets a push prove itself by its sender's signature instead of a token.", present(&s.Verify, (*Verify).form)),
+	}, rules...)
+	object := func() Form { return Object(append([]Property{fields}, others...)...) }
+	return Form{
+		read: func(r *Reader, v *Value) {
+			table := v.Get("postgres")
+			r.inTableSource = table != nil && table.kind != nullKind
+			fields.required = !r.inTableSource
+			object().read(r, v)
+		},
+		schema: func() Schema { return object().schema() },
+	}.Then(func(r *Reader, v *Value) {
+		checkOneEntrance(r, v)
+		if s.Postgres != nil {
+			s.Postgres.Chosen = chosen
+			s.checkTableSource(r, v)
+			return
+		}
 		for _, rule := range rules {
 			if given := v.Get(rule.key); given != nil && s.Key == nil {
 				r.Report(given, "%s needs a key: a source without one only grows, and stores no rows", rule.key)
 			}
 		}
-	}).With(Schema{"dependencies": needsKey}).recordingUnread(&s.Incomplete)
+	}).With(Schema{
+		"dependencies": needsKey, "anyOf": []Schema{{"required": []string{"fields"}}, {"required": []string{"postgres"}}},
+	}).recordingUnread(&s.Incomplete)
 }
 
 // Stream is a chain of steps. One of From, Merge and Join says what it reads.

@@ -8,6 +8,7 @@ import (
 	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -25,6 +26,7 @@ type Config struct {
 	Operators  *operator.Registry
 	Limits     topology.Limits
 	Recomputer Recomputer
+	Connectors *connector.Connectors
 	// Adopt has this server try to become the owner of a job that can run again. It must not block.
 	Adopt func(*registry.Job)
 }

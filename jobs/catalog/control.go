@@ -63,5 +63,7 @@ func (c *Catalog) control(ctx context.Context, name string, change func(*registr
 	if err != nil {
 		return Status{}, joberr.FromStore(err, name)
 	}
-	return c.describe(stored).Job, nil
+	t := c.describe(stored)
+	err = c.addConnectors(ctx, t)
+	return t.Job, err
 }

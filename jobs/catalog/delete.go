@@ -36,6 +36,7 @@ func (c *Catalog) Delete(ctx context.Context, name string, options DeleteOptions
 		return joberr.FromStore(err, name)
 	}
 	c.jobs.Retire(j)
+	c.config.Connectors.Refresh()
 	if err := c.store.DropJob(ctx, j.ID); err != nil {
 		j.Logger.Warn("the job's tables will be dropped later", "error", err)
 	}

@@ -34,7 +34,8 @@ type Status struct {
 	DeadLetters map[string]int64
 	Duplicates  int64
 	// Rebuild is nil unless one is under way, or the last has failed.
-	Rebuild *RebuildStatus
+	Rebuild    *RebuildStatus
+	Connectors []ConnectorStatus
 }
 
 // RebuildStatus says how far a rebuild has come, or why it has failed.

@@ -28,7 +28,7 @@ type Topology struct {
 
 // Create stores a topology and starts its job. If the same definition is there already, created is false.
 func (c *Catalog) Create(ctx context.Context, document []byte) (t *Topology, created bool, err error) {
-	p, err := c.build(ctx, document, "")
+	p, err := c.build(ctx, document, "", false)
 	if err != nil {
 		return nil, false, err
 	}
@@ -41,6 +41,7 @@ func (c *Catalog) Create(ctx context.Context, document []byte) (t *Topology, cre
 	}
 	if created {
 		t = c.start(stored, p)
+		err = c.addConnectors(ctx, t)
 	} else {
 		t, err = c.Get(ctx, p.Name)
 	}
@@ -54,6 +55,7 @@ func (c *Catalog) Create(ctx context.Context, document []byte) (t *Topology, cre
 // start makes a job that has just been created known to this server, with the plan that is at hand.
 func (c *Catalog) start(stored store.Job, p *plan.Plan) *Topology {
 	c.jobs.Add(stored.Status, p)
+	c.config.Connectors.Refresh()
 	return c.describe(stored)
 }
 
@@ -94,7 +96,10 @@ func (c *Catalog) List(ctx context.Context) ([]*Topology, error) {
 	for i, status := range statuses {
 		all[i] = c.describe(store.Job{Status: status})
 	}
-	return all, joberr.FromStore(err, "")
+	if err != nil {
+		return nil, joberr.FromStore(err, "")
+	}
+	return all, c.addConnectors(ctx, all...)
 }
 
 // Get returns one topology.
@@ -103,7 +108,8 @@ func (c *Catalog) Get(ctx context.Context, name string) (*Topology, error) {
 	if err != nil {
 		return nil, joberr.FromStore(err, name)
 	}
-	return c.describe(stored), nil
+	t := c.describe(stored)
+	return t, c.addConnectors(ctx, t)
 }
 
 // Plan returns a topology's plan.

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -28,6 +29,8 @@ type UpdateRequest struct {
 	Document []byte
 	// Discard allows data to be lost, and Rebuild has the new version computed from the log.
 	Discard, Rebuild, DryRun bool
+	// KeepsConnectors refuses a topology that adds a connector, or changes one.
+	KeepsConnectors bool
 	// Allows, unless nil, is asked about the stored topology's Tag, which is empty if there is none.
 	Allows func(tag string) bool
 	// Timeout bounds the wait for the batches accepted so far, and then that for readers of the states.
@@ -55,7 +58,7 @@ type Update struct {
 
 // Update stores a topology under a name: as a new job, between two batches of the one that is there, or as its rebuild.
 func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, error) {
-	p, err := c.build(ctx, request.Document, request.Topology)
+	p, err := c.build(ctx, request.Document, request.Topology, request.KeepsConnectors)
 	if err != nil {
 		return nil, err
 	}
@@ -71,9 +74,10 @@ func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, e
 		default:
 			u.result.Warnings = p.Warnings
 			if !request.DryRun {
+				c.config.Connectors.Refresh()
 				err = c.keepDocument(ctx, p, request.Document)
 			}
-			return &u.result, err
+			return &u.result, cmp.Or(err, c.addConnectors(ctx, u.result.Topology))
 		}
 	}
 }
@@ -100,6 +104,9 @@ func (u *updater) run(ctx context.Context) error {
 	if exists {
 		u.old, tag = j, tagOf(stored.Status)
 	} else if !errors.Is(err, store.ErrNoJob) {
+		return err
+	}
+	if err := u.checkConnectorsAreKept(); err != nil {
 		return err
 	}
 	switch {

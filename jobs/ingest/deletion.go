@@ -39,6 +39,9 @@ func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receip
 		if chosen.State.IsView() {
 			return nil, joberr.Errorf(joberr.ErrConflict, "%q is a view, whose rows follow from what it reads; delete rows there", request.State)
 		}
+		if chosen.State.Mirror != nil {
+			return nil, registry.CheckPushable(j.Plan.Source(request.State))
+		}
 		if len(chosen.Selection.Bounds) == 0 && chosen.Where == nil {
 			return nil, joberr.Errorf(joberr.ErrBadParameter, "say which rows to delete, by FIELD=VALUE or where; where=true deletes all")
 		}

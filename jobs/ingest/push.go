@@ -86,7 +86,7 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	if err != nil {
 		return nil, err
 	}
-	if err := checkJoins(j, sources); err != nil {
+	if err := checkSources(j, sources); err != nil {
 		decoded.Release()
 		return nil, err
 	}
@@ -98,12 +98,15 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	return w.append(j, e, request.key(counts), counts)
 }
 
-// checkJoins refuses a push with tuples that would be lost at a join whose other side it leaves out.
-func checkJoins(j *registry.Job, sources []*column.Table) error {
+// checkSources refuses a push with tuples for a connector's source, or that would be lost at a join whose other side it leaves out.
+func checkSources(j *registry.Job, sources []*column.Table) error {
 	named := func(source *plan.Source) bool { return sources[source.Index] != nil }
 	for index, table := range sources {
 		if table == nil || table.Len == 0 {
 			continue
+		}
+		if err := registry.CheckPushable(j.Plan.Sources[index]); err != nil {
+			return err
 		}
 		if err := j.Plan.CheckPush(j.Plan.Sources[index], named); err != nil {
 			return joberr.Wrap(joberr.ErrInvalid, err)
@@ -133,6 +136,9 @@ func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, [
 		return decoded, decoded.Tables, nil
 	}
 	source, err := j.Source(request.Source)
+	if err == nil {
+		err = registry.CheckPushable(source)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

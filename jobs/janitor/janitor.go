@@ -38,6 +38,7 @@ func Start(group *background.Group, config Config) {
 		"drop deleted jobs":         n.Store.DropDeleted,
 		"drop replaced tables":      n.Store.DropReplaced,
 		"drop staged results":       n.Store.DropPartials,
+		"drop staged changes":       n.Store.DropStages,
 		"count old dead letters":    n.countOldDeadLetters,
 	} {
 		group.Repeat(name, func(ctx context.Context) (time.Duration, error) { return cleanUpInterval, cleanUp(ctx) })

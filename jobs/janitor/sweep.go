@@ -83,6 +83,7 @@ func (n *janitor) sweepJob(ctx context.Context, j *registry.Job, c *sweepState) 
 	}
 	unmeasured, feedsErr := n.sweepFeeds(ctx, j, count)
 	count(n.Store.SweepLog(ctx, j.ID, store.Retention{Age: j.Plan.Retain, Bytes: n.MaxRetainedBatches}))
+	err = errors.Join(err, n.Store.ReleaseStages(ctx, j.ID))
 	count(n.Store.SweepKeys(ctx, j.ID))
 	moreRows, rowsErr := n.sweepStates(ctx, j, c)
 	more, err = more || unmeasured || moreRows, errors.Join(err, feedsErr, rowsErr)

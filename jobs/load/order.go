@@ -55,6 +55,9 @@ func (l *Loads) checkOrder(j *registry.Job, order Order) (Order, error) {
 // loadableSource refuses a source whose tuples would be lost at a join, since each of a load's batches has one source.
 func loadableSource(j *registry.Job, name string) (*plan.Source, error) {
 	source, err := j.Source(name)
+	if err == nil {
+		err = registry.CheckPushable(source)
+	}
 	if err != nil {
 		return nil, err
 	}

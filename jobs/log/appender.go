@@ -72,6 +72,9 @@ func (a *appender) submit(e *Entry, key store.Key, checkpoint *store.CheckpointC
 	section.bytes = e.appendTo(section.bytes, a.log.config.Plan)
 	r := &request{entry: e, section: section.bytes, key: key, checkpoint: checkpoint, done: make(chan struct{})}
 	e.storedSize = int64(len(r.section))
+	if e.Tables != nil {
+		e.storedSize += e.Tables.Bytes
+	}
 	if len(r.section) > maxEntryBytes {
 		r.drop(joberr.Errorf(joberr.ErrInvalid, "the push would take more than %d MiB in the log; send it in parts", maxEntryBytes>>20))
 	} else if err := a.enqueue(r); err != nil {

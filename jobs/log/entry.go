@@ -31,7 +31,8 @@ const (
 type Entry struct {
 	Kind Kind
 
-	// Sources has a table for each source that a push names, and nil for the others.
+	// Sources has a table for each source that a push names, and nil for the others. A connector may give a keyed source
+	// changes in place of tuples: see exec.AreChanges.
 	Sources []*column.Table
 	// Rejected has the invalid tuples of a push with on_error=skip.
 	Rejected  []engine.DeadLetter
@@ -42,6 +43,8 @@ type Entry struct {
 	Pooled *codec.Decoded
 	// Load is set if a load appended the entry.
 	Load *LoadMark
+	// Tables is set if the changes are those of tables. The entry is then one batch.
+	Tables *TableMark
 
 	Deletion Deletion
 	// Uptime is a tick's, and nil if the tick was logged without one.
@@ -125,7 +128,7 @@ func (e *Entry) CountTuples(sources []*column.Table) int64 {
 	if e.IsStaged() {
 		return e.Load.Tuples
 	}
-	return int64(CountTuples(sources))
+	return int64(CountTuples(sources)) + e.Tables.StagedRows()
 }
 
 // CountTuples adds up the rows of tables, of which some may be nil.

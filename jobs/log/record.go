@@ -8,11 +8,13 @@ import (
 	"hash/crc32"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/store"
 )
@@ -27,8 +29,9 @@ import (
 //	times   = format byte, then microseconds since 1970 in 8 bytes each
 //	section = length in 4 bytes, content
 //
-// A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin
-// and loadName the JSON of a LoadMark. Numbers are big-endian.
+// A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin,
+// loadName the JSON of a LoadMark, and tablesName that of a TableMark. A source's name comes after changesPrefix if its chunk
+// has changes, with exec.ChangeFields. Numbers are big-endian.
 const (
 	recordFormat  = 2
 	timesFormat   = 1
@@ -36,6 +39,8 @@ const (
 	watermarkName = "?watermark"
 	originName    = "?origin"
 	loadName      = "?load"
+	tablesName    = "?tables"
+	changesPrefix = "?changes "
 )
 
 var (
@@ -82,9 +87,14 @@ func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
 			mark, _ := json.Marshal(e.Load) // numbers always marshal
 			dst = appendPair(dst, loadName, func(dst []byte) []byte { return append(dst, mark...) })
 		}
+		if e.Tables != nil {
+			dst = appendPair(dst, tablesName, e.Tables.appendTo)
+		}
 		for i, table := range e.Sources {
-			if table != nil {
-				dst = appendTable(dst, p.Sources[i].Name, p.Sources[i].Node.Schema, table)
+			if source := p.Sources[i]; exec.AreChanges(table, source.Node.Schema) {
+				dst = appendTable(dst, changesPrefix+source.Name, exec.WithChangeFields(source.Node.Schema), table)
+			} else if table != nil {
+				dst = appendTable(dst, source.Name, source.Node.Schema, table)
 			}
 		}
 		if len(e.Rejected) > 0 {
@@ -264,8 +274,15 @@ func (e *Entry) decodeTables(data []byte) (err error) {
 		if string(name) == loadName && json.Unmarshal(chunk, &e.Load) == nil {
 			continue
 		}
+		if string(name) == tablesName {
+			if e.Tables, err = parseTableMark(chunk); err != nil {
+				return err
+			}
+			e.storedSize += e.Tables.Bytes
+			continue
+		}
 		schema, table, err := codec.DecodeChunk(chunk)
-		switch {
+		switch source, areChanges := strings.CutPrefix(string(name), changesPrefix); {
 		case err != nil:
 			return err
 		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
@@ -273,7 +290,7 @@ func (e *Entry) decodeTables(data []byte) (err error) {
 				e.Rejected = append(e.Rejected, engine.DeadLetterAt(table, row))
 			}
 		default:
-			e.Logged, e.Sources = append(e.Logged, LoggedTuples{string(name), schema, table}), append(e.Sources, table)
+			e.Logged, e.Sources = append(e.Logged, newLoggedTuples(source, schema, table, areChanges)), append(e.Sources, table)
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -15,8 +16,16 @@ import (
 // LoggedTuples are those of one source in an entry that was read from the log.
 type LoggedTuples struct {
 	Source string
+	// schema has the source's fields. Table has exec.ChangeFields after those, if it has changes.
 	schema column.Schema
 	Table  *column.Table
+}
+
+func newLoggedTuples(source string, schema column.Schema, table *column.Table, areChanges bool) LoggedTuples {
+	if areChanges {
+		schema = schema[:max(len(schema)-len(exec.ChangeFields), 0)]
+	}
+	return LoggedTuples{source, schema, table}
 }
 
 // Incompatibility says why a plan cannot read tuples that were stored for a source with these fields, or nothing if it can.
@@ -38,7 +47,11 @@ func Incompatibility(name string, stored column.Schema, p *plan.Plan) string {
 
 // Incompatibility says why a plan cannot read the tuples, or nothing if it can.
 func (l LoggedTuples) Incompatibility(p *plan.Plan) string {
-	return Incompatibility(l.Source, l.schema, p)
+	why := Incompatibility(l.Source, l.schema, p)
+	if why == "" && exec.AreChanges(l.Table, l.schema) && p.Source(l.Source).State == nil {
+		return "the source has no key any more, so its rows cannot be deleted"
+	}
+	return why
 }
 
 // bind gives the logged tuples of a push to the plan's sources.
@@ -62,7 +75,15 @@ func (e *Entry) bind(p *plan.Plan) error {
 // goes after the plan's sources, where no step sees it and it still counts towards the entry's batches.
 func (e *Entry) upgrade(p *plan.Plan, tuples LoggedTuples) {
 	table := tuples.Table
-	if why := Incompatibility(tuples.Source, tuples.schema, p); why != "" {
+	source, why := p.Source(tuples.Source), tuples.Incompatibility(p)
+	if why != "" && e.Tables != nil && source != nil && source.Postgres != nil {
+		// Nothing is lost, since a new copy of the table follows.
+		e.Sources[source.Index] = column.NewTable(exec.WithChangeFields(source.Node.Schema))
+		e.Sources = append(e.Sources, table)
+		e.Tables.Sources = slices.DeleteFunc(e.Tables.Sources, func(mark SourceMark) bool { return mark.Name == source.Name })
+		return
+	}
+	if why != "" {
 		e.Sources, e.Discarded = append(e.Sources, table), e.Discarded+table.Len
 		for row := range table.Len {
 			e.Rejected = append(e.Rejected, engine.DeadLetter{
@@ -72,10 +93,15 @@ func (e *Entry) upgrade(p *plan.Plan, tuples LoggedTuples) {
 		}
 		return
 	}
-	source := p.Source(tuples.Source)
+	e.Sources[source.Index] = tuples.upgraded(source)
+}
+
+// upgraded returns the tuples with the fields of a source that can read them.
+func (l LoggedTuples) upgraded(source *plan.Source) *column.Table {
+	table := l.Table
 	upgraded := column.NewTable(source.Node.Schema)
 	for i, field := range source.Fields {
-		switch from := tuples.schema.Find(field.Name); {
+		switch from := l.schema.Find(field.Name); {
 		case from >= 0:
 			upgraded.Cols[i] = withDefault(table.Cols[from], field.Default)
 		case field.Default != nil:
@@ -84,7 +110,8 @@ func (e *Entry) upgrade(p *plan.Plan, tuples LoggedTuples) {
 			upgraded.Cols[i].AppendNulls(table.Len)
 		}
 	}
-	upgraded.Len, e.Sources[source.Index] = table.Len, upgraded
+	upgraded.Cols, upgraded.Len = append(upgraded.Cols, table.Cols[len(l.schema):]...), table.Len
+	return upgraded
 }
 
 // withDefault replaces the nulls among values, as a push would now. The default may be nil.

@@ -10,11 +10,14 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/sdk/instrumentation"
 	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 
 	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/metrics/instruments"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
@@ -75,11 +78,16 @@ func (p Producer) setStatusGauges(ctx context.Context, g *gauges) {
 	defer cancel()
 	reported, err := p.store.ReportedJobs(limited)
 	g.set(ctx, "tine.postgres.up", "", "1 if Postgres answered this server.", oneIf(err == nil))
+	var jobs []*registry.Job
+	defer func() { p.setConnectorGauges(limited, g, jobs) }()
 	for _, job := range reported {
 		if err != nil || !p.covers(job.Name) {
 			continue
 		}
 		known, label := p.jobs.Cached(job.Name), instruments.Label(job.Name)
+		if known != nil {
+			jobs = append(jobs, known)
+		}
 		cannotRun := known != nil && known.Unusable != nil && job.Owner == 0
 		g.set(ctx, "tine.lag.tuples", "", "Tuples accepted and not yet committed.", float64(job.Lag), label)
 		g.set(ctx, "tine.lag", "s", "The age of the oldest batch that is not yet committed.", job.Waited.Seconds(), label)
@@ -88,6 +96,26 @@ func (p Producer) setStatusGauges(ctx context.Context, g *gauges) {
 		g.set(ctx, "tine.job.stalled", "", "1 if the job's commits keep failing.", oneIf(registry.StallOf(p.store, job.Status) != ""), label)
 		g.set(ctx, "tine.job.paused", "", "1 if the job is paused.", oneIf(job.Paused), label)
 		g.set(ctx, "tine.job.rebuilding", "", "1 if a rebuild is under way.", oneIf(job.Rebuilding != 0), label)
+	}
+}
+
+func (p Producer) setConnectorGauges(ctx context.Context, g *gauges, jobs []*registry.Job) {
+	statuses, err := connector.Statuses(ctx, p.store, jobs...)
+	if err != nil {
+		return
+	}
+	for _, j := range jobs {
+		for _, c := range statuses[j.ID] {
+			labels := []metric.RecordOption{instruments.Label(j.Name), metric.WithAttributes(attribute.String("connector", c.Name), attribute.String("kind", c.Kind))}
+			g.set(ctx, "tine.connector.lag", "", "How far a connector is behind: bytes of WAL, Kafka records, or a sink's items.", float64(c.Lag), labels...)
+			for _, status := range []string{connector.StatusStarting, connector.StatusRunning, connector.StatusRetrying, connector.StatusFailed} {
+				g.set(ctx, "tine.connector.status", "", "1 for the status that a connector has.", oneIf(c.Status == status),
+					append(slices.Clip(labels), metric.WithAttributes(attribute.String("status", status)))...)
+			}
+			if c.Kind == string(plan.Postgres) {
+				g.set(ctx, "tine.connector.retained_wal", "By", "The WAL that a table's database keeps for the job's slot.", float64(c.Retained), labels...)
+			}
+		}
 	}
 }
 

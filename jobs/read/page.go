@@ -43,7 +43,7 @@ func appendRows(dst, src *column.StateRows, chosen column.Selection) {
 func (p *page) toRows(j *registry.Job, s store.Selection, failing *store.Failing) *Rows {
 	shown := s.Table.ShownPositions()
 	rows := &Rows{
-		Head:  Head{BatchID: p.at.BatchID, Schema: column.Pick(s.Table.Columns, shown), Failing: failing.Total()},
+		Head:  Head{BatchID: p.at.BatchID, Schema: column.Pick(s.Table.Columns, shown), Gaps: failing.Total()},
 		Table: &column.Table{Cols: column.Pick(p.rows.Cols, shown), Len: p.rows.Len},
 	}
 	if p.hasMore {

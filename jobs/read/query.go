@@ -42,7 +42,7 @@ func (r *Reader) query(ctx context.Context, j *registry.Job, request QueryReques
 	if err != nil {
 		return nil, err
 	}
-	if err := j.Await(ctx, request.After, request.Timeout); err != nil {
+	if err := r.await(ctx, j, request.Freshness); err != nil {
 		return nil, err
 	}
 	result, failing := &Rows{}, j.FailingIn(query.StatesRead()...)
@@ -52,7 +52,7 @@ func (r *Reader) query(ctx context.Context, j *registry.Job, request QueryReques
 				if err := snapshot.CountFailing(ctx, failing, nil); err != nil {
 					return err
 				}
-				result.BatchID, result.Failing = snapshot.BatchID, failing.Total()
+				result.BatchID, result.Gaps = snapshot.BatchID, failing.Total()
 				result.Schema, result.Table, err = engine.Query(ctx, query, arguments, snapshot.BatchID, snapshot.AcceptedAt.UnixMicro(),
 					snapshotReader{snapshot, j.Tables}, r.queryOptions(j, reserved))
 				return err

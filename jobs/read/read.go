@@ -28,6 +28,13 @@ type Config struct {
 	MaxWhereDepth int
 	// Decoding is for a query's arguments.
 	Decoding codec.Options
+	Tables   TableFollower
+}
+
+// TableFollower knows the databases whose tables sources follow.
+type TableFollower interface {
+	// AwaitFresh returns once the job's log has all that they had committed at the call.
+	AwaitFresh(ctx context.Context, job *registry.Job) error
 }
 
 // Reader serves the reads of every job. It is safe for concurrent use.

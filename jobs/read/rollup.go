@@ -78,7 +78,7 @@ func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRe
 	if err := setOrder(j, &u.groups, request); err != nil {
 		return nil, err
 	}
-	return u, awaitFreshness(ctx, j, state, request)
+	return u, r.awaitFreshness(ctx, j, state, request)
 }
 
 func (u *rollup) fields() column.Schema { return u.groups.Table.Columns }

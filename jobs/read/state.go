@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/memory"
@@ -15,12 +14,6 @@ import (
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
-
-// Freshness makes a read wait until batch After is committed, and fail with ErrTimeout once Timeout has passed.
-type Freshness struct {
-	After   store.BatchID
-	Timeout time.Duration
-}
 
 // StateRequest asks for a page of a state.
 type StateRequest struct {
@@ -42,8 +35,7 @@ type StateRequest struct {
 type Head struct {
 	BatchID store.BatchID
 	Schema  column.Schema
-	// Failing counts the rows that the views which were read leave out, because an expression fails on them.
-	Failing int64
+	store.Gaps
 }
 
 // Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
@@ -91,7 +83,7 @@ func (r *Reader) chooseRows(ctx context.Context, j *registry.Job, request StateR
 	if err := setOrder(j, &chosen.Selection, request); err != nil {
 		return nil, err
 	}
-	return chosen, awaitFreshness(ctx, j, chosen.State, request)
+	return chosen, r.awaitFreshness(ctx, j, chosen.State, request)
 }
 
 // setOrder gives a selection the request's order if it has one, and the place in the order that the cursor names.
@@ -106,14 +98,14 @@ func setOrder(j *registry.Job, s *store.Selection, request StateRequest) (err er
 }
 
 // awaitFreshness waits for the batches that a request names.
-func awaitFreshness(ctx context.Context, j *registry.Job, state *plan.State, request StateRequest) error {
+func (r *Reader) awaitFreshness(ctx context.Context, j *registry.Job, state *plan.State, request StateRequest) error {
 	if request.AsOf != nil {
 		if state.History == 0 {
 			return joberr.Errorf(joberr.ErrBadParameter, "as_of: the state %q keeps no history; give its step or view a history, such as history: 7d", state.Name)
 		}
 		request.After = max(request.After, *request.AsOf)
 	}
-	return j.Await(ctx, request.After, request.Timeout)
+	return r.await(ctx, j, request.Freshness)
 }
 
 func parseOrder(orderBy string, fields column.Schema) ([]column.Order, error) {

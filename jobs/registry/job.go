@@ -180,22 +180,39 @@ func (j *Job) UpdateTo(next *plan.Plan, l *layout.Layout, status store.Status, m
 	return store.Update{Job: status, Tables: j.Tables, Feeds: j.Feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
 }
 
-// FailingIn returns what counts the failing rows of the views among these states, and of those that they are built on.
-// It returns nil if none is a view.
+// FailingIn returns what finds the gaps of these states: the failing rows of those that are views, and of the views and the
+// tables that they are built on. It returns nil if they can have none.
 func (j *Job) FailingIn(states ...*plan.State) *store.Failing {
-	var progress []*store.Table
-	for _, state := range states {
-		if !state.IsView() {
-			continue
+	var f store.Failing
+	add := func(tables *[]*store.Table, progress *plan.State) {
+		if t := j.Tables[progress.Index]; !slices.Contains(*tables, t) {
+			*tables = append(*tables, t)
 		}
-		for _, view := range append(slices.Clip(state.View.Upstream), state.View) {
-			if t := j.Tables[view.Progress.Index]; !slices.Contains(progress, t) {
-				progress = append(progress, t)
+	}
+	for _, state := range states {
+		if state.IsView() {
+			for _, view := range append(slices.Clip(state.View.Upstream), state.View) {
+				add(&f.Progress, view.Progress)
 			}
 		}
+		for _, mirror := range state.Mirrors {
+			add(&f.Progress, mirror.Progress)
+			add(&f.Mirrors, mirror.Progress)
+		}
 	}
-	if progress == nil {
+	if f.Progress == nil {
 		return nil
 	}
-	return &store.Failing{Progress: progress}
+	return &f
+}
+
+// CheckPushable returns an ErrConflict if a connector feeds the source.
+func CheckPushable(source *plan.Source) error {
+	switch {
+	case source.Postgres != nil:
+		return joberr.Errorf(joberr.ErrConflict, "the source %q follows the table %s, so write to that instead", source.Name, source.Postgres.Table.Text)
+	case source.Kafka != nil:
+		return joberr.Errorf(joberr.ErrConflict, "the source %q reads the Kafka topic %q, so write to that instead", source.Name, source.Kafka.Topic)
+	}
+	return nil
 }

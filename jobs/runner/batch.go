@@ -33,6 +33,12 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 	if o.job.Replaces != nil {
 		batch.Rejected = rejectedInBackfill(o.job.Backfill, newlyRejected(e, batch))
 	}
+	if e.Tables != nil {
+		// No user could split a transaction, so neither its fan-out nor its size is held against it.
+		batch.Tables, batch.FanOutLimit = o.input.TableChanges(ctx, e), unlimitedFanOut
+		o.extraTurns.Store(e.Tables.StagedRows() / rowsPerBatchTime)
+		defer o.extraTurns.Store(0)
+	}
 	if e.IsStaged() {
 		return o.runStaged(ctx, e, batch, next)
 	}
@@ -41,7 +47,7 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 
 // needsOwnCommit reports whether all before an entry's batch must be committed before that runs.
 func (o *owner) needsOwnCommit(e *log.Entry, batchID store.BatchID) bool {
-	return e.Kind != log.KindPush && e.Kind != log.KindTick || e.IsStaged() || o.poison.isolates(batchID)
+	return e.Kind != log.KindPush && e.Kind != log.KindTick || e.IsStaged() || e.Tables.HasCopy() || o.poison.isolates(batchID)
 }
 
 // cut returns one of an entry's batches, and the position in the log that follows it.

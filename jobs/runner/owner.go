@@ -71,6 +71,8 @@ type owner struct {
 
 	// The rest is shared with other goroutines. running is the batch that the engine is at, or 0.
 	running atomic.Int64
+	// extraTurns is how many more times --max-batch-time that batch may take.
+	extraTurns atomic.Int64
 	// waits counts the calls of that batch that are waiting for its transaction.
 	waits     atomic.Int32
 	interrupt context.CancelCauseFunc

@@ -42,6 +42,11 @@ func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *e
 	case e.IsStaged():
 		add("sources", e.DescribeStaged())
 	}
+	if e.Unreadable != nil || e.Tables != nil {
+		stale := log.StaleEntry(o.job.Plan, o.job.Plan.Sources)
+		skipped.Sources = stale.Sources
+		forBackfill(o.job, skipped)
+	}
 	skipped.Rejected = append(skipped.Rejected, batch.Rejected...)
 	return skipped
 }

@@ -16,6 +16,8 @@ const (
 	watchInterval = 50 * time.Millisecond
 	// minDeadlyGrowth is the least growth of a batch's memory that a server's death is put down to.
 	minDeadlyGrowth = 64 << 20
+	// A batch of a table's changes may take --max-batch-time for each rowsPerBatchTime of them.
+	rowsPerBatchTime = 1_000_000
 )
 
 // watchdog stops a batch that takes too long, or whose Go operators are about to exhaust the server's memory.
@@ -72,7 +74,7 @@ func (w *watchdog) update() {
 func (w *watchdog) judge(ctx context.Context, o *owner, seen watch) error {
 	config, id := &w.runner.config, seen.batchID
 	switch {
-	case seen.age > config.MaxBatchTime:
+	case seen.age/time.Duration(1+o.extraTurns.Load()) > config.MaxBatchTime:
 		failure := errorInBatch(id, fmt.Errorf("batch %d ran for longer than the limit of %v (--max-batch-time)", id, config.MaxBatchTime))
 		failure.final = true
 		o.interrupt(failure)

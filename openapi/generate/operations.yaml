@@ -101,7 +101,7 @@ operations:
           {
             "status": "running", "accepted_batch_id": 1, "committed_batch_id": 1,
             "accepted_tuples": 2, "committed_tuples": 2, "lag": 0,
-            "dead_letters": {}, "duplicates": 0, "node": "node-1", "error": null
+            "dead_letters": {}, "duplicates": 0, "connectors": [], "node": "node-1", "error": null
           }
 
   getPlan:

@@ -31,6 +31,9 @@ var settings = []string{
 	"shared_buffers=512MB", "wal_buffers=64MB", "min_wal_size=512MB", "max_wal_size=4GB", "checkpoint_timeout=15min",
 	"work_mem=32MB", "maintenance_work_mem=128MB", "max_connections=200",
 
+	// A source can then follow a table of this server, with no other one installed.
+	"wal_level=logical", "max_replication_slots=100", "max_wal_senders=100",
+
 	// Statements are short lookups and bulk writes by key, which compiling only delays.
 	"jit=off", "random_page_cost=1.1",
 }

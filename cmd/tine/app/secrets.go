@@ -15,7 +15,7 @@ import (
 const hidden = "***"
 
 // secretSettings are the flags, and their variables, whose values are never quoted.
-var secretSettings = []string{"token", "database-url", "spark-url", "postgres-mirror"}
+var secretSettings = []string{"token", "database-url", "spark-url", "postgres-mirror", "connection"}
 
 var (
 	// namedSecret matches from a parameter such as password= or token= to the end of the text.

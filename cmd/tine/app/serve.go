@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -47,6 +48,10 @@ func newServeCommand(options Options) *cobra.Command {
 
 // serve starts each part in turn, serves until the context ends, and stops them in reverse order.
 func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
+	own, err := s.readConnections(os.Environ())
+	if err != nil {
+		return err
+	}
 	// The port comes first, so that a taken one is reported before anything is started.
 	listener, err := listen(s.listen, s.api.Token != "" || s.api.Insecure)
 	if err != nil {
@@ -69,6 +74,9 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 		s.jobs.DatabaseURL = postgres.URL()
 	}
 
+	if err := s.connectToOwnDatabase(own); err != nil {
+		return err
+	}
 	manager, err := jobs.Open(ctx, s.jobs)
 	if err != nil {
 		return err

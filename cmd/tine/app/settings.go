@@ -16,6 +16,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/jobs/source/spark"
@@ -29,6 +30,7 @@ const largestDecodedDefault = 1 << 30
 type settings struct {
 	// spark is nil unless the server has a cluster for loads.
 	spark          *spark.Cluster
+	connections    connectionsFlag
 	listen         string
 	maxConnections int
 	logLevel       slog.Level
@@ -54,6 +56,7 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 		s.spark, err = spark.NewCluster(url)
 		return err
 	})
+	flags.Var(&s.connections, "connection", "a place that topologies may name, as `NAME=URL`; repeat it for more; best given as TINE_CONNECTION_NAME")
 	s.declareLimits(flags)
 	flags.TextVar(&s.logLevel, "log-level", slog.LevelInfo, "least `level` to log: debug, info, warn or error")
 	flags.BoolVar(&s.logJSON, "log-json", false, "log JSON instead of text")
@@ -88,6 +91,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 func (s *settings) derive() {
 	s.jobs.LoadEngines = []load.Engine{files.Connector{}, spark.Connector{Cluster: s.spark}}
 	s.jobs.LoadManifests = []load.ManifestFormat{spark.SinkLogs{}}
+	s.jobs.ConnectorKinds = []connector.Kind{}
 	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
 	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
 }
