@@ -55,7 +55,7 @@ linters:
             - "**/api/wire/*.go"
             - "**/store/embedded/*.go"
             - "**/engine/{column,memory,nearest,operator}/*.go"
-            - "**/jobs/{background,metrics/instruments}/*.go"
+            - "**/jobs/{background,metrics/instruments,signature}/*.go"
             - "!$test"
           list-mode: lax
           deny: &project
@@ -308,10 +308,12 @@ linters:
           deny: *project
           allow:
             - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/connector$
             - github.com/tine-stream/tine/jobs/filter$
             - github.com/tine-stream/tine/jobs/joberr$
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/jobs/signature$
             - github.com/tine-stream/tine/store$
         read:
           files: ["**/jobs/read/*.go", "!$test"]
@@ -371,6 +373,7 @@ linters:
             - github.com/tine-stream/tine/jobs/cluster$
             - github.com/tine-stream/tine/jobs/joberr$
             - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/jobs/signature$
             - github.com/tine-stream/tine/store$
         connectors:
           files: ["**/jobs/source/postgres/*.go", "**/jobs/source/kafka/*.go", "**/jobs/sink/**", "!$test"]
@@ -443,6 +446,7 @@ linters:
             - github.com/tine-stream/tine/jobs/joberr$
             - github.com/tine-stream/tine/jobs/load$
             - github.com/tine-stream/tine/jobs/read$
+            - github.com/tine-stream/tine/jobs/signature$
             - github.com/tine-stream/tine/jobs/tokens$
             - github.com/tine-stream/tine/openapi$
             - github.com/tine-stream/tine/web$

@@ -23,6 +23,8 @@ const (
 	public   access = "public"
 	// readListed is scopeRead for a route that names no topology, and itself leaves out what a token may not see.
 	readListed access = "read listed"
+	// pushOrSignature is scopePush, or else the signature that the route's source asks for.
+	pushOrSignature access = "push or signature"
 )
 
 var (
@@ -33,6 +35,9 @@ var (
 
 // guard serves only the requests whose token gives this access, and whose If-Match holds.
 func (s *server) guard(needed access, serve handler) handler {
+	if needed == pushOrSignature {
+		return s.guardSignable(serve)
+	}
 	serve = s.checkIfMatch(serve)
 	if needed == public || s.config.Token == "" {
 		return serve

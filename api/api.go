@@ -61,6 +61,8 @@ type server struct {
 	tokenHash [sha256.Size]byte
 	// arrivals is for bodies as they were sent, and work for what is made of them.
 	arrivals, work *memory.RequestPool
+	// strangers takes the place of arrivals for a push whose signature has yet to be checked.
+	strangers *memory.RequestPool
 	// exports has an element for each one under way.
 	exports chan struct{}
 }
@@ -89,7 +91,8 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 		manager: manager, config: config, router: chi.NewRouter(),
 		tokenHash: sha256.Sum256([]byte(config.Token)),
 		arrivals:  memory.NewRequestPool(eighth), work: memory.NewRequestPool(eighth),
-		exports: make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
+		strangers: memory.NewRequestPool(eighth / 4),
+		exports:   make(chan struct{}, cmp.Or(config.MaxExports, DefaultMaxExports)),
 	}
 	if config.Telemetry {
 		s.router.Use(timeRequests(), traceRequests(config.EveryRequest))
@@ -127,7 +130,7 @@ func (s *server) addRoutes() {
 		{http.MethodPost, one + "/job/skip", scopeAdmin, s.skipBatch},
 		{http.MethodGet, one + "/commits", scopeRead, s.listCommits},
 
-		{http.MethodPost, one + "/sources/{source}", scopePush, s.pushToSource},
+		{http.MethodPost, sourcePattern, pushOrSignature, s.pushToSource},
 		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
 		{http.MethodDelete, one + "/sources/{source}", scopeAdmin, s.deleteSourceRows},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},

@@ -63,24 +63,43 @@ type body struct {
 	timeout       time.Duration
 	arrival, work memory.Reservation
 	inflatedBytes int64
+	// inflate is nil unless the body was sent compressed.
+	inflate func(packed []byte) error
 }
 
 // readBody returns the decompressed body, for the caller to release. It stops reading as soon as the limit is passed.
 func (s *server) readBody(w http.ResponseWriter, r *http.Request, kind bodyKind) (*body, error) {
-	topology := r.PathValue("topology")
-	b := &body{
-		ctx: r.Context(), limit: kind.limit, timeout: s.config.ClientTimeout,
-		arrival: s.arrivals.Open(topology), work: s.work.Open(topology),
-	}
-	err := b.read(r, &upload{w: w, from: r.Body, reservation: &b.arrival, timeout: s.config.ClientTimeout})
-	if err == nil {
-		err = b.reserve(kind.cost * int64(len(b.bytes)))
-	}
+	b, err := s.receiveBody(w, r, kind, s.arrivals.Open(r.PathValue("topology")))
 	if err != nil {
+		return nil, err
+	}
+	if err := s.unpackBody(r, b, kind); err != nil {
+		b.release()
+		return nil, err
+	}
+	return b, nil
+}
+
+// receiveBody is the first half of readBody. It returns the body as it was sent, in the memory of an unused reservation.
+func (s *server) receiveBody(w http.ResponseWriter, r *http.Request, kind bodyKind, arrival memory.Reservation) (*body, error) {
+	b := &body{ctx: r.Context(), limit: kind.limit, timeout: s.config.ClientTimeout, arrival: arrival, work: s.work.Open(r.PathValue("topology"))}
+	if err := b.receive(r, &upload{w: w, from: r.Body, reservation: &b.arrival, timeout: s.config.ClientTimeout}); err != nil {
 		b.release()
 		return nil, s.explainBody(r, kind, err)
 	}
 	return b, nil
+}
+
+// unpackBody is the second half of readBody. It decompresses the body, and reserves the memory for the work on it.
+func (s *server) unpackBody(r *http.Request, b *body, kind bodyKind) error {
+	err := b.decompress()
+	if err == nil {
+		err = b.reserve(kind.cost * int64(len(b.bytes)))
+	}
+	if err != nil {
+		return s.explainBody(r, kind, err)
+	}
+	return nil
 }
 
 func (s *server) explainBody(r *http.Request, kind bodyKind, err error) error {
@@ -120,28 +139,31 @@ func (b *body) release() {
 	b.work.Release()
 }
 
-func (b *body) read(r *http.Request, from *upload) error {
-	var inflate func(packed []byte) error
+func (b *body) receive(r *http.Request, from *upload) error {
 	switch encoding := strings.ToLower(strings.Join(r.Header["Content-Encoding"], ", ")); encoding {
 	case "", "identity":
 	case "gzip", "x-gzip":
-		inflate = b.inflateGzip
+		b.inflate = b.inflateGzip
 	case "zstd":
-		inflate = b.inflateZstd
+		b.inflate = b.inflateZstd
 	default:
 		return refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %q is not supported: use gzip or zstd", encoding)
 	}
 	if r.ContentLength > b.limit {
 		return errBodyTooLarge
 	}
-	if err := b.fill(from, &b.arrival, firstBufferBytes, r.ContentLength); err != nil || inflate == nil {
-		return err
+	return b.fill(from, &b.arrival, firstBufferBytes, r.ContentLength)
+}
+
+func (b *body) decompress() error {
+	if b.inflate == nil {
+		return nil
 	}
 	packed := b.buffer
 	b.buffer = buffer{}
 	defer b.arrival.Release()
 	defer packed.release()
-	err := inflate(packed.bytes)
+	err := b.inflate(packed.bytes)
 	b.inflatedBytes = int64(cap(b.bytes))
 	return err
 }

@@ -1,27 +1,44 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"strings"
+
+	"github.com/go-chi/chi/v5"
 )
 
 // localOnly keeps web pages from using a server that trusts whoever can reach its loopback address. A page can
 // send it requests from its own origin, or point its own host name at the address; the browser's headers show both.
 func (s *server) localOnly(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch {
-		case !isLoopback(r.Host):
-			s.writeProblem(w, r, refuse(http.StatusForbidden,
-				"the Host %q is not local: use localhost or 127.0.0.1, or start the server with --token or --insecure", r.Host))
-		case isCrossOrigin(r):
-			s.writeProblem(w, r, refuse(http.StatusForbidden,
-				"requests from another origin are refused unless the server is started with --token or --insecure"))
-		default:
-			next.ServeHTTP(w, r)
+		if err := s.checkLocal(r); err != nil && !s.isSignedPush(r) {
+			s.writeProblem(w, r, err)
+			return
 		}
+		next.ServeHTTP(w, r)
 	})
+}
+
+// isSignedPush reports whether a request will go to pushSigned. A webhook comes by a tunnel or a proxy, and so for any Host.
+func (s *server) isSignedPush(r *http.Request) bool {
+	return r.Method == http.MethodPost && s.isSigned(r) &&
+		s.router.Find(chi.NewRouteContext(), r.Method, cmp.Or(r.URL.RawPath, r.URL.Path)) == sourcePattern
+}
+
+// checkLocal refuses a request that is not local, if the server takes only those.
+func (s *server) checkLocal(r *http.Request) error {
+	switch {
+	case s.config.Token != "" || s.config.Insecure:
+		return nil
+	case !isLoopback(r.Host):
+		return refuse(http.StatusForbidden, "the Host %q is not local: use localhost or 127.0.0.1, or start the server with --token or --insecure", r.Host)
+	case isCrossOrigin(r):
+		return refuse(http.StatusForbidden, "requests from another origin are refused unless the server is started with --token or --insecure")
+	}
+	return nil
 }
 
 func isLoopback(hostAndPort string) bool {

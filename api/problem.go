@@ -48,6 +48,7 @@ var statusesOfKinds = []struct {
 	status int
 }{
 	{joberr.ErrBadParameter, http.StatusBadRequest},
+	{joberr.ErrUnproven, http.StatusUnauthorized},
 	{joberr.ErrForbidden, http.StatusForbidden},
 	{joberr.ErrNotFound, http.StatusNotFound},
 	{joberr.ErrConflict, http.StatusConflict},

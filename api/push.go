@@ -21,6 +21,7 @@ import (
 //	@Summary		Push tuples to a source
 //	@Description	The push becomes a batch, and is acknowledged once that is durable. A 4xx means that nothing was stored.
 //	@Description	After a 5xx or no answer it is stored whole or not at all, and a repeat with the same Idempotency-Key is safe.
+//	@Description	On a source with verify, the sender's signature stands in for the token, but allows neither return nor watermark. A redelivery then counts once.
 //	@Param			topology			path		string			true	"The topology's name"
 //	@Param			source				path		string			true	"The source's name"
 //	@Param			wait				query		bool			false	"Answer once the batch is committed to state"
@@ -35,13 +36,14 @@ import (
 //	@Success		202					{object}	wire.Receipt	"Durable, and not yet known to be processed"
 //	@Success		200					{object}	wire.Receipt	"Committed to state"
 //	@Header			200,202				{string}	Idempotent-Replayed	"true if this is the answer to an earlier request"
+//	@Failure		401					{object}	wire.Problem	"The token or the signature is missing or wrong"
 //	@Failure		404					{object}	wire.Problem	"No such topology or source"
 //	@Failure		415					{object}	wire.Problem	"The content type or encoding is not supported"
 //	@Failure		422					{object}	wire.Problem	"A tuple is invalid, a join needs another source in the same push, or the key was used for another request"
 //	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources/{source} [post]
 func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
-	return s.push(w, r, r.PathValue("source"))
+	return s.countRefusal(r, s.push(w, r, r.PathValue("source")))
 }
 
 // pushToSources serves POST /v1/topologies/{topology}/sources.
@@ -67,38 +69,59 @@ func (s *server) pushToSource(w http.ResponseWriter, r *http.Request) error {
 //	@Failure		429					{object}	wire.Problem	"The job has too much unprocessed input, or its pushes have used their share of memory"
 //	@Router			/v1/topologies/{topology}/sources [post]
 func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
-	return s.push(w, r, "")
+	return s.countRefusal(r, s.push(w, r, ""))
 }
 
-func (s *server) push(w http.ResponseWriter, r *http.Request, source string) (err error) {
-	defer func() {
-		if err != nil {
-			s.manager.Metrics.CountRefusal(r.PathValue("topology"))
-		}
-	}()
-	p := parametersOf(r)
-	request := ingest.PushRequest{
-		Topology: r.PathValue("topology"), Source: source, WriteOptions: writeOptions(r, &p),
-		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip", Watermark: p.timestamp("watermark"),
-		LineOffset: p.offset("line_offset"), TupleOffset: p.offset("tuple_offset"),
-	}
-	if err := p.finish(); err != nil {
+func (s *server) push(w http.ResponseWriter, r *http.Request, source string) error {
+	request, err := s.pushRequest(r, source)
+	if err != nil {
 		return err
 	}
-	request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type"))
-	if err != nil {
-		return refuse(http.StatusUnsupportedMediaType, "%v", err)
-	}
-	if len(request.Return) > 0 {
-		if err := s.authorize(r, scopeRead); err != nil {
-			return fmt.Errorf("return reads an output: %w", err)
-		}
-	}
-	body, err := s.readBody(w, r, bodyKind{"a push (--max-push-size)", s.config.MaxPushBytes, tuplesCost})
+	body, err := s.readBody(w, r, s.pushKind())
 	if err != nil {
 		return err
 	}
 	defer body.release()
+	request.HasToken = s.config.Token != "" // The route's guard has checked it.
+	return s.pushBody(w, r, request, body)
+}
+
+// countRefusal passes on the outcome of a push.
+func (s *server) countRefusal(r *http.Request, err error) error {
+	if err != nil {
+		s.manager.Metrics.CountRefusal(r.PathValue("topology"))
+	}
+	return err
+}
+
+func (s *server) pushKind() bodyKind {
+	return bodyKind{"a push (--max-push-size)", s.config.MaxPushBytes, tuplesCost}
+}
+
+// pushRequest reads all of a push but its body.
+func (s *server) pushRequest(r *http.Request, source string) (request ingest.PushRequest, err error) {
+	p := parametersOf(r)
+	request = ingest.PushRequest{
+		Topology: r.PathValue("topology"), Source: source, Header: r.Header, WriteOptions: writeOptions(r, &p),
+		Return: p.all("return"), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip", Watermark: p.timestamp("watermark"),
+		LineOffset: p.offset("line_offset"), TupleOffset: p.offset("tuple_offset"),
+	}
+	if err := p.finish(); err != nil {
+		return request, err
+	}
+	request.Format, request.Charset, err = codec.FormatOf(r.Header.Get("Content-Type"))
+	if err != nil {
+		return request, refuse(http.StatusUnsupportedMediaType, "%v", err)
+	}
+	if len(request.Return) > 0 {
+		if err := s.authorize(r, scopeRead); err != nil {
+			return request, fmt.Errorf("return reads an output: %w", err)
+		}
+	}
+	return request, nil
+}
+
+func (s *server) pushBody(w http.ResponseWriter, r *http.Request, request ingest.PushRequest, body *body) error {
 	request.Body, request.Appended = body.bytes, body.release
 	request.Reserve = func(decodedBytes int) error { return body.reserve(tuplesCost * int64(decodedBytes)) }
 	receipt, err := s.manager.Writes.Push(r.Context(), request)

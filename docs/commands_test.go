@@ -23,7 +23,7 @@ var codeBlock = regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$
 
 func TestCommandsDoWhatThePagesShow(t *testing.T) {
 	tine := apptest.Build(t, "../cmd/tine")
-	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "views.md", "cases.md"} {
+	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "views.md", "cases.md", "webhooks.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			r := newReader(t, tine)
 			for _, block := range codeBlock.FindAllStringSubmatch(read(t, page), -1) {
@@ -54,7 +54,7 @@ type reader struct {
 }
 
 func newReader(t *testing.T, tine apptest.Binary) *reader {
-	tine.Env = []string{"TINE_DATA_DIR=" + t.TempDir()}
+	tine.Env = []string{"TINE_DATA_DIR=" + t.TempDir(), "TINE_CONNECTION_BILLING=secret:whsec_example"}
 	server := tine.Serve(t)
 	r := &reader{T: t, dir: t.TempDir(), address: strings.TrimPrefix(server.URL, "http://")}
 	tine.Env = []string{

@@ -107,7 +107,9 @@ func (m *Manager) wire() {
 	})
 	m.Metrics = metrics.New(db, m.jobs)
 	m.Tokens = tokens.New(m.group.Running(), db)
-	m.Writes = ingest.New(db, m.jobs, ingest.Config{Decoding: config.decodeOptions(), MaxWhereDepth: config.whereDepth(), Outputs: m.Reads})
+	m.Writes = ingest.New(db, m.jobs, ingest.Config{
+		Decoding: config.decodeOptions(), MaxWhereDepth: config.whereDepth(), Outputs: m.Reads, Connections: config.Connections,
+	})
 }
 
 // start starts the units that work in the background. Close stops them, through the group.

@@ -49,3 +49,9 @@ CREATE TABLE tine.slots (
     dropped_at timestamptz
 );
 CREATE UNIQUE INDEX ON tine.slots (job_id, connection) WHERE NOT released;
+
+-- The keys of webhooks' deliveries are a byte longer than those of clients, and are kept for 30 days and not one. With an index
+-- for each kind, the sweep of one does not read through the other. Jobs that exist keep their one index, which serves both.
+DROP INDEX tine.template_keys_accepted_at_idx;
+CREATE INDEX ON tine.template_keys (accepted_at) WHERE length(key) <= 32;
+CREATE INDEX ON tine.template_keys (accepted_at) WHERE length(key) > 32;

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"time"
 
@@ -28,6 +29,13 @@ type Run struct {
 type Key struct {
 	Key, Fingerprint, Answer []byte
 	FirstID, LastID          BatchID
+}
+
+// DeliveryKey returns the Key.Key for the digest of a webhook's delivery id. It is a byte longer than any other key, which is a
+// digest alone. So no client can choose a key that equals it, and sweeps know to keep it for longer.
+func DeliveryKey(digest [sha256.Size]byte) []byte {
+	const format = 1
+	return append([]byte{format}, digest[:]...)
 }
 
 // Record is a run of batches in the log.

@@ -13,8 +13,9 @@ import (
 const (
 	sliceRows  = 2000
 	sliceBytes = 16 << 20
-	// keyRetention is how long an idempotency key is kept.
-	keyRetention = 24 * time.Hour
+	// keyRetention is how long an idempotency key is kept, and deliveryRetention how long a DeliveryKey is.
+	keyRetention      = 24 * time.Hour
+	deliveryRetention = 30 * 24 * time.Hour
 	// smallTable is the size up to which a vacuum takes well under a second.
 	smallTable = 256 << 20
 )
@@ -61,11 +62,10 @@ func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept,
 		keep.Age, keep.Bytes, sliceRows, sliceBytes, s.steadyNow())
 }
 
-// SweepKeys removes the oldest idempotency keys that are older than keyRetention, and whose batches are committed.
+// SweepKeys removes the oldest idempotency keys that are older than their retention, and whose batches are committed.
 // An hour or more in which no server swept the job is taken for an outage, during which clients could not retry. The keys
-// that were kept at its start then get another day.
+// that were kept at its start then get as long again.
 func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
-	horizon := horizonSQL("$4", "$2")
 	return s.sweep(ctx, job, fmt.Sprintf(`
 		WITH gap AS (
 			SELECT CASE WHEN missed THEN swept_at ELSE gap_start END AS start, CASE WHEN missed THEN now() ELSE gap_end END AS stop
@@ -75,17 +75,24 @@ func (s *Store) SweepKeys(ctx context.Context, job JobID) (Swept, error) {
 			SET swept_at = now(), (gap_start, gap_end) = (SELECT start, stop FROM gap)
 			WHERE old.swept_at NOT BETWEEN now() - interval '5 minutes' AND now()),
 		removed AS (
-			DELETE FROM %[1]s k WHERE ctid = ANY(ARRAY(
-				SELECT ctid FROM %[1]s
-				WHERE accepted_at <= (
-					SELECT least(%[2]s, min(accepted_at), (SELECT start - $2::interval FROM gap WHERE stop BETWEEN now() - $2::interval AND now()))
-					FROM tine.progress WHERE job_id = $1)
-				ORDER BY accepted_at LIMIT $3) || ARRAY(
-				SELECT ctid FROM %[1]s
-				WHERE accepted_at > now() AND last_id <= least(%[3]s, (SELECT min(committed) FROM tine.progress WHERE job_id = $1))
-				ORDER BY accepted_at LIMIT $3))
+			DELETE FROM %s k WHERE ctid = ANY(%s || %s)
 			RETURNING pg_column_size(k.*) AS size)
-		`+sweptSQL+` FROM removed`, job.table("keys"), horizon, setBackBeforeSQL(horizon)), keyRetention, sliceRows, s.steadyNow())
+		`+sweptSQL+` FROM removed`, job.table("keys"), dueKeysSQL(job, "length(key) <= 32", "$2"), dueKeysSQL(job, "length(key) > 32", "$5")),
+		keyRetention, sliceRows, s.steadyNow(), deliveryRetention)
+}
+
+// dueKeysSQL is an array of the oldest keys of one kind that SweepKeys removes. kind is the condition of that kind's index.
+func dueKeysSQL(job JobID, kind, retention string) string {
+	horizon := horizonSQL("$4", retention)
+	return fmt.Sprintf(`ARRAY(
+		SELECT ctid FROM %[1]s
+		WHERE %[4]s AND accepted_at <= (
+			SELECT least(%[2]s, min(accepted_at), (SELECT start - %[5]s::interval FROM gap WHERE stop BETWEEN now() - %[5]s::interval AND now()))
+			FROM tine.progress WHERE job_id = $1)
+		ORDER BY accepted_at LIMIT $3) || ARRAY(
+		SELECT ctid FROM %[1]s
+		WHERE %[4]s AND accepted_at > now() AND last_id <= least(%[3]s, (SELECT min(committed) FROM tine.progress WHERE job_id = $1))
+		ORDER BY accepted_at LIMIT $3)`, job.table("keys"), horizon, setBackBeforeSQL(horizon), kind, retention)
 }
 
 // MeasureFeed adds a slice of new chunks to the recorded size of a feed. It returns whether more are waiting, and that size.

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -44,6 +45,20 @@ func TestKeysLastADayAndUntilTheyAreProcessed(t *testing.T) {
 	f.wantSwept(4, false)(f.SweepKeys(ctx, 1))
 	if oldest := f.number(`SELECT max(last_id) FROM tine.job_1_keys`); oldest != 24 {
 		t.Fatalf("the oldest key is about %d hours old", oldest)
+	}
+}
+
+func TestKeysOfDeliveriesLastThirtyDays(t *testing.T) {
+	t.Parallel()
+	f, ctx := newFixture(t, counts), t.Context()
+	f.exec(`UPDATE tine.progress SET accepted_at = now()`)
+	for i, hours := range []int{25, 30*24 - 1, 30*24 + 1} {
+		f.exec(fmt.Sprintf(`INSERT INTO tine.job_1_keys SELECT %d, %[1]d, now() - interval '%[1]d hours', key, '', '' FROM unnest(ARRAY['\x%x', '\x%x']::bytea[]) key`,
+			hours, [32]byte{byte(i)}, DeliveryKey([32]byte{byte(i)})))
+	}
+	f.wantSwept(4, false)(f.SweepKeys(ctx, 1))
+	if kept := f.number(`SELECT sum(last_id)::bigint FROM tine.job_1_keys WHERE length(key) > 32`); kept != 25+30*24-1 {
+		t.Fatalf("the ages of the keys that are kept add up to %d hours", kept)
 	}
 }
 

@@ -27,6 +27,8 @@ func fieldsOf(t testing.TB, list string) []Field {
 			switch key, value, _ := strings.Cut(word, "="); key {
 			case "path":
 				field.Path, err = ParsePath(value)
+			case "header":
+				field.Header, err = ParseHeaderName(value)
 			case "format":
 				field.Format, err = ParseTimeFormat(strings.ReplaceAll(value, "~", " "))
 			case "zone":

@@ -40,7 +40,7 @@ type Header struct {
 // FindHeader returns the header, which has an End of 0 if the text is blank. With no fields to go by, it is taken to be
 // the first row. Any error is an *InvalidError.
 func (c Cutter) FindHeader(fields []Field, format Format) (Header, error) {
-	r := reader{Decoder: NewDecoder("", fields), bodyState: bodyState{body: c.Text, options: Options{Format: format}}}
+	r := reader{Decoder: NewDecoder("", fields), fields: fields, bodyState: bodyState{body: c.Text, options: Options{Format: format}}}
 	if !c.Final {
 		r.body = c.wholeLines()
 	}

@@ -18,6 +18,8 @@ const (
 type Options struct {
 	Format  Format
 	Charset string
+	// Header has the headers of the request that brought the body, or is nil if none did.
+	Header map[string][]string
 	// SkipInvalid sets invalid tuples aside, where otherwise one refuses the body.
 	SkipInvalid bool
 	// MaxTupleBytes bounds a tuple's text, and MaxDepth its JSON nesting, in which the tuple is the first level.
@@ -69,25 +71,38 @@ type Decoder struct {
 	headers names
 	root    *pathNode
 	// alone lists this decoder only.
-	alone           []*Decoder
-	tables, readers sync.Pool
+	alone   []*Decoder
+	tables  *sync.Pool
+	readers sync.Pool
+	// forRequests reads the bodies that come with headers, into the same tables. It is nil unless a field comes from a header.
+	forRequests *Decoder
 }
 
 // NewDecoder returns a decoder for a source with these fields.
 func NewDecoder(source string, fields []Field) *Decoder {
 	schema := Schema(fields)
-	d := &Decoder{source: source, fields: fields, headers: newNames(schema.Names()), root: newPathTree(fields)}
-	d.alone = []*Decoder{d}
-	d.tables.New = func() any { return column.NewTable(schema) }
-	d.readers.New = func() any { return &reader{Decoder: d, values: make([][]byte, len(fields))} }
+	tables := &sync.Pool{New: func() any { return column.NewTable(schema) }}
+	build := func(fields []Field) *Decoder {
+		d := &Decoder{source: source, fields: fields, headers: newNames(schema.Names()), root: newPathTree(fields), tables: tables}
+		d.alone = []*Decoder{d}
+		d.readers.New = func() any { return &reader{Decoder: d, fields: fields, values: make([][]byte, len(fields))} }
+		return d
+	}
+	d := build(fields)
+	if inBody := withHeadersUnread(fields); inBody != nil {
+		d.forRequests = build(inBody)
+	}
 	return d
 }
 
 // Decode reads a body into one table. Any error is an *InvalidError, or that of Options.Reserve.
 func (d *Decoder) Decode(body []byte, options Options) (*Decoded, error) {
+	if len(body) == 0 && d.forRequests != nil && options.Header["Ce-Id"] != nil {
+		body, options.Format, options.Charset = []byte("{}"), JSON, "" // A CloudEvent with no data is still an event.
+	}
 	result := &Decoded{decoders: d.alone}
 	result.Tables = result.only[:]
-	r := d.newReader()
+	r := d.newReader(options)
 	defer r.close()
 	if r.open(result, body, options) {
 		r.start(0)

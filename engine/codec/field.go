@@ -17,7 +17,10 @@ type Field struct {
 	column.Field
 	Nullable bool
 	// Path leads to the value inside a JSON tuple. If it is empty, the key is the field's name.
-	Path   []PathStep
+	Path []PathStep
+	// Header names the request's header that has the value, as ParseHeaderName returns it. Input that no request has brought,
+	// such as a file, has the value under the field's name.
+	Header string
 	Format TimeFormat
 	// Zone is that of times that carry none. Nil is UTC.
 	Zone *time.Location
@@ -26,6 +29,8 @@ type Field struct {
 	// Unread means that the field is not looked for in the input, so every tuple gets Default. A load sets it for a value
 	// that a partition folder's name gives.
 	Unread bool
+	// unavailable is why the header of the request being read gives no value. It makes each tuple invalid.
+	unavailable error
 }
 
 // Schema returns the fields' names and types.
@@ -51,6 +56,8 @@ var errMissing = errors.New("is required, but is missing or null")
 // appendMissing appends what stands in for a value that is absent or null.
 func (f *Field) appendMissing(dst *column.Vector) error {
 	switch {
+	case f.unavailable != nil:
+		return f.unavailable
 	case f.Default != nil:
 		dst.Append(f.Default, 0)
 	case f.Nullable:

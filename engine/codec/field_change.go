@@ -25,6 +25,9 @@ func (f *Field) ChangesSince(old *Field) (changes []Change) {
 	if !slices.Equal(f.pathOrNone(), old.pathOrNone()) {
 		changes = append(changes, Change{"path", func(*column.Vector, int) bool { return true }})
 	}
+	if f.Header != old.Header {
+		changes = append(changes, Change{"header", func(*column.Vector, int) bool { return true }})
+	}
 	if f.Format.pattern != old.Format.pattern || f.Format.shift != old.Format.shift || f.Format.isCount() != old.Format.isCount() {
 		changes = append(changes, Change{"format", isPresent})
 	}

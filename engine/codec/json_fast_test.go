@@ -129,7 +129,7 @@ func TestFastPathAgreesOnDamage(t *testing.T) {
 }
 
 func TestKnownShapesTakeFastPath(t *testing.T) {
-	r := NewDecoder("in", fieldsOf(t, everyKind)).newReader()
+	r := NewDecoder("in", fieldsOf(t, everyKind)).newReader(Options{})
 	for _, tuple := range sampleTuples[:3] {
 		r.open(&Decoded{Tables: make([]*column.Table, 1)}, []byte(tuple), Options{})
 		r.start(0)

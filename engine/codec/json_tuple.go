@@ -105,7 +105,7 @@ func (r *reader) readTuple(tuple []byte) tupleError {
 
 // explain adds, where a field is absent, the keys that may have been meant for it.
 func (r *reader) explain(err error, field int) error {
-	if r.values[field] != nil || len(r.positions.ignored) == 0 {
+	if r.values[field] != nil || r.fields[field].Unread || len(r.positions.ignored) == 0 {
 		return err
 	}
 	return fmt.Errorf("%w; no field took %s", err, quoteSome(r.positions.ignored))

@@ -23,24 +23,45 @@ func cellEnd(data []byte, at int, separator byte) int {
 	return len(data)
 }
 
-// readLines takes each line that is not empty as the value of the source's only field.
+// readLines takes each line that is not empty as the value of the only field that the body gives.
 func (r *reader) readLines() {
-	if len(r.fields) != 1 && len(bytes.TrimSpace(r.body)) > 0 {
+	only, count := 0, 0
+	for i := range r.fields {
+		if !r.fields[i].Unread {
+			only, count = i, count+1
+		}
+	}
+	if count != 1 && len(bytes.TrimSpace(r.body)) > 0 {
 		r.refuse(Invalid{Source: r.source, Cause: fmt.Sprintf(
-			"text/plain is one value a line, but this source has %d fields: send the content type application/json or text/csv", len(r.fields))})
+			"text/plain is one value a line, but this source has %d fields: send the content type application/json or text/csv", count)})
 		return
 	}
-	for start := 0; start < len(r.body) && len(r.fields) == 1 && !r.refused; {
-		field, end := &r.fields[0], lineEnd(r.body, start)
-		if line := r.body[start:end]; !field.isBlank(line) {
-			f := tupleError{cause: r.checkTupleSize(len(line))}
-			if f.cause == nil {
-				f = tupleError{field.Name, field.appendText(r.table.Cols[0], line, r.options.MaxDepth)}
-			}
-			r.acceptOrReject(f, start, end, 0)
+	for start := 0; start < len(r.body) && count == 1 && !r.refused; {
+		end := lineEnd(r.body, start)
+		if line := r.body[start:end]; !r.fields[only].isBlank(line) {
+			r.acceptOrReject(r.readLine(line, only), start, end, 0)
 		}
 		start = end + 1
 	}
+}
+
+// readLine appends a tuple in which the field at this position has the line.
+func (r *reader) readLine(line []byte, position int) tupleError {
+	if err := r.checkTupleSize(len(line)); err != nil {
+		return tupleError{cause: err}
+	}
+	for i := range r.fields {
+		var err error
+		if i == position {
+			err = r.fields[i].appendText(r.table.Cols[i], line, r.options.MaxDepth)
+		} else {
+			err = r.fields[i].appendMissing(r.table.Cols[i])
+		}
+		if err != nil {
+			return tupleError{r.fields[i].Name, err}
+		}
+	}
+	return tupleError{}
 }
 
 // isBlank reports whether a line or a cell has no value. Spaces are one only for text.

@@ -37,7 +37,9 @@ type bodyState struct {
 type reader struct {
 	*Decoder
 	bodyState
-	table *column.Table
+	// fields are the Decoder's, with the values of the request's headers.
+	fields []Field
+	table  *column.Table
 	// values has the text that the current JSON tuple gives each field.
 	values    [][]byte
 	positions valuePositions
@@ -48,7 +50,14 @@ type reader struct {
 	splitter   rowSplitter
 }
 
-func (d *Decoder) newReader() *reader { return d.readers.Get().(*reader) }
+func (d *Decoder) newReader(options Options) *reader {
+	if d.forRequests == nil || options.Header == nil {
+		return d.readers.Get().(*reader)
+	}
+	r := d.forRequests.readers.Get().(*reader)
+	r.takeHeaders(options)
+	return r
+}
 
 func (r *reader) close() {
 	// Nothing in the pool may keep a body alive.

@@ -107,7 +107,7 @@ func (s *sourcesReader) find(name []byte) (int, error) {
 
 // readTuples reads an array of tuples, or a single one.
 func (s *sourcesReader) readTuples(position int) {
-	r := s.decoders[position].newReader()
+	r := s.decoders[position].newReader(s.options)
 	defer r.close()
 	r.bodyState = s.bodyState
 	r.start(position)

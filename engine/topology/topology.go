@@ -93,6 +93,9 @@ func (s *Source) form() Form {
 		schema: func() Schema { return object().schema() },
 	}.Then(func(r *Reader, v *Value) {
 		checkOneEntrance(r, v)
+		if s.Kafka != nil {
+			refuseHeaders(r, v, s.Fields, "a source that reads Kafka")
+		}
 		if s.Postgres != nil {
 			s.Postgres.Chosen = chosen
 			s.checkTableSource(r, v)
@@ -202,7 +205,10 @@ func (q *Query) form() Form {
 		atObjectPath(Optional("join", "Streams whose tuples, paired by key, give the answer.",
 			ListOf(&answer.Join, (*JoinSide).form).AtLeast(2, "two streams"))),
 		Optional("steps", "The tuples that leave the last step are the result.", ListOf(&answer.Steps, (*Step).form)),
-	).Then(checkAnswer).With(answerSchema()).recordingUnread(&q.Incomplete)
+	).Then(func(r *Reader, v *Value) {
+		checkAnswer(r, v)
+		refuseHeaders(r, v, q.Fields, "a query")
+	}).With(answerSchema()).recordingUnread(&q.Incomplete)
 }
 
 // inputKeys are the ways in which a stream says what it reads.

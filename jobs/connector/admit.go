@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/jobs/signature"
 )
 
 // describeTimeout bounds the wait for one table's database.
@@ -34,6 +35,9 @@ func (c *Connectors) Admit(ctx context.Context, doc, stored *topology.Topology, 
 				mistakes.Add(name.At, "%v", err)
 			}
 		}
+	}
+	if connects {
+		c.checkSecrets(doc, &mistakes)
 	}
 	a, unreachable := Admission{Tables: map[string]topology.Table{}}, map[string]error{}
 	for _, source := range doc.Sources {
@@ -70,6 +74,21 @@ func (c *Connectors) Admit(ctx context.Context, doc, stored *topology.Topology, 
 		return a, cmp.Or(ctx.Err(), error(&topology.Error{Diagnostics: mistakes.Sorted()}))
 	}
 	return a, nil
+}
+
+// checkSecrets reports the secrets with which no signature of their source's scheme could be checked.
+func (c *Connectors) checkSecrets(doc *topology.Topology, mistakes *topology.Diagnostics) {
+	for _, source := range doc.Sources {
+		verify := source.Value.Verify
+		if verify == nil || signature.Schemes[verify.Scheme] == nil {
+			continue
+		}
+		if connection, err := c.host.Connections.Named(verify.Connection.Text, plan.Secret); err == nil {
+			if err := signature.Schemes[verify.Scheme].CheckSecret(connection.Secret()); err != nil {
+				mistakes.Add(verify.Connection.At, "the connection %q cannot be used: %v", connection, err)
+			}
+		}
+	}
 }
 
 // warn leaves out what has been said of another table.

@@ -48,6 +48,9 @@ func NewConnection(name, address string) (Connection, error) {
 // URL returns all that the operator has given, secrets included.
 func (c Connection) URL() string { return c.reveal() }
 
+// Secret returns the VALUE of a connection secret:VALUE, exactly as it is written.
+func (c Connection) Secret() string { return strings.TrimPrefix(c.URL(), forms[plan.Secret]) }
+
 func (c Connection) String() string { return c.Name }
 
 // LogValue implements slog.LogValuer.
@@ -101,6 +104,11 @@ func foldName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 // Add replaces any connection of the same name.
 func (all Connections) Add(c Connection) { all[foldName(c.Name)] = c }
+
+// Has reports whether any connection is of this kind.
+func (all Connections) Has(kind plan.ConnectorKind) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(all)), func(c Connection) bool { return c.Kind == kind })
+}
 
 // Named returns the connection of a name, if it is of this kind.
 func (all Connections) Named(name string, kind plan.ConnectorKind) (Connection, error) {

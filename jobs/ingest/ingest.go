@@ -5,8 +5,12 @@ package ingest
 import (
 	"context"
 	"encoding/json"
+	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -24,6 +28,8 @@ type Config struct {
 	// MaxWhereDepth is how deep the where of a deletion may nest.
 	MaxWhereDepth int
 	Outputs       OutputReader
+	// Connections has the secrets with which signatures are checked.
+	Connections connector.Connections
 }
 
 // Writer takes requests for any job, whichever server owns it. It is safe for concurrent use.
@@ -31,9 +37,14 @@ type Writer struct {
 	store  *store.Store
 	jobs   *registry.Registry
 	config Config
+
+	// strangersTurn has an element while a job is being fetched for a client that may be anyone.
+	strangersTurn chan struct{}
+	// refusalLog keeps such clients from filling the log.
+	refusalLog rate.Sometimes
 }
 
 // New returns a Writer for the jobs of a registry.
 func New(db *store.Store, jobs *registry.Registry, config Config) *Writer {
-	return &Writer{store: db, jobs: jobs, config: config}
+	return &Writer{store: db, jobs: jobs, config: config, strangersTurn: make(chan struct{}, 1), refusalLog: rate.Sometimes{First: 10, Interval: time.Second}}
 }

@@ -2,8 +2,11 @@ package ingest
 
 import (
 	"context"
+	"errors"
+	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
@@ -26,6 +29,13 @@ type PushRequest struct {
 	Body    []byte
 	Format  codec.Format
 	Charset string
+	// Header is the request's, for the fields that come from it.
+	Header http.Header
+	// A source that verifies signatures needs a Proof, unless the client has shown a token. With a Proof, the sender's id
+	// for the delivery takes the place of IdempotencyKey.
+	Proof      *Proof
+	HasToken   bool
+	deliveryID string
 	// SkipInvalid turns invalid tuples into dead letters, instead of refusing the push.
 	SkipInvalid bool
 	// LineOffset and TupleOffset are as in codec.Options.
@@ -43,13 +53,17 @@ type PushRequest struct {
 
 // Push decodes a body and appends it to the job's log. Once it has returned a receipt, the push is durable.
 func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error) {
+	if request.Proof != nil {
+		request.openDelivery()
+	}
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
 		if err := checkReturn(j, request.Return); err != nil {
 			return nil, err
 		}
 		receipt, err := w.appendPush(j, request, log.OriginOf(ctx))
-		if err != nil && j.Version > 1 && request.IdempotencyKey != "" && registry.IsRefusal(err) {
-			receipt, err = w.repeatOrRefuse(ctx, j, request.key(answer{}), err)
+		mayRepeat := request.Proof != nil || j.Version > 1 && request.IdempotencyKey != ""
+		if err != nil && mayRepeat && registry.IsRefusal(err) && !errors.Is(err, joberr.ErrUnproven) {
+			receipt, err = w.repeatOrRefuse(ctx, j, request.key(j.Plan, answer{}), err)
 		}
 		if err != nil {
 			return nil, err
@@ -86,7 +100,7 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	if err != nil {
 		return nil, err
 	}
-	if err := checkSources(j, sources); err != nil {
+	if err := request.checkSources(j, sources); err != nil {
 		decoded.Release()
 		return nil, err
 	}
@@ -95,17 +109,18 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 		e.Rejected = append(e.Rejected, log.InvalidTuple(invalid.Source, invalid.Message(), invalid.Raw))
 	}
 	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
-	return w.append(j, e, request.key(counts), counts)
+	return w.append(j, e, request.key(j.Plan, counts), counts)
 }
 
-// checkSources refuses a push with tuples for a connector's source, or that would be lost at a join whose other side it leaves out.
-func checkSources(j *registry.Job, sources []*column.Table) error {
+// checkSources refuses a push with tuples for a source that is not open to it, or that would be lost at a join whose other side
+// it leaves out.
+func (r *PushRequest) checkSources(j *registry.Job, sources []*column.Table) error {
 	named := func(source *plan.Source) bool { return sources[source.Index] != nil }
 	for index, table := range sources {
 		if table == nil || table.Len == 0 {
 			continue
 		}
-		if err := registry.CheckPushable(j.Plan.Sources[index]); err != nil {
+		if err := r.checkOpen(j.Plan.Sources[index]); err != nil {
 			return err
 		}
 		if err := j.Plan.CheckPush(j.Plan.Sources[index], named); err != nil {
@@ -115,18 +130,47 @@ func checkSources(j *registry.Job, sources []*column.Table) error {
 	return nil
 }
 
-func (r PushRequest) key(counts answer) store.Key {
+func (r *PushRequest) checkOpen(source *plan.Source) error {
+	if err := r.checkProof(source); err != nil {
+		return err
+	}
+	return registry.CheckPushable(source)
+}
+
+func (r *PushRequest) key(p *plan.Plan, counts answer) store.Key {
+	switch {
+	case r.Proof != nil:
+		return r.deliveryKey(counts)
+	case r.IdempotencyKey == "":
+		return store.Key{}
+	}
 	watermark := ""
 	if r.Watermark != nil {
 		watermark = strconv.FormatInt(*r.Watermark, 10)
 	}
-	return idempotencyKey(r.IdempotencyKey, counts, r.Body, "push", r.Source, strconv.FormatBool(r.SkipInvalid), watermark)
+	traits := append([]string{"push", r.Source, strconv.FormatBool(r.SkipInvalid), watermark}, r.headerTraits(p)...)
+	return idempotencyKey(r.IdempotencyKey, counts, r.Body, traits...)
+}
+
+// headerTraits returns the headers that the push's fields may be read from, since with others it is another request.
+func (r *PushRequest) headerTraits(p *plan.Plan) (traits []string) {
+	for _, source := range p.Sources {
+		if r.Source != "" && r.Source != source.Name {
+			continue
+		}
+		for i := range source.Fields {
+			if name := source.Fields[i].Header; name != "" && r.Header[name] != nil {
+				traits = append(traits, name+": "+strings.Join(r.Header[name], ", "))
+			}
+		}
+	}
+	return traits
 }
 
 // decode also returns the decoded tables by the position of their source in the plan.
 func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, []*column.Table, error) {
 	options := w.config.Decoding
-	options.Format, options.Charset, options.SkipInvalid = request.Format, request.Charset, request.SkipInvalid
+	options.Format, options.Charset, options.Header, options.SkipInvalid = request.Format, request.Charset, request.Header, request.SkipInvalid
 	options.Reserve, options.LineOffset, options.TupleOffset = request.Reserve, request.LineOffset, request.TupleOffset
 	if request.Source == "" {
 		decoded, err := codec.DecodeSources(j.Decoders, request.Body, options)
@@ -137,7 +181,7 @@ func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, [
 	}
 	source, err := j.Source(request.Source)
 	if err == nil {
-		err = registry.CheckPushable(source)
+		err = request.checkOpen(source)
 	}
 	if err != nil {
 		return nil, nil, err

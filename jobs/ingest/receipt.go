@@ -52,6 +52,11 @@ type answer struct {
 	IgnoredFields []string `json:"ignored_fields,omitempty"`
 }
 
+func (a answer) json() []byte {
+	text, _ := json.Marshal(a) // numbers and strings always marshal
+	return text
+}
+
 // idempotencyKey returns what is stored for a client's key, which is nothing if that is empty.
 // A repeat must have the same body and traits. Hashing lets a key have any length and any bytes.
 func idempotencyKey(key string, first answer, body []byte, traits ...string) store.Key {
@@ -61,8 +66,7 @@ func idempotencyKey(key string, first answer, body []byte, traits ...string) sto
 	digest, fingerprint := sha256.Sum256([]byte(key)), sha256.New()
 	fingerprint.Write(fmt.Appendf(nil, "%q", traits))
 	fingerprint.Write(body)
-	text, _ := json.Marshal(first) // numbers and strings always marshal
-	return store.Key{Key: digest[:], Fingerprint: fingerprint.Sum(nil), Answer: text}
+	return store.Key{Key: digest[:], Fingerprint: fingerprint.Sum(nil), Answer: first.json()}
 }
 
 // append takes over an entry and returns its receipt, or that of the request which it repeats.
@@ -92,7 +96,8 @@ func replay(first store.Key) (*Receipt, error) {
 	return receipt, nil
 }
 
-// repeatOrRefuse answers a push that this version refuses. If an earlier version has stored it, a refusal would be untrue.
+// repeatOrRefuse answers a push that this version refuses. If an earlier version has stored it, or it is a redelivery
+// with another body, a refusal would be untrue.
 func (w *Writer) repeatOrRefuse(ctx context.Context, j *registry.Job, key store.Key, refusal error) (*Receipt, error) {
 	stored, err := w.store.Keys(ctx, j.ID, [][]byte{key.Key})
 	if err != nil {

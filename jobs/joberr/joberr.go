@@ -16,6 +16,8 @@ import (
 var (
 	// ErrBadParameter is a filter, order, cursor or option that cannot be used.
 	ErrBadParameter = errors.New("bad parameter")
+	// ErrUnproven is a push that lacks the signature which its source asks for.
+	ErrUnproven = errors.New("not signed")
 	// ErrInvalid is input that was understood and refused, such as a reused idempotency key.
 	ErrInvalid = errors.New("invalid input")
 	// ErrForbidden is a load from a place that the server may not read.

@@ -169,5 +169,6 @@ func IsRefusal(err error) bool {
 	_, invalid := errors.AsType[*codec.InvalidError](err)
 	_, unmatched := errors.AsType[*plan.UnmatchedError](err)
 	_, noKey := errors.AsType[*NoKeyError](err)
-	return invalid || unmatched || noKey || errors.Is(err, store.ErrNoJob) || errors.Is(err, joberr.ErrNotFound) || errors.Is(err, joberr.ErrBadParameter)
+	return invalid || unmatched || noKey || errors.Is(err, store.ErrNoJob) || errors.Is(err, joberr.ErrNotFound) || errors.Is(err, joberr.ErrBadParameter) ||
+		errors.Is(err, joberr.ErrUnproven)
 }
