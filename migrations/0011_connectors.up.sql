@@ -42,6 +42,7 @@ ALTER TABLE tine.staged_chunks ALTER data SET STORAGE EXTERNAL;
 CREATE TABLE tine.slots (
     name       text PRIMARY KEY,
     job_id     bigint NOT NULL,
+    -- The scope of the connector's checkpoints, which has the connection's name.
     connection text NOT NULL,
     -- Says that the job has no use for it any more. A job that needs one again gets a new name.
     released   boolean NOT NULL DEFAULT false,

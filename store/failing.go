@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -47,19 +46,14 @@ func (f *Failing) queue(batch *pgx.Batch, asOf *Position) {
 		QueryRow(func(row pgx.Row) error { return row.Scan(&f.Failing, &f.Copying) })
 }
 
-// AreCopied says of each of the progress tables of some sources whether that has a copy of its table. It also returns the
-// job's committed batch, which is no later than the answers.
-func (s *Store) AreCopied(ctx context.Context, job JobID, mirrors []*Table) (committed BatchID, copied []bool, err error) {
+// AreCopied says of each of the progress tables of some sources whether that has a copy of its table.
+func (s *Store) AreCopied(ctx context.Context, mirrors []*Table) (copied []bool, err error) {
 	tests := make([]string, len(mirrors))
 	for i, t := range mirrors {
 		tests[i] = t.isCopiedSQL()
 	}
-	err = s.owners.QueryRow(ctx, `SELECT committed, ARRAY[`+strings.Join(tests, ", ")+`] FROM tine.progress WHERE job_id = $1 AND NOT rebuilding`, job).
-		Scan(&committed, &copied)
-	if errors.Is(err, pgx.ErrNoRows) {
-		return 0, nil, ErrNoJob
-	}
-	return committed, copied, classify(err)
+	err = s.owners.QueryRow(ctx, `SELECT ARRAY[`+strings.Join(tests, ", ")+`]`).Scan(&copied)
+	return copied, classify(err)
 }
 
 func (t *Table) isCopiedSQL() string {

@@ -19,6 +19,7 @@ import (
 	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/source/files"
+	"github.com/tine-stream/tine/jobs/source/postgres"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store/embedded"
 )
@@ -33,6 +34,7 @@ type settings struct {
 	connections    connectionsFlag
 	listen         string
 	maxConnections int
+	maxSlotLag     int64
 	logLevel       slog.Level
 	logJSON        bool
 	postgres       embedded.Options
@@ -69,6 +71,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 	flags.Var(sizeFlag(&s.jobs.MaxDecodedBytes, 0), "max-decoded-size", "largest push, as columns (default: a quarter of --memory, and at least --max-push-size)")
 	flags.Var(countFlag(&s.jobs.MaxDepth, codec.DefaultMaxDepth), "max-json-depth", "deepest nesting of JSON in a tuple")
 	flags.Var(sizeFlag(&s.jobs.MaxBacklog, jobs.DefaultMaxBacklog), "max-backlog", "most unprocessed input of one job")
+	flags.Var(sizeFlag(&s.maxSlotLag, postgres.DefaultMaxSlotLag), "max-slot-lag", "most WAL that a job may be behind its tables before it drops its slot, and copies them again")
 	flags.Var(countFlag(&s.jobs.MaxFanOut, engine.DefaultMaxFanOut), "max-fan-out", "most tuples that explode and join make of one batch")
 	flags.Var(sizeFlag(&s.jobs.MaxBatchMemory, 0), "max-batch-memory", "most memory that one batch may hold and not write in pieces (default: --memory, and at least 256MiB)")
 	flags.Var(durationFlag(&s.jobs.MaxBatchTime, jobs.DefaultMaxBatchTime), "max-batch-time", "longest that one batch may run")
@@ -91,7 +94,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 func (s *settings) derive() {
 	s.jobs.LoadEngines = []load.Engine{files.Connector{}, spark.Connector{Cluster: s.spark}}
 	s.jobs.LoadManifests = []load.ManifestFormat{spark.SinkLogs{}}
-	s.jobs.ConnectorKinds = []connector.Kind{}
+	s.jobs.ConnectorKinds = []connector.Kind{&postgres.Connector{MaxSlotLag: s.maxSlotLag}}
 	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
 	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
 }

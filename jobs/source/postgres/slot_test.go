@@ -1,0 +1,166 @@
+package postgres_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+)
+
+// busy writes a few megabytes of WAL, in a table that no source follows.
+const busy = `CREATE TABLE IF NOT EXISTS other (filler text); INSERT INTO other SELECT repeat('x', 1000) FROM generate_series(1, 3000)`
+
+func TestTheSlotAdvancesWhileOnlyOtherTablesChange(t *testing.T) {
+	w := newShop(t)
+	batch := w.job().AcceptedBatchID
+	w.sql(busy)
+	written := w.ask(`SELECT pg_current_wal_lsn()`)
+	w.await("the slot to advance", func() bool {
+		return w.ask(`SELECT confirmed_flush_lsn >= $1::text::pg_lsn `+ownSlots, written) == "true"
+	})
+	if now := w.job().AcceptedBatchID; now != batch {
+		t.Errorf("the job has gone from batch %d to %d", batch, now)
+	}
+	w.send(http.StatusOK, http.MethodGet, "/metrics", "", `tine_connector_retained_wal_bytes{connector="orders",kind="postgres"`, "tine_connector_lag{")
+}
+
+func TestThePublicationKeepsTheUserFromNothing(t *testing.T) {
+	w := newShop(t)
+	if lists := w.ask(`SELECT count(prattrs) + count(prqual) FROM pg_publication_rel`); lists != "0" {
+		t.Errorf("the publication has %s column lists or filters", lists)
+	}
+	w.sql(`ALTER TABLE customers REPLICA IDENTITY NOTHING`)
+	w.awaitStatus("failed", "ALTER TABLE public.customers REPLICA IDENTITY DEFAULT")
+	w.sql(`UPDATE customers SET country = 'es'`)
+	w.sql(`ALTER TABLE customers REPLICA IDENTITY DEFAULT`)
+	w.wantSame("revenue", revenue)
+}
+
+func TestACopyGivesWayToASessionThatWaitsForItsTable(t *testing.T) {
+	w := newWorld(t, `CREATE TABLE wide (id int PRIMARY KEY, filler text); INSERT INTO wide SELECT i, repeat('x', 1000) FROM generate_series(1, 40000) i`)
+	// The copy stops at its first chunk, for as long as this lock is held.
+	own := connect(t, w.config.DatabaseURL)
+	_, err := own.Exec(t.Context(), `BEGIN; LOCK tine.stages IN SHARE MODE`)
+	w.check(err)
+	w.create(follow("wide"))
+	w.await("the copy to lock the table", func() bool {
+		return w.ask(`SELECT count(*) > 0 FROM pg_locks WHERE relation = 'wide'::regclass AND mode = 'AccessShareLock' AND pid IN (SELECT active_pid `+ownSlots+
+			` UNION SELECT pid FROM pg_stat_activity WHERE backend_type = 'walsender' AND datname = current_database())`) == "true"
+	})
+	if first := w.read("wide"); !first.Copying || string(first.Rows) != "[]" {
+		t.Errorf("during the copy, a read gives %+v", first)
+	}
+	w.sql(`TRUNCATE wide; INSERT INTO wide VALUES (1, 'one')`)
+	_, err = own.Exec(t.Context(), `ROLLBACK`)
+	w.check(err)
+	w.wantTable("wide")
+}
+
+func TestASlotThatIsTooFarBehindIsDropped(t *testing.T) {
+	w := newShop(t)
+	w.send(http.StatusOK, http.MethodPost, job+"/job/pause", "")
+	w.maxSlotLag = 1 << 20
+	w.start()
+	w.sql(`UPDATE orders SET total = total * 2; DELETE FROM orders WHERE id = 1;` + busy)
+	w.await("the slot to be dropped", func() bool { return w.holdings() == "0 1" })
+	w.awaitStatus("retrying", "--max-slot-lag")
+	w.maxSlotLag = 0 // Other tests write WAL too.
+	w.start()
+	w.send(http.StatusOK, http.MethodPost, job+"/job/resume", "")
+	w.wantSame("revenue", revenue)
+}
+
+func TestAPausedJobCatchesUpWithoutACopy(t *testing.T) {
+	w := newShop(t)
+	w.send(http.StatusOK, http.MethodPost, job+"/job/pause", "")
+	w.sql(`UPDATE orders SET total = total * 2`)
+	w.send(http.StatusGatewayTimeout, http.MethodGet, job+"/states/revenue?fresh=true&timeout=1s", "", "paused")
+	w.send(http.StatusOK, http.MethodPost, job+"/job/resume", "")
+	w.wantSame("revenue", revenue)
+	w.wantCopies("orders", 1)
+}
+
+func TestAfterALostSlotOnlyTheDifferenceIsPassedOn(t *testing.T) {
+	w := newWorld(t, shopTables)
+	w.create(follow("orders") + "streams: {s: {from: orders, steps: [{map: {id: id}}, {output: ids}]}}")
+	w.wantTable("orders")
+	w.stop()
+	w.dropSlot()
+	w.sql(`DELETE FROM orders WHERE id = 1; UPDATE orders SET total = 0 WHERE id = 2; INSERT INTO orders VALUES (4)`)
+	w.start()
+	w.wantTable("orders")
+	if got := strings.Join(w.feed("/outputs/ids")[3:], ""); got != `{"id":2}{"id":4}` {
+		t.Errorf("the stream has then seen %s", got)
+	}
+}
+
+func TestASlotThatIsAheadOfTheJobLeadsToACopy(t *testing.T) {
+	w := newShop(t)
+	w.stop()
+	w.sql(`DELETE FROM orders WHERE id = 1`)
+	w.await("the slot to be moved", func() bool {
+		_, err := w.app.Exec(t.Context(), `SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) `+ownSlots)
+		return err == nil
+	})
+	w.start()
+	w.wantSame("revenue", revenue)
+}
+
+func TestARebuildFromASweptLogEndsWithACopy(t *testing.T) {
+	w := newWorld(t, shopTables)
+	w.create(shop + "retain: 1s")
+	w.wantSame("revenue", revenue)
+	w.await("the log to be swept", func() bool {
+		_, answer := w.request(http.MethodPut, job+"?rebuild=true&dry_run=true", shop)
+		return strings.Contains(answer, "no longer reaches back")
+	})
+	w.update("?rebuild=true&discard=true", shop)
+	w.wantSame("revenue", revenue)
+}
+
+func TestNothingIsLeftBehindEvenIfTheDatabaseIsAway(t *testing.T) {
+	const pushed = "  pushed: {fields: {n: int}}\n"
+	for name, remove := range map[string]func(*world){
+		"the topology": func(w *world) { w.send(http.StatusNoContent, http.MethodDelete, job, "") },
+		"the sources": func(w *world) {
+			w.send(http.StatusOK, http.MethodPut, job+"?discard=true", follow("orders")+pushed, "stay as they were recorded")
+			w.update("?discard=true", "sources:\n"+pushed)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, shopTables)
+			w.create(follow("orders", "customers") + pushed)
+			w.wantTable("orders")
+			own, database := connect(t, w.config.DatabaseURL), w.ask(`SELECT current_database()`)
+			_, err := own.Exec(t.Context(), `ALTER DATABASE `+database+` ALLOW_CONNECTIONS false`)
+			w.check(err)
+			w.sql(`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND application_name LIKE 'tine%'`)
+			w.awaitStatus("retrying", "not currently accepting connections")
+			w.send(http.StatusOK, http.MethodPost, job+"/sources/pushed?wait=true", `{"n": 1}`)
+			remove(w)
+			w.start()
+			if held := w.holdings(); held != "1 1" {
+				t.Fatalf("the database has %s slots and publications", held)
+			}
+			_, err = own.Exec(t.Context(), `ALTER DATABASE `+database+` ALLOW_CONNECTIONS true`)
+			w.check(err)
+			w.await("the slot and the publication to go", func() bool { return w.holdings() == "0 0" })
+		})
+	}
+}
+
+func TestASourceThatIsAddedOrRemovedLeavesTheOthersAlone(t *testing.T) {
+	w := newWorld(t, shopTables)
+	w.create(follow("orders"))
+	w.wantTable("orders")
+	w.update("", shop)
+	w.wantSame("revenue", revenue)
+	w.update("?discard=true", follow("orders"))
+	w.sql(`UPDATE customers SET country = 'es'; DELETE FROM orders WHERE id = 1`)
+	w.wantTable("orders")
+	if published := w.ask(`SELECT string_agg(tablename, ' ') FROM pg_publication_tables`); published != "orders" {
+		t.Errorf("the publication has %s", published)
+	}
+	w.update("?rebuild=true", shop)
+	w.wantSame("revenue", revenue)
+	w.wantCopies("orders", 1)
+}
