@@ -74,6 +74,7 @@ var whoMay = map[string]string{
 	"POST /v1/topologies/{topology}/job/pause":          "admin",
 	"POST /v1/topologies/{topology}/job/resume":         "admin",
 	"POST /v1/topologies/{topology}/job/skip":           "admin",
+	"POST /v1/topologies/{topology}/sinks/{sink}/skip":  "admin",
 	"DELETE /v1/topologies/{topology}/states/{state}":   "admin",
 	"DELETE /v1/topologies/{topology}/sources/{source}": "admin",
 	"POST /v1/dry-run":                                  "admin",

@@ -128,6 +128,7 @@ func (s *server) addRoutes() {
 		{http.MethodPost, one + "/job/pause", scopeAdmin, withoutParameters(s.pauseJob)},
 		{http.MethodPost, one + "/job/resume", scopeAdmin, withoutParameters(s.resumeJob)},
 		{http.MethodPost, one + "/job/skip", scopeAdmin, s.skipBatch},
+		{http.MethodPost, one + "/sinks/{sink}/skip", scopeAdmin, s.skipSinkRequest},
 		{http.MethodGet, one + "/commits", scopeRead, s.listCommits},
 
 		{http.MethodPost, sourcePattern, pushOrSignature, s.pushToSource},

@@ -139,3 +139,30 @@ func wireCommit(commit catalog.Commit) wire.Commit {
 		Steps: convert(commit.Steps, func(counts catalog.StepCounts) wire.StepCounts { return wire.StepCounts(counts) }),
 	}
 }
+
+// skipSinkRequest serves POST /v1/topologies/{topology}/sinks/{sink}/skip.
+//
+//	@ID				skipSinkRequest
+//	@x-scope		"admin"
+//	@Tags			jobs
+//	@Summary		Skip the request that a sink is delivering
+//	@Description	The request is not sent again, and the sink goes on with the items after it.
+//	@Param			topology	path		string	true	"The topology's name"
+//	@Param			sink		path		string	true	"The sink's name"
+//	@Param			webhook_id	query		string	false	"Skip only the request with this id, so that a repeat of the call skips no other"
+//	@Success		200			{object}	wire.Job
+//	@Failure		404			{object}	wire.Problem	"No such topology or sink"
+//	@Failure		409			{object}	wire.Problem	"The sink is delivering no request, or another one"
+//	@Router			/v1/topologies/{topology}/sinks/{sink}/skip [post]
+func (s *server) skipSinkRequest(w http.ResponseWriter, r *http.Request) error {
+	p := parametersOf(r)
+	requestID := p.text("webhook_id")
+	if err := p.finish(); err != nil {
+		return err
+	}
+	status, err := s.manager.Catalog.SkipRequest(r.Context(), r.PathValue("topology"), r.PathValue("sink"), requestID)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wireJob(status))
+}

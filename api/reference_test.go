@@ -44,7 +44,8 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 	}
 	for _, o := range operations(t) {
 		documented = append(documented, o.method+" "+o.pattern)
-		if takesBody := (o.method == http.MethodPost || o.method == http.MethodPut) && !strings.Contains(o.pattern, "/job/"); takesBody != (o.RequestBody != nil) {
+		isCommand := strings.Contains(o.pattern, "/job/") || strings.Contains(o.pattern, "/sinks/")
+		if takesBody := (o.method == http.MethodPost || o.method == http.MethodPut) && !isCommand; takesBody != (o.RequestBody != nil) {
 			t.Errorf("%s: has a request body: %t", o.OperationID, !takesBody)
 		}
 	}
@@ -58,11 +59,12 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 // Each example is sent to the example topology, with the example push committed to it unless that is the one to send.
 func TestTheReferencesExamplesAreTrue(t *testing.T) {
 	c, all := newGuardedClient(t), operations(t)
-	// These need a failed job, a source with a key, or the id of a token or a load.
+	// These need a failed job or sink, a source with a key, or the id of a token or a load.
 	delete(all, "deleteSourceRows")
 	delete(all, "getLoad")
 	delete(all, "cancelLoad")
 	delete(all, "skipBatch")
+	delete(all, "skipSinkRequest")
 	delete(all, "revokeToken")
 	for id, o := range all {
 		mediaTypes := []string{""}

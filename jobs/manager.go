@@ -82,7 +82,7 @@ func (m *Manager) wire() {
 	// The registry reports to two units that are built on it. It has nothing to report before they are started.
 	m.jobs = registry.New(registry.Config{
 		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators,
-		MaxBacklog: config.MaxBacklog, MaxFanOut: config.MaxFanOut, LogMemory: m.budget.Log,
+		MaxBacklog: config.MaxBacklog, MaxUndelivered: config.MaxRetainedOutputs, MaxFanOut: config.MaxFanOut, LogMemory: m.budget.Log,
 		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
 		OnRemoteWait: func() { m.member.PollProgressSoon() },
 	})

@@ -103,9 +103,11 @@ func TestRebuildsUnderPushesOnTwoServers(t *testing.T) {
 // gatedSum is a version whose batches wait at a gate, from the tuple with an n of 2 on.
 var gatedSum = totalsOf(keyAndNumber, "{call: {function: gate, input: [n]}}, ", "{total: sum(n * 10)}")
 
-func startGated(t *testing.T) (n server, open func()) {
-	gate, config := make(chan struct{}), Config{Operators: &operator.Registry{}}
-	reached, open := background.NewWakeup(), sync.OnceFunc(func() { close(gate) })
+// gatedConfig has the operator that gatedSum calls.
+func gatedConfig() (config Config, reached background.Wakeup, open func()) {
+	gate := make(chan struct{})
+	config.Operators = &operator.Registry{}
+	reached, open = background.NewWakeup(), sync.OnceFunc(func() { close(gate) })
 	config.Operators.AddFilter("gate", func(operator.Partition, operator.Config) (operator.Filter, error) {
 		return func(input operator.Tuple) (bool, error) {
 			if input[0].(int64) == 2 {
@@ -115,6 +117,11 @@ func startGated(t *testing.T) (n server, open func()) {
 			return true, nil
 		}, nil
 	})
+	return config, reached, open
+}
+
+func startGated(t *testing.T) (n server, open func()) {
+	config, reached, open := gatedConfig()
 	n = start(t, config)
 	t.Cleanup(open)
 	n.create(summing("{total: sum(n)}"))

@@ -56,3 +56,27 @@ CREATE UNIQUE INDEX ON tine.slots (job_id, connection) WHERE NOT released;
 DROP INDEX tine.template_keys_accepted_at_idx;
 CREATE INDEX ON tine.template_keys (accepted_at) WHERE length(key) <= 32;
 CREATE INDEX ON tine.template_keys (accepted_at) WHERE length(key) > 32;
+
+-- How far each sink has delivered its feed. The row is written with the version that adds the sink, so nothing escapes a
+-- sink that starts late. Places are (batch_id, stop), as in the feed's key, and may lie within a chunk.
+CREATE TABLE tine.sinks (
+    job_id          bigint REFERENCES tine.jobs ON DELETE CASCADE,
+    name            text COLLATE "C",
+    feed            text COLLATE "C",
+    -- Says that only a rebuild has the sink so far. Its items are kept for it until the switch.
+    rebuilding      boolean NOT NULL,
+    delivered_batch bigint NOT NULL,
+    delivered_stop  bigint NOT NULL,
+    -- How far the undelivered items have been counted, their number, and the size of their chunks.
+    counted_batch   bigint NOT NULL,
+    counted_stop    bigint NOT NULL,
+    items           bigint NOT NULL DEFAULT 0,
+    bytes           bigint NOT NULL DEFAULT 0,
+    -- The request that is being delivered, if any: the items after the delivered ones, up to a place.
+    request_id      text,
+    request_body    bytea,
+    request_items   bigint,
+    request_batch   bigint,
+    request_stop    bigint,
+    PRIMARY KEY (job_id, name, feed)
+) WITH (fillfactor = 50);

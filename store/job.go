@@ -117,7 +117,7 @@ func (s *Store) Job(ctx context.Context, name string) (Job, error) {
 
 // CreateJob stores a new job, with this server as its owner, and makes its tables and views. seeds, unless nil, returns
 // what those tables hold before the first batch.
-func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout, seeds func([]*Table) Part) (Job, error) {
+func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layout.Layout, seeds func([]*Table) Part, sinks ...Sink) (Job, error) {
 	job := Job{Status: Status{Name: name, Version: 1, Generation: 1, Revision: 1, Owner: s.node, OwnerName: s.nodeName}, Definition: definition}
 	job.Layout = l.Record()
 	err := transact(ctx, s.owners, readCommitted, func(tx pgx.Tx) error {
@@ -133,8 +133,11 @@ func (s *Store) CreateJob(ctx context.Context, name, definition string, l *layou
 		if err == nil {
 			_, err = tx.Exec(ctx, createTablesSQL(job.Status, l))
 		}
-		if err != nil || seeds == nil {
+		if err != nil {
 			return classify(err)
+		}
+		if err := createSinks(ctx, tx, job.ID, sinks); err != nil || seeds == nil {
+			return err
 		}
 		var w writes
 		w.add(job.ID, seeds(Tables(job.Status, l)))

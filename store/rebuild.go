@@ -80,6 +80,9 @@ func (s *Store) StartRebuild(ctx context.Context, u Update, discards bool) error
 		if err := endRebuild(ctx, tx, u.Job.ID); err != nil {
 			return err
 		}
+		if err := setSinks(ctx, tx, u.Job.ID, u.Sinks, true); err != nil {
+			return err
+		}
 		d, next := &ddl{tx: tx}, u.nextStatus()
 		d.run(ctx, `
 			WITH job AS (UPDATE tine.jobs SET revision = $2 WHERE id = $1),
@@ -114,6 +117,9 @@ func (s *Store) CancelRebuild(ctx context.Context, job Status) error {
 		if err := endRebuild(ctx, tx, job.ID); err != nil {
 			return err
 		}
+		if err := dropRebuildSinks(ctx, tx, job.ID); err != nil {
+			return err
+		}
 		return execute(ctx, tx, `UPDATE tine.jobs SET revision = revision + 1 WHERE id = $1`, job.ID)
 	})
 }
@@ -146,6 +152,9 @@ func (s *Store) FailRebuild(ctx context.Context, claim Claim, cause string) erro
 			return classify(err)
 		}
 		if err := endRebuild(ctx, tx, claim.job); err != nil {
+			return err
+		}
+		if err := dropRebuildSinks(ctx, tx, claim.job); err != nil {
 			return err
 		}
 		return execute(ctx, tx, `INSERT INTO tine.rebuilds (job_id, error, dead_letters) VALUES ($1, $2, $3)`, claim.job, storable(cause), deadLetters)

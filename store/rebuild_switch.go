@@ -68,15 +68,21 @@ func (s *Store) IsSwitch(ctx context.Context, job JobID, batchID BatchID) (is bo
 func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error {
 	return s.changeRebuild(ctx, claim, func(tx pgx.Tx) error {
 		var committed, rebuilt, switchID BatchID
+		var discards bool
 		err := tx.QueryRow(ctx, `
-			SELECT serving.committed, (SELECT committed FROM tine.progress WHERE job_id = $1 AND rebuilding), switch_id
+			SELECT serving.committed, (SELECT committed FROM tine.progress WHERE job_id = $1 AND rebuilding), switch_id, discards
 			FROM tine.progress serving JOIN tine.rebuilds USING (job_id) WHERE job_id = $1 AND NOT rebuilding FOR NO KEY UPDATE OF serving`,
-			claim.job).Scan(&committed, &rebuilt, &switchID)
+			claim.job).Scan(&committed, &rebuilt, &switchID, &discards)
 		if err != nil {
 			return classify(err)
 		}
 		if committed != rebuilt || committed >= switchID {
 			return ErrFenced
+		}
+		if u.DropsSinks && !discards {
+			if err := refuseDroppedItems(ctx, tx, claim.job, u.Sinks); err != nil {
+				return err
+			}
 		}
 		d, tables, isWhole := &ddl{tx: tx}, Tables(u.nextStatus(), u.Layout), true
 		for i, t := range tables {

@@ -117,13 +117,17 @@ func (s *Store) MeasureFeed(ctx context.Context, job JobID, feed string) (more b
 }
 
 // SweepFeed removes the oldest measured chunks that are not to be kept. It finishes a batch that it has begun.
+// It never removes a chunk with an item that a sink has yet to deliver.
 func (s *Store) SweepFeed(ctx context.Context, job JobID, feed string, keep Retention) (Swept, error) {
 	return s.sweep(ctx, job, fmt.Sprintf(`
 		WITH recorded AS (SELECT * FROM tine.feeds WHERE job_id = $1 AND feed = $2),
+		bound AS (
+			SELECT least(ARRAY[counted_batch, counted_stop],
+				(SELECT min(ARRAY[delivered_batch, delivered_stop]) FROM tine.sinks WHERE job_id = $1 AND feed = $2)) AS last FROM recorded),
 		oldest AS (
 			SELECT batch_id, stop, written_at, sum(length(data)) OVER (ORDER BY batch_id, stop) - length(data) AS before FROM %[1]s
 			WHERE feed = $2 AND (batch_id, stop) > ((SELECT swept_batch FROM recorded), (SELECT swept_stop FROM recorded))
-			  AND (batch_id, stop) <= ((SELECT counted_batch FROM recorded), (SELECT counted_stop FROM recorded))
+			  AND (batch_id, stop) <= ((SELECT last[1] FROM bound), (SELECT last[2] FROM bound))
 			ORDER BY batch_id, stop LIMIT $5),
 		cut AS (
 			SELECT max(ARRAY[batch_id, stop]) AS last FROM oldest WHERE before < $6 AND batch_id <= (

@@ -29,11 +29,14 @@ type Update struct {
 	Mappings []TableMapping
 	// Feeds are the old version's, which are to be swept even if the new one does not write them.
 	Feeds []string
+	// Sinks are the new version's. DropsSinks says that the old one may have others.
+	Sinks      []Sink
+	DropsSinks bool
 	// If Drain is not nil, appends are stopped before the Check, and it is called with the last batch so that it can wait
 	// for that to be committed. It must return within a second.
 	Drain func(accepted BatchID)
 	// Check is told what is in the log for the new version to run. Its error ends the update.
-	// It is called again if more is appended before the switch.
+	// It is called again if more is appended before the switch, or if DropsSinks is set.
 	Check func(Backlog) error
 	// SkipsLog starts a rebuild at the job's committed batch, and not at the start of the log.
 	SkipsLog bool
@@ -65,7 +68,7 @@ func (s *Store) Update(ctx context.Context, u Update) error {
 		}
 		// Pushes go on while the tables are altered, and each one that is acknowledged must pass the check too.
 		return s.replace(ctx, tx, u, Tables(u.nextStatus(), u.Layout), func(accepted BatchID) error {
-			if accepted == checked.Through {
+			if accepted == checked.Through && !u.DropsSinks {
 				return nil
 			}
 			return u.checkBacklog(ctx, tx)
@@ -155,6 +158,9 @@ func (s *Store) replace(ctx context.Context, tx pgx.Tx, u Update, tables []*Tabl
 		return err
 	}
 	if err := lastCheck(accepted); err != nil {
+		return err
+	}
+	if err := setSinks(ctx, tx, u.Job.ID, u.Sinks, false); err != nil {
 		return err
 	}
 	err = execute(ctx, tx, `

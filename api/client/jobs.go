@@ -29,6 +29,12 @@ func (c *Client) Skip(ctx context.Context, topology string, batchID int64) (wire
 	return call[wire.Job](ctx, c, r)
 }
 
+// SkipSinkRequest has a sink give up the request that it is delivering. Unless webhookID is empty, that must be its id.
+func (c *Client) SkipSinkRequest(ctx context.Context, topology, sink, webhookID string) (wire.Job, error) {
+	r := request{method: http.MethodPost, path: pathOf(topology, "sinks", sink, "skip"), query: values{}.text("webhook_id", webhookID)}
+	return call[wire.Job](ctx, c, r)
+}
+
 // Commits returns a job's newest commits, newest first: at most limit, or all that are kept if that is 0.
 func (c *Client) Commits(ctx context.Context, topology string, limit int) ([]wire.Commit, error) {
 	r := request{method: http.MethodGet, path: pathOf(topology, "commits"), query: values{}.number("limit", int64(limit))}

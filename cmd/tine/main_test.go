@@ -46,6 +46,8 @@ func TestBinary(t *testing.T) {
 		"outlives malformed telemetry variables":       outlivesMalformedTelemetryVariables,
 		"times every request":                          timesEveryRequest,
 		"prints no secret":                             printsNoSecret,
+		"delivers each item once to a bad receiver":    deliversEachItemOnceThroughFailuresAndKills,
+		"refuses a webhook without a secret":           refusesAWebhookWithoutASecret,
 		"applies its limits":                           appliesLimits,
 		"prints its version":                           printsItsVersion,
 	} {

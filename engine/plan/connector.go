@@ -29,12 +29,6 @@ type Connector struct {
 	topology.Connector
 }
 
-// Sink carries a feed to a place outside.
-type Sink struct {
-	Name string
-	topology.Sink
-}
-
 // ConnectorsOf lists those of a document: the sources', and then the sinks'.
 func ConnectorsOf(doc *topology.Topology) (all []Connector) {
 	for _, source := range doc.Sources {
@@ -57,7 +51,7 @@ func ConnectorsOf(doc *topology.Topology) (all []Connector) {
 func (b *builder) planConnectors() {
 	b.plan.Connectors = ConnectorsOf(b.doc)
 	for _, sink := range b.doc.Sinks {
-		b.plan.Sinks = append(b.plan.Sinks, &Sink{sink.Name.Text, sink.Value})
+		b.planSink(sink)
 	}
 }
 

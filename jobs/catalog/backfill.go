@@ -54,8 +54,11 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 			}
 			lost = append(lost, unread...)
 		}
-		return u.recordLoss(slices.Concat(lost, finals, dropped),
+		return u.recordLoss(ctx, backlog, slices.Concat(lost, finals, dropped),
 			"repeat it with ?discard=true to compute the views without that, or with ?rebuild=true to compute all from the retained log")
+	}
+	if err := u.awaitDroppedSinks(ctx); err != nil {
+		return err
 	}
 	return u.catalog.store.StartRebuild(ctx, update, u.Discard)
 }

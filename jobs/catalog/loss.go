@@ -59,8 +59,17 @@ func amount(count int64, unit string) string {
 	return fmt.Sprintf("(%d %ss)", count, unit)
 }
 
-// recordLoss notes what the update loses, and refuses it unless that is allowed.
-func (u *updater) recordLoss(items []layout.Item, advice string) error {
+// recordLoss notes what the update loses, which is these items and what its dropped sinks have not delivered. It refuses the
+// update unless that is allowed.
+func (u *updater) recordLoss(ctx context.Context, backlog store.Backlog, items []layout.Item, advice string) error {
+	undelivered, err := u.lostDeliveries(ctx, backlog)
+	if err != nil {
+		return err
+	}
+	if len(items) == 0 {
+		advice = "repeat it once the sink has delivered that, or with ?discard=true to drop it"
+	}
+	items = slices.Concat(items, undelivered)
 	u.result.Dropped = slices.Clip(items)
 	if len(items) == 0 || u.Discard {
 		return nil

@@ -28,7 +28,10 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 		if err != nil {
 			return err
 		}
-		return u.recordLoss(slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
+		return u.recordLoss(ctx, backlog, slices.Concat(lost, removed), "add ?discard=true to rebuild without that")
+	}
+	if err := u.awaitDroppedSinks(ctx); err != nil {
+		return err
 	}
 	err = u.catalog.store.StartRebuild(ctx, update, u.Discard)
 	for _, loss := range c.Replaced {

@@ -63,7 +63,7 @@ func (c *Catalog) start(stored store.Job, p *plan.Plan) *Topology {
 func (c *Catalog) createJob(ctx context.Context, p *plan.Plan) (store.Job, error) {
 	changes := engine.Seed(ctx, p, c.store.Now().UnixMicro())
 	if changes == nil {
-		return c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout(), nil)
+		return c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout(), nil, registry.StoredSinks(p)...)
 	}
 	return c.store.CreateJob(ctx, p.Name, string(p.Definition), p.Layout(), func(tables []*store.Table) (seeds store.Part) {
 		for _, changed := range changes.States {
@@ -73,7 +73,7 @@ func (c *Catalog) createJob(ctx context.Context, p *plan.Plan) (store.Job, error
 			seeds.Chunks = append(seeds.Chunks, registry.StoredChunk(chunk))
 		}
 		return seeds
-	})
+	}, registry.StoredSinks(p)...)
 }
 
 func (c *Catalog) createOrGet(ctx context.Context, p *plan.Plan) (stored store.Job, created bool, err error) {

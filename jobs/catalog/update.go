@@ -189,7 +189,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 	waiting := &logCheck{next: u.plan}
 	update.Check = func(backlog store.Backlog) error {
 		if u.DryRun && runs {
-			return u.recordLoss(dropped, advice) // The old version would run the backlog first.
+			return u.recordLoss(ctx, backlog, dropped, advice) // The old version would run the backlog first.
 		}
 		incompatible, err := waiting.lost(ctx, backlog)
 		if err != nil {
@@ -199,7 +199,7 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 		if err != nil {
 			return err
 		}
-		return u.recordLoss(slices.Concat(dropped, incompatible, unrepeatable), advice)
+		return u.recordLoss(ctx, backlog, slices.Concat(dropped, incompatible, unrepeatable), advice)
 	}
 	if !u.DryRun && runs && (u.Discard || len(dropped) == 0) {
 		// If these waits end early, the new version runs what is left.
@@ -207,6 +207,9 @@ func (u *updater) replace(ctx context.Context, status store.Status) error {
 		if slices.ContainsFunc(u.old.Plan.Sources, func(s *plan.Source) bool { return log.Incompatibility(s.Name, s.Node.Schema, u.plan) != "" }) {
 			update.Drain = func(accepted store.BatchID) { _ = u.old.Await(ctx, accepted, drainTime) }
 		}
+	}
+	if err := u.awaitDroppedSinks(ctx); err != nil {
+		return err
 	}
 	for deadline := time.Now().Add(u.Timeout); ; background.Sleep(ctx, inUsePause) {
 		if err := u.catalog.store.Update(ctx, update); !errors.Is(err, store.ErrInUse) || time.Now().After(deadline) {

@@ -54,6 +54,9 @@ func (r *uptimeRecorder) record(ctx context.Context) (rest time.Duration, err er
 			continue
 		}
 		rest = min(rest, interval)
+		if j.Log.CheckSinks(ctx) != nil {
+			continue // The input is held up, so its silence must close no window.
+		}
 		last, unbroken := r.noted[j.ID]
 		switch {
 		case !unbroken:

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -200,7 +201,7 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	run.Data = record.bytes
 	committed := l.Progress.Committed().BatchID
 	store.Reach("append.before")
-	firstID, acceptedAt, err := a.write(ctx, run, group[0].checkpoint)
+	firstID, acceptedAt, err := a.writeUnlessSinksAreFull(ctx, run, group)
 	if err != nil {
 		return err
 	}
@@ -218,6 +219,25 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 		close(r.done)
 	}
 	return nil
+}
+
+// writeUnlessSinksAreFull lets ticks pass, since they are no input and only close what is open.
+func (a *appender) writeUnlessSinksAreFull(ctx context.Context, run store.Run, group []*request) (firstID store.BatchID, acceptedAt time.Time, err error) {
+	var full error
+	if slices.ContainsFunc(group, func(r *request) bool { return r.entry.Kind != KindTick }) {
+		full = a.log.CheckSinks(ctx)
+	}
+	if full == nil {
+		return a.write(ctx, run, group[0].checkpoint)
+	}
+	if errors.Is(full, joberr.ErrBacklog) && len(run.Keys) > 0 {
+		// With no room, the store appends nothing, but still tells of a repeat, which must get its first answer.
+		run.MaxBacklog = math.MinInt64
+		if _, _, err := a.write(ctx, run, nil); !errors.Is(err, store.ErrBacklog) {
+			return 0, time.Time{}, err
+		}
+	}
+	return 0, time.Time{}, full
 }
 
 func (a *appender) write(ctx context.Context, run store.Run, checkpoint *store.CheckpointChange) (firstID store.BatchID, acceptedAt time.Time, err error) {

@@ -27,7 +27,7 @@ func (l *Log) Checkpoints(ctx context.Context, scope string, names []string) (ma
 // AppendWithCheckpoint is how every connector adds input. It takes over an entry, and in one transaction appends it and
 // moves the connector's checkpoints past the input that it holds. Either both happen or neither does.
 //
-// It waits while the job's backlog is half full, which leaves the other half to pushes. It fails with
+// It waits while the job's backlog is half full, which leaves the other half to pushes, and while its sinks are full. It fails with
 //   - store.ErrCheckpointMoved if a checkpoint is not at the value that its move starts from;
 //   - store.ErrFenced if the change's lease has been lost;
 //   - store.ErrNoJob if the job has been deleted, or has a later version, for which the input must be decoded again.

@@ -28,6 +28,8 @@ type Config struct {
 	Plan    *plan.Plan
 	// MaxBacklog is how many bytes of unprocessed input the job may have before appends are refused.
 	MaxBacklog int64
+	// MaxUndelivered is how many bytes its sinks may have to deliver before input is refused.
+	MaxUndelivered int64
 	// MaxFanOut is logged with each entry, since it decides which tuples become dead letters.
 	MaxFanOut int64
 	// Memory is for decoded entries that wait to be run.
@@ -39,6 +41,7 @@ type Log struct {
 	config   Config
 	appender appender
 	tail     tail
+	sinkRoom sinkRoom
 
 	// Progress is how far the log is known to be appended and committed.
 	Progress Progress

@@ -84,7 +84,7 @@ func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job)
 	j.life = background.NewScope(parent)
 	j.Log = log.New(log.Config{
 		Store: config.Store, Group: config.Group, Logger: j.Logger, Job: j.ID, Version: j.Version, Plan: v.Plan,
-		MaxBacklog: config.MaxBacklog, MaxFanOut: config.MaxFanOut, Memory: config.LogMemory,
+		MaxBacklog: config.MaxBacklog, MaxUndelivered: config.MaxUndelivered, MaxFanOut: config.MaxFanOut, Memory: config.LogMemory,
 	})
 	if v.Layout != nil {
 		j.Tables = tablesOf(status, v.Layout)
@@ -177,7 +177,10 @@ func (j *Job) EngineOptions() engine.Options {
 
 // UpdateTo describes the change from this version to another.
 func (j *Job) UpdateTo(next *plan.Plan, l *layout.Layout, status store.Status, mappings []store.TableMapping) store.Update {
-	return store.Update{Job: status, Tables: j.Tables, Feeds: j.Feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings}
+	return store.Update{
+		Job: status, Tables: j.Tables, Feeds: j.Feeds(), Definition: string(next.Definition), Layout: l, Mappings: mappings,
+		Sinks: StoredSinks(next), DropsSinks: j.LosesSinksTo(next),
+	}
 }
 
 // FailingIn returns what finds the gaps of these states: the failing rows of those that are views, and of the views and the

@@ -26,9 +26,9 @@ type Config struct {
 	Group     *background.Group
 	Logger    *slog.Logger
 	Operators *operator.Registry
-	// MaxBacklog, MaxFanOut and LogMemory are for the jobs' logs.
-	MaxBacklog, MaxFanOut int64
-	LogMemory             *memory.Pool
+	// MaxBacklog, MaxUndelivered, MaxFanOut and LogMemory are for the jobs' logs.
+	MaxBacklog, MaxUndelivered, MaxFanOut int64
+	LogMemory                             *memory.Pool
 	// OnStatus is told of each status that is read for a serving version. It must not block.
 	OnStatus func(*Job, store.Status)
 	// OnRemoteWait is told when a client begins to wait for a job that this server does not own. It must not block.

@@ -17,6 +17,9 @@ import (
 // switchPoll is how often each side of a switch looks whether the other has got there.
 const switchPoll = 20 * time.Millisecond
 
+// deliveryTime is how long a switch waits for the sinks that the new version drops to deliver their last items.
+const deliveryTime = 5 * time.Second
+
 // switchOver appends the switch's batch, follows the serving version up to it, and commits it with the rebuilt tables.
 func (o *owner) switchOver(ctx context.Context) error {
 	if err := o.refuseFailures(ctx); err != nil {
@@ -57,11 +60,16 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 		return err
 	}
 	update := o.switchUpdate(serving, now)
+	if update.DropsSinks && !o.job.Discards {
+		if err := o.store.AwaitDroppedSinks(ctx, o.job.ID, update.Sinks, deliveryTime); err != nil {
+			return err
+		}
+	}
 	err = o.timeouts.call(ctx, 0, func(ctx context.Context) error {
 		update.Check = o.checkWaitingPushes(ctx)
 		return o.store.FinishRebuild(ctx, o.claim, update)
 	})
-	if errors.Is(err, store.ErrDependents) || errors.Is(err, errUnreadablePush) {
+	if errors.Is(err, store.ErrDependents) || errors.Is(err, store.ErrUndelivered) || errors.Is(err, errUnreadablePush) {
 		return o.stopRebuild(err)
 	}
 	if err == nil {

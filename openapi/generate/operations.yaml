@@ -8,6 +8,7 @@ parameterExamples:
   state: counts
   query: total
   output: changed
+  sink: notify
   order_by: -count,word
   batch_id: "1"
   id: "1"

@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
@@ -31,6 +32,7 @@ func newServeCommand(options Options) *cobra.Command {
 				return err
 			}
 			logger := s.newLogger()
+			log.SetOutput(withoutAnswers{os.Stderr})
 			s.postgres.Logger, s.jobs.Logger, s.api.Logger = logger, logger, logger
 			s.jobs.Operators, s.api.Operators = options.Operators, options.Operators
 			s.derive()

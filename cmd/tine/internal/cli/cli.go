@@ -24,7 +24,7 @@ func ClientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newApplyCommand(), newListCommand(), newStatusCommand(),
 		newPushCommand(), newLoadCommand(), newLoadsCommand(), newGetCommand(), newQueryCommand(), newTailCommand(), newDeadLettersCommand(),
-		newPauseCommand(), newResumeCommand(), newSkipCommand(), newRemoveCommand(),
+		newPauseCommand(), newResumeCommand(), newSkipCommand(), newSkipRequestCommand(), newRemoveCommand(),
 	}
 }
 

@@ -146,6 +146,25 @@ func newSkipCommand() *cobra.Command {
 	}, topologyNames)
 }
 
+func newSkipRequestCommand() *cobra.Command {
+	return remote(&cobra.Command{
+		Use:     "skip-request TOPOLOGY SINK [WEBHOOK-ID]",
+		Short:   "Give up the request that a sink cannot deliver",
+		Example: "  tine status shop    # says why it fails\n  tine skip-request shop notify",
+		Args:    arguments(2, 3),
+	}, func(s *session, args []string) error {
+		var webhookID string
+		if len(args) > 2 {
+			webhookID = args[2]
+		}
+		job, err := s.client.SkipSinkRequest(s.ctx, args[0], args[1], webhookID)
+		if err != nil {
+			return err
+		}
+		return s.print(job, "the sink %s has skipped its request, and goes on with the items after it", args[1])
+	}, topologyNames)
+}
+
 func (s *session) changeJob(name string, change func(context.Context, string) (wire.Job, error)) error {
 	job, err := change(s.ctx, name)
 	if err != nil {
