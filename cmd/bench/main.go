@@ -40,6 +40,7 @@ func measurements() []measurement {
 	all = append(all, nexmarkMeasurements()...)
 	all = append(all, growthMeasurements()...)
 	all = append(all, rememberingMeasurements()...)
+	all = append(all, tableMeasurements()...)
 	for _, c := range memoryCases {
 		all = append(all, measurement{"memory-" + c.name, c.measure})
 	}
