@@ -24,6 +24,8 @@ type Batch struct {
 	Rejected []DeadLetter
 	// Watermark, if set, is where the event-time windows of the batch's groups are to be at least, at its end.
 	Watermark *int64
+	// Partitions is set if the tuples come from a topic.
+	Partitions *PartitionMark
 	// Tick marks a batch with no sources, which runs only the windows that are due at Now and the steps after them.
 	Tick bool
 	// Uptime, in a tick, says when pushes could have come. If it is nil, they always could.

@@ -126,7 +126,8 @@ func (c *Comparison) keep(mapping TableMapping) {
 // inheritWhole keeps a table whose values are the same, in the same order, but for those that a later format has appended.
 func (c *Comparison) inheritWhole(from, to *Table) {
 	mapping := newTableMapping(from, to)
-	for i, v := range from.Values {
+	// Either table may lack values that are Appended.
+	for i, v := range from.Values[:min(len(from.Values), len(to.Values))] {
 		mapping.inherit(v, to.Values[i])
 	}
 	c.keep(mapping)

@@ -100,8 +100,10 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
 		b.finishViews()
+		b.plan.findJoinedSources()
 		if !b.stored {
 			b.refuseCountedVersions()
+			b.refuseJoinedTopics()
 		}
 	}
 	if b.IsExhausted() {
@@ -111,7 +113,6 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 		return nil, &topology.Error{Diagnostics: slices.Compact(b.diagnostics.Sorted())}
 	}
 	b.plan.findMirrors()
-	b.plan.findJoinedSources()
 	b.plan.findExpansions()
 	b.warnOfRunningTotals()
 	b.warnOfJoinedSources()

@@ -70,6 +70,8 @@ type Source struct {
 	Postgres *topology.Postgres
 	Kafka    *topology.Kafka
 	Verify   *topology.Verify
+	// IsAwaited says that an event-time window waits for the partitions of the source's topic.
+	IsAwaited bool
 
 	// reachesOnlyByJoin says that the source's tuples reach a state or an output only by way of a join.
 	reachesOnlyByJoin bool

@@ -85,6 +85,9 @@ func (s *windowStep) Declare() plan.Declaration {
 
 func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 	op := &Window{Time: eventTime(c, s.Time), Lateness: s.Lateness, Ahead: s.Ahead, AheadSet: s.AheadSet, Idle: s.Idle}
+	if op.Time >= 0 {
+		op.Awaits = c.AwaitPartitions(isEventTimeWindow)
+	}
 	bound := column.Timestamp.Type()
 	bound.Local = op.Time >= 0 && c.Input()[op.Time].Type.Local
 	bounds := column.Schema{{Name: "window_start", Type: bound}, {Name: "window_end", Type: bound}}
@@ -139,7 +142,17 @@ func addProgress(c *plan.Checker, writer *plan.Node, op *Window, group column.Sc
 		return c.AddInternalState(writer, "counts", &plan.State{Role: layout.Companion, Columns: columns, KeyCount: len(group), ValueCount: 1, PartitionedBy: len(group)})
 	}
 	columns := column.Schema{number("watermark"), number("watermark at last push"), number("time of last push")}
-	return c.AddInternalState(writer, "watermark", &plan.State{Role: layout.Companion, Columns: columns, ValueCount: len(columns), Resident: true})
+	if len(op.Awaits) > 0 {
+		columns = append(columns, column.Field{Name: "partitions that are behind", Type: column.Bytes.Type()})
+	}
+	return c.AddInternalState(writer, "watermark", &plan.State{
+		Role: layout.Companion, Columns: columns, ValueCount: len(columns), Appended: len(columns) - backlogField, Resident: true,
+	})
+}
+
+func isEventTimeWindow(node *plan.Node) bool {
+	window, ok := node.Op.(*Window)
+	return ok && window.Time >= 0
 }
 
 func eventTime(c *plan.Checker, name topology.Name) int {
@@ -176,6 +189,8 @@ type Window struct {
 	// AheadSet lets tuples move the watermark past now(). It changes nothing that is stored, so an update that only
 	// sets or clears it keeps the open windows.
 	AheadSet bool
+	// Awaits names the sources whose slowest partition the watermark waits for.
+	Awaits []string
 	// Zone, unless nil, is the zone in which the event's time is local. The watermark is then held to now() in that zone.
 	Zone  *time.Location
 	Panes *plan.State

@@ -37,7 +37,11 @@ type openWindows interface {
 }
 
 // progress is the row of a clock. For idle, it also has when the last tuples came, and where they left the watermark.
-type progress struct{ watermark, atLastPush, lastPush int64 }
+type progress struct {
+	watermark, atLastPush, lastPush int64
+	// backlog is an encoded backlog, or empty if the window waits for no partition.
+	backlog string
+}
 
 // clockOf returns the clock that all partitions of a window share.
 func clockOf(s *exec.Context) *clock {
@@ -63,10 +67,10 @@ func (c *clock) SilentSince() int64 {
 
 func (c *clock) stored() progress {
 	if len(c.row.Slots) == 0 {
-		return progress{exec.NoWatermark, exec.NoWatermark, 0}
+		return progress{exec.NoWatermark, exec.NoWatermark, 0, ""}
 	}
 	cols := c.row.Rows.Cols
-	return progress{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0]}
+	return progress{cols[0].Ints[0], cols[1].Ints[0], cols[2].Ints[0], c.storedBacklog()}
 }
 
 func (c *clock) Refresh(ctx context.Context) error {
@@ -86,6 +90,11 @@ func (c *clock) Refresh(ctx context.Context) error {
 
 func (c *clock) StartBatch() error {
 	c.before, c.greatest, c.latestEnd = c.stored(), exec.NoWatermark, exec.NoWatermark
+	if c.before.backlog != "" {
+		if _, err := parseBacklog(c.before.backlog, c.op.Awaits); err != nil {
+			return c.ctx.Fail(err.Error())
+		}
+	}
 	if batch := c.ctx.Batch(); batch.Watermark == nil || *batch.Watermark <= c.op.TimeAt(batch.Now) {
 		return nil
 	}
@@ -122,12 +131,13 @@ func (c *clock) advanced() progress {
 		return p
 	}
 	reached := c.greatest - c.op.Lateness.Microseconds()
-	if batch.Tick && c.op.Idle > 0 {
+	if batch.Tick && c.op.Idle > 0 && p.backlog == "" {
 		silence := batch.Uptime.OrAlways(batch.Now).SilenceSince(p.lastPush, c.op.Idle.Microseconds())
 		if silence.UntilIdle == 0 {
 			reached = max(reached, p.atLastPush+silence.Length)
 		}
 	}
+	reached, p.backlog = c.awaitPartitions(reached)
 	if !c.op.AheadSet {
 		// A tuple from a fast clock closes no more than one from a right clock would.
 		reached = min(reached, c.op.TimeAt(batch.Now)-c.op.Lateness.Microseconds())
@@ -176,6 +186,7 @@ func (c *clock) FinishBatch() {
 	for field, value := range []int64{p.watermark, p.atLastPush, p.lastPush} {
 		c.row.SetInt(0, field, value)
 	}
+	c.storeBacklog(p.backlog)
 	c.row.MarkChanged(0, c.ctx.Batch(), true)
 }
 
@@ -214,7 +225,7 @@ func (c *clock) DueAfter(uptime exec.Uptime) int64 {
 func (c *clock) idleDue(end int64, uptime exec.Uptime) int64 {
 	p := c.stored()
 	uptime = uptime.OrAlways(p.lastPush)
-	if len(uptime) == 0 || c.op.Idle == 0 || end == exec.Never {
+	if len(uptime) == 0 || c.op.Idle == 0 || end == exec.Never || p.backlog != "" {
 		return exec.Never
 	}
 	silence := uptime.SilenceSince(p.lastPush, c.op.Idle.Microseconds())

@@ -63,7 +63,7 @@ func declaredField(dst *codec.Field) Form {
 	long := Object(
 		Required("type", "The field's type. Unless it ends in \"or null\", a tuple must have the field.", short),
 		Optional("path", "Where the value is in nested JSON, such as meta.tags[0].", parsedText(&dst.Path, codec.ParsePath)),
-		Optional("header", "The header of the push's request that has the value, such as ce-id.", parsedText(&dst.Header, codec.ParseHeaderName)),
+		Optional("header", "The header of the push's request, or of the Kafka record, that has the value, such as ce-id.", parsedText(&dst.Header, codec.ParseHeaderName)),
 		Optional("format", "How a timestamp or a date is written: unix, unix_ms, unix_us, unix_ns or a strftime pattern.", parsedText(&dst.Format, codec.ParseTimeFormat)),
 		Optional("zone", "The IANA zone of times that carry none.", parsedText(&dst.Zone, codec.LoadZone)),
 		Optional("default", "Stands in for a missing or null value.", Form{
@@ -128,11 +128,11 @@ func declaredFields(dst *[]codec.Field) Form {
 	})
 }
 
-// refuseHeaders reports the fields that come from a header, in a source or a query that gets no pushes.
-func refuseHeaders(r *Reader, owner *Value, fields []codec.Field, what string) {
+// refuseHeaders reports the fields that come from a header, in a query.
+func refuseHeaders(r *Reader, owner *Value, fields []codec.Field) {
 	for _, field := range fields {
 		if field.Header != "" {
-			r.Report(owner.Get("fields").Get(field.Name).Get("header"), `"header" is for the headers of a push, and %s gets no pushes`, what)
+			r.Report(owner.Get("fields").Get(field.Name).Get("header"), `"header" is for the headers of a push, and a query gets no pushes`)
 		}
 	}
 }

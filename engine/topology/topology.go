@@ -93,9 +93,6 @@ func (s *Source) form() Form {
 		schema: func() Schema { return object().schema() },
 	}.Then(func(r *Reader, v *Value) {
 		checkOneEntrance(r, v)
-		if s.Kafka != nil {
-			refuseHeaders(r, v, s.Fields, "a source that reads Kafka")
-		}
 		if s.Postgres != nil {
 			s.Postgres.Chosen = chosen
 			s.checkTableSource(r, v)
@@ -207,7 +204,7 @@ func (q *Query) form() Form {
 		Optional("steps", "The tuples that leave the last step are the result.", ListOf(&answer.Steps, (*Step).form)),
 	).Then(func(r *Reader, v *Value) {
 		checkAnswer(r, v)
-		refuseHeaders(r, v, q.Fields, "a query")
+		refuseHeaders(r, v, q.Fields)
 	}).With(answerSchema()).recordingUnread(&q.Incomplete)
 }
 

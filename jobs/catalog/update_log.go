@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
@@ -119,11 +120,31 @@ func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err e
 		name, fields := source.Name.Text, source.Value.Fields
 		if o, found := c.incompatibility(name, fields); found {
 			conflicts = append(conflicts, o)
-		} else if c.rebuilds {
+			continue
+		}
+		if c.rebuilds {
 			conflicts = append(conflicts, c.changedSettings(name, fields)...)
+		}
+		if source.Value.Kafka != nil && changesKey(source.Value.Key, c.next.Source(name)) {
+			conflicts = append(conflicts, c.deletionsByOldKey(name))
 		}
 	}
 	return conflicts, nil
+}
+
+// changesKey reports whether a source that had this key has another now, or none.
+func changesKey(old []topology.Name, next *plan.Source) bool {
+	return len(old) > 0 && (next.State == nil ||
+		!slices.EqualFunc(old, next.State.Columns[:next.State.KeyCount], func(name topology.Name, field column.Field) bool { return name.Text == field.Name }))
+}
+
+func (c *logCheck) deletionsByOldKey(source string) conflict {
+	return newConflict(source, "the batches in the log that delete rows, because they do so by a key that the source no longer has", func(l log.LoggedTuples) int {
+		if l.Incompatibility(c.next) == "" {
+			return 0
+		}
+		return l.Table.Len
+	})
 }
 
 func (c *logCheck) incompatibility(source string, fields []codec.Field) (o conflict, found bool) {

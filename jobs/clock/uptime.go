@@ -53,6 +53,9 @@ func (r *uptimeRecorder) record(ctx context.Context) (rest time.Duration, err er
 		if interval == 0 || r.config.Group.Draining().Err() != nil || j.Log.FailedSince(now.Add(-ShortestOutage)) {
 			continue
 		}
+		if !j.Topics.CaughtUpSince(j.Plan, now.Add(-ShortestOutage)) {
+			continue // Records may be waiting in Kafka.
+		}
 		rest = min(rest, interval)
 		if j.Log.CheckSinks(ctx) != nil {
 			continue // The input is held up, so its silence must close no window.

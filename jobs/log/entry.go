@@ -7,6 +7,7 @@ import (
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -45,6 +46,8 @@ type Entry struct {
 	Load *LoadMark
 	// Tables is set if the changes are those of tables. The entry is then one batch.
 	Tables *TableMark
+	// Partitions is set if the tuples come from a topic.
+	Partitions *exec.PartitionMark
 
 	Deletion Deletion
 	// Uptime is a tick's, and nil if the tick was logged without one.
@@ -112,10 +115,12 @@ func (e *Entry) PositionAfter(p store.Position, tuples int64) store.Position {
 // rejected tuples and the watermark. An entry that is no push is one batch.
 func (e *Entry) Batch(id store.BatchID) *engine.Batch {
 	batch := &engine.Batch{ID: id, Now: e.AcceptedAt.UnixMicro(), Sources: engine.CutBatch(e.Sources, e.BatchSize, int(id-e.FirstID))}
-	batch.FanOutLimit = e.FanOutLimit
+	batch.FanOutLimit, batch.Partitions = e.FanOutLimit, e.Partitions
 	if id == e.LastID() {
 		batch.Rejected, batch.Watermark, batch.Tick = e.Rejected, e.Watermark, e.Kind == KindTick
 		batch.Uptime = e.Uptime
+	} else {
+		batch.Partitions = e.Partitions.Unfinished()
 	}
 	if e.Kind == KindSetBack {
 		batch.Tick, batch.Uptime, batch.SetBackTo = true, engine.Uptime{}, new(batch.Now)

@@ -30,17 +30,18 @@ import (
 //	section = length in 4 bytes, content
 //
 // A pair's name is a source's, or rejectedName; in place of a chunk, watermarkName has 8 bytes, originName an origin,
-// loadName the JSON of a LoadMark, and tablesName that of a TableMark. A source's name comes after changesPrefix if its chunk
-// has changes, with exec.ChangeFields. Numbers are big-endian.
+// loadName the JSON of a LoadMark, tablesName that of a TableMark, and partitionsName an exec.PartitionMark.
+// A source's name comes after changesPrefix if its chunk has changes, with exec.ChangeFields. Numbers are big-endian.
 const (
-	recordFormat  = 2
-	timesFormat   = 1
-	rejectedName  = ""
-	watermarkName = "?watermark"
-	originName    = "?origin"
-	loadName      = "?load"
-	tablesName    = "?tables"
-	changesPrefix = "?changes "
+	recordFormat   = 2
+	timesFormat    = 1
+	rejectedName   = ""
+	watermarkName  = "?watermark"
+	originName     = "?origin"
+	loadName       = "?load"
+	tablesName     = "?tables"
+	partitionsName = "?partitions"
+	changesPrefix  = "?changes "
 )
 
 var (
@@ -89,6 +90,9 @@ func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
 		}
 		if e.Tables != nil {
 			dst = appendPair(dst, tablesName, e.Tables.appendTo)
+		}
+		if e.Partitions != nil {
+			dst = appendPair(dst, partitionsName, e.appendPartitions)
 		}
 		for i, table := range e.Sources {
 			if source := p.Sources[i]; exec.AreChanges(table, source.Node.Schema) {
@@ -279,6 +283,12 @@ func (e *Entry) decodeTables(data []byte) (err error) {
 				return err
 			}
 			e.storedSize += e.Tables.Bytes
+			continue
+		}
+		if string(name) == partitionsName {
+			if e.Partitions, err = parsePartitions(chunk); err != nil {
+				return err
+			}
 			continue
 		}
 		schema, table, err := codec.DecodeChunk(chunk)

@@ -48,10 +48,34 @@ func Incompatibility(name string, stored column.Schema, p *plan.Plan) string {
 // Incompatibility says why a plan cannot read the tuples, or nothing if it can.
 func (l LoggedTuples) Incompatibility(p *plan.Plan) string {
 	why := Incompatibility(l.Source, l.schema, p)
-	if why == "" && exec.AreChanges(l.Table, l.schema) && p.Source(l.Source).State == nil {
-		return "the source has no key any more, so its rows cannot be deleted"
+	if why != "" || !exec.AreChanges(l.Table, l.schema) {
+		return why
 	}
-	return why
+	switch source := p.Source(l.Source); {
+	case source.State == nil:
+		return "the source has no key any more, so its rows cannot be deleted"
+	case source.Postgres == nil && !l.deletesBy(source.State.Columns[:source.State.KeyCount]):
+		return "the source has another key now, so the rows that were deleted cannot be found"
+	}
+	return ""
+}
+
+// deletesBy reports whether the changes delete rows by this key, if they delete any. A deletion has values for its key only.
+func (l LoggedTuples) deletesBy(key column.Schema) bool {
+	row := slices.Index(l.Table.Cols[len(l.schema)].Ints, exec.ActionDelete)
+	if row < 0 {
+		return true
+	}
+	given := 0
+	for i, field := range l.schema {
+		if l.Table.Cols[i].IsNull(row) {
+			continue
+		}
+		if given++; key.Find(field.Name) < 0 {
+			return false
+		}
+	}
+	return given == len(key)
 }
 
 // bind gives the logged tuples of a push to the plan's sources.

@@ -50,6 +50,8 @@ type Job struct {
 
 	// Local is written by the runner.
 	Local LocalState
+	// Topics is written by the connectors.
+	Topics Topics
 
 	config *Config
 	life   background.Scope

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
@@ -46,6 +47,15 @@ func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *e
 		stale := log.StaleEntry(o.job.Plan, o.job.Plan.Sources)
 		skipped.Sources = stale.Sources
 		forBackfill(o.job, skipped)
+	}
+	if batch.Partitions != nil {
+		// The windows must still learn which partitions are behind, or they could wait for good.
+		skipped.Partitions, skipped.Sources = batch.Partitions, make([]*column.Table, len(batch.Sources))
+		for i, table := range batch.Sources {
+			if table != nil {
+				skipped.Sources[i] = table.Slice(0, 0)
+			}
+		}
 	}
 	skipped.Rejected = append(skipped.Rejected, batch.Rejected...)
 	return skipped

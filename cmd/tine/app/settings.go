@@ -20,6 +20,7 @@ import (
 	"github.com/tine-stream/tine/jobs/load"
 	"github.com/tine-stream/tine/jobs/sink/webhook"
 	"github.com/tine-stream/tine/jobs/source/files"
+	"github.com/tine-stream/tine/jobs/source/kafka"
 	"github.com/tine-stream/tine/jobs/source/postgres"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/store/embedded"
@@ -95,7 +96,7 @@ func (s *settings) declareLimits(flags *pflag.FlagSet) {
 func (s *settings) derive() {
 	s.jobs.LoadEngines = []load.Engine{files.Connector{}, spark.Connector{Cluster: s.spark}}
 	s.jobs.LoadManifests = []load.ManifestFormat{spark.SinkLogs{}}
-	s.jobs.ConnectorKinds = []connector.Kind{&postgres.Connector{MaxSlotLag: s.maxSlotLag}, webhook.Kind{}}
+	s.jobs.ConnectorKinds = []connector.Kind{&postgres.Connector{MaxSlotLag: s.maxSlotLag}, kafka.Kind{}, webhook.Kind{}}
 	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
 	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
 }
