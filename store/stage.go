@@ -31,6 +31,7 @@ func (s *Store) StageChunk(ctx context.Context, stage StageID, source string, nu
 	if err != nil {
 		return classify(err)
 	}
+	Reach("copy.staged")
 	return requireRow(ErrFenced)(written)
 }
 

@@ -24,11 +24,12 @@ const (
 
 // A cluster is a locked folder of data, with what it takes to run Postgres on it.
 type cluster struct {
-	dir     string
-	logger  *slog.Logger
-	locks   *locks
-	account account
-	binDir  string
+	settings []string
+	dir      string
+	logger   *slog.Logger
+	locks    *locks
+	account  account
+	binDir   string
 	// socketDir is the path by which clients reach the data folder, where the socket is.
 	socketDir string
 }

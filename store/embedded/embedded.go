@@ -33,6 +33,8 @@ type Options struct {
 	BinDir string
 	// Mirror replaces the address that Postgres is downloaded from.
 	Mirror string
+	// Settings, each NAME=VALUE, take the place of the usual ones.
+	Settings []string
 	// Logger defaults to slog.Default.
 	Logger *slog.Logger
 }
@@ -60,7 +62,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
-	s.cluster = c
+	s.cluster, c.settings = c, slices.Concat(settings, options.Settings)
 	s.onStop(c.close)
 
 	if err := c.prepare(ctx, options); err != nil {

@@ -99,7 +99,7 @@ func (c *cluster) launch(ctx context.Context) (*process, error) {
 		return nil, err
 	}
 	postgres := program{command: []string{filepath.Join(c.binDir, "postgres")}}
-	for _, setting := range settings {
+	for _, setting := range c.settings {
 		postgres.command = append(postgres.command, "-c", setting)
 	}
 	if last := c.readPIDFile(); last.status != "" {

@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/store"
 	"github.com/tine-stream/tine/store/upstream"
 )
 
@@ -19,6 +20,7 @@ func (f *follower) copyAll(ctx context.Context) error {
 	if err := f.announceCopy(ctx); err != nil {
 		return err
 	}
+	store.Reach("copy.announced")
 	if err := f.db.DropSlot(ctx, f.slot); err != nil {
 		return f.db.explain(err)
 	}
@@ -83,6 +85,7 @@ func (f *follower) announceCopy(ctx context.Context) error {
 // finishCopy adds the tables that are in doubt to a batch, and appends that. The small ones come first, since those are the ones
 // that are often truncated, and a table that changes so before its turn undoes the whole copy.
 func (f *follower) finishCopy(ctx context.Context, snapshot *upstream.Snapshot, b *batch, next position) error {
+	store.Reach("copy.begun")
 	held, err := f.db.Holdings(ctx)
 	if err != nil {
 		return f.db.explain(err)
@@ -111,6 +114,7 @@ func (f *follower) copyTable(ctx context.Context, snapshot *upstream.Snapshot, b
 	var own error
 	err := snapshot.Read(ctx, m.table, m.columns(),
 		func() error {
+			store.Reach("copy.locked")
 			own = f.checkShape(ctx, m)
 			return own
 		},

@@ -88,6 +88,7 @@ func (f *follower) runRound(ctx context.Context) (err error) {
 	if f.server, err = f.db.checkServer(ctx); err != nil {
 		return err
 	}
+	store.Reach("slot.claimed")
 	if err := f.publish(ctx); err != nil {
 		return err
 	}
