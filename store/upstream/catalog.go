@@ -148,6 +148,10 @@ func (d *Database) Table(ctx context.Context, name, publication string) (*Table,
 	var t Table
 	switch err := d.queryRow(ctx, tableSQL, []any{name, publication}, &t); {
 	case errors.Is(err, pgx.ErrNoRows):
+		// From PostgreSQL 16 on, to_regclass gives null for a malformed name too.
+		if codeOf(d.exec(ctx, `SELECT parse_ident($1)`, name)) == pgerrcode.InvalidParameterValue {
+			return nil, ErrBadName
+		}
 		return nil, ErrNoTable
 	case codeOf(err) == pgerrcode.InvalidName, codeOf(err) == pgerrcode.SyntaxError, codeOf(err) == pgerrcode.FeatureNotSupported:
 		return nil, ErrBadName
