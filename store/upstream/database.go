@@ -33,6 +33,9 @@ var settings = map[string]string{
 	"client_encoding": "UTF8", "standard_conforming_strings": "on", "datestyle": "ISO, YMD", "timezone": "UTC", "intervalstyle": "postgres",
 	"extra_float_digits": "3", "bytea_output": "hex",
 	"statement_timeout": "0", "idle_in_transaction_session_timeout": "0", "idle_session_timeout": "0",
+	"default_transaction_read_only": "off", "default_transaction_isolation": "read committed", "exit_on_error": "off", "quote_all_identifiers": "off",
+	// The session of a server that has lost its power is ended within a minute, with its snapshot.
+	"tcp_keepalives_idle": "30", "tcp_keepalives_interval": "10", "tcp_keepalives_count": "3",
 	// A statement that waits for a lock may have the users' own queued behind it.
 	"lock_timeout": "2s",
 	// The stream ignores policies, so a copy that they filter must fail.
@@ -64,6 +67,10 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	maps.DeleteFunc(parameters, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" || name == "replication" })
 	maps.Copy(parameters, settings)
 	config.MaxConns, config.MaxConnIdleTime = maxConnections, time.Minute
+	config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		// Only some versions have this setting. It would also end a stream while that decodes a large transaction.
+		return conn.Exec(ctx, `SELECT CASE WHEN current_setting('transaction_timeout', true) <> '0' THEN set_config('transaction_timeout', '0', false) END`).Close()
+	}
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}

@@ -17,6 +17,9 @@ import (
 // yieldInterval is the longest that a copy keeps another session waiting for a lock.
 const yieldInterval = 200 * time.Millisecond
 
+// limitStallsSQL has Postgres take a table's lock from a server that has frozen, if no other server does so sooner.
+const limitStallsSQL = `SET LOCAL idle_in_transaction_session_timeout = '1min'; SET LOCAL tcp_user_timeout = '1min'; `
+
 var (
 	// ErrNoFreeSlot says that the server has as many slots or replication connections as it allows.
 	ErrNoFreeSlot = errors.New("the server has no free replication slot or WAL sender; raise max_replication_slots and max_wal_senders")
@@ -59,10 +62,6 @@ func (s *Snapshot) begin(ctx context.Context, name string, isTemporary bool) (er
 	if s.History, err = identify(ctx, s.conn); err != nil {
 		return err
 	}
-	// Only some versions have this setting.
-	if err := s.exec(ctx, `SELECT set_config(name, '0', false) FROM pg_settings WHERE name = 'transaction_timeout'`); err != nil {
-		return err
-	}
 	if err := s.exec(ctx, `BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ`); err != nil {
 		return err
 	}
@@ -98,7 +97,7 @@ func (s *Snapshot) Read(ctx context.Context, table *Table, columns []string, che
 	defer stop(nil)
 	watcher.Go(func() { s.yieldToOthers(ctx, stop) })
 
-	err := s.exec(ctx, "SAVEPOINT unlocked; "+query+" LIMIT 0")
+	err := s.exec(ctx, "SAVEPOINT unlocked; "+limitStallsSQL+query+" LIMIT 0")
 	if err == nil {
 		err = check()
 	}
