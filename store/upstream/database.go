@@ -59,8 +59,7 @@ var errBadURL = errors.New("its URL cannot be read; in a password, write @ / # ?
 
 func parseURL(url string) (*pgxpool.Config, error) {
 	config, err := pgxpool.ParseConfig(url)
-	// With a bare / or # in a password, the rest of it is read as the database's name or dropped.
-	if err != nil || strings.Contains(config.ConnConfig.Database, "@") || strings.Contains(url, "#") {
+	if err != nil || isMisread(&config.ConnConfig.Config) || strings.Contains(url, "#") {
 		return nil, errBadURL
 	}
 	parameters := config.ConnConfig.RuntimeParams
@@ -75,6 +74,21 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
 	return config, nil
+}
+
+// isMisread reports whether a password has a bare @, / or ?. The rest of it is then taken for a host, a database or a parameter,
+// and would be quoted by errors.
+func isMisread(config *pgconn.Config) bool {
+	parts := []string{config.Database}
+	for _, other := range append([]*pgconn.FallbackConfig{{Host: config.Host}}, config.Fallbacks...) {
+		if !strings.HasPrefix(other.Host, "/") {
+			parts = append(parts, other.Host)
+		}
+	}
+	for name, value := range config.RuntimeParams {
+		parts = append(parts, name, value)
+	}
+	return strings.Contains(strings.Join(parts, ""), "@")
 }
 
 // CheckURL refuses one that Open would.
