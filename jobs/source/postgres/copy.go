@@ -31,7 +31,7 @@ func (f *follower) copyAll(ctx context.Context) error {
 	defer snapshot.Close()
 	b := &batch{task: f.Task}
 	defer b.abandon(ctx)
-	next := position{History: snapshot.History, Shapes: map[string]shape{}}
+	next := position{History: snapshot.History, Origin: snapshot.Start, Shapes: map[string]shape{}}
 	_, next.Publications = f.publications()
 	return f.finishCopy(ctx, snapshot, b, next)
 }
@@ -41,6 +41,10 @@ func (f *follower) copyAll(ctx context.Context) error {
 func (f *follower) copySome(ctx context.Context) error {
 	if err := f.announceCopy(ctx); err != nil {
 		return err
+	}
+	// What the copy brings may have sent no message. After this marker, a restore that undoes it is found out all the same.
+	if _, err := f.db.mark(ctx, f.Job.ID); err != nil {
+		return f.db.explain(err)
 	}
 	snapshot, err := f.db.OpenSnapshot(ctx, f.slot, true)
 	if errors.Is(err, upstream.ErrNoFreeSlot) {

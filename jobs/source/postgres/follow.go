@@ -57,7 +57,7 @@ func (f *follower) openSession(ctx context.Context, b *batch) (*session, error) 
 	confirmed := held.Slots[f.slot].Confirmed
 	switch err = f.db.explain(err); {
 	case err != nil:
-	case stream.History != f.position.History || held.End < f.position.Next:
+	case stream.History != f.position.History || held.End < f.position.Next || confirmed < f.position.Origin:
 		err = &lostError{"the database has failed over, or has been restored"}
 	case confirmed > f.position.Next:
 		err = &lostError{"the slot is ahead of the job, as after a restore of tine's database"}

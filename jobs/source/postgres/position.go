@@ -31,6 +31,8 @@ type position struct {
 	// by which a server that has gone back in time is found out.
 	Next upstream.LSN    `json:"next"`
 	Last upstream.Commit `json:"last"`
+	// Origin is where the slot began. One that is before it is an older slot of the same name, which a restore has brought back.
+	Origin upstream.LSN `json:"origin"`
 	// Shapes has, by source, that of its table when that was copied.
 	Shapes map[string]shape `json:"shapes"`
 }
