@@ -49,6 +49,9 @@ type session struct {
 func (f *follower) openSession(ctx context.Context, b *batch) (*session, error) {
 	names, _ := f.publications()
 	stream, err := f.db.OpenStream(ctx, f.slot, names)
+	if errors.Is(err, upstream.ErrNoFreeSlot) && slices.ContainsFunc(f.mirrors, isInDoubt) {
+		return nil, &lostError{"the server has no second WAL sender for the copy of one table"}
+	}
 	if err != nil {
 		return nil, f.db.explain(err)
 	}
