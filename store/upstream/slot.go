@@ -33,11 +33,13 @@ type Holdings struct {
 	WAL
 	Slots        map[string]Slot
 	Publications []string
+	// Sessions has the names of replication connections.
+	Sessions []string
 }
 
 const startedSQL = `(extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint`
 
-// Holdings returns the slots and the publications that have these names.
+// Holdings returns the slots, the publications and the sessions that have these names.
 func (d *Database) Holdings(ctx context.Context, names ...string) (h Holdings, err error) {
 	err = d.queryRow(ctx, `
 		SELECT json_build_object(
@@ -47,6 +49,7 @@ func (d *Database) Holdings(ctx context.Context, names ...string) (h Holdings, e
 					'Restart', restart_lsn - '0/0', 'Confirmed', confirmed_flush_lsn - '0/0',
 					'IsLost', wal_status = 'lost' OR database <> current_database() OR to_json(s) ->> 'invalidation_reason' IS NOT NULL))
 				FROM pg_replication_slots s WHERE slot_name = ANY($1)),
+			'Sessions', ARRAY(SELECT application_name FROM pg_stat_activity WHERE application_name = ANY($1) AND usename = session_user),
 			'Publications', ARRAY(SELECT pubname FROM pg_publication WHERE pubname = ANY($1)))`, []any{names}, &h)
 	return h, err
 }

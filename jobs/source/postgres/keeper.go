@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/connector"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
@@ -25,6 +26,8 @@ const (
 type keeper struct {
 	*Connector
 	db *database
+	// recorded has the slots as they were last read.
+	recorded []store.Slot
 }
 
 func (k *keeper) keep(ctx context.Context) (time.Duration, error) {
@@ -33,28 +36,46 @@ func (k *keeper) keep(ctx context.Context) (time.Duration, error) {
 	case <-time.After(keepInterval):
 	case <-ctx.Done():
 	}
+	// While tine's own database is away no job goes on, so the slots that are known need their limit most of all.
+	err := k.readRecords(ctx)
+	return 0, errors.Join(err, k.tend(ctx))
+}
+
+func (k *keeper) readRecords(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, background.DutyTimeout/2)
+	defer cancel()
 	recorded, err := k.host.Store.Slots(ctx, connector.TableScope(k.db.connection.Name))
-	if err != nil || len(recorded) == 0 {
-		return 0, err
+	if err != nil {
+		return err
 	}
-	names := make([]string, len(recorded))
+	k.recorded = recorded
 	for i := range recorded {
-		names[i] = recorded[i].Name
 		if err := k.releaseIfUnneeded(ctx, &recorded[i]); err != nil {
-			return 0, err
+			return err
 		}
+	}
+	return nil
+}
+
+func (k *keeper) tend(ctx context.Context) error {
+	if len(k.recorded) == 0 {
+		return nil
+	}
+	names := make([]string, len(k.recorded))
+	for i, slot := range k.recorded {
+		names[i] = slot.Name
 	}
 	held, err := k.db.Holdings(ctx, names...)
 	if err != nil {
-		return 0, k.db.explain(err)
+		return k.db.explain(err)
 	}
 	var gone []string
-	for _, slot := range recorded {
+	for _, slot := range k.recorded {
 		_, exists := held.Slots[slot.Name]
 		switch {
 		case !slot.IsReleased:
 			err = errors.Join(err, k.limitLag(ctx, slot, held))
-		case exists || slices.Contains(held.Publications, slot.Name):
+		case exists || slices.Contains(held.Publications, slot.Name) || slices.Contains(held.Sessions, slot.Name):
 			err = errors.Join(err, k.drop(ctx, slot.Name))
 		default:
 			gone = append(gone, slot.Name)
@@ -63,7 +84,7 @@ func (k *keeper) keep(ctx context.Context) (time.Duration, error) {
 	if gone != nil {
 		err = errors.Join(err, k.host.Store.ForgetSlots(ctx, gone))
 	}
-	return 0, err
+	return err
 }
 
 // releaseIfUnneeded releases the slot of a job that has been deleted, or has no table on the connection any more.
@@ -78,8 +99,9 @@ func (k *keeper) releaseIfUnneeded(ctx context.Context, slot *store.Slot) error 
 			return err
 		}
 	}
-	slot.IsReleased = true
-	return k.host.Store.ReleaseSlot(ctx, slot.Name)
+	err := k.host.Store.ReleaseSlot(ctx, slot.Name)
+	slot.IsReleased = err == nil
+	return err
 }
 
 // isNeededBy is true of a job that this server cannot plan, since another may.

@@ -4,9 +4,11 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"regexp"
 	"testing"
 
 	"github.com/tine-stream/tine/store/embedded"
+	"github.com/tine-stream/tine/store/pgtest"
 )
 
 // newWorldOnOwnServer has the user's database on a server with these settings, in which no other test writes. tine is not started.
@@ -38,5 +40,35 @@ func TestOneTableIsCopiedAgainOnAServerWithOneWALSender(t *testing.T) {
 	})
 	w.wantSame("revenue", revenue)
 	w.sql(`TRUNCATE orders; INSERT INTO orders VALUES (7, 1, 'paid', 70); UPDATE customers SET country = 'es'`)
+	w.wantSame("revenue", revenue)
+}
+
+func TestASlotIsLimitedWhileTinesOwnDatabaseIsAway(t *testing.T) {
+	w := newWorldOnOwnServer(t, shopTables)
+	w.maxSlotLag = 2 << 20
+	w.start()
+	w.create(shop)
+	w.wantSame("revenue", revenue)
+	w.sql(`CREATE TABLE other (filler text)`)
+	w.await("the slot to be known", func() bool {
+		_, metrics := w.request(http.MethodGet, "/metrics", "")
+		return regexp.MustCompile(`tine_connector_retained_wal_bytes{.*} [1-9]`).MatchString(metrics)
+	})
+	// A database cannot be closed from within.
+	admin, own := connect(t, pgtest.Database(t)), w.askOf(connect(t, w.config.DatabaseURL), `SELECT current_database()`)
+	for _, statement := range []string{
+		`ALTER DATABASE ` + own + ` ALLOW_CONNECTIONS false`, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = '` + own + `'`,
+	} {
+		_, err := admin.Exec(t.Context(), statement)
+		w.check(err)
+	}
+	w.sql(`UPDATE orders SET total = total * 2;` + busy)
+	w.await("the slot to be dropped", func() bool { return w.holdings() == "0 1" })
+	_, err := admin.Exec(t.Context(), `ALTER DATABASE `+own+` ALLOW_CONNECTIONS true`)
+	w.check(err)
+	w.await("a read", func() bool {
+		status, _ := w.request(http.MethodGet, job+"/states/revenue?fresh=true", "")
+		return status == http.StatusOK
+	})
 	w.wantSame("revenue", revenue)
 }

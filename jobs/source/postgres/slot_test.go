@@ -164,3 +164,15 @@ func TestASourceThatIsAddedOrRemovedLeavesTheOthersAlone(t *testing.T) {
 	w.wantSame("revenue", revenue)
 	w.wantCopies("orders", 1)
 }
+
+func TestASessionThatOutlastsTheSlotAndThePublicationIsEnded(t *testing.T) {
+	w := newShop(t)
+	slot := w.ask(`SELECT slot_name ` + ownSlots)
+	w.send(http.StatusNoContent, http.MethodDelete, job, "")
+	w.await("the slot and the publication to go", func() bool { return w.holdings() == "0 0" })
+	// This is what a server holds that has frozen in the copy of one table.
+	frozen := connect(t, w.appURL)
+	w.askOf(frozen, `SELECT pg_create_logical_replication_slot($1, 'pgoutput', true)`, slot+"_copy")
+	_, _ = frozen.Exec(t.Context(), `SET application_name = `+slot) // It may be ended before it has answered.
+	w.await("the temporary slot to go", func() bool { return w.holdings() == "0 0" })
+}
