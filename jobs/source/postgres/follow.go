@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
+	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/store/upstream"
 )
 
@@ -194,12 +196,32 @@ func (s *session) storeIfDue(ctx context.Context) error {
 		}
 	}
 	if isDue {
-		if err := s.store(ctx, s.batch, s.read); err != nil {
+		if err := s.storeWatchfully(ctx); err != nil {
 			return err
 		}
 		s.isAwaited, s.storedAt = false, now
 	}
 	return s.confirmIf(isTick)
+}
+
+// storeWatchfully appends the batch, which waits for as long as the job's backlog is full. Meanwhile it keeps the stream alive, and
+// gives up if the database is shutting down and so waits for the stream, or if a table must no longer be published.
+func (s *session) storeWatchfully(ctx context.Context) error {
+	storing, giveUp := context.WithCancelCause(ctx)
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	defer giveUp(nil)
+	watcher.Go(func() {
+		for background.Sleep(storing, tickInterval); storing.Err() == nil; background.Sleep(storing, tickInterval) {
+			if err := cmp.Or(s.checkShapes(ctx), s.db.explain(s.stream.Confirm(s.confirmed, s.confirmed))); err != nil {
+				giveUp(err)
+			}
+		}
+	})
+	if err := s.store(storing, s.batch, s.read); err != nil {
+		return cmp.Or(context.Cause(storing), err)
+	}
+	return nil
 }
 
 func (s *session) checkShapes(ctx context.Context) error {

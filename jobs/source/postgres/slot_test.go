@@ -176,3 +176,40 @@ func TestASessionThatOutlastsTheSlotAndThePublicationIsEnded(t *testing.T) {
 	_, _ = frozen.Exec(t.Context(), `SET application_name = `+slot) // It may be ended before it has answered.
 	w.await("the temporary slot to go", func() bool { return w.holdings() == "0 0" })
 }
+
+// awaitIdleStream returns once the stream has been sent all that is written, and tine has since had the time for a few ticks.
+func (w *world) awaitIdleStream() {
+	w.Helper()
+	const stream = `FROM pg_stat_replication WHERE pid = (SELECT active_pid ` + ownSlots + `)`
+	written := w.ask(`SELECT pg_current_wal_flush_lsn()`)
+	w.await("the stream to be sent", func() bool { return w.ask(`SELECT sent_lsn >= $1::text::pg_lsn `+stream, written) == "true" })
+	for range 3 {
+		last := w.ask(`SELECT reply_time ` + stream)
+		w.await("tine to answer", func() bool { return w.ask(`SELECT reply_time `+stream) != last })
+	}
+}
+
+func TestAStreamThatWaitsForTheBacklogStillWatchesItsDatabase(t *testing.T) {
+	w := newStoppedWorld(t, shopTables)
+	w.config.MaxBacklog = 2
+	w.start()
+	w.create(shop)
+	w.wantSame("revenue", revenue)
+	own := connect(t, w.config.DatabaseURL)
+	states := w.askOf(own, `SELECT string_agg(oid::regclass::text, ', ') FROM pg_class WHERE relkind = 'r' AND relname LIKE 'job%generation%'`)
+	_, err := own.Exec(t.Context(), `BEGIN; LOCK `+states+` IN SHARE MODE`)
+	w.check(err)
+	for range 2 {
+		w.sql(`UPDATE orders SET total = total + 1`)
+		w.awaitIdleStream()
+	}
+	if j := w.job(); j.AcceptedBatchID != j.CommittedBatchID+1 {
+		t.Fatalf("the job has accepted batch %d, and committed %d", j.AcceptedBatchID, j.CommittedBatchID)
+	}
+	w.sql(`ALTER TABLE customers REPLICA IDENTITY NOTHING`)
+	w.await("the publication to go", func() bool { return w.holdings() == "0 0" })
+	_, err = own.Exec(t.Context(), `ROLLBACK`)
+	w.check(err)
+	w.sql(`ALTER TABLE customers REPLICA IDENTITY DEFAULT`)
+	w.wantSame("revenue", revenue)
+}
