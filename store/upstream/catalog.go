@@ -174,3 +174,14 @@ func (d *Database) TableNames(ctx context.Context) (names []string, err error) {
 		AND relnamespace::regnamespace::text !~ '^(pg_catalog|information_schema|tine)$' ORDER BY 1 LIMIT 1000)`, nil, &names)
 	return names, err
 }
+
+// AreVisible reports whether queries see these transactions, which a stream has sent. A commit is streamed once it is on disk, but is
+// seen only a moment later, or once a synchronous standby has it. If that standby could be the stream itself, it reports true.
+func (d *Database) AreVisible(ctx context.Context, xids []uint32) (visible bool, err error) {
+	// A stream has only the low 32 bits of an id. The whole one is that nearest to the snapshot's.
+	err = d.queryRow(ctx, `
+		SELECT strpos(current_setting('synchronous_standby_names'), '*') > 0 OR NOT EXISTS (
+			SELECT FROM pg_current_snapshot() snapshot, CAST(pg_snapshot_xmax(snapshot)::text AS bigint) near, unnest($1::bigint[]) low
+			WHERE NOT pg_visible_in_snapshot((near + ((low - near + 2147483648) & 4294967295) - 2147483648)::text::xid8, snapshot))`, []any{xids}, &visible)
+	return visible, err
+}

@@ -16,7 +16,10 @@ import (
 // The messages of a Stream. A transaction comes whole, between its Begin and its End, and only once it has committed.
 type (
 	// Begin starts a transaction.
-	Begin struct{ Commit }
+	Begin struct {
+		Commit
+		XID uint32
+	}
 	// End ends a transaction. Next is the position after it.
 	End struct{ Next LSN }
 	// Progress says that all transactions before a position have been sent. IsUrgent says that the server wants to hear how far
@@ -163,7 +166,7 @@ func parseFrame(data []byte) (message any, err error) {
 	parsed, err := pglogrepl.Parse(frame.WALData)
 	switch m := parsed.(type) {
 	case *pglogrepl.BeginMessage:
-		message = Begin{commitAt(m.FinalLSN, m.CommitTime)}
+		message = Begin{commitAt(m.FinalLSN, m.CommitTime), m.Xid}
 	case *pglogrepl.CommitMessage:
 		message = End{m.TransactionEndLSN}
 	case *pglogrepl.InsertMessage:

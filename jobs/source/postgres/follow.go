@@ -23,6 +23,8 @@ const (
 	idleInterval = 10 * time.Second
 	// maxSilence is far more than a server takes to answer, even while it decodes a large transaction of other tables.
 	maxSilence = 2 * time.Minute
+	// maxUnseen bounds the ids of transactions that a session keeps.
+	maxUnseen = 10_000
 )
 
 // session is one stream of the slot, which feeds a batch.
@@ -45,6 +47,8 @@ type session struct {
 	silentTicks int
 	// checked is how far the stream had come when the catalog was last looked at.
 	checked upstream.LSN
+	// unseen has the transactions that have been read, and that a look at the catalog may not see yet.
+	unseen []uint32
 }
 
 // openSession returns a lostError if the slot cannot go on from the stored position.
@@ -159,10 +163,13 @@ func (s *session) take(ctx context.Context, message any) (err error) {
 	case upstream.Begin:
 		s.inTransaction, err = true, s.replay.begin(m.Commit)
 		if !s.replay.isSkipping {
-			s.read.Last = m.Commit
+			s.read.Last, s.unseen = m.Commit, append(s.unseen, m.XID)
 		}
 	case upstream.End:
 		s.inTransaction, s.read.Next = false, max(s.read.Next, m.Next)
+		if len(s.unseen) >= maxUnseen {
+			err = s.awaitVisible(ctx)
+		}
 	case upstream.Progress:
 		if !s.inTransaction {
 			s.read.Next, err = max(s.read.Next, m.Next), s.replay.reach(m.Next)
@@ -224,7 +231,28 @@ func (s *session) storeWatchfully(ctx context.Context) error {
 	return nil
 }
 
+// awaitVisible returns once the catalog shows what the transactions that have been read did to it.
+func (s *session) awaitVisible(ctx context.Context) error {
+	for pause := time.Millisecond; len(s.unseen) > 0; pause = min(2*pause, appendInterval) {
+		switch visible, err := s.db.AreVisible(ctx, s.unseen); {
+		case err != nil:
+			return s.db.explain(err)
+		case visible:
+			s.unseen = s.unseen[:0]
+		default:
+			if err := s.confirmIf(!time.Now().Before(s.nextTick)); err != nil {
+				return err
+			}
+			background.Sleep(ctx, pause)
+		}
+	}
+	return nil
+}
+
 func (s *session) checkShapes(ctx context.Context) error {
+	if err := s.awaitVisible(ctx); err != nil {
+		return err
+	}
 	for _, m := range s.mirrors {
 		if isInDoubt(m) {
 			continue

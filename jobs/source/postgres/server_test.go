@@ -72,3 +72,26 @@ func TestASlotIsLimitedWhileTinesOwnDatabaseIsAway(t *testing.T) {
 	})
 	w.wantSame("revenue", revenue)
 }
+
+func TestATransactionThatIsStreamedBeforeItIsVisibleIsNotSeenInPart(t *testing.T) {
+	w := newWorldOnOwnServer(t, `
+		CREATE TABLE live (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TABLE old PARTITION OF live DEFAULT; INSERT INTO live VALUES (1);
+		CREATE TABLE archive (id int PRIMARY KEY)`, "synchronous_standby_names=absent", "synchronous_commit=local")
+	w.start()
+	w.create(follow("live", "archive") + "views: {ids: select id from live union all select id from archive}")
+	before := w.wantSame("ids", `TABLE live`)
+	mover, moved := connect(t, w.appURL), make(chan error, 1)
+	go func() {
+		_, err := mover.Exec(t.Context(), `SET synchronous_commit = on; INSERT INTO archive TABLE old; DROP TABLE old`)
+		moved <- err
+	}()
+	const waiting = `FROM pg_stat_activity WHERE wait_event = 'SyncRep'`
+	w.await("the commit to wait for the standby", func() bool { return w.ask(`SELECT count(*) `+waiting) == "1" })
+	w.awaitIdleStream()
+	if accepted := w.job().AcceptedBatchID; accepted != before.BatchID {
+		t.Errorf("the job has taken batch %d, which has the new row and still the dropped one", accepted)
+	}
+	w.sql(`SELECT pg_cancel_backend(pid) ` + waiting)
+	w.check(<-moved)
+	w.wantSame("ids", `TABLE archive`)
+}
