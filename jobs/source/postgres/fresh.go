@@ -85,6 +85,7 @@ func (k *Connector) AwaitLogged(ctx context.Context, j *registry.Job, c connecto
 		return joberr.Wrap(joberr.ErrUnavailable, err)
 	}
 	var wanted upstream.WAL
+	var markedFor int64
 	for pause := minFreshPause; ; pause = min(2*pause, maxFreshPause) {
 		if wanted.End == 0 {
 			if wanted, err = db.mark(ctx, j.ID); err != nil {
@@ -102,8 +103,9 @@ func (k *Connector) AwaitLogged(ctx context.Context, j *registry.Job, c connecto
 			return nil
 		case k.host.Group.Draining().Err() != nil:
 			return joberr.ErrTimeout
-		case stored.Started > wanted.Started:
-			wanted = upstream.WAL{} // The database has restarted, and its WAL may now end before the marker.
+		case stored.Started != wanted.Started && stored.Started != markedFor:
+			// The database may have restarted since the marker, or failed over to a server that started earlier. Its WAL can then end before that.
+			wanted, markedFor = upstream.WAL{}, stored.Started
 		}
 	}
 }
