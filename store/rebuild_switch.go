@@ -84,20 +84,9 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 				return err
 			}
 		}
-		d, tables, isWhole := &ddl{tx: tx}, Tables(u.nextStatus(), u.Layout), true
-		for i, t := range tables {
-			if from := u.Mappings[i].From; from == nil || from.generation != claim.generation {
-				isWhole = false
-				continue
-			}
-			t.Generation, t.RebuiltAt = t.generation, committed+1
-			if past := u.Mappings[i].Past; past != nil && past.Merges {
-				t.RollupsFrom = past.From.RollupsFrom
-			} else {
-				t.RollupsFrom = t.RebuiltAt
-			}
-		}
-		if d.err == nil && committed+1 == switchID {
+		d := &ddl{tx: tx}
+		tables, isWhole := u.switchedTables(claim.generation, committed+1)
+		if committed+1 == switchID {
 			d.commitSwitch(ctx, u.Job, switchID)
 		}
 		d.publishFailures(ctx, claim)
@@ -120,6 +109,24 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 			return u.checkBacklog(ctx, tx)
 		})
 	})
+}
+
+// switchedTables returns the tables that serve once a rebuild has taken over at a batch, and whether it has computed them all.
+func (u Update) switchedTables(rebuild Generation, at BatchID) (tables []*Table, isWhole bool) {
+	tables, isWhole = Tables(u.nextStatus(), u.Layout), true
+	for i, t := range tables {
+		if from := u.Mappings[i].From; from == nil || from.generation != rebuild {
+			isWhole = false
+			continue
+		}
+		t.Generation, t.RebuiltAt = t.generation, at
+		if past := u.Mappings[i].Past; past != nil && past.Merges {
+			t.RollupsFrom = past.From.RollupsFrom
+		} else {
+			t.RollupsFrom = t.RebuiltAt
+		}
+	}
+	return tables, isWhole
 }
 
 // commitSwitch claims the serving generation, and commits the switch's batch in it.
