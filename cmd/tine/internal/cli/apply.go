@@ -102,8 +102,8 @@ func refuseLoss[T any](a *applier, losses []T, describe func(T) wire.Item) error
 	for _, loss := range losses {
 		item := describe(loss)
 		messages = append(messages, item.Message)
-		// A rebuild brings back neither a view that is removed, nor the log that a new one lacks.
-		if strings.HasPrefix(item.Path, "views.") || item.Path == "retain" {
+		// A rebuild brings back neither a view or a sink that is removed, nor the log that a new view lacks.
+		if strings.HasPrefix(item.Path, "views.") || strings.HasPrefix(item.Path, "sinks.") || item.Path == "retain" {
 			advice = "repeat it with --discard to do without that"
 		}
 	}
