@@ -20,63 +20,66 @@ const lagInterval = time.Second
 // partition that is behind has a share. If not, they will be behind again by the time that the others have had their turn.
 func (r *reader) take(ctx context.Context, shares []*share, servedAll bool) error {
 	r.rounds++
-	// gathered has the partitions whose records the decoder has.
-	var gathered []int32
-	flush := func() error {
-		if len(gathered) == 0 {
-			return nil
-		}
-		partition := exec.AnyPartition
-		if len(gathered) == 1 {
-			partition = gathered[0]
-		}
-		gathered = gathered[:0]
-		return r.appendEntry(ctx, partition)
-	}
 	for _, s := range shares {
-		at, end := &r.offsets.Partitions[s.Partition], r.ends[s.Partition]
-		records, next, err := r.brokers.unpack(s, at.Next)
-		if err != nil {
+		if err := r.takeShare(ctx, s, servedAll); err != nil {
 			return err
 		}
-		if next = min(next, end); next <= at.Next {
-			continue
-		}
-		r.servedIn[s.Partition] = r.rounds
-		isAlone := !servedAll || next < max(end, r.written[s.Partition])
-		if isAlone {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
-		gathered = append(gathered, s.Partition)
-		for _, record := range records {
-			if record.Offset >= end {
-				break
-			}
-			if r.decoder.isFull() {
-				if err := flush(); err != nil {
-					return err
-				}
-				gathered = append(gathered, s.Partition)
-			}
-			r.decoder.add(record)
-			at.Next, at.Epoch = record.Offset+1, record.LeaderEpoch
-		}
-		if at.Next < next {
-			at.Next, at.Epoch = next, noEpoch
-		}
-		if isAlone {
-			if err := flush(); err != nil {
-				return err
-			}
-		}
 	}
-	if err := flush(); err != nil || r.hasAppended || !r.source.IsAwaited {
+	if err := r.flush(ctx); err != nil || r.hasAppended || !r.source.IsAwaited {
 		return err
 	}
 	// The windows may still be waiting for this source, or for a topic that it read before.
 	return r.appendEntry(ctx, exec.AnyPartition)
+}
+
+func (r *reader) takeShare(ctx context.Context, s *share, servedAll bool) error {
+	p := s.Partition
+	at, end := &r.offsets.Partitions[p], r.ends[p]
+	records, next, err := r.brokers.unpack(s, at.Next)
+	if next = min(next, end); err != nil || next <= at.Next {
+		return err
+	}
+	r.servedIn[p] = r.rounds
+	isAlone := !servedAll || next < max(end, r.written[p])
+	if isAlone {
+		if err := r.flush(ctx); err != nil {
+			return err
+		}
+	}
+	r.gathered = append(r.gathered, p)
+	for _, record := range records {
+		if record.Offset >= end {
+			break
+		}
+		if r.decoder.isFull() {
+			if err := r.flush(ctx); err != nil {
+				return err
+			}
+			r.gathered = append(r.gathered, p)
+		}
+		r.decoder.add(record)
+		at.Next, at.Epoch = record.Offset+1, record.LeaderEpoch
+	}
+	if at.Next < next {
+		at.Next, at.Epoch = next, noEpoch
+	}
+	if isAlone {
+		return r.flush(ctx)
+	}
+	return nil
+}
+
+// flush appends an entry if any offset has moved since the last.
+func (r *reader) flush(ctx context.Context) error {
+	if len(r.gathered) == 0 {
+		return nil
+	}
+	partition := exec.AnyPartition
+	if len(r.gathered) == 1 {
+		partition = r.gathered[0]
+	}
+	r.gathered = r.gathered[:0]
+	return r.appendEntry(ctx, partition)
 }
 
 // appendEntry appends what the decoder has, which may be nothing, and stores the offsets with it.

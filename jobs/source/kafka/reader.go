@@ -42,6 +42,8 @@ type reader struct {
 	// rounds counts those that fetched, and servedIn has the last in which each partition got records.
 	rounds   int64
 	servedIn map[int32]int64
+	// gathered has the partitions whose records the decoder has.
+	gathered []int32
 	// hasAppended says that the log has had an entry from this run, and so knows which partitions are behind.
 	hasAppended bool
 }

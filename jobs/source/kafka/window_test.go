@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -78,6 +79,23 @@ func TestAWindowWaitsThroughRestartsAndSmallBatches(t *testing.T) {
 	})
 	s.awaitRows("totals", `{"windows":13,"tuples":2519}`)
 	s.wantDeadLetters()
+}
+
+func TestWindowsCloseWhileARoundCannotServeEveryPartition(t *testing.T) {
+	t.Parallel()
+	const partitions = 40
+	c := newCluster(t, partitions, kfake.NumBrokers(1))
+	c.producer = c.client(kgo.ProducerBatchCompression(kgo.NoCompression()))
+	for partition := range int32(partitions) {
+		c.produce(partition, seconds(0, 121, 2500)...)
+		c.produce(partition, seconds(121, 241, 2500)...)
+	}
+	s := c.serve(minutes)
+	s.awaitRows("totals", `{"windows":4,"tuples":9600}`)
+	s.wantDeadLetters()
+	if closed := s.feed("closed"); closed[0].BatchID == closed[3].BatchID {
+		t.Errorf("no window closed before batch %d", closed[0].BatchID)
+	}
 }
 
 func TestAWindowWaitsForAnOpenTransaction(t *testing.T) {
