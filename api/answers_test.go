@@ -42,7 +42,7 @@ var seenAnswers sync.Map
 func answerName(o *openapi3.Operation, status string) string { return o.OperationID + " " + status }
 
 // meaningfulHeaders are those that a client acts on.
-var meaningfulHeaders = []string{"ETag", "Idempotent-Replayed", "Location", "Retry-After", wire.BatchIDHeader, wire.FailingHeader, "WWW-Authenticate"}
+var meaningfulHeaders = []string{"ETag", "Idempotent-Replayed", "Location", "Retry-After", wire.BatchIDHeader, wire.CopyingHeader, wire.FailingHeader, "WWW-Authenticate"}
 
 // checkAgainstReference passes over the answers of pages and unknown routes.
 func (c client) checkAgainstReference(request *http.Request, a answer) {

@@ -13,15 +13,16 @@ import (
 //	@x-scope			"read"
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments in the URL
-//	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out. If it has an argument named after or timeout, that parameter is the argument.
+//	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out. If it has an argument named after, fresh or timeout, that parameter is the argument.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
+//	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the query passed its time limit"
+//	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [get]
 func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -39,7 +40,7 @@ func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
 	return s.query(w, r, request)
 }
 
-// takeArguments takes the parameters that name the query's own fields, so that a field called after or timeout is not
+// takeArguments takes the parameters that name the query's own fields, so that a field called after, fresh or timeout is not
 // read as the option of that name. It costs a round trip to Postgres.
 func (s *server) takeArguments(r *http.Request, p *parameters, request read.QueryRequest) error {
 	planned, err := s.manager.Catalog.Plan(r.Context(), request.Topology)
@@ -66,11 +67,12 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request read.Quer
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
+//	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the query passed its time limit"
+//	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [post]
 func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)

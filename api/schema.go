@@ -15,7 +15,7 @@ import (
 //	@ID			getSchema
 //	@x-scope	"read"
 //	@Tags		topologies
-//	@Summary	See the fields of a topology's sources, states, outputs and queries
+//	@Summary	See the fields of a topology's sources, states, outputs and queries, and its sinks
 //	@Param		topology	path		string	true	"The topology's name"
 //	@Success	200			{object}	wire.Schema
 //	@Failure	404			{object}	wire.Problem	"No such topology"
@@ -26,19 +26,27 @@ func (s *server) getSchema(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	readable := slices.DeleteFunc(slices.Clone(planned.States), func(state *plan.State) bool { return state.Internal })
-	return writeJSON(w, http.StatusOK, wire.Schema{
+	answer := wire.Schema{
 		Sources: convert(planned.Sources, func(source *plan.Source) wire.Shape { return inputShape(source.Name, source.Fields) }),
 		States:  convert(readable, stateShape),
 		Outputs: convert(planned.Outputs, func(output *plan.Output) wire.Shape {
 			return wire.Shape{Name: output.Name, Fields: convert(output.Writer.Schema, wireField)}
 		}),
 		Queries: convert(planned.Queries, func(query *plan.Query) wire.Shape { return inputShape(query.Name, query.Fields) }),
-	})
+	}
+	for _, described := range planned.DescribeConnectors() {
+		if connector := wire.ConnectorPlan(described); described.IsSink() {
+			answer.Sinks = append(answer.Sinks, connector)
+		} else {
+			answer.Sources[planned.Source(described.Name).Index].Connector = &connector
+		}
+	}
+	return writeJSON(w, http.StatusOK, answer)
 }
 
 func inputShape(name string, fields []codec.Field) wire.Shape {
 	return wire.Shape{Name: name, Fields: convert(fields, func(field codec.Field) wire.Field {
-		return wire.Field{Name: field.Name, Type: field.Type.String(), Required: !field.Nullable && field.Default == nil}
+		return wire.Field{Name: field.Name, Type: field.Type.String(), Required: !field.Nullable && field.Default == nil, Header: field.Header}
 	})}
 }
 

@@ -3,6 +3,9 @@ package api_test
 import (
 	"strconv"
 	"testing"
+
+	"github.com/tine-stream/tine/api"
+	"github.com/tine-stream/tine/jobs/connector"
 )
 
 func TestTheSchemaHasEveryFieldThatUsersSee(t *testing.T) {
@@ -41,4 +44,25 @@ func TestATopologyComesBackAsItWasWritten(t *testing.T) {
 	third := wordcountWith("count: count(*), last: max(now())")
 	c.put("", third).is(200)
 	c.get(wcPath).has("document", strconv.Quote(third))
+}
+
+func TestTheSchemaAndThePlanSayWhereTuplesComeFromAndGo(t *testing.T) {
+	node := nodeWithSecrets(t)
+	node.Connections.Add(must(connector.NewConnection("ops", "http://127.0.0.1:1/#"+hookSecret))(t)) // No item is made, so none is sent.
+	c := newClientWith(t, node, api.Config{}, `
+name: s
+sources:
+  in: {verify: {scheme: github, connection: hook}, fields: {event: {type: text, header: x-github-event}}}
+streams:
+  x: {from: in, steps: [output: events]}
+sinks:
+  notify: {from: events, webhook: {connection: ops}}
+`)
+	const (
+		source = `{"name": "in", "kind": "verify", "connection": "hook", "scheme": "github", "stage": 0}`
+		sink   = `{"name": "notify", "kind": "webhook", "connection": "ops", "from": "events", "stage": 0}`
+	)
+	c.get("/v1/topologies/s/plan").has("connectors", "["+source+","+sink+"]")
+	c.get("/v1/topologies/s/schema").has("sinks", "["+sink+"]").
+		has("sources", `[{"name": "in", "fields": [{"name": "event", "type": "text", "required": true, "header": "X-Github-Event"}], "connector": `+source+`}]`)
 }

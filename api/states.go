@@ -31,16 +31,18 @@ import (
 //	@Param			as_of		query		int		false	"Read the state as this batch left it. The state needs a history"
 //	@Param			rollup		query		string	false	"Merge the chosen rows down to these fields of the key; empty for one row"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
+//	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.StatePage
 //	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
-//	@Header			200			{string}	Tine-Failing	"In an export of a view, how many rows it leaves out because an expression fails on them. Absent if none"
+//	@Header			200			{string}	Tine-Failing	"In an export, how many rows it leaves out because an expression fails on them, or because a table has values that tine cannot hold. Absent if none"
+//	@Header			200			{string}	Tine-Copying	"true in an export while a table that its rows come from is being copied"
 //	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The history no longer reaches back to as_of"
 //	@Failure		422			{object}	wire.Problem	"where fails on a row"
 //	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		404			{object}	wire.Problem	"No such topology or state"
-//	@Failure		504			{object}	wire.Problem	"The batch was not committed in time, or the read passed its time limit"
+//	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the read passed its time limit"
 //	@Router			/v1/topologies/{topology}/states/{state} [get]
 func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Vary", "Accept")

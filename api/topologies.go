@@ -174,6 +174,7 @@ func wirePlan(described plan.Description) wire.Plan {
 		Stages:      convert(described.Stages, func(stage plan.StageDescription) wire.Stage { return wire.Stage(stage) }),
 		Edges:       convert(described.Edges, func(edge plan.EdgeDescription) wire.Edge { return wire.Edge(edge) }),
 		BatchGroups: described.BatchGroups,
+		Connectors:  convert(described.Connectors, func(c plan.ConnectorDescription) wire.ConnectorPlan { return wire.ConnectorPlan(c) }),
 		Views: convert(described.Views, func(view plan.ViewDescription) wire.ViewPlan {
 			return wire.ViewPlan{Name: view.Name, Operators: convert(view.Operators, func(o plan.OperatorDescription) wire.ViewOperator { return wire.ViewOperator(o) })}
 		}),

@@ -18,19 +18,37 @@ type Job = {
   node: string | null;
   error: string | null;
   rebuild?: { committed_batch_id: number; dead_letters: number; error: string | null };
+  connectors: Connector[];
+};
+type Connector = {
+  name: string;
+  kind: "postgres" | "kafka" | "webhook";
+  status: "starting" | "running" | "retrying" | "failed";
+  lag: number;
+  error: string | null;
+};
+type ConnectorPlan = {
+  name: string;
+  kind: Connector["kind"] | "verify";
+  connection: string;
+  table?: string;
+  topic?: string;
+  scheme?: string;
+  from?: string;
+  stage?: number;
 };
 type Listed = { name: string; version: number; job: Job };
 type Topology = { definition: Tuple; document: string; etag: string };
 
-type Field = { name: string; type: string; required?: boolean };
-type Shape = { name: string; fields: Field[] };
+type Field = { name: string; type: string; required?: boolean; header?: string };
+type Shape = { name: string; fields: Field[]; connector?: ConnectorPlan };
 type StateShape = { name: string; key: Field[]; values: Field[]; rolls_up: boolean; columns?: Field[] };
 type Schema = { sources: Shape[]; states: StateShape[]; outputs: Shape[]; queries: Shape[] };
 
 type Stage = { id: number; parallelism: number; steps: string[] };
 type Edge = { from: number; to: number; grouping: string; key?: string[] };
 type ViewPlan = { name: string; operators: { does: string; inputs?: number[]; stores?: string; grows?: boolean }[] };
-type Plan = { stages: Stage[]; edges: Edge[]; views?: ViewPlan[] };
+type Plan = { stages: Stage[]; edges: Edge[]; views?: ViewPlan[]; connectors?: ConnectorPlan[] };
 
 type StepCounts = { step: string; in: number; out: number; failed: number };
 type Commit = { committed_at: string; seconds: number; steps: StepCounts[] | null };
@@ -44,7 +62,7 @@ type Update = Record<"kept" | "added" | "rebuilt" | "dropped", Item[]> & {
 };
 
 type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; dead_letters?: number };
-type RowPage = { batch_id: number; failing?: number; rows: Tuple[]; cursor: string | null };
+type RowPage = { batch_id: number; failing?: number; copying?: boolean; rows: Tuple[]; cursor: string | null };
 type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string };
 type FeedPage = { items: FeedItem[]; cursor: string };
 type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };

@@ -27,12 +27,14 @@ func (f Filter) query() values { return values{}.all(f.Equal).text("where", f.Wh
 // Freshness lets a read see a write.
 type Freshness struct {
 	// After is a batch that must be committed first. Past Timeout (by default 30s) the read fails with a 504.
-	After   int64
+	After int64
+	// Fresh waits for all that the job had accepted when the read came, and all that its tables' databases had committed.
+	Fresh   bool
 	Timeout time.Duration
 }
 
 func (f Freshness) addTo(query values) values {
-	return query.number("after", f.After).timeout(f.Timeout)
+	return query.number("after", f.After).flag("fresh", f.Fresh).timeout(f.Timeout)
 }
 
 // StateOptions says which rows of a state to read, and how.
@@ -50,6 +52,8 @@ type StateOptions struct {
 	Cursor string
 	// OnFailing, unless nil, is how Rows reports wire.StatePage.Failing. It is called before the rows of each page that has any.
 	OnFailing func(rows int64)
+	// OnCopying, unless nil, does the same for wire.StatePage.Copying.
+	OnCopying func()
 }
 
 func (o StateOptions) request(topology, state string) request {
@@ -77,6 +81,9 @@ func (c *Client) Rows(ctx context.Context, topology, state string, options State
 		page, err := c.StatePage(ctx, topology, state, options)
 		if page.Failing > 0 && options.OnFailing != nil {
 			options.OnFailing(page.Failing)
+		}
+		if page.Copying && options.OnCopying != nil {
+			options.OnCopying()
 		}
 		return page.Rows, page.Cursor, err
 	})
@@ -106,8 +113,9 @@ func paged[T any](first string, read func(cursor string) (items []T, next *strin
 type Export struct {
 	io.ReadCloser
 	BatchID int64
-	// Failing is how many rows a view, or one that it is built on, leaves out because an expression fails on them.
+	// Failing and Copying are as in wire.StatePage.
 	Failing int64
+	Copying bool
 }
 
 // Export streams every chosen row of a state from one snapshot, as CSV or NDJSON. The caller closes it.
@@ -118,6 +126,7 @@ func (c *Client) Export(ctx context.Context, topology, state, contentType string
 		export.ReadCloser = response.Body
 		export.BatchID, _ = strconv.ParseInt(response.Header.Get(wire.BatchIDHeader), 10, 64) // 0 if a proxy has dropped it
 		export.Failing, _ = strconv.ParseInt(response.Header.Get(wire.FailingHeader), 10, 64) // It is sent only if there are any.
+		export.Copying = response.Header.Get(wire.CopyingHeader) == "true"
 		return nil
 	})
 	return export, err

@@ -10,8 +10,30 @@ type Plan struct {
 	BatchGroups [][]string `json:"batch_groups"`
 	// How each view is kept up to date.
 	Views []ViewPlan `json:"views,omitempty" validate:"optional"`
+	// The sources that use a connection, and then the sinks.
+	Connectors []ConnectorPlan `json:"connectors,omitempty" validate:"optional"`
 	// What Spark would run for each source. Present with engine=spark.
 	Spark []SparkPlan `json:"spark,omitempty" validate:"optional"`
+}
+
+// ConnectorPlan says where a source gets its tuples from, or what a sink delivers.
+type ConnectorPlan struct {
+	// The name of the source or the sink.
+	Name string `json:"name"`
+	// The key that declares it in the topology.
+	Kind string `json:"kind" enums:"postgres,kafka,verify,webhook"`
+	// The name of the server's connection.
+	Connection string `json:"connection"`
+	// With postgres: the table that the source follows.
+	Table string `json:"table,omitempty" validate:"optional"`
+	// With kafka: the topic that the source reads.
+	Topic string `json:"topic,omitempty" validate:"optional"`
+	// With verify: how the source's pushes are signed.
+	Scheme string `json:"scheme,omitempty" validate:"optional"`
+	// With webhook: the output that the sink delivers, or dead-letters.
+	From string `json:"from,omitempty" validate:"optional"`
+	// The stage that has the source, or writes the sink's output. Absent for the dead letters.
+	Stage *int `json:"stage,omitempty" validate:"optional"`
 }
 
 // ViewPlan has a view's operators, each after its inputs. The last keeps the view's rows.

@@ -7,12 +7,16 @@ type Schema struct {
 	Outputs []Shape      `json:"outputs"`
 	// The fields of a query are its arguments.
 	Queries []Shape `json:"queries"`
+	// Absent if there are none.
+	Sinks []ConnectorPlan `json:"sinks,omitempty" validate:"optional"`
 }
 
 // Shape is a source, an output or a query, and its fields in order.
 type Shape struct {
 	Name   string  `json:"name"`
 	Fields []Field `json:"fields"`
+	// Present for a source that uses a connection. With postgres or kafka, it takes no pushes.
+	Connector *ConnectorPlan `json:"connector,omitempty" validate:"optional"`
 }
 
 // StateShape is a state, and the fields of its rows.
@@ -32,4 +36,6 @@ type Field struct {
 	Type string `json:"type" example:"text"`
 	// Whether a push or a call must give it.
 	Required bool `json:"required,omitempty" validate:"optional"`
+	// The header in which a push gives it, if not in its body.
+	Header string `json:"header,omitempty" validate:"optional"`
 }

@@ -115,7 +115,8 @@ type Receipt struct {
 // StatePage is rows of a state, all as of one committed batch.
 type StatePage struct {
 	BatchID int64 `json:"batch_id"`
-	// In a view: how many rows it, or a view that it is built on, leaves out because an expression fails on them. Absent if none.
+	// How many rows are left out, here or in what this is built on: those on which a view's expression fails, and those of a
+	// table that have values which tine cannot hold. Absent if none.
 	Failing int64 `json:"failing,omitempty" validate:"optional"`
 	// Present while a table that the rows come from is being copied. They are then as they were before, or empty.
 	Copying bool `json:"copying,omitempty" validate:"optional"`

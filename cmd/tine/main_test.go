@@ -48,6 +48,7 @@ func TestBinary(t *testing.T) {
 		"prints no secret":                             printsNoSecret,
 		"delivers each item once to a bad receiver":    deliversEachItemOnceThroughFailuresAndKills,
 		"refuses a webhook without a secret":           refusesAWebhookWithoutASecret,
+		"counts a webhook once and tells no secret":    countsAWebhookOnceAndTellsNoSecret,
 		"applies its limits":                           appliesLimits,
 		"prints its version":                           printsItsVersion,
 	} {

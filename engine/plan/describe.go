@@ -11,8 +11,9 @@ type Description struct {
 	Stages []StageDescription `json:"stages"`
 	Edges  []EdgeDescription  `json:"edges"`
 	// BatchGroups has the names of the sources and streams in each connected part of the topology.
-	BatchGroups [][]string        `json:"batch_groups"`
-	Views       []ViewDescription `json:"views,omitempty"`
+	BatchGroups [][]string             `json:"batch_groups"`
+	Views       []ViewDescription      `json:"views,omitempty"`
+	Connectors  []ConnectorDescription `json:"connectors,omitempty"`
 }
 
 // ViewDescription shows how a view is kept up to date.
@@ -55,17 +56,30 @@ func (p *Plan) Describe() Description {
 		Stages:      []StageDescription{},
 		Edges:       []EdgeDescription{},
 		BatchGroups: slices.Clone(p.Streams.BatchGroups),
+		Connectors:  p.DescribeConnectors(),
 	}
 	for _, stage := range p.Streams.Stages {
-		d.Stages = append(d.Stages, StageDescription{stage.ID, stage.Parallelism, slices.Clone(stage.Paths)})
+		d.Stages = append(d.Stages, StageDescription{stage.ID, stage.Parallelism, append([]string{}, stage.Paths...)})
 		for _, node := range stage.Nodes {
 			d.addEdgesInto(node)
 		}
 	}
+	d.dropIdleStages()
 	for _, v := range p.Views {
 		d.Views = append(d.Views, ViewDescription{v.Name, v.Operators})
 	}
 	return d
+}
+
+// dropIdleStages leaves out those that have no step and lead nowhere. A table's source has one if no stream reads it.
+func (d *Description) dropIdleStages() {
+	d.Stages = slices.DeleteFunc(d.Stages, func(stage StageDescription) bool {
+		isIdle := len(stage.Steps) == 0 && !slices.ContainsFunc(d.Edges, func(e EdgeDescription) bool { return e.From == stage.ID })
+		if isIdle {
+			d.Edges = slices.DeleteFunc(d.Edges, func(e EdgeDescription) bool { return e.To == stage.ID })
+		}
+		return isIdle
+	})
 }
 
 func (d *Description) addEdgesInto(node *Node) {

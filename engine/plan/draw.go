@@ -17,6 +17,12 @@ func (p *Plan) Mermaid() string {
 	for _, edge := range d.Edges {
 		fmt.Fprintf(&out, "  s%d -->|\"%s\"| s%d\n", edge.From, escape(edge.label(), "#%d;"), edge.To)
 	}
+	for i, c := range d.Connectors {
+		fmt.Fprintf(&out, "  c%d([\"%s\"])\n", i, escapeLines(c.label(), "#%d;", "<br/>"))
+		if from, to, ok := c.arrow(i); ok {
+			fmt.Fprintf(&out, "  %s --> %s\n", from, to)
+		}
+	}
 	return out.String()
 }
 
@@ -30,6 +36,12 @@ func (p *Plan) Dot() string {
 	}
 	for _, edge := range d.Edges {
 		fmt.Fprintf(&out, "  s%d -> s%d [label=\"%s\"];\n", edge.From, edge.To, escape(edge.label(), "&#%d;"))
+	}
+	for i, c := range d.Connectors {
+		fmt.Fprintf(&out, "  c%d [label=\"%s\", style=rounded];\n", i, escapeLines(c.label(), "&#%d;", `\n`))
+		if from, to, ok := c.arrow(i); ok {
+			fmt.Fprintf(&out, "  %s -> %s;\n", from, to)
+		}
 	}
 	out.WriteString("}\n")
 	return out.String()

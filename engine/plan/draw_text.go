@@ -44,6 +44,12 @@ func (p *Plan) Text() (string, error) {
 	for _, v := range d.Views {
 		v.draw(row)
 	}
+	for _, c := range d.Connectors {
+		row(c.label()...)
+	}
+	if d.Connectors != nil {
+		row()
+	}
 	p.listReadable(row)
 	err = table.Flush()
 	return strings.TrimSpace(out.String()) + "\n", err
@@ -125,9 +131,11 @@ func (p *Plan) stepTexts() (map[string]string, error) {
 		path := "sources." + source[0].Value
 		var rules []*yaml.Node
 		for entry := range slices.Chunk(source[1].Content, 2) {
-			if entry[0].Value == "fields" {
+			switch entry[0].Value {
+			case "fields":
 				texts[path] = formatEntries(entry)
-			} else {
+			case "postgres", "kafka", "verify": // These have lines of their own.
+			default:
 				rules = append(rules, entry...)
 			}
 		}

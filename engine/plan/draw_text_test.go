@@ -1,6 +1,8 @@
 package plan_test
 
 import (
+	"fmt"
+	"strings"
 	"testing"
 
 	"github.com/tine-stream/tine/engine/steps"
@@ -48,5 +50,46 @@ query   twice   (n int) → m int
 `
 	if got, err := p.Text(); err != nil || got != want {
 		t.Errorf("got %v:\n%s", err, got)
+	}
+}
+
+func TestEveryDrawingShowsTheConnectors(t *testing.T) {
+	p, err := steps.Build([]byte(`
+sources:
+  a: {postgres: {connection: app, table: public.a}, key: [k], fields: {k: text}}
+  b: {kafka: {connection: bus, topic: clicks}, fields: {k: text}}
+  c: {verify: {scheme: github, connection: hook}, fields: {k: text}}
+streams:
+  both: {merge: [b, c], steps: [repartition: shuffle, output: kept]}
+sinks:
+  out: {from: kept, webhook: {connection: ops}}
+  alarm: {from: dead-letters, webhook: {connection: ops}}`), testOptions())
+	if err != nil {
+		t.Fatal(err)
+	}
+	text, err := p.Text()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, stage := range p.Describe().Stages {
+		if len(stage.Steps) == 0 {
+			t.Errorf("stage %d is drawn with no step", stage.ID)
+		}
+	}
+	writer := p.Output("kept").Writer.Stage.ID
+	for drawing, want := range map[string]string{
+		text: `
+source a    postgres public.a, connection app
+source b    kafka clicks, connection bus
+source c    verify github, connection hook
+sink out    webhook of kept, connection ops
+sink alarm  webhook of dead-letters, connection ops
+`,
+		p.Mermaid(): fmt.Sprintf("  c3([\"sink out<br/>webhook of kept, connection ops\"])\n  s%d --> c3\n", writer),
+		p.Dot():     "  c0 [label=\"source a\\npostgres public.a, connection app\", style=rounded];\n  c0 -> s0;\n",
+	} {
+		if !strings.Contains(drawing, want) {
+			t.Errorf("got:\n%s\nwant it to have:\n%s", drawing, want)
+		}
 	}
 }

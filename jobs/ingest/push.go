@@ -61,8 +61,7 @@ func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error
 			return nil, err
 		}
 		receipt, err := w.appendPush(j, request, log.OriginOf(ctx))
-		mayRepeat := request.Proof != nil || j.Version > 1 && request.IdempotencyKey != ""
-		if err != nil && mayRepeat && registry.IsRefusal(err) && !errors.Is(err, joberr.ErrUnproven) {
+		if err != nil && request.mayBeStoredDespite(err, j) {
 			receipt, err = w.repeatOrRefuse(ctx, j, request.key(j.Plan, answer{}), err)
 		}
 		if err != nil {
@@ -81,6 +80,17 @@ func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error
 		}
 		return receipt, nil
 	})
+}
+
+// mayBeStoredDespite reports whether a push that a job refuses could be a repeat of one that it has stored.
+func (r *PushRequest) mayBeStoredDespite(err error, j *registry.Job) bool {
+	switch {
+	case !registry.IsRefusal(err) || errors.Is(err, joberr.ErrUnproven):
+		return false
+	case r.Proof != nil:
+		return !errors.Is(err, store.ErrNoJob) // The keys of a job that has been replaced say nothing of the new one.
+	}
+	return j.Version > 1 && r.IdempotencyKey != ""
 }
 
 // checkReturn refuses a request for the tuples of an output that the job lacks.

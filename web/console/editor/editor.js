@@ -36,7 +36,9 @@ export function Editor({ name, etag, text, edited, sample, isComputing, verb, pa
   const [applied, setApplied] = useState(/** @type {string | null} */ (null));
   const isApplied = applied === text;
   useLayoutEffect(() => setApplied(null), [text]);
-  const isReady = isValid && !busy && !isApplied && (edited || !etag);
+  // The same text is an update if a table that it follows has other columns by now.
+  const isChange = edited || (!isComputing && update?.action !== "none");
+  const isReady = isValid && !busy && !isApplied && (isChange || !etag);
   const loses = Boolean(update?.dropped.length);
 
   /** @param {{discard?: true, rebuild?: true}} query */

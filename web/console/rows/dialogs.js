@@ -2,7 +2,9 @@ import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { useAction } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
+import { token } from "../core/request.js";
 import { href } from "../core/route.js";
+import { takesPushes } from "../ui/connectors.js";
 import { Checkbox, Failure, Form, Notice, withText } from "../ui/parts.js";
 import { fieldsOf, takesJSON, textToPush } from "./tuple.js";
 import { correctRow, deleteRow, describeRow } from "./write.js";
@@ -11,7 +13,7 @@ import { correctRow, deleteRow, describeRow } from "./write.js";
 /** @typedef {{source: KeyedSource, row: Tuple, onDone: (outcome: Outcome) => void, onClose: () => void}} RowProps */
 
 /**
- * Lets the rows of a keyed source be corrected and deleted. For any other state it returns nothing.
+ * Lets the rows of a keyed source be corrected and deleted. For a table's, and any other state, it returns nothing.
  * A dialog lives outside the table, and holds on to its row, because the table's rows move as batches come.
  * @param {TabProps & {shape: StateShape}} props
  * @returns {{actions?: (row: Tuple) => Children, dialog?: Children, notice?: Children}}
@@ -21,7 +23,9 @@ export function useRowChanges({ name, job, schema, definition, shape }) {
   const [outcome, setOutcome] = useState(/** @type {Outcome | null} */ (null));
   const settings = at(definition, "sources", shape.name);
   const declared = schema.sources.find((one) => one.name === shape.name);
-  if (!declared || !at(settings, "key")) return {};
+  if (!declared || !at(settings, "key") || declared.connector?.kind === "postgres") return {};
+  // A correction is a push, which the console can neither sign nor give headers.
+  const isCorrectable = takesPushes(declared) && (!declared.connector || token.get()) && !declared.fields.some(({ header }) => header);
 
   const isRunning = job.status === "running" || job.status === "rebuilding";
   const source = { topology: name, name: shape.name, fields: fieldsOf(declared, shape, definition), version: at(settings, "version"), isRunning };
@@ -34,7 +38,7 @@ export function useRowChanges({ name, job, schema, definition, shape }) {
   const forget = () => setChosen((now) => (now === chosen ? null : now));
   return {
     actions: (row) => html`
-      <button onClick=${() => open(row, Correction)}>Correct…</button>
+      ${isCorrectable && html`<button onClick=${() => open(row, Correction)}>Correct…</button>`}
       <button class="danger" onClick=${() => open(row, Deletion)}>Delete row…</button>`,
     dialog: chosen && html`<${chosen.as} key=${chosen} source=${source} row=${chosen.row} onDone=${setOutcome} onClose=${forget} />`,
     notice: outcome && html`

@@ -4,12 +4,14 @@ import { count, plural, size, utc } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href } from "../core/route.js";
+import { takesPushes } from "../ui/connectors.js";
 import { Card, Empty, Failure, Form, Loading, Notice, Select, Status } from "../ui/parts.js";
 
 /** @param {TabProps} props */
 export function Loads({ name, version, schema }) {
   const [changes, setChanges] = useState(0);
-  const [source, setSource] = useState(schema.sources[0].name);
+  const sources = schema.sources.filter(takesPushes).map((shape) => shape.name);
+  const [source, setSource] = useState(sources[0]);
   const [engine, setEngine] = useState("local");
   const [format, setFormat] = useState("");
   const { busy, error, run } = useAction();
@@ -21,6 +23,7 @@ export function Loads({ name, version, schema }) {
     await refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format }));
     if (path.current) path.current.value = ""; // The path is required, so a second Enter starts no second load.
   });
+  if (!sources.length) return html`<div class="card"><${Empty} title="No source takes loads"><p>Each has a connector that fills it.</p><//></div>`;
   return html`
     <div class="aside">
       <${Form} class="card padded stack load-form" onSubmit=${start}>
@@ -33,7 +36,7 @@ export function Loads({ name, version, schema }) {
           <span>Every <span class="type">optional: keeps looking for new files</span></span>
           <input class="code" name="every" spellcheck=${false} placeholder="1m" />
         </label>
-        <${Select} label="Source" value=${source} options=${schema.sources.map((shape) => [shape.name, shape.name])} onChange=${setSource} />
+        <${Select} label="Source" value=${source} options=${sources.map((one) => [one, one])} onChange=${setSource} />
         <${Select} label="Format" value=${format} options=${formats} onChange=${setFormat} />
         <${Select} label="Engine" value=${engine} options=${[["local", "This server"], ["spark", "Spark"]]} onChange=${setEngine} />
         <button class="primary" disabled=${busy}>Load</button>

@@ -5,11 +5,12 @@ import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href } from "../core/route.js";
 import { Chart } from "../ui/chart.js";
+import { Connectors, takesPushes } from "../ui/connectors.js";
 import { Card, Failure, Notice } from "../ui/parts.js";
 import { WholePlan } from "../ui/plan.js";
 
 /** @param {TabProps} props */
-export function Overview({ name, version, job, plan, definition }) {
+export function Overview({ name, version, job, schema, plan, definition }) {
   const { data: commits = [], error } = useLive((signal) => getCommits(name, signal), [name, version], () => job.committed_batch_id);
   const { times, accepted, committed, lag } = historyOf(name);
   const inOrder = commits.toReversed();
@@ -19,7 +20,7 @@ export function Overview({ name, version, job, plan, definition }) {
 
   return html`
     <${Failure} error=${error} />
-    ${job.accepted_batch_id === 0 && html`
+    ${job.accepted_batch_id === 0 && schema.sources.some(takesPushes) && html`
       <${Notice} tone="info" actions=${html`<a class="button" href=${href("jobs", name, "push")}>Push tuples</a>`}>Nothing has been pushed yet.<//>`}
     <div class="columns">
       <${Gauge} title="Throughput" figure=${rate == null ? "–" : roughly(rate)} unit="tuples/s" note="${count(job.committed_tuples)} in all"
@@ -30,6 +31,7 @@ export function Overview({ name, version, job, plan, definition }) {
         times=${inOrder.map(({ committed_at }) => Date.parse(committed_at) / 1000)}
         lines=${[{ label: "Commit", values: inOrder.map(({ seconds }) => seconds) }]} format=${duration} reach=${0.01} />
     </div>
+    <${Connectors} job=${job} plan=${plan} />
     <${Card} title="Plan" note=${note}><${WholePlan} plan=${plan} definition=${definition} counts=${sumSteps(counted)} /><//>`;
 }
 

@@ -3,25 +3,46 @@ import { count, plural, size } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Digits, stringify } from "../core/json.js";
+import { token } from "../core/request.js";
 import { href } from "../core/route.js";
 import { curlLine } from "../files/curl.js";
 import { decode, formatByName, formatByText, formats } from "../files/format.js";
 import { pieceBytes, pushFile, unfinished } from "../files/upload.js";
 import { chosenOf } from "../ui/chosen.js";
+import { describeConnector, takesPushes } from "../ui/connectors.js";
 import { Drop, handover } from "../ui/drop.js";
-import { Card, Checkbox, Failure, Notice, Select, withText } from "../ui/parts.js";
+import { Card, Checkbox, Empty, Failure, Notice, Select, withText } from "../ui/parts.js";
 
 /** @import { Format } from "../files/format.js" */
 /** @import { Progress, Upload } from "../files/upload.js" */
 
 /** @param {TabProps} props */
-export const Push = (props) => chosenOf(props, { tab: "push", noun: "Source", all: props.schema.sources, view: Source });
+export const Push = (props) =>
+  chosenOf(props, {
+    tab: "push",
+    noun: "Source",
+    all: props.schema.sources.toSorted((a, b) => Number(!takesPushes(a)) - Number(!takesPushes(b))),
+    view: SourceIfOpen,
+  });
+
+/**
+ * Says why the console cannot push to a source, if so. It has a token unless the server has none.
+ * @param {TabProps & {shape: Shape}} props
+ */
+function SourceIfOpen(props) {
+  const { name, connector } = props.shape;
+  if (!connector || (takesPushes(props.shape) && token.get())) return html`<${Source} ...${props} />`;
+  const [title, advice] = takesPushes(props.shape)
+    ? [`${name} takes only signed pushes`, `They must be ${describeConnector(connector)}, since this server has no token.`]
+    : [`${name} takes no pushes`, `Its tuples come from the ${describeConnector(connector)}, so write to that instead.`];
+  return html`<div class="card"><${Empty} title=${title}><p>${advice}</p><//></div>`;
+}
 
 /** @param {Shape} source */
 function exampleOf({ fields }) {
   /** @type {Record<string, Json>} */
   const values = { text: "text", bool: true, timestamp: "2025-06-01T09:15:00Z", date: "2025-06-01", json: new Map() };
-  return stringify(new Map(fields.map(({ name, type }) => [name, type.endsWith("array") ? [] : (values[type] ?? new Digits("1"))])));
+  return stringify(new Map(fields.filter(({ header }) => !header).map(({ name, type }) => [name, type.endsWith("array") ? [] : (values[type] ?? new Digits("1"))])));
 }
 
 /** @param {TabProps & {shape: Shape}} props */
@@ -32,7 +53,7 @@ function Source({ name, schema, shape: source }) {
   const file = useMemo(() => (typeof data === "string" ? new File([data], "") : data), [data]);
   const text = typeof data === "string" ? data : "";
   const { data: head } = useLive(() => decode(file.slice(0, 1024)), [file]);
-  const format = chosenFormat ?? formatByName(file) ?? (head ? formatByText(head, source.fields.length === 1) : "json");
+  const format = chosenFormat ?? formatByName(file) ?? (head ? formatByText(head, source.fields.filter(({ header }) => !header).length === 1) : "json");
   const upload = { name, source, file, format, skip };
 
   return html`
@@ -58,7 +79,10 @@ function Source({ name, schema, shape: source }) {
         <${Card} title="Fields of ${source.name}">
           <dl class="fields">
             ${source.fields.map((field) => html`
-              <dt>${field.name}</dt><dd>${field.type}${!field.required && html`<span class="faint">, optional</span>`}</dd>`)}
+              <dt>${field.name}</dt>
+              <dd>
+                ${field.type}<span class="faint">${!field.required && ", optional"}${field.header && `, from the header ${field.header}`}</span>
+              </dd>`)}
           </dl>
         <//>
         <${Command} line=${curlLine(upload, data || exampleOf(source))}>

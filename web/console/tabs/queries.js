@@ -7,6 +7,7 @@ import { stringify } from "../core/json.js";
 import { setParams } from "../core/route.js";
 import { valueOf } from "../rows/tuple.js";
 import { chosenOf } from "../ui/chosen.js";
+import { Copying } from "../ui/connectors.js";
 import { Failing } from "../ui/failing.js";
 import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
 import { Table } from "../ui/table.js";
@@ -27,7 +28,7 @@ export const Queries = (props) =>
  * The arguments are in the URL, so a link to a result runs its query.
  * @param {TabProps & {shape: Shape}} props
  */
-function Query({ name, shape, params }) {
+function Query({ name, plan, shape, params }) {
   const [typed, setTyped] = useState(new Map(params));
   const [runs, setRuns] = useState(0);
   useLayoutEffect(() => setTyped(new Map(params)), [String(params)]);
@@ -49,13 +50,13 @@ function Query({ name, shape, params }) {
         <button class="primary">Run</button>
       <//>
       ${shape.fields.every((field) => !field.required || params.has(field.name))
-        ? html`<${Result} name=${name} path=${pathOf(name, "queries", shape.name)} fields=${shape.fields} params=${params} runs=${runs} />`
+        ? html`<${Result} name=${name} plan=${plan} path=${pathOf(name, "queries", shape.name)} fields=${shape.fields} params=${params} runs=${runs} />`
         : html`<div class="card"><${Empty} title="No result yet"><p>Fill in the arguments, and run the query.</p><//></div>`}
     </div>`;
 }
 
-/** @param {{name: string, path: string, fields: Field[], params: URLSearchParams, runs: number}} props */
-function Result({ name, path, fields, params, runs }) {
+/** @param {{name: string, plan: Plan, path: string, fields: Field[], params: URLSearchParams, runs: number}} props */
+function Result({ name, plan, path, fields, params, runs }) {
   /** @param {AbortSignal} signal */
   async function ask(signal) {
     const given = fields.filter((field) => params.has(field.name));
@@ -67,7 +68,8 @@ function Result({ name, path, fields, params, runs }) {
   if (!result) return html`<${Loading} />`;
   return html`
     <div class="stack">
-      <${Failing} name=${name} failing=${result.failing} />
+      <${Copying} copying=${result.copying} />
+      <${Failing} name=${name} plan=${plan} failing=${result.failing} />
       <${Card} title="Result" note="${plural(result.rows.length, "row")}, as of batch ${count(result.batch_id)}">
         ${result.rows.length ? html`<${Table} label="Result" rows=${result.rows.slice(0, mostRows)} />` : html`<${Empty} title="No rows" />`}
         ${result.rows.length > mostRows && html`<footer class="muted">The first ${count(mostRows)}</footer>`}

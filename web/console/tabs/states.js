@@ -9,6 +9,7 @@ import { isOrdered } from "../core/sql.js";
 import { pathsBehind, sqlOf } from "../core/views.js";
 import { useRowChanges } from "../rows/dialogs.js";
 import { chosenOf } from "../ui/chosen.js";
+import { Copying, takesPushes } from "../ui/connectors.js";
 import { Failing } from "../ui/failing.js";
 import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
 import { Table, usePages } from "../ui/table.js";
@@ -29,7 +30,7 @@ export const States = (props) =>
 
 /** @param {TabProps & {shape: StateShape}} props */
 function State(props) {
-  const { name, version, job, plan, definition, shape, params } = props;
+  const { name, version, job, schema, plan, definition, shape, params } = props;
   const path = pathOf(name, "states", shape.name);
   const fields = shape.columns ?? [...shape.key, ...shape.values];
   const sql = shape.columns ? sqlOf(definition, shape.name) : "";
@@ -48,16 +49,21 @@ function State(props) {
       Export ${label}
     </button>`;
 
+  const ownSource = schema.sources.find((source) => source.name === shape.name);
+  const invitesPush = !page?.copying && (ownSource ? [ownSource] : schema.sources).some(takesPushes);
   const isEmpty = page && !page.rows.length && !where && !cursor && !error;
   return html`
     ${sql && html`<details class="card"><summary>The view's SQL</summary><pre class="command">${sql.trim()}</pre></details>`}
     ${!isEmpty && html`<${Filter} where=${where ?? ""} shape=${shape} />`}
     <${Failure} error=${error ?? download.error} />
-    <${Failing} name=${name} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
+    <${Copying} copying=${page?.copying} />
+    <${Failing} name=${name} plan=${plan} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
     ${notice}
     ${!page && !error && html`<${Loading} />`}
     ${isEmpty && html`
-      <div class="card"><${Empty} title="${shape.name} has no rows yet"><a href=${href("jobs", name, "push")}>Push some tuples</a><//></div>`}
+      <div class="card">
+        <${Empty} title="${shape.name} has no rows yet">${invitesPush && html`<a href=${href("jobs", name, "push")}>Push some tuples</a>`}<//>
+      </div>`}
     ${page && !isEmpty && html`
       <div class="state ${fields.length <= (actions ? 2 : 4) ? "slim" : ""} ${error ? "stale" : ""}">
         <${StateChart} path=${path} shape=${shape} params=${params} version=${version} batch=${page.batch_id} />

@@ -3,7 +3,7 @@
 import { html } from "../core/html.js";
 import { faultsOf } from "../core/request.js";
 
-/** @param {{status: Job["status"] | Load["status"]}} props */
+/** @param {{status: Job["status"] | Load["status"] | Connector["status"]}} props */
 export const Status = ({ status }) => html`<span class="status ${status}">${status}</span>`;
 
 export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;

@@ -3,11 +3,12 @@ import { useLayoutEffect, useMemo } from "preact/hooks";
 import { count, plural } from "../core/format.js";
 import { useWidth } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { describeConnector } from "./connectors.js";
 import { describeStep } from "./step.js";
 import { ViewOperators } from "./view_plan.js";
 
 // In pixels, as in the style sheet.
-const [headHeight, streamHeight, stepHeight, labelHeight, letterWidth] = [36, 24, 42, 40, 7];
+const [headHeight, streamHeight, stepHeight, labelHeight, connectorHeight, letterWidth] = [36, 24, 42, 40, 70, 7];
 
 /** @typedef {{x: number, y: number}} Point */
 /** @typedef {ReturnType<typeof describeStep> & {path: string, opens: boolean}} Step */
@@ -41,9 +42,10 @@ function PlanGraph({ plan, definition, counts }) {
       <div class="canvas" style=${{ width: `${drawing.width}px`, height: `${drawing.height}px` }}>
         <svg aria-hidden="true">
           <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="6" markerHeight="6" orient="auto"><path d="M0 0 8 4 0 8z" /></marker>
-          ${drawing.edges.map(({ points }) => html`<path class="edge" d=${curve(points)} marker-end="url(#arrow)" />`)}
+          ${drawing.arrows.map((points) => html`<path class="edge" d=${curve(points)} marker-end="url(#arrow)" />`)}
         </svg>
         ${drawing.stages.map((stage) => html`<${StageBox} ...${stage} counts=${counts} />`)}
+        ${drawing.connectors.map((connector) => html`<${ConnectorBox} ...${connector} />`)}
         ${drawing.edges.map(({ edge, box }) => html`
           <p class="grouping" style=${box} title=${edge.key?.join(", ")}>
             <span class="unseen">From stage ${edge.from} to stage ${edge.to}: </span>
@@ -66,12 +68,20 @@ function arrange(plan, definition, rankdir, width) {
     const letters = Math.min(26, Math.max(edge.grouping.length, edge.key?.join(", ").length ?? 0));
     graph.setEdge(id, { width: letters * letterWidth + 16, height: labelHeight, labelpos: "c" });
   }
+  const connectors = plan.connectors ?? [];
+  for (const [i, { from, stage }] of connectors.entries()) {
+    const [own, other] = [`connector ${i}`, String(stage)];
+    graph.setNode(own, { width: Math.min(width, 240), height: connectorHeight });
+    if (stage !== undefined) graph.setEdge(from ? { v: other, w: own } : { v: own, w: other }, {});
+  }
   layout(graph);
   return {
     width: graph.graph().width,
     height: graph.graph().height,
     stages: stages.map((one) => ({ ...one, box: boxOf(graph.node(String(one.stage.id))) })),
-    edges: edges.map(({ edge, id }) => ({ edge, points: graph.edge(id).points, box: boxOf(graph.edge(id)) })),
+    edges: edges.map(({ edge, id }) => ({ edge, box: boxOf(graph.edge(id)) })),
+    connectors: connectors.map((connector, i) => ({ connector, box: boxOf(graph.node(`connector ${i}`)) })),
+    arrows: graph.edges().map((id) => graph.edge(id).points),
   };
 }
 
@@ -104,6 +114,13 @@ const StageBox = ({ stage, steps, box, counts }) => html`
         <div><b>${kind}</b><${Counts} counts=${counts?.get(path)} /></div>
         <code>${detail}</code>
       </div>`)}
+  </section>`;
+
+/** @param {{connector: ConnectorPlan, box: object}} props */
+const ConnectorBox = ({ connector, box }) => html`
+  <section class="stage connector" style=${box} title="${describeConnector(connector)}, on the connection ${connector.connection}">
+    <header><h3>${connector.from ? "Sink" : "Source"} ${connector.name}</h3><span class="muted">${connector.kind}</span></header>
+    <code>${describeConnector(connector)}</code>
   </section>`;
 
 /** @param {{counts?: StepCounts}} props */

@@ -9,6 +9,7 @@ import { go, href } from "../core/route.js";
 import { ExampleSwitch } from "../example/example.js";
 import { tabs } from "../tabs/tabs.js";
 import { Confirm } from "../ui/confirm.js";
+import { ConnectorTrouble } from "../ui/connectors.js";
 import { Checkbox, Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
 
 /** @param {Listed} listed @param {AbortSignal} signal */
@@ -46,6 +47,7 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
     </header>
     <${Failure} error=${action.error ?? error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
+    <${ConnectorTrouble} job=${job} />
     ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
     ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
 }

@@ -1,10 +1,11 @@
-import { count, deadLettersOf, roughly } from "../core/format.js";
+import { count, deadLettersOf, plural, roughly } from "../core/format.js";
 import { historyOf } from "../core/history.js";
 import { useAction } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { go, href } from "../core/route.js";
 import { startExample } from "../example/example.js";
 import { Sparkline } from "../ui/chart.js";
+import { troubledConnectors } from "../ui/connectors.js";
 import { Drop, handover } from "../ui/drop.js";
 import { Failure, Status } from "../ui/parts.js";
 
@@ -38,10 +39,11 @@ export function JobList({ jobs }) {
 function JobRow({ name, version, job }) {
   const { committed } = historyOf(name);
   const rate = committed.at(-1);
+  const troubled = troubledConnectors(job).length;
   return html`
     <tr>
       <th scope="row"><a href=${href("jobs", name)}>${name}</a></th>
-      <td><${Status} status=${job.status} /></td>
+      <td><${Status} status=${job.status} />${troubled > 0 && html` <span class="tag warning">${plural(troubled, "connector")} failing</span>`}</td>
       <td class="number">${rate == null ? "–" : roughly(rate)}</td>
       <td class="wide"><${Sparkline} values=${committed} /></td>
       <td class="number">${count(job.lag)}</td>

@@ -1,7 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { useAction, useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { stringify } from "../core/json.js";
+import { at, stringify } from "../core/json.js";
 import { go } from "../core/route.js";
 import { nameIn } from "../editor/check.js";
 import { draftTopology } from "../editor/draft.js";
@@ -61,10 +61,12 @@ export function NewJob({ params }) {
     setDraft(null);
     setData(undefined);
   }
-  function open() {
+  /** @param {Update} update */
+  function open({ definition }) {
+    const hasConnector = (/** @type {Tuple} */ source) => ["postgres", "kafka", "verify"].some((key) => source.get(key));
     setDraft(null);
     handover.give(data?.file.name === pasted ? undefined : data?.file);
-    go("jobs", nameIn(text), "push");
+    go("jobs", nameIn(text), [...at(definition, "sources").values()].every(hasConnector) ? "overview" : "push");
   }
   return html`
     <h1>New topology</h1>

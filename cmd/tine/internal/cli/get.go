@@ -30,7 +30,8 @@ func newGetCommand() *cobra.Command {
 repeated, any of them. With both --json and --limit, large rows are read in several pages, and the later ones may be
 as of a later batch.
 
-If a view leaves rows out because an expression fails on them, a warning on standard error says how many.`,
+A warning on standard error says if rows are left out, because an expression fails on them or tine cannot hold a
+table's values, and if a table is still being copied.`,
 		Example: `  tine get wordcount counts --order-by -count --limit 10
   tine get wordcount counts word=cat word=dog --json
   tine get meter usage --where "day >= '2026-03-01'" --rollup customer
@@ -52,7 +53,8 @@ If a view leaves rows out because an expression fails on them, a warning on stan
 
 func addFreshnessFlags(cmd *cobra.Command, freshness *client.Freshness) {
 	cmd.Flags().Int64Var(&freshness.After, "after", 0, "wait until this `batch` is committed")
-	cmd.Flags().DurationVar(&freshness.Timeout, "timeout", 0, "how long --after may wait (default 30s)")
+	cmd.Flags().BoolVar(&freshness.Fresh, "fresh", false, "wait for every push so far, and all that the job's Postgres tables have committed")
+	cmd.Flags().DurationVar(&freshness.Timeout, "timeout", 0, "how long --after and --fresh may wait (default 30s)")
 }
 
 func (g *getter) run(s *session, args []string) (err error) {
@@ -68,7 +70,7 @@ func (g *getter) run(s *session, args []string) (err error) {
 		if err != nil {
 			return err
 		}
-		defer s.warnOfFailing(args[0], page.Failing)
+		defer s.warnOfGaps(args[0], page.Failing, page.Copying)
 		return printJSON(s.out, page)
 	}
 	export, err := s.client.Export(s.ctx, args[0], args[1], cmp.Or(g.export, client.NDJSON), g.options)
@@ -76,7 +78,7 @@ func (g *getter) run(s *session, args []string) (err error) {
 		return err
 	}
 	defer export.Close()
-	defer s.warnOfFailing(args[0], export.Failing)
+	defer s.warnOfGaps(args[0], export.Failing, export.Copying)
 	err = g.print(s, export)
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		return errors.New("the rows were cut short; the server's log says why")
@@ -84,10 +86,14 @@ func (g *getter) run(s *session, args []string) (err error) {
 	return err
 }
 
-// warnOfFailing belongs after the rows, where a long table cannot scroll it out of sight.
-func (s *session) warnOfFailing(topology string, failing int64) {
+// warnOfGaps belongs after the rows, where a long table cannot scroll it out of sight.
+func (s *session) warnOfGaps(topology string, failing int64, copying bool) {
+	if copying {
+		say(s.notes, "warning: a table is being copied, so this is as it was before, or empty; --fresh waits for the copy")
+	}
 	if failing > 0 {
-		say(s.notes, "warning: this is incomplete, since an expression fails on %s; see tine dead-letters %s", counted(failing, "row"), topology)
+		say(s.notes, "warning: this is incomplete, since an expression fails on %s, or a table has values there that tine cannot hold; see tine dead-letters %s",
+			counted(failing, "row"), topology)
 	}
 }
 
@@ -101,7 +107,7 @@ func (g *getter) readUpToLimit(s *session, topology, state string) (wire.StatePa
 			return page, err
 		}
 		joined.BatchID, joined.Rows, joined.Cursor = page.BatchID, append(joined.Rows, page.Rows...), page.Cursor
-		joined.Failing = max(joined.Failing, page.Failing)
+		joined.Failing, joined.Copying = max(joined.Failing, page.Failing), joined.Copying || page.Copying
 		options.Limit -= len(page.Rows)
 		if page.Cursor == nil || options.Limit <= 0 {
 			return joined, nil
@@ -140,6 +146,9 @@ func printAsPage(w io.Writer, export client.Export) error {
 	fmt.Fprintf(out, `{"batch_id":%d,`, export.BatchID)
 	if export.Failing > 0 {
 		fmt.Fprintf(out, `"failing":%d,`, export.Failing)
+	}
+	if export.Copying {
+		fmt.Fprint(out, `"copying":true,`)
 	}
 	fmt.Fprint(out, `"rows":[`)
 	err := eachLine(export, func(row []byte) error {
@@ -190,7 +199,7 @@ func query(s *session, args []string, freshness client.Freshness) error {
 	if err != nil {
 		return err
 	}
-	defer s.warnOfFailing(args[0], result.Failing)
+	defer s.warnOfGaps(args[0], result.Failing, result.Copying)
 	if s.asJSON {
 		return printJSON(s.out, result)
 	}

@@ -45,7 +45,7 @@ func list(s *session, _ []string) error {
 func newStatusCommand() *cobra.Command {
 	return remote(&cobra.Command{
 		Use:     "status TOPOLOGY",
-		Short:   "Show how far a job has come, and the names in its topology",
+		Short:   "Show how far a job has come, how its connectors stand, and the names in its topology",
 		Example: "  tine status wordcount\n  tine status wordcount --json | jq .lag",
 		Args:    arguments(1, 1),
 	}, status, topologyNames)
@@ -76,6 +76,9 @@ func status(s *session, args []string) error {
 			line(kind, "%s", strings.Join(names[kind], ", "))
 		}
 	}
+	for _, connector := range job.Connectors {
+		line(nameKind(connector.Kind), "%s", describeConnector(connector))
+	}
 	if rebuild := job.Rebuild; rebuild != nil {
 		line("rebuild", "at batch %d, with %s: %s", rebuild.CommittedBatchID, counted(rebuild.DeadLetters, "new dead letter"), *cmp.Or(rebuild.Error, new("under way")))
 	}
@@ -89,6 +92,22 @@ func status(s *session, args []string) error {
 		line("next", "%s", afterFailure(stored.Name, job))
 	}
 	return nil
+}
+
+// describeConnector is as in "orders: retrying, 3 records behind: the cause".
+func describeConnector(c wire.Connector) string {
+	lag := counted(c.Lag, "item")
+	switch c.Kind {
+	case "postgres":
+		lag = counted(c.Lag, "byte") + " of WAL"
+	case "kafka":
+		lag = counted(c.Lag, "record")
+	}
+	text := fmt.Sprintf("%s: %s, %s behind", c.Name, c.Status, lag)
+	if c.Error != nil {
+		text += ": " + *c.Error
+	}
+	return text
 }
 
 // describeDeadLetters is as in "3 dead letters: 1 invalid, 2 late".

@@ -53,11 +53,14 @@ type shell struct {
 func newShell(t *testing.T) *shell { return newShellWithMemory(t, jobs.DefaultMemory) }
 
 func newShellWithMemory(t *testing.T, memory int64) *shell {
+	return newShellWith(t, jobs.Config{Memory: memory})
+}
+
+func newShellWith(t *testing.T, node jobs.Config) *shell {
 	folder, databaseURL := t.TempDir(), pgtest.Database(t)
-	manager, err := jobs.Open(t.Context(), jobs.Config{
-		DatabaseURL: databaseURL, Memory: memory, Logger: slog.New(slog.DiscardHandler),
-		LoadFrom: []string{folder}, LoadEngines: []load.Engine{files.Connector{}, spark.Connector{}},
-	})
+	node.DatabaseURL, node.Logger = databaseURL, slog.New(slog.DiscardHandler)
+	node.LoadFrom, node.LoadEngines = []string{folder}, []load.Engine{files.Connector{}, spark.Connector{}}
+	manager, err := jobs.Open(t.Context(), node)
 	if err != nil {
 		t.Fatal(err)
 	}
