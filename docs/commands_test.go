@@ -23,7 +23,7 @@ var codeBlock = regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$
 
 func TestCommandsDoWhatThePagesShow(t *testing.T) {
 	tine := apptest.Build(t, "../cmd/tine")
-	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "views.md", "cases.md", "webhooks.md"} {
+	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "tutorial-tables.md", "views.md", "cases.md", "webhooks.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			r := newReader(t, tine)
 			for _, block := range codeBlock.FindAllStringSubmatch(read(t, page), -1) {
@@ -53,13 +53,16 @@ type reader struct {
 	compared     int
 }
 
+var socketFolder = regexp.MustCompile(`psql -h '([^']+)'`)
+
 func newReader(t *testing.T, tine apptest.Binary) *reader {
 	tine.Env = []string{"TINE_DATA_DIR=" + t.TempDir(), "TINE_CONNECTION_BILLING=secret:whsec_example"}
-	server := tine.Serve(t)
+	server := tine.Serve(t, "--connection", "app=self")
 	r := &reader{T: t, dir: t.TempDir(), address: strings.TrimPrefix(server.URL, "http://")}
 	tine.Env = []string{
 		"TINE_URL=" + server.URL,
 		"PATH=" + filepath.Dir(tine.Path) + ":" + os.Getenv("PATH"),
+		"PGHOST=" + socketFolder.FindStringSubmatch(server.Log())[1], "PGUSER=postgres",
 		"GOBIN=" + t.TempDir(),
 		"MAKEFLAGS=-n", // make test is what is running, and make demo has a test of its own.
 	}
@@ -95,7 +98,7 @@ func (r *reader) edit(file, diff string) {
 
 func (r *reader) setUp(commands string) {
 	for command := range strings.Lines(commands) {
-		if command, _, _ = strings.Cut(command, "#"); strings.TrimSpace(command) == "tine serve" {
+		if command, _, _ = strings.Cut(command, "#"); strings.HasPrefix(command, "tine serve") {
 			continue // It is running.
 		}
 		if output, err := r.run("..", command); err != nil {
