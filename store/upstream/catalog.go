@@ -92,7 +92,11 @@ const tableSQL = `
 			FROM pg_publication_rel r WHERE prpubid = p.oid AND prrelid = lineage.oid
 			UNION ALL
 			SELECT n.oid, false, NULL FROM pg_publication_namespace n
-			WHERE pnpubid = p.oid AND pnnspid = (SELECT relnamespace FROM pg_class WHERE oid = lineage.oid)) e)
+			WHERE pnpubid = p.oid AND pnnspid = (SELECT relnamespace FROM pg_class WHERE oid = lineage.oid)) e),
+	entries_by_member AS (
+		SELECT jsonb_object_agg(member, list) FROM (
+			SELECT member, jsonb_agg(jsonb_build_object('OID', oid::bigint, 'HasFilter', has_filter, 'Columns', columns) ORDER BY oid) AS list
+			FROM entries GROUP BY member) lists)
 	SELECT json_build_object(
 		'Name', format('%I.%I', nspname, t.relname), 'Schema', quote_ident(nspname), 'Owner', quote_ident(pg_get_userbyid(t.relowner)),
 		'IsOwned', pg_has_role(t.relowner, 'USAGE'), 'IsFiltered', row_security_active(t.oid),
@@ -109,9 +113,7 @@ const tableSQL = `
 					'IdentityHasKey', EXISTS (
 						SELECT FROM pg_index i WHERE i.indrelid = c.oid AND i.indisreplident
 						AND (i.indkey::int2[])[:i.indnkeyatts - 1] @> (k.indkey::int2[])[:k.indnkeyatts - 1]),
-					'Entries', (
-						SELECT json_agg(json_build_object('OID', oid::bigint, 'HasFilter', has_filter, 'Columns', columns) ORDER BY oid)
-						FROM entries WHERE member = c.oid))
+					'Entries', (TABLE entries_by_member) -> c.oid::text)
 				FROM pg_class c LEFT JOIN pg_index k ON k.indrelid = c.oid AND k.indisprimary WHERE c.oid = members.oid
 			) ORDER BY members.oid <> t.oid, members.oid) FROM members),
 		'Columns', (

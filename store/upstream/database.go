@@ -40,13 +40,17 @@ var settings = map[string]string{
 	"lock_timeout": "2s",
 	// The stream ignores policies, so a copy that they filter must fail.
 	"row_security": "off",
-	// The catalog's queries are tiny, but their estimates are not.
-	"jit": "off",
 	// A marker must be flushed, and need not wait for a standby.
 	"synchronous_commit": "local",
 	// A server that shuts down waits this long for a stream that is not being read.
 	"wal_sender_timeout": "30s",
 	"application_name":   "tine",
+}
+
+// catalogSettings are for the short statements. Those look up a few rows of a catalog that can be huge, many times a second, and
+// the planner's guesses about their recursion are far too large.
+var catalogSettings = map[string]string{
+	"jit": "off", "plan_cache_mode": "force_generic_plan", "enable_seqscan": "off", "enable_hashjoin": "off", "enable_mergejoin": "off",
 }
 
 // Database is one that has tables to follow. It connects only when it is used, and is safe for concurrent use.
@@ -65,6 +69,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	parameters := config.ConnConfig.RuntimeParams
 	maps.DeleteFunc(parameters, func(name, _ string) bool { return settings[strings.ToLower(name)] != "" || name == "replication" })
 	maps.Copy(parameters, settings)
+	maps.Copy(parameters, catalogSettings)
 	config.MaxConns, config.MaxConnIdleTime = maxConnections, time.Minute
 	config.ConnConfig.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
 		// Only some versions have this setting. It would also end a stream while that decodes a large transaction.
@@ -127,6 +132,7 @@ func (d *Database) exec(ctx context.Context, sql string, arguments ...any) error
 // replicate opens a replication connection, which EndSessions finds by its name.
 func (d *Database) replicate(ctx context.Context, name string) (*pgconn.PgConn, error) {
 	config := d.pool.Config().ConnConfig.Config.Copy()
+	maps.DeleteFunc(config.RuntimeParams, func(name, _ string) bool { return catalogSettings[name] != "" })
 	config.RuntimeParams["replication"], config.RuntimeParams["application_name"] = "database", name
 	// A new slot waits for the transactions that are open, and no one waits behind it.
 	config.RuntimeParams["lock_timeout"] = "0"

@@ -114,14 +114,13 @@ func (s *Stream) Close() {
 	closeConn(s.conn)
 }
 
-// Confirm tells the server how far its WAL has been received, and how far it is stored. It may then remove what is before that.
-// The server answers with a Progress.
-func (s *Stream) Confirm(received, stored LSN) error {
+// Confirm tells the server how far its WAL is stored. It may then remove what is before that. It answers with a Progress.
+func (s *Stream) Confirm(stored LSN) error {
 	if err := s.conn.Conn().SetWriteDeadline(time.Now().Add(callTimeout)); err != nil {
 		return err
 	}
 	return pglogrepl.SendStandbyStatusUpdate(context.Background(), s.conn,
-		pglogrepl.StandbyStatusUpdate{WALWritePosition: max(received, stored), WALFlushPosition: stored, WALApplyPosition: stored, ReplyRequested: true})
+		pglogrepl.StandbyStatusUpdate{WALWritePosition: stored, ReplyRequested: true})
 }
 
 // Next returns the next message, which is valid until the next call. It returns nil if none has come by the deadline.

@@ -131,10 +131,10 @@ func (b *batch) awaitStaging() error {
 	return staged.err
 }
 
-// append adds the batch to the log together with a change of the checkpoints, and empties it.
-func (b *batch) append(ctx context.Context, change store.CheckpointChange) error {
+// append adds the batch to the log together with a change of the checkpoints, and empties it. It returns its id.
+func (b *batch) append(ctx context.Context, change store.CheckpointChange) (store.BatchID, error) {
 	if err := b.awaitStaging(); err != nil {
-		return err
+		return 0, err
 	}
 	j := b.task.Job
 	e := &log.Entry{Kind: log.KindPush, Sources: make([]*column.Table, len(j.Plan.Sources)), Tables: &log.TableMark{Stage: b.stage, Bytes: b.stagedBytes}}
@@ -145,12 +145,12 @@ func (b *batch) append(ctx context.Context, change store.CheckpointChange) error
 		change.Bookkeeping = b.stage
 	}
 	tuples := e.CountTuples(e.Sources)
-	_, err := j.Log.AppendWithCheckpoint(ctx, e, change)
+	appended, err := j.Log.AppendWithCheckpoint(ctx, e, change)
 	if err == nil {
 		j.Instruments.AddAccepted(tuples, 0)
 		*b = batch{task: b.task}
 	}
-	return err
+	return appended.LastID, err
 }
 
 // abandon gives up what has been staged and not appended. If that fails, the task's next stage does it.

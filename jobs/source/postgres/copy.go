@@ -109,6 +109,7 @@ func (f *follower) finishCopy(ctx context.Context, snapshot *upstream.Snapshot, 
 		return err
 	}
 	f.doubtAll("")
+	f.copied = f.appended
 	return errNewRound
 }
 

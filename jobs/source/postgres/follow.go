@@ -21,6 +21,8 @@ const (
 	// would never end if the database is tine's own, since that writes WAL itself.
 	idleBytes    = 64 << 10
 	idleInterval = 10 * time.Second
+	// catalogRest is how many times as long as a look at the catalog has taken is added to appendInterval.
+	catalogRest = 4
 	// maxSilence is far more than a server takes to answer, even while it decodes a large transaction of other tables.
 	maxSilence = 2 * time.Minute
 	// maxUnseen bounds the ids of transactions that a session keeps.
@@ -89,7 +91,6 @@ func (f *follower) follow(ctx context.Context) error {
 		return err
 	}
 	defer s.stream.Close()
-	f.Report(nil)
 	s.isAwaited = f.position.Version != f.Job.Version || f.position.Started != s.read.Started
 	for {
 		deadline := s.nextTick
@@ -188,6 +189,9 @@ func (s *session) storeIfDue(ctx context.Context) error {
 	if isTick && s.Job.IsHalted() {
 		return errNewRound
 	}
+	if isTick && !s.isCopyPending() {
+		s.Report(nil)
+	}
 	isDue := s.isAwaited || !s.batch.isEmpty() && waited >= appendInterval || isTick && (moved >= idleBytes || moved > 0 && waited >= idleInterval)
 	if s.inTransaction || !s.replay.isDone || !isDue && (!isTick || s.checked == s.read.Next) {
 		return s.confirmIf(isTick)
@@ -203,10 +207,11 @@ func (s *session) storeIfDue(ctx context.Context) error {
 		}
 	}
 	if isDue {
+		// The catalog of a table with thousands of partitions takes long to read, and that must not keep its database busy.
+		s.isAwaited, s.storedAt = false, now.Add(min(catalogRest*time.Since(now), tickInterval))
 		if err := s.storeWatchfully(ctx); err != nil {
 			return err
 		}
-		s.isAwaited, s.storedAt = false, now
 	}
 	return s.confirmIf(isTick)
 }
@@ -220,7 +225,7 @@ func (s *session) storeWatchfully(ctx context.Context) error {
 	defer giveUp(nil)
 	watcher.Go(func() {
 		for background.Sleep(storing, tickInterval); storing.Err() == nil; background.Sleep(storing, tickInterval) {
-			if err := cmp.Or(s.checkShapes(ctx), s.db.explain(s.stream.Confirm(s.confirmed, s.confirmed))); err != nil {
+			if err := cmp.Or(s.checkShapes(ctx), s.db.explain(s.stream.Confirm(s.confirmed))); err != nil {
 				giveUp(err)
 			}
 		}
@@ -281,5 +286,5 @@ func (s *session) confirm() error {
 		s.confirmed = s.position.Next
 	}
 	s.nextTick = time.Now().Add(tickInterval)
-	return s.db.explain(s.stream.Confirm(s.confirmed, s.confirmed))
+	return s.db.explain(s.stream.Confirm(s.confirmed))
 }

@@ -35,6 +35,8 @@ type follower struct {
 	slot string
 	// caughtUp is a place in the WAL before which nothing is left to append. It may be past the stored position.
 	caughtUp atomic.Uint64
+	// appended is the last batch that the follower has appended, and copied the last with a copy.
+	appended, copied store.BatchID
 
 	// The rest belongs to a round. stored is the text of position.
 	server   upstream.Server
@@ -151,6 +153,9 @@ func (f *follower) claimSlot(ctx context.Context) (err error) {
 // awaitBacklog returns once the job has run all that it had accepted, so that its state says whether it has its copies. A job that
 // is paused or has failed takes no changes meanwhile: they wait in the database's WAL.
 func (f *follower) awaitBacklog(ctx context.Context) error {
+	if f.isCopyPending() && !f.Job.IsHalted() {
+		return nil // The stream can meanwhile get through the WAL that was written during the copy.
+	}
 	stored, err := f.Store.Job(ctx, f.Job.Name)
 	if err != nil {
 		return err
@@ -276,8 +281,14 @@ func (f *follower) findDoubts(ctx context.Context) error {
 	return err
 }
 
-// areCopied says of each source whether its committed state has a copy, and has missed no change since.
+// isCopyPending reports whether the follower's last copy has yet to be committed.
+func (f *follower) isCopyPending() bool { return f.Job.Log.Progress.Committed().BatchID < f.copied }
+
+// areCopied says of each source whether it has a copy, and has missed no change since.
 func (f *follower) areCopied(ctx context.Context) ([]bool, error) {
+	if f.isCopyPending() {
+		return slices.Repeat([]bool{true}, len(f.mirrors)), nil
+	}
 	tables := make([]*store.Table, len(f.mirrors))
 	for i, m := range f.mirrors {
 		tables[i] = f.Job.Tables[m.source.State.Mirror.Progress.Index]
@@ -307,7 +318,7 @@ func (f *follower) store(ctx context.Context, b *batch, next position) (err erro
 	if b.isEmpty() {
 		err = f.Store.MoveCheckpoints(ctx, f.Job.ID, change)
 	} else {
-		err = b.append(ctx, change)
+		f.appended, err = b.append(ctx, change)
 	}
 	if err == nil {
 		f.position, f.stored = next, text
