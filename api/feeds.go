@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"net/http"
 
 	"github.com/tine-stream/tine/api/wire"
@@ -21,11 +22,13 @@ import (
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
+//	@Param			fresh		query		bool	false	"First wait for all that the job has accepted, and all that its tables' databases have committed"
 //	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.OutputPage
 //	@Failure		404			{object}	wire.Problem	"No such topology or output"
 //	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
+//	@Failure		504			{object}	wire.Problem	"With fresh, the job did not catch up in time"
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -49,11 +52,13 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
+//	@Param			fresh		query		bool	false	"First wait for all that the job has accepted, and all that its tables' databases have committed"
 //	@Param			Last-Event-ID	header	string	false	"In a stream of events, the id to resume after. It overrides cursor"
 //	@Success		200			{object}	wire.DeadLetterPage
 //	@Failure		404			{object}	wire.Problem	"No such topology"
 //	@Failure		406			{object}	wire.Problem	"Accept allows none of the formats"
 //	@Failure		410			{object}	wire.Problem	"The cursor is older than what is retained"
+//	@Failure		504			{object}	wire.Problem	"With fresh, the job did not catch up in time"
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
@@ -76,8 +81,14 @@ func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters
 	} else if given {
 		request.FromBatch = p.batchID("from_batch", from)
 	}
+	fresh := p.flag("fresh")
 	if err := p.finish(); err != nil {
 		return err
+	}
+	if fresh {
+		if err := s.manager.Reads.AwaitFresh(r.Context(), request.Topology, cmp.Or(request.Timeout, defaultTimeout)); err != nil {
+			return err
+		}
 	}
 	if mediaType == eventStreamType {
 		return s.streamFeed(w, r, request, wireItem)

@@ -61,3 +61,21 @@ func TestAFeedRefusesBadParameters(t *testing.T) {
 	c.get(deadLetters+"?limit=0").isProblem(400, "limit")
 	c.get(quotients, "Accept: text/csv").isProblem(406, "text/event-stream")
 }
+
+func TestAFreshReadOfAFeedWaitsForAllThatWasAccepted(t *testing.T) {
+	c := newClient(t, ratios)
+	const job = "/v1/topologies/ratios"
+	c.post(job+"/job/pause", "").is(200)
+	c.post(job+"/sources/pairs", `[{"a": 6, "b": 3}, {"a": 1, "b": 0}]`).is(202)
+	for _, feed := range []string{"/outputs/out", "/dead-letters"} {
+		c.get(job+feed+"?fresh=true&timeout=10ms").isProblem(504, "paused")
+	}
+	c.post(job+"/job/resume", "").is(200)
+	c.get(job+"/outputs/out?fresh=true").has("items", `[{"batch_id":1,"tuple":{"q":2}}]`)
+}
+
+func TestAFieldNamedFreshStillChoosesRows(t *testing.T) {
+	c := newClient(t, "name: fruit\nsources: {crates: {key: [fresh], fields: {fresh: bool}}}")
+	c.post("/v1/topologies/fruit/sources/crates?wait=true", `[{"fresh": true}, {"fresh": false}]`).is(200)
+	c.get("/v1/topologies/fruit/states/crates?fresh=true").has("rows", `[{"fresh":true}]`)
+}

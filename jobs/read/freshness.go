@@ -20,6 +20,14 @@ type Freshness struct {
 	Timeout time.Duration
 }
 
+// AwaitFresh returns once a job has committed all that Freshness.Fresh asks for.
+func (r *Reader) AwaitFresh(ctx context.Context, topology string, timeout time.Duration) error {
+	_, err := registry.WithJob(ctx, r.jobs, topology, func(j *registry.Job) (struct{}, error) {
+		return struct{}{}, r.await(ctx, j, Freshness{Fresh: true, Timeout: timeout})
+	})
+	return err
+}
+
 func (r *Reader) await(ctx context.Context, j *registry.Job, f Freshness) error {
 	if !f.Fresh {
 		return j.Await(ctx, f.After, f.Timeout)

@@ -46,6 +46,8 @@ func TestAViewFollowsInsertsUpdatesAndDeletes(t *testing.T) {
 		w.wantSame("revenue", revenue)
 		w.wantTable("orders")
 	}
+	w.sql(`INSERT INTO customers VALUES (9, 'last'); INSERT INTO orders VALUES (9, 9, 'paid', 9)`)
+	w.send(http.StatusOK, http.MethodGet, job+"/outputs/changes?fresh=true&timeout=3m", "", `"country":"last"`)
 	w.wantCopies("orders", 1)
 	w.awaitStatus("running", "")
 	if got := w.job().Connectors; len(got) != 2 || got[0].Name != "orders" || got[1].Name != "customers" || got[1].Kind != "postgres" {

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -20,16 +19,6 @@ const (
 	identityIndex   = "i"
 )
 
-// harmful marks a table whose updates and deletes Postgres refuses for as long as it is published.
-type harmful struct{ error }
-
-func (e harmful) Unwrap() error { return e.error }
-
-func isHarmful(err error) bool {
-	_, is := errors.AsType[harmful](err)
-	return is
-}
-
 // checkPublishable refuses a table whose changes could not all be followed, or that could no longer be changed once published.
 func checkPublishable(table *upstream.Table) error {
 	for _, m := range table.Members {
@@ -41,12 +30,12 @@ func checkPublishable(table *upstream.Table) error {
 		case m.IsHeir:
 			return failf("%s inherits from %s, whose primary key then does not tell all its rows apart; follow tables that have no heirs", m.Name, table.Name)
 		case len(table.Key) == 0:
-			return harmful{failf("%s has no primary key, which a source needs as its key; run ALTER TABLE %[1]s ADD PRIMARY KEY (...);", table.Name)}
+			return failf("%s has no primary key, which a source needs as its key; run ALTER TABLE %[1]s ADD PRIMARY KEY (...);", table.Name)
 		case !m.HasKey:
-			return harmful{failf("the primary key of %s is deferrable, so it is no replica identity, and two rows can share it for a while; "+
-				"make it again without DEFERRABLE", m.Name)}
+			return failf("the primary key of %s is deferrable, so it is no replica identity, and two rows can share it for a while; "+
+				"make it again without DEFERRABLE", m.Name)
 		case m.Kind == kindTable && m.Identity != identityKey && m.Identity != identityFull && (m.Identity != identityIndex || !m.IdentityHasKey):
-			return harmful{failf("%s has no replica identity that includes its primary key; run ALTER TABLE %[1]s REPLICA IDENTITY DEFAULT;", m.Name)}
+			return failf("%s has no replica identity that includes its primary key; run ALTER TABLE %[1]s REPLICA IDENTITY DEFAULT;", m.Name)
 		}
 	}
 	return nil

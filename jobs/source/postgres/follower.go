@@ -69,12 +69,7 @@ func (k *Connector) Run(ctx context.Context, task *connector.Task) error {
 		f.mirrors = append(f.mirrors, &mirror{source: task.Job.Plan.Source(c.Name)})
 	}
 	for {
-		err := f.runRound(ctx)
-		if isHarmful(err) {
-			// The user's own writes to the table fail for as long as it is published.
-			err = errors.Join(err, db.explain(errors.Join(db.DropPublication(ctx, f.slot), db.DropSlot(ctx, f.slot))))
-		}
-		if !errors.Is(err, errNewRound) {
+		if err := f.runRound(ctx); !errors.Is(err, errNewRound) {
 			return err
 		}
 	}
@@ -187,20 +182,23 @@ func (f *follower) rest(ctx context.Context) error {
 	return errNewRound
 }
 
-// publish checks the tables, and then makes tine's own publication have those that name no other.
+// publish checks the tables, and then makes tine's own publication have those that name no other. One that cannot be followed is
+// taken out, since Postgres refuses the user's own updates of a published table that has lost its replica identity.
 func (f *follower) publish(ctx context.Context) error {
 	var own []*upstream.Table
+	var refusal error
 	for _, m := range f.mirrors {
-		table, err := f.readTable(ctx, m)
-		if err != nil {
+		switch table, err := f.readTable(ctx, m); {
+		case connector.IsFailure(err):
+			refusal = cmp.Or(refusal, err)
+		case err != nil:
 			return err
-		}
-		if m.source.Postgres.Publication == "" {
+		case m.source.Postgres.Publication == "":
 			own = append(own, table)
 		}
 	}
-	if err := f.db.Publish(ctx, f.slot, own); err != nil {
-		return f.db.explain(err)
+	if err := cmp.Or(refusal, f.db.explain(f.db.Publish(ctx, f.slot, own))); err != nil {
+		return err
 	}
 	for _, m := range f.mirrors {
 		table, err := f.readTable(ctx, m)
@@ -300,6 +298,8 @@ func (f *follower) areCopied(ctx context.Context) ([]bool, error) {
 func (f *follower) checkShape(ctx context.Context, m *mirror) error {
 	table, err := f.readTable(ctx, m)
 	switch {
+	case connector.IsFailure(err):
+		return errNewRound // That round takes the table out of the publication before it reports this.
 	case err != nil:
 		return err
 	case table.Publication == nil || table.Publication.Version != m.table.Publication.Version:

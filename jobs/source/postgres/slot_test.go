@@ -33,6 +33,12 @@ func TestThePublicationKeepsTheUserFromNothing(t *testing.T) {
 	w.sql(`UPDATE customers SET country = 'es'`)
 	w.sql(`ALTER TABLE customers REPLICA IDENTITY DEFAULT`)
 	w.wantSame("revenue", revenue)
+
+	// Nor does a failure of one table hide that of another.
+	w.sql(`ALTER TABLE orders RENAME TO former`)
+	w.awaitStatus("failed", "has no table public.orders")
+	w.sql(`ALTER TABLE former REPLICA IDENTITY NOTHING; DELETE FROM former; ALTER TABLE customers DROP CONSTRAINT customers_pkey`)
+	w.await("the publication to go", func() bool { return w.holdings() == "1 0" })
 }
 
 func TestACopyGivesWayToASessionThatWaitsForItsTable(t *testing.T) {
