@@ -38,6 +38,11 @@ func (s *Store) Slots(ctx context.Context, connection string) ([]Slot, error) {
 		SELECT s.name, job_id, coalesce(j.name, ''), released FROM tine.slots s LEFT JOIN tine.jobs j ON j.id = job_id WHERE connection = $1`, connection)
 }
 
+// SlotsElsewhere names the slots that may still exist, and are recorded for none of these connections.
+func (s *Store) SlotsElsewhere(ctx context.Context, connections []string) ([]string, error) {
+	return collect(ctx, s.owners, pgx.RowTo[string], `SELECT name FROM tine.slots WHERE dropped_at IS NULL AND connection <> ALL($1) ORDER BY name`, connections)
+}
+
 // ReleaseSlot notes that a slot is to be dropped.
 func (s *Store) ReleaseSlot(ctx context.Context, name string) error {
 	_, err := s.owners.Exec(ctx, `UPDATE tine.slots SET released = true WHERE name = $1`, name)

@@ -3,7 +3,9 @@ package app
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -28,6 +30,9 @@ import (
 
 // largestDecodedDefault keeps a column well within its 32-bit offsets.
 const largestDecodedDefault = 1 << 30
+
+// leastSlotRoomMiB is more than a slot retains beyond its lag, so that tine's own limit comes first.
+const leastSlotRoomMiB = 2 << 10
 
 // settings are what the flags of serve set.
 type settings struct {
@@ -97,6 +102,8 @@ func (s *settings) derive() {
 	s.jobs.LoadEngines = []load.Engine{files.Connector{}, spark.Connector{Cluster: s.spark}}
 	s.jobs.LoadManifests = []load.ManifestFormat{spark.SinkLogs{}}
 	s.jobs.ConnectorKinds = []connector.Kind{&postgres.Connector{MaxSlotLag: s.maxSlotLag}, kafka.Kind{}, webhook.Kind{}}
+	// Otherwise a slot in the private Postgres would fill its disk, once the server is started without that slot's connection.
+	s.postgres.Settings = []string{fmt.Sprintf("max_slot_wal_keep_size=%dMB", min(2*s.maxSlotLag>>20+leastSlotRoomMiB, math.MaxInt32))}
 	s.api.Limits, s.api.Memory = s.jobs.Limits, s.jobs.Memory
 	s.jobs.MaxDecodedBytes = cmp.Or(s.jobs.MaxDecodedBytes, int(min(max(s.jobs.Memory/4, s.api.MaxPushBytes), largestDecodedDefault)))
 }

@@ -98,7 +98,9 @@ func (w *world) start() {
 	app, err := connector.NewConnection("app", w.appURL)
 	w.check(err)
 	config := w.config
-	config.Connections = connector.Connections{"app": app}
+	if config.Connections == nil {
+		config.Connections = connector.Connections{"app": app}
+	}
 	config.ConnectorKinds = []connector.Kind{&postgres.Connector{MaxSlotLag: cmp.Or(w.maxSlotLag, postgres.DefaultMaxSlotLag)}}
 	config.Logger, config.QueryTimeout = slog.New(slog.NewTextHandler(io.MultiWriter(w.Output(), w.logged), nil)), 5*time.Minute
 	manager, err := jobs.Open(w.Context(), config)

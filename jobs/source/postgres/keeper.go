@@ -137,3 +137,18 @@ func (k *keeper) limitLag(ctx context.Context, recorded store.Slot, held upstrea
 		"topology", recorded.Topology, "slot", recorded.Name, "retained_bytes", retained)
 	return k.db.explain(k.db.DropSlot(ctx, recorded.Name))
 }
+
+// warnOfUnkeptSlots tells the operator of those that this server can neither read nor drop.
+func (k *Connector) warnOfUnkeptSlots() {
+	ctx, cancel := context.WithTimeout(k.host.Group.Closing(), background.DutyTimeout)
+	defer cancel()
+	known := []string{}
+	for name := range k.databases {
+		known = append(known, connector.TableScope(name))
+	}
+	unkept, _ := k.host.Store.SlotsElsewhere(ctx, known) // Other duties report a database that is away.
+	for _, slot := range unkept {
+		k.host.Logger.Warn("this server lacks the connection of a replication slot, which holds WAL in its database; give that --connection again, "+
+			"or drop the slot and the publication of this name there", "slot", slot)
+	}
+}

@@ -61,6 +61,7 @@ func (k *Connector) Start(host connector.Host) {
 			host.Group.Repeat("keep the slots of "+c.Name, (&keeper{Connector: k, db: db}).keep)
 		}
 	}
+	host.Group.Go(k.warnOfUnkeptSlots)
 }
 
 // Close implements connector.TableKind.

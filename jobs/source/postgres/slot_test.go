@@ -4,6 +4,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/jobs/connector"
 )
 
 // busy writes a few megabytes of WAL, in a table that no source follows.
@@ -152,6 +154,15 @@ func TestNothingIsLeftBehindEvenIfTheDatabaseIsAway(t *testing.T) {
 			w.await("the slot and the publication to go", func() bool { return w.holdings() == "0 0" })
 		})
 	}
+}
+
+func TestAServerWithoutTheConnectionSaysWhichSlotIsLeft(t *testing.T) {
+	w := newShop(t)
+	w.config.Connections = connector.Connections{}
+	w.start()
+	w.awaitStatus("failed", "start it with --connection app=")
+	slot := w.ask(`SELECT slot_name ` + ownSlots)
+	w.await("the warning", func() bool { return strings.Contains(w.logged.String(), `of this name there" slot=`+slot) })
 }
 
 func TestASourceThatIsAddedOrRemovedLeavesTheOthersAlone(t *testing.T) {
