@@ -118,7 +118,7 @@ func (all Connections) Named(name string, kind plan.ConnectorKind) (Connection, 
 		return c, fmt.Errorf("the server has no connection %q; start it with --connection %s=%s...%s",
 			name, name, forms[kind], nearest.Hint(name, slices.Sorted(maps.Keys(all))))
 	case c.Kind != kind:
-		return Connection{}, fmt.Errorf("the connection %q is %s..., and this needs %s...", name, forms[c.Kind], forms[kind]) //nolint:staticcheck // The dots stand for the rest of a URL.
+		return Connection{}, fmt.Errorf("the connection %q starts with %s, and this needs %s instead", name, forms[c.Kind], forms[kind])
 	}
 	return c, nil
 }
