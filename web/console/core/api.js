@@ -57,6 +57,9 @@ export const deleteTopology = (name, etag, cascade) =>
 /** @param {string} name @param {"pause" | "resume" | "skip"} action @param {Query} [query] */
 export const controlJob = (name, action, query) => request(pathOf(name, "job", action), { method: "POST", query });
 
+/** @param {string} name @param {string} sink @param {string} id the request's webhook-id */
+export const skipSinkRequest = (name, sink, id) => request(pathOf(name, "sinks", sink, "skip"), { method: "POST", query: { webhook_id: id } });
+
 /**
  * @param {Tuple} definition @param {Tuple} push one batch: the tuples of each source @param {AbortSignal} signal
  * @returns {Promise<DryRun>}

@@ -1,7 +1,9 @@
 // Shows a job's connectors: the sources that read from outside, and the sinks.
 
+import { skipSinkRequest } from "../core/api.js";
 import { plural, size } from "../core/format.js";
 import { html } from "../core/html.js";
+import { Confirm } from "./confirm.js";
 import { Card, Notice, Status } from "./parts.js";
 
 /**
@@ -55,16 +57,29 @@ export const Connectors = ({ job, plan }) =>
     <//>`;
 
 /**
- * Gives the cause of each connector's trouble. The tables on one connection fail together, and share a notice.
- * @param {{job: Job}} props
+ * Offers to skip the request that a sink's error names. With its id, a notice that is out of date can skip no other.
+ * @param {{name: string, sink: Connector, refresh: () => void}} props
  */
-export const ConnectorTrouble = ({ job }) =>
+function SkipRequest({ name, sink, refresh }) {
+  const id = sink.error?.match(/webhook-id (\w+)/)?.[1];
+  return id && html`
+    <${Confirm} key=${id} label="Skip the request" question="Skip the request of ${sink.name}?" action=${() => skipSinkRequest(name, sink.name, id).then(refresh)}>
+      Its items are never delivered. The sink goes on with those after them.
+    <//>`;
+}
+
+/**
+ * Gives the cause of each connector's trouble. The tables on one connection fail together, and share a notice.
+ * @param {{name: string, job: Job, refresh: () => void}} props
+ */
+export const ConnectorTrouble = ({ name, job, refresh }) =>
   [...Map.groupBy(troubledConnectors(job), ({ status, error }) => `${status} ${error}`).values()].map((alike) => {
     const [{ status, error }] = alike;
     const [noun, has, is] = alike.length > 1 ? ["connectors", "have", "are"] : ["connector", "has", "is"];
+    const skip = alike[0].kind === "webhook" && html`<${SkipRequest} name=${name} sink=${alike[0]} refresh=${refresh} />`;
     return html`
-      <${Notice} tone=${status === "failed" ? "bad" : "warning"}>
-        <b>The ${noun} ${alike.map(({ name }) => name).join(", ")} ${status === "failed" ? `${has} failed` : `${is} retrying`}.</b>
+      <${Notice} tone=${status === "failed" ? "bad" : "warning"} actions=${skip}>
+        <b>The ${noun} ${alike.map((connector) => connector.name).join(", ")} ${status === "failed" ? `${has} failed` : `${is} retrying`}.</b>
         <p>${error}</p>
       <//>`;
   });

@@ -47,7 +47,7 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
     </header>
     <${Failure} error=${action.error ?? error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
-    <${ConnectorTrouble} job=${job} />
+    <${ConnectorTrouble} name=${name} job=${job} refresh=${refresh} />
     ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
     ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
 }
