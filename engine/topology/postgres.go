@@ -56,8 +56,8 @@ func (s *Source) checkTableSource(r *Reader, v *Value) {
 		}
 	}
 	if s.Fields == nil || s.Key == nil {
-		r.ReportUnread(v, "the server reads a table's columns when the topology is put; here nothing is connected, so declare the "+
-			"source's fields with their types, and its key, or use the definition that GET returns")
+		r.ReportUnread(v, "the server reads a table's columns when the topology is put, as by tine apply --dry-run; here nothing is connected, "+
+			"so declare the source's fields with their types, and its key")
 	}
 }
 
@@ -112,16 +112,17 @@ func recordTables(root *Value, tables map[string]Table) {
 			if !slices.Contains(table.Key, c.Name) {
 				declared += " or null"
 			}
-			fields.set(c.Name, fields.placed(textKind, declared))
+			fields.entries = append(fields.entries, entry{fields.placed(textKind, c.Name), fields.placed(textKind, declared)})
 			types.set(c.Name, types.placed(textKind, c.PostgresType))
 		}
 		for _, name := range table.Key {
 			key.items = append(key.items, key.placed(textKind, name))
 		}
-		if given := source.value.Get("fields"); given == nil || given.kind != mapKind {
+		// Whatever else is written there is left for the form to refuse, so that a mistake never chooses all columns.
+		if given := source.value.Get("fields"); given == nil || given.kind == nullKind || len(given.items) > 0 {
 			source.value.set("fields", fields)
 		}
-		if given := source.value.Get("key"); given == nil || given.kind != listKind {
+		if given := source.value.Get("key"); given == nil || given.kind == nullKind {
 			source.value.set("key", key)
 		}
 		source.value.Get("postgres").set("types", types)
