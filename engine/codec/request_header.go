@@ -1,10 +1,9 @@
 package codec
 
 import (
+	"encoding/hex"
 	"errors"
 	"fmt"
-	"net/textproto"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,13 +14,16 @@ import (
 // longestHeader bounds a value that each tuple of a push gets a copy of.
 const longestHeader = 16 << 10
 
-var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+var (
+	headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
+	wordStart  = regexp.MustCompile(`(^|-)[a-z]`)
+)
 
 // ParseHeaderName returns the name of a request's header as net/http spells it.
 func ParseHeaderName(text string) (string, error) {
-	name := textproto.CanonicalMIMEHeaderKey(text)
+	name := wordStart.ReplaceAllStringFunc(strings.ToLower(text), strings.ToUpper)
 	switch {
-	case !headerName.MatchString(name):
+	case !headerName.MatchString(text):
 		return "", fmt.Errorf("%s is not the name of a header, such as X-GitHub-Event or ce-id", quote(text))
 	case name == "Authorization" || name == "Proxy-Authorization" || name == "Cookie":
 		return "", fmt.Errorf("the header %s has the sender's credentials, which tine does not store", name)
@@ -81,6 +83,7 @@ func (f *Field) takeHeader(text string, maxDepth int) (err error) {
 
 var (
 	quotedString = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+	escapedByte  = regexp.MustCompile(`%[[:xdigit:]]{2}`)
 	quotedPair   = regexp.MustCompile(`\\(.)`)
 )
 
@@ -89,9 +92,11 @@ func decodeCloudEventAttribute(text string) (string, error) {
 	text = quotedString.ReplaceAllStringFunc(text, func(quoted string) string {
 		return quotedPair.ReplaceAllString(quoted[1:len(quoted)-1], "$1")
 	})
-	plain, err := url.PathUnescape(text)
-	if err != nil {
+	if strings.Count(text, "%") != len(escapedByte.FindAllStringIndex(text, -1)) {
 		return "", errors.New("a % starts no escape; CloudEvents writes a percent sign as %25")
 	}
-	return plain, nil
+	return escapedByte.ReplaceAllStringFunc(text, func(escape string) string {
+		plain, _ := hex.DecodeString(escape[1:]) // The pattern has checked it.
+		return string(plain)
+	}), nil
 }

@@ -42,6 +42,14 @@ func TestFieldsFromHeaders(t *testing.T) {
 	})
 }
 
+func TestAHeadersNameIsSpelledAsInARequest(t *testing.T) {
+	for _, text := range []string{"X-GitHub-Event", "CE-ID", "ce_id", "a--b.c-1d", "-a-"} {
+		if name, err := ParseHeaderName(text); err != nil || name != http.CanonicalHeaderKey(text) {
+			t.Errorf("%s: got %q, %v", text, name, err)
+		}
+	}
+}
+
 func TestAHeaderIsNotKeptForTheNextPush(t *testing.T) {
 	d := NewDecoder("in", fieldsOf(t, "h int? header=h, a int"))
 	for _, c := range []struct{ header, rows string }{{"1", "1,5"}, {"x", ""}, {"", "null,5"}, {"2", "2,5"}} {

@@ -92,13 +92,13 @@ func TestKnownSignatures(t *testing.T) {
 
 func TestASignedTimeMustBeWithinFiveMinutes(t *testing.T) {
 	for name, e := range examples {
-		for _, seconds := range []time.Duration{-301, -300, 300, 301, 1 << 30} {
+		for _, age := range []time.Duration{-301 * time.Second, -5 * time.Minute, 5 * time.Minute, 301 * time.Second, 1000 * time.Hour} {
 			var want error
-			if seconds.Abs() > 300 && name != "github" {
+			if age.Abs() > 5*time.Minute && name != "github" {
 				want = ErrOutsideWindow
 			}
-			if err := Schemes[name].Verify(e.secret, headerOf(e.good[0]...), []byte(e.body), signedAt.Add(seconds*time.Second)); !errors.Is(err, want) {
-				t.Errorf("%s after %d s: got %v, want %v", name, seconds, err, want)
+			if err := Schemes[name].Verify(e.secret, headerOf(e.good[0]...), []byte(e.body), signedAt.Add(age)); !errors.Is(err, want) {
+				t.Errorf("%s after %v: got %v, want %v", name, age, err, want)
 			}
 		}
 	}
