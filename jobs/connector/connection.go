@@ -100,10 +100,11 @@ func (c Connection) Redact(message string) string {
 // Connections are the server's. In a name, - and _ are the same, since the name of an environment variable has no -.
 type Connections map[string]Connection
 
-func foldName(name string) string { return strings.ReplaceAll(name, "-", "_") }
+// FoldName returns the spelling that a connection's name shares with all that mean the same.
+func FoldName(name string) string { return strings.ReplaceAll(name, "-", "_") }
 
 // Add replaces any connection of the same name.
-func (all Connections) Add(c Connection) { all[foldName(c.Name)] = c }
+func (all Connections) Add(c Connection) { all[FoldName(c.Name)] = c }
 
 // Has reports whether any connection is of this kind.
 func (all Connections) Has(kind plan.ConnectorKind) bool {
@@ -112,7 +113,7 @@ func (all Connections) Has(kind plan.ConnectorKind) bool {
 
 // Named returns the connection of a name, if it is of this kind.
 func (all Connections) Named(name string, kind plan.ConnectorKind) (Connection, error) {
-	c, found := all[foldName(name)]
+	c, found := all[FoldName(name)]
 	switch {
 	case !found:
 		return c, fmt.Errorf("the server has no connection %q; start it with --connection %s=%s...%s",

@@ -129,7 +129,7 @@ func scopeOf(connector plan.Connector) string {
 }
 
 // TableScope returns the Task.Scope of a job's tables on a connection.
-func TableScope(connection string) string { return string(plan.Postgres) + "/" + foldName(connection) }
+func TableScope(connection string) string { return string(plan.Postgres) + "/" + FoldName(connection) }
 
 // runnable returns those of a job's connectors that have work to do.
 func runnable(j *registry.Job) []plan.Connector {

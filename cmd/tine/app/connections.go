@@ -41,7 +41,8 @@ func (s *settings) readConnections(environment []string) (own []string, err erro
 		if !found {
 			name = "" // It may be a secret that has lost its name.
 		}
-		own = slices.DeleteFunc(own, func(other string) bool { return other == name })
+		isSame := func(other string) bool { return connector.FoldName(other) == connector.FoldName(name) }
+		own = slices.DeleteFunc(own, isSame)
 		if address == ownDatabase {
 			own, address = append(own, name), "postgres://"
 		}
@@ -50,7 +51,7 @@ func (s *settings) readConnections(environment []string) (own []string, err erro
 			return nil, err
 		}
 		if i >= len(given) {
-			if slices.Contains(flagged, name) {
+			if slices.ContainsFunc(flagged, isSame) {
 				return nil, fmt.Errorf("--connection names %q twice", name)
 			}
 			flagged = append(flagged, name)
