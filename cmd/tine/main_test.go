@@ -49,6 +49,8 @@ func TestBinary(t *testing.T) {
 		"delivers each item once to a bad receiver":    deliversEachItemOnceThroughFailuresAndKills,
 		"refuses a webhook without a secret":           refusesAWebhookWithoutASecret,
 		"counts a webhook once and tells no secret":    countsAWebhookOnceAndTellsNoSecret,
+		"keeps its connections' secrets":               keepsConnectionsSecret,
+		"follows a table of its private Postgres":      followsItsPrivatePostgres,
 		"applies its limits":                           appliesLimits,
 		"prints its version":                           printsItsVersion,
 	} {
