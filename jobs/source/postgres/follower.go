@@ -155,9 +155,16 @@ func (f *follower) awaitBacklog(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	for ctx.Err() == nil {
+	for checked := time.Now(); ctx.Err() == nil; {
 		if f.Job.IsHalted() {
 			return f.rest(ctx)
+		}
+		// The wait can be long, as for a sink that is down, and a table may have to leave the publication meanwhile.
+		if time.Since(checked) >= restInterval {
+			if err := f.publish(ctx); err != nil {
+				return err
+			}
+			checked = time.Now()
 		}
 		if err := f.Job.Await(ctx, stored.Accepted, haltedPause); !errors.Is(err, joberr.ErrTimeout) {
 			return err

@@ -223,10 +223,15 @@ func TestAStreamThatWaitsForTheBacklogStillWatchesItsDatabase(t *testing.T) {
 	if j := w.job(); j.AcceptedBatchID != j.CommittedBatchID+1 {
 		t.Fatalf("the job has accepted batch %d, and committed %d", j.AcceptedBatchID, j.CommittedBatchID)
 	}
-	w.sql(`ALTER TABLE customers REPLICA IDENTITY NOTHING`)
-	w.await("the publication to go", func() bool { return w.holdings() == "0 0" })
+	// The second time, it is a new round that waits for the job.
+	for range 2 {
+		const published = `SELECT count(*) FROM pg_publication_tables WHERE tablename = 'customers'`
+		w.sql(`ALTER TABLE customers REPLICA IDENTITY NOTHING`)
+		w.await("the table to leave the publication", func() bool { return w.ask(published) == "0" })
+		w.sql(`ALTER TABLE customers REPLICA IDENTITY DEFAULT`)
+		w.await("the table to be published again", func() bool { return w.ask(published) == "1" })
+	}
 	_, err = own.Exec(t.Context(), `ROLLBACK`)
 	w.check(err)
-	w.sql(`ALTER TABLE customers REPLICA IDENTITY DEFAULT`)
 	w.wantSame("revenue", revenue)
 }
