@@ -26,7 +26,7 @@ demo: build
 	go build -o bin/demo ./examples/demo
 	@exec bin/demo
 
-# Run the tests, on a Postgres that they start themselves. Those of the manual need curl.
+# Run the tests, on a Postgres that they start themselves. Those of the manual need curl, and those of followed tables pgbench.
 test:
 	go test -timeout 30m $(RACE) $(TESTFLAGS) $(PACKAGES)
 
@@ -56,7 +56,7 @@ test-pgbouncer:
 # Run the tests that depend on Postgres's version on another one. For example: make test-postgres POSTGRES_BIN=/opt/pg18/bin
 test-postgres:
 	TINE_TEST_DATABASE_URL= TINE_POSTGRES_BIN=$(or $(POSTGRES_BIN),$(error set POSTGRES_BIN to the folder of initdb)) \
-		go test -timeout 30m $(TESTFLAGS) ./store ./jobs ./api ./cmd/tine/faults
+		go test -timeout 30m $(TESTFLAGS) ./store ./jobs ./jobs/source/postgres ./api ./cmd/tine/faults
 
 # Fill the disk under Postgres. It mounts a tmpfs, so it needs root, on Linux.
 test-full-disk:

@@ -34,7 +34,9 @@ type cluster struct {
 	trap   atomic.Pointer[trap]
 	nodes  []*node
 
+	// A cluster has either ledgers or a bank.
 	ledgers []*ledger
+	bank    *bank
 	// files is the folder that loads may read.
 	files string
 	http  *http.Client
@@ -72,6 +74,8 @@ type setup struct {
 	dir string
 	// pooler returns the socket of what it has put in front of Postgres. It may be nil.
 	pooler func(*cluster) string
+	// hasBank gives the cluster a job that follows the tables of a second Postgres, in place of those that take pushes.
+	hasBank bool
 }
 
 // run starts a cluster, injects each fault under load and waits for the jobs to go on, and checks the histories.
@@ -87,6 +91,9 @@ func (s setup) run(t *testing.T, faults iter.Seq[fault]) {
 		f.inject(c)
 		c.awaitNodes()
 		c.advance()
+		if c.bank != nil {
+			c.bank.verify() // A later copy would mend what this fault has done.
+		}
 		if c.tally.addFault(f.name, time.Since(began)); t.Failed() {
 			return
 		}
@@ -109,6 +116,9 @@ func (c *cluster) start(s setup) {
 	if s.pooler != nil {
 		c.socket.Store(new(s.pooler(c)))
 	}
+	if s.hasBank {
+		c.bank = newBank(c)
+	}
 	// They all find the database empty, and race to migrate it.
 	for range s.nodes {
 		n := &node{proxy: startProxy(c.t, &c.socket, &c.trap)}
@@ -116,8 +126,12 @@ func (c *cluster) start(s setup) {
 		c.startNode(n)
 	}
 	c.awaitNodes()
-	c.ledgers = append(c.ledgers, newLedger(c, "with_output", true))
-	c.ledgers = append(c.ledgers, newLedger(c, "bare", false))
+	if s.hasBank {
+		c.bank.open()
+	} else {
+		c.ledgers = append(c.ledgers, newLedger(c, "with_output", true))
+		c.ledgers = append(c.ledgers, newLedger(c, "bare", false))
+	}
 	c.advance()
 }
 
@@ -131,6 +145,9 @@ func (c *cluster) abandon() {
 	}
 	for _, l := range c.ledgers {
 		l.stop()
+	}
+	if c.bank != nil {
+		c.bank.stop()
 	}
 	c.http.CloseIdleConnections()
 }
@@ -147,6 +164,10 @@ func (c *cluster) startNode(n *node, env ...string) {
 		"TINE_LOAD_FROM=" + c.files,
 		"GORACE=atexit_sleep_ms=0",
 	}, slices.Concat(c.env, env)...)
+	if c.bank != nil {
+		// A copy outgrows the smaller size. With still less memory, it takes too long.
+		tine.Env = append(tine.Env, "TINE_CONNECTION_BANK="+c.bank.url("follower"), "TINE_MEMORY="+pick(c.dice, "2MiB", "64MiB"))
+	}
 	if c.dice.IntN(2) == 0 {
 		tine.Env = append(tine.Env, fmt.Sprint("TINE_FAULT_COMMIT_SEED=", 1+c.dice.Int32()))
 	}
@@ -190,6 +211,9 @@ func (c *cluster) anyNode() *node {
 func (c *cluster) advance() {
 	for _, l := range c.ledgers {
 		l.advance()
+	}
+	if c.bank != nil {
+		c.bank.advance()
 	}
 }
 

@@ -1,7 +1,6 @@
 package faults
 
 import (
-	"os"
 	"path/filepath"
 	"time"
 )
@@ -57,17 +56,12 @@ func delayAllOf(what string, p prey) fault {
 	}}
 }
 
-var crashPostgres = fault{"crash Postgres", func(c *cluster) {
-	time.Sleep(c.dice.upTo(300 * time.Millisecond))
-	crashed := time.Now().Format(time.RFC3339Nano)
-	c.must(c.postgres.crash())
-	c.await("Postgres to restart", c.postgres.says(`SELECT pg_postmaster_start_time() > '`+crashed+`'`))
-}}
+var crashPostgres = fault{"crash Postgres", func(c *cluster) { c.crashAndRecover(c.postgres) }}
 
 // promoteStandby first cuts the standby off, so that the primary dies with commits that the standby never gets.
 var promoteStandby = fault{"promote a synchronous standby", func(c *cluster) {
 	primary := c.postgres
-	standby, replication := c.startStandby()
+	standby, replication := c.startSynchronousStandby()
 	c.advance()
 	replication.cutAll()
 	c.await("a commit to wait for the standby", primary.says(`SELECT count(*) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`))
@@ -75,11 +69,7 @@ var promoteStandby = fault{"promote a synchronous standby", func(c *cluster) {
 
 	// No node may reach the old primary again, nor the standby before it has replayed all that it has.
 	c.socket.Store(new(filepath.Join(c.t.TempDir(), "nowhere")))
-	c.must(primary.crash())
-	c.must(primary.Stop())
-	c.must(os.RemoveAll(primary.dataDir))
-	c.must(standby.execute(`SELECT pg_promote()`))
-	c.await("the promotion", standby.says(`SELECT NOT pg_is_in_recovery()`))
+	c.failOver(primary, standby)
 	c.postgres = standby
 	c.socket.Store(standby.socket.Load())
 }}

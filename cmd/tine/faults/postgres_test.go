@@ -6,11 +6,13 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 
@@ -24,9 +26,10 @@ type postgres struct {
 	socket  atomic.Pointer[string]
 }
 
-func (c *cluster) startPostgres(dir string) *postgres {
+func (c *cluster) startPostgres(dir string, settings ...string) *postgres {
 	server, err := embedded.Start(c.t.Context(), embedded.Options{
 		Dir: dir, BinDir: os.Getenv("TINE_POSTGRES_BIN"), Mirror: os.Getenv("TINE_POSTGRES_MIRROR"), Logger: slog.New(slog.DiscardHandler),
+		Settings: settings,
 	})
 	c.must(err)
 	c.t.Cleanup(func() { c.must(server.Stop()) })
@@ -81,6 +84,39 @@ func (p *postgres) crash() error {
 	return syscall.Kill(pid, syscall.SIGQUIT)
 }
 
+// crashAndRecover returns once the server is back.
+func (c *cluster) crashAndRecover(p *postgres) {
+	time.Sleep(c.dice.upTo(300 * time.Millisecond))
+	crashed := time.Now().Format(time.RFC3339Nano)
+	c.must(p.crash())
+	c.await("Postgres to restart", p.says(`SELECT pg_postmaster_start_time() > '`+crashed+`'`))
+}
+
+// shutDown is a fast shutdown, which Postgres puts off for as long as a stream's client has not answered.
+func (c *cluster) shutDown(p *postgres) {
+	stopped := make(chan error, 1)
+	go func() { stopped <- p.Stop() }()
+	c.await("Postgres to shut down", func() bool { return len(stopped) > 0 })
+	c.must(<-stopped)
+	log, err := os.ReadFile(filepath.Join(p.dir(), "postgres.log"))
+	c.must(err)
+	if _, since, _ := strings.Cut(string(log), "fast shutdown request"); strings.Contains(since, "replication timeout") {
+		c.t.Error("a stream has held up the shutdown until it timed out")
+	}
+	c.must(os.Remove(filepath.Join(p.dir(), "postgres.log")))
+}
+
+func (p *postgres) dir() string { return filepath.Dir(p.dataDir) }
+
+// backUp copies the files of a server that has been shut down, and returns a folder that another can be started in.
+func (c *cluster) backUp(p *postgres) string {
+	dir := c.t.TempDir()
+	if output, err := exec.CommandContext(c.t.Context(), "cp", "-Rp", p.dataDir, dir).CombinedOutput(); err != nil {
+		c.t.Fatalf("cp: %v: %s", err, output)
+	}
+	return dir
+}
+
 // owner is the user that the server runs as, who is not the test's if that is root.
 func (p *postgres) owner() (uid, gid int, err error) {
 	var stat syscall.Stat_t
@@ -88,19 +124,33 @@ func (p *postgres) owner() (uid, gid int, err error) {
 	return int(stat.Uid), int(stat.Gid), err
 }
 
-// startStandby returns once no commit ends before the standby has it. The proxy carries the replication.
-func (c *cluster) startStandby() (*postgres, *proxy) {
-	primary, dir := c.postgres, c.t.TempDir()
+// startStandby also returns the proxy that carries the replication.
+func (c *cluster) startStandby(primary *postgres) (*postgres, *proxy) {
+	dir := c.t.TempDir()
 	replication := startProxy(c.t, &primary.socket, new(atomic.Pointer[trap]))
 	c.must(primary.execute(`ALTER SYSTEM SET wal_keep_size = '256MB'`, `SELECT pg_reload_conf()`))
 	c.must(primary.copyTo(filepath.Join(dir, "postgres"), replication.port()))
-	standby := c.startPostgres(dir)
+	return c.startPostgres(dir), replication
+}
 
+// startSynchronousStandby returns once no commit of tine's ends before the standby has it.
+func (c *cluster) startSynchronousStandby() (*postgres, *proxy) {
+	primary := c.postgres
+	standby, replication := c.startStandby(primary)
 	c.must(primary.execute(`ALTER SYSTEM SET synchronous_standby_names = '*'`, `SELECT pg_reload_conf()`))
 	c.await("the standby to be synchronous", primary.says(`SELECT sync_state = 'sync' FROM pg_stat_replication`))
 	// It is the checkpointer that makes commits wait. Once one has waited, the standby has all before it too.
 	c.must(primary.execute(`CHECKPOINT`, `SELECT pg_logical_emit_message(true, 'test', '')`))
 	return standby, replication
+}
+
+// failOver ends a primary for good, and promotes its standby.
+func (c *cluster) failOver(primary, standby *postgres) {
+	c.must(primary.crash())
+	c.must(primary.Stop())
+	c.must(os.RemoveAll(primary.dataDir))
+	c.must(standby.execute(`SELECT pg_promote()`))
+	c.await("the promotion", standby.says(`SELECT NOT pg_is_in_recovery()`))
 }
 
 // copyTo makes a base backup that follows the server at this port. Not every Postgres comes with pg_basebackup.

@@ -34,6 +34,23 @@ func deck(d dice, keepsLog bool) []fault {
 	return faults
 }
 
+// bankDeck is the deck of a cluster whose job follows tables.
+func bankDeck(d dice) []fault {
+	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, crashPostgres, crashSource, dropSlot, truncateTable, rewriteTable, swapPartition)
+	faults := slices.Concat(slices.Repeat(quick, 2), restoreFaults, []fault{promoteStandby, killOwnerForGood, freezeInAppend, freezeInCommit, copyWithNoFreeSlot})
+	for _, action := range []string{"kill", "stop"} {
+		for _, point := range streamPoints {
+			faults = append(faults, inStream(action, point))
+		}
+		for _, point := range copyPoints {
+			faults = append(faults, inCopy(action, point, pick(d, dropSlot, truncateTable, rewriteTable)), inFirstCopy(action, point))
+		}
+		faults = append(faults, inCopy(action, "copy.announced", dropSlot), inFirstCopy(action, "copy.announced"), inFirstCopy(action, "slot.claimed"))
+	}
+	d.Shuffle(len(faults), func(i, j int) { faults[i], faults[j] = faults[j], faults[i] })
+	return faults
+}
+
 // TestSoak gives each deck a new cluster and the next seed, so that a round that fails can be run alone.
 func TestSoak(t *testing.T) {
 	s := newSetup(buildWithPoints(t))
@@ -48,9 +65,13 @@ func TestSoak(t *testing.T) {
 		if keepsLog {
 			s.env = forRebuilds
 		}
+		faults := deck(d, keepsLog)
+		if s.hasBank = s.seed%3 == 0; s.hasBank {
+			faults = bankDeck(d)
+		}
 		t.Run(fmt.Sprint("seed=", s.seed), func(t *testing.T) {
 			s.run(t, func(yield func(fault) bool) {
-				for _, f := range deck(d, keepsLog) {
+				for _, f := range faults {
 					if time.Now().After(end) || !yield(f) {
 						return
 					}

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -13,6 +14,8 @@ type tally struct {
 	faults                             map[string][]time.Duration
 	takeovers                          []time.Duration
 	pushes, unanswered, batches, reads int
+	// sums and ownWrites count the reads of a bank's clients.
+	sums, ownWrites atomic.Int64
 }
 
 func newTally() *tally { return &tally{faults: map[string][]time.Duration{}} }
@@ -42,6 +45,9 @@ func (t *tally) String() string {
 	}
 	fmt.Fprintf(&text, "%5d  faults in all\n", total)
 	fmt.Fprintf(&text, "checked %d pushes (%d never answered), %d batches and %d reads", t.pushes, t.unanswered, t.batches, t.reads)
+	if t.sums.Load() > 0 {
+		fmt.Fprintf(&text, "\nchecked %d sums of followed tables, and %d reads of a client's own write", t.sums.Load(), t.ownWrites.Load())
+	}
 	if len(t.takeovers) > 0 {
 		fmt.Fprintf(&text, "\nthe longest of %d takeovers took %.1fs", len(t.takeovers), slices.Max(t.takeovers).Seconds())
 	}
