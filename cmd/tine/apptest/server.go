@@ -3,6 +3,7 @@ package apptest
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"io"
 	"os"
 	"os/exec"
@@ -126,7 +127,10 @@ func (s *Server) Kill(t *testing.T) {
 // Signal sends a signal, and waits for nothing.
 func (s *Server) Signal(t *testing.T, signal os.Signal) {
 	t.Helper()
-	if err := s.cmd.Process.Signal(signal); err != nil {
+	if err := s.cmd.Process.Signal(signal); errors.Is(err, os.ErrProcessDone) {
+		<-s.exited
+		t.Fatalf("server %d has exited already: %v", s.cmd.Process.Pid, s.exit)
+	} else if err != nil {
 		t.Fatal(err)
 	}
 }
