@@ -64,6 +64,7 @@ type TableChanges struct {
 	// IsCopy says that they put every row of the table, so the source's other rows are gone. All earlier batches must have
 	// been committed.
 	IsCopy bool
-	// Staged, unless nil, has changes that come before those in Batch.Sources.
-	Staged iter.Seq2[*column.Table, error]
+	// Staged, unless nil, has StagedRows changes that come before those in Batch.Sources.
+	Staged     iter.Seq2[*column.Table, error]
+	StagedRows int64
 }

@@ -88,7 +88,9 @@ func (r *Reader) TableChanges(ctx context.Context, e *Entry) map[int]*engine.Tab
 	all := map[int]*engine.TableChanges{}
 	for _, mark := range e.Tables.Sources {
 		if source := r.log.config.Plan.Source(mark.Name); source != nil {
-			all[source.Index] = &engine.TableChanges{Signature: mark.Signature, IsCopy: mark.IsCopy, Staged: r.stagedChanges(ctx, e.Tables.Stage, mark, source)}
+			all[source.Index] = &engine.TableChanges{
+				Signature: mark.Signature, IsCopy: mark.IsCopy, Staged: r.stagedChanges(ctx, e.Tables.Stage, mark, source), StagedRows: mark.Rows,
+			}
 		}
 	}
 	return all

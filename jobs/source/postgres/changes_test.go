@@ -194,6 +194,7 @@ func TestATransactionIsOneBatchWhateverItsSize(t *testing.T) {
 	document := follow("debits", "credits") + "batch_size: 10\nviews:\n  books: {output: changes, sql: \"" + books + "\"}\n"
 	w.create(document)
 	w.wantSame("books", books)
+	w.send(http.StatusOK, http.MethodGet, job+"/commits", "", `{"step":"sources.debits","in":15000,`)
 	w.sql(`UPDATE debits SET id = -id, amount = amount + 1; DELETE FROM debits WHERE id < -12000; DELETE FROM credits; INSERT INTO credits TABLE debits`)
 	w.wantSame("books", books)
 	want := []string{

@@ -1,28 +1,16 @@
 package postgres
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
-	"sync"
 	"time"
 
-	"github.com/tine-stream/tine/jobs/background"
+	"github.com/tine-stream/tine/store"
 	"github.com/tine-stream/tine/store/upstream"
 )
 
 const (
-	// appendInterval is the least time between two batches, unless a reader waits. Each costs a look at the catalog.
-	appendInterval = 50 * time.Millisecond
-	// tickInterval is how often the server hears from a stream, and the catalog is looked at while only other tables change.
-	tickInterval = 500 * time.Millisecond
-	// While only other tables change, the position is stored once it has moved by idleBytes, or after idleInterval. Storing it at once
-	// would never end if the database is tine's own, since that writes WAL itself.
-	idleBytes    = 64 << 10
-	idleInterval = 10 * time.Second
-	// catalogRest is how many times as long as a look at the catalog has taken is added to appendInterval.
-	catalogRest = 4
 	// maxSilence is far more than a server takes to answer, even while it decodes a large transaction of other tables.
 	maxSilence = 2 * time.Minute
 	// maxUnseen bounds the ids of transactions that a session keeps.
@@ -44,11 +32,15 @@ type session struct {
 	// isAwaited says that a reader or the server waits for the position to be stored.
 	isAwaited bool
 
-	storedAt, nextTick time.Time
+	// Unless someone waits, the next batch is not appended before nextAppend, and without a batch the catalog is left alone until
+	// nextIdleLook.
+	storedAt, nextTick, nextAppend, nextIdleLook time.Time
 	// silentTicks counts the deadlines that have passed since the last message.
 	silentTicks int
 	// checked is how far the stream had come when the catalog was last looked at.
 	checked upstream.LSN
+	// vouched is the committed batch as of which the sources were last seen to have their copies.
+	vouched store.BatchID
 	// unseen has the transactions that have been read, and that a look at the catalog may not see yet.
 	unseen []uint32
 }
@@ -94,8 +86,8 @@ func (f *follower) follow(ctx context.Context) error {
 	s.isAwaited = f.position.Version != f.Job.Version || f.position.Started != s.read.Started
 	for {
 		deadline := s.nextTick
-		if due := s.storedAt.Add(appendInterval); !s.inTransaction && !b.isEmpty() && due.Before(deadline) {
-			deadline = due
+		if !s.inTransaction && !b.isEmpty() && s.nextAppend.Before(deadline) {
+			deadline = s.nextAppend
 		}
 		message, err := s.next(deadline)
 		if err == nil {
@@ -180,111 +172,4 @@ func (s *session) take(ctx context.Context, message any) (err error) {
 		}
 	}
 	return err
-}
-
-// storeIfDue appends the batch and moves the position, if it is time to. In any case it keeps the server informed.
-func (s *session) storeIfDue(ctx context.Context) error {
-	now := time.Now()
-	isTick, waited, moved := !now.Before(s.nextTick), now.Sub(s.storedAt), s.read.Next-s.position.Next
-	if isTick && s.Job.IsHalted() {
-		return errNewRound
-	}
-	if isTick && !s.isCopyPending() {
-		s.Report(nil)
-	}
-	isDue := s.isAwaited || !s.batch.isEmpty() && waited >= appendInterval || isTick && (moved >= idleBytes || moved > 0 && waited >= idleInterval)
-	if s.inTransaction || !s.replay.isDone || !isDue && (!isTick || s.checked == s.read.Next) {
-		return s.confirmIf(isTick)
-	}
-	// A transaction can change one table with a message and another without. So the catalog is looked at after it has been read,
-	// and before it is appended.
-	if err := s.checkShapes(ctx); err != nil {
-		return err
-	}
-	if isTick {
-		if copied, err := s.areCopied(ctx); err != nil || slices.Contains(copied, false) {
-			return cmp.Or(err, errNewRound)
-		}
-	}
-	if isDue {
-		// The catalog of a table with thousands of partitions takes long to read, and that must not keep its database busy.
-		s.isAwaited, s.storedAt = false, now.Add(min(catalogRest*time.Since(now), tickInterval))
-		if err := s.storeWatchfully(ctx); err != nil {
-			return err
-		}
-	}
-	return s.confirmIf(isTick)
-}
-
-// storeWatchfully appends the batch, which waits for as long as the job's backlog is full. Meanwhile it keeps the stream alive, and
-// gives up if the database is shutting down and so waits for the stream, or if a table must no longer be published.
-func (s *session) storeWatchfully(ctx context.Context) error {
-	storing, giveUp := context.WithCancelCause(ctx)
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer giveUp(nil)
-	watcher.Go(func() {
-		for background.Sleep(storing, tickInterval); storing.Err() == nil; background.Sleep(storing, tickInterval) {
-			if err := cmp.Or(s.checkShapes(ctx), s.db.explain(s.stream.Confirm(s.confirmed))); err != nil {
-				giveUp(err)
-			}
-		}
-	})
-	if err := s.store(storing, s.batch, s.read); err != nil {
-		return cmp.Or(context.Cause(storing), err)
-	}
-	return nil
-}
-
-// awaitVisible returns once the catalog shows what the transactions that have been read did to it.
-func (s *session) awaitVisible(ctx context.Context) error {
-	for pause := time.Millisecond; len(s.unseen) > 0; pause = min(2*pause, appendInterval) {
-		switch visible, err := s.db.AreVisible(ctx, s.unseen); {
-		case err != nil:
-			return s.db.explain(err)
-		case visible:
-			s.unseen = s.unseen[:0]
-		default:
-			if err := s.confirmIf(!time.Now().Before(s.nextTick)); err != nil {
-				return err
-			}
-			background.Sleep(ctx, pause)
-		}
-	}
-	return nil
-}
-
-func (s *session) checkShapes(ctx context.Context) error {
-	if err := s.awaitVisible(ctx); err != nil {
-		return err
-	}
-	for _, m := range s.mirrors {
-		if isInDoubt(m) {
-			continue
-		}
-		if err := s.checkShape(ctx, m); err != nil {
-			return err
-		}
-	}
-	s.checked = s.read.Next
-	return nil
-}
-
-func (s *session) confirmIf(isTick bool) error {
-	if !s.inTransaction && s.batch.isEmpty() {
-		s.caughtUp.Store(uint64(s.read.Next))
-	}
-	if !isTick {
-		return nil
-	}
-	return s.confirm()
-}
-
-// confirm tells the slot of the stored position, but not before the stream has shown that to be in the server's history.
-func (s *session) confirm() error {
-	if s.replay.isDone {
-		s.confirmed = s.position.Next
-	}
-	s.nextTick = time.Now().Add(tickInterval)
-	return s.db.explain(s.stream.Confirm(s.confirmed))
 }

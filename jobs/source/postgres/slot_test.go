@@ -1,10 +1,13 @@
 package postgres_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/tine-stream/tine/engine/operator"
 	"github.com/tine-stream/tine/jobs/connector"
 )
 
@@ -233,5 +236,28 @@ func TestAStreamThatWaitsForTheBacklogStillWatchesItsDatabase(t *testing.T) {
 	}
 	_, err = own.Exec(t.Context(), `ROLLBACK`)
 	w.check(err)
+	w.wantSame("revenue", revenue)
+}
+
+func TestASkippedBatchLeadsToACopy(t *testing.T) {
+	w := newStoppedWorld(t, shopTables)
+	var panics atomic.Bool
+	w.config.Operators = &operator.Registry{}
+	w.config.Operators.AddFunction("fragile", func(operator.Partition, operator.Config) (operator.Function, error) {
+		return func(operator.Tuple, operator.Emit) error {
+			if panics.Load() {
+				panic("broken")
+			}
+			return nil
+		}, nil
+	})
+	w.start()
+	w.create(shop + "streams: {s: {from: orders, steps: [{call: {function: fragile, input: [id]}}, {output: none}]}}")
+	w.wantSame("revenue", revenue)
+	panics.Store(true)
+	w.sql(`UPDATE orders SET total = 1; UPDATE customers SET country = 'es'`)
+	w.await("the job to fail", func() bool { return w.job().Status == "failed" })
+	panics.Store(false)
+	w.send(http.StatusOK, http.MethodPost, fmt.Sprint(job, "/job/skip?batch_id=", w.job().CommittedBatchID+1), "")
 	w.wantSame("revenue", revenue)
 }
