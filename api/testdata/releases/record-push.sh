@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Records a database of a tine that kept a row for each member of a set and each key of a dedupe step, and arrays whole.
-# Run it in migration10-members: ../record-members.sh PATH_OF_TINE URL_OF_AN_EMPTY_DATABASE
+# Records a database in which an earlier tine has taken one topology and one push: the folder's YAML file, and its push.json.
+# Run it in that folder: ../record-push.sh PATH_OF_TINE URL_OF_AN_EMPTY_DATABASE
 set -euo pipefail
 tine=$1 database=$2 server=http://127.0.0.1:18415
 
@@ -10,8 +10,9 @@ pid=$!
 trap 'kill $pid' EXIT
 until call GET /readyz 2>/dev/null; do sleep 0.1; done
 
-call PUT /v1/topologies/members @members.yaml
-call POST '/v1/topologies/members/sources/in?wait=true' '{"low": 1, "high": 600}'
+name=$(basename ./*.yaml .yaml)
+call PUT "/v1/topologies/$name" "@$name.yaml"
+call POST "/v1/topologies/$name/sources?wait=true" @push.json
 trap - EXIT
 kill $pid
 wait $pid
