@@ -27,13 +27,6 @@ func TestFollowedTables(t *testing.T) {
 	}
 }
 
-var (
-	// streamPoints are those that a batch of changes passes. Every append with a checkpoint passes load.appended.
-	streamPoints = []string{"append.before", "load.appended", "append.after", "commit.fenced", "commit.after"}
-	// copyPoints are those that every copy of the table checking passes.
-	copyPoints = []string{"copy.begun", "copy.locked", "copy.staged"}
-)
-
 var crashSource = fault{"crash the source", func(c *cluster) { c.crashAndRecover(c.bank.source) }}
 
 var dropSlot = fault{"drop the slot", func(c *cluster) {

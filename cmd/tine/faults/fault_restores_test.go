@@ -50,6 +50,10 @@ func restoreSource(what, writes string, faults ...fault) fault {
 			c.shutDown(b.source)
 			c.must(os.RemoveAll(b.source.dataDir))
 			restored := c.startPostgres(backup)
+			if faults != nil {
+				// Nor does it hear of one from before the backup, as if the tables had been idle then.
+				c.must(restored.execute(`SELECT pg_replication_slot_advance(slot_name, pg_current_wal_lsn()) FROM pg_replication_slots`))
+			}
 			for !restored.says(fmt.Sprintf(`SELECT pg_current_wal_lsn() > '%s'`, end))() {
 				c.must(restored.execute(`INSERT INTO unfollowed SELECT repeat('x', 1000) FROM generate_series(1, 500);` + writes))
 			}

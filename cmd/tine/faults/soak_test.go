@@ -34,6 +34,13 @@ func deck(d dice, keepsLog bool) []fault {
 	return faults
 }
 
+var (
+	// streamPoints are those that a batch of changes passes. Every append with a checkpoint passes load.appended.
+	streamPoints = []string{"append.before", "load.appended", "append.after", "commit.fenced", "commit.after"}
+	// copyPoints are those that every copy of the table checking passes.
+	copyPoints = []string{"copy.begun", "copy.locked", "copy.staged"}
+)
+
 // bankDeck is the deck of a cluster whose job follows tables.
 func bankDeck(d dice) []fault {
 	quick := append(slices.Clip(networkFaults), killAtRandom, terminate, crashPostgres, crashSource, dropSlot, truncateTable, rewriteTable, swapPartition)
