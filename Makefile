@@ -66,7 +66,7 @@ test-full-disk:
 soak:
 	$(EXTENDED) -run TestSoak -timeout 0 -duration $(DURATION) -seed $(SEED)
 
-# Measure beside a hand-made service on the same Postgres, on Linux. For example: make bench BENCHFLAGS='-only words'
+# Measure beside a hand-made service on the same Postgres, on Linux. It needs pgbench. For example: make bench BENCHFLAGS='-only words'
 bench: build
 	go run ./cmd/bench $(BENCHFLAGS)
 
