@@ -28,8 +28,15 @@ func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) (found backend
 		return nil
 	})
 	var conn *pgx.Conn
+	var tx pgx.Tx
+	// The attempt includes the BEGIN, since one of Postgres's timeouts can end the connection until that has lifted them.
 	err = whileFull(ctx, func() (err error) {
-		conn, err = pgx.ConnectConfig(ctx, config)
+		if conn, err = pgx.ConnectConfig(ctx, config); err != nil {
+			return err
+		}
+		if tx, err = conn.BeginTx(ctx, pgx.TxOptions{BeginQuery: beginSQL(readCommitted, found.readOnlyDefault)}); err != nil {
+			_ = conn.Close(ctx)
+		}
 		return err
 	})
 	if err != nil {
@@ -39,10 +46,7 @@ func prepareDatabase(ctx context.Context, config *pgx.ConnConfig) (found backend
 	if encoding := conn.PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" {
 		return found, 0, fmt.Errorf("the database's encoding is %s, and tine needs UTF8", encoding)
 	}
-	tx, err := beginUntimed(ctx, conn, pgx.TxOptions{BeginQuery: beginSQL(readCommitted, found.readOnlyDefault)})
-	if err == nil {
-		err = migrateUp(ctx, tx)
-	}
+	err = migrateUp(ctx, tx)
 	if err == nil {
 		connections, err = defaultCap(ctx, tx)
 	}

@@ -91,17 +91,8 @@ func beginSQL(options pgx.TxOptions, overrideReadOnly bool) string {
 	return fmt.Sprintf("begin isolation level %s %s%s%s", options.IsoLevel, options.AccessMode, untimed, localSettingsSQL)
 }
 
-// beginUntimed starts a transaction on a connection whose settings may not be tine's. It tries again if a very short
-// statement_timeout ends the very statement that lifts it.
-func beginUntimed(ctx context.Context, conn *pgx.Conn, options pgx.TxOptions) (tx pgx.Tx, err error) {
-	err = repeatIfTimedOut(ctx, conn.PgConn(), func() (err error) {
-		tx, err = conn.BeginTx(ctx, options)
-		return err
-	})
-	return tx, err
-}
-
-// runUntimed runs statements in such a transaction, and returns the first row of the last.
+// runUntimed runs statements in a transaction on a connection whose settings may not be tine's, and returns the first row of
+// the last. It tries again if a very short statement_timeout ends the very statement that lifts it.
 func runUntimed(ctx context.Context, conn *pgconn.PgConn, sql string) (row [][]byte, err error) {
 	err = repeatIfTimedOut(ctx, conn, func() error {
 		results, err := conn.Exec(ctx, "begin isolation level read committed"+untimed+sql+"; commit").ReadAll()

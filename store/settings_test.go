@@ -1,12 +1,14 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/store/pgtest"
@@ -122,6 +124,33 @@ func TestOpenSessionsFollowAStricterSynchronousCommit(t *testing.T) {
 	check(t, s.Heartbeat(t.Context(), func(*Presence) {}))
 	if after := s.appends.synchronousCommit(t); before != "on" || after != "remote_apply" {
 		t.Errorf("commits had %s, and now have %s", before, after)
+	}
+}
+
+// slowFirstBegin sends a long statement ahead of the first that it sees, which the role's statement_timeout then ends.
+type slowFirstBegin struct{ slowed *pgx.Conn }
+
+func (s *slowFirstBegin) TraceQueryStart(ctx context.Context, conn *pgx.Conn, _ pgx.TraceQueryStartData) context.Context {
+	if s.slowed == nil {
+		s.slowed = conn
+		conn.PgConn().Frontend().SendQuery(&pgproto3.Query{String: "SELECT pg_sleep(60)"})
+	}
+	return ctx
+}
+
+func (*slowFirstBegin) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+func TestMigrationStartsAgainIfATimeoutEndsItsConnection(t *testing.T) {
+	t.Parallel()
+	_, url := pgtest.OddDatabase(t)
+	config, err := poolConfig(url, 1)
+	check(t, err)
+	tracer := &slowFirstBegin{}
+	config.ConnConfig.Tracer = tracer
+	_, _, err = prepareDatabase(t.Context(), config.ConnConfig)
+	check(t, err)
+	if tracer.slowed == nil {
+		t.Error("no statement was slowed")
 	}
 }
 
