@@ -288,7 +288,7 @@ func (c *KeyedState) EachStored(ctx context.Context, yield func(column.Rows) err
 		c.noteRowSize(found.Size() / found.Len)
 		for row := range found.Len {
 			if key := found.Keys.Text(row); bytes.Compare(key, rest.From) >= 0 {
-				rest.From = append(bytes.Clone(key), 0)
+				rest.From = column.NextKey(key)
 			}
 		}
 		if err := yield(found.Rows()); err != nil {

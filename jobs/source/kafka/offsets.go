@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strings"
 
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/connector"
@@ -42,7 +41,7 @@ type position struct {
 }
 
 func readOffsets(ctx context.Context, task *connector.Task, settings *topology.Kafka) (*offsets, error) {
-	o := &offsets{Format: offsetsFormat, name: strings.ReplaceAll(settings.Connection.Text, "-", "_") + "/" + settings.Topic}
+	o := &offsets{Format: offsetsFormat, name: connector.FoldName(settings.Connection.Text) + "/" + settings.Topic}
 	values, err := task.Checkpoints(ctx, o.name)
 	if o.stored = values[o.name]; err != nil || o.stored == "" {
 		return o, err
