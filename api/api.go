@@ -135,6 +135,8 @@ func (s *server) addRoutes() {
 		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
 		{http.MethodDelete, one + "/sources/{source}", scopeAdmin, s.deleteSourceRows},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
+		{http.MethodPost, one + "/dead-letters/retry", scopeAdmin, s.retryDeadLetters},
+		{http.MethodPost, one + "/erase", scopeAdmin, s.erase},
 
 		{http.MethodPost, one + "/sources/{source}/loads", scopeAdmin, withoutParameters(s.startLoad)},
 		{http.MethodGet, one + "/loads", scopeAdmin, s.listLoads},
@@ -146,6 +148,7 @@ func (s *server) addRoutes() {
 		{http.MethodPost, one + "/queries/{query}", scopeRead, s.queryByBody},
 		{http.MethodGet, one + "/outputs/{output}", scopeRead, s.readOutput},
 		{http.MethodGet, one + "/dead-letters", scopeRead, s.readDeadLetters},
+		{http.MethodGet, one + "/sources/{source}/tuples", scopeRead, s.readTuples},
 
 		{http.MethodPost, "/v1/tokens", scopeAdmin, withoutParameters(s.createToken)},
 		{http.MethodGet, "/v1/tokens", scopeAdmin, withoutParameters(s.listTokens)},

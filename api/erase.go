@@ -1,0 +1,7 @@
+package api
+
+import "net/http"
+
+func (s *server) erase(http.ResponseWriter, *http.Request) error {
+	return refuse(http.StatusNotImplemented, "this route is not built yet")
+}
