@@ -17,7 +17,7 @@ type Change struct {
 	Affects func(values *column.Vector, row int) bool
 }
 
-// ChangesSince returns the differences from an earlier declaration of the same type that a rebuild cannot apply,
+// ChangesSince returns the differences from an earlier declaration, of a type that fits in its own, that a rebuild cannot apply,
 // since the log has the values and not the text that they were read from. Adding a default is not among them: it just
 // replaces the nulls.
 func (f *Field) ChangesSince(old *Field) (changes []Change) {
@@ -39,7 +39,7 @@ func (f *Field) ChangesSince(old *Field) (changes []Change) {
 		isOldDefault := func(values *column.Vector, row int) bool {
 			return bytes.Equal(column.AppendKey(nil, values, row), stoodIn)
 		}
-		if f.Default == nil || !isOldDefault(f.Default, 0) {
+		if f.Default == nil || column.Compare(f.Default, 0, old.Default.As(f.Type), 0) != 0 {
 			changes = append(changes, Change{"default", isOldDefault})
 		}
 	} else if old.Nullable && f.required() {

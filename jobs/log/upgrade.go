@@ -11,7 +11,8 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// The log has tuples as the version that took them declared them. A later version reads their fields by name.
+// The log has tuples as the version that took them declared them. A later version reads their fields by name, and in a wider
+// type if it has given them one.
 
 // LoggedTuples are those of one source in an entry that was read from the log.
 type LoggedTuples struct {
@@ -36,7 +37,7 @@ func Incompatibility(name string, stored column.Schema, p *plan.Plan) string {
 	}
 	for _, field := range source.Fields {
 		switch i := stored.Find(field.Name); {
-		case i >= 0 && stored[i].Type != field.Type:
+		case i >= 0 && !stored[i].Type.FitsIn(field.Type):
 			return fmt.Sprintf("the field %q was %s and is now %s", field.Name, stored[i].Type, field.Type)
 		case i < 0 && field.Default == nil && !field.Nullable:
 			return fmt.Sprintf(`the new field %q has no default, and is not "or null"`, field.Name)
@@ -127,7 +128,7 @@ func (l LoggedTuples) upgraded(source *plan.Source) *column.Table {
 	for i, field := range source.Fields {
 		switch from := l.schema.Find(field.Name); {
 		case from >= 0:
-			upgraded.Cols[i] = withDefault(table.Cols[from], field.Default)
+			upgraded.Cols[i] = withDefault(table.Cols[from].As(field.Type), field.Default)
 		case field.Default != nil:
 			upgraded.Cols[i].View(field.Default, make([]int32, table.Len))
 		default:
