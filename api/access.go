@@ -23,7 +23,11 @@ const (
 	public   access = "public"
 	// readListed is scopeRead for a route that names no topology, and itself leaves out what a token may not see.
 	readListed access = "read listed"
-	// pushOrSignature is scopePush, or else the signature that the route's source asks for.
+	// readRows and pushRows are scopeRead and scopePush for a route that itself applies a token's where and its lists.
+	// A token that has those is refused by every other route that needs a scope.
+	readRows access = "read rows"
+	pushRows access = "push rows"
+	// pushOrSignature is pushRows, or else the signature that the route's source asks for.
 	pushOrSignature access = "push or signature"
 )
 
@@ -55,15 +59,25 @@ func (s *server) authorize(r *http.Request, needed access) error {
 	switch {
 	case err != nil || needed == anyToken:
 		return err
-	case needed == readListed:
-		needed = scopeRead
-	case !covers(token, r.PathValue("topology")):
+	case needed != readListed && !covers(token, r.PathValue("topology")):
 		return refuse(http.StatusForbidden, "this token is only for the topology %q", token.Topology)
-	}
-	if !slices.Contains(token.Scopes, string(needed)) && !slices.Contains(token.Scopes, string(scopeAdmin)) {
-		return refuse(http.StatusForbidden, "this needs the scope %s, and the token has %s", needed, strings.Join(token.Scopes, " and "))
+	case !slices.Contains(token.Scopes, string(needed.scope())) && !slices.Contains(token.Scopes, string(scopeAdmin)):
+		return refuse(http.StatusForbidden, "this needs the scope %s, and the token has %s", needed.scope(), strings.Join(token.Scopes, " and "))
+	case token.IsLimited() && needed != readRows && needed != pushRows:
+		return refuse(http.StatusForbidden, "this token is only for some of a topology's rows, and the answer to this route cannot be limited to those")
 	}
 	return nil
+}
+
+func (a access) scope() access {
+	switch a {
+	case readListed, readRows:
+		return scopeRead
+	case pushRows:
+		return scopePush
+	default:
+		return a
+	}
 }
 
 func covers(token *tokens.Token, topology string) bool {

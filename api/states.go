@@ -11,6 +11,7 @@ import (
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/jobs/tokens"
 )
 
 // readState serves GET /v1/topologies/{topology}/states/{state}.
@@ -50,6 +51,10 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	tenant, err := s.tenantFor(r, tokens.States, r.PathValue("state"))
+	if err != nil {
+		return err
+	}
 	p, limit := parametersOf(r), defaultLimit
 	if mediaType != jsonType {
 		limit = 0
@@ -68,7 +73,7 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if rollup, given := p.one("rollup"); given {
 		request.Rollup = &rollup
 	}
-	request.Filter = filter.Filter{Where: p.text("where"), Equal: p.rest()}
+	request.Filter = filter.Filter{Tenant: tenant, Where: p.text("where"), Equal: p.rest()}
 	if freshField != nil {
 		request.Equal["fresh"] = freshField
 	}

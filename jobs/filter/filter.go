@@ -3,6 +3,7 @@ package filter
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -18,6 +19,8 @@ import (
 
 // Filter chooses rows of a state.
 type Filter struct {
+	// Tenant applies before the rest, which never sees a row that it rules out.
+	Tenant Tenant
 	// Equal has, by field name, values as plain text, of which the field must have one.
 	Equal map[string][]string
 	// Where is an expression that must be true, or empty.
@@ -40,6 +43,9 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	}
 	m := &Matcher{State: state, Selection: store.Selection{Table: j.Tables[state.Index]}}
 	m.Selection.Failing = j.FailingIn(state)
+	if err := m.addTenant(f.Tenant); err != nil {
+		return nil, err
+	}
 	for _, name := range slices.Sorted(maps.Keys(f.Equal)) {
 		if err := m.addEqual(name, f.Equal[name]); err != nil {
 			return nil, err
@@ -58,6 +64,18 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	}
 	m.Where, m.Selection = condition.NewEvaluator(), narrow(m.Selection, condition)
 	return m, nil
+}
+
+// addTenant leaves the tenant's condition to Postgres, so that no other row is ever fetched.
+func (m *Matcher) addTenant(tenant Tenant) error {
+	condition, err := tenant.Bind(fmt.Sprintf("the state %q", m.State.Name), m.State.Fields())
+	if condition == nil {
+		return err
+	}
+	for i, position := range condition.Fields {
+		m.Selection = m.Selection.Narrowed(position, store.OneOf(condition.Values[i]))
+	}
+	return nil
 }
 
 func (m *Matcher) addEqual(name string, values []string) error {

@@ -31,10 +31,11 @@ type Token struct {
 	// Topology is empty unless the token is bound to one.
 	Topology  string
 	CreatedAt time.Time
+	Limits
 }
 
 func tokenOf(stored store.Token) *Token {
-	return &Token{stored.ID, stored.Name, stored.Scopes, stored.Topology, stored.CreatedAt}
+	return &Token{stored.ID, stored.Name, stored.Scopes, stored.Topology, stored.CreatedAt, Limits{}}
 }
 
 // Keeper has one server's view of the tokens. Its methods are safe for concurrent use.
