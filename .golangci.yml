@@ -74,6 +74,13 @@ linters:
           allow:
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/nearest$
+        erasure:
+          files: ["**/engine/erasure/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/codec$
+            - github.com/tine-stream/tine/engine/column$
         split:
           files: ["**/engine/codec/split/*.go", "!$test"]
           list-mode: lax
@@ -101,6 +108,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/erasure$
             - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/column$
             - github.com/tine-stream/tine/engine/expr$
@@ -150,6 +158,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/erasure$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/column$
@@ -162,6 +171,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/erasure$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/column$
@@ -176,6 +186,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/erasure$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/box$
             - github.com/tine-stream/tine/engine/codec$

@@ -13,6 +13,8 @@ type (
 	BatchID = column.BatchID
 	// Amendment is a change of a state that no step has made.
 	Amendment = exec.Amendment
+	// Erasure asks a batch to remove one value of a field.
+	Erasure = exec.Erasure
 	// TableChanges says more about the changes of a source that follows a table.
 	TableChanges = exec.TableChanges
 	// Transaction takes what a batch cannot keep in memory.

@@ -86,6 +86,11 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 	if err := f.eachStage((*stage).start); err != nil {
 		return err
 	}
+	if batch.Erasure != nil {
+		if err := f.erase(batch.Erasure); err != nil {
+			return err
+		}
+	}
 	if batch.Partials != nil {
 		if err := f.mergePartials(batch.Partials); err != nil {
 			return err

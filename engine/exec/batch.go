@@ -42,6 +42,8 @@ type Batch struct {
 	Partials iter.Seq2[PartialGroups, error]
 	// Amendments, if set, are pulled once the streams have finished.
 	Amendments iter.Seq2[Amendment, error]
+	// Erasure, if set, is all that the batch does.
+	Erasure *Erasure
 	// Transaction takes what does not fit in memory. If it is nil, all must fit within Options.MaxHeldBytes.
 	Transaction Transaction
 }

@@ -1,0 +1,166 @@
+package plan
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/expr"
+)
+
+// Trace says where the values of one field are in a plan, for an erasure. A field **carries** them if it has the name, if
+// one with the name is a copy of it, or if its value can be that of another carrier.
+//
+// Nothing else that is computed from the field carries it. The first letter of a customer's name may be shared with other
+// customers, and so may an id modulo 10, so removing such rows would lose their data too.
+type Trace struct {
+	// Field is the name that was asked for.
+	Field   string
+	carries map[Origin]bool
+}
+
+// Origin is a field of the tuples that leave a node.
+type Origin struct {
+	Node  *Node
+	Field int
+}
+
+// Tracer is an Op that takes values from where its Traits.Lineage does not show.
+type Tracer interface {
+	// Origins returns the fields whose values a field that leaves the node can have, or have among its elements. isCopy says
+	// that it always has one of theirs, and that they stand for the same thing, as a field does that is only renamed.
+	Origins(node *Node, field int) (origins []Origin, isCopy bool)
+}
+
+// Trace follows the fields that have this name, in any case.
+func (p *Plan) Trace(field string) *Trace {
+	t := &Trace{Field: field, carries: map[Origin]bool{}}
+	earlier, later := map[Origin][]Origin{}, map[Origin][]Origin{}
+	for _, node := range p.Streams.Nodes {
+		for position, each := range node.Schema {
+			here := Origin{node, position}
+			if t.IsNamed(each.Name) {
+				t.carries[here] = true
+			}
+			origins, isCopy := originsOf(node, position)
+			for _, origin := range origins {
+				later[origin] = append(later[origin], here)
+			}
+			if isCopy {
+				earlier[here] = origins
+			}
+		}
+	}
+	t.spread(earlier)
+	t.spread(later)
+	return t
+}
+
+func (t *Trace) spread(links map[Origin][]Origin) {
+	var pending []Origin
+	for carrier := range t.carries {
+		pending = append(pending, carrier)
+	}
+	for ; len(pending) > 0; pending = pending[1:] {
+		for _, linked := range links[pending[0]] {
+			if !t.carries[linked] {
+				t.carries[linked], pending = true, append(pending, linked)
+			}
+		}
+	}
+}
+
+func originsOf(node *Node, field int) (origins []Origin, isCopy bool) {
+	if tracer, ok := node.Op.(Tracer); ok {
+		return tracer.Origins(node, field)
+	}
+	return node.OriginsByLineage(field)
+}
+
+// OriginsByLineage is Tracer.Origins for a field of which the node's traits tell all.
+func (n *Node) OriginsByLineage(field int) (origins []Origin, isCopy bool) {
+	switch lineage := n.Traits.lineageOf(n, field); {
+	case n.Traits.Kind == MergesInputs:
+		for _, edge := range n.Inputs {
+			origins = append(origins, Origin{edge.From, field})
+		}
+		return origins, true
+	case lineage.Kind == Copied || lineage.Kind == Regrouped:
+		return []Origin{{n.Inputs[lineage.Input].From, lineage.Field}}, true
+	case lineage.Kind == Computed:
+		return OriginsOf(lineage.Expr, n.Inputs[0].From)
+	default:
+		return nil, false
+	}
+}
+
+// keepsValue has the functions whose result is their first argument, if need be in another type or spelling.
+var keepsValue = []string{"cast", "nullif", "lower", "upper", "btrim", "ltrim", "rtrim"}
+
+// OriginsOf is Tracer.Origins for an expression on the tuples that leave a node.
+func OriginsOf(e *expr.Expr, input *Node) (origins []Origin, isCopy bool) {
+	var alternatives []*expr.Expr
+	switch part := e.Outermost(); {
+	case part.Form == expr.FormColumn:
+		return []Origin{{input, part.Position}}, true
+	case part.Form == expr.FormCall && slices.Contains(keepsValue, part.Name):
+		origins, isCopy = OriginsOf(part.Args[0], input)
+		return origins, isCopy && part.Name == "cast"
+	case part.Form == expr.FormCoalesce:
+		alternatives = part.Args
+	case part.Form == expr.FormBind:
+		alternatives = part.Args[1:]
+	case part.Form == expr.FormCase:
+		for i, arg := range part.Args {
+			if i%2 == 1 || i == len(part.Args)-1 {
+				alternatives = append(alternatives, arg)
+			}
+		}
+	}
+	for _, alternative := range alternatives {
+		more, _ := OriginsOf(alternative, input)
+		origins = append(origins, more...)
+	}
+	return origins, false
+}
+
+// IsNamed reports whether this is the field's name.
+func (t *Trace) IsNamed(name string) bool { return strings.EqualFold(name, t.Field) }
+
+// In returns the positions of the carriers among the fields that leave a node.
+func (t *Trace) In(node *Node) (fields []int) {
+	for field := range node.Schema {
+		if t.carries[Origin{node, field}] {
+			fields = append(fields, field)
+		}
+	}
+	return fields
+}
+
+// Carries reports whether an expression on the tuples that leave a node can give the value of a carrier.
+func (t *Trace) Carries(e *expr.Expr, input *Node) bool {
+	origins, _ := OriginsOf(e, input)
+	return slices.ContainsFunc(origins, func(origin Origin) bool { return t.carries[origin] })
+}
+
+// NamesIn returns the names of the carriers that leave a node.
+func (t *Trace) NamesIn(node *Node) (names []string) {
+	for _, field := range t.In(node) {
+		names = append(names, node.Schema[field].Name)
+	}
+	return names
+}
+
+// InState returns the positions of the carriers by which a state's rows belong to a value. The values of an aggregation are
+// not among them: last(customer) does not make a day's total that customer's.
+func (t *Trace) InState(state *State) (fields []int) {
+	own, names := state.Fields(), t.NamesIn(state.Writer)
+	if state.Aggregation != nil {
+		own = own[:state.KeyCount]
+	}
+	for position, field := range own {
+		if field.Name != "" && slices.Contains(names, field.Name) {
+			fields = append(fields, position)
+		}
+	}
+	return fields
+}
