@@ -37,6 +37,12 @@ type (
 	FeedChunk = exec.FeedChunk
 	// DeadLetter is a tuple that left its stream, and why.
 	DeadLetter = exec.DeadLetter
+	// LetterID identifies a tuple's failure.
+	LetterID = exec.LetterID
+	// Retry is the part of a batch that comes from dead letters.
+	Retry = exec.Retry
+	// RetriedTuples are those of a Retry that go to one node.
+	RetriedTuples = exec.RetriedTuples
 	// StepCounts counts a step's tuples.
 	StepCounts = exec.StepCounts
 	// StepError stops a job, or fails a query.

@@ -19,6 +19,8 @@ type csvReader struct {
 	cleanText bool
 	// hasDecimalCommas looks through the body, at most once.
 	hasDecimalCommas func() bool
+	// knownSyntax is empty until a row is invalid.
+	knownSyntax string
 }
 
 func (r *reader) readCSV() {
@@ -37,6 +39,7 @@ func (r *reader) readCSV() {
 	c.row.separator, c.row.padded, c.row.most = h.separator, h.isPadded(r.body), mostColumns
 	defer c.row.release()
 	c.hasDecimalCommas = sync.OnceValue(c.findDecimalComma)
+	r.csv = c
 	for row := range c.row.rows(r.body, h.end) {
 		if row.err != nil || !c.isEmpty(row) {
 			r.acceptOrReject(c.readRow(row), row.start, row.end, 0)
@@ -128,6 +131,9 @@ func (c *csvReader) appendNumber(field *Field, dst *column.Vector, cell []byte) 
 
 // findDecimalComma reports whether any cell that is read as a number has a comma.
 func (c *csvReader) findDecimalComma() bool {
+	if c.options.hadDecimalCommas {
+		return true
+	}
 	splitter := rowSplitter{separator: c.row.separator, most: len(c.header.titles)}
 	for row := range splitter.rows(c.body, c.header.end) {
 		if row.err != nil || splitter.count != splitter.most {

@@ -30,6 +30,9 @@ type Options struct {
 	LineOffset, TupleOffset int
 	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
 	Reserve func(bytes int) error
+
+	// hadDecimalCommas says that the body is one row of a CSV in which others had decimal commas.
+	hadDecimalCommas bool
 }
 
 func (o Options) withDefaults() Options {

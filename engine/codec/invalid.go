@@ -26,6 +26,8 @@ type Invalid struct {
 	Clues []Clue
 	// Raw is the start of the tuple's text, as valid UTF-8 with no NUL.
 	Raw []byte
+	// Syntax is all else that Rereader needs to read Raw again, or Unrepeatable.
+	Syntax string
 }
 
 // Message is Explain with the advice for a push.

@@ -81,7 +81,7 @@ func (m *Messages) Add(message []byte) *Invalid {
 		return nil
 	}
 	r.truncate(r.table.Len)
-	return &Invalid{Source: r.source, Field: f.field, Cause: f.cause.Error(), Raw: Excerpt(message)}
+	return &Invalid{Source: r.source, Field: f.field, Cause: f.cause.Error(), Raw: Excerpt(message), Syntax: r.syntax()}
 }
 
 func (m *Messages) readAny(message []byte) tupleError {

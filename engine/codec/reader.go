@@ -31,6 +31,8 @@ type bodyState struct {
 	otherBytes int
 	// newlines counts those in body[:counted]. Lines are counted only when an error needs one.
 	newlines, counted int
+	// csv is nil unless the body's rows are being read.
+	csv *csvReader
 }
 
 // reader fills one source's table. It is pooled, and keeps its buffers and shapes from one body to the next.
@@ -150,14 +152,14 @@ func (r *reader) acceptOrReject(f tupleError, start, end, item int) {
 	r.truncate(r.table.Len)
 	invalid := Invalid{
 		Source: r.source, Line: r.lineOf(start), Item: item, Field: f.field, Cause: f.cause.Error(),
-		Raw: storable(r.body[start:end], longestRaw),
+		Raw: storable(r.body[start:end], longestRaw), Syntax: r.syntax(),
 	}
 	if errors.Is(f.cause, errNotUTF8) {
 		invalid.Clues = []Clue{ValueNotUTF8}
 	}
 	r.result.Rejected = append(r.result.Rejected, invalid)
 	r.refused = !r.options.SkipInvalid && len(r.result.Rejected) == mostReported
-	r.otherBytes += invalidOverhead + len(invalid.Cause) + len(invalid.Raw)
+	r.otherBytes += invalidOverhead + len(invalid.Cause) + len(invalid.Raw) + len(invalid.Syntax)
 	r.checkSize()
 }
 

@@ -22,6 +22,10 @@ type Batch struct {
 	Tables map[int]*TableChanges
 	// Rejected are dead letters that the batch brings with it.
 	Rejected []DeadLetter
+	// Retry, unless nil, has dead letters that are to run again.
+	Retry *Retry
+	// Version is that of the topology which runs the batch. The steps note it in their dead letters.
+	Version int
 	// Watermark, if set, is where the event-time windows of the batch's groups are to be at least, at its end.
 	Watermark *int64
 	// Partitions is set if the tuples come from a topic.
@@ -69,48 +73,6 @@ type Transaction interface {
 	// StateReader sees the pieces that have been written.
 	StateReader
 	spill.Store
-}
-
-// DeadLetter is a tuple that left its stream, and why.
-type DeadLetter struct {
-	Step, Code, Error string
-	// Tuple is JSON: the step's input, the group's key, or the raw text as a string.
-	Tuple []byte
-}
-
-// The codes of dead letters.
-const (
-	CodeInvalid    = "invalid"
-	CodeExpression = "expression"
-	CodeAggregate  = "aggregate"
-	CodeOperator   = "operator"
-	CodeSkipped    = "skipped"
-	CodeLate       = "late"
-	CodeAhead      = "ahead"
-	CodeMissing    = "missing"
-)
-
-// DeadLetterSchema has the fields of the dead-letter feed's chunks. Its tuple is JSON held as text, which keeps
-// the order of its fields.
-var DeadLetterSchema = column.Schema{
-	{Name: "step", Type: column.Text.Type()},
-	{Name: "code", Type: column.Text.Type()},
-	{Name: "error", Type: column.Text.Type()},
-	{Name: "tuple", Type: column.Text.Type()},
-}
-
-// AppendTo adds the letter to a table of DeadLetterSchema.
-func (l DeadLetter) AppendTo(table *column.Table) {
-	for i, text := range [][]byte{[]byte(l.Step), []byte(l.Code), []byte(l.Error), l.Tuple} {
-		table.Cols[i].AppendText(text)
-	}
-	table.Len++
-}
-
-// DeadLetterAt reads a row of a table of DeadLetterSchema. Its Tuple belongs to the table.
-func DeadLetterAt(table *column.Table, row int) DeadLetter {
-	text := func(i int) []byte { return table.Cols[i].Text(row) }
-	return DeadLetter{Step: string(text(0)), Code: string(text(1)), Error: string(text(2)), Tuple: text(3)}
 }
 
 // StateReader reads committed state. The engine may call it from several goroutines at once, and while a commit

@@ -189,7 +189,7 @@ func (c *Context) RejectRow(code string, schema column.Schema, cols []*column.Ve
 	if len(tuple) > maxDeadTupleBytes {
 		tuple = codec.AppendString(nil, bytes.ToValidUTF8(tuple[:DeadTuplePrefixBytes], nil))
 	}
-	c.DeadLetters.AddDeadLetter(DeadLetter{c.Node.Path, code, storable(failure.Err.Error()), tuple})
+	c.DeadLetters.AddDeadLetter(c.runtime.Batch.NewDeadLetter(c.Node.Path, code, failure.Err.Error(), tuple))
 	return c.DeadLetters.makeRoom(c)
 }
 

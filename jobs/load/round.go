@@ -52,7 +52,7 @@ func (r *Round) AppendSegment(ctx context.Context, segment Segment) error {
 	e := r.newEntry(segment.Tables[0])
 	e.BatchSize, e.Pooled = r.Plan.BatchSize, segment.Decoded
 	for _, invalid := range segment.Rejected {
-		e.Rejected = append(e.Rejected, log.InvalidTuple(r.Source.Name, DescribeInvalid(segment.File.Path, invalid), invalid.Raw))
+		e.Rejected = append(e.Rejected, log.InvalidLetter(r.Source.Name, DescribeInvalid(segment.File.Path, invalid), &invalid))
 	}
 	added := store.LoadCounts{Bytes: segment.Bytes, Accepted: int64(segment.Tables[0].Len), Rejected: int64(len(e.Rejected))}
 	if segment.Next == nil {

@@ -1,9 +1,12 @@
 package log
 
 import (
+	"errors"
+
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
@@ -11,6 +14,19 @@ import (
 // InvalidTuple returns the dead letter for a tuple that a source could not decode.
 func InvalidTuple(source, message string, raw []byte) engine.DeadLetter {
 	return engine.DeadLetter{Step: "sources." + source, Code: engine.CodeInvalid, Error: message, Tuple: codec.AppendString(nil, raw)}
+}
+
+// InvalidLetter returns the dead letter for a tuple that a source could not decode, with a message that says why.
+func InvalidLetter(source, message string, invalid *codec.Invalid) engine.DeadLetter {
+	letter := InvalidTuple(source, message, invalid.Raw)
+	letter.Syntax = invalid.Syntax
+	return letter
+}
+
+// LetterSize is about how much memory a dead letter takes.
+func LetterSize(letter engine.DeadLetter) int {
+	const overhead = 200
+	return overhead + len(letter.Step) + len(letter.Error) + len(letter.Tuple) + len(letter.Syntax)
 }
 
 // DeadLetterTable returns dead letters as they are stored.
@@ -26,13 +42,40 @@ func DeadLetterTable(letters []engine.DeadLetter) *column.Table {
 func DeadLettersByBatch(chunks []store.Chunk) (map[store.BatchID][]engine.DeadLetter, error) {
 	letters := map[store.BatchID][]engine.DeadLetter{}
 	for _, chunk := range chunks {
-		_, table, err := codec.DecodeChunk(chunk.Data)
+		some, err := DeadLettersOf(chunk)
 		if err != nil {
-			return nil, joberr.Errorf(joberr.ErrCorrupt, "the dead letters of batch %d cannot be read: %w", chunk.BatchID, err)
+			return nil, err
 		}
-		for row := range table.Len {
-			letters[chunk.BatchID] = append(letters[chunk.BatchID], engine.DeadLetterAt(table, row))
+		letters[chunk.BatchID] = append(letters[chunk.BatchID], some...)
+	}
+	return letters, nil
+}
+
+// DeadLettersOf decodes a stored chunk. In one of the job's own dead letters, every letter then has an ID.
+func DeadLettersOf(chunk store.Chunk) ([]engine.DeadLetter, error) {
+	letters, err := decodeLetters(chunk.Data)
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrCorrupt, "the dead letters of batch %d cannot be read: %w", chunk.BatchID, err)
+	}
+	for i := range letters {
+		if id := &letters[i].ID; chunk.Feed == engine.DeadLetterFeed && *id == (engine.LetterID{}) {
+			id.Batch, id.Offset = chunk.BatchID, chunk.Start+int64(i)
 		}
+	}
+	return letters, nil
+}
+
+func decodeLetters(chunk []byte) ([]engine.DeadLetter, error) {
+	schema, table, err := codec.DecodeChunk(chunk)
+	if err != nil {
+		return nil, err
+	}
+	if !exec.IsDeadLetterSchema(schema) {
+		return nil, errors.New("its dead letters have fields that this version of tine does not know")
+	}
+	letters := make([]engine.DeadLetter, table.Len)
+	for row := range letters {
+		letters[row] = engine.DeadLetterAt(table, row)
 	}
 	return letters, nil
 }

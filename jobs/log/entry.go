@@ -26,6 +26,8 @@ const (
 	KindSetBack Kind = 4
 	// KindSwitch holds nothing. It is the batch with which a rebuild takes over.
 	KindSwitch Kind = 5
+	// KindRetry has dead letters that are to run again.
+	KindRetry Kind = 6
 )
 
 // Entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.
@@ -50,6 +52,8 @@ type Entry struct {
 	Partitions *exec.PartitionMark
 
 	Deletion Deletion
+	// Retried has the letters of a KindRetry, each with its ID.
+	Retried []engine.DeadLetter
 	// Uptime is a tick's, and nil if the tick was logged without one.
 	Uptime engine.Uptime
 	// SweptThrough belongs to a KindSetBack: see store.OpenCommit.SetBack.
@@ -156,6 +160,9 @@ func (e *Entry) memorySize() int64 {
 	}
 	for _, letter := range e.Rejected {
 		size += len(letter.Error) + len(letter.Tuple)
+	}
+	for _, letter := range e.Retried {
+		size += LetterSize(letter)
 	}
 	return int64(size)
 }

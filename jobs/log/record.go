@@ -22,10 +22,11 @@ import (
 // A record of the log holds the entries of one append:
 //
 //	record  = format byte, the limit on fan-out in 8 bytes (not in format 1), section(entry)..., CRC-32C of all that
-//	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, or nothing for a switch
+//	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, a retry, or nothing for a switch
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	tick    = nothing, if it says nothing of outages; or times: the start and end of each period of uptime
 //	setback = times: the one up to which rows had been swept
+//	retry   = a chunk of dead letters
 //	times   = format byte, then microseconds since 1970 in 8 bytes each
 //	section = length in 4 bytes, content
 //
@@ -76,6 +77,9 @@ func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
 		}
 		if e.Kind == KindDelete {
 			return append(dst, e.Deletion.JSON()...)
+		}
+		if e.Kind == KindRetry {
+			return codec.AppendChunk(dst, engine.DeadLetterSchema, DeadLetterTable(e.Retried))
 		}
 		dst = binary.BigEndian.AppendUint64(dst, uint64(e.BatchSize))
 		if e.Watermark != nil {
@@ -248,12 +252,19 @@ func (e *Entry) decode(data []byte) error {
 		return nil
 	case KindDelete:
 		return json.Unmarshal(data[1:], &e.Deletion)
+	case KindRetry:
+		return e.decodeRetried(data[1:])
 	case KindPush:
 		e.BatchSize = int(binary.BigEndian.Uint64(data[1:]))
 		return e.decodeTables(data[9:])
 	default:
 		return fmt.Errorf("it has an entry of kind %d, which this version of tine does not know", e.Kind)
 	}
+}
+
+func (e *Entry) decodeRetried(chunk []byte) (err error) {
+	e.Retried, err = decodeLetters(chunk)
+	return err
 }
 
 func (e *Entry) decodeTables(data []byte) (err error) {
@@ -295,7 +306,7 @@ func (e *Entry) decodeTables(data []byte) (err error) {
 		switch source, areChanges := strings.CutPrefix(string(name), changesPrefix); {
 		case err != nil:
 			return err
-		case string(name) == rejectedName && slices.Equal(schema, engine.DeadLetterSchema):
+		case string(name) == rejectedName && exec.IsDeadLetterSchema(schema):
 			for row := range table.Len {
 				e.Rejected = append(e.Rejected, engine.DeadLetterAt(table, row))
 			}

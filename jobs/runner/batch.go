@@ -54,6 +54,7 @@ func (o *owner) needsOwnCommit(e *log.Entry, batchID store.BatchID) bool {
 func (o *owner) cut(e *log.Entry, batchID store.BatchID) (*engine.Batch, store.Position) {
 	batch := e.Batch(batchID)
 	batch.FanOutLimit = cmp.Or(batch.FanOutLimit, o.runner.config.MaxFanOut)
+	batch.Version = o.job.Version
 	batch.MeasureFanOut = slices.Contains(o.poison.measured, batchID)
 	next := e.PositionAfter(o.processed, e.CountTuples(batch.Sources))
 	forBackfill(o.job, batch)

@@ -30,6 +30,8 @@ type Reader struct {
 	splitter *split.Splitter
 	decoder  *codec.Decoder
 	options  codec.Options
+	// isPartitioned says that the names of the file's folders give values to its tuples.
+	isPartitioned bool
 	// bytes is how much of the file the segments so far account for, and sum is the checksum of their text.
 	bytes int64
 	sum   uint32
@@ -57,7 +59,7 @@ func Open(places load.Places, file load.File, format load.Format, from *load.Res
 		options.Format = codec.CSV
 	}
 	r := &Reader{file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options, size: segmentBytes}
-	r.options.Reserve = r.checkSize
+	r.options.Reserve, r.isPartitioned = r.checkSize, len(partition) > 0
 	splitting := split.Options{Format: options.Format, Fields: fields}
 	if from != nil {
 		r.bytes, r.sum = file.BytesBefore(from), from.Sum
@@ -108,6 +110,11 @@ func (r *Reader) next() (segment load.Segment, err error) {
 	segment.Decoded, err = r.decoder.Decode(r.body, r.options)
 	if err != nil {
 		return segment, err
+	}
+	if r.isPartitioned {
+		for i := range segment.Rejected {
+			segment.Rejected[i].Syntax = codec.Unrepeatable
+		}
 	}
 	r.sum = crc32.Update(r.sum, crc32.IEEETable, cut.Text)
 	r.splitter.Advance(cut)

@@ -64,15 +64,15 @@ func (d *decoder) add(record *kgo.Record) {
 	case record.Value != nil:
 		d.values.SetHeaders(func(name string) []byte { return headerOf(record, name) })
 		if invalid := d.values.Add(record.Value); invalid != nil {
-			d.reject(record, invalid.Explain(nil), invalid.Raw)
+			d.reject(record, invalid.Explain(nil), invalid)
 		}
 	case d.key == nil:
-		d.reject(record, "the record has no value, and the source has no key by which to delete a row", codec.Excerpt(record.Key))
+		d.reject(record, "the record has no value, and the source has no key by which to delete a row", keyOnly(record))
 	case record.Key == nil:
-		d.reject(record, "the record has neither a value nor a key", nil)
+		d.reject(record, "the record has neither a value nor a key", keyOnly(record))
 	default:
 		if key, invalid := d.readKey(record.Key); invalid != nil {
-			d.reject(record, "the record has no value, and its key names no row to delete: "+invalid.Explain(nil), codec.Excerpt(record.Key))
+			d.reject(record, "the record has no value, and its key names no row to delete: "+invalid.Explain(nil), keyOnly(record))
 		} else {
 			d.addDeletion(key)
 		}
@@ -119,8 +119,13 @@ func (d *decoder) addDeletion(key *column.Table) {
 	table.Len++
 }
 
-func (d *decoder) reject(record *kgo.Record, cause string, raw []byte) {
-	letter := log.InvalidTuple(d.source.Name, fmt.Sprintf("partition %d, offset %d: %s", record.Partition, record.Offset, cause), raw)
+// keyOnly stands for a record that has no value.
+func keyOnly(record *kgo.Record) *codec.Invalid {
+	return &codec.Invalid{Raw: codec.Excerpt(record.Key), Syntax: codec.Unrepeatable}
+}
+
+func (d *decoder) reject(record *kgo.Record, cause string, invalid *codec.Invalid) {
+	letter := log.InvalidLetter(d.source.Name, fmt.Sprintf("partition %d, offset %d: %s", record.Partition, record.Offset, cause), invalid)
 	d.letters, d.letterBytes = append(d.letters, letter), d.letterBytes+letterOverhead+len(letter.Error)+len(letter.Tuple)
 }
 

@@ -55,7 +55,7 @@ func (r *run) sampleFailures(ctx context.Context) error {
 		for _, failure := range failures(point.step.Op, table.Rows()) {
 			r.DeadLetters = append(r.DeadLetters, engine.DeadLetter{
 				Step: point.step.Path, Code: engine.CodeExpression, Error: strings.ToValidUTF8(failure.Err.Error(), "\ufffd"),
-				Tuple: codec.AppendTuple(nil, schema, table.Cols, int(failure.Row)),
+				Tuple: codec.AppendTuple(nil, schema, table.Cols, int(failure.Row)), Syntax: codec.Unrepeatable,
 			})
 		}
 	}

@@ -75,6 +75,7 @@ func (c *lineChecker) reject(l line, summary *Summary) error {
 		}
 		summary.DeadLetters = append(summary.DeadLetters, engine.DeadLetter{
 			Step: c.source.Node.Path, Code: engine.CodeInvalid, Error: l.file + ": " + invalid.Message(), Tuple: codec.AppendString(nil, invalid.Raw),
+			Syntax: codec.Unrepeatable, // A rebuild reads the file again, so the line could count twice.
 		})
 	}
 	return nil
