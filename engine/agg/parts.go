@@ -15,6 +15,8 @@ type Part struct {
 	Sets []int
 	// ReadsKey says that the value depends on the group's fields, and not on its accumulators alone.
 	ReadsKey bool
+	// IntDivisions counts the divisions of ints outside the value's aggregate calls. They drop fractions that decimals would keep.
+	IntDivisions int
 }
 
 // Parts returns the part of each value, in order.
@@ -33,8 +35,22 @@ func (a *Aggregation) Parts() []Part {
 		}
 		part.Columns = slices.Compact(part.Columns) // A value may be its own first accumulator.
 		part.ReadsKey = v.around != nil && slices.ContainsFunc(v.around.Columns(), func(position int) bool { return position < a.inputWidth })
+		if v.around != nil {
+			part.IntDivisions = countIntDivisions(v.around)
+		}
 	}
 	return parts
+}
+
+func countIntDivisions(e *expr.Expr) (count int) {
+	part := e.Outermost()
+	if part.Name == "/" && e.Type().Is(column.Int) {
+		count++
+	}
+	for _, arg := range part.Args {
+		count += countIntDivisions(arg)
+	}
+	return count
 }
 
 // OfNoTuples returns the columns of a state that shows its values, for n groups that have these keys and have seen
