@@ -331,6 +331,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs/filter$
             - github.com/tine-stream/tine/jobs/joberr$

@@ -15,6 +15,13 @@ import (
 
 // exportState streams a state as CSV or NDJSON.
 func (s *server) exportState(w http.ResponseWriter, r *http.Request, request read.StateRequest, mediaType string) error {
+	return s.export(w, r, mediaType, func(exporters ...read.Exporter) error {
+		return s.manager.Reads.ExportState(r.Context(), request, exporters...)
+	})
+}
+
+// export streams the rows that run gives to each of its exporters.
+func (s *server) export(w http.ResponseWriter, r *http.Request, mediaType string, run func(...read.Exporter) error) error {
 	select {
 	case s.exports <- struct{}{}:
 		defer func() { <-s.exports }()
@@ -29,12 +36,12 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request rea
 		to.measured = &measurer{}
 		exporters = []read.Exporter{&exporter{answerBuffer: answerBuffer{w: to.measured}, isCSV: to.isCSV}, to}
 	}
-	err := s.manager.Reads.ExportState(r.Context(), request, exporters...)
+	err := run(exporters...)
 	if err == nil || to.fields == nil {
 		return err
 	}
 	if !errors.Is(err, context.Canceled) {
-		s.config.Logger.WarnContext(r.Context(), "an export was cut short", "topology", request.Topology, "state", request.State, "error", err)
+		s.config.Logger.WarnContext(r.Context(), "an export was cut short", "path", r.URL.Path, "error", err)
 	}
 	return http.ErrAbortHandler
 }
