@@ -36,7 +36,7 @@ func arrayAgg(args []column.Type) (*function, error) {
 	}
 	stored := arrayTypes(args)
 	return &function{
-		result: stored[0], stored: stored, resultIsStored: true, followsOrder: true, isList: true,
+		result: stored[0], stored: stored, resultIsStored: true, followsOrder: true, isList: true, keeps: keepsAll,
 		newAccumulators: func(*expr.Context) accumulators { return newArrays(args) },
 	}, nil
 }
@@ -118,6 +118,7 @@ func recording(f *function, args []column.Type) (*function, error) {
 	args = append(slices.Clip(args), column.Int.Type())
 	return &function{
 		result: f.result, emits: f.emits, stored: arrayTypes(args), resultCanFail: true, skipNull: f.skipNull, followsOrder: true, placed: true,
+		keeps: keepsAll,
 		newAccumulators: func(ctx *expr.Context) accumulators {
 			return &recorded{newArrays(args), f.newAccumulators(ctx), newVectors(args[:len(args)-1])}
 		},

@@ -21,7 +21,7 @@ const groupPrefix = 4
 
 func countDistinct() *function {
 	stored := []column.Type{column.Bytes.Type()}
-	return &function{result: column.Int.Type(), stored: stored, skipNull: 1, newAccumulators: func(*expr.Context) accumulators {
+	return &function{result: column.Int.Type(), stored: stored, skipNull: 1, keeps: keepsKeys, newAccumulators: func(*expr.Context) accumulators {
 		return &sets{scratch: newVectors(stored)}
 	}}
 }

@@ -28,6 +28,8 @@ type function struct {
 	ordered bool
 	// followsOrder says that the result depends on the order of tuples by more than ties.
 	followsOrder bool
+	// keeps says how an erasure finds a value in the accumulator.
+	keeps keeping
 	// isList says that the accumulator is the result, and only grows at its end.
 	isList bool
 	// placed says that the function takes one more argument, the tuple's position in the stream. With it, a function

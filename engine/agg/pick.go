@@ -10,7 +10,7 @@ import (
 // picking returns an aggregator that keeps the arguments of one tuple, and gives the first of them.
 // Its accumulator looks like a tuple, so one kernel folds and merges; a null last column means no tuple.
 func picking(args []column.Type, pick kernel) *function {
-	return withCells(function{result: args[0], stored: args}, cellRules{fold: pick, merge: pick})
+	return withCells(function{result: args[0], stored: args, keeps: keepsOne}, cellRules{fold: pick, merge: pick})
 }
 
 // beats reports whether a row of in is to replace a group's kept tuple.

@@ -33,9 +33,11 @@ func approxTopK(value column.Type, k float64) (*function, error) {
 		return nil, fmt.Errorf("needs a whole number from 1 to %d as its second argument", largestK)
 	}
 	stored, empty := []column.Type{value.Array(), column.Int.Array()}, topSketch{counters: max(leastCounters, countersPerK*int(k))}
-	return sketching(stored[0], stored, empty, func(s *topSketch, out *column.Vector) {
+	f := sketching(stored[0], stored, empty, func(s *topSketch, out *column.Vector) {
 		s.appendValues(out, s.byCount()[:min(int(k), len(s.counts))])
-	}), nil
+	})
+	f.keeps = keepsAll
+	return f, nil
 }
 
 func (s *topSketch) size() int {

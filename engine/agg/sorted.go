@@ -47,7 +47,7 @@ func (t sortTerm) compare(values *column.Vector, a, b int) int {
 
 // complete makes f an aggregator that works as s describes.
 func (s sorting) complete(f function) *function {
-	f.stored = arrayTypes(s.kept)
+	f.stored, f.keeps = arrayTypes(s.kept), keepsAll
 	f.newAccumulators = func(ctx *expr.Context) accumulators {
 		all := newArrays(s.kept)
 		result := &sorted{accumulators: all, all: all, order: s.order, finish: s.newFinisher(ctx)}

@@ -1,16 +1,21 @@
 package exec
 
 import (
+	"slices"
 	"sync"
 
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/erasure"
+	"github.com/tine-stream/tine/engine/expr"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
 // Erasure asks a batch to remove one value of a field from all that operators store. The batch has no tuples, all before it
 // is committed, and the engine is dropped after it.
 //
-// The caller itself removes the rows that Trace.InState finds in the states of steps and keyed sources, and gives those to
+// The caller itself removes the rows that OwnersIn finds in the states of steps and keyed sources, and gives those to
 // views as the batch's Amendments. Operators remove the rest: what they keep in encoded form, and all that is a view's.
 type Erasure struct {
 	*plan.Trace
@@ -27,7 +32,22 @@ type Eraser interface {
 	Erase(*Erasure) error
 }
 
-// Count notes that so many more rows, keys or elements have left a state.
+// OwnersIn returns the positions of the fields by which the caller finds the value's rows in a state.
+func (e *Erasure) OwnersIn(state *plan.State) []int {
+	return slices.DeleteFunc(e.InState(state), func(field int) bool {
+		t := state.Columns[field].Type
+		// Only the key of an internal state is the user's, and dedupe has a part of its last field in the row.
+		isStem := state.Role == layout.Dedupe && field == state.KeyCount-1 && !t.IsArray && !t.Is(column.JSON)
+		return !e.Value.Fits(t) || isStem || state.Internal && field >= state.KeyCount
+	})
+}
+
+// EraserOf returns what takes the value out of the accumulators of a state that has an aggregation.
+func (e *Erasure) EraserOf(state *plan.State) *agg.Eraser {
+	return state.Aggregation.NewEraser(e.Value, func(argument *expr.Expr) bool { return e.Carries(argument, state.Writer.Inputs[0].From) })
+}
+
+// Count notes that an operator has taken the value out of so many more of a state's rows.
 func (e *Erasure) Count(state *plan.State, removed int64) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

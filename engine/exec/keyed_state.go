@@ -325,6 +325,14 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 	c.markCopied(id, batch, exists)
 }
 
+// MarkAmended is MarkChanged for a row that exists and that no tuple has changed, so that it expires when it would have.
+func (c *KeyedState) MarkAmended(id int32, batch *Batch) {
+	if c.expires != nil {
+		defer func(expiry int64) { c.expires[id] = expiry }(c.expires[id])
+	}
+	c.MarkChanged(id, batch, true)
+}
+
 // updateIndexes comes just before a row is made or removed.
 func (c *KeyedState) updateIndexes(id int32, exists bool) {
 	switch slot := &c.Slots[id]; {

@@ -50,6 +50,14 @@ func (op *Explode) Traits(node *plan.Node) plan.Traits {
 	return plan.Traits{Kind: plan.ExpandsTuples, Lineage: plan.Appended(node, op.Array.Columns())}
 }
 
+// Origins implements plan.Tracer.
+func (op *Explode) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
+	if input := node.Inputs[0].From; field >= len(input.Schema) {
+		return plan.OriginsOf(op.Array, input)
+	}
+	return node.OriginsByLineage(field)
+}
+
 // Reads implements plan.Op.
 func (op *Explode) Reads(r *plan.Reads) {
 	r.All() // A tuple that makes too many is a dead letter, which shows every field.

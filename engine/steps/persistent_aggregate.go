@@ -213,6 +213,9 @@ func (s *totalsOperator) Finish() error {
 	if err := s.finishGroups(s.absorbGroups); err != nil {
 		return err
 	}
+	if erasure := s.Batch().Erasure; erasure != nil {
+		return s.Erase(erasure) // Only a view's operator is finished in such a batch.
+	}
 	return s.cache.MakeRoom(s.Ctx())
 }
 
@@ -279,20 +282,9 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 		}
 		return nil
 	}
-	rows, failures := s.valuesOf(slots)
-	if s.cache.KeepsValues() {
-		for i, col := range s.cache.Rows.Cols[len(s.keys):] {
-			col.SetRows(slots, rows.Cols[len(s.keys)+i], rows.Sel)
-			col.Compact()
-		}
-	}
-	if s.state.Lookups != nil {
-		if err := s.state.Staged[s.Partition.Index].Stored.Add(rows); err != nil {
-			return err
-		}
-	}
-	if !passesOn {
-		return nil
+	rows, failures, err := s.storeNewValues(slots)
+	if err != nil || !passesOn {
+		return err
 	}
 	if s.changes != nil {
 		return s.changes.Emit(rows, failures)
@@ -301,6 +293,21 @@ func (s *totalsOperator) emitNewValues(slots []int32) error {
 		return err
 	}
 	return s.Emit(rows)
+}
+
+// storeNewValues is valuesOf that also gives the values to the cache and to lookups, if those hold any.
+func (s *totalsOperator) storeNewValues(slots []int32) (rows column.Rows, failures []expr.Failure, err error) {
+	rows, failures = s.valuesOf(slots)
+	if s.cache.KeepsValues() {
+		for i, col := range s.cache.Rows.Cols[len(s.keys):] {
+			col.SetRows(slots, rows.Cols[len(s.keys)+i], rows.Sel)
+			col.Compact()
+		}
+	}
+	if s.state.Lookups != nil {
+		err = s.state.Staged[s.Partition.Index].Stored.Add(rows)
+	}
+	return rows, failures, err
 }
 
 // valuesOf returns the keys and the values of some rows, which are valid until the next call.

@@ -115,6 +115,20 @@ func (op *StateQuery) Traits(node *plan.Node) plan.Traits {
 	return traits
 }
 
+// Origins implements plan.Tracer.
+func (op *StateQuery) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
+	width := len(node.Inputs[0].From.Schema)
+	if field < width {
+		return node.OriginsByLineage(field)
+	}
+	writer := op.State.Writer
+	stored := writer.Schema.Find(op.State.Columns[op.Values[field-width]].Name)
+	if stored < 0 {
+		return nil, false
+	}
+	return []plan.Origin{{Node: writer, Field: stored}}, true
+}
+
 // Reads implements plan.Op.
 func (op *StateQuery) Reads(r *plan.Reads) {
 	r.PassedOn()

@@ -58,15 +58,28 @@ func (g *GroupChanges) Emit(rows column.Rows, failures []expr.Failure) error {
 			failure.Err = cmp.Or(failure.Err, failures[0].Err)
 		}
 		g.row = appendRow(g.row[:0], rows.Cols, fields, row)
-		if err := g.emitChange(rows.Cols, failure); err != nil {
+		if err := g.replace(groupRow{g.row, failure.Err != nil}, rows.Cols, failure); err != nil {
 			return err
 		}
 	}
 	return g.out.flush()
 }
 
-func (g *GroupChanges) emitChange(cols []*column.Vector, failure expr.Failure) error {
-	row, before, after := int(failure.Row), groupRow{}, groupRow{g.row, failure.Err != nil}
+// Withdraw takes the rows of groups that are being removed.
+func (g *GroupChanges) Withdraw(rows column.Rows, failures []expr.Failure) error {
+	g.Reset()
+	g.NoteOldValues(rows, failures, func(int) bool { return true })
+	for _, row := range rows.Sel {
+		if err := g.replace(groupRow{}, rows.Cols, expr.Failure{Row: row}); err != nil {
+			return err
+		}
+	}
+	return g.out.flush()
+}
+
+// replace emits the change of the group at the failure's row, which need have no error.
+func (g *GroupChanges) replace(after groupRow, cols []*column.Vector, failure expr.Failure) error {
+	row, before := int(failure.Row), groupRow{}
 	if g.HasOldValues() && !g.old.IsNull(row) {
 		before = groupRow{g.old.Text(row), g.oldFailed[row]}
 	}

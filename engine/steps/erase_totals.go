@@ -1,0 +1,196 @@
+package steps
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/tine-stream/tine/engine/agg"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/plan"
+)
+
+// Origins implements plan.Tracer.
+func (op *Aggregate) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
+	return aggregatedOrigins(op.Aggregation, node, field)
+}
+
+// Origins implements plan.Tracer.
+func (op *Window) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
+	return aggregatedOrigins(op.Aggregation, node, field)
+}
+
+func aggregatedOrigins(aggregation *agg.Aggregation, node *plan.Node, field int) (origins []plan.Origin, isCopy bool) {
+	if origins, isCopy = node.OriginsByLineage(field); origins != nil {
+		return origins, isCopy
+	}
+	if chosen := aggregation.Chosen(node.Schema[field].Name); chosen != nil {
+		origins, _ = plan.OriginsOf(chosen, node.Inputs[0].From)
+	}
+	return origins, false
+}
+
+// Erase implements exec.Eraser.
+func (w *windows) Erase(e *exec.Erasure) error { return w.totals.Erase(e) }
+
+// Erase implements exec.Eraser. It takes the value out of the accumulators and sets of the rows that stay. In a view, it also
+// removes the rows that belong to the value.
+func (s *totalsOperator) Erase(e *exec.Erasure) error {
+	t := totalsErasure{totalsOperator: s, erasure: e, eraser: e.EraserOf(s.state.Definition), owners: s.keyCarriers(e)}
+	if t.eraser.ChangesRows() || s.changes != nil && len(t.owners) > 0 {
+		if err := s.cache.EachStored(s.Ctx(), t.eraseRows); err != nil {
+			return err
+		}
+	}
+	for i, set := range s.sets {
+		member := t.eraser.Members[i]
+		if member == nil && (s.changes == nil || len(t.owners) == 0) {
+			continue
+		}
+		if err := set.cache.EachStored(s.Ctx(), func(pages column.Rows) error { return t.erasePages(set, member, pages) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// keyCarriers returns the positions in the state's key of the fields that carry the value.
+func (s *totalsOperator) keyCarriers(e *exec.Erasure) []int {
+	if s.changes == nil {
+		return e.OwnersIn(s.state.Definition)
+	}
+	return slices.DeleteFunc(e.In(s.Node), func(field int) bool { return field >= s.state.Definition.KeyCount })
+}
+
+// totalsErasure is one call of Erase.
+type totalsErasure struct {
+	*totalsOperator
+	erasure *exec.Erasure
+	eraser  *agg.Eraser
+	owners  []int
+}
+
+// divide returns, of the rows that are this partition's, those whose key has the value, and the others.
+func (t *totalsErasure) divide(rows column.Rows) (owned, others column.Selection) {
+	if partitions := len(t.state.Partitions); partitions > 1 {
+		encoder := exec.NewKeyEncoder(exec.Positions(t.state.Definition.PartitionedBy))
+		rows.Sel = encoder.ByPartition(rows, partitions)[t.Partition.Index]
+	}
+	owned = t.erasure.Value.Select(rows, t.owners)
+	return owned, column.Without(nil, rows.Sel, owned)
+}
+
+func (t *totalsErasure) eraseRows(rows column.Rows) error {
+	owned, others := t.divide(rows)
+	if rows.Sel = owned; t.changes != nil && len(owned) > 0 {
+		if err := t.removeRows(rows); err != nil {
+			return err
+		}
+	}
+	rows.Sel = others
+	rows.Sel = t.eraser.Select(rows)
+	return t.amendRows(rows, func(slot int32) { t.eraser.Erase(t.cache.Accumulators, slot) })
+}
+
+// removeRows withdraws rows of a view's totals.
+func (t *totalsErasure) removeRows(rows column.Rows) error {
+	slots, err := t.cache.Find(t.Ctx(), t.groupKeys.Encode(rows))
+	if err != nil {
+		return err
+	}
+	if err := t.changes.Withdraw(t.valuesOf(slots)); err != nil {
+		return err
+	}
+	for _, slot := range slots {
+		t.cache.MarkChanged(slot, t.Batch(), false)
+	}
+	return t.cache.MakeRoom(t.Ctx())
+}
+
+// amendRows changes the accumulators of the state's rows that have the keys of these, which differ, and then their values.
+func (t *totalsErasure) amendRows(rows column.Rows, amend func(slot int32)) error {
+	if len(rows.Sel) == 0 {
+		return nil
+	}
+	slots, err := t.cache.Find(t.Ctx(), t.groupKeys.Encode(rows))
+	if err != nil {
+		return err
+	}
+	// A sweep may have removed a row that had expired.
+	slots = slices.DeleteFunc(slices.Clone(slots), func(slot int32) bool { return !t.cache.Slots[slot].Exists })
+	if t.changes != nil {
+		t.noteOldValues(slots)
+	}
+	for _, slot := range slots {
+		amend(slot)
+		t.cache.MarkAmended(slot, t.Batch())
+	}
+	t.erasure.Count(t.state.Definition, int64(len(slots)))
+	if t.changes != nil {
+		err = t.emitNewValues(slots)
+	} else {
+		_, _, err = t.storeNewValues(slots)
+	}
+	if err != nil {
+		return err
+	}
+	return t.cache.MakeRoom(t.Ctx())
+}
+
+// erasePages takes a member, unless that is nil, out of some pages of a set.
+func (t *totalsErasure) erasePages(set *memberWriter, member []byte, pages column.Rows) error {
+	keys := exec.NewKeyEncoder(exec.Positions(set.keyCount + 1))
+	owned, others := t.divide(pages)
+	if pages.Sel = owned; t.changes != nil {
+		if err := set.cache.Remove(t.Ctx(), keys.Encode(pages), t.Batch()); err != nil {
+			return err
+		}
+	}
+	names, since, contents := pages.Cols[set.keyCount], pages.Cols[set.keyCount+1], pages.Cols[set.keyCount+2]
+	for _, row := range others {
+		var rest agg.MemberPage
+		switch {
+		case member == nil:
+			continue
+		case !contents.IsNull(int(row)):
+			if rest = agg.MemberPage(contents.Text(int(row))).Without(member); rest == nil {
+				continue
+			}
+		case !bytes.Equal(names.Text(int(row)), member): // In the first format, a row is one member.
+			continue
+		}
+		pages.Sel = column.Selection{row}
+		if err := t.replacePage(set, keys.Encode(pages), rest); err != nil {
+			return err
+		}
+		if rest != nil && rest.Height() > 0 {
+			continue
+		}
+		if err := t.uncount(set, pages, since.Ints[row]); err != nil {
+			return err
+		}
+	}
+	return set.makeRoom()
+}
+
+// replacePage removes the row of this key if the page is nil.
+func (t *totalsErasure) replacePage(set *memberWriter, key *column.Vector, page agg.MemberPage) error {
+	slots, err := set.cache.Find(t.Ctx(), key)
+	switch {
+	case err != nil || !set.cache.Slots[slots[0]].Exists:
+	case page == nil:
+		set.cache.MarkChanged(slots[0], t.Batch(), false)
+	default:
+		set.replace(slots[0], page)
+	}
+	return err
+}
+
+// uncount lowers the count of the row that owns a page, unless the page is left over from a set that has expired.
+func (t *totalsErasure) uncount(set *memberWriter, page column.Rows, since int64) error {
+	return t.amendRows(page, func(slot int32) {
+		if tally := t.cache.Accumulators.Tally(set.set); tally.Since[slot] == since {
+			tally.Counts[slot]--
+		}
+	})
+}
