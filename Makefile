@@ -11,7 +11,7 @@ RACE ?= $(if $(and $(filter 1,$(shell go env CGO_ENABLED)),$(shell command -v $(
 # The fault tests that take long, or need another program or root.
 EXTENDED = cd cmd/tine/faults && go test -tags extended $(TESTFLAGS)
 
-.PHONY: build dist demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate test-spark test-kafka test-browser typecheck vendor
+.PHONY: build dist demo test test-pgbouncer test-postgres test-full-disk soak bench lint generate test-spark test-kafka test-senders test-browser typecheck vendor
 
 # Build bin/tine.
 build:
@@ -47,6 +47,10 @@ $(SPARK_ENV)/bin/java:
 # Kill the real binary while it reads from kfake, and from librdkafka's mock cluster. kcat must be on the PATH.
 test-kafka:
 	go test -tags extended -timeout 30m $(TESTFLAGS) -run TestBinary ./jobs/source/kafka
+
+# Kill the real binary while the senders in examples push to it. python3 and node must be on the PATH.
+test-senders:
+	go test -tags extended $(TESTFLAGS) -run TestSenders ./examples
 
 # Run jobs and inject faults behind PgBouncer, which must be on the PATH.
 test-pgbouncer:

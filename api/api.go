@@ -31,6 +31,8 @@ type Config struct {
 	Token string
 	// Insecure serves requests from any origin and for any Host, although there is no Token.
 	Insecure bool
+	// CORSOrigins are those whose pages may call the API, each as a browser sends it in Origin, or AnyOrigin.
+	CORSOrigins []string
 	// Memory should be that of jobs.Config. Bodies in flight get the quarter of it that is in none of its pools.
 	Memory int64
 	// ClientTimeout is how long a body may stall, and how long it may wait for memory.
@@ -97,6 +99,9 @@ func New(manager *jobs.Manager, config Config) http.Handler {
 	if config.Telemetry {
 		s.router.Use(timeRequests(), traceRequests(config.EveryRequest))
 	}
+	if len(config.CORSOrigins) > 0 {
+		s.router.Use(s.allowOrigins)
+	}
 	if config.Token == "" && !config.Insecure {
 		s.router.Use(s.localOnly)
 	}
@@ -121,7 +126,7 @@ func (s *server) addRoutes() {
 		{http.MethodPut, one, scopeAdmin, s.putTopology},
 		{http.MethodDelete, one, scopeAdmin, s.deleteTopology},
 		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
-		{http.MethodGet, one + "/schema", scopeRead, withoutParameters(s.getSchema)},
+		{http.MethodGet, one + "/schema", readRows, withoutParameters(s.getSchema)},
 		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},
 
 		{http.MethodGet, one + "/job", scopeRead, withoutParameters(s.getJob)},
@@ -132,7 +137,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, one + "/commits", scopeRead, s.listCommits},
 
 		{http.MethodPost, sourcePattern, pushOrSignature, s.pushToSource},
-		{http.MethodPost, one + "/sources", scopePush, s.pushToSources},
+		{http.MethodPost, one + "/sources", pushRows, s.pushToSources},
 		{http.MethodDelete, one + "/sources/{source}", scopeAdmin, s.deleteSourceRows},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
 		{http.MethodPost, one + "/dead-letters/retry", scopeAdmin, s.retryDeadLetters},
@@ -143,15 +148,15 @@ func (s *server) addRoutes() {
 		{http.MethodGet, one + "/loads/{id}", scopeAdmin, withoutParameters(s.getLoad)},
 		{http.MethodDelete, one + "/loads/{id}", scopeAdmin, withoutParameters(s.cancelLoad)},
 
-		{http.MethodGet, one + "/states/{state}", scopeRead, s.readState},
+		{http.MethodGet, one + "/states/{state}", readRows, s.readState},
 		{http.MethodGet, one + "/queries/{query}", scopeRead, s.queryByURL},
 		{http.MethodPost, one + "/queries/{query}", scopeRead, s.queryByBody},
-		{http.MethodGet, one + "/outputs/{output}", scopeRead, s.readOutput},
-		{http.MethodGet, one + "/dead-letters", scopeRead, s.readDeadLetters},
-		{http.MethodGet, one + "/sources/{source}/tuples", scopeRead, s.readTuples},
+		{http.MethodGet, one + "/outputs/{output}", readRows, s.readOutput},
+		{http.MethodGet, one + "/dead-letters", readRows, s.readDeadLetters},
+		{http.MethodGet, one + "/sources/{source}/tuples", readRows, s.readTuples},
 
 		{http.MethodPost, "/v1/tokens", scopeAdmin, withoutParameters(s.createToken)},
-		{http.MethodGet, "/v1/tokens", scopeAdmin, withoutParameters(s.listTokens)},
+		{http.MethodGet, "/v1/tokens", scopeAdmin, s.listTokens},
 		{http.MethodDelete, "/v1/tokens/{id}", scopeAdmin, withoutParameters(s.revokeToken)},
 
 		{http.MethodGet, "/v1/topology.schema.json", anyToken, withoutParameters(getTopologySchema)},

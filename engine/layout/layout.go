@@ -114,6 +114,8 @@ type Value struct {
 	Sets []int `json:"sets,omitempty"`
 	// Appended marks a value of an internal table that came with a later format. The step knows older rows by its null.
 	Appended bool `json:"appended,omitempty"`
+	// IntDivisions counts the divisions of ints outside its aggregate calls. It follows from the plan, and is not recorded.
+	IntDivisions int `json:"-"`
 }
 
 // NoColumn stands for a column that a table does not have.

@@ -69,7 +69,7 @@ func (p *Plan) valuesOf(state *State) (values []layout.Value) {
 	for i, part := range state.Aggregation.Parts() {
 		v := layout.Value{Name: docs[i].Name.Text, Expression: docs[i].Value.Syntax.String(), Column: layout.NoColumn, Sets: part.Sets}
 		if state.Aggregation.Use.Shown {
-			v.Column = part.Columns[0]
+			v.Column, v.IntDivisions = part.Columns[0], part.IntDivisions
 		}
 		for _, a := range accumulators {
 			if a.Value == v.Name {

@@ -116,7 +116,7 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	}
 	e := &log.Entry{Kind: log.KindPush, Sources: sources, BatchSize: j.Plan.BatchSize, Watermark: request.Watermark, Origin: from, Pooled: decoded}
 	for _, invalid := range decoded.Rejected {
-		e.Rejected = append(e.Rejected, log.InvalidTuple(invalid.Source, invalid.Message(), invalid.Raw))
+		e.Rejected = append(e.Rejected, log.InvalidLetter(invalid.Source, invalid.Message(), &invalid))
 	}
 	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
 	return w.append(j, e, request.key(j.Plan, counts), counts)
