@@ -47,26 +47,33 @@ func (s *server) guard(needed access, serve handler) handler {
 		return serve
 	}
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if err := s.authorize(r, needed); err != nil {
+		token, err := s.authorize(r, needed)
+		switch {
+		case err != nil:
 			return err
+		case needed.scope() == scopeRead && endsWithToken(r, token):
+			err = s.serveWhileTokenHolds(w, r, token, serve)
+		default:
+			err = serve(w, r)
 		}
-		return serve(w, r)
+		return withoutOthersDetails(token, err)
 	}
 }
 
-func (s *server) authorize(r *http.Request, needed access) error {
+// authorize returns the request's token if that gives this access.
+func (s *server) authorize(r *http.Request, needed access) (*tokens.Token, error) {
 	token, err := s.authenticate(r)
 	switch {
 	case err != nil || needed == anyToken:
-		return err
+		return token, err
 	case needed != readListed && !covers(token, r.PathValue("topology")):
-		return refuse(http.StatusForbidden, "this token is only for the topology %q", token.Topology)
+		return nil, refuse(http.StatusForbidden, "this token is only for the topology %q", token.Topology)
 	case !slices.Contains(token.Scopes, string(needed.scope())) && !slices.Contains(token.Scopes, string(scopeAdmin)):
-		return refuse(http.StatusForbidden, "this needs the scope %s, and the token has %s", needed.scope(), strings.Join(token.Scopes, " and "))
+		return nil, refuse(http.StatusForbidden, "this needs the scope %s, and the token has %s", needed.scope(), strings.Join(token.Scopes, " and "))
 	case token.IsLimited() && needed != readRows && needed != pushRows:
-		return refuse(http.StatusForbidden, "this token is only for some of a topology's rows, and the answer to this route cannot be limited to those")
+		return nil, refuse(http.StatusForbidden, "this token is only for some of a topology's rows, and the answer to this route cannot be limited to those")
 	}
-	return nil
+	return token, nil
 }
 
 func (a access) scope() access {
@@ -99,10 +106,15 @@ func (s *server) authenticate(r *http.Request) (*tokens.Token, error) {
 		return serverToken, nil
 	}
 	token, err := s.manager.Tokens.Find(r.Context(), secret)
-	if token == nil && err == nil {
-		return nil, refuse(http.StatusUnauthorized, "the token is wrong, or has been revoked")
+	switch {
+	case err != nil:
+		return nil, err
+	case token == nil:
+		return nil, errTokenUnknown
+	case s.manager.Tokens.HasExpired(token):
+		return nil, errTokenExpired
 	}
-	return token, err
+	return token, nil
 }
 
 // visibleTopologies lists those that a request's token is good for.

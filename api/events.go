@@ -17,8 +17,7 @@ import (
 
 const (
 	eventStreamType = "text/event-stream"
-	// keepAlive is the longest silence on a stream. It keeps proxies from closing it, and bounds how long a revoked
-	// token can hold it open.
+	// keepAlive is the longest silence on a stream. It keeps proxies from closing it.
 	keepAlive = 15 * time.Second
 	// retryField has a client reconnect after a second, as the Retry-After of a 503 does.
 	retryField = "retry: 1000\n"
@@ -38,7 +37,7 @@ func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request read
 		releasePage()
 		ctx, cancel := context.WithCancel(r.Context())
 		releasePage = cancel
-		return s.manager.Reads.ReadFeed(ctx, request)
+		return s.readFeed(r.WithContext(ctx), request)
 	}
 	page, err := nextPage()
 	if err != nil {
@@ -52,14 +51,15 @@ func (s *server) streamFeed(w http.ResponseWriter, r *http.Request, request read
 	for events.send(page, data) == nil && r.Method != http.MethodHead && !s.manager.IsDraining() {
 		request.Cursor, request.Timeout = page.Cursor, keepAlive
 		page, err = nextPage()
-		if err == nil {
-			err = s.authorize(r, scopeRead)
-		}
 		if err != nil {
-			if !errors.Is(err, context.Canceled) {
+			if err = endOfTokenOr(r.Context(), err); !errors.Is(err, context.Canceled) {
 				s.endEvents(r, events, err)
 			}
 			break
+		}
+		if len(request.Tenant) > 0 && len(page.Items) == 0 {
+			// Others' items move the feed on. With the id of its last event, a quiet tenant would come back to a 410.
+			events.WriteString("id: " + page.Cursor + "\n")
 		}
 	}
 	return nil

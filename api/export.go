@@ -28,13 +28,13 @@ func (s *server) export(w http.ResponseWriter, r *http.Request, mediaType string
 	default:
 		return refuse(http.StatusTooManyRequests, "this server runs at most %d exports at a time (--max-exports)", cap(s.exports))
 	}
-	to := &exporter{answerBuffer: answerBuffer{w: w}, isCSV: mediaType == csvType}
+	to := &exporter{answerBuffer: answerBuffer{w: w}, isCSV: mediaType == csvType, mayStart: func() error { return s.checkTokenStillHolds(r) }}
 	exporters := []read.Exporter{to}
 	if !r.ProtoAtLeast(1, 1) {
 		// HTTP/1.0 has no chunks, so only a Content-Length tells a whole answer from one that was cut short. Writing the
 		// rows twice finds that length without holding them in memory or on disk.
 		to.measured = &measurer{}
-		exporters = []read.Exporter{&exporter{answerBuffer: answerBuffer{w: to.measured}, isCSV: to.isCSV}, to}
+		exporters = []read.Exporter{&exporter{answerBuffer: answerBuffer{w: to.measured}, isCSV: to.isCSV, mayStart: to.mayStart}, to}
 	}
 	err := run(exporters...)
 	if err == nil || to.fields == nil {
@@ -62,6 +62,8 @@ func (m *measurer) Write(p []byte) (int, error) {
 type exporter struct {
 	answerBuffer
 	isCSV bool
+	// mayStart can still refuse the request, once its rows are ready.
+	mayStart func() error
 	// fields is nil until the answer has begun.
 	fields column.Schema
 	cell   []byte
@@ -70,6 +72,9 @@ type exporter struct {
 }
 
 func (e *exporter) Start(head read.Head) error {
+	if err := e.mayStart(); err != nil {
+		return err
+	}
 	e.fields = head.Schema
 	header := e.w.Header()
 	header.Set(wire.BatchIDHeader, strconv.FormatInt(int64(head.BatchID), 10))
@@ -85,9 +90,11 @@ func (e *exporter) Start(head read.Head) error {
 	}
 	if !e.isCSV {
 		header.Set("Content-Type", ndjsonType)
+		setEntityTag(header, entityTag(head.Tag, ndjsonType))
 		return nil
 	}
 	header.Set("Content-Type", csvType+"; charset=utf-8")
+	setEntityTag(header, entityTag(head.Tag, csvType))
 	for i, field := range e.fields {
 		e.bytes = appendCSVText(appendComma(e.bytes, i), []byte(field.Name))
 	}

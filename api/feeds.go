@@ -6,6 +6,7 @@ import (
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/jobs/read"
+	"github.com/tine-stream/tine/jobs/tokens"
 )
 
 // readOutput serves GET /v1/topologies/{topology}/outputs/{output}.
@@ -31,8 +32,12 @@ import (
 //	@Failure		504			{object}	wire.Problem	"With fresh, the job did not catch up in time"
 //	@Router			/v1/topologies/{topology}/outputs/{output} [get]
 func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
+	tenant, err := s.tenantFor(r, tokens.Outputs, r.PathValue("output"))
+	if err != nil {
+		return err
+	}
 	p := parametersOf(r)
-	return s.serveFeed(w, r, &p, read.FeedRequest{Output: r.PathValue("output")}, func(item read.FeedItem) any {
+	return s.serveFeed(w, r, &p, read.FeedRequest{Output: r.PathValue("output"), Tenant: tenant}, func(item read.FeedItem) any {
 		return wire.OutputItem{BatchID: int64(item.BatchID), Tuple: item.Tuple}
 	})
 }
@@ -62,14 +67,18 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Router			/v1/topologies/{topology}/dead-letters [get]
 func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
-	return s.serveFeed(w, r, &p, read.FeedRequest{Step: p.text("step"), Code: p.text("code")}, func(item read.FeedItem) any {
+	request := read.FeedRequest{Step: p.text("step"), Code: p.text("code")}
+	if err := s.limitDeadLetters(r, &request); err != nil {
+		return err
+	}
+	return s.serveFeed(w, r, &p, request, func(item read.FeedItem) any {
 		return wire.DeadLetter{BatchID: int64(item.BatchID), Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
 	})
 }
 
 // serveFeed completes a request with the parameters that all feeds share, and answers with a page or a stream.
 func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters, request read.FeedRequest, wireItem func(read.FeedItem) any) error {
-	w.Header().Set("Vary", "Accept")
+	w.Header().Add("Vary", "Accept")
 	mediaType, err := negotiate(r, jsonType, eventStreamType)
 	if err != nil {
 		return err
@@ -93,7 +102,7 @@ func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters
 	if mediaType == eventStreamType {
 		return s.streamFeed(w, r, request, wireItem)
 	}
-	page, err := s.manager.Reads.ReadFeed(r.Context(), request)
+	page, err := s.readFeed(r, request)
 	if err != nil {
 		return err
 	}
@@ -105,4 +114,12 @@ func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters
 		out.endObject()
 	}
 	return nil
+}
+
+func (s *server) readFeed(r *http.Request, request read.FeedRequest) (*read.FeedPage, error) {
+	page, err := s.manager.Reads.ReadFeed(r.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	return page, s.checkTokenStillHolds(r)
 }

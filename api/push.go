@@ -74,6 +74,9 @@ func (s *server) pushToSources(w http.ResponseWriter, r *http.Request) error {
 
 func (s *server) push(w http.ResponseWriter, r *http.Request, source string) error {
 	request, err := s.pushRequest(r, source)
+	if err == nil {
+		err = s.limitPush(r, &request)
+	}
 	if err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func (s *server) pushRequest(r *http.Request, source string) (request ingest.Pus
 		return request, refuse(http.StatusUnsupportedMediaType, "%v", err)
 	}
 	if len(request.Return) > 0 {
-		if err := s.authorize(r, scopeRead); err != nil {
+		if _, err := s.authorize(r, readRows); err != nil {
 			return request, fmt.Errorf("return reads an output: %w", err)
 		}
 	}

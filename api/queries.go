@@ -94,6 +94,9 @@ func (s *server) query(w http.ResponseWriter, r *http.Request, request read.Quer
 		return err
 	}
 	rows, err := s.manager.Reads.Query(r.Context(), request)
+	if err == nil {
+		err = s.checkTokenStillHolds(r)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func (s *server) isSigned(r *http.Request) bool {
 
 // guardSignable is guard for the route on which a signature can stand in for a token.
 func (s *server) guardSignable(serve handler) handler {
-	unsigned := s.guard(scopePush, serve)
+	unsigned := s.guard(pushRows, serve)
 	return func(w http.ResponseWriter, r *http.Request) error {
 		if !s.isSigned(r) {
 			return unsigned(w, r)
@@ -35,7 +35,8 @@ func (s *server) guardSignable(serve handler) handler {
 // pushSigned serves a push that has a signature. Until that is found right, nothing in the answer to a stranger may depend on
 // which topologies there are. So the body is read in any case, into memory that only strangers share.
 func (s *server) pushSigned(w http.ResponseWriter, r *http.Request) error {
-	isStranger := s.authorize(r, scopePush) != nil || s.checkLocal(r) != nil
+	token, _ := s.authorize(r, pushRows) // Without one, the signature decides.
+	isStranger := token == nil || s.checkLocal(r) != nil
 	kind, arrival := s.pushKind(), s.arrivals.Open(r.PathValue("topology"))
 	if isStranger {
 		arrival = s.strangers.Open("")
@@ -61,6 +62,9 @@ func (s *server) pushSigned(w http.ResponseWriter, r *http.Request) error {
 	}
 	return s.checkIfMatch(func(w http.ResponseWriter, r *http.Request) error {
 		request, err := s.pushRequest(r, r.PathValue("source"))
+		if err == nil && hasToken {
+			err = s.limitPush(r, &request)
+		}
 		if err == nil {
 			err = s.unpackBody(r, body, kind)
 		}
@@ -68,6 +72,6 @@ func (s *server) pushSigned(w http.ResponseWriter, r *http.Request) error {
 			return err
 		}
 		request.Proof, request.HasToken = proof, hasToken
-		return s.pushBody(w, r, request, body)
+		return withoutOthersDetails(token, s.pushBody(w, r, request, body))
 	})(w, r)
 }

@@ -34,7 +34,10 @@ import (
 //	@Param			after		query		int		false	"Wait until this batch is committed"
 //	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
+//	@Param			If-None-Match	header	string	false	"The ETag of an earlier answer to the same request"
 //	@Success		200			{object}	wire.StatePage
+//	@Success		304			"The answer would be the same as the one with that ETag"
+//	@Header			200,304		{string}	ETag	"Changes whenever the answer could. An export has none with as_of, or if rows expire"
 //	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
 //	@Header			200			{string}	Tine-Failing	"In an export, how many rows it leaves out because an expression fails on them, or because a table has values that tine cannot hold. Absent if none"
 //	@Header			200			{string}	Tine-Copying	"true in an export while a table that its rows come from is being copied"
@@ -46,7 +49,7 @@ import (
 //	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the read passed its time limit"
 //	@Router			/v1/topologies/{topology}/states/{state} [get]
 func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
-	w.Header().Set("Vary", "Accept")
+	w.Header().Add("Vary", "Accept")
 	mediaType, err := negotiate(r, jsonType, csvType, ndjsonType)
 	if err != nil {
 		return err
@@ -80,9 +83,12 @@ func (s *server) readState(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
-	if mediaType == jsonType {
+	switch isAnswered, refused := s.answerUnchangedUnread(w, r, &request, mediaType); {
+	case isAnswered || refused != nil:
+		err = refused
+	case mediaType == jsonType:
 		err = s.readPage(w, r, request)
-	} else {
+	default:
 		err = s.exportState(w, r, request, mediaType)
 	}
 	return s.explainFilter(r, request.State, request.Filter, p.known, err)
@@ -106,10 +112,16 @@ func (s *server) takeFreshField(r *http.Request, p *parameters) ([]string, error
 
 func (s *server) readPage(w http.ResponseWriter, r *http.Request, request read.StateRequest) error {
 	rows, err := s.manager.Reads.ReadState(r.Context(), request)
+	if err == nil {
+		err = s.checkTokenStillHolds(r)
+	}
 	if err != nil {
 		return err
 	}
-	writeRows(w, rows, true)
+	if etag := entityTag(rows.Tag, jsonType); !answerUnchanged(w, r, etag) {
+		setEntityTag(w.Header(), etag)
+		writeRows(w, rows, true)
+	}
 	return nil
 }
 

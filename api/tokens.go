@@ -1,19 +1,14 @@
 package api
 
 import (
+	"math"
 	"net/http"
-	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/tine-stream/tine/api/wire"
-	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/tokens"
 )
 
-const longestTokenName = 200
-
-var tokenBody = bodyKind{what: "a token's description", limit: 4 << 10}
+var tokenBody = bodyKind{what: "a token's description", limit: 64 << 10}
 
 // createToken serves POST /v1/tokens.
 //
@@ -22,10 +17,11 @@ var tokenBody = bodyKind{what: "a token's description", limit: 4 << 10}
 //	@Tags			tokens
 //	@Summary		Make a token
 //	@Description	The answer has the token, which is stored hashed and cannot be shown again. It works on every server at once.
+//	@Description	With where, it reads and pushes only the rows that have those values. With any of states, outputs and sources, it reads only what they list.
 //	@Success		201	{object}	wire.Token
 //	@Failure		400	{object}	wire.Problem	"The body is not a JSON object of these keys"
 //	@Failure		409	{object}	wire.Problem	"The server was started without --token"
-//	@Failure		422	{object}	wire.Problem	"The name, a scope or the topology's name is invalid"
+//	@Failure		422	{object}	wire.Problem	"A name, a scope, where or expires_in is invalid, or a token with limits would be an admin"
 //	@Router			/v1/tokens [post]
 func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	if s.config.Token == "" {
@@ -39,7 +35,16 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	token, secret, err := s.manager.Tokens.Create(r.Context(), wanted)
+	life, err := parseLifetime(request.ExpiresIn)
+	if err != nil {
+		return err
+	}
+	maker, err := s.authenticate(r)
+	if err != nil {
+		return err
+	}
+	wanted.ExpiresAt = maker.ExpiresAt // Otherwise an admin's token could get round its own expiry.
+	token, secret, err := s.manager.Tokens.Create(r.Context(), wanted, life)
 	if err != nil {
 		return err
 	}
@@ -49,37 +54,49 @@ func (s *server) createToken(w http.ResponseWriter, r *http.Request) error {
 	return writeJSON(w, http.StatusCreated, answer)
 }
 
-func checkToken(request wire.TokenRequest) (tokens.Token, error) {
-	token := tokens.Token{Name: request.Name, Scopes: slices.Compact(slices.Sorted(slices.Values(request.Scopes)))}
-	if request.Topology != nil {
-		token.Topology = *request.Topology
-		if !topology.IsName(token.Topology) {
-			return token, refuse(http.StatusUnprocessableEntity, "no topology can have the name %q: for all of them, leave it out", token.Topology)
-		}
-	}
-	if len(token.Name) > longestTokenName || strings.ContainsFunc(token.Name, unicode.IsControl) {
-		return token, refuse(http.StatusUnprocessableEntity, "a token's name is one line of at most %d bytes", longestTokenName)
-	}
-	if len(token.Scopes) == 0 || slices.ContainsFunc(token.Scopes, func(scope string) bool { return !slices.Contains(scopes, scope) }) {
-		return token, refuse(http.StatusUnprocessableEntity, "scopes must list some of %s, not %q", strings.Join(scopes, ", "), request.Scopes)
-	}
-	return token, nil
-}
-
 // listTokens serves GET /v1/tokens.
 //
 //	@ID			listTokens
 //	@x-scope		"admin"
 //	@Tags		tokens
-//	@Summary	List the tokens, without their secrets
-//	@Success	200	{object}	wire.Tokens
+//	@Summary	List the tokens that have not expired, without their secrets
+//	@Param		limit	query		int		false	"The most tokens in the answer. Without it, all are sent"	minimum(1)	maximum(100000)
+//	@Param		cursor	query		string	false	"The cursor of the page before"
+//	@Success	200		{object}	wire.Tokens
 //	@Router		/v1/tokens [get]
 func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
-	all, err := s.manager.Tokens.List(r.Context())
+	p := parametersOf(r)
+	left, cursor := p.limit(math.MaxInt), p.text("cursor")
+	if err := p.finish(); err != nil {
+		return err
+	}
+	// However many are asked for, only some are held at a time.
+	page, cursor, err := s.manager.Tokens.List(r.Context(), cursor, min(left, defaultLimit))
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, wire.Tokens{Tokens: convert(all, wireToken)})
+	out := startObject(w)
+	out.addText(`"tokens":[`)
+	for sent := 0; ; {
+		for _, token := range page {
+			out.bytes = appendComma(out.bytes, sent)
+			out.addJSON(wireToken(token))
+			sent++
+		}
+		if left -= len(page); left == 0 || cursor == "" {
+			break
+		}
+		if err = out.send(); err == nil {
+			page, cursor, err = s.manager.Tokens.List(r.Context(), cursor, min(left, defaultLimit))
+		}
+		if err != nil {
+			return http.ErrAbortHandler
+		}
+	}
+	out.addText(`],"cursor":`)
+	out.addJSON(nullIfEmpty(cursor))
+	out.endObject()
+	return nil
 }
 
 // revokeToken serves DELETE /v1/tokens/{id}.
@@ -102,5 +119,12 @@ func (s *server) revokeToken(w http.ResponseWriter, r *http.Request) error {
 }
 
 func wireToken(token *tokens.Token) wire.Token {
-	return wire.Token{ID: token.ID, Name: token.Name, Scopes: token.Scopes, Topology: nullIfEmpty(token.Topology), CreatedAt: token.CreatedAt.UTC()}
+	answer := wire.Token{
+		ID: token.ID, Name: token.Name, Scopes: token.Scopes, Topology: nullIfEmpty(token.Topology), CreatedAt: token.CreatedAt.UTC(),
+		Where: token.Where, States: token.Lists[tokens.States], Outputs: token.Lists[tokens.Outputs], Sources: token.Lists[tokens.Sources],
+	}
+	if token.ExpiresAt != nil {
+		answer.ExpiresAt = new(token.ExpiresAt.UTC())
+	}
+	return answer
 }

@@ -34,7 +34,7 @@ func TestAnUpdateEndsWhileEveryReadersConnectionIsTaken(t *testing.T) {
 	for _, id := range []string{"a", "b"} {
 		calls.Go(func() {
 			token := store.Token{ID: id, Hash: bytes.Repeat([]byte(id), sha256.Size), Scopes: []string{"read"}}
-			if _, err := n.store.CreateToken(t.Context(), token); err != nil {
+			if _, err := n.store.CreateToken(t.Context(), token, 0); err != nil {
 				t.Error(err)
 			}
 		})

@@ -41,6 +41,9 @@ type View struct {
 	Grows, HasSeeds bool
 	// IsKeyedByPlace says that its key is a ranking's partition and place. See Options.Recorded.
 	IsKeyedByPlace bool
+	// Origins returns what a shown field of its state is computed from, unless the view's own aggregates make it. A field of
+	// a state is given as that position at the state's writer.
+	Origins func(position int) (origins []Origin, isAggregated bool)
 
 	doc *topology.View
 	at  topology.Position

@@ -29,6 +29,7 @@ func (p Planner) Plan(c *plan.ViewChecker) {
 		if logical.PlaceKey != nil && !c.IsStoredWithoutKey() {
 			logical.Key, logical.IsUnique, c.View.IsKeyedByPlace = logical.PlaceKey, true, true
 		}
+		c.View.Origins = originsIn(c.View, logical)
 		l := &lowering{Planner: p, ViewChecker: c, logical: logical, flows: map[*sql.Relation]*flow{}}
 		err = l.lowerView()
 	}

@@ -3,7 +3,6 @@ package filter
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -68,7 +67,7 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 
 // addTenant leaves the tenant's condition to Postgres, so that no other row is ever fetched.
 func (m *Matcher) addTenant(tenant Tenant) error {
-	condition, err := tenant.Bind(fmt.Sprintf("the state %q", m.State.Name), m.State.Fields())
+	condition, err := tenant.BindState(m.State)
 	if condition == nil {
 		return err
 	}

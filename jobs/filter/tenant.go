@@ -2,11 +2,15 @@ package filter
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/joberr"
 )
 
@@ -79,4 +83,36 @@ func (c *TenantCondition) Select(rows column.Rows) column.Selection {
 		}
 	}
 	return allowed
+}
+
+// Digest is a short text that differs for any two tenants. It is empty for an empty one.
+func (t Tenant) Digest() string {
+	if len(t) == 0 {
+		return ""
+	}
+	digest := sha256.Sum256(fmt.Appendf(nil, "%q", map[string]string(t))) // A map is printed in the order of its keys.
+	return base64.RawURLEncoding.EncodeToString(digest[:])
+}
+
+// BindOutput is Bind for the tuples that an output gets now.
+func (t Tenant) BindOutput(output *plan.Output) (*TenantCondition, error) {
+	return t.bindResult(fmt.Sprintf("the output %q", output.Name), output.Writer.Schema, output.IsAggregated)
+}
+
+// BindState is Bind for a state's rows.
+func (t Tenant) BindState(state *plan.State) (*TenantCondition, error) {
+	return t.bindResult(fmt.Sprintf("the state %q", state.Name), state.Fields(), state.IsAggregated)
+}
+
+// bindResult is Bind for rows that a topology has computed, in which a field may have the name and yet not say whose a row is.
+func (t Tenant) bindResult(what string, fields column.Schema, isAggregated func(position int) bool) (*TenantCondition, error) {
+	c, err := t.Bind(what, fields)
+	if c == nil {
+		return nil, err
+	}
+	if at := slices.IndexFunc(c.Fields, isAggregated); at >= 0 {
+		return nil, joberr.Errorf(joberr.ErrForbidden, "this token is only for rows with a certain %q, and in %s that field is an aggregate's value, "+
+			"so a row may be made of others' tuples too; group by the field instead", fields[c.Fields[at]].Name, what)
+	}
+	return c, nil
 }

@@ -24,7 +24,7 @@ type DeleteRequest struct {
 // A row on which Where fails is kept.
 func (w *Writer) DeleteRows(ctx context.Context, request DeleteRequest) (*Receipt, error) {
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
-		if err := checkReturn(j, request.Return); err != nil {
+		if err := checkReturn(j, request.Return, nil); err != nil {
 			return nil, err
 		}
 		if request.OfSource {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/connector"
+	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -18,7 +19,9 @@ import (
 // OutputReader reads what some batches have added to a job's outputs.
 type OutputReader interface {
 	// Outputs returns the tuples by output, and the names of the outputs of which it could not return all.
-	Outputs(ctx context.Context, job *registry.Job, firstID, lastID store.BatchID, names []string) (map[string][]json.RawMessage, []string, error)
+	Outputs(ctx context.Context, job *registry.Job, firstID, lastID store.BatchID, names []string, tenant filter.Tenant) (map[string][]json.RawMessage, []string, error)
+	// CountDeadLetters counts, as Outputs returns, only what is the tenant's, unless that is empty.
+	CountDeadLetters(ctx context.Context, job *registry.Job, firstID, lastID store.BatchID, tenant filter.Tenant) (int, error)
 }
 
 // Config has the limits on what is written, and where a waiting client's results come from.

@@ -1,8 +1,10 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strconv"
@@ -14,6 +16,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -36,6 +39,9 @@ type PushRequest struct {
 	Proof      *Proof
 	HasToken   bool
 	deliveryID string
+	// Tenant, unless empty, must have every tuple, and has idempotency keys of its own. MayPushTo is nil if any source will do.
+	Tenant    filter.Tenant
+	MayPushTo func(source string) bool
 	// SkipInvalid turns invalid tuples into dead letters, instead of refusing the push.
 	SkipInvalid bool
 	// LineOffset and TupleOffset are as in codec.Options.
@@ -57,7 +63,7 @@ func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error
 		request.openDelivery()
 	}
 	return registry.WithJob(ctx, w.jobs, request.Topology, func(j *registry.Job) (*Receipt, error) {
-		if err := checkReturn(j, request.Return); err != nil {
+		if err := checkReturn(j, request.Return, request.Tenant); err != nil {
 			return nil, err
 		}
 		receipt, err := w.appendPush(j, request, log.OriginOf(ctx))
@@ -71,6 +77,7 @@ func (w *Writer) Push(ctx context.Context, request PushRequest) (*Receipt, error
 			j.Instruments.AddAccepted(int64(receipt.Accepted), int64(receipt.Rejected))
 		}
 		describePush(ctx, j.Name, receipt)
+		receipt.tenant = request.Tenant
 		request.Body = nil // A long wait must not keep it from the collector.
 		if request.Appended != nil {
 			request.Appended()
@@ -93,11 +100,14 @@ func (r *PushRequest) mayBeStoredDespite(err error, j *registry.Job) bool {
 	return j.Version > 1 && r.IdempotencyKey != ""
 }
 
-// checkReturn refuses a request for the tuples of an output that the job lacks.
-func checkReturn(j *registry.Job, outputs []string) error {
+// checkReturn refuses a request for the tuples of an output that the job lacks, or in which a tenant's cannot be told.
+func checkReturn(j *registry.Job, outputs []string, tenant filter.Tenant) error {
 	for _, output := range outputs {
 		if err := j.CheckOutput(output); err != nil {
 			return joberr.Errorf(joberr.ErrBadParameter, "return: %s", err.Error())
+		}
+		if _, err := tenant.BindOutput(j.Plan.Output(output)); err != nil {
+			return fmt.Errorf("return: %w", err)
 		}
 	}
 	return nil
@@ -110,7 +120,7 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	if err != nil {
 		return nil, err
 	}
-	if err := request.checkSources(j, sources); err != nil {
+	if err := cmp.Or(request.checkLimits(j.Plan, sources, decoded.Rejected), request.checkSources(j, sources)); err != nil {
 		decoded.Release()
 		return nil, err
 	}
@@ -120,6 +130,29 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	}
 	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
 	return w.append(j, e, request.key(j.Plan, counts), counts)
+}
+
+// checkLimits refuses a push that its token's where or list of sources rules out.
+func (r *PushRequest) checkLimits(p *plan.Plan, sources []*column.Table, rejected []codec.Invalid) error {
+	for index, table := range sources {
+		if table == nil {
+			continue
+		}
+		if err := r.checkListed(p.Sources[index].Name); err != nil {
+			return err
+		}
+		if err := r.Tenant.CheckPush(p, p.Sources[index], table, rejected); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *PushRequest) checkListed(source string) error {
+	if r.MayPushTo != nil && !r.MayPushTo(source) {
+		return joberr.Errorf(joberr.ErrForbidden, "this token is only for what it lists, and %q is not among its sources", source)
+	}
+	return nil
 }
 
 // checkSources refuses a push with tuples for a source that is not open to it, or that would be lost at a join whose other side
@@ -159,7 +192,11 @@ func (r *PushRequest) key(p *plan.Plan, counts answer) store.Key {
 		watermark = strconv.FormatInt(*r.Watermark, 10)
 	}
 	traits := append([]string{"push", r.Source, strconv.FormatBool(r.SkipInvalid), watermark}, r.headerTraits(p)...)
-	return idempotencyKey(r.IdempotencyKey, counts, r.Body, traits...)
+	key := r.IdempotencyKey
+	if len(r.Tenant) > 0 {
+		key = r.Tenant.Digest() + "\x00" + key // No header can hold a NUL, so no other client can name this key.
+	}
+	return idempotencyKey(key, counts, r.Body, traits...)
 }
 
 // headerTraits returns the headers that the push's fields may be read from, since with others it is another request.
@@ -188,6 +225,9 @@ func (w *Writer) decode(j *registry.Job, request PushRequest) (*codec.Decoded, [
 			return nil, nil, err
 		}
 		return decoded, decoded.Tables, nil
+	}
+	if err := request.checkListed(request.Source); err != nil {
+		return nil, nil, err
 	}
 	source, err := j.Source(request.Source)
 	if err == nil {

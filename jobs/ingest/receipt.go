@@ -9,7 +9,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -43,6 +43,8 @@ type Receipt struct {
 	Incomplete []string
 
 	firstID store.BatchID
+	// tenant, unless empty, is the only one whose dead letters and tuples the receipt has.
+	tenant filter.Tenant
 }
 
 // answer is what a repeat of a request is told again. It is stored as JSON.
@@ -124,13 +126,13 @@ func (w *Writer) awaitResults(ctx context.Context, j *registry.Job, receipt *Rec
 func (w *Writer) readResults(ctx context.Context, j *registry.Job, receipt *Receipt, outputs []string) (err error) {
 	deadLetters := 0
 	if receipt.firstID <= j.Log.Progress.Committed().CleanAfter {
-		deadLetters, err = w.store.CountFeed(ctx, j.ID, engine.DeadLetterFeed, receipt.firstID, receipt.BatchID)
+		deadLetters, err = w.config.Outputs.CountDeadLetters(ctx, j, receipt.firstID, receipt.BatchID, receipt.tenant)
 		if err != nil {
 			return err
 		}
 	}
 	if len(outputs) > 0 {
-		receipt.Outputs, receipt.Incomplete, err = w.config.Outputs.Outputs(ctx, j, receipt.firstID, receipt.BatchID, outputs)
+		receipt.Outputs, receipt.Incomplete, err = w.config.Outputs.Outputs(ctx, j, receipt.firstID, receipt.BatchID, outputs, receipt.tenant)
 		if err != nil {
 			return err
 		}

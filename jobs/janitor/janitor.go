@@ -39,6 +39,7 @@ func Start(group *background.Group, config Config) {
 		"drop replaced tables":      n.Store.DropReplaced,
 		"drop staged results":       n.Store.DropPartials,
 		"drop staged changes":       n.Store.DropStages,
+		"drop expired tokens":       n.Store.DropExpiredTokens,
 		"count old dead letters":    n.countOldDeadLetters,
 	} {
 		group.Repeat(name, func(ctx context.Context) (time.Duration, error) { return cleanUpInterval, cleanUp(ctx) })

@@ -26,10 +26,14 @@ type Exporter interface {
 // ExportState gives each exporter in turn the same chosen rows, from one snapshot: all of them if the request's Limit is 0.
 // It lasts as long as the exporters take. The time limit applies to each fetch's where, and to each page of a roll-up.
 func (r *Reader) ExportState(ctx context.Context, request StateRequest, exporters ...Exporter) error {
-	_, err := registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (struct{}, error) {
-		e := &export{reader: r, job: j, limit: cmp.Or(request.Limit, math.MaxInt), reserved: r.config.Memory.Open(j.Name)}
+	opened, _, err := r.openCursor(ctx, request)
+	if err != nil {
+		return err
+	}
+	_, err = registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (struct{}, error) {
+		e := &export{reader: r, job: j, request: request, limit: cmp.Or(request.Limit, math.MaxInt), reserved: r.config.Memory.Open(j.Name)}
 		defer e.reserved.Release()
-		err := e.run(ctx, request, exporters)
+		err := e.run(ctx, opened, exporters)
 		if e.started && errors.Is(err, store.ErrNoJob) {
 			// ErrNoJob would start the export again, on whichever job has the name now.
 			err = joberr.Errorf(joberr.ErrConflict, "the topology was deleted during the export")
@@ -43,6 +47,7 @@ func (r *Reader) ExportState(ctx context.Context, request StateRequest, exporter
 type export struct {
 	reader   *Reader
 	job      *registry.Job
+	request  StateRequest
 	limit    int
 	reserved memory.Reservation
 	// rollup is nil unless the chosen rows are merged.
@@ -84,7 +89,9 @@ func (e *export) run(ctx context.Context, request StateRequest, exporters []Expo
 func (e *export) startOnce(to Exporter, t *store.Table) func() error {
 	return sync.OnceValue(func() error {
 		e.started = true
-		return to.Start(Head{e.at.BatchID, t.ShownFields(), e.chosen.Selection.Failing.Total()})
+		head := Head{e.at.BatchID, t.ShownFields(), e.chosen.Selection.Failing.Total(), positionTag(e.job, e.request, e.at)}
+		head.hideGapsFrom(e.request.Tenant)
+		return to.Start(head)
 	})
 }
 

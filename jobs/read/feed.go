@@ -6,8 +6,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -21,6 +21,9 @@ type FeedRequest struct {
 	// Output is empty for the dead letters, which Step and Code filter if they are not empty.
 	Output     string
 	Step, Code string
+	// Tenant and Listed are the limits of the request's token. Listed is nil if that has no lists.
+	Tenant filter.Tenant
+	Listed *filter.Listed
 	// The page starts at Cursor if there is one, and otherwise at FromBatch, where 0 is the oldest retained.
 	Cursor    string
 	FromBatch store.BatchID
@@ -61,11 +64,19 @@ func (r *Reader) ReadFeed(ctx context.Context, request FeedRequest) (*FeedPage, 
 
 func (r *Reader) readFeed(ctx context.Context, j *registry.Job, request FeedRequest) (*FeedPage, error) {
 	scope := "feed " + request.Output
-	start, err := r.feedStart(ctx, j, request, scope)
+	choice, err := chooseItems(j, request)
 	if err != nil {
 		return nil, err
 	}
-	scan := feedScan{step: request.Step, code: request.Code, limit: request.Limit, minBytes: minPageBytes, maxBytes: maxPageBytes, writtenAt: start.WrittenAt}
+	seal, err := r.sealFor(ctx, request.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	start, err := r.feedStart(ctx, j, request, scope, seal)
+	if err != nil {
+		return nil, err
+	}
+	scan := feedScan{feedChoice: choice, limit: request.Limit, minBytes: minPageBytes, maxBytes: maxPageBytes, writtenAt: start.WrittenAt}
 	scan.fromOldest = request.Cursor == "" && request.FromBatch == 0
 	scan.rest = store.FeedRange{Job: j.ID, Feed: request.Output, FromBatch: start.BatchID, Offset: start.Offset, ToBatch: math.MaxInt64}
 	deadline := time.NewTimer(request.Timeout)
@@ -95,20 +106,19 @@ func (r *Reader) readFeed(ctx context.Context, j *registry.Job, request FeedRequ
 		return nil, err
 	}
 	cursorAt := func(batchID store.BatchID, offset, writtenAt int64) string {
-		return encodeCursor(j, cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt})
+		return seal.closeUnlinkable(encodeCursor(j, cursor{Scope: scope, BatchID: batchID, Offset: offset, WrittenAt: writtenAt}))
 	}
 	return &FeedPage{scan.items, cursorAt(scan.rest.FromBatch, scan.rest.Offset, scan.writtenAt), cursorAt}, nil
 }
 
-func (r *Reader) feedStart(ctx context.Context, j *registry.Job, request FeedRequest, scope string) (cursor, error) {
-	if request.Output != engine.DeadLetterFeed {
-		if err := j.CheckOutput(request.Output); err != nil {
-			return cursor{}, err
-		}
-	}
+func (r *Reader) feedStart(ctx context.Context, j *registry.Job, request FeedRequest, scope string, seal *seal) (cursor, error) {
 	switch {
 	case request.Cursor != "":
-		return decodeCursor(j, request.Cursor, scope)
+		opened, err := seal.open(request.Cursor)
+		if err != nil {
+			return cursor{}, err
+		}
+		return decodeCursor(j, opened, scope)
 	case request.FromBatch == FromNext:
 		stored, err := r.store.Job(ctx, j.Name)
 		return cursor{BatchID: stored.Committed + 1}, err

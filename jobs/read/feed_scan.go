@@ -21,9 +21,9 @@ type feedScan struct {
 	// rest is the part that has not been looked at.
 	rest store.FeedRange
 	// writtenAt is that of the tuple before it, or 0.
-	writtenAt  int64
-	step, code string
-	limit      int
+	writtenAt int64
+	feedChoice
+	limit int
 	// The scan waits for memory until it has minBytes. After that it takes only what is free, up to maxBytes.
 	minBytes, maxBytes int
 	// fromOldest lets the scan pass over what has been swept, until it has an item.
@@ -40,7 +40,7 @@ func (s *feedScan) full() bool { return len(s.items) >= s.limit || s.bytes >= s.
 func (s *feedScan) run(ctx context.Context, db *store.Store, reserved *memory.Reservation) error {
 	for !s.full() {
 		want := s.limit - len(s.items)
-		if s.step != "" || s.code != "" {
+		if !s.givesAll() {
 			want = math.MaxInt
 		}
 		read, err := db.ReadFeed(ctx, s.rest, want)
@@ -90,15 +90,19 @@ func (s *feedScan) add(chunk store.Chunk, reserved *memory.Reservation) error {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
 	}
 	s.writtenAt = chunk.WrittenAt.UnixMicro()
+	isGiven := s.tuplesOf(schema, table)
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
 		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset, writtenAt: s.writtenAt}, int(s.rest.Offset-chunk.Start)
 		if chunk.Feed == engine.DeadLetterFeed {
 			letter := engine.DeadLetterAt(table, row)
-			if s.step != "" && s.step != letter.Step || s.code != "" && s.code != letter.Code {
+			if !s.showLetter(&letter) {
 				continue
 			}
 			item.Step, item.Code, item.Error, item.Tuple = letter.Step, letter.Code, letter.Error, bytes.Clone(letter.Tuple) // The item must not keep the whole chunk.
 		} else {
+			if !isGiven(row) {
+				continue
+			}
 			item.Tuple = codec.AppendTuple(nil, schema, table.Cols, row)
 		}
 		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)+len(item.Error)+itemOverhead

@@ -45,6 +45,7 @@ func (p *page) toRows(j *registry.Job, s store.Selection, failing *store.Failing
 	rows := &Rows{
 		Head:  Head{BatchID: p.at.BatchID, Schema: column.Pick(s.Table.Columns, shown), Gaps: failing.Total()},
 		Table: &column.Table{Cols: column.Pick(p.rows.Cols, shown), Len: p.rows.Len},
+		at:    p.at,
 	}
 	if p.hasMore {
 		rows.Cursor = stateCursor(j, s, p.rows, p.rows.Len-1)

@@ -5,6 +5,7 @@ package read
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
@@ -45,6 +46,8 @@ type Reader struct {
 	store  *store.Store
 	jobs   *registry.Registry
 	config Config
+	// cursorSecret is nil until a tenant first needs it.
+	cursorSecret atomic.Pointer[[]byte]
 }
 
 // New does no I/O.

@@ -36,6 +36,15 @@ type Head struct {
 	BatchID store.BatchID
 	Schema  column.Schema
 	store.Gaps
+	// Tag is set for a page of a state, and for most exports. See tag.go.
+	Tag string
+}
+
+// hideGapsFrom leaves out the count of failing rows for a tenant, since that has every tenant's.
+func (h *Head) hideGapsFrom(tenant filter.Tenant) {
+	if len(tenant) > 0 {
+		h.Failing = 0
+	}
 }
 
 // Rows are tuples as of one committed batch. Table may have more columns than Schema, after those.
@@ -44,11 +53,35 @@ type Rows struct {
 	Table *column.Table
 	// Cursor leads to a state's next page, and is empty on the last. A page of large rows ends before its limit.
 	Cursor string
+
+	at store.Position
 }
 
 // ReadState returns a page of a state's rows.
 func (r *Reader) ReadState(ctx context.Context, request StateRequest) (*Rows, error) {
-	return registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (*Rows, error) { return r.readState(ctx, j, request) })
+	opened, seal, err := r.openCursor(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return registry.WithJob(ctx, r.jobs, request.Topology, func(j *registry.Job) (*Rows, error) {
+		rows, err := r.readState(ctx, j, opened)
+		if err != nil {
+			return nil, err
+		}
+		rows.hideGapsFrom(request.Tenant)
+		rows.Cursor = seal.close(rows.Cursor)
+		rows.Tag = pageTag(j, request, rows)
+		return rows, nil
+	})
+}
+
+// openCursor returns the request with its cursor in the clear, and the seal of its tenant.
+func (r *Reader) openCursor(ctx context.Context, request StateRequest) (StateRequest, *seal, error) {
+	seal, err := r.sealFor(ctx, request.Tenant)
+	if err == nil {
+		request.Cursor, err = seal.open(request.Cursor)
+	}
+	return request, seal, err
 }
 
 func (r *Reader) readState(ctx context.Context, j *registry.Job, request StateRequest) (*Rows, error) {

@@ -170,5 +170,5 @@ func IsRefusal(err error) bool {
 	_, unmatched := errors.AsType[*plan.UnmatchedError](err)
 	_, noKey := errors.AsType[*NoKeyError](err)
 	return invalid || unmatched || noKey || errors.Is(err, store.ErrNoJob) || errors.Is(err, joberr.ErrNotFound) || errors.Is(err, joberr.ErrBadParameter) ||
-		errors.Is(err, joberr.ErrUnproven)
+		errors.Is(err, joberr.ErrUnproven) || errors.Is(err, joberr.ErrForbidden)
 }

@@ -5,86 +5,93 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"regexp"
+	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/singleflight"
 
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
 
-const (
-	// secretPrefix lets people and secret scanners tell what a token is.
-	secretPrefix = "tine_"
-	// cacheLife is how long a server trusts what it has read of the tokens.
-	cacheLife    = 500 * time.Millisecond
-	queryTimeout = 5 * time.Second
-)
+// secretPrefix lets people and secret scanners tell what a token is.
+const secretPrefix = "tine_"
 
 // Token describes an access token, without its secret.
 type Token struct {
 	ID, Name string
 	Scopes   []string
 	// Topology is empty unless the token is bound to one.
-	Topology  string
-	CreatedAt time.Time
+	Topology string
 	Limits
+	CreatedAt time.Time
+	// ExpiresAt is by Postgres's clock, and nil for a token that lasts until it is revoked.
+	ExpiresAt *time.Time
 }
 
-func tokenOf(stored store.Token) *Token {
-	return &Token{stored.ID, stored.Name, stored.Scopes, stored.Topology, stored.CreatedAt, Limits{}}
+func tokenOf(stored store.Token) (*Token, error) {
+	limits, err := decodeLimits(stored.Limits)
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrCorrupt, "the limits of the token %s cannot be read: %w", stored.ID, err)
+	}
+	return &Token{stored.ID, stored.Name, stored.Scopes, stored.Topology, limits, stored.CreatedAt, stored.ExpiresAt}, nil
 }
 
 // Keeper has one server's view of the tokens. Its methods are safe for concurrent use.
-//
-// A server checks secrets against a copy of the table, which it trusts for cacheLife from before it was read. Revoke
-// waits that long, so once it returns no server takes the token, and servers need not hear from each other.
-// An unknown secret is checked against a new copy, so a token works everywhere as soon as it is made.
 type Keeper struct {
 	store *store.Store
-	// running ends when the server stops.
-	running context.Context
-	latest  atomic.Pointer[cachedTable]
-	// reads lets a flood of wrong secrets cost one query at a time.
-	reads singleflight.Group
-}
-
-type cachedTable struct {
-	asOf   time.Time
-	byHash map[[sha256.Size]byte]*Token
+	cache *cache
 }
 
 // New returns the keeper of a database's tokens, which reads them until running ends.
 func New(running context.Context, db *store.Store) *Keeper {
-	k := &Keeper{store: db, running: running}
-	k.latest.Store(&cachedTable{})
-	return k
+	return &Keeper{db, newCache(running, db)}
 }
 
-// Create stores a token with that name, scopes and topology. Its secret cannot be had again.
-func (k *Keeper) Create(ctx context.Context, wanted Token) (created *Token, secret string, err error) {
+// Create stores a token like the wanted one. Its secret cannot be had again.
+// It expires after its life, unless that is 0, and no later than wanted.ExpiresAt.
+func (k *Keeper) Create(ctx context.Context, wanted Token, life time.Duration) (created *Token, secret string, err error) {
 	secret = secretPrefix + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
 	stored, err := k.store.CreateToken(ctx, store.Token{
 		ID: strings.ToLower(rand.Text()), Hash: hash[:], Name: wanted.Name, Scopes: wanted.Scopes, Topology: wanted.Topology,
-	})
+		Limits: wanted.encode(), ExpiresAt: wanted.ExpiresAt,
+	}, life)
 	if err != nil {
 		return nil, "", joberr.FromStore(err, "")
 	}
-	return tokenOf(stored), secret, nil
+	created, err = tokenOf(stored)
+	return created, secret, err
 }
 
-// List returns every token, oldest first.
-func (k *Keeper) List(ctx context.Context) ([]*Token, error) {
-	stored, err := k.store.Tokens(ctx)
-	all := make([]*Token, len(stored))
-	for i, token := range stored {
-		all[i] = tokenOf(token)
+// cursorPattern has a cursor's format, and the time and id of the last token that was listed.
+var cursorPattern = regexp.MustCompile(`^1-(\d{1,17})-(\w+)$`)
+
+// List returns a page of the tokens that have not expired, oldest first. The first page has no cursor, and the last no next.
+func (k *Keeper) List(ctx context.Context, cursor string, limit int) (page []*Token, next string, err error) {
+	afterTime, afterID := time.Time{}, ""
+	if parts := cursorPattern.FindStringSubmatch(cursor); parts != nil {
+		micros, _ := strconv.ParseInt(parts[1], 10, 64) // The pattern allows only what fits.
+		afterTime, afterID = time.UnixMicro(micros), parts[2]
+	} else if cursor != "" {
+		return nil, "", joberr.Errorf(joberr.ErrBadParameter, "cursor: not one that this server gave; pass it back unchanged")
 	}
-	return all, joberr.FromStore(err, "")
+	stored, err := k.store.Tokens(ctx, afterTime, afterID, limit+1)
+	if err != nil {
+		return nil, "", joberr.FromStore(err, "")
+	}
+	if len(stored) > limit {
+		last := stored[limit-1]
+		stored, next = stored[:limit], "1-"+strconv.FormatInt(last.CreatedAt.UnixMicro(), 10)+"-"+last.ID
+	}
+	page = make([]*Token, len(stored))
+	for i := range stored {
+		if page[i], err = tokenOf(stored[i]); err != nil {
+			return nil, "", err
+		}
+	}
+	return page, next, nil
 }
 
 // Revoke removes a token, and returns once no server takes it.
@@ -101,40 +108,15 @@ func (k *Keeper) Revoke(ctx context.Context, id string) error {
 	return ctx.Err()
 }
 
-// Find returns the token that has this secret, or nil.
+// Find returns the token that has this secret, or nil. It may have expired.
 func (k *Keeper) Find(ctx context.Context, secret string) (*Token, error) {
 	if !strings.HasPrefix(secret, secretPrefix) {
 		return nil, nil
 	}
-	hash, now := sha256.Sum256([]byte(secret)), time.Now()
-	for table := k.latest.Load(); ; table = k.latest.Load() {
-		token := table.byHash[hash]
-		if !table.asOf.Before(now) || token != nil && now.Sub(table.asOf) < cacheLife {
-			return token, nil
-		}
-		select {
-		case read := <-k.reads.DoChan("", k.read):
-			if read.Err != nil {
-				return nil, joberr.FromStore(read.Err, "")
-			}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	return k.cache.find(ctx, sha256.Sum256([]byte(secret)))
 }
 
-// read replaces the copy. It works for several requests, so none of them can cancel it.
-func (k *Keeper) read() (any, error) {
-	ctx, cancel := context.WithTimeout(k.running, queryTimeout)
-	defer cancel()
-	table := &cachedTable{asOf: time.Now(), byHash: map[[sha256.Size]byte]*Token{}}
-	stored, err := k.store.Tokens(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, token := range stored {
-		table.byHash[[sha256.Size]byte(token.Hash)] = tokenOf(token)
-	}
-	k.latest.Store(table)
-	return nil, nil
+// HasExpired reports whether a token's time is over. It asks nothing of Postgres.
+func (k *Keeper) HasExpired(token *Token) bool {
+	return token.ExpiresAt != nil && !k.store.Now().Before(*token.ExpiresAt)
 }
