@@ -24,6 +24,10 @@ type TableMapping struct {
 	KeepsHistory bool
 	// Past, unless nil, is the history that the state had before its rows were rebuilt.
 	Past *PriorHistory
+	// Recode is nil unless a widened field has been encoded in the rows, or in those of Past.
+	Recode Recoder
+	// NewPlaces is as in layout.TableMapping.
+	NewPlaces map[int]int
 	// ChangesAt, unless nil, is the time from which a new ttl holds, in place of that of the next batch.
 	ChangesAt *time.Time
 	// Initial returns what a new column holds in n rows with these keys. The value is the same in every row, unless
@@ -78,6 +82,9 @@ func checkUsersObjects(ctx context.Context, tx pgx.Tx, jobName string, old, next
 		viewNames = append(viewNames, v.Name)
 	}
 	if err := refuseForeignOwners(ctx, tx, viewNames); err != nil {
+		return nil, err
+	}
+	if err := refuseWidening(ctx, tx, next, mappings, viewNames); err != nil {
 		return nil, err
 	}
 	return views, refuseAbandoning(ctx, tx, abandoned, viewNames...)
@@ -143,7 +150,7 @@ func (d *ddl) copyIfFull(ctx context.Context, table string, columns int) bool {
 }
 
 // alteration turns an old table into a new one in place. Postgres adds and drops a column without touching a row,
-// so this takes the same time for a state of any size, unless it changes an index, a ttl or a history.
+// so this takes the same time for a state of any size, unless it changes an index, a ttl, a history or a type.
 type alteration struct {
 	*ddl
 	to *Table
@@ -151,6 +158,7 @@ type alteration struct {
 }
 
 func (a alteration) apply(ctx context.Context) {
+	a.widen(ctx)
 	a.rename(ctx, a.From.name, a.to.name)
 	if a.KeepsHistory {
 		a.moveHistory(ctx, a.From, a.to)
@@ -249,7 +257,11 @@ func (a alteration) addColumn(ctx context.Context, position int) {
 		a.alter(ctx, fmt.Sprintf("ADD %s %s DEFAULT %s", name, sqlType(kind), initial))
 		a.alter(ctx, "ALTER "+name+" DROP DEFAULT")
 	}
-	switch {
+	switch value, isPlace := a.NewPlaces[position]; {
+	case isPlace:
+		// The stored tuples come before any that follow, and a null place would say that there is none.
+		a.alter(ctx, "ADD "+name+" "+sqlType(kind))
+		a.run(ctx, fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s IS NOT NULL", a.to.name, name, a.to.ColumnNames[value]))
 	case position == a.to.Expiry():
 		add("now() + " + intervalSQL(a.to.TTL))
 		for _, table := range a.tables() {

@@ -56,7 +56,7 @@ func NewCopy(t *Table, mapping TableMapping, columns []int, now time.Time) *Copy
 	}
 	for position, field := range t.Fields() {
 		if from := columns[position]; from != layout.NoColumn {
-			c.selected = append(c.selected, c.from.valueSQL(from))
+			c.selected = append(c.selected, c.from.valueSQL(from)+"::"+sqlType(field.Type))
 		} else {
 			c.selected = append(c.selected, "NULL::"+sqlType(field.Type))
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -38,11 +37,12 @@ func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table,
 	if d.err != nil {
 		return
 	}
-	fields, sql := of.shownRows()
-	if over != nil {
-		if otherFields, otherSQL := over.shownRows(); slices.Equal(fields, otherFields) {
-			sql += " EXCEPT ALL " + otherSQL
-		}
+	fields := of.ShownFields()
+	sql := of.shownRowsSQL(fields)
+	// A row whose ints have only become decimals has not changed.
+	if over != nil && layout.FieldsFitIn(o.Before.ShownFields(), o.After.ShownFields()) {
+		fields = o.After.ShownFields()
+		sql = of.shownRowsSQL(fields) + " EXCEPT ALL " + over.shownRowsSQL(fields)
 	}
 	shape := Selection{Table: &Table{Table: layout.Table{Columns: fields, ValueCount: len(fields)}, rowSize: &rowSize{}}}
 	sql = fmt.Sprintf("SELECT ''::bytea, 0::bigint, %s FROM (%s) excess", of.shownList(), sql)
@@ -57,14 +57,14 @@ func (d *ddl) writeExcess(ctx context.Context, o RebuiltOutput, of, over *Table,
 	})
 }
 
-// shownRows returns the fields that users see, and a statement that selects them and then the row as text. That tells 1.5
+// shownRowsSQL selects the fields that users see, with the types of these, and then the row as text. That tells 1.5
 // from 1.50, so a reader of the output is never told to delete a row that it has not been given.
-func (t *Table) shownRows() (column.Schema, string) {
+func (t *Table) shownRowsSQL(fields column.Schema) string {
 	var values []string
-	for _, position := range t.ShownPositions() {
-		values = append(values, t.valueSQL(position)+" AS "+t.ColumnNames[position])
+	for i, position := range t.ShownPositions() {
+		values = append(values, t.valueSQL(position)+"::"+sqlType(fields[i].Type)+" AS "+t.ColumnNames[position])
 	}
-	return t.ShownFields(), fmt.Sprintf("SELECT *, ROW(%s)::text FROM (SELECT %s FROM %s) shown", t.shownList(), strings.Join(values, ", "), t.name)
+	return fmt.Sprintf("SELECT *, ROW(%s)::text FROM (SELECT %s FROM %s) shown", t.shownList(), strings.Join(values, ", "), t.name)
 }
 
 // shownList names the columns that users see.

@@ -1,6 +1,9 @@
 package column
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // WidensTo reports whether a field of this type can be given the other, with every value kept exactly. That is so from int to
 // decimal, and likewise for their arrays. A float holds neither all ints nor all decimals.
@@ -26,4 +29,11 @@ func (v *Vector) As(t Type) *Vector {
 		wide.Decimals[row] = NewDec(n, 0)
 	}
 	return wide
+}
+
+// IntOfKey returns the int that has this key. Any bytes that the key lacks at its end are zeros.
+func IntOfKey(key []byte) int64 {
+	var whole [9]byte
+	copy(whole[:], key)
+	return int64(binary.BigEndian.Uint64(whole[1:]) ^ 1<<63)
 }

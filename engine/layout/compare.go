@@ -1,6 +1,7 @@
 package layout
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 )
@@ -89,14 +90,14 @@ func Compare(old, next *Layout) *Comparison {
 // canKeepRows reports whether a table of the new layout can take over the rows of an old one.
 func canKeepRows(old, next *Table) bool {
 	switch {
-	case old.Role != next.Role || !slices.Equal(old.Key(), next.Key()):
+	case old.Role != next.Role || !FieldsFitIn(old.Key(), next.Key()):
 		return false
 	case next.Role == Rows:
 		return old.Name == next.Name
 	default:
 		mapping := newTableMapping(old, next)
 		return old.Step == next.Step && slices.EqualFunc(old.firstValues(), next.firstValues(), func(a, b Value) bool {
-			return mapping.isSameValue(a, b) && haveSameArguments(a, b)
+			return mapping.isSameValue(a, b) && haveFittingArguments(a, b)
 		})
 	}
 }
@@ -106,12 +107,12 @@ func whyDropped(t *Table, next *Layout) string {
 	case t.Role == Tombstones:
 		return "the source's key or version changes, or its version or delete_if is removed"
 	case t.Role != Rows:
-		return "the step is changed or removed"
+		return cmp.Or(whyWindowsNotWidened(t, next), "the step is changed or removed")
 	case successor == nil:
 		return "the state is removed"
 	case successor.Role == ViewRows:
 		return "a view takes the state's name"
-	case !slices.Equal(successor.Key(), t.Key()):
+	case !FieldsFitIn(t.Key(), successor.Key()):
 		return fmt.Sprintf("the key changes from %s to %s", t.describeKey(), successor.describeKey())
 	default:
 		return "a window now writes the state"
@@ -136,7 +137,7 @@ func (c *Comparison) inheritWhole(from, to *Table) {
 	}
 }
 
-// inheritRows keeps the rows of a state whose key is unchanged, and in them the values that are unchanged.
+// inheritRows keeps the rows of a state whose key is unchanged or wider, and in them the values that are so too.
 func (c *Comparison) inheritRows(from, to *Table) {
 	mapping := newTableMapping(from, to)
 	if from.History > 0 && !mapping.KeepsHistory {
@@ -152,7 +153,9 @@ func (c *Comparison) inheritRows(from, to *Table) {
 			}
 			mapping.inherit(old, v)
 			for i, set := range v.Sets {
-				c.inheritWhole(c.old.Table(from.Sets[old.Sets[i]].Members), c.Next.Table(to.Sets[set].Members))
+				members := c.Next.Table(to.Sets[set].Members)
+				c.inheritWhole(c.old.Table(from.Sets[old.Sets[i]].Members), members)
+				c.Mappings[slices.Index(c.Next.Tables, members)].WidensMembers = mapping.widensSet(old, v, i)
 			}
 			c.Kept = append(c.Kept, to.valueItem(v, "the values of "+old.Name))
 			return true
@@ -174,6 +177,8 @@ func (c *Comparison) inheritRows(from, to *Table) {
 		why := "the value's expression or type changes, or the type of what it aggregates"
 		if to.Fields().Find(v.Name) < 0 {
 			why = "the value is removed"
+		} else if next, found := to.value(v.Name); found {
+			why = cmp.Or(mapping.whyNotWidened(v, next), why)
 		}
 		c.Dropped = append(c.Dropped, Loss{Item: from.valueItem(v, why), Table: from})
 	}

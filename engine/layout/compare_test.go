@@ -17,6 +17,10 @@ func TestCompareFindsWhatIsDropped(t *testing.T) {
 	const (
 		window = "{window: {size: 1m, time: at, values: {n: count(*)}}}"
 		dedupe = "{dedupe: {key: [k], within: 1h}}"
+		wider  = "{map: {k: k, n: n::decimal}}, "
+		ofInts = "{a: sum(distinct n), b: max(n), c: count(distinct n), d: array_agg(n)}"
+		hashes = "{a: approx_count_distinct(n), b: 'count(distinct array[n])', c: approx_count_distinct(k)}"
+		halves = "{a: max(n) / 2, b: max(n) / 2 > 1, c: max(n) / 2.0, d: max(n) + count(*) / 2}"
 	)
 	for _, c := range []struct{ name, old, next, dropped string }{
 		{"another spelling", totals("{a: sum(n)}"), totals("{a: SUM( (n) )}"), ""},
@@ -25,7 +29,11 @@ func TestCompareFindsWhatIsDropped(t *testing.T) {
 		{"another expression", totals("{a: sum(n), b: max(n)}"), totals("{a: sum(n + 1)}"), "states.s.a states.s.b"},
 		{"another type upstream", totals("{a: sum(n)}"), "{map: {k: k, n: n::float}}, " + totals("{a: sum(n)}"), "states.s.a"},
 		{"a distinct", totals("{a: sum(n)}"), totals("{a: sum(distinct n)}"), "states.s.a"},
-		{"distinct values of another type", totals("{a: sum(distinct n)}"), "{map: {k: k, n: n::decimal}}, " + totals("{a: sum(distinct n)}"), "states.s.a"},
+		{"distinct values of another type", totals("{a: sum(distinct n)}"), "{map: {k: k, n: n::float}}, " + totals("{a: sum(distinct n)}"), "states.s.a"},
+		{"wider values", totals(ofInts), wider + totals(ofInts), ""},
+		{"narrower values", wider + totals(ofInts), totals(ofInts), "states.s.a states.s.b states.s.c states.s.d"},
+		{"wider hashes", totals(hashes), wider + totals(hashes), "states.s.a states.s.b"},
+		{"a division that is no longer of ints", totals(halves), wider + totals(halves), "states.s.a states.s.b"},
 		{"an order spelled out", totals("{a: array_agg(k order by n)}"), totals("{a: array_agg(k ORDER BY n ASC NULLS LAST)}"), ""},
 		{"another order", totals("{a: array_agg(k order by n)}"), totals("{a: array_agg(k order by n nulls first)}"), "states.s.a"},
 		{"another key", totals("{a: sum(n)}"), "{map: {k: n, n: n}}, " + totals("{a: sum(n)}"), "states.s"},

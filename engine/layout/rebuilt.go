@@ -53,7 +53,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 
 // compareState notes what a state loses, and returns where its history comes from.
 func (r *Rebuilding) compareState(from, to *Table) Past {
-	past, fits := Past{TableMapping: newTableMapping(from, to), Merges: true}, slices.Equal(from.Key(), to.Key())
+	past, fits := Past{TableMapping: newTableMapping(from, to), Merges: true}, FieldsFitIn(from.Key(), to.Key())
 	left := slices.DeleteFunc(slices.Clone(from.Values), func(v Value) bool { return to.Fields().Find(v.Name) >= 0 })
 	added := 0
 	for _, v := range to.Values {
@@ -66,7 +66,7 @@ func (r *Rebuilding) compareState(from, to *Table) Past {
 			past.Merges, added = false, added+1
 		case past.isSameValue(old, v):
 			past.inherit(old, v)
-		case past.showsSameType(old, v):
+		case past.showsFittingType(old, v):
 			past.Columns[v.Column], past.Merges = old.Column, false
 		default:
 			fits = false

@@ -12,13 +12,20 @@ type TableMapping struct {
 	Columns []int
 	// KeepsHistory says that the new table takes over the past versions of From's rows.
 	KeepsHistory bool
+	// WidensMembers says that From has the members of a set, which turn from ints into decimals. WidensSetAt says, for each
+	// of From's columns, whether it holds such a set whole.
+	WidensMembers bool
+	WidensSetAt   []bool
+	// NewPlaces has the new columns in which widened accumulators keep the place of a tuple, each with that of its value.
+	NewPlaces map[int]int
 
 	to *Table
 }
 
-// newTableMapping pairs the keys of two tables, which must be the same, and their expiries.
+// newTableMapping pairs the keys of two tables, of which the first must fit in the second, and their expiries.
 func newTableMapping(from, to *Table) TableMapping {
 	m := TableMapping{From: from, to: to, Columns: slices.Repeat([]int{NoColumn}, len(to.Columns))}
+	m.WidensSetAt, m.NewPlaces = make([]bool, len(from.Columns)), map[int]int{}
 	for position := range to.KeyCount {
 		m.Columns[position] = position
 	}
@@ -32,11 +39,12 @@ func newTableMapping(from, to *Table) TableMapping {
 
 // canRead reports whether a value of the new table would read an old value's columns as what they were written as.
 func (m TableMapping) canRead(old, next Value) bool {
-	return m.showsSameType(old, next) && len(old.Sets) == len(next.Sets) &&
-		slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool {
-			return a.Name == b.Name && a.Format <= b.Format && (!b.Encodes || slices.Equal(a.Arguments, b.Arguments)) &&
-				slices.Equal(m.From.typesAt(a.Columns), m.to.typesAt(b.Columns[:b.columnsIn(a.Format)]))
-		})
+	return m.showsSameType(old, next) && len(old.Sets) == len(next.Sets) && slices.EqualFunc(old.Accumulators, next.Accumulators, m.canReadAccumulator)
+}
+
+func (m TableMapping) canReadAccumulator(old, next Accumulator) bool {
+	return old.Name == next.Name && old.Format <= next.Format && (!next.Encodes || slices.Equal(old.Arguments, next.Arguments)) &&
+		slices.Equal(m.From.typesAt(old.Columns), m.to.typesAt(next.Columns[:next.columnsIn(old.Format)]))
 }
 
 func (m TableMapping) showsSameType(old, next Value) bool {
@@ -46,24 +54,32 @@ func (m TableMapping) showsSameType(old, next Value) bool {
 	return m.From.Columns[old.Column].Type == m.to.Columns[next.Column].Type
 }
 
-// isSameValue reports whether a value of the new table is an old one, perhaps under another name.
+// isSameValue reports whether a value of the new table is an old one, perhaps under another name or of a wider type.
 func (m TableMapping) isSameValue(old, next Value) bool {
 	// A value of partition_persist has no expression, so only its name identifies it.
-	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && m.canRead(old, next)
+	return old.Expression == next.Expression && (next.Expression != "" || old.Name == next.Name) && m.canConvert(old, next)
 }
 
 func haveSameArguments(old, next Value) bool {
 	return slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool { return slices.Equal(a.Arguments, b.Arguments) })
 }
 
-// inherit maps a value's columns to those of an old value, for which canRead must hold.
+// inherit maps a value's columns to those of an old value, for which canRead or canConvert must hold.
 func (m TableMapping) inherit(old, next Value) {
 	if next.Column != NoColumn {
 		m.Columns[next.Column] = old.Column
 	}
 	for i, a := range old.Accumulators {
+		b := next.Accumulators[i]
 		for j, position := range a.Columns {
-			m.Columns[next.Accumulators[i].Columns[j]] = position
+			m.Columns[b.Columns[j]] = position
+		}
+		switch {
+		case slices.Equal(a.Arguments, b.Arguments):
+		case m.From.isSetInRow(a):
+			m.WidensSetAt[a.Columns[0]] = true
+		case gainsPlace(a, b):
+			m.NewPlaces[b.Columns[1]] = b.Columns[0]
 		}
 	}
 }

@@ -115,9 +115,10 @@ func (c *Comparison) MappingOf(name string) TableMapping {
 
 func (c *Comparison) keepsInput(input Input) bool {
 	mapping := c.MappingOf(input.State)
-	return mapping.From != nil && !slices.ContainsFunc(input.Fields, func(name string) bool {
-		from := mapping.Columns[mapping.to.Fields().Find(name)]
-		return from == NoColumn || mapping.From.Columns[from].Name != name
+	return mapping.From != nil && !mapping.WidensKey() && !slices.ContainsFunc(input.Fields, func(name string) bool {
+		position := mapping.to.Fields().Find(name)
+		from := mapping.Columns[position]
+		return from == NoColumn || mapping.From.Columns[from].Name != name || mapping.Widens(position)
 	})
 }
 
@@ -155,13 +156,13 @@ func pastOfView(from, to *Table) Past {
 	if from.Step == to.Step {
 		return Past{sameColumns(from, to), true}
 	}
-	if !slices.Equal(from.Key(), to.Key()) {
+	if !FieldsFitIn(from.Key(), to.Key()) {
 		return Past{}
 	}
 	past, shared := Past{TableMapping: newTableMapping(from, to)}, to.ValueCount == 0 || to.KeyCount > 0 && to.Columns[0].Name != ""
 	for position := to.KeyCount; position < len(to.Fields()); position++ {
 		old := from.Fields().Find(to.Columns[position].Name)
-		if old >= 0 && from.Columns[old].Type != to.Columns[position].Type {
+		if old >= 0 && !from.Columns[old].Type.FitsIn(to.Columns[position].Type) {
 			return Past{}
 		}
 		past.Columns[position], shared = old, shared || old >= 0

@@ -33,8 +33,9 @@ type memberWriter struct {
 	owners, leaves []int32
 	// descending has the positions in pending whose leaves are yet to be found, and wantedAt those of their next pages in wanted.
 	descending, wantedAt []int32
-	// overfull has a position in pending for each leaf that is to be split.
-	overfull []int32
+	// overfull has a position in pending for each leaf that is to be split, and isOverfull has the slots of those leaves.
+	overfull   []int32
+	isOverfull map[int32]bool
 	// roots has, by the owner's slot, 1 more than the slot of its root, or 0. That spares hashing the owner's key again
 	// for each set. It holds for as long as both caches keep their numberings.
 	roots      []int32
@@ -44,7 +45,7 @@ type memberWriter struct {
 }
 
 func newMemberWriter(totals *totalsOperator, set int, members *plan.State) *memberWriter {
-	return &memberWriter{memberTrees: newMemberTrees(totals, members), set: set, pending: column.NewVector(column.Bytes.Type())}
+	return &memberWriter{memberTrees: newMemberTrees(totals, members), set: set, pending: column.NewVector(column.Bytes.Type()), isOverfull: map[int32]bool{}}
 }
 
 // absorb adds the members that a batch's groups have gathered to the rows in these slots.
@@ -157,9 +158,11 @@ func (w *memberWriter) insertPending() error {
 		w.warm()
 	}
 	w.overfull = w.overfull[:0]
+	clear(w.isOverfull)
 	for i, owner := range w.owners {
-		if w.insert(w.leaves[i], owner, w.pending.Text(i)) {
-			w.overfull = append(w.overfull, int32(i))
+		// A leaf may be overfull from the start, if an update has widened its members.
+		if leaf := w.leaves[i]; w.insert(leaf, owner, w.pending.Text(i)) && !w.isOverfull[leaf] {
+			w.overfull, w.isOverfull[leaf] = append(w.overfull, int32(i)), true
 		}
 	}
 	for _, i := range w.overfull {

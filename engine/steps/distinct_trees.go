@@ -46,6 +46,9 @@ func (t *memberTrees) nameOf(number agg.PageNumber) *column.Vector {
 	return t.name
 }
 
+// isPageName tells what nameOf returns from a member's key, which a row of the first format has in its place.
+func isPageName(name []byte) bool { return name[0] == 0 }
+
 // want notes a page for the next findWanted, and returns its position in the answer.
 func (t *memberTrees) want(owner int32, number agg.PageNumber) int32 {
 	if page := (pageOfSet{owner, number}); len(t.wanted.Spans) == 0 || page != t.last {
@@ -95,7 +98,7 @@ func (t *memberTrees) replace(slot int32, page agg.MemberPage) {
 	t.cache.MarkChanged(slot, t.totals.Batch(), true)
 }
 
-// insert adds a member to its leaf, and counts it, unless it is there. It reports whether that has made the leaf overfull.
+// insert adds a member to its leaf, and counts it, unless it is there. It reports whether it has added to a leaf that is now overfull.
 func (t *memberTrees) insert(leaf, owner int32, member []byte) (overfills bool) {
 	page := t.page(leaf, owner)
 	if page == nil {
@@ -111,14 +114,13 @@ func (t *memberTrees) insert(leaf, owner int32, member []byte) (overfills bool) 
 		return false
 	}
 	t.tally.Counts[owner]++
-	wasOverfull := page.IsOverfull()
 	if page.Insert(at, member) {
 		t.cache.MarkChanged(leaf, t.totals.Batch(), true)
 	} else {
 		page = page.AppendWith(t.scratch[:0], at, member)
 		t.replace(leaf, page)
 	}
-	return !wasOverfull && page.IsOverfull()
+	return page.IsOverfull()
 }
 
 // treeSplit is one call of split.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -57,7 +58,10 @@ func (j *Job) MappingsTo(next *plan.Plan, c *layout.Comparison) []store.TableMap
 	mappings := make([]store.TableMapping, len(c.Mappings))
 	for i, mapping := range c.Mappings {
 		if state := next.States[i]; mapping.From != nil {
-			mappings[i] = store.TableMapping{From: j.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Initial: state.Initial, DependsOnKey: state.DependsOnKey}
+			mappings[i] = store.TableMapping{
+				From: j.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Recode: steps.Recoder(mapping), NewPlaces: mapping.NewPlaces,
+				Initial: state.Initial, DependsOnKey: state.DependsOnKey,
+			}
 		}
 	}
 	return mappings
