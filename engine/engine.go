@@ -9,6 +9,7 @@
 //   - partition has an operator for each of the stage's steps, which call each other directly;
 //   - bridge chooses where each tuple that leaves a stage goes, and exchange queues it for that partition;
 //   - loop makes tuples take turns where a stream looks a state up and then writes it;
+//   - retry gives the tuples of dead letters to the steps at which they go on;
 //   - views finishes the stages of views, after all others.
 package engine
 

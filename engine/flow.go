@@ -77,6 +77,9 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 
 	f.phase = 0
 	f.chooseNodes(batch)
+	if batch.Retry != nil {
+		defer f.beginRetry(batch.Retry)()
+	}
 	for _, c := range f.Clocks {
 		if err := c.StartBatch(); err != nil {
 			return err
@@ -93,6 +96,11 @@ func (f *flow) run(ctx context.Context, batch *Batch) error {
 	}
 	if batch.Partials != nil {
 		if err := f.mergePartials(batch.Partials); err != nil {
+			return err
+		}
+	}
+	if batch.Retry != nil {
+		if err := f.sendRetried(batch.Retry); err != nil {
 			return err
 		}
 	}
@@ -127,7 +135,7 @@ func (f *flow) runPhase() error {
 
 func (f *flow) eachStage(work func(*stage) error) error {
 	for _, s := range f.stages {
-		if slices.ContainsFunc(s.plan.Nodes, f.runsNode) {
+		if s.sendsRetried || slices.ContainsFunc(s.plan.Nodes, f.runsNode) {
 			if err := work(s); err != nil {
 				return err
 			}

@@ -20,6 +20,8 @@ type stage struct {
 	inbound    []*exchange
 	// hasSource says that the stage begins at a source, so all its partitions have work.
 	hasSource bool
+	// sendsRetried says that retried tuples leave the stage in the present batch, although none of its steps may run.
+	sendsRetried bool
 	// phases are those in which the stage has tuples to receive or steps to finish. It is nil in a flow with no loop.
 	phases map[int]bool
 

@@ -40,9 +40,11 @@ type Retry struct {
 	Tuples []RetriedTuples
 	// CountedIn is as in a DeadLetter, for all of the batch's tuples.
 	CountedIn []string
+	// Withheld are the nodes that write those results, and so take no tuple from a stream in this batch.
+	Withheld []*plan.Node
 }
 
-// RetriedTuples go to one input of one node, and to no other reader of what feeds that.
+// RetriedTuples go to a node that has one input, and to no other reader of what feeds that.
 type RetriedTuples struct {
 	Node  *plan.Node
 	Table *column.Table

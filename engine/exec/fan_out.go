@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Fan-out is the tuples that steps such as explode and join make. It has two limits.
@@ -24,9 +25,13 @@ func (c *Context) ExceedsFanOut(tuples uint64) bool {
 
 // FanOutError is the failure of a tuple that makes too many.
 func (c *Context) FanOutError() error {
-	return fmt.Errorf("it alone makes more than %d tuples, the limit that --max-fan-out had when its batch was accepted",
-		c.runtime.Batch.FanOutLimit)
+	return fmt.Errorf(fanOutPrefix+"%d tuples, the limit that --max-fan-out had when its batch was accepted", c.runtime.Batch.FanOutLimit)
 }
+
+const fanOutPrefix = "it alone makes more than "
+
+// IsFanOutError reports whether a dead letter's error is a FanOutError.
+func IsFanOutError(message string) bool { return strings.HasPrefix(message, fanOutPrefix) }
 
 // MaxBatchFanOut returns how many tuples all steps together may make in the batch.
 func (c *Context) MaxBatchFanOut() int64 {

@@ -11,16 +11,9 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// InvalidTuple returns the dead letter for a tuple that a source could not decode.
-func InvalidTuple(source, message string, raw []byte) engine.DeadLetter {
-	return engine.DeadLetter{Step: "sources." + source, Code: engine.CodeInvalid, Error: message, Tuple: codec.AppendString(nil, raw)}
-}
-
 // InvalidLetter returns the dead letter for a tuple that a source could not decode, with a message that says why.
 func InvalidLetter(source, message string, invalid *codec.Invalid) engine.DeadLetter {
-	letter := InvalidTuple(source, message, invalid.Raw)
-	letter.Syntax = invalid.Syntax
-	return letter
+	return engine.DeadLetter{Step: "sources." + source, Code: engine.CodeInvalid, Error: message, Tuple: codec.AppendString(nil, invalid.Raw), Syntax: invalid.Syntax}
 }
 
 // LetterSize is about how much memory a dead letter takes.

@@ -33,6 +33,11 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 	if o.job.Replaces != nil {
 		batch.Rejected = rejectedInBackfill(o.job.Backfill, newlyRejected(e, batch))
 	}
+	if e.Kind == log.KindRetry {
+		if err := o.addRetried(ctx, e, batch); err != nil {
+			return err
+		}
+	}
 	if e.Tables != nil {
 		// No user could split a transaction, so neither its fan-out nor its size is held against it.
 		batch.Tables, batch.FanOutLimit = o.input.TableChanges(ctx, e), unlimitedFanOut

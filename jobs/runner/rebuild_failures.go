@@ -46,9 +46,21 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 		return err
 	}
 	t.Chunks, t.advance.Work.DeadLetters = nil, map[string]int64{}
-	costsNoMore := compareSteps(o.job.Replaces.Plan, o.job.Plan)
+	costsNoMore, untouched := compareSteps(o.job.Replaces.Plan, o.job.Plan), o.untouchedResults()
 	for _, id := range batchIDs {
-		fresh, repeated := sortFailures(failures[id], known[id], costsNoMore)
+		fresh, repeated, unmatched := sortFailures(failures[id], known[id], costsNoMore, sameFailure)
+		if len(fresh) > 0 && len(unmatched) > 0 {
+			// The serving version has gone on with a retried tuple, which may have failed next as it now does at once.
+			if unmatched, err = o.keepRetried(ctx, unmatched); err != nil {
+				return err
+			}
+			var more []engine.DeadLetter
+			fresh, more, _ = sortFailures(fresh, unmatched, costsNoMore, sameStream)
+			repeated = append(repeated, more...)
+		}
+		for i := range fresh {
+			fresh[i].CountedIn = untouched
+		}
 		if err := o.appendLetters(ctx, t, store.StagedFailures, id, fresh); err != nil {
 			return err
 		}
@@ -60,7 +72,7 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	return nil
 }
 
-// appendLetters adds the chunks that hold a batch's dead letters in a feed.
+// appendLetters adds the chunks that hold a batch's dead letters in a feed. It gives the new failures their IDs.
 func (o *owner) appendLetters(ctx context.Context, t *takenChanges, feed string, batchID store.BatchID, letters []engine.DeadLetter) error {
 	start := int64(0)
 	// The amendments of views run under the id of the batch after the last commit, which may therefore have letters already.
@@ -70,6 +82,9 @@ func (o *owner) appendLetters(ctx context.Context, t *takenChanges, feed string,
 			return err
 		}
 		start = int64(count)
+	}
+	for i := 0; feed == store.StagedFailures && i < len(letters); i++ {
+		letters[i].ID = engine.LetterID{Rebuild: o.job.Version, Batch: batchID, Offset: start + int64(i)}
 	}
 	for part := range slices.Chunk(letters, lettersPerChunk) {
 		data := codec.AppendChunk(nil, engine.DeadLetterSchema, log.DeadLetterTable(part))
@@ -104,19 +119,27 @@ func compareSteps(serving, next *plan.Plan) stepComparison {
 // lettersPerChunk is small because a reader decodes a whole chunk to get at one letter.
 const lettersPerChunk = 1000
 
+// failureKind is what two failures must have in common, besides their tuples, to be taken for the same.
+type failureKind struct{ stream, code, message string }
+
+func sameStream(letter engine.DeadLetter) failureKind {
+	stream, _, _ := strings.Cut(letter.Step, ".steps[")
+	return failureKind{stream: stream}
+}
+
+func sameFailure(letter engine.DeadLetter) failureKind {
+	return failureKind{sameStream(letter).stream, letter.Code, letter.Error}
+}
+
 // sortFailures divides a batch's failures by whether they are among the known ones. The new version may have moved a
-// step within its stream, and added or removed fields. So two failures are the same if they have the same stream and
-// error, agree in the fields that all such failures have, and the second keeps the tuple from no further state.
-func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepComparison) (fresh, repeated []engine.DeadLetter) {
+// step within its stream, and added or removed fields. So two failures are the same if they are of one kind, agree in the
+// fields that all such failures have, and the second keeps the tuple from no further state. A repeated failure gets the ID
+// of the known one, by which a retry finds it.
+func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepComparison, kindOf func(engine.DeadLetter) failureKind) (fresh, repeated, unmatched []engine.DeadLetter) {
 	if len(known) == 0 {
-		return failures, nil
+		return failures, nil, nil
 	}
-	type kind struct{ stream, code, message string }
-	kindOf := func(letter engine.DeadLetter) kind {
-		stream, _, _ := strings.Cut(letter.Step, ".steps[")
-		return kind{stream, letter.Code, letter.Error}
-	}
-	shared := map[kind][]string{}
+	shared := map[failureKind][]string{}
 	for _, letter := range slices.Concat(known, failures) {
 		fields := fieldsOf(letter)
 		names, seen := shared[kindOf(letter)]
@@ -126,7 +149,7 @@ func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepCompariso
 		shared[kindOf(letter)] = slices.DeleteFunc(names, func(name string) bool { return fields[name] == nil })
 	}
 	type failure struct {
-		kind
+		kind         failureKind
 		values, step string
 	}
 	valuesOf := func(letter engine.DeadLetter) string {
@@ -138,26 +161,34 @@ func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepCompariso
 		return string(values)
 	}
 	var steps []string
-	unmatched := map[failure]int{}
-	for _, letter := range known {
-		unmatched[failure{kindOf(letter), valuesOf(letter), letter.Step}]++
+	// waiting has positions in known.
+	waiting, isMatched := map[failure][]int{}, make([]bool, len(known))
+	for i, letter := range known {
+		key := failure{kindOf(letter), valuesOf(letter), letter.Step}
+		waiting[key] = append(waiting[key], i)
 		if !slices.Contains(steps, letter.Step) {
 			steps = append(steps, letter.Step)
 		}
 	}
 	for _, letter := range failures {
 		match := failure{kind: kindOf(letter), values: valuesOf(letter)}
-		if slices.ContainsFunc(steps, func(step string) bool {
+		if !slices.ContainsFunc(steps, func(step string) bool {
 			match.step = step
-			return unmatched[match] > 0 && costsNoMore(step, letter.Step)
+			return len(waiting[match]) > 0 && costsNoMore(step, letter.Step)
 		}) {
-			unmatched[match]--
-			repeated = append(repeated, letter)
-		} else {
 			fresh = append(fresh, letter)
+			continue
+		}
+		first := waiting[match][0]
+		waiting[match], isMatched[first], letter.ID = waiting[match][1:], true, known[first].ID
+		repeated = append(repeated, letter)
+	}
+	for i, letter := range known {
+		if !isMatched[i] {
+			unmatched = append(unmatched, letter)
 		}
 	}
-	return fresh, repeated
+	return fresh, repeated, unmatched
 }
 
 // fieldsOf returns the fields of a letter's tuple. One that is raw text has that as its only field.

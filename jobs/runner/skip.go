@@ -9,6 +9,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/log"
+	"github.com/tine-stream/tine/jobs/retry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -26,7 +27,7 @@ func unreadableError(e *log.Entry, batchID store.BatchID) error {
 // skippedBatch returns what runs in place of one of an entry's batches: a dead letter for each of its tuples, or a
 // single one if it is a deletion, has staged results or cannot be read.
 func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *engine.Batch {
-	skipped := &engine.Batch{ID: batch.ID, Now: batch.Now}
+	skipped := &engine.Batch{ID: batch.ID, Now: batch.Now, Version: batch.Version}
 	add := func(step string, tuple []byte) {
 		skipped.Rejected = append(skipped.Rejected, engine.DeadLetter{Step: step, Code: engine.CodeSkipped, Error: cause, Tuple: tuple})
 	}
@@ -34,6 +35,9 @@ func (o *owner) skippedBatch(e *log.Entry, batch *engine.Batch, cause string) *e
 		for row, source := 0, o.job.Plan.Sources[i].Node; table != nil && row < table.Len; row++ {
 			add(source.Path, codec.AppendTuple(nil, source.Schema, table.Cols, row))
 		}
+	}
+	for _, letter := range e.Retried {
+		skipped.Rejected = append(skipped.Rejected, retry.Skipped(letter, batch.Version, cause))
 	}
 	switch {
 	case e.Unreadable != nil:
