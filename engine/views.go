@@ -7,6 +7,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/views"
 )
 
 // finishViews ends a batch in the views, whose stages have by now received the tuples of the streams.
@@ -82,6 +83,14 @@ func Seed(ctx context.Context, p *plan.Plan, now int64) *Changes {
 		return nil
 	}
 	return e.Take()
+}
+
+// ViewRemains says what an erasure cannot take out of a view.
+type ViewRemains = views.Remains
+
+// RemainsInView tells, from the plan alone, what may remain of an erasure's tuples in a view.
+func RemainsInView(view *plan.View, erasure *Erasure) ViewRemains {
+	return views.RemainsIn(view, erasure)
 }
 
 // noRows is the StateReader of a job that has stored nothing.

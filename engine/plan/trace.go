@@ -16,6 +16,8 @@ type Trace struct {
 	// Field is the name that was asked for.
 	Field   string
 	carries map[Origin]bool
+	// summaries has the carriers that say nothing of whose their row is, such as max(customer) and its copies.
+	summaries map[Origin]bool
 }
 
 // Origin is a field of the tuples that leave a node.
@@ -31,9 +33,22 @@ type Tracer interface {
 	Origins(node *Node, field int) (origins []Origin, isCopy bool)
 }
 
+// Matcher is a Tracer that emits only tuples in which some fields of its inputs are equal, as an inner join does.
+type Matcher interface {
+	// Equals returns the fields that one which leaves the node is equal to, besides its origins. It carries the value if one
+	// of them does, but does not make them carriers: a customer's id is not erased from a source that calls it something else.
+	Equals(node *Node, field int) []Origin
+}
+
+// Summarizer is a Tracer that gives a tuple fields which are made from other tuples, as aggregates are.
+type Summarizer interface {
+	// Summarizes reports whether a field that leaves is one of those.
+	Summarizes(field int) bool
+}
+
 // Trace follows the fields that have this name, in any case.
 func (p *Plan) Trace(field string) *Trace {
-	t := &Trace{Field: field, carries: map[Origin]bool{}}
+	t := &Trace{Field: field, carries: map[Origin]bool{}, summaries: map[Origin]bool{}}
 	earlier, later := map[Origin][]Origin{}, map[Origin][]Origin{}
 	for _, node := range p.Streams.Nodes {
 		for position, each := range node.Schema {
@@ -41,18 +56,40 @@ func (p *Plan) Trace(field string) *Trace {
 			if t.IsNamed(each.Name) {
 				t.carries[here] = true
 			}
-			origins, isCopy := originsOf(node, position)
-			for _, origin := range origins {
+			for _, origin := range node.valuesFrom(position) {
 				later[origin] = append(later[origin], here)
 			}
-			if isCopy {
+			if origins, isCopy := node.Origins(position); isCopy {
 				earlier[here] = origins
 			}
 		}
 	}
 	t.spread(earlier)
 	t.spread(later)
+	for _, node := range p.Streams.Nodes {
+		for _, field := range t.In(node) {
+			t.summaries[Origin{node, field}] = t.isSummary(node, field)
+		}
+	}
 	return t
+}
+
+// isSummary is for a carrier, once the nodes before its own are done.
+func (t *Trace) isSummary(node *Node, field int) bool {
+	if op, ok := node.Op.(Summarizer); ok && op.Summarizes(field) {
+		return true
+	}
+	carriers := slices.DeleteFunc(node.valuesFrom(field), func(origin Origin) bool { return !t.carries[origin] })
+	return len(carriers) > 0 && !slices.ContainsFunc(carriers, func(origin Origin) bool { return !t.summaries[origin] })
+}
+
+// valuesFrom returns all the fields whose values one that leaves the node can have.
+func (n *Node) valuesFrom(field int) []Origin {
+	origins, _ := n.Origins(field)
+	if op, ok := n.Op.(Matcher); ok {
+		origins = append(origins, op.Equals(n, field)...)
+	}
+	return origins
 }
 
 func (t *Trace) spread(links map[Origin][]Origin) {
@@ -68,6 +105,9 @@ func (t *Trace) spread(links map[Origin][]Origin) {
 		}
 	}
 }
+
+// Origins is Tracer.Origins for a node with any op.
+func (n *Node) Origins(field int) (origins []Origin, isCopy bool) { return originsOf(n, field) }
 
 func originsOf(node *Node, field int) (origins []Origin, isCopy bool) {
 	if tracer, ok := node.Op.(Tracer); ok {
@@ -94,21 +134,33 @@ func (n *Node) OriginsByLineage(field int) (origins []Origin, isCopy bool) {
 }
 
 // keepsValue has the functions whose result is their first argument, if need be in another type or spelling.
-var keepsValue = []string{"cast", "nullif", "lower", "upper", "btrim", "ltrim", "rtrim"}
+var keepsValue = []string{"cast", "lower", "upper", "btrim", "ltrim", "rtrim"}
 
 // OriginsOf is Tracer.Origins for an expression on the tuples that leave a node.
 func OriginsOf(e *expr.Expr, input *Node) (origins []Origin, isCopy bool) {
-	var alternatives []*expr.Expr
 	switch part := e.Outermost(); {
 	case part.Form == expr.FormColumn:
 		return []Origin{{input, part.Position}}, true
 	case part.Form == expr.FormCall && slices.Contains(keepsValue, part.Name):
 		origins, isCopy = OriginsOf(part.Args[0], input)
 		return origins, isCopy && part.Name == "cast"
+	}
+	for _, alternative := range Alternatives(e) {
+		more, _ := OriginsOf(alternative, input)
+		origins = append(origins, more...)
+	}
+	return origins, false
+}
+
+// Alternatives returns the parts of an expression that gives the value of one of them, or null. For any other it returns nil.
+func Alternatives(e *expr.Expr) (alternatives []*expr.Expr) {
+	switch part := e.Outermost(); {
+	case part.Form == expr.FormCall && part.Name == "nullif":
+		return part.Args[:1]
 	case part.Form == expr.FormCoalesce:
-		alternatives = part.Args
+		return part.Args
 	case part.Form == expr.FormBind:
-		alternatives = part.Args[1:]
+		return part.Args[1:]
 	case part.Form == expr.FormCase:
 		for i, arg := range part.Args {
 			if i%2 == 1 || i == len(part.Args)-1 {
@@ -116,12 +168,11 @@ func OriginsOf(e *expr.Expr, input *Node) (origins []Origin, isCopy bool) {
 			}
 		}
 	}
-	for _, alternative := range alternatives {
-		more, _ := OriginsOf(alternative, input)
-		origins = append(origins, more...)
-	}
-	return origins, false
+	return alternatives
 }
+
+// IsCarrier reports whether a field carries the value.
+func (t *Trace) IsCarrier(field Origin) bool { return t.carries[field] }
 
 // IsNamed reports whether this is the field's name.
 func (t *Trace) IsNamed(name string) bool { return strings.EqualFold(name, t.Field) }
@@ -154,6 +205,9 @@ func (t *Trace) NamesIn(node *Node) (names []string) {
 // not among them: last(customer) does not make a day's total that customer's.
 func (t *Trace) InState(state *State) (fields []int) {
 	own, names := state.Fields(), t.NamesIn(state.Writer)
+	if state.IsView() {
+		names = slices.DeleteFunc(names, func(name string) bool { return t.summaries[Origin{state.Writer, state.Writer.Schema.Find(name)}] })
+	}
 	if state.Aggregation != nil {
 		own = own[:state.KeyCount]
 	}

@@ -12,22 +12,32 @@ import (
 
 // Origins implements plan.Tracer.
 func (op *Aggregate) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
-	return aggregatedOrigins(op.Aggregation, node, field)
+	if !op.Summarizes(field) {
+		return node.OriginsByLineage(field)
+	}
+	// Inside a view, the node has other names for the values than its aggregation has.
+	return chosenOrigins(op.Aggregation, node, op.Aggregation.Schema[field].Name), false
+}
+
+// Summarizes implements plan.Summarizer.
+func (op *Aggregate) Summarizes(field int) bool {
+	return len(op.Aggregation.Key) <= field && field < len(op.Aggregation.Schema)
 }
 
 // Origins implements plan.Tracer.
 func (op *Window) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
-	return aggregatedOrigins(op.Aggregation, node, field)
-}
-
-func aggregatedOrigins(aggregation *agg.Aggregation, node *plan.Node, field int) (origins []plan.Origin, isCopy bool) {
-	if origins, isCopy = node.OriginsByLineage(field); origins != nil {
+	if origins, isCopy := node.OriginsByLineage(field); origins != nil {
 		return origins, isCopy
 	}
-	if chosen := aggregation.Chosen(node.Schema[field].Name); chosen != nil {
+	return chosenOrigins(op.Aggregation, node, node.Schema[field].Name), false
+}
+
+// chosenOrigins returns the fields among whose values the named one of an aggregation's is chosen.
+func chosenOrigins(aggregation *agg.Aggregation, node *plan.Node, name string) (origins []plan.Origin) {
+	if chosen := aggregation.Chosen(name); chosen != nil {
 		origins, _ = plan.OriginsOf(chosen, node.Inputs[0].From)
 	}
-	return origins, false
+	return origins
 }
 
 // Erase implements exec.Eraser.

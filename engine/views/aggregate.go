@@ -138,7 +138,10 @@ func (s *aggregateOperator) Finish() error {
 		s.groups.Add(nil)
 		s.openGroup(nil)
 	}
-	return s.flush()
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.erase()
 }
 
 // nameOf returns the key of a group's head, for part 0, or the name of the tree of the bag with one less.

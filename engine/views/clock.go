@@ -104,12 +104,19 @@ func (s *clockOperator) Receive(_ int, rows column.Rows) error {
 		}
 	}
 	if s.edits.isFull() {
-		return s.Finish()
+		return s.flush()
 	}
 	return nil
 }
 
 func (s *clockOperator) Finish() error {
+	if err := s.flush(); err != nil {
+		return err
+	}
+	return s.erase()
+}
+
+func (s *clockOperator) flush() error {
 	defer s.edits.reset()
 	s.alarm.isStale = true
 	if s.boundary == nil {

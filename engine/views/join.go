@@ -189,7 +189,8 @@ func (s *joinOperator) joinKey(group int32) error {
 func (s *joinOperator) probe(group int32, other *bucket, hadRows, hasRows bool) error {
 	key, side := s.groups.Key(group), 1-s.side
 	flips := hadRows != hasRows && (s.op.showsAlone(side, hadRows) || s.op.showsAlone(side, hasRows))
-	if other.rows == 0 || !flips && !s.op.Kind.GivesPairs() {
+	// Only an erasure withdraws rows from a join that has no weights to give.
+	if other.rows == 0 || !flips && !s.op.Kind.GivesPairs() || !s.op.IsWeighted && s.weights[0] < 0 {
 		return nil
 	}
 	if other.withdrawals > 0 {
@@ -260,4 +261,9 @@ func (s *joinOperator) emitAlone(side int, row []byte, isMatched bool, weight in
 
 var marks = map[bool][]byte{false: appendInt(nil, 0), true: appendInt(nil, 1)}
 
-func (s *joinOperator) Finish() error { return s.out.flush() }
+func (s *joinOperator) Finish() error {
+	if err := s.erase(); err != nil {
+		return err
+	}
+	return s.out.flush()
+}

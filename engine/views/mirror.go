@@ -134,6 +134,9 @@ func (s *mirrorOperator) Finish() error {
 		if err := s.expire(); err != nil {
 			return err
 		}
+		if err := s.erase(); err != nil {
+			return err
+		}
 	}
 	return s.out.flush()
 }

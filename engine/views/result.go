@@ -103,7 +103,10 @@ func (s *resultOperator) Finish() error {
 	if err != nil {
 		return err
 	}
-	return s.added.Drain(s.VectorSize(), s.applyPairs)
+	if err := s.added.Drain(s.VectorSize(), s.applyPairs); err != nil {
+		return err
+	}
+	return s.erase()
 }
 
 func (s *resultOperator) applyPairs(pairs column.Rows) error {

@@ -62,6 +62,9 @@ func (s *topOperator) Finish() error {
 	if err := s.partitions.Finish(); err != nil {
 		return err
 	}
+	if err := s.erase(); err != nil {
+		return err
+	}
 	return s.backlog.save()
 }
 

@@ -17,6 +17,8 @@
 // An operator has one table of byte strings by key (blobs.go), with rows in the form of encoding.go. On that, a join keeps
 // runs of rows for each key (join_bucket.go). Whatever needs an order keeps a B+ tree for each group (tree.go), so that a
 // change costs a few pages however large its group is, and one row of Postgres holds many tuples.
+//
+// An erasure is the one time that an operator drops rows which its input has not withdrawn: see erasure.go.
 package views
 
 import (
