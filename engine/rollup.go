@@ -11,11 +11,12 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// Rollup merges a state's rows down to some of its key's fields. It merges accumulators, so that averages, distinct
+// Rollup merges a state's rows down to some of its key's fields, or to values computed from them. It merges accumulators, so that averages, distinct
 // counts and percentiles come out right. A value that depends on order, or that is no aggregate, is null.
 type Rollup struct {
 	state   *plan.State
 	kept    []int
+	fields  column.Schema
 	context expr.Context
 	grouper *exec.Grouper
 	groups  *agg.Groups
@@ -31,11 +32,13 @@ type Rollup struct {
 	since   [][]int64
 }
 
-// NewRollup merges down to the key's fields at these positions, as of a batch.
-func NewRollup(state *plan.State, kept []int, batchID BatchID, now int64) *Rollup {
+// NewRollup merges down to the fields at these positions, as of a batch. They are those of the key, or computed ones, which
+// follow the state's columns.
+func NewRollup(state *plan.State, kept []int, batchID BatchID, now int64, computed ...column.Field) *Rollup {
+	fields := column.Pick(slices.Concat(state.Columns, computed), kept)
 	r := &Rollup{
-		state: state, kept: kept, context: expr.Context{BatchID: batchID, Now: now, PartitionCount: 1},
-		grouper: exec.NewGrouper(column.Pick(state.Columns, kept), kept),
+		state: state, kept: kept, fields: fields, context: expr.Context{BatchID: batchID, Now: now, PartitionCount: 1},
+		grouper: exec.NewGrouper(fields, kept),
 		rowKeys: exec.NewKeyEncoder(exec.Positions(state.KeyCount)), since: make([][]int64, len(state.Sets)),
 	}
 	r.aggregation = state.Aggregation
@@ -60,7 +63,7 @@ func (r *Rollup) Size() int {
 	return size
 }
 
-// Add merges rows that have all of the state's columns. No row may come twice.
+// Add merges rows that have all of the state's columns, and then the computed fields. No row may come twice.
 func (r *Rollup) Add(rows column.Rows) {
 	if len(rows.Sel) == 0 {
 		return
@@ -70,6 +73,7 @@ func (r *Rollup) Add(rows column.Rows) {
 		return
 	}
 	r.groups.Begin(len(r.grouper.Opened))
+	rows.Cols = slices.Clip(rows.Cols[:len(r.state.Columns)])
 	if r.arguments != nil {
 		r.arguments.Evaluate(rows)
 		r.groups.Fold(r.grouper.GroupOf, r.arguments)
@@ -123,7 +127,7 @@ func (r *Rollup) Result() (column.Schema, *column.Table, error) {
 	for _, col := range values.Cols {
 		col.AppendNulls(keys.Len - col.Len())
 	}
-	schema := slices.Concat(column.Pick(r.state.Columns, r.kept), valueFields)
+	schema := slices.Concat(r.fields, valueFields)
 	return schema, &column.Table{Cols: slices.Concat(keys.Cols, values.Cols), Len: keys.Len}, nil
 }
 

@@ -111,7 +111,7 @@ func (t *Table) deleteChosen(ctx context.Context, tx pgx.Tx, rows *column.StateR
 		tids[i] = pgtype.TID{BlockNumber: binary.BigEndian.Uint32(place), OffsetNumber: binary.BigEndian.Uint16(place[4:]), Valid: true}
 	}
 	var deletes pgx.Batch
-	t.queueMemberDeletes(&deletes, vector(keys))
+	t.queueMemberDeletes(&deletes, vector(keys), at)
 	deletes.Queue("DELETE FROM "+t.name+" WHERE ctid = ANY((SELECT $1::tid[])::tid[])", tids)
 	if t.History > 0 {
 		t.queueRemovals(&deletes, vector(keys), at)

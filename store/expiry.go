@@ -67,32 +67,45 @@ func prefixedSQL(key, prefix string) string {
 }
 
 // queueMemberDeletes removes the members of rows that are about to be deleted.
-func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector) {
+func (t *Table) queueMemberDeletes(batch *pgx.Batch, keys vector, at Position) {
 	for _, members := range t.members {
-		batch.Queue(fmt.Sprintf(`
+		sql := fmt.Sprintf(`
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
 				SELECT found.ctid FROM %[2]s state, LATERAL (SELECT ctid FROM %[1]s member WHERE %[3]s AND %[4]s OFFSET 0) found
-				WHERE state._key = ANY($1)))`, members.name, t.name, prefixedSQL("member._key", "state._key"), t.sameKeySQL(members)), keys)
+				WHERE state._key = ANY($1)))`, members.name, t.name, prefixedSQL("member._key", "state._key"), t.sameKeySQL(members))
+		if members.History == 0 {
+			batch.Queue(sql, keys)
+			continue
+		}
+		batch.Queue(`WITH removed AS (`+sql+` RETURNING _key) `+members.removalsSQL("_key FROM removed", at), keys, at.BatchID, at.AcceptedAt)
 	}
 }
 
 // SweepMembers looks at the slice of a set's pages from a key on, and removes those whose row has expired and been
-// swept or begun again. It returns the key to go on from, or nil at the end.
+// swept or begun again. A page stays, with its versions, for as long as the history has a version of the row that counts it.
+// It returns the key to go on from, or nil at the end.
 func (s *Store) SweepMembers(ctx context.Context, t *Table, set int, from []byte) (next []byte, err error) {
 	members := t.members[set]
 	// A page's key is its row's key followed by its name. A key so long that it is hashed does not show its row, so
 	// that page stays. It is harmless, since a member of an expired row is never counted.
 	rowKey := fmt.Sprintf("substr(member._key, 1, greatest(length(member._key) - length(member.%s) - 2, 0))", members.ColumnNames[t.KeyCount])
+	since, rowSince := members.ColumnNames[t.KeyCount+1], t.ColumnNames[t.Sets[set].Since]
+	isUnused, removeVersions := fmt.Sprintf("member.%s IS DISTINCT FROM (SELECT %s FROM %s WHERE _key = %s)", since, rowSince, t.name, rowKey), "SELECT"
+	if t.History > 0 {
+		isUnused += fmt.Sprintf(" AND NOT EXISTS (SELECT FROM %s WHERE _key = %s AND %s = member.%s OFFSET 0)", t.versions(), rowKey, rowSince, since)
+		removeVersions = "DELETE FROM " + members.versions() + " WHERE _key = ANY(ARRAY(SELECT _key FROM removed))"
+	}
 	err = s.owners.QueryRow(ctx, fmt.Sprintf(`
 		WITH slice AS (SELECT ctid, * FROM %[1]s WHERE _key >= $1 ORDER BY _key LIMIT $2),
 		removed AS (
 			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
 				SELECT ctid FROM %[1]s WHERE ctid = ANY(ARRAY(
-					SELECT member.ctid FROM slice member WHERE length(member._key) <= %[6]d AND member.%[4]s IS DISTINCT FROM
-						(SELECT %[5]s FROM %[2]s WHERE _key = %[3]s)))
-				FOR UPDATE SKIP LOCKED)))
+					SELECT member.ctid FROM slice member WHERE length(member._key) <= %[2]d AND %[3]s))
+				FOR UPDATE SKIP LOCKED))
+			RETURNING _key),
+		versions AS (%[4]s)
 		SELECT CASE WHEN count(*) = $2 THEN (array_agg(_key ORDER BY _key DESC))[1] END FROM slice`,
-		members.name, t.name, rowKey, members.ColumnNames[t.KeyCount+1], t.ColumnNames[t.Sets[set].Since], column.MaxPlainKey),
+		members.name, column.MaxPlainKey, isUnused, removeVersions),
 		append([]byte{}, from...), sliceRows).Scan(&next)
 	return next, classify(err)
 }

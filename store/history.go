@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/jackc/pgx/v5"
 
@@ -35,9 +36,19 @@ func (t *Table) createVersionsSQL() []string {
 
 // startHistory makes a table's present rows its oldest versions, and the committed batch the oldest that can be read.
 func (d *ddl) startHistory(ctx context.Context, t *Table) {
-	if t.History == 0 {
-		return
+	// The sets of a count(distinct) that an update adds have been empty for as far back as their state's history goes.
+	if isNew := t.Generation == t.generation && t.RebuiltAt == 0; t.History > 0 && (!t.holdsMembers || !isNew) {
+		d.recordPresentRows(ctx, t)
 	}
+}
+
+// addHistory gives a history to a table of members that was stored without one.
+func (d *ddl) addHistory(ctx context.Context, t *Table) {
+	d.run(ctx, "LOCK "+t.name+" IN SHARE MODE;"+strings.Join(t.createVersionsSQL(), ";"))
+	d.recordPresentRows(ctx, t)
+}
+
+func (d *ddl) recordPresentRows(ctx context.Context, t *Table) {
 	const progress = `tine.progress WHERE job_id = $1 AND generation = $2`
 	d.run(ctx, fmt.Sprintf(`INSERT INTO %s (%s, _at, _gone) SELECT %[2]s, accepted_at, false FROM %s, %s`,
 		t.versions(), t.columnList(len(t.Columns)), t.name, progress), t.job, t.generation)
@@ -85,8 +96,12 @@ func (w *writes) addVersions(t *Table, versions Versions) {
 }
 
 func (t *Table) queueRemovals(batch *pgx.Batch, keys vector, at Position) {
-	batch.Queue(`INSERT INTO `+t.versions()+` (_key, _batch_id, _at, _gone) SELECT unnest($1::bytea[]), $2, $3, true`+t.replaceVersionsSQL(at.BatchID),
-		keys, at.BatchID, at.AcceptedAt)
+	batch.Queue(t.removalsSQL("unnest($1::bytea[])", at), keys, at.BatchID, at.AcceptedAt)
+}
+
+// removalsSQL records that the batch $2, at the time $3, has removed the rows whose keys are selected.
+func (t *Table) removalsSQL(keys string, at Position) string {
+	return `INSERT INTO ` + t.versions() + ` (_batch_id, _at, _gone, _key) SELECT $2, $3, true, ` + keys + t.replaceVersionsSQL(at.BatchID)
 }
 
 // PositionAt returns the position of a committed batch, and whether the table's history still reaches back to it.
@@ -101,6 +116,16 @@ func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID BatchID) (a
 			AND coalesce((SELECT _at >= now() - $4::interval FROM %[1]s WHERE _batch_id > $1 ORDER BY _batch_id LIMIT 1), true)`,
 		t.versions(), t.job.table("log")), batchID, t.job, t.name, t.History).Scan(&at.AcceptedAt, &kept)
 	return at, kept, classify(err)
+}
+
+// MembersFrom returns the first batch for which the histories of a table's sets have all their members.
+func (s *Snapshot) MembersFrom(ctx context.Context, t *Table) (first BatchID, err error) {
+	names := make([]string, len(t.members))
+	for i, members := range t.members {
+		names[i] = members.name
+	}
+	err = s.tx.QueryRow(ctx, `SELECT coalesce(max(oldest_batch), 0) FROM tine.histories WHERE job_id = $1 AND state_table = ANY($2)`, t.job, names).Scan(&first)
+	return first, classify(err)
 }
 
 // soughtVersionsSQL is a relation with the versions that were current just after a batch, in the order of their keys. It steps

@@ -37,7 +37,15 @@ func (s *Store) Upgrade(ctx context.Context, u Upgrade) error {
 		}
 		before := tablesOf(u.Job, u.Recorded)
 		for _, t := range tablesOf(u.Job, u.Bound) {
-			if err := widen(ctx, tx, u.Job.Name, tableNamed(before, t.Name), t); err != nil {
+			from := tableNamed(before, t.Name)
+			if t.History > 0 && from.History == 0 {
+				d := &ddl{tx: tx}
+				if d.addHistory(ctx, from); d.err != nil {
+					return d.outcome()
+				}
+				from.History = t.History
+			}
+			if err := widen(ctx, tx, u.Job.Name, from, t); err != nil {
 				return err
 			}
 		}

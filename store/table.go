@@ -20,6 +20,8 @@ type Table struct {
 	upsertSQL, updateSQL string
 	// members has the table of each of Sets.
 	members []*Table
+	// holdsMembers says that the table is one of another's members.
+	holdsMembers bool
 	// finals is set in a keyed source. It has a row once any of the source's rows has left it by becoming final.
 	finals *Table
 	// swept says that a sweep may remove a row while the owner still has it in its cache.
@@ -47,7 +49,7 @@ func Tables(job Status, l *layout.Layout) []*Table {
 		}
 		for _, set := range t.Sets {
 			members := tableNamed(tables, set.Members)
-			t.members, members.swept = append(t.members, members), t.Expires()
+			t.members, members.swept, members.holdsMembers = append(t.members, members), t.Expires(), true
 		}
 	}
 	return tables

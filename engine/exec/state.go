@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
 )
 
@@ -194,8 +195,8 @@ func (s *State) WriteChanges(ctx context.Context) error {
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
-			if writer := s.Definition.Writer; writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil {
-				c.dropRepeatedChanges() // Several turns, or several tuples of a keyed source, may have changed one row.
+			if writer := s.Definition.Writer; writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil || s.Definition.Role == layout.Companion {
+				c.dropRepeatedChanges() // Several turns, tuples of a keyed source or members of a set may have changed one row.
 			}
 			c.appendVersions(&s.Versions, c.changed, batch)
 		}

@@ -92,7 +92,13 @@ func complete(types map[int][]column.Type, planned *Layout) (*Layout, error) {
 		}
 		tables[number] = first
 	}
-	return New(tables...), nil
+	l := New(tables...)
+	for _, t := range l.Tables {
+		for _, set := range t.Sets {
+			l.Table(set.Members).History = 0 // Members had none yet.
+		}
+	}
+	return l, nil
 }
 
 // inFirstFormat returns the table without what later formats have appended to it or its accumulators. Those columns come

@@ -100,6 +100,7 @@ func build(doc *topology.Topology, registry Registry, options Options) (*Plan, e
 	if len(b.diagnostics) == 0 && !b.IsExhausted() {
 		b.findLoops()
 		b.finishViews()
+		b.plan.shareHistoriesWithSets()
 		b.plan.findJoinedSources()
 		if !b.stored {
 			b.refuseCountedVersions()

@@ -151,6 +151,15 @@ func (f *FlowBuilder) applyStorage(state *State, rows Tuples, storage topology.S
 	state.expireAfter(storage.TTL)
 }
 
+// shareHistoriesWithSets keeps the members of each count(distinct) for as long as the rows that count them, so that those can be rolled up.
+func (p *Plan) shareHistoriesWithSets() {
+	for _, state := range p.States {
+		for _, members := range state.Sets {
+			members.History = state.History
+		}
+	}
+}
+
 func (s *State) expireAfter(ttl time.Duration) {
 	s.TTL = ttl
 	if ttl > 0 {

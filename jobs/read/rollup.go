@@ -3,25 +3,21 @@ package read
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/memory"
-	"github.com/tine-stream/tine/engine/nearest"
-	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
 
-// rollup is a request to merge a state's chosen rows down to some of their key's fields. Each page merges them anew.
+// rollup is a request to merge a state's chosen rows down to some of their key's fields, or to expressions over those. Each page merges them anew.
 type rollup struct {
 	job    *registry.Job
 	chosen *filter.Matcher
-	// kept has the positions of the key's fields that tell the groups apart.
-	kept []int
+	terms  *rollupTerms
 	// groups orders and pages the merged rows, as if they were a table.
 	groups store.Selection
 	// maxBytes bounds the groups that are being merged at one time.
@@ -60,20 +56,17 @@ func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRe
 		return nil, err
 	}
 	state := chosen.State
-	kept, err := parseRollup(*request.Rollup, state)
+	terms, err := parseRollup(*request.Rollup, state, r.config.MaxWhereDepth)
 	if err != nil {
 		return nil, err
-	}
-	if request.AsOf != nil && len(state.Sets) > 0 {
-		return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup cannot go with as_of in a state with count(distinct), whose members have no history; approx_count_distinct can")
 	}
 	if request.AsOf != nil && *request.AsOf < chosen.Selection.Table.RollupsFrom {
 		return nil, joberr.Errorf(joberr.ErrGone, "as_of: a rebuild changed the values of state %q at batch %d, so earlier rows can be read but not rolled up",
 			state.Name, chosen.Selection.Table.RollupsFrom)
 	}
 	chosen.Selection.Whole = true
-	fields := slices.Concat(column.Pick(state.Columns, kept), state.Fields()[state.KeyCount:])
-	u := &rollup{job: j, chosen: chosen, kept: kept, maxBytes: int(r.config.Memory.Size())}
+	fields := slices.Concat(terms.fields, state.Fields()[state.KeyCount:])
+	u := &rollup{job: j, chosen: chosen, terms: terms, maxBytes: int(r.config.Memory.Size())}
 	u.groups.Table = &store.Table{Table: layout.Table{Name: state.Name + " by " + *request.Rollup, Columns: fields, ValueCount: len(fields), Shown: named(fields)}}
 	if err := setOrder(j, &u.groups, request); err != nil {
 		return nil, err
@@ -82,6 +75,20 @@ func (r *Reader) newRollup(ctx context.Context, j *registry.Job, request StateRe
 }
 
 func (u *rollup) fields() column.Schema { return u.groups.Table.Columns }
+
+// checkMembers returns an ErrGone if the roll-up is of a batch from before the members of its sets were recorded.
+func (u *rollup) checkMembers(ctx context.Context, snapshot *store.Snapshot) error {
+	asOf := u.chosen.Selection.AsOf
+	if asOf == nil || len(u.chosen.State.Sets) == 0 {
+		return nil
+	}
+	first, err := snapshot.MembersFrom(ctx, u.chosen.Selection.Table)
+	if err == nil && asOf.BatchID < first {
+		return joberr.Errorf(joberr.ErrGone, "as_of: state %q has the members of its count(distinct) only from batch %d on, so earlier rows can be read but not rolled up",
+			u.chosen.State.Name, first)
+	}
+	return err
+}
 
 // named returns the positions of the fields that users see. A view's hidden ones have no name.
 func named(fields column.Schema) []int {
@@ -92,25 +99,4 @@ func named(fields column.Schema) []int {
 		}
 	}
 	return positions
-}
-
-func parseRollup(text string, state *plan.State) (kept []int, err error) {
-	if text == "" {
-		return nil, nil
-	}
-	key := state.Columns[:state.KeyCount]
-	for name := range strings.SplitSeq(text, ",") {
-		if key.Find(name) < 0 {
-			name = strings.TrimSpace(name)
-		}
-		switch position := key.Find(name); {
-		case position < 0:
-			return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup: the state's key has no field %q%s", name, nearest.Hint(name, key.Names()))
-		case slices.Contains(kept, position):
-			return nil, joberr.Errorf(joberr.ErrBadParameter, "rollup: field %q is named twice", name)
-		default:
-			kept = append(kept, position)
-		}
-	}
-	return kept, nil
 }

@@ -28,6 +28,9 @@ const hashCount = 1 << 32
 var errTooManyGroups = errors.New("the groups of one pass do not fit in memory")
 
 func (u *rollup) fillPage(ctx context.Context, snapshot *store.Snapshot, p *page) error {
+	if err := u.checkMembers(ctx, snapshot); err != nil {
+		return err
+	}
 	p.rows = column.NewStateRows(u.fields())
 	for start, width := uint64(0), uint64(hashCount); start < hashCount; {
 		hashes, wasFull := hashRange{start, min(start+width, hashCount)}, p.hasMore
@@ -56,7 +59,7 @@ func (u *rollup) fillPage(ctx context.Context, snapshot *store.Snapshot, p *page
 // merge makes one pass, and returns its groups.
 func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, hashes hashRange) (*engine.Rollup, error) {
 	state := u.chosen.State
-	merged := engine.NewRollup(state, u.kept, p.at.BatchID, p.at.AcceptedAt.UnixMicro())
+	merged := engine.NewRollup(state, u.terms.kept, p.at.BatchID, p.at.AcceptedAt.UnixMicro(), u.terms.computed...)
 	// A stream that is stopped, unlike one that fails, leaves the snapshot fit for another pass.
 	var stop error
 	goOn := func() bool {
@@ -68,13 +71,16 @@ func (u *rollup) merge(ctx context.Context, snapshot *store.Snapshot, p *page, h
 		if err != nil {
 			return false, err
 		}
-		merged.Add(column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: u.inPass(rows, matching, p, hashes)})
-		return goOn(), nil
+		return u.terms.compute(ctx, column.Rows{Cols: rows.Cols, Len: rows.Len, Sel: matching}, p.at, func(rows column.Rows) bool {
+			rows.Sel = u.inPass(rows, p, hashes)
+			merged.Add(rows)
+			return goOn()
+		})
 	})
 	byKey := maps.Clone(u.chosen.Selection.Bounds)
 	maps.DeleteFunc(byKey, func(position int, _ store.Ranges) bool { return position >= state.KeyCount })
 	for set := 0; set < len(state.Sets) && err == nil && stop == nil; set++ {
-		members := store.Selection{Table: u.job.Tables[state.Sets[set].Index], Bounds: byKey}
+		members := store.Selection{Table: u.job.Tables[state.Sets[set].Index], Bounds: byKey, AsOf: u.chosen.Selection.AsOf}
 		err = snapshot.Stream(ctx, members, func(rows *column.StateRows) (bool, error) {
 			merged.AddMembers(set, rows.Rows())
 			return goOn(), nil
@@ -96,14 +102,14 @@ func (u *rollup) checkSize(merged *engine.Rollup, p *page) error {
 
 // inPass returns those of the rows whose groups belong to a pass. If the page is in the order of keys, it also leaves
 // out the groups that cannot be on it.
-func (u *rollup) inPass(rows *column.StateRows, matching column.Selection, p *page, hashes hashRange) column.Selection {
+func (u *rollup) inPass(rows column.Rows, p *page, hashes hashRange) column.Selection {
 	byKey := len(u.groups.Order) == 0
 	if hashes == (hashRange{0, hashCount}) && (!byKey || u.groups.After == nil) {
-		return matching
+		return rows.Sel
 	}
 	var chosen column.Selection
-	keys := storedKeys(column.Pick(rows.Cols, u.kept), matching)
-	for i, row := range matching {
+	keys := storedKeys(column.Pick(rows.Cols, u.terms.kept), rows.Sel)
+	for i, row := range rows.Sel {
 		switch key := keys.Text(i); {
 		case !hashes.contains(key):
 		case byKey && u.groups.After != nil && bytes.Compare(key, u.groups.After.Key) <= 0:
@@ -136,7 +142,7 @@ func (u *rollup) keepFirst(p *page, groups *engine.Rollup) error {
 	if err != nil {
 		return joberr.Errorf(joberr.ErrInvalid, "rollup: %s", err.Error())
 	}
-	all := &column.StateRows{Table: *merged, Keys: storedKeys(merged.Cols[:len(u.kept)], column.All(merged.Len))}
+	all := &column.StateRows{Table: *merged, Keys: storedKeys(merged.Cols[:len(u.terms.kept)], column.All(merged.Len))}
 	appendRows(all, p.rows, column.All(p.rows.Len))
 	compare := func(row int32, cols []*column.Vector, other int, otherKey []byte) int {
 		return cmp.Or(column.CompareRows(u.groups.Order, all.Cols, int(row), cols, other), bytes.Compare(all.Keys.Text(int(row)), otherKey))

@@ -35,13 +35,14 @@ table's values, and if a table is still being copied.`,
 		Example: `  tine get wordcount counts --order-by -count --limit 10
   tine get wordcount counts word=cat word=dog --json
   tine get meter usage --where "day >= '2026-03-01'" --rollup customer
+  tine get meter hours --rollup "customer, date_trunc('day', hour, 'Europe/Paris') as day"
   tine get wordcount counts --format csv > counts.csv`,
 		Args: arguments(2, -1),
 	}, g.run, topologyNames, stateNames)
 	flags := cmd.Flags()
 	flags.StringVar(&g.options.Where, "where", "", "only the rows for which this `expression` is true")
 	flags.StringSliceVar(&g.options.OrderBy, "order-by", nil, "the `fields` to order by; a leading - descends")
-	flags.StringSliceVar(&g.options.Rollup, "rollup", nil, "merge the rows down to these `fields` of the key, or with '' to one row")
+	flags.StringArrayVar(&g.options.Rollup, "rollup", nil, "merge the rows down to these `terms`: fields of the key, or EXPR as NAME over them; with '' to one row")
 	flags.IntVar(&g.options.Limit, "limit", 0, "at most this many rows, up to 100000 (default all)")
 	flags.StringVar(&g.options.Cursor, "cursor", "", "go on after the page whose --json had this `cursor`")
 	flags.Int64Var(&g.asOf, "as-of", 0, "the state as this `batch` left it; it needs a history")
