@@ -43,6 +43,9 @@ func (s *server) guard(needed access, serve handler) handler {
 		return s.guardSignable(serve)
 	}
 	serve = s.checkIfMatch(serve)
+	if needed == scopeAdmin && s.config.Token == "" {
+		return s.withoutOtherOrigins(serve)
+	}
 	if needed == public || s.config.Token == "" {
 		return serve
 	}

@@ -35,10 +35,21 @@ func (s *server) checkLocal(r *http.Request) error {
 		return nil
 	case !isLoopback(r.Host):
 		return refuse(http.StatusForbidden, "the Host %q is not local: use localhost or 127.0.0.1, or start the server with --token or --insecure", r.Host)
-	case isCrossOrigin(r):
-		return refuse(http.StatusForbidden, "requests from another origin are refused unless the server is started with --token or --insecure")
+	case isCrossOrigin(r) && !s.isFromListedOrigin(r):
+		return refuse(http.StatusForbidden, "requests from another origin are refused unless the server is started with --token or --insecure, or has it as a --cors-origin")
 	}
 	return nil
+}
+
+// withoutOtherOrigins guards an admin's route on a server that has no token. A page on a listed origin may read and push
+// there, but a script that finds its way into that page cannot change or delete a topology.
+func (s *server) withoutOtherOrigins(serve handler) handler {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if !s.config.Insecure && isCrossOrigin(r) {
+			return refuse(http.StatusForbidden, "a page on another origin may only read and push, unless the server is started with --token")
+		}
+		return serve(w, r)
+	}
 }
 
 func isLoopback(hostAndPort string) bool {

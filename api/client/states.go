@@ -72,6 +72,21 @@ func (c *Client) StatePage(ctx context.Context, topology, state string, options 
 	return call[wire.StatePage](ctx, c, options.request(topology, state))
 }
 
+// PollState is StatePage for a caller that has read the same page before, and passes the ETag that came with it, or none the
+// first time. If the page would be the same, it returns nil and that ETag.
+func (c *Client) PollState(ctx context.Context, topology, state string, options StateOptions, etag string) (_ *wire.StatePage, nextETag string, err error) {
+	r := options.request(topology, state)
+	r.header = values{}.text("If-None-Match", etag)
+	page, header, err := callWithHeader[wire.StatePage](ctx, c, r)
+	switch {
+	case StatusOf(err) == http.StatusNotModified:
+		return nil, etag, nil
+	case err != nil:
+		return nil, etag, err
+	}
+	return &page, header.Get("ETag"), nil
+}
+
 // Rows yields the rows of page after page, and ends after an error. A later page may be as of a later batch;
 // for one snapshot, use Export.
 func (c *Client) Rows(ctx context.Context, topology, state string, options StateOptions) iter.Seq2[json.RawMessage, error] {

@@ -18,10 +18,16 @@ func (c *Client) CreateToken(ctx context.Context, token wire.TokenRequest) (wire
 	return call[wire.Token](ctx, c, request{method: http.MethodPost, path: "/v1/tokens", body: body})
 }
 
-// Tokens returns every token, oldest first.
+// Tokens returns every token that has not expired, oldest first.
 func (c *Client) Tokens(ctx context.Context) ([]wire.Token, error) {
-	answer, err := call[wire.Tokens](ctx, c, request{method: http.MethodGet, path: "/v1/tokens"})
+	answer, err := c.TokenPage(ctx, "", 0)
 	return answer.Tokens, err
+}
+
+// TokenPage returns at most limit tokens, or all if that is 0, after the page that gave the cursor.
+func (c *Client) TokenPage(ctx context.Context, cursor string, limit int) (wire.Tokens, error) {
+	query := values{}.text("cursor", cursor).number("limit", int64(limit))
+	return call[wire.Tokens](ctx, c, request{method: http.MethodGet, path: "/v1/tokens", query: query})
 }
 
 // RevokeToken ends the token that has this id.

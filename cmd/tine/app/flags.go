@@ -23,6 +23,8 @@ var neverEmpty = map[string]string{
 	"data-dir":     "use the default folder",
 	"token":        "serve without a token",
 	"listen":       "serve on the default address",
+	"tls-cert":     "serve plain HTTP",
+	"tls-key":      "serve plain HTTP",
 }
 
 // applyEnvironment gives each flag that is not on the command line the value of TINE_<FLAG>, if that is set.

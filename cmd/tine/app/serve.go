@@ -2,6 +2,7 @@ package app
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log"
 	"log/slog"
@@ -28,7 +29,7 @@ func newServeCommand(options Options) *cobra.Command {
 		Long:  "Run the server. Each flag can also be set in the environment: --database-url as TINE_DATABASE_URL.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := errors.Join(applyEnvironment(cmd.Flags()), checkToken(s.api.Token)); err != nil {
+			if err := errors.Join(applyEnvironment(cmd.Flags()), checkToken(s.api.Token), checkOrigins(s.api)); err != nil {
 				return err
 			}
 			logger := s.newLogger()
@@ -51,6 +52,10 @@ func newServeCommand(options Options) *cobra.Command {
 // serve starts each part in turn, serves until the context ends, and stops them in reverse order.
 func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	own, err := s.readConnections(os.Environ())
+	if err != nil {
+		return err
+	}
+	tlsConfig, err := newTLSConfig(s.tlsCert, s.tlsKey, logger)
 	if err != nil {
 		return err
 	}
@@ -89,6 +94,7 @@ func serve(ctx context.Context, s settings, logger *slog.Logger) (err error) {
 	defer stopMetrics()
 
 	server := newHTTPServer(api.New(manager, s.api), s.api.ClientTimeout, logger)
+	server.TLSConfig = tlsConfig
 	server.RegisterOnShutdown(manager.Drain)
 	return serveHTTP(ctx, server, limitClients(listener, s.maxConnections, s.api.ClientTimeout), logger)
 }
@@ -106,13 +112,17 @@ func startPostgres(ctx context.Context, options embedded.Options) (*embedded.Ser
 }
 
 func serveHTTP(ctx context.Context, server *http.Server, listener net.Listener, logger *slog.Logger) error {
+	scheme := "http://"
+	if server.TLSConfig != nil {
+		scheme, listener = "https://", tls.NewListener(listener, server.TLSConfig)
+	}
 	var serveErr error
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
 		serveErr = server.Serve(listener)
 	}()
-	logger.Info("serving", "url", "http://"+listener.Addr().String(), "version", version())
+	logger.Info("serving", "url", scheme+listener.Addr().String(), "version", version())
 	select {
 	case <-served:
 		return errors.Join(serveErr, server.Close())

@@ -37,16 +37,17 @@ const leastSlotRoomMiB = 2 << 10
 // settings are what the flags of serve set.
 type settings struct {
 	// spark is nil unless the server has a cluster for loads.
-	spark          *spark.Cluster
-	connections    connectionsFlag
-	listen         string
-	maxConnections int
-	maxSlotLag     int64
-	logLevel       slog.Level
-	logJSON        bool
-	postgres       embedded.Options
-	jobs           jobs.Config
-	api            api.Config
+	spark           *spark.Cluster
+	connections     connectionsFlag
+	listen          string
+	tlsCert, tlsKey string
+	maxConnections  int
+	maxSlotLag      int64
+	logLevel        slog.Level
+	logJSON         bool
+	postgres        embedded.Options
+	jobs            jobs.Config
+	api             api.Config
 }
 
 func (s *settings) declare(flags *pflag.FlagSet) {
@@ -54,6 +55,9 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` to serve on; any but loopback needs --token or --insecure")
 	flags.StringVar(&s.api.Token, "token", "", "admin `token`, without which no request to /v1 is served; best given as TINE_TOKEN")
 	flags.BoolVar(&s.api.Insecure, "insecure", false, "serve any interface, host and origin without a token")
+	flags.Var(originsFlag{&s.api.CORSOrigins}, "cors-origin", "an `origin`, such as https://app.example.com, whose pages may call the API; repeat it for more (default: none)")
+	flags.StringVar(&s.tlsCert, "tls-cert", "", "PEM `file` of the certificate and its chain, to serve HTTPS; it is read again when it changes")
+	flags.StringVar(&s.tlsKey, "tls-key", "", "PEM `file` of the certificate's private key")
 	flags.StringVar(&s.jobs.DatabaseURL, "database-url", "", "`URL` of Postgres (default: run a private one under --data-dir)")
 	flags.StringVar(&s.postgres.Dir, "data-dir", defaultDataDir(), "`folder` of the private Postgres")
 	flags.StringVar(&s.postgres.BinDir, "postgres-bin", "", "`folder` of initdb, pg_ctl and postgres (default: search, then download)")
