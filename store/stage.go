@@ -55,8 +55,12 @@ func (id StageID) afterAppend(ctx context.Context, tx pgx.Tx, lastBatchID BatchI
 }
 
 // StagedChunk returns one of a source's chunks. Its caller has a commit open, so it uses a pool in which no client's read queues.
-func (s *Store) StagedChunk(ctx context.Context, stage StageID, source string, number int) (data []byte, err error) {
-	err = s.lookups.QueryRow(ctx, `SELECT data FROM tine.staged_chunks WHERE stage_id = $1 AND source = $2 AND number = $3`, stage, source, number).Scan(&data)
+func (s *Store) StagedChunk(ctx context.Context, stage StageID, source string, number int) ([]byte, error) {
+	return stagedChunk(ctx, s.lookups, stage, source, number)
+}
+
+func stagedChunk(ctx context.Context, db querier, stage StageID, source string, number int) (data []byte, err error) {
+	err = db.QueryRow(ctx, `SELECT data FROM tine.staged_chunks WHERE stage_id = $1 AND source = $2 AND number = $3`, stage, source, number).Scan(&data)
 	if errors.Is(err, pgx.ErrNoRows) {
 		return nil, fmt.Errorf("%w: chunk %d of the changes of %q is missing", ErrCorrupt, number, source)
 	}

@@ -57,7 +57,10 @@ func (s *Store) SweepLog(ctx context.Context, job JobID, keep Retention) (Swept,
 			DELETE FROM %[1]s WHERE last_id BETWEEN (SELECT min(last_id) FROM oldest) AND (
 				SELECT max(last_id) FROM oldest WHERE before < $5
 				AND (%[2]s OR start < (SELECT bytes FROM tine.counters WHERE job_id = $1) - $3))
-			RETURNING length(data) AS size)
+			RETURNING last_id, accepted_at, length(data) AS size),
+		noted AS (
+			INSERT INTO tine.swept_logs AS old SELECT $1, max(last_id), max(accepted_at) FROM removed HAVING count(*) > 0
+			ON CONFLICT (job_id) DO UPDATE SET last_id = excluded.last_id, accepted_at = greatest(old.accepted_at, excluded.accepted_at))
 		`+sweptSQL+` FROM removed`, job.table("log"), olderSQL("accepted_at", "last_id", horizonSQL("$6", "$2"))),
 		keep.Age, keep.Bytes, sliceRows, sliceBytes, s.steadyNow())
 }

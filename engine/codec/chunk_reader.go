@@ -15,19 +15,11 @@ import (
 // DecodeChunk reads what AppendChunk wrote. Nothing in the result points into data.
 // An error wraps ErrCorrupt or ErrNewerFormat.
 func DecodeChunk(data []byte) (column.Schema, *column.Table, error) {
-	if len(data) <= checksumLen || binary.LittleEndian.Uint32(data) != crc32.Checksum(data[checksumLen:], castagnoli) {
-		return nil, nil, fmt.Errorf("%w: its checksum does not match", ErrCorrupt)
+	r, rows, err := startChunk(data)
+	if err != nil {
+		return nil, nil, err
 	}
-	r := chunkReaders.Get().(*chunkReader)
 	defer r.close()
-	r.rest = data[checksumLen:]
-	version := r.byte()
-	if version > chunkVersion {
-		return nil, nil, fmt.Errorf("%w: its format is %d, and this version reads up to %d", ErrNewerFormat, version, chunkVersion)
-	}
-	r.require(version > 0)
-	rows := r.count(math.MaxInt32)
-	r.fields = r.count(len(r.rest))
 	schema := make(column.Schema, r.fields)
 	table := &column.Table{Cols: make([]*column.Vector, len(schema)), Len: rows}
 	for i := 0; i < len(schema) && !r.failed; i++ {
@@ -35,9 +27,30 @@ func DecodeChunk(data []byte) (column.Schema, *column.Table, error) {
 		table.Cols[i] = r.column(schema[i].Type, rows)
 	}
 	if r.failed || len(r.rest) > 0 {
-		return nil, nil, fmt.Errorf("%w: its content does not follow format %d", ErrCorrupt, version)
+		return nil, nil, malformed(data)
 	}
 	return schema, table, nil
+}
+
+// startChunk checks a chunk's checksum and version, and returns a reader at its first field. The caller closes that.
+func startChunk(data []byte) (r *chunkReader, rows int, err error) {
+	if len(data) <= checksumLen || binary.LittleEndian.Uint32(data) != crc32.Checksum(data[checksumLen:], castagnoli) {
+		return nil, 0, fmt.Errorf("%w: its checksum does not match", ErrCorrupt)
+	}
+	version := data[checksumLen]
+	if version > chunkVersion {
+		return nil, 0, fmt.Errorf("%w: its format is %d, and this version reads up to %d", ErrNewerFormat, version, chunkVersion)
+	}
+	r = chunkReaders.Get().(*chunkReader)
+	r.rest = data[checksumLen+1:]
+	r.require(version > 0)
+	rows = r.count(math.MaxInt32)
+	r.fields = r.count(len(r.rest))
+	return r, rows, nil
+}
+
+func malformed(data []byte) error {
+	return fmt.Errorf("%w: its content does not follow format %d", ErrCorrupt, data[checksumLen])
 }
 
 // chunkReader consumes a chunk. Once it has failed, it has no bytes left and what it returns means nothing.
