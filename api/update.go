@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/layout"
@@ -20,7 +21,7 @@ import (
 //	@Description	A new or changed view is computed over all data so far while the old version serves, so the answer can be 202 without rebuild. The new version serves once the job's status is no longer rebuilding.
 //	@Param			topology		path		string	true	"The topology's name"
 //	@Param			discard			query		bool	false	"Drop the data that the new version cannot keep"
-//	@Param			rebuild			query		bool	false	"Compute the new version from the retained log while the old one serves, and then switch"
+//	@Param			rebuild			query		string	false	"With true, compute the new version from the retained log while the old one serves, and then switch. With the names of states, repeated or between commas, compute only those and what depends on them."
 //	@Param			dry_run			query		bool	false	"Only say what would happen"
 //	@Param			timeout			query		string	false	"How long to wait for the batches accepted so far, and for readers of the states"	default(30s)
 //	@Param			If-Match		header		string	false	"Go on only if the topology has one of these ETags"
@@ -30,7 +31,7 @@ import (
 //	@Success		202				{object}	wire.Update		"A rebuild is under way, or views are being computed"
 //	@Header			200,201,202		{string}	ETag			"For If-Match"
 //	@Header			201				{string}	Location		"The topology's path"
-//	@Failure		400				{object}	wire.Problem	"The document does not parse"
+//	@Failure		400				{object}	wire.Problem	"The document does not parse, or has no state that rebuild names"
 //	@Failure		409				{object}	wire.Problem	"Data would be lost, a view needs a part of the log that is gone, or an object of yours in Postgres would break"
 //	@Failure		412				{object}	wire.Problem	"If-Match or If-None-Match does not hold"
 //	@Failure		413				{object}	wire.Problem	"The document is too large"
@@ -40,7 +41,12 @@ func (s *server) putTopology(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	request := catalog.UpdateRequest{
 		Topology: r.PathValue("topology"), Allows: preconditionOf(r.Header),
-		Discard: p.flag("discard"), Rebuild: p.flag("rebuild"), DryRun: p.flag("dry_run"), Timeout: p.timeout(defaultTimeout),
+		Discard: p.flag("discard"), DryRun: p.flag("dry_run"), Timeout: p.timeout(defaultTimeout),
+	}
+	for _, list := range p.all("rebuild") {
+		for name := range strings.SplitSeq(list, ",") {
+			request.RebuildStates = append(request.RebuildStates, strings.TrimSpace(name))
+		}
 	}
 	if err := p.finish(); err != nil {
 		return err

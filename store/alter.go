@@ -24,7 +24,7 @@ type TableMapping struct {
 	KeepsHistory bool
 	// Past, unless nil, is the history that the state had before its rows were rebuilt.
 	Past *PriorHistory
-	// Recode is nil unless a widened field has been encoded in the rows, or in those of Past.
+	// Recode is nil unless a widened field has been encoded in the rows.
 	Recode Recoder
 	// NewPlaces is as in layout.TableMapping.
 	NewPlaces map[int]int

@@ -12,7 +12,7 @@ import (
 	"github.com/tine-stream/tine/engine/layout"
 )
 
-// A backfill is a rebuild that computes only some views. It gives them the rows of a state by keeping a copy of the
+// A backfill is a rebuild that computes only some views and states. It gives the views the rows of any other state by keeping a copy of the
 // serving version's table, and telling them of each change that it makes to the copy. So it needs no snapshot: it can stop
 // and go on at any time, and a pass that it makes while the serving version stands still leaves the two equal.
 
@@ -35,14 +35,12 @@ type Copy struct {
 // NewCopy starts a pass for one of a rebuild's tables, which is to get its rows by this mapping at the switch. columns has
 // the position in mapping.From of each of its columns, or layout.NoColumn. now is the time of the views.
 //
-// A keyed source that is replayed from the log is its own copy. Its final rows are left as they are.
+// A state that is replayed from the log is its own copy. Its final or expired rows are left as they are.
 func NewCopy(t *Table, mapping TableMapping, columns []int, now time.Time) *Copy {
-	c := &Copy{seen: t, from: mapping.From, compared: t.ShownPositions(), takes: "true", keeps: "true", next: []byte{}}
+	c := &Copy{seen: t.seen(), from: mapping.From, compared: t.ShownPositions(), takes: "true", keeps: "true", next: []byte{}}
 	at := fmt.Sprintf("'%s'::timestamptz", now.UTC().Format(time.RFC3339Nano))
 	if t.Backfill == layout.Replayed {
-		c.keeps = t.liveCondition(at)
-	} else {
-		c.seen = t.seen()
+		c.seen.name, c.keeps = t.name, t.liveCondition(at)
 	}
 	if c.from == nil {
 		return c

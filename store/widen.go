@@ -79,15 +79,17 @@ func refuseWidening(ctx context.Context, tx pgx.Tx, next []*Table, mappings []Ta
 // widen comes first in an alteration, while the tables have their old names.
 func (a alteration) widen(ctx context.Context) {
 	if a.Past != nil {
-		a.widenVersions(ctx, newWidening(a.Past.From, a.to, a.Past.Columns, a.Recode))
+		a.widenVersions(ctx, newWidening(a.Past.From, a.to, a.Past.Columns, nil))
 		return // The rows are a rebuild's, and have the new types.
 	}
 	w := a.wideningTo(a.to)
 	if !w.isNeeded() {
 		return
 	}
-	// To a reader with an older snapshot, a table that Postgres has rewritten seems empty. A new generation refuses that reader.
-	a.to.Generation = a.to.generation
+	if !a.to.Internal {
+		// To a reader with an older snapshot, a table that Postgres has rewritten seems empty. A new generation refuses that reader.
+		a.to.Generation = a.to.generation
+	}
 	if w.needsNewKeys() {
 		a.rewrite(ctx, w, w.from, "SELECT "+w.from.columnList(len(w.types))+" FROM "+w.from.name)
 	}

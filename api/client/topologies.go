@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/api/wire"
@@ -43,6 +44,9 @@ type ApplyOptions struct {
 	DryRun bool
 	// Discard drops the data that the new version cannot keep. Rebuild computes the new version from the log.
 	Discard, Rebuild bool
+	// RebuildStates computes only these states, views or keyed sources from the log, and what depends on them.
+	// Each is a name, or a path as in an Update's lists. It does not go with Rebuild.
+	RebuildStates []string
 	// IfMatch, an ETag, demands that the topology is unchanged since. CreateOnly demands that there is none.
 	IfMatch    string
 	CreateOnly bool
@@ -65,6 +69,12 @@ func (c *Client) Apply(ctx context.Context, topology string, document []byte, op
 	r := request{
 		method: http.MethodPut, path: pathOf(topology), body: document, header: values{}.text("If-Match", options.IfMatch),
 		query: values{}.flag("dry_run", options.DryRun).flag("discard", options.Discard).flag("rebuild", options.Rebuild).timeout(options.Timeout),
+	}
+	for _, name := range options.RebuildStates {
+		if !strings.Contains(name, ".") {
+			name = "states." + name // A state may be called true.
+		}
+		r.query.text("rebuild", name)
 	}
 	if options.CreateOnly {
 		r.header.text("If-None-Match", "*")

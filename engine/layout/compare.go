@@ -13,10 +13,14 @@ type Comparison struct {
 	// Next is the new layout, with the kept columns where they are. Mappings has an entry for each of its tables.
 	Next     *Layout
 	Mappings []TableMapping
-	// Computed has the rows of those of Next's views that are new or changed, or that read something which is.
+	// Computed has those of Next's tables that users know of and that are computed anew: those that a rebuild names, and the
+	// rows of the views that are new or changed, or that read something which is.
 	Computed []*Table
+	// Replaced is what the tables that a rebuild names lose without need of a discard. See Rebuilding.
+	Replaced []Loss
 
-	old *Layout
+	old     *Layout
+	rebuilt []string
 }
 
 // Item names some stored data, and tells users what becomes of it.
@@ -63,11 +67,15 @@ func (l *Layout) Held() (items []Item) {
 	return items
 }
 
-// Compare matches what two layouts store.
-func Compare(old, next *Layout) *Comparison {
-	c := &Comparison{Next: next.Clone(), Mappings: make([]TableMapping, len(next.Tables)), old: old}
+// Compare matches what two layouts store. The tables that have the names in rebuilt keep nothing, since they are computed anew.
+func Compare(old, next *Layout, rebuilt ...string) *Comparison {
+	c := &Comparison{Next: next.Clone(), Mappings: make([]TableMapping, len(next.Tables)), old: old, rebuilt: rebuilt}
 	left := old.mainTables()
 	for _, t := range c.Next.mainTables() {
+		if slices.Contains(rebuilt, t.Name) {
+			c.Computed = append(c.Computed, t)
+			continue
+		}
 		from, found := take(&left, func(o *Table) bool { return canKeepRows(o, t) })
 		if !found {
 			c.Added = append(c.Added, t.item(", from nothing"))
@@ -80,7 +88,7 @@ func Compare(old, next *Layout) *Comparison {
 			c.inheritWhole(from, t)
 		}
 	}
-	for _, t := range left {
+	for _, t := range c.withoutRebuilt(left) {
 		c.Dropped = append(c.Dropped, Loss{Item: t.item(", because " + whyDropped(t, c.Next)), Table: t})
 	}
 	c.compareViews()

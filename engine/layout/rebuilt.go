@@ -2,6 +2,7 @@ package layout
 
 import (
 	"slices"
+	"strings"
 )
 
 // Rebuilding says what becomes of the data that is stored in one layout, when a rebuild computes another from the log.
@@ -49,6 +50,35 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 	}
 	r.compareViews(old, next)
 	return r
+}
+
+// withoutRebuilt returns those of the old tables whose place none of Computed takes, and notes what the others lose.
+func (c *Comparison) withoutRebuilt(old []*Table) []*Table {
+	var r Rebuilding
+	for _, t := range c.Computed {
+		from, found := take(&old, func(o *Table) bool { return o.Internal && t.Internal && canKeepRows(o, t) })
+		if !found {
+			from, found = take(&old, t.succeeds)
+		}
+		if found && !from.Internal {
+			r.compareState(from, t)
+		}
+	}
+	c.Dropped, c.Replaced = append(c.Dropped, r.Removed...), r.Replaced
+	return old
+}
+
+// succeeds reports whether a rebuilt table may be the changed form of an old one. A step has no name, so any other of its kind
+// in its stream may be.
+func (t *Table) succeeds(old *Table) bool {
+	if !t.Internal {
+		return old.Name == t.Name
+	}
+	streamOf := func(t *Table) string {
+		stream, _, _ := strings.Cut(t.Path, ".steps[")
+		return stream
+	}
+	return old.Internal && old.Role == t.Role && streamOf(old) == streamOf(t)
 }
 
 // compareState notes what a state loses, and returns where its history comes from.

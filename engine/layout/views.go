@@ -17,12 +17,22 @@ type BackfillPart string
 
 // The parts are recorded: never rename one.
 const (
-	// Computed is a view that the backfill computes.
+	// Computed is a view or a state that the backfill computes.
 	Computed BackfillPart = "computed"
-	// Copied and Replayed are states that such a view reads: from the serving version's table, or from the log.
+	// Copied and Replayed are states that stay, and that such a view reads: from the serving version's table, or from the log.
 	Copied   BackfillPart = "copied"
 	Replayed BackfillPart = "replayed"
 )
+
+// Marked names the tables that have a part in a backfill.
+func (l *Layout) Marked(part BackfillPart) (names []string) {
+	for _, t := range l.Tables {
+		if t.Backfill == part {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
 
 // ShownPositions returns the positions of the columns that users see, in their order.
 func (t *Table) ShownPositions() []int {
@@ -80,7 +90,7 @@ func (c *Comparison) decideView(t *Table, decided map[*Table]bool) {
 	}
 	decided[t] = true
 	old := c.old.viewNamed(t.Name)
-	isKept := old != nil && old.Step == t.Step
+	isKept := old != nil && old.Step == t.Step && !slices.Contains(c.rebuilt, t.Name)
 	for _, input := range t.Inputs {
 		if upstream := c.Next.viewNamed(input.State); upstream != nil {
 			c.decideView(upstream, decided)
@@ -122,7 +132,7 @@ func (c *Comparison) keepsInput(input Input) bool {
 	})
 }
 
-// ComputedItems lists the views that are computed anew.
+// ComputedItems lists what is computed anew.
 func (c *Comparison) ComputedItems() (items []Item) {
 	for _, t := range c.Computed {
 		items = append(items, t.item(""))

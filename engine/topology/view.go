@@ -50,6 +50,9 @@ type Statement struct {
 	document []byte
 }
 
+// Text returns the statement as it is written.
+func (s *Statement) Text() string { return s.text }
+
 func statement(dst *Statement) Form {
 	return Form{
 		read: func(r *Reader, v *Value) {

@@ -12,31 +12,51 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// startBackfill has the new and changed views computed beside the job. All else changes as in an update, once they are ready.
-func (u *updater) startBackfill(ctx context.Context, status store.Status, c *layout.Comparison) error {
-	u.result = Update{Action: ActionRebuild, Kept: c.Kept, Added: c.Added, Rebuilt: c.ComputedItems()}
-	losses := c.Dropped
-	for _, loss := range layout.CompareRebuilt(u.old.Layout, c.Next).Replaced {
-		if loss.Table.Role == layout.ViewRows {
-			losses = append(losses, loss)
-		}
-	}
-	backfill, finals, err := u.planBackfill(ctx, c)
+// startBackfill has the new and changed views, and the states that the request names, computed beside the job. All else changes as
+// in an update, once they are ready. c is the comparison for such an update.
+func (u *updater) startBackfill(ctx context.Context, stored store.Job, c *layout.Comparison) error {
+	rebuilt, unfilled := u.chooseRebuilt(c)
+	c = layout.Compare(u.old.Layout, u.plan.Layout(), rebuilt...)
+	backfill, finals, err := u.planBackfill(ctx, c, rebuilt)
 	if err != nil {
 		return err
 	}
-	if state := backfill.Entangled; state != nil {
-		return joberr.Errorf(joberr.ErrConflict, "the views to compute read %q, and also a stream that looks up a view of it, so they cannot be "+
-			"computed on their own; add ?rebuild=true to compute all from the retained log", state.Name)
+	marked := u.plan.Layout()
+	registry.MarkBackfill(marked, backfill)
+	if u.isUnderWay(stored, marked.Marked(layout.Computed)) {
+		u.result.Action = ActionNone
+		return nil
+	}
+	if err := u.checkReplayed(backfill, c); err != nil {
+		return err
+	}
+	u.result, u.backfill = Update{Action: ActionRebuild, Kept: c.Kept, Added: c.Added, Rebuilt: c.ComputedItems()}, backfill
+	losses, replaced := c.Dropped, c.Replaced
+	for _, loss := range layout.CompareRebuilt(u.old.Layout, c.Next).Replaced {
+		switch {
+		case loss.Table.Role != layout.ViewRows:
+		case slices.Contains(rebuilt, loss.Table.Name):
+			replaced = append(replaced, loss)
+		default:
+			losses = append(losses, loss)
+		}
 	}
 	dropped, err := u.measure(ctx, slices.Concat(losses, u.emptiedViews(backfill)))
 	if err != nil {
 		return err
 	}
-	u.backfill = backfill
-	replayed := slices.DeleteFunc(slices.Clone(backfill.Sources), func(s *plan.Source) bool { return u.old.Plan.Source(s.Name) == nil })
-	marked := u.plan.Layout()
-	registry.MarkBackfill(marked, backfill)
+	err = u.storeBackfill(ctx, stored.Status, c, marked, slices.Concat(finals, unfilled, dropped))
+	u.addReplaced(replaced)
+	return err
+}
+
+// storeBackfill starts the backfill, unless it may not lose these items, or what it would lack of the log.
+func (u *updater) storeBackfill(ctx context.Context, status store.Status, c *layout.Comparison, marked *layout.Layout, dropped []layout.Item) error {
+	advice := "repeat it with ?discard=true to compute the views without that, or with ?rebuild=true to compute all from the retained log"
+	if len(u.RebuildStates) > 0 {
+		advice = "add ?discard=true to rebuild without that, or name in ?rebuild= each state that is to be computed from the retained log"
+	}
+	replayed := slices.DeleteFunc(slices.Clone(u.backfill.Sources), func(s *plan.Source) bool { return u.old.Plan.Source(s.Name) == nil })
 	update := u.old.UpdateTo(u.plan, marked, status, u.old.MappingsTo(u.plan, c))
 	update.DryRun, update.SkipsLog = u.DryRun, len(replayed) == 0
 	logged, waiting := &logCheck{next: u.plan, rebuilds: true}, &logCheck{next: u.plan}
@@ -54,8 +74,7 @@ func (u *updater) startBackfill(ctx context.Context, status store.Status, c *lay
 			}
 			lost = append(lost, unread...)
 		}
-		return u.recordLoss(ctx, backlog, slices.Concat(lost, finals, dropped),
-			"repeat it with ?discard=true to compute the views without that, or with ?rebuild=true to compute all from the retained log")
+		return u.recordLoss(ctx, backlog, slices.Concat(lost, dropped), advice)
 	}
 	if err := u.awaitDroppedSinks(ctx); err != nil {
 		return err
@@ -68,7 +87,7 @@ func (u *updater) emptiedViews(backfill *plan.Backfill) (losses []layout.Loss) {
 	for _, view := range u.old.Plan.Views {
 		for _, input := range view.Inputs {
 			source, rows := u.plan.Source(input.Name), u.old.Layout.Table(view.Name)
-			if input.Kind != plan.Events || source == nil || source.State == nil || rows == nil {
+			if input.Kind != plan.Events || source == nil || source.State == nil || rows == nil || backfill.Computes(source.State) {
 				continue
 			}
 			if slices.ContainsFunc(backfill.Views, func(next *plan.View) bool { return next.Name == view.Name }) {
@@ -80,15 +99,46 @@ func (u *updater) emptiedViews(backfill *plan.Backfill) (losses []layout.Loss) {
 	return losses
 }
 
+// checkReplayed refuses a backfill whose views cannot be given the rows of a state that stays.
+func (u *updater) checkReplayed(backfill *plan.Backfill, c *layout.Comparison) error {
+	if state := backfill.Entangled; state != nil {
+		return joberr.Errorf(joberr.ErrConflict, "the views to compute read %q, and also a stream that looks up a view of it, so they cannot be "+
+			"computed on their own; add ?rebuild=true to compute all from the retained log", state.Name)
+	}
+	if i := slices.IndexFunc(backfill.Replayed, widensKeyIn(c)); i >= 0 {
+		return joberr.Errorf(joberr.ErrConflict, "the views to compute need the rows of %q from the log, and its key is widened, "+
+			"so those cannot be compared with its table; add ?rebuild=%[1]s to compute that too", backfill.Replayed[i].Name)
+	}
+	return nil
+}
+
+func widensKeyIn(c *layout.Comparison) func(*plan.State) bool {
+	return func(state *plan.State) bool { return c.Mappings[state.Index].WidensKey() }
+}
+
+func hasFinalRows(state *plan.State) bool { return state.IsOfSource() && state.TTL > 0 }
+
+// backfillOf plans the computing of these tables. A rebuild of states runs the log anyway, so it also replays what is entangled.
+func (u *updater) backfillOf(names []string, replaysFinal bool) *plan.Backfill {
+	var entangled []*plan.State
+	for {
+		b := u.plan.Backfill(names, func(state *plan.State) bool { return replaysFinal && hasFinalRows(state) || slices.Contains(entangled, state) })
+		if b.Entangled == nil || len(u.RebuildStates) == 0 {
+			return b
+		}
+		entangled = append(entangled, b.Entangled)
+	}
+}
+
 // planBackfill decides where the views get the rows of a keyed source with final_after. Its table will do until a row
 // has left it, which may happen at any time, so the log is preferred if that is whole and would give the same rows.
 // It also returns what the views would lack.
-func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (_ *plan.Backfill, lost []layout.Item, err error) {
-	var names []string
+func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison, rebuilt []string) (_ *plan.Backfill, lost []layout.Item, err error) {
+	names := slices.Clone(rebuilt)
 	for _, t := range c.Computed {
 		names = append(names, t.Name)
 	}
-	copying, replaying := u.plan.Backfill(names, false), u.plan.Backfill(names, true)
+	copying, replaying := u.backfillOf(names, false), u.backfillOf(names, true)
 	if err := u.checkCopied(copying, c); err != nil {
 		return nil, nil, err
 	}
@@ -108,7 +158,7 @@ func (u *updater) planBackfill(ctx context.Context, c *layout.Comparison) (_ *pl
 		lost = finalRows(lacking, fmt.Sprintf("the log cannot tell which tuples were corrections, since the final_after of %q has changed", changed.Name))
 	}
 	isSwept, err := u.catalog.store.IsLogSwept(ctx, u.old.ID)
-	if lacking == nil && (isSwept || changed != nil) {
+	if lacking == nil && (isSwept || changed != nil || slices.ContainsFunc(replaying.Replayed, widensKeyIn(c))) {
 		return copying, nil, err
 	}
 	return replaying, lost, err
@@ -124,7 +174,7 @@ func finalRows(source *plan.State, why string) []layout.Item {
 func (u *updater) findChangedFinalAfter(ctx context.Context, sources []*plan.State) (*plan.State, error) {
 	for _, state := range sources {
 		serving := u.old.Layout.Table(state.Name)
-		if u.old.Plan.Source(state.Name) == nil {
+		if !hasFinalRows(state) || u.old.Plan.Source(state.Name) == nil {
 			continue
 		}
 		if serving == nil || serving.TTL != state.TTL {
@@ -168,13 +218,22 @@ func (u *updater) checkCopied(backfill *plan.Backfill, c *layout.Comparison) err
 	return nil
 }
 
-// lostInBackfill is lostInRebuild for the sources whose tuples the views need.
+// lostInBackfill is lostInRebuild for the sources whose tuples the backfill needs.
 func (u *updater) lostInBackfill(ctx context.Context, logged *logCheck, backlog store.Backlog, replayed []*plan.Source) ([]layout.Item, error) {
 	if len(replayed) == 0 {
 		return nil, nil
 	}
+	swept, err := backlog.EarlierSources(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// If tuples are gone and no source is known to have had them, they may be any source's.
+	isCutShort := len(swept) == 0 || slices.ContainsFunc(replayed, func(s *plan.Source) bool { return slices.Contains(swept, s.Name) })
 	lost, err := u.lostInRebuild(ctx, logged, backlog)
 	return slices.DeleteFunc(lost, func(item layout.Item) bool {
-		return item.Path != retainPath && !slices.ContainsFunc(replayed, func(s *plan.Source) bool { return item.Path == "sources."+s.Name })
+		if item.Path == retainPath {
+			return !isCutShort
+		}
+		return !slices.ContainsFunc(replayed, func(s *plan.Source) bool { return item.Path == "sources."+s.Name })
 	}), err
 }

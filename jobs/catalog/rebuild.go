@@ -34,10 +34,15 @@ func (u *updater) startRebuild(ctx context.Context, status store.Status) error {
 		return err
 	}
 	err = u.catalog.store.StartRebuild(ctx, update, u.Discard)
-	for _, loss := range c.Replaced {
+	u.addReplaced(c.Replaced)
+	return err
+}
+
+// addReplaced lists what a rebuild drops with no need of a discard. It comes after the checks.
+func (u *updater) addReplaced(losses []layout.Loss) {
+	for _, loss := range losses {
 		u.result.Dropped = append(u.result.Dropped, loss.Item)
 	}
-	return err
 }
 
 // lostInRebuild lists the input that a rebuild from this log would lack, or take otherwise than it is declared.

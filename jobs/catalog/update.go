@@ -29,6 +29,9 @@ type UpdateRequest struct {
 	Document []byte
 	// Discard allows data to be lost, and Rebuild has the new version computed from the log.
 	Discard, Rebuild, DryRun bool
+	// RebuildStates has only these states computed from the log, and those that depend on them. Each is a name, or a path such as
+	// states.NAME. A lone true or false sets Rebuild instead, as does another spelling of those that is no state's name.
+	RebuildStates []string
 	// KeepsConnectors refuses a topology that adds a connector, or changes one.
 	KeepsConnectors bool
 	// Allows, unless nil, is asked about the stored topology's Tag, which is empty if there is none.
@@ -64,6 +67,9 @@ func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, e
 	}
 	if p.Name != request.Topology {
 		return nil, joberr.Errorf(joberr.ErrInvalid, "the document names the topology %q, and the URL %q; make them agree, or leave the name out", p.Name, request.Topology)
+	}
+	if err := request.resolveRebuild(p); err != nil {
+		return nil, err
 	}
 	for {
 		u := &updater{catalog: c, UpdateRequest: request, plan: p}
@@ -148,14 +154,12 @@ func (u *updater) create(ctx context.Context) error {
 }
 
 func (u *updater) change(ctx context.Context, stored store.Job) error {
-	definition := string(u.plan.Definition)
-	rebuild := u.old.Rebuild()
-	isBackfill := rebuild != nil && rebuild.Backfill != nil
+	isPlain := !u.Rebuild && len(u.RebuildStates) == 0
 	switch {
-	case u.Rebuild != isBackfill && definition == stored.RebuildDefinition && (stored.RebuildDiscards || !u.Discard):
+	case u.Rebuild && u.isUnderWay(stored, nil):
 		u.result.Action = ActionNone
 		return nil
-	case !u.Rebuild && definition == stored.Definition && (u.old.Unusable == nil || stored.Rebuild != (store.Rebuild{})):
+	case isPlain && string(u.plan.Definition) == stored.Definition && (u.old.Unusable == nil || stored.Rebuild != (store.Rebuild{})):
 		u.result.Action = ActionNone
 		if u.DryRun || stored.Rebuild == (store.Rebuild{}) {
 			return nil
@@ -170,15 +174,24 @@ func (u *updater) change(ctx context.Context, stored store.Job) error {
 	if u.plan, err = u.catalog.jobs.PlanFor(u.plan, u.old.Layout); err != nil {
 		return err
 	}
-	return u.replace(ctx, stored.Status)
+	c := layout.Compare(u.old.Layout, u.plan.Layout())
+	if len(c.Computed) > 0 || !isPlain {
+		return u.startBackfill(ctx, stored, c)
+	}
+	return u.replace(ctx, stored.Status, c)
 }
 
-func (u *updater) replace(ctx context.Context, status store.Status) error {
-	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
-	c := layout.Compare(u.old.Layout, u.plan.Layout())
-	if len(c.Computed) > 0 {
-		return u.startBackfill(ctx, status, c)
+// isUnderWay reports whether the job has the rebuild that the request asks for: a backfill of these tables, or of none if it is whole.
+func (u *updater) isUnderWay(stored store.Job, computed []string) bool {
+	var underWay []string
+	if rebuild := u.old.Rebuild(); rebuild != nil && rebuild.Backfill != nil {
+		underWay = rebuild.Layout.Marked(layout.Computed)
 	}
+	return string(u.plan.Definition) == stored.RebuildDefinition && slices.Equal(underWay, computed) && (stored.RebuildDiscards || !u.Discard)
+}
+
+func (u *updater) replace(ctx context.Context, status store.Status, c *layout.Comparison) error {
+	const advice = "repeat it with ?discard=true to drop that, or with ?rebuild=true to compute the new version from the retained log"
 	u.result = Update{Action: ActionUpdate, Kept: c.Kept, Added: c.Added}
 	dropped, err := u.measure(ctx, c.Dropped)
 	if err != nil {

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"context"
-	"slices"
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
@@ -15,11 +14,15 @@ func MarkBackfill(l *layout.Layout, b *plan.Backfill) {
 	for _, view := range b.Views {
 		l.Tables[view.State.Index].Backfill = layout.Computed
 	}
+	for _, state := range b.States {
+		l.Tables[state.Index].Backfill = layout.Computed
+	}
 	for _, state := range b.Copied {
 		l.Tables[state.Index].Backfill = layout.Copied
 	}
 	for _, state := range b.Replayed {
-		l.Tables[state.Index].Backfill = layout.Replayed
+		t := l.Tables[state.Index]
+		t.Backfill, t.Tailed = layout.Replayed, nil // The table is compared with the serving one column by column.
 	}
 }
 
@@ -28,16 +31,11 @@ func markedBackfill(v StoredVersion) *plan.Backfill {
 	if v.Unusable != nil {
 		return nil
 	}
-	var views []string
-	for _, t := range v.Layout.Tables {
-		if t.Backfill == layout.Computed {
-			views = append(views, t.Name)
-		}
-	}
-	if views == nil {
+	names := v.Layout.Marked(layout.Computed)
+	if names == nil {
 		return nil
 	}
-	return v.Plan.Backfill(views, slices.ContainsFunc(v.Layout.Tables, func(t *layout.Table) bool { return t.Backfill == layout.Replayed }))
+	return v.Plan.Backfill(names, func(state *plan.State) bool { return v.Layout.Tables[state.Index].Backfill == layout.Replayed })
 }
 
 // FindLostRows returns a keyed source that a backfill would copy from this version, and whose table lacks rows that have

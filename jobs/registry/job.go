@@ -45,7 +45,7 @@ type Job struct {
 	Replaces *Job
 	// Discards says that the rebuild was allowed to lose data.
 	Discards bool
-	// Backfill is set if the rebuild computes only some views, and leaves all else to the serving version's tables.
+	// Backfill is set if the rebuild computes only some views and states, and leaves all else to the serving version's tables.
 	Backfill *plan.Backfill
 
 	// Local is written by the runner.

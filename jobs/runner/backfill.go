@@ -16,8 +16,8 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// A backfill is a rebuild that computes only some views. It runs the log for the events that they read, and after each
-// round gives them what has changed in the serving version's states. Those changes belong to no batch of the log, so they
+// A backfill is a rebuild that computes only some views and states. It runs the log for what feeds them, and after each
+// round gives the views what has changed in the serving version's states. Those changes belong to no batch of the log, so they
 // run under the id of the batch that comes next, and their commit leaves the rebuild where it is.
 
 // A commit of copied rows ends after so many, or after so long, which bounds what a restart has to do again.
@@ -85,7 +85,7 @@ func (o *owner) startCopies(ctx context.Context, states []*plan.State, now time.
 	if len(states) == 0 {
 		return nil, nil
 	}
-	compared := layout.Compare(o.job.Replaces.Layout, o.job.Plan.Layout())
+	compared := o.compareForBackfill()
 	mappings := o.job.Replaces.MappingsTo(o.job.Plan, compared)
 	for _, state := range states {
 		mapping, columns := mappings[state.Index], compared.Mappings[state.Index].Columns
@@ -97,6 +97,11 @@ func (o *owner) startCopies(ctx context.Context, states []*plan.State, now time.
 		copies = append(copies, stateCopy{state, pass})
 	}
 	return copies, nil
+}
+
+// compareForBackfill finds what the switch keeps of the serving version's tables.
+func (o *owner) compareForBackfill() *layout.Comparison {
+	return layout.Compare(o.job.Replaces.Layout, o.job.Plan.Layout(), o.job.Layout.Marked(layout.Computed)...)
 }
 
 // commitAmendments goes on with the passes for a while, and removes those that are done.
@@ -112,6 +117,9 @@ func (o *owner) commitAmendments(ctx context.Context, copies *[]stateCopy, now t
 				removed, added, err = tx.commit.CopySlice(ctx, current.pass)
 				return err
 			})
+			if err == nil && removed.Len+added.Len > 0 {
+				err = o.refuseDifference(current.state)
+			}
 			if err != nil {
 				yield(engine.Amendment{}, err)
 				return
@@ -132,10 +140,21 @@ func (o *owner) commitAmendments(ctx context.Context, copies *[]stateCopy, now t
 		store.Reach("backfill.copied")
 		err = o.commitInPieces(ctx, tx, nil)
 	}
-	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrRefused) {
+	if _, inStep := errors.AsType[*engine.StepError](err); inStep || errors.Is(err, store.ErrRefused) || errors.Is(err, errReplayDiffers) {
 		return o.stopRebuild(err)
 	}
 	return err
+}
+
+var errReplayDiffers = errors.New("the log gives it other rows than are served")
+
+// refuseDifference is called when a pass has changed its copy. A replayed state is its own copy, and only a keyed source
+// could go on from rows that it has not written.
+func (o *owner) refuseDifference(state *plan.State) error {
+	if o.job.Backfill.Copies(state) || state.IsOfSource() {
+		return nil
+	}
+	return fmt.Errorf("a view that is rebuilt and looked up reads %q, and %w; rebuild that too", state.Name, errReplayDiffers)
 }
 
 // refuseLostRows stops a backfill if a keyed source that it copies has meanwhile lost a row that should stay in the views.
@@ -205,15 +224,27 @@ func rejectedInBackfill(backfill *plan.Backfill, letters []engine.DeadLetter) []
 	})
 }
 
-// forBackfill takes out of a batch the tuples that a backfill has no use for.
+// withoutKnownRows leaves out the dead letters of the views that a backfill computes again as they are written. The serving
+// version has made one for each failing row, but in another batch than a copy would, so they could not be told from new ones.
+func (o *owner) withoutKnownRows(letters []engine.DeadLetter) []engine.DeadLetter {
+	for _, view := range o.job.Plan.Views {
+		if o.job.Backfill != nil && view.IsWrittenAsIn(o.job.Replaces.Plan) {
+			letters = slices.DeleteFunc(letters, func(letter engine.DeadLetter) bool { return letter.Step == view.Path() })
+		}
+	}
+	return letters
+}
+
+// forBackfill takes out of a batch the tuples that a backfill has no use for. Their sources stay named, since a push runs
+// all that is connected to them, and may so close a window.
 func forBackfill(j *registry.Job, batch *engine.Batch) {
 	if j.Backfill == nil {
 		return
 	}
 	batch.Sources = slices.Clone(batch.Sources)
 	for i, source := range j.Plan.Sources {
-		if i < len(batch.Sources) && j.Backfill.Skips(source.Node) {
-			batch.Sources[i] = nil
+		if i < len(batch.Sources) && batch.Sources[i] != nil && j.Backfill.Skips(source.Node) {
+			batch.Sources[i] = batch.Sources[i].Slice(0, 0)
 		}
 	}
 }

@@ -68,6 +68,8 @@ type owner struct {
 	origins []log.Origin
 	// connectors works out what the next commit adds to the counts of the connectors whose batches it covers.
 	connectors log.ConnectorCounts
+	// startedSources has the indexes of the sources that noteSourceStarts has recorded.
+	startedSources []int
 
 	// The rest is shared with other goroutines. running is the batch that the engine is at, or 0.
 	running atomic.Int64
@@ -196,6 +198,9 @@ func (o *owner) isFull(changedRows, changedBytes int) bool {
 
 // onBatchReady runs the next batch. An error that would happen again is marked as that batch's.
 func (o *owner) onBatchReady(ctx context.Context) error {
+	if err := o.noteSourceStarts(ctx, o.input.Current()); err != nil {
+		return err
+	}
 	batchID := o.processed.BatchID + 1
 	err := o.runNextBatch(ctx)
 	failure, inStep := errors.AsType[*engine.StepError](err)

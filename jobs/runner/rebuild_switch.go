@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/engine/layout"
@@ -79,13 +78,13 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 	return err
 }
 
-// switchUpdate says which tables take the place of the serving version's. After a backfill, those of its views are the
-// only new ones.
+// switchUpdate says which tables take the place of the serving version's. After a backfill, those that it computes are
+// the only new ones.
 func (o *owner) switchUpdate(serving store.Status, now time.Time) store.Update {
 	old, backfill := o.job.Replaces, o.job.Backfill
 	update := old.UpdateTo(o.job.Plan, o.job.Layout, serving, make([]store.TableMapping, len(o.job.Tables)))
 	if backfill != nil {
-		compared := layout.Compare(old.Layout, o.job.Plan.Layout())
+		compared := o.compareForBackfill()
 		update.Layout, update.Mappings = compared.Next, old.MappingsTo(o.job.Plan, compared)
 		for i := range update.Mappings {
 			update.Mappings[i].ChangesAt = &now // A state must keep the rows that the views were given as live.
@@ -93,7 +92,7 @@ func (o *owner) switchUpdate(serving store.Status, now time.Time) store.Update {
 	}
 	for i, past := range layout.CompareRebuilt(old.Layout, o.job.Layout).Pasts {
 		state := o.job.Plan.States[i]
-		if backfill != nil && !slices.Contains(backfill.Views, state.View) {
+		if backfill != nil && !backfill.Computes(state) {
 			continue
 		}
 		update.Mappings[i] = store.TableMapping{From: o.job.Tables[i]}

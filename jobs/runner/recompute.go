@@ -44,7 +44,7 @@ func (o *owner) recomputedPartials(ctx context.Context, e *log.Entry, batch *eng
 			}
 			return nil
 		})
-		if o.job.Backfill != nil {
+		if o.job.Backfill.IsOnlyOfViews() {
 			batch.Rejected = lettersOfViews(listed, o.job.Backfill.Views)
 		} else {
 			batch.Rejected = e.ReplaceRejections(listed, unlisted, o.job.Replaces != nil)

@@ -73,7 +73,7 @@ func TestViewsThatNeedEachTupleAreRefused(t *testing.T) {
 			t.Errorf("%s: got %v, want a refusal with %q", sql, refusal, want)
 		}
 		backfill := inputOf(p)
-		backfill.Backfill = p.Backfill([]string{"fine"}, false)
+		backfill.Backfill = p.Backfill([]string{"fine"}, func(*plan.State) bool { return false })
 		if _, refusal := spark.Translate(backfill); refusal != nil {
 			t.Errorf("%s stops the backfill of another view: %v", sql, refusal)
 		}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -39,20 +40,41 @@ An update lists the stored data that it keeps, adds and drops. One that would dr
 unless it has --discard or --rebuild. A new or changed view is computed over the data so far, while the old version serves.`,
 		Example: `  tine apply wordcount.yaml
   tine apply wordcount.yaml --dry-run    # only say what would happen
-  tine apply wordcount.yaml --rebuild    # fill a new value in from the log`,
-		Args: arguments(1, 1),
+  tine apply wordcount.yaml --rebuild    # fill a new value in from the log
+  tine apply wordcount.yaml --rebuild=counts    # the same for one state; others can follow, after commas`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 2 && a.options.Rebuild {
+				return errors.New("got 2 arguments; to rebuild one state, write --rebuild=STATE, with the equals sign")
+			}
+			return arguments(1, 1)(cmd, args)
+		},
 	}, a.run, fileNames)
 	flags := cmd.Flags()
 	flags.StringVar(&a.name, "name", "", "the topology's `name`, if the file has none")
 	flags.BoolVar(&a.options.DryRun, "dry-run", false, "change nothing, and say what would happen")
 	flags.BoolVar(&a.options.Discard, "discard", false, "drop the stored data that the new version cannot keep")
-	flags.BoolVar(&a.options.Rebuild, "rebuild", false, "compute the new version from the retained log, while the old one serves")
+	flags.Func("rebuild", "compute the new version from the retained log, while the old one serves; with a `STATE`, only that and what depends on it", a.addRebuild)
+	flags.Lookup("rebuild").NoOptDefVal = "true"
 	flags.BoolVar(&a.wait, "wait", true, "wait until a rebuild is done, or new views are computed")
 	flags.StringVar(&a.options.IfMatch, "if-match", "", "fail unless the topology still has this `ETag`, which tine status shows")
 	flags.BoolVar(&a.options.CreateOnly, "create-only", false, "fail if the topology exists")
 	flags.DurationVar(&a.options.Timeout, "timeout", 0, "how long the server waits for unprocessed batches, and for readers (default 30s)")
 	return cmd
 }
+
+// addRebuild takes one --rebuild: true, false, or a list of states.
+func (a *applier) addRebuild(value string) error {
+	if all, err := strconv.ParseBool(value); err == nil {
+		a.options.Rebuild = all
+		return nil
+	}
+	for name := range strings.SplitSeq(value, ",") {
+		a.options.RebuildStates = append(a.options.RebuildStates, strings.TrimSpace(name))
+	}
+	return nil
+}
+
+func (a *applier) asksForRebuild() bool { return a.options.Rebuild || len(a.options.RebuildStates) > 0 }
 
 func (a *applier) run(s *session, args []string) (err error) {
 	a.session, a.file = s, args[0]
@@ -107,8 +129,11 @@ func refuseLoss[T any](a *applier, losses []T, describe func(T) wire.Item) error
 			advice = "repeat it with --discard to do without that"
 		}
 	}
-	if a.options.Rebuild {
+	switch {
+	case a.options.Rebuild:
 		advice = "add --discard to rebuild without that"
+	case a.asksForRebuild():
+		advice = "add --discard to rebuild without that, or name in --rebuild= each state that is to be computed from the retained log"
 	}
 	return fmt.Errorf("the update would lose data (%s); %s", strings.Join(messages, "; "), advice)
 }
@@ -166,7 +191,7 @@ func (a *applier) report(update client.Update) error {
 
 // isBackfill reports whether an update computes views beside the job. The server calls that a rebuild, though none was asked for.
 func (a *applier) isBackfill(update wire.Update) bool {
-	return update.Action == "rebuild" && !a.options.Rebuild
+	return update.Action == "rebuild" && !a.asksForRebuild()
 }
 
 func (a *applier) headline(update wire.Update) string {
