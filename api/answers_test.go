@@ -68,7 +68,7 @@ func (a answer) follows(o *openapi3.Operation) {
 	}
 	mediaType, _, _ := mime.ParseMediaType(a.header.Get("Content-Type"))
 	switch content := documented.Value.Content[mediaType]; {
-	case a.status == http.StatusNoContent:
+	case a.status == http.StatusNoContent || a.status == http.StatusNotModified:
 	case content == nil:
 		a.t.Errorf("%v\nthe reference has no such answer in %s", a, mediaType)
 	case mediaType == "application/json" || mediaType == wire.ProblemType:
