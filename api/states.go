@@ -136,6 +136,9 @@ func (s *server) explainFilter(r *http.Request, stateName string, filter filter.
 		return refused
 	}
 	if state := planned.State(stateName); state != nil {
+		if _, forbidden := filter.Tenant.BindState(state); forbidden != nil {
+			return forbidden // The hint would name the fields of a state that the token cannot read.
+		}
 		for _, name := range slices.Sorted(maps.Keys(filter.Equal)) {
 			if state.Fields().Find(name) < 0 {
 				return unknownParameter(name, append(state.Fields().Names(), parameters...))

@@ -57,6 +57,9 @@ func checkWhere(where wire.FieldValues) error {
 		return refuseToken("where names no field: for a token that reads all rows, leave it out")
 	}
 	for _, field := range slices.Sorted(maps.Keys(where)) {
+		if field == "" {
+			return refuseToken("where: a field's name cannot be empty")
+		}
 		var diagnostics topology.Diagnostics
 		if topology.CheckFieldName(topology.Name{Text: field}, &diagnostics); len(diagnostics) > 0 {
 			return refuseToken("where: %s", diagnostics[0].Message)
