@@ -210,6 +210,7 @@ linters:
             - github.com/tine-stream/tine/engine/expr$
             - github.com/tine-stream/tine/engine/plan$
             - github.com/tine-stream/tine/engine/spill$
+            - github.com/tine-stream/tine/engine/views$
         cases:
           files: ["**/engine/cases/*.go", "!$test"]
           list-mode: lax
@@ -313,6 +314,16 @@ linters:
             - github.com/tine-stream/tine/jobs/metrics/instruments$
             - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/store$
+        retry:
+          files: ["**/jobs/retry/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
         ingest:
           files: ["**/jobs/ingest/*.go", "!$test"]
           list-mode: lax
@@ -324,6 +335,7 @@ linters:
             - github.com/tine-stream/tine/jobs/joberr$
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/jobs/retry$
             - github.com/tine-stream/tine/jobs/signature$
             - github.com/tine-stream/tine/store$
         read:
@@ -350,6 +362,7 @@ linters:
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/metrics/instruments$
             - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/jobs/retry$
             - github.com/tine-stream/tine/store$
         catalog:
           files: ["**/jobs/catalog/*.go", "!$test"]

@@ -13,7 +13,7 @@ const AnyOrigin = "*"
 
 // exposedHeaders are those that a page may read. The * covers any other, in the browsers that know it.
 var exposedHeaders = strings.Join([]string{
-	"ETag", "Idempotent-Replayed", "Location", "Retry-After", "WWW-Authenticate", wire.BatchIDHeader, wire.CopyingHeader, wire.FailingHeader, "*",
+	"ETag", "Idempotent-Replayed", "Location", "Retry-After", "WWW-Authenticate", wire.BatchIDHeader, wire.CopyingHeader, wire.FailingHeader, wire.GapsHeader, "*",
 }, ", ")
 
 // allowOrigins lets pages on Config.CORSOrigins read every answer, errors too, and answers their preflights, which have no

@@ -72,7 +72,7 @@ func (s *server) readDeadLetters(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	return s.serveFeed(w, r, &p, request, func(item read.FeedItem) any {
-		return wire.DeadLetter{BatchID: int64(item.BatchID), Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple}
+		return wire.DeadLetter{BatchID: int64(item.BatchID), Step: item.Step, Code: item.Code, Error: item.Error, Tuple: item.Tuple, Retried: item.Retried}
 	})
 }
 

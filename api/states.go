@@ -30,7 +30,7 @@ import (
 //	@Param			limit		query		int		false	"The most rows in the answer"										minimum(1)	maximum(100000)	default(1000)
 //	@Param			cursor		query		string	false	"The cursor of the page before"
 //	@Param			as_of		query		int		false	"Read the state as this batch left it. The state needs a history"
-//	@Param			rollup		query		string	false	"Merge the chosen rows down to these fields of the key; empty for one row"
+//	@Param			rollup		query		string	false	"Merge the chosen rows down to these terms, each a field of the key or EXPR as NAME over the key; empty for one row"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
 //	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)

@@ -83,6 +83,7 @@ func (m *Manager) wire() {
 	m.jobs = registry.New(registry.Config{
 		Store: db, Group: m.group, Logger: config.Logger, Operators: config.Operators,
 		MaxBacklog: config.MaxBacklog, MaxUndelivered: config.MaxRetainedOutputs, MaxFanOut: config.MaxFanOut, LogMemory: m.budget.Log,
+		MaxRetainedBatches: config.MaxRetainedBatches, MaxRetainedOutputs: config.MaxRetainedOutputs,
 		OnStatus:     func(job *registry.Job, status store.Status) { m.runner.Observe(job, status) },
 		OnRemoteWait: func() { m.member.PollProgressSoon() },
 	})

@@ -93,6 +93,7 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 		if isWhole {
 			d.keepFailures(ctx, claim, rebuilt)
 		}
+		d.recordReplay(ctx, claim.job, Replay{u.Job.Version + 1, claim.generation, rebuilt, u.Computed})
 		for _, output := range u.Outputs {
 			d.writeDifference(ctx, output)
 		}

@@ -20,6 +20,8 @@ var (
 
 // Update is a new version of a job.
 type Update struct {
+	// Computed is as in a Replay, for the switch of a rebuild.
+	Computed []string
 	// Job is the job's status as the caller last read it, and Tables are its tables.
 	Job        Status
 	Tables     []*Table

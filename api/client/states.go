@@ -43,7 +43,8 @@ type StateOptions struct {
 	Freshness
 	// OrderBy has fields, each with a leading - if it descends.
 	OrderBy []string
-	// Rollup, unless nil, merges the rows down to these fields of the key. If it is empty, they become one row.
+	// Rollup, unless nil, merges the rows down to these terms. Each is a field of the key, or an expression over the key with
+	// a name, such as "date_trunc('day', hour, 'Europe/Paris') as day". If it is empty, the rows become one.
 	Rollup []string
 	// AsOf, unless nil, is the batch whose state to read. The state needs a history.
 	AsOf *int64

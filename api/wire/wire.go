@@ -166,4 +166,6 @@ type DeadLetter struct {
 	Error string `json:"error"`
 	// The step's input, the group's key, or the raw text as a string.
 	Tuple json.RawMessage `json:"tuple"`
+	// Present, and true, once the letter has been retried. If the tuple failed again, it has a newer letter.
+	Retried bool `json:"retried,omitempty" validate:"optional"`
 }

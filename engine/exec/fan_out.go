@@ -44,7 +44,7 @@ func (c *Context) CountFanOut(tuples int) error {
 	switch made := r.fanOut.Add(int64(tuples)); {
 	case r.HasExpansions && !r.Batch.MeasureFanOut && c.ExceedsFanOut(uint64(made)):
 		return ErrMeasureFanOut
-	case made <= most:
+	case made <= most, r.Batch.Erasure != nil: // An erasure withdraws at once what any number of batches have made.
 		return r.Ctx.Err()
 	case r.Batch.FanOutLimit > 0:
 		return c.Fail(fmt.Sprintf("the batch made more than %d tuples; raise --max-fan-out, or skip the batch", most))

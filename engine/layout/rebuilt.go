@@ -49,6 +49,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 		}
 	}
 	r.compareViews(old, next)
+	r.keepMembers(old, next)
 	return r
 }
 

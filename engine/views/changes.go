@@ -67,6 +67,8 @@ func (s *changesOperator) Amend(a exec.Amendment) error {
 	switch {
 	case s.op.Kind == plan.StepRows:
 		rows.Cols = exec.FieldsAndExpiry(a.State, a.Rows.Cols)
+	case !s.op.IsWeighted && a.IsRemoval && s.Batch().Erasure != nil:
+		return nil // The readers of rows that only grow find the value's by themselves.
 	case !s.op.IsWeighted && a.IsRemoval:
 		return broken(s.Context)
 	}
@@ -115,7 +117,7 @@ type feedOperator struct {
 
 func (s *feedOperator) Receive(_ int, rows column.Rows) error {
 	weights := weightsOf(rows, s.op.IsWeighted)
-	for _, row := range rows.Sel {
+	for _, row := range withoutErased(s.Context, rows) {
 		weight := weights.of(row)
 		for range max(weight, -weight) {
 			s.rows = append(s.rows, row)

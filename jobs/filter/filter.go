@@ -3,13 +3,12 @@ package filter
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/expr"
-	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -53,13 +52,9 @@ func Compile(j *registry.Job, stateName string, f Filter, maxDepth int) (*Matche
 	if f.Where == "" {
 		return m, nil
 	}
-	syntax, err := expr.Parse(f.Where, maxDepth)
+	condition, err := compileWhere(f.Where, state.Fields(), maxDepth)
 	if err != nil {
-		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
-	}
-	condition, err := expr.CompileAs(syntax, state.Fields(), column.Bool.Type())
-	if err != nil {
-		return nil, joberr.Errorf(joberr.ErrBadParameter, "where: %w", err)
+		return nil, err
 	}
 	m.Where, m.Selection = condition.NewEvaluator(), narrow(m.Selection, condition)
 	return m, nil
@@ -78,21 +73,11 @@ func (m *Matcher) addTenant(tenant Tenant) error {
 }
 
 func (m *Matcher) addEqual(name string, values []string) error {
-	fields := m.State.Fields()
-	position := fields.Find(name)
-	if position < 0 {
-		return joberr.Errorf(joberr.ErrBadParameter, "%q is neither a parameter nor a field of state %q%s", name, m.State.Name, nearest.Hint(name, fields.Names()))
-	}
-	parsed := column.NewVector(fields[position].Type)
-	for _, value := range values {
-		if err := codec.ParseValue(codec.Field{Field: fields[position]}, []byte(value), parsed); err != nil {
-			return joberr.Errorf(joberr.ErrBadParameter, "field %q: %s", name, err.Error())
-		}
-	}
-	if len(values) > 0 {
+	position, parsed, err := parseEqual(fmt.Sprintf("state %q", m.State.Name), m.State.Fields(), name, values)
+	if err == nil && len(values) > 0 {
 		m.Selection = m.Selection.Narrowed(position, store.OneOf(parsed))
 	}
-	return nil
+	return err
 }
 
 // Match returns the rows for which where is true, and those on which it fails, as of a batch.

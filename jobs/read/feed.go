@@ -6,6 +6,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -52,6 +53,8 @@ type FeedItem struct {
 	BatchID           store.BatchID
 	Step, Code, Error string
 	Tuple             json.RawMessage
+	// Retried says that a retry of the dead letter is in the log.
+	Retried bool
 	// offset counts the batch's earlier tuples in the feed.
 	offset    int64
 	writtenAt int64
@@ -99,6 +102,11 @@ func (r *Reader) readFeed(ctx context.Context, j *registry.Job, request FeedRequ
 		}
 		waiting, err = j.AwaitChange(ctx, known, deadline.C)
 		if err != nil {
+			return nil, err
+		}
+	}
+	if request.Output == engine.DeadLetterFeed {
+		if err := r.markRetried(ctx, j.ID, scan.items); err != nil {
 			return nil, err
 		}
 	}

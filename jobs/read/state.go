@@ -26,7 +26,7 @@ type StateRequest struct {
 	Cursor string
 	// AsOf, unless nil, asks for the state as that batch left it.
 	AsOf *store.BatchID
-	// Rollup, unless nil, lists the fields of the key to merge the rows down to.
+	// Rollup, unless nil, lists what to merge the rows down to: fields of the key, or EXPR as NAME over them.
 	Rollup *string
 	Freshness
 }

@@ -29,6 +29,8 @@ type Config struct {
 	// MaxBacklog, MaxUndelivered, MaxFanOut and LogMemory are for the jobs' logs.
 	MaxBacklog, MaxUndelivered, MaxFanOut int64
 	LogMemory                             *memory.Pool
+	// MaxRetainedBatches and MaxRetainedOutputs are what a job that retains forever is measured against.
+	MaxRetainedBatches, MaxRetainedOutputs int64
 	// OnStatus is told of each status that is read for a serving version. It must not block.
 	OnStatus func(*Job, store.Status)
 	// OnRemoteWait is told when a client begins to wait for a job that this server does not own. It must not block.

@@ -59,6 +59,7 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 		return err
 	}
 	update := o.switchUpdate(serving, now)
+	update.Computed = o.computedResults()
 	if update.DropsSinks && !o.job.Discards {
 		if err := o.store.AwaitDroppedSinks(ctx, o.job.ID, update.Sinks, deliveryTime); err != nil {
 			return err

@@ -285,6 +285,24 @@ operations:
             {"args": "the cat"}
     examples: *total
 
+  readTuples:
+    parameters:
+      - name: fields
+        in: query
+        description: FIELD=VALUE chooses the tuples where that field has that value; repeated, any of them.
+        schema: *texts
+        example: {}
+    examples:
+      "200":
+        application/json: |
+          {"batch_id": 1, "items": [{"batch_id": 1, "tuple": {"sentence": "the cat sat"}}, {"batch_id": 1, "tuple": {"sentence": "The end"}}], "cursor": null}
+        text/csv: |
+          batch_id,sentence
+          1,the cat sat
+          1,The end
+        application/x-ndjson: |
+          {"batch_id":1,"tuple":{"sentence":"the cat sat"}}
+          {"batch_id":1,"tuple":{"sentence":"The end"}}
   readOutput:
     examples:
       "200":
@@ -322,6 +340,17 @@ operations:
               name: {type: string, description: What the token is for.}
               scopes: {type: array, minItems: 1, items: {type: string, enum: [push, read, admin]}}
               topology: {type: string, nullable: true, description: Binds the token to the topology of this name.}
+              where:
+                type: object
+                minProperties: 1
+                description: The value that each of these fields must have, in every row that the token reads and every tuple that it pushes.
+                additionalProperties: {oneOf: [{type: string}, {type: number}, {type: boolean}]}
+              states: {type: array, items: {type: string}, description: "The states and views that it may read. With any list, it reads only what is listed."}
+              outputs: {type: array, items: {type: string}, description: The outputs that it may read.}
+              sources: {type: array, items: {type: string}, description: "The sources that it may push to, and whose tuples and dead letters it may read."}
+              expires_in:
+                description: How long it lasts, as a duration such as 15m or 7d, or a number of seconds.
+                oneOf: [{type: string}, {type: number}]
           example: |
             {"name": "crawler", "scopes": ["push"], "topology": "wordcount"}
   startLoad:

@@ -23,8 +23,8 @@ const defaultURL = "http://127.0.0.1:8080"
 func ClientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newApplyCommand(), newListCommand(), newStatusCommand(),
-		newPushCommand(), newLoadCommand(), newLoadsCommand(), newGetCommand(), newQueryCommand(), newTailCommand(), newDeadLettersCommand(),
-		newPauseCommand(), newResumeCommand(), newSkipCommand(), newSkipRequestCommand(), newRemoveCommand(),
+		newPushCommand(), newLoadCommand(), newLoadsCommand(), newGetCommand(), newQueryCommand(), newTuplesCommand(), newTailCommand(), newDeadLettersCommand(), newRetryCommand(),
+		newPauseCommand(), newResumeCommand(), newSkipCommand(), newSkipRequestCommand(), newRemoveCommand(), newTokenCommand(),
 	}
 }
 
