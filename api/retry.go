@@ -43,7 +43,7 @@ func (s *server) retryDeadLetters(w http.ResponseWriter, r *http.Request) error 
 	}
 	answer := wire.RetryReceipt{
 		BatchID: int64(receipt.BatchID), Retried: receipt.Retried, AlreadyRetried: receipt.AlreadyRetried,
-		Reasons: []wire.RetryReason{}, DeadLetters: receipt.DeadLetters,
+		Reasons: []wire.RetryReason{}, Warnings: receipt.Warnings, DeadLetters: receipt.DeadLetters,
 	}
 	for _, refusal := range receipt.Refusals {
 		answer.NotRetried += refusal.Count

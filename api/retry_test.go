@@ -52,7 +52,9 @@ func edited(document string, pairs ...string) string {
 // billClient drives a topology named bill, whose states each have one value, n.
 type billClient struct{ client }
 
-func newBillClient(t *testing.T, topology string) billClient { return billClient{newClient(t, topology)} }
+func newBillClient(t *testing.T, topology string) billClient {
+	return billClient{newClient(t, topology)}
+}
 
 func (c billClient) push(source, body string, headers ...string) {
 	c.Helper()
@@ -162,6 +164,7 @@ func TestARetryFindsItsPlaceInAMendedTopology(t *testing.T) {
 		"an earlier step":  edited(billing, "{item: sku}", `{item: sku, parts: "greatest(per, 1)"}`, "n / per", "n / parts"),
 		"an added step":    edited(billingMended, "- dedupe", "- filter: n > 0\n      - dedupe"),
 		"a moved step":     edited(billingMended, "      - each: {item: sku}\n", "", "- state_query", "- each: {item: sku}\n      - state_query"),
+		"a moved dedupe":   edited(billingMended, "      - dedupe: {key: [id], within: 1h}\n", "", "- state_query", "- dedupe: {key: [id], within: 1h}\n      - state_query"),
 		"a renamed stream": edited(billingMended, "  billed:\n", "  charged:\n"),
 		"a new field":      edited(billing, "id: int,", "id: int, least: {type: int, default: 1},", "n / per", `"n / greatest(per, least)"`),
 		"more partitions":  edited(billingMended, "- each: {item: sku}", "- parallelism_hint: 3\n      - each: {item: sku}\n      - repartition: shuffle"),
@@ -188,6 +191,57 @@ func TestAMendBeforeTheFailingStepTakesEffect(t *testing.T) {
 	c.apply("", mended)
 	c.retry("", 1, 0)
 	c.totalsSurviveRebuilds(mended, 1, 5)
+}
+
+func TestAMendInASharedStreamReachesOnlyTheBranchThatFailed(t *testing.T) {
+	shared := edited(billing, "      - each: {item: sku}\n", "", "from: usage", "from: clean", "from: usage", "from: clean",
+		"streams:\n", "streams:\n  clean: {from: usage, steps: [{each: {item: sku}}, {dedupe: {key: [id], within: 1h}}, {output: clean}]}\n")
+	c := newBillClient(t, shared)
+	c.push("prices", `{"sku": "a", "price": 1}`)
+	c.push("usage", `{"id": 1, "sku": "A", "n": 5}`)
+
+	// The first mend fails too, which leaves a letter in the shared stream.
+	c.apply("", edited(shared, "{item: sku}", "{item: (sku::int)::text}"))
+	c.retry("", 1, 1)
+	mended := edited(shared, "{item: sku}", "{item: lower(sku)}")
+	c.apply("", mended)
+	c.retry("step=streams.clean.steps[0]", 1, 0)
+	c.get(billPath+"/job").has("duplicates", "0")
+	c.totalsSurviveRebuilds(mended, 1, 5)
+	if items := decode[wire.OutputPage](c.get(billPath + "/outputs/clean")).Items; len(items) != 1 {
+		t.Errorf("the output has %d items", len(items))
+	}
+}
+
+func TestARetryRepeatsALookupAndWarnsOfAMendThatItCannotReach(t *testing.T) {
+	first := edited(billing, "- each: {item: sku}", "- map: {item: sku, n: n, per: per}", "units * price", "units / price")
+	c := newBillClient(t, first)
+	c.push("prices", `{"sku": "a", "price": 0}`)
+	c.push("usage", `{"id": 1, "sku": "a", "n": 6}`)
+	c.push("prices", `{"sku": "a", "price": 2}`)
+	c.apply("", edited(first, "n: n,", "n: n * 10,"))
+	if warnings := decode[wire.RetryReceipt](c.retry("", 1, 0)).Warnings; len(warnings) != 1 || !strings.Contains(warnings[0], "back to streams.billed.steps[1]") {
+		t.Errorf("got %q", warnings)
+	}
+	c.totalsSurviveRebuilds(first, 1, 3)
+}
+
+func TestARetrySaysWhenLettersAreGoneOrTheBacklogIsFull(t *testing.T) {
+	c := billClient{newClientWith(t, jobs.Config{MaxBacklog: 1}, api.Config{}, billing)}
+	c.push("usage", `{"id": 1, "sku": "a", "n": 1}`)
+	c.post(billPath+"/job/pause", "").is(200)
+	c.post(billPath+"/sources/prices", `{"sku": "a", "price": 1}`).is(202)
+	c.post(billPath+"/dead-letters/retry?timeout=1ms", "").isProblem(429, "0 dead letters have been retried")
+	c.post(billPath+"/job/resume", "").is(200)
+	c.retry("", 1, 0)
+	c.total("billed", 1)
+
+	c.apply("", billing+"retain: 1ms\n")
+	for c.get(billPath+"/dead-letters?from_batch=1").status != http.StatusGone {
+		time.Sleep(20 * time.Millisecond)
+	}
+	c.post(billPath+"/dead-letters/retry?from_batch=1", "").isProblem(410, "from_batch=2")
+	c.retry("", 0, 0)
 }
 
 func TestATupleThatFailsAtALaterStepCountsOnceInTheEnd(t *testing.T) {
@@ -357,20 +411,23 @@ views: {v: select 1 / (id - 1) as n from usage}`},
 }
 
 func TestATupleIsNotRetriedWhereItWouldBeLostOrCountedTwice(t *testing.T) {
-	const dedupe = "      - dedupe: {key: [id], within: 1h}\n"
+	const lookup = "      - state_query"
+	projected := edited(billing, "- each: {item: sku}", "- map: {item: sku, n: n, per: per}")
+	mended := edited(projected, "n / per", `"n / greatest(per, 1)"`)
 	for refusal, next := range map[string]string{
-		"has had the tuple":       edited(billingMended, dedupe, dedupe+"      - output: o\n", "  seen:\n    from: usage", "  seen:\n    from: billed", "[{persistent_aggregate", "[{as_events: true}, {persistent_aggregate"),
-		`needs the field "parts"`: edited(billing, dedupe, "      - each: {parts: 1}\n"+dedupe, "n / per", "n / parts"),
-		"changed too much":        edited(billingMended, dedupe, ""),
+		"some has the tuple": edited(mended, "[{persistent_aggregate: {state: seen, values: {n: count(*)}}}]", "[{output: o}]", "sum(units * price)", "count(*)",
+			lookup, "      - persistent_aggregate: {state: seen, values: {n: count(*)}}\n      - as_events: true\n      - each: {item: \"'a'\"}\n"+lookup),
+		`needs the field "parts"`: edited(projected, "per: per}", "per: per, parts: 1}", "n / per", "n / parts"),
+		"changed too much":        edited(billingMended, "- each: {item: sku}", "- map: {item: sku, n: n, per: per, x: 1}\n      - map: {item: item, n: n, per: per}"),
 		"stream has been removed": billing[:strings.Index(billing, "  billed:")],
 	} {
 		t.Run(refusal, func(t *testing.T) {
-			c := newBillClient(t, billing)
+			c := newBillClient(t, projected)
 			c.push("prices", `{"sku": "a", "price": 1}`)
 			c.push("usage", `{"id": 1, "sku": "a", "n": 2, "per": 0}`)
 			c.apply("?discard=true", next)
 			c.refuses(refusal)
-			c.apply("?discard=true", billingMended)
+			c.apply("?discard=true", mended)
 			c.retry("", 1, 0)
 			c.total("billed", 2)
 		})

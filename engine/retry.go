@@ -8,8 +8,8 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-// beginRetry adds to the nodes that the batch runs those that retried tuples come to, and keeps tuples from the withheld
-// ones. It does that by exchanging their operators, so that no other batch pays for it. It returns what undoes all that.
+// beginRetry adds to the nodes that the batch runs those that retried tuples come to, and keeps tuples from the closed and
+// the bypassed ones. It does that by exchanging their operators, so that no other batch pays for it. It returns what undoes all that.
 func (f *flow) beginRetry(retry *Retry) (end func()) {
 	reached := make([]bool, len(f.plan.Nodes))
 	for _, tuples := range retry.Tuples {
@@ -20,11 +20,19 @@ func (f *flow) beginRetry(retry *Retry) (end func()) {
 		f.runs[node.ID] = f.runs[node.ID] || reached[node.ID] && !f.Options.Backfill.Skips(node)
 	}
 	operators := map[*task]exec.Operator{}
-	for _, node := range retry.Withheld {
+	replace := func(t *task, passesOn bool) {
+		operators[t], t.Operator = t.Operator, withholder{t.Operator, t.Context, passesOn}
+	}
+	for _, node := range retry.Closed {
 		for _, t := range f.firstToReceive(node) {
 			if operators[t] == nil {
-				operators[t], t.Operator = t.Operator, withholder{t.Operator, t.Context}
+				replace(t, false)
 			}
+		}
+	}
+	for _, node := range retry.Bypassed {
+		for _, t := range f.tasks[node.ID] {
+			replace(t, true)
 		}
 	}
 	return func() {
@@ -54,14 +62,15 @@ func (f *flow) firstToReceive(node *plan.Node) (tasks []*task) {
 // withholder stands in for an operator that must not count the batch's tuples.
 type withholder struct {
 	exec.Operator
-	step *exec.Context
+	step     *exec.Context
+	passesOn bool
 }
 
-// Receive passes the tuples by an output, since what comes after that may lack them.
 func (w withholder) Receive(_ int, rows column.Rows) error {
-	if node := w.step.Node; node.Traits.Kind == plan.PassesTuples && !node.IsForViews() {
+	if w.passesOn {
 		return w.step.Emit(rows)
 	}
+	w.step.Counts.In -= int64(len(rows.Sel)) // A dedupe would count them as duplicates.
 	return nil
 }
 

@@ -12,6 +12,8 @@ type RetryReceipt struct {
 	NotRetried int64 `json:"not_retried"`
 	// Why not.
 	Reasons []RetryReason `json:"reasons"`
+	// Changes to the topology that come too early in their streams to apply to the retried tuples.
+	Warnings []string `json:"warnings,omitempty" validate:"optional"`
 	// How many new dead letters the retried tuples made. Present if the request waited until they were committed.
 	DeadLetters *int `json:"dead_letters,omitempty" validate:"optional"`
 }

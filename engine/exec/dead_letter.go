@@ -20,7 +20,7 @@ type DeadLetter struct {
 	Version int
 	// Syntax says how raw text was read: see codec.Invalid.
 	Syntax string
-	// CountedIn names the states and outputs after Step that have the tuple all the same, as plan.Plan.Results does.
+	// CountedIn names the states, outputs and dedupe steps after Step that have the tuple all the same, as in a plan.Passage.
 	CountedIn []string
 	// ID is zero if the letter's own place in the dead letters identifies it.
 	ID LetterID
@@ -38,10 +38,8 @@ type LetterID struct {
 // Retry is the part of a batch that comes from dead letters. Those that start again at a source are in Batch.Sources.
 type Retry struct {
 	Tuples []RetriedTuples
-	// CountedIn is as in a DeadLetter, for all of the batch's tuples.
-	CountedIn []string
-	// Withheld are the nodes that write those results, and so take no tuple from a stream in this batch.
-	Withheld []*plan.Node
+	// Passage is that of all of the batch's tuples.
+	plan.Passage
 }
 
 // RetriedTuples go to a node that has one input, and to no other reader of what feeds that.

@@ -11,9 +11,9 @@ import (
 )
 
 // A dead letter has the input of the step at which it failed. Most steps only append fields, so that input also holds the
-// input of some steps before. A retry goes back over those, as long as running them again can count the tuple nowhere a
-// second time, and starts at the first that has changed since or that looks a state up. So a mend shortly before the
-// failing step takes effect, and an unchanged step does not compute another now().
+// input of some steps before. A retry goes back over those to the first that has changed since, so that a mend before the
+// failing step takes effect, while an unchanged step does not compute another now(). It also goes back to a lookup, whose
+// table may be what was mended. On its way the tuple is kept from all that has had it: other branches, outputs and dedupes.
 
 // Reentry is where the tuples of one step's dead letters go on, in a version that may be a later one than theirs.
 type Reentry struct {
@@ -23,6 +23,10 @@ type Reentry struct {
 	Fields []codec.Field
 	// Letter has the fields that a letter's tuple should have. It is nil for a source, which takes fields by their names.
 	Letter column.Schema
+	// CountedIn names the effects that have had the tuples.
+	CountedIn []string
+	// Unreached, unless empty, is the path of a step before Node that has changed, and that the tuples cannot be taken back to.
+	Unreached string
 }
 
 // ReenterAtSource is for tuples that reached no stream. Its error says why they cannot be retried.
@@ -38,7 +42,7 @@ func (p *Plan) ReenterAtSource(name string) (*Reentry, error) {
 	for _, field := range source.Fields {
 		r.Fields = append(r.Fields, codec.Field{Field: field.Field, Nullable: field.Nullable, Default: field.Default})
 	}
-	return r, p.checkAlone(r.Node)
+	return r, nil
 }
 
 // Reenter is for tuples that failed at the step with this path in the old version, which may be p. Its error says why they
@@ -57,38 +61,48 @@ func (p *Plan) Reenter(old *Plan, path string) (*Reentry, error) {
 		return nil, errors.New("its stream has been removed")
 	}
 	before, now := old.chainTo(old.endOfStream(streamOf(failed))), p.chainTo(end)
-	from, to, err := align(before, now, slices.Index(before.nodes, failed))
-	if err != nil {
-		return nil, err
+	position := slices.Index(before.nodes, failed)
+	anchor, counterpart := findAnchor(before, now, position)
+	if counterpart < 0 {
+		return nil, errors.New("the steps around it have changed too much to tell where the tuple goes on; a rebuild runs it from its source")
 	}
-	r := &Reentry{Node: now.nodes[to], Letter: failed.Inputs[0].From.Schema}
-	if err := p.checkReentry(old, failed, r.Node); err != nil {
-		return nil, err
-	}
-	return r, p.findFields(r, before.nodes[from:slices.Index(before.nodes, failed)+1])
-}
-
-// align returns where a tuple that failed at a position of one chain starts again, in that chain and in the other.
-func align(before, now chain, failed int) (from, to int, err error) {
-	anchor := failed - 1
-	for anchor > 0 && before.plan.canRunAgain(before.nodes[anchor]) {
-		anchor--
-	}
-	counterpart := now.counterpartOf(before, anchor)
-	if counterpart < 0 || counterpart == len(now.nodes)-1 {
-		return 0, 0, errors.New("the steps around it have changed too much to tell where the tuple goes on; a rebuild runs it from its source")
-	}
-	from, to = anchor+1, counterpart+1
-	for from < failed && to < len(now.nodes)-1 && before.nodes[from].Traits.Lookup == nil && before.steps[from] == now.steps[to] &&
-		slices.Equal(before.nodes[from-1].Schema, now.nodes[to-1].Schema) {
+	from, to := anchor+1, counterpart+1
+	for from < position && to < len(now.nodes)-1 && before.steps[from] == now.steps[to] && !before.looksUpAgain(from, position) &&
+		hasFields(now.nodes[to-1].Schema, before.nodes[from-1].Schema) {
 		from, to = from+1, to+1
 	}
-	return from, to, nil
+	r := &Reentry{Node: now.nodes[to], Letter: failed.Inputs[0].From.Schema, CountedIn: old.effectsBeside(failed)}
+	for i := counterpart; i > 0; i-- {
+		if !slices.Contains(before.steps[:anchor+1], now.steps[i]) {
+			r.Unreached = now.nodes[i].Path
+		}
+	}
+	if r.Node.Loop != nil && r.Node.Inputs[0].From.Loop == r.Node.Loop {
+		return nil, errors.New("the tuple failed between a lookup and the write of the same state, and has a value of that state which may be out of date")
+	}
+	return r, p.findFields(r, before.nodes[from:position+1])
 }
 
-// canRunAgain reports whether a node's input can be told from its output, and nothing but its one reader has seen the tuple.
-func (p *Plan) canRunAgain(node *Node) bool {
-	if grouping := node.Inputs[0].Grouping; node.Traits.Kind != PassesTuples || node.hasState || node.isSink || grouping == Broadcast || grouping == Custom {
+// findAnchor returns the position of the earliest node whose output can be told from the input of the failed one, and that
+// the other chain has too, with more steps after it. The second result is its position there, or -1.
+func findAnchor(before, now chain, failed int) (anchor, counterpart int) {
+	anchor = failed - 1
+	for anchor > 0 && before.canRunAgain(anchor, failed) {
+		anchor--
+	}
+	for ; anchor < failed; anchor++ {
+		if counterpart = now.counterpartOf(before, anchor); counterpart >= 0 && counterpart < len(now.nodes)-1 {
+			return anchor, counterpart
+		}
+	}
+	return 0, -1
+}
+
+// canRunAgain reports whether a node's input can be told from its output, and running it again brings the tuple to what it
+// lacks only by way of the failed node.
+func (c chain) canRunAgain(position, failed int) bool {
+	node := c.nodes[position]
+	if grouping := node.Inputs[0].Grouping; node.Traits.Kind != PassesTuples || grouping == Broadcast || grouping == Custom {
 		return false
 	}
 	for field := range node.Inputs[0].From.Schema {
@@ -96,15 +110,36 @@ func (p *Plan) canRunAgain(node *Node) bool {
 			return false
 		}
 	}
-	readers := 0
-	for _, other := range p.Streams.Nodes[node.ID:] {
-		for _, edge := range other.Inputs {
-			if edge.From == node {
-				readers++
-			}
+	lacked := c.plan.ResultsFrom(c.nodes[failed])
+	return !slices.ContainsFunc(c.branchesAt(position), func(branch *Node) bool { return shareAName(c.plan.ResultsFrom(branch), lacked) })
+}
+
+// branchesAt returns the readers of a node that are not in the chain.
+func (c chain) branchesAt(position int) (branches []*Node) {
+	for _, node := range c.plan.Streams.Nodes {
+		if node != c.nodes[position+1] && slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return edge.From == c.nodes[position] }) {
+			branches = append(branches, node)
 		}
 	}
-	return readers == 1
+	return branches
+}
+
+// looksUpAgain reports whether a node is a lookup that a retry repeats. What it found must stand if anything else has seen
+// that, unless the tuple goes on to write the state.
+func (c chain) looksUpAgain(position, failed int) bool {
+	if lookup := c.nodes[position]; lookup.Traits.Lookup == nil || lookup.Loop != nil {
+		return lookup.Traits.Lookup != nil
+	}
+	for ; position < failed; position++ {
+		if c.plan.effectOf(c.nodes[position]) != "" || len(c.branchesAt(position)) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+func hasFields(schema, fields column.Schema) bool {
+	return !slices.ContainsFunc(fields, func(field column.Field) bool { return !slices.Contains(schema, field) })
 }
 
 // copyOf returns the position in a node's output of a copy of one of its input's fields, or -1.
@@ -151,39 +186,6 @@ func (p *Plan) declarationOf(node *Node, field int) *codec.Field {
 		}
 		field, copied = inputField(node, field)
 		copied = copied && len(node.Inputs) == 1
-	}
-	return nil
-}
-
-// checkReentry refuses a node at which a tuple that failed in the old version would not count exactly once.
-func (p *Plan) checkReentry(old *Plan, failed, node *Node) error {
-	if node.Loop != nil && node.Inputs[0].From.Loop == node.Loop {
-		return errors.New("the tuple failed between a lookup and the write of the same state, and has a value of that state which may be out of date")
-	}
-	var passedOrBeside []*Node
-	for _, ancestor := range old.Streams.Nodes {
-		if len(ancestor.Inputs) == 0 && slices.Contains(old.streamNodesFrom(ancestor), failed) {
-			passedOrBeside = append(passedOrBeside, old.streamNodesFrom(ancestor)...)
-		}
-	}
-	had, lacked := old.effectsOf(passedOrBeside), old.effectsOf(old.streamNodesFrom(failed))
-	for _, later := range p.streamNodesFrom(node) {
-		if effect := p.effectOf(later); slices.Contains(had, effect) && !slices.Contains(lacked, effect) {
-			return fmt.Errorf("%s has had the tuple, and now comes after the step that failed; a rebuild runs the tuple from its source", later.Path)
-		}
-		if later.Traits.Scans && later.Stage == node.Stage && node.Stage.Parallelism > 1 && node.Inputs[0].Grouping == Fused {
-			return fmt.Errorf("%s scans one partition's share of a state, and the letter does not say which partition had the tuple", later.Path)
-		}
-	}
-	return p.checkAlone(node)
-}
-
-// checkAlone refuses a node whose tuples need others of their batch.
-func (p *Plan) checkAlone(node *Node) error {
-	for _, later := range p.streamNodesFrom(node) {
-		if later.Traits.Kind == JoinsBatch && !later.IsForViews() {
-			return fmt.Errorf("the join at %s pairs the tuple only with others of its batch", later.Path)
-		}
 	}
 	return nil
 }

@@ -79,7 +79,7 @@ func (p *Plan) counterpartOfStream(old *Plan, node *Node) *Node {
 		}
 		first := p.Streams.Nodes[slices.IndexFunc(p.Streams.Nodes, func(n *Node) bool { return streamOf(n) == streamOf(end) })]
 		switch {
-		case !slices.ContainsFunc(p.ResultsFrom(first), func(name string) bool { return slices.Contains(results, name) }):
+		case !shareAName(p.ResultsFrom(first), results):
 		case last == nil || slices.Contains(p.chainTo(end).nodes, last):
 			last = end
 		case !slices.Contains(p.chainTo(last).nodes, end):

@@ -1,12 +1,13 @@
 package plan
 
 import (
-	"errors"
 	"slices"
+	"strings"
 )
 
 // A plan's results are its states, views and outputs. States and views go by their names. Outputs have names of their own,
-// so those follow outputPrefix. Dead letters store these names.
+// so those follow outputPrefix. Its effects are all that remembers a tuple: the results, and the dedupe steps. Dead letters
+// store these names, with commas between them.
 const outputPrefix = "output "
 
 // Results returns the names of all results.
@@ -18,7 +19,6 @@ func (p *Plan) ResultsFrom(node *Node) []string { return p.resultsOf(p.streamNod
 
 func (p *Plan) resultsOf(nodes []*Node) []string { return namesOfNodes(nodes, p.resultOf) }
 
-// effectsOf is resultsOf, with the dedupe steps too, since those remember a tuple.
 func (p *Plan) effectsOf(nodes []*Node) []string { return namesOfNodes(nodes, p.effectOf) }
 
 func namesOfNodes(nodes []*Node, nameOf func(*Node) string) (names []string) {
@@ -47,7 +47,7 @@ func (p *Plan) resultOf(node *Node) string {
 
 func (p *Plan) effectOf(node *Node) string {
 	if node.Traits.DropsDuplicates {
-		return streamOf(node) + " " + string(p.stepAt(node.Path).JSON)
+		return streamOf(node) + " " + strings.ReplaceAll(string(p.stepAt(node.Path).JSON), ",", ";")
 	}
 	return p.resultOf(node)
 }
@@ -55,7 +55,7 @@ func (p *Plan) effectOf(node *Node) string {
 // streamNodesFrom returns a node and those that its tuples come to, as far as the first of each view.
 func (p *Plan) streamNodesFrom(start *Node) []*Node {
 	nodes, passesOn := []*Node{start}, make([]bool, len(p.Streams.Nodes))
-	passesOn[start.ID] = true
+	passesOn[start.ID] = start.View == nil
 	for _, node := range p.Streams.Nodes[start.ID+1:] {
 		if node.ChangesOf == nil && slices.ContainsFunc(node.Inputs, func(edge Edge) bool { return passesOn[edge.From.ID] }) {
 			nodes, passesOn[node.ID] = append(nodes, node), node.View == nil
@@ -64,27 +64,18 @@ func (p *Plan) streamNodesFrom(start *Node) []*Node {
 	return nodes
 }
 
-// Withhold returns the nodes that must not get a retried tuple which starts at a node, because these results have it already.
-func (p *Plan) Withhold(start *Node, countedIn []string) (nodes []*Node, err error) {
-	if len(countedIn) == 0 {
-		return nil, nil
-	}
-	isCounted := func(result string) bool { return slices.Contains(countedIn, result) }
-	for _, node := range p.streamNodesFrom(start) {
-		if node.Traits.Kind != SpansBatches || node.IsForViews() {
-			if isCounted(p.resultOf(node)) {
-				nodes = append(nodes, node)
-			}
-			continue
-		}
-		// A window emits in a later batch, in which nothing tells the tuple from others.
-		results := p.ResultsFrom(node)
-		switch lacking := slices.DeleteFunc(slices.Clone(results), isCounted); {
-		case len(lacking) == 0:
-			nodes = append(nodes, node)
-		case len(lacking) < len(results):
-			return nil, errors.New("a rebuild has counted the tuple in some of what a window feeds, and not in the rest; rebuild the whole topology")
+// effectsBeside returns the effects that a tuple has had when it fails at a node: those before that, and in other branches.
+func (p *Plan) effectsBeside(failed *Node) []string {
+	var reached []*Node
+	for _, source := range p.Sources {
+		if nodes := p.streamNodesFrom(source.Node); slices.Contains(nodes, failed) {
+			reached = append(reached, nodes...)
 		}
 	}
-	return nodes, nil
+	lacked := p.effectsOf(p.streamNodesFrom(failed))
+	return slices.DeleteFunc(p.effectsOf(reached), func(effect string) bool { return slices.Contains(lacked, effect) })
+}
+
+func shareAName(a, b []string) bool {
+	return slices.ContainsFunc(a, func(name string) bool { return slices.Contains(b, name) })
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/engine"
@@ -22,7 +21,7 @@ const (
 	retryPageLetters = 8192
 	retryPageBytes   = 4 << 20
 	// A retry waits at least so long for room in the backlog, however short its timeout.
-	leastRoomWait = 5 * time.Second
+	leastRoomWait = time.Second
 )
 
 // RetryRequest chooses dead letters to run again, among those that are committed when it comes.
@@ -45,6 +44,7 @@ type RetryReceipt struct {
 	// Retried are durable in the log, unless this was a dry run.
 	Retried, AlreadyRetried int64
 	Refusals                []RetryRefusal
+	Warnings                []string
 	// Committed says that BatchID is. DeadLetters is then set if the request waited, and counts those that its batches made.
 	Committed   bool
 	DeadLetters *int
@@ -187,6 +187,8 @@ func (r *retrying) retryPage(ctx context.Context, j *registry.Job, resolver *ret
 	for i, item := range items {
 		if item.Refusal != nil {
 			r.countRefusal(pending.letters[i], item.Refusal.Error())
+		} else if item.Warning != "" && !slices.Contains(r.receipt.Warnings, item.Warning) {
+			r.receipt.Warnings = append(r.receipt.Warnings, item.Warning)
 		}
 	}
 	r.receipt.AlreadyRetried, r.retriedOfRest = r.receipt.AlreadyRetried+max(already, 0), 0
@@ -198,15 +200,14 @@ func (p *letterPage) add(from *letterPage, i int) {
 	p.letters, p.places = append(p.letters, from.letters[i]), append(p.places, from.places[i])
 }
 
-// groups divides the letters that can run into batches. All of a batch's tuples are kept from the same results, so there is
-// more than one only after a backfill or a partial rebuild.
+// groups divides the letters that can run into batches.
 func (p *letterPage) groups(items []retry.Item) (groups []*letterPage) {
 	byResults := map[string]*letterPage{}
 	for i, item := range items {
 		if item.Refusal != nil {
 			continue
 		}
-		results := strings.Join(item.Letter.CountedIn, ",")
+		results := item.Group()
 		if byResults[results] == nil {
 			byResults[results] = &letterPage{}
 			groups = append(groups, byResults[results])

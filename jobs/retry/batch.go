@@ -10,7 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/plan"
 )
 
-var errOtherResults = errors.New("a rebuild came between the retry and its batch; retry this letter again")
+var errOtherResults = errors.New("an update came between the retry and its batch; retry this letter again")
 
 // Fill gives the tuples of a retry's items to its batch. Their letters are marked as retried, so each that cannot run after all
 // becomes a new one, unless a rebuild has dealt with it.
@@ -27,8 +27,8 @@ func (r *Resolver) Fill(batch *engine.Batch, items []Item) {
 		case r.job.Backfill.Skips(item.route.Node):
 			continue
 		case isFirst:
-			batch.Retry.CountedIn, isFirst = item.Letter.CountedIn, false
-		case !slices.Equal(item.Letter.CountedIn, batch.Retry.CountedIn):
+			batch.Retry.CountedIn, isFirst = item.passage.CountedIn, false
+		case !slices.Equal(item.passage.CountedIn, batch.Retry.CountedIn):
 			reject(batch, item, errOtherResults.Error())
 			continue
 		}
@@ -39,12 +39,17 @@ func (r *Resolver) Fill(batch *engine.Batch, items []Item) {
 			continue
 		}
 		tableFor(batch, item.route).Append(tuple.Rows())
-		for _, node := range item.withheld {
-			if !slices.Contains(batch.Retry.Withheld, node) {
-				batch.Retry.Withheld = append(batch.Retry.Withheld, node)
-			}
+		batch.Retry.Closed, batch.Retry.Bypassed = union(batch.Retry.Closed, item.passage.Closed), union(batch.Retry.Bypassed, item.passage.Bypassed)
+	}
+}
+
+func union(nodes, more []*plan.Node) []*plan.Node {
+	for _, node := range more {
+		if !slices.Contains(nodes, node) {
+			nodes = append(nodes, node)
 		}
 	}
+	return nodes
 }
 
 // isLeftOut reports whether a letter is of a source that a backfill has no use for.

@@ -33,9 +33,11 @@ type Item struct {
 	Letter engine.DeadLetter
 	// Refusal, unless nil, says why it cannot run.
 	Refusal error
+	// Warning, unless empty, says that it runs without a change to the topology that its user may count on.
+	Warning string
 
-	route    *route
-	withheld []*plan.Node
+	route   *route
+	passage *plan.Passage
 }
 
 // Resolver makes Items for one version of a job, or for its rebuild. It is not safe for concurrent use.
@@ -150,16 +152,12 @@ func (r *Resolver) place(ctx context.Context, item *Item) (err error) {
 	if item.route, err = r.routeOf(ctx, item.Letter); err != nil {
 		return err
 	}
-	if item.Refusal = item.route.check(item.Letter); item.Refusal != nil || len(item.Letter.CountedIn) == 0 {
-		return nil
-	}
-	results := item.route.results
-	counted := slices.DeleteFunc(slices.Clone(results), func(name string) bool { return !slices.Contains(item.Letter.CountedIn, name) })
-	item.Letter.CountedIn = counted
-	if len(counted) > 0 && len(counted) == len(results) {
-		item.Refusal = errReplayed
-	} else {
-		item.withheld, item.Refusal = r.job.Plan.Withhold(item.route.Node, counted)
+	if item.Refusal = item.route.check(item.Letter); item.Refusal == nil {
+		item.passage, item.Refusal = item.route.passageFor(r.job.Plan, item.Letter.CountedIn)
+		item.Warning = item.route.warning
 	}
 	return nil
 }
+
+// Group is the same for the items that can share a batch, which are those that are kept from the same effects.
+func (item *Item) Group() string { return strings.Join(item.passage.CountedIn, ",") }

@@ -40,8 +40,33 @@ type route struct {
 	source *plan.Source
 	text   *codec.Rereader
 	tuples *codec.Messages
-	// results are those that the tuples can come to.
-	results []string
+	// warning is that of its items.
+	warning string
+	// passages go by the CountedIn of letters.
+	passages map[string]passageOrRefusal
+}
+
+type passageOrRefusal struct {
+	passage *plan.Passage
+	refusal error
+}
+
+// passageFor returns the way of the tuples that these effects have had, besides those before the failing step.
+func (r *route) passageFor(p *plan.Plan, countedIn []string) (*plan.Passage, error) {
+	key := strings.Join(countedIn, ",")
+	known, found := r.passages[key]
+	if !found {
+		known.passage, known.refusal = p.PassageFrom(r.Node, slices.Concat(r.CountedIn, countedIn))
+		switch {
+		case known.refusal != nil || !slices.Contains(known.passage.Closed, r.Node):
+		case len(countedIn) > 0:
+			known.refusal = errReplayed
+		default:
+			known.refusal = errors.New("the step now leads only to what has had the tuple")
+		}
+		r.passages[key] = known
+	}
+	return known.passage, known.refusal
 }
 
 func (r *Resolver) routeOf(ctx context.Context, letter engine.DeadLetter) (_ *route, err error) {
@@ -104,7 +129,11 @@ func (r *Resolver) newRoute(ctx context.Context, key routeKey) (_ *route, err er
 		made.source = p.Source(name)
 		made.text = r.job.Decoders[made.source.Index].NewRereader()
 	}
-	made.tuples, made.results = codec.NewDecoder(name, made.Fields).NewMessages(letterLimits), p.ResultsFrom(made.Node)
+	if made.Unreached != "" {
+		made.warning = fmt.Sprintf("the letters of %s cannot be taken back to %s, which has changed, so they go on with the values that they had; "+
+			"a rebuild runs their tuples from the source", key.step, made.Unreached)
+	}
+	made.tuples, made.passages = codec.NewDecoder(name, made.Fields).NewMessages(letterLimits), map[string]passageOrRefusal{}
 	return made, nil
 }
 

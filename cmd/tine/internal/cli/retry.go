@@ -69,6 +69,9 @@ func printRetry(s *session, topology string, receipt wire.RetryReceipt, dryRun b
 	if again := receipt.DeadLetters; again != nil && *again > 0 {
 		say(s.out, "that made %s; see tine dead-letters %s", counted(*again, "new dead letter"), topology)
 	}
+	for _, warning := range receipt.Warnings {
+		say(s.notes, "warning: %s", warning)
+	}
 	for _, reason := range receipt.Reasons {
 		say(s.out, "cannot retry %d of %s (%s): %s", reason.Count, reason.Step, reason.Code, reason.Reason)
 	}
