@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -128,6 +129,10 @@ func sameStream(letter engine.DeadLetter) failureKind {
 }
 
 func sameFailure(letter engine.DeadLetter) failureKind {
+	if letter.Code == engine.CodeInvalid && bytes.HasPrefix(letter.Tuple, []byte(`"`)) {
+		// Text that a retry could not read is missing from every total, whichever of its fields is to blame now.
+		return failureKind{stream: letter.Step, code: letter.Code}
+	}
 	return failureKind{sameStream(letter).stream, letter.Code, letter.Error}
 }
 
