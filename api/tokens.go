@@ -70,6 +70,7 @@ func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
 	if err := p.finish(); err != nil {
 		return err
 	}
+	isPaged := left < math.MaxInt
 	// However many are asked for, only some are held at a time.
 	page, cursor, err := s.manager.Tokens.List(r.Context(), cursor, min(left, defaultLimit))
 	if err != nil {
@@ -93,8 +94,11 @@ func (s *server) listTokens(w http.ResponseWriter, r *http.Request) error {
 			return http.ErrAbortHandler
 		}
 	}
-	out.addText(`],"cursor":`)
-	out.addJSON(nullIfEmpty(cursor))
+	out.addText("]")
+	if isPaged {
+		out.addText(`,"cursor":`)
+		out.addJSON(nullIfEmpty(cursor))
+	}
 	out.endObject()
 	return nil
 }

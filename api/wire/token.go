@@ -77,6 +77,6 @@ type Token struct {
 // Tokens lists the tokens that have not expired, oldest first.
 type Tokens struct {
 	Tokens []Token `json:"tokens"`
-	// Leads to the next page, and is null on the last.
-	Cursor *string `json:"cursor" extensions:"x-nullable"`
+	// With limit, it leads to the next page, and is null on the last.
+	Cursor *string `json:"cursor,omitempty" validate:"optional" extensions:"x-nullable"`
 }
