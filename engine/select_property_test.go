@@ -154,6 +154,8 @@ type selectCase struct {
 	hadRows bool
 	// hasOutput is sometimes false, since a view whose changes nothing reads may write them in another way.
 	hasOutput bool
+	// frequent has, for the fields k and s, any value that a third of the tuples are to have there.
+	frequent map[string]string
 }
 
 func newCase(seed int, sql string) *selectCase {
@@ -207,8 +209,8 @@ func (c *selectCase) tuples(name string, count, deletions int) (tuples []string)
 		if name != "e" && c.IntN(100) < deletions {
 			n = "99"
 		}
-		tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s, %s}`, id, oneOf(c.Rand, "0", "1", "1", "2", "null"), n,
-			oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.text(), c.otherFields())
+		tuple := fmt.Sprintf(`{"id": %d, "k": %s, "n": %s, "d": %s, "s": %s, %s}`, id, c.frequentOr("k", oneOf(c.Rand, "0", "1", "1", "2", "null")), n,
+			oneOf(c.Rand, "1.5", "1.50", "2", "2.0", "-0.25", "null"), c.frequentOr("s", c.text()), c.otherFields())
 		switch tuples = append(tuples, tuple); {
 		case name == "e":
 			c.events = append(c.events, tuple)
@@ -219,6 +221,13 @@ func (c *selectCase) tuples(name string, count, deletions int) (tuples []string)
 		}
 	}
 	return tuples
+}
+
+func (c *selectCase) frequentOr(field, other string) string {
+	if value := c.frequent[field]; value != "" && c.IntN(3) == 0 {
+		return value
+	}
+	return other
 }
 
 func (c *selectCase) text() string {
@@ -278,8 +287,8 @@ func (c *selectCase) run(t *testing.T, conn *pgx.Conn, p *plan.Plan) {
 	}
 }
 
-// compare checks the view's rows against PostgreSQL's, and against the sum of its output.
-func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *committed) {
+// checkedRows returns the view's rows, which it checks against the sum of its output.
+func (c *selectCase) checkedRows(t *testing.T, p *plan.Plan, db *committed) []string {
 	state := p.State("v")
 	fields, shown := state.Visible()
 	stored := db.all(state)
@@ -302,7 +311,12 @@ func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *com
 	if letters := db.feeds[DeadLetterFeed]; len(letters) > 0 {
 		t.Fatalf("dead letters: %v", letters)
 	}
+	return rows
+}
 
+// compare checks the view's rows against PostgreSQL's.
+func (c *selectCase) compare(t *testing.T, conn *pgx.Conn, p *plan.Plan, db *committed) {
+	rows := c.checkedRows(t, p, db)
 	list := func(tuples []string) json.RawMessage { return json.RawMessage("[" + strings.Join(tuples, ",") + "]") }
 	a, b := list(slices.Sorted(maps.Values(c.keyed["a"]))), list(slices.Sorted(maps.Values(c.keyed["b"])))
 	var extra, missing *string
