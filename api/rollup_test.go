@@ -69,6 +69,6 @@ func TestARollUpTakesExpressionsOverTheKey(t *testing.T) {
 	} {
 		refusal(terms, http.StatusBadRequest, words)
 	}
-	refusal("date_trunc('day', hour, 'Mars/Olympus') as day", http.StatusUnprocessableEntity, "unknown time zone")
+	refusal("date_trunc('day', hour, 'Mars/Olympus') as day", http.StatusBadRequest, "unknown time zone")
 	refusal("shop::int as number", http.StatusUnprocessableEntity, "number fails on a row")
 }

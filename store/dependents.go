@@ -21,14 +21,22 @@ func (e *DependentsError) Error() string {
 // dependentsSQL follows pg_depend as DROP ... CASCADE does, from the relations $1 and the schema $2.
 // It neither names nor goes past the views $3, which are tine's and will have been pointed at other tables.
 //
-// "ours" adds their parts, such as row types, indexes and the rule that defines a view. Postgres also counts triggers,
+// The past of a state, with its function, stays if the state's view does, and otherwise goes with whatever it reads.
+// "ours" adds the parts of all these, such as row types, indexes and the rule that defines a view. Postgres also counts triggers,
 // policies, statistics and other rules as parts, and drops them even without CASCADE, but tine makes none of those.
 // "theirs" is all else that would go. It has an internal object's owner in its place: a view, and not the view's rule.
 const dependentsSQL = `
-	WITH RECURSIVE ours (classid, objid, is_dropped) AS (
+	WITH RECURSIVE pasts AS (
+		SELECT past, function, bool_and(is_dropped) AS is_dropped
+		FROM (SELECT unnest($1::text[]), true UNION ALL SELECT unnest($3::text[]), false) named (name, is_dropped),
+			LATERAL (SELECT * FROM ` + pastsSQL + ` pasts WHERE reads = to_regclass(name) OFFSET 0) found
+		GROUP BY past, function),
+	ours (classid, objid, is_dropped) AS (
 		SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid, true FROM unnest($1::text[]) name
 		UNION SELECT 'pg_namespace'::regclass::oid, oid, true FROM pg_namespace WHERE oid = to_regnamespace(nullif($2, ''))
 		UNION SELECT 'pg_class'::regclass::oid, to_regclass(name)::oid, false FROM unnest($3::text[]) name
+		UNION SELECT 'pg_class'::regclass::oid, past, is_dropped FROM pasts
+		UNION SELECT 'pg_proc'::regclass::oid, function, is_dropped FROM pasts
 		UNION SELECT d.classid, d.objid, is_dropped FROM ours JOIN pg_depend d ON (d.refclassid, d.refobjid) = (ours.classid, ours.objid)
 		WHERE d.deptype = 'i' OR d.deptype = 'a' AND d.classid <> ALL ('{pg_trigger, pg_policy, pg_statistic_ext, pg_rewrite}'::regclass[])),
 	theirs (classid, objid, objsubid, is_ours, is_named) AS (

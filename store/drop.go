@@ -161,7 +161,12 @@ func (d dropper) drop(ctx context.Context, kind string, names []string) error {
 		if err != nil {
 			return err
 		}
-		return execute(ctx, tx, "DROP "+kind+" "+strings.Join(left, ", ")+" "+behavior)
+		drops := &ddl{tx: tx}
+		if behavior == "RESTRICT" {
+			drops.dropPasts(ctx, left...)
+		}
+		drops.run(ctx, "DROP "+kind+" "+strings.Join(left, ", ")+" "+behavior)
+		return drops.err
 	})
 }
 

@@ -31,7 +31,7 @@ func (t *Table) createVersionsSQL() []string {
 	if t.Expires() {
 		statements = append(statements, fmt.Sprintf(`CREATE INDEX ON %s (%s)`, t.versions(), t.expiry()))
 	}
-	return statements
+	return append(statements, t.createLookupIndexesSQL(t.versions())...)
 }
 
 // startHistory makes a table's present rows its oldest versions, and the committed batch the oldest that can be read.
@@ -108,13 +108,7 @@ func (t *Table) removalsSQL(keys string, at Position) string {
 // The time is the batch's own while the log has it, and otherwise that of the table's last change before it.
 func (s *Snapshot) PositionAt(ctx context.Context, t *Table, batchID BatchID) (at Position, kept bool, err error) {
 	at.BatchID = batchID
-	err = s.tx.QueryRow(ctx, fmt.Sprintf(`
-		SELECT coalesce(
-			(SELECT accepted_at FROM (SELECT * FROM %[2]s WHERE last_id >= $1 ORDER BY last_id LIMIT 1) record WHERE first_id <= $1),
-			(SELECT _at FROM %[1]s WHERE _batch_id <= $1 ORDER BY _batch_id DESC LIMIT 1), 'epoch'),
-		$1 >= coalesce((SELECT oldest_batch FROM tine.histories WHERE job_id = $2 AND state_table = $3), 0)
-			AND coalesce((SELECT _at >= now() - $4::interval FROM %[1]s WHERE _batch_id > $1 ORDER BY _batch_id LIMIT 1), true)`,
-		t.versions(), t.job.table("log")), batchID, t.job, t.name, t.History).Scan(&at.AcceptedAt, &kept)
+	err = s.tx.QueryRow(ctx, `SELECT * FROM tine.find_in_history($1, $2, $3, $4)`, t.job, t.name, t.History, batchID).Scan(&at.AcceptedAt, &kept)
 	return at, kept, classify(err)
 }
 

@@ -31,6 +31,9 @@ func (t *Table) indexSQL(position int) string {
 	return fmt.Sprintf("CREATE INDEX ON %s ((%s), _key)", t.name, t.indexed(position))
 }
 
+// isColumnIndexSQL is true of a row of pg_index that has the form of indexSQL. Those for SQL lookups have other columns.
+const isColumnIndexSQL = `indnatts = 2 AND indkey[1] = (SELECT attnum FROM pg_attribute WHERE attrelid = indrelid AND attname = '_key')`
+
 // indexed is the expression that a column's index has.
 func (t *Table) indexed(position int) string {
 	if t.Columns[position].Type.Kind == column.Text {

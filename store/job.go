@@ -163,7 +163,7 @@ func createTablesSQL(job Status, l *layout.Layout) string {
 	for _, table := range Tables(job, l) {
 		statements = append(statements, table.definitionSQL()...)
 		if !table.Internal {
-			statements = append(statements, table.createViewSQL(viewSchema(job.Name)))
+			statements = append(statements, table.createViewSQL(viewSchema(job.Name))...)
 		}
 	}
 	return strings.Join(statements, ";\n")

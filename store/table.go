@@ -18,6 +18,8 @@ type Table struct {
 	// mutable has the positions of the columns that an update writes.
 	mutable              []int
 	upsertSQL, updateSQL string
+	// lookedUp has the positions of the columns in the index for readers in SQL.
+	lookedUp []int
 	// members has the table of each of Sets.
 	members []*Table
 	// holdsMembers says that the table is one of another's members.
@@ -41,6 +43,8 @@ func Tables(job Status, l *layout.Layout) []*Table {
 			}
 		}
 		t.upsertSQL, t.updateSQL = t.buildUpsert(), t.buildUpdate()
+		t.lookedUp = t.shownKey()
+		t.lookedUp = t.lookedUp[:min(len(t.lookedUp), maxIndexColumns)]
 		tables[i] = t
 	}
 	for _, t := range tables {
@@ -110,7 +114,7 @@ func (t *Table) createSQL() string {
 
 // definitionSQL makes the table, and all that goes with it but its view.
 func (t *Table) definitionSQL() []string {
-	statements := []string{t.createSQL()}
+	statements := append([]string{t.createSQL()}, t.createLookupIndexesSQL(t.name)...)
 	if t.Expires() {
 		statements = append(statements, fmt.Sprintf("CREATE INDEX ON %s (%s)", t.name, t.expiry()))
 	}

@@ -23,23 +23,34 @@ func (t *Table) viewColumns() (names []string, sources map[string]string) {
 	return append(names, "_batch_id"), sources
 }
 
-// viewQuery starts with these columns, which the state must have, and goes on with its others.
-func (t *Table) viewQuery(first ...string) string {
-	names, sources := t.viewColumns()
-	names = slices.DeleteFunc(names, func(name string) bool { return slices.Contains(first, name) })
+// viewOrder starts with these columns, which the state must have, and goes on with its others.
+func (t *Table) viewOrder(first ...string) []string {
+	names, _ := t.viewColumns()
+	return slices.Concat(first, slices.DeleteFunc(names, func(name string) bool { return slices.Contains(first, name) }))
+}
+
+// viewQuery selects the state's columns in this order.
+func (t *Table) viewQuery(names []string) string {
+	_, sources := t.viewColumns()
 	var columns []string
-	for _, name := range slices.Concat(first, names) {
+	for _, name := range names {
 		columns = append(columns, sources[name]+" AS "+quote(name))
 	}
 	// The subquery in FROM makes the view read-only, which it must be because the owner's cache would not see a write.
 	// The one around require_generation keeps the planner from calling that function itself, which it would do with a
 	// snapshot from before its wait for the view's lock.
-	return fmt.Sprintf("SELECT %s FROM (SELECT * FROM %s WHERE %s AND (SELECT tine.require_generation(%d, %d))) state",
-		strings.Join(columns, ", "), t.name, t.liveCondition("now()"), t.job, t.Generation)
+	return fmt.Sprintf("SELECT %s FROM %s state WHERE %s AND (SELECT tine.require_generation(%d, %d))",
+		strings.Join(columns, ", "), t.lookupRowsSQL(t.name), t.liveCondition("now()"), t.job, t.Generation)
 }
 
-func (t *Table) createViewSQL(schema string) string {
-	return fmt.Sprintf("CREATE VIEW %s.%s AS %s", schema, quote(t.Name), t.viewQuery())
+// createViewSQL makes all that SQL reads a state through, in a schema that is new.
+func (t *Table) createViewSQL(schema string) []string {
+	names := t.viewOrder()
+	statements := []string{fmt.Sprintf("CREATE VIEW %s.%s AS %s", schema, quote(t.Name), t.viewQuery(names))}
+	if t.History == 0 {
+		return statements
+	}
+	return append(append(statements, t.createPastSQL(schema, names)...), t.grantPastSQL(schema))
 }
 
 // view is a state's view as an update finds it, with all that its users have set on it.
@@ -49,7 +60,11 @@ func (t *Table) createViewSQL(schema string) string {
 type view struct {
 	State, Name    string
 	Columns, Types []string
-	Dependents     []string
+	// Dependents are the user's objects that depend on it, or on the function of its past. PastDependents are the latter.
+	Dependents, PastDependents []string
+	// Past names the view of its versions, or is empty.
+	Past        string
+	HasFunction bool
 	// Options is a WITH clause, or empty.
 	Options string
 	// HasGrants is false if the view has only its owner's rights, and was never granted or revoked one.
@@ -60,19 +75,23 @@ type view struct {
 	// Settings are statements, and SettingColumns has the column that each is about, or nothing.
 	Settings, SettingColumns []string
 
-	inPlace bool
+	inPlace, keepsHistory bool
 }
 
 const viewsSQL = `
 	SELECT relname, name,
 		ARRAY(SELECT attname::text FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0 ORDER BY attnum),
 		ARRAY(SELECT format_type(atttypid, NULL) FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0 ORDER BY attnum),
-		ARRAY(SELECT DISTINCT coalesce(pg_describe_object('pg_class'::regclass, nullif(ev_class, v.oid), 0), pg_describe_object(classid, objid, 0))
-			FROM pg_depend LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid
-			WHERE deptype IN ('n', 'a') AND (ev_class, rulename) IS DISTINCT FROM (v.oid, '_RETURN')
-			  AND (refclassid, refobjid) IN (('pg_class'::regclass, v.oid), ('pg_type'::regclass, v.reltype)) ORDER BY 1),
+		dependents.*, coalesce(past::regclass::text, ''), function IS NOT NULL,
 		coalesce('WITH (' || array_to_string(reloptions, ', ') || ')', ''), relacl IS NOT NULL, settings.*
-	FROM pg_class v, format('%s.%I', $1::text, relname) name, LATERAL (
+	FROM pg_class v LEFT JOIN LATERAL (SELECT * FROM ` + pastsSQL + ` pasts WHERE reads = v.oid LIMIT 1) own ON true,
+	format('%s.%I', $1::text, relname) name, LATERAL (
+		SELECT array_agg(DISTINCT object), array_agg(DISTINCT object) FILTER (WHERE refclassid = 'pg_proc'::regclass)
+		FROM pg_depend LEFT JOIN pg_rewrite r ON classid = 'pg_rewrite'::regclass AND r.oid = objid,
+			coalesce(pg_describe_object('pg_class'::regclass, nullif(ev_class, v.oid), 0), pg_describe_object(classid, objid, 0)) object
+		WHERE deptype IN ('n', 'a') AND (rulename = '_RETURN' AND ev_class IN (v.oid, past) OR classid = 'pg_proc'::regclass AND objid = function) IS NOT TRUE
+		  AND (refclassid, refobjid) IN (('pg_class'::regclass, v.oid), ('pg_type'::regclass, v.reltype), ('pg_proc'::regclass, function))
+	) dependents, LATERAL (
 		WITH parts AS (
 			SELECT 0 AS number, '' AS attname, coalesce(relacl, acldefault('r', relowner)) AS acl
 			UNION ALL SELECT attnum, attname::text, attacl FROM pg_attribute WHERE attrelid = v.oid AND attnum > 0)
@@ -111,7 +130,10 @@ func readViews(ctx context.Context, tx pgx.Tx, jobName string, old, next []*Tabl
 	for _, v := range found {
 		views[v.State] = v
 		successor := tableNamed(next, v.State)
+		v.keepsHistory = successor != nil && successor.History > 0
 		switch {
+		case !v.keepsHistory && len(v.PastDependents) > 0:
+			return nil, fmt.Errorf("the function %s_as_of would go with the state's history, and is used by %s; %w", v.State, strings.Join(v.PastDependents, " and "), ErrDependents)
 		case successor != nil && v.fits(tableNamed(old, v.State), successor):
 			names, _ := successor.viewColumns()
 			v.inPlace = len(v.Dependents) > 0 || v.PassedOn || slices.Equal(v.Columns, names)
@@ -153,28 +175,37 @@ func (v *view) fits(old, next *Table) bool {
 
 // detach frees a view's table to be altered or dropped.
 func (d *ddl) detach(ctx context.Context, v *view) {
-	if !v.inPlace {
+	d.detachPast(ctx, v)
+	if v.inPlace {
+		d.emptyView(ctx, v.Name, v.Columns, v.Types)
+	} else {
 		d.run(ctx, "DROP VIEW "+v.Name)
-		return
 	}
-	nulls := make([]string, len(v.Columns))
-	for i, name := range v.Columns {
-		nulls[i] = "NULL::" + v.Types[i] + " AS " + quote(name)
+}
+
+// emptyView has a view read nothing, and keep its columns.
+func (d *ddl) emptyView(ctx context.Context, view string, names, types []string) {
+	nulls := make([]string, len(names))
+	for i, name := range names {
+		nulls[i] = "NULL::" + types[i] + " AS " + quote(name)
 	}
-	d.run(ctx, "CREATE OR REPLACE VIEW "+v.Name+" AS SELECT "+strings.Join(nulls, ", "))
+	d.run(ctx, "CREATE OR REPLACE VIEW "+view+" AS SELECT "+strings.Join(nulls, ", "))
 }
 
 // attach has a detached view show a table. If the view is nil, it makes one.
 func (d *ddl) attach(ctx context.Context, schema string, t *Table, v *view) {
+	names := t.viewOrder()
 	switch {
 	case v == nil:
-		d.run(ctx, t.createViewSQL(schema))
+		d.run(ctx, "CREATE VIEW "+schema+"."+quote(t.Name)+" AS "+t.viewQuery(names))
 	case v.inPlace:
-		d.run(ctx, "CREATE OR REPLACE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery(v.Columns...))
+		names = t.viewOrder(v.Columns...)
+		d.run(ctx, "CREATE OR REPLACE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery(names))
 	default:
-		d.run(ctx, "CREATE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery())
+		d.run(ctx, "CREATE VIEW "+v.Name+" "+v.Options+" AS "+t.viewQuery(names))
 		d.restoreSettings(ctx, t, v)
 	}
+	d.attachPast(ctx, schema, t, v, names)
 }
 
 func (d *ddl) restoreSettings(ctx context.Context, t *Table, v *view) {

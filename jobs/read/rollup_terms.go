@@ -77,6 +77,9 @@ func (t *rollupTerms) addExpression(term string, maxDepth int) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", term, err)
 	}
+	if warnings := e.Warnings(); len(warnings) > 0 {
+		return fmt.Errorf("%s: %s", term, warnings[0])
+	}
 	if name == "" && syntax.Kind() != expr.SyntaxField {
 		return fmt.Errorf("an expression needs a name: write %s as NAME", term)
 	}

@@ -64,5 +64,9 @@ func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild 
 	if upgrade.Bound.Record() != upgrade.Record {
 		err = r.config.Store.Upgrade(ctx, upgrade)
 	}
+	if err == nil && !ofRebuild {
+		// The job can run without this. If it fails, the janitor tries again and reports why.
+		_ = r.config.Store.UpgradeViews(ctx, stored.Status, store.Tables(stored.Status, upgrade.Bound))
+	}
 	return StoredVersion{Plan: p, Layout: upgrade.Bound}, err
 }
