@@ -30,8 +30,12 @@ func (b *bench) medianRun(run func() (result, error)) (_ result, err error) {
 			return result{}, err
 		}
 	}
+	return medianOf(results), nil
+}
+
+func medianOf(results []result) result {
 	slices.SortFunc(results, func(x, y result) int { return cmp.Compare(x.tuplesPerSecond, y.tuplesPerSecond) })
-	return results[len(results)/2], nil
+	return results[len(results)/2]
 }
 
 func (r result) beside(baseline result) string {
