@@ -125,6 +125,7 @@ func wireJob(job catalog.Status) wire.Job {
 		return wire.Connector{Name: c.Name, Kind: c.Kind, Status: c.Status, Lag: c.Lag, Error: nullIfEmpty(c.Error)}
 	})
 	maps.Copy(answer.DeadLetters, job.DeadLetters)
+	answer.Retained = (*wire.Retained)(job.Retained)
 	if job.Rebuild != nil {
 		answer.Rebuild = &wire.Rebuild{CommittedBatchID: int64(job.Rebuild.CommittedBatchID), DeadLetters: job.Rebuild.DeadLetters, Error: nullIfEmpty(job.Rebuild.Error)}
 	}

@@ -81,6 +81,17 @@ type Job struct {
 	Rebuild *Rebuild `json:"rebuild,omitempty" validate:"optional"`
 	// The sources that read from outside, and then the sinks.
 	Connectors []Connector `json:"connectors"`
+	// Present if the topology has retain: forever.
+	Retained *Retained `json:"retained,omitempty" validate:"optional"`
+}
+
+// Retained is what a job that retains forever has stored, in compressed bytes.
+type Retained struct {
+	BatchesBytes int64 `json:"batches_bytes"`
+	// The outputs and dead letters, as measured in the last few minutes.
+	OutputsBytes int64 `json:"outputs_bytes"`
+	// The server's limits that the job has passed, such as --max-retained-batches. They remove nothing of such a job.
+	PastLimits []string `json:"past_limits"`
 }
 
 // Connector says how a source or a sink that uses a connection stands.

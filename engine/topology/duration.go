@@ -59,3 +59,22 @@ func DurationOrZero(dst *time.Duration) Form {
 		schema: func() Schema { return Schema{"type": "string", "pattern": durationPattern.String()} },
 	}
 }
+
+// Forever is what the word forever stands for. It is longer than any duration that can be written.
+const Forever time.Duration = math.MaxInt64
+
+// DurationOrForever is Duration, or else the word forever.
+func DurationOrForever(dst *time.Duration) Form {
+	const word = "forever"
+	return Form{
+		read: func(r *Reader, v *Value) {
+			switch _, err := ParseDuration(v.text); {
+			case strings.TrimSpace(v.text) == word:
+				*dst = Forever
+			case r.expect(err == nil, v, fmt.Sprint(err, ", or ", word)):
+				Duration(dst).read(r, v)
+			}
+		},
+		schema: func() Schema { return Schema{"anyOf": []Schema{Duration(dst).schema(), {"const": word}}} },
+	}
+}

@@ -18,7 +18,7 @@ type Topology struct {
 	Name        Name
 	Description string
 	BatchSize   int
-	Retain      time.Duration
+	Retain      time.Duration // or Forever
 	Sources     []Named[Source]
 	Streams     []Named[Stream]
 	Views       []Named[View]
@@ -44,7 +44,7 @@ func (t *Topology) form() Form {
 		Optional("queries", "Read-only flows with arguments.", MapOf(&t.Queries, Identifier, (*Query).form)),
 		Optional("sinks", "Where outputs and dead letters are delivered.", MapOf(&t.Sinks, Identifier, (*Sink).form)),
 		Optional("batch_size", "The most tuples in a batch. By default a push is one batch.", Count(&t.BatchSize, math.MaxInt32)),
-		Optional("retain", "How long processed batches, outputs and dead letters are kept. The default is 7d.", Duration(&t.Retain)),
+		Optional("retain", "How long processed batches, outputs and dead letters are kept, or forever. The default is 7d.", DurationOrForever(&t.Retain)),
 	).recordingUnread(&t.Incomplete)
 }
 

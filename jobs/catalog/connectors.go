@@ -69,7 +69,7 @@ func forbiddenConnector(c plan.Connector) error {
 	return joberr.Errorf(joberr.ErrForbidden, "this would add or change the connector %q, which a token that is bound to a topology cannot do", c.Name)
 }
 
-// addConnectors completes the statuses of some topologies.
+// addConnectors completes the statuses of some topologies, with their connectors and with what they retain.
 func (c *Catalog) addConnectors(ctx context.Context, topologies ...*Topology) error {
 	var jobs []*registry.Job
 	byName := map[string]*Topology{}
@@ -80,7 +80,11 @@ func (c *Catalog) addConnectors(ctx context.Context, topologies ...*Topology) er
 	}
 	statuses, err := connector.Statuses(ctx, c.store, jobs...)
 	for _, j := range jobs {
-		byName[j.Name].Job.Connectors = statuses[j.ID]
+		status := &byName[j.Name].Job
+		status.Connectors = statuses[j.ID]
+		if err == nil {
+			status.Retained, err = j.Retained(ctx)
+		}
 	}
 	return joberr.FromStore(err, "")
 }

@@ -36,6 +36,8 @@ type Status struct {
 	// Rebuild is nil unless one is under way, or the last has failed.
 	Rebuild    *RebuildStatus
 	Connectors []ConnectorStatus
+	// Retained is nil unless the job retains forever.
+	Retained *registry.Retained
 }
 
 // RebuildStatus says how far a rebuild has come, or why it has failed.

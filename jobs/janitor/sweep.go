@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tine-stream/tine/engine/memory"
+	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -24,6 +26,8 @@ const (
 	maxSweepPeriod = 5 * time.Minute
 	// minVacuumBytes is the least that is worth a vacuum.
 	minVacuumBytes = 1 << 20
+	// warningInterval comes between two warnings that a job which retains forever is past the same limits.
+	warningInterval = time.Hour
 )
 
 // sweepState is how far the sweeps of one job have come.
@@ -35,6 +39,9 @@ type sweepState struct {
 	removed int64
 	// members has the key that the sweep of each table of members has come to.
 	members map[string][]byte
+	// warnedAt is when the job was last said to be past its limits, and warnedOf which those were.
+	warnedAt time.Time
+	warnedOf []string
 }
 
 // sweep removes one slice of each kind of old data from each job that is due, in no fixed order, so that none waits long.
@@ -82,7 +89,11 @@ func (n *janitor) sweepJob(ctx context.Context, j *registry.Job, c *sweepState) 
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
 	unmeasured, feedsErr := n.sweepFeeds(ctx, j, count)
-	count(n.Store.SweepLog(ctx, j.ID, store.Retention{Age: j.Plan.Retain, Bytes: n.MaxRetainedBatches}))
+	if retain := j.Retain(); retain == topology.Forever {
+		err = errors.Join(err, warnOfLimits(ctx, j, c))
+	} else {
+		count(n.Store.SweepLog(ctx, j.ID, store.Retention{Age: retain, Bytes: n.MaxRetainedBatches}))
+	}
 	err = errors.Join(err, n.Store.ReleaseStages(ctx, j.ID))
 	count(n.Store.SweepKeys(ctx, j.ID))
 	moreRows, rowsErr := n.sweepStates(ctx, j, c)
@@ -95,6 +106,18 @@ func (n *janitor) sweepJob(ctx context.Context, j *registry.Job, c *sweepState) 
 		c.removed = 0
 	}
 	return more, err
+}
+
+// warnOfLimits logs that a job which retains forever has more than sweeps would leave to any other.
+func warnOfLimits(ctx context.Context, j *registry.Job, c *sweepState) error {
+	r, err := j.Retained(ctx)
+	if r == nil || len(r.PastLimits) == 0 || slices.Equal(r.PastLimits, c.warnedOf) && time.Since(c.warnedAt) < warningInterval {
+		return err
+	}
+	c.warnedAt, c.warnedOf = time.Now(), r.PastLimits
+	j.Logger.Warn("the job is past a limit on what is retained, and nothing is removed because it has retain: forever; see that Postgres has room, and raise the limit",
+		"limits", strings.Join(r.PastLimits, " "), "batches_bytes", r.BatchesBytes, "outputs_bytes", r.OutputsBytes)
+	return nil
 }
 
 // sweepFeeds measures the job's feeds, and gives count the outcome of a sweep of each. It reports whether there is more to measure.
@@ -113,9 +136,9 @@ func (n *janitor) sweepFeeds(ctx context.Context, j *registry.Job, count func(st
 		sizes[i], more = size, more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.Plan.Retain, Bytes: memory.FairShare(slices.Clone(sizes), n.MaxRetainedOutputs)}
+	keep := store.Retention{Age: j.Retain(), Bytes: memory.FairShare(slices.Clone(sizes), n.MaxRetainedOutputs)}
 	for i, feed := range feeds {
-		if sizes[i] > 0 {
+		if sizes[i] > 0 && keep.Age != topology.Forever {
 			count(n.Store.SweepFeed(ctx, j.ID, feed, keep))
 		}
 	}

@@ -87,6 +87,7 @@ func (p Producer) setStatusGauges(ctx context.Context, g *gauges) {
 		known, label := p.jobs.Cached(job.Name), instruments.Label(job.Name)
 		if known != nil {
 			jobs = append(jobs, known)
+			setRetainedGauges(limited, g, known)
 		}
 		cannotRun := known != nil && known.Unusable != nil && job.Owner == 0
 		g.set(ctx, "tine.lag.tuples", "", "Tuples accepted and not yet committed.", float64(job.Lag), label)
@@ -96,6 +97,16 @@ func (p Producer) setStatusGauges(ctx context.Context, g *gauges) {
 		g.set(ctx, "tine.job.stalled", "", "1 if the job's commits keep failing.", oneIf(registry.StallOf(p.store, job.Status) != ""), label)
 		g.set(ctx, "tine.job.paused", "", "1 if the job is paused.", oneIf(job.Paused), label)
 		g.set(ctx, "tine.job.rebuilding", "", "1 if a rebuild is under way.", oneIf(job.Rebuilding != 0), label)
+	}
+}
+
+// setRetainedGauges sets none unless the job retains forever.
+func setRetainedGauges(ctx context.Context, g *gauges, j *registry.Job) {
+	if r, _ := j.Retained(ctx); r != nil { // tine.postgres.up tells of a failure.
+		label := instruments.Label(j.Name)
+		g.set(ctx, "tine.retained.batches", "By", "The log of a job that retains forever.", float64(r.BatchesBytes), label)
+		g.set(ctx, "tine.retained.outputs", "By", "The outputs and dead letters of a job that retains forever.", float64(r.OutputsBytes), label)
+		g.set(ctx, "tine.retained.past_limit", "", "1 if a job that retains forever is past a limit on what is retained.", oneIf(len(r.PastLimits) > 0), label)
 	}
 }
 

@@ -79,6 +79,12 @@ func status(s *session, args []string) error {
 	for _, connector := range job.Connectors {
 		line(nameKind(connector.Kind), "%s", describeConnector(connector))
 	}
+	if r := job.Retained; r != nil {
+		line("retains", "forever: %.1f MiB of batches, %.1f MiB of outputs and dead letters", float64(r.BatchesBytes)/(1<<20), float64(r.OutputsBytes)/(1<<20))
+		if len(r.PastLimits) > 0 {
+			line("", "past %s, which removes nothing here; see that Postgres has room", strings.Join(r.PastLimits, " and "))
+		}
+	}
 	if rebuild := job.Rebuild; rebuild != nil {
 		line("rebuild", "at batch %d, with %s: %s", rebuild.CommittedBatchID, counted(rebuild.DeadLetters, "new dead letter"), *cmp.Or(rebuild.Error, new("under way")))
 	}
