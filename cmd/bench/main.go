@@ -47,7 +47,7 @@ func measurements() []measurement {
 	return append(all, measurement{"meter", measureMeter}, measurement{"half", measureHalfRate}, measurement{"reads", measureReads},
 		measurement{"idle", measureIdleJobs}, measurement{"oversized", measureOversizedState},
 		measurement{"loads", measureLoads}, measurement{"spark", measureSparkKeys},
-		measurement{"push", measurePush}, measurement{"telemetry", measureTelemetry})
+		measurement{"tuples", measureTuples}, measurement{"push", measurePush}, measurement{"telemetry", measureTelemetry})
 }
 
 func main() {

@@ -32,6 +32,9 @@ type TuplesRequest struct {
 	Cursor string
 	// Limit is at least 1, but in an export 0 is none.
 	Limit int
+	// SearchTime is when a page ends with what it has found. The default is half of the time limit, so that no search is too
+	// long to finish.
+	SearchTime time.Duration
 	// Flat asks for a column for each field, in place of one with the tuple as JSON.
 	Flat bool
 	Freshness
@@ -59,8 +62,7 @@ func (r *Reader) ReadTuples(ctx context.Context, request TuplesRequest) (*TupleP
 		var page *TuplePage
 		err = r.answer(ctx, j, func(reserved *memory.Reservation) (int, error) {
 			err := r.withTimeLimit(ctx, "reading a page", func(ctx context.Context) error {
-				// The page ends with a cursor well before its time limit, so that no search is too long to finish.
-				deadline := time.Now().Add(r.config.Timeout / 2)
+				deadline := time.Now().Add(cmp.Or(request.SearchTime, r.config.Timeout/2))
 				return r.store.Snapshot(ctx, j.ID, j.Generation, func(snapshot *store.Snapshot) (err error) {
 					page, err = search.readPage(ctx, snapshot, reserved, deadline)
 					return err
