@@ -224,17 +224,6 @@ func rejectedInBackfill(backfill *plan.Backfill, letters []engine.DeadLetter) []
 	})
 }
 
-// withoutKnownRows leaves out the dead letters of the views that a backfill computes again as they are written. The serving
-// version has made one for each failing row, but in another batch than a copy would, so they could not be told from new ones.
-func (o *owner) withoutKnownRows(letters []engine.DeadLetter) []engine.DeadLetter {
-	for _, view := range o.job.Plan.Views {
-		if o.job.Backfill != nil && view.IsWrittenAsIn(o.job.Replaces.Plan) {
-			letters = slices.DeleteFunc(letters, func(letter engine.DeadLetter) bool { return letter.Step == view.Path() })
-		}
-	}
-	return letters
-}
-
 // forBackfill takes out of a batch the tuples that a backfill has no use for. Their sources stay named, since a push runs
 // all that is connected to them, and may so close a window.
 func forBackfill(j *registry.Job, batch *engine.Batch) {
