@@ -54,6 +54,8 @@ func TestPutListsWhatItWouldLose(t *testing.T) {
 		t.Errorf("got %+v", rehearsed)
 	}
 	c.put("?dry_run=true&rebuild=true", next).has("action", `"rebuild"`).has("dropped", "[]")
+	c.put("?dry_run=true&rebuild=counts,states.counts&rebuild=counts", next).has("rebuilt", `[{"path":"states.counts","message":"states.counts: its rows"}]`)
+	c.put("?rebuild=count", next).isProblem(400, `"counts"`)
 	c.put("?discard=true", next).has("version", "2")
 	c.get(wcPath+"/states/counts?after=1").has("rows", `[{"word":"cat","count":0}]`)
 

@@ -85,14 +85,12 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 			}
 		}
 		d := &ddl{tx: tx}
-		tables, isWhole := u.switchedTables(claim.generation, committed+1)
+		tables := u.switchedTables(claim.generation, committed+1)
 		if committed+1 == switchID {
 			d.commitSwitch(ctx, u.Job, switchID)
 		}
 		d.publishFailures(ctx, claim)
-		if isWhole {
-			d.keepFailures(ctx, claim, rebuilt)
-		}
+		d.keepFailures(ctx, claim, rebuilt, u.Computed == nil)
 		d.recordReplay(ctx, claim.job, Replay{u.Job.Version + 1, claim.generation, rebuilt, u.Computed})
 		for _, output := range u.Outputs {
 			d.writeDifference(ctx, output)
@@ -112,12 +110,11 @@ func (s *Store) FinishRebuild(ctx context.Context, claim Claim, u Update) error 
 	})
 }
 
-// switchedTables returns the tables that serve once a rebuild has taken over at a batch, and whether it has computed them all.
-func (u Update) switchedTables(rebuild Generation, at BatchID) (tables []*Table, isWhole bool) {
-	tables, isWhole = Tables(u.nextStatus(), u.Layout), true
+// switchedTables returns the tables that serve once a rebuild has taken over at a batch.
+func (u Update) switchedTables(rebuild Generation, at BatchID) []*Table {
+	tables := Tables(u.nextStatus(), u.Layout)
 	for i, t := range tables {
 		if from := u.Mappings[i].From; from == nil || from.generation != rebuild {
-			isWhole = false
 			continue
 		}
 		t.Generation, t.RebuiltAt = t.generation, at
@@ -127,7 +124,7 @@ func (u Update) switchedTables(rebuild Generation, at BatchID) (tables []*Table,
 			t.RollupsFrom = t.RebuiltAt
 		}
 	}
-	return tables, isWhole
+	return tables
 }
 
 // commitSwitch claims the serving generation, and commits the switch's batch in it.
@@ -169,19 +166,24 @@ func (d *ddl) publishFailures(ctx context.Context, claim Claim) {
 }
 
 // keepFailures records all that has failed in a rebuild, so that the next rebuild can tell which failures are new.
-func (d *ddl) keepFailures(ctx context.Context, claim Claim, through BatchID) {
+// Unless it is whole, it has not run every step, so its failures only add to those that were known.
+func (d *ddl) keepFailures(ctx context.Context, claim Claim, through BatchID, isWhole bool) {
 	d.run(ctx, `
-		WITH job AS (UPDATE tine.jobs SET rebuilt_generation = $2, rebuilt_through = $3 WHERE id = $1),
+		WITH job AS (UPDATE tine.jobs SET rebuilt_generation = $2, rebuilt_through = $3 WHERE id = $1 AND $6),
 		     kept AS (UPDATE `+claim.job.table("feeds")+` SET feed = feed || $2::integer WHERE feed IN ($4, $5) RETURNING feed)
 		INSERT INTO tine.feeds (job_id, feed) SELECT DISTINCT $1::bigint, feed FROM kept`,
-		claim.job, claim.generation, through, StagedFailures, RepeatedFailures)
+		claim.job, claim.generation, through, StagedFailures, RepeatedFailures, isWhole)
 }
 
-// KnownFailures returns the chunks of dead letters for what the serving version lacks of these batches: those of the
-// last rebuild if that ran the batch, and otherwise the job's own.
+// KnownFailures returns the chunks of dead letters for what the serving version may lack of these batches: those of the last
+// whole rebuild if that ran the batch, and otherwise the job's own, and the new ones of each backfill since.
 func (s *Store) KnownFailures(ctx context.Context, job JobID, batchIDs []BatchID) ([]Chunk, error) {
-	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], `
-		SELECT `+chunkColumns+` FROM tine.jobs, `+job.table("feeds")+`
+	return collect(ctx, s.reads, pgx.RowToStructByPos[Chunk], fmt.Sprintf(`
+		SELECT %[1]s FROM tine.jobs, %[2]s
 		WHERE id = $1 AND feed IN ('', $3::text || rebuilt_generation, $4::text || rebuilt_generation)
-		  AND batch_id = ANY($2) AND (feed = '') = (batch_id > rebuilt_through)`, job, batchIDs, StagedFailures, RepeatedFailures)
+		  AND batch_id = ANY($2) AND (feed = '') = (batch_id > rebuilt_through)
+		UNION ALL
+		SELECT %[1]s FROM %[2]s WHERE batch_id = ANY($2) AND feed = ANY(ARRAY(
+			SELECT $3::text || r.generation FROM tine.replays r JOIN tine.jobs j ON j.id = r.job_id WHERE j.id = $1 AND r.generation > j.rebuilt_generation))`,
+		chunkColumns, job.table("feeds")), job, batchIDs, StagedFailures, RepeatedFailures)
 }

@@ -26,6 +26,10 @@ func TestApplySaysWhatItKeepsAndDrops(t *testing.T) {
 	sh.fails("apply t.yaml", "--discard", "--rebuild")
 	sh.ok("apply t.yaml --rebuild", "rebuilt t: version 2 is running")
 	sh.ok("get t totals --format csv", "k,count,sum\na,1,4\n")
+	sh.ok("apply t.yaml --rebuild=totals", "rebuilt t: version 3 is running", "rebuilt  states.totals: its rows")
+	sh.fails("apply t.yaml --rebuild=totals,total", `no state "total"`)
+	sh.fails("apply t.yaml --rebuild totals", "--rebuild=STATE")
+	sh.ok("apply t.yaml --rebuild=false", "t is unchanged")
 	sh.run(true, strings.TrimPrefix(tally, "name: t"), "apply - --name u --json", `"action":"create"`)
 }
 
