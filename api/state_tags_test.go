@@ -1,9 +1,12 @@
 package api_test
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/api/wire"
 )
 
 func TestAnETagChangesWheneverTheAnswerCould(t *testing.T) {
@@ -69,11 +72,12 @@ func TestAnETagChangesWhenARowExpiresInAnIdleJob(t *testing.T) {
 		etag = a.header.Get("ETag")
 		return strings.Contains(a.body, `"k":1`)
 	})
+	before := c.get("/v1/topologies/t/job")
 	var last answer
 	c.until("the ETag no longer holds", func() bool {
 		last = c.get(rows, "If-None-Match: "+etag)
 		return last.status != http.StatusNotModified
 	})
-	c.get(rows, "If-None-Match: "+last.has("rows", "[]").header.Get("ETag")).is(304)
+	c.get(rows, "If-None-Match: "+last.has("rows", "[]").has("batch_id", fmt.Sprint(decode[wire.Job](before).CommittedBatchID)).header.Get("ETag")).is(304)
 	c.get(rows, "Accept: text/csv", "If-None-Match: *").is(200).hasHeader("ETag", "")
 }

@@ -48,6 +48,7 @@ func TestATenantCannotPushWhereAKeyIsShared(t *testing.T) {
 		{"", "{dedupe: {key: [tenant, id], within: 1h}}", ""},
 		{"", "{map: {owner: tenant, id: id}}, {partition_persist: {state: rows, key: [id], values: [owner]}}", "steps[1]"},
 		{"", "{map: {owner: tenant, id: id}}, {partition_persist: {state: rows, key: [id, owner]}}", ""},
+		{"", "{map: {tenant: lower(tenant), id: id}}, {dedupe: {key: [id], within: 1h}}", "steps[1]"},
 		{"", "{partition_persist: {state: nobodys, key: [id]}}", ""},
 	} {
 		c.post("/v1/topologies", strings.NewReplacer("KEY", each.key, "STEPS", each.steps).Replace(template)).is(201)

@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // This file has what a token for one tenant's rows needs to know of a plan.
 
@@ -64,13 +67,16 @@ func (o Origin) computedFrom() (from []Origin, isAggregated bool) {
 // nil if there is none.
 func (p *Plan) SharedKey(source *Source, field int) *Node {
 	copies := map[Origin]bool{{source.Node, field}: true}
+	isReached := p.downstreamOf(func(node *Node) bool { return node == source.Node })
 	for _, node := range p.Streams.Nodes {
-		if node.IsForViews() {
+		if node.IsForViews() || !isReached[node.ID] {
 			continue
 		}
 		var kept []int
-		for position := range node.Schema {
-			if from, isCopy := originsOf(node, position); isCopy && slices.ContainsFunc(from, func(o Origin) bool { return copies[o] }) {
+		for position, each := range node.Schema {
+			// A field of the same name counts however it was computed, since that is what tokens read rows by.
+			from, isCopy := originsOf(node, position)
+			if strings.EqualFold(each.Name, source.Fields[field].Name) || isCopy && slices.ContainsFunc(from, func(o Origin) bool { return copies[o] }) {
 				copies[Origin{node, position}], kept = true, append(kept, position)
 			}
 		}
