@@ -5,15 +5,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/jackc/pgerrcode"
 	"github.com/jackc/pgx/v5"
 )
 
-// Jobs that are older than the indexes for SQL lookups get them in two steps. UpgradeViews is quick, and is all that a
+// Jobs that are older than the indexes for SQL lookups get them in two steps. UpgradeReaders is quick, and is all that a
 // small job needs. IndexTables then builds the large indexes, while commits and reads go on.
 
-// quickIndexBytes is how much of a job's tables UpgradeViews indexes itself, which takes about a second.
+// quickIndexBytes is how much of a job's tables UpgradeReaders indexes itself, which takes about a second.
 const quickIndexBytes = 64 << 20
 
 // UnindexedJobs returns those for which IndexTables has yet to finish.
@@ -21,18 +22,13 @@ func (s *Store) UnindexedJobs(ctx context.Context) ([]JobID, error) {
 	return collect(ctx, s.owners, pgx.RowTo[JobID], `SELECT job_id FROM tine.unindexed_jobs`)
 }
 
-// UpgradeViews replaces a job's views in place, and makes their functions, unless that has been done. It returns ErrInUse
-// if a reader has one locked. It passes over a view that the user has changed or given away, which the next update deals with.
-func (s *Store) UpgradeViews(ctx context.Context, job Status, tables []*Table) error {
-	const due = `tine.unindexed_jobs WHERE job_id = $1 AND NOT has_views`
-	if found, err := collect(ctx, s.reads, pgx.RowTo[JobID], `SELECT job_id FROM `+due, job.ID); len(found) == 0 {
+// UpgradeReaders indexes an older job's small tables, replaces its views in place, and makes their functions. It returns
+// ErrInUse if a reader has a view locked. It passes over a view that the user has replaced, changed or given away.
+func (s *Store) UpgradeReaders(ctx context.Context, job Status, tables []*Table) error {
+	if found, err := collect(ctx, s.reads, pgx.RowTo[JobID], `SELECT job_id FROM tine.unindexed_jobs WHERE job_id = $1`, job.ID); len(found) == 0 {
 		return err
 	}
 	return s.changeJob(ctx, job, func(tx pgx.Tx) error {
-		tag, err := tx.Exec(ctx, `UPDATE tine.unindexed_jobs SET has_views = true WHERE job_id IN (SELECT job_id FROM `+due+`)`, job.ID)
-		if err != nil || tag.RowsAffected() == 0 {
-			return classify(err)
-		}
 		missing, err := missingIndexes(ctx, tx, tables)
 		if err != nil {
 			return err
@@ -44,32 +40,38 @@ func (s *Store) UpgradeViews(ctx context.Context, job Status, tables []*Table) e
 				left -= index.TableBytes
 			}
 		}
-		d.replaceViews(ctx, viewSchema(job.Name), tables)
+		if len(d.texts(ctx, `UPDATE tine.unindexed_jobs SET has_views = true WHERE job_id = $1 AND NOT has_views RETURNING ''`, job.ID)) > 0 {
+			d.err = replaceViews(ctx, tx, job, tables)
+		}
 		return d.outcome()
 	})
 }
 
-func (d *ddl) replaceViews(ctx context.Context, schema string, tables []*Table) {
-	var views []*view
-	if d.err == nil {
-		views, d.err = collect(ctx, d.tx, pgx.RowToAddrOfStructByPos[view], viewsSQL, schema, readableNames(tables))
+func replaceViews(ctx context.Context, tx pgx.Tx, job Status, tables []*Table) error {
+	schema, states := viewSchema(job.Name), readableNames(tables)
+	ours, err := viewsOfJob(ctx, tx, job.ID, schema, states)
+	if err != nil {
+		return err
 	}
+	views, err := collect(ctx, tx, pgx.RowToAddrOfStructByPos[view], viewsSQL, schema, states)
+	d := &ddl{tx: tx, err: err}
 	for _, v := range views {
-		if t := tableNamed(tables, v.State); d.err == nil && v.fits(t, t) {
-			if d.err = refuseForeignOwners(ctx, d.tx, []string{v.Name}); errors.Is(d.err, ErrDependents) {
-				d.err = nil
-				continue
-			}
-			v.inPlace = true
+		t := tableNamed(tables, v.State)
+		if d.err != nil || !slices.Contains(ours, v.Name) || !v.fits(t, t) {
+			continue
+		}
+		if err := refuseForeignOwners(ctx, tx, []string{v.Name}); !errors.Is(err, ErrDependents) {
+			v.inPlace, d.err = true, err
 			d.attach(ctx, schema, t, v)
 		}
 	}
+	return d.err
 }
 
 // IndexTables brings a job's views up to date, and builds the indexes that its tables lack. That can take long, and waits
 // for the transactions that are open. Meanwhile an update of the job is refused with ErrInUse.
 func (s *Store) IndexTables(ctx context.Context, job Status, tables []*Table) error {
-	if err := s.UpgradeViews(ctx, job, tables); err != nil {
+	if err := s.UpgradeReaders(ctx, job, tables); err != nil {
 		return err
 	}
 	missing, err := missingIndexes(ctx, s.owners, tables)

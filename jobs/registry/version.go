@@ -66,7 +66,7 @@ func (r *Registry) openVersion(ctx context.Context, stored store.Job, ofRebuild 
 	}
 	if err == nil && !ofRebuild {
 		// The job can run without this. If it fails, the janitor tries again and reports why.
-		_ = r.config.Store.UpgradeViews(ctx, stored.Status, store.Tables(stored.Status, upgrade.Bound))
+		_ = r.config.Store.UpgradeReaders(ctx, stored.Status, store.Tables(stored.Status, upgrade.Bound))
 	}
 	return StoredVersion{Plan: p, Layout: upgrade.Bound}, err
 }
