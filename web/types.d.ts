@@ -58,16 +58,45 @@ type Update = Record<"kept" | "added" | "rebuilt" | "dropped", Item[]> & {
   action: "none" | "create" | "update" | "rebuild";
   definition: Tuple;
   warnings: Fault[];
+  refusal?: string;
   etag: string;
 };
 
 type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; dead_letters?: number };
+type RetryReceipt = {
+  retried: number;
+  already_retried: number;
+  reasons: { step: string; count: number; reason: string }[];
+  dead_letters?: number;
+};
 type RowPage = { batch_id: number; failing?: number; copying?: boolean; rows: Tuple[]; cursor: string | null };
-type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string };
+type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string; retried?: boolean };
 type FeedPage = { items: FeedItem[]; cursor: string };
+type TupleItem = FeedItem & { change?: string };
+type TuplePage = { items: TupleItem[]; gaps?: { message: string }[]; cursor: string | null };
 type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };
 
-/** What each tab of a job is given. `item` is the part of the URL after the tab's. */
+/** What an erasure is for. */
+type Subject = { field: string; value: string };
+type Erasure = {
+  batch_id: number | null;
+  field: string;
+  status: "dry_run" | "waiting" | "erasing" | "done" | "skipped";
+  requested_at: string;
+  removed: Item[];
+  remaining: Item[];
+};
+
+type Token = Partial<Record<"states" | "outputs" | "sources", string[]>> & {
+  id: string;
+  name: string;
+  scopes: string[];
+  topology: string | null;
+  where?: Tuple;
+  created_at: string;
+  expires_at: string | null;
+};
+
 type Load = {
   id: number;
   source: string;
@@ -87,6 +116,7 @@ type Load = {
 };
 type SparkPlan = { source: string; steps: string[]; sql: string | null; refusal?: Fault };
 
+/** What each tab of a job is given. `item` is the part of the URL after the tab's. */
 type TabProps = Listed & { schema: Schema; plan: Plan; definition: Tuple; item?: string; params: URLSearchParams };
 
 type Children = import("preact").ComponentChildren;

@@ -13,6 +13,10 @@ import { JobView } from "./views/job.js";
 import { JobList } from "./views/jobs.js";
 import { NewJob } from "./views/new.js";
 import { TokenForm } from "./views/token.js";
+import { Tokens } from "./views/tokens.js";
+
+/** The pages that are not a job's. */
+const titles = new Map([["new", "New topology"], ["tokens", "Tokens"]]);
 
 /** @param {AbortSignal} signal */
 async function watchJobs(signal) {
@@ -38,7 +42,7 @@ function Console() {
   }, [page]);
 
   return html`
-    <${TopBar} here=${parts[0] === "new" ? "New topology" : parts[1]} onSignOut=${refresh} />
+    <${TopBar} here=${titles.get(parts[0]) ?? parts[1]} onSignOut=${refresh} />
     <main class="stack" ref=${main} tabindex="-1">
       ${hasStatus(error, 401, 403)
         ? html`<${TokenForm} refusal=${error} onToken=${refresh} />`
@@ -53,6 +57,7 @@ function Page({ parts: [section, name, tab, item], params, jobs, fresh, refresh 
   const [crash] = useErrorBoundary((error) => reportError(error));
   if (crash) return html`<${Failure} error=${crash}><b>The console could not show this page.</b><//>`;
   if (section === "new") return html`<${NewJob} params=${params} />`;
+  if (section === "tokens") return html`<${Tokens} jobs=${jobs} />`;
   if (!name) return html`<${JobList} jobs=${jobs} />`;
   const listed = jobs.find((one) => one.name === name);
   if (listed) return html`<${JobView} ...${{ listed, tab, item, params, refresh }} />`;
@@ -72,7 +77,8 @@ function TopBar({ here, onSignOut }) {
         <a href=${href()}>Jobs</a>
         ${here && html`<span aria-current="page">${here}</span>`}
       </nav>
-      <a href="docs">API reference</a>
+      <a href=${href("tokens")}>Tokens</a>
+      <a class="wide" href="docs">API reference</a>
       ${token.get() && html`<button onClick=${signOut}>Forget token</button>`}
     </header>`;
 }

@@ -88,20 +88,26 @@ func TestAStateIsSortedFilteredPagedAndExported(t *testing.T) {
 	p.do(chromedp.Reload())
 	p.sees("tbody", "2 1 1 2")
 
-	folder := t.TempDir()
+	p.exports("CSV", "seen.csv", "n,times\n2,1\n1,2\n")
+}
+
+// exports presses the button for a format, and demands that it downloads this file.
+func (p page) exports(format, file, want string) {
+	p.Helper()
+	folder := p.TempDir()
 	saving := browser.SetDownloadBehaviorParams{Behavior: "allow", DownloadPath: folder, EventsEnabled: new(true)}
 	if _, err := chromedp.Call(p.ctx, browser.SetDownloadBehavior, saving); err != nil {
-		t.Fatal(err)
+		p.Fatal(err)
 	}
 	downloads := chromedp.Events(p.ctx, browser.DownloadProgress)
-	p.press("Export CSV")
+	p.press("Export " + format)
 	for progress, err := range downloads {
 		if err != nil || progress.State != "inProgress" {
 			break
 		}
 	}
-	if saved, err := os.ReadFile(filepath.Join(folder, "seen.csv")); string(saved) != "n,times\n2,1\n1,2\n" {
-		t.Errorf("the export is %q, %v", saved, err)
+	if saved, err := os.ReadFile(filepath.Join(folder, file)); string(saved) != want {
+		p.Errorf("the export is %q, %v", saved, err)
 	}
 }
 

@@ -104,8 +104,33 @@ export async function readFeed(path, options) {
   return { cursor: rest.cursor, items: [...items, ...rest.items] };
 }
 
+/**
+ * Reads until the query's limit is reached, or the log ends. The server cuts a page short if its search takes long.
+ * @param {string} path of a source's tuples
+ * @param {Options & {query: {limit: number}}} options
+ * @returns {Promise<TuplePage>}
+ */
+export async function readTuples(path, options) {
+  const { plain, exact } = await call(path, options);
+  const items = withTuples(plain.items, at(exact(), "items"));
+  const limit = options.query.limit - items.length;
+  if (!plain.cursor || !limit) return { ...plain, items };
+  const rest = await readTuples(path, { ...options, query: { ...options.query, cursor: plain.cursor, limit } });
+  // A page has the gaps of all the pages after it.
+  return { ...plain, cursor: rest.cursor, items: [...items, ...rest.items] };
+}
+
 /** @param {FeedItem[]} plain @param {Json} exact the same items @returns {FeedItem[]} */
 const withTuples = (plain, exact) => plain.map((item, i) => ({ ...item, tuple: at(exact, i, "tuple") }));
+
+/** @param {string} name @param {Query} query @returns {Promise<RetryReceipt>} */
+export const retryDeadLetters = async (name, query) => (await call(pathOf(name, "dead-letters", "retry"), { method: "POST", query })).plain;
+
+/** @param {string} name @param {Subject} subject It goes in the body, since URLs are logged. @param {Query} query @returns {Promise<Erasure>} */
+export const erase = async (name, subject, query) => (await call(pathOf(name, "erase"), { method: "POST", body: JSON.stringify(subject), query })).plain;
+
+/** @param {string} name @param {AbortSignal} signal @returns {Promise<Erasure[]>} */
+export const listErasures = async (name, signal) => (await call(pathOf(name, "erasures"), { signal })).plain.erasures;
 
 /** @param {string} name @param {AbortSignal} signal @returns {Promise<Load[]>} */
 export const listLoads = async (name, signal) => (await call(pathOf(name, "loads"), { signal })).plain.loads;
@@ -119,3 +144,16 @@ export const cancelLoad = (name, id) => request(pathOf(name, "loads", String(id)
 /** @param {string} name @param {string} format @param {AbortSignal} signal @returns {Promise<SparkPlan[]>} */
 export const getSparkPlans = async (name, format, signal) =>
   (await call(pathOf(name, "plan"), { query: { engine: "spark", format: format || "ndjson" }, signal })).plain.spark;
+
+/** @param {Query} query @param {AbortSignal} signal @returns {Promise<{tokens: Token[], cursor: string | null}>} */
+export async function listTokens(query, signal) {
+  const { plain, exact } = await call("tokens", { query, signal });
+  const wheres = at(exact(), "tokens");
+  return { ...plain, tokens: plain.tokens.map((/** @type {Token} */ one, /** @type {number} */ i) => ({ ...one, where: at(wheres, i, "where") })) };
+}
+
+/** @param {object} order @returns {Promise<{id: string, token: string}>} */
+export const createToken = async (order) => (await call("tokens", { method: "POST", body: JSON.stringify(order) })).plain;
+
+/** @param {string} id */
+export const revokeToken = (id) => request(`tokens/${encodeURIComponent(id)}`, { method: "DELETE" });

@@ -1,4 +1,6 @@
-// What the console knows of SQL's words, for colouring a view and for writing one.
+// What the console knows of SQL's words, for colouring a view, and for writing one.
+
+import { stringify, textOf } from "./json.js";
 
 /** The words that are coloured, and that are quoted where they are meant as names. */
 export const keywords = new Set(`all and any array as asc between by case cast collate cross current_date current_timestamp desc distinct else end
@@ -11,6 +13,22 @@ export const sqlName = (name) => (/^[a-z_][a-z0-9_]*$/.test(name) && !keywords.h
 
 /** @param {string} text */
 export const sqlString = (text) => `'${text.replaceAll("'", "''")}'`;
+
+/**
+ * The condition that an expression has a stored value. Both tine and Postgres take it.
+ * @param {string} expression @param {Field} field that holds the value @param {Json} value
+ */
+export function sqlEquals(expression, { type }, value) {
+  if (value === null) return `${expression} is null`;
+  if (type === "json") return `${expression} = ${sqlString(stringify(value))}::jsonb`;
+  if (Array.isArray(value)) {
+    const elements = value.map((one) => (one === null ? "null" : sqlString(type === "json array" ? stringify(one) : textOf(one))));
+    return `${expression} = array[${elements.join(", ")}]::${postgresTypes.get(type) ?? type.replace(" array", "[]")}`;
+  }
+  return `${expression} = ${typeof value === "string" ? sqlString(value) : textOf(value)}`;
+}
+
+const postgresTypes = new Map([["int array", "bigint[]"], ["timestamp array", "timestamptz[]"], ["json array", "jsonb[]"]]);
 
 /**
  * Whether a SELECT orders its result. An `order by` in parentheses belongs to a subquery, a window or an aggregate.

@@ -10,15 +10,27 @@ import { at } from "./json.js";
 export const sqlOf = (definition, name) => at(definition, "views", name, "sql") ?? at(definition, "views", name) ?? "";
 
 /**
- * Returns the paths, as dead letters have them, of a view and of all the views that it is built on.
+ * Returns the names of the sources, states and views that a view reads itself.
+ * @param {ViewPlan} view
+ */
+export const inputsOf = ({ operators }) => operators.flatMap(({ does }) => /^read (\S+)/.exec(does)?.[1] ?? []);
+
+/**
+ * Returns a view and all the views that it is built on.
  * @param {Plan} plan @param {string} name
  */
-export function pathsBehind({ views = [] }, name) {
+export function viewsBehind({ views = [] }, name) {
   const found = new Set(views.filter((view) => view.name === name));
-  for (const { operators } of found) {
+  for (const reader of found) {
     for (const view of views) {
-      if (operators.some(({ does }) => does.startsWith(`read ${view.name} (`))) found.add(view);
+      if (inputsOf(reader).includes(view.name)) found.add(view);
     }
   }
-  return [...found].map((view) => `views.${view.name}`);
+  return [...found];
 }
+
+/**
+ * Returns their paths, as dead letters have them.
+ * @param {Plan} plan @param {string} name
+ */
+export const pathsBehind = (plan, name) => viewsBehind(plan, name).map((view) => `views.${view.name}`);

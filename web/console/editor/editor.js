@@ -41,7 +41,7 @@ export function Editor({ name, etag, text, edited, sample, isComputing, verb, pa
   const isReady = isValid && !busy && !isApplied && (isChange || !etag);
   const loses = Boolean(update?.dropped.length);
 
-  /** @param {{discard?: true, rebuild?: true}} query */
+  /** @param {{discard?: true, rebuild?: string | true}} query */
   async function put(query) {
     const done = await putTopology(name, text, etag, { query });
     setApplied(text);
@@ -73,7 +73,8 @@ export function Editor({ name, etag, text, edited, sample, isComputing, verb, pa
       <div class="stack ${check.isFaulty ? "stale" : ""}">
         ${(update?.action === "update" || update?.action === "rebuild") && !isApplied && html`
           <${Changes} update=${update} disabled=${!isReady}
-            onRebuild=${() => run(() => put({ rebuild: true }))} onLossyRebuild=${() => put({ rebuild: true, discard: true })}
+            onRebuild=${(/** @type {string | true} */ rebuild) => run(() => put({ rebuild }))}
+            onLossyRebuild=${(/** @type {string | true} */ rebuild) => put({ rebuild, discard: true })}
             onDiscard=${() => put({ discard: true })} />`}
         <${Preview} plan=${check.plan} definition=${update?.definition} sample=${sample} isTrial=${params.has("dry-run")} />
       </div>

@@ -1,11 +1,11 @@
 import { useRef, useState } from "preact/hooks";
 import { cancelLoad, getSparkPlans, listLoads, startLoad } from "../core/api.js";
-import { count, plural, size, utc } from "../core/format.js";
+import { count, plural, size } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href } from "../core/route.js";
 import { takesPushes } from "../ui/connectors.js";
-import { Card, Empty, Failure, Form, Loading, Notice, Select, Status } from "../ui/parts.js";
+import { Card, Empty, Failure, Form, Loading, Notice, Select, Status, Time } from "../ui/parts.js";
 
 /** @param {TabProps} props */
 export function Loads({ name, version, schema }) {
@@ -26,7 +26,7 @@ export function Loads({ name, version, schema }) {
   if (!sources.length) return html`<div class="card"><${Empty} title="No source takes loads"><p>Each has a connector that fills it.</p><//></div>`;
   return html`
     <div class="aside">
-      <${Form} class="card padded stack load-form" onSubmit=${start}>
+      <${Form} class="card padded stack choices load-form" onSubmit=${start}>
         <h2>Load files</h2>
         <label class="field">
           <span>Path <span class="type">on the server: a file, folder or glob</span></span>
@@ -71,7 +71,7 @@ function List({ name, changes, onCancel }) {
   return html`
     <${Card} title="Loads" note="Newest first">
       ${loads.length
-        ? html`<ol class="loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
+        ? html`<ol class="entries loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
         : html`<${Empty} title="No loads yet"><p>The server reads files under its <code>--load-from</code>, and a source takes each of them once.</p><//>`}
     <//>`;
 }
@@ -90,7 +90,7 @@ function Entry({ name, load, onCancel }) {
       </div>
       <p class="muted">
         Load ${load.id}, into ${load.source}${load.engine === "spark" && ", on Spark"}${load.every && `, every ${load.every}`},
-        ${" "}started <time datetime=${load.created_at}>${utc(Date.parse(load.created_at) / 1000)} UTC</time>
+        ${" "}started <${Time} time=${load.created_at} />
       </p>
       ${load.status === "running" && html`<progress aria-label="Bytes loaded" ...${measure} />`}
       <p>

@@ -29,9 +29,10 @@ function groupingsOf({ key, values, rolls_up }) {
 
 /**
  * Charts a value over a time, or as bars for the keys where it is largest.
- * @param {{path: string, shape: StateShape, params: URLSearchParams, version: number, batch: number}} props
+ * @param {{path: string, shape: StateShape, chosen: Query, params: URLSearchParams, version: number, batch: number}} props
+ *   `chosen` is the query that gave the rows of this shape.
  */
-export function StateChart({ path, shape, params, version, batch }) {
+export function StateChart({ path, shape, chosen, params, version, batch }) {
   const values = shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
   const groupings = groupingsOf(shape);
   if (!values.length || !groupings[0].fields.length) return null;
@@ -39,15 +40,15 @@ export function StateChart({ path, shape, params, version, batch }) {
   const by = groupings.find(({ label }) => label === params.get("by")) ?? groupings.find(({ isTime }) => isTime) ?? groupings[0];
   const keys = by.fields.map(({ name }) => name);
   const query = {
-    where: params.get("where"),
-    rollup: keys.length < shape.key.length ? keys[0] : null,
+    ...chosen,
+    rollup: keys.length < shape.key.length ? keys[0] : chosen.rollup,
     order_by: `-${by.isTime ? keys[0] : value}`,
     limit: by.isTime ? mostPoints : mostBars,
   };
-  /** @param {string} label @param {string} param @param {string[]} names @param {string} chosen */
-  const choice = (label, param, names, chosen) =>
+  /** @param {string} label @param {string} param @param {string[]} names @param {string} current */
+  const choice = (label, param, names, current) =>
     names.length > 1 && html`
-      <${Select} label=${label} value=${chosen} options=${names.map((name) => [name, name])}
+      <${Select} label=${label} value=${current} options=${names.map((name) => [name, name])}
         onChange=${(/** @type {string} */ name) => setParams({ [param]: name })} />`;
   const tools = [choice("Value", "value", values, value), choice("By", "by", groupings.map(({ label }) => label), by.label)];
   return html`

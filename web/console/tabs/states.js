@@ -1,19 +1,25 @@
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { pathOf, readRows } from "../core/api.js";
 import { count, isNumeric, isSortable } from "../core/format.js";
-import { useAction, useLive } from "../core/hooks.js";
+import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { request } from "../core/request.js";
 import { href, setParams } from "../core/route.js";
-import { isOrdered } from "../core/sql.js";
+import { isOrdered, sqlName } from "../core/sql.js";
+import { hasHistory } from "../core/states.js";
 import { pathsBehind, sqlOf } from "../core/views.js";
+import { eventsLink } from "../events/link.js";
+import { originOf } from "../events/origin.js";
 import { useRowChanges } from "../rows/dialogs.js";
 import { chosenOf } from "../ui/chosen.js";
 import { Copying, takesPushes } from "../ui/connectors.js";
+import { useExports } from "../ui/exports.js";
 import { Failing } from "../ui/failing.js";
-import { Card, Empty, Failure, Form, Loading, withText } from "../ui/parts.js";
+import { Filter, whereInput } from "../ui/filter.js";
+import { Card, Empty, Failure, Loading } from "../ui/parts.js";
 import { Table, usePages } from "../ui/table.js";
 import { StateChart } from "./state_chart.js";
+import { RebuildState } from "./state_rebuild.js";
+import { StateSQL } from "./state_sql.js";
 
 const limit = 20;
 
@@ -32,50 +38,55 @@ export const States = (props) =>
 function State(props) {
   const { name, version, job, schema, plan, definition, shape, params } = props;
   const path = pathOf(name, "states", shape.name);
-  const fields = shape.columns ?? [...shape.key, ...shape.values];
   const sql = shape.columns ? sqlOf(definition, shape.name) : "";
-  const where = params.get("where");
-  const order = params.get("order") ?? (isOrdered(sql) ? undefined : defaultOrder(shape));
-  const query = { where, order_by: order?.replace(/^\+/, "") };
-  const { cursor, pager } = usePages(JSON.stringify([query, version]));
-  const read = (/** @type {AbortSignal} */ signal) => readRows(path, { query: { ...query, limit, cursor }, signal });
-  const { data: page, error } = useLive(read, [where, order, cursor, version], () => job.committed_batch_id);
-  const download = useAction();
-  const { actions, dialog, notice } = useRowChanges(props);
+  const [where, rollup, as_of] = ["where", "rollup", "as_of"].map((param) => params.get(param));
+  const order = params.get("order") ?? (rollup || isOrdered(sql) ? undefined : defaultOrder(shape));
+  const query = { where, rollup, as_of, order_by: order?.replace(/^\+/, "") };
+  const scope = JSON.stringify([query, version]);
+  const { cursor, pager } = usePages(scope);
+  // A page stays on show while the next is read, so it remembers the request that it answers.
+  const read = async (/** @type {AbortSignal} */ signal) => ({ ...(await readRows(path, { query: { ...query, limit, cursor }, signal })), query });
+  const { data: page, error } = useLive(read, [scope, cursor], () => job.committed_batch_id);
+  const download = useExports(path, query, shape.name);
+  const changes = useRowChanges(props);
 
-  /** @param {string} label @param {string} type */
-  const exporter = (label, type) => html`
-    <button disabled=${download.busy} onClick=${() => download.run(() => save(path, query, type, `${shape.name}.${label.toLowerCase()}`))}>
-      Export ${label}
-    </button>`;
+  const shown = page?.query.rollup ? rolledUp(shape, page.rows) : shape;
+  const fields = shown.columns ?? [...shown.key, ...shown.values];
+  const origin = useMemo(() => page && originOf(props, shown, page.query), [definition, page]);
+  const change = page?.query.as_of || page?.query.rollup ? undefined : changes.actions;
+  /** @param {Tuple} row */
+  const actions = (row) => [origin && page && eventsLink(name, shape.name, origin, row, page.batch_id), change?.(row)];
 
   const ownSource = schema.sources.find((source) => source.name === shape.name);
   const invitesPush = !page?.copying && (ownSource ? [ownSource] : schema.sources).some(takesPushes);
-  const isEmpty = page && !page.rows.length && !where && !cursor && !error;
+  const isEmpty = page && !page.rows.length && !where && !rollup && !as_of && !cursor && !error;
+  const keepsHistory = hasHistory(definition, shape.name);
+  const rebuild = html`<${RebuildState} name=${name} state=${shape.name} disabled=${job.rebuild?.error === null} />`;
   return html`
     ${sql && html`<details class="card"><summary>The view's SQL</summary><pre class="command">${sql.trim()}</pre></details>`}
-    ${!isEmpty && html`<${Filter} where=${where ?? ""} shape=${shape} />`}
+    ${!isEmpty && html`<${Filter} inputs=${filterInputs(shape, keepsHistory)} params=${params} resets=${{ rollup: "order" }} />`}
     <${Failure} error=${error ?? download.error} />
     <${Copying} copying=${page?.copying} />
     <${Failing} name=${name} plan=${plan} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
-    ${notice}
+    ${changes.notice}
     ${!page && !error && html`<${Loading} />`}
     ${isEmpty && html`
       <div class="card">
         <${Empty} title="${shape.name} has no rows yet">${invitesPush && html`<a href=${href("jobs", name, "push")}>Push some tuples</a>`}<//>
+        ${job.committed_tuples > 0 && html`<footer><span class="muted grow">A new state has none of the earlier tuples until it is rebuilt.</span>${rebuild}</footer>`}
       </div>`}
     ${page && !isEmpty && html`
-      <div class="state ${fields.length <= (actions ? 2 : 4) ? "slim" : ""} ${error ? "stale" : ""}">
-        <${StateChart} path=${path} shape=${shape} params=${params} version=${version} batch=${page.batch_id} />
-        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}"
-          tools=${[exporter("CSV", "text/csv"), exporter("NDJSON", "application/x-ndjson")]}>
-          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} actions=${actions}
+      <div class="state ${fields.length <= (change ? 2 : 4) ? "slim" : ""} ${error ? "stale" : ""}">
+        <${StateChart} path=${path} shape=${shown} chosen=${page.query} params=${params} version=${version} batch=${page.batch_id} />
+        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}" tools=${[download.buttons, rebuild]}>
+          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} actions=${(origin || change) && actions}
             order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
           ${!page.rows.length && html`<${Empty} title="No row matches" />`}
           ${pager(page.rows.length, page.cursor)}
         <//>
-      </div>`}
-    ${dialog}`;
+      </div>
+      <${StateSQL} name=${name} shape=${shape} row=${page.query.rollup ? undefined : page.rows[0]} batch=${keepsHistory ? page.batch_id : undefined} />`}
+    ${changes.dialog}`;
 }
 
 /**
@@ -87,30 +98,30 @@ function defaultOrder({ key, values }) {
   return field && `-${field.name}`;
 }
 
-/** @param {{where: string, shape: StateShape}} props */
-function Filter({ where, shape }) {
-  const [text, setText] = useState(where);
-  useLayoutEffect(() => setText(where), [where]);
-  const [word, number] = [(shape.columns ?? shape.key).find(({ type }) => type === "text"), shape.values.find(isNumeric)];
-  const example = [word && `${word.name} like 'a%'`, number && `${number.name} > 100`].filter(Boolean).join(" and ");
-  return html`
-    <${Form} class="row" onSubmit=${() => setParams({ where: text.trim() })}>
-      <label class="inline grow">
-        <span class="lead">Where</span>
-        <input class="grow code" spellcheck=${false} placeholder=${example} value=${text} onInput=${withText(setText)} />
-      </label>
-      <button>Filter</button>
-      ${where && html`<button type="button" onClick=${() => setParams({ where: "" })}>Clear</button>`}
-    <//>`;
+/**
+ * Returns the shape of the rows that a roll-up gave. Only they tell the names and the types of its expressions.
+ * @param {StateShape} shape @param {Tuple[]} rows
+ * @returns {StateShape}
+ */
+function rolledUp(shape, rows) {
+  const all = [...(rows[0] ?? [])].map(([name, value]) => {
+    const type = /^\d{4}-\d\d-\d\d(T|$)/.test(String(value)) ? (String(value).includes("T") ? "timestamp" : "date") : "";
+    return shape.values.find((field) => field.name === name) ?? { name, type };
+  });
+  return { ...shape, key: all.filter((field) => !shape.values.includes(field)), columns: all, rolls_up: false };
 }
 
 /**
- * Downloads every chosen row. A plain link could send neither the token nor the type.
- * @param {string} path @param {import("../core/request.js").Query} query @param {string} type @param {string} fileName
+ * @param {StateShape} shape @param {boolean} keepsHistory
+ * @returns {import("../ui/filter.js").Input[]}
  */
-async function save(path, query, type, fileName) {
-  const response = await request(path, { query, headers: { Accept: type } });
-  const url = URL.createObjectURL(await response.blob());
-  Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
-  URL.revokeObjectURL(url);
+function filterInputs({ key, values, columns, rolls_up }, keepsHistory) {
+  const inputs = [whereInput(columns ?? [...key, ...values])];
+  if (rolls_up && key.length) {
+    const time = key.find(({ type }) => type === "timestamp");
+    const example = time ? `date_trunc('day', ${sqlName(time.name)}, 'Europe/Paris') as day` : key[0].name;
+    inputs.push({ param: "rollup", label: "Roll up", example });
+  }
+  if (keepsHistory) inputs.push({ param: "as_of", label: "As of", example: "batch", size: "short" });
+  return inputs;
 }

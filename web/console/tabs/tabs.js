@@ -1,4 +1,6 @@
+import { Events } from "../events/events.js";
 import { DeadLetters } from "./dead_letters.js";
+import { Erasures } from "./erasures.js";
 import { Loads } from "./loads.js";
 import { Outputs } from "./outputs.js";
 import { Overview } from "./overview.js";
@@ -14,10 +16,12 @@ import { TopologyTab } from "./topology.js";
 export const tabs = [
   { path: "overview", label: "Overview", view: Overview },
   { path: "states", label: "States", view: States },
+  { path: "events", label: "Events", view: Events },
   { path: "outputs", label: "Outputs", view: Outputs },
   { path: "queries", label: "Queries", view: Queries },
   { path: "dead-letters", label: "Dead letters", view: DeadLetters },
   { path: "push", label: "Push", view: Push },
   { path: "loads", label: "Loads", view: Loads },
+  { path: "erasures", label: "Erasures", view: Erasures },
   { path: "topology", label: "Topology", view: TopologyTab },
 ];

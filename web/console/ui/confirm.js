@@ -5,10 +5,10 @@ import { Failure } from "./parts.js";
 
 /**
  * A button for what cannot be undone, which asks first.
- * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean,
- *   onOpen?: () => Promise<unknown>, onClose?: () => void, children: Children}} props The action is offered once onOpen has ended.
+ * @param {{label: string, question: string, action: () => Promise<unknown>, disabled?: boolean, isReady?: boolean,
+ *   onOpen?: () => Promise<unknown>, onClose?: () => void, children: Children}} props The action is offered once onOpen has ended, if it isReady.
  */
-export function Confirm({ label, question, action, disabled, onOpen, onClose, children }) {
+export function Confirm({ label, question, action, disabled, isReady = true, onOpen, onClose, children }) {
   const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
   const { busy, error, run } = useAction();
   const id = useId();
@@ -26,7 +26,7 @@ export function Confirm({ label, question, action, disabled, onOpen, onClose, ch
         <${Failure} error=${error} />
         <div class="row end">
           <button onClick=${close}>Cancel</button>
-          <button class="primary danger" disabled=${busy} onClick=${() => run(() => action().then(close))}>${label}</button>
+          <button class="primary danger" disabled=${busy || !isReady} onClick=${() => run(() => action().then(close))}>${label}</button>
         </div>
       </div>
     </dialog>`;

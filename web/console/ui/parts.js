@@ -1,9 +1,10 @@
 // The small pieces that views are made of.
 
+import { utc } from "../core/format.js";
 import { html } from "../core/html.js";
 import { faultsOf } from "../core/request.js";
 
-/** @param {{status: Job["status"] | Load["status"] | Connector["status"]}} props */
+/** @param {{status: Job["status"] | Load["status"] | Connector["status"] | Erasure["status"]}} props */
 export const Status = ({ status }) => html`<span class="status ${status}">${status}</span>`;
 
 export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
@@ -47,6 +48,19 @@ export const Checkbox = ({ label, checked, onChange }) => html`
   <label class="inline">
     <input type="checkbox" checked=${checked} onChange=${() => onChange(!checked)} />${label}
   </label>`;
+
+/**
+ * A labelled input for a name, a value or an expression. The other properties are the input's.
+ * @param {{label: string, hint?: string}} props
+ */
+export const TextField = ({ label, hint, ...input }) => html`
+  <label class="field">
+    <span>${label} <span class="type">${hint}</span></span>
+    <input class="code" spellcheck=${false} autocomplete="off" ...${input} />
+  </label>`;
+
+/** @param {{time: string}} props */
+export const Time = ({ time }) => html`<time datetime=${time}>${utc(Date.parse(time) / 1000)} UTC</time>`;
 
 /** @param {{onSubmit: (values: FormData) => void, class?: string, children: Children}} props */
 export function Form({ onSubmit, ...rest }) {
