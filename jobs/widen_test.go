@@ -58,7 +58,7 @@ streams:
 views:
   of_rows: {history: 1d, output: changes, sql: 'select n, max(id) as most from "rows" group by n'}
   of_state: select key, sum(tuples) as tuples from by_n group by key
-  of_events: {history: 1d, sql: 'select key, max(n) as most from "in" group by key'}
+  of_events: {history: 1d, sql: 'select key, max(n) as most from "in" group by key having count(*) > 1'}
 `
 
 func TestAWidenedJobGoesOnAsIfItHadAlwaysHadDecimals(t *testing.T) {
@@ -136,15 +136,16 @@ func TestWideningTakesWaitingBatchesAndNeedsNoLog(t *testing.T) {
 
 func TestARebuildThatWidensKeepsThePast(t *testing.T) {
 	t.Parallel()
-	document := streamOf("{id: int, n: {type: int, default: 1}}", "[group_by: [id], persistent_aggregate: {state: totals, history: 1d, values: {most: max(n)}}]")
+	document := streamOf("{id: int, n: {type: int, default: 1}}", "[group_by: [id], persistent_aggregate: {state: totals, history: 1d, values: {most: max(n), kinds: count(distinct n)}}]")
 	n := startWith(t, document)
 	n.commit("in", `{"id":1} {"id":2,"n":3}`)
 	n.commit("in", `{"id":1,"n":4}`)
 	want(t, len(n.update(strings.ReplaceAll(document, ": int", ": decimal"), rebuilding).Dropped), 0)
 	n.switched()
 	last := n.commit("in", `{"id":1.0,"n":4.5}`)
-	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(1))}), `{"id":1,"most":1} {"id":2,"most":3}`)
-	want(t, n.rows(read.StateRequest{AsOf: &last}), `{"id":1,"most":4.5} {"id":2,"most":3}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(1))}), `{"id":1,"most":1,"kinds":1} {"id":2,"most":3,"kinds":1}`)
+	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2)), Rollup: new("")}), `{"most":4,"kinds":3}`)
+	want(t, n.rows(read.StateRequest{AsOf: &last}), `{"id":1,"most":4.5,"kinds":3} {"id":2,"most":3,"kinds":1}`)
 }
 
 func TestWhatCannotBeWidenedIsNamed(t *testing.T) {
@@ -179,4 +180,37 @@ func TestWideningAndUsersObjects(t *testing.T) {
 	n.wantCount(1, "tine_t.totals WHERE pg_typeof(most) = 'numeric'::regtype AND has_table_privilege('"+reader+"', 'tine_t.totals', 'SELECT')")
 	_, err := old.Exec(t.Context(), "TABLE tine_t.totals")
 	want(t, strings.Contains(fmt.Sprint(err), "40001"), true)
+}
+
+func TestSimpleViewsOfEventsAreWidenedWithNoLog(t *testing.T) {
+	t.Parallel()
+	document := func(kind string) string {
+		return "name: t\nsources: {in: {fields: {key: text, n: " + kind + "}}}" + viewsOf(
+			"by_n", `select count(*) as tuples, n from "in" group by n`,
+			"listed", `select n, key from "in" where n > 1`,
+			"overall", `select sum(n) as total, max(n) as most from "in"`,
+			"largest", "select max(total) as total, max(most) as most from totals",
+		) + `  totals: {history: 1d, sql: 'select key, sum(n) as total, max(n) as most, count(distinct n) as kinds from "in" group by key'}`
+	}
+	n, model := startWith(t, document("int")), startWith(t, document("decimal or null"))
+	push := func(body string) {
+		t.Helper()
+		n.commit("in", body)
+		model.commit("in", body)
+		for _, view := range strings.Fields("by_n listed overall largest totals") {
+			want(t, view+": "+n.rowsOf(view, 0, nil), view+": "+model.rowsOf(view, 0, nil))
+		}
+	}
+	push(`{"key":"a","n":1} {"key":"a","n":2} {"key":"b","n":2}`)
+	n.sweepLog()
+	want(t, n.update(document("int or null"), catalog.UpdateRequest{}).Action, catalog.ActionUpdate)
+	push(`{"key":"a"} {"key":"b","n":3} {"key":"c"}`)
+	want(t, pathsOf(n.update(document("decimal or null"), catalog.UpdateRequest{}).Rebuilt), "views.largest")
+	n.switched()
+	push(`{"key":"a","n":2.5} {"key":"b","n":2} {"key":"c"}`)
+	past := read.StateRequest{AsOf: new(store.BatchID(1)), Rollup: new("")}
+	want(t, n.rows(past), `{"total":5,"most":2,"kinds":2}`)
+
+	_, err := n.tryUpdate(document("int or null"), catalog.UpdateRequest{})
+	wantError(t, err, joberr.ErrConflict, "no longer reaches back")
 }

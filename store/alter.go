@@ -24,10 +24,10 @@ type TableMapping struct {
 	KeepsHistory bool
 	// Past, unless nil, is the history that the state had before its rows were rebuilt.
 	Past *PriorHistory
-	// Recode is nil unless a widened field has been encoded in the rows.
+	// Recode is nil unless a widened field has been encoded in the rows, or in those of Past.
 	Recode Recoder
-	// NewPlaces is as in layout.TableMapping.
-	NewPlaces map[int]int
+	// Fills is as in layout.TableMapping.
+	Fills map[int]layout.Fill
 	// ChangesAt, unless nil, is the time from which a new ttl holds, in place of that of the next batch.
 	ChangesAt *time.Time
 	// Initial returns what a new column holds in n rows with these keys. The value is the same in every row, unless
@@ -257,11 +257,9 @@ func (a alteration) addColumn(ctx context.Context, position int) {
 		a.alter(ctx, fmt.Sprintf("ADD %s %s DEFAULT %s", name, sqlType(kind), initial))
 		a.alter(ctx, "ALTER "+name+" DROP DEFAULT")
 	}
-	switch value, isPlace := a.NewPlaces[position]; {
-	case isPlace:
-		// The stored tuples come before any that follow, and a null place would say that there is none.
-		a.alter(ctx, "ADD "+name+" "+sqlType(kind))
-		a.run(ctx, fmt.Sprintf("UPDATE %s SET %s = 0 WHERE %s IS NOT NULL", a.to.name, name, a.to.ColumnNames[value]))
+	switch fill, isFilled := a.Fills[position]; {
+	case isFilled:
+		a.addFilled(ctx, position, fill)
 	case position == a.to.Expiry():
 		add("now() + " + intervalSQL(a.to.TTL))
 		for _, table := range a.tables() {
@@ -310,7 +308,7 @@ func (a alteration) dropIndexes(ctx context.Context, columnName string) {
 		SELECT DISTINCT indexrelid::regclass::text FROM pg_index
 		JOIN pg_depend ON classid = 'pg_class'::regclass AND objid = indexrelid
 		JOIN pg_attribute ON attrelid = refobjid AND attnum = refobjsubid
-		WHERE indrelid = $1::text::regclass AND attname = $2`, a.to.name, columnName) {
+		WHERE indrelid = $1::text::regclass AND attname = $2 AND `+isColumnIndexSQL, a.to.name, columnName) {
 		a.run(ctx, "DROP INDEX "+index)
 	}
 }

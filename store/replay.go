@@ -27,13 +27,9 @@ func (s *Store) Replays(ctx context.Context, job JobID, version int) ([]Replay, 
 		`SELECT version, generation, through, computed FROM tine.replays WHERE job_id = $1 AND version <= $2 ORDER BY version`, job, version)
 }
 
-// recordReplay is part of a rebuild's switch, and keeps the failures that it has repeated if keepFailures has not.
+// recordReplay is part of a rebuild's switch.
 func (d *ddl) recordReplay(ctx context.Context, job JobID, r Replay) {
-	d.run(ctx, `
-		WITH replay AS (INSERT INTO tine.replays VALUES ($1, $2, $3, $4, $5)),
-		     kept AS (UPDATE `+job.table("feeds")+` SET feed = $7 WHERE feed = $6 RETURNING feed)
-		INSERT INTO tine.feeds (job_id, feed) SELECT DISTINCT $1::bigint, feed FROM kept`,
-		job, r.Version, r.Generation, r.Through, r.Computed, RepeatedFailures, r.RepeatedFeed())
+	d.run(ctx, `INSERT INTO tine.replays VALUES ($1, $2, $3, $4, $5)`, job, r.Version, r.Generation, r.Through, r.Computed)
 }
 
 // Definition returns that of one of a job's versions.

@@ -6,6 +6,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/jackc/pgx/v5"
@@ -79,7 +80,7 @@ func refuseWidening(ctx context.Context, tx pgx.Tx, next []*Table, mappings []Ta
 // widen comes first in an alteration, while the tables have their old names.
 func (a alteration) widen(ctx context.Context) {
 	if a.Past != nil {
-		a.widenVersions(ctx, newWidening(a.Past.From, a.to, a.Past.Columns, nil))
+		a.widenVersions(ctx, newWidening(a.Past.From, a.to, a.Past.Columns, a.Recode))
 		return // The rows are a rebuild's, and have the new types.
 	}
 	w := a.wideningTo(a.to)
@@ -176,5 +177,20 @@ func (d *ddl) retype(ctx context.Context, w widening, table string, tailed []int
 	}
 	if len(actions) > 0 {
 		d.run(ctx, "ALTER TABLE "+table+" "+strings.Join(actions, ", "))
+	}
+}
+
+// addFilled adds a column that a widened accumulator needs.
+func (a alteration) addFilled(ctx context.Context, position int, fill layout.Fill) {
+	name, value := a.to.ColumnNames[position], strconv.Itoa(fill.Number)
+	switch {
+	case fill.Copies:
+		value = a.to.ColumnNames[fill.From]
+	case fill.From != layout.NoColumn:
+		value = fmt.Sprintf("CASE WHEN %s IS NOT NULL THEN %s END", a.to.ColumnNames[fill.From], value)
+	}
+	a.alter(ctx, "ADD "+name+" "+sqlType(a.to.Columns[position].Type))
+	for _, table := range a.tables() {
+		a.run(ctx, fmt.Sprintf("UPDATE %s SET %s = %s", table, name, value))
 	}
 }

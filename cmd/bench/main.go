@@ -39,6 +39,7 @@ func measurements() []measurement {
 	}
 	all = append(all, nexmarkMeasurements()...)
 	all = append(all, growthMeasurements()...)
+	all = append(all, lookupMeasurements()...)
 	all = append(all, rememberingMeasurements()...)
 	all = append(all, tableMeasurements()...)
 	for _, c := range memoryCases {

@@ -160,11 +160,7 @@ func (c *Comparison) inheritRows(from, to *Table) {
 				return false
 			}
 			mapping.inherit(old, v)
-			for i, set := range v.Sets {
-				members := c.Next.Table(to.Sets[set].Members)
-				c.inheritWhole(c.old.Table(from.Sets[old.Sets[i]].Members), members)
-				c.Mappings[slices.Index(c.Next.Tables, members)].WidensMembers = mapping.widensSet(old, v, i)
-			}
+			c.inheritSets(mapping, old, v)
 			c.Kept = append(c.Kept, to.valueItem(v, "the values of "+old.Name))
 			return true
 		})
@@ -189,5 +185,15 @@ func (c *Comparison) inheritRows(from, to *Table) {
 			why = cmp.Or(mapping.whyNotWidened(v, next), why)
 		}
 		c.Dropped = append(c.Dropped, Loss{Item: from.valueItem(v, why), Table: from})
+	}
+}
+
+// inheritSets keeps the members of a value that has been inherited.
+func (c *Comparison) inheritSets(owner TableMapping, old, next Value) {
+	for i, at := range next.Sets {
+		set := owner.to.Sets[at]
+		members := c.Next.Table(set.Members)
+		c.inheritWhole(c.old.Table(owner.From.Sets[old.Sets[i]].Members), members)
+		c.Mappings[slices.Index(c.Next.Tables, members)].WidensMembers = owner.widensSet(set)
 	}
 }

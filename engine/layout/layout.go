@@ -60,7 +60,9 @@ type Table struct {
 	View   string  `json:"view,omitempty"`
 	Inputs []Input `json:"inputs,omitempty"`
 	Shown  []int   `json:"shown,omitempty"`
-	// Backfill is set only in the layout of a rebuild that computes some views, and nothing else.
+	// Simple is nil for most views. It follows from the plan, and is not recorded.
+	Simple *SimpleView `json:"-"`
+	// Backfill is set only in the layout of a rebuild that computes some views and states, and nothing else.
 	Backfill BackfillPart `json:"backfill,omitempty"`
 
 	// Columns are the key's fields, the values that users see, then hidden ones. If TTL is not 0, the last has the time

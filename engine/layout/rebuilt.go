@@ -50,6 +50,7 @@ func CompareRebuilt(old, next *Layout) *Rebuilding {
 	}
 	r.compareViews(old, next)
 	r.keepMembers(old, next)
+	r.widenMembers(next)
 	return r
 }
 

@@ -16,8 +16,8 @@ type TableMapping struct {
 	// of From's columns, whether it holds such a set whole.
 	WidensMembers bool
 	WidensSetAt   []bool
-	// NewPlaces has the new columns in which widened accumulators keep the place of a tuple, each with that of its value.
-	NewPlaces map[int]int
+	// Fills has, by position, the new columns that the accumulators of kept values need once a field is widened.
+	Fills map[int]Fill
 
 	to *Table
 }
@@ -25,7 +25,7 @@ type TableMapping struct {
 // newTableMapping pairs the keys of two tables, of which the first must fit in the second, and their expiries.
 func newTableMapping(from, to *Table) TableMapping {
 	m := TableMapping{From: from, to: to, Columns: slices.Repeat([]int{NoColumn}, len(to.Columns))}
-	m.WidensSetAt, m.NewPlaces = make([]bool, len(from.Columns)), map[int]int{}
+	m.WidensSetAt, m.Fills = make([]bool, len(from.Columns)), map[int]Fill{}
 	for position := range to.KeyCount {
 		m.Columns[position] = position
 	}
@@ -79,7 +79,8 @@ func (m TableMapping) inherit(old, next Value) {
 		case m.From.isSetInRow(a):
 			m.WidensSetAt[a.Columns[0]] = true
 		case gainsPlace(a, b):
-			m.NewPlaces[b.Columns[1]] = b.Columns[0]
+			// The stored tuple comes before any that follow, and a null place would say that there is none.
+			m.Fills[b.Columns[1]] = Fill{From: b.Columns[0]}
 		}
 	}
 }

@@ -90,7 +90,12 @@ func (c *Comparison) decideView(t *Table, decided map[*Table]bool) {
 	}
 	decided[t] = true
 	old := c.old.viewNamed(t.Name)
-	isKept := old != nil && old.Step == t.Step && !slices.Contains(c.rebuilt, t.Name)
+	mayKeep := old != nil && !slices.Contains(c.rebuilt, t.Name)
+	if mayKeep && old.Step != t.Step && c.convertView(old, t) {
+		c.Kept = append(c.Kept, t.item(""))
+		return
+	}
+	isKept := mayKeep && old.Step == t.Step
 	for _, input := range t.Inputs {
 		if upstream := c.Next.viewNamed(input.State); upstream != nil {
 			c.decideView(upstream, decided)

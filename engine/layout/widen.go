@@ -11,6 +11,14 @@ import (
 // decimal are encoded differently as keys, so the stored keys and the members of sets are encoded again. A hash of an int
 // cannot be, so what holds hashes is lost.
 
+// Fill says what a new column holds in the stored rows: a copy of the new table's column From, or else Number wherever that is
+// not null. If From is NoColumn, every row gets Number.
+type Fill struct {
+	From   int
+	Copies bool
+	Number int
+}
+
 // FieldsFitIn reports whether rows of some fields can be converted to others, which have the same names in the same order.
 func FieldsFitIn(fields, next column.Schema) bool {
 	return slices.EqualFunc(fields, next, func(a, b column.Field) bool { return a.Name == b.Name && a.Type.FitsIn(b.Type) })
@@ -86,11 +94,36 @@ func haveFittingArguments(old, next Value) bool {
 	return slices.EqualFunc(old.Accumulators, next.Accumulators, func(a, b Accumulator) bool { return typesFitIn(a.Arguments, b.Arguments) })
 }
 
-// widensSet reports whether the members of one of a kept value's sets, counted in the order of its Sets, become decimals.
-func (m TableMapping) widensSet(old, next Value, set int) bool {
-	since := m.From.Sets[old.Sets[set]].Since
-	i := slices.IndexFunc(old.Accumulators, func(a Accumulator) bool { return slices.Contains(a.Columns, since) })
-	return !slices.Equal(old.Accumulators[i].Arguments, next.Accumulators[i].Arguments)
+// widensSet reports whether the members of one of the new table's Sets, which it takes over, become decimals.
+func (m TableMapping) widensSet(set Set) bool {
+	return !slices.Equal(m.From.argumentsAt(m.Columns[set.Since]), m.to.argumentsAt(set.Since))
+}
+
+// argumentsAt returns the arguments of the accumulator that has a column, if it is described.
+func (t *Table) argumentsAt(position int) []column.Type {
+	values := t.Values
+	if t.Simple != nil {
+		values = t.Simple.Values
+	}
+	for _, v := range values {
+		for _, a := range v.Accumulators {
+			if slices.Contains(a.Columns, position) {
+				return a.Arguments
+			}
+		}
+	}
+	return nil
+}
+
+// widenMembers has the past members of each set converted, if its argument is wider.
+func (r *Rebuilding) widenMembers(next *Layout) {
+	for i, past := range r.Pasts {
+		for _, set := range next.Tables[i].Sets {
+			if members := &r.Pasts[slices.Index(next.Tables, next.Table(set.Members))]; members.From != nil {
+				members.WidensMembers = past.widensSet(set)
+			}
+		}
+	}
 }
 
 // whyNotWidened says why a value that has the same expression over wider fields cannot be kept. It is empty if that is

@@ -48,6 +48,7 @@ func (p *Plan) tableOf(state *State) layout.Table {
 	}
 	if state.View != nil {
 		describeView(&t, state)
+		t.Simple = p.simpleViewOf(state)
 	}
 	return t
 }

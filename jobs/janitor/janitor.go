@@ -41,6 +41,7 @@ func Start(group *background.Group, config Config) {
 		"drop staged changes":       n.Store.DropStages,
 		"drop expired tokens":       n.Store.DropExpiredTokens,
 		"count old dead letters":    n.countOldDeadLetters,
+		"index old tables":          n.indexOldTables,
 	} {
 		group.Repeat(name, func(ctx context.Context) (time.Duration, error) { return cleanUpInterval, cleanUp(ctx) })
 	}

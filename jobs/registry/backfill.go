@@ -57,7 +57,7 @@ func (j *Job) MappingsTo(next *plan.Plan, c *layout.Comparison) []store.TableMap
 	for i, mapping := range c.Mappings {
 		if state := next.States[i]; mapping.From != nil {
 			mappings[i] = store.TableMapping{
-				From: j.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Recode: steps.Recoder(mapping), NewPlaces: mapping.NewPlaces,
+				From: j.TableOf(mapping.From), KeepsHistory: mapping.KeepsHistory, Recode: steps.Recoder(mapping), Fills: mapping.Fills,
 				Initial: state.Initial, DependsOnKey: state.DependsOnKey,
 			}
 		}

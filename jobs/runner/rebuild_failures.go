@@ -46,6 +46,9 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	if err != nil {
 		return err
 	}
+	if err := o.dropCounted(ctx, known); err != nil {
+		return err
+	}
 	t.Chunks, t.advance.Work.DeadLetters = nil, map[string]int64{}
 	costsNoMore, untouched := compareSteps(o.job.Replaces.Plan, o.job.Plan), o.untouchedResults()
 	for _, id := range batchIDs {
@@ -59,6 +62,7 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 			fresh, more, _ = sortFailures(fresh, unmatched, costsNoMore, sameStream)
 			repeated = append(repeated, more...)
 		}
+		fresh = o.withoutKnownRows(fresh)
 		for i := range fresh {
 			fresh[i].CountedIn = untouched
 		}
@@ -207,8 +211,8 @@ func fieldsOf(letter engine.DeadLetter) (fields map[string]json.RawMessage) {
 // refuseFailures stops a rebuild in which tuples have newly failed, unless it may lose data. All that it has run must be
 // committed.
 func (o *owner) refuseFailures(ctx context.Context) error {
-	// A backfill takes nothing out of a total that had it, and the reads of its views say how many rows fail.
-	if o.job.Discards || o.job.Backfill != nil {
+	// A backfill of views takes nothing out of a total that had it, and their reads say how many rows fail.
+	if o.job.Discards || o.job.Backfill.IsOnlyOfViews() {
 		return nil
 	}
 	var staged store.FeedRead

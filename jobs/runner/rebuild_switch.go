@@ -7,6 +7,7 @@ import (
 
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/views"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/log"
@@ -96,7 +97,7 @@ func (o *owner) switchUpdate(serving store.Status, now time.Time) store.Update {
 		if backfill != nil && !backfill.Computes(state) {
 			continue
 		}
-		update.Mappings[i] = store.TableMapping{From: o.job.Tables[i]}
+		update.Mappings[i] = store.TableMapping{From: o.job.Tables[i], Recode: steps.Recoder(past.TableMapping)}
 		if past.From != nil {
 			update.Mappings[i].Past = &store.PriorHistory{From: old.TableOf(past.From), Columns: past.Columns, Merges: past.Merges}
 		}
