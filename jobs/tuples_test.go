@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/filter"
+	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 	"github.com/tine-stream/tine/store"
@@ -302,6 +303,19 @@ func TestTuplesSayThatRowsWereDeleted(t *testing.T) {
 	n.push(`{"n":2}`)
 	want(t, n.tuples(read.TuplesRequest{}), `deleted=2-2 1:{"n":1} 3:{"n":2}`)
 	want(t, fmt.Sprint(codesOf(n.tuplePage(read.TuplesRequest{}).Gaps)), "[deleted=2-2]")
+}
+
+func TestTuplesSayThatInvalidOnesWereRetried(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, logging("n: int"))
+	request := pushOf(`{"n":1}{"n":1.5}`, waiting)
+	request.SkipInvalid = true
+	n.send(request)
+	n.update(logging("n: decimal"), catalog.UpdateRequest{})
+	_, err := n.Writes.Retry(t.Context(), ingest.RetryRequest{Topology: "t", ToBatch: 1})
+	check(t, err)
+	n.push(`{"n":2}`)
+	want(t, n.tuples(read.TuplesRequest{}), `retried=2-2 1:{"n":1} 3:{"n":2}`)
 }
 
 func TestPagesOfLargeTuplesFitInMemory(t *testing.T) {

@@ -75,7 +75,9 @@ func (e *SourceEntry) read(content []byte, source string) error {
 		return err
 	case Kind(content[0]) == KindRetry:
 		letters, err := decodeLetters(content[1:])
-		e.Retries = slices.ContainsFunc(letters, func(letter engine.DeadLetter) bool { return letter.Step == "sources."+source })
+		e.Retries = slices.ContainsFunc(letters, func(letter engine.DeadLetter) bool {
+			return letter.Step == "sources."+source && (letter.Code == engine.CodeInvalid || letter.Code == engine.CodeSkipped)
+		})
 		return err
 	default:
 		return nil

@@ -33,7 +33,7 @@ var gapMessages = map[GapCode]string{
 	GapComputed: "a load that ran on Spark left its results in the log, and not its tuples: %s",
 	GapChanged:  "tuples that an earlier version took may be missed, in %s",
 	GapDeleted:  "requests to delete the source's rows are not tuples, and are not listed: %s",
-	GapRetried:  "tuples that entered the source when their dead letters were retried are among those, and are not listed: %s",
+	GapRetried:  "invalid or skipped tuples that were retried are listed only among the dead letters; they were retried in %s",
 }
 
 // Gap has the first and the last of the batches that a code applies to. It says nothing of any one tuple, so it is the same
@@ -122,7 +122,7 @@ func (s *tupleScan) compareWith(version store.EarlierVersion) error {
 
 // findAllGaps also finds those that show only in the log's entries, if there can be any. That takes a pass of its own.
 func (s *tupleScan) findAllGaps(ctx context.Context) error {
-	if !s.log.HasRetries && (!s.isKeyed || s.hasChanges) {
+	if !s.log.HasRetries && (!s.isKeyed || s.source.Postgres != nil) {
 		return nil
 	}
 	pass := *s
