@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/memory"
-	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -89,7 +88,7 @@ func (n *janitor) sweepJob(ctx context.Context, j *registry.Job, c *sweepState) 
 		c.removed, more, err = c.removed+swept.Bytes, more || swept.Full(), errors.Join(err, sweepErr)
 	}
 	unmeasured, feedsErr := n.sweepFeeds(ctx, j, count)
-	if retain := j.Retain(); retain == topology.Forever {
+	if retain, forever := j.Retain(); forever {
 		err = errors.Join(err, warnOfLimits(ctx, j, c))
 	} else {
 		count(n.Store.SweepLog(ctx, j.ID, store.Retention{Age: retain, Bytes: n.MaxRetainedBatches}))
@@ -136,9 +135,10 @@ func (n *janitor) sweepFeeds(ctx context.Context, j *registry.Job, count func(st
 		sizes[i], more = size, more || unmeasured
 	}
 	// The feeds share their cap as caches do, so a flood of dead letters does not empty a quiet output.
-	keep := store.Retention{Age: j.Retain(), Bytes: memory.FairShare(slices.Clone(sizes), n.MaxRetainedOutputs)}
+	retain, forever := j.Retain()
+	keep := store.Retention{Age: retain, Bytes: memory.FairShare(slices.Clone(sizes), n.MaxRetainedOutputs)}
 	for i, feed := range feeds {
-		if sizes[i] > 0 && keep.Age != topology.Forever {
+		if sizes[i] > 0 && !forever {
 			count(n.Store.SweepFeed(ctx, j.ID, feed, keep))
 		}
 	}

@@ -11,11 +11,13 @@ import (
 
 // Retain returns how long the job keeps its batches and its feeds. A rebuild's longer time holds from the rebuild's start,
 // or sweeps would remove what it has passed before it takes over.
-func (j *Job) Retain() time.Duration {
-	if r := j.Rebuild(); r != nil && r.Plan != nil {
-		return max(j.Plan.Retain, r.Plan.Retain)
+func (j *Job) Retain() (retain time.Duration, forever bool) {
+	for _, version := range []*Job{j, j.Rebuild()} {
+		if version != nil && version.Plan != nil {
+			retain = max(retain, version.Plan.Retain)
+		}
 	}
-	return j.Plan.Retain
+	return retain, retain == topology.Forever
 }
 
 // Retained is what a job that retains forever has stored. The server's limits remove none of it, so they are reported instead.
@@ -27,7 +29,7 @@ type Retained struct {
 
 // Retained returns nil unless the job retains forever, and has not just been deleted.
 func (j *Job) Retained(ctx context.Context) (*Retained, error) {
-	if j.Plan == nil || j.Retain() != topology.Forever {
+	if _, forever := j.Retain(); !forever {
 		return nil, nil
 	}
 	batches, outputs, err := j.config.Store.RetainedBytes(ctx, j.ID)
