@@ -203,7 +203,7 @@ streams:
 	// All rows expire at once, so the value's are among the others in the tree of expiries, where they divide pages.
 	var others, erased []string
 	for id := range 400 {
-		others, erased = append(others, order(id, []string{"ann", "zoe"}[id%2], 1)), append(erased, order(id, "forget-me", 2))
+		others, erased = append(others, order(id, []string{"ann", "zoe", "zoe"}[id%3], 1)), append(erased, order(id, "forget-me", 2))
 	}
 	before := r.push(others...).rows()
 	r.push(erased[:150]...).erase().has(before...)
