@@ -23,7 +23,7 @@ import (
 )
 
 var (
-	errReplayed = errors.New("a rebuild has computed the totals since, without this failure: the tuple has counted, or has a newer letter")
+	errReplayed = errors.New("a rebuild has computed the totals since, without this failure: the tuple has counted, has a newer letter, or had left the log")
 	errSwept    = errors.New("a rebuild has run the tuple since, and whether it failed there is no longer retained")
 )
 
@@ -97,15 +97,15 @@ func isRaw(letter engine.DeadLetter) bool { return len(letter.Tuple) > 0 && lett
 
 // follow brings items up to date with a replay, whose repeated failures are in this feed.
 func (r *Resolver) follow(ctx context.Context, items []Item, replay store.Replay, feed string) error {
-	unseen := map[engine.LetterID]*Item{}
+	sought := soughtItems{byID: map[engine.LetterID]*Item{}}
 	rest := store.FeedRange{Job: r.job.ID, Feed: feed, FromBatch: math.MaxInt64}
 	for i := range items {
 		if letter, id := items[i].Letter, items[i].Letter.ID; items[i].Refusal == nil && isReplayed(letter) && id.Batch <= replay.Through && id.Rebuild < replay.Version {
-			unseen[id], rest.FromBatch, rest.ToBatch = &items[i], min(rest.FromBatch, id.Batch), max(rest.ToBatch, id.Batch)
+			sought.byID[id], rest.FromBatch, rest.ToBatch = &items[i], min(rest.FromBatch, id.Batch), max(rest.ToBatch, id.Batch)
 		}
 	}
 	var swept store.BatchID
-	for more := true; more && len(unseen) > 0; {
+	for more := true; more && len(sought.byID) > 0; {
 		read, err := r.store.ReadFeed(ctx, rest, math.MaxInt)
 		if err != nil {
 			return err
@@ -117,15 +117,14 @@ func (r *Resolver) follow(ctx context.Context, items []Item, replay store.Replay
 				return err
 			}
 			for _, failure := range failures {
-				if item := unseen[failure.ID]; item != nil {
+				if item := sought.take(chunk.BatchID, failure); item != nil {
 					item.failedIn(replay, failure)
-					delete(unseen, failure.ID)
 				}
 			}
 			rest.FromBatch, rest.Offset = chunk.BatchID, chunk.Stop
 		}
 	}
-	for id, item := range unseen {
+	for id, item := range sought.byID {
 		switch {
 		case id.Batch <= swept:
 			item.Refusal = errSwept
@@ -138,10 +137,45 @@ func (r *Resolver) follow(ctx context.Context, items []Item, replay store.Replay
 	return nil
 }
 
+// soughtItems are those whose failures have yet to be found among a replay's.
+type soughtItems struct {
+	byID map[engine.LetterID]*Item
+	// byContent is made for the first failure that has no ID. A rebuild from before retries existed stored none, and later
+	// ones have had none to pass on.
+	byContent map[failureContent][]engine.LetterID
+}
+
+type failureContent struct {
+	batchID     store.BatchID
+	step, tuple string
+}
+
+// take returns the item that one of a batch's failures repeats, or nil.
+func (s *soughtItems) take(batchID store.BatchID, failure engine.DeadLetter) *Item {
+	id := failure.ID
+	if id == (engine.LetterID{}) {
+		if s.byContent == nil {
+			s.byContent = map[failureContent][]engine.LetterID{}
+			for id, item := range s.byID {
+				content := failureContent{id.Batch, item.Letter.Step, string(item.Letter.Tuple)}
+				s.byContent[content] = append(s.byContent[content], id)
+			}
+		}
+		content := failureContent{batchID, failure.Step, string(failure.Tuple)}
+		if alike := s.byContent[content]; len(alike) > 0 {
+			id, s.byContent[content] = alike[0], alike[1:]
+		}
+	}
+	item := s.byID[id]
+	delete(s.byID, id)
+	return item
+}
+
 // failedIn notes that a replay has repeated the item's failure, so that all which it computed lacks the tuple.
 func (item *Item) failedIn(replay store.Replay, failure engine.DeadLetter) {
 	if replay.Computed == nil {
-		item.Letter, item.Letter.Tuple = failure, slices.Clone(failure.Tuple) // The item must not keep the whole chunk.
+		failure.ID, failure.Tuple = item.Letter.ID, slices.Clone(failure.Tuple) // The item must not keep the whole chunk.
+		item.Letter = failure
 		return
 	}
 	item.Letter.CountedIn = slices.DeleteFunc(slices.Clone(item.Letter.CountedIn), func(name string) bool { return slices.Contains(replay.Computed, name) })

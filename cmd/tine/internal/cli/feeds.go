@@ -74,8 +74,12 @@ func newDeadLettersCommand() *cobra.Command {
 			page, err := s.client.DeadLetterPage(s.ctx, args[0], filter)
 			return page.Items, page.Cursor, err
 		}, func(letter wire.DeadLetter) error {
-			t.setHeader([]string{"batch", "step", "code", "error", "tuple"})
-			t.add(letter.BatchID, letter.Step, letter.Code, letter.Error, string(letter.Tuple))
+			t.setHeader([]string{"batch", "step", "code", "retried", "error", "tuple"})
+			retried := "no"
+			if letter.Retried {
+				retried = "yes"
+			}
+			t.add(letter.BatchID, letter.Step, letter.Code, retried, letter.Error, string(letter.Tuple))
 			return nil
 		})
 	}, topologyNames)
