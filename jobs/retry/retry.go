@@ -12,12 +12,10 @@ import (
 	"context"
 	"errors"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/plan"
-	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -49,11 +47,12 @@ type Resolver struct {
 	firstBatches []store.BatchID
 	routes       map[routeKey]*route
 	plans        map[int]*plan.Plan
+	idRanges     map[chunkKey]idRange
 }
 
 // NewResolver reads which rebuilds the job has had.
 func NewResolver(ctx context.Context, db *store.Store, j *registry.Job) (r *Resolver, err error) {
-	r = &Resolver{store: db, job: j, routes: map[routeKey]*route{}, plans: map[int]*plan.Plan{}}
+	r = &Resolver{store: db, job: j, routes: map[routeKey]*route{}, plans: map[int]*plan.Plan{}, idRanges: map[chunkKey]idRange{}}
 	if j.Replaces == nil {
 		r.replays, err = db.Replays(ctx, j.ID, j.Version)
 	}
@@ -94,92 +93,6 @@ func isReplayed(letter engine.DeadLetter) bool {
 func isOfSource(letter engine.DeadLetter) bool { return strings.HasPrefix(letter.Step, sourcePrefix) }
 
 func isRaw(letter engine.DeadLetter) bool { return len(letter.Tuple) > 0 && letter.Tuple[0] == '"' }
-
-// follow brings items up to date with a replay, whose repeated failures are in this feed.
-func (r *Resolver) follow(ctx context.Context, items []Item, replay store.Replay, feed string) error {
-	sought := soughtItems{byID: map[engine.LetterID]*Item{}}
-	rest := store.FeedRange{Job: r.job.ID, Feed: feed, FromBatch: math.MaxInt64}
-	for i := range items {
-		if letter, id := items[i].Letter, items[i].Letter.ID; items[i].Refusal == nil && isReplayed(letter) && id.Batch <= replay.Through && id.Rebuild < replay.Version {
-			sought.byID[id], rest.FromBatch, rest.ToBatch = &items[i], min(rest.FromBatch, id.Batch), max(rest.ToBatch, id.Batch)
-		}
-	}
-	var swept store.BatchID
-	for more := true; more && len(sought.byID) > 0; {
-		read, err := r.store.ReadFeed(ctx, rest, math.MaxInt)
-		if err != nil {
-			return err
-		}
-		swept, more = read.Swept.BatchID, len(read.Chunks) > 0
-		for _, chunk := range read.Chunks {
-			failures, err := log.DeadLettersOf(chunk)
-			if err != nil {
-				return err
-			}
-			for _, failure := range failures {
-				if item := sought.take(chunk.BatchID, failure); item != nil {
-					item.failedIn(replay, failure)
-				}
-			}
-			rest.FromBatch, rest.Offset = chunk.BatchID, chunk.Stop
-		}
-	}
-	for id, item := range sought.byID {
-		switch {
-		case id.Batch <= swept:
-			item.Refusal = errSwept
-		case replay.Computed == nil:
-			item.Refusal = errReplayed
-		default:
-			item.Letter.CountedIn = slices.Concat(item.Letter.CountedIn, replay.Computed)
-		}
-	}
-	return nil
-}
-
-// soughtItems are those whose failures have yet to be found among a replay's.
-type soughtItems struct {
-	byID map[engine.LetterID]*Item
-	// byContent is made for the first failure that has no ID. A rebuild from before retries existed stored none, and later
-	// ones have had none to pass on.
-	byContent map[failureContent][]engine.LetterID
-}
-
-type failureContent struct {
-	batchID     store.BatchID
-	step, tuple string
-}
-
-// take returns the item that one of a batch's failures repeats, or nil.
-func (s *soughtItems) take(batchID store.BatchID, failure engine.DeadLetter) *Item {
-	id := failure.ID
-	if id == (engine.LetterID{}) {
-		if s.byContent == nil {
-			s.byContent = map[failureContent][]engine.LetterID{}
-			for id, item := range s.byID {
-				content := failureContent{id.Batch, item.Letter.Step, string(item.Letter.Tuple)}
-				s.byContent[content] = append(s.byContent[content], id)
-			}
-		}
-		content := failureContent{batchID, failure.Step, string(failure.Tuple)}
-		if alike := s.byContent[content]; len(alike) > 0 {
-			id, s.byContent[content] = alike[0], alike[1:]
-		}
-	}
-	item := s.byID[id]
-	delete(s.byID, id)
-	return item
-}
-
-// failedIn notes that a replay has repeated the item's failure, so that all which it computed lacks the tuple.
-func (item *Item) failedIn(replay store.Replay, failure engine.DeadLetter) {
-	if replay.Computed == nil {
-		failure.ID, failure.Tuple = item.Letter.ID, slices.Clone(failure.Tuple) // The item must not keep the whole chunk.
-		item.Letter = failure
-		return
-	}
-	item.Letter.CountedIn = slices.DeleteFunc(slices.Clone(item.Letter.CountedIn), func(name string) bool { return slices.Contains(replay.Computed, name) })
-}
 
 // place finds where an item goes on, or why it cannot.
 func (r *Resolver) place(ctx context.Context, item *Item) (err error) {

@@ -52,13 +52,14 @@ func (o *owner) keepNewFailures(ctx context.Context, t *takenChanges) error {
 	t.Chunks, t.advance.Work.DeadLetters = nil, map[string]int64{}
 	costsNoMore, untouched := compareSteps(o.job.Replaces.Plan, o.job.Plan), o.untouchedResults()
 	for _, id := range batchIDs {
-		fresh, repeated, unmatched := sortFailures(failures[id], known[id], costsNoMore, sameFailure)
+		fresh, repeated, unmatched := sortUnchanged(failures[id], known[id], costsNoMore)
+		fresh, more, unmatched := sortFailures(fresh, unmatched, costsNoMore, sameFailure)
+		repeated = append(repeated, more...)
 		if len(fresh) > 0 && len(unmatched) > 0 {
 			// The serving version has gone on with a retried tuple, which may have failed next as it now does at once.
 			if unmatched, err = o.keepRetried(ctx, unmatched); err != nil {
 				return err
 			}
-			var more []engine.DeadLetter
 			fresh, more, _ = sortFailures(fresh, unmatched, costsNoMore, sameStream)
 			repeated = append(repeated, more...)
 		}
@@ -145,8 +146,8 @@ func sameFailure(letter engine.DeadLetter) failureKind {
 // fields that all such failures have, and the second keeps the tuple from no further state. A repeated failure gets the ID
 // of the known one, by which a retry finds it.
 func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepComparison, kindOf func(engine.DeadLetter) failureKind) (fresh, repeated, unmatched []engine.DeadLetter) {
-	if len(known) == 0 {
-		return failures, nil, nil
+	if len(known) == 0 || len(failures) == 0 {
+		return failures, nil, known
 	}
 	shared := map[failureKind][]string{}
 	for _, letter := range slices.Concat(known, failures) {
@@ -157,17 +158,23 @@ func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepCompariso
 		}
 		shared[kindOf(letter)] = slices.DeleteFunc(names, func(name string) bool { return fields[name] == nil })
 	}
-	type failure struct {
-		kind         failureKind
-		values, step string
-	}
-	valuesOf := func(letter engine.DeadLetter) string {
+	return pairFailures(failures, known, costsNoMore, kindOf, func(letter engine.DeadLetter) string {
 		var values []byte
 		fields := fieldsOf(letter)
 		for _, name := range shared[kindOf(letter)] {
 			values = append(append(values, fields[name]...), ',')
 		}
 		return string(values)
+	})
+}
+
+// pairFailures pairs each failure with the first known one that has the same kind and values.
+func pairFailures(
+	failures, known []engine.DeadLetter, costsNoMore stepComparison, kindOf func(engine.DeadLetter) failureKind, valuesOf func(engine.DeadLetter) string,
+) (fresh, repeated, unmatched []engine.DeadLetter) {
+	type failure struct {
+		kind         failureKind
+		values, step string
 	}
 	var steps []string
 	// waiting has positions in known.
@@ -198,6 +205,11 @@ func sortFailures(failures, known []engine.DeadLetter, costsNoMore stepCompariso
 		}
 	}
 	return fresh, repeated, unmatched
+}
+
+// sortUnchanged is sortFailures for the tuples that have failed just as before, which most have. It need not parse them.
+func sortUnchanged(failures, known []engine.DeadLetter, costsNoMore stepComparison) (fresh, repeated, unmatched []engine.DeadLetter) {
+	return pairFailures(failures, known, costsNoMore, sameFailure, func(letter engine.DeadLetter) string { return string(letter.Tuple) })
 }
 
 // fieldsOf returns the fields of a letter's tuple. One that is raw text has that as its only field.
