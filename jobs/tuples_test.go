@@ -245,7 +245,7 @@ func TestATenantsWhereMeetsOnlyItsOwnTuples(t *testing.T) {
 	request.Cursor = n.tuplePage(request).Cursor
 	request.Tenant = filter.Tenant{"key": "b"}
 	_, err := n.tryTuples(request)
-	wantError(t, err, joberr.ErrBadParameter, "another source, tenant or topology")
+	wantError(t, err, joberr.ErrBadParameter, "a token with this where")
 
 	// If this failed only where the chunk is not passed over, it would tell that some tenant has an n above 400.
 	want(t, n.tuples(read.TuplesRequest{Filter: filter.Filter{Tenant: filter.Tenant{"key": "a"}, Where: "10 / (n - 1) > 0 and n > 400"}}), "")

@@ -1,6 +1,3 @@
--- Seals the cursors of a job's tuples. A place in the log would tell a tenant how many tuples the others have.
-ALTER TABLE tine.jobs ADD cursor_key uuid NOT NULL DEFAULT gen_random_uuid();
-
 -- The last batch that was swept from a job's log, and the latest time at which any swept batch was accepted.
 -- It tells a read from a later time that it misses nothing.
 CREATE TABLE tine.swept_logs (

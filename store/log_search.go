@@ -30,8 +30,6 @@ type LogView struct {
 	IsInTimeOrder bool
 	// HasRetries says that some of the job's dead letters have been retried.
 	HasRetries bool
-	// CursorKey is a secret of the job's, with which its servers seal cursors.
-	CursorKey [16]byte
 
 	job JobID
 	tx  pgx.Tx
@@ -41,11 +39,11 @@ type LogView struct {
 func (s *Snapshot) Log(ctx context.Context, job JobID) (*LogView, error) {
 	v := &LogView{Committed: BatchRange{LastID: s.BatchID}, job: job, tx: s.tx}
 	err := s.tx.QueryRow(ctx, `
-		SELECT oldest, cursor_key, (SELECT accepted_at FROM tine.swept_logs WHERE job_id = $1 AND last_id = oldest - 1),
+		SELECT oldest, (SELECT accepted_at FROM tine.swept_logs WHERE job_id = $1 AND last_id = oldest - 1),
 		       NOT EXISTS (SELECT FROM tine.clocks WHERE job_id = $1 AND set_back_batch > oldest),
 		       EXISTS (SELECT FROM tine.checkpoints WHERE job_id = $1 AND scope = $3)
 		FROM tine.jobs, coalesce((SELECT first_id FROM `+job.table("log")+` ORDER BY last_id LIMIT 1), $2::bigint + 1) oldest
-		WHERE id = $1`, job, s.BatchID, retriedScope).Scan(&v.Committed.FirstID, &v.CursorKey, &v.SweptUntil, &v.IsInTimeOrder, &v.HasRetries)
+		WHERE id = $1`, job, s.BatchID, retriedScope).Scan(&v.Committed.FirstID, &v.SweptUntil, &v.IsInTimeOrder, &v.HasRetries)
 	return v, classifyPosition(err)
 }
 

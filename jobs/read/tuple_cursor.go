@@ -2,20 +2,12 @@ package read
 
 import (
 	"context"
-	"crypto/aes"
-	"crypto/cipher"
-	"encoding/base64"
 	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/jobs/filter"
-	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
-
-const tupleCursorFormat = 1
 
 // tuplePlace is where the next page of a source's tuples starts.
 //
@@ -90,33 +82,26 @@ func (p *tuplePart) digest(row int) uint32 {
 	return crc32.ChecksumIEEE(values)
 }
 
-// tupleCursors makes cursors of places. They are encrypted and all have one length, since a place counts every tenant's tuples.
-// One opens only for the job, the source and the tenant that it was made for.
-type tupleCursors struct {
-	sealer cipher.AEAD
-	scope  []byte
+func (q *tupleSearch) cursorScope() string { return "source " + q.Source }
+
+// cursorAt puts a place where a state's cursor has its key. Its size is fixed, so not even the length of a tenant's sealed
+// cursor tells how many tuples the others have.
+func (q *tupleSearch) cursorAt(place tuplePlace) string {
+	key, _ := binary.Append(nil, binary.BigEndian, place) // Its fields have fixed sizes.
+	return q.seal.closeUnlinkable(encodeCursor(q.job, cursor{Scope: q.cursorScope(), Key: key}))
 }
 
-func newTupleCursors(key [16]byte, source string, tenant filter.Tenant) tupleCursors {
-	block, _ := aes.NewCipher(key[:])                // The key has a valid length,
-	sealer, _ := cipher.NewGCMWithRandomNonce(block) // and the block is AES.
-	return tupleCursors{sealer, fmt.Appendf(nil, "%q %q", source, map[string]string(tenant))}
-}
-
-func (c tupleCursors) seal(place tuplePlace) string {
-	plain, _ := binary.Append(nil, binary.BigEndian, place) // Its fields have fixed sizes.
-	return base64.RawURLEncoding.EncodeToString(c.sealer.Seal([]byte{tupleCursorFormat}, nil, plain, c.scope))
-}
-
-func (c tupleCursors) open(cursor string) (place tuplePlace, err error) {
-	sealed, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || len(sealed) == 0 || sealed[0] != tupleCursorFormat {
+func (q *tupleSearch) parseCursor() (place tuplePlace, err error) {
+	opened, err := q.seal.open(q.Cursor)
+	if err != nil {
+		return place, err
+	}
+	c, err := decodeCursor(q.job, opened, q.cursorScope())
+	if err != nil {
+		return place, err
+	}
+	if _, err := binary.Decode(c.Key, binary.BigEndian, &place); err != nil || place.BatchID < 1 || place.Part < 0 || place.Next.Row < 0 {
 		return place, errMalformedCursor
 	}
-	plain, err := c.sealer.Open(nil, nil, sealed[1:], c.scope)
-	if err != nil {
-		return place, joberr.Errorf(joberr.ErrBadParameter, "cursor: it has been changed, or belongs to another source, tenant or topology, or to a deleted one of this name")
-	}
-	_, err = binary.Decode(plain, binary.BigEndian, &place)
-	return place, err
+	return place, nil
 }

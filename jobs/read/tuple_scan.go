@@ -20,9 +20,8 @@ const windowRows = 4096
 // time. A copy of one that has not run can run on its own.
 type tupleScan struct {
 	*tupleSearch
-	log     *store.LogView
-	at      store.Position
-	cursors tupleCursors
+	log *store.LogView
+	at  store.Position
 
 	// batches are those to read. resume is the cursor's place in the first, or zero.
 	batches store.BatchRange

@@ -20,6 +20,7 @@ type tupleSearch struct {
 	job     *registry.Job
 	source  *plan.Source
 	matcher *filter.TupleMatcher
+	seal    *seal
 }
 
 // newTupleSearch checks a request, and waits until the job is as fresh as it asks.
@@ -37,7 +38,11 @@ func (r *Reader) newTupleSearch(ctx context.Context, j *registry.Job, request Tu
 	case request.FromTime != nil && request.ToTime != nil && *request.ToTime < *request.FromTime:
 		return nil, joberr.Errorf(joberr.ErrBadParameter, "to_time is before from_time")
 	}
-	return &tupleSearch{request, r, j, source, matcher}, r.await(ctx, j, request.Freshness)
+	seal, err := r.sealFor(ctx, request.Tenant)
+	if err != nil {
+		return nil, err
+	}
+	return &tupleSearch{request, r, j, source, matcher, seal}, r.await(ctx, j, request.Freshness)
 }
 
 // open returns a scan of the batches that the request chooses in a snapshot.
@@ -47,14 +52,14 @@ func (q *tupleSearch) open(ctx context.Context, snapshot *store.Snapshot) (*tupl
 		return nil, err
 	}
 	s := &tupleScan{
-		tupleSearch: q, log: view, at: snapshot.Position, cursors: newTupleCursors(view.CursorKey, q.Source, q.Tenant),
+		tupleSearch: q, log: view, at: snapshot.Position,
 		batches: store.BatchRange{FirstID: q.FromBatch, LastID: math.MaxInt64},
 	}
 	if q.ToBatch != nil {
 		s.batches.LastID = *q.ToBatch
 	}
 	if q.Cursor != "" {
-		if err := s.resumeAt(ctx, q.Cursor); err != nil {
+		if err := s.resumeAtCursor(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -75,9 +80,9 @@ func (q *tupleSearch) open(ctx context.Context, snapshot *store.Snapshot) (*tupl
 	return s, s.findRecordedGaps(ctx)
 }
 
-// resumeAt starts the scan at a cursor. One whose batch has been swept is left for open to refuse.
-func (s *tupleScan) resumeAt(ctx context.Context, cursor string) (err error) {
-	s.resume, err = s.cursors.open(cursor)
+// resumeAtCursor leaves it to open to refuse a cursor whose batch has been swept.
+func (s *tupleScan) resumeAtCursor(ctx context.Context) (err error) {
+	s.resume, err = s.parseCursor()
 	if err != nil {
 		return err
 	}

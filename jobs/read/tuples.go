@@ -89,7 +89,7 @@ func (q *tupleSearch) readPage(ctx context.Context, snapshot *store.Snapshot, re
 	}
 	page := &TuplePage{BatchID: snapshot.BatchID, Gaps: scan.gaps, Schema: p.items.schema, Items: p.items.table}
 	if scan.stoppedAt != nil {
-		page.Cursor = scan.cursors.seal(*scan.stoppedAt)
+		page.Cursor = q.cursorAt(*scan.stoppedAt)
 	}
 	return page, nil
 }
