@@ -44,11 +44,10 @@ func TestATenantCannotPushWhereAKeyIsShared(t *testing.T) {
 	for _, each := range []struct{ key, steps, refusedAt string }{
 		{"key: [id],", "{output: out}", "sources.s"},
 		{"key: [id, tenant],", "{output: out}", ""},
-		{"", "{dedupe: {key: [id], within: 1h}}", "steps[0]"},
-		{"", "{dedupe: {key: [tenant, id], within: 1h}}", ""},
+		{"", "{dedupe: {key: [id], within: 1h}}", ""},
 		{"", "{map: {owner: tenant, id: id}}, {partition_persist: {state: rows, key: [id], values: [owner]}}", "steps[1]"},
 		{"", "{map: {owner: tenant, id: id}}, {partition_persist: {state: rows, key: [id, owner]}}", ""},
-		{"", "{map: {tenant: lower(tenant), id: id}}, {dedupe: {key: [id], within: 1h}}", "steps[1]"},
+		{"", "{map: {tenant: lower(tenant), id: id}}, {partition_persist: {state: rows, key: [id], values: [tenant]}}", "steps[1]"},
 		{"", "{partition_persist: {state: nobodys, key: [id]}}", ""},
 	} {
 		c.post("/v1/topologies", strings.NewReplacer("KEY", each.key, "STEPS", each.steps).Replace(template)).is(201)

@@ -159,7 +159,7 @@ func TestATokenWhoseLimitsAreInAnUnknownFormatAllowsNothing(t *testing.T) {
 	acme := c.limitedTo(acmeOnly)
 	must(c.connect().Exec(t.Context(), `UPDATE tine.tokens SET limits = '{"format": 2}'`))(t)
 	// The reference has no 500, so this answer is not checked against it.
-	response := must(c.server.Client().Do(acme.request(http.MethodGet, meteredPath+"/states/usage", nil)))(t)
+	response := must(c.server.Client().Do(acme.request(http.MethodGet, meteredPath+"/states/usage", nil)))(t) //nolint:bodyclose // It is closed below.
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusInternalServerError {
 		t.Errorf("got %s", response.Status)

@@ -14,8 +14,9 @@ streams:
   priced:
     from: requests
     steps:
-      # A sender that reports a request twice, in any two pushes, is charged once.
-      - dedupe: {key: [id], within: 24h}
+      # A sender that reports a request twice, in any two pushes, is charged once. With the customer in the key,
+      # no customer's id can pass for a repeat of another's.
+      - dedupe: {key: [customer, id], within: 24h}
       - each:
           hour: date_trunc('hour', time)
           month: date_trunc('month', time)

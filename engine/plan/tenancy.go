@@ -62,9 +62,10 @@ func (o Origin) computedFrom() (from []Origin, isAggregated bool) {
 	return from, false
 }
 
-// SharedKey returns a step at which a source's tuple could replace, delete or suppress one that has another value in this
-// field: a keyed source, a partition_persist or a dedupe that keeps the field but does not have it in its key. It returns
-// nil if there is none.
+// SharedKey returns a step at which a source's tuple could replace or delete a row that has another value in this field:
+// a keyed source or a partition_persist that keeps the field but does not have it in its key. It returns nil if there is none.
+//
+// A dedupe does not count. It changes no row, and its key is the author's statement of what is unique among all tuples.
 func (p *Plan) SharedKey(source *Source, field int) *Node {
 	copies := map[Origin]bool{{source.Node, field}: true}
 	isReached := p.downstreamOf(func(node *Node) bool { return node == source.Node })
@@ -81,7 +82,7 @@ func (p *Plan) SharedKey(source *Source, field int) *Node {
 			}
 		}
 		switch own, rows := node.Traits.OwnRow, node.Traits.VersionsOf; {
-		case len(kept) == 0:
+		case len(kept) == 0 || node.Traits.DropsDuplicates:
 		case own != nil && !slices.ContainsFunc(own.Fields, func(key int) bool { return copies[Origin{node.Inputs[0].From, key}] }):
 			return node
 		case own == nil && rows != nil && kept[0] >= rows.KeyCount:

@@ -21,7 +21,7 @@ func (t Tenant) CheckPush(p *plan.Plan, source *plan.Source, tuples *column.Tabl
 	for _, field := range condition.Fields {
 		if step := p.SharedKey(source, field); step != nil {
 			return joberr.Errorf(joberr.ErrForbidden, "this token cannot push to the source %q: the key at %s lacks the field %q, "+
-				"so a tuple could replace or suppress another tenant's; add the field to that key", source.Name, step.Path, source.Fields[field].Name)
+				"so a tuple could replace or delete another tenant's row; add the field to that key", source.Name, step.Path, source.Fields[field].Name)
 		}
 	}
 	for row := range tuples.Len {
