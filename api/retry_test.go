@@ -506,3 +506,21 @@ func TestConcurrentRetriesOnTwoServersCountEachLetterOnce(t *testing.T) {
 	c.apply("?rebuild=true", billing)
 	c.total("billed", letters)
 }
+
+func TestARetryAfterARebuildOfOneStateGoesOnlyToTheOthers(t *testing.T) {
+	two := edited(billing, "      - persistent_aggregate: {state: billed",
+		"  units: {from: billed, steps: [{persistent_aggregate: {state: units, values: {n: sum(units)}}}]}\n  sums:\n    from: billed\n    steps:\n      - persistent_aggregate: {state: billed")
+	mended := edited(two, "n / per", `"n / greatest(per, 1)"`)
+	c := newBillClient(t, two)
+	c.push("prices", `{"sku": "a", "price": 1}`)
+	c.push("usage", `{"id": 1, "sku": "a", "n": 1, "per": 0} {"id": 2, "sku": "b", "n": 2}`)
+	c.push("prices", `{"sku": "b", "price": 10}`)
+	c.apply("?rebuild=units", mended)
+	c.total("units", 1)
+	c.retry("", 2, 0)
+	c.total("units", 3)
+	c.total("billed", 21)
+	c.apply("?rebuild=billed", mended)
+	c.totalsSurviveRebuilds(mended, 2, 21)
+	c.total("units", 3)
+}

@@ -209,7 +209,18 @@ func pairFailures(
 
 // sortUnchanged is sortFailures for the tuples that have failed just as before, which most have. It need not parse them.
 func sortUnchanged(failures, known []engine.DeadLetter, costsNoMore stepComparison) (fresh, repeated, unmatched []engine.DeadLetter) {
-	return pairFailures(failures, known, costsNoMore, sameFailure, func(letter engine.DeadLetter) string { return string(letter.Tuple) })
+	// Those that also come in the same order need no memory either.
+	same := 0
+	for ; same < min(len(failures), len(known)); same++ {
+		now, before := &failures[same], known[same]
+		if sameFailure(*now) != sameFailure(before) || !bytes.Equal(now.Tuple, before.Tuple) || !costsNoMore(before.Step, now.Step) {
+			break
+		}
+		now.ID = before.ID
+	}
+	tupleOf := func(letter engine.DeadLetter) string { return string(letter.Tuple) }
+	fresh, repeated, unmatched = pairFailures(failures[same:], known[same:], costsNoMore, sameFailure, tupleOf)
+	return fresh, append(slices.Clip(failures[:same]), repeated...), unmatched
 }
 
 // fieldsOf returns the fields of a letter's tuple. One that is raw text has that as its only field.
