@@ -36,16 +36,9 @@ func (c *KeyedState) take(changes *StateChanges) {
 	c.dirty, c.cancelled = c.dirty[:0], 0
 }
 
-// sortDirty puts the changes in the order in which Postgres writes them fastest.
-func (c *KeyedState) sortDirty() {
-	if c.Complete && c.indexes == nil {
-		// Slots are numbered about as their rows were inserted, so this order visits the table's pages in turn.
-		slices.Sort(c.dirty)
-	} else {
-		// The table is large, or its rows mostly come and go as windows do. This order visits its index's pages in turn.
-		column.SortByKey(c.dirty, c.Keys.Key)
-	}
-}
+// sortDirty puts the changes in the order in which Postgres writes them fastest: that which visits the pages of the
+// table's indexes in turn. An insert into two indexes then costs about as much as one into a single index in no order.
+func (c *KeyedState) sortDirty() { column.SortByKey(c.dirty, c.Keys.Key) }
 
 // takeSlots adds some of the dirty slots to changes. The caller must remove them from the list.
 // outgrown says that the state no longer fits in the cache.

@@ -198,6 +198,7 @@ func (s *State) EndBatch(batch *Batch) {
 			if writer := s.Definition.Writer; writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil || s.Definition.Role == layout.Companion {
 				c.dropRepeatedChanges() // Several turns, tuples of a keyed source or members of a set may have changed one row.
 			}
+			column.SortByKey(c.changed, c.Keys.Key) // as in sortDirty
 			c.appendVersions(&s.Versions, c.changed, batch)
 		}
 	}
