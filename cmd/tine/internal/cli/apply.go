@@ -53,8 +53,7 @@ unless it has --discard or --rebuild. A new or changed view is computed over the
 	flags.StringVar(&a.name, "name", "", "the topology's `name`, if the file has none")
 	flags.BoolVar(&a.options.DryRun, "dry-run", false, "change nothing, and say what would happen")
 	flags.BoolVar(&a.options.Discard, "discard", false, "drop the stored data that the new version cannot keep")
-	flags.Func("rebuild", "compute the new version from the retained log, while the old one serves; with a `STATE`, only that and what depends on it", a.addRebuild)
-	flags.Lookup("rebuild").NoOptDefVal = "true"
+	flags.BoolFunc("rebuild", "compute the new version from the retained log, while the old one serves; with =STATE, only that and what depends on it", a.addRebuild)
 	flags.BoolVar(&a.wait, "wait", true, "wait until a rebuild is done, or new views are computed")
 	flags.StringVar(&a.options.IfMatch, "if-match", "", "fail unless the topology still has this `ETag`, which tine status shows")
 	flags.BoolVar(&a.options.CreateOnly, "create-only", false, "fail if the topology exists")
