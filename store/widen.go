@@ -48,6 +48,11 @@ func (m TableMapping) wideningTo(to *Table) widening {
 	return newWidening(m.From, to, columns, m.Recode)
 }
 
+// wideningOfPast returns the widening of the history that a rebuilt table goes on with.
+func (m TableMapping) wideningOfPast(to *Table) widening {
+	return newWidening(m.Past.From, to, m.Past.Columns, m.Recode)
+}
+
 // positions returns those of the columns whose type changes.
 func (w widening) positions() []int {
 	return slices.DeleteFunc(w.from.allColumns(), func(position int) bool { return !w.from.Columns[position].Type.WidensTo(w.types[position]) })
@@ -58,6 +63,24 @@ func (w widening) isNeeded() bool { return w.recode != nil || len(w.positions())
 // needsNewKeys reports whether the rows must pass through this program, since Postgres can only cast their columns.
 func (w widening) needsNewKeys() bool {
 	return w.recode != nil || slices.ContainsFunc(w.positions(), func(position int) bool { return position < w.from.KeyCount })
+}
+
+// BytesToWiden returns the size of the tables that an update converts.
+func (s *Store) BytesToWiden(ctx context.Context, u Update) (bytes int64, err error) {
+	var names []string
+	for i, to := range Tables(u.nextStatus(), u.Layout) {
+		switch m := u.Mappings[i]; {
+		case m.Past != nil && m.wideningOfPast(to).isNeeded():
+			names = append(names, m.Past.From.versions())
+		case m.Past == nil && m.From != nil && m.wideningTo(to).isNeeded():
+			names = append(names, m.From.name, m.From.versions())
+		}
+	}
+	if len(names) == 0 {
+		return 0, nil
+	}
+	err = s.owners.QueryRow(ctx, `SELECT coalesce(sum(pg_total_relation_size(to_regclass(name))), 0)::bigint FROM unnest($1::text[]) name`, names).Scan(&bytes)
+	return bytes, classify(err)
 }
 
 // refuseWidening returns ErrDependents if an object of the user's is directly on a table that is to be widened.
@@ -80,7 +103,7 @@ func refuseWidening(ctx context.Context, tx pgx.Tx, next []*Table, mappings []Ta
 // widen comes first in an alteration, while the tables have their old names.
 func (a alteration) widen(ctx context.Context) {
 	if a.Past != nil {
-		a.widenVersions(ctx, newWidening(a.Past.From, a.to, a.Past.Columns, a.Recode))
+		a.widenVersions(ctx, a.wideningOfPast(a.to))
 		return // The rows are a rebuild's, and have the new types.
 	}
 	w := a.wideningTo(a.to)

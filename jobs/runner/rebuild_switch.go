@@ -20,6 +20,9 @@ const switchPoll = 20 * time.Millisecond
 // deliveryTime is how long a switch waits for the sinks that the new version drops to deliver their last items.
 const deliveryTime = 5 * time.Second
 
+// wideningPasses is how often a switch may go through a table that it widens: it reads, deletes, writes and then copies the rows.
+const wideningPasses = 4
+
 // switchOver appends the switch's batch, follows the serving version up to it, and commits it with the rebuilt tables.
 func (o *owner) switchOver(ctx context.Context) error {
 	if err := o.refuseFailures(ctx); err != nil {
@@ -66,7 +69,15 @@ func (o *owner) finishRebuild(ctx context.Context, serving store.Status) error {
 			return err
 		}
 	}
-	err = o.timeouts.call(ctx, 0, func(ctx context.Context) error {
+	var widened int64
+	err = o.timeouts.call(ctx, 0, func(ctx context.Context) (err error) {
+		widened, err = o.store.BytesToWiden(ctx, update)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	err = o.timeouts.switchOver(ctx, wideningPasses*log.TransferTime(int(widened)), func(ctx context.Context) error {
 		update.Check = o.checkWaitingPushes(ctx)
 		return o.store.FinishRebuild(ctx, o.claim, update)
 	})
