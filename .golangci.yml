@@ -349,11 +349,30 @@ linters:
             - github.com/tine-stream/tine/jobs/joberr$
             - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/store$
+        erase:
+          files: ["**/jobs/erase/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/jobs/background$
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/log$
+            - github.com/tine-stream/tine/jobs/registry$
+            - github.com/tine-stream/tine/store$
+        erasetest:
+          files: ["**/jobs/erase/erasetest/*.go"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine
+            - github.com/tine-stream/tine/store/pgtest$
         runner:
           files: ["**/jobs/runner/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/erase$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs/background$
             - github.com/tine-stream/tine/jobs/clock$
@@ -438,6 +457,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/erase$
             - github.com/tine-stream/tine/jobs/connector$
             - github.com/tine-stream/tine/engine/codec$
             - github.com/tine-stream/tine/engine/memory$
@@ -462,6 +482,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/erase$
             - github.com/tine-stream/tine/api/wire$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs$
@@ -500,7 +521,7 @@ linters:
             - github.com/tine-stream/tine/cmd/tine/app$
             - github.com/tine-stream/tine/engine/operator$
         postgres:
-          files: ["$all", "!**/store/**", "!**/cmd/bench/**", "!$test"] # The benchmark's baseline is plain SQL.
+          files: ["$all", "!**/store/**", "!**/cmd/bench/**", "!**/erasetest/**", "!$test"] # The benchmark's baseline is plain SQL.
           list-mode: lax
           deny:
             - {pkg: github.com/jackc/pgx, desc: all SQL belongs in store}

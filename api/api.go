@@ -142,6 +142,7 @@ func (s *server) addRoutes() {
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},
 		{http.MethodPost, one + "/dead-letters/retry", scopeAdmin, s.retryDeadLetters},
 		{http.MethodPost, one + "/erase", scopeAdmin, s.erase},
+		{http.MethodGet, one + "/erasures", scopeAdmin, s.listErasures},
 
 		{http.MethodPost, one + "/sources/{source}/loads", scopeAdmin, withoutParameters(s.startLoad)},
 		{http.MethodGet, one + "/loads", scopeAdmin, s.listLoads},

@@ -75,3 +75,6 @@ var DeadLetterSchema = exec.DeadLetterSchema
 
 // DeadLetterAt reads a row of a table of DeadLetterSchema. Its Tuple belongs to the table.
 func DeadLetterAt(table *column.Table, row int) DeadLetter { return exec.DeadLetterAt(table, row) }
+
+// IsDeadLetterSchema reports whether a chunk with these fields has dead letters.
+func IsDeadLetterSchema(schema column.Schema) bool { return exec.IsDeadLetterSchema(schema) }

@@ -17,6 +17,7 @@ import (
 	"github.com/tine-stream/tine/jobs/clock"
 	"github.com/tine-stream/tine/jobs/cluster"
 	"github.com/tine-stream/tine/jobs/connector"
+	"github.com/tine-stream/tine/jobs/erase"
 	"github.com/tine-stream/tine/jobs/ingest"
 	"github.com/tine-stream/tine/jobs/janitor"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -36,6 +37,7 @@ const closeTimeout = 5 * time.Second
 type Manager struct {
 	Catalog    *catalog.Catalog
 	Connectors *connector.Connectors
+	Erasures   *erase.Eraser
 	Loads      *load.Loads
 	Metrics    metrics.Producer
 	Reads      *read.Reader
@@ -91,9 +93,10 @@ func (m *Manager) wire() {
 		Store: db, Jobs: m.jobs, Group: m.group, Logger: config.Logger,
 		Places: config.LoadFrom, Engines: config.LoadEngines, Manifests: config.LoadManifests, Limits: config.decodeOptions(),
 	})
+	m.Erasures = erase.New(db, m.jobs, m.group)
 	m.runner = runner.New(runner.Config{
 		Store: db, Group: m.group, Jobs: m.jobs, Recomputer: m.Loads, Memory: m.budget.Jobs, MaxCommitDelay: config.MaxCommitDelay, MaxBacklog: config.MaxBacklog,
-		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut,
+		MaxBatchMemory: config.MaxBatchMemory, MaxBatchTime: config.MaxBatchTime, MaxFanOut: config.MaxFanOut, OnErasure: m.Erasures.Wake,
 	})
 	m.member = cluster.NewMember(db, m.jobs, m.runner)
 	m.Connectors = connector.New(connector.Host{
@@ -119,6 +122,7 @@ func (m *Manager) start() {
 	m.member.Start(m.group)
 	m.Loads.Start()
 	m.Connectors.Start()
+	m.Erasures.Start()
 	clock.Start(clock.Config{Store: m.store, Group: m.group, Jobs: m.jobs, MaxBacklog: m.config.MaxBacklog})
 	janitor.Start(m.group, janitor.Config{
 		Store: m.store, Jobs: m.jobs, MaxRetainedBatches: m.config.MaxRetainedBatches, MaxRetainedOutputs: m.config.MaxRetainedOutputs,

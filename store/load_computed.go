@@ -67,6 +67,8 @@ type ComputedBatch struct {
 	Source, Format, Engine string
 	// Root is the load's own path.
 	Root string
+	// IsErasedFrom says that an erasure has come after it and ended, so that its files have what the job must not get back.
+	IsErasedFrom bool
 	FileVersions
 }
 
@@ -77,7 +79,9 @@ func (s *Store) ComputedBatches(ctx context.Context, job JobID, fromID, toID Bat
 
 func computedBatches(ctx context.Context, db querier, job JobID, fromID, toID BatchID) ([]ComputedBatch, error) {
 	return collect(ctx, db, pgx.RowToStructByPos[ComputedBatch], `
-		SELECT b.batch_id, l.id, l.source, l.format, l.engine, l.path, b.paths, b.sizes, b.times
+		SELECT b.batch_id, l.id, l.source, l.format, l.engine, l.path,
+			EXISTS (SELECT FROM tine.erasures e WHERE e.job_id = $1 AND e.batch_id > b.batch_id AND applied AND finished_at IS NOT NULL),
+			b.paths, b.sizes, b.times
 		FROM tine.loads l JOIN tine.computed_batches b ON b.load_id = l.id
 		WHERE l.job_id = $1 AND b.batch_id BETWEEN $2 AND $3 ORDER BY b.batch_id`, job, fromID, toID)
 }

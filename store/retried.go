@@ -120,7 +120,9 @@ func (c retriedChunks) beforeAppend(ctx context.Context, tx pgx.Tx) error {
 	return classify(err)
 }
 
-func (retriedChunks) afterAppend(context.Context, pgx.Tx, BatchID) error { return nil }
+func (c retriedChunks) afterAppend(ctx context.Context, tx pgx.Tx, _ BatchID) error {
+	return refuseWhileErasing(ctx, tx, c.job)
+}
 
 // SweepRetried forgets that dead letters were retried, once they have been swept.
 func (s *Store) SweepRetried(ctx context.Context, job JobID) error {

@@ -7,13 +7,24 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// SinkRequest carries the next of a sink's items. It is stored before it is first sent, so every repeat is the same.
+// SinkRequest carries the next of a sink's items. It is stored before it is first sent, so every repeat is the same,
+// but for the items that are erased.
 type SinkRequest struct {
-	ID    string
+	ID string
+	// Body is empty if all of the items have been erased, and there is nothing to send. Items counts the erased ones too.
 	Body  []byte
 	Items int64
 	// End is the place after its last item.
 	End FeedPosition
+	// ErasedThrough is what SinkErasedThrough returned before the items were read. It is not stored.
+	ErasedThrough BatchID
+}
+
+// SinkErasedThrough returns the batch of the last erasure that has gone through a sink's feed, or 0.
+func (s *Store) SinkErasedThrough(ctx context.Context, job JobID, sink Sink) (batchID BatchID, err error) {
+	err = s.reads.QueryRow(ctx, `SELECT coalesce(max(erased_through), 0) FROM tine.sinks WHERE (job_id, name, feed) = ($1, $2, $3)`,
+		job, sink.Name, sink.Feed).Scan(&batchID)
+	return batchID, classify(err)
 }
 
 // SinkProgress returns how far a sink has delivered, and the request that is being delivered, or nil.
@@ -34,7 +45,8 @@ func (s *Store) SinkProgress(ctx context.Context, job JobID, sink Sink) (deliver
 }
 
 // StartSinkRequest stores the request for the items after a place. It returns ErrFenced if the lease has been lost, ErrNoJob if
-// the job has a later version, and ErrCheckpointMoved if the sink is not at that place or has a request already.
+// the job has a later version, and ErrCheckpointMoved if the sink is not at that place, has a request already, or has had
+// items erased since they were read.
 func (s *Store) StartSinkRequest(ctx context.Context, lease Lease, job JobID, version int, sink Sink, after FeedPosition, r *SinkRequest) error {
 	return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error {
 		var batch pgx.Batch
@@ -42,8 +54,8 @@ func (s *Store) StartSinkRequest(ctx context.Context, lease Lease, job JobID, ve
 		batch.Queue(`SELECT FROM tine.counters WHERE job_id = $1 AND version = $2`, job, version).Exec(requireRow(ErrNoJob))
 		batch.Queue(`
 			UPDATE tine.sinks SET (request_id, request_body, request_items, request_batch, request_stop) = ($6, $7, $8, $9, $10)
-			WHERE job_id = $1 AND name = $2 AND feed = $3 AND (delivered_batch, delivered_stop) = ($4, $5) AND request_id IS NULL`,
-			job, sink.Name, sink.Feed, after.BatchID, after.Offset, r.ID, r.Body, r.Items, r.End.BatchID, r.End.Offset,
+			WHERE job_id = $1 AND name = $2 AND feed = $3 AND (delivered_batch, delivered_stop) = ($4, $5) AND request_id IS NULL AND erased_through = $11`,
+			job, sink.Name, sink.Feed, after.BatchID, after.Offset, r.ID, r.Body, r.Items, r.End.BatchID, r.End.Offset, r.ErasedThrough,
 		).Exec(requireRow(ErrCheckpointMoved))
 		return classify(tx.SendBatch(ctx, &batch).Close())
 	})

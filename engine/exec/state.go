@@ -195,8 +195,10 @@ func (s *State) WriteChanges(ctx context.Context) error {
 func (s *State) EndBatch(batch *Batch) {
 	if s.Definition.History > 0 {
 		for _, c := range s.Written() {
-			if writer := s.Definition.Writer; writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil || s.Definition.Role == layout.Companion {
-				c.dropRepeatedChanges() // Several turns, tuples of a keyed source or members of a set may have changed one row.
+			// Several turns, tuples of a keyed source, members of a set or parts of an erasure may have changed one row.
+			writer := s.Definition.Writer
+			if writer.Loop != nil || writer.View != nil || writer.Traits.VersionsOf != nil || s.Definition.Role == layout.Companion || batch.Erasure != nil {
+				c.dropRepeatedChanges()
 			}
 			column.SortByKey(c.changed, c.Keys.Key) // as in sortDirty
 			c.appendVersions(&s.Versions, c.changed, batch)

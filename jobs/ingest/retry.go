@@ -141,14 +141,14 @@ func (r *retrying) readPage(ctx context.Context) (*letterPage, error) {
 	page, size := &letterPage{}, 0
 	for chunks := read.Chunks; len(chunks) > 0 && size < retryPageBytes; chunks = chunks[1:] {
 		chunk, before := chunks[0], len(page.letters)
-		letters, err := log.DeadLettersOf(chunk)
+		letters, offsets, err := log.DeadLettersOf(chunk)
 		if err != nil {
 			return nil, err
 		}
 		for row, letter := range letters {
 			if (r.Step == "" || r.Step == letter.Step) && (r.Code == "" || r.Code == letter.Code) {
 				letter.Tuple, size = slices.Clone(letter.Tuple), size+log.LetterSize(letter) // It must not keep the whole chunk.
-				page.letters, page.places = append(page.letters, letter), append(page.places, store.LetterPlace{BatchID: chunk.BatchID, Offset: chunk.Start + int64(row)})
+				page.letters, page.places = append(page.letters, letter), append(page.places, store.LetterPlace{BatchID: chunk.BatchID, Offset: offsets[row]})
 			}
 		}
 		if len(page.letters) > before {

@@ -74,7 +74,7 @@ func FromStore(err error, name string) error {
 		return Errorf(ErrNotFound, "there is no topology %q", name)
 	case errors.Is(err, store.ErrSchemaTaken):
 		return Errorf(ErrConflict, "the database has a schema %q already, which this topology needs for its views", "tine_"+name)
-	case errors.Is(err, store.ErrDependents):
+	case errors.Is(err, store.ErrDependents), errors.Is(err, store.ErrErasing):
 		return Wrap(ErrConflict, err)
 	case errors.Is(err, store.ErrInUse):
 		return Errorf(ErrUnavailable, "nothing was changed, because a long export or a transaction in Postgres is reading the topology's states")

@@ -57,6 +57,9 @@ func (l *Loads) checkComputable(ctx context.Context, p *plan.Plan, only *plan.Ba
 
 // inputOf returns the engine that computed a batch, and the batch's files as the input of another plan.
 func (l *Loads) inputOf(p *plan.Plan, only *plan.Backfill, batch store.ComputedBatch) (RemoteEngine, Input, error) {
+	if batch.IsErasedFrom {
+		return nil, Input{}, errors.New("a value has been erased since, and its files would bring that back")
+	}
 	remote, err := l.engines.remote(batch.Engine)
 	if err != nil {
 		return nil, Input{}, err

@@ -221,10 +221,10 @@ func (a *appender) append(ctx context.Context, group []*request) error {
 	return nil
 }
 
-// writeUnlessSinksAreFull lets ticks pass, since they are no input and only close what is open.
+// writeUnlessSinksAreFull lets ticks and erasures pass, since they are no input.
 func (a *appender) writeUnlessSinksAreFull(ctx context.Context, run store.Run, group []*request) (firstID store.BatchID, acceptedAt time.Time, err error) {
 	var full error
-	if slices.ContainsFunc(group, func(r *request) bool { return r.entry.Kind != KindTick }) {
+	if slices.ContainsFunc(group, func(r *request) bool { return r.entry.Kind != KindTick && r.entry.Kind != KindErase }) {
 		full = a.log.CheckSinks(ctx)
 	}
 	if full == nil {

@@ -35,7 +35,7 @@ func DeadLetterTable(letters []engine.DeadLetter) *column.Table {
 func DeadLettersByBatch(chunks []store.Chunk) (map[store.BatchID][]engine.DeadLetter, error) {
 	letters := map[store.BatchID][]engine.DeadLetter{}
 	for _, chunk := range chunks {
-		some, err := DeadLettersOf(chunk)
+		some, _, err := DeadLettersOf(chunk)
 		if err != nil {
 			return nil, err
 		}
@@ -44,33 +44,36 @@ func DeadLettersByBatch(chunks []store.Chunk) (map[store.BatchID][]engine.DeadLe
 	return letters, nil
 }
 
-// DeadLettersOf decodes a stored chunk. In one of the job's own dead letters, every letter then has an ID.
-func DeadLettersOf(chunk store.Chunk) ([]engine.DeadLetter, error) {
-	letters, err := decodeLetters(chunk.Data)
+// DeadLettersOf decodes a stored chunk, without the letters that have been erased, and returns the offset of each in its batch.
+// In one of the job's own dead letters, every letter then has an ID.
+func DeadLettersOf(chunk store.Chunk) (letters []engine.DeadLetter, offsets []int64, err error) {
+	letters, offsets, err = decodeLetters(chunk.Data)
 	if err != nil {
-		return nil, joberr.Errorf(joberr.ErrCorrupt, "the dead letters of batch %d cannot be read: %w", chunk.BatchID, err)
+		return nil, nil, joberr.Errorf(joberr.ErrCorrupt, "the dead letters of batch %d cannot be read: %w", chunk.BatchID, err)
 	}
 	for i := range letters {
+		offsets[i] += chunk.Start
 		if id := &letters[i].ID; chunk.Feed == engine.DeadLetterFeed && *id == (engine.LetterID{}) {
-			id.Batch, id.Offset = chunk.BatchID, chunk.Start+int64(i)
+			id.Batch, id.Offset = chunk.BatchID, offsets[i]
 		}
 	}
-	return letters, nil
+	return letters, offsets, nil
 }
 
-func decodeLetters(chunk []byte) ([]engine.DeadLetter, error) {
-	schema, table, err := codec.DecodeChunk(chunk)
+func decodeLetters(chunk []byte) (letters []engine.DeadLetter, rows []int64, err error) {
+	tuples, err := DecodeFeedChunk(chunk)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	if !exec.IsDeadLetterSchema(schema) {
-		return nil, errors.New("its dead letters have fields that this version of tine does not know")
+	if !exec.IsDeadLetterSchema(tuples.Schema) {
+		return nil, nil, errors.New("its dead letters have fields that this version of tine does not know")
 	}
-	letters := make([]engine.DeadLetter, table.Len)
-	for row := range letters {
-		letters[row] = engine.DeadLetterAt(table, row)
+	for row := range tuples.Len {
+		if !tuples.IsErased(row) {
+			letters, rows = append(letters, engine.DeadLetterAt(tuples.Table, row)), append(rows, int64(row))
+		}
 	}
-	return letters, nil
+	return letters, rows, nil
 }
 
 // CountCodes adds dead letters to counts by their codes.

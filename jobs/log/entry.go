@@ -28,6 +28,8 @@ const (
 	KindSwitch Kind = 5
 	// KindRetry has dead letters that are to run again.
 	KindRetry Kind = 6
+	// KindErase holds nothing. It is the batch of the store.Erasure that has its id, if there is one.
+	KindErase Kind = 7
 )
 
 // Entry is one request in a job's log. A push that batch_size cuts is still one entry, which takes several ids.

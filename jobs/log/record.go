@@ -22,7 +22,7 @@ import (
 // A record of the log holds the entries of one append:
 //
 //	record  = format byte, the limit on fan-out in 8 bytes (not in format 1), section(entry)..., CRC-32C of all that
-//	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, a retry, or nothing for a switch
+//	entry   = kind byte, then a push, a deletion's JSON, a tick, a setback, a retry, or nothing for a switch or an erasure
 //	push    = batch size in 8 bytes, then pairs of section(name) and section(chunk)
 //	tick    = nothing, if it says nothing of outages; or times: the start and end of each period of uptime
 //	setback = times: the one up to which rows had been swept
@@ -65,11 +65,11 @@ func cutSection(data []byte) (content, rest []byte, err error) {
 	return data[4:end], data[end:], nil
 }
 
-// appendTo appends the entry's section of a record.
+// appendTo appends the entry's section of a record. The plan may be nil if its tuples are Logged, and not among its Sources.
 func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
 	return appendSection(dst, func(dst []byte) []byte {
 		dst = append(dst, byte(e.Kind))
-		if e.Kind == KindSwitch {
+		if e.Kind == KindSwitch || e.Kind == KindErase {
 			return dst
 		}
 		if e.Kind == KindTick || e.Kind == KindSetBack {
@@ -99,11 +99,12 @@ func (e *Entry) appendTo(dst []byte, p *plan.Plan) []byte {
 			dst = appendPair(dst, partitionsName, e.appendPartitions)
 		}
 		for i, table := range e.Sources {
-			if source := p.Sources[i]; exec.AreChanges(table, source.Node.Schema) {
-				dst = appendTable(dst, changesPrefix+source.Name, exec.WithChangeFields(source.Node.Schema), table)
-			} else if table != nil {
-				dst = appendTable(dst, source.Name, source.Node.Schema, table)
+			if source := p.Sources[i]; table != nil {
+				dst = LoggedTuples{source.Name, source.Node.Schema, table}.appendTo(dst)
 			}
+		}
+		for _, tuples := range e.Logged {
+			dst = tuples.appendTo(dst)
 		}
 		if len(e.Rejected) > 0 {
 			dst = appendTable(dst, rejectedName, engine.DeadLetterSchema, DeadLetterTable(e.Rejected))
@@ -248,7 +249,7 @@ func (e *Entry) decode(data []byte) error {
 	switch e.Kind {
 	case KindTick, KindSetBack:
 		return e.decodeTimes(data[1:])
-	case KindSwitch:
+	case KindSwitch, KindErase:
 		return nil
 	case KindDelete:
 		return json.Unmarshal(data[1:], &e.Deletion)
@@ -263,7 +264,7 @@ func (e *Entry) decode(data []byte) error {
 }
 
 func (e *Entry) decodeRetried(chunk []byte) (err error) {
-	e.Retried, err = decodeLetters(chunk)
+	e.Retried, _, err = decodeLetters(chunk)
 	return err
 }
 

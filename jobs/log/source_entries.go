@@ -74,7 +74,7 @@ func (e *SourceEntry) read(content []byte, source string) error {
 		e.DeletesRows = deletion.State == source
 		return err
 	case Kind(content[0]) == KindRetry:
-		letters, err := decodeLetters(content[1:])
+		letters, _, err := decodeLetters(content[1:])
 		e.Retries = slices.ContainsFunc(letters, func(letter engine.DeadLetter) bool {
 			return letter.Step == "sources."+source && (letter.Code == engine.CodeInvalid || letter.Code == engine.CodeSkipped)
 		})

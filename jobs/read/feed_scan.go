@@ -10,6 +10,7 @@ import (
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -82,7 +83,7 @@ func (s *feedScan) isLostInRestore(read store.FeedRead) bool {
 }
 
 func (s *feedScan) add(chunk store.Chunk, reserved *memory.Reservation) error {
-	schema, table, err := codec.DecodeChunk(chunk.Data)
+	tuples, err := log.DecodeFeedChunk(chunk.Data)
 	if err != nil {
 		return joberr.Errorf(joberr.ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
 	}
@@ -90,11 +91,14 @@ func (s *feedScan) add(chunk store.Chunk, reserved *memory.Reservation) error {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
 	}
 	s.writtenAt = chunk.WrittenAt.UnixMicro()
-	isGiven := s.tuplesOf(schema, table)
+	isGiven := s.tuplesOf(tuples.Schema, tuples.Table)
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
 		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset, writtenAt: s.writtenAt}, int(s.rest.Offset-chunk.Start)
+		if tuples.IsErased(row) {
+			continue
+		}
 		if chunk.Feed == engine.DeadLetterFeed {
-			letter := engine.DeadLetterAt(table, row)
+			letter := engine.DeadLetterAt(tuples.Table, row)
 			if !s.showLetter(&letter) {
 				continue
 			}
@@ -103,7 +107,7 @@ func (s *feedScan) add(chunk store.Chunk, reserved *memory.Reservation) error {
 			if !isGiven(row) {
 				continue
 			}
-			item.Tuple = codec.AppendTuple(nil, schema, table.Cols, row)
+			item.Tuple = codec.AppendTuple(nil, tuples.Schema, tuples.Cols, row)
 		}
 		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)+len(item.Error)+itemOverhead
 		if err := s.reserve(reserved); err != nil {

@@ -68,7 +68,7 @@ func (r *Resolver) search(chunk store.Chunk, sought *soughtItems, replay store.R
 	if has, known := r.idRanges[key]; !isWanted || known && (has.greatest < wanted.least || has.least > wanted.greatest) {
 		return nil
 	}
-	failures, err := log.DeadLettersOf(chunk)
+	failures, _, err := log.DeadLettersOf(chunk)
 	if err != nil {
 		return err
 	}

@@ -24,6 +24,8 @@ func (o *owner) runNextBatch(ctx context.Context) error {
 		return unreadableError(e, id)
 	case e.Kind == log.KindDelete && (!e.Earlier && o.job.Backfill == nil || !o.isObsolete(e.Deletion)):
 		return o.deleteRows(ctx, e)
+	case e.Kind == log.KindErase:
+		return o.erase(ctx, e)
 	case e.Kind == log.KindSwitch && o.job.Replaces == nil:
 		if yields, err := o.yieldsAt(ctx, id); yields || err != nil {
 			return cmp.Or(err, ctx.Err())

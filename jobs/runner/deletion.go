@@ -9,6 +9,7 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/joberr"
@@ -24,16 +25,23 @@ func (o *owner) deleteRows(ctx context.Context, e *log.Entry) error {
 		return errorInBatch(next.BatchID, fmt.Errorf("batch %d, a deletion: %w", next.BatchID, err))
 	}
 	chosen.Selection.Expired = true // What the clock has hidden from readers is not gone for the log yet.
-	choose := func(rows *column.StateRows) column.Selection {
-		matching, _ := chosen.Match(rows, next)
-		return matching
-	}
-	if chosen.State.Progress != nil && chosen.State.TTL > 0 {
-		chosen.Selection.Whole, choose = true, withoutFinalRows(choose, next)
-	}
+	hasFinalRows := chosen.State.Progress != nil && chosen.State.TTL > 0
+	chosen.Selection.Whole = hasFinalRows || len(o.job.Plan.Views) > 0
+	deletion := &store.RowDeletion{From: chosen.Selection, Choose: func(found *column.StateRows) column.Selection {
+		rows := found.Rows()
+		if rows.Sel, _ = chosen.Match(found, next); hasFinalRows {
+			return withoutFinalRows(rows, next)
+		}
+		return rows.Sel
+	}}
 	tx := &transaction{owner: o, to: next}
 	defer tx.close()
-	if err := o.removeRows(ctx, e, tx, chosen, choose); err != nil {
+	var batch *engine.Batch
+	if len(o.job.Plan.Views) > 0 {
+		batch, _ = o.cut(e, e.FirstID)
+		batch.Transaction, batch.FanOutLimit = tx, unlimitedFanOut
+	}
+	if err := o.runRemovals(ctx, e, batch, tx, []removal{{state: chosen.State, RowDeletion: deletion}}); err != nil {
 		return err
 	}
 	if err := o.commitInPieces(ctx, tx, nil); err != nil {
@@ -43,48 +51,55 @@ func (o *owner) deleteRows(ctx context.Context, e *log.Entry) error {
 	return nil
 }
 
-// rowChooser returns the rows to delete.
-type rowChooser func(*column.StateRows) column.Selection
-
 // withoutFinalRows leaves out the rows of a keyed source that can no longer be corrected, and that only wait for a sweep.
-func withoutFinalRows(choose rowChooser, at store.Position) rowChooser {
-	return func(rows *column.StateRows) column.Selection {
-		expiries := rows.Cols[len(rows.Cols)-1].Ints
-		return slices.DeleteFunc(slices.Clone(choose(rows)), func(row int32) bool { return expiries[row] <= at.AcceptedAt.UnixMicro() })
-	}
+func withoutFinalRows(rows column.Rows, at store.Position) column.Selection {
+	expiries := rows.Cols[len(rows.Cols)-1].Ints
+	return slices.DeleteFunc(slices.Clone(rows.Sel), func(row int32) bool { return expiries[row] <= at.AcceptedAt.UnixMicro() })
 }
 
 // unlimitedFanOut is for a batch whose work depends on what is stored, and that no user could split.
 const unlimitedFanOut = math.MaxInt64 / 2
 
-// removeRows removes the rows in the transaction, and makes the deletion the last processed batch. Each slice has a timeout of
-// its own, so a deletion may be of any size. If the job has views, a batch withdraws each slice from them.
-func (o *owner) removeRows(ctx context.Context, e *log.Entry, tx *transaction, chosen *filter.Matcher, choose rowChooser) error {
-	hasViews := len(o.job.Plan.Views) > 0
-	deletion := &store.RowDeletion{From: chosen.Selection, Choose: choose}
-	deletion.From.Whole = deletion.From.Whole || hasViews
-	removals := func(yield func(engine.Amendment, error) bool) {
-		for more := true; more; {
-			removal := engine.Amendment{State: chosen.State, IsRemoval: true}
-			err := tx.use(ctx, 0, func(ctx context.Context) (err error) {
-				removal.Rows, more, err = tx.commit.DeleteSlice(ctx, deletion)
-				return err
-			})
-			isNews := len(removal.Rows.Sel) > 0 && !o.job.Backfill.Copies(chosen.State)
-			if (err != nil || isNews) && !yield(removal, err) {
-				return
+// removal takes rows out of a state's table.
+type removal struct {
+	state *plan.State
+	*store.RowDeletion
+	// withdrawn, unless nil, says which of the removed rows leave the views too.
+	withdrawn func(column.Rows) column.Selection
+}
+
+// runRemovals removes rows in the transaction, and makes the entry the last processed batch. Each slice has a timeout of its
+// own, so there may be any number of rows. The batch withdraws each slice from the views. It may be nil if there are none.
+func (o *owner) runRemovals(ctx context.Context, e *log.Entry, batch *engine.Batch, tx *transaction, removals []removal) error {
+	amendments := func(yield func(engine.Amendment, error) bool) {
+		for _, r := range removals {
+			for more := true; more; {
+				removed := engine.Amendment{State: r.state, IsRemoval: true}
+				err := tx.use(ctx, 0, func(ctx context.Context) (err error) {
+					removed.Rows, more, err = tx.commit.DeleteSlice(ctx, r.RowDeletion)
+					return err
+				})
+				if r.withdrawn != nil && len(removed.Rows.Sel) > 0 {
+					removed.Rows.Sel = r.withdrawn(removed.Rows)
+				}
+				isNews := len(removed.Rows.Sel) > 0 && !o.job.Backfill.Copies(r.state)
+				if (err != nil || isNews) && !yield(removed, err) {
+					return
+				}
 			}
 		}
 	}
-	if hasViews {
-		batch, next := o.cut(e, e.FirstID)
-		batch.Transaction, batch.FanOutLimit, batch.Amendments = tx, unlimitedFanOut, removals
-		return o.runAndAdvance(ctx, e, batch, next)
+	if len(o.job.Plan.Views) > 0 {
+		batch.Amendments = amendments
+		return o.runAndAdvance(ctx, e, batch, tx.to)
 	}
-	for _, err := range removals {
+	for _, err := range amendments {
 		if err != nil {
 			return err
 		}
+	}
+	if batch != nil {
+		return o.runAndAdvance(ctx, e, batch, tx.to)
 	}
 	o.processed = tx.to
 	return nil

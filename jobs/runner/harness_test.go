@@ -108,7 +108,8 @@ func (db *database) newServer() *server {
 		OnStatus: func(*registry.Job, store.Status) {}, OnRemoteWait: func() {},
 	})
 	runner := New(Config{
-		Store: opened, Group: group, Jobs: jobs, Memory: memory.NewPool(bytes), MaxBacklog: bytes, MaxBatchMemory: bytes,
+		OnErasure: func() {},
+		Store:     opened, Group: group, Jobs: jobs, Memory: memory.NewPool(bytes), MaxBacklog: bytes, MaxBatchMemory: bytes,
 		MaxCommitDelay: time.Second, MaxBatchTime: time.Minute,
 	})
 	return &server{db, opened, jobs, runner}

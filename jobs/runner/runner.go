@@ -42,6 +42,8 @@ type Config struct {
 	MaxBatchTime   time.Duration
 	// MaxFanOut is as in engine.Options.
 	MaxFanOut int64
+	// OnErasure is called when the batch of an erasure has been committed.
+	OnErasure func()
 }
 
 // Runner runs the jobs that it is told to adopt. It is safe for concurrent use.

@@ -21,8 +21,13 @@ func (o *owner) setBack(ctx context.Context, e *log.Entry, batch *engine.Batch, 
 	if err != nil {
 		return err
 	}
+	o.forgetStates()
+	return nil
+}
+
+// forgetStates empties the engine's caches, after a commit that has changed tables behind them.
+func (o *owner) forgetStates() {
 	for _, state := range o.job.Plan.States {
 		o.engine.Forget(state)
 	}
-	return nil
 }

@@ -33,10 +33,15 @@ type delivery struct {
 	maxItems int
 	receiver *receiver
 	watch    *time.Ticker
+	// erasedThrough is the last erasure that had gone through the feed before this run read any of it.
+	erasedThrough store.BatchID
 }
 
-func (d *delivery) run(ctx context.Context) error {
+func (d *delivery) run(ctx context.Context) (err error) {
 	job := d.task.Job
+	if d.erasedThrough, err = d.task.Store.SinkErasedThrough(ctx, job.ID, d.sink); err != nil {
+		return err
+	}
 	delivered, request, err := d.task.Store.SinkProgress(ctx, job.ID, d.sink)
 	if err != nil {
 		return err
@@ -73,6 +78,7 @@ func (d *delivery) nextRequest(ctx context.Context, feed *feedReader, after stor
 			return nil, err
 		}
 		if request != nil {
+			request.ErasedThrough = d.erasedThrough
 			return request, t.Store.StartSinkRequest(ctx, t.Lease, t.Job.ID, t.Job.Version, d.sink, after, request)
 		}
 		t.ReportLag(0, 0)
@@ -87,6 +93,9 @@ func (d *delivery) nextRequest(ctx context.Context, feed *feedReader, after stor
 // deliver returns once the receiver has taken a request and that is stored, or with errSkipped.
 func (d *delivery) deliver(ctx context.Context, request *store.SinkRequest) error {
 	for backOff := minBackOff; ; backOff = min(2*backOff, maxBackOff) {
+		if len(request.Body) == 0 {
+			return d.end(ctx, request)
+		}
 		var retryAfter time.Duration
 		var failure error
 		err := d.watching(ctx, request, func(ctx context.Context) { retryAfter, failure = d.receiver.send(ctx, request.ID, request.Body) })
@@ -103,6 +112,10 @@ func (d *delivery) deliver(ctx context.Context, request *store.SinkRequest) erro
 		}
 		if d.isSkipped(ctx, request) {
 			return errSkipped
+		}
+		// An erasure may have taken items out of the body meanwhile.
+		if _, stored, _ := d.task.Store.SinkProgress(ctx, d.task.Job.ID, d.sink); stored != nil && stored.ID == request.ID {
+			request.Body = stored.Body
 		}
 	}
 }

@@ -9,8 +9,8 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
-	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/jobs/connector"
+	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -27,10 +27,12 @@ type feedReader struct {
 	topology string
 	sink     store.Sink
 
+	// items counts those in the body of the request that is being cut. Its Items counts the erased ones too.
+	items int
+
 	chunks []store.Chunk
-	// schema and table are the first chunk's. table is nil until that is decoded.
-	schema column.Schema
-	table  *column.Table
+	// tuples are the first chunk's. Their Table is nil until that is decoded.
+	tuples log.FeedTuples
 }
 
 // cut returns the request for the items after a place, or nil if there is none yet. After the first call, the place must
@@ -39,8 +41,8 @@ func (f *feedReader) cut(ctx context.Context, after store.FeedPosition, maxItems
 	// The names of topologies and sinks have nothing that JSON must escape.
 	r := &store.SinkRequest{End: after, Body: fmt.Appendf(nil, `{"topology":%q,"sink":%q,"items":[`, f.topology, f.sink.Name)}
 	var writtenAt time.Time
-	for r.Items < int64(maxItems) {
-		found, err := f.load(ctx, r.End, maxItems-int(r.Items))
+	for f.items = 0; f.items < maxItems; {
+		found, err := f.load(ctx, r.End, maxItems-f.items)
 		if err != nil {
 			return nil, err
 		}
@@ -50,14 +52,16 @@ func (f *feedReader) cut(ctx context.Context, after store.FeedPosition, maxItems
 		writtenAt = f.chunks[0].WrittenAt
 		if r.End.Offset == f.chunks[0].Stop {
 			f.chunks[0] = store.Chunk{} // The slice's array must not keep its data.
-			f.chunks, f.table = f.chunks[1:], nil
+			f.chunks, f.tuples = f.chunks[1:], log.FeedTuples{}
 		}
 	}
 	if r.Items == 0 {
 		return nil, nil //nolint:nilnil // No items is no error.
 	}
 	r.Body = append(r.Body, bodyEnd...)
-	r.ID = requestID(r, writtenAt)
+	if r.ID = requestID(r, writtenAt); f.items == 0 {
+		r.Body = []byte{}
+	}
 	return r, nil
 }
 
@@ -79,8 +83,8 @@ func (f *feedReader) load(ctx context.Context, after store.FeedPosition, wanted 
 		}
 		f.chunks = read.Chunks
 	}
-	if f.table == nil {
-		if f.schema, f.table, err = codec.DecodeChunk(f.chunks[0].Data); err != nil {
+	if f.tuples.Table == nil {
+		if f.tuples, err = log.DecodeFeedChunk(f.chunks[0].Data); err != nil {
 			return false, connector.Failed(fmt.Errorf("the items of batch %d cannot be read: %w", f.chunks[0].BatchID, err))
 		}
 	}
@@ -93,20 +97,25 @@ func (f *feedReader) addItem(r *store.SinkRequest) bool {
 	if chunk.BatchID == r.End.BatchID {
 		offset = max(offset, r.End.Offset)
 	}
-	if r.Items > 0 {
+	row, end := int(offset-chunk.Start), store.FeedPosition{BatchID: chunk.BatchID, Offset: offset + 1}
+	if f.tuples.IsErased(row) {
+		r.Items, r.End = r.Items+1, end
+		return true
+	}
+	if f.items > 0 {
 		body = append(body, ',')
 	}
 	body = fmt.Appendf(body, `{"batch_id":%d,`, chunk.BatchID)
-	if row := int(offset - chunk.Start); chunk.Feed == engine.DeadLetterFeed {
-		body = appendDeadLetter(body, engine.DeadLetterAt(f.table, row))
+	if chunk.Feed == engine.DeadLetterFeed {
+		body = appendDeadLetter(body, engine.DeadLetterAt(f.tuples.Table, row))
 	} else {
-		body = codec.AppendTuple(append(body, `"tuple":`...), f.schema, f.table.Cols, row)
+		body = codec.AppendTuple(append(body, `"tuple":`...), f.tuples.Schema, f.tuples.Cols, row)
 	}
 	body = append(body, '}')
-	if r.Items > 0 && len(body)+len(bodyEnd) > maxBodyBytes {
+	if f.items > 0 && len(body)+len(bodyEnd) > maxBodyBytes {
 		return false
 	}
-	r.Body, r.Items, r.End = body, r.Items+1, store.FeedPosition{BatchID: chunk.BatchID, Offset: offset + 1}
+	r.Body, r.Items, r.End, f.items = body, r.Items+1, end, f.items+1
 	return true
 }
 

@@ -24,7 +24,8 @@ func ClientCommands() []*cobra.Command {
 	return []*cobra.Command{
 		newApplyCommand(), newListCommand(), newStatusCommand(),
 		newPushCommand(), newLoadCommand(), newLoadsCommand(), newGetCommand(), newQueryCommand(), newTuplesCommand(), newTailCommand(), newDeadLettersCommand(), newRetryCommand(),
-		newPauseCommand(), newResumeCommand(), newSkipCommand(), newSkipRequestCommand(), newRemoveCommand(), newTokenCommand(),
+		newPauseCommand(), newResumeCommand(), newSkipCommand(), newSkipRequestCommand(),
+		newEraseCommand(), newErasuresCommand(), newRemoveCommand(), newTokenCommand(),
 	}
 }
 

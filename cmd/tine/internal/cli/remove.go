@@ -51,6 +51,11 @@ func (s *session) confirmRemoval(name string, options client.DeleteOptions) (eta
 	if options.Cascade {
 		question += ", and whatever depends on it in Postgres"
 	}
+	return cmp.Or(options.IfMatch, stored.ETag), s.confirm(question, "nothing was removed")
+}
+
+// confirm asks the user a question. Unless the answer is yes, it returns an error with the text of the refusal.
+func (s *session) confirm(question, refusal string) error {
 	fmt.Fprint(s.notes, printable(question), "? [y/N] ")
 	// A read from a terminal cannot be cancelled, so Ctrl-C leaves it behind, to end with the process.
 	answers := make(chan string, 1)
@@ -60,11 +65,11 @@ func (s *session) confirmRemoval(name string, options client.DeleteOptions) (eta
 	}()
 	select {
 	case <-s.ctx.Done():
-		return "", s.ctx.Err()
+		return s.ctx.Err()
 	case answer := <-answers:
 		if answer != "y" && answer != "yes" {
-			return "", errors.New("nothing was removed")
+			return errors.New(refusal)
 		}
-		return cmp.Or(options.IfMatch, stored.ETag), nil
+		return nil
 	}
 }

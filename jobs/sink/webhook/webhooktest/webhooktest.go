@@ -79,6 +79,13 @@ func (r *Receiver) AnswerWith(answer Answer) {
 	r.answer = answer
 }
 
+// Forget drops the requests that have come so far, as a receiver does that has only refused them.
+func (r *Receiver) Forget() {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	r.tries = nil
+}
+
 func (r *Receiver) serve(w http.ResponseWriter, sent *http.Request) {
 	body, err := io.ReadAll(sent.Body)
 	if err != nil {

@@ -1,0 +1,112 @@
+package erase
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/tine-stream/tine/engine"
+	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/erasure"
+	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/store"
+)
+
+// Target is an erasure as it applies to one version of a job.
+type Target struct {
+	*engine.Erasure
+	job *registry.Job
+}
+
+// NewTarget reads a value from its JSON.
+func NewTarget(j *registry.Job, field string, value json.RawMessage) (*Target, error) {
+	parsed, err := erasure.Parse(value)
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrInvalid, "the value to erase %w", err)
+	}
+	return &Target{&engine.Erasure{Trace: j.Plan.Trace(field), Value: parsed}, j}, nil
+}
+
+// namesIn returns the names under which the tuples that leave a node have the field. Those of an earlier version of the
+// topology may have the field's own name, even if these do not.
+func (t *Target) namesIn(node *plan.Node) []string { return append(t.NamesIn(node), t.Field) }
+
+// isComputedIn reports whether a state has the rows of a keyed source whose tuples get the field only from a later step.
+func (t *Target) isComputedIn(state *plan.State) bool {
+	source := t.job.Plan.Source(state.Name)
+	return source != nil && source.State == state && len(t.InState(state)) == 0 && t.Computes(t.job.Plan.Streams, state.Writer)
+}
+
+// HasRowsIn reports whether any of a state's rows can belong to the value.
+func (t *Target) HasRowsIn(state *plan.State) bool {
+	return len(t.OwnersIn(state)) > 0 || t.isComputedIn(state)
+}
+
+// isInAccumulators reports whether the other rows of a state can have the value in theirs.
+func (t *Target) isInAccumulators(state *plan.State) bool {
+	return state.Aggregation != nil && t.EraserOf(state).ChangesRows()
+}
+
+// mentionsIn returns the columns of a view that can have the value in the rows of others, as max(customer) can. If the view
+// stores accumulators, those have it instead.
+func (t *Target) mentionsIn(state *plan.State) []int {
+	if !state.IsView() || state.Aggregation != nil {
+		return nil
+	}
+	owners := t.OwnersIn(state)
+	return slices.DeleteFunc(erasure.FieldsNamed(state.Fields(), t.NamesIn(state.Writer)), func(field int) bool {
+		return state.Columns[field].Name == "" || slices.Contains(owners, field)
+	})
+}
+
+// memberIn returns the value as a member, if a state has the pages of sets that can have it. Otherwise it returns nil.
+func (t *Target) memberIn(pages *plan.State) []byte {
+	for _, state := range t.job.Plan.States {
+		if set := slices.Index(state.Sets, pages); set >= 0 {
+			return t.EraserOf(state).Members[set]
+		}
+	}
+	return nil
+}
+
+// Candidates returns whole rows of a state, among which are all that belong to the value.
+func (t *Target) Candidates(state *plan.State) store.Selection {
+	candidates := store.Selection{Table: t.job.Tables[state.Index], Whole: true, Expired: true}
+	if owners := t.OwnersIn(state); len(owners) == 1 {
+		if field := state.Columns[owners[0]].Type; !field.IsArray && !field.Is(column.JSON) {
+			return candidates.Narrowed(owners[0], store.OneOf(t.Value.As(field.Kind)))
+		}
+	}
+	return candidates
+}
+
+// RowsIn returns, in rising order, those of a state's rows that belong to the value.
+func (t *Target) RowsIn(state *plan.State, rows column.Rows) column.Selection {
+	if t.isComputedIn(state) {
+		rows.Cols = rows.Cols[:len(state.Fields())]
+		return slices.Compact(slices.Sorted(slices.Values(t.SelectComputed(t.job.Plan.Streams, state.Writer, rows))))
+	}
+	return t.Value.Select(rows, t.OwnersIn(state))
+}
+
+// CountRows counts the committed rows of a state that belong to the value, and the others that have it in an accumulator.
+func (t *Target) CountRows(ctx context.Context, db *store.Store, state *plan.State) (owned, holding int64, err error) {
+	from, selectHolding := t.Candidates(state), func(column.Rows) column.Selection { return nil }
+	if t.isInAccumulators(state) {
+		from.Bounds, selectHolding = nil, t.EraserOf(state).Select
+	} else if !t.HasRowsIn(state) {
+		return 0, 0, nil
+	}
+	err = db.Snapshot(ctx, t.job.ID, t.job.Generation, func(snapshot *store.Snapshot) error {
+		return snapshot.Stream(ctx, from, func(found *column.StateRows) (bool, error) {
+			rows := found.Rows()
+			own := t.RowsIn(state, rows)
+			rows.Sel = column.Without(nil, rows.Sel, own)
+			owned, holding = owned+int64(len(own)), holding+int64(len(selectHolding(rows)))
+			return true, nil
+		})
+	})
+	return owned, holding, err
+}
