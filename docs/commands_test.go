@@ -23,7 +23,7 @@ var codeBlock = regexp.MustCompile("(?ms)^```(\\w*)(?: file=(\\S+))?\n(.*?)^```$
 
 func TestCommandsDoWhatThePagesShow(t *testing.T) {
 	tine := apptest.Build(t, "../cmd/tine")
-	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "tutorial-tables.md", "views.md", "cases.md", "webhooks.md"} {
+	for _, page := range []string{"../README.md", "concepts.md", "tutorial.md", "tutorial-tables.md", "views.md", "events.md", "cases.md", "webhooks.md"} {
 		t.Run(filepath.Base(page), func(t *testing.T) {
 			r := newReader(t, tine)
 			for _, block := range codeBlock.FindAllStringSubmatch(read(t, page), -1) {

@@ -125,9 +125,11 @@ func (c retriedChunks) afterAppend(ctx context.Context, tx pgx.Tx, _ BatchID) er
 }
 
 // SweepRetried forgets that dead letters were retried, once they have been swept.
+// It leaves the last row, by which LogView knows that the log may have retries.
 func (s *Store) SweepRetried(ctx context.Context, job JobID) error {
 	_, err := s.owners.Exec(ctx, `
 		DELETE FROM tine.checkpoints WHERE job_id = $1 AND scope = $2
-		AND name < (SELECT lpad(swept_batch::text, 19, '0') FROM tine.feeds WHERE job_id = $1 AND feed = '')`, job, retriedScope)
+		AND name < (SELECT lpad(swept_batch::text, 19, '0') FROM tine.feeds WHERE job_id = $1 AND feed = '')
+		AND name < (SELECT max(name) FROM tine.checkpoints WHERE job_id = $1 AND scope = $2)`, job, retriedScope)
 	return classify(err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/tine-stream/tine/engine/memory"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/jobs/registry"
+	"github.com/tine-stream/tine/jobs/retry"
 	"github.com/tine-stream/tine/store"
 )
 
@@ -48,6 +49,8 @@ type owner struct {
 	poison  poisonDetector
 	// skips are the batches yet to be turned into dead letters, in order.
 	skips []store.Skip
+	// retries is nil until the owner comes to a retry.
+	retries *retry.Resolver
 
 	committed, committing, processed store.Position
 	// through is the last batch to run for now. Only a rebuild ever reaches it.

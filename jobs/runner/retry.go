@@ -15,15 +15,18 @@ import (
 // its own failures back.
 func (o *owner) addRetried(ctx context.Context, e *log.Entry, batch *engine.Batch) error {
 	return o.timeouts.call(ctx, o.runner.config.MaxBatchTime, func(ctx context.Context) error {
-		resolver, err := retry.NewResolver(ctx, o.store, o.job)
+		if o.retries == nil {
+			resolver, err := retry.NewResolver(ctx, o.store, o.job)
+			if err != nil {
+				return err
+			}
+			o.retries = resolver
+		}
+		items, err := o.retries.Resolve(ctx, e.Retried)
 		if err != nil {
 			return err
 		}
-		items, err := resolver.Resolve(ctx, e.Retried)
-		if err != nil {
-			return err
-		}
-		resolver.Fill(batch, items)
+		o.retries.Fill(batch, items)
 		return nil
 	})
 }
