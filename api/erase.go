@@ -20,9 +20,7 @@ var erasureBody = bodyKind{what: "the description of an erasure", limit: 1 << 20
 //	@Summary		Remove one value of a field from all that a job stores
 //	@Description	Removes its tuples and rows from the log, the states, open windows, dedupe, histories, outputs and dead letters. It cannot be undone.
 //	@Description	It covers all that was accepted before it, and goes on after a crash. Repeating it does no harm.
-//	@Accept			json
 //	@Param			topology	path		string				true	"The topology's name"
-//	@Param			request		body		wire.ErasureRequest	true	"What to erase"
 //	@Param			wait		query		bool				false	"Answer once all is done"
 //	@Param			timeout		query		string				false	"How long to wait"	default(30s)
 //	@Param			dry_run		query		bool				false	"Change nothing, and count what would be removed"

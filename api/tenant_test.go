@@ -128,6 +128,7 @@ var tenantGets = map[string]string{
 	"POST /v1/topologies/{topology}/dead-letters/retry":     refused,
 	"POST /v1/topologies/{topology}/erase":                  refused,
 	"POST /v1/topologies/{topology}/sources/{source}/loads": refused,
+	"GET /v1/topologies/{topology}/erasures":                refused,
 	"GET /v1/topologies/{topology}/loads":                   refused,
 	"GET /v1/topologies/{topology}/loads/{id}":              refused,
 	"DELETE /v1/topologies/{topology}/loads/{id}":           refused,

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 
@@ -76,7 +77,7 @@ streams:
       - window: {count: 1000, values: {total: sum(n)}}
 views:
   by_customer: {history: 1h, output: customer_changes, sql: "select customer, count(*) as tuples from \"in\" group by customer"}
-  ordered: {history: 1h, sql: "select sum(n) as total, max(customer) as greatest from orders"}
+  ordered: {history: 1h, sql: "select sum(n) as total, max(customer) as greatest from orders where customer < 'z'"}
   joined: {sql: "select e.id, e.customer, a.v from \"in\" e join accounts a using (customer)"}
 `
 
@@ -143,15 +144,16 @@ func placesOf(items []erase.Item) string {
 	return strings.Join(places, " ")
 }
 
-// tuplesOf returns a feed's tuples, read a few at a time.
-func (n server) tuplesOf(output string) (tuples string) {
+// tuplesOf returns a feed's tuples, read a few at a time. They are sorted, since other tuples decide where a batch ends.
+func (n server) tuplesOf(output string) string {
+	var tuples []string
 	for request := (read.FeedRequest{Output: output, Limit: 5}); ; {
 		page := n.feed(request)
 		if len(page.Items) == 0 {
-			return tuples
+			return strings.Join(slices.Sorted(slices.Values(tuples)), "\n")
 		}
 		for _, item := range page.Items {
-			tuples += string(item.Tuple) + "\n"
+			tuples = append(tuples, string(item.Tuple))
 		}
 		request.Cursor = page.Cursor
 	}
@@ -186,8 +188,12 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 	want(t, n.tablesWith(trace), "feeds log state state_versions")
 	report := n.erase("customer", forgotten)
 	want(t, n.tablesWith(trace), "")
-	t.Log(placesOf(foreseen.Removed))
-	t.Log(placesOf(report.Removed))
+	want(t, placesOf(foreseen.Removed), placesOf(report.Removed))
+	want(t, placesOf(report.Removed), "sources.accounts=19 sources.in=18 sources.orders=19 "+
+		"states.by_customer=1 states.firsts=2 states.open=1 states.orders=19 states.totals=2 states.days.values=2 "+
+		"states.accounts.history=9 states.by_customer.history=10 states.days.history=22 states.firsts.history=2 states.orders.history=19 states.totals.history=13 "+
+		"streams.crowds.steps[0]=1 streams.runs.steps[1]=1 streams.firsts.steps[0]=2 streams.fresh.steps[0]=2 sources.accounts.deletions=1 "+
+		"outputs.customer_changes=19 outputs.passed=16 dead_letters=3")
 	want(t, placesOf(report.Remaining), "states.days streams.crowds.steps[0]")
 	n.wantTheSame(twin)
 

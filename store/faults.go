@@ -19,7 +19,7 @@ var faultPoints = []string{
 	"append.before", "append.locked", "append.after", "claim.after",
 	"commit.before", "commit.fenced", "commit.piece", "commit.written", "commit.after", "sweep.after",
 	"update.written", "rebuild.held", "load.staged", "load.appended", "backfill.copied", "backfill.committed",
-	"slot.claimed", "copy.announced", "copy.begun", "copy.locked", "copy.staged",
+	"slot.claimed", "copy.announced", "copy.begun", "copy.locked", "copy.staged", "erase.written",
 }
 
 var faultSignals = map[string]syscall.Signal{"kill": syscall.SIGKILL, "stop": syscall.SIGSTOP}

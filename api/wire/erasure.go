@@ -4,9 +4,9 @@ import "time"
 
 // ErasureRequest names what to erase.
 type ErasureRequest struct {
-	Field string `json:"field" example:"customer"`
+	Field string `json:"field"`
 	// Value is a string, a number or a bool, which the field reads as it would in a push.
-	Value any `json:"value" swaggertype:"string" example:"globex"`
+	Value any `json:"value"`
 }
 
 // Erasure is the record of an erasure, which does not have its value.

@@ -27,17 +27,20 @@ const (
 // choosing lists the built-in aggregators whose result is, or has, values of their first argument.
 var choosing = []string{"min", "max", "first", "last", "min_by", "max_by", "array_agg", "string_agg", "approx_top_k", "percentile_disc"}
 
-// Chosen returns the argument whose values the named value gives, or nil if it is computed from them.
-func (a *Aggregation) Chosen(name string) *expr.Expr {
+// Chosen returns the arguments whose values the named value can give. A text that is computed from such a call, as
+// coalesce(max(customer), ”) is, counts as giving them. A number does not, since it could equal one of them by chance.
+func (a *Aggregation) Chosen(name string) (arguments []*expr.Expr) {
 	for _, v := range a.values {
-		if v.name != name || v.around != nil {
+		if v.name != name || v.around != nil && v.around.Type().Kind != column.Text {
 			continue
 		}
-		if call := a.calls[v.calls[0]]; !call.isDeclared && slices.Contains(choosing, call.name) {
-			return call.args[0]
+		for _, call := range column.Pick(a.calls, v.calls) {
+			if !call.isDeclared && slices.Contains(choosing, call.name) {
+				arguments = append(arguments, call.args[0])
+			}
 		}
 	}
-	return nil
+	return arguments
 }
 
 // Eraser takes one value out of an aggregation's stored accumulators. Such a call then has the result that it would have had

@@ -6,54 +6,76 @@ import (
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/exec"
+	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/plan"
 )
 
-// Erase implements exec.Eraser. It forgets the keys whose last field is the value, which is stored as a stem and a tail.
-func (s *dedupeOperator) Erase(e *exec.Erasure) error {
-	last := s.op.Seen.KeyCount - 1
-	keyType := s.op.Seen.Columns[last].Type
-	value := e.Value.As(keyType.Kind)
-	if s.Partition.Index > 0 || !slices.Contains(e.InState(s.op.Seen), last) || keyType.IsArray || keyType.Is(column.JSON) || value == nil {
+// ErasedTail finds a value in the last field of a dedupe's keys, which is stored as a stem and a tail.
+type ErasedTail struct {
+	erasure     *exec.Erasure
+	seen        *plan.State
+	value, stem *column.Vector
+	tail        byte
+}
+
+// NewErasedTail returns nil unless the state is a dedupe's, and the last field of its key can be the value.
+func NewErasedTail(e *exec.Erasure, seen *plan.State) *ErasedTail {
+	last := seen.KeyCount - 1
+	if seen.Role != layout.Dedupe || !slices.Contains(e.InState(seen), last) || slices.Contains(e.OwnersIn(seen), last) {
 		return nil
 	}
-	stem, tails := cutTails(column.NewVector(keyType), value, column.Rows{Len: 1, Sel: column.All(1)}, nil)
-	owners := e.OwnersIn(s.op.Seen)
-	return s.seen.state.Partitions[0].EachStored(s.Ctx(), func(rows column.Rows) error {
-		rows.Sel = slices.DeleteFunc(slices.Clone(rows.Sel), func(row int32) bool {
-			wanted := stem
-			if rows.Cols[last+1].IsNull(int(row)) {
-				wanted = value // In the first format, a row has a whole key.
-			}
-			return column.Compare(rows.Cols[last], int(row), wanted, 0) != 0 || e.Value.IsInRow(rows.Cols, owners, int(row))
-		})
-		return s.seen.forEachCache(rows, func(cache *exec.KeyedState, rows column.Rows) error {
-			slots, err := cache.Find(s.Ctx(), s.seen.stems.Encode(rows))
-			for _, slot := range slots {
-				if cache.Slots[slot].Exists && s.forgetTail(cache, slot, tails[0]) {
-					e.Count(s.op.Seen, 1)
-				}
-			}
-			return err
-		})
+	value := e.Value.As(seen.Columns[last].Type.Kind)
+	if value == nil {
+		return nil
+	}
+	stem, tails := cutTails(column.NewVector(value.Type), value, column.Rows{Len: 1, Sel: column.All(1)}, nil)
+	return &ErasedTail{e, seen, value, stem, tails[0]}
+}
+
+// Select returns those of the stored rows that have the value there, and in no other field.
+func (t *ErasedTail) Select(rows column.Rows) column.Selection {
+	last, owners := t.seen.KeyCount-1, t.erasure.OwnersIn(t.seen)
+	return slices.DeleteFunc(slices.Clone(rows.Sel), func(selected int32) bool {
+		row, lists := int(selected), rows.Cols[last+1]
+		switch {
+		case t.erasure.Value.IsInRow(rows.Cols, owners, row):
+			return true
+		case lists.IsNull(row): // In the first format, a row has a whole key.
+			return column.Compare(rows.Cols[last], row, t.value, 0) != 0
+		default:
+			list := tailList(lists.Text(row))
+			return column.Compare(rows.Cols[last], row, t.stem, 0) != 0 || len(list.without(t.tail)) == len(list)
+		}
 	})
 }
 
-// forgetTail reports whether the row had the tail.
-func (s *dedupeOperator) forgetTail(cache *exec.KeyedState, slot int32, tail byte) bool {
-	listAt, rest := s.op.Seen.KeyCount, tailList{}.emptied()
-	if lists := cache.Rows.Cols[listAt]; !lists.IsNull(int(slot)) {
-		list := tailList(lists.Text(int(slot)))
-		if rest = list.without(tail); len(rest) == len(list) {
-			return false
+// Erase implements exec.Eraser. The first partition does it for all.
+func (s *dedupeOperator) Erase(e *exec.Erasure) error {
+	erased, listAt := NewErasedTail(e, s.op.Seen), s.op.Seen.KeyCount
+	if erased == nil || s.Partition.Index > 0 {
+		return nil
+	}
+	forget := func(cache *exec.KeyedState, rows column.Rows) error {
+		slots, err := cache.Find(s.Ctx(), s.seen.stems.Encode(rows))
+		for _, slot := range slots {
+			var rest tailList
+			if lists := cache.Rows.Cols[listAt]; !lists.IsNull(int(slot)) {
+				rest = tailList(lists.Text(int(slot))).without(erased.tail)
+			}
+			if hasOthers := len(rest) > 1; hasOthers {
+				cache.SetBytes(slot, listAt, rest)
+				cache.MarkAmended(slot, s.Batch())
+			} else {
+				cache.MarkChanged(slot, s.Batch(), false)
+			}
 		}
+		e.Count(s.op.Seen, int64(len(slots)))
+		return err
 	}
-	if len(rest) == 1 {
-		cache.MarkChanged(slot, s.Batch(), false)
-		return true
-	}
-	cache.SetBytes(slot, listAt, rest)
-	cache.MarkAmended(slot, s.Batch())
-	return true
+	return s.seen.state.Partitions[0].EachStored(s.Ctx(), func(rows column.Rows) error {
+		rows.Sel = erased.Select(rows)
+		return s.seen.forEachCache(rows, forget)
+	})
 }
 
 // without returns a copy of the list that lacks a tail.

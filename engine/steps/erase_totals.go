@@ -34,8 +34,9 @@ func (op *Window) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
 
 // chosenOrigins returns the fields among whose values the named one of an aggregation's is chosen.
 func chosenOrigins(aggregation *agg.Aggregation, node *plan.Node, name string) (origins []plan.Origin) {
-	if chosen := aggregation.Chosen(name); chosen != nil {
-		origins, _ = plan.OriginsOf(chosen, node.Inputs[0].From)
+	for _, chosen := range aggregation.Chosen(name) {
+		more, _ := plan.OriginsOf(chosen, node.Inputs[0].From)
+		origins = append(origins, more...)
 	}
 	return origins
 }
@@ -132,10 +133,10 @@ func (t *totalsErasure) amendRows(rows column.Rows, amend func(slot int32)) erro
 		t.noteOldValues(slots)
 	}
 	for _, slot := range slots {
-		amend(slot)
-		t.cache.MarkAmended(slot, t.Batch())
+		if amend(slot); t.cache.MarkAmended(slot, t.Batch()) {
+			t.erasure.Count(t.state.Definition, 1)
+		}
 	}
-	t.erasure.Count(t.state.Definition, int64(len(slots)))
 	if t.changes != nil {
 		err = t.emitNewValues(slots)
 	} else {
@@ -156,17 +157,10 @@ func (t *totalsErasure) erasePages(set *memberWriter, member []byte, pages colum
 			return err
 		}
 	}
-	names, since, contents := pages.Cols[set.keyCount], pages.Cols[set.keyCount+1], pages.Cols[set.keyCount+2]
+	since := pages.Cols[set.keyCount+1]
 	for _, row := range others {
-		var rest agg.MemberPage
-		switch {
-		case member == nil:
-			continue
-		case !contents.IsNull(int(row)):
-			if rest = agg.MemberPage(contents.Text(int(row))).Without(member); rest == nil {
-				continue
-			}
-		case !bytes.Equal(names.Text(int(row)), member): // In the first format, a row is one member.
+		rest, had := PageWithout(pages.Cols, set.keyCount+1, int(row), member)
+		if !had {
 			continue
 		}
 		pages.Sel = column.Selection{row}
@@ -181,6 +175,20 @@ func (t *totalsErasure) erasePages(set *memberWriter, member []byte, pages colum
 		}
 	}
 	return set.makeRoom()
+}
+
+// PageWithout reports whether a row of a table of sets has a member, which may be nil, and returns its page without that.
+// The page is nil if the row is in the first format, and so is that member alone. See plan.State.Sets for the columns.
+func PageWithout(cols []*column.Vector, keyCount, row int, member []byte) (rest agg.MemberPage, had bool) {
+	switch names, pages := cols[keyCount-1], cols[keyCount+1]; {
+	case member == nil || names.IsNull(row):
+		return nil, false
+	case pages.IsNull(row):
+		return nil, bytes.Equal(names.Text(row), member)
+	default:
+		rest = agg.MemberPage(pages.Text(row)).Without(member)
+		return rest, rest != nil
+	}
 }
 
 // replacePage removes the row of this key if the page is nil.

@@ -9,6 +9,7 @@
 package erase
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,6 +17,7 @@ import (
 	"time"
 
 	"github.com/tine-stream/tine/engine/column"
+	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/nearest"
 	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/engine/topology"
@@ -102,7 +104,7 @@ func (e *Eraser) check(ctx context.Context, t *Target) error {
 		if source.Postgres == nil {
 			continue
 		}
-		switch rows, _, err := t.CountRows(ctx, e.store, source.State); {
+		switch rows, err := t.CountRows(ctx, e.store, source.State); {
 		case err != nil:
 			return err
 		case rows > 0:
@@ -168,17 +170,18 @@ func (e *Eraser) dryRun(ctx context.Context, t *Target) (*Report, error) {
 	}
 	removed := Counts{}
 	for _, state := range t.job.Plan.States {
-		if state.Internal && state.View != nil {
+		if state.Role == layout.Companion {
 			continue
 		}
-		owned, holding, err := t.CountRows(ctx, e.store, state)
-		if err != nil {
+		owned, ownedErr := t.CountRows(ctx, e.store, state)
+		changed, changedErr := t.countChanged(ctx, e.store, state)
+		if err := cmp.Or(ownedErr, changedErr); err != nil {
 			return nil, err
 		}
-		removed.AddState(state, owned, holding)
+		removed.AddState(state, owned, changed)
 	}
 	for at := (place{}).encode(); at != ""; {
-		slice, err := nextSlice(ctx, e.store, t, stored.Accepted, at)
+		slice, err := nextSlice(ctx, e.store, t, stored.Accepted+1, at)
 		if err != nil {
 			return nil, err
 		}

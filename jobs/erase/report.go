@@ -75,7 +75,7 @@ var kinds = []struct {
 	{History, "states.%s.history", "version", "in the history of the state %s"},
 	{Windows, "%s", "row", "of the open windows of %s"},
 	{Dedupe, "%s", "row", "of the keys that %s remembers"},
-	{Deletions, "%s", "row", "in the record of deletions of %s"},
+	{Deletions, "%s.deletions", "row", "in the record of deletions of %s"},
 	{Output, "outputs.%s", "tuple", "of the output %s"},
 	{DeadLetters, "dead_letters%s", "tuple", "among the dead letters%s"},
 }

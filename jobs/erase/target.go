@@ -3,12 +3,14 @@ package erase
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/erasure"
 	"github.com/tine-stream/tine/engine/plan"
+	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
@@ -91,22 +93,49 @@ func (t *Target) RowsIn(state *plan.State, rows column.Rows) column.Selection {
 	return t.Value.Select(rows, t.OwnersIn(state))
 }
 
-// CountRows counts the committed rows of a state that belong to the value, and the others that have it in an accumulator.
-func (t *Target) CountRows(ctx context.Context, db *store.Store, state *plan.State) (owned, holding int64, err error) {
-	from, selectHolding := t.Candidates(state), func(column.Rows) column.Selection { return nil }
-	if t.isInAccumulators(state) {
-		from.Bounds, selectHolding = nil, t.EraserOf(state).Select
-	} else if !t.HasRowsIn(state) {
-		return 0, 0, nil
+// CountRows counts the committed rows of a state that belong to the value.
+func (t *Target) CountRows(ctx context.Context, db *store.Store, state *plan.State) (int64, error) {
+	if !t.HasRowsIn(state) {
+		return 0, nil
 	}
+	return t.count(ctx, db, t.Candidates(state), func(rows column.Rows) column.Selection { return t.RowsIn(state, rows) })
+}
+
+// countChanged counts the other rows that have the value somewhere. It takes those that have it in a set for the same as
+// those that have it in another set or an accumulator, which they are unless those calls have different filters.
+func (t *Target) countChanged(ctx context.Context, db *store.Store, state *plan.State) (changed int64, err error) {
+	count := func(of *plan.State, choose func(column.Rows) column.Selection) {
+		found, countErr := t.count(ctx, db, store.Selection{Table: t.job.Tables[of.Index], Whole: true, Expired: true}, func(rows column.Rows) column.Selection {
+			rows.Sel = column.Without(nil, rows.Sel, t.RowsIn(of, rows))
+			return choose(rows)
+		})
+		changed, err = max(changed, found), errors.Join(err, countErr)
+	}
+	if tail := steps.NewErasedTail(t.Erasure, state); tail != nil {
+		count(state, tail.Select)
+	}
+	if t.isInAccumulators(state) {
+		count(state, t.EraserOf(state).Select)
+	}
+	for _, pages := range state.Sets {
+		if member := t.memberIn(pages); member != nil {
+			count(pages, func(rows column.Rows) column.Selection {
+				return slices.DeleteFunc(rows.Sel, func(row int32) bool {
+					rest, had := steps.PageWithout(rows.Cols, pages.KeyCount, int(row), member)
+					return !had || rest != nil && rest.Height() > 0
+				})
+			})
+		}
+	}
+	return changed, err
+}
+
+func (t *Target) count(ctx context.Context, db *store.Store, from store.Selection, choose func(column.Rows) column.Selection) (count int64, err error) {
 	err = db.Snapshot(ctx, t.job.ID, t.job.Generation, func(snapshot *store.Snapshot) error {
 		return snapshot.Stream(ctx, from, func(found *column.StateRows) (bool, error) {
-			rows := found.Rows()
-			own := t.RowsIn(state, rows)
-			rows.Sel = column.Without(nil, rows.Sel, own)
-			owned, holding = owned+int64(len(own)), holding+int64(len(selectHolding(rows)))
+			count += int64(len(choose(found.Rows())))
 			return true, nil
 		})
 	})
-	return owned, holding, err
+	return count, err
 }

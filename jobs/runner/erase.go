@@ -109,7 +109,7 @@ func (o *owner) copyErasedStates(ctx context.Context, stored *store.Erasure) err
 		if state == nil {
 			continue
 		}
-		switch rows, _, err := serving.CountRows(ctx, o.store, state); {
+		switch rows, err := serving.CountRows(ctx, o.store, state); {
 		case err != nil:
 			return err
 		case rows > 0:

@@ -353,6 +353,22 @@ operations:
                 oneOf: [{type: string}, {type: number}]
           example: |
             {"name": "crawler", "scopes": ["push"], "topology": "wordcount"}
+  erase:
+    requestBody:
+      required: true
+      content:
+        application/json:
+          schema:
+            type: object
+            required: [field, value]
+            additionalProperties: false
+            properties:
+              field: {type: string, description: "The name of a field, in any source, stream, state or view."}
+              value:
+                description: The field reads it as it would in a push.
+                oneOf: [{type: string}, {type: number}, {type: boolean}]
+          example: |
+            {"field": "sentence", "value": "The end"}
   startLoad:
     requestBody:
       required: true
