@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -171,7 +172,23 @@ func (n server) wantTheSame(twin server) {
 
 func TestAnErasedValueIsNowhere(t *testing.T) {
 	t.Parallel()
-	n, twin := startWith(t, everything), startWith(t, everything)
+	// The second job has little memory, so its caches lack rows and its batches are written in pieces.
+	spread := regexp.MustCompile(`(?m)^      - (output|partition_persist|window): .*|^ +listed: .*`).ReplaceAllString(everything, "$0\n      - parallelism_hint: 3")
+	for _, c := range []struct {
+		name, document string
+		config         Config
+	}{{"plain", everything, Config{}}, {"starved", spread, Config{Memory: 32 << 10}}} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			n := start(t, c.config)
+			n.create(c.document)
+			testAnErasedValueIsNowhere(t, n, c.document)
+		})
+	}
+}
+
+func testAnErasedValueIsNowhere(t *testing.T, n server, document string) {
+	twin := startWith(t, document)
 	before := n.traffic(1, true)
 	twin.traffic(1, false)
 	for _, deletion := range []filter.Filter{{Equal: map[string][]string{"customer": {forgotten}, "id": {"-1"}}}, {Where: "id < 0 and customer in ('ann', '" + forgotten + "')"}} {
@@ -210,11 +227,12 @@ func TestAnErasedValueIsNowhere(t *testing.T) {
 	n.wantTheSame(twin)
 	want(t, number(listings), twin.numbers()(listings))
 
-	n.update(everything, rebuilding)
+	n.update(document, rebuilding)
 	want(t, n.rebuilt().Version, 2)
 	want(t, n.tablesWith(trace), "")
 	n.wantTheSame(twin)
-	want(t, n.rowsOf("days", 0, nil), twin.rowsOf("days", 0, nil))
+	want(t, number(dayTotals), twin.numbers()(dayTotals))
+	want(t, number(listings), twin.numbers()(listings))
 }
 
 func TestLaterTuplesOfAnErasedValueCount(t *testing.T) {
@@ -394,4 +412,41 @@ func TestAFaultyErasureIsRefused(t *testing.T) {
 		wantError(t, err, joberr.ErrInvalid, c.words)
 	}
 	want(t, n.push(`{"key":"a","n":1}`), 1)
+}
+
+func TestAnErasureLeavesExpiriesAndFinalRowsRight(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, billing("final_after: 1ms,")+`
+streams:
+  x: {from: prices, steps: [{as_events: true}, {persistent_aggregate: {state: totals, ttl: 1h, values: {keys: array_agg(key)}}}]}`)
+	n.commit("prices", `{"key":"`+forgotten+`","price":1} {"key":"a","price":2}`)
+	n.commit("in", `{"id":1,"key":"`+forgotten+`","n":100} {"id":2,"key":"a","n":1}`)
+	n.sweepFinalRows()
+	n.commit("in", `{"id":3,"key":"`+forgotten+`","n":100}`)
+	table := n.jobs.Cached("t").Tables[n.jobs.Cached("t").Plan.State("totals").Index]
+	expiry := fmt.Sprintf("SELECT (extract(epoch FROM %s) * 1e6)::bigint FROM tine.job_1_generation_1_state_%d", table.ColumnNames[table.Expiry()], table.Number)
+	before := n.numbers()(expiry)
+	n.erase("key", forgotten)
+	want(t, n.tablesWith(trace), "")
+	want(t, n.numbers()(expiry), before)
+	want(t, n.rowsOf("bill", n.commit("prices", `{"key":"a","price":3} {"key":"`+forgotten+`","price":5}`), nil), `{"amount":3}`)
+}
+
+func TestAnErasureDuringARebuildOfOneState(t *testing.T) {
+	t.Parallel()
+	config, reached, open := gatedConfig()
+	n := start(t, config)
+	t.Cleanup(open)
+	n.create(summing("{total: sum(n)}"))
+	n.push(`{"key":"` + forgotten + `","n":1}`)
+	n.send(pushOf(`{"key":"a","n":2}`, waiting))
+	n.update(gatedSum, rebuildOf("totals"))
+	await(t, "the rebuild to reach the gate", reached)
+	_, err := n.tryErase(erase.Request{Field: "key"}, forgotten)
+	check(t, err)
+	open()
+	n.awaitErasures()
+	n.switched()
+	want(t, n.totals(0), `{"key":"a","total":20}`)
+	want(t, n.tablesWith(trace), "")
 }

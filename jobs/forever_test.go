@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/jobs/catalog"
+	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/read"
 )
 
@@ -41,6 +42,8 @@ func TestLimitsRemoveNothingThatIsRetainedForever(t *testing.T) {
 	page := n.tuplePage(read.TuplesRequest{})
 	want(t, fmt.Sprint(page.Items.Len, page.Gaps, len(n.feed(read.FeedRequest{Output: "loud", FromBatch: 1, Limit: 100}).Items)), "10 [] 10")
 
+	_, err := n.tryUpdate(echo, catalog.UpdateRequest{})
+	wantError(t, err, joberr.ErrConflict, "retain: forever is left out")
 	n.update(echo+"retain: 1s", catalog.UpdateRequest{})
 	want(t, n.status().Retained, nil)
 	eventually(t, "the log is swept", func() bool { return len(n.tuplePage(read.TuplesRequest{}).Gaps) > 0 })

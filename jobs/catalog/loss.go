@@ -2,11 +2,13 @@ package catalog
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/tine-stream/tine/engine/layout"
+	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/store"
 )
@@ -70,6 +72,12 @@ func (u *updater) recordLoss(ctx context.Context, backlog store.Backlog, items [
 		advice = "repeat it once the sink has delivered that, or with ?discard=true to drop it"
 	}
 	items = slices.Concat(items, undelivered)
+	if u.forgetsForever() {
+		if len(items) == 0 {
+			advice = "keep retain: forever, or give retain a duration"
+		}
+		items = append(items, layout.Item{Path: retainPath, Message: "all batches, outputs and dead letters older than 7d, because retain: forever is left out"})
+	}
 	u.result.Dropped = slices.Clip(items)
 	if len(items) == 0 || u.Discard {
 		return nil
@@ -79,6 +87,13 @@ func (u *updater) recordLoss(ctx context.Context, backlog store.Backlog, items [
 		return nil
 	}
 	return u.result.Refusal
+}
+
+// forgetsForever reports whether a job that retains forever would fall back to the default, which no one may have meant.
+func (u *updater) forgetsForever() bool {
+	var next struct{ Retain json.RawMessage }
+	_ = json.Unmarshal(u.plan.Definition, &next) // The planner has written it.
+	return u.old.Plan != nil && u.old.Plan.Retain == topology.Forever && next.Retain == nil
 }
 
 // lostComputedBatches lists the batches of a backlog whose tuples are not in the log, and that the new version could

@@ -67,8 +67,7 @@ func (o *owner) erase(ctx context.Context, e *log.Entry) error {
 // erasedRows returns the removals of the value's rows, which count them in removed as they go.
 func (o *owner) erasedRows(target *erase.Target, at store.Position, removed map[*plan.State]int64) (removals []removal) {
 	for _, state := range o.job.Plan.States {
-		// A source that follows a table must keep that table's rows.
-		if !target.HasRowsIn(state) || state.Internal && state.View != nil || state.Mirror != nil || !o.job.Backfill.Writes(state) {
+		if !target.HasRowsIn(state) || state.Internal && state.View != nil || !o.job.Backfill.Writes(state) {
 			continue
 		}
 		r := removal{state: state, RowDeletion: &store.RowDeletion{From: target.Candidates(state)}}
