@@ -86,10 +86,10 @@ func TestAWidenedJobGoesOnAsIfItHadAlwaysHadDecimals(t *testing.T) {
 	}
 	compare := func() {
 		t.Helper()
-		for _, state := range strings.Fields("rows by_key by_n listed by_list fresh new_ids hours sessions triples of_rows of_state of_events") {
+		for state := range strings.FieldsSeq("rows by_key by_n listed by_list fresh new_ids hours sessions triples of_rows of_state of_events") {
 			want(t, state+": "+n.rowsOf(state, 0, nil), state+": "+model.rowsOf(state, 0, nil))
 		}
-		for _, state := range strings.Fields("rows by_key by_n of_rows of_events") {
+		for state := range strings.FieldsSeq("rows by_key by_n of_rows of_events") {
 			for _, id := range batches[:3] {
 				want(t, state+": "+n.rowsOf(state, 0, &id), state+": "+model.rowsOf(state, 0, &id))
 			}
@@ -197,7 +197,7 @@ func TestSimpleViewsOfEventsAreWidenedWithNoLog(t *testing.T) {
 		t.Helper()
 		n.commit("in", body)
 		model.commit("in", body)
-		for _, view := range strings.Fields("by_n listed overall largest totals") {
+		for view := range strings.FieldsSeq("by_n listed overall largest totals") {
 			want(t, view+": "+n.rowsOf(view, 0, nil), view+": "+model.rowsOf(view, 0, nil))
 		}
 	}

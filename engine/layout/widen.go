@@ -96,7 +96,8 @@ func haveFittingArguments(old, next Value) bool {
 
 // widensSet reports whether the members of one of the new table's Sets, which it takes over, become decimals.
 func (m TableMapping) widensSet(set Set) bool {
-	return !slices.Equal(m.From.argumentsAt(m.Columns[set.Since]), m.to.argumentsAt(set.Since))
+	old, next := m.From.argumentsAt(m.Columns[set.Since]), m.to.argumentsAt(set.Since)
+	return len(old) > 0 && slices.EqualFunc(old, next, column.Type.WidensTo)
 }
 
 // argumentsAt returns the arguments of the accumulator that has a column, if it is described.

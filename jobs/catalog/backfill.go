@@ -122,7 +122,9 @@ func hasFinalRows(state *plan.State) bool { return state.IsOfSource() && state.T
 func (u *updater) backfillOf(names []string, replaysFinal bool) *plan.Backfill {
 	var entangled []*plan.State
 	for {
-		b := u.plan.Backfill(names, func(state *plan.State) bool { return replaysFinal && hasFinalRows(state) || slices.Contains(entangled, state) })
+		b := u.plan.Backfill(names, func(state *plan.State) bool {
+			return replaysFinal && hasFinalRows(state) || slices.Contains(entangled, state)
+		})
 		if b.Entangled == nil || len(u.RebuildStates) == 0 {
 			return b
 		}

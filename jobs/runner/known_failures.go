@@ -14,7 +14,7 @@ import (
 // only some states. If such a tuple fails again, this rebuild would take it out of a total, so the failure is new.
 func (o *owner) dropCounted(ctx context.Context, known map[store.BatchID][]engine.DeadLetter) error {
 	serving := o.job.Replaces
-	if len(known) == 0 || serving.Unusable != nil {
+	if isUsable := serving.Unusable == nil; len(known) == 0 || !isUsable {
 		return nil
 	}
 	replays, err := o.store.Replays(ctx, serving.ID, serving.Version)
