@@ -247,8 +247,7 @@ func (p MemberPage) Without(member []byte) MemberPage {
 	switch {
 	case p.Height() > 0:
 		// No member has so many of the greatest byte in a row, so none lies between the two keys.
-		const padding = 9
-		entries[upTo].Key = append(slices.Clone(member), bytes.Repeat([]byte{0xff}, padding)...)
+		entries[upTo].Key = append(slices.Clone(member), bytes.Repeat([]byte{0xff}, intKeyBytes)...)
 		entries[upTo].Key[len(member)-1]--
 		page := AppendMemberPage(nil, p.Height(), entries)
 		page.SetLastNumber(p.LastNumber())

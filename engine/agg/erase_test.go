@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
 func TestAPageWithoutAMemberStillFindsTheOthers(t *testing.T) {
@@ -27,6 +29,22 @@ func TestAPageWithoutAMemberStillFindsTheOthers(t *testing.T) {
 		t.Fatal("an empty leaf has a member, or room for one")
 	}
 	if got := empty.AppendWith(nil, at, key(4)).Entries(); len(got) != 1 || !bytes.Equal(got[0].Key, key(4)) {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestAPageWithoutAMemberCanBeWidened(t *testing.T) {
+	key := func(n int64) []byte {
+		return TrimMember(column.AppendKey(nil, &column.Vector{Type: column.Int.Type(), Ints: []int64{n}}, 0))
+	}
+	for _, erased := range []int64{-256, 0, 7, 256} {
+		wide := AppendMemberPage(nil, 1, []PageEntry{{Child: 1}, {key(erased), 2}}).Without(key(erased)).Widened()
+		below, above := wide.ChildFor(TrimMember(WidenMember(key(erased-1)))), wide.ChildFor(TrimMember(WidenMember(key(erased+1))))
+		if below != 1 || above != 2 {
+			t.Errorf("the neighbours of %d are in the pages %d and %d", erased, below, above)
+		}
+	}
+	if got := AppendMemberPage(nil, 0, []PageEntry{{Key: key(3)}}).Without(key(3)).Widened().Entries(); len(got) > 0 {
 		t.Errorf("got %v", got)
 	}
 }

@@ -8,11 +8,19 @@ import (
 
 // These functions convert the stored members of a count(distinct) whose argument an update has widened from int to decimal.
 
+// intKeyBytes is the length of an int as a key.
+const intKeyBytes = 9
+
 // WidenMember returns the key of the decimal that equals the int with this key. It takes the zeros that the key may lack at
 // its end for given, so it also turns a separator of pages into the least int that is not below it.
 func WidenMember(key []byte) []byte {
 	n := column.Vector{Type: column.Decimal.Type(), Decimals: []column.Dec{column.NewDec(column.IntOfKey(key), 0)}}
-	return column.AppendKey(nil, &n, 0)
+	wide := column.AppendKey(nil, &n, 0)
+	// Where an erasure has put a separator just above an int, it must stay above it. See MemberPage.Without.
+	if len(key) > intKeyBytes {
+		wide = append(wide, 0xff)
+	}
+	return wide
 }
 
 // WidenSet converts a set that is stored in its row.
@@ -28,6 +36,9 @@ func WidenSet(stored []byte) (wide []byte) {
 // Widened converts a page. Ints and decimals sort alike, so its tree keeps its shape. The result may be overfull.
 func (p MemberPage) Widened() MemberPage {
 	entries := p.Entries()
+	if len(entries) == 0 {
+		return p // An erasure has emptied it.
+	}
 	for i, e := range entries {
 		if len(e.Key) > 0 {
 			entries[i].Key = TrimMember(WidenMember(e.Key))
