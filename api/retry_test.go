@@ -419,7 +419,7 @@ func TestATupleIsNotRetriedWhereItWouldBeLostOrCountedTwice(t *testing.T) {
 			lookup, "      - persistent_aggregate: {state: seen, values: {n: count(*)}}\n      - as_events: true\n      - each: {item: \"'a'\"}\n"+lookup),
 		`needs the field "parts"`: edited(projected, "per: per}", "per: per, parts: 1}", "n / per", "n / parts"),
 		"changed too much":        edited(billingMended, "- each: {item: sku}", "- map: {item: sku, n: n, per: per, x: 1}\n      - map: {item: item, n: n, per: per}"),
-		"stream has been removed": billing[:strings.Index(billing, "  billed:")],
+		"stream has been removed": strings.Split(billing, "  billed:")[0],
 	} {
 		t.Run(refusal, func(t *testing.T) {
 			c := newBillClient(t, projected)

@@ -232,10 +232,10 @@ func (r *retrying) append(ctx context.Context, j *registry.Job, letters []engine
 }
 
 func (r *retrying) countRefusal(letter engine.DeadLetter, reason string) {
-	refusals := r.receipt.Refusals
-	at := slices.IndexFunc(refusals, func(o RetryRefusal) bool { return o.Step == letter.Step && o.Code == letter.Code && o.Reason == reason })
+	at := slices.IndexFunc(r.receipt.Refusals, func(o RetryRefusal) bool { return o.Step == letter.Step && o.Code == letter.Code && o.Reason == reason })
 	if at < 0 {
-		at, r.receipt.Refusals = len(refusals), append(refusals, RetryRefusal{Step: letter.Step, Code: letter.Code, Reason: reason})
+		at = len(r.receipt.Refusals)
+		r.receipt.Refusals = append(r.receipt.Refusals, RetryRefusal{Step: letter.Step, Code: letter.Code, Reason: reason})
 	}
 	r.receipt.Refusals[at].Count++
 }

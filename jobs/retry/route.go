@@ -122,19 +122,24 @@ func (r *Resolver) newRoute(ctx context.Context, key routeKey) (_ *route, err er
 	default:
 		made.Reentry, made.refusal = p.Reenter(old, key.step)
 	}
-	if made.refusal != nil {
-		return made, nil
+	if made.refusal == nil {
+		r.prepare(made, key.step)
 	}
+	return made, nil
+}
+
+// prepare completes a route that has its Reentry.
+func (r *Resolver) prepare(made *route, step string) {
+	name, isOfSource := strings.CutPrefix(step, sourcePrefix)
 	if isOfSource {
-		made.source = p.Source(name)
+		made.source = r.job.Plan.Source(name)
 		made.text = r.job.Decoders[made.source.Index].NewRereader()
 	}
 	if made.Unreached != "" {
 		made.warning = fmt.Sprintf("the letters of %s cannot be taken back to %s, which has changed, so they go on with the values that they had; "+
-			"a rebuild runs their tuples from the source", key.step, made.Unreached)
+			"a rebuild runs their tuples from the source", step, made.Unreached)
 	}
 	made.tuples, made.passages = codec.NewDecoder(name, made.Fields).NewMessages(letterLimits), map[string]passageOrRefusal{}
-	return made, nil
 }
 
 // check says why a letter cannot run, if so. Raw text that is still invalid can: it fails again, as in any step.
