@@ -55,8 +55,9 @@ func (t *Table) pastQuery(view string, names []string) string {
 	if t.Expires() {
 		expiry = t.expiry()
 	}
-	// As in soughtVersionsSQL, an equality would let the planner use the index of batches.
-	columns := []string{"_batch_id", fmt.Sprintf(`coalesce((
+	// The planner must not use the index of batches, most of which a lookup would read. So the first column is no plain
+	// one and, as in soughtVersionsSQL, the key is named in two comparisons.
+	columns := []string{"_batch_id + 0", fmt.Sprintf(`coalesce((
 		SELECT _batch_id FROM %s WHERE _key >= version._key AND _key <= version._key AND _batch_id > version._batch_id
 		ORDER BY _key, _batch_id LIMIT 1), %d)`, t.versions(), int64(math.MaxInt64)), expiry}
 	_, sources := t.viewColumns()
