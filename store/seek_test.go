@@ -81,8 +81,8 @@ func TestSeekByTimeReadsOnlyItsRowsOnceIndexed(t *testing.T) {
 	check(t, f.commit(Changes{Inserts: sessionRows(1000)}))
 	check(t, f.commit(Changes{IndexTimes: byEndAndStart}))
 	check(t, f.commit(Changes{IndexTimes: byEndAndStart}))
-	if n := f.number(`SELECT count(*) FROM pg_index WHERE indrelid = '` + f.table.name + `'::regclass`); n != 2 {
-		t.Fatalf("the table has %d indexes, want its key's and one more", n)
+	if n := f.number(`SELECT count(*) FROM pg_index WHERE indrelid = '` + f.table.name + `'::regclass`); n != 4 {
+		t.Fatalf("the table has %d indexes, want its key's, the two for SQL lookups, and one more", n)
 	}
 	seek := column.Seek{Times: byEndAndStart, Limit: 100, Ranges: []column.Range{{From: column.AppendTime(nil, 0), To: column.AppendTime(nil, math.MaxInt64)}}}
 	check(t, transact(ctx, f.reads, readCommitted, func(tx pgx.Tx) error {
