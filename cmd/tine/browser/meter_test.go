@@ -180,6 +180,7 @@ func deadLettersAreRetriedOnce(t *testing.T, tine apptest.Binary) {
 		{"at": "never", "user": "ann", "model": "large", "tokens": 5}`)
 	s.Do(t, http.StatusOK, http.MethodPost, meterPrices, `{"model": "large", "price": 10}`)
 	p.seesAll(".letters .tag:first-child", "missing|invalid")
+	p.sees(".left-out", "1 missing")
 	p.fill(".card header label:nth-of-type(2) select", "missing")
 	p.seesAll(".letters .tag:first-child", "missing")
 	p.press("Retry…")

@@ -48,7 +48,7 @@ export function Table({ label, rows, fields, order, onOrder, actions }) {
   return html`
     <div class="scroller" role="region" aria-label=${label} tabindex="0">
       <table class="tuples">
-        <thead><tr>${columns.map(heading)}${actions && html`<th scope="col" aria-label="Actions" />`}</tr></thead>
+        <thead><tr>${columns.map(heading)}${actions && html`<td />`}</tr></thead>
         <tbody>
           ${rows.map((row) => html`
             <tr>
