@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tine-stream/tine/cmd/tine/apptest"
 )
 
 var (
@@ -26,7 +28,9 @@ func pages(t *testing.T) []string {
 	return files
 }
 
-func prose(t *testing.T, page string) string { return codeBlock.ReplaceAllString(read(t, page), "") }
+func prose(t *testing.T, page string) string {
+	return apptest.CodeBlock.ReplaceAllString(read(t, page), "")
+}
 
 func TestLinksLeadToWhatAnArchiveHas(t *testing.T) {
 	for _, page := range append(pages(t), "../README.md", "../CHANGELOG.md") {
