@@ -72,7 +72,8 @@ func (r *Reader) Follow(page string) {
 // Command prepares a line for the reader's shell, in its folder.
 func (r *Reader) Command(line string) *exec.Cmd {
 	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", strings.ReplaceAll(line, shownAddress, r.address))
-	cmd.Dir, cmd.Env = r.dir, append(r.tine.Command().Env, "XDG_CACHE_HOME="+r.dir) // tine push keeps journals there.
+	cmd.Dir, cmd.Env = r.dir, r.tine.Command().Env
+	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+r.dir) // tine push keeps journals there.
 	return cmd
 }
 
