@@ -19,6 +19,7 @@ type Job = {
   error: string | null;
   rebuild?: { committed_batch_id: number; dead_letters: number; error: string | null };
   connectors: Connector[];
+  retained?: { batches_bytes: number; outputs_bytes: number; past_limits: string[] };
 };
 type Connector = {
   name: string;

@@ -59,10 +59,10 @@ func TestAMeter(t *testing.T) {
 	}
 }
 
-func openMeter(t *testing.T, tine apptest.Binary, tab string) (s *apptest.Server, p page, database string) {
+func openMeter(t *testing.T, tine apptest.Binary, tab string, flags ...string) (s *apptest.Server, p page, database string) {
 	t.Helper()
 	database = pgtest.Database(t)
-	s = tine.Serve(t, "--database-url="+database)
+	s = tine.Serve(t, append(flags, "--database-url="+database)...)
 	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", meter)
 	s.Do(t, http.StatusOK, http.MethodPost, meterPrices, `{"model": "small", "price": 2}`)
 	s.Do(t, http.StatusOK, http.MethodPost, meterRequests, `
@@ -93,7 +93,9 @@ func (p page) toEventsOf(state, row string) {
 const tokensColumn = "tbody td:nth-child(4)"
 
 func aRowLeadsToItsEvents(t *testing.T, tine apptest.Binary) {
-	s, p, _ := openMeter(t, tine, "states")
+	s, p, _ := openMeter(t, tine, "states", "--max-retained-batches=100B")
+	p.sees(".retained", "Retained forever")
+	p.sees(".retained .failures", "past --max-retained-batches")
 	p.toEventsOf("hours", "o'hara 2026-03-01T21")
 	p.seesAll(tokensColumn, "1|2")
 	p.sees(".card header", "keeps them forever")

@@ -1,6 +1,6 @@
 import { useRef, useState } from "preact/hooks";
 import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
-import { count, deadLettersOf, plural } from "../core/format.js";
+import { count, deadLettersOf, plural, size } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
@@ -41,6 +41,7 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
       </div>
       <p class="muted description">${at(described?.definition, "description")}</p>
       <${LeftOut} name=${name} job=${job} />
+      <${Retained} job=${job} />
       <nav class="tabs" aria-label="Pages of the job">
         ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
       </nav>
@@ -67,6 +68,17 @@ function LeftOut({ name, job }) {
       ${job.duplicates > 0 && `${plural(job.duplicates, "duplicate")} dropped`}
     </p>`;
 }
+
+/**
+ * Says how much a job that retains forever has stored, since nothing bounds that.
+ * @param {{job: Job}} props
+ */
+const Retained = ({ job: { retained } }) => retained && html`
+  <p class="muted retained">
+    Retained forever: ${size(retained.batches_bytes)} of batches, and ${size(retained.outputs_bytes)} of outputs and dead letters.
+    ${retained.past_limits?.length > 0 && html`
+      ${" "}<span class="failures">That is past ${retained.past_limits.join(" and ")}. Nothing is removed, so the database keeps growing.</span>`}
+  </p>`;
 
 /**
  * Deletes only the version that was there when the question was asked.
