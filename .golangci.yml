@@ -158,6 +158,7 @@ linters:
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/engine/layout$
             - github.com/tine-stream/tine/engine/erasure$
             - github.com/tine-stream/tine/engine/agg$
             - github.com/tine-stream/tine/engine/codec$

@@ -30,7 +30,7 @@ demo: build
 test:
 	go test -timeout 30m $(RACE) $(TESTFLAGS) $(PACKAGES)
 
-# Test the console and the API reference in Chromium. It and curl must be on the PATH.
+# Test the console, the API reference and the tutorial's chart in Chromium. It, curl and python3 must be on the PATH.
 test-browser:
 	go test -tags extended -timeout 30m $(TESTFLAGS) ./cmd/tine/browser
 

@@ -120,12 +120,12 @@ func (s *server) authenticate(r *http.Request) (*tokens.Token, error) {
 	return token, nil
 }
 
-// visibleTopologies lists those that a request's token is good for.
+// visibleTopologies lists those that a request's token is good for. A token with limits may list none.
 func (s *server) visibleTopologies(r *http.Request) ([]*catalog.Topology, error) {
 	token, err := s.authenticate(r)
 	if err != nil {
 		return nil, err
 	}
 	all, err := s.manager.Catalog.List(r.Context())
-	return slices.DeleteFunc(all, func(t *catalog.Topology) bool { return !covers(token, t.Name) }), err
+	return slices.DeleteFunc(all, func(t *catalog.Topology) bool { return !covers(token, t.Name) || token.IsLimited() }), err
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/tine-stream/tine/jobs/filter"
 	"github.com/tine-stream/tine/jobs/ingest"
@@ -66,6 +67,9 @@ func withoutOthersDetails(token *tokens.Token, err error) error {
 		return joberr.Errorf(joberr.ErrTimeout, "the read has timed out: what it waits for is not committed, or it has passed --query-timeout")
 	case errors.Is(err, joberr.ErrBacklog):
 		return joberr.Errorf(joberr.ErrBacklog, "the job takes no input for now; send the push again once it has caught up")
+	case errors.Is(err, joberr.ErrNotFound):
+		cause, _, _ := strings.Cut(err.Error(), "; ") // The rest is a hint, with names that the token may not see.
+		return joberr.Errorf(joberr.ErrNotFound, "%s", cause)
 	case errors.Is(err, joberr.ErrCorrupt):
 		return errors.New(err.Error()) // An error of no kind goes to the log alone.
 	default:

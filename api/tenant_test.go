@@ -349,7 +349,10 @@ streams:
 		{"at": "2020-01-01", "n": 1, "note": {"tenant": "acme"}}
 		{"tenant": "acme", "at": "2020-05-05T12:00:00Z", "n": "many"}`).is(200)
 	c.post(push, "n,at,tenant\nacme,2020-01-01,globex\nfew,2020-01-01,acme\n", "Content-Type: text/csv").is(200)
+	c.post(push, "tenant,at,n\nacme,2020-01-01,\"1\nglobex,2020-01-01,2\"\n", "Content-Type: text/csv").is(200)
 	acme := c.limitedTo(acmeOnly)
+	acme.get("/v1/topologies/tt/schema").is(404).lacks(`\"t\"`)
+	acme.get("/v1/topologies/t/states/hourly").is(404).lacks(";")
 	// The admin's count also has the letters of the streams anonymous and mixed.
 	acme.post(push, `{"tenant": "acme", "at": "2020-01-01T00:00:00Z", "n": 7}`).has("dead_letters", "1")
 	var got []string

@@ -58,6 +58,7 @@ func TestATokensLimitsAreListedAsTheyWereGiven(t *testing.T) {
 
 func TestATokenWithFaultyLimitsIsNotMade(t *testing.T) {
 	c := newGuardedClient(t)
+	c.post("/v1/tokens", `{"scopes": ["read"], "where": null}`).isProblem(400, "leave it out")
 	for limits, word := range map[string]string{
 		`"where": {}`: "no field", `"where": {"a": null}`: "one string", `"where": {"a": ["x", "y"]}`: "one string", `"where": {"a": "\u0000"}`: "U+0000",
 		`"where": {"": 1}`: "where", `"states": ["*"]`: "states", `"expires_in": 0`: "above zero", `"expires_in": "-1h"`: "above zero",

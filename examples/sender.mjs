@@ -31,7 +31,8 @@ export class Refused extends Error {
 export class Sender {
   #url;
   #source;
-  #headers;
+  /** Set it anew after a 401, and call flush() again. */
+  token;
   /** @type {string[]} */
   #lines = [];
   #bytes = 0;
@@ -44,7 +45,7 @@ export class Sender {
   constructor(url, topology, source, token) {
     this.#url = new URL(`${url.replace(/\/+$/, "")}/v1/topologies/${topology}/`);
     this.#source = source;
-    this.#headers = token ? { Authorization: `Bearer ${token}` } : undefined;
+    this.token = token;
   }
 
   /**
@@ -91,7 +92,7 @@ export class Sender {
         this.#batchId = (await this.#request(`sources/${this.#source}`, body, { "Idempotency-Key": key })).batch_id;
       } catch (error) {
         // With these statuses the batch itself is at fault, and none of it is stored.
-        if (error instanceof Refused && [400, 413, 422].includes(error.status)) this.#batches.shift();
+        if (error instanceof Refused && [400, 403, 413, 422].includes(error.status)) this.#batches.shift();
         throw error;
       }
     }
@@ -99,7 +100,8 @@ export class Sender {
 
   /** @param {string} path @param {string} [body] @param {Record<string, string>} [extra] headers @returns {Promise<any>} */
   async #request(path, body, extra) {
-    const [method, headers] = [body ? "POST" : "GET", new Headers({ "Content-Type": "application/x-ndjson", ...this.#headers, ...extra })];
+    const [method, headers] = [body ? "POST" : "GET", new Headers({ "Content-Type": "application/x-ndjson", ...extra })];
+    if (this.token) headers.set("Authorization", `Bearer ${this.token}`);
     for (let deadline = Date.now() + retryMilliseconds, pause = 100; ; pause = Math.min(2 * pause, 5000)) {
       let retryAfter = 0;
       try {
@@ -110,7 +112,7 @@ export class Sender {
         retryAfter = 1000 * Number(response.headers.get("Retry-After")) || 0;
         throw new Error(`it answered ${status}`);
       } catch (error) {
-        if (error instanceof Refused) throw error;
+        if (error instanceof Refused || /CERT|SIGNATURE/.test(Object(error).cause?.code)) throw error;
         if (Date.now() > deadline) throw new Error(`gave up on tine: ${error}`, { cause: error });
       }
       await sleep(Math.max((pause * (1 + Math.random())) / 2, retryAfter));

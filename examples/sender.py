@@ -15,6 +15,7 @@ import http.client
 import json
 import os
 import random
+import ssl
 import sys
 import time
 import uuid
@@ -40,7 +41,7 @@ class Sender:
     def __init__(self, url: str, topology: str, source: str, token: str = "") -> None:
         self._url = urlsplit(f"{url.rstrip('/')}/v1/topologies/{topology}/")
         self._source = source
-        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.token = token  # Set it anew after a 401, and call flush() again.
         self._lines: list[bytes] = []
         self._bytes = 0
         self._unanswered: tuple[str, bytes] | None = None  # A batch's key and body.
@@ -65,12 +66,12 @@ class Sender:
             try:
                 receipt = self._request(f"sources/{self._source}", body, {"Idempotency-Key": key})
             except Refused as refusal:
-                if refusal.status in (400, 413, 422):  # The batch itself is at fault, and none of it is stored.
+                if refusal.status in (400, 403, 413, 422):  # The batch itself is at fault, and none of it is stored.
                     self._unanswered = None
                 raise
             self._unanswered, self._batch_id = None, receipt["batch_id"]
 
-    def read(self, state: str, **parameters: str) -> list[dict[str, Any]]:
+    def read(self, state: str, /, **parameters: str) -> list[dict[str, Any]]:
         """Returns a state's rows, once they include all that was sent."""
         self.flush()
         rows: list[dict[str, Any]] = []
@@ -84,11 +85,13 @@ class Sender:
 
     def _request(self, path: str, body: bytes | None, headers: dict[str, str]) -> Any:
         connect = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
+        if self.token:
+            headers = {"Authorization": f"Bearer {self.token}", **headers}
         deadline, pause = time.monotonic() + RETRY_SECONDS, 0.1
         while True:
             connection, retry_after = connect(self._url.netloc, timeout=60), ""
             try:
-                connection.request("POST" if body else "GET", self._url.path + path, body, {**self._headers, **headers})
+                connection.request("POST" if body else "GET", self._url.path + path, body, headers)
                 response = connection.getresponse()
                 status, answer, retry_after = response.status, response.read(), response.getheader("Retry-After", "")
                 if status < 300:
@@ -96,6 +99,8 @@ class Sender:
                 if status < 500 and status not in (408, 429):
                     raise Refused(status, answer, body)
                 cause = f"it answered {status}"
+            except ssl.SSLCertVerificationError:
+                raise
             except (OSError, http.client.HTTPException) as error:
                 cause = repr(error)
             finally:

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/catalog"
 	"github.com/tine-stream/tine/jobs/erase"
 	"github.com/tine-stream/tine/jobs/erase/erasetest"
@@ -286,6 +287,75 @@ streams:
 	want(t, n.tablesWith(trace), "")
 }
 
+func TestTuplesAreFoundByWhatIsMadeOfThem(t *testing.T) {
+	t.Parallel()
+	const byCustomer = `{group_by: [customer]}, {persistent_aggregate: {state: totals, values: {n: count(*)}}}]`
+	const payloads = `{"payload":{"account":"` + forgotten + `"}} {"payload":{"account":"ann"}}`
+	for name, c := range map[string]struct{ document, tuples, remaining string }{
+		"another spelling":  {streamOf("{customer: text}", `[{output: raw}, {map: {customer: lower(trim(customer))}}, `+byCustomer), `{"customer":" THE-forgotten-one"} {"customer":"ann"}`, ""},
+		"an earlier output": {streamOf("{payload: json}", `[{output: raw}, {each: {customer: "payload->>'account'"}}, `+byCustomer), payloads, ""},
+		"a view": {
+			"name: t\nsources: {in: {fields: {payload: json}}}" + viewsOf("totals", `select payload->>'account' as customer, count(*) as n from "in" group by 1`, "tuples", `select count(*) from "in"`),
+			payloads, "states.tuples",
+		},
+		"a list": {
+			streamOf("{customer: text}", `[{output: raw}, `+byCustomer) + "\nviews: {listed: {history: 1h, output: lists, sql: \"select string_agg(customer, ',') as l from totals\"}}",
+			`{"customer":"` + forgotten + `"} {"customer":"ann"}`, "",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			n := startWith(t, c.document)
+			n.push(c.tuples)
+			want(t, placesOf(n.erase("customer", forgotten).Remaining), c.remaining)
+			want(t, n.tablesWith(trace), "")
+			n.update(c.document, rebuilding)
+			n.rebuilt()
+			want(t, n.totals(0), `{"customer":"ann","n":1}`)
+		})
+	}
+}
+
+func TestWhatAnErasureMustLeaveIsListed(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, streamOf("{id: int, customer: text, n: int}", `[{dedupe: {key: [id], within: 1h}}, {map: {customer: lower(customer), n: n}},
+		{aggregate: {top: "max_by(customer, n)", total: sum(n)}}, {partition_persist: {state: totals, key: [total], values: [top]}}]`))
+	n.push(`{"id":1,"customer":"Globex","n":2} {"id":2,"customer":"ann","n":1}`)
+	want(t, placesOf(n.erase("customer", "Globex").Remaining), "streams.x.steps[1] states.totals states.totals.values.top streams.x.steps[0]")
+	n.erase("customer", "globex")
+	want(t, n.totals(0), `{"total":3,"top":"globex"}`)
+}
+
+func TestANumberTakesOnlyItsOwnInvalidTuples(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, streamOf("{customer: int, n: int, at: timestamp}", "[{output: out}]"))
+	for format, body := range map[codec.Format]string{
+		codec.JSON: `{"customer":2,"n":1,"at":"bad"} {"customer":1,"n":5,"at":"bad"} {"customer":"id 1","n":5}`, codec.CSV: "customer,n,at\n2,1,bad\n1,5,bad\n",
+	} {
+		request := pushOf(body, waiting)
+		request.Format, request.SkipInvalid = format, true
+		n.send(request)
+	}
+	n.erase("customer", 1)
+	want(t, n.tuplesOf(""), `"2,1,bad"`+"\n"+`"{\"customer\":2,\"n\":1,\"at\":\"bad\"}"`)
+}
+
+func TestTheRowThatAValueRefersToIsErased(t *testing.T) {
+	t.Parallel()
+	const sources = "name: t\nsources: {customers: {key: [id], fields: {id: int, email: text, referrer: int}}, in: {key: [id], fields: {id: int, customer: int}}}\n"
+	for _, reader := range []string{
+		`views: {totals: 'select u.id, c.email from "in" u join customers c on c.id = u.customer join customers r on r.referrer = u.customer'}`,
+		`streams: {x: {from: in, steps: [{state_query: {state: customers, key: [customer], values: {email: email}}}, {output: out}]}}`,
+	} {
+		n := startWith(t, sources+reader)
+		n.commit("customers", `{"id":1,"email":"`+forgotten+`","referrer":2} {"id":2,"email":"bob","referrer":1}`)
+		n.commit("in", `{"id":1,"customer":2} {"id":2,"customer":1}`)
+		n.erase("customer", 1)
+		want(t, n.tablesWith(trace), "")
+		want(t, n.rowsOf("customers", 0, nil)+n.rowsOf("in", 0, nil), `{"id":2,"email":"bob","referrer":1}{"id":1,"customer":2}`)
+	}
+}
+
 func TestAFieldThatIsGoneIsErasedFromTheLog(t *testing.T) {
 	t.Parallel()
 	const steps = `[{persistent_aggregate: {state: totals, values: {total: sum(n)}}}]`
@@ -294,6 +364,31 @@ func TestAFieldThatIsGoneIsErasedFromTheLog(t *testing.T) {
 	n.update(streamOf("{n: int}", steps), catalog.UpdateRequest{})
 	want(t, placesOf(n.erase("customer", forgotten).Removed), "sources.in=1")
 	want(t, n.tablesWith(trace), "")
+}
+
+func TestAnEarlierNameOfTheFieldIsErased(t *testing.T) {
+	t.Parallel()
+	n := startWith(t, streamOf("{account: text}", `[{output: raw}, {map: {customer: account}}, {output: out}]`))
+	n.send(pushOf(`{"account":"`+forgotten+`"}`, waiting))
+	n.update(streamOf("{customer: text}", `[{output: raw}, {output: out}]`), catalog.UpdateRequest{})
+	n.erase("customer", forgotten)
+	want(t, n.tablesWith(trace), "")
+}
+
+func TestAHistoryFromBeforeARebuildLosesOnlyTheValue(t *testing.T) {
+	t.Parallel()
+	listing := func(call string) string {
+		return streamOf("{customer: text, ref: text}", `[{each: {n: "ref::int"}}, {persistent_aggregate: {state: totals, history: 1h, values: {all: `+call+`}}}]`)
+	}
+	n := startWith(t, listing("array_agg(customer)"))
+	first := n.send(pushOf(`{"customer":"`+forgotten+`","ref":"1"} {"customer":"ann","ref":"2"} {"customer":"bo","ref":"`+forgotten+`"}`, waiting)).BatchID
+	n.update(listing("array_agg(distinct customer)"), rebuilding)
+	n.rebuilt()
+	n.erase("customer", forgotten)
+	want(t, n.asOf(first), `{"all":["ann"]}`)
+	// Another customer's tuple quotes the value, and must still be known to have failed.
+	n.update(listing("array_agg(distinct customer)"), rebuilding)
+	want(t, n.rebuilt().Version, 3)
 }
 
 func TestAMemberLeavesALargeSet(t *testing.T) {

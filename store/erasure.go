@@ -75,8 +75,3 @@ func refuseWhileErasing(ctx context.Context, tx pgx.Tx, job JobID) error {
 	}
 	return requireRow(ErrErasing)(tag)
 }
-
-// Definitions returns those of all of a job's versions.
-func (s *Store) Definitions(ctx context.Context, job JobID) ([]string, error) {
-	return collect(ctx, s.reads, pgx.RowTo[string], `SELECT definition FROM tine.definitions WHERE job_id = $1`, job)
-}

@@ -16,13 +16,16 @@ import (
 // current role may read of the state's view. So there are no grants to keep in step.
 
 // pastsSQL has a row for each past and each relation that it reads, which include its state's view. function may be null.
+// The offsets fix the order of the joins. Otherwise Postgres may search all of pg_class for each of a job's thousands of tables.
 const pastsSQL = `(
 	SELECT DISTINCT d.refobjid AS reads, past.oid AS past, (
 		SELECT min(p.oid) FROM pg_depend f JOIN pg_proc p ON p.oid = f.objid AND p.proname ~ '_as_of$'
 		WHERE (f.classid, f.refclassid, f.refobjid) = ('pg_proc'::regclass, 'pg_class'::regclass, past.oid)) AS function
-	FROM pg_depend d
-	JOIN pg_rewrite r ON (d.classid, d.objid, d.refclassid) = ('pg_rewrite'::regclass, r.oid, 'pg_class'::regclass)
-	JOIN pg_class past ON past.oid = r.ev_class AND past.relnamespace = 'tine'::regnamespace AND past.relname ~ '^job_[0-9]+_past_')`
+	FROM pg_depend d,
+		LATERAL (SELECT ev_class FROM pg_rewrite WHERE oid = d.objid OFFSET 0) r,
+		LATERAL (SELECT oid, relnamespace, relname FROM pg_class WHERE oid = r.ev_class OFFSET 0) past
+	WHERE (d.classid, d.refclassid) = ('pg_rewrite'::regclass, 'pg_class'::regclass)
+		AND past.relnamespace = 'tine'::regnamespace AND past.relname ~ '^job_[0-9]+_past_')`
 
 // pastName outlasts updates, unlike a table's name. A state's whole name might not fit in it.
 func (t *Table) pastName() string {

@@ -30,8 +30,9 @@ type FieldValues map[string]any
 func (v *FieldValues) UnmarshalJSON(text []byte) error {
 	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.UseNumber()
-	if decoder.Decode((*map[string]any)(v)) != nil {
-		return errors.New(`where must be an object, such as {"tenant": "acme"}`)
+	// A null is most likely a tenant that a backend has failed to find, and must not become a token for all rows.
+	if decoder.Decode((*map[string]any)(v)) != nil || *v == nil {
+		return errors.New(`where must be an object, such as {"tenant": "acme"}; for a token that reads all rows, leave it out`)
 	}
 	return nil
 }

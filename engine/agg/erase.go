@@ -199,26 +199,20 @@ func (e *Eraser) Rewrite(rows column.Rows) *column.Table {
 	}
 	groups.AppendHidden(all, rewritten.Cols)
 	values, _ := a.NewResults(&expr.Context{}).Compute(groups, all, rewritten.Cols[:len(a.Key)])
-	changed := e.changedValues()
-	for i, col := range values {
-		// The others stay as they are, since those from before a rebuild do not follow from the accumulators.
-		if at := len(a.Key) + i; slices.Contains(changed, at) {
-			rewritten.Cols[at].AppendRows(col, all)
-		} else {
-			rewritten.Cols[at].AppendRows(rows.Cols[at], rows.Sel)
+	// A value whose calls did not have it stays as it is, since one from before a rebuild does not follow from the accumulators.
+	for i, v := range a.values {
+		for group, row := range rows.Sel {
+			had := func(k keeperOfValue) bool {
+				return slices.Contains(v.calls, k.call) && e.isIn(k, column.Pick(rows.Cols, a.storedAt[k.call]), int(row))
+			}
+			if slices.ContainsFunc(e.keepers, had) {
+				rewritten.Cols[v.at].Append(values[i], group)
+			} else {
+				rewritten.Cols[v.at].Append(rows.Cols[v.at], int(row))
+			}
 		}
 	}
 	return rewritten
-}
-
-// changedValues returns the positions of the values that an erasure can change.
-func (e *Eraser) changedValues() (positions []int) {
-	for _, v := range e.aggregation.values {
-		if slices.ContainsFunc(e.keepers, func(k keeperOfValue) bool { return slices.Contains(v.calls, k.call) }) {
-			positions = append(positions, v.at)
-		}
-	}
-	return positions
 }
 
 // remove takes a member out of a group. Nothing can leave seen, so the others are entered again, under a number that no

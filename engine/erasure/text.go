@@ -86,6 +86,33 @@ func (v *Value) IsInRawText(text []byte) bool {
 	}))
 }
 
+// IsListedAt is IsAt for a column that may also be a text of several values, as string_agg makes.
+func (v *Value) IsListedAt(col *column.Vector, row int) bool {
+	return v.IsAt(col, row) || col.Type.Is(column.Text) && !col.IsNull(row) && v.hasToken(col.Text(row))
+}
+
+// Without returns a copy of a column in which no row IsListedAt. An array loses those elements, and any other row becomes null.
+func (v *Value) Without(col *column.Vector) *column.Vector {
+	rest := column.NewVector(col.Type)
+	for row := range col.Len() {
+		switch {
+		case !v.IsListedAt(col, row):
+			rest.Append(col, row)
+		case col.Type.IsArray:
+			start := rest.Elems.Len()
+			for element := int(col.Spans[row].Start); element < int(col.Spans[row].End); element++ {
+				if !v.IsAt(col.Elems, element) {
+					rest.Elems.Append(col.Elems, element)
+				}
+			}
+			rest.AppendSpan(start, rest.Elems.Len())
+		default:
+			rest.AppendNull()
+		}
+	}
+	return rest
+}
+
 // Redact returns a message with Placeholder wherever the value, unless it is a number, is a whole token.
 func (v *Value) Redact(message string) string {
 	if v.IsNumber() {

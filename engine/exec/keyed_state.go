@@ -326,14 +326,11 @@ func (c *KeyedState) MarkChanged(id int32, batch *Batch, exists bool) {
 }
 
 // MarkAmended is MarkChanged for a row that exists and that no tuple has changed, so that it expires when it would have.
-// It reports whether the cache had yet to see the batch change the row.
-func (c *KeyedState) MarkAmended(id int32, batch *Batch) (isFirst bool) {
-	isFirst = c.Slots[id].batchID != batch.ID
+func (c *KeyedState) MarkAmended(id int32, batch *Batch) {
 	if c.expires != nil {
 		defer func(expiry int64) { c.expires[id] = expiry }(c.expires[id])
 	}
 	c.MarkChanged(id, batch, true)
-	return isFirst
 }
 
 // updateIndexes comes just before a row is made or removed.

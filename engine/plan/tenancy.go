@@ -76,7 +76,7 @@ func (p *Plan) SharedKey(source *Source, field int) *Node {
 		var kept []int
 		for position, each := range node.Schema {
 			// A field of the same name counts however it was computed, since that is what tokens read rows by.
-			from, isCopy := originsOf(node, position)
+			from, isCopy := node.Origins(position)
 			if strings.EqualFold(each.Name, source.Fields[field].Name) || isCopy && slices.ContainsFunc(from, func(o Origin) bool { return copies[o] }) {
 				copies[Origin{node, position}], kept = true, append(kept, position)
 			}

@@ -36,7 +36,7 @@ type Tracer interface {
 // Matcher is a Tracer that emits only tuples in which some fields of its inputs are equal, as an inner join does.
 type Matcher interface {
 	// Equals returns the fields that one which leaves the node is equal to, besides its origins. It carries the value if one
-	// of them does, but does not make them carriers: a customer's id is not erased from a source that calls it something else.
+	// of them does, but does not make them carriers. See Referrer for what does.
 	Equals(node *Node, field int) []Origin
 }
 
@@ -65,6 +65,8 @@ func (p *Plan) Trace(field string) *Trace {
 		}
 	}
 	t.spread(earlier)
+	t.spread(later)
+	t.followReferences(p, earlier)
 	t.spread(later)
 	for _, node := range p.Streams.Nodes {
 		for _, field := range t.In(node) {
@@ -107,13 +109,11 @@ func (t *Trace) spread(links map[Origin][]Origin) {
 }
 
 // Origins is Tracer.Origins for a node with any op.
-func (n *Node) Origins(field int) (origins []Origin, isCopy bool) { return originsOf(n, field) }
-
-func originsOf(node *Node, field int) (origins []Origin, isCopy bool) {
-	if tracer, ok := node.Op.(Tracer); ok {
-		return tracer.Origins(node, field)
+func (n *Node) Origins(field int) (origins []Origin, isCopy bool) {
+	if tracer, ok := n.Op.(Tracer); ok {
+		return tracer.Origins(n, field)
 	}
-	return node.OriginsByLineage(field)
+	return n.OriginsByLineage(field)
 }
 
 // OriginsByLineage is Tracer.Origins for a field of which the node's traits tell all.
@@ -174,6 +174,9 @@ func Alternatives(e *expr.Expr) (alternatives []*expr.Expr) {
 // IsCarrier reports whether a field carries the value.
 func (t *Trace) IsCarrier(field Origin) bool { return t.carries[field] }
 
+// IsSummary reports whether a carrier is made from other tuples than its own, as max(customer) is.
+func (t *Trace) IsSummary(field Origin) bool { return t.summaries[field] }
+
 // IsNamed reports whether this is the field's name.
 func (t *Trace) IsNamed(name string) bool { return strings.EqualFold(name, t.Field) }
 
@@ -205,9 +208,11 @@ func (t *Trace) NamesIn(node *Node) (names []string) {
 // not among them: last(customer) does not make a day's total that customer's.
 func (t *Trace) InState(state *State) (fields []int) {
 	own, names := state.Fields(), t.NamesIn(state.Writer)
-	if state.IsView() {
-		names = slices.DeleteFunc(names, func(name string) bool { return t.summaries[Origin{state.Writer, state.Writer.Schema.Find(name)}] })
-	}
+	// A step's row is the value's all the same if it stores such a value in its key, or under the field's own name.
+	names = slices.DeleteFunc(names, func(name string) bool {
+		isOwn := state.View == nil && (t.IsNamed(name) || own.Find(name) < state.KeyCount)
+		return t.summaries[Origin{state.Writer, state.Writer.Schema.Find(name)}] && (state.IsView() || state.View == nil && !isOwn)
+	})
 	if state.Aggregation != nil {
 		own = own[:state.KeyCount]
 	}

@@ -2,6 +2,7 @@ package steps
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 
 	"github.com/tine-stream/tine/engine/agg"
@@ -32,6 +33,9 @@ func (op *Window) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
 	return chosenOrigins(op.Aggregation, node, node.Schema[field].Name), false
 }
 
+// Summarizes implements plan.Summarizer.
+func (op *Window) Summarizes(field int) bool { return field >= len(op.GroupKey) }
+
 // chosenOrigins returns the fields among whose values the named one of an aggregation's is chosen.
 func chosenOrigins(aggregation *agg.Aggregation, node *plan.Node, name string) (origins []plan.Origin) {
 	for _, chosen := range aggregation.Chosen(name) {
@@ -48,20 +52,28 @@ func (w *windows) Erase(e *exec.Erasure) error { return w.totals.Erase(e) }
 // removes the rows that belong to the value.
 func (s *totalsOperator) Erase(e *exec.Erasure) error {
 	t := totalsErasure{totalsOperator: s, erasure: e, eraser: e.EraserOf(s.state.Definition), owners: s.keyCarriers(e)}
-	if t.eraser.ChangesRows() || s.changes != nil && len(t.owners) > 0 {
-		if err := s.cache.EachStored(s.Ctx(), t.eraseRows); err != nil {
+	// A row that has the value in one call usually has it in the others too, so the longest pass tells how many rows have changed.
+	var most int64
+	pass := func(cache *exec.KeyedState, erase exec.Receiver) error {
+		t.amended = 0
+		err := cache.EachStored(s.Ctx(), erase)
+		most = max(most, t.amended)
+		return err
+	}
+	removesRows := s.changes != nil && len(t.owners) > 0
+	if t.eraser.ChangesRows() || removesRows {
+		if err := pass(s.cache, t.eraseRows); err != nil {
 			return err
 		}
 	}
 	for i, set := range s.sets {
-		member := t.eraser.Members[i]
-		if member == nil && (s.changes == nil || len(t.owners) == 0) {
-			continue
-		}
-		if err := set.cache.EachStored(s.Ctx(), func(pages column.Rows) error { return t.erasePages(set, member, pages) }); err != nil {
-			return err
+		if member := t.eraser.Members[i]; member != nil || removesRows {
+			if err := pass(set.cache, func(pages column.Rows) error { return t.erasePages(set, member, pages) }); err != nil {
+				return err
+			}
 		}
 	}
+	e.Count(s.state.Definition, most)
 	return nil
 }
 
@@ -79,6 +91,8 @@ type totalsErasure struct {
 	erasure *exec.Erasure
 	eraser  *agg.Eraser
 	owners  []int
+	// amended counts the rows that the present pass has changed.
+	amended int64
 }
 
 // divide returns, of the rows that are this partition's, those whose key has the value, and the others.
@@ -100,7 +114,11 @@ func (t *totalsErasure) eraseRows(rows column.Rows) error {
 	}
 	rows.Sel = others
 	rows.Sel = t.eraser.Select(rows)
-	return t.amendRows(rows, func(slot int32) { t.eraser.Erase(t.cache.Accumulators, slot) })
+	slots, err := t.cache.Find(t.Ctx(), t.groupKeys.Encode(rows))
+	if err != nil {
+		return err
+	}
+	return t.amendRows(slices.Clone(slots), func(slot int32) { t.eraser.Erase(t.cache.Accumulators, slot) })
 }
 
 // removeRows withdraws rows of a view's totals.
@@ -118,25 +136,20 @@ func (t *totalsErasure) removeRows(rows column.Rows) error {
 	return t.cache.MakeRoom(t.Ctx())
 }
 
-// amendRows changes the accumulators of the state's rows that have the keys of these, which differ, and then their values.
-func (t *totalsErasure) amendRows(rows column.Rows, amend func(slot int32)) error {
-	if len(rows.Sel) == 0 {
-		return nil
-	}
-	slots, err := t.cache.Find(t.Ctx(), t.groupKeys.Encode(rows))
-	if err != nil {
-		return err
-	}
+// amendRows changes the accumulators of the rows in some slots, which differ, and then their values.
+func (t *totalsErasure) amendRows(slots []int32, amend func(slot int32)) (err error) {
 	// A sweep may have removed a row that had expired.
-	slots = slices.DeleteFunc(slices.Clone(slots), func(slot int32) bool { return !t.cache.Slots[slot].Exists })
+	if slots = slices.DeleteFunc(slots, func(slot int32) bool { return !t.cache.Slots[slot].Exists }); len(slots) == 0 {
+		return t.cache.MakeRoom(t.Ctx())
+	}
 	if t.changes != nil {
 		t.noteOldValues(slots)
 	}
 	for _, slot := range slots {
-		if amend(slot); t.cache.MarkAmended(slot, t.Batch()) {
-			t.erasure.Count(t.state.Definition, 1)
-		}
+		amend(slot)
+		t.cache.MarkAmended(slot, t.Batch())
 	}
+	t.amended += int64(len(slots))
 	if t.changes != nil {
 		err = t.emitNewValues(slots)
 	} else {
@@ -157,24 +170,32 @@ func (t *totalsErasure) erasePages(set *memberWriter, member []byte, pages colum
 			return err
 		}
 	}
-	since := pages.Cols[set.keyCount+1]
-	for _, row := range others {
+	var rests []agg.MemberPage
+	var leaves column.Selection
+	pages.Sel = slices.DeleteFunc(others, func(row int32) bool {
 		rest, had := PageWithout(pages.Cols, set.keyCount+1, int(row), member)
-		if !had {
-			continue
+		if had {
+			rests = append(rests, rest)
 		}
-		pages.Sel = column.Selection{row}
-		if err := t.replacePage(set, keys.Encode(pages), rest); err != nil {
-			return err
+		if had && (rest == nil || rest.Height() == 0) {
+			leaves = append(leaves, row)
 		}
-		if rest != nil && rest.Height() > 0 {
-			continue
-		}
-		if err := t.uncount(set, pages, since.Ints[row]); err != nil {
-			return err
+		return !had
+	})
+	slots, err := set.cache.Find(t.Ctx(), keys.Encode(pages))
+	for i, slot := range slots {
+		switch {
+		case !set.cache.Slots[slot].Exists:
+		case rests[i] == nil:
+			set.cache.MarkChanged(slot, t.Batch(), false)
+		default:
+			set.replace(slot, rests[i])
 		}
 	}
-	return set.makeRoom()
+	if pages.Sel = leaves; err == nil {
+		err = t.uncount(set, pages)
+	}
+	return cmp.Or(err, set.makeRoom())
 }
 
 // PageWithout reports whether a row of a table of sets has a member, which may be nil, and returns its page without that.
@@ -191,24 +212,18 @@ func PageWithout(cols []*column.Vector, keyCount, row int, member []byte) (rest 
 	}
 }
 
-// replacePage removes the row of this key if the page is nil.
-func (t *totalsErasure) replacePage(set *memberWriter, key *column.Vector, page agg.MemberPage) error {
-	slots, err := set.cache.Find(t.Ctx(), key)
-	switch {
-	case err != nil || !set.cache.Slots[slots[0]].Exists:
-	case page == nil:
-		set.cache.MarkChanged(slots[0], t.Batch(), false)
-	default:
-		set.replace(slots[0], page)
+// uncount lowers the count of each row that owns one of these leaves. A leaf may be left over from a set that has expired.
+func (t *totalsErasure) uncount(set *memberWriter, leaves column.Rows) error {
+	owners, err := t.cache.Find(t.Ctx(), t.groupKeys.Encode(leaves))
+	if err != nil {
+		return err
 	}
-	return err
-}
-
-// uncount lowers the count of the row that owns a page, unless the page is left over from a set that has expired.
-func (t *totalsErasure) uncount(set *memberWriter, page column.Rows, since int64) error {
-	return t.amendRows(page, func(slot int32) {
-		if tally := t.cache.Accumulators.Tally(set.set); tally.Since[slot] == since {
-			tally.Counts[slot]--
+	tally, since := t.cache.Accumulators.Tally(set.set), leaves.Cols[set.keyCount+1].Ints
+	var counting []int32
+	for i, owner := range owners {
+		if tally.Since[owner] == since[leaves.Sel[i]] {
+			counting = append(counting, owner)
 		}
-	})
+	}
+	return t.amendRows(counting, func(slot int32) { tally.Counts[slot]-- })
 }

@@ -129,6 +129,14 @@ func (op *StateQuery) Origins(node *plan.Node, field int) ([]plan.Origin, bool) 
 	return []plan.Origin{{Node: writer, Field: stored}}, true
 }
 
+// References implements plan.Referrer.
+func (op *StateQuery) References(node *plan.Node) (pairs [][2]plan.Origin) {
+	for i, field := range op.Key {
+		pairs = append(pairs, [2]plan.Origin{{Node: node.Inputs[0].From, Field: field}, {Node: op.State.Writer, Field: i}})
+	}
+	return pairs
+}
+
 // Reads implements plan.Op.
 func (op *StateQuery) Reads(r *plan.Reads) {
 	r.PassedOn()

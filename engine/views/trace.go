@@ -3,6 +3,7 @@ package views
 import (
 	"slices"
 
+	"github.com/tine-stream/tine/engine/expr"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/sql"
 )
@@ -98,6 +99,23 @@ func (op *Join) Equals(node *plan.Node, field int) []plan.Origin {
 	return originsAt(node, op.equals(field))
 }
 
+// References implements plan.Referrer.
+func (op *Join) References(node *plan.Node) (pairs [][2]plan.Origin) {
+	for i, key := range op.Sides[0].Key {
+		left, right := inputField{0, key}.of(node), inputField{1, op.Sides[1].Key[i]}.of(node)
+		pairs = append(pairs, [2]plan.Origin{left, right}, [2]plan.Origin{right, left})
+	}
+	return pairs
+}
+
+// Formula implements plan.Calculator.
+func (op *Extend) Formula(field int) *expr.Expr {
+	if at := field - op.Width; 0 <= at && at < len(op.Computed) {
+		return op.Computed[at]
+	}
+	return nil
+}
+
 func originsAt(node *plan.Node, fields []inputField) (origins []plan.Origin) {
 	for _, field := range fields {
 		origins = append(origins, field.of(node))
@@ -126,8 +144,8 @@ func (op *Changes) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
 
 // Origins implements plan.Tracer.
 func (op *Extend) Origins(node *plan.Node, field int) ([]plan.Origin, bool) {
-	if at := field - op.Width; 0 <= at && at < len(op.Computed) {
-		return plan.OriginsOf(op.Computed[at], node.Inputs[0].From)
+	if formula := op.Formula(field); formula != nil {
+		return plan.OriginsOf(formula, node.Inputs[0].From)
 	}
 	return op.input.Origins(node, field)
 }

@@ -3,15 +3,13 @@ package erase
 import (
 	"bytes"
 	"encoding/json"
-	"maps"
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/erasure"
+	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/jobs/log"
 	"github.com/tine-stream/tine/store"
 )
@@ -20,39 +18,23 @@ import (
 type censor struct {
 	*Target
 	removed Counts
-	// letterNames has, by the path of a step, the names under which its dead letters have the field.
-	letterNames map[string][]string
+	letters *letterJudge
 }
 
-func newCensor(t *Target) *censor {
-	c := &censor{Target: t, removed: Counts{}, letterNames: map[string][]string{}}
-	for _, node := range t.job.Plan.Streams.Nodes {
-		names := append(c.letterNames[node.Path], t.NamesIn(node)...)
-		for _, edge := range node.Inputs {
-			names = append(names, t.NamesIn(edge.From)...)
-		}
-		c.letterNames[node.Path] = names
-	}
-	return c
-}
+func newCensor(t *Target) *censor { return &censor{t, Counts{}, newLetterJudge(t)} }
 
 // Tuples implements log.Censor.
 func (c *censor) Tuples(tuples log.LoggedTuples) column.Selection {
-	p, names := c.job.Plan, []string{c.Field}
+	p, names := c.job.Plan, slices.Concat(c.earlier.ofSources[tuples.Source], []string{c.Field})
 	source := p.Source(tuples.Source)
 	if source != nil {
-		names = c.namesIn(source.Node)
+		names = append(names, c.NamesIn(source.Node)...)
 	}
 	rows := tuples.Table.Rows()
 	matching := c.Value.Select(rows, erasure.FieldsNamed(tuples.Fields(), names))
-	if source != nil && len(c.In(source.Node)) == 0 && c.Computes(p.Streams, source.Node) {
+	if source != nil && len(c.derivationFrom(source.Node).carriers) > 0 {
 		if present := tuples.For(p); present != nil {
-			for some := range slices.Chunk(rows.Sel, computedRows) {
-				part := present.Slice(int(some[0]), int(some[0])+len(some))
-				for _, row := range c.SelectComputed(p.Streams, source.Node, part.Rows()) {
-					matching = append(matching, some[0]+row)
-				}
-			}
+			matching = c.withComputed(matching, source.Node, present.Rows())
 		}
 	}
 	// A change has the values that its source cannot hold as text, in a note.
@@ -68,78 +50,19 @@ func (c *censor) Tuples(tuples log.LoggedTuples) column.Selection {
 	return matching
 }
 
-// computedRows is how many logged tuples a step's expressions are given at once.
-const computedRows = 256
-
-func (c *censor) ownsLetter(step string, tuple []byte) bool {
-	return c.Value.IsInTuple(tuple, append(slices.Clip(c.letterNames[step]), c.Field))
-}
-
 // Letters implements log.Censor. It does not count them, since they are copies of those in the feed.
 func (c *censor) Letters(letters []engine.DeadLetter) (kept []engine.DeadLetter, isChanged bool) {
 	for _, letter := range letters {
-		if c.ownsLetter(letter.Step, letter.Tuple) {
+		if c.letters.owns(letter) {
 			isChanged = true
 			continue
 		}
-		message := c.Value.Redact(letter.Error)
+		message := c.letters.errorOf(letter)
 		isChanged, letter.Error = isChanged || message != letter.Error, message
 		kept = append(kept, letter)
 	}
 	return kept, isChanged
 }
-
-// Deletion implements log.Censor. The rows that it named by the value are gone in any case.
-func (c *censor) Deletion(d log.Deletion) (rest *log.Deletion, isChanged bool) {
-	names := []string{c.Field}
-	if state := c.job.Plan.State(d.State); state != nil {
-		names = c.namesIn(state.Writer)
-	}
-	rest = &log.Deletion{State: d.State, Equal: maps.Clone(d.Equal), Where: c.withoutLiteral(d.Where, names)}
-	for name, values := range d.Equal {
-		if !erasure.HasName(names, name) {
-			continue
-		}
-		others := slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == c.Value.Text() })
-		if len(others) == 0 {
-			return nil, true
-		}
-		rest.Equal[name], isChanged = others, isChanged || len(others) < len(values)
-	}
-	return rest, isChanged || rest.Where != d.Where
-}
-
-// withoutLiteral returns a condition in which the value, where it is compared with a field of these names, is one that no
-// row has. Any other use of it stays, since the condition must go on choosing the same rows.
-func (c *censor) withoutLiteral(where string, names []string) string {
-	const literal = `'(?:[^']|'')*'|-?[0-9][0-9.]*`
-	quoted := make([]string, len(names))
-	for i, name := range names {
-		quoted[i] = regexp.QuoteMeta(name)
-	}
-	field := `"?\b(?i:` + strings.Join(quoted, "|") + `)\b"?`
-	comparisons := regexp.MustCompile(field + `\s*(?:=|<>|!=)\s*(?:` + literal + `)|(?:` + literal + `)\s*(?:=|<>|!=)\s*` + field +
-		`|` + field + `\s+(?i:(?:not\s+)?in)\s*\((?:\s*(?:` + literal + `)\s*,?)+\)`)
-	// A digit in the field's name is no literal.
-	literals := regexp.MustCompile(field + `|` + literal)
-	return comparisons.ReplaceAllStringFunc(where, func(comparison string) string {
-		return literals.ReplaceAllStringFunc(comparison, func(written string) string {
-			switch {
-			case written != c.Value.Text() && written != "'"+strings.ReplaceAll(c.Value.Text(), "'", "''")+"'", erasure.HasName(names, written):
-				return written
-			case written[0] != '\'':
-				return leastInt
-			case c.Value.IsNumber():
-				return "'" + leastInt + "'"
-			default:
-				return "'" + erasure.Placeholder + "'"
-			}
-		})
-	})
-}
-
-// leastInt takes the place of an erased number in a condition.
-const leastInt = "-9223372036854775807"
 
 // rewriteChunk returns a feed's chunk without the value's tuples, or nil if it has none.
 func (c *censor) rewriteChunk(chunk store.Chunk) ([]byte, error) {
@@ -148,7 +71,7 @@ func (c *censor) rewriteChunk(chunk store.Chunk) ([]byte, error) {
 		return nil, err
 	}
 	if !engine.IsDeadLetterSchema(tuples.Schema) {
-		matching := c.Value.Select(tuples.Rows(), erasure.FieldsNamed(tuples.Schema, c.outputNames(chunk.Feed)))
+		matching := c.inOutput(chunk.Feed, tuples)
 		if len(matching) == 0 {
 			return nil, nil
 		}
@@ -161,9 +84,9 @@ func (c *censor) rewriteChunk(chunk store.Chunk) ([]byte, error) {
 		if tuples.IsErased(row) {
 			continue
 		}
-		if letter := engine.DeadLetterAt(tuples.Table, row); c.ownsLetter(letter.Step, letter.Tuple) {
+		if letter := engine.DeadLetterAt(tuples.Table, row); c.letters.owns(letter) {
 			matching = append(matching, int32(row))
-		} else if message := c.Value.Redact(letter.Error); message != letter.Error {
+		} else if message := c.letters.errorOf(letter); message != letter.Error {
 			messages.SetText(row, []byte(message))
 			isRedacted = true
 		}
@@ -177,11 +100,31 @@ func (c *censor) rewriteChunk(chunk store.Chunk) ([]byte, error) {
 	return tuples.EncodeWithout(matching), nil
 }
 
-func (c *censor) outputNames(name string) []string {
-	if output := c.job.Plan.Output(name); output != nil {
-		return c.namesIn(output.Writer)
+// inOutput returns, in rising order, the tuples of an output's chunk that have the value.
+func (c *censor) inOutput(name string, tuples log.FeedTuples) column.Selection {
+	rows := tuples.Rows()
+	rows.Sel = slices.DeleteFunc(slices.Clone(rows.Sel), func(row int32) bool { return tuples.IsErased(int(row)) })
+	matching := c.Value.Select(rows, erasure.FieldsNamed(tuples.Schema, c.outputNames(name)))
+	output := c.job.Plan.Output(name)
+	if output == nil || !slices.EqualFunc(tuples.Schema, output.Writer.Schema, func(a, b column.Field) bool { return a.Name == b.Name && a.Type == b.Type.Stored() }) {
+		return matching // It is of an earlier version.
 	}
-	return []string{c.Field}
+	for _, field := range c.In(output.Writer) {
+		for _, row := range rows.Sel {
+			if c.IsSummary(plan.Origin{Node: output.Writer, Field: field}) && c.Value.IsListedAt(rows.Cols[field], int(row)) {
+				matching = append(matching, row)
+			}
+		}
+	}
+	return c.withComputed(slices.Compact(slices.Sorted(slices.Values(matching))), output.Writer, rows)
+}
+
+func (c *censor) outputNames(name string) []string {
+	names := slices.Concat(c.earlier.ofOutputs[name], []string{c.Field})
+	if output := c.job.Plan.Output(name); output != nil {
+		names = append(names, c.NamesIn(output.Writer)...)
+	}
+	return names
 }
 
 // rewriteRequest returns the body of a sink's request without the value's items up to a batch. It is empty if none is left.
@@ -200,15 +143,16 @@ func (c *censor) rewriteRequest(sink store.Sink, body []byte, through store.Batc
 		switch isLetter := sink.Feed == engine.DeadLetterFeed; {
 		case item.BatchID > through:
 			kept = append(kept, written)
-		case isLetter && c.ownsLetter(item.Step, item.Tuple), !isLetter && c.Value.IsInField(item.Tuple, c.outputNames(sink.Feed)):
+		case isLetter && c.letters.owns(engine.DeadLetter{Step: item.Step, Tuple: item.Tuple}), !isLetter && c.Value.IsInField(item.Tuple, c.outputNames(sink.Feed)):
 		default:
-			kept = append(kept, bytes.Replace(written, quote(item.Error), quote(c.Value.Redact(item.Error)), 1))
+			kept = append(kept, bytes.Replace(written, quote(item.Error), quote(c.letters.errorOf(engine.DeadLetter{Error: item.Error, Tuple: item.Tuple})), 1))
 		}
 	}
 	if len(kept) == 0 {
 		return []byte{}
 	}
-	return slices.Concat(body[:bytes.Index(body, []byte(opening))], []byte(opening), bytes.Join(kept, []byte(",")), []byte("]}"))
+	head, _, _ := bytes.Cut(body, []byte(opening))
+	return slices.Concat(head, []byte(opening), bytes.Join(kept, []byte(",")), []byte("]}"))
 }
 
 func quote(text string) []byte { return codec.AppendString(nil, []byte(text)) }

@@ -16,11 +16,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/layout"
 	"github.com/tine-stream/tine/engine/nearest"
-	"github.com/tine-stream/tine/engine/steps"
-	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/joberr"
 	"github.com/tine-stream/tine/jobs/registry"
@@ -38,11 +35,13 @@ type Eraser struct {
 	wakeup background.Wakeup
 	// dryRuns has an element while one is under way. Each holds a decoded entry of the log, which no account sees.
 	dryRuns chan struct{}
+	// targets has those of the erasures that the worker is at, since planning a job's earlier versions is too slow for each slice.
+	targets map[targetKey]*Target
 }
 
 // New does no I/O, and starts no goroutine.
 func New(db *store.Store, jobs *registry.Registry, group *background.Group) *Eraser {
-	return &Eraser{store: db, jobs: jobs, group: group, wakeup: background.NewWakeup(), dryRuns: make(chan struct{}, 1)}
+	return &Eraser{store: db, jobs: jobs, group: group, wakeup: background.NewWakeup(), dryRuns: make(chan struct{}, 1), targets: map[targetKey]*Target{}}
 }
 
 // Request asks to erase a value, which is JSON.
@@ -80,20 +79,14 @@ func (e *Eraser) Erase(ctx context.Context, request Request) (*Report, error) {
 
 // check refuses an erasure that would remove nothing, or rows that are not the job's to remove.
 func (e *Eraser) check(ctx context.Context, t *Target) error {
+	if err := t.traceEarlierVersions(ctx); err != nil {
+		return err
+	}
 	var names []string
-	var types []column.Type
 	for _, node := range t.job.Plan.Streams.Nodes {
 		names = append(names, node.Schema.Names()...)
-		for _, field := range t.In(node) {
-			types = append(types, node.Schema[field].Type)
-		}
 	}
-	if len(types) == 0 {
-		var err error
-		if types, err = e.earlierTypes(ctx, t); err != nil {
-			return err
-		}
-	}
+	types := append(carrierTypes(t.job.Plan, t.Trace), t.earlier.types...)
 	switch {
 	case len(types) == 0 || t.Field == "":
 		return joberr.Errorf(joberr.ErrInvalid, "the topology has no field %q%s", t.Field, nearest.Hint(t.Field, names))
@@ -113,25 +106,6 @@ func (e *Eraser) check(ctx context.Context, t *Target) error {
 		}
 	}
 	return nil
-}
-
-// earlierTypes returns those that the field has had in the sources of earlier versions, whose tuples may still be in the log.
-func (e *Eraser) earlierTypes(ctx context.Context, t *Target) (types []column.Type, err error) {
-	definitions, err := e.store.Definitions(ctx, t.job.ID)
-	for _, definition := range definitions {
-		doc, err := steps.Parse([]byte(definition), "", topology.NoLimits)
-		if err != nil {
-			continue
-		}
-		for _, source := range doc.Sources {
-			for _, field := range source.Value.Fields {
-				if t.IsNamed(field.Name) {
-					types = append(types, field.Type)
-				}
-			}
-		}
-	}
-	return types, err
 }
 
 // await returns an erasure once it has ended, or as it was last seen. It is durable whatever happens here, so that is no error.

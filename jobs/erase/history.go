@@ -40,13 +40,8 @@ func (s *slicer) cutVersions(state *plan.State, versions *column.StateRows) {
 	rows.Sel = column.Without(nil, rows.Sel, history.Gone)
 	if member := s.memberIn(state); member != nil {
 		rewritePages(history, rows, member)
-	} else if mentions := s.mentionsIn(state); len(mentions) > 0 {
-		s.clearMentions(history, rows, mentions)
-	} else if s.isInAccumulators(state) {
-		eraser := s.EraserOf(state)
-		if rows.Sel = eraser.Select(rows); len(rows.Sel) > 0 {
-			history.Changed, history.Rewritten = rows.Sel, eraser.Rewrite(rows)
-		}
+	} else {
+		s.rewriteValues(history, state, rows)
 	}
 	s.slice.History = history
 	for _, row := range slices.Concat(history.Gone, history.Changed) {
@@ -72,21 +67,28 @@ func rewritePages(history *store.HistorySlice, versions column.Rows, member []by
 	}
 }
 
-// clearMentions makes null of the value in some versions of a view's rows. A row whose key has it cannot stay.
-func (s *slicer) clearMentions(history *store.HistorySlice, versions column.Rows, mentions []int) {
-	t := history.Table
-	versions.Sel = s.Value.Select(versions, mentions)
-	if hasHiddenKey := slices.Contains(t.Key().Names(), ""); hasHiddenKey || mentions[0] < t.KeyCount {
-		history.Gone = append(history.Gone, versions.Sel...)
+// rewriteValues takes the value out of the aggregates in some versions. A row whose key has one that is the value cannot stay.
+func (s *slicer) rewriteValues(history *store.HistorySlice, state *plan.State, versions column.Rows) {
+	mentions := s.mentionsIn(state)
+	mentioning := slices.DeleteFunc(slices.Clone(versions.Sel), func(row int32) bool {
+		return !slices.ContainsFunc(mentions, func(field int) bool { return s.Value.IsListedAt(versions.Cols[field], int(row)) })
+	})
+	hasHiddenKey := slices.Contains(history.Table.Key().Names(), "")
+	if len(mentioning) > 0 && (hasHiddenKey || mentions[0] < state.KeyCount) && state.Aggregation == nil {
+		history.Gone = append(history.Gone, mentioning...)
 		return
 	}
-	history.Changed, history.Rewritten = versions.Sel, column.NewTable(t.Columns)
-	history.Rewritten.Append(versions)
-	for _, col := range column.Pick(history.Rewritten.Cols, mentions) {
-		for row := range history.Rewritten.Len {
-			if s.Value.IsAt(col, row) {
-				col.SetNull(row)
-			}
-		}
+	if s.isInAccumulators(state) {
+		eraser := s.EraserOf(state)
+		versions.Sel = slices.Compact(slices.Sorted(slices.Values(append(mentioning, eraser.Select(versions)...))))
+		history.Rewritten = eraser.Rewrite(versions)
+	} else {
+		versions.Sel, history.Rewritten = mentioning, column.NewTable(state.Columns)
+		history.Rewritten.Append(versions)
 	}
+	// What is left has no accumulator behind it, as in a view of keyed rows, or in a version from before a rebuild.
+	for _, field := range mentions {
+		history.Rewritten.Cols[field] = s.Value.Without(history.Rewritten.Cols[field])
+	}
+	history.Changed = versions.Sel
 }

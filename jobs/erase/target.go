@@ -16,10 +16,13 @@ import (
 	"github.com/tine-stream/tine/store"
 )
 
-// Target is an erasure as it applies to one version of a job.
+// Target is an erasure as it applies to one version of a job. It is for one goroutine.
 type Target struct {
 	*engine.Erasure
-	job *registry.Job
+	job         *registry.Job
+	derivations map[*plan.Node]*derivation
+	// earlier has what the field was in the job's earlier versions, once traceEarlierVersions has been called.
+	earlier earlierFields
 }
 
 // NewTarget reads a value from its JSON.
@@ -28,17 +31,16 @@ func NewTarget(j *registry.Job, field string, value json.RawMessage) (*Target, e
 	if err != nil {
 		return nil, joberr.Errorf(joberr.ErrInvalid, "the value to erase %w", err)
 	}
-	return &Target{&engine.Erasure{Trace: j.Plan.Trace(field), Value: parsed}, j}, nil
+	return &Target{&engine.Erasure{Trace: j.Plan.Trace(field), Value: parsed}, j, map[*plan.Node]*derivation{}, earlierFields{}}, nil
 }
 
 // namesIn returns the names under which the tuples that leave a node have the field. Those of an earlier version of the
 // topology may have the field's own name, even if these do not.
 func (t *Target) namesIn(node *plan.Node) []string { return append(t.NamesIn(node), t.Field) }
 
-// isComputedIn reports whether a state has the rows of a keyed source whose tuples get the field only from a later step.
+// isComputedIn reports whether a state stores tuples as they come, from which the field is computed later.
 func (t *Target) isComputedIn(state *plan.State) bool {
-	source := t.job.Plan.Source(state.Name)
-	return source != nil && source.State == state && len(t.InState(state)) == 0 && t.Computes(t.job.Plan.Streams, state.Writer)
+	return !state.Internal && state.View == nil && state.Aggregation == nil && len(t.derivationFrom(state.Writer).carriers) > 0
 }
 
 // HasRowsIn reports whether any of a state's rows can belong to the value.
@@ -51,10 +53,9 @@ func (t *Target) isInAccumulators(state *plan.State) bool {
 	return state.Aggregation != nil && t.EraserOf(state).ChangesRows()
 }
 
-// mentionsIn returns the columns of a view that can have the value in the rows of others, as max(customer) can. If the view
-// stores accumulators, those have it instead.
+// mentionsIn returns the columns of a state that can have the value in the rows of others, as max(customer) can.
 func (t *Target) mentionsIn(state *plan.State) []int {
-	if !state.IsView() || state.Aggregation != nil {
+	if state.Internal {
 		return nil
 	}
 	owners := t.OwnersIn(state)
@@ -76,7 +77,7 @@ func (t *Target) memberIn(pages *plan.State) []byte {
 // Candidates returns whole rows of a state, among which are all that belong to the value.
 func (t *Target) Candidates(state *plan.State) store.Selection {
 	candidates := store.Selection{Table: t.job.Tables[state.Index], Whole: true, Expired: true}
-	if owners := t.OwnersIn(state); len(owners) == 1 {
+	if owners := t.OwnersIn(state); len(owners) == 1 && !t.isComputedIn(state) {
 		if field := state.Columns[owners[0]].Type; !field.IsArray && !field.Is(column.JSON) {
 			return candidates.Narrowed(owners[0], store.OneOf(t.Value.As(field.Kind)))
 		}
@@ -86,11 +87,11 @@ func (t *Target) Candidates(state *plan.State) store.Selection {
 
 // RowsIn returns, in rising order, those of a state's rows that belong to the value.
 func (t *Target) RowsIn(state *plan.State, rows column.Rows) column.Selection {
+	matching := t.Value.Select(rows, t.OwnersIn(state))
 	if t.isComputedIn(state) {
-		rows.Cols = rows.Cols[:len(state.Fields())]
-		return slices.Compact(slices.Sorted(slices.Values(t.SelectComputed(t.job.Plan.Streams, state.Writer, rows))))
+		return t.withComputed(matching, state.Writer, rows)
 	}
-	return t.Value.Select(rows, t.OwnersIn(state))
+	return matching
 }
 
 // CountRows counts the committed rows of a state that belong to the value.

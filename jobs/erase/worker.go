@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/tine-stream/tine/jobs/registry"
@@ -42,6 +44,10 @@ func (e *Eraser) Wake() { e.wakeup.Notify() }
 func (e *Eraser) work(ctx context.Context) (pause time.Duration, failures error) {
 	erasures, failures := e.store.NextErasures(ctx)
 	pause = idleInterval
+	// No target may keep a value for longer than its erasure lasts.
+	maps.DeleteFunc(e.targets, func(key targetKey, _ *Target) bool {
+		return key.job.Life().Err() != nil || !slices.ContainsFunc(erasures, func(next store.Erasure) bool { return next.Job == key.job.ID && next.BatchID == key.batchID })
+	})
 	for _, j := range e.jobs.ByID() {
 		for _, next := range erasures {
 			if next.Job != j.ID || j.Unusable != nil {
@@ -75,7 +81,7 @@ func (e *Eraser) advance(ctx context.Context, j *registry.Job, erasure store.Era
 	if j.Rebuild() != nil {
 		return store.ErrRebuilding // The store would say so too, but only once the slice had been read.
 	}
-	t, err := NewTarget(j, erasure.Field, []byte(erasure.Value))
+	t, err := e.targetOf(ctx, j, erasure)
 	if err != nil {
 		return err
 	}
@@ -87,6 +93,26 @@ func (e *Eraser) advance(ctx context.Context, j *registry.Job, erasure store.Era
 		return err
 	}
 	return e.store.CommitErasureSlice(ctx, erasure, j.Generation, slice)
+}
+
+type targetKey struct {
+	job     *registry.Job
+	batchID store.BatchID
+}
+
+func (e *Eraser) targetOf(ctx context.Context, j *registry.Job, erasure store.Erasure) (*Target, error) {
+	key := targetKey{j, erasure.BatchID}
+	if t := e.targets[key]; t != nil {
+		return t, nil
+	}
+	t, err := NewTarget(j, erasure.Field, []byte(erasure.Value))
+	if err == nil {
+		err = t.traceEarlierVersions(ctx)
+	}
+	if err == nil {
+		e.targets[key] = t
+	}
+	return t, err
 }
 
 // dropLeftovers does at once what the janitor would do in a few seconds. It returns errUndropped if there was any.

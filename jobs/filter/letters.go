@@ -30,21 +30,21 @@ func ChooseLetters(p *plan.Plan, tenant Tenant, listed *Listed) (*Letters, error
 		return nil, nil
 	}
 	l := &Letters{tenant: tenant, isShown: map[string]bool{}, raw: map[string]*rawTuples{}}
-	isListed, hasField := listed.nodesOf(p), len(tenant) == 0
+	isListed, HasField := listed.nodesOf(p), len(tenant) == 0
 	for _, node := range p.Streams.Nodes {
 		if !node.IsForViews() || node.View != nil && node == node.View.State.Writer {
 			others, hasOthers := l.isShown[node.Path]
 			l.isShown[node.Path] = (others || !hasOthers) && isListed(node) && tenant.canTellLettersOf(node)
 		}
 		if condition, _ := tenant.Bind("", node.Schema); condition != nil {
-			hasField = true
+			HasField = true
 		}
 	}
 	for _, source := range p.Sources {
 		l.raw[source.Node.Path] = tenant.rawTuplesOf(source)
 	}
 	switch {
-	case !hasField:
+	case !HasField:
 		return nil, joberr.Errorf(joberr.ErrForbidden, "this token is only for rows with %s, and no tuple of this topology can have that", tenant)
 	case !slices.ContainsFunc(p.Sources, func(source *plan.Source) bool { return isListed(source.Node) }):
 		return nil, joberr.Errorf(joberr.ErrForbidden, "this token is only for what it lists, and dead letters have the tuples of sources, of which it lists none")
@@ -77,7 +77,7 @@ func (t Tenant) canTellLettersOf(node *plan.Node) bool {
 	}
 	for _, in := range node.Inputs {
 		for position, field := range in.From.Schema {
-			if t.hasField(field.Name) && (plan.Origin{Node: in.From, Field: position}).IsAggregated() {
+			if t.HasField(field.Name) && (plan.Origin{Node: in.From, Field: position}).IsAggregated() {
 				return false
 			}
 		}
@@ -95,6 +95,10 @@ func (l *Letters) Show(letter *engine.DeadLetter) bool {
 	}
 	var raw string
 	isRaw := letter.Code == engine.CodeInvalid && jx.Raw(letter.Tuple).Type() == jx.String && json.Unmarshal(letter.Tuple, &raw) == nil
+	// A stray quote makes one row of several lines of a CSV, which may be other tenants'.
+	if isRow := strings.Contains(letter.Syntax, "\n"); isRow && strings.ContainsAny(strings.TrimSpace(raw), "\r\n") {
+		return false
+	}
 	if isRaw && !l.raw[letter.Step].allows([]byte(raw), letter.Syntax) || !isRaw && !l.tenant.allowsJSON(letter.Tuple) {
 		return false
 	}
@@ -110,7 +114,11 @@ func (t Tenant) allowsJSON(tuple []byte) bool {
 			if !strings.EqualFold(string(key), name) {
 				return d.Skip()
 			}
+			isNumber := d.Next() == jx.Number
 			text, isScalar, err := scalarText(d)
+			if isNumber && withoutScale(text) == withoutScale(want) {
+				text = want
+			}
 			found, differs = true, differs || !isScalar || text != want
 			return err
 		})
@@ -119,6 +127,14 @@ func (t Tenant) allowsJSON(tuple []byte) bool {
 		}
 	}
 	return true
+}
+
+// withoutScale drops the zeros that end a decimal's fraction, since 42.0 is the tenant 42.
+func withoutScale(number string) string {
+	if !strings.Contains(number, ".") || strings.ContainsAny(number, "eE") {
+		return number
+	}
+	return strings.TrimSuffix(strings.TrimRight(number, "0"), ".")
 }
 
 func scalarText(d *jx.Decoder) (text string, isScalar bool, err error) {

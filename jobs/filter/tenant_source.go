@@ -65,7 +65,7 @@ func (t Tenant) rawTuplesOf(source *plan.Source) *rawTuples {
 	var fields []codec.Field
 	for _, field := range source.Fields {
 		// A field that differs only in case stays, so that its key is not taken for the tenant's.
-		if t.hasField(field.Name) {
+		if t.HasField(field.Name) {
 			field.Default, field.Nullable = nil, true // Today's default says nothing of an old tuple.
 			fields = append(fields, field)
 		}
@@ -77,8 +77,8 @@ func (t Tenant) rawTuplesOf(source *plan.Source) *rawTuples {
 	return &rawTuples{codec.NewDecoder(source.Name, fields).NewRereader(), condition}
 }
 
-// hasField ignores case.
-func (t Tenant) hasField(name string) bool {
+// HasField reports whether the condition is on a field of this name, in any case.
+func (t Tenant) HasField(name string) bool {
 	for field := range t {
 		if strings.EqualFold(field, name) {
 			return true

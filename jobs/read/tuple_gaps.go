@@ -109,11 +109,10 @@ func (s *tupleScan) compareWith(version store.EarlierVersion) error {
 	logged := codec.Schema(earlier.Fields)
 	for _, position := range s.matcher.Fields {
 		field := s.source.Fields[position]
-		_, isTenants := s.Tenant[field.Name]
 		switch from := logged.Find(field.Name); {
 		case from >= 0 && !logged[from].Type.FitsIn(field.Type):
 			s.gaps.add(GapChanged, version.BatchRange, fmt.Sprintf(": the field %q was %s and is now %s, so filters take it for null", field.Name, logged[from].Type, field.Type))
-		case from < 0 && isTenants:
+		case from < 0 && s.Tenant.HasField(field.Name):
 			s.gaps.add(GapChanged, version.BatchRange, fmt.Sprintf(": they lack the field %q, so they are no tenant's", field.Name))
 		}
 	}

@@ -125,7 +125,7 @@ func (r *Resolver) newRoute(ctx context.Context, key routeKey) (_ *route, err er
 	if made.refusal == nil {
 		r.prepare(made, key.step)
 	}
-	return made, nil
+	return made, nil //nolint:nilerr // A refusal is an answer about one letter, and no failure.
 }
 
 // prepare completes a route that has its Reentry.
