@@ -35,6 +35,8 @@ type Claim struct {
 type Grant struct {
 	Claim Claim
 	Start Position
+	// Era is the one in which the claim was made.
+	Era int64
 	// Skips are those not yet committed, in order.
 	Skips []Skip
 	// Deaths counts the owners that have died since the job last caught up. What killed them, if it was a batch of
@@ -62,7 +64,7 @@ const claimSQL = `
 	FROM old
 	WHERE job_id = $3 AND generation = $4 AND error IS NULL AND NOT paused
 	  AND NOT EXISTS (SELECT FROM tine.live_nodes($1) n WHERE n.id = p.node_id AND n.id <> $1)
-	RETURNING ` + positionColumns + `, deaths, suspect_through, strikes, struck_batch`
+	RETURNING ` + positionColumns + `, deaths, suspect_through, strikes, struck_batch, tine.era()`
 
 // Claim takes a job that is this server's or has no live owner. Whatever an earlier claim had in flight has by then
 // either been committed, and is counted, or never will be.
@@ -72,7 +74,7 @@ func (s *Store) Claim(ctx context.Context, job JobID, generation Generation) (Gr
 	err := s.writeProgress(ctx, job, func(batch *pgx.Batch) {
 		batch.Queue(claimSQL, s.node, g.Claim.token, job, generation).QueryRow(func(row pgx.Row) error {
 			return row.Scan(&g.Start.BatchID, &g.Start.AcceptedAt, &g.Start.Tuples, &g.Start.Bytes,
-				&g.Deaths, &g.SuspectThrough, &g.Strikes, &g.StruckBatch)
+				&g.Deaths, &g.SuspectThrough, &g.Strikes, &g.StruckBatch, &g.Era)
 		})
 		batch.Queue(`
 			SELECT first_id, last_id, cause FROM tine.skips JOIN tine.progress USING (job_id)

@@ -221,3 +221,6 @@ func CheckPushable(source *plan.Source) error {
 	}
 	return nil
 }
+
+// IsOfEra reports whether the job was loaded in this era of the database. See store.Status.Era.
+func (j *Job) IsOfEra(era int64) bool { return j.era == era }

@@ -91,6 +91,10 @@ func (s *supervisor) claim() (*owner, error) {
 	var grant store.Grant
 	err := s.timeouts.call(s.job.Life(), 0, func(ctx context.Context) (err error) {
 		grant, err = s.store.Claim(ctx, s.job.ID, s.job.Generation)
+		if err == nil && !s.job.IsOfEra(grant.Era) {
+			// After a restore, this server may remember batches that the log no longer has. It is about to load the job anew.
+			return cmp.Or(s.store.Release(ctx, grant.Claim), store.ErrFenced)
+		}
 		return err
 	})
 	if err != nil {
