@@ -126,6 +126,7 @@ func TestASlowExportKeepsItsSnapshotAndHoldsUpNoOtherRead(t *testing.T) {
 		export = c.open(allNumbers, asCSV)
 	}
 	c.get(allNumbers, asCSV).hasHeader("Retry-After", "1").isProblem(429, "--max-exports")
+	c.get("/v1/topologies/numbers/sources/upto/tuples", asCSV).isProblem(429, "--max-exports")
 
 	c.post(upTo, fmt.Sprintf(`{"last": %d, "text": "new"}`, 2*rows)).is(200)
 	c.get(allNumbers+"?where=n=7").has("rows", `[{"n": 7, "text": "new"}]`)

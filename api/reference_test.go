@@ -44,7 +44,7 @@ func TestTheReferenceHasExactlyTheRoutes(t *testing.T) {
 	}
 	for _, o := range operations(t) {
 		documented = append(documented, o.method+" "+o.pattern)
-		isCommand := strings.Contains(o.pattern, "/job/") || strings.Contains(o.pattern, "/sinks/")
+		isCommand := strings.Contains(o.pattern, "/job/") || strings.Contains(o.pattern, "/sinks/") || strings.HasSuffix(o.pattern, "/retry")
 		if takesBody := (o.method == http.MethodPost || o.method == http.MethodPut) && !isCommand; takesBody != (o.RequestBody != nil) {
 			t.Errorf("%s: has a request body: %t", o.OperationID, !takesBody)
 		}

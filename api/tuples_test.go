@@ -57,12 +57,12 @@ func TestTuplesComeInPagesAndExports(t *testing.T) {
 	tuples("from_batch=1").isProblem(http.StatusGone, "from_batch=2")
 }
 
-func TestACSVHasTuplesOfEachVersionAndTellsOfSpark(t *testing.T) {
+func TestACSVHasTuplesOfEachVersionAndTellsOfGaps(t *testing.T) {
 	c := newLoggedClient(t, api.Config{})
 	c.send(http.MethodPut, "/v1/topologies/logged?discard=true", strings.Replace(logged, "batch_id: int", "batch_id: text", 1)).is(http.StatusOK)
 	c.post(loggedEvents+"?wait=true", `{"customer":"b","batch_id":"x,y"}`).is(http.StatusOK)
 	must(c.connect().Exec(t.Context(), `
-		INSERT INTO tine.loads (job_id, source, path, format, engine, every, status) VALUES (1, 'notes', '/', 'csv', 'spark', '0', 'done');
+		INSERT INTO tine.loads (job_id, source, path, format, engine, every, status) VALUES (1, 'notes', '/', 'csv', 'auto', '0', 'done');
 		INSERT INTO tine.computed_batches (load_id, attempt, batch_id, paths) VALUES (1, 1, 2, '{}')`))(t)
 	c.get(loggedEvents+"/tuples?customer=b", "Accept: text/csv").hasHeader(wire.GapsHeader, "").
 		equals(http.StatusOK, "_batch_id,customer,batch_id,fresh\n1,b,8,\n2,b,9,\n3,b,\"x,y\",\n")

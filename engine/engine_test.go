@@ -38,7 +38,8 @@ func TestOverflowingSumIsNullAndCostsNoTuple(t *testing.T) {
 			`{"s": [{"k": "a", "v": 1e308}, {"k": "b", "v": 1}]}`,
 			`{"s": [{"k": "a", "v": 1e308}, {"k": "b", "v": 1}, {"k": "c", "v": 1e308}, {"k": "c", "v": 1e308}]}`)
 		wantLines(t, "state", rows, `2 {"k":"a","all":["a","a"],"total":null}`, `2 {"k":"b","all":["b","b"],"total":2}`, `2 {"k":"c","all":["c","c"],"total":null}`)
-		const letter = `2 {"step":"streams.x.steps[2]","code":"aggregate","error":"sum: float out of range: overflow","tuple":"{\"k\":\"%s\"}"}`
+		const letter = `2 {"step":"streams.x.steps[2]","code":"aggregate","error":"sum: float out of range: overflow","tuple":"{\"k\":\"%s\"}",` +
+			`"syntax":"","counted in":"","version":0,"rebuild":0,"batch":0,"offset":0}`
 		wantLines(t, "dead letters", db.feeds[DeadLetterFeed], fmt.Sprintf(letter, "a"), fmt.Sprintf(letter, "c"))
 	}
 }

@@ -128,6 +128,6 @@ func TestUpdatesThatReplaceManyValuesNeverRunOutOfColumns(t *testing.T) {
 	n.send(pushOf(`{"key":"a","n":1}`, waiting))
 	want(t, n.numbers()(`SELECT total FROM mine`), 8)
 	want(t, n.rows(read.StateRequest{AsOf: new(store.BatchID(2))})[:20], `{"key":"a","total":2`)
-	n.wantCount(2, `pg_indexes WHERE tablename LIKE 'job%state\_0'`)
+	n.wantCount(4, `pg_indexes WHERE tablename LIKE 'job%state\_0'`) // The key's, the two for SQL lookups, and the topology's.
 	n.wantCount(1, `pg_class WHERE relname LIKE 'job%state\_0' AND 'fillfactor=50' = ANY(reloptions)`)
 }

@@ -106,7 +106,7 @@ func TestSetsAndSketchesAreNotKeptForAnotherType(t *testing.T) {
 	t.Parallel()
 	const values = `{kinds: count(distinct n), about: approx_count_distinct(n), top: "approx_top_k(n, 2)", all: count(n), half: "approx_percentile(n, 0.5)"}`
 	n := startWith(t, summing(values))
-	_, err := n.tryUpdate(totalsOf("{key: text, n: decimal}", "", values), catalog.UpdateRequest{})
+	_, err := n.tryUpdate(totalsOf("{key: text, n: float}", "", values), catalog.UpdateRequest{})
 	loss, refused := errors.AsType[*catalog.LossError](err)
 	want(t, refused, true)
 	var paths []string

@@ -98,7 +98,7 @@ func TestUpdateChangesTTLHistoryAndIndex(t *testing.T) {
 	n.push(`{"key":"a","n":10}`)
 	_, err := n.read(read.StateRequest{AsOf: new(store.BatchID(1))})
 	wantError(t, err, joberr.ErrGone, "no longer reaches back")
-	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0'`
+	const indexes = `pg_indexes WHERE tablename LIKE 'job%state\_0' AND indexname !~ '_(lookup|long_keys)$'`
 	n.wantCount(2, indexes)
 
 	n.update(summing("{count: count(*), total: sum(n)}, history: 1d, ttl: 1h"), catalog.UpdateRequest{})

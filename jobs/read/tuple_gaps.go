@@ -30,7 +30,7 @@ const (
 var gapMessages = map[GapCode]string{
 	GapSwept:    "the log no longer reaches back to its start: retention has removed %s",
 	GapSkipped:  "skipped batches count in no total, and any tuples that they had are among the dead letters: %s",
-	GapComputed: "a load that ran on Spark left its results in the log, and not its tuples: %s",
+	GapComputed: "a load that was computed outside tine left its results in the log, and not its tuples: %s",
 	GapChanged:  "tuples that an earlier version took may be missed, in %s",
 	GapDeleted:  "requests to delete the source's rows are not tuples, and are not listed: %s",
 	GapRetried:  "invalid or skipped tuples that were retried are listed only among the dead letters; they were retried in %s",

@@ -154,7 +154,7 @@ func (r *route) check(letter engine.DeadLetter) error {
 	case isRaw(letter):
 		return errors.New("the tuple was too large, so the letter has only its start; a rebuild runs it from its source")
 	case letter.Syntax == codec.Unrepeatable:
-		return errors.New("the letter is only an example of what failed on Spark; a rebuild runs the load again")
+		return errors.New("the letter is only an example of what failed in a load that was computed outside tine; a rebuild runs the load again")
 	case r.source != nil && r.source.Kafka != nil && r.source.State != nil && letter.Code != engine.CodeExpression:
 		return errors.New("the letter does not say whether its record put a row or deleted one")
 	case r.source == nil && letter.Version == 0 && !slices.Equal(keysOf(letter.Tuple), r.Letter.Names()):
