@@ -66,7 +66,8 @@ func (r *remains) addState(state *plan.State) {
 	switch {
 	case !r.stillIncludes(state):
 	case r.HasRowsIn(state):
-		r.add(kind, name, path, "%s has a total over all values of the field, which still includes the erased tuples", what)
+		r.add(kind, name, path, "%s still includes the erased tuples, in a total over all values or in rows keyed by something made from the value, "+
+			"such as another spelling; rebuild it to be rid of them", what)
 	default:
 		r.add(kind, name, path, "%s has no field %s to tell its rows by, so it still includes the erased tuples", what, r.Field)
 	}

@@ -122,14 +122,15 @@ func (r *Resolver) newRoute(ctx context.Context, key routeKey) (_ *route, err er
 	default:
 		made.Reentry, made.refusal = p.Reenter(old, key.step)
 	}
-	if made.refusal == nil {
-		r.prepare(made, key.step)
-	}
-	return made, nil //nolint:nilerr // A refusal is an answer about one letter, and no failure.
+	r.prepare(made, key.step)
+	return made, nil
 }
 
-// prepare completes a route that has its Reentry.
+// prepare completes a route that has its Reentry. A refused one needs nothing.
 func (r *Resolver) prepare(made *route, step string) {
+	if made.refusal != nil {
+		return
+	}
 	name, isOfSource := strings.CutPrefix(step, sourcePrefix)
 	if isOfSource {
 		made.source = r.job.Plan.Source(name)

@@ -76,7 +76,9 @@ func (f *certificateFiles) read() (changed bool, err error) {
 	if bytes.Equal(texts, f.texts) {
 		return false, nil
 	}
-	pair, err := tls.X509KeyPair(cert, key)
+	// Editors on Windows may start a file with a byte order mark, which would hide its first block.
+	mark := []byte("\uFEFF")
+	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, mark), bytes.TrimPrefix(key, mark))
 	if err != nil {
 		return false, fmt.Errorf("--tls-cert %s and --tls-key %s must be a certificate and its unencrypted key, in PEM: %w", f.certPath, f.keyPath, err)
 	}

@@ -51,6 +51,22 @@ func TestUnusableCertificateFilesAreExplained(t *testing.T) {
 	}
 }
 
+func TestCertificateFilesMayBeSavedOnWindows(t *testing.T) {
+	cert, key := writeCertificate(t, 1)
+	for _, path := range []string{cert, key} {
+		text, err := os.ReadFile(path)
+		if err == nil {
+			err = os.WriteFile(path, []byte("\uFEFF"+strings.ReplaceAll(string(text), "\n", "\r\n")), 0o600)
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := newTLSConfig(cert, key, slog.Default()); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestARenewedCertificateIsServedOnceBothFilesAreThere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		cert, key := writeCertificate(t, 1)
