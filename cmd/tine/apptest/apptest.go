@@ -2,7 +2,9 @@
 package apptest
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -25,15 +27,24 @@ type Binary struct {
 // and can name tags or another package.
 func Build(t *testing.T, arguments ...string) Binary {
 	t.Helper()
-	path := filepath.Join(t.TempDir(), "tine")
+	binary, err := BuildIn(t.Context(), t.TempDir(), arguments...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binary
+}
+
+// BuildIn is Build for a binary that several tests share. It goes into this folder, which the caller removes.
+func BuildIn(ctx context.Context, folder string, arguments ...string) (Binary, error) {
+	path := filepath.Join(folder, "tine")
 	args := []string{"build", "-buildvcs=false", "-o", path}
 	if build, ok := debug.ReadBuildInfo(); ok && slices.Contains(build.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
 		args = append(args, "-race")
 	}
-	if output, err := exec.CommandContext(t.Context(), "go", append(args, arguments...)...).CombinedOutput(); err != nil {
-		t.Fatalf("go build: %v\n%s", err, output)
+	if output, err := exec.CommandContext(ctx, "go", append(args, arguments...)...).CombinedOutput(); err != nil {
+		return Binary{}, fmt.Errorf("go build: %w\n%s", err, output)
 	}
-	return Binary{Path: path}
+	return Binary{Path: path}, nil
 }
 
 // Command prepares a run of the binary.

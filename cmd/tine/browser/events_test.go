@@ -8,7 +8,6 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tine-stream/tine/cmd/tine/apptest"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -18,7 +17,7 @@ func TestAnEventSourceOutlastsAnOutageOfPostgres(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s := apptest.Build(t, "..").Serve(t, "--database-url="+database)
+	s := tine.Serve(t, "--database-url="+database)
 	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies",
 		"name: echo\nsources: {s: {fields: {id: int}}}\nstreams: {x: {from: s, steps: [{output: out}]}}")
 	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/echo/sources/s?wait=true", `{"id": 1}`)

@@ -46,7 +46,6 @@ const (
 )
 
 func TestAMeter(t *testing.T) {
-	tine := apptest.Build(t, "..")
 	for name, test := range map[string]func(*testing.T, apptest.Binary){
 		"events":  aRowLeadsToItsEvents,
 		"rollup":  aStateIsRolledUpAndReadAsItWas,

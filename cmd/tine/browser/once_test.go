@@ -13,7 +13,6 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/jackc/pgx/v5"
 
-	"github.com/tine-stream/tine/cmd/tine/apptest"
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
@@ -86,7 +85,7 @@ func TestADoubleClickWritesOnce(t *testing.T) {
 
 func TestDeleteOffersCascadeOnceItHasNamedTheDependents(t *testing.T) {
 	database := pgtest.Database(t)
-	s := apptest.Build(t, "..").Serve(t, "--database-url="+database)
+	s := tine.Serve(t, "--database-url="+database)
 	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
 	conn, err := pgx.Connect(t.Context(), database)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,11 +19,24 @@ import (
 	"github.com/tine-stream/tine/store/pgtest"
 )
 
-func TestMain(m *testing.M) { pgtest.Main(m) }
+// tine is built once for all tests, since linking it takes longer than most of them do.
+var tine apptest.Binary
+
+func TestMain(m *testing.M) {
+	folder, err := os.MkdirTemp("", "tine-browser-")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(folder)
+	if tine, err = apptest.BuildIn(context.Background(), folder, ".."); err != nil {
+		log.Panic(err)
+	}
+	pgtest.Main(m)
+}
 
 func serve(t *testing.T, flags ...string) *apptest.Server {
 	t.Helper()
-	return apptest.Build(t, "..").Serve(t, append(flags, "--database-url="+pgtest.Database(t))...)
+	return tine.Serve(t, append(flags, "--database-url="+pgtest.Database(t))...)
 }
 
 // A page is a browser with one tab. A script's exception, or a breach of the content security policy, fails its test.

@@ -29,7 +29,7 @@ func TestTheTutorialsChartIsLiveAndShowsOneTenant(t *testing.T) {
 		}
 		return part
 	}
-	r := apptest.Build(t, "..").NewReader(t, "../../..")
+	r := tine.NewReader(t, "../../..")
 	r.Follow(upTo("Show it a live chart"))
 	r.PointAtServer("examples/chart/index.html")
 
