@@ -39,15 +39,15 @@ type Header struct {
 
 // FindHeader returns the header, which has an End of 0 if the text is blank. With no fields to go by, it is taken to be
 // the first row. Any error is an *InvalidError.
-func (c Cutter) FindHeader(fields []Field, format Format) (Header, error) {
-	r := reader{Decoder: NewDecoder("", fields), fields: fields, bodyState: bodyState{body: c.Text, options: Options{Format: format}}}
+func (c Cutter) FindHeader(d *Decoder, format Format) (Header, error) {
+	r := reader{Decoder: d, fields: d.fields, bodyState: bodyState{body: c.Text, options: Options{Format: format}}}
 	if !c.Final {
 		r.body = c.wholeLines()
 	}
 	switch h := r.findHeader(); {
 	case h == nil:
 		return Header{}, nil
-	case len(fields) > 0 && !h.isComplete():
+	case len(d.fields) > 0 && !h.isComplete():
 		return Header{}, r.refusal(r.noHeader(h))
 	default:
 		return Header{h.start, h.end, h.separator}, nil

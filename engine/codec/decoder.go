@@ -28,6 +28,10 @@ type Options struct {
 	MaxDecodedBytes int
 	// LineOffset and TupleOffset are added to an Invalid's Line and Item, for a body that is part of a larger file.
 	LineOffset, TupleOffset int
+	// IsPiece says that the body is a piece of a file, so that Decoded.Carry is wanted. Carry is that of the piece before,
+	// and More says that more of the file may follow.
+	IsPiece, More bool
+	Carry         Carry
 	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
 	Reserve func(bytes int) error
 
@@ -49,6 +53,10 @@ type Decoded struct {
 	Rejected []Invalid
 	// Ignored has the first few keys or headers that no field took.
 	Ignored []string
+	// Notes tell of what was left out because it is no tuple, such as a row of totals.
+	Notes []string
+	// Carry is for the next piece of the file, if Options.IsPiece was set.
+	Carry Carry
 
 	decoders []*Decoder
 	// only backs Tables when there is one source, to save an allocation.
@@ -68,8 +76,9 @@ func (d *Decoded) Release() {
 
 // Decoder reads the pushes to one source. It is safe for concurrent use, and grows faster with use, so keep it.
 type Decoder struct {
-	source string
-	fields []Field
+	source   string
+	fields   []Field
+	settings Settings
 	// headers matches CSV headers to fields, and root leads from a JSON tuple to them.
 	headers names
 	root    *pathNode
@@ -81,12 +90,15 @@ type Decoder struct {
 	forRequests *Decoder
 }
 
-// NewDecoder returns a decoder for a source with these fields.
-func NewDecoder(source string, fields []Field) *Decoder {
+// NewDecoder returns a decoder for tuples with these fields, and no settings.
+func NewDecoder(source string, fields []Field) *Decoder { return Settings{}.NewDecoder(source, fields) }
+
+// NewDecoder returns a decoder for a source with these settings and fields.
+func (s Settings) NewDecoder(source string, fields []Field) *Decoder {
 	schema := Schema(fields)
 	tables := &sync.Pool{New: func() any { return column.NewTable(schema) }}
 	build := func(fields []Field) *Decoder {
-		d := &Decoder{source: source, fields: fields, headers: newNames(schema.Names()), root: newPathTree(fields), tables: tables}
+		d := &Decoder{source: source, fields: fields, settings: s, headers: newNames(schema.Names()), root: newPathTree(fields), tables: tables}
 		d.alone = []*Decoder{d}
 		d.readers.New = func() any { return &reader{Decoder: d, fields: fields, values: make([][]byte, len(fields))} }
 		return d

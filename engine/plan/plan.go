@@ -61,9 +61,10 @@ func (p *Plan) Output(name string) *Output { return p.outputs[name] }
 type Source struct {
 	Name string
 	// Index is the position in Plan.Sources.
-	Index  int
-	Fields []codec.Field
-	Node   *Node
+	Index    int
+	Fields   []codec.Field
+	Settings codec.Settings
+	Node     *Node
 	// State has the rows of a source with a key, and is nil for any other.
 	State *State
 	// These are the document's. At most one is set.
@@ -75,6 +76,11 @@ type Source struct {
 
 	// reachesOnlyByJoin says that the source's tuples reach a state or an output only by way of a join.
 	reachesOnlyByJoin bool
+}
+
+// NewDecoder returns a decoder of the source's input. The fields are its own, or a copy that the caller has altered.
+func (s *Source) NewDecoder(fields []codec.Field) *codec.Decoder {
+	return s.Settings.NewDecoder(s.Name, fields)
 }
 
 // Query is a read-only flow that runs on one tuple of arguments.

@@ -30,7 +30,7 @@ type stream struct {
 func (b *builder) orderStreams() {
 	o := b.newStreamOrder("")
 	for i, doc := range b.doc.Sources {
-		source := &Source{Name: doc.Name.Text, Index: i, Fields: doc.Value.Fields}
+		source := &Source{Name: doc.Name.Text, Index: i, Fields: doc.Value.Fields, Settings: doc.Value.Settings}
 		source.Postgres, source.Kafka, source.Verify = doc.Value.Postgres, doc.Value.Kafka, doc.Value.Verify
 		b.plan.Sources, b.plan.sources[source.Name] = append(b.plan.Sources, source), source
 		o.addStart(&stream{name: doc.Name, source: source})

@@ -50,7 +50,8 @@ func (t *Topology) form() Form {
 
 // Source is where tuples come in.
 type Source struct {
-	Fields []codec.Field
+	Fields   []codec.Field
+	Settings codec.Settings
 	// At most one of these is set.
 	Postgres *Postgres
 	Kafka    *Kafka

@@ -96,7 +96,7 @@ func newJob(config *Config, status store.Status, v StoredVersion, replaces *Job)
 		return j
 	}
 	for _, source := range v.Plan.Sources {
-		j.Decoders = append(j.Decoders, codec.NewDecoder(source.Name, source.Fields))
+		j.Decoders = append(j.Decoders, source.NewDecoder(source.Fields))
 	}
 	return j
 }

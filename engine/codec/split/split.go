@@ -25,8 +25,8 @@ var ErrIdle = errors.New("the input is idle")
 // Options says how to read a stream.
 type Options struct {
 	Format codec.Format
-	// Fields are the source's. They tell a CSV's header from the rows above it; without them it is the first row.
-	Fields []codec.Field
+	// Decoder is the one that will read the pieces. Its fields tell a CSV's header from the rows above it.
+	Decoder *codec.Decoder
 	// From is the End of an earlier piece, if the reader starts there and not at the start of the stream.
 	From Place
 }
@@ -160,7 +160,7 @@ func (s *Splitter) measureRows(cutter codec.Cutter, next *Place) (int, error) {
 	if next.Offset > 0 {
 		return cutter.CutRows(0, next.Separator), nil
 	}
-	header, err := cutter.FindHeader(s.options.Fields, s.options.Format)
+	header, err := cutter.FindHeader(s.options.Decoder, s.options.Format)
 	switch {
 	case header.End > 0:
 		next.Prefix, next.Separator = string(cutter.Text[header.Start:header.End]), header.Separator

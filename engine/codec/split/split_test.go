@@ -95,7 +95,7 @@ func cutAll(text io.Reader, options split.Options, size int) (pieces []split.Pie
 
 func (s shape) cut(t *testing.T, text io.Reader, from split.Place, size int) []split.Piece {
 	t.Helper()
-	pieces, err := cutAll(text, split.Options{Format: s.format, Fields: s.fields, From: from}, size)
+	pieces, err := cutAll(text, split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields), From: from}, size)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -140,7 +140,7 @@ func TestCutsCanBeResumedAndRepeated(t *testing.T) {
 		if rest := s.cut(t, strings.NewReader(text[from.Offset:]), from, size); len(rest)+len(pieces) > 1 && !reflect.DeepEqual(rest, pieces[1:]) {
 			t.Fatalf("%q from %+v:\n got %+v\nwant %+v", text, from, rest, pieces[1:])
 		}
-		again := split.New(strings.NewReader(text), split.Options{Format: s.format, Fields: s.fields})
+		again := split.New(strings.NewReader(text), split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields)})
 		for _, want := range pieces {
 			got, err := again.Peek(len(want.Text))
 			if err != nil || !reflect.DeepEqual(got, want) {
@@ -181,7 +181,7 @@ func TestAnIdleReaderGivesItsWholeTuples(t *testing.T) {
 		"lines":        {"a\r\nb", "a"},
 	} {
 		s := shapes[name]
-		piece, err := split.New(&dripping{[]string{test.text}}, split.Options{Format: s.format, Fields: s.fields}).Peek(1000)
+		piece, err := split.New(&dripping{[]string{test.text}}, split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields)}).Peek(1000)
 		if got := string(piece.AppendBody(nil)); err != nil || got != test.want || !piece.Early {
 			t.Errorf("%s: got %q, %v, want %q early", name, got, err, test.want)
 		}
@@ -200,7 +200,7 @@ func TestWhatCannotBeCutIsRefusedAtItsLine(t *testing.T) {
 		{codec.CSV, "title\nk,m\na,1\n", `line 2, field "n": no row is a header`},
 		{codec.Lines, "a\n\n" + strings.Repeat("b", 17<<20), "line 3: no tuple ends within the next 16 MiB"},
 	} {
-		_, err := cutAll(strings.NewReader(test.text), split.Options{Format: test.format, Fields: pair}, 1)
+		_, err := cutAll(strings.NewReader(test.text), split.Options{Format: test.format, Decoder: codec.NewDecoder("s", pair)}, 1)
 		if _, invalid := errors.AsType[*codec.InvalidError](err); !invalid || !strings.HasPrefix(err.Error(), test.want) {
 			t.Errorf("%.40q: got %v, want %s", test.text, err, test.want)
 		}

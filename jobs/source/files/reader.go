@@ -60,7 +60,7 @@ func Open(places load.Places, file load.File, format load.Format, from *load.Res
 	}
 	r := &Reader{file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options, size: segmentBytes}
 	r.options.Reserve, r.isPartitioned = r.checkSize, len(partition) > 0
-	splitting := split.Options{Format: options.Format, Fields: fields}
+	splitting := split.Options{Format: options.Format, Decoder: r.decoder}
 	if from != nil {
 		r.bytes, r.sum = file.BytesBefore(from), from.Sum
 		splitting.From = split.Place{Offset: from.Offset, Lines: from.Lines, Items: from.Items, Prefix: string(from.Prefix), Separator: from.Separator}

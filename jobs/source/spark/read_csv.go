@@ -77,7 +77,7 @@ func titles(line string, fields []codec.Field) ([]string, error) {
 	if err := checkEncoding([]byte(line)); err != nil {
 		return nil, err
 	}
-	header, err := codec.Cutter{Text: []byte(line), Final: true}.FindHeader(fields, codec.CSV)
+	header, err := codec.Cutter{Text: []byte(line), Final: true}.FindHeader(codec.NewDecoder("", fields), codec.CSV)
 	if err == nil {
 		_, err = codec.NewDecoder("", fields).Decode([]byte(line), codec.Options{Format: codec.CSV})
 	}

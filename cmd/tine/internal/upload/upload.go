@@ -14,6 +14,7 @@ import (
 
 	"github.com/tine-stream/tine/api/client"
 	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/codec/split"
 )
 
@@ -31,6 +32,7 @@ type Upload struct {
 	Path    string
 	Charset string
 	split.Options
+	Fields []codec.Field
 	PieceBytes int
 
 	// Again pushes all of the input, whatever was pushed of it before.
@@ -89,6 +91,7 @@ func (u *Upload) Run(ctx context.Context, input io.Reader) (_ Result, err error)
 	if err != nil {
 		return r.result, err
 	}
+	u.Decoder = codec.NewDecoder("", u.Fields)
 	r.splitter = split.New(input, u.Options)
 	err = r.begin()
 	if err == nil {
