@@ -32,7 +32,7 @@ type Upload struct {
 	Path    string
 	Charset string
 	split.Options
-	Fields []codec.Field
+	Fields     []codec.Field
 	PieceBytes int
 
 	// Again pushes all of the input, whatever was pushed of it before.
