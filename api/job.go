@@ -117,7 +117,7 @@ func (s *server) listCommits(w http.ResponseWriter, r *http.Request) error {
 
 func wireJob(job catalog.Status) wire.Job {
 	answer := wire.Job{
-		Status: job.Status, AcceptedBatchID: int64(job.AcceptedBatchID), CommittedBatchID: int64(job.CommittedBatchID),
+		ID: int64(job.ID), Status: job.Status, AcceptedBatchID: int64(job.AcceptedBatchID), CommittedBatchID: int64(job.CommittedBatchID),
 		AcceptedTuples: job.Tuples, CommittedTuples: job.Tuples - job.Lag, Lag: job.Lag,
 		Node: nullIfEmpty(job.Node), Error: nullIfEmpty(job.Error), DeadLetters: map[string]int64{}, Duplicates: job.Duplicates,
 	}

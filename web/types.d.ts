@@ -6,7 +6,23 @@ interface Tuple extends Map<string, Json> {}
 
 type Fault = { message: string; path?: string; line?: number; column?: number };
 
+/** What useLive gives. */
+type Reading<T> = {
+  data?: T;
+  /** When the data was read, in seconds since the epoch. */
+  readAt?: number;
+  /** Why the last attempt failed. Any data is then from an earlier one. */
+  error?: Error;
+  /** Whether an attempt has ended since the inputs changed, or `refresh` was called. */
+  fresh: boolean;
+  isSlow: boolean;
+  /** Reads again at once. The data stays meanwhile. */
+  refresh: () => void;
+};
+
 type Job = {
+  /** A job that is deleted and created again has another. */
+  id: number;
   status: "running" | "paused" | "rebuilding" | "stalled" | "failed";
   accepted_batch_id: number;
   committed_batch_id: number;

@@ -60,6 +60,8 @@ type Topologies struct {
 
 // Job says how far a topology has come.
 type Job struct {
+	// It stays through updates. A topology that is deleted and created again has another.
+	ID               int64  `json:"id"`
 	Status           string `json:"status" enums:"running,paused,rebuilding,stalled,failed"`
 	AcceptedBatchID  int64  `json:"accepted_batch_id"`
 	CommittedBatchID int64  `json:"committed_batch_id"`

@@ -21,6 +21,7 @@ const (
 
 // Status says how far a job has come.
 type Status struct {
+	ID store.JobID
 	// Status is the first that applies of StatusRebuilding, StatusFailed, StatusPaused and StatusStalled.
 	Status                            string
 	AcceptedBatchID, CommittedBatchID store.BatchID
@@ -52,7 +53,7 @@ func tagOf(status store.Status) string { return fmt.Sprintf("%d-%d", status.ID, 
 
 func (c *Catalog) describe(stored store.Job) *Topology {
 	status := Status{
-		Status: StatusRunning, AcceptedBatchID: stored.Accepted, CommittedBatchID: stored.Committed, Tuples: stored.Tuples, Lag: stored.Lag,
+		ID: stored.ID, Status: StatusRunning, AcceptedBatchID: stored.Accepted, CommittedBatchID: stored.Committed, Tuples: stored.Tuples, Lag: stored.Lag,
 		Node: stored.OwnerName, Error: stored.Error, DeadLetters: stored.DeadLetters, Duplicates: stored.Duplicates,
 	}
 	if stored.Rebuild != (store.Rebuild{}) {

@@ -100,7 +100,7 @@ operations:
       "200":
         application/json: |
           {
-            "status": "running", "accepted_batch_id": 1, "committed_batch_id": 1,
+            "id": 1, "status": "running", "accepted_batch_id": 1, "committed_batch_id": 1,
             "accepted_tuples": 2, "committed_tuples": 2, "lag": 0,
             "dead_letters": {}, "duplicates": 0, "connectors": [], "node": "node-1", "error": null
           }

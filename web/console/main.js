@@ -1,5 +1,5 @@
 import { render } from "preact";
-import { useEffect, useErrorBoundary, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
 import { listJobs } from "./core/api.js";
 import { record } from "./core/history.js";
 import { useLive } from "./core/hooks.js";
@@ -9,6 +9,7 @@ import { hasStatus, token } from "./core/request.js";
 import { href, useRoute } from "./core/route.js";
 import { feedExample } from "./example/example.js";
 import { Empty, Failure, Loading } from "./ui/parts.js";
+import { Shown } from "./ui/reading.js";
 import { JobView } from "./views/job.js";
 import { JobList } from "./views/jobs.js";
 import { NewJob } from "./views/new.js";
@@ -28,9 +29,8 @@ async function watchJobs(signal) {
 function Console() {
   const { parts, params } = useRoute();
   const page = parts.slice(0, 2).join("/");
-  const [changes, setChanges] = useState(0);
-  const refresh = () => setChanges((n) => n + 1);
-  const { data: jobs, error, fresh } = useLive(watchJobs, [page, changes], Date.now);
+  const reading = useLive(watchJobs, [], Date.now);
+  const { error, fresh, refresh } = reading;
   const main = useRef(/** @type {HTMLElement | null} */ (null));
 
   useEffect(() => {
@@ -39,27 +39,33 @@ function Console() {
   useLayoutEffect(() => {
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
+    // The page may be that of a job which has just been created.
+    refresh();
   }, [page]);
+
+  /** @param {Listed[]} jobs */
+  function show(jobs) {
+    const listed = jobs.find(({ name }) => name === parts[1]);
+    // Nothing that a job's page holds may pass to a later job of the same name.
+    return html`<${Page} key="${page} ${listed?.job.id}" ...${{ parts, params, jobs, listed, fresh, refresh }} />`;
+  }
 
   return html`
     <${TopBar} here=${titles.get(parts[0]) ?? parts[1]} onSignOut=${refresh} />
     <main class="stack" ref=${main} tabindex="-1">
       ${hasStatus(error, 401, 403)
         ? html`<${TokenForm} refusal=${error} onToken=${refresh} />`
-        : html`
-          <${Failure} error=${error}><b>${jobs ? "What is shown may be out of date. " : ""}Trying again…</b><//>
-          ${jobs ? html`<${Page} key=${page} ...${{ parts, params, jobs, fresh, refresh }} />` : !error && html`<${Loading} />`}`}
+        : html`<${Shown} reading=${reading} show=${show} />`}
     </main>`;
 }
 
-/** @param {{parts: string[], params: URLSearchParams, jobs: Listed[], fresh: boolean, refresh: () => void}} props */
-function Page({ parts: [section, name, tab, item], params, jobs, fresh, refresh }) {
+/** @param {{parts: string[], params: URLSearchParams, jobs: Listed[], listed?: Listed, fresh: boolean, refresh: () => void}} props */
+function Page({ parts: [section, name, tab, item], params, jobs, listed, fresh, refresh }) {
   const [crash] = useErrorBoundary((error) => reportError(error));
   if (crash) return html`<${Failure} error=${crash}><b>The console could not show this page.</b><//>`;
   if (section === "new") return html`<${NewJob} params=${params} />`;
-  if (section === "tokens") return html`<${Tokens} jobs=${jobs} />`;
+  if (section === "tokens") return html`<${Tokens} jobs=${jobs} params=${params} />`;
   if (!name) return html`<${JobList} jobs=${jobs} />`;
-  const listed = jobs.find((one) => one.name === name);
   if (listed) return html`<${JobView} ...${{ listed, tab, item, params, refresh }} />`;
   return fresh ? html`<${Empty} title="There is no job named ${name}"><a href=${href()}>See all jobs</a><//>` : html`<${Loading} />`;
 }

@@ -1,7 +1,7 @@
 // The routes of the HTTP API. An answer is read as plain JSON, and the tuples in it once more, exactly.
 
 import { at, parse, stringify } from "./json.js";
-import { request, unanswered } from "./request.js";
+import { request } from "./request.js";
 
 /** @import { Options, Query } from "./request.js" */
 
@@ -11,12 +11,15 @@ export const pathOf = (...parts) => ["topologies", ...parts].map(encodeURICompon
 /** @param {string} path @param {Options} options */
 async function call(path, options) {
   const response = await request(path, options);
-  const text = await response.text().catch(unanswered);
+  const text = await response.text();
   return { plain: JSON.parse(text), exact: () => parse(text), etag: response.headers.get("ETag") ?? "" };
 }
 
-/** @param {AbortSignal} [signal] @returns {Promise<Listed[]>} */
-export const listJobs = async (signal) => (await call(pathOf(), { signal })).plain.topologies;
+/**
+ * Every page depends on this read, which is cheap, so it is given up early.
+ * @param {AbortSignal} [signal] @returns {Promise<Listed[]>}
+ */
+export const listJobs = async (signal) => (await call(pathOf(), { signal, patience: 5 })).plain.topologies;
 
 /** @param {string} name @param {AbortSignal} [signal] @returns {Promise<Topology>} */
 export async function getTopology(name, signal) {

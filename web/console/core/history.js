@@ -1,6 +1,6 @@
 // The server has running totals. Their course over time is what this page has seen of them.
 
-/** @typedef {{time: number, accepted: number, committed: number, lag: number}} Sample */
+/** @typedef {{id: number, time: number, accepted: number, committed: number, lag: number}} Sample */
 
 const keptSeconds = 600;
 /** A rate is taken over this long, since a busy job commits in bursts. */
@@ -14,9 +14,9 @@ export function record(jobs) {
   const time = Date.now() / 1000;
   samples = new Map(
     jobs.map(({ name, job }) => {
-      // A total that has fallen belongs to a new job of the same name.
-      const earlier = (samples.get(name) ?? []).filter((sample) => sample.time > time - keptSeconds && sample.accepted <= job.accepted_tuples);
-      return [name, [...earlier, { time, accepted: job.accepted_tuples, committed: job.committed_tuples, lag: job.lag }]];
+      // A total falls if the database is restored.
+      const earlier = (samples.get(name) ?? []).filter((sample) => sample.id === job.id && sample.time > time - keptSeconds && sample.accepted <= job.accepted_tuples);
+      return [name, [...earlier, { id: job.id, time, accepted: job.accepted_tuples, committed: job.committed_tuples, lag: job.lag }]];
     }),
   );
 }

@@ -1,7 +1,7 @@
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { isTransient } from "./request.js";
+import { hasStatus, isTransient } from "./request.js";
 
-const interval = 1000;
+const [interval, slowAfter] = [1000, 4000];
 
 /** @param {number} milliseconds @returns {Promise<void>} */
 export const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
@@ -17,28 +17,59 @@ export async function rest(milliseconds) {
 
 /**
  * Loads when the inputs change, again when the stamp has changed, and again after a passing failure.
- * The last data stays meanwhile, and `fresh` says whether the latest inputs have had an answer.
+ * The data and the error are always those of the present inputs, so nothing is shown under another request's label.
+ * @template T
+ * @param {(signal: AbortSignal) => Promise<T>} load
+ * @param {unknown[]} inputs What is being read. To read the same again, use the stamp or `refresh`.
+ * @param {() => unknown} [stamp]
+ * @returns {Reading<T>}
+ */
+export function useLive(load, inputs, stamp) {
+  const { dataInputs, errorInputs, ...reading } = useLatest(load, inputs, stamp);
+  return { ...reading, data: areSame(dataInputs, inputs) ? reading.data : undefined, error: areSame(errorInputs, inputs) ? reading.error : undefined };
+}
+
+/** @param {unknown[] | undefined} a @param {unknown[]} b */
+const areSame = (a, b) => a?.every((input, i) => input === b[i]) ?? false;
+
+/**
+ * Is like useLive, but the last data and error stay while other inputs are loaded. That suits a check of what is being typed.
  * @template T
  * @param {(signal: AbortSignal) => Promise<T>} load
  * @param {unknown[]} inputs
  * @param {() => unknown} [stamp]
- * @returns {{data?: T, error?: Error, fresh: boolean}}
+ * @returns {Reading<T> & {dataInputs?: unknown[], errorInputs?: unknown[]}}
  */
-export function useLive(load, inputs, stamp = () => null) {
-  const [result, setResult] = useState(/** @type {{data?: T, error?: Error, inputs?: unknown[]}} */ ({}));
+export function useLatest(load, inputs, stamp = () => null) {
+  const [success, setSuccess] = useState(/** @type {{data?: T, readAt?: number, dataInputs?: unknown[]}} */ ({}));
+  const [attempt, setAttempt] = useState(/** @type {{error?: Error, answers?: unknown[], isSlow?: boolean}} */ ({}));
+  const [refreshes, setRefreshes] = useState(0);
+  const asked = [...inputs, refreshes];
   const latest = useRef({ load, stamp });
   latest.current = { load, stamp };
 
+  /** @param {AbortSignal} signal @returns {Promise<Error | undefined>} */
+  async function loadOnce(signal) {
+    const timer = setTimeout(() => signal.aborted || setAttempt((now) => ({ ...now, isSlow: true })), slowAfter);
+    const error = await latest.current.load(signal).then(
+      (data) => void (signal.aborted || setSuccess({ data, readAt: Date.now() / 1000, dataInputs: inputs })),
+      (failure) => failure,
+    );
+    clearTimeout(timer);
+    if (!signal.aborted) setAttempt({ error, answers: asked });
+    return error;
+  }
+
   /** @param {AbortSignal} signal */
   async function follow(signal) {
-    while (!signal.aborted) {
+    for (let tookBefore = 0; !signal.aborted; ) {
       const [seen, started] = [latest.current.stamp(), performance.now()];
-      const outcome = await latest.current.load(signal).then((data) => ({ data, error: undefined }), (error) => ({ error }));
-      if (signal.aborted) return;
-      setResult(({ data }) => ({ data, ...outcome, inputs }));
-      // A read that is costly to the server is made less often.
-      await rest(Math.max(interval, 3 * (performance.now() - started)));
-      while (!signal.aborted && !isTransient(outcome.error) && latest.current.stamp() === seen) await rest(interval / 4);
+      const error = await loadOnce(signal);
+      const took = hasStatus(error, 0) ? 0 : performance.now() - started;
+      // A read that is costly to the server is made less often. One slow answer does not show that it is.
+      await rest(Math.max(interval, 3 * Math.min(took, tookBefore)));
+      tookBefore = took;
+      while (!signal.aborted && !isTransient(error) && latest.current.stamp() === seen) await rest(interval / 4);
     }
   }
 
@@ -46,8 +77,9 @@ export function useLive(load, inputs, stamp = () => null) {
     const controller = new AbortController();
     follow(controller.signal);
     return () => controller.abort();
-  }, inputs);
-  return { data: result.data, error: result.error, fresh: result.inputs?.every((input, i) => input === inputs[i]) ?? false };
+  }, asked);
+  const { error, answers, isSlow = false } = attempt;
+  return { ...success, error, errorInputs: answers?.slice(0, -1), isSlow, fresh: areSame(answers, asked), refresh: () => setRefreshes((n) => n + 1) };
 }
 
 /**

@@ -1,3 +1,5 @@
+import { watchSilence } from "./silence.js";
+
 /** A refusal by the server, or no answer at all, which has the status 0. */
 export class Problem extends Error {
   /** @param {number} status @param {string} detail @param {Fault[]} [faults] @param {number} [retryAfter] in seconds */
@@ -31,7 +33,13 @@ export const token = {
 };
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query Null and undefined are left out. */
-/** @typedef {{method?: string, query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal}} Options */
+/**
+ * @typedef {{method?: string, query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal, patience?: number}} Options
+ *   `patience` is for how many seconds a server that is alive may send nothing. By default only a GET has such a limit.
+ */
+
+/** Twice what a server allows a read by default. */
+const readPatience = 60;
 
 /** @param {string} path under /v1 @param {Query} query */
 export function urlOf(path, query = {}) {
@@ -43,25 +51,40 @@ export function urlOf(path, query = {}) {
 }
 
 /**
- * Returns a successful response, or throws a Problem.
+ * Returns a successful response, whose whole body has arrived, or throws a Problem.
  * @param {string} path under /v1
  * @param {Options} options
  */
 export async function request(path, { query, ...options } = {}) {
   const headers = new Headers({ "Content-Type": "application/json", ...options.headers });
   if (token.get()) headers.set("Authorization", `Bearer ${token.get()}`);
-  // After a redirect a browser may send a GET in place of a write, which would then seem to have succeeded.
-  const redirect = options.method ? "manual" : "follow";
-  const response = await fetch(urlOf(path, query), { ...options, headers, redirect, cache: "no-store" }).catch(unanswered);
+  const response = await exchange(urlOf(path, query), { ...options, headers });
   if (response.ok) return response;
-  if (response.type === "opaqueredirect") throw new Problem(302, "The request was redirected, so nothing was done. Load the console again.");
   // A proxy's error is not JSON.
   const problem = await response.json().catch(() => ({}));
   const retryAfter = Number(response.headers.get("Retry-After")) || undefined;
   throw new Problem(response.status, problem.detail ?? `The server answered ${response.status}.`, problem.errors, retryAfter);
 }
 
-/** @param {Error} error @returns {never} */
-export function unanswered(error) {
-  throw error.name === "AbortError" ? error : new Problem(0, "The server cannot be reached.");
+/**
+ * Sends a request and takes in its answer, unless the server falls silent.
+ * @param {string} url @param {RequestInit & {patience?: number}} options
+ */
+async function exchange(url, { patience, ...options }) {
+  const silence = watchSilence(patience ?? (options.method ? Infinity : readPatience));
+  const signal = AbortSignal.any([silence.signal, ...(options.signal ? [options.signal] : [])]);
+  // After a redirect a browser may send a GET in place of a write, which would then seem to have succeeded.
+  const redirect = options.method ? "manual" : "follow";
+  try {
+    const response = await fetch(url, { ...options, signal, redirect, cache: "no-store" });
+    if (response.type === "opaqueredirect") throw new Problem(302, "The request was redirected, so nothing was done. Load the console again.");
+    const body = await new Response(response.body?.pipeThrough(silence.listener)).blob();
+    return new Response(body.size ? body : null, response);
+  } catch (error) {
+    if (error instanceof Problem || options.signal?.aborted) throw error;
+    if (!silence.signal.aborted) throw new Problem(0, "The server cannot be reached.");
+    throw new Problem(0, `The server does not answer: the request timed out.${options.method ? " If it was a change, it may still take effect." : ""}`);
+  } finally {
+    silence.end();
+  }
 }

@@ -13,17 +13,22 @@ function current() {
   return { parts: path.split("/").slice(1).filter(Boolean), params: new URLSearchParams(query.join("?")) };
 }
 
+/** The parameters that say which page of a list is shown: the number of its first row, and the server's cursor for it. */
+export const pageParams = { from: "page-from", cursor: "page-cursor" };
+
 /**
- * Changes the URL's parameters, and removes the empty ones.
+ * Changes the URL's parameters and removes the empty ones, as a step that Back undoes.
+ * A list returns to its first page, since its rows are now others, unless `keepsPage` says that they are not.
  * @param {Record<string, string>} changes
  */
-export function setParams(changes) {
+export function setParams(changes, { keepsPage = false } = {}) {
   const { parts, params } = current();
+  if (!keepsPage) Object.values(pageParams).forEach((name) => params.delete(name));
   for (const [name, value] of Object.entries(changes)) {
     if (value) params.set(name, value);
     else params.delete(name);
   }
-  location.replace(href(...parts) + (params.size ? `?${params}` : ""));
+  location.hash = href(...parts) + (params.size ? `?${params}` : "");
 }
 
 /** The view that the URL names. */

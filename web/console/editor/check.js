@@ -1,5 +1,5 @@
 import { dryRun, putTopology } from "../core/api.js";
-import { sleep, useLive } from "../core/hooks.js";
+import { sleep, useLatest } from "../core/hooks.js";
 import { faultsOf, hasStatus } from "../core/request.js";
 
 const typingPause = 250;
@@ -26,7 +26,7 @@ export function useCheck(name, text, etag) {
     const run = await dryRun(update.definition, new Map(), signal).catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
     return { update, plan: run?.plan };
   }
-  const { data, error, fresh } = useLive(check, [name, text, etag]);
+  const { data, error, fresh } = useLatest(check, [name, text, etag]);
   const isFaulty = hasStatus(error, 400, 413, 422);
   /** @type {import("./code.js").Mark[]} */
   const marks = error

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { dryRun } from "../core/api.js";
 import { plural } from "../core/format.js";
-import { sleep, useLive } from "../core/hooks.js";
+import { sleep, useLatest } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at, stringify } from "../core/json.js";
 import { faultsOf } from "../core/request.js";
@@ -40,7 +40,7 @@ export function Trial({ definition, sample, typed, onTyped }) {
     const push = new Map(sources.filter((name) => textOf(name).trim()).map((name) => [name, tuplesOf(textOf(name), fieldsOf(name))]));
     return push.size ? dryRun(definition, push, signal) : undefined;
   }
-  const { data: result, error } = useLive(run, [definition, sample, typed]);
+  const { data: result, error } = useLatest(run, [definition, sample, typed]);
 
   return html`
     <div class="padded stack">

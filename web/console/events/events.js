@@ -1,13 +1,14 @@
 import { pathOf, readTuples } from "../core/api.js";
-import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at, Digits } from "../core/json.js";
 import { href } from "../core/route.js";
 import { chosenOf } from "../ui/chosen.js";
-import { useExports } from "../ui/exports.js";
+import { Exports } from "../ui/exports.js";
 import { Filter, whereInput } from "../ui/filter.js";
-import { Card, Empty, Failure, Loading, Notice } from "../ui/parts.js";
-import { Table, usePages } from "../ui/table.js";
+import { usePages } from "../ui/pages.js";
+import { Card, Empty, Notice } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
+import { Table } from "../ui/table.js";
 
 const limit = 50;
 
@@ -27,28 +28,28 @@ function Source({ name, version, job, definition, shape, params }) {
   const path = pathOf(name, "sources", shape.name, "tuples");
   const inputs = [{ ...whereInput(shape.fields), size: /** @type {const} */ ("whole") }, ...ranges];
   const query = Object.fromEntries(inputs.map(({ param }) => [param, params.get(param)]));
-  const scope = JSON.stringify([query, version]);
-  const { cursor, pager } = usePages(scope);
-  const read = (/** @type {AbortSignal} */ signal) => readTuples(path, { query: { ...query, limit, cursor }, signal });
   // A search of the log can be long, so it is not repeated for batches past its range.
-  const { data: page, error, fresh } = useLive(read, [scope, cursor], () => Math.min(job.committed_batch_id, Number(query.to_batch ?? Infinity)));
-  const download = useExports(path, query, shape.name);
+  const reading = usePages(
+    { params, limit, read: (page, signal) => readTuples(path, { query: { ...query, ...page }, signal }), rowsOf: ({ items }) => items },
+    [JSON.stringify(query), version],
+    () => Math.min(job.committed_batch_id, Number(query.to_batch ?? Infinity)),
+  );
   const retain = at(definition, "retain") ?? "7d";
+  /** @param {TuplePage} page */
+  const show = ({ items }) =>
+    items.length || !reading.isFirst
+      ? html`<${Items} shape=${shape} items=${items} />`
+      : html`<${Empty} title=${Object.values(query).some(Boolean) ? "No event matches" : "No events yet"} />`;
 
   return html`
     <${Filter} inputs=${inputs} params=${params} resets=${{ where: "behind" }} />
     <${Behind} name=${name} params=${params} />
-    <${Failure} error=${error ?? download.error} />
-    ${page?.gaps?.map(({ message }) => html`<${Notice} tone="warning"><b>This list may not be complete.</b><p>${message}</p><//>`)}
-    ${!page && !error && html`<${Loading} />`}
-    ${page && html`
-      <div class=${error || !fresh ? "stale" : ""}>
-        <${Card} title="Events" tools=${download.buttons} note="Oldest first. The log keeps them ${retain === "forever" ? "forever" : `for ${retain}`}.">
-          ${page.items.length || cursor
-            ? [html`<${Items} shape=${shape} items=${page.items} />`, pager(page.items.length, page.cursor)]
-            : html`<${Empty} title=${Object.values(query).some(Boolean) ? "No event matches" : "No events yet"} />`}
-        <//>
-      </div>`}`;
+    ${reading.data?.gaps?.map(({ message }) => html`<${Notice} tone="warning"><b>This list may not be complete.</b><p>${message}</p><//>`)}
+    <${Card} title="Events" tools=${html`<${Exports} path=${path} options=${{ query }} name=${shape.name} />`}
+      note="Oldest first. The log keeps them ${retain === "forever" ? "forever" : `for ${retain}`}.">
+      <${Shown} reading=${reading} show=${show} />
+      ${reading.pager}
+    <//>`;
 }
 
 /** @param {{shape: Shape, items: TupleItem[]}} props */

@@ -5,7 +5,8 @@ import { erase, listErasures } from "../core/api.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Confirm } from "../ui/confirm.js";
-import { Card, Empty, Failure, Form, Loading, Notice, Select, Status, TextField, Time, withText } from "../ui/parts.js";
+import { Card, Empty, Failure, Form, Notice, Select, Status, TextField, Time, withText } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
 
 /** @param {TabProps} props */
 export function Erasures({ name, schema }) {
@@ -14,7 +15,7 @@ export function Erasures({ name, schema }) {
   const [trial, setTrial] = useState(/** @type {{subject: Subject, found: Erasure} | null} */ (null));
   const [answer, setAnswer] = useState(/** @type {Erasure | null} */ (null));
   const { busy, error, run } = useAction();
-  const { data: erasures, error: listError } = useLive((signal) => listErasures(name, signal), [name, answer], Date.now);
+  const listing = useLive((signal) => listErasures(name, signal), [name], Date.now);
 
   async function tryOut() {
     setAnswer(null);
@@ -24,8 +25,9 @@ export function Erasures({ name, schema }) {
     setAnswer(await erase(name, subject, { wait: true, timeout: "5s" }));
     setSubject({ ...subject, value: "" });
     setTrial(null);
+    listing.refresh();
   }
-  const latest = answer?.status === "done" ? answer : (erasures?.find(({ batch_id }) => batch_id === answer?.batch_id) ?? answer);
+  const latest = answer?.status === "done" ? answer : (listing.data?.find(({ batch_id }) => batch_id === answer?.batch_id) ?? answer);
   return html`
     <div class="aside">
       <${Form} class="card padded stack choices" onSubmit=${() => run(tryOut)}>
@@ -46,8 +48,7 @@ export function Erasures({ name, schema }) {
             <div class="padded"><${Findings} erasure=${trial.found} /></div>
           <//>`}
         ${latest && html`<${Outcome} status=${latest.status} />`}
-        <${Failure} error=${listError} />
-        ${erasures ? html`<${List} erasures=${erasures} />` : !listError && html`<${Loading} />`}
+        <${Shown} reading=${listing} show=${(/** @type {Erasure[]} */ erasures) => html`<${List} erasures=${erasures} />`} />
       </div>
     </div>`;
 }

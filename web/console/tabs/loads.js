@@ -5,11 +5,12 @@ import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href } from "../core/route.js";
 import { takesPushes } from "../ui/connectors.js";
-import { Card, Empty, Failure, Form, Loading, Notice, Select, Status, Time } from "../ui/parts.js";
+import { Card, Empty, Failure, Form, Notice, Select, Status, Time } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
 
 /** @param {TabProps} props */
 export function Loads({ name, version, schema }) {
-  const [changes, setChanges] = useState(0);
+  const listing = useLive((signal) => listLoads(name, signal), [name], Date.now);
   const sources = schema.sources.filter(takesPushes).map((shape) => shape.name);
   const [source, setSource] = useState(sources[0]);
   const [engine, setEngine] = useState("local");
@@ -17,7 +18,7 @@ export function Loads({ name, version, schema }) {
   const { busy, error, run } = useAction();
   const path = useRef(/** @type {HTMLInputElement | null} */ (null));
   /** @param {Promise<unknown>} change */
-  const refreshAfter = (change) => change.then(() => setChanges((n) => n + 1));
+  const refreshAfter = (change) => change.then(listing.refresh);
   /** @param {FormData} values */
   const start = (values) => run(async () => {
     await refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format }));
@@ -44,7 +45,7 @@ export function Loads({ name, version, schema }) {
       <//>
       <div class="stack">
         ${engine === "spark" && html`<${OnSpark} ...${{ name, version, source, format }} />`}
-        <${List} name=${name} changes=${changes} onCancel=${(/** @type {number} */ id) => run(() => refreshAfter(cancelLoad(name, id)))} />
+        <${List} name=${name} listing=${listing} onCancel=${(/** @type {number} */ id) => run(() => refreshAfter(cancelLoad(name, id)))} />
       </div>
     </div>`;
 }
@@ -53,9 +54,12 @@ const formats = [["", "From the file names"], ["ndjson", "NDJSON"], ["csv", "CSV
 
 /** @param {{name: string, version: number, source: string, format: string}} props */
 function OnSpark({ name, version, source, format }) {
-  const { data, error } = useLive((signal) => getSparkPlans(name, format, signal), [name, version, format]);
-  const plan = data?.find((one) => one.source === source);
-  if (!plan) return html`<${Failure} error=${error} />`;
+  const reading = useLive((signal) => getSparkPlans(name, format, signal), [name, version, format]);
+  return html`<${Shown} reading=${reading} show=${(/** @type {SparkPlan[]} */ plans) => plans.filter((one) => one.source === source).map(sparkPlan)} />`;
+}
+
+/** @param {SparkPlan} plan */
+function sparkPlan(plan) {
   if (plan.refusal) return html`<${Notice} tone="warning"><b>Spark cannot run <code>${plan.refusal.path}</code>.</b><p>${plan.refusal.message}</p><//>`;
   return html`
     <${Card} title="What Spark runs" note=${plural(plan.steps.length, "step")}>
@@ -64,16 +68,14 @@ function OnSpark({ name, version, source, format }) {
     <//>`;
 }
 
-/** @param {{name: string, changes: number, onCancel: (id: number) => void}} props */
-function List({ name, changes, onCancel }) {
-  const { data: loads, error } = useLive((signal) => listLoads(name, signal), [name, changes], Date.now);
-  if (!loads) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
-  return html`
-    <${Card} title="Loads" note="Newest first">
-      ${loads.length
-        ? html`<ol class="entries loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
-        : html`<${Empty} title="No loads yet"><p>The server reads files under its <code>--load-from</code>, and a source takes each of them once.</p><//>`}
-    <//>`;
+/** @param {{name: string, listing: Reading<Load[]>, onCancel: (id: number) => void}} props */
+function List({ name, listing, onCancel }) {
+  /** @param {Load[]} loads */
+  const show = (loads) =>
+    loads.length
+      ? html`<ol class="entries loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
+      : html`<${Empty} title="No loads yet"><p>The server reads files under its <code>--load-from</code>, and a source takes each of them once.</p><//>`;
+  return html`<${Card} title="Loads" note="Newest first"><${Shown} reading=${listing} show=${show} /><//>`;
 }
 
 /** @param {{name: string, load: Load, onCancel: (id: number) => void}} props */

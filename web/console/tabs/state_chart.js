@@ -5,7 +5,8 @@ import { html } from "../core/html.js";
 import { textOf } from "../core/json.js";
 import { setParams } from "../core/route.js";
 import { Chart } from "../ui/chart.js";
-import { Card, Empty, Loading, Select } from "../ui/parts.js";
+import { Card, Empty, Select } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
 import { Value } from "../ui/table.js";
 
 /** @import { Query } from "../core/request.js" */
@@ -29,10 +30,10 @@ function groupingsOf({ key, values, rolls_up }) {
 
 /**
  * Charts a value over a time, or as bars for the keys where it is largest.
- * @param {{path: string, shape: StateShape, chosen: Query, params: URLSearchParams, version: number, batch: number}} props
+ * @param {{path: string, shape: StateShape, chosen: Query, params: URLSearchParams, version: number, stamp: () => unknown}} props
  *   `chosen` is the query that gave the rows of this shape.
  */
-export function StateChart({ path, shape, chosen, params, version, batch }) {
+export function StateChart({ path, shape, chosen, params, version, stamp }) {
   const values = shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
   const groupings = groupingsOf(shape);
   if (!values.length || !groupings[0].fields.length) return null;
@@ -49,20 +50,24 @@ export function StateChart({ path, shape, chosen, params, version, batch }) {
   const choice = (label, param, names, current) =>
     names.length > 1 && html`
       <${Select} label=${label} value=${current} options=${names.map((name) => [name, name])}
-        onChange=${(/** @type {string} */ name) => setParams({ [param]: name })} />`;
+        onChange=${(/** @type {string} */ name) => setParams({ [param]: name }, { keepsPage: true })} />`;
   const tools = [choice("Value", "value", values, value), choice("By", "by", groupings.map(({ label }) => label), by.label)];
   return html`
     <${Card} title="${value} by ${by.label}" tools=${tools}>
-      <${Drawing} key=${JSON.stringify([query, value, version])} ...${{ path, query, batch, keys, value }} as=${by.isTime ? Series : Bars} />
+      <${Drawing} key=${JSON.stringify([query, value, version])} ...${{ path, query, stamp, keys, value }} as=${by.isTime ? Series : Bars} />
     <//>`;
 }
 
 /** @typedef {{rows: Tuple[], keys: string[], value: string}} Drawn */
 
-/** @param {{path: string, query: Query, batch: number, keys: string[], value: string, as: (props: Drawn) => Children}} props */
-function Drawing({ path, query, batch, keys, value, as }) {
-  const { data: page, error } = useLive((signal) => readRows(path, { query, signal }), [], () => batch);
-  if (!page) return error ? html`<${Empty} title="No chart"><p>${error.message}</p><//>` : html`<${Loading} />`;
+/** @param {{path: string, query: Query, stamp: () => unknown, keys: string[], value: string, as: (props: Drawn) => Children}} props */
+function Drawing({ path, query, stamp, keys, value, as }) {
+  const reading = useLive((signal) => readRows(path, { query, signal }), [], stamp);
+  return html`<${Shown} reading=${reading} show=${(/** @type {RowPage} */ page) => draw(page, query, keys, value, as)} />`;
+}
+
+/** @param {RowPage} page @param {Query} query @param {string[]} keys @param {string} value @param {(props: Drawn) => Children} as */
+function draw(page, query, keys, value, as) {
   const rows = page.rows.filter((row) => row.get(value) !== null);
   const isUnmerged = query.rollup && page.rows.length > 0;
   if (!rows.length) return html`<${Empty} title="Nothing to chart">${isUnmerged && html`<p>${value} does not roll up. Chart it by the whole key.</p>`}<//>`;

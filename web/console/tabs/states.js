@@ -1,7 +1,6 @@
 import { useMemo } from "preact/hooks";
 import { pathOf, readRows } from "../core/api.js";
 import { count, isNumeric, isSortable } from "../core/format.js";
-import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href, setParams } from "../core/route.js";
 import { isOrdered, sqlName } from "../core/sql.js";
@@ -12,11 +11,13 @@ import { originOf } from "../events/origin.js";
 import { useRowChanges } from "../rows/dialogs.js";
 import { chosenOf } from "../ui/chosen.js";
 import { Copying, takesPushes } from "../ui/connectors.js";
-import { useExports } from "../ui/exports.js";
+import { Exports } from "../ui/exports.js";
 import { Failing } from "../ui/failing.js";
 import { Filter, whereInput } from "../ui/filter.js";
-import { Card, Empty, Failure, Loading } from "../ui/parts.js";
-import { Table, usePages } from "../ui/table.js";
+import { usePages } from "../ui/pages.js";
+import { Card, Empty } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
+import { Table } from "../ui/table.js";
 import { StateChart } from "./state_chart.js";
 import { RebuildState } from "./state_rebuild.js";
 import { StateSQL } from "./state_sql.js";
@@ -42,51 +43,64 @@ function State(props) {
   const [where, rollup, as_of] = ["where", "rollup", "as_of"].map((param) => params.get(param));
   const order = params.get("order") ?? (rollup || isOrdered(sql) ? undefined : defaultOrder(shape));
   const query = { where, rollup, as_of, order_by: order?.replace(/^\+/, "") };
-  const scope = JSON.stringify([query, version]);
-  const { cursor, pager } = usePages(scope);
-  // A page stays on show while the next is read, so it remembers the request that it answers.
-  const read = async (/** @type {AbortSignal} */ signal) => ({ ...(await readRows(path, { query: { ...query, limit, cursor }, signal })), query });
-  const { data: page, error } = useLive(read, [scope, cursor], () => job.committed_batch_id);
-  const download = useExports(path, query, shape.name);
+  const reading = usePages(
+    { params, limit, read: (page, signal) => readRows(path, { query: { ...query, ...page }, signal }), rowsOf: ({ rows }) => rows },
+    [JSON.stringify(query), version],
+    () => job.committed_batch_id,
+  );
+  const page = reading.data;
   const changes = useRowChanges(props);
 
-  const shown = page?.query.rollup ? rolledUp(shape, page.rows) : shape;
-  const fields = shown.columns ?? [...shown.key, ...shown.values];
-  const origin = useMemo(() => page && originOf(props, shown, page.query), [definition, page]);
-  const change = page?.query.as_of || page?.query.rollup ? undefined : changes.actions;
+  const shown = useShape(shape, rollup, page);
+  const fields = shown ? (shown.columns ?? [...shown.key, ...shown.values]) : [];
+  const origin = useMemo(() => page && shown && originOf(props, shown, query), [definition, page]);
+  const change = as_of || rollup ? undefined : changes.actions;
   /** @param {Tuple} row */
   const actions = (row) => [origin && page && eventsLink(name, shape.name, origin, row, page.batch_id), change?.(row)];
+  const table = html`
+    <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page?.rows ?? []} actions=${(origin || change) && actions}
+      order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
+    ${page?.rows.length === 0 && html`<${Empty} title=${reading.isFirst ? "No row matches" : "No more rows"} />`}`;
+  const unsort = params.has("order") && html`<button onClick=${() => setParams({ order: "" })}>Use the usual order</button>`;
 
   const ownSource = schema.sources.find((source) => source.name === shape.name);
   const invitesPush = !page?.copying && (ownSource ? [ownSource] : schema.sources).some(takesPushes);
-  const isEmpty = page && !page.rows.length && !where && !rollup && !as_of && !cursor && !error;
+  const isEmpty = page && !page.rows.length && !where && !rollup && !as_of && reading.isFirst;
   const keepsHistory = hasHistory(definition, shape.name);
   const rebuild = html`<${RebuildState} name=${name} state=${shape.name} disabled=${job.rebuild?.error === null} />`;
+  const empty = html`<${Empty} title="${shape.name} has no rows yet">${invitesPush && html`<a href=${href("jobs", name, "push")}>Push some tuples</a>`}<//>`;
   return html`
     ${sql && html`<details class="card"><summary>The view's SQL</summary><pre class="command">${sql.trim()}</pre></details>`}
     ${!isEmpty && html`<${Filter} inputs=${filterInputs(shape, keepsHistory)} params=${params} resets=${{ rollup: "order" }} />`}
-    <${Failure} error=${error ?? download.error} />
     <${Copying} copying=${page?.copying} />
     <${Failing} name=${name} plan=${plan} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
     ${changes.notice}
-    ${!page && !error && html`<${Loading} />`}
     ${isEmpty && html`
       <div class="card">
-        <${Empty} title="${shape.name} has no rows yet">${invitesPush && html`<a href=${href("jobs", name, "push")}>Push some tuples</a>`}<//>
+        <${Shown} reading=${reading} show=${() => empty} />
         ${job.committed_tuples > 0 && html`<footer><span class="muted grow">A new state has none of the earlier tuples until it is rebuilt.</span>${rebuild}</footer>`}
       </div>`}
-    ${page && !isEmpty && html`
-      <div class="state ${fields.length <= (change ? 2 : 4) ? "slim" : ""} ${error ? "stale" : ""}">
-        <${StateChart} path=${path} shape=${shown} chosen=${page.query} params=${params} version=${version} batch=${page.batch_id} />
-        <${Card} title="Rows" note="as of batch ${count(page.batch_id)}" tools=${[download.buttons, rebuild]}>
-          <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page.rows} actions=${(origin || change) && actions}
-            order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
-          ${!page.rows.length && html`<${Empty} title="No row matches" />`}
-          ${pager(page.rows.length, page.cursor)}
+    ${!isEmpty && html`
+      <div class="state ${fields.length <= (change ? 2 : 4) ? "slim" : ""}">
+        ${shown && html`<${StateChart} path=${path} shape=${shown} chosen=${query} params=${params} version=${version} stamp=${() => job.committed_batch_id} />`}
+        <${Card} title="Rows" note=${page && `as of batch ${count(page.batch_id)}`}
+          tools=${[html`<${Exports} path=${path} options=${{ query }} name=${shape.name} />`, rebuild]}>
+          <${Shown} reading=${reading} show=${() => table} meanwhile=${table} ways=${unsort} />
+          ${reading.pager}
         <//>
       </div>
-      <${StateSQL} name=${name} shape=${shape} row=${page.query.rollup ? undefined : page.rows[0]} batch=${keepsHistory ? page.batch_id : undefined} />`}
+      <${StateSQL} name=${name} shape=${shape} row=${rollup ? undefined : page?.rows[0]} batch=${keepsHistory ? page?.batch_id : undefined} />`}
     ${changes.dialog}`;
+}
+
+/**
+ * The shape of the rows that are shown. That of a roll-up is known once one of its pages has been read.
+ * @param {StateShape} shape @param {string | null} rollup @param {RowPage} [page]
+ */
+function useShape(shape, rollup, page) {
+  const known = useMemo(() => /** @type {{shape?: StateShape}} */ ({}), [shape, rollup]);
+  if (rollup && page) known.shape = rolledUp(shape, page.rows);
+  return rollup ? known.shape : shape;
 }
 
 /**

@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { getTopology } from "../core/api.js";
-import { useKept, useLive } from "../core/hooks.js";
+import { useKept, useLatest } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { Editor } from "../editor/editor.js";
 import { Failure, Loading } from "../ui/parts.js";
@@ -12,7 +12,7 @@ import { Failure, Loading } from "../ui/parts.js";
 export function TopologyTab({ name, version, job, params }) {
   const [draft, setDraft] = /** @type {typeof useKept<{text: string, etag: string}>} */ (useKept)(`draft of ${name}`);
   const [loads, setLoads] = useState(0);
-  const { data: stored, error } = useLive((signal) => getTopology(name, signal), [version, job.status, loads]);
+  const { data: stored, error } = useLatest((signal) => getTopology(name, signal), [version, job.status, loads]);
   const isStored = draft?.text === stored?.document;
   useEffect(() => {
     if (isStored) setDraft(null);

@@ -4,8 +4,9 @@ import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { setParams } from "../core/route.js";
 import { tailOf } from "../core/tail.js";
-import { Card, Checkbox, Failure, Loading, Select } from "./parts.js";
-import { usePages } from "./table.js";
+import { usePages } from "./pages.js";
+import { Card, Checkbox, Select } from "./parts.js";
+import { Shown } from "./reading.js";
 
 /**
  * @typedef {object} FeedProps
@@ -49,22 +50,22 @@ function Newest({ path, filter, batch, live, empty, show }) {
     known.current = await tailOf((query) => readFeed(path, { query: { ...filter, ...query }, signal }), batch, known.current);
     return known.current;
   }
-  const { data: tail, error } = useLive(follow, [], () => followed.current);
-  return html`
-    <${Pending} error=${error} loaded=${tail} />
-    ${tail && (tail.items.length ? show(tail.items.toReversed()) : empty)}
-    ${tail?.crowded && html`<footer class="muted">Batch ${tail.crowded} has more than these. Oldest first shows them all.</footer>`}`;
+  /** @param {import("../core/tail.js").Tail} tail */
+  const showTail = (tail) => html`
+    ${tail.items.length ? show(tail.items.toReversed()) : empty}
+    ${tail.crowded && html`<footer class="muted">Batch ${tail.crowded} has more than these. Oldest first shows them all.</footer>`}`;
+  return html`<${Shown} reading=${useLive(follow, [], () => followed.current)} show=${showTail} />`;
 }
 
 /** @param {FeedProps} props */
-function Pages({ path, filter, batch, empty, show }) {
-  const { cursor, pager } = usePages(path);
-  const { data: page, error } = useLive((signal) => readFeed(path, { query: { ...filter, cursor, limit }, signal }), [cursor], () => batch);
-  const next = page?.items.length === limit ? page.cursor : null;
+function Pages({ path, filter, batch, params, empty, show }) {
+  /** @param {{limit: number, cursor?: string}} page @param {AbortSignal} signal */
+  async function read(page, signal) {
+    const { items, cursor } = await readFeed(path, { query: { ...filter, ...page }, signal });
+    return { items, cursor: items.length === page.limit ? cursor : null };
+  }
+  const reading = usePages({ params, limit, read, rowsOf: ({ items }) => items }, [], () => batch);
   return html`
-    <${Pending} error=${error} loaded=${page} />
-    ${page && (page.items.length || cursor ? [show(page.items), pager(page.items.length, next)] : empty)}`;
+    <${Shown} reading=${reading} show=${(/** @type {FeedPage} */ { items }) => (items.length || !reading.isFirst ? show(items) : empty)} />
+    ${reading.pager}`;
 }
-
-/** @param {{error?: Error, loaded: unknown}} props */
-const Pending = ({ error, loaded }) => (error ? html`<div class="padded"><${Failure} error=${error} /></div>` : !loaded && html`<${Loading} />`);

@@ -1,13 +1,20 @@
 // The small pieces that views are made of.
 
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
 import { utc } from "../core/format.js";
 import { html } from "../core/html.js";
 import { faultsOf } from "../core/request.js";
 
-/** @param {{status: Job["status"] | Load["status"] | Connector["status"] | Erasure["status"]}} props */
-export const Status = ({ status }) => html`<span class="status ${status}">${status}</span>`;
+/** Whether what is being shown comes from a read that could not be renewed. */
+export const IsStale = createContext(false);
 
-export const Loading = () => html`<p class="loading" role="status">Loading…</p>`;
+/** @param {{status: Job["status"] | Load["status"] | Connector["status"] | Erasure["status"]}} props */
+export const Status = ({ status }) =>
+  useContext(IsStale) ? html`<span class="status unknown" title="Last seen: ${status}">unknown</span>` : html`<span class="status ${status}">${status}</span>`;
+
+/** @param {{isSlow?: boolean}} props */
+export const Loading = ({ isSlow }) => html`<p class="loading" role="status">Loading…${isSlow && " The server is slow to answer."}</p>`;
 
 /** @param {{title: string, children?: Children}} props */
 export const Empty = ({ title, children }) => html`<div class="empty"><h3>${title}</h3>${children}</div>`;

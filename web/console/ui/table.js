@@ -1,5 +1,4 @@
-import { useState } from "preact/hooks";
-import { count, isSortable } from "../core/format.js";
+import { isNumeric, isSortable } from "../core/format.js";
 import { html } from "../core/html.js";
 import { Digits, textOf } from "../core/json.js";
 
@@ -31,7 +30,7 @@ function Change({ value }) {
 export function Table({ label, rows, fields, order, onOrder, actions }) {
   const columns = (fields ?? [...(rows[0]?.keys() ?? [])].map((name) => ({ name, type: "" }))).map((field) => ({
     ...field,
-    align: rows.some((row) => row.get(field.name) instanceof Digits) ? "number" : "",
+    align: isNumeric(field) || rows.some((row) => row.get(field.name) instanceof Digits) ? "number" : "",
   }));
 
   /** @param {Field & {align: string}} column */
@@ -58,23 +57,4 @@ export function Table({ label, rows, fields, order, onOrder, actions }) {
         </tbody>
       </table>
     </div>`;
-}
-
-/**
- * Keeps the pages that lead to the one shown, and goes back to the first when the scope changes. Each has its cursor
- * and the number of rows before it, since a page of large rows is shorter than its limit.
- * @param {string} scope
- */
-export function usePages(scope) {
-  const [path, setPath] = useState({ scope, pages: /** @type {{cursor: string, before: number}[]} */ ([]) });
-  const pages = path.scope === scope ? path.pages : [];
-  const { cursor, before } = pages.at(-1) ?? { cursor: undefined, before: 0 };
-  /** @param {number} shown @param {string | null} next */
-  const pager = (shown, next) => html`
-    <footer>
-      <span class="muted grow">${shown > 0 && `Rows ${count(before + 1)} to ${count(before + shown)}`}</span>
-      <button data-repeats disabled=${!pages.length} onClick=${() => setPath({ scope, pages: pages.slice(0, -1) })}>Previous</button>
-      <button data-repeats disabled=${!next} onClick=${() => next && next !== cursor && setPath({ scope, pages: [...pages, { cursor: next, before: before + shown }] })}>Next</button>
-    </footer>`;
-  return { cursor, pager };
 }

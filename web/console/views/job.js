@@ -1,7 +1,7 @@
 import { useRef, useState } from "preact/hooks";
 import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
 import { count, deadLettersOf, plural, size } from "../core/format.js";
-import { useAction, useLive } from "../core/hooks.js";
+import { useAction, useLatest } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
 import { hasStatus } from "../core/request.js";
@@ -10,7 +10,8 @@ import { ExampleSwitch } from "../example/example.js";
 import { tabs } from "../tabs/tabs.js";
 import { Confirm } from "../ui/confirm.js";
 import { ConnectorTrouble } from "../ui/connectors.js";
-import { Checkbox, Empty, Failure, Loading, Notice, Status } from "../ui/parts.js";
+import { Checkbox, Empty, Failure, Notice, Status } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
 
 /** @param {Listed} listed @param {AbortSignal} signal */
 async function describe({ name, version }, signal) {
@@ -21,7 +22,9 @@ async function describe({ name, version }, signal) {
 /** @param {{listed: Listed, tab?: string, item?: string, params: URLSearchParams, refresh: () => void}} props */
 export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
   const { name, version, job } = listed;
-  const { data: described, error } = useLive((signal) => describe(listed, signal), [name, version]);
+  // A tab stays open while a new version is described.
+  const description = useLatest((signal) => describe(listed, signal), [name, version]);
+  const described = description.data;
   const action = useAction();
   const view = tabs.find(({ path }) => path === tab)?.view;
   /** @param {"pause" | "resume"} verb @param {string} label */
@@ -46,11 +49,11 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
         ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
       </nav>
     </header>
-    <${Failure} error=${action.error ?? error} />
+    <${Failure} error=${action.error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
     <${ConnectorTrouble} name=${name} job=${job} refresh=${refresh} />
     ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
-    ${view && described ? html`<${view} ...${{ ...listed, ...described, item, params }} />` : view && !error && html`<${Loading} />`}`;
+    ${view && html`<${Shown} reading=${description} show=${() => html`<${view} ...${{ ...listed, ...described, item, params }} />`} />`}`;
 }
 
 /**

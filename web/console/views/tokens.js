@@ -1,49 +1,43 @@
 import { useState } from "preact/hooks";
 import { listTokens, revokeToken } from "../core/api.js";
-import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { stringify } from "../core/json.js";
 import { Confirm } from "../ui/confirm.js";
-import { Card, Empty, Failure, Loading, Notice, Time } from "../ui/parts.js";
-import { usePages } from "../ui/table.js";
+import { usePages } from "../ui/pages.js";
+import { Card, Empty, Notice, Time } from "../ui/parts.js";
+import { Shown } from "../ui/reading.js";
 import { lists, NewToken } from "./new_token.js";
 
 const limit = 50;
 
-/** @param {{jobs: Listed[]}} props */
-export function Tokens({ jobs }) {
+/** @param {{jobs: Listed[], params: URLSearchParams}} props */
+export function Tokens({ jobs, params }) {
   const [made, setMade] = useState(/** @type {{id: string, token: string} | null} */ (null));
-  const [revocations, setRevocations] = useState(0);
-  const { cursor, pager } = usePages("tokens");
-  const { data: page, error } = useLive((signal) => listTokens({ limit, cursor }, signal), [cursor, made, revocations], Date.now);
+  const reading = usePages({ params, limit, read: listTokens, rowsOf: ({ tokens }) => tokens }, [], Date.now);
   /** @param {string} id */
   async function revoke(id) {
     await revokeToken(id);
     if (id === made?.id) setMade(null);
-    setRevocations((n) => n + 1);
+    reading.refresh();
   }
+  /** @param {{tokens: Token[]}} page */
+  const show = ({ tokens }) =>
+    tokens.length || !reading.isFirst
+      ? html`<ol class="entries">${tokens.map((one) => html`<${Entry} key=${one.id} token=${one} onRevoke=${() => revoke(one.id)} />`)}</ol>`
+      : html`<${Empty} title="No tokens yet"><p>They work on a server that has <code>--token</code>, which is not listed here.</p><//>`;
   return html`
     <h1>Tokens</h1>
-    <${Failure} error=${error} />
-    ${!page && !error && html`<${Loading} />`}
-    ${page && html`
-      <div class="aside">
-        <${NewToken} jobs=${jobs} onMade=${setMade} />
-        <div class="stack">
-          ${made && html`
-            <${Notice} tone="good" actions=${html`<button onClick=${() => setMade(null)}>Hide</button>`}>
-              <b>Copy the token now. It is not shown again.</b>
-              <p><code class="secret">${made.token}</code></p>
-            <//>`}
-          <${Card} title="In force" note="Oldest first">
-            ${page.tokens.length || cursor
-              ? html`
-                <ol class="entries">${page.tokens.map((one) => html`<${Entry} key=${one.id} token=${one} onRevoke=${() => revoke(one.id)} />`)}</ol>
-                ${pager(page.tokens.length, page.cursor)}`
-              : html`<${Empty} title="No tokens yet"><p>They work on a server that has <code>--token</code>, which is not listed here.</p><//>`}
-          <//>
-        </div>
-      </div>`}`;
+    <div class="aside">
+      <${NewToken} jobs=${jobs} onMade=${setMade} />
+      <div class="stack">
+        ${made && html`
+          <${Notice} tone="good" actions=${html`<button onClick=${() => setMade(null)}>Hide</button>`}>
+            <b>Copy the token now. It is not shown again.</b>
+            <p><code class="secret">${made.token}</code></p>
+          <//>`}
+        <${Card} title="In force" note="Oldest first"><${Shown} reading=${reading} show=${show} />${reading.pager}<//>
+      </div>
+    </div>`;
 }
 
 /** @param {{token: Token, onRevoke: () => Promise<void>}} props */
