@@ -7,13 +7,18 @@ import (
 	"fmt"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"github.com/tine-stream/tine/api/wire"
 	"github.com/tine-stream/tine/engine/topology"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
-const defaultLoadLimit = 100
+const (
+	defaultLoadLimit = 100
+	// activeMark starts the cursor of a page of loads that ends among the active ones.
+	activeMark = "a"
+)
 
 var loadBody = bodyKind{what: "a load's description", limit: 16 << 10}
 
@@ -58,7 +63,7 @@ func (s *server) startLoad(w http.ResponseWriter, r *http.Request) (err error) {
 //	@ID			listLoads
 //	@x-scope	"admin"
 //	@Tags		loads
-//	@Summary	List a topology's loads, newest first
+//	@Summary	List a topology's loads: the active ones and then the others, each newest first
 //	@Param		topology	path		string	true	"The topology's name"
 //	@Param		limit		query		int		false	"The most loads in the answer"	minimum(1)	default(100)
 //	@Param		cursor		query		string	false	"That of the page before"
@@ -68,22 +73,30 @@ func (s *server) startLoad(w http.ResponseWriter, r *http.Request) (err error) {
 func (s *server) listLoads(w http.ResponseWriter, r *http.Request) error {
 	p := parametersOf(r)
 	limit := p.limit(defaultLoadLimit)
-	before, err := strconv.ParseUint(cmp.Or(p.text("cursor"), "0"), 10, 63)
+	digits, isActive := strings.CutPrefix(cmp.Or(p.text("cursor"), "0"), activeMark)
+	id, err := strconv.ParseUint(digits, 10, 63)
 	if err != nil {
 		p.fail("cursor is not one that this route has given")
 	}
 	if err := p.finish(); err != nil {
 		return err
 	}
-	loads, err := s.manager.Loads.List(r.Context(), r.PathValue("topology"), load.ID(before), limit+1)
+	loads, err := s.manager.Loads.List(r.Context(), r.PathValue("topology"), load.Place{IsActive: isActive, ID: load.ID(id)}, limit+1)
 	if err != nil {
 		return err
 	}
 	page := wire.Loads{Loads: convert(loads[:min(limit, len(loads))], wireLoad)}
 	if len(loads) > limit {
-		page.Cursor = new(fmt.Sprint(loads[limit-1].ID))
+		page.Cursor = new(cursorAfter(loads[limit-1]))
 	}
 	return writeJSON(w, http.StatusOK, page)
+}
+
+func cursorAfter(last load.Status) string {
+	if last.IsActive() {
+		return fmt.Sprint(activeMark, last.ID)
+	}
+	return fmt.Sprint(last.ID)
 }
 
 // getLoad serves GET /v1/topologies/{topology}/loads/{id}.

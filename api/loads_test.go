@@ -53,6 +53,30 @@ func TestLoadsAreStartedFollowedListedAndCancelled(t *testing.T) {
 	c.delete("/v1/topologies/wc/loads/first").isProblem(http.StatusNotFound, "a number")
 }
 
+func TestActiveLoadsAreListedFirst(t *testing.T) {
+	folder := t.TempDir()
+	c := newClientWith(t, jobs.Config{LoadFrom: load.Places{folder}}, api.Config{}, wordcount)
+	for i := range 6 {
+		location := c.post(loadSentences, fmt.Sprintf(`{"path": %q, "format": "csv", "every": "1h"}`, folder)).is(http.StatusAccepted).header.Get("Location")
+		if i%2 == 1 {
+			c.delete(location).is(http.StatusOK)
+		}
+	}
+	for limit := 1; limit <= 6; limit++ {
+		var ids []int64
+		for cursor := new(""); cursor != nil; {
+			page := decode[wire.Loads](c.get(fmt.Sprintf("/v1/topologies/wc/loads?limit=%d&cursor=%s", limit, *cursor)).is(http.StatusOK))
+			for _, listed := range page.Loads {
+				ids = append(ids, listed.ID)
+			}
+			cursor = page.Cursor
+		}
+		if got, want := fmt.Sprint(ids), "[5 3 1 6 4 2]"; got != want {
+			t.Errorf("pages of %d have the loads %s, want %s", limit, got, want)
+		}
+	}
+}
+
 func TestLoadsThatCannotWorkAreRefused(t *testing.T) {
 	folder := t.TempDir()
 	if err := os.Symlink(t.TempDir(), folder+"/link"); err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -72,9 +73,37 @@ func (s *Store) CreateLoad(ctx context.Context, job JobID, order LoadOrder) (Loa
 	return created[0], nil
 }
 
-// Loads returns a job's loads with ids up to this one, newest first.
-func (s *Store) Loads(ctx context.Context, job JobID, through LoadID, limit int) ([]Load, error) {
-	return s.loads(ctx, s.reads, `SELECT `+loadColumns+` FROM tine.loads WHERE job_id = $1 AND id <= $2 ORDER BY id DESC LIMIT $3`, job, through, limit)
+// IsActive reports whether a load is running or watching.
+func (l Load) IsActive() bool { return l.Status == LoadRunning || l.Status == LoadWatching }
+
+// LoadPlace is a load's place in the list of a job's loads. The zero value comes before all of them.
+type LoadPlace struct {
+	IsActive bool
+	ID       LoadID
+}
+
+// Loads returns a job's loads after a place in their list, which has the active ones and then the others, each newest first.
+// A load that ends moves down the list, so a reader of several pages may meet it twice, but cannot miss it.
+func (s *Store) Loads(ctx context.Context, job JobID, after LoadPlace, limit int) ([]Load, error) {
+	activeBelow, endedBelow := LoadID(0), after.ID
+	if after.IsActive || after.ID == 0 {
+		activeBelow, endedBelow = cmp.Or(after.ID, math.MaxInt64), math.MaxInt64
+	}
+	return s.loads(ctx, s.reads, `
+		SELECT `+loadColumns+` FROM (
+			(SELECT * FROM tine.loads WHERE job_id = $1 AND active AND id < $2 ORDER BY id DESC LIMIT $4)
+			UNION ALL
+			(SELECT * FROM tine.loads WHERE job_id = $1 AND NOT active AND id < $3 ORDER BY id DESC LIMIT $4)) AS listed
+		ORDER BY active DESC, id DESC LIMIT $4`, job, activeBelow, endedBelow, limit)
+}
+
+// FindLoad returns one of a job's loads, if it has that one.
+func (s *Store) FindLoad(ctx context.Context, job JobID, id LoadID) (_ Load, found bool, err error) {
+	loads, err := s.loads(ctx, s.reads, `SELECT `+loadColumns+` FROM tine.loads WHERE job_id = $1 AND id = $2`, job, id)
+	if len(loads) == 0 {
+		return Load{}, false, err
+	}
+	return loads[0], true, nil
 }
 
 // CancelLoad ends a load, unless it has ended. It appends nothing once this has returned.

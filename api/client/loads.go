@@ -33,12 +33,21 @@ func loadPath(topology string, id int64) string {
 	return pathOf(topology, "loads", strconv.FormatInt(id, 10))
 }
 
-// Loads yields a topology's loads, newest first. It ends after an error.
+// Loads yields a topology's loads: the active ones and then the others, each newest first. It ends after an error.
 func (c *Client) Loads(ctx context.Context, topology string) iter.Seq2[wire.Load, error] {
-	return paged("", func(cursor string) ([]wire.Load, *string, error) {
-		page, err := call[wire.Loads](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "loads"), query: values{}.text("cursor", cursor)})
-		return page.Loads, page.Cursor, err
-	})
+	return func(yield func(wire.Load, error) bool) {
+		// A load that ends between two pages is on both.
+		seen := map[int64]bool{}
+		for load, err := range paged("", func(cursor string) ([]wire.Load, *string, error) {
+			page, err := call[wire.Loads](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "loads"), query: values{}.text("cursor", cursor)})
+			return page.Loads, page.Cursor, err
+		}) {
+			if !seen[load.ID] && !yield(load, err) {
+				return
+			}
+			seen[load.ID] = true
+		}
+	}
 }
 
 // SparkPlans says what a load would run on Spark for each source, for files of this format, or ndjson if it is empty.

@@ -40,7 +40,7 @@ type Load struct {
 	Error *string `json:"error" extensions:"x-nullable"`
 }
 
-// Loads is a page of a topology's loads, newest first.
+// Loads is a page of a topology's loads: those that are running or watching and then the others, each newest first.
 type Loads struct {
 	Loads []Load `json:"loads"`
 	// Leads to the next page, and is null on the last.

@@ -5,11 +5,9 @@
 package load
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
-	"math"
 	"strconv"
 
 	"github.com/tine-stream/tine/engine/codec"
@@ -91,26 +89,30 @@ func (l *Loads) Create(ctx context.Context, topology string, order Order) (Statu
 	})
 }
 
-// List returns a job's loads, newest first. Unless it is 0, before is the id of one that was returned earlier.
-func (l *Loads) List(ctx context.Context, topology string, before ID, limit int) ([]Status, error) {
+// Place is where a page of a job's loads has ended.
+type Place = store.LoadPlace
+
+// List returns a job's loads after a place: the active ones and then the others, each newest first.
+func (l *Loads) List(ctx context.Context, topology string, after Place, limit int) ([]Status, error) {
 	j, _, err := l.config.Jobs.Fetch(ctx, topology)
 	if err != nil {
 		return nil, joberr.FromStore(err, topology)
 	}
-	loads, err := l.config.Store.Loads(ctx, j.ID, cmp.Or(before, math.MaxInt64)-1, limit)
+	loads, err := l.config.Store.Loads(ctx, j.ID, after, limit)
 	return loads, joberr.FromStore(err, topology)
 }
 
 // Get returns one of a job's loads.
 func (l *Loads) Get(ctx context.Context, topology string, id ID) (Status, error) {
-	loads, err := l.List(ctx, topology, id+1, 1)
+	j, _, err := l.config.Jobs.Fetch(ctx, topology)
 	if err != nil {
-		return Status{}, err
+		return Status{}, joberr.FromStore(err, topology)
 	}
-	if len(loads) == 0 || loads[0].ID != id {
+	status, found, err := l.config.Store.FindLoad(ctx, j.ID, id)
+	if err == nil && !found {
 		return Status{}, joberr.Errorf(joberr.ErrNotFound, "the topology has no load %d", id)
 	}
-	return loads[0], nil
+	return status, joberr.FromStore(err, topology)
 }
 
 // Cancel ends a load, unless it has ended, and returns it. The batches that it has appended stay.
