@@ -46,6 +46,7 @@ var whoMay = map[string]string{
 	"GET /healthz":                   "public",
 	"GET /readyz":                    "public",
 	"GET /v1/topology.schema.json":   "any",
+	"GET /v1/access":                 "any",
 
 	"POST /v1/topologies/{topology}/sources":          "push",
 	"POST /v1/topologies/{topology}/sources/{source}": "push",
@@ -136,6 +137,13 @@ func TestEveryRouteAsksForItsScope(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestATokenLearnsWhatItAllows(t *testing.T) {
+	c := newGuardedClient(t)
+	c.get("/v1/access").has("scopes", `["admin"]`).has("topology", "null").has("limited", "false")
+	c.as(c.newToken(`{"scopes": ["push"], "topology": "wc"}`).Token).get("/v1/access").has("scopes", `["push"]`).has("topology", `"wc"`)
+	c.as(c.newToken(`{"scopes": ["read"], "states": ["counts"]}`).Token).get("/v1/access").has("limited", "true")
 }
 
 func TestTheReferenceGivesEachRoutesScope(t *testing.T) {

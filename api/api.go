@@ -156,6 +156,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, one + "/dead-letters", readRows, s.readDeadLetters},
 		{http.MethodGet, one + "/sources/{source}/tuples", readRows, s.readTuples},
 
+		{http.MethodGet, "/v1/access", anyToken, withoutParameters(s.getAccess)},
 		{http.MethodPost, "/v1/tokens", scopeAdmin, withoutParameters(s.createToken)},
 		{http.MethodGet, "/v1/tokens", scopeAdmin, s.listTokens},
 		{http.MethodDelete, "/v1/tokens/{id}", scopeAdmin, withoutParameters(s.revokeToken)},

@@ -97,6 +97,7 @@ var tenantGets = map[string]string{
 	"POST /v1/topologies/{topology}/sources/{source}":       "batch_id",
 
 	"GET /v1/topology.schema.json":   "properties",
+	"GET /v1/access":                 "scopes",
 	"GET /":                          "html",
 	"GET /console/*":                 "main.js",
 	"GET /docs":                      "html",

@@ -10,6 +10,23 @@ import (
 
 var tokenBody = bodyKind{what: "a token's description", limit: 64 << 10}
 
+// getAccess serves GET /v1/access.
+//
+//	@ID				getAccess
+//	@x-scope		"any"
+//	@Tags			tokens
+//	@Summary		See what the request's own token allows
+//	@Description	The server's --token has the scope admin, as does every request to a server that has none.
+//	@Success		200	{object}	wire.Access
+//	@Router			/v1/access [get]
+func (s *server) getAccess(w http.ResponseWriter, r *http.Request) error {
+	token, err := s.authenticate(r)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, wire.Access{Scopes: token.Scopes, Topology: nullIfEmpty(token.Topology), Limited: token.IsLimited()})
+}
+
 // createToken serves POST /v1/tokens.
 //
 //	@ID				createToken

@@ -94,6 +94,9 @@ func wireUpdate(update *catalog.Update, dryRun bool) wire.Update {
 	if update.Version > 0 {
 		answer.Job = new(wireJob(update.Job))
 	}
+	if dryRun {
+		answer.Proposed = &wire.Proposal{Definition: update.Proposed.Definition, Plan: wirePlan(update.Proposed.Describe())}
+	}
 	if update.Refusal != nil {
 		answer.Refusal = update.Refusal.Error()
 	}

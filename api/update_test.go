@@ -1,6 +1,7 @@
 package api_test
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 	"testing"
@@ -50,6 +51,10 @@ func TestPutListsWhatItWouldLose(t *testing.T) {
 		t.Errorf("got %v", problem.Errors)
 	}
 	rehearsed := decode[wire.Update](c.put("?dry_run=true", next).has("version", "1"))
+	proposed := rehearsed.Proposed
+	if bytes.Equal(proposed.Definition, rehearsed.Definition) || len(proposed.Plan.Stages) == 0 {
+		t.Errorf("the dry run proposes %s with the plan %v, want the document's and not the stored topology's", proposed.Definition, proposed.Plan)
+	}
 	if len(rehearsed.Kept) != 1 || len(rehearsed.Added) != 1 || len(rehearsed.Dropped) != 1 || rehearsed.Refusal == "" {
 		t.Errorf("got %+v", rehearsed)
 	}

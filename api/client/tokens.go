@@ -9,6 +9,11 @@ import (
 	"github.com/tine-stream/tine/api/wire"
 )
 
+// Access returns what the client's own token allows.
+func (c *Client) Access(ctx context.Context) (wire.Access, error) {
+	return call[wire.Access](ctx, c, request{method: http.MethodGet, path: "/v1/access"})
+}
+
 // CreateToken returns a new token. No other answer has its secret.
 func (c *Client) CreateToken(ctx context.Context, token wire.TokenRequest) (wire.Token, error) {
 	body, err := json.Marshal(token)

@@ -14,6 +14,9 @@ func TestATenantPollsItsRows(t *testing.T) {
 	}))
 	defer admin.RevokeToken(ctx, made.ID) //nolint:errcheck // Other tests of this server list its tokens.
 	acme := must(client.New(server().URL, client.Options{Token: made.Token}))
+	if access := must(acme.Access(ctx)); !access.Limited || len(access.Scopes) != 2 {
+		t.Errorf("got %+v, want the token's two scopes, and that it is limited", access)
+	}
 	etag := ""
 	poll := func(after int64) *wire.StatePage {
 		page, next, err := acme.PollState(ctx, "polled", "usage", client.StateOptions{Freshness: client.Freshness{After: after}}, etag)

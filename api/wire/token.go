@@ -81,3 +81,12 @@ type Tokens struct {
 	// With limit, it leads to the next page, and is null on the last.
 	Cursor *string `json:"cursor,omitempty" validate:"optional" extensions:"x-nullable"`
 }
+
+// Access says what a request's own token allows.
+type Access struct {
+	Scopes []string `json:"scopes" enums:"push,read,admin"`
+	// The one topology that the token is for, or null.
+	Topology *string `json:"topology" extensions:"x-nullable"`
+	// Whether it is only for a tenant's rows, or for some states, outputs or sources.
+	Limited bool `json:"limited"`
+}

@@ -24,6 +24,14 @@ type Update struct {
 	Dropped []Item `json:"dropped"`
 	// Why the same request without dry_run would be a 409.
 	Refusal string `json:"refusal,omitempty" validate:"optional"`
+	// Only a dry run has it.
+	Proposed *Proposal `json:"proposed,omitempty" validate:"optional"`
+}
+
+// Proposal is the topology that a dry run was given, as it would be stored.
+type Proposal struct {
+	Definition json.RawMessage `json:"definition" swaggertype:"object"`
+	Plan       Plan            `json:"plan"`
 }
 
 // Item is some of a job's stored data.

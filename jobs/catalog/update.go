@@ -52,7 +52,9 @@ const (
 type Update struct {
 	// Topology is as it is stored now. After a dry run of its creation, it has no version and no job.
 	*Topology
-	Action string
+	// Proposed is the plan of the request's document, whether or not that is stored.
+	Proposed *plan.Plan
+	Action   string
 	// Rebuilt is what is computed from the log. Dropped is what is lost.
 	Kept, Added, Rebuilt, Dropped []layout.Item
 	// Refusal is set by a dry run of an update that needs Discard.
@@ -78,7 +80,7 @@ func (c *Catalog) Update(ctx context.Context, request UpdateRequest) (*Update, e
 		case err != nil:
 			return nil, joberr.FromStore(err, p.Name)
 		default:
-			u.result.Warnings = p.Warnings
+			u.result.Proposed, u.result.Warnings = p, p.Warnings
 			if !request.DryRun {
 				c.config.Connectors.Refresh()
 				err = c.keepDocument(ctx, p, request.Document)

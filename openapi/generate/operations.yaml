@@ -76,7 +76,13 @@ operations:
               "streams": {"words": {"from": "sentences", "steps": [
                 {"explode": {"word": "string_to_array(lower(sentence), ' ')"}},
                 {"group_by": ["word"]},
-                {"persistent_aggregate": {"state": "counts", "values": {"count": "count(*)", "seen": "max(now())"}}}
+                {"persistent_aggregate": {"state": "counts", "values": {"count": "count(*)", "seen": "max(now())"}}},
+                {"output": "changed"}
+              ]}},
+              "queries": {"total": {"fields": {"args": "text"}, "steps": [
+                {"explode": {"word": "string_to_array(args, ' ')"}},
+                {"state_query": {"state": "counts", "key": ["word"], "values": {"n": "count"}}},
+                {"aggregate": {"total": "sum(n)"}}
               ]}}
             }
         application/yaml:
@@ -94,6 +100,14 @@ operations:
                   - persistent_aggregate:
                       state: counts
                       values: {count: count(*), seen: max(now())}
+                  - output: changed
+            queries:
+              total:
+                fields: {args: text}
+                steps:
+                  - explode: {word: "string_to_array(args, ' ')"}
+                  - state_query: {state: counts, key: [word], values: {n: count}}
+                  - aggregate: {total: sum(n)}
 
   getJob:
     examples:
