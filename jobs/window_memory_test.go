@@ -28,6 +28,7 @@ func TestWindowsThatOutgrowMemorySurviveARestartAndClose(t *testing.T) {
 		"tumbling":             {"size: 1h", manyWindows, 1, 2},
 		"sliding with a state": {"size: 1h, slide: 1m, state: open", manyWindows / 60, 61, 120},
 		"sliding":              {"size: 2m, slide: 1m, lateness: 1h", manyWindows / 2, 3, 4},
+		"local days":           {"size: 1d, zone: Asia/Tokyo, state: open", manyWindows, 1, 2},
 		"sessions":             {"gap: 30m", manyWindows, 1, 2},
 	} {
 		t.Run(name, func(t *testing.T) {

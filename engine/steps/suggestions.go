@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
@@ -91,17 +92,54 @@ func (s *persistentAggregateStep) Suggest(sql *plan.Suggestion, node *plan.Node)
 // nearest is one that tumbles, and for any other, the total of all rows.
 func (s *windowStep) Suggest(sql *plan.Suggestion, node *plan.Node) {
 	by := groupColumns(node)
-	if s.Size == 0 || s.Time.Text == "" {
+	if !s.Size.IsSet() || s.Time.Text == "" {
 		sql.MarkInexact(node)
 		suggestGroups(sql, by, s.Values)
 		return
 	}
-	if s.Slide != s.Size {
+	if s.Slide.Units() != s.Size.Units() {
 		sql.MarkInexact(node)
 	}
-	start := fmt.Sprintf("date_bin(interval '%s seconds', %s, '1970-01-01') as window_start",
-		strconv.FormatFloat(s.Size.Seconds(), 'f', -1, 64), plan.QuoteName(s.Time.Text))
+	start := s.startInSQL() + " as window_start"
 	sql.Group(append(slices.Clip(by), strconv.Itoa(len(by)+1)), slices.Concat(by, []string{start}, sql.Items(s.Values)))
+}
+
+// truncatingUnits has the sizes for which date_trunc gives a window's start.
+var truncatingUnits = map[topology.Period]string{
+	{Length: time.Hour}: "hour", {Length: 24 * time.Hour}: "day", {Length: 7 * 24 * time.Hour, InWeeks: true}: "week",
+	{Months: 1}: "month", {Months: 3}: "quarter", {Months: 12}: "year",
+}
+
+// startInSQL returns the start of the tumbling window that a row's time is in.
+func (s *windowStep) startInSQL() string {
+	t, calendar := plan.QuoteName(s.Time.Text), newCalendar(s.Size, s.Slide, s.Zone)
+	if calendar == nil {
+		return binInSQL(s.Size, t, 0)
+	}
+	unit, truncates := truncatingUnits[s.Size]
+	local := fmt.Sprintf("(%s at time zone '%s')", t, calendar.zone)
+	switch {
+	case truncates && s.Zone == nil:
+		return fmt.Sprintf("date_trunc('%s', %s)", unit, t)
+	case truncates:
+		return fmt.Sprintf("date_trunc('%s', %s, '%s')", unit, t, s.Zone)
+	case s.Zone == nil:
+		return binInSQL(s.Size, t, calendar.origin)
+	case calendar.cycle > 0:
+		// Going back from the row's own time keeps the two hours apart that share their readings in autumn.
+		return fmt.Sprintf("%s - (%s - %s)", t, local, binInSQL(s.Size, local, calendar.origin))
+	default:
+		return fmt.Sprintf("(%s) at time zone '%s'", binInSQL(s.Size, local, calendar.origin), s.Zone)
+	}
+}
+
+// binInSQL rounds the time t down to a multiple of size, counted from the origin.
+func binInSQL(size topology.Period, t string, origin int64) string {
+	if size.Months > 0 {
+		return fmt.Sprintf("date_trunc('month', %[1]s) - interval '1 month' * ((((extract(year from %[1]s) - 1970) * 12 + extract(month from %[1]s) - 1)::int %% %[2]d + %[2]d) %% %[2]d)",
+			t, size.Months)
+	}
+	return fmt.Sprintf("date_bin(interval '%s seconds', %s, '%s')", strconv.FormatFloat(size.Length.Seconds(), 'f', -1, 64), t, formatDate(origin))
 }
 
 // Suggest implements plan.Suggester.

@@ -24,8 +24,11 @@ const (
 
 // windowStep aggregates over several batches. One of Count, Size and Gap is set, and Step or Slide with the first two.
 type windowStep struct {
-	Count, Step      int
-	Size, Slide, Gap time.Duration
+	Count, Step int
+	Size, Slide topology.Period
+	Gap         time.Duration
+	// Zone, unless nil, is the zone to whose clocks the windows are aligned.
+	Zone *time.Location
 	// Time is the field of the event's time. Without one, the time is the batch's.
 	Time                  topology.Name
 	Lateness, Ahead, Idle time.Duration
@@ -38,9 +41,10 @@ type windowStep struct {
 func (s *windowStep) Form() topology.Form {
 	return topology.Object(
 		topology.Optional("count", "Windows of this many tuples.", topology.Count(&s.Count, math.MaxInt32)),
-		topology.Optional("size", "Windows of this length, aligned to the Unix epoch.", topology.Duration(&s.Size)),
+		topology.Optional("size", "Windows of this length, such as 5m, 1d, 1 week, 3 months or 1 year. Weeks start on Monday, and other units count from the start of 1970.", topology.CalendarPeriod(&s.Size)),
 		topology.Optional("gap", "Sessions, which end after this long with no tuple.", topology.Duration(&s.Gap)),
-		topology.Optional("slide", "How many tuples, or how long, from one window to the next.", topology.CountOrDuration(&s.Step, &s.Slide)),
+		topology.Optional("slide", "How many tuples, or how long, from one window to the next.", topology.CountOrPeriod(&s.Step, &s.Slide)),
+		topology.Optional("zone", "The IANA zone to whose local time windows with a size are aligned. The default is UTC.", topology.Zone(&s.Zone)),
 		topology.Optional("time", "The field that has the event's time. Without it, windows follow the clock.", topology.Reference(&s.Time)),
 		topology.Optional("lateness", "How far the watermark stays behind the greatest time seen.", topology.DurationOrZero(&s.Lateness)),
 		topology.Optional("ahead", "How far past now() a tuple's time, and the watermark, may be. Without it, a tuple may be 24h past now(), but moves the watermark no further than now().", topology.DurationOrZero(&s.Ahead)),
@@ -56,12 +60,14 @@ func (s *windowStep) checkKeys(r *topology.Reader, v *topology.Value) {
 			r.Report(given, "%s %s", key, why)
 		}
 	}
-	refuse(s.Count > 0 && s.Slide > 0, "slide", "of a count window is a number of tuples")
-	refuse(s.Size > 0 && s.Step > 0, "slide", "of a time window is a duration, such as 10s")
+	refuse(s.Count > 0 && s.Slide.IsSet(), "slide", "of a count window is a number of tuples")
+	refuse(s.Size.IsSet() && s.Step > 0, "slide", "of a time window is a duration, such as 10s")
 	refuse(s.Gap > 0, "slide", "does not go with gap: sessions do not overlap")
-	refuse(s.Size > 0 && s.Slide > s.Size, "slide", "can be at most size")
-	refuse(s.Slide > 0 && s.Size/s.Slide > mostOverlap, "slide", "must be at least size / "+strconv.Itoa(mostOverlap))
-	for _, key := range []string{"time", "state", "lateness", "ahead", "idle"} {
+	refuse(s.Gap > 0, "zone", "does not go with gap: a session starts at its first tuple, and not by the calendar")
+	if why := s.whySlideDoesNotFit(); why != "" {
+		refuse(true, "slide", why)
+	}
+	for _, key := range []string{"time", "zone", "state", "lateness", "ahead", "idle"} {
 		refuse(s.Count > 0, key, "is for time windows, and does not go with count")
 	}
 	for _, key := range []string{"lateness", "ahead", "idle"} {
@@ -74,8 +80,25 @@ func (s *windowStep) checkKeys(r *topology.Reader, v *topology.Value) {
 	if s.Step == 0 {
 		s.Step = s.Count
 	}
-	if s.Slide == 0 {
+	if !s.Slide.IsSet() {
 		s.Slide = s.Size
+	}
+}
+
+func (s *windowStep) whySlideDoesNotFit() string {
+	switch {
+	case !s.Size.IsSet() || !s.Slide.IsSet():
+		return ""
+	case s.Size.Months > 0 && s.Slide.Months == 0:
+		return "must be in months or years if size is, since months differ in length; or give size in days, such as 30d"
+	case s.Size.Months == 0 && s.Slide.Months > 0:
+		return "can be in months or years only if size is too, since months differ in length"
+	case s.Slide.Units() > s.Size.Units():
+		return "can be at most size"
+	case s.Size.Units()/s.Slide.Units() > mostOverlap:
+		return "must be at least size / " + strconv.Itoa(mostOverlap)
+	default:
+		return ""
 	}
 }
 
@@ -90,6 +113,9 @@ func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 	}
 	bound := column.Timestamp.Type()
 	bound.Local = op.Time >= 0 && c.Input()[op.Time].Type.Local
+	if bound.Local && s.Zone != nil {
+		c.Report(s.Time.At, "the window's time %q is a local time already, and zone is for instants; leave out zone, or the \"at time zone\" that makes it local", s.Time.Text)
+	}
 	bounds := column.Schema{{Name: "window_start", Type: bound}, {Name: "window_end", Type: bound}}
 	use := agg.Use{Stored: true, Shown: s.State.Text != ""}
 	switch {
@@ -99,7 +125,8 @@ func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 	case s.Gap > 0:
 		op.Kind, op.Size, op.Slide = BySession, s.Gap.Microseconds(), s.Gap.Microseconds()
 	default:
-		op.Kind, op.Size, op.Slide = ByTime, s.Size.Microseconds(), s.Slide.Microseconds()
+		op.Kind, op.Size, op.Slide = ByTime, s.Size.Units(), s.Slide.Units()
+		op.calendar = newCalendar(s.Size, s.Slide, s.Zone)
 	}
 	// Overlapping windows share their panes, unless they must be readable as rows while they are open.
 	op.Unit = gcd(op.Size, op.Slide)
@@ -131,6 +158,9 @@ func (s *windowStep) Check(c *plan.Checker) plan.Tuples {
 		op.Progress = addProgress(c, out.Node, op, key[:len(op.GroupKey)])
 		op.Panes.Role, op.Panes.Progress = layout.Windows, op.Progress
 		op.Panes.Settings = fmt.Sprint([]any{c.StreamPath(), op.Kind, op.Size, op.Slide, op.Lateness, op.Ahead, op.Idle, s.Time.Text, s.State.Text})
+		if op.calendar != nil {
+			op.Panes.Settings += " " + op.calendar.String()
+		}
 	}
 	return out
 }
@@ -180,9 +210,10 @@ type Window struct {
 	// count window. Its key is the group's fields, then those.
 	Aggregation *agg.Aggregation
 	GroupKey    []int
-	// Size, Slide and Unit are in tuples for a count window, and otherwise in microseconds. A session's Size is its gap.
-	// Unit is the length of a pane.
+	// Size, Slide and Unit are in tuples for a count window, in the calendar's positions if there is one, and otherwise in
+	// microseconds. A session's Size is its gap. Unit is the length of a pane.
 	Size, Slide, Unit int64
+	calendar          *calendar
 	// Time is the position of the event's time, or -1 for the clock.
 	Time                  int
 	Lateness, Ahead, Idle time.Duration
@@ -255,11 +286,13 @@ func (op *Window) Sender(*plan.Node) *exec.Sender {
 
 // NewOperator implements exec.Op.
 func (op *Window) NewOperator(s *exec.Context) exec.Operator {
-	switch op.Kind {
-	case ByCount:
+	switch {
+	case op.Kind == ByCount:
 		return newCountWindowOperator(s, op)
-	case BySession:
+	case op.Kind == BySession:
 		return newSessionOperator(s, op)
+	case op.calendar != nil && op.Unit == op.Size:
+		return newCalendarWindowOperator(s, op)
 	default:
 		return newTimeWindowOperator(s, op)
 	}

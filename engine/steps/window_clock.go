@@ -36,6 +36,15 @@ type openWindows interface {
 	latestEnd(context.Context) (int64, error)
 }
 
+// timersForEnds are open windows that each have a timer for their end.
+type timersForEnds struct{ *exec.Timers }
+
+func (t timersForEnds) earliestEnd(ctx context.Context) (int64, error) {
+	return t.Earliest(ctx, exec.Never)
+}
+
+func (t timersForEnds) latestEnd(ctx context.Context) (int64, error) { return t.Latest(ctx) }
+
 // progress is the row of a clock. For idle, it also has when the last tuples came, and where they left the watermark.
 type progress struct {
 	watermark, atLastPush, lastPush int64
@@ -120,7 +129,7 @@ func (c *clock) lastEndFor(t int64) int64 {
 	if c.op.Kind == BySession {
 		return t + c.op.Size
 	}
-	return floorTo(t, c.op.Slide) + c.op.Size
+	return c.op.calendar.instantOf(floorTo(c.op.calendar.positionOf(t), c.op.Slide) + c.op.Size)
 }
 
 // advanced returns the progress that the batch's tuples, its ?watermark= and the passing of time lead to.

@@ -21,8 +21,7 @@ func (c *clock) startsOver(p progress, to int64) bool {
 	if c.op.Kind == BySession {
 		return p.watermark > furthest+c.op.Size
 	}
-	pane := min(c.op.Unit, c.op.Slide)
-	return floorTo(p.watermark, pane) > floorTo(furthest, pane)
+	return c.op.paneOf(p.watermark) > c.op.paneOf(furthest)
 }
 
 // setBack returns the progress once the clock has gone back to this time.

@@ -161,6 +161,23 @@ func (w *windows) close(due exec.DueGroups) error {
 	return w.emitClosed()
 }
 
+// closeWhole emits and removes the panes that end by this time, each as a window of its own. The timers are for their ends.
+func (w *windows) closeWhole(timers *exec.Timers, upTo int64) error {
+	err := timers.Fire(w.Ctx(), upTo, func(slots []int32) error {
+		for i, bound := range w.closedBounds() {
+			bound.AppendRows(w.panes.Rows.Cols[len(w.op.GroupKey)+i], slots)
+		}
+		if err := w.close(exec.DueGroups{Firsts: slots, Slots: slots, Groups: column.All(len(slots))}); err != nil {
+			return err
+		}
+		return w.remove(slots)
+	})
+	if err != nil {
+		return err
+	}
+	return w.emitClosed()
+}
+
 // emitClosed emits the closed windows. How many there are at a time depends on memory, so the dead letter of one whose
 // aggregator has failed takes its place among those of the others' values, and does not go ahead of them.
 func (w *windows) emitClosed() error {

@@ -2,7 +2,6 @@ package steps
 
 import (
 	"cmp"
-	"context"
 	"iter"
 	"slices"
 
@@ -72,15 +71,9 @@ func newSessionOperator(s *exec.Context, op *Window) *sessionOperator {
 	}
 	w.newBounds = column.NewTable(op.Panes.Columns[start : end+1])
 	w.totals.beforeAbsorb, w.totals.afterAbsorb = w.mergeOutgrown, w.moveGrown
-	w.clock.partitions = append(w.clock.partitions, w)
+	w.clock.partitions = append(w.clock.partitions, timersForEnds{w.timers})
 	return w
 }
-
-func (s *sessionOperator) earliestEnd(ctx context.Context) (int64, error) {
-	return s.timers.Earliest(ctx, exec.Never)
-}
-
-func (s *sessionOperator) latestEnd(ctx context.Context) (int64, error) { return s.timers.Latest(ctx) }
 
 func (s *sessionOperator) Receive(_ int, rows column.Rows) error {
 	return s.inRuns(rows, s.take, s.endRun)
@@ -287,17 +280,5 @@ func (s *sessionOperator) Finish() error {
 	if err := s.endRun(); err != nil {
 		return err
 	}
-	err := s.timers.Fire(s.Ctx(), s.clock.closesUpTo(), func(slots []int32) error {
-		for i, bound := range s.closedBounds() {
-			bound.AppendRows(s.panes.Rows.Cols[len(s.op.GroupKey)+i], slots)
-		}
-		if err := s.close(exec.DueGroups{Firsts: slots, Slots: slots, Groups: column.All(len(slots))}); err != nil {
-			return err
-		}
-		return s.remove(slots)
-	})
-	if err != nil {
-		return err
-	}
-	return s.emitClosed()
+	return s.closeWhole(s.timers, s.clock.closesUpTo())
 }

@@ -12,19 +12,23 @@ import (
 // shows the clock the others, so that every partition closes its windows by the same watermark.
 type timeCheckOperator struct {
 	*exec.Context
-	clock    *clock
+	clock *clock
+	// earliest is the first time whose windows are sure to start in the year 1 or later.
+	earliest int64
 	kept     column.Selection
 	failures []expr.Failure
 }
 
 func newTimeCheck(s *exec.Context) exec.Operator {
-	return &timeCheckOperator{Context: s, clock: clockOf(s)}
+	op := s.Node.Op.(*Window)
+	earliest := op.calendar.instantOf(op.calendar.positionOf(column.MinTimestamp) + op.Size)
+	return &timeCheckOperator{Context: s, clock: clockOf(s), earliest: earliest}
 }
 
 func (s *timeCheckOperator) Receive(_ int, rows column.Rows) error {
 	op := s.clock.op
 	times, greatest := rows.Cols[op.Time], exec.NoWatermark
-	earliest, latest := column.MinTimestamp+op.Size, s.Batch().Now+op.Ahead.Microseconds()
+	earliest, latest := s.earliest, s.Batch().Now+op.Ahead.Microseconds()
 	s.kept, s.failures = s.kept[:0], s.failures[:0]
 	for _, row := range rows.Sel {
 		if t := times.Ints[row]; times.IsNull(int(row)) || t < earliest || t > latest {

@@ -65,7 +65,7 @@ func declaredField(dst *codec.Field) Form {
 		Optional("path", "Where the value is in nested JSON, such as meta.tags[0].", parsedText(&dst.Path, codec.ParsePath)),
 		Optional("header", "The header of the push's request, or of the Kafka record, that has the value, such as ce-id.", parsedText(&dst.Header, codec.ParseHeaderName)),
 		Optional("format", "How a timestamp or a date is written: unix, unix_ms, unix_us, unix_ns or a strftime pattern.", parsedText(&dst.Format, codec.ParseTimeFormat)),
-		Optional("zone", "The IANA zone of times that carry none.", parsedText(&dst.Zone, codec.LoadZone)),
+		Optional("zone", "The IANA zone of times that carry none.", Zone(&dst.Zone)),
 		Optional("default", "Stands in for a missing or null value.", Form{
 			read:   func(_ *Reader, v *Value) { fallback = v },
 			schema: func() Schema { return Schema{} },

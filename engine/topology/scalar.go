@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/nearest"
 )
 
@@ -93,6 +94,9 @@ func FreeText(dst *string) Form {
 	return parsedText(dst, func(text string) (string, error) { return text, nil }).With(Schema{"type": anyScalar})
 }
 
+// Zone is the IANA name of a time zone.
+func Zone(dst **time.Location) Form { return parsedText(dst, codec.LoadZone) }
+
 // OneOf is one of these words.
 func OneOf(dst *string, choices ...string) Form {
 	return FreeText(dst).With(Schema{"enum": choices}).Then(func(r *Reader, v *Value) {
@@ -125,17 +129,17 @@ func Boolean(dst *bool) Form {
 	}
 }
 
-// CountOrDuration is either a whole number above zero or a Duration.
-func CountOrDuration(n *int, d *time.Duration) Form {
-	count, duration := Count(n, math.MaxInt32), Duration(d)
+// CountOrPeriod is either a whole number above zero or a CalendarPeriod.
+func CountOrPeriod(n *int, p *Period) Form {
+	count, period := Count(n, math.MaxInt32), CalendarPeriod(p)
 	return Form{
 		read: func(r *Reader, v *Value) {
 			if _, err := strconv.Atoi(strings.TrimSpace(v.text)); err == nil {
 				count.read(r, v)
 			} else {
-				duration.read(r, v)
+				period.read(r, v)
 			}
 		},
-		schema: func() Schema { return Schema{"oneOf": []Schema{count.schema(), duration.schema()}} },
+		schema: func() Schema { return Schema{"oneOf": []Schema{count.schema(), period.schema()}} },
 	}
 }

@@ -35,6 +35,7 @@ func TestRefusalsNameTheirCause(t *testing.T) {
 	const count = `{persistent_aggregate: {state: s, values: {n: count(*)}}}`
 	for want, streams := range map[string]string{
 		"dedupe":            `a: {from: in, steps: [{dedupe: {key: [k], within: 1h}}, ` + count + `]}`,
+		"window":            `a: {from: in, steps: [{window: {size: 1 month, zone: Europe/Paris, values: {n: count(*)}}}, ` + count + `]}`,
 		"output":            `a: {from: in, steps: [{output: o}]}`,
 		"broadcast":         `a: {from: in, steps: [{repartition: broadcast}, {parallelism_hint: 2}, ` + count + `]}`,
 		"distinct":          `a: {from: in, steps: [{persistent_aggregate: {state: s, values: {n: count(distinct k)}}}]}`,
