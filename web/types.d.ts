@@ -55,7 +55,7 @@ type ConnectorPlan = {
   stage?: number;
 };
 type Listed = { name: string; version: number; job: Job };
-type Topology = { definition: Tuple; document: string; etag: string };
+type Topology = { definition: Tuple; document: string; job: Job; etag: string };
 
 type Field = { name: string; type: string; required?: boolean; header?: string };
 type Shape = { name: string; fields: Field[]; connector?: ConnectorPlan };
@@ -76,6 +76,8 @@ type Update = Record<"kept" | "added" | "rebuilt" | "dropped", Item[]> & {
   definition: Tuple;
   warnings: Fault[];
   refusal?: string;
+  /** Only a dry run has it. `definition` above is the stored one. */
+  proposed?: { definition: Tuple; plan: Plan };
   etag: string;
 };
 
@@ -114,6 +116,8 @@ type Token = Partial<Record<"states" | "outputs" | "sources", string[]>> & {
   expires_at: string | null;
 };
 
+type Access = { scopes: string[]; topology: string | null };
+
 type Load = {
   id: number;
   source: string;
@@ -131,6 +135,7 @@ type Load = {
   changed_files: string[];
   error: string | null;
 };
+type LoadPage = { loads: Load[]; cursor: string | null };
 type SparkPlan = { source: string; steps: string[]; sql: string | null; refusal?: Fault };
 
 /** What each tab of a job is given. `item` is the part of the URL after the tab's. */

@@ -1,5 +1,6 @@
 import { render } from "preact";
 import { useEffect, useErrorBoundary, useLayoutEffect, useRef } from "preact/hooks";
+import { learnAccess } from "./core/access.js";
 import { listJobs } from "./core/api.js";
 import { record } from "./core/history.js";
 import { useLive } from "./core/hooks.js";
@@ -8,6 +9,7 @@ import { ignoreRepeats } from "./core/repeats.js";
 import { hasStatus, token } from "./core/request.js";
 import { href, useRoute } from "./core/route.js";
 import { feedExample } from "./example/example.js";
+import { GuardedPage } from "./ui/access.js";
 import { Empty, Failure, Loading } from "./ui/parts.js";
 import { Shown } from "./ui/reading.js";
 import { JobView } from "./views/job.js";
@@ -22,6 +24,7 @@ const titles = new Map([["new", "New topology"], ["tokens", "Tokens"]]);
 /** @param {AbortSignal} signal */
 async function watchJobs(signal) {
   const jobs = await listJobs(signal);
+  await learnAccess(signal);
   record(jobs);
   return jobs;
 }
@@ -63,8 +66,8 @@ function Console() {
 function Page({ parts: [section, name, tab, item], params, jobs, listed, fresh, refresh }) {
   const [crash] = useErrorBoundary((error) => reportError(error));
   if (crash) return html`<${Failure} error=${crash}><b>The console could not show this page.</b><//>`;
-  if (section === "new") return html`<${NewJob} params=${params} />`;
-  if (section === "tokens") return html`<${Tokens} jobs=${jobs} params=${params} />`;
+  if (section === "new") return html`<${GuardedPage} needs="admin"><${NewJob} params=${params} /><//>`;
+  if (section === "tokens") return html`<${GuardedPage} needs="server"><${Tokens} jobs=${jobs} params=${params} /><//>`;
   if (!name) return html`<${JobList} jobs=${jobs} />`;
   if (listed) return html`<${JobView} ...${{ listed, tab, item, params, refresh }} />`;
   return fresh ? html`<${Empty} title="There is no job named ${name}"><a href=${href()}>See all jobs</a><//>` : html`<${Loading} />`;

@@ -202,7 +202,9 @@ func oneStateIsRebuilt(t *testing.T, tine apptest.Binary) {
 	p.sees(".verdict", "Valid")
 	tripled := strings.Replace(meter, "sum(tokens * price)", "sum(3 * tokens * price)", 1)
 	p.fill(editor, tripled)
-	p.fill(".card:has(.changes) select", "hours")
+	p.press("Rebuild…")
+	p.fill("dialog select", "hours")
+	p.sees("dialog p", "hours and what depends on it")
 	p.press("Rebuild")
 	p.sees(".version", "version 2")
 	s.WantRows(t, zelda, `[{"amount":240,"models":1}]`)
@@ -215,7 +217,7 @@ func oneStateIsRebuilt(t *testing.T, tine apptest.Binary) {
 	p.sees("dialog[open] .changes dd:last-child", "hours")
 	p.press("Rebuild")
 	p.sees(".version", "version 3")
-	if got := p.call(`() => performance.getEntries().map((e) => e.name.match(/\?rebuild=(\w+)$/)?.[1]).filter(Boolean)`); got != "hours,total" {
+	if got := p.call(`() => performance.getEntries().map((e) => e.name.match(/\?rebuild=states\.(\w+)$/)?.[1]).filter(Boolean)`); got != "hours,total" {
 		t.Errorf("the page asked to rebuild %s, want hours,total", got)
 	}
 }

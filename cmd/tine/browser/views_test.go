@@ -137,10 +137,10 @@ func TestAViewIsTriedAndAddedToARunningJob(t *testing.T) {
 		const send = window.realFetch = fetch;
 		window.fetch = async (url, options) => {
 			const answer = await send(url, options);
-			if (!url.endsWith("/topologies")) return answer;
-			const list = await answer.json();
-			list.topologies[0].job.rebuild = {committed_batch_id: 0, dead_letters: 0, error: null};
-			return Response.json(list);
+			if (options.method || !/topologies(.shop)?$/.test(url)) return answer;
+			const body = await answer.json();
+			Object.assign((body.topologies?.[0] ?? body).job, {status: "rebuilding", rebuild: {committed_batch_id: 0, dead_letters: 0, error: null}});
+			return Response.json(body, {headers: {ETag: answer.headers.get("ETag")}});
 		};
 	}`)
 	p.sees(".verdict", "Accepted, being computed")

@@ -24,10 +24,10 @@ export const listJobs = async (signal) => (await call(pathOf(), { signal, patien
 /** @param {string} name @param {AbortSignal} [signal] @returns {Promise<Topology>} */
 export async function getTopology(name, signal) {
   const { plain, exact, etag } = await call(pathOf(name), { signal });
-  return { definition: at(exact(), "definition"), document: plain.document, etag };
+  return { definition: at(exact(), "definition"), document: plain.document, job: plain.job, etag };
 }
 
-/** @param {string} name @param {AbortSignal} signal @returns {Promise<Schema>} */
+/** @param {string} name @param {AbortSignal} [signal] @returns {Promise<Schema>} */
 export const getSchema = async (name, signal) => (await call(pathOf(name, "schema"), { signal })).plain;
 
 /** @param {string} name @param {AbortSignal} signal @returns {Promise<Plan>} */
@@ -35,9 +35,6 @@ export const getPlan = async (name, signal) => (await call(pathOf(name, "plan"),
 
 /** @param {string} name @param {AbortSignal} signal @returns {Promise<Commit[]>} */
 export const getCommits = async (name, signal) => (await call(pathOf(name, "commits"), { signal })).plain.commits;
-
-/** @param {string} document @returns {Promise<Listed>} */
-export const createTopology = async (document) => (await call(pathOf(), { method: "POST", body: document })).plain;
 
 /**
  * Replaces the version that has this ETag or, with none, creates the topology.
@@ -47,7 +44,9 @@ export const createTopology = async (document) => (await call(pathOf(), { method
 export async function putTopology(name, document, replaces, options) {
   const headers = Object.fromEntries([replaces ? ["If-Match", replaces] : ["If-None-Match", "*"]]);
   const { plain, exact, etag } = await call(pathOf(name), { ...options, method: "PUT", body: document, headers });
-  return { ...plain, definition: at(exact(), "definition"), etag };
+  const answer = exact();
+  const proposed = plain.proposed && { plan: plain.proposed.plan, definition: at(answer, "proposed", "definition") };
+  return { ...plain, definition: at(answer, "definition"), proposed, etag };
 }
 
 /**
@@ -55,7 +54,7 @@ export async function putTopology(name, document, replaces, options) {
  * @param {string} name @param {string} etag @param {boolean} cascade whether to drop what depends on it in Postgres
  */
 export const deleteTopology = (name, etag, cascade) =>
-  request(pathOf(name), { method: "DELETE", query: { cascade }, headers: etag ? { "If-Match": etag } : {} });
+  request(pathOf(name), { method: "DELETE", query: { cascade }, headers: { "If-Match": etag } });
 
 /** @param {string} name @param {"pause" | "resume" | "skip"} action @param {Query} [query] */
 export const controlJob = (name, action, query) => request(pathOf(name, "job", action), { method: "POST", query });
@@ -135,8 +134,8 @@ export const erase = async (name, subject, query) => (await call(pathOf(name, "e
 /** @param {string} name @param {AbortSignal} signal @returns {Promise<Erasure[]>} */
 export const listErasures = async (name, signal) => (await call(pathOf(name, "erasures"), { signal })).plain.erasures;
 
-/** @param {string} name @param {AbortSignal} signal @returns {Promise<Load[]>} */
-export const listLoads = async (name, signal) => (await call(pathOf(name, "loads"), { signal })).plain.loads;
+/** @param {string} name @param {Query} query @param {AbortSignal} signal @returns {Promise<LoadPage>} */
+export const listLoads = async (name, query, signal) => (await call(pathOf(name, "loads"), { query, signal })).plain;
 
 /** @param {string} name @param {string} source @param {object} order */
 export const startLoad = (name, source, order) => request(pathOf(name, "sources", source, "loads"), { method: "POST", body: JSON.stringify(order) });
@@ -160,3 +159,6 @@ export const createToken = async (order) => (await call("tokens", { method: "POS
 
 /** @param {string} id */
 export const revokeToken = (id) => request(`tokens/${encodeURIComponent(id)}`, { method: "DELETE" });
+
+/** @param {AbortSignal} signal @returns {Promise<Access>} */
+export const getAccess = async (signal) => (await call("access", { signal })).plain;

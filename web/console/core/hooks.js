@@ -85,9 +85,11 @@ export function useLatest(load, inputs, stamp = () => null) {
 /**
  * Runs what a user asks for, and tracks whether it is under way or has failed. Meanwhile it ignores further calls:
  * a button is disabled only by the next render, and a second click can come before that.
+ * @param {unknown[]} [circumstances] A failure is forgotten when these change, since it may no longer hold.
  */
-export function useAction() {
+export function useAction(circumstances = []) {
   const [state, setState] = useState(/** @type {{busy: boolean, error?: Error}} */ ({ busy: false }));
+  useLayoutEffect(() => setState((now) => (now.error ? { busy: false } : now)), circumstances);
   const isRunning = useRef(false);
   useLayoutEffect(() => {
     isRunning.current = state.busy;

@@ -1,6 +1,6 @@
-import { dryRun, putTopology } from "../core/api.js";
 import { sleep, useLatest } from "../core/hooks.js";
 import { faultsOf, hasStatus } from "../core/request.js";
+import { put } from "./put.js";
 
 const typingPause = 250;
 
@@ -15,22 +15,26 @@ export function nameIn(text) {
 
 /**
  * Asks the server what putting a text would do, once typing has paused. The last valid text's answer stays.
- * @param {string} name @param {string} text @param {string | undefined} etag
+ * @param {string} name @param {string} text @param {import("./put.js").Basis | undefined} basis
+ * @param {unknown[]} circumstances what else the answer depends on
  */
-export function useCheck(name, text, etag) {
+export function useCheck(name, text, basis, circumstances) {
   /** @param {AbortSignal} signal */
   async function check(signal) {
     await sleep(typingPause);
-    const update = await putTopology(name, text, etag, { query: { dry_run: true }, signal });
-    // A token that is bound to one topology may update it, but not make dry runs.
-    const run = await dryRun(update.definition, new Map(), signal).catch((error) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
-    return { update, plan: run?.plan };
+    return put(name, text, basis, { query: { dry_run: true }, signal });
   }
-  const { data, error, fresh } = useLatest(check, [name, text, etag]);
+  const { data: update, error, fresh, isSlow } = useLatest(check, [name, text, basis?.etag, ...circumstances]);
   const isFaulty = hasStatus(error, 400, 413, 422);
   /** @type {import("./code.js").Mark[]} */
   const marks = error
     ? faultsOf(error).flatMap((fault) => (isFaulty ? [{ ...fault, tone: "bad" }] : []))
-    : (data?.update.warnings ?? []).map((fault) => ({ ...fault, tone: "warning" }));
-  return { ...data, marks, fresh, isFaulty, isValid: fresh && !error, obstacle: isFaulty ? undefined : error };
+    : (update?.warnings ?? []).map((fault) => ({ ...fault, tone: "warning" }));
+  return {
+    update, marks, fresh, isFaulty,
+    isValid: fresh && !error,
+    // The update is then that of an earlier text.
+    isStale: Boolean(error) || isSlow,
+    obstacle: isFaulty ? undefined : error,
+  };
 }

@@ -9,7 +9,7 @@ import { findSQL } from "./sql_lines.js";
 
 /**
  * A text area that lies, transparent, over a numbered and coloured copy of its text. Both wrap alike.
- * @param {{text: string, marks: Mark[], onText: (text: string) => void, onSubmit: () => void}} props
+ * @param {{text: string, marks: Mark[], onText?: (text: string) => void, onSubmit?: () => void}} props Without onText it is only for reading.
  */
 export function Code({ text, marks, onText, onSubmit }) {
   const area = useRef(/** @type {HTMLTextAreaElement | null} */ (null));
@@ -21,9 +21,9 @@ export function Code({ text, marks, onText, onSubmit }) {
 
   /** @param {EventOn<HTMLTextAreaElement, KeyboardEvent>} event */
   function onKeyDown(event) {
-    if (event.isComposing || event.key === "Shift") return;
+    if (!onText || event.isComposing || event.key === "Shift") return;
     if (event.key !== "Tab") tabIndents.current = event.key !== "Escape";
-    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) onSubmit();
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) onSubmit?.();
     else if (event.key === "Enter") breakLine(event.currentTarget);
     else if (event.key === "Tab" && tabIndents.current) indent(event.currentTarget, event.shiftKey);
     else return;
@@ -47,7 +47,7 @@ export function Code({ text, marks, onText, onSubmit }) {
           })}
         </div>
         <textarea ref=${area} value=${text} aria-label="Topology" aria-describedby="keys" aria-invalid=${marks.some(({ tone }) => tone === "bad")}
-          spellcheck=${false} autocapitalize="off" autocomplete="off" onInput=${withText(onText)} onKeyDown=${onKeyDown}
+          spellcheck=${false} autocapitalize="off" autocomplete="off" readOnly=${!onText} onInput=${onText && withText(onText)} onKeyDown=${onKeyDown}
           onPointerDown=${() => (tabIndents.current = true)} onBlur=${() => (tabIndents.current = false)} />
       </div>
     </div>
@@ -57,9 +57,10 @@ export function Code({ text, marks, onText, onSubmit }) {
           <button onClick=${() => visit(mark)}>${mark.line && html`<b>Line ${mark.line}</b>`}<span>${mark.message}</span></button>
         </li>`)}
     </ul>
-    <footer id="keys" class="muted">
-      <span><kbd>Tab</kbd> indents</span><span><kbd>Esc</kbd> <kbd>Tab</kbd> leaves</span><span><kbd>Ctrl</kbd> <kbd>Enter</kbd> applies</span>
-    </footer>`;
+    ${onText && html`
+      <footer id="keys" class="muted">
+        <span><kbd>Tab</kbd> indents</span><span><kbd>Esc</kbd> <kbd>Tab</kbd> leaves</span><span><kbd>Ctrl</kbd> <kbd>Enter</kbd> applies</span>
+      </footer>`}`;
 }
 
 /** @param {{text: string, sqlFrom: number, columns: string, tone?: string}} props */

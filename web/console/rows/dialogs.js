@@ -1,11 +1,12 @@
-import { useId, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { useAction } from "../core/hooks.js";
+import { useState } from "preact/hooks";
 import { html } from "../core/html.js";
 import { at } from "../core/json.js";
 import { token } from "../core/request.js";
 import { href } from "../core/route.js";
+import { GuardedButton } from "../ui/access.js";
+import { Dialog } from "../ui/confirm.js";
 import { takesPushes } from "../ui/connectors.js";
-import { Checkbox, Failure, Form, Notice, withText } from "../ui/parts.js";
+import { Checkbox, Notice, withText } from "../ui/parts.js";
 import { fieldsOf, takesJSON, textToPush } from "./tuple.js";
 import { correctRow, deleteRow, describeRow } from "./write.js";
 
@@ -38,8 +39,8 @@ export function useRowChanges({ name, job, schema, definition, shape }) {
   const forget = () => setChosen((now) => (now === chosen ? null : now));
   return {
     actions: (row) => html`
-      ${isCorrectable && html`<button onClick=${() => open(row, Correction)}>Correct…</button>`}
-      <button class="danger" onClick=${() => open(row, Deletion)}>Delete row…</button>`,
+      ${isCorrectable && html`<${GuardedButton} needs="push" onClick=${() => open(row, Correction)}>Correct…<//>`}
+      <${GuardedButton} needs="admin" class="danger" onClick=${() => open(row, Deletion)}>Delete row…<//>`,
     dialog: chosen && html`<${chosen.as} key=${chosen} source=${source} row=${chosen.row} onDone=${setOutcome} onClose=${forget} />`,
     notice: outcome && html`
       <${Notice} tone=${outcome.tone}>
@@ -49,35 +50,10 @@ export function useRowChanges({ name, job, schema, definition, shape }) {
   };
 }
 
-/** @param {RowProps & {title: string, verb: string, tone?: string, disabled?: boolean, action: () => Promise<Outcome>, children: Children}} props */
-function RowDialog({ title, verb, tone = "", disabled, action, onDone, onClose, children }) {
-  const dialog = useRef(/** @type {HTMLDialogElement | null} */ (null));
-  const { busy, error, run } = useAction();
-  const id = useId();
-  useLayoutEffect(() => dialog.current?.showModal(), []);
-  async function submit() {
-    onDone(await action());
-    dialog.current?.close();
-  }
-  return html`
-    <dialog ref=${dialog} aria-labelledby=${id} onClose=${onClose}>
-      <${Form} class="stack" onSubmit=${() => run(submit)}>
-        <h2 id=${id}>${title}</h2>
-        ${children}
-        <${Failure} error=${error} />
-        <div class="row end">
-          <button type="button" onClick=${() => dialog.current?.close()}>${busy ? "Close" : "Cancel"}</button>
-          <button class="primary ${tone}" disabled=${busy || disabled}>${verb}</button>
-        </div>
-      <//>
-    </dialog>`;
-}
-
 /** @param {RowProps} props */
-function Deletion(props) {
-  const { source, row } = props;
+function Deletion({ source, row, onDone, onClose }) {
   return html`
-    <${RowDialog} ...${props} title="Delete ${describeRow(source, row)}?" verb="Delete row" tone="danger" action=${() => deleteRow(source, row)}>
+    <${Dialog} question="Delete ${describeRow(source, row)}?" verb="Delete row" action=${() => deleteRow(source, row).then(onDone)} onClose=${onClose}>
       <p class="muted">It leaves ${source.name} and every view that reads it. Any later tuple with its key makes it again.</p>
     <//>`;
 }
@@ -86,13 +62,13 @@ function Deletion(props) {
  * The key cannot be edited: a tuple with another key would be a second row beside this one.
  * @param {RowProps} props
  */
-function Correction(props) {
-  const { source, row } = props;
+function Correction({ source, row, onDone, onClose }) {
   const [stored] = useState(() => new Map(source.fields.map((field) => [field.name, textToPush(field, row.get(field.name) ?? null)])));
   const [texts, setTexts] = useState(stored);
   const isEdited = [...texts].some(([name, text]) => text !== stored.get(name));
   return html`
-    <${RowDialog} ...${props} title="Correct ${describeRow(source, row)}" verb="Save" disabled=${!isEdited} action=${() => correctRow(source, row, texts)}>
+    <${Dialog} question="Correct ${describeRow(source, row)}" verb="Save" tone="" isReady=${isEdited}
+      action=${() => correctRow(source, row, texts).then(onDone)} onClose=${onClose}>
       ${source.fields.map((field) => html`
         <${Input} field=${field} isVersion=${field.name === source.version} stored=${stored.get(field.name)} text=${texts.get(field.name) ?? null}
           onText=${(/** @type {string | null} */ text) => setTexts((before) => new Map(before).set(field.name, text))} />`)}

@@ -14,7 +14,7 @@ export function Erasures({ name, schema }) {
   const [subject, setSubject] = useState({ field: fields[0], value: "" });
   const [trial, setTrial] = useState(/** @type {{subject: Subject, found: Erasure} | null} */ (null));
   const [answer, setAnswer] = useState(/** @type {Erasure | null} */ (null));
-  const { busy, error, run } = useAction();
+  const { busy, error, run } = useAction([subject]);
   const listing = useLive((signal) => listErasures(name, signal), [name], Date.now);
 
   async function tryOut() {

@@ -3,25 +3,28 @@ import { cancelLoad, getSparkPlans, listLoads, startLoad } from "../core/api.js"
 import { count, plural, size } from "../core/format.js";
 import { useAction, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { href } from "../core/route.js";
+import { href, setParams } from "../core/route.js";
 import { takesPushes } from "../ui/connectors.js";
+import { usePages } from "../ui/pages.js";
 import { Card, Empty, Failure, Form, Notice, Select, Status, Time } from "../ui/parts.js";
 import { Shown } from "../ui/reading.js";
 
+const limit = 50;
+
 /** @param {TabProps} props */
-export function Loads({ name, version, schema }) {
-  const listing = useLive((signal) => listLoads(name, signal), [name], Date.now);
+export function Loads({ name, version, schema, params }) {
+  const listing = usePages({ params, limit, read: (page, signal) => listLoads(name, page, signal), rowsOf: ({ loads }) => loads }, [name], Date.now);
   const sources = schema.sources.filter(takesPushes).map((shape) => shape.name);
   const [source, setSource] = useState(sources[0]);
   const [engine, setEngine] = useState("local");
   const [format, setFormat] = useState("");
   const { busy, error, run } = useAction();
   const path = useRef(/** @type {HTMLInputElement | null} */ (null));
-  /** @param {Promise<unknown>} change */
-  const refreshAfter = (change) => change.then(listing.refresh);
   /** @param {FormData} values */
   const start = (values) => run(async () => {
-    await refreshAfter(startLoad(name, source, { ...Object.fromEntries(values), engine, format }));
+    await startLoad(name, source, { ...Object.fromEntries(values), engine, format });
+    setParams({}); // The new load is on the first page.
+    listing.refresh();
     if (path.current) path.current.value = ""; // The path is required, so a second Enter starts no second load.
   });
   if (!sources.length) return html`<div class="card"><${Empty} title="No source takes loads"><p>Each has a connector that fills it.</p><//></div>`;
@@ -45,7 +48,7 @@ export function Loads({ name, version, schema }) {
       <//>
       <div class="stack">
         ${engine === "spark" && html`<${OnSpark} ...${{ name, version, source, format }} />`}
-        <${List} name=${name} listing=${listing} onCancel=${(/** @type {number} */ id) => run(() => refreshAfter(cancelLoad(name, id)))} />
+        <${List} name=${name} listing=${listing} />
       </div>
     </div>`;
 }
@@ -68,18 +71,19 @@ function sparkPlan(plan) {
     <//>`;
 }
 
-/** @param {{name: string, listing: Reading<Load[]>, onCancel: (id: number) => void}} props */
-function List({ name, listing, onCancel }) {
-  /** @param {Load[]} loads */
-  const show = (loads) =>
-    loads.length
-      ? html`<ol class="entries loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} onCancel=${onCancel} />`)}</ol>`
+/** @param {{name: string, listing: Reading<LoadPage> & {pager: Children, isFirst: boolean}}} props */
+function List({ name, listing }) {
+  /** @param {LoadPage} page */
+  const show = ({ loads }) =>
+    loads.length || !listing.isFirst
+      ? html`<ol class="entries loads">${loads.map((load) => html`<${Entry} key=${load.id} name=${name} load=${load} refresh=${listing.refresh} />`)}</ol>`
       : html`<${Empty} title="No loads yet"><p>The server reads files under its <code>--load-from</code>, and a source takes each of them once.</p><//>`;
-  return html`<${Card} title="Loads" note="Newest first"><${Shown} reading=${listing} show=${show} /><//>`;
+  return html`<${Card} title="Loads" note="Active ones first, then the newest"><${Shown} reading=${listing} show=${show} />${listing.pager}<//>`;
 }
 
-/** @param {{name: string, load: Load, onCancel: (id: number) => void}} props */
-function Entry({ name, load, onCancel }) {
+/** @param {{name: string, load: Load, refresh: () => void}} props */
+function Entry({ name, load, refresh }) {
+  const { error, run } = useAction([load.status]);
   const isActive = load.status === "running" || load.status === "watching";
   // Spark takes a round's files all at once, so its progress is not known.
   const measure = load.engine === "local" && load.total_bytes > 0 ? { max: load.total_bytes, value: load.bytes } : {};
@@ -88,8 +92,9 @@ function Entry({ name, load, onCancel }) {
       <div class="row">
         <${Status} status=${load.status} />
         <code class="grow">${load.path}</code>
-        ${isActive && html`<button onClick=${() => onCancel(load.id)}>Cancel</button>`}
+        ${isActive && html`<button onClick=${() => run(() => cancelLoad(name, load.id).then(refresh))}>Cancel</button>`}
       </div>
+      <${Failure} error=${error} />
       <p class="muted">
         Load ${load.id}, into ${load.source}${load.engine === "spark" && ", on Spark"}${load.every && `, every ${load.every}`},
         ${" "}started <${Time} time=${load.created_at} />

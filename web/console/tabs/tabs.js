@@ -11,7 +11,7 @@ import { TopologyTab } from "./topology.js";
 
 /**
  * The views of a job, in order. Each is at #/jobs/NAME/PATH.
- * @type {{path: string, label: string, view: (props: TabProps) => Children}[]}
+ * @type {{path: string, label: string, view: (props: TabProps) => Children, needs?: import("../core/access.js").Need}[]}
  */
 export const tabs = [
   { path: "overview", label: "Overview", view: Overview },
@@ -20,8 +20,8 @@ export const tabs = [
   { path: "outputs", label: "Outputs", view: Outputs },
   { path: "queries", label: "Queries", view: Queries },
   { path: "dead-letters", label: "Dead letters", view: DeadLetters },
-  { path: "push", label: "Push", view: Push },
-  { path: "loads", label: "Loads", view: Loads },
-  { path: "erasures", label: "Erasures", view: Erasures },
+  { path: "push", label: "Push", view: Push, needs: "push" },
+  { path: "loads", label: "Loads", view: Loads, needs: "admin" },
+  { path: "erasures", label: "Erasures", view: Erasures, needs: "admin" },
   { path: "topology", label: "Topology", view: TopologyTab },
 ];

@@ -1,33 +1,41 @@
-import { useEffect, useState } from "preact/hooks";
+import { useEffect } from "preact/hooks";
+import { denial } from "../core/access.js";
 import { getTopology } from "../core/api.js";
-import { useKept, useLatest } from "../core/hooks.js";
+import { useKept, useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { Editor } from "../editor/editor.js";
-import { Failure, Loading } from "../ui/parts.js";
+import { Editor, Viewer } from "../editor/editor.js";
+import { basisOf } from "../editor/put.js";
+import { Shown } from "../ui/reading.js";
+
+/** @typedef {{text: string, basis: import("../editor/put.js").Basis}} Draft */
 
 /**
- * A draft has the ETag of the version that it began from, so that it cannot undo someone else's update.
+ * A draft has the version that it began from, so that it cannot undo someone else's update.
  * @param {TabProps} props
  */
-export function TopologyTab({ name, version, job, params }) {
-  const [draft, setDraft] = /** @type {typeof useKept<{text: string, etag: string}>} */ (useKept)(`draft of ${name}`);
-  const [loads, setLoads] = useState(0);
-  const { data: stored, error } = useLatest((signal) => getTopology(name, signal), [version, job.status, loads]);
-  const isStored = draft?.text === stored?.document;
+export function TopologyTab({ name, job, plan, definition, params }) {
+  const [draft, setDraft] = /** @type {typeof useKept<Draft>} */ (useKept)(`draft of ${name} ${job.id}`);
+  const reading = useLive((signal) => getTopology(name, signal), [name], Date.now);
+  const isStored = reading.fresh && draft?.text === reading.data?.document;
   useEffect(() => {
     if (isStored) setDraft(null);
   }, [isStored]);
-  if (!stored) return error ? html`<${Failure} error=${error} />` : html`<${Loading} />`;
 
-  const { text, etag } = draft ?? { text: stored.document, etag: stored.etag };
-  /** @param {{text: string, etag: string} | null} next */
+  /** @param {Draft | null} next */
   function reload(next) {
     setDraft(next);
-    setLoads(loads + 1);
+    reading.refresh();
   }
-  return html`
-    <${Editor} name=${name} etag=${etag} text=${text} edited=${!isStored && draft !== null} verb="Apply" params=${params}
-      isComputing=${job.rebuild?.error === null}
-      onText=${(/** @type {string} */ next) => setDraft({ text: next, etag })} onReset=${() => reload(null)}
-      onApplied=${(/** @type {Update} */ update) => reload({ text, etag: update.etag })} />`;
+  /** @param {Topology} stored */
+  function show(stored) {
+    if (denial("admin")) return html`<${Viewer} text=${stored.document} plan=${plan} definition=${definition} />`;
+    const { text, basis } = draft ?? { text: stored.document, basis: basisOf(stored) };
+    /** @param {Update} update */
+    const onApplied = ({ etag }) => reload({ text, basis: { ...basisOf(stored), etag, sent: text } });
+    return html`
+      <${Editor} ...${{ name, text, basis, params, onApplied }} job=${reading.fresh ? stored.job : undefined} etag=${stored.etag}
+        edited=${text !== stored.document} verb="Apply"
+        onText=${(/** @type {string} */ next) => setDraft({ text: next, basis })} onReset=${() => reload(null)} />`;
+  }
+  return html`<${Shown} reading=${reading} show=${show} />`;
 }

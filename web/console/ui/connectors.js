@@ -63,8 +63,9 @@ export const Connectors = ({ job, plan }) =>
 function SkipRequest({ name, sink, refresh }) {
   const id = sink.error?.match(/webhook-id (\w+)/)?.[1];
   return id && html`
-    <${Confirm} key=${id} label="Skip the request" question="Skip the request of ${sink.name}?" action=${() => skipSinkRequest(name, sink.name, id).then(refresh)}>
-      Its items are never delivered. The sink goes on with those after them.
+    <${Confirm} label="Skip the request" question="Skip the request of ${sink.name}?" subject="${sink.name} ${id}"
+      action=${() => skipSinkRequest(name, sink.name, id).then(refresh)}>
+      The items of the request <code>${id}</code> are never delivered. The sink goes on with those after them.
     <//>`;
 }
 

@@ -1,4 +1,5 @@
-import { useRef, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
+import { denial, describeLimits } from "../core/access.js";
 import { controlJob, deleteTopology, getPlan, getSchema, getTopology } from "../core/api.js";
 import { count, deadLettersOf, plural, size } from "../core/format.js";
 import { useAction, useLatest } from "../core/hooks.js";
@@ -8,6 +9,7 @@ import { hasStatus } from "../core/request.js";
 import { go, href } from "../core/route.js";
 import { ExampleSwitch } from "../example/example.js";
 import { tabs } from "../tabs/tabs.js";
+import { GuardedButton, GuardedPage } from "../ui/access.js";
 import { Confirm } from "../ui/confirm.js";
 import { ConnectorTrouble } from "../ui/connectors.js";
 import { Checkbox, Empty, Failure, Notice, Status } from "../ui/parts.js";
@@ -25,10 +27,12 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
   // A tab stays open while a new version is described.
   const description = useLatest((signal) => describe(listed, signal), [name, version]);
   const described = description.data;
-  const action = useAction();
-  const view = tabs.find(({ path }) => path === tab)?.view;
+  const action = useAction([tab, job.status]);
+  const { view, needs } = tabs.find(({ path }) => path === tab) ?? {};
   /** @param {"pause" | "resume"} verb @param {string} label */
-  const control = (verb, label) => html`<button onClick=${() => action.run(() => controlJob(name, verb).then(refresh))}>${label}</button>`;
+  const control = (verb, label) => html`
+    <${GuardedButton} needs="admin" onClick=${() => action.run(() => controlJob(name, verb).then(refresh))}>${label}<//>`;
+  const show = () => html`<${GuardedPage} needs=${needs}><${view} ...${{ ...listed, ...described, item, params }} /><//>`;
 
   return html`
     <header>
@@ -36,24 +40,26 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
         <h1>${name}</h1>
         <${Status} status=${job.status} />
         <span class="muted grow version">version ${version}</span>
-        <${ExampleSwitch} name=${name} />
+        <${ExampleSwitch} job=${job} />
         <div class="row">
           ${job.status === "paused" ? control("resume", "Resume") : job.status !== "failed" && control("pause", "Pause")}
-          <${Delete} name=${name} />
+          <${Delete} name=${name} id=${job.id} />
         </div>
       </div>
       <p class="muted description">${at(described?.definition, "description")}</p>
       <${LeftOut} name=${name} job=${job} />
       <${Retained} job=${job} />
+      ${denial("admin") && html`<p class="muted limits">${describeLimits()}</p>`}
       <nav class="tabs" aria-label="Pages of the job">
-        ${tabs.map(({ path, label }) => html`<a href=${href("jobs", name, path)} aria-current=${path === tab && "page"}>${label}</a>`)}
+        ${tabs.map((one) => html`
+          <a href=${href("jobs", name, one.path)} aria-current=${one.path === tab && "page"} title=${one.needs && denial(one.needs)}>${one.label}</a>`)}
       </nav>
     </header>
     <${Failure} error=${action.error} />
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
     <${ConnectorTrouble} name=${name} job=${job} refresh=${refresh} />
     ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
-    ${view && html`<${Shown} reading=${description} show=${() => html`<${view} ...${{ ...listed, ...described, item, params }} />`} />`}`;
+    ${view && html`<${Shown} reading=${description} show=${show} />`}`;
 }
 
 /**
@@ -86,27 +92,31 @@ const Retained = ({ job: { retained } }) => retained && html`
 /**
  * Deletes only the version that was there when the question was asked.
  * Offers to drop the user's own objects in Postgres only once the server has named them.
- * @param {{name: string}} props
+ * @param {{name: string, id: number}} props
  */
-function Delete({ name }) {
+function Delete({ name, id }) {
   const [hasDependents, setHasDependents] = useState(false);
   const [cascade, setCascade] = useState(false);
-  const etag = useRef("");
+  const [etag, setETag] = useState("");
+  const changed = new Error("The topology has changed meanwhile, so nothing was deleted. Cancel, and look at it again.");
   async function noteVersion() {
-    etag.current = (await getTopology(name)).etag;
+    setETag("");
+    const stored = await getTopology(name);
+    if (stored.job.id !== id) throw changed;
+    setETag(stored.etag);
   }
   async function remove() {
     try {
-      await deleteTopology(name, etag.current, cascade);
+      await deleteTopology(name, etag, cascade);
     } catch (error) {
       if (hasStatus(error, 409)) setHasDependents(true);
-      if (hasStatus(error, 412)) throw new Error("The topology has changed meanwhile, so nothing was deleted. Cancel, and look at it again.");
+      if (hasStatus(error, 412)) throw changed;
       throw error;
     }
     go();
   }
   return html`
-    <${Confirm} label="Delete" question="Delete ${name}?" action=${remove} onOpen=${noteVersion} onClose=${() => setCascade(false)}>
+    <${Confirm} label="Delete" question="Delete ${name}?" action=${remove} isReady=${etag !== ""} onOpen=${noteVersion} onClose=${() => setCascade(false)}>
       <p>Its states, outputs, dead letters and log are removed for good.</p>
       ${hasDependents && html`<${Checkbox} label="Also drop the objects that depend on it (cascade)" checked=${cascade} onChange=${setCascade} />`}
     <//>`;

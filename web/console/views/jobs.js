@@ -1,9 +1,11 @@
+import { denial } from "../core/access.js";
 import { count, deadLettersOf, plural, roughly } from "../core/format.js";
 import { historyOf } from "../core/history.js";
 import { useAction } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { go, href } from "../core/route.js";
 import { startExample } from "../example/example.js";
+import { GuardedButton } from "../ui/access.js";
 import { Sparkline } from "../ui/chart.js";
 import { troubledConnectors } from "../ui/connectors.js";
 import { Drop, handover } from "../ui/drop.js";
@@ -12,13 +14,16 @@ import { Failure, Status } from "../ui/parts.js";
 /** @param {{jobs: Listed[]}} props */
 export function JobList({ jobs }) {
   const { busy, error, run } = useAction();
-  const example = html`<button class=${jobs.length ? "" : "primary"} disabled=${busy} onClick=${() => run(startExample)}>Start the example</button>`;
+  const example = html`
+    <${GuardedButton} needs="server" class=${jobs.length ? "" : "primary"} disabled=${busy} onClick=${() => run(startExample)}>Start the example<//>`;
   if (!jobs.length) return html`<${Failure} error=${error} /><${Welcome} example=${example} />`;
   return html`
     <header class="row">
       <h1 class="grow">Jobs</h1>
       ${example}
-      <a class="button primary" href=${href("new")}>New topology</a>
+      ${denial("admin")
+        ? html`<${GuardedButton} needs="admin" class="primary">New topology<//>`
+        : html`<a class="button primary" href=${href("new")}>New topology</a>`}
     </header>
     <${Failure} error=${error} />
     <div class="card scroller">
