@@ -20,6 +20,21 @@ func (s *server) exportState(w http.ResponseWriter, r *http.Request, request rea
 	})
 }
 
+// exportRows sends rows that are in memory as CSV or NDJSON.
+func (s *server) exportRows(w http.ResponseWriter, r *http.Request, rows *read.Rows, mediaType string) error {
+	return s.export(w, r, mediaType, func(exporters ...read.Exporter) error {
+		for _, to := range exporters {
+			if err := to.Start(rows.Head); err != nil {
+				return err
+			}
+			if err := to.Write(rows.Table.Rows()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 // export streams the rows that run gives to each of its exporters.
 func (s *server) export(w http.ResponseWriter, r *http.Request, mediaType string, run func(...read.Exporter) error) error {
 	select {

@@ -14,13 +14,14 @@ import (
 //	@ID				readOutput
 //	@x-scope			"read"
 //	@Tags			reading
-//	@Summary		Read an output's tuples, oldest first
+//	@Summary		Read an output's tuples, oldest or newest first
 //	@Description	Pass the answer's cursor back for what follows. A page of large tuples ends before its limit.
 //	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			output		path		string	true	"The output's name"
 //	@Param			limit		query		int		false	"The most items in the answer"	minimum(1)	maximum(100000)	default(1000)
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
+//	@Param			order		query		string	false	"With newest, pages go from the end backwards, with no from_batch, waiting or events"	Enums(oldest, newest)	default(oldest)
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
 //	@Param			fresh		query		bool	false	"First wait for all that the job has accepted, and all that its tables' databases have committed"
@@ -47,7 +48,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@ID				readDeadLetters
 //	@x-scope			"read"
 //	@Tags			reading
-//	@Summary		Read the tuples that failed, oldest first
+//	@Summary		Read the tuples that failed, oldest or newest first
 //	@Description	Pass the answer's cursor back for what follows. A page of large tuples ends before its limit.
 //	@Description	With Accept: text/event-stream the items come live, each as an event whose id resumes the stream after it.
 //	@Param			topology	path		string	true	"The topology's name"
@@ -55,6 +56,7 @@ func (s *server) readOutput(w http.ResponseWriter, r *http.Request) error {
 //	@Param			code		query		string	false	"Only those with this code"
 //	@Param			limit		query		int		false	"The most items in the answer"	minimum(1)	maximum(100000)	default(1000)
 //	@Param			cursor		query		string	false	"The cursor of the page before. It overrides from_batch"
+//	@Param			order		query		string	false	"With newest, pages go from the end backwards, with no from_batch, waiting or events"	Enums(oldest, newest)	default(oldest)
 //	@Param			from_batch	query		string	false	"The batch to start at, or next for the first that is not committed yet"
 //	@Param			timeout		query		string	false	"How long to wait if there is no item yet"	default(0s)
 //	@Param			fresh		query		bool	false	"First wait for all that the job has accepted, and all that its tables' databases have committed"
@@ -89,6 +91,10 @@ func (s *server) serveFeed(w http.ResponseWriter, r *http.Request, p *parameters
 		request.FromBatch = read.FromNext
 	} else if given {
 		request.FromBatch = p.batchID("from_batch", from)
+	}
+	request.Newest = p.choice("order", "oldest", "newest") == "newest"
+	if request.Newest && (request.FromBatch != 0 || mediaType == eventStreamType) {
+		p.fail("order=newest starts at the feed's end and goes backwards, so it takes no from_batch and gives no live events")
 	}
 	fresh := p.flag("fresh")
 	if err := p.finish(); err != nil {

@@ -14,6 +14,7 @@ import (
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments in the URL
 //	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out. If it has an argument named after, fresh or timeout, that parameter is the argument.
+//	@Description	With Accept: text/csv or application/x-ndjson, the rows come as in the export of a state.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
@@ -22,6 +23,7 @@ import (
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
+//	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [get]
 func (s *server) queryByURL(w http.ResponseWriter, r *http.Request) error {
@@ -64,6 +66,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request read.Quer
 //	@Tags			reading
 //	@Summary		Run a query, with its arguments as a JSON object
 //	@Description	The query sees every state as of one committed batch, and failing counts the rows that its views leave out.
+//	@Description	With Accept: text/csv or application/x-ndjson, the rows come as in the export of a state.
 //	@Param			topology	path		string	true	"The topology's name"
 //	@Param			query		path		string	true	"The query's name"
 //	@Param			after		query		int		false	"Wait until this batch is committed"
@@ -72,6 +75,7 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request read.Quer
 //	@Success		200			{object}	wire.QueryResult
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
+//	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
 //	@Failure		504			{object}	wire.Problem	"The batch or the latest changes were not committed in time, or the query passed its time limit"
 //	@Router			/v1/topologies/{topology}/queries/{query} [post]
 func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
@@ -90,14 +94,19 @@ func (s *server) queryByBody(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (s *server) query(w http.ResponseWriter, r *http.Request, request read.QueryRequest) error {
-	if _, err := negotiate(r, jsonType); err != nil {
+	w.Header().Add("Vary", "Accept")
+	mediaType, err := negotiate(r, jsonType, csvType, ndjsonType)
+	if err != nil {
 		return err
 	}
 	rows, err := s.manager.Reads.Query(r.Context(), request)
-	if err == nil {
-		err = s.checkTokenStillHolds(r)
-	}
 	if err != nil {
+		return err
+	}
+	if mediaType != jsonType {
+		return s.exportRows(w, r, rows, mediaType)
+	}
+	if err := s.checkTokenStillHolds(r); err != nil {
 		return err
 	}
 	writeRows(w, rows, false)

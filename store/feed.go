@@ -70,6 +70,21 @@ func (s *Store) ReadFeed(ctx context.Context, r FeedRange, limit int) (read Feed
 	return read, err
 }
 
+// ReadFeedBackwards returns the last few chunks that have tuples before a position, newest first: at least one if there is any,
+// and no more once they hold limit tuples.
+func (s *Store) ReadFeedBackwards(ctx context.Context, job JobID, feed string, before FeedPosition, limit int) (chunks []Chunk, err error) {
+	batch := inIndexOrder(&chunks, `
+		SELECT `+chunkColumns+` FROM (
+			SELECT *, sum(stop - start) OVER later AS tuples, sum(length(data)) OVER later AS bytes
+			FROM `+job.table("feeds")+` WHERE feed = $1 AND batch_id <= $2 AND (batch_id < $2 OR start < $3)
+			WINDOW later AS (ORDER BY batch_id DESC, stop DESC ROWS UNBOUNDED PRECEDING)
+			ORDER BY batch_id DESC, stop DESC LIMIT least($4::bigint, 1000)
+		) chunks WHERE tuples - (stop - start) < $4 AND bytes - length(data) < $5 ORDER BY batch_id DESC, stop DESC`,
+		feed, before.BatchID, before.Offset, limit, maxFeedReadBytes)
+	err = s.feedLimiter.take(ctx, job, func() error { return classify(s.reads.SendBatch(ctx, batch).Close()) })
+	return chunks, err
+}
+
 // FeedEnd returns where a feed stood before a batch, and when its last tuple then was written, if that is known.
 // If tuples of that batch or later ones have been removed, it returns the start of the batch.
 func (s *Store) FeedEnd(ctx context.Context, job JobID, feed string, beforeBatch BatchID) (end FeedPosition, writtenAt *time.Time, err error) {

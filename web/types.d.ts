@@ -88,6 +88,7 @@ type RetryReceipt = {
   reasons: { step: string; count: number; reason: string }[];
   dead_letters?: number;
 };
+type PageQuery = { limit: number; cursor?: string };
 type RowPage = { batch_id: number; failing?: number; copying?: boolean; rows: Tuple[]; cursor: string | null };
 type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; error?: string; retried?: boolean };
 type FeedPage = { items: FeedItem[]; cursor: string };

@@ -24,10 +24,15 @@ type FeedOptions struct {
 	Limit int
 	// Follow has a page wait a while for its first item, and an iterator go on until its context ends.
 	Follow bool
+	// Newest reads from the end backwards. It does not go with FromBatch or Follow.
+	Newest bool
 }
 
 func (o FeedOptions) query() values {
 	query := values{}.number("limit", int64(o.Limit))
+	if o.Newest {
+		query.text("order", "newest")
+	}
 	if o.Follow {
 		query.timeout(followWait)
 	}
@@ -59,7 +64,7 @@ func (c *Client) DeadLetterPage(ctx context.Context, topology string, options De
 	return call[wire.DeadLetterPage](ctx, c, request{method: http.MethodGet, path: pathOf(topology, "dead-letters"), query: query})
 }
 
-// Output yields an output's tuples, oldest first, and ends after an error. Retries miss and repeat nothing.
+// Output yields an output's tuples, by default oldest first, and ends after an error. Retries miss and repeat nothing.
 func (c *Client) Output(ctx context.Context, topology, output string, options FeedOptions) iter.Seq2[wire.OutputItem, error] {
 	return feed(options, func(options FeedOptions) ([]wire.OutputItem, string, error) {
 		page, err := c.OutputPage(ctx, topology, output, options)
@@ -81,7 +86,7 @@ func feed[T any](options FeedOptions, read func(FeedOptions) (items []T, cursor 
 		// The first page does not wait, so that FromNext becomes a cursor before any retry could move it.
 		place.Cursor, place.Follow = cursor, options.Follow && cursor != ""
 		items, next, err := read(place)
-		if len(items) == 0 && !options.Follow {
+		if len(items) == 0 && (!options.Follow || options.Newest) {
 			return nil, nil, err
 		}
 		return items, &next, err

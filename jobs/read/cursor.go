@@ -25,7 +25,7 @@ type cursor struct {
 	Values []json.RawMessage `json:"v,omitempty"`
 	Key    []byte            `json:"k,omitempty"`
 
-	// In a feed: the next tuple.
+	// In a feed: the next tuple or, when it is read newest first, the last one that was looked at.
 	BatchID store.BatchID `json:"b,omitempty"`
 	Offset  int64         `json:"o,omitempty"`
 	// WrittenAt is when the tuple before that was written, in microseconds since 1970, or 0 if that is not known.

@@ -28,13 +28,15 @@ type FeedRequest struct {
 	// The page starts at Cursor if there is one, and otherwise at FromBatch, where 0 is the oldest retained.
 	Cursor    string
 	FromBatch store.BatchID
+	// Newest reads from the end backwards. It has no use for FromBatch and Timeout, and its page none for CursorAfter.
+	Newest bool
 	// Limit is at least 1.
 	Limit int
 	// Timeout is how long to wait if there is no item yet.
 	Timeout time.Duration
 }
 
-// FeedPage is a run of a feed's items, oldest first. A page of large tuples ends before its limit.
+// FeedPage is a run of a feed's items, by default oldest first. A page of large tuples ends before its limit.
 type FeedPage struct {
 	Items []FeedItem
 	// Cursor leads to what follows, even if nothing does yet.
@@ -74,6 +76,9 @@ func (r *Reader) readFeed(ctx context.Context, j *registry.Job, request FeedRequ
 	seal, err := r.sealFor(ctx, request.Tenant)
 	if err != nil {
 		return nil, err
+	}
+	if request.Newest {
+		return r.readNewest(ctx, j, request, choice, seal)
 	}
 	start, err := r.feedStart(ctx, j, request, scope, seal)
 	if err != nil {

@@ -37,14 +37,18 @@ type feedScan struct {
 
 func (s *feedScan) full() bool { return len(s.items) >= s.limit || s.bytes >= s.maxBytes }
 
+// wanted is how many more tuples may have to be looked at.
+func (s *feedScan) wanted() int {
+	if !s.givesAll() {
+		return math.MaxInt
+	}
+	return s.limit - len(s.items)
+}
+
 // run goes on until the scan is full or has reached the last committed item.
 func (s *feedScan) run(ctx context.Context, db *store.Store, reserved *memory.Reservation) error {
 	for !s.full() {
-		want := s.limit - len(s.items)
-		if !s.givesAll() {
-			want = math.MaxInt
-		}
-		read, err := db.ReadFeed(ctx, s.rest, want)
+		read, err := db.ReadFeed(ctx, s.rest, s.wanted())
 		chunks, swept := read.Chunks, read.Swept
 		missed := s.rest.FromBatch < swept.BatchID || s.rest.FromBatch == swept.BatchID && s.rest.Offset < swept.Offset
 		switch {
@@ -83,38 +87,49 @@ func (s *feedScan) isLostInRestore(read store.FeedRead) bool {
 }
 
 func (s *feedScan) add(chunk store.Chunk, reserved *memory.Reservation) error {
-	tuples, err := log.DecodeFeedChunk(chunk.Data)
+	take, err := s.open(chunk, reserved)
 	if err != nil {
-		return joberr.Errorf(joberr.ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
+		return err
 	}
 	if chunk.BatchID > s.rest.FromBatch {
 		s.rest.FromBatch, s.rest.Offset = chunk.BatchID, 0
 	}
 	s.writtenAt = chunk.WrittenAt.UnixMicro()
-	isGiven := s.tuplesOf(tuples.Schema, tuples.Table)
 	for s.rest.Offset = max(s.rest.Offset, chunk.Start); s.rest.Offset < chunk.Stop && !s.full(); s.rest.Offset++ {
-		item, row := FeedItem{BatchID: chunk.BatchID, offset: s.rest.Offset, writtenAt: s.writtenAt}, int(s.rest.Offset-chunk.Start)
-		if tuples.IsErased(row) {
-			continue
-		}
-		if chunk.Feed == engine.DeadLetterFeed {
-			letter := engine.DeadLetterAt(tuples.Table, row)
-			if !s.showLetter(&letter) {
-				continue
-			}
-			item.Step, item.Code, item.Error, item.Tuple = letter.Step, letter.Code, letter.Error, bytes.Clone(letter.Tuple) // The item must not keep the whole chunk.
-		} else {
-			if !isGiven(row) {
-				continue
-			}
-			item.Tuple = codec.AppendTuple(nil, tuples.Schema, tuples.Cols, row)
-		}
-		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)+len(item.Error)+itemOverhead
-		if err := s.reserve(reserved); err != nil {
+		if err := take(s.rest.Offset); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// open decodes a chunk. take adds the item at an offset in the chunk's batch, unless it is erased or not chosen.
+func (s *feedScan) open(chunk store.Chunk, reserved *memory.Reservation) (take func(offset int64) error, err error) {
+	tuples, err := log.DecodeFeedChunk(chunk.Data)
+	if err != nil {
+		return nil, joberr.Errorf(joberr.ErrCorrupt, "the feed's tuples of batch %d cannot be read: %w", chunk.BatchID, err)
+	}
+	isGiven, writtenAt := s.tuplesOf(tuples.Schema, tuples.Table), chunk.WrittenAt.UnixMicro()
+	return func(offset int64) error {
+		item, row := FeedItem{BatchID: chunk.BatchID, offset: offset, writtenAt: writtenAt}, int(offset-chunk.Start)
+		if tuples.IsErased(row) {
+			return nil
+		}
+		if chunk.Feed == engine.DeadLetterFeed {
+			letter := engine.DeadLetterAt(tuples.Table, row)
+			if !s.showLetter(&letter) {
+				return nil
+			}
+			item.Step, item.Code, item.Error, item.Tuple = letter.Step, letter.Code, letter.Error, bytes.Clone(letter.Tuple) // The item must not keep the whole chunk.
+		} else {
+			if !isGiven(row) {
+				return nil
+			}
+			item.Tuple = codec.AppendTuple(nil, tuples.Schema, tuples.Cols, row)
+		}
+		s.items, s.bytes = append(s.items, item), s.bytes+len(item.Tuple)+len(item.Error)+itemOverhead
+		return s.reserve(reserved)
+	}, nil
 }
 
 // reserve covers the items so far. If they are enough for a page and no more memory is free, it ends the scan.

@@ -122,7 +122,7 @@ func TestFeedsShowTheirNewestItems(t *testing.T) {
 	s.Do(t, http.StatusAccepted, http.MethodPost, numbersSource, `{"last": 1}`)
 	p.sees("tbody", "1 100 1 11 2 50 2 10")
 	s.Do(t, http.StatusAccepted, http.MethodPost, numbersSource, `{"last": 5000}`)
-	p.sees("footer", "Batch 12 has more")
+	p.sees("tbody tr:first-child", "5000 0 5000 12")
 	p.fill("select", "oldest")
 	p.sees("tbody tr:first-child", "3000 0 1 2")
 

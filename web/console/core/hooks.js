@@ -29,6 +29,12 @@ export function useLive(load, inputs, stamp) {
   return { ...reading, data: areSame(dataInputs, inputs) ? reading.data : undefined, error: areSame(errorInputs, inputs) ? reading.error : undefined };
 }
 
+/**
+ * A stamp that changes with a job's batch, and also every so many seconds, since rows expire, are swept and are erased with no new batch.
+ * @param {number} batch
+ */
+export const batchStamp = (batch, seconds = 15) => `${batch} ${Math.floor(Date.now() / 1000 / seconds)}`;
+
 /** @param {unknown[] | undefined} a @param {unknown[]} b */
 const areSame = (a, b) => a?.every((input, i) => input === b[i]) ?? false;
 

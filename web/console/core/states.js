@@ -17,7 +17,10 @@ export function writerOf(definition, state) {
 }
 
 /** @param {Tuple} definition @param {string} state */
-export function hasHistory(definition, state) {
-  const settings = writerOf(definition, state)?.settings ?? at(definition, "views", state) ?? at(definition, "sources", state);
-  return Boolean(at(settings, "history"));
-}
+const settingsOf = (definition, state) => writerOf(definition, state)?.settings ?? at(definition, "views", state) ?? at(definition, "sources", state);
+
+/** @param {Tuple} definition @param {string} state */
+export const hasHistory = (definition, state) => Boolean(at(settingsOf(definition, state), "history"));
+
+/** @param {Tuple} definition @param {string} state */
+export const rowsExpire = (definition, state) => Boolean(at(settingsOf(definition, state), "ttl"));

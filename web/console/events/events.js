@@ -1,4 +1,5 @@
 import { pathOf, readTuples } from "../core/api.js";
+import { batchStamp } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { at, Digits } from "../core/json.js";
 import { href } from "../core/route.js";
@@ -28,11 +29,11 @@ function Source({ name, version, job, definition, shape, params }) {
   const path = pathOf(name, "sources", shape.name, "tuples");
   const inputs = [{ ...whereInput(shape.fields), size: /** @type {const} */ ("whole") }, ...ranges];
   const query = Object.fromEntries(inputs.map(({ param }) => [param, params.get(param)]));
-  // A search of the log can be long, so it is not repeated for batches past its range.
+  // A search of the log can be long, so it is seldom repeated for batches past its range.
   const reading = usePages(
     { params, limit, read: (page, signal) => readTuples(path, { query: { ...query, ...page }, signal }), rowsOf: ({ items }) => items },
     [JSON.stringify(query), version],
-    () => Math.min(job.committed_batch_id, Number(query.to_batch ?? Infinity)),
+    () => batchStamp(Math.min(job.committed_batch_id, Number(query.to_batch ?? Infinity)), 60),
   );
   const retain = at(definition, "retain") ?? "7d";
   /** @param {TuplePage} page */

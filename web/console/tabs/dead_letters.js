@@ -16,7 +16,7 @@ export function DeadLetters({ name, job, plan, params }) {
   const filter = { step: params.get("step"), code: params.get("code") };
   /** @param {string} label @param {"step" | "code"} param @param {string[]} values */
   const choice = (label, param, values) => html`
-    <${Select} label=${label} value=${filter[param] ?? ""} options=${[["", "All"], ...values.map((value) => [value, value])]}
+    <${Select} label=${label} value=${filter[param] ?? ""} options=${[["", "All"], ...withChosen(values, filter[param]).map((value) => [value, value])]}
       onChange=${(/** @type {string} */ value) => setParams({ [param]: value })} />`;
   const codes = Object.keys(job.dead_letters ?? {});
   const tools = [
@@ -25,12 +25,15 @@ export function DeadLetters({ name, job, plan, params }) {
     codes.length > 0 && html`<${Retry} name=${name} filter=${filter} batch=${job.committed_batch_id} onDone=${setRetry} />`,
   ];
   const empty = html`
-    <${Empty} title="No dead letters"><p>A tuple that is invalid or late, or that a step or a view fails on, lands here with its cause.</p><//>`;
+    <${Empty} title=${filter.step || filter.code ? "No dead letters match" : "No dead letters"}><p>A tuple that is invalid or late, or that a step or a view fails on, lands here with its cause.</p><//>`;
   // The feed's key makes it read the letters again after a retry, which has marked some.
   return html`
     ${retry && html`<${Outcome} receipt=${retry} />`}
     <${Feed} key=${retry} title="Dead letters" path=${pathOf(name, "dead-letters")} batch=${job.committed_batch_id} ...${{ filter, params, tools, empty, show }} />`;
 }
+
+/** A link may name a step that an update has since removed. @param {string[]} values @param {string | null} chosen */
+const withChosen = (values, chosen) => (chosen && !values.includes(chosen) ? [...values, chosen] : values);
 
 /** @param {FeedItem[]} letters */
 const show = (letters) => html`<${Letters} letters=${letters} />`;

@@ -6,20 +6,25 @@ import { html } from "../core/html.js";
 import { href } from "../core/route.js";
 import { Chart } from "../ui/chart.js";
 import { Connectors, takesPushes } from "../ui/connectors.js";
-import { Card, Failure, Notice } from "../ui/parts.js";
+import { Card, Notice } from "../ui/parts.js";
 import { WholePlan } from "../ui/plan.js";
+import { Shown } from "../ui/reading.js";
 
 /** @param {TabProps} props */
 export function Overview({ name, version, job, schema, plan, definition }) {
-  const { data: commits = [], error } = useLive((signal) => getCommits(name, signal), [name, version], () => job.committed_batch_id);
+  const reading = useLive((signal) => getCommits(name, signal), [name, version], () => job.committed_batch_id);
+  const commits = reading.data ?? [];
   const { times, accepted, committed, lag } = historyOf(name);
   const inOrder = commits.toReversed();
   const counted = commits.filter(({ steps }) => steps?.length);
   const rate = committed.at(-1);
   const note = counted.length > 0 && `Tuples in → out of each step, in the last ${counted.length > 1 ? `${counted.length} commits` : "commit"}`;
+  const commitTime = () => html`
+    <${Gauge} title="Commit time" figure=${commits.length ? duration(commits[0].seconds) : "–"} note=${job.node && `on ${job.node}`}
+      times=${inOrder.map(({ committed_at }) => Date.parse(committed_at) / 1000)}
+      lines=${[{ label: "Commit", values: inOrder.map(({ seconds }) => seconds) }]} format=${duration} reach=${0.01} />`;
 
   return html`
-    <${Failure} error=${error} />
     ${job.accepted_batch_id === 0 && schema.sources.some(takesPushes) && html`
       <${Notice} tone="info" actions=${html`<a class="button" href=${href("jobs", name, "push")}>Push tuples</a>`}>Nothing has been pushed yet.<//>`}
     <div class="columns">
@@ -27,9 +32,7 @@ export function Overview({ name, version, job, schema, plan, definition }) {
         times=${times} lines=${[{ label: "Committed", values: committed }, { label: "Accepted", values: accepted }]} reach=${10} />
       <${Gauge} title="Lag" figure=${count(job.lag)} unit="tuples" note="batch ${count(job.committed_batch_id)} of ${count(job.accepted_batch_id)}"
         times=${times} lines=${[{ label: "Not yet committed", values: lag }]} reach=${10} />
-      <${Gauge} title="Commit time" figure=${commits.length ? duration(commits[0].seconds) : "–"} note=${job.node && `on ${job.node}`}
-        times=${inOrder.map(({ committed_at }) => Date.parse(committed_at) / 1000)}
-        lines=${[{ label: "Commit", values: inOrder.map(({ seconds }) => seconds) }]} format=${duration} reach=${0.01} />
+      <${Shown} reading=${reading} show=${commitTime} />
     </div>
     <${Connectors} job=${job} plan=${plan} />
     <${Card} title="Plan" note=${note}><${WholePlan} plan=${plan} definition=${definition} counts=${sumSteps(counted)} /><//>`;
@@ -40,7 +43,7 @@ const Gauge = ({ title, figure, unit, note, ...chart }) => html`
   <section class="card gauge">
     <div class="row"><h2>${title}</h2><span class="muted grow">${note}</span></div>
     <p class="figure">${figure} <span class="muted">${unit}</span></p>
-    <${Chart} label="${title} over time" height=${120} ...${chart} />
+    <${Chart} label="${title} over time" height=${120} step=${4} span=${60} ...${chart} />
   </section>`;
 
 /** @param {Commit[]} commits */

@@ -1,87 +1,120 @@
 import { readRows } from "../core/api.js";
-import { isNumeric, isSortable } from "../core/format.js";
+import { count, isNumeric, isSortable } from "../core/format.js";
 import { useLive } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { textOf } from "../core/json.js";
+import { stringify, textOf } from "../core/json.js";
 import { setParams } from "../core/route.js";
+import { stepOf } from "../core/series.js";
 import { Chart } from "../ui/chart.js";
 import { Card, Empty, Select } from "../ui/parts.js";
 import { Shown } from "../ui/reading.js";
 import { Value } from "../ui/table.js";
 
 /** @import { Query } from "../core/request.js" */
+/** @import { Origin } from "../events/origin.js" */
+/** @typedef {{keys: string[], label: string, isTime: boolean}} Grouping */
+/** @typedef {{page: RowPage, by: Grouping, note?: string}} Charted */
 
 const [mostBars, mostPoints] = [12, 1000];
 
 /**
- * What a value can be charted by: each field of the key, where the rows can be rolled up to it, and the whole key.
+ * What a value can be charted by: each field of the key and, last, the whole key.
  * The rows of a view that has no key go by their columns that are not numbers. They may repeat, so each is a bar.
  * @param {StateShape} shape
+ * @returns {Grouping[]}
  */
-function groupingsOf({ key, values, rolls_up }) {
+function groupingsOf({ key, values }) {
   const whole = key.length ? key : values.filter((field) => !isNumeric(field) && isSortable(field));
-  const groupings = key.length > 1 && rolls_up ? [...key.filter(isSortable).map((field) => [field]), key] : [whole];
+  const groupings = key.length > 1 ? [...key.filter(isSortable).map((field) => [field]), key] : [whole];
   return groupings.map((fields) => ({
-    fields,
+    keys: fields.map(({ name }) => name),
     label: fields.map(({ name }) => name).join(", "),
     isTime: key.length > 0 && fields.length === 1 && ["timestamp", "date"].includes(fields[0].type),
   }));
 }
 
 /**
- * Charts a value over a time, or as bars for the keys where it is largest.
- * @param {{path: string, shape: StateShape, chosen: Query, params: URLSearchParams, version: number, stamp: () => unknown}} props
- *   `chosen` is the query that gave the rows of this shape.
+ * Reads a value by a grouping. A value that cannot be rolled up to a part of the key is charted by that part if the rest is the same
+ * in all chosen rows, and otherwise by the whole key.
+ * @param {(query: Query) => Promise<RowPage>} read @param {StateShape} shape @param {string} value @param {Grouping} by @param {Grouping} whole
+ * @returns {Promise<Charted>}
  */
-export function StateChart({ path, shape, chosen, params, version, stamp }) {
-  const values = shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
-  const groupings = groupingsOf(shape);
-  if (!values.length || !groupings[0].fields.length) return null;
+async function readChart(read, shape, value, by, whole) {
+  const query = { order_by: `-${by.isTime ? by.keys[0] : value}`, limit: by.isTime ? mostPoints : mostBars };
+  if (by === whole) return { by, page: await read(query) };
+  if (shape.rolls_up) {
+    const page = await read({ ...query, rollup: by.keys[0] });
+    if (!page.rows.length || page.rows.some((row) => row.get(value) !== null)) return { by, page };
+  }
+  const page = await read(query);
+  const others = whole.keys.filter((key) => key !== by.keys[0]);
+  const rests = new Set(page.rows.map((row) => others.map((key) => `${key} = ${stringify(row.get(key) ?? null)}`).join(", ")));
+  if (rests.size <= 1) return { by, page, note: [...rests][0] };
+  const note = `${value} does not roll up. To chart it by ${by.label}, filter to one ${others.join(" and ")}.`;
+  return { ...(await readChart(read, shape, value, whole, whole)), note };
+}
+
+/**
+ * @typedef {object} ChartProps
+ * @property {string} path
+ * @property {StateShape} shape
+ * @property {Query} chosen The query that gives the rows of this shape.
+ * @property {Origin} [origin]
+ * @property {URLSearchParams} params
+ * @property {number} version
+ * @property {() => unknown} stamp
+ */
+
+/**
+ * Charts a value over a time, or as bars for the keys where it is largest.
+ * @param {ChartProps} props
+ */
+export function StateChart(props) {
+  const values = props.shape.values.filter(isNumeric).filter(isSortable).map(({ name }) => name);
+  const groupings = groupingsOf(props.shape);
+  return values.length > 0 && groupings[0].keys.length > 0 && html`<${ChartCard} ...${props} values=${values} groupings=${groupings} />`;
+}
+
+/** @param {ChartProps & {values: string[], groupings: Grouping[]}} props */
+function ChartCard({ path, shape, chosen, origin, params, version, stamp, values, groupings }) {
   const value = values.find((name) => name === params.get("value")) ?? values[0];
-  const by = groupings.find(({ label }) => label === params.get("by")) ?? groupings.find(({ isTime }) => isTime) ?? groupings[0];
-  const keys = by.fields.map(({ name }) => name);
-  const query = {
-    ...chosen,
-    rollup: keys.length < shape.key.length ? keys[0] : chosen.rollup,
-    order_by: `-${by.isTime ? keys[0] : value}`,
-    limit: by.isTime ? mostPoints : mostBars,
-  };
+  const whole = groupings[groupings.length - 1];
+  const named = groupings.find(({ label }) => label === params.get("by"));
+  const wanted = named ?? groupings.find(({ isTime }) => isTime) ?? (shape.rolls_up ? groupings[0] : whole);
+  const reading = useLive(
+    (signal) => readChart((query) => readRows(path, { query: { ...chosen, ...query }, signal }), shape, value, wanted, whole),
+    [chosen.where, chosen.rollup, chosen.as_of, value, wanted.label, version],
+    stamp,
+  );
+  const by = reading.data?.by ?? wanted;
+
+  /** @param {Charted} charted */
+  function show({ page, note }) {
+    const rows = page.rows.filter((row) => row.get(value) !== null && !(by.isTime && row.get(by.keys[0]) === null));
+    if (!rows.length) return html`<${Empty} title="Nothing to chart">${page.rows.length > 0 && html`<p>${value} is null in these rows.</p>`}<//>`;
+    const notes = [page.cursor && `The ${by.isTime ? "latest" : "largest"} ${count(page.rows.length)}`, note].filter(Boolean);
+    return html`
+      <${by.isTime ? Series : Bars} rows=${rows} keys=${by.keys} value=${value} origin=${origin} />
+      ${notes.length > 0 && html`<footer class="muted">${notes.join(" · ")}</footer>`}`;
+  }
   /** @param {string} label @param {string} param @param {string[]} names @param {string} current */
   const choice = (label, param, names, current) =>
     names.length > 1 && html`
       <${Select} label=${label} value=${current} options=${names.map((name) => [name, name])}
         onChange=${(/** @type {string} */ name) => setParams({ [param]: name }, { keepsPage: true })} />`;
-  const tools = [choice("Value", "value", values, value), choice("By", "by", groupings.map(({ label }) => label), by.label)];
-  return html`
-    <${Card} title="${value} by ${by.label}" tools=${tools}>
-      <${Drawing} key=${JSON.stringify([query, value, version])} ...${{ path, query, stamp, keys, value }} as=${by.isTime ? Series : Bars} />
-    <//>`;
+  const tools = [choice("Value", "value", values, value), choice("By", "by", groupings.map(({ label }) => label), (named ?? by).label)];
+  return html`<${Card} title="${value} by ${by.label}" tools=${tools}><${Shown} reading=${reading} show=${show} /><//>`;
 }
 
-/** @typedef {{rows: Tuple[], keys: string[], value: string}} Drawn */
-
-/** @param {{path: string, query: Query, stamp: () => unknown, keys: string[], value: string, as: (props: Drawn) => Children}} props */
-function Drawing({ path, query, stamp, keys, value, as }) {
-  const reading = useLive((signal) => readRows(path, { query, signal }), [], stamp);
-  return html`<${Shown} reading=${reading} show=${(/** @type {RowPage} */ page) => draw(page, query, keys, value, as)} />`;
-}
-
-/** @param {RowPage} page @param {Query} query @param {string[]} keys @param {string} value @param {(props: Drawn) => Children} as */
-function draw(page, query, keys, value, as) {
-  const rows = page.rows.filter((row) => row.get(value) !== null);
-  const isUnmerged = query.rollup && page.rows.length > 0;
-  if (!rows.length) return html`<${Empty} title="Nothing to chart">${isUnmerged && html`<p>${value} does not roll up. Chart it by the whole key.</p>`}<//>`;
-  return html`
-    <${as} rows=${rows} keys=${keys} value=${value} />
-    ${page.cursor && html`<footer class="muted">The ${as === Bars ? "largest" : "latest"} ${page.rows.length}</footer>`}`;
-}
+/** @typedef {{rows: Tuple[], keys: string[], value: string, origin?: Origin}} Drawn */
 
 /** @param {Drawn} props */
-function Series({ rows, keys: [key], value }) {
-  const points = rows.filter((row) => row.get(key) !== null).toReversed();
+function Series({ rows, keys: [key], value, origin }) {
+  const points = rows.toReversed();
   const exact = points.map((row) => String(row.get(value)));
   const times = points.map((row) => Date.parse(String(row.get(key))) / 1000);
-  return html`<${Chart} label="${value} over ${key}" height=${220} times=${times} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
+  const step = stepOf(times, origin?.key.find(({ field }) => field.name === key)?.expression);
+  return html`<${Chart} label="${value} over ${key}" height=${220} times=${times} step=${step} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
 }
 
 /** @param {Drawn} props */

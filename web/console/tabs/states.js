@@ -1,10 +1,11 @@
 import { useMemo } from "preact/hooks";
 import { pathOf, readRows } from "../core/api.js";
 import { count, isNumeric, isSortable } from "../core/format.js";
+import { batchStamp } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href, setParams } from "../core/route.js";
 import { isOrdered, sqlName } from "../core/sql.js";
-import { hasHistory } from "../core/states.js";
+import { hasHistory, rowsExpire } from "../core/states.js";
 import { pathsBehind, sqlOf } from "../core/views.js";
 import { eventsLink } from "../events/link.js";
 import { originOf } from "../events/origin.js";
@@ -15,7 +16,7 @@ import { Exports } from "../ui/exports.js";
 import { Failing } from "../ui/failing.js";
 import { Filter, whereInput } from "../ui/filter.js";
 import { usePages } from "../ui/pages.js";
-import { Card, Empty } from "../ui/parts.js";
+import { Card, Empty, Notice } from "../ui/parts.js";
 import { Shown } from "../ui/reading.js";
 import { Table } from "../ui/table.js";
 import { StateChart } from "./state_chart.js";
@@ -41,19 +42,21 @@ function State(props) {
   const path = pathOf(name, "states", shape.name);
   const sql = shape.columns ? sqlOf(definition, shape.name) : "";
   const [where, rollup, as_of] = ["where", "rollup", "as_of"].map((param) => params.get(param));
-  const order = params.get("order") ?? (rollup || isOrdered(sql) ? undefined : defaultOrder(shape));
+  const lacking = rollup ? undefined : lackingField(shape, params.get("order"));
+  const order = (lacking ? null : params.get("order")) ?? (rollup || isOrdered(sql) ? undefined : defaultOrder(shape));
   const query = { where, rollup, as_of, order_by: order?.replace(/^\+/, "") };
+  const stamp = () => batchStamp(job.committed_batch_id, rowsExpire(definition, shape.name) ? 1 : undefined);
   const reading = usePages(
     { params, limit, read: (page, signal) => readRows(path, { query: { ...query, ...page }, signal }), rowsOf: ({ rows }) => rows },
     [JSON.stringify(query), version],
-    () => job.committed_batch_id,
+    stamp,
   );
   const page = reading.data;
   const changes = useRowChanges(props);
 
   const shown = useShape(shape, rollup, page);
   const fields = shown ? (shown.columns ?? [...shown.key, ...shown.values]) : [];
-  const origin = useMemo(() => page && shown && originOf(props, shown, query), [definition, page]);
+  const origin = useMemo(() => shown && originOf(props, shown, query), [definition, shown, rollup, where]);
   const change = as_of || rollup ? undefined : changes.actions;
   /** @param {Tuple} row */
   const actions = (row) => [origin && page && eventsLink(name, shape.name, origin, row, page.batch_id), change?.(row)];
@@ -61,7 +64,7 @@ function State(props) {
     <${Table} label="Rows of ${shape.name}" fields=${fields} rows=${page?.rows ?? []} actions=${(origin || change) && actions}
       order=${order} onOrder=${(/** @type {string} */ next) => setParams({ order: next })} />
     ${page?.rows.length === 0 && html`<${Empty} title=${reading.isFirst ? "No row matches" : "No more rows"} />`}`;
-  const unsort = params.has("order") && html`<button onClick=${() => setParams({ order: "" })}>Use the usual order</button>`;
+  const unsort = params.has("order") && html`<button onClick=${() => setParams({ order: "" })}>Clear the order</button>`;
 
   const ownSource = schema.sources.find((source) => source.name === shape.name);
   const invitesPush = !page?.copying && (ownSource ? [ownSource] : schema.sources).some(takesPushes);
@@ -72,6 +75,7 @@ function State(props) {
   return html`
     ${sql && html`<details class="card"><summary>The view's SQL</summary><pre class="command">${sql.trim()}</pre></details>`}
     ${!isEmpty && html`<${Filter} inputs=${filterInputs(shape, keepsHistory)} params=${params} resets=${{ rollup: "order" }} />`}
+    ${lacking && html`<${Notice} tone="warning" actions=${unsort}>${shape.name} has no field <code>${lacking}</code> to sort by, so its rows are in the usual order.<//>`}
     <${Copying} copying=${page?.copying} />
     <${Failing} name=${name} plan=${plan} failing=${page?.failing} paths=${pathsBehind(plan, shape.name)} />
     ${changes.notice}
@@ -82,10 +86,10 @@ function State(props) {
       </div>`}
     ${!isEmpty && html`
       <div class="state ${fields.length <= (change ? 2 : 4) ? "slim" : ""}">
-        ${shown && html`<${StateChart} path=${path} shape=${shown} chosen=${query} params=${params} version=${version} stamp=${() => job.committed_batch_id} />`}
+        ${shown && html`<${StateChart} shape=${shown} chosen=${query} ...${{ path, origin, params, version, stamp }} />`}
         <${Card} title="Rows" note=${page && `as of batch ${count(page.batch_id)}`}
           tools=${[html`<${Exports} path=${path} options=${{ query }} name=${shape.name} />`, rebuild]}>
-          <${Shown} reading=${reading} show=${() => table} meanwhile=${table} ways=${unsort} />
+          <${Shown} reading=${reading} show=${() => table} meanwhile=${table} ways=${!lacking && unsort} />
           ${reading.pager}
         <//>
       </div>
@@ -102,6 +106,13 @@ function useShape(shape, rollup, page) {
   if (rollup && page) known.shape = rolledUp(shape, page.rows);
   return rollup ? known.shape : shape;
 }
+
+/**
+ * Finds a field that an order names and the state lacks, as a link from before an update may.
+ * @param {StateShape} shape @param {string | null} order
+ */
+const lackingField = ({ key, values }, order) =>
+  order?.split(",").map((term) => term.trim().replace(/^[+-]/, "")).find((name) => ![...key, ...values].some((field) => field.name === name));
 
 /**
  * Unless a view has an order of its own: the newest rows first or, in a state without a time, the largest.

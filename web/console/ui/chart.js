@@ -3,6 +3,7 @@ import uPlot from "uplot";
 import { roughly, utc } from "../core/format.js";
 import { useWidth } from "../core/hooks.js";
 import { html } from "../core/html.js";
+import { withGaps } from "../core/series.js";
 
 /**
  * @typedef {object} Line
@@ -13,6 +14,7 @@ import { html } from "../core/html.js";
  * @typedef {object} ChartProps
  * @property {string} label
  * @property {number[]} times In seconds since the epoch, rising.
+ * @property {number} step The seconds between neighbouring times. No line joins those that are further apart.
  * @property {Line[]} lines
  * @property {number} height
  * @property {(n: number) => string} [format]
@@ -40,10 +42,11 @@ const timeLabels = (_plot, ticks, _axis, _space, step) =>
 export function Chart(props) {
   const { ref, width } = useWidth();
   const plot = useRef(/** @type {uPlot | null} */ (null));
-  const latest = useRef(props);
-  latest.current = props;
+  const drawn = drawnOf(props);
+  const latest = useRef(drawn);
+  latest.current = drawn;
   /** @type {uPlot.AlignedData} */
-  const data = [props.times, ...props.lines.map(({ values }) => values)];
+  const data = [drawn.times, ...drawn.lines.map(({ values }) => values)];
 
   const isMeasured = width > 0;
   useEffect(() => {
@@ -65,13 +68,38 @@ export function Chart(props) {
   return html`<div class="chart" ref=${ref} role="img" aria-label=${props.label} style=${{ minHeight: `${props.height + 40}px` }} />`;
 }
 
+/** @param {ChartProps} props @returns {ChartProps} */
+function drawnOf(props) {
+  const { times, indexes } = withGaps(props.times, props.step);
+  const lines = props.lines.map(({ label, values, exact }) => ({
+    label,
+    values: indexes.map((index) => (index === undefined ? null : values[index])),
+    exact: exact && indexes.map((index) => (index === undefined ? "" : exact[index])),
+  }));
+  return { ...props, times, lines };
+}
+
+/**
+ * The times that the axis goes from and to. uPlot would give a single time a thousand days.
+ * @param {ChartProps} props
+ * @returns {uPlot.Range.MinMax}
+ */
+function timeRange({ times, step, span = 0 }) {
+  if (!times.length) return [null, null];
+  const [first, last] = [times[0], times[times.length - 1]];
+  return span || last > first ? [Math.min(first, last - span), last] : [first - 3 * step, last + 3 * step];
+}
+
+/** The places of the values that have no neighbour, and so are on no line. @param {(number | null)[]} values */
+const loneValues = (values) => values.flatMap((value, i) => (value !== null && values[i - 1] == null && values[i + 1] == null ? [i] : []));
+
 /**
  * @param {{current: ChartProps}} latest
  * @param {number} width
  * @returns {uPlot.Options}
  */
 function optionsOf(latest, width) {
-  const { height, lines, format = roughly, span = 60, reach = 0 } = latest.current;
+  const { height, lines, format = roughly, reach = 0 } = latest.current;
   const axis = { stroke: colour("--muted"), font: "11px Inter, sans-serif", ticks: { show: false } };
   return {
     width,
@@ -80,7 +108,7 @@ function optionsOf(latest, width) {
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, drag: { x: false } },
     scales: {
-      x: { range: (_plot, first, last) => (last === null ? [null, null] : [Math.min(first, last - span), last]) },
+      x: { range: () => timeRange(latest.current) },
       y: { range: (_plot, least, most) => uPlot.rangeNum(Math.min(0, least), Math.max(reach, most), 0.1, true) },
     },
     axes: [
@@ -95,7 +123,7 @@ function optionsOf(latest, width) {
         dash: i ? [4, 3] : undefined,
         stroke: colour(i ? "--faint" : "--accent"),
         fill: i ? undefined : colour("--accent", "1a"),
-        points: { show: () => latest.current.times.length < 2 },
+        points: { show: false, fill: colour(i ? "--faint" : "--accent"), filter: () => loneValues(latest.current.lines[i].values) },
         /** @type {Exclude<uPlot.Series.Value, string>} */
         value: (_plot, _value, _series, index) => {
           const { values, exact } = latest.current.lines[i];

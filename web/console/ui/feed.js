@@ -1,9 +1,8 @@
 import { useRef, useState } from "preact/hooks";
 import { readFeed } from "../core/api.js";
-import { useLive } from "../core/hooks.js";
+import { batchStamp } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { setParams } from "../core/route.js";
-import { tailOf } from "../core/tail.js";
 import { usePages } from "./pages.js";
 import { Card, Checkbox, Select } from "./parts.js";
 import { Shown } from "./reading.js";
@@ -23,49 +22,35 @@ import { Shown } from "./reading.js";
 const limit = 100;
 
 /**
- * An output or the dead letters: the newest as they arrive, or all of them by pages.
+ * An output or the dead letters, by pages. The first page of the newest follows them as they arrive.
  * @param {FeedProps} props
  */
-export function Feed(props) {
+export function Feed({ title, path, filter, batch, params, tools, empty, show }) {
   const [live, setLive] = useState(true);
-  const order = props.params.get("order") ?? "";
-  const tools = html`
-    ${props.tools}
-    <${Select} label="Order" value=${order} options=${[["", "Newest first"], ["oldest", "Oldest first"]]}
-      onChange=${(/** @type {string} */ next) => setParams({ order: next })} />
-    ${!order && html`<${Checkbox} label="Live" checked=${live} onChange=${setLive} />`}`;
-  return html`
-    <${Card} title=${props.title} tools=${tools}>
-      <${order ? Pages : Newest} key=${JSON.stringify(props.filter)} ...${props} live=${live} />
-    <//>`;
-}
+  const isNewest = params.get("order") !== "oldest";
+  const query = { ...filter, order: isNewest ? "newest" : "oldest" };
 
-/** @param {FeedProps & {live: boolean}} props */
-function Newest({ path, filter, batch, live, empty, show }) {
-  const known = useRef(/** @type {import("../core/tail.js").Tail | undefined} */ (undefined));
-  const followed = useRef(batch);
-  if (live) followed.current = batch;
-  /** @param {AbortSignal} signal */
-  async function follow(signal) {
-    known.current = await tailOf((query) => readFeed(path, { query: { ...filter, ...query }, signal }), batch, known.current);
-    return known.current;
-  }
-  /** @param {import("../core/tail.js").Tail} tail */
-  const showTail = (tail) => html`
-    ${tail.items.length ? show(tail.items.toReversed()) : empty}
-    ${tail.crowded && html`<footer class="muted">Batch ${tail.crowded} has more than these. Oldest first shows them all.</footer>`}`;
-  return html`<${Shown} reading=${useLive(follow, [], () => followed.current)} show=${showTail} />`;
-}
-
-/** @param {FeedProps} props */
-function Pages({ path, filter, batch, params, empty, show }) {
-  /** @param {{limit: number, cursor?: string}} page @param {AbortSignal} signal */
+  /** A feed always has a cursor, so only a further read tells whether a page is its last. @param {PageQuery} page @param {AbortSignal} signal */
   async function read(page, signal) {
-    const { items, cursor } = await readFeed(path, { query: { ...filter, ...page }, signal });
-    return { items, cursor: items.length === page.limit ? cursor : null };
+    const { items, cursor } = await readFeed(path, { query: { ...query, ...page }, signal });
+    const hasMore = items.length === page.limit && (await readFeed(path, { query: { ...query, cursor, limit: 1 }, signal })).items.length > 0;
+    return { items, cursor: hasMore ? cursor : null };
   }
-  const reading = usePages({ params, limit, read, rowsOf: ({ items }) => items }, [], () => batch);
+  const followed = useRef("");
+  function stamp() {
+    if (live || !isNewest) followed.current = batchStamp(batch);
+    return followed.current;
+  }
+  const reading = usePages({ params, limit, read, rowsOf: ({ items }) => items }, [JSON.stringify(query)], stamp);
+
+  const allTools = html`
+    ${tools}
+    <${Select} label="Order" value=${isNewest ? "" : "oldest"} options=${[["", "Newest first"], ["oldest", "Oldest first"]]}
+      onChange=${(/** @type {string} */ order) => setParams({ order })} />
+    ${isNewest && html`<${Checkbox} label="Live" checked=${live} onChange=${setLive} />`}`;
   return html`
-    <${Shown} reading=${reading} show=${(/** @type {FeedPage} */ { items }) => (items.length || !reading.isFirst ? show(items) : empty)} />
-    ${reading.pager}`;
+    <${Card} title=${title} tools=${allTools}>
+      <${Shown} reading=${reading} show=${(/** @type {FeedPage} */ { items }) => (items.length || !reading.isFirst ? show(items) : empty)} />
+      ${reading.pager}
+    <//>`;
 }

@@ -25,7 +25,7 @@ const turnTo = ({ before, cursor = "" }) => setParams({ [pageParams.from]: befor
  * @param {object} list
  * @param {URLSearchParams} list.params
  * @param {number} list.limit
- * @param {(page: {limit: number, cursor?: string}, signal: AbortSignal) => Promise<T>} list.read The last page's cursor is null.
+ * @param {(page: PageQuery, signal: AbortSignal) => Promise<T>} list.read The last page's cursor is null.
  * @param {(page: T) => unknown[]} list.rowsOf
  * @param {unknown[]} inputs @param {() => unknown} [stamp]
  * @returns {Reading<T> & {pager: Children, isFirst: boolean}}
