@@ -21,6 +21,9 @@ import (
 //	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.QueryResult
+//	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Header			200			{string}	Tine-Failing	"In an export, what JSON has as failing. Absent if none"
+//	@Header			200			{string}	Tine-Copying	"true in an export while a table that the query reads is being copied"
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
 //	@Failure		429			{object}	wire.Problem	"Too many exports are under way"
@@ -73,6 +76,9 @@ func (s *server) takeArguments(r *http.Request, p *parameters, request read.Quer
 //	@Param			fresh		query		bool	false	"Wait until the job has committed all that it had accepted, and all that the databases of its tables had committed, when the read came"
 //	@Param			timeout		query		string	false	"How long to wait"	default(30s)
 //	@Success		200			{object}	wire.QueryResult
+//	@Header			200			{string}	Tine-Batch-Id	"In an export, the batch that the rows are as of"
+//	@Header			200			{string}	Tine-Failing	"In an export, what JSON has as failing. Absent if none"
+//	@Header			200			{string}	Tine-Copying	"true in an export while a table that the query reads is being copied"
 //	@Failure		404			{object}	wire.Problem	"No such topology or query"
 //	@Failure		422			{object}	wire.Problem	"An argument is invalid, or an expression failed"
 //	@Failure		429			{object}	wire.Problem	"Too many exports are under way"

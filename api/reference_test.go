@@ -110,7 +110,7 @@ func (o operation) try(c client, mediaType string) {
 	}
 	if content := o.Responses.Status(a.status).Value.Content["application/json"]; content != nil && content.Example != nil {
 		got, want := decode[map[string]any](a), maps.Clone(content.Example.(map[string]any))
-		for _, opaque := range []string{"cursor", "node"} {
+		for _, opaque := range []string{"cursor", "id", "node"} {
 			delete(got, opaque)
 			delete(want, opaque)
 		}

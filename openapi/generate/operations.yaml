@@ -288,6 +288,11 @@ operations:
       "200":
         application/json: |
           {"batch_id": 1, "rows": [{"total": 3}]}
+        text/csv: |
+          total
+          3
+        application/x-ndjson: |
+          {"total":3}
 
   queryByBody:
     requestBody:

@@ -19,7 +19,7 @@ async function call(path, options) {
  * Every page depends on this read, which is cheap, so it is given up early.
  * @param {AbortSignal} [signal] @returns {Promise<Listed[]>}
  */
-export const listJobs = async (signal) => (await call(pathOf(), { signal, patience: 5 })).plain.topologies;
+export const listJobs = async (signal) => (await call(pathOf(), { signal, patience: 10 })).plain.topologies;
 
 /** @param {string} name @param {AbortSignal} [signal] @returns {Promise<Topology>} */
 export async function getTopology(name, signal) {

@@ -3,7 +3,8 @@
 
 const [quietSeconds, probeSeconds] = [5, 10];
 
-const isAlive = () => fetch("healthz", { cache: "no-store", signal: AbortSignal.timeout(1000 * probeSeconds) }).then(() => true, () => false);
+/** @param {number} seconds how long to wait for the answer */
+const isAlive = (seconds) => fetch("healthz", { cache: "no-store", signal: AbortSignal.timeout(1000 * seconds) }).then(() => true, () => false);
 
 /**
  * Watches one request until `end` is called. The answer's body must pass through `listener`.
@@ -18,7 +19,7 @@ export function watchSilence(patience) {
   function wait(left) {
     const [seconds, heard] = [Math.min(left, quietSeconds), pieces];
     timer = setTimeout(async () => {
-      const mayGoOn = left > seconds && (await isAlive());
+      const mayGoOn = left > seconds && (await isAlive(Math.min(left - seconds, probeSeconds)));
       if (pieces !== heard) return;
       if (mayGoOn) wait(left - seconds);
       else controller.abort();

@@ -87,7 +87,7 @@ function drawnOf(props) {
 function timeRange({ times, step, span = 0 }) {
   if (!times.length) return [null, null];
   const [first, last] = [times[0], times[times.length - 1]];
-  return span || last > first ? [Math.min(first, last - span), last] : [first - 3 * step, last + 3 * step];
+  return span || last > first ? [Math.min(first, last - span), last] : [first - 2 * step, last + 2 * step];
 }
 
 /** The places of the values that have no neighbour, and so are on no line. @param {(number | null)[]} values */
