@@ -18,6 +18,12 @@ streams:
       - each: {minute: "date_trunc('minute', at)"}
       - group_by: [name, minute]
       - persistent_aggregate: {state: minutes, values: {total: sum(v), latest: last(v)}}
+  windows:
+    from: in
+    steps:
+      - group_by: [name]
+      - window: {size: 1m, time: at, values: {v: sum(v)}}
+      - partition_persist: {state: windows, key: [name, window_start, window_end], values: [v]}
   stored: {from: in, steps: [{partition_persist: {state: stored, key: [name, at], values: [v]}}]}
 `
 
@@ -37,7 +43,7 @@ func (p page) drawsRuns(runs int) {
 func TestAChartShowsOnlyTheTimesThatHaveRows(t *testing.T) {
 	s := serve(t)
 	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", readings)
-	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/readings/sources/in?wait=true", `name,at,v
+	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/readings/sources/in?wait=true&watermark=2026-03-02", `name,at,v
 a,2026-03-01T10:00:00Z,5
 a,2026-03-01T10:01:00Z,6
 a,2026-03-01T10:02:00Z,5
@@ -66,6 +72,10 @@ b,2026-03-01T10:30:00Z,3
 	}`)
 	p.filterBy("name = 'b' and total = 3")
 	p.until(`() => labels.includes("10:30") && labels.includes("10:29")`)
+
+	p.goTo("jobs/readings/states/windows?where=name='b'")
+	p.sees("h2", "v by window_start")
+	p.drawsRuns(3)
 
 	for _, chart := range [][2]string{{"minutes?value=latest", "latest by "}, {"stored", "v by "}} {
 		p.goTo("jobs/readings/states/" + chart[0])

@@ -1,7 +1,10 @@
 // A state has no row for a time at which nothing happened. A line across such a time would show values that are not there.
 
 const [minute, hour, day] = [60, 3600, 86400];
-const units = new Map([["second", 1], ["minute", minute], ["hour", hour], ["day", day], ["week", 7 * day], ["month", 31 * day], ["quarter", 92 * day], ["year", 366 * day]]);
+/** @type {[RegExp, number][]} */
+const units = [
+  [/^s/, 1], [/^(m$|min)/, minute], [/^h/, hour], [/^d(ays?)?$/, day], [/^w/, 7 * day], [/^mo/, 31 * day], [/^q/, 92 * day], [/^y/, 366 * day],
+];
 
 /** Days and months differ in length, so times are neighbours if they are up to this many steps apart. */
 const leeway = 1.5;
@@ -9,11 +12,12 @@ const leeway = 1.5;
 /**
  * Finds how many seconds a row stands for. If that is in doubt it errs on the short side, which leaves points unjoined.
  * @param {number[]} times rising, in seconds
- * @param {string} [expression] what makes the times, if that is known
+ * @param {string} [declared] what the topology says, such as `hour`, `5m` or `2 weeks`
  */
-export function stepOf(times, expression = "") {
-  const unit = units.get(/^\(*date_trunc\(\s*'(\w+)'/i.exec(expression)?.[1].toLowerCase() ?? "");
-  if (unit) return unit;
+export function stepOf(times, declared = "") {
+  const [, number, word = ""] = /^(\d*)\s*([a-z]+)$/.exec(declared.toLowerCase()) ?? [];
+  const unit = units.find(([pattern]) => pattern.test(word));
+  if (unit) return Number(number || 1) * unit[1];
   const [least, second] = times.slice(1).map((time, i) => time - times[i]).toSorted((a, b) => a - b);
   if (least > 0 && second < leeway * least) return least;
   return [day, hour, minute].find((length) => times.every((time) => time % length === 0)) ?? 1;

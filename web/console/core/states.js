@@ -24,3 +24,20 @@ export const hasHistory = (definition, state) => Boolean(at(settingsOf(definitio
 
 /** @param {Tuple} definition @param {string} state */
 export const rowsExpire = (definition, state) => Boolean(at(settingsOf(definition, state), "ttl"));
+
+export const windowBounds = ["window_start", "window_end"];
+
+/**
+ * How far apart the topology puts the times of a state's field, if it says so: by date_trunc, date_bin or a window.
+ * @param {Tuple} definition @param {string} state @param {string} field @param {string} [expression] what computes the field
+ * @returns {string | undefined}
+ */
+export function spacingOf(definition, state, field, expression = "") {
+  if (!windowBounds.includes(field)) return /^\(*date_(?:trunc|bin)\(\s*(?:interval\s*)?'([^']*)'/i.exec(expression)?.[1];
+  const writer = writerOf(definition, state);
+  for (const [name, stream] of at(definition, "streams") ?? []) {
+    for (const window of (at(stream, "steps") ?? []).map((/** @type {Json} */ step) => at(step, "window"))) {
+      if (window && (name === writer?.stream || at(window, "state") === state)) return at(window, "slide") ?? at(window, "size");
+    }
+  }
+}

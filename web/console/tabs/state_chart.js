@@ -5,13 +5,13 @@ import { html } from "../core/html.js";
 import { stringify, textOf } from "../core/json.js";
 import { setParams } from "../core/route.js";
 import { stepOf } from "../core/series.js";
+import { windowBounds } from "../core/states.js";
 import { Chart } from "../ui/chart.js";
 import { Card, Empty, Select } from "../ui/parts.js";
 import { Shown } from "../ui/reading.js";
 import { Value } from "../ui/table.js";
 
 /** @import { Query } from "../core/request.js" */
-/** @import { Origin } from "../events/origin.js" */
 /** @typedef {{keys: string[], label: string, isTime: boolean}} Grouping */
 /** @typedef {{page: RowPage, by: Grouping, note?: string}} Charted */
 
@@ -47,7 +47,8 @@ async function readChart(read, shape, value, by, whole) {
     if (!page.rows.length || page.rows.some((row) => row.get(value) !== null)) return { by, page };
   }
   const page = await read(query);
-  const others = whole.keys.filter((key) => key !== by.keys[0]);
+  // Either bound of a window follows from the other.
+  const others = whole.keys.filter((key) => !(windowBounds.includes(by.keys[0]) ? windowBounds : by.keys).includes(key));
   const rests = new Set(page.rows.map((row) => others.map((key) => `${key} = ${stringify(row.get(key) ?? null)}`).join(", ")));
   if (rests.size <= 1) return { by, page, note: [...rests][0] };
   const note = `${value} does not roll up. To chart it by ${by.label}, filter to one ${others.join(" and ")}.`;
@@ -59,7 +60,7 @@ async function readChart(read, shape, value, by, whole) {
  * @property {string} path
  * @property {StateShape} shape
  * @property {Query} chosen The query that gives the rows of this shape.
- * @property {Origin} [origin]
+ * @property {(key: string) => string | undefined} spacing What the topology says of how far apart the times of a key's field are.
  * @property {URLSearchParams} params
  * @property {number} version
  * @property {() => unknown} stamp
@@ -76,7 +77,7 @@ export function StateChart(props) {
 }
 
 /** @param {ChartProps & {values: string[], groupings: Grouping[]}} props */
-function ChartCard({ path, shape, chosen, origin, params, version, stamp, values, groupings }) {
+function ChartCard({ path, shape, chosen, spacing, params, version, stamp, values, groupings }) {
   const value = values.find((name) => name === params.get("value")) ?? values[0];
   const whole = groupings[groupings.length - 1];
   const named = groupings.find(({ label }) => label === params.get("by"));
@@ -94,7 +95,7 @@ function ChartCard({ path, shape, chosen, origin, params, version, stamp, values
     if (!rows.length) return html`<${Empty} title="Nothing to chart">${page.rows.length > 0 && html`<p>${value} is null in these rows.</p>`}<//>`;
     const notes = [page.cursor && `The ${by.isTime ? "latest" : "largest"} ${count(page.rows.length)}`, note].filter(Boolean);
     return html`
-      <${by.isTime ? Series : Bars} rows=${rows} keys=${by.keys} value=${value} origin=${origin} />
+      <${by.isTime ? Series : Bars} rows=${rows} keys=${by.keys} value=${value} spacing=${spacing(by.keys[0])} />
       ${notes.length > 0 && html`<footer class="muted">${notes.join(" · ")}</footer>`}`;
   }
   /** @param {string} label @param {string} param @param {string[]} names @param {string} current */
@@ -106,14 +107,14 @@ function ChartCard({ path, shape, chosen, origin, params, version, stamp, values
   return html`<${Card} title="${value} by ${by.label}" tools=${tools}><${Shown} reading=${reading} show=${show} /><//>`;
 }
 
-/** @typedef {{rows: Tuple[], keys: string[], value: string, origin?: Origin}} Drawn */
+/** @typedef {{rows: Tuple[], keys: string[], value: string, spacing?: string}} Drawn */
 
 /** @param {Drawn} props */
-function Series({ rows, keys: [key], value, origin }) {
+function Series({ rows, keys: [key], value, spacing }) {
   const points = rows.toReversed();
   const exact = points.map((row) => String(row.get(value)));
   const times = points.map((row) => Date.parse(String(row.get(key))) / 1000);
-  const step = stepOf(times, origin?.key.find(({ field }) => field.name === key)?.expression);
+  const step = stepOf(times, spacing);
   return html`<${Chart} label="${value} over ${key}" height=${220} times=${times} step=${step} lines=${[{ label: value, values: exact.map(Number), exact }]} />`;
 }
 

@@ -5,7 +5,7 @@ import { batchStamp } from "../core/hooks.js";
 import { html } from "../core/html.js";
 import { href, setParams } from "../core/route.js";
 import { isOrdered, sqlName } from "../core/sql.js";
-import { hasHistory, rowsExpire } from "../core/states.js";
+import { hasHistory, rowsExpire, spacingOf } from "../core/states.js";
 import { pathsBehind, sqlOf } from "../core/views.js";
 import { eventsLink } from "../events/link.js";
 import { originOf } from "../events/origin.js";
@@ -57,6 +57,8 @@ function State(props) {
   const shown = useShape(shape, rollup, page);
   const fields = shown ? (shown.columns ?? [...shown.key, ...shown.values]) : [];
   const origin = useMemo(() => shown && originOf(props, shown, query), [definition, shown, rollup, where]);
+  /** @param {string} key */
+  const spacing = (key) => spacingOf(definition, shape.name, key, origin?.key.find(({ field }) => field.name === key)?.expression);
   const change = as_of || rollup ? undefined : changes.actions;
   /** @param {Tuple} row */
   const actions = (row) => [origin && page && eventsLink(name, shape.name, origin, row, page.batch_id), change?.(row)];
@@ -86,7 +88,7 @@ function State(props) {
       </div>`}
     ${!isEmpty && html`
       <div class="state ${fields.length <= (change ? 2 : 4) ? "slim" : ""}">
-        ${shown && html`<${StateChart} shape=${shown} chosen=${query} ...${{ path, origin, params, version, stamp }} />`}
+        ${shown && html`<${StateChart} shape=${shown} chosen=${query} ...${{ path, spacing, params, version, stamp }} />`}
         <${Card} title="Rows" note=${page && `as of batch ${count(page.batch_id)}`}
           tools=${[html`<${Exports} path=${path} options=${{ query }} name=${shape.name} />`, rebuild]}>
           <${Shown} reading=${reading} show=${() => table} meanwhile=${table} ways=${!lacking && unsort} />
