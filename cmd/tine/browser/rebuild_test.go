@@ -165,3 +165,20 @@ func TestARefusalGoesOnceTheTopologyIsEdited(t *testing.T) {
 	p.fill(editor, till+"description: mended\n")
 	p.gone("[role=alert]")
 }
+
+func TestAJobWithNoPlanCanBeRebuilt(t *testing.T) {
+	_, p := openTill(t, till)
+	p.follow("Jobs")
+	p.sees("h1", "Jobs")
+	p.call(`() => {
+		const send = fetch;
+		window.fetch = async (url, options) =>
+			/(plan|schema)$/.test(url) ? Response.json({detail: "this server cannot run it"}, {status: 409}) : send(url, options);
+	}`)
+	p.follow("till")
+	p.sees("[role=alert]", "this server cannot run it")
+	p.follow("Topology")
+	p.press("Rebuild…")
+	p.press("Rebuild")
+	p.sees(".version", "version 2")
+}

@@ -97,7 +97,7 @@ function outcomeOf(job, edited) {
 
 /**
  * Stands in for the editor if the token cannot update the topology.
- * @param {{text: string, plan: Plan, definition: Tuple}} props
+ * @param {{text: string, plan?: Plan, definition?: Tuple}} props
  */
 export const Viewer = ({ text, plan, definition }) => html`
   <div class="editor">
@@ -109,7 +109,7 @@ export const Viewer = ({ text, plan, definition }) => html`
       </header>
       <${Code} text=${text} marks=${[]} />
     </section>
-    <${Card} title="Plan"><${WholePlan} plan=${plan} definition=${definition} /><//>
+    ${plan && html`<${Card} title="Plan"><${WholePlan} plan=${plan} definition=${definition} /><//>`}
   </div>`;
 
 /** @param {{plan?: Plan, definition?: Tuple, sample?: string, isTrial: boolean}} props */

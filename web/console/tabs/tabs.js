@@ -11,7 +11,7 @@ import { TopologyTab } from "./topology.js";
 
 /**
  * The views of a job, in order. Each is at #/jobs/NAME/PATH.
- * @type {{path: string, label: string, view: (props: TabProps) => Children, needs?: import("../core/access.js").Need}[]}
+ * @type {{path: string, label: string, view: (props: TabProps) => Children, needs?: import("../core/access.js").Need, needsNoPlan?: boolean}[]}
  */
 export const tabs = [
   { path: "overview", label: "Overview", view: Overview },
@@ -23,5 +23,6 @@ export const tabs = [
   { path: "push", label: "Push", view: Push, needs: "push" },
   { path: "loads", label: "Loads", view: Loads, needs: "admin" },
   { path: "erasures", label: "Erasures", view: Erasures, needs: "admin" },
-  { path: "topology", label: "Topology", view: TopologyTab },
+  // A job that the server cannot run has no plan, and this is where it is mended.
+  { path: "topology", label: "Topology", view: TopologyTab, needsNoPlan: true },
 ];

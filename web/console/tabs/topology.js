@@ -7,21 +7,21 @@ import { Editor, Viewer } from "../editor/editor.js";
 import { basisOf } from "../editor/put.js";
 import { Shown } from "../ui/reading.js";
 
-/** @typedef {{text: string, basis: import("../editor/put.js").Basis}} Draft */
+/** @typedef {{text: string, basis: import("../editor/put.js").Basis}} Edit */
 
 /**
  * A draft has the version that it began from, so that it cannot undo someone else's update.
- * @param {TabProps} props
+ * @param {Listed & {plan?: Plan, definition?: Tuple, params: URLSearchParams}} props
  */
 export function TopologyTab({ name, job, plan, definition, params }) {
-  const [draft, setDraft] = /** @type {typeof useKept<Draft>} */ (useKept)(`draft of ${name} ${job.id}`);
+  const [draft, setDraft] = /** @type {typeof useKept<Edit>} */ (useKept)(`draft of ${name} ${job.id}`);
   const reading = useLive((signal) => getTopology(name, signal), [name], Date.now);
   const isStored = reading.fresh && draft?.text === reading.data?.document;
   useEffect(() => {
     if (isStored) setDraft(null);
   }, [isStored]);
 
-  /** @param {Draft | null} next */
+  /** @param {Edit | null} next */
   function reload(next) {
     setDraft(next);
     reading.refresh();

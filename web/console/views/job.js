@@ -28,7 +28,7 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
   const description = useLatest((signal) => describe(listed, signal), [name, version]);
   const described = description.data;
   const action = useAction([tab, job.status]);
-  const { view, needs } = tabs.find(({ path }) => path === tab) ?? {};
+  const { view, needs, needsNoPlan } = tabs.find(({ path }) => path === tab) ?? {};
   /** @param {"pause" | "resume"} verb @param {string} label */
   const control = (verb, label) => html`
     <${GuardedButton} needs="admin" onClick=${() => action.run(() => controlJob(name, verb).then(refresh))}>${label}<//>`;
@@ -59,7 +59,7 @@ export function JobView({ listed, tab = tabs[0].path, item, params, refresh }) {
     <${Trouble} name=${name} job=${job} retry=${control("resume", "Try again")} refresh=${refresh} />
     <${ConnectorTrouble} name=${name} job=${job} refresh=${refresh} />
     ${!view && html`<${Empty} title="A job has no page named ${tab}" />`}
-    ${view && html`<${Shown} reading=${description} show=${show} />`}`;
+    ${view && (needsNoPlan ? show() : html`<${Shown} reading=${description} show=${show} />`)}`;
 }
 
 /**
