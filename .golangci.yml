@@ -334,6 +334,7 @@ linters:
             - github.com/tine-stream/tine/jobs/connector$
             - github.com/tine-stream/tine/jobs/filter$
             - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/jobs/ledger$
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/jobs/retry$
@@ -396,11 +397,20 @@ linters:
             - github.com/tine-stream/tine/jobs/log$
             - github.com/tine-stream/tine/jobs/registry$
             - github.com/tine-stream/tine/store$
+        ledger:
+          files: ["**/jobs/ledger/*.go", "!$test"]
+          list-mode: lax
+          deny: *project
+          allow:
+            - github.com/tine-stream/tine/engine/codec
+            - github.com/tine-stream/tine/jobs/joberr$
+            - github.com/tine-stream/tine/store$
         load:
           files: ["**/jobs/load/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:
+            - github.com/tine-stream/tine/jobs/ledger$
             - github.com/tine-stream/tine/engine
             - github.com/tine-stream/tine/jobs/background$
             - github.com/tine-stream/tine/jobs/cluster$
@@ -444,6 +454,7 @@ linters:
           deny: *project
           allow:
             - github.com/tine-stream/tine/engine/codec
+            - github.com/tine-stream/tine/jobs/ledger$
             - github.com/tine-stream/tine/jobs/load$
         spark:
           files: ["**/jobs/source/spark/**", "!$test"]

@@ -48,8 +48,9 @@ var whoMay = map[string]string{
 	"GET /v1/topology.schema.json":   "any",
 	"GET /v1/access":                 "any",
 
-	"POST /v1/topologies/{topology}/sources":          "push",
-	"POST /v1/topologies/{topology}/sources/{source}": "push",
+	"POST /v1/topologies/{topology}/sources":                "push",
+	"POST /v1/topologies/{topology}/sources/{source}":       "push",
+	"POST /v1/topologies/{topology}/sources/{source}/files": "push",
 
 	"POST /v1/topologies/{topology}/sources/{source}/loads": "admin",
 	"GET /v1/topologies/{topology}/loads":                   "admin",

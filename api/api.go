@@ -137,6 +137,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, one + "/commits", scopeRead, s.listCommits},
 
 		{http.MethodPost, sourcePattern, pushOrSignature, s.pushToSource},
+		{http.MethodPost, one + "/sources/{source}/files", pushRows, s.uploadFile},
 		{http.MethodPost, one + "/sources", pushRows, s.pushToSources},
 		{http.MethodDelete, one + "/sources/{source}", scopeAdmin, s.deleteSourceRows},
 		{http.MethodDelete, one + "/states/{state}", scopeAdmin, s.deleteRows},

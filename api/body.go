@@ -15,13 +15,12 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/tine-stream/tine/engine/codec/split"
 	"github.com/tine-stream/tine/engine/memory"
 )
 
 const (
 	firstBufferBytes = memory.UnreservedBytes / 2
-	// largestZstdWindow is the most that the zstd tool itself decodes unasked.
-	largestZstdWindow = 128 << 20
 	// likelyInflation is a guess at how much larger a body gets when it is decompressed.
 	likelyInflation = 8
 )
@@ -30,7 +29,7 @@ var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	// zstdDecoder writes only into the buffer that it is given, where a streaming one would hold a window too.
 	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(largestZstdWindow))
+		return zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderMaxWindow(split.LargestZstdWindow))
 	})
 
 	errBodyTooLarge = errors.New("the body is too large")
@@ -82,12 +81,16 @@ func (s *server) readBody(w http.ResponseWriter, r *http.Request, kind bodyKind)
 
 // receiveBody is the first half of readBody. It returns the body as it was sent, in the memory of an unused reservation.
 func (s *server) receiveBody(w http.ResponseWriter, r *http.Request, kind bodyKind, arrival memory.Reservation) (*body, error) {
-	b := &body{ctx: r.Context(), limit: kind.limit, timeout: s.config.ClientTimeout, arrival: arrival, work: s.work.Open(r.PathValue("topology"))}
-	if err := b.receive(r, &upload{w: w, from: r.Body, reservation: &b.arrival, timeout: s.config.ClientTimeout}); err != nil {
+	b := s.newBody(r, kind, arrival)
+	if err := b.receive(r, &pacedBody{w: w, from: r.Body, reservation: &b.arrival, timeout: s.config.ClientTimeout}); err != nil {
 		b.release()
 		return nil, s.explainBody(r, kind, err)
 	}
 	return b, nil
+}
+
+func (s *server) newBody(r *http.Request, kind bodyKind, arrival memory.Reservation) *body {
+	return &body{ctx: r.Context(), limit: kind.limit, timeout: s.config.ClientTimeout, arrival: arrival, work: s.work.Open(r.PathValue("topology"))}
 }
 
 // unpackBody is the second half of readBody. It decompresses the body, and reserves the memory for the work on it.
@@ -139,15 +142,26 @@ func (b *body) release() {
 	b.work.Release()
 }
 
-func (b *body) receive(r *http.Request, from *upload) error {
+// contentEncoding returns "gzip", "zstd" or "".
+func contentEncoding(r *http.Request) (string, error) {
 	switch encoding := strings.ToLower(strings.Join(r.Header["Content-Encoding"], ", ")); encoding {
 	case "", "identity":
-	case "gzip", "x-gzip":
-		b.inflate = b.inflateGzip
-	case "zstd":
-		b.inflate = b.inflateZstd
+		return "", nil
+	case "gzip", "x-gzip", "zstd":
+		return strings.TrimPrefix(encoding, "x-"), nil
 	default:
-		return refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %q is not supported: use gzip or zstd", encoding)
+		return "", refuse(http.StatusUnsupportedMediaType, "the Content-Encoding %q is not supported: use gzip or zstd", encoding)
+	}
+}
+
+func (b *body) receive(r *http.Request, from *pacedBody) error {
+	switch encoding, err := contentEncoding(r); {
+	case err != nil:
+		return err
+	case encoding == "gzip":
+		b.inflate = b.inflateGzip
+	case encoding == "zstd":
+		b.inflate = b.inflateZstd
 	}
 	if r.ContentLength > b.limit {
 		return errBodyTooLarge

@@ -147,7 +147,7 @@ func wireLoad(status load.Status) wire.Load {
 		ID: int64(status.ID), Source: status.Source, LoadRequest: wire.LoadRequest{Path: status.Path, Format: status.Format, Engine: status.Engine},
 		CreatedAt: status.CreatedAt.UTC(), Status: status.Status, Error: nullIfEmpty(status.Error),
 		Files: status.Files, Bytes: status.Bytes, TotalBytes: status.TotalBytes, Accepted: status.Accepted, Rejected: status.Rejected,
-		SkippedFiles: status.Skipped, ChangedFiles: status.Changed,
+		SkippedFiles: status.Skipped, ChangedFiles: status.Changed, Notes: status.Notes,
 	}
 	if status.Every > 0 {
 		answer.Every = topology.FormatDuration(status.Every)

@@ -30,6 +30,9 @@ func TestTheUnfinishedLoadsOfAReleaseGoOn(t *testing.T) {
 		c.await(again.header.Get("Location"), `"status":"done"`).has("accepted", "0").has("skipped_files", "1").has("changed_files", "[]")
 	}
 
+	// The ledger has learnt the files' content, so it knows them when they are uploaded.
+	c.post("/v1/topologies/spark/sources/in/files?name=short.csv&wait=true", short+"c,7\n").has("accepted", "1").has("skipped_line", "5")
+
 	// A rebuild still knows which version of which file the batch was computed from.
 	c.send(http.MethodPut, "/v1/topologies/spark?rebuild=true", strings.Replace(r.file("totals.yaml"), "sum(n)", "max(n)", 1)).
 		isProblem(http.StatusConflict, "batch 1, which load 2 computed on Spark")
@@ -38,4 +41,13 @@ func TestTheUnfinishedLoadsOfAReleaseGoOn(t *testing.T) {
 	if want := fmt.Sprintf("%s/short.csv {%d} {1600000000000}", c.loadFolder, len(short)); err != nil || versions != want {
 		t.Errorf("the batch was computed from %q, %v; want %q", versions, err, want)
 	}
+}
+
+func TestAFileThatHasGrownSinceAReleaseLoadedItGivesItsRest(t *testing.T) {
+	t.Parallel()
+	c := release{t, filepath.Join("testdata", "releases", "migration4-loads")}.openWith(map[string]string{"short.csv": "k,n\na,1\nb,2\nb,3\nb,x\nc,7\n"})
+	c.post("/v1/topologies/spark/job/resume", "").is(http.StatusOK)
+	again := c.post("/v1/topologies/spark/sources/in/loads", fmt.Sprintf(`{"path": %q}`, filepath.Join(c.loadFolder, "short.csv"))).is(http.StatusAccepted)
+	c.await(again.header.Get("Location"), `"status":"done"`).has("accepted", "1").has("rejected", "0")
+	c.get("/v1/topologies/spark/states/totals").has("rows", `[{"k":"a","total":1},{"k":"b","total":5},{"k":"c","total":7}]`)
 }

@@ -102,6 +102,9 @@ func serveSafely(serve handler, w http.ResponseWriter, r *http.Request) (err err
 func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
 	problem := problemOf(err)
 	problem.Title = http.StatusText(problem.Status)
+	if partly, ok := errors.AsType[*partlyStoredError](err); ok {
+		problem.Stored = partly.stored
+	}
 	if len(problem.Errors) == 0 {
 		problem.Errors = []wire.Fault{{Message: problem.Detail}}
 	}

@@ -95,6 +95,7 @@ var tenantGets = map[string]string{
 	"GET /v1/topologies/{topology}/schema":                  "usage",
 	"POST /v1/topologies/{topology}/sources":                "batch_id",
 	"POST /v1/topologies/{topology}/sources/{source}":       "batch_id",
+	"POST /v1/topologies/{topology}/sources/{source}/files": "batch_id",
 
 	"GET /v1/topology.schema.json":   "properties",
 	"GET /v1/access":                 "scopes",
@@ -156,6 +157,9 @@ func TestEveryRouteWithATenantsToken(t *testing.T) {
 		}
 		for _, tenant := range tenants {
 			path := names.Replace(pattern)
+			if strings.HasSuffix(path, "/files") {
+				path += "?name=empty.json"
+			}
 			a := tenant.send(method, path, bodies[path]).lacks("globex")
 			if want == refused {
 				a.isProblem(403)

@@ -232,9 +232,9 @@ func TestALoadThatWatchesOutlastsFilesThatChangeUnderIt(t *testing.T) {
 	_, err = n.Catalog.Resume(t.Context(), "t")
 	check(t, err)
 
-	// A round that meets the file while it is being written leaves it for the next.
+	// A round that meets the file while it is being written leaves the rest for the next.
 	after := n.awaitLoad(id, "both files", func(l load.Status) bool {
-		return l.Status == store.LoadFailed || l.Status == store.LoadWatching && l.Files >= 2
+		return l.Status == store.LoadFailed || l.Status == store.LoadWatching && l.Accepted >= manyLines+2
 	})
 	want(t, outcome(after), "watching: 2 files, 40002 accepted, 0 rejected, 0 skipped, 0 changed")
 	want(t, n.totals(0), `{"key":"a","total":40005} {"key":"c","total":1}`)

@@ -27,6 +27,10 @@ type CheckpointChange struct {
 	Scope string
 	// Moves have different names.
 	Moves []CheckpointMove
+	// Hints are set whatever their values were, so that writers who share one do not fail each other.
+	Hints map[string]string
+	// Lifetime, unless 0, is how long the moved checkpoints are kept.
+	Lifetime time.Duration
 	// Lease must still be held. It is nil for a writer that no lease has chosen, such as the handler of a request.
 	Lease *Lease
 	// Bookkeeping may be nil.
@@ -44,7 +48,19 @@ type Bookkeeping interface {
 
 // Checkpoints returns the values of those of the named checkpoints that exist.
 func (s *Store) Checkpoints(ctx context.Context, job JobID, scope string, names []string) (map[string]string, error) {
-	rows, err := s.reads.Query(ctx, `SELECT name, value FROM tine.checkpoints WHERE job_id = $1 AND scope = $2 AND name = ANY($3)`, job, scope, names)
+	return s.checkpoints(ctx, `SELECT name, value FROM tine.checkpoints WHERE job_id = $1 AND scope = $2 AND name = ANY($3)`, job, scope, names)
+}
+
+// CheckpointsUnder returns, for each prefix, up to limit of the checkpoints whose names are it and more ASCII text.
+func (s *Store) CheckpointsUnder(ctx context.Context, job JobID, scope string, prefixes []string, limit int) (map[string]string, error) {
+	return s.checkpoints(ctx, `
+		SELECT name, value FROM unnest($3::text[]) prefix, LATERAL (
+			SELECT name, value FROM tine.checkpoints WHERE job_id = $1 AND scope = $2 AND name >= prefix AND name < prefix || chr(127)
+			ORDER BY name DESC LIMIT $4) found`, job, scope, prefixes, limit)
+}
+
+func (s *Store) checkpoints(ctx context.Context, sql string, args ...any) (map[string]string, error) {
+	rows, err := s.reads.Query(ctx, sql, args...)
 	if err != nil {
 		return nil, classify(err)
 	}
@@ -79,6 +95,22 @@ func (s *Store) AppendWithCheckpoint(ctx context.Context, run Run, change Checkp
 	return firstID, acceptedAt, err
 }
 
+// MoveCheckpoints makes a change that has no batch to go with it. It fails as AppendWithCheckpoint does.
+func (s *Store) MoveCheckpoints(ctx context.Context, job JobID, change CheckpointChange) error {
+	return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error { return change.beforeAppend(ctx, tx, job) })
+}
+
+// LastAccepted returns the id of a job's last batch.
+func (s *Store) LastAccepted(ctx context.Context, job JobID) (id BatchID, err error) {
+	err = s.reads.QueryRow(ctx, `SELECT coalesce(max(accepted), 0) FROM tine.counters WHERE job_id = $1`, job).Scan(&id)
+	return id, classify(err)
+}
+
+// DropExpiredCheckpoints removes those that have outlived their Lifetime.
+func (s *Store) DropExpiredCheckpoints(ctx context.Context) error {
+	return s.dropExpired(ctx, "tine.checkpoints")
+}
+
 // beforeAppend locks the job's row, the lease and the checkpoints, in that order and in one round trip.
 func (c CheckpointChange) beforeAppend(ctx context.Context, tx pgx.Tx, job JobID) error {
 	var batch pgx.Batch
@@ -109,10 +141,10 @@ func requireRow(otherwise error) func(pgconn.CommandTag) error {
 const moveCheckpointsSQL = `
 	WITH moves AS (SELECT * FROM unnest($3::text[], $4::text[], $5::text[]) m(name, from_value, to_value)),
 	created AS (
-		INSERT INTO tine.checkpoints SELECT $1, $2, name, to_value FROM moves WHERE from_value = '' ORDER BY name
+		INSERT INTO tine.checkpoints SELECT $1, $2, name, to_value, now() + nullif($6::interval, '0') FROM moves WHERE from_value = '' ORDER BY name
 		ON CONFLICT DO NOTHING RETURNING 1),
 	changed AS (
-		UPDATE tine.checkpoints c SET value = to_value FROM moves m
+		UPDATE tine.checkpoints c SET value = to_value, expires_at = now() + nullif($6::interval, '0') FROM moves m
 		WHERE job_id = $1 AND scope = $2 AND c.name = ANY($3) AND c.name = m.name AND value = from_value RETURNING 1)
 	SELECT (SELECT count(*) FROM created) + (SELECT count(*) FROM changed)`
 
@@ -121,11 +153,14 @@ func (c CheckpointChange) queueMoves(batch *pgx.Batch, job JobID) {
 	for _, move := range c.Moves {
 		names, from, to = append(names, move.Name), append(from, move.From), append(to, move.To)
 	}
-	batch.Queue(moveCheckpointsSQL, job, c.Scope, names, from, to).QueryRow(func(row pgx.Row) error {
+	batch.Queue(moveCheckpointsSQL, job, c.Scope, names, from, to, c.Lifetime).QueryRow(func(row pgx.Row) error {
 		var moved int
 		if err := row.Scan(&moved); err != nil || moved == len(c.Moves) {
 			return err
 		}
 		return ErrCheckpointMoved
 	})
+	for name, value := range c.Hints {
+		batch.Queue(`INSERT INTO tine.checkpoints VALUES ($1, $2, $3, $4) ON CONFLICT (job_id, scope, name) DO UPDATE SET value = $4`, job, c.Scope, name, value)
+	}
 }

@@ -44,8 +44,3 @@ func (s *Store) ConnectorStatuses(ctx context.Context, jobs []JobID) (map[JobID]
 	})
 	return all, classify(err)
 }
-
-// MoveCheckpoints makes a change that has no batch to go with it. It fails as AppendWithCheckpoint does.
-func (s *Store) MoveCheckpoints(ctx context.Context, job JobID, change CheckpointChange) error {
-	return transact(ctx, s.appends, readCommitted, func(tx pgx.Tx) error { return change.beforeAppend(ctx, tx, job) })
-}

@@ -32,6 +32,8 @@ type Load struct {
 	// BatchID is the last batch that it has appended, or 0.
 	BatchID BatchID
 	RoundFindings
+	// Notes are its first remarks on the files that it has read.
+	Notes []string
 }
 
 // LoadCounts is what a load has appended. Bytes are those of its files, as they are stored.
@@ -56,7 +58,7 @@ const (
 )
 
 const loadColumns = `id, job_id, (SELECT name FROM tine.jobs j WHERE j.id = job_id), source, path, format, engine, every, created_at,
-	status, error, files, bytes, accepted, rejected, batch_id, total_bytes, skipped, changed`
+	status, error, files, bytes, accepted, rejected, batch_id, total_bytes, skipped, changed, notes`
 
 func (s *Store) loads(ctx context.Context, db querier, sql string, args ...any) ([]Load, error) {
 	return collect(ctx, db, pgx.RowToStructByPos[Load], sql, args...)
@@ -131,6 +133,12 @@ func (s *Store) StartRound(ctx context.Context, lease Lease, id LoadID, status s
 		status, found.TotalBytes, found.Skipped, found.Changed)
 }
 
+// EndRound records what a load has found by reading its files. It is fenced as StartRound is.
+func (s *Store) EndRound(ctx context.Context, lease Lease, id LoadID, found RoundFindings) error {
+	_, err := s.changeLeasedLoad(ctx, lease, id, `total_bytes = bytes, skipped = $2, changed = coalesce($3, '{}'::text[])`, found.Skipped, found.Changed)
+	return err
+}
+
 // SetLoadStatus records the end of a round, and why it failed if it did. It is fenced as StartRound is.
 func (s *Store) SetLoadStatus(ctx context.Context, lease Lease, id LoadID, status, cause string) error {
 	_, err := s.changeLeasedLoad(ctx, lease, id, `status = $2, error = $3`, status, storable(cause))
@@ -165,6 +173,7 @@ type LoadProgress struct {
 	Load LoadID
 	// Added is added to the load's counts.
 	Added LoadCounts
+	Notes []string
 	// Attempt, unless it is 0, says that the append is one computed batch: the partial results that were staged in that
 	// attempt, from ComputedFrom. It must be the load's latest attempt, since DropPartials removes those of earlier ones.
 	Attempt      int
@@ -172,8 +181,9 @@ type LoadProgress struct {
 }
 
 func (p LoadProgress) beforeAppend(ctx context.Context, tx pgx.Tx) error {
-	attempt, err := changeLoad(ctx, tx, p.Load, `files = files + $2, bytes = bytes + $3, accepted = accepted + $4, rejected = rejected + $5`,
-		p.Added.Files, p.Added.Bytes, p.Added.Accepted, p.Added.Rejected)
+	attempt, err := changeLoad(ctx, tx, p.Load, `files = files + $2, bytes = bytes + $3, accepted = accepted + $4, rejected = rejected + $5,
+		notes = CASE WHEN cardinality(notes) < 100 AND $6::text[] IS NOT NULL THEN notes || $6 ELSE notes END`,
+		p.Added.Files, p.Added.Bytes, p.Added.Accepted, p.Added.Rejected, p.Notes)
 	if err == nil && p.Attempt != 0 && p.Attempt != attempt {
 		return ErrFenced
 	}

@@ -160,3 +160,15 @@ func (s *Store) Vacuum(ctx context.Context, job JobID, removedBytes int64) (done
 	}
 	return done, classify(err)
 }
+
+// dropExpired removes, a slice at a time, the rows of one of tine's own tables whose expires_at has passed.
+func (s *Store) dropExpired(ctx context.Context, table string) error {
+	for {
+		dropped, err := s.owners.Exec(ctx, fmt.Sprintf(`
+			DELETE FROM %[1]s WHERE ctid = ANY(ARRAY(
+				SELECT ctid FROM %[1]s WHERE expires_at <= now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`, table), sliceRows)
+		if err != nil || dropped.RowsAffected() < sliceRows {
+			return classify(err)
+		}
+	}
+}

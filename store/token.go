@@ -59,15 +59,7 @@ func (s *Store) DeleteToken(ctx context.Context, id string) (bool, error) {
 
 // DropExpiredTokens removes them a slice at a time. Servers that do so at once pass over each other's slices.
 func (s *Store) DropExpiredTokens(ctx context.Context) error {
-	const tokensAtOnce = 1000
-	for {
-		dropped, err := s.owners.Exec(ctx, `
-			DELETE FROM tine.tokens WHERE ctid = ANY(ARRAY(
-				SELECT ctid FROM tine.tokens WHERE expires_at <= now() ORDER BY expires_at LIMIT $1 FOR UPDATE SKIP LOCKED))`, tokensAtOnce)
-		if err != nil || dropped.RowsAffected() < tokensAtOnce {
-			return classify(err)
-		}
-	}
+	return s.dropExpired(ctx, "tine.tokens")
 }
 
 // CursorSecret returns the database's random secret, which never changes.

@@ -34,6 +34,8 @@ type Load struct {
 	SkippedFiles int64 `json:"skipped_files"`
 	// The first few of those that have changed since.
 	ChangedFiles []string `json:"changed_files"`
+	// Its first remarks on files: which are copies or equal others, and what was left out of them.
+	Notes []string `json:"notes"`
 	// The last batch that it has appended, or null.
 	BatchID *int64 `json:"batch_id" extensions:"x-nullable"`
 	// Why it failed, or null.

@@ -24,6 +24,8 @@ type Problem struct {
 	Detail string `json:"detail"`
 	// Each thing that is wrong. There is at least one.
 	Errors []Fault `json:"errors"`
+	// How far a file is stored, if its upload has failed after that.
+	Stored *Upload `json:"stored,omitempty" validate:"optional"`
 }
 
 // Fault is an error or a warning, with the parts of its place that apply.

@@ -120,16 +120,25 @@ func (w *Writer) appendPush(j *registry.Job, request PushRequest, from *log.Orig
 	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(request.checkLimits(j.Plan, sources, decoded.Rejected), request.checkSources(j, sources)); err != nil {
-		decoded.Release()
+	e, counts, err := request.newEntry(j, decoded, sources, from)
+	if err != nil {
 		return nil, err
 	}
-	e := &log.Entry{Kind: log.KindPush, Sources: sources, BatchSize: j.Plan.BatchSize, Watermark: request.Watermark, Origin: from, Pooled: decoded}
+	return w.append(j, e, request.key(j.Plan, counts), counts)
+}
+
+// newEntry takes over what has been decoded, unless this client may not push it.
+func (r *PushRequest) newEntry(j *registry.Job, decoded *codec.Decoded, sources []*column.Table, from *log.Origin) (*log.Entry, answer, error) {
+	if err := cmp.Or(r.checkLimits(j.Plan, sources, decoded.Rejected), r.checkSources(j, sources)); err != nil {
+		decoded.Release()
+		return nil, answer{}, err
+	}
+	e := &log.Entry{Kind: log.KindPush, Sources: sources, BatchSize: j.Plan.BatchSize, Watermark: r.Watermark, Origin: from, Pooled: decoded}
 	for _, invalid := range decoded.Rejected {
 		e.Rejected = append(e.Rejected, log.InvalidLetter(invalid.Source, invalid.Message(), &invalid))
 	}
 	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
-	return w.append(j, e, request.key(j.Plan, counts), counts)
+	return e, counts, nil
 }
 
 // checkLimits refuses a push that its token's where or list of sources rules out.

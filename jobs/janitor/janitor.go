@@ -40,6 +40,7 @@ func Start(group *background.Group, config Config) {
 		"drop staged results":       n.Store.DropPartials,
 		"drop staged changes":       n.Store.DropStages,
 		"drop expired tokens":       n.Store.DropExpiredTokens,
+		"drop expired checkpoints":  n.Store.DropExpiredCheckpoints,
 		"count old dead letters":    n.countOldDeadLetters,
 		"index old tables":          n.indexOldTables,
 	} {

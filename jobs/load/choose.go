@@ -1,60 +1,62 @@
 package load
 
 import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/tine-stream/tine/store"
+	"github.com/tine-stream/tine/jobs/ledger"
 )
 
-const (
-	// restTime is how long a file must have been left alone before a load that watches takes it.
-	restTime = time.Second
-	// reportedChanges is how many changed files a load names.
-	reportedChanges = 100
-)
+// RestTime is how long a file that cannot be followed as it grows must have been left alone, before a load that watches takes it.
+const RestTime = time.Second
 
-// chooseFiles gives a round those of the listed files that the source lacks, in whole or in part.
-func (w *worker) chooseFiles(round *Round, listed []File) (found store.RoundFindings, err error) {
+// chooseFiles gives a round those of the listed files that the source may lack, in whole or in part.
+func (r *Round) chooseFiles(listed []File, isRemote bool) {
 	for _, file := range listed {
-		entry, known := round.ledger.entries[file.Path]
-		whole := known && entry.Resume == nil
-		if !whole && w.load.Every > 0 && time.Since(time.UnixMilli(file.ModifiedAt)).Abs() < restTime {
-			continue
-		}
-		changed := false
-		if known {
-			changed, err = w.hasChanged(file, entry)
-		}
+		entry := r.Entry(file)
+		isDone := entry.Describes(file) && entry.Rest == nil && (!entry.IsEmpty || entry.Load == r.ID) && (isRemote || !entry.LacksRecord())
 		switch {
-		case err != nil:
-			return found, err
-		case changed:
-			found.Skipped++
-			if len(found.Changed) < reportedChanges {
-				found.Changed = append(found.Changed, file.Path)
-			}
-		case !whole:
-			round.Files = append(round.Files, file)
-			found.TotalBytes += file.Size - file.BytesBefore(entry.Resume)
-		case entry.Load != w.load.ID:
-			found.Skipped++
+		case isDone && (entry.Load == r.ID || file.IsBeside), r.ignored[file.Path] == file:
+		case isDone:
+			r.found.Skipped++
+		case r.changed[file.Path] == file, isRemote && entry.Format > 0 && !entry.Describes(file) && !entry.IsEmpty:
+			r.SkipChanged(file)
+		case !isRemote || !r.Watches || file.Age() >= RestTime:
+			r.Files = append(r.Files, file)
+			r.found.TotalBytes += file.Size - entry.BytesRead(file)
 		}
 	}
-	return found, nil
+	// A log's rotated files have its earlier lines, and show what has become of those that the source has.
+	slices.SortStableFunc(r.Files, func(a, b File) int {
+		first, isFirstRotated := ledger.Unrotated(a.Path)
+		second, isSecondRotated := ledger.Unrotated(b.Path)
+		if first == second && isFirstRotated != isSecondRotated {
+			return cmp.Compare(b.Path, a.Path)
+		}
+		return cmp.Or(cmp.Compare(first, second), cmp.Compare(a.ModifiedAt, b.ModifiedAt))
+	})
 }
 
-// hasChanged reports whether what the source has taken from a file is no longer what the file holds. An unfinished file
-// that has grown, or has been fixed after the point where its load stopped, has not changed in this sense.
-func (w *worker) hasChanged(file File, entry ledgerEntry) (bool, error) {
-	switch {
-	case entry.Size == file.Size && entry.ModifiedAt == file.ModifiedAt:
-		return false, nil
-	case entry.Resume == nil || w.diverged[file.Path] == file:
-		return true, nil
+// withRotated adds, to the files of a path that names files, those beside them to which they may have been rotated.
+func (p Places) withRotated(path string, listed []File) []File {
+	if info, err := os.Stat(path); strings.HasSuffix(path, "*") || err == nil && info.IsDir() {
+		return listed
 	}
-	resumable, err := w.loads.config.Places.canResume(file, entry.Resume)
-	if err == nil && !resumable {
-		w.diverged[file.Path] = file
+	beside, _ := p.List(path + `[._\-]*`) // They are not what was asked for, so they may be unreadable.
+	paths := map[string]bool{}
+	for _, file := range listed {
+		paths[file.Path] = true
 	}
-	return !resumable, err
+	for _, file := range beside {
+		original, isRotated := ledger.Unrotated(filepath.Base(file.Path))
+		if fits, _ := filepath.Match(filepath.Base(path), original); fits && isRotated && !paths[file.Path] {
+			file.IsBeside = true
+			listed = append(listed, file)
+		}
+	}
+	return listed
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/codec/split"
@@ -20,7 +21,12 @@ type File struct {
 	// RootDepth is how many of the names between Path's slashes belong to the load's own path. The folders below that
 	// depth can decide the values of fields: see PartitionValue.
 	RootDepth int
+	// IsBeside says that the load's path does not name the file, but one that may have been rotated to it.
+	IsBeside bool
 }
+
+// Age is how long the file has been left alone.
+func (f File) Age() time.Duration { return time.Since(time.UnixMilli(f.ModifiedAt)).Abs() }
 
 // SameVersion reports whether two listings have found the same file, unchanged.
 func (f File) SameVersion(other File) bool {

@@ -13,8 +13,8 @@ const ImplausibleRejections = 100
 
 const convertAdvice = "convert the file, or send it with tine push --charset"
 
-// fileAdvice is what to tell the user about the decoder's clues when the input is a file.
-var fileAdvice = codec.Advice{
+// FileAdvice is what to tell the user about the decoder's clues when the input is a file.
+var FileAdvice = codec.Advice{
 	codec.ValueNotUTF8:  "for another encoding, " + convertAdvice,
 	codec.HeaderNotUTF8: "it is not UTF-8 text, so " + convertAdvice,
 	codec.LooksLikeGzip: "the file is compressed twice, so unpack it once",
@@ -26,14 +26,14 @@ var fileAdvice = codec.Advice{
 // WithAdvice words a refusal of the decoder's for a file, where it would be worded for a push. It leaves other errors as they are.
 func WithAdvice(err error) error {
 	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
-		return errors.New(invalid.Explain(fileAdvice))
+		return errors.New(invalid.Explain(FileAdvice))
 	}
 	return err
 }
 
 // DescribeInvalid says where in which file a tuple is invalid, and why.
 func DescribeInvalid(path string, invalid codec.Invalid) string {
-	return path + ": " + invalid.Explain(fileAdvice)
+	return path + ": " + invalid.Explain(FileAdvice)
 }
 
 // CheckPlausible refuses input that has many invalid tuples and no valid one. If it were appended, the ledger would keep

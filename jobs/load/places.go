@@ -73,12 +73,12 @@ func fileOf(path string, info fs.FileInfo) File {
 	return File{Path: path, Size: info.Size(), ModifiedAt: info.ModTime().UnixMilli()}
 }
 
-// open opens a listed file, unless it has changed. A link that has taken its place since cannot lead it elsewhere.
-func (p Places) open(file File) (*os.File, error) {
+// Open opens a listed file, and returns it as it now is. A link that has taken its place since cannot lead it elsewhere.
+func (p Places) Open(file File) (*os.File, File, error) {
 	places := p.resolved()
 	i := slices.IndexFunc(places, func(place string) bool { return within(place, file.Path) })
 	if i < 0 {
-		return nil, &OutsideError{file.Path}
+		return nil, file, &OutsideError{file.Path}
 	}
 	folder := places[i]
 	if folder == file.Path {
@@ -86,10 +86,24 @@ func (p Places) open(file File) (*os.File, error) {
 	}
 	opened, err := os.OpenInRoot(folder, "./"+strings.TrimPrefix(file.Path, folder))
 	if meansAbsent(err) {
-		return nil, fmt.Errorf("%q %w: it is gone", file.Path, ErrChanged)
+		return nil, file, fmt.Errorf("%q %w: it is gone", file.Path, ErrChanged)
 	}
 	if err != nil {
-		return nil, InFile(file.Path, err)
+		return nil, file, InFile(file.Path, err)
+	}
+	info, err := opened.Stat()
+	if err != nil {
+		return nil, file, errors.Join(InFile(file.Path, err), opened.Close())
+	}
+	file.Size, file.ModifiedAt = info.Size(), info.ModTime().UnixMilli()
+	return opened, file, nil
+}
+
+// open is Open for a file that must be as it was listed.
+func (p Places) open(file File) (*os.File, error) {
+	opened, _, err := p.Open(file)
+	if err != nil {
+		return nil, err
 	}
 	if err := file.CheckUnchanged(opened); err != nil {
 		return nil, errors.Join(err, opened.Close())
@@ -113,6 +127,17 @@ func (f File) CheckUnchanged(opened *os.File) error {
 		return fmt.Errorf("%q %w", f.Path, ErrChanged)
 	}
 	return err
+}
+
+// CheckNotRewritten is CheckUnchanged for a file that may grow.
+func (f File) CheckNotRewritten(opened *os.File) error {
+	if info, err := opened.Stat(); err == nil && info.Size() > f.Size {
+		return nil
+	}
+	if err := f.CheckUnchanged(opened); err != nil {
+		return fmt.Errorf("%w while it was being read: move files into place once they are whole", err)
+	}
+	return nil
 }
 
 // InFile says in which file an error was met. It names the path as the user knows it, and no system call.

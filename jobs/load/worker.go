@@ -8,6 +8,7 @@ import (
 
 	"github.com/tine-stream/tine/jobs/background"
 	"github.com/tine-stream/tine/jobs/joberr"
+	"github.com/tine-stream/tine/jobs/ledger"
 	"github.com/tine-stream/tine/jobs/registry"
 	"github.com/tine-stream/tine/store"
 )
@@ -27,12 +28,14 @@ type worker struct {
 	loads *Loads
 	load  Status
 	lease store.Lease
-	// diverged has the unfinished files whose loaded part has changed, so that not every round reads them to find out.
-	diverged map[string]File
+	// changed and ignored last from one Round to the next.
+	changed, ignored map[string]File
+	// hasListed says that a load which watches has once found its path.
+	hasListed bool
 }
 
 func newWorker(loads *Loads, load Status, lease store.Lease) *worker {
-	return &worker{loads: loads, load: load, lease: lease, diverged: map[string]File{}}
+	return &worker{loads: loads, load: load, lease: lease, hasListed: load.Every > 0 && load.Bytes > 0, changed: map[string]File{}, ignored: map[string]File{}}
 }
 
 func (w *worker) run(ctx context.Context) {
@@ -98,24 +101,28 @@ func (w *worker) runRound(ctx context.Context) error {
 	if len(listed) == 0 && w.load.Every == 0 {
 		return fmt.Errorf("%q has no file to load", w.load.Path)
 	}
-	round.ledger, err = readLedger(ctx, round.job.Log, w.load.Source, listed)
+	if !isRemote(engine) {
+		listed = round.Places.withRotated(w.load.Path, listed)
+	}
+	db := w.loads.config.Store
+	round.entries, err = readEntries(ctx, round.Ledger, listed)
 	if err != nil {
 		return err
 	}
-	round.lastBatchID, err = round.store.LastBatchOfLoads(ctx, round.ledger.loads())
+	round.lastBatchID, err = db.LastBatchOfLoads(ctx, round.entries.loads())
 	if err != nil {
 		return err
 	}
-	found, err := w.chooseFiles(round, listed)
-	if err != nil {
-		return err
-	}
+	round.chooseFiles(listed, isRemote(engine))
 	if len(round.Files) > 0 {
 		w.load.Status = store.LoadRunning
 	}
-	round.attempt, err = round.store.StartRound(ctx, w.lease, w.load.ID, w.load.Status, found)
+	round.attempt, err = db.StartRound(ctx, w.lease, w.load.ID, w.load.Status, round.found)
 	if err == nil && len(round.Files) > 0 {
 		err = engine.Run(ctx, round)
+		if err == nil {
+			err = db.EndRound(ctx, w.lease, w.load.ID, round.found)
+		}
 	}
 	if err != nil {
 		return err
@@ -139,7 +146,10 @@ func (w *worker) newRound(ctx context.Context) (*Round, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Round{Input: w.loads.input(j.Plan, source, Format(w.load.Format)), store: w.loads.config.Store, job: j, load: w.load.ID, lease: w.lease}, nil
+	return &Round{
+		Input: w.loads.input(j.Plan, source, Format(w.load.Format)), ID: w.load.ID, CreatedAt: w.load.CreatedAt, Watches: w.load.Every > 0,
+		Ledger: ledger.Of(w.loads.config.Store, j.ID, source.Name), job: j, lease: w.lease, changed: w.changed, ignored: w.ignored,
+	}, nil
 }
 
 // listFiles checks the load's path afresh, since it was checked by whichever server took the order, and a link in it may
@@ -151,7 +161,12 @@ func (w *worker) listFiles(ctx context.Context, engine Engine) ([]File, error) {
 	}
 	remote, ok := engine.(RemoteEngine)
 	if !ok || !IsURL(path) {
-		return config.Places.List(path, config.Manifests...)
+		files, err := config.Places.List(path, config.Manifests...)
+		if err != nil && w.hasListed && isAbsent(path) {
+			return nil, nil // A log has been renamed, and its program has yet to open the next.
+		}
+		w.hasListed = err == nil && w.load.Every > 0
+		return files, err
 	}
 	files, err := remote.List(ctx, config.Places, path)
 	for _, file := range files {

@@ -17,6 +17,8 @@ const (
 	// A connector that is too far ahead looks again after leadPause, and one that meets a full backlog after backlogPause.
 	leadPause    = 2 * time.Millisecond
 	backlogPause = 250 * time.Millisecond
+	// requestLeadWait bounds the first of those waits for a writer with no lease, whose client is waiting too.
+	requestLeadWait = time.Second
 )
 
 // Checkpoints returns the values of those of the named checkpoints that exist. A connector starts from them.
@@ -35,7 +37,10 @@ func (l *Log) Checkpoints(ctx context.Context, scope string, names []string) (ma
 // After any other error the entry may or may not be in the log. A connector recovers from all of them in the same way:
 // it reads its checkpoints again, and goes on from there. That is what makes its input count exactly once.
 func (l *Log) AppendWithCheckpoint(ctx context.Context, e *Entry, change store.CheckpointChange) (Appended, error) {
-	for l.tail.length() >= connectorLead && ctx.Err() == nil {
+	for began := time.Now(); l.tail.length() >= connectorLead && ctx.Err() == nil; {
+		if change.Lease == nil && time.Since(began) > requestLeadWait {
+			break
+		}
 		background.Sleep(ctx, leadPause)
 	}
 	for ctx.Err() == nil {

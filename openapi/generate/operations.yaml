@@ -3,6 +3,7 @@
 # Package api's tests send the example requests to a server, and compare its answers with these.
 
 parameterExamples:
+  name: sentences
   topology: wordcount
   source: sentences
   state: counts
@@ -220,6 +221,21 @@ operations:
       "202":
         application/json: |
           {"batch_id": 1, "accepted": 2, "rejected": 0, "ignored_fields": []}
+
+  uploadFile:
+    requestBody:
+      description: The file.
+      content:
+        text/csv:
+          schema: {type: string}
+          example: |
+            sentence
+            the cat sat
+            The end
+        application/json:
+          schema: {type: array, items: {type: object}}
+          example: |
+            [{"sentence": "the cat sat"}, {"sentence": "The end"}]
 
   pushToSources:
     requestBody:

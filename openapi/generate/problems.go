@@ -38,7 +38,9 @@ func describeProblems(operation *openapi3.Operation) {
 	addProblem(operation, http.StatusForbidden, "The server has no --token, and the request is from another origin")
 	if operation.RequestBody != nil {
 		addProblem(operation, http.StatusRequestTimeout, "The body came too slowly")
-		addProblem(operation, http.StatusRequestEntityTooLarge, "The body is too large, after decompression")
+		if operation.OperationID != "uploadFile" {
+			addProblem(operation, http.StatusRequestEntityTooLarge, "The body is too large, after decompression")
+		}
 		addProblem(operation, http.StatusUnsupportedMediaType, "The body's encoding is not supported")
 	}
 	if operation.Parameters.GetByInAndName(openapi3.ParameterInPath, "topology") != nil {

@@ -33,17 +33,9 @@ type Piece struct {
 	// Text is the stream's own, from Start to End.
 	Text       []byte
 	Start, End Place
-	// Early says that the piece is short because the reader was idle.
-	Early bool
 
 	inArray bool
 }
-
-// FirstLine is the piece's first line in the stream, from 1.
-func (p Piece) FirstLine() int { return p.Start.firstLine(p.Text) }
-
-// LastLine is the line on which the piece ends.
-func (p Piece) LastLine() int { return p.End.Lines + 1 }
 
 // Offsets returns the codec.Options.LineOffset and TupleOffset with which messages name places in the whole stream.
 func (p Piece) Offsets() (lines, tuples int) {

@@ -19,7 +19,7 @@ const (
 	lookahead = 64 << 10
 )
 
-// ErrIdle is what a reader returns to say that it has nothing more for now. The tuples so far then make a piece.
+// ErrIdle is what a reader returns to say that it has nothing more for now. The whole tuples so far then make a piece.
 var ErrIdle = errors.New("the input is idle")
 
 // Options says how to read a stream.
@@ -47,7 +47,7 @@ func New(text io.Reader, options Options) *Splitter {
 }
 
 // Peek returns the shortest piece that has size bytes, or a shorter one if the reader ends or idles first. It gives
-// the same text again until Advance is called. After the last piece it returns io.EOF.
+// the same text again until Advance is called. After the last piece it returns io.EOF, or ErrIdle.
 // Text that cannot be cut, such as an array with bad syntax, is a *codec.InvalidError.
 func (s *Splitter) Peek(size int) (Piece, error) {
 	for want := size + lookahead; ; want = size + min(max(lookahead, 2*(len(s.text)-size)), maxOvershoot) {
@@ -63,12 +63,13 @@ func (s *Splitter) Peek(size int) (Piece, error) {
 		case len(piece.Text) >= size:
 			return piece, nil
 		case len(piece.Text) > 0 && (idle || s.ended || exhausted):
-			piece.Early = idle
 			return piece, nil
 		case s.ended:
 			return Piece{}, io.EOF
 		case exhausted:
 			return Piece{}, s.tooLong()
+		case idle:
+			return Piece{}, ErrIdle
 		}
 	}
 }
@@ -77,6 +78,9 @@ func (s *Splitter) Peek(size int) (Piece, error) {
 func (s *Splitter) Advance(piece Piece) {
 	s.place, s.text = piece.End, s.text[len(piece.Text):]
 }
+
+// HasMore reports whether anything but closing brackets has been read after this many more bytes.
+func (s *Splitter) HasMore(after int) bool { return len(bytes.Trim(s.text[after:], " \t\r\n]}")) > 0 }
 
 // fill reads until the text has this many bytes, or the reader ends or idles.
 func (s *Splitter) fill(want int) (idle bool, err error) {

@@ -84,6 +84,8 @@ func cutAll(text io.Reader, options split.Options, size int) (pieces []split.Pie
 		piece, err := splitter.Peek(size)
 		if errors.Is(err, io.EOF) {
 			return pieces, nil
+		} else if errors.Is(err, split.ErrIdle) {
+			continue
 		} else if err != nil {
 			return pieces, err
 		}
@@ -182,8 +184,8 @@ func TestAnIdleReaderGivesItsWholeTuples(t *testing.T) {
 	} {
 		s := shapes[name]
 		piece, err := split.New(&dripping{[]string{test.text}}, split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields)}).Peek(1000)
-		if got := string(piece.AppendBody(nil)); err != nil || got != test.want || !piece.Early {
-			t.Errorf("%s: got %q, %v, want %q early", name, got, err, test.want)
+		if got := string(piece.AppendBody(nil)); err != nil || got != test.want {
+			t.Errorf("%s: got %q, %v, want %q", name, got, err, test.want)
 		}
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"path"
+	"regexp"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -16,16 +16,20 @@ import (
 
 const gzipMagic, zstdMagic = "\x1f\x8b", "\x28\xb5\x2f\xfd"
 
+// LargestZstdWindow is the most that the zstd tool itself decodes unasked.
+const LargestZstdWindow = 128 << 20
+
 var formatsByExtension = map[string]codec.Format{
 	".json": codec.JSON, ".ndjson": codec.JSON, ".jsonl": codec.JSON,
 	".csv": codec.CSV, ".tsv": codec.TSV, ".tab": codec.TSV,
 	".txt": codec.Lines, ".text": codec.Lines, ".md": codec.Lines,
 }
 
-// FormatOf returns the format that a file's name stands for, looking past .gz and .zst. If none is known, it is JSON.
+var extension = regexp.MustCompile(`(\.[a-z]+)?(?:[-._]\d[-._t\d]*|\.old)?(?:\.gz|\.zst)?$`)
+
+// FormatOf returns the format that a file's name stands for, looking past what rotation and compression add to it. If none is known, it is JSON.
 func FormatOf(name string) (format codec.Format, known bool) {
-	name = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(name), ".gz"), ".zst")
-	format, known = formatsByExtension[path.Ext(name)]
+	format, known = formatsByExtension[extension.FindStringSubmatch(strings.ToLower(name))[1]]
 	return format, known
 }
 
@@ -38,7 +42,7 @@ func Text(stream io.Reader, charset string) (io.Reader, error) {
 	case strings.HasPrefix(start, gzipMagic):
 		stream, err = gzip.NewReader(stream)
 	case start == zstdMagic:
-		stream, err = zstd.NewReader(stream, zstd.WithDecoderConcurrency(1)) // It then has no goroutines to close.
+		stream, err = zstd.NewReader(stream, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(LargestZstdWindow)) // It then has no goroutines to close.
 	}
 	if err == nil {
 		stream, start, err = peek(stream)
@@ -65,3 +69,13 @@ func peek(stream io.Reader) (io.Reader, string, error) {
 	}
 	return buffered, string(start), err
 }
+
+// Unfinished returns text that ends with ErrIdle.
+func Unfinished(text io.Reader) io.Reader { return EndingWith(text, func() error { return ErrIdle }) }
+
+// EndingWith returns text that ends with what end returns then: io.EOF or ErrIdle.
+func EndingWith(text io.Reader, end func() error) io.Reader { return io.MultiReader(text, ending(end)) }
+
+type ending func() error
+
+func (end ending) Read([]byte) (int, error) { return 0, end() }

@@ -1,139 +1,119 @@
 package files
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"os"
+	"path/filepath"
+	"slices"
+	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/codec/split"
+	"github.com/tine-stream/tine/jobs/ledger"
 	"github.com/tine-stream/tine/jobs/load"
 )
 
 const (
-	// segmentBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
-	segmentBytes = 4 << 20
-	// decodedBytes bounds a segment of several tuples. Short lines that are invalid, or mostly defaults, grow a hundredfold.
+	// pieceBytes of text make a batch: enough to repay its transaction, and brief enough for a push to wait behind.
+	pieceBytes   = 4 << 20
 	decodedBytes = 32 << 20
+	// A load that watches takes a last line with no line break once its file has been left alone for lastLineRest, or for
+	// followedRest if it has seen the file grow. A program that buffers its log may stop in the middle of a line for long.
+	lastLineRest = 5 * time.Second
+	followedRest = time.Hour
 )
 
-var errTooLarge = errors.New("the segment is too large once decoded")
-
-// Reader reads one local file, plain or compressed, in constant memory.
-type Reader struct {
-	file     load.File
-	format   load.Format
-	opened   *os.File
-	splitter *split.Splitter
-	decoder  *codec.Decoder
-	options  codec.Options
+// reader reads one local file, plain or compressed, up to the size that it had when it was opened.
+type reader struct {
+	round  *load.Round
+	file   load.File
+	opened *os.File
+	text   *section
+	// entry is what was at the file's path before this round.
+	entry   load.Entry
+	input   ledger.Input
+	content *ledger.File
 	// isPartitioned says that the names of the file's folders give values to its tuples.
 	isPartitioned bool
-	// bytes is how much of the file the segments so far account for, and sum is the checksum of their text.
-	bytes int64
-	sum   uint32
-	// size is how much text the next segment tries to take.
-	size int
-	body []byte
+	// hasGrown says that it is larger than a load has once seen it, hasMoved that its content was at another path before,
+	// and hasTaken that this round has taken from it.
+	hasGrown, hasMoved, hasTaken bool
+	// accounted is how much of the file the load's progress has.
+	accounted int64
+	notes     []string
 }
 
-// Open returns a reader of a listed file from a point on. Of the options, only the limits count.
-func Open(places load.Places, file load.File, format load.Format, from *load.ResumePoint, fields []codec.Field, options codec.Options) (*Reader, error) {
-	if from != nil && from.Syntax != format {
-		return nil, fmt.Errorf("%q: part of it has been loaded as %s, so the rest must be too", file.Path, from.Syntax)
-	}
-	partition, err := file.Partition(format, fields)
+func open(round *load.Round, listed load.File) (*reader, error) {
+	partition, err := listed.Partition(round.Format, round.Source.Fields)
 	if err != nil {
 		return nil, err
 	}
-	fields = partition.Apply(fields)
-	opened, text, err := places.OpenText(file, from)
+	r := &reader{round: round, entry: round.Entry(listed)}
+	r.isPartitioned = slices.ContainsFunc(partition, func(given load.PartitionValue) bool { return given.Value != nil || given.Overrides })
+	r.opened, r.file, err = round.Places.Open(listed)
 	if err != nil {
 		return nil, err
 	}
-	options.SkipInvalid, options.Format = true, codec.JSON
-	if format == load.CSV {
-		options.Format = codec.CSV
+	r.accounted = r.entry.BytesRead(r.file)
+	r.hasGrown = r.entry.HasGrown || r.entry.Format > 0 && r.file.Size > r.entry.Size
+	r.input = ledger.Input{
+		Name: ledger.NameOf(r.file.Path), Decoder: round.Source.NewDecoder(partition.Apply(round.Source.Fields)),
+		Options: round.Limits, PieceBytes: pieceBytes, DecodedBytes: decodedBytes,
 	}
-	r := &Reader{file: file, format: format, opened: opened, decoder: codec.NewDecoder("", fields), options: options, size: segmentBytes}
-	r.options.Reserve, r.isPartitioned = r.checkSize, len(partition) > 0
-	splitting := split.Options{Format: options.Format, Decoder: r.decoder}
-	if from != nil {
-		r.bytes, r.sum = file.BytesBefore(from), from.Sum
-		splitting.From = split.Place{Offset: from.Offset, Lines: from.Lines, Items: from.Items, Prefix: string(from.Prefix), Separator: from.Separator}
+	r.input.Options.SkipInvalid, r.input.Options.Format = true, codec.JSON
+	if round.Format == load.CSV {
+		r.input.Options.Format = codec.CSV
 	}
-	r.splitter = split.New(text, splitting)
 	return r, nil
 }
 
-// checkSize keeps a segment well within the decoder's limit, since reaching that would fail the load.
-func (r *Reader) checkSize(bytes int) error {
-	if r.size > 1 && bytes > min(decodedBytes, cmp.Or(r.options.MaxDecodedBytes, codec.DefaultMaxDecodedBytes)/2) {
-		return errTooLarge
+// readText returns the file's text from its start. For an archive that may still be written, it returns split.ErrIdle.
+func (r *reader) readText() (io.Reader, error) {
+	r.text = &section{file: r.opened, size: r.file.Size}
+	if r.isArchive() && r.round.Watches && r.file.Age() < load.RestTime {
+		return nil, split.ErrIdle
 	}
-	return nil
+	text, err := split.Text(r.text, "")
+	if err != nil || r.isArchive() {
+		return text, err
+	}
+	return r.ending(text), nil
 }
 
-// Next returns the next segment. The last may have no tuple.
-func (r *Reader) Next() (load.Segment, error) {
-	segment, err := r.next()
-	for errors.Is(err, errTooLarge) {
-		r.size /= 2
-		segment, err = r.next()
-	}
-	r.size = min(2*r.size, segmentBytes)
-	// A file that is still being written may end in the middle of a tuple, so this error comes before the decoder's.
-	if err := r.file.CheckUnchanged(r.opened); err != nil {
-		return load.Segment{}, fmt.Errorf("%w while it was being read: move files into place once they are whole", err)
-	}
-	if err != nil {
-		return load.Segment{}, load.InFile(r.file.Path, err)
-	}
-	return segment, nil
+func (r *reader) isArchive() bool {
+	return slices.Contains([]string{".gz", ".zst"}, filepath.Ext(r.file.Path))
 }
 
-func (r *Reader) next() (segment load.Segment, err error) {
-	segment = load.Segment{File: r.file, Bytes: r.file.Size - r.bytes}
-	cut, err := r.splitter.Peek(r.size)
+// ending makes some text of the file end with split.ErrIdle if its last line may be half written.
+func (r *reader) ending(text io.Reader) io.Reader {
+	rest := lastLineRest
+	if _, isRotated := ledger.Unrotated(r.file.Path); r.hasGrown && !isRotated {
+		rest = followedRest
+	}
+	return split.EndingWith(text, func() error {
+		if r.round.Watches && r.file.Age() < rest || errors.Is(r.file.CheckUnchanged(r.opened), load.ErrChanged) {
+			return split.ErrIdle
+		}
+		return io.EOF
+	})
+}
+
+// section reads a file from an offset up to a size.
+type section struct {
+	file         *os.File
+	offset, size int64
+}
+
+func (s *section) Read(into []byte) (int, error) {
+	if s.offset >= s.size {
+		return 0, io.EOF
+	}
+	n, err := s.file.ReadAt(into[:min(int64(len(into)), s.size-s.offset)], s.offset)
+	s.offset += int64(n)
 	if errors.Is(err, io.EOF) {
-		segment.Decoded, err = r.decoder.Decode(nil, r.options)
-		return segment, err
+		err = fmt.Errorf("%q %w: it has been cut short", s.file.Name(), load.ErrChanged)
 	}
-	if err != nil {
-		return segment, err
-	}
-	r.body = cut.AppendBody(r.body[:0])
-	r.options.LineOffset, r.options.TupleOffset = cut.Offsets()
-	segment.Decoded, err = r.decoder.Decode(r.body, r.options)
-	if err != nil {
-		return segment, err
-	}
-	if r.isPartitioned {
-		for i := range segment.Rejected {
-			segment.Rejected[i].Syntax = codec.Unrepeatable
-		}
-	}
-	r.sum = crc32.Update(r.sum, crc32.IEEETable, cut.Text)
-	r.splitter.Advance(cut)
-	_, err = r.splitter.Peek(1) // Any error but the end of the file comes again with the next segment.
-	if !errors.Is(err, io.EOF) {
-		read, err := r.opened.Seek(0, io.SeekCurrent)
-		if err != nil {
-			return segment, err
-		}
-		end := cut.End
-		segment.Bytes = max(read-r.bytes, 0)
-		segment.Next = &load.ResumePoint{
-			Format: load.ResumeFormat, Syntax: r.format, Bytes: r.bytes + segment.Bytes, Sum: r.sum,
-			Offset: end.Offset, Lines: end.Lines, Items: end.Items, Prefix: []byte(end.Prefix), Separator: end.Separator,
-		}
-	}
-	r.bytes += segment.Bytes
-	return segment, nil
+	return n, err
 }
-
-// Close closes the file.
-func (r *Reader) Close() error { return r.opened.Close() }

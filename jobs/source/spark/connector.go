@@ -28,7 +28,7 @@ func (Connector) Info() load.EngineInfo {
 // Run implements load.Engine. It stages what Spark makes of the files, and then appends that as one batch.
 func (c Connector) Run(ctx context.Context, round *load.Round) error {
 	for _, file := range round.Files {
-		if round.ResumePoint(file) != nil {
+		if round.Entry(file).Rest != nil {
 			return fmt.Errorf("a local load has taken part of %q: only the local engine can take the rest", file.Path)
 		}
 	}

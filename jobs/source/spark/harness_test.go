@@ -5,6 +5,8 @@ package spark_test
 import (
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"maps"
 	"math"
 	"os"
@@ -15,11 +17,11 @@ import (
 
 	"github.com/tine-stream/tine/engine"
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/codec/split"
 	"github.com/tine-stream/tine/engine/column"
 	"github.com/tine-stream/tine/engine/plan"
 	"github.com/tine-stream/tine/engine/steps"
 	"github.com/tine-stream/tine/jobs/load"
-	local "github.com/tine-stream/tine/jobs/source/files"
 	"github.com/tine-stream/tine/jobs/source/spark"
 	"github.com/tine-stream/tine/jobs/source/spark/sparktest"
 )
@@ -111,20 +113,23 @@ func locally(t *testing.T, p *plan.Plan, format load.Format, files []load.File) 
 	batch := &engine.Batch{ID: 1, Sources: make([]*column.Table, len(p.Sources))}
 	batch.Sources[0] = column.NewTable(codec.Schema(fields))
 	for _, file := range files {
-		reader, err := local.Open(load.Places{filepath.Dir(file.Path)}, file, format, nil, fields, codec.Options{})
+		partition, err := file.Partition(format, fields)
 		check(t, err)
-		for more := true; more; {
-			segment, err := reader.Next()
-			check(t, err)
-			batch.Sources[0].Append(segment.Tables[0].Rows())
-			for _, invalid := range segment.Rejected {
-				batch.Rejected = append(batch.Rejected, engine.DeadLetter{
-					Step: p.Sources[0].Node.Path, Code: engine.CodeInvalid, Tuple: codec.AppendString(nil, invalid.Raw),
-				})
-			}
-			more = segment.Next != nil
+		opened, err := os.Open(file.Path)
+		check(t, err)
+		text, err := split.Text(opened, "")
+		check(t, err)
+		body, err := io.ReadAll(text)
+		check(t, errors.Join(err, opened.Close()))
+		options := codec.Options{Format: map[load.Format]codec.Format{load.CSV: codec.CSV}[format], SkipInvalid: true}
+		decoded, err := p.Sources[0].NewDecoder(partition.Apply(fields)).Decode(body, options)
+		check(t, err)
+		batch.Sources[0].Append(decoded.Tables[0].Rows())
+		for _, invalid := range decoded.Rejected {
+			batch.Rejected = append(batch.Rejected, engine.DeadLetter{
+				Step: p.Sources[0].Node.Path, Code: engine.CodeInvalid, Tuple: codec.AppendString(nil, invalid.Raw),
+			})
 		}
-		check(t, reader.Close())
 	}
 	o.Accepted = int64(batch.Sources[0].Len)
 	o.run(t, p, batch)

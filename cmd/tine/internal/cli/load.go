@@ -86,6 +86,9 @@ func (s *session) reportLoad(topology string, load wire.Load) error {
 	for _, path := range load.ChangedFiles {
 		say(s.notes, "%s has changed since then, and was not loaded again", path)
 	}
+	for _, note := range load.Notes {
+		say(s.notes, "%s", note)
+	}
 	if load.Rejected > 0 {
 		say(s.notes, "tine dead-letters %s says why tuples were rejected", topology)
 	}

@@ -75,7 +75,7 @@ func newShellWith(t *testing.T, node jobs.Config) *shell {
 	}))
 	t.Cleanup(server.Close)
 	t.Chdir(folder)
-	for name, value := range map[string]string{"TINE_URL": server.URL, "TINE_TOKEN": adminToken, "XDG_CACHE_HOME": "", "HOME": t.TempDir()} {
+	for name, value := range map[string]string{"TINE_URL": server.URL, "TINE_TOKEN": adminToken} {
 		t.Setenv(name, value)
 	}
 	sh.write("t.yaml", tally)

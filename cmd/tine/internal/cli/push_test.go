@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -56,7 +58,7 @@ func TestAFileIsStoredOnceUnlessAskedAgain(t *testing.T) {
 	sh := newShell(t)
 	sh.write("in.csv", rows(1000))
 	sh.interrupted("", pushFile)
-	sh.ok(pushFile, "unfinished push", "skipped")
+	sh.ok(pushFile, "skipped")
 	sh.wantTotals(1000, 1000)
 	sh.ok("push t s in.csv --on-error skip", "pushed 0 tuples", "skipped 1000 tuples that", "--again")
 	sh.interrupted("", pushFile+" --again")
@@ -83,30 +85,78 @@ func TestEqualPiecesAllCountThoughAnswersAreLost(t *testing.T) {
 	sh.wantTotals(2048, 1)
 }
 
-func TestAFileIsKnownWithoutItsJournal(t *testing.T) {
-	sh := newShell(t)
-	sh.write("in.csv", rows(1000))
-	sh.interrupted("", pushFile)
-	t.Setenv("HOME", "")
-	t.Setenv("TMPDIR", "in.csv")
-	sh.ok(pushFile, "no journal is kept", "skipped")
-	sh.wantTotals(1000, 1000)
+func (sh *shell) writeIn(folder, name, text string) {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		sh.Fatal(err)
+	}
+	sh.write(folder+"/"+name, text)
 }
 
-func TestWithNoCacheFolderTheJournalIsInAPrivateTemporaryOne(t *testing.T) {
-	sh, temporary := newShell(t), t.TempDir()
-	t.Setenv("HOME", "t.yaml")
-	t.Setenv("TMPDIR", temporary)
-	sh.write("in.csv", rows(2))
-	sh.ok(pushFile, "the journal is in "+temporary)
-	sh.write("in.csv", rows(3))
-	sh.ok(pushFile, "pushed 1 tuple")
-	sh.wantTotals(3, 3)
+func TestAFileIsKnownByItsNameAndContent(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.csv", rows(100))
+	sh.ok("push t s in.csv", "pushed 100 tuples")
+	sh.writeIn("copy", "in.csv", rows(100))
+	sh.ok("push t s copy/in.csv", "pushed 0 tuples", "skipped 100 tuples", "--again")
+	sh.writeIn("saved", "in.csv", "\ufeff"+strings.ReplaceAll(rows(150), "\r", ""))
+	sh.ok("push t s saved/in.csv", "pushed 50 tuples", "skipped 100 tuples")
+	sh.ok("push t s in.csv", "pushed 0 tuples", "skipped 100 tuples")
+	sh.ok("load t s "+filepath.Join(sh.folder(), "saved"), "0 tuples", "skipped 1 file", "the source has it as in.csv")
+	sh.wantTotals(150, 150)
 
-	if err := os.Chmod(fmt.Sprint(temporary, "/tine-pushes-", os.Geteuid()), 0o777); err != nil {
-		t.Fatal(err)
+	sh.write("other.csv", rows(150))
+	sh.ok("push t s other.csv", "pushed 150 tuples", "the same content as in.csv")
+	sh.writeIn("day=2026-01-02", "in.csv", rows(150))
+	sh.ok("push t s day=2026-01-02/in.csv", "pushed 150 tuples", "the same content as")
+	sh.wantTotals(450, 150)
+}
+
+func (sh *shell) folder() string {
+	folder, err := os.Getwd()
+	if err != nil {
+		sh.Fatal(err)
 	}
-	sh.ok(pushFile, "no journal is kept", "must be a folder of mode 0700 that this user owns")
+	return folder
+}
+
+func TestAChangeInWhatIsStoredStopsAPush(t *testing.T) {
+	sh := newShell(t)
+	const stored = "k,n\na,1\na,2\na,3\na,4\na,5\na,6"
+	sh.write("in.csv", stored)
+	sh.ok("push t s in.csv")
+	for _, changed := range []string{
+		stored + "0\n", // The last line was not whole.
+		strings.Replace(stored, "a,1", "a,9", 1),
+		strings.Replace(stored, "a,3\n", "", 1),
+		strings.Replace(stored, "k,n", "k,n\nb,0", 1),
+		"Exported later\n" + stored,
+		strings.TrimSuffix(stored, "a,6"),
+	} {
+		sh.write("in.csv", changed)
+		sh.fails("push t s in.csv", "it has changed in line", "--again")
+	}
+	sh.wantTotals(6, 6)
+}
+
+func TestATupleMayBeLongerThanAPiece(t *testing.T) {
+	sh := newShell(t)
+	sh.write("in.json", `[{"k": "a", "n": 1, "x": "`+strings.Repeat("x", 5000)+`"}, {"k": "a", "n": 2, "x": "`+strings.Repeat("x", 9000)+`"}]`)
+	sh.ok("push t s in.json --piece-kib 1", "pushed 2 tuples")
+	sh.wantTotals(2, 2)
+}
+
+func TestEqualPipesAtOneTimeAllCount(t *testing.T) {
+	sh := newShell(t)
+	var pipes sync.WaitGroup
+	for range 8 {
+		pipes.Go(func() {
+			if err := execute(t.Context(), "push t s", strings.NewReader(`{"k": "a", "n": 1}`), io.Discard, io.Discard); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	pipes.Wait()
+	sh.wantTotals(8, 1)
 }
 
 func TestAFileMayBeFixedGrowOrBeReplaced(t *testing.T) {
@@ -121,7 +171,7 @@ func TestAFileMayBeFixedGrowOrBeReplaced(t *testing.T) {
 	sh.write("in.csv", strings.Replace(rows(1003), ";500\r", ";555\r", 1))
 	sh.fails(pushFile, "in.csv: it has changed in lines", "--again")
 	sh.write("in.csv", "k,n\n\"a\nb\",7")
-	sh.ok(pushFile, "other content")
+	sh.ok(pushFile, "pushed 1 tuple")
 	sh.wantTotals(1004, 7)
 }
 
@@ -184,7 +234,7 @@ func TestATokenThatOnlyPushesIsEnough(t *testing.T) {
 		t.Fatal(err)
 	}
 	t.Setenv("TINE_TOKEN", token.Token)
-	sh.write("in.csv", strings.TrimPrefix(rows(1000), "Report"))
+	sh.write("in.csv", rows(1000))
 	sh.interrupted("", pushFile)
 	sh.ok(pushFile, "committed through")
 	sh.wantTotals(1000, 1000)

@@ -1,4 +1,4 @@
-package files
+package load
 
 import (
 	"os"
@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/tine-stream/tine/engine/codec"
+	"github.com/tine-stream/tine/engine/codec/split"
 	"github.com/tine-stream/tine/engine/column"
-	"github.com/tine-stream/tine/jobs/load"
 )
 
 func TestFoldersGiveFieldsTheirValues(t *testing.T) {
@@ -36,29 +36,33 @@ func TestFoldersGiveFieldsTheirValues(t *testing.T) {
 	} {
 		root := tree(t, test.file)
 		check(t, os.WriteFile(filepath.Join(root, test.file), []byte(test.text), 0o644))
-		files, err := load.Places{root}.List(filepath.Join(root, test.path))
+		files, err := Places{root}.List(filepath.Join(root, test.path))
 		check(t, err)
-		format, err := load.FormatOf(test.file)
+		format, err := FormatOf(test.file)
 		check(t, err)
-		if got := firstTuple(load.Places{root}, files[0], format, fields); !strings.Contains(got, test.want) {
+		if got := firstTuple(test.text, files[0], format, fields); !strings.Contains(got, test.want) {
 			t.Errorf("%s, loaded as %s, gives %s; want %s", test.file, test.path, got, test.want)
 		}
 	}
 }
 
 // firstTuple returns it as JSON, or why there is none.
-func firstTuple(places load.Places, file load.File, format load.Format, fields []codec.Field) string {
-	reader, err := Open(places, file, format, nil, fields, codec.Options{})
+func firstTuple(text string, file File, format Format, fields []codec.Field) string {
+	partition, err := file.Partition(format, fields)
 	if err != nil {
 		return err.Error()
 	}
-	defer reader.Close()
-	switch segment, err := reader.Next(); {
-	case err != nil:
+	syntax, _ := split.FormatOf(file.Path)
+	decoded, err := codec.NewDecoder("", partition.Apply(fields)).Decode([]byte(text), codec.Options{Format: syntax})
+	if err != nil {
 		return err.Error()
-	case len(segment.Rejected) > 0:
-		return segment.Rejected[0].Message()
-	default:
-		return string(codec.AppendTuple(nil, codec.Schema(fields), segment.Tables[0].Cols, 0))
+	}
+	return string(codec.AppendTuple(nil, codec.Schema(fields), decoded.Tables[0].Cols, 0))
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }
