@@ -149,7 +149,7 @@ func writeOptions(r *http.Request, p *parameters) ingest.WriteOptions {
 func writeReceipt(w http.ResponseWriter, receipt *ingest.Receipt) error {
 	answer := &wire.Receipt{
 		BatchID: int64(receipt.BatchID), Accepted: receipt.Accepted, Rejected: receipt.Rejected,
-		IgnoredFields: append([]string{}, receipt.IgnoredFields...),
+		IgnoredFields: append([]string{}, receipt.IgnoredFields...), Notes: receipt.Notes,
 	}
 	if receipt.Replayed {
 		w.Header().Set("Idempotent-Replayed", "true")

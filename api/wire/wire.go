@@ -119,6 +119,8 @@ type Receipt struct {
 	Rejected int `json:"rejected"`
 	// The first few keys that no field took.
 	IgnoredFields []string `json:"ignored_fields"`
+	// The lines that were left out because they are no tuples, such as a row of totals, and those that may be such.
+	Notes []string `json:"notes,omitempty" validate:"optional"`
 	// How many dead letters the request made. Present once it is committed.
 	DeadLetters *int `json:"dead_letters,omitempty" validate:"optional"`
 	// What the request added to each output named by return. Present once it is committed.

@@ -84,6 +84,18 @@ type Row struct {
 
 func (r Row) isList() bool { return r.JSON[0] == '[' }
 
+// hasKey reports whether the row is an object with a key that could stand for this one.
+func (r Row) hasKey(name string) bool {
+	var members map[string]json.RawMessage
+	_ = json.Unmarshal(r.JSON, &members) // Anything else has no keys.
+	for key := range members {
+		if codec.SameName(key, name) {
+			return true
+		}
+	}
+	return false
+}
+
 // Object returns the row as a JSON object, taking the keys of a list's values from names.
 func (r Row) Object(names []string) (json.RawMessage, error) {
 	if !r.isList() {

@@ -67,7 +67,7 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 			break
 		}
 		if source := in.findSource(p, pushed); source != nil {
-			tables[source.Index] = in.decode(source.Name, source.Fields, pushed.Rows)
+			tables[source.Index] = in.decode(source.Name, source.Fields, source.Settings, pushed.Rows)
 		}
 	}
 	named := func(source *plan.Source) bool { return tables[source.Index] != nil }
@@ -103,7 +103,7 @@ func (in *input) addDeletions(p *plan.Plan, deleted []NamedRows) {
 			for _, field := range source.State.Columns[:source.State.KeyCount] {
 				fields = append(fields, source.Fields[source.Node.Schema.Find(field.Name)])
 			}
-			deletions = append(deletions, deletion{source.State, in.decode(source.Name, fields, keys.Rows)})
+			deletions = append(deletions, deletion{source.State, in.decode(source.Name, fields, codec.Settings{}, keys.Rows)})
 		}
 	}
 	in.deletions = append(in.deletions, deletions)
@@ -111,7 +111,7 @@ func (in *input) addDeletions(p *plan.Plan, deleted []NamedRows) {
 
 func (in *input) addCall(p *plan.Plan, called Query) {
 	if query := p.Query(called.Name); query != nil {
-		in.calls = append(in.calls, call{query, in.decode(query.Name, query.Fields, []Row{called.Args})})
+		in.calls = append(in.calls, call{query, in.decode(query.Name, query.Fields, codec.Settings{TakesAnyObject: true}, []Row{called.Args})})
 	} else {
 		known := namesOf(p.Queries, func(query *plan.Query) string { return query.Name })
 		in.diagnostics.Add(called.At, "unknown query %q%s", called.Name, nearest.Hint(called.Name, known))
@@ -127,13 +127,15 @@ func namesOf[T any](all []T, name func(T) string) []string {
 }
 
 // decode reads rows as a push would, but one at a time, so that an error has its row's place in the case.
-func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.Table {
+func (in *input) decode(name string, fields []codec.Field, settings codec.Settings, rows []Row) *column.Table {
 	// A list has the fields' own values, so no path leads into it.
 	flat := slices.Clone(fields)
 	for i := range flat {
 		flat[i].Path = nil
 	}
-	objects, lists := codec.NewDecoder(name, fields), codec.NewDecoder(name, flat)
+	envelopes, path := settings.NewDecoder(name, fields), settings.Path
+	settings.Path = nil
+	objects, lists := settings.NewDecoder(name, fields), settings.NewDecoder(name, flat)
 	schema := codec.Schema(fields)
 	table, names := column.NewTable(schema), schema.Names()
 	in.budget.bytes += entryBytes * len(fields)
@@ -144,6 +146,8 @@ func (in *input) decode(name string, fields []codec.Field, rows []Row) *column.T
 		decoder, before := objects, table.Size()
 		if row.isList() {
 			decoder = lists
+		} else if len(path) > 0 && row.hasKey(path[0].Key) {
+			decoder = envelopes
 		}
 		if err := in.appendRow(table, decoder, row, names); err != nil {
 			in.diagnostics.Add(row.At, "%v", err)

@@ -46,3 +46,11 @@ func Transcoder(start []byte, charset string) (transform.Transformer, error) {
 	}
 	return unicode.BOMOverride(from.NewDecoder()), nil
 }
+
+// skipMark steps over the byte-order mark of a file that follows another, and any space after it.
+func skipMark(text []byte, at int) int {
+	if bytes.HasPrefix(text[at:], []byte(ByteOrderMark)) {
+		return skipSpace(text, at+len(ByteOrderMark))
+	}
+	return at
+}

@@ -3,6 +3,7 @@ package codec
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -78,7 +79,10 @@ func rowsOf(t testing.TB, table *column.Table) string {
 type bodyCase struct {
 	name, fields, body string
 	options            Options
+	settings           Settings
 	rows, ignored      string
+	// notes has the start of each note, with bars between them.
+	notes string
 	// rejected has, for each invalid tuple, the start of its message and then, after " <- ", its raw text.
 	rejected []string
 	// refused is a part of the error's text.
@@ -89,7 +93,7 @@ type bodyCase struct {
 func runBodyCases(t *testing.T, format Format, cases []bodyCase) {
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			d := NewDecoder("in", fieldsOf(t, cmp.Or(c.fields, "a int, b text")))
+			d := c.settings.NewDecoder("in", fieldsOf(t, cmp.Or(c.fields, "a int, b text")))
 			c.options.Format, c.options.SkipInvalid = cmp.Or(c.options.Format, format), c.options.SkipInvalid || c.rejected != nil
 			for range 2 {
 				body := []byte(c.body)
@@ -113,6 +117,9 @@ func (c *bodyCase) check(t *testing.T, decoded *Decoded) {
 	}
 	if ignored := strings.Join(decoded.Ignored, ","); ignored != c.ignored {
 		t.Errorf("ignored = %q, want %q", ignored, c.ignored)
+	}
+	if notes := strings.FieldsFunc(c.notes, func(c rune) bool { return c == '|' }); !slices.EqualFunc(decoded.Notes, notes, strings.HasPrefix) {
+		t.Errorf("notes = %q, want %q", decoded.Notes, notes)
 	}
 	if len(decoded.Rejected) != len(c.rejected) {
 		t.Fatalf("rejected %+v, want %q", decoded.Rejected, c.rejected)

@@ -2,10 +2,8 @@ package codec
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"regexp"
-	"sync"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -13,14 +11,26 @@ import (
 // csvReader reads the rows below a header.
 type csvReader struct {
 	*reader
-	header *header
-	row    *rowSplitter
+	// header is the latest one, and firstHeader that which the body starts with.
+	header, firstHeader *header
+	row                 *rowSplitter
+	// carry is what the rows so far have shown.
+	carry  Carry
+	doubts doubts
 	// cleanText means that the whole body is valid text, so that no cell needs checking.
 	cleanText bool
-	// hasDecimalCommas looks through the body, at most once.
-	hasDecimalCommas func() bool
-	// knownSyntax is empty until a row is invalid.
+	// mayHaveCommas says that decimal commas are likely enough for the fast path to look for them.
+	mayHaveCommas bool
+	// rowStart is the position of the row being read, and hasNewBlank says that it leaves empty a column that no tuple has.
+	rowStart    int
+	hasNewBlank bool
+	// summed counts the table's rows that are in carry.Runs.
+	summed int
+	// knownSyntax is empty until a row is invalid. It is that of the decimal marks in syntaxMarks.
 	knownSyntax string
+	syntaxMarks Marks
+	// marksAtFirstLetter had been shown when the first invalid row came.
+	marksAtFirstLetter Marks
 }
 
 func (r *reader) readCSV() {
@@ -31,27 +41,117 @@ func (r *reader) readCSV() {
 	if h == nil || !r.checkHeader(h) {
 		return
 	}
-	if h.start == 0 && h.text == "" {
-		h.text, h.format, r.lastHeader = string(r.body[:h.end]), r.options.Format, h
+	if h.start == 0 {
+		h.format, r.lastHeader = r.options.Format, h
 	}
-	_, dirty := checkText(r.body)
-	c := &csvReader{reader: r, header: h, row: &r.splitter, cleanText: dirty == nil}
-	c.row.separator, c.row.padded, c.row.most = h.separator, h.isPadded(r.body), mostColumns
-	defer c.row.release()
-	c.hasDecimalCommas = sync.OnceValue(c.findDecimalComma)
-	r.csv = c
-	for row := range c.row.rows(r.body, h.end) {
-		if row.err != nil || !c.isEmpty(row) {
-			r.acceptOrReject(c.readRow(row), row.start, row.end, 0)
-		}
-		if r.refused {
-			return
+	defer r.splitter.release()
+	c := r.readRows(h, r.options.Carry.Shown, false)
+	if c.needsSecondReading() {
+		r.truncate(0)
+		r.result.Rejected, r.result.Notes, r.refused, r.otherBytes, r.untold = nil, nil, false, 0, 0
+		c = r.readRows(h, c.carry.Shown, true)
+	}
+	if r.options.IsPiece {
+		c.addToRuns()
+		r.result.Carry = c.carry
+		if c.carry.Shown == 0 {
+			r.result.Carry.Presumed |= c.doubts.relied
 		}
 	}
 }
 
+// readRows reads the body below its first header, with these decimal marks known from the start.
+func (r *reader) readRows(h *header, shown Marks, isSecondReading bool) *csvReader {
+	_, dirty := checkText(r.body)
+	c := &r.rows
+	*c = csvReader{reader: r, firstHeader: h, row: &r.splitter, carry: r.options.Carry.clone(), cleanText: dirty == nil}
+	c.carry.Shown, c.doubts.isSecondReading = shown, isSecondReading
+	c.row.separator, c.row.most = h.separator, mostColumns
+	c.mayHaveCommas = h.separator == ';' || r.settings.DecimalMark == Comma
+	r.csv = c
+	c.setHeader(h)
+	if c.carry.Header != nil && !c.resumeHeader() {
+		return c
+	}
+	mayHaveBareQuotes := h.separator == '\t' && bytes.IndexByte(r.body, '"') >= 0
+	for row := range c.row.rows(r.body, h.end) {
+		if mayHaveBareQuotes {
+			c.takeTabbedRow(row)
+		} else {
+			c.takeRow(row)
+		}
+		if r.refused {
+			break
+		}
+	}
+	return c
+}
+
+// takeRow makes a tuple, valid or not, of the row that has just been split, unless it is none.
+func (c *csvReader) takeRow(row csvRow) {
+	if row.err == nil && c.isEmpty(row) {
+		return
+	}
+	c.rowStart, c.hasNewBlank = row.start, false
+	f := c.readRow(row)
+	if c.carry.Presumed != 0 {
+		c.checkPresumedMark(row)
+	}
+	switch {
+	case c.refused:
+	case f.cause == nil && !c.standsOut():
+		c.accept()
+	default:
+		c.takeUnusualRow(row, f)
+	}
+}
+
+// standsOut is a quick test that every valid row passes if it is a header or a row of totals, and few others do.
+func (c *csvReader) standsOut() bool {
+	first := c.row.cells[0]
+	if len(first) == 0 {
+		c.noteBlank(0)
+	} else if c.header.initials[first[0]] || mayBeLabel(first) {
+		return true
+	}
+	return c.hasNewBlank || c.header.labelColumn > 0 && mayBeLabel(c.row.cells[c.header.labelColumn])
+}
+
+func (c *csvReader) noteBlank(position int) {
+	c.hasNewBlank = c.hasNewBlank || !slices.Contains(c.carry.Blank, position)
+}
+
+func (c *csvReader) takeUnusualRow(row csvRow, f tupleError) {
+	if row.err == nil {
+		if c.takeAsHeader(row) {
+			c.truncate(c.table.Len)
+			return
+		}
+		isTotals, doubt := c.judgeTotals(row)
+		if isTotals {
+			c.truncate(c.table.Len)
+			return
+		}
+		if f.cause == nil {
+			f.cause = doubt
+		}
+	}
+	if f.cause == nil {
+		c.rememberBlanks()
+	} else {
+		c.carry.HasGaps = true
+	}
+	if len(c.result.Rejected) == 0 {
+		c.marksAtFirstLetter = c.carry.Shown
+	}
+	c.acceptOrReject(f, row.start, row.end, 0)
+}
+
 // isEmpty reports whether a row is to be skipped. With one column, "" is how writers mark an empty cell.
 func (c *csvReader) isEmpty(row csvRow) bool {
+	if first := c.body[row.start]; '0' <= first && first <= 'z' && first != ';' {
+		return false
+	}
 	return c.row.isEmpty() && (len(c.header.titles) > 1 || c.body[row.start] != '"')
 }
 
@@ -66,38 +166,33 @@ func (c *csvReader) readRow(row csvRow) tupleError {
 		return tupleError{cause: fmt.Errorf("malformed row: split at %q it has %d cells, but the header has %d", c.row.separator, c.row.count, want)}
 	}
 	for i, position := range c.header.columns {
-		var cell []byte
-		if position >= 0 {
-			cell = c.row.cells[position]
+		var err error
+		field, dst := &c.fields[i], c.table.Cols[i]
+		if position < 0 {
+			err = field.appendEmpty(dst)
+		} else if cell := c.row.cells[position]; len(cell) == 0 || !c.plainStarts[cell[0]] {
+			err = c.appendCell(field, dst, position)
+		} else if field.Type.Is(column.Text) && c.cleanText {
+			dst.AppendText(cell)
+		} else if field.takesNumber() {
+			err = c.appendNumber(field, dst, cell)
+		} else {
+			err = c.appendCell(field, dst, position)
 		}
-		if err := c.appendCell(&c.fields[i], c.table.Cols[i], cell); err != nil {
-			return tupleError{c.fields[i].Name, err}
+		if err != nil {
+			return tupleError{field.Name, c.withNullsAdvice(err, field, position)}
 		}
 	}
 	return tupleError{}
 }
 
-var errEmptyCell = errors.New("is required, but its cell is empty")
-
-// appendEmpty appends what an empty cell means.
-func (f *Field) appendEmpty(dst *column.Vector) error {
-	switch {
-	case !f.required() || f.Unread:
-		return f.appendMissing(dst)
-	case f.Type.Is(column.Text):
-		dst.AppendText(nil)
-		return nil
-	default:
-		return errEmptyCell
-	}
-}
-
-func (c *csvReader) appendCell(field *Field, dst *column.Vector, cell []byte) error {
-	switch {
-	case field.Type.Is(column.Text) && c.cleanText && len(cell) > 0:
-		dst.AppendText(cell)
-		return nil
+// appendCell takes any cell, where readRow itself takes only plain text and numbers.
+func (c *csvReader) appendCell(field *Field, dst *column.Vector, position int) error {
+	switch cell := c.row.cells[position]; {
+	case c.settings.namesAsNull(cell), field.isNullWord(cell):
+		return field.appendNull(dst, cell)
 	case field.isBlank(cell):
+		c.noteBlank(position)
 		return field.appendEmpty(dst)
 	case field.takesNumber():
 		return c.appendNumber(field, dst, cell)
@@ -106,44 +201,10 @@ func (c *csvReader) appendCell(field *Field, dst *column.Vector, cell []byte) er
 	}
 }
 
-// grouped matches what is a number in the thousands to a spreadsheet that writes decimal commas.
-var grouped = regexp.MustCompile(`^\s*[-+]?[1-9]\d{0,2}\.\d{3}\s*$`)
-
-func (c *csvReader) appendNumber(field *Field, dst *column.Vector, cell []byte) error {
-	point := byte('.')
-	if c.row.separator == ';' {
-		if bytes.IndexByte(cell, '.') < 0 {
-			point = ','
-		} else if (field.Type.Is(column.Int) || c.hasDecimalCommas()) && grouped.Match(cell) {
-			return fmt.Errorf("%s is ambiguous: where the comma is the decimal mark, a point separates thousands", quote(cell))
-		}
+// withNullsAdvice names the setting for a cell such as N/A, which has no digit and so is hardly a mistyped value.
+func (c *csvReader) withNullsAdvice(err error, field *Field, position int) error {
+	if position < 0 || field.required() || field.Type.Is(column.Text) || bytes.ContainsAny(c.row.cells[position], allDigits) {
+		return err
 	}
-	// Looking past the cell's end lets the scanner load whole words.
-	coefficient, scale, end, ok := scanNumber(cell[:cap(cell)], 0, point)
-	if ok && end == len(cell) && field.appendScanned(dst, coefficient, scale) {
-		return nil
-	}
-	if point == ',' && bytes.Count(cell, []byte(",")) == 1 {
-		cell = bytes.Replace(cell, []byte(","), []byte("."), 1)
-	}
-	return field.appendScalar(dst, cell)
-}
-
-// findDecimalComma reports whether any cell that is read as a number has a comma.
-func (c *csvReader) findDecimalComma() bool {
-	if c.options.hadDecimalCommas {
-		return true
-	}
-	splitter := rowSplitter{separator: c.row.separator, most: len(c.header.titles)}
-	for row := range splitter.rows(c.body, c.header.end) {
-		if row.err != nil || splitter.count != splitter.most {
-			continue
-		}
-		for i, position := range c.header.columns {
-			if position >= 0 && c.fields[i].takesNumber() && bytes.IndexByte(splitter.cells[position], ',') >= 0 {
-				return true
-			}
-		}
-	}
-	return false
+	return fmt.Errorf("%w; if it stands for null, list it in the source's nulls", err)
 }

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/tine-stream/tine/engine/column"
 )
 
 const (
@@ -23,20 +26,52 @@ type header struct {
 	named, lacking int
 	// repeated names a field that two columns fit equally well.
 	repeated string
-	// text and format are set if the header is kept for the next body.
-	text   string
+	// format is set if the header is kept for the next body.
 	format Format
+
+	// The rest is set by prepare. fields has the position of each column's field, or noField.
+	text   string
+	fields []int
+	// padded says that the header is written as in "a, b, c", and so the rows too.
+	padded bool
+	// labelColumn is where a row of totals has its label, if not in its first cell: that of the leftmost text field.
+	labelColumn int
+	// initials has the bytes that a later header may start with, if that would otherwise pass for a tuple.
+	initials *[256]bool
+}
+
+var noInitials [256]bool
+
+// prepare readies a header with this text for reading rows.
+func (h *header) prepare(text []byte, fields []Field) {
+	h.text, h.fields, h.initials = string(text), slices.Repeat([]int{noField}, len(h.titles)), &noInitials
+	h.padded = bytes.Count(text, []byte{h.separator}) == bytes.Count(text, []byte{h.separator, ' '})
+	onlyText := true
+	for i, position := range h.columns {
+		if position >= 0 {
+			h.fields[position], onlyText = i, onlyText && fields[i].Type.Is(column.Text)
+		}
+	}
+	h.labelColumn = slices.IndexFunc(h.fields, func(i int) bool { return i != noField && fields[i].Type.Is(column.Text) })
+	if !onlyText {
+		return
+	}
+	h.initials = new([256]bool)
+	for _, name := range slices.Concat(h.titles, Schema(fields).Names(), []string{ByteOrderMark}) {
+		if name != "" {
+			h.initials[name[0]], h.initials[strings.ToLower(name)[0]], h.initials[strings.ToUpper(name)[0]] = true, true, true
+		}
+	}
+}
+
+// hasColumnsOf reports whether rows are read alike by two headers.
+func (h *header) hasColumnsOf(other *header) bool {
+	return slices.Equal(h.fields, other.fields) && h.padded == other.padded
 }
 
 // opens reports whether this is the first row of another body too.
 func (h *header) opens(body []byte, format Format) bool {
 	return format == h.format && isNewline(byteAt(body, h.end)) && string(body[:h.end]) == h.text
-}
-
-// isPadded reports whether the header is written as in "a, b, c", and so the rows too.
-func (h *header) isPadded(body []byte) bool {
-	text := body[h.start:h.end]
-	return bytes.Count(text, []byte{h.separator}) == bytes.Count(text, []byte{h.separator, ' '})
 }
 
 func (h *header) isComplete() bool { return h.named > 0 && h.lacking == 0 }
@@ -67,6 +102,9 @@ func (r *reader) findHeader() *header {
 		if best.isComplete() || len(r.fields) == 0 {
 			break
 		}
+	}
+	if best != nil {
+		best.prepare(r.body[best.start:best.end], r.fields)
 	}
 	return best
 }
@@ -116,14 +154,8 @@ func (r *reader) checkHeader(h *header) bool {
 	case h.repeated != "":
 		r.refuse(Invalid{Source: r.source, Line: r.lineOf(h.start), Field: h.repeated, Cause: "the header has two columns of this name"})
 	}
-	taken := make([]bool, len(h.titles))
-	for _, position := range h.columns {
-		if position >= 0 {
-			taken[position] = true
-		}
-	}
 	for position, title := range h.titles {
-		if !taken[position] && title != "" {
+		if h.fields[position] == noField && title != "" {
 			r.ignore([]byte(title))
 		}
 	}

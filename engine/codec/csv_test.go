@@ -37,7 +37,7 @@ func TestCSVForms(t *testing.T) {
 			name: "decimal commas", fields: "f float, d decimal, i int, s text",
 			body: "f;d;i;s\n1,5;-0,250;3,0;1,5\n1,5e3;2.5;4;x\n", rows: `1.5,-0.250,3,"1,5"; 1500,2.5,4,"x"`,
 		},
-		{name: "points with semicolons", fields: "f float, s text", body: "f;s\n1.234;1,5\n", rows: `1.234,"1,5"`},
+		{name: "points with semicolons", fields: "f float, s text", body: "f;s\n1.234;1,5\n2.5;x\n", rows: `1.234,"1,5"; 2.5,"x"`},
 	})
 }
 
@@ -50,10 +50,7 @@ func TestInvalidCSV(t *testing.T) {
 		{name: "workbook", body: "PK\x03\x04\x14\x00", refused: "workbook"},
 		{name: "repeated header", body: "a,b,a\n1,x,2\n", refused: `field "a": the header has two columns`},
 		{name: "empty required cell", body: "a,b\r,x\r", refused: `line 2, field "a": is required`},
-		{name: "comma in a number", fields: "f float, s text", body: "f,s\n\"1,5\",x\n", refused: "decimal comma only"},
 		{name: "grouped int", body: "a;b\n1.000;x\n", refused: "ambiguous"},
-		{name: "grouped among decimal commas", fields: "f float, s text", body: "f;s\n1.234;x\n1,5;y\n", refused: `line 2, field "f": "1.234" is ambiguous`},
-		{name: "grouped with a decimal comma", fields: "f float, s text", body: "f;s\n1.234,5;x\n", refused: "thousands"},
 		{name: "long row", body: "a,b\n1,xxxx\n", options: Options{MaxTupleBytes: 5}, refused: "past the limit of 5"},
 		{
 			name: "bad rows", body: "a,b\n3\n3,\"open\n1,x\n3,\"two\nlines\",z\n3,\xe9\n3,\x00\n3,\"never\n2,y\n", rows: both,

@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"errors"
+	"unicode/utf8"
 )
 
 // Cutter finds where to cut a stream between two tuples, without decoding any. Text is what has been read of the stream,
@@ -111,6 +112,9 @@ func lastBreakBetweenObjects(text []byte) int {
 
 // endOfRecord returns the end of the value at this position or, if it is malformed, of what readSequence would reject.
 func (c Cutter) endOfRecord(at int) (end int, known bool) {
+	if at = skipMark(c.Text, at); at == len(c.Text) {
+		return 0, false
+	}
 	if value := valueAt(c.Text, at); value != nil {
 		return at + len(value), true
 	}
@@ -152,6 +156,32 @@ func (c Cutter) CutArray(lines, items int) (end, count int, err error) {
 			p.refuseAt("", at, `"," or "]" after a tuple`)
 		}
 		return 0, 0, p.refusal(p.result.Rejected[0])
+	}
+	return end, count, nil
+}
+
+// CutEnvelope finds the end of a value or a bracket in envelopes, and counts the tuples before it. Text starts where e says,
+// with this many lines before it, and e is moved to the cut. Bad syntax is an *InvalidError.
+func (c Cutter) CutEnvelope(d *Decoder, e *Envelope, lines int) (end, count int, err error) {
+	for text := c.Text; end < c.Size && (skipSpace(text, end) < len(text) || c.Final && e.Open != ""); {
+		next := *e
+		at, isTuple, err := next.step(text, end, d.settings.Path)
+		if isTuple {
+			if tuple := valueAt(text, at); tuple != nil {
+				at += len(tuple)
+			} else {
+				at, err = syntaxError(text, at, DefaultMaxDepth)
+			}
+		}
+		if !c.Final && (err != nil && !utf8.FullRune(text[at:]) || at == len(text) && isDigit(text[at-1])) {
+			break // The rest of the value is still to come.
+		}
+		if err != nil {
+			return 0, 0, &InvalidError{Tuples: []Invalid{{Line: lines + 1 + CountLineBreaks(text[:at]), Cause: err.Error()}}}
+		}
+		if *e, end = next, at; isTuple {
+			count++
+		}
 	}
 	return end, count, nil
 }

@@ -34,9 +34,6 @@ type Options struct {
 	Carry         Carry
 	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
 	Reserve func(bytes int) error
-
-	// hadDecimalCommas says that the body is one row of a CSV in which others had decimal commas.
-	hadDecimalCommas bool
 }
 
 func (o Options) withDefaults() Options {
@@ -53,7 +50,7 @@ type Decoded struct {
 	Rejected []Invalid
 	// Ignored has the first few keys or headers that no field took.
 	Ignored []string
-	// Notes tell of what was left out because it is no tuple, such as a row of totals.
+	// Notes tell of the rows that were left out because they are no tuples, such as totals, and of those that may be such.
 	Notes []string
 	// Carry is for the next piece of the file, if Options.IsPiece was set.
 	Carry Carry
@@ -79,6 +76,8 @@ type Decoder struct {
 	source   string
 	fields   []Field
 	settings Settings
+	// plainStarts is that of the settings.
+	plainStarts [256]bool
 	// headers matches CSV headers to fields, and root leads from a JSON tuple to them.
 	headers names
 	root    *pathNode
@@ -99,7 +98,7 @@ func (s Settings) NewDecoder(source string, fields []Field) *Decoder {
 	tables := &sync.Pool{New: func() any { return column.NewTable(schema) }}
 	build := func(fields []Field) *Decoder {
 		d := &Decoder{source: source, fields: fields, settings: s, headers: newNames(schema.Names()), root: newPathTree(fields), tables: tables}
-		d.alone = []*Decoder{d}
+		d.alone, d.plainStarts = []*Decoder{d}, s.plainStarts()
 		d.readers.New = func() any { return &reader{Decoder: d, fields: fields, values: make([][]byte, len(fields))} }
 		return d
 	}
@@ -110,24 +109,34 @@ func (s Settings) NewDecoder(source string, fields []Field) *Decoder {
 	return d
 }
 
+// HasEnvelope reports whether the source's JSON has its tuples inside other values.
+func (d *Decoder) HasEnvelope() bool { return len(d.settings.Path) > 0 }
+
 // Decode reads a body into one table. Any error is an *InvalidError, or that of Options.Reserve.
 func (d *Decoder) Decode(body []byte, options Options) (*Decoded, error) {
+	inEnvelope := d.HasEnvelope()
 	if len(body) == 0 && d.forRequests != nil && options.Header["Ce-Id"] != nil {
+		inEnvelope = false
 		body, options.Format, options.Charset = []byte("{}"), JSON, "" // A CloudEvent with no data is still an event.
 	}
 	result := &Decoded{decoders: d.alone}
 	result.Tables = result.only[:]
+	if options.IsPiece {
+		result.Carry = options.Carry
+	}
 	r := d.newReader(options)
 	defer r.close()
 	if r.open(result, body, options) {
 		r.start(0)
-		switch options.Format {
-		case JSON:
-			r.readJSON()
-		case CSV, TSV:
-			r.readCSV()
-		case Lines:
+		switch {
+		case options.Format == Lines:
 			r.readLines()
+		case options.Format != JSON:
+			r.readCSV()
+		case inEnvelope:
+			r.readEnvelopes()
+		default:
+			r.readJSON()
 		}
 	}
 	return r.finish()

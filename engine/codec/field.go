@@ -44,6 +44,14 @@ func Schema(fields []Field) column.Schema {
 
 func (f *Field) required() bool { return !f.Nullable && f.Default == nil }
 
+// fullPath leads to the field's value, also if it has no Path.
+func (f *Field) fullPath() []PathStep {
+	if len(f.Path) == 0 {
+		return []PathStep{{Key: f.Name}}
+	}
+	return f.Path
+}
+
 func (f *Field) takesNumber() bool {
 	return f.Type.IsNumber() || f.Type.Is(column.Timestamp) && f.Format.isCount()
 }

@@ -55,3 +55,29 @@ func (f *Field) pathOrNone() []PathStep {
 	}
 	return f.Path
 }
+
+// ChangesSince is that of a Field, for a source's settings as they bear on one field of the earlier version. A first
+// decimal_mark is not among the changes, since it mostly settles numbers that were refused. Neither is a first path.
+func (s Settings) ChangesSince(old Settings, field *Field) (changes []Change) {
+	if len(old.Path) > 0 && !slices.Equal(s.Path, old.Path) {
+		changes = append(changes, Change{"path of the source", func(*column.Vector, int) bool { return true }})
+	}
+	if old.DecimalMark != 0 && s.DecimalMark != old.DecimalMark && field.takesNumber() {
+		changes = append(changes, Change{"decimal_mark", func(values *column.Vector, row int) bool { return !values.IsNull(row) }})
+	}
+	// These are the values that a new null word was read as, and the one that stood in for a word that has gone.
+	var affected [][]byte
+	for _, word := range slices.Concat(s.Nulls, old.Nulls) {
+		value, isNew, wasNull := column.NewVector(field.Type), slices.Contains(s.Nulls, word), slices.Contains(old.Nulls, word)
+		if !wasNull && ParseValue(*field, []byte(word), value) == nil || !isNew && field.appendMissing(value) == nil {
+			affected = append(affected, column.AppendKey(nil, value, 0))
+		}
+	}
+	if len(affected) > 0 {
+		changes = append(changes, Change{"nulls", func(values *column.Vector, row int) bool {
+			key := column.AppendKey(nil, values, row)
+			return slices.ContainsFunc(affected, func(other []byte) bool { return bytes.Equal(key, other) })
+		}})
+	}
+	return changes
+}

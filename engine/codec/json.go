@@ -104,6 +104,10 @@ func (r *reader) readSequence(at int) {
 		}
 		end, ok := r.readValue(data, at, 0)
 		if !ok {
+			if next := skipMark(r.body, at); next > at {
+				at, record = next, r.recordAt(next)
+				continue
+			}
 			if at > lineEnd(r.body, record.at) { // after a value of several lines, which is not to blame
 				record = r.recordAt(at)
 			}

@@ -19,6 +19,7 @@ func TestJSONForms(t *testing.T) {
 		{name: "array", body: "[" + first + " , " + second + "]", rows: both},
 		{name: "concatenated", body: first + second, rows: both},
 		{name: "from Windows", body: "\ufeff" + first + "\r\n\r\n" + second + "\r\n", rows: both},
+		{name: "two files with marks", body: "\ufeff" + first + "\n\ufeff" + second, rows: both},
 		{name: "pretty", body: "{\n  \"a\": 1,\n  \"b\": \"x\"\n}\n{\n  \"b\": \"y\",\n  \"a\": 2\n}\n", rows: both},
 		{name: "UTF-16", body: "\xff\xfe{\x00}\x00", fields: "a int?", rows: "null"},
 		{name: "charset", body: "{\"a\":1,\"b\":\"\xe9\"}", options: Options{Charset: "ISO-8859-1"}, rows: `1,"é"`},

@@ -3,6 +3,8 @@ package codec
 import (
 	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/go-faster/jx"
 )
@@ -23,11 +25,8 @@ func newPathTree(fields []Field) *pathNode {
 		if field.Unread {
 			continue
 		}
-		node, path := root, field.Path
-		if len(path) == 0 {
-			path = []PathStep{{Key: field.Name}}
-		}
-		for _, step := range path {
+		node := root
+		for _, step := range field.fullPath() {
 			node = node.child(step)
 		}
 		node.fields = append(node.fields, i)
@@ -83,7 +82,10 @@ func (l *valuePositions) reset() {
 
 // readTuple is the general path: it appends the fields of any well-formed JSON value, or says why it cannot.
 func (r *reader) readTuple(tuple []byte) tupleError {
-	if err := cmp.Or(r.checkTupleSize(len(tuple)), checkDepth(tuple, r.options.MaxDepth)); err != nil {
+	if err := r.checkTupleSize(len(tuple)); err != nil {
+		return tupleError{cause: r.withPathAdvice(err, tuple)}
+	}
+	if err := checkDepth(tuple, r.options.MaxDepth); err != nil {
 		return tupleError{cause: err}
 	}
 	if tuple[0] != '{' {
@@ -91,16 +93,53 @@ func (r *reader) readTuple(tuple []byte) tupleError {
 	}
 	clear(r.values)
 	r.positions.reset()
-	r.visitObject(r.root, tuple)
+	isStranger := !r.visitObject(r.root, tuple) && len(r.positions.ignored) > 0
 	for _, key := range r.positions.ignored {
 		r.ignore(key)
 	}
 	for i := range r.fields {
 		if err := r.fields[i].appendJSON(r.table.Cols[i], r.values[i]); err != nil {
-			return tupleError{r.fields[i].Name, r.explain(err, i)}
+			if err = r.explain(err, i); isStranger {
+				err = r.withPathAdvice(err, tuple)
+			}
+			return tupleError{r.fields[i].Name, err}
 		}
 	}
+	if isStranger && r.needsAKey() {
+		err := fmt.Errorf("the object has none of the source's fields: its keys are %s", quoteSome(r.positions.ignored))
+		return tupleError{cause: r.withPathAdvice(err, tuple)}
+	}
 	return tupleError{}
+}
+
+// needsAKey reports whether an object that gives no field a value is a mistake. It is not if the request's headers make
+// the tuple, or if it has the key of a field whose value comes from elsewhere.
+func (r *reader) needsAKey() bool {
+	return !r.settings.TakesAnyObject && len(r.root.byKey) > 0 && !slices.ContainsFunc(r.fields, func(f Field) bool {
+		isOwn := func(key []byte) bool { return SameName(string(key), f.fullPath()[0].Key) }
+		return f.Header != "" || f.Unread && slices.ContainsFunc(r.positions.ignored, isOwn)
+	})
+}
+
+// withPathAdvice names the setting that would read a value as an envelope, if it looks like one.
+func (r *reader) withPathAdvice(err error, value []byte) error {
+	if keys := keysToObjects(value, 3); keys != nil && !r.HasEnvelope() {
+		return fmt.Errorf("%w; if the tuples are the elements of %s, give the source that as its path", err, quote(strings.Join(keys, ".")))
+	}
+	return err
+}
+
+// keysToObjects returns the first path of at most so many keys that leads to an array of objects, or nil.
+func keysToObjects(value []byte, most int) []string {
+	if value[0] != '{' || most == 0 {
+		return nil
+	}
+	for key, member := range members(value) {
+		if keys := keysToObjects(member, most-1); keys != nil || member[0] == '[' && member[skipSpace(member, 1)] == '{' {
+			return append([]string{string(unquote(key))}, keys...)
+		}
+	}
+	return nil
 }
 
 // explain adds, where a field is absent, the keys that may have been meant for it.
@@ -133,8 +172,9 @@ func (r *reader) visit(node *pathNode, value []byte) {
 	}
 }
 
-// visitObject picks a member for each of the node's keys: an exact match before a loose one, and then the last.
-func (r *reader) visitObject(node *pathNode, object []byte) {
+// visitObject picks a member for each of the node's keys: the best match, and of equals the last. It reports
+// whether it found any.
+func (r *reader) visitObject(node *pathNode, object []byte) (found bool) {
 	l := &r.positions
 	base := len(l.candidates)
 	l.candidates = append(l.candidates, make([]candidate, len(node.byKey))...)
@@ -150,17 +190,19 @@ func (r *reader) visitObject(node *pathNode, object []byte) {
 		if other.match >= best.match {
 			*best, other = other, *best
 		}
-		if other.match == looseMatch && best.match == exactMatch {
+		if other.match != noMatch && other.match < best.match {
 			r.ignoreMember(node, other.key, other.value)
 		}
 	}
 	for position, child := range node.byKey {
 		if value := l.candidates[base+position].value; value != nil {
 			r.visit(child, value)
+			found = true
 		}
 	}
 	clear(l.candidates[base:])
 	l.candidates = l.candidates[:base]
+	return found
 }
 
 func (r *reader) ignoreMember(parent *pathNode, key, value []byte) {

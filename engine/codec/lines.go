@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 
 	"github.com/tine-stream/tine/engine/column"
@@ -14,13 +15,17 @@ func lineEnd(data []byte, at int) int { return cellEnd(data, at, '\n') }
 
 // cellEnd is lineEnd, but also stops at the separator.
 func cellEnd(data []byte, at int, separator byte) int {
-	for ; at < len(data); at += 8 {
-		word := wordAt(data, at)
-		if stop := maskEqual(word, separator) | maskEqual(word, '\n') | maskEqual(word, '\r'); stop != 0 {
+	separators := uint64(separator) * eachByte
+	for ; at+8 <= len(data); at += 8 {
+		word := binary.LittleEndian.Uint64(data[at : at+8])
+		if stop := maskBelow(word^separators, 1) | maskEqual(word, '\n') | maskEqual(word, '\r'); stop != 0 {
 			return at + firstMarked(stop)
 		}
 	}
-	return len(data)
+	for at < len(data) && data[at] != separator && !isNewline(data[at]) {
+		at++
+	}
+	return min(at, len(data))
 }
 
 // readLines takes each line that is not empty as the value of the only field that the body gives.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -67,7 +68,41 @@ func (m *Messages) Take() *column.Table {
 	return table
 }
 
-// Add appends a message's tuple, or says why it is invalid. The table does not point into the message.
+// AddAll appends the tuples of a message, which for a source with a path is an envelope, and returns the invalid ones.
+func (m *Messages) AddAll(message []byte) (rejected []*Invalid) {
+	r := m.reader
+	if !r.HasEnvelope() {
+		if invalid := m.Add(message); invalid != nil {
+			return []*Invalid{invalid}
+		}
+		return nil
+	}
+	tuples, err := tuplesIn(message, r.settings.Path)
+	if err != nil {
+		return []*Invalid{{Source: r.source, Cause: err.Error(), Raw: Excerpt(message), Syntax: r.syntax()}}
+	}
+	for i, tuple := range tuples {
+		if invalid := m.Add(tuple); invalid != nil {
+			invalid.Item = i + 1
+			rejected = append(rejected, invalid)
+		}
+	}
+	return rejected
+}
+
+// tuplesIn returns the tuples of one whole envelope.
+func tuplesIn(message []byte, path []PathStep) (tuples [][]byte, err error) {
+	envelope, err := wholeValue(message, math.MaxInt)
+	for e, at, isTuple := (Envelope{}), 0, false; err == nil && at < len(envelope); {
+		if at, isTuple, err = e.step(envelope, at, path); isTuple {
+			tuples = append(tuples, valueAt(envelope, at))
+			at += len(tuples[len(tuples)-1])
+		}
+	}
+	return tuples, err
+}
+
+// Add appends one tuple, in no envelope, or says why it is invalid. The table does not point into the message.
 func (m *Messages) Add(message []byte) *Invalid {
 	r := m.reader
 	if end, ok := r.readKnownShape(message, skipSpace(message, 0)); ok && skipSpace(message, end) == len(message) {

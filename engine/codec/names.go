@@ -12,15 +12,17 @@ type match uint8
 
 const (
 	noMatch match = iota
-	looseMatch
+	// wordsMatch differs in what separates its words, and caseMatch only in case and surrounding spaces.
+	wordsMatch
+	caseMatch
 	exactMatch
 )
 
 // names finds the name that a key or a header means.
 type names struct {
 	exact map[string]int
-	// loose has folded names, with -1 where two fold alike.
-	loose map[string]int
+	// byCase and byWords have folded names, with -1 where two fold alike.
+	byCase, byWords map[string]int
 }
 
 func newNames(list []string) (n names) {
@@ -33,38 +35,67 @@ func newNames(list []string) (n names) {
 // add gives a new name the next position, and returns that.
 func (n *names) add(name string) int {
 	if n.exact == nil {
-		n.exact, n.loose = map[string]int{}, map[string]int{}
+		n.exact, n.byCase, n.byWords = map[string]int{}, map[string]int{}, map[string]int{}
 	}
-	position, folded := len(n.exact), string(appendFolded(nil, []byte(name)))
+	position := len(n.exact)
+	addTo := func(folded map[string]int, key string) {
+		if _, taken := folded[key]; taken {
+			folded[key] = -1
+		} else {
+			folded[key] = position
+		}
+	}
 	n.exact[name] = position
-	if _, taken := n.loose[folded]; taken {
-		n.loose[folded] = -1
-	} else {
-		n.loose[folded] = position
-	}
+	addTo(n.byCase, string(appendFolded(nil, []byte(name))))
+	addTo(n.byWords, FoldName(name))
 	return position
 }
 
-// find returns the position of the name that is exactly key or, failing that, of the only one that differs from
-// it in case and surrounding spaces.
+// find returns the position of the name that fits a key best, if only one does.
 func (n names) find(key []byte) (int, match) {
 	if position, ok := n.exact[string(key)]; ok {
 		return position, exactMatch
 	}
 	var buffer [64]byte
-	position, ok := n.loose[string(appendFolded(buffer[:0], key))]
+	folded := appendFolded(buffer[:0], key)
+	position, ok := n.byCase[string(folded)]
 	if ok && position < 0 {
 		position, ok = n.exact[strings.TrimSpace(string(key))]
 	}
-	if !ok {
-		return 0, noMatch
+	if ok {
+		return position, caseMatch
 	}
-	return position, looseMatch
+	if position, ok = n.byWords[string(joinWords(folded))]; ok && position >= 0 {
+		return position, wordsMatch
+	}
+	return 0, noMatch
 }
+
+// FoldName is the same for all names that can be taken for each other, such as user_id, userId and "User ID".
+func FoldName(name string) string { return string(joinWords(appendFolded(nil, []byte(name)))) }
+
+// SameName reports whether a key or a header could stand for a field of this name.
+func SameName(key, name string) bool { return FoldName(key) == FoldName(name) }
 
 func appendFolded(dst, name []byte) []byte {
 	for _, c := range string(bytes.TrimSpace(name)) {
 		dst = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(c)))
 	}
 	return dst
+}
+
+// joinWords removes, in place, the separators between words. Those at the ends stay, since _id is not id.
+func joinWords(name []byte) []byte {
+	isSeparator := func(c rune) bool { return c == '_' || c == '-' || c == '.' || unicode.IsSpace(c) }
+	end := len(bytes.TrimRightFunc(name, isSeparator))
+	start := end - len(bytes.TrimLeftFunc(name[:end], isSeparator))
+	joined := name[:start]
+	for at := start; at < end; {
+		c, size := utf8.DecodeRune(name[at:])
+		if !isSeparator(c) {
+			joined = append(joined, name[at:at+size]...)
+		}
+		at += size
+	}
+	return append(joined, name[end:]...)
 }

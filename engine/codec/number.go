@@ -150,9 +150,11 @@ func parseDecimal(text []byte) (column.Dec, error) {
 }
 
 func notNumber(text []byte, want string) error {
-	if bytes.ContainsRune(text, ',') {
-		return fmt.Errorf("%s is not %s: thousands separators are not read, and a decimal comma only in CSV separated by semicolons",
-			quote(text), want)
+	if isNumeral(text) {
+		return fmt.Errorf("%s is not %s: thousands separators, decimal commas and money are read only in the cells of a CSV or TSV", quote(text), want)
+	}
+	if bytes.HasSuffix(text, []byte("%")) {
+		return fmt.Errorf("%s is not %s: a percentage could stand for two numbers, so format the column as a plain number", quote(text), want)
 	}
 	return fmt.Errorf("%s is not %s", quote(text), want)
 }

@@ -12,6 +12,7 @@ import (
 const (
 	mostIgnored    = 10
 	longestIgnored = 128
+	mostNotes      = 10
 	// sizeCheckEvery tuples, the result is measured against its limit.
 	sizeCheckEvery = 64
 	// invalidOverhead is about what an Invalid costs besides its texts, on its way to becoming a dead letter.
@@ -33,6 +34,8 @@ type bodyState struct {
 	newlines, counted int
 	// csv is nil unless the body's rows are being read.
 	csv *csvReader
+	// untold counts the notes past mostNotes.
+	untold int
 }
 
 // reader fills one source's table. It is pooled, and keeps its buffers and shapes from one body to the next.
@@ -50,6 +53,7 @@ type reader struct {
 	// lastHeader spares a CSV that starts as the one before did the search for its header.
 	lastHeader *header
 	splitter   rowSplitter
+	rows       csvReader
 }
 
 func (d *Decoder) newReader(options Options) *reader {
@@ -104,6 +108,9 @@ func (p *bodyState) finish() (*Decoded, error) {
 		first := &p.result.Rejected[0]
 		first.Clues = append(first.Clues, formatClues(p.body, p.options.Format)...)
 		return nil, &InvalidError{Tuples: p.result.Rejected}
+	}
+	if p.untold > 0 {
+		p.result.Notes = append(p.result.Notes, fmt.Sprintf("and %d more such lines", p.untold))
 	}
 	return p.result, nil
 }

@@ -12,7 +12,7 @@ import (
 )
 
 // An Invalid's Syntax is stored in its dead letter, so never change one of these words. That of a CSV or a TSV goes on with
-// decimalCommas if the body had any, and then with a newline and the header.
+// decimalCommas or decimalPoints if the file had shown that mark alone, and then with a newline and the header.
 const (
 	// Unrepeatable is the Syntax of a tuple that is not all in its text, as when some fields came from a request's headers.
 	Unrepeatable = "unrepeatable"
@@ -22,7 +22,10 @@ const (
 	syntaxCSV     = "csv"
 	syntaxTSV     = "tsv"
 	decimalCommas = " with decimal commas"
+	decimalPoints = " with decimal points"
 )
+
+var markWords = map[Marks]string{Point: decimalPoints, Comma: decimalCommas}
 
 func (r *reader) syntax() string {
 	switch {
@@ -37,18 +40,16 @@ func (r *reader) syntax() string {
 }
 
 func (c *csvReader) rowSyntax() string {
-	if c.knownSyntax != "" {
+	if c.knownSyntax != "" && c.syntaxMarks == c.carry.Shown {
 		return c.knownSyntax
 	}
 	name := syntaxCSV
 	if c.options.Format == TSV {
 		name = syntaxTSV
 	}
-	if c.header.separator == ';' && c.hasDecimalCommas() {
-		name += decimalCommas
-	}
-	c.knownSyntax = Unrepeatable
-	if header := Excerpt(c.body[c.header.start:c.header.end]); isWhole(header) {
+	name += markWords[c.carry.Shown]
+	c.knownSyntax, c.syntaxMarks = Unrepeatable, c.carry.Shown
+	if header := Excerpt([]byte(c.header.text)); isWhole(header) {
 		c.knownSyntax = name + "\n" + string(header)
 	}
 	return c.knownSyntax
@@ -92,7 +93,11 @@ func (r *Rereader) Add(raw []byte, syntax string) *Invalid {
 	}
 	options := Options{Format: Lines}
 	if hasHeader {
-		name, options.hadDecimalCommas = strings.CutSuffix(name, decimalCommas)
+		for mark, words := range markWords {
+			if bare, ok := strings.CutSuffix(name, words); ok {
+				name, options.Carry.Shown = bare, mark
+			}
+		}
 		options.Format, raw = CSV, slices.Concat([]byte(header), []byte("\n"), raw)
 		if name == syntaxTSV {
 			options.Format = TSV

@@ -172,7 +172,7 @@ func (f *Field) appendScanned(dst *column.Vector, coefficient int64, scale int) 
 		dst.AppendDecimal(column.NewDec(coefficient, scale))
 	case kind == column.Timestamp && scale <= f.Format.shift && coefficient >= 0:
 		overflow, micros := bits.Mul64(uint64(coefficient), uint64(powersOfTen[f.Format.shift-scale]))
-		if overflow != 0 || micros > uint64(column.MaxTimestamp) {
+		if overflow != 0 || micros > uint64(column.MaxTimestamp) || micros < latestMisread && f.Format.largerUnit(int64(micros)) != "" {
 			return false
 		}
 		dst.AppendInt(int64(micros))

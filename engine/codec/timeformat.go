@@ -3,6 +3,7 @@ package codec
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"regexp"
 	"strings"
 	"time"
@@ -18,6 +19,8 @@ type TimeFormat struct {
 	pattern string
 	// shift is the power of ten that turns such a count into microseconds.
 	shift int
+	// trustsUnit lets a count stand that looks like one of a larger unit.
+	trustsUnit bool
 }
 
 var unitShifts = map[string]int{"unix": 6, "%s": 6, "unix_ms": 3, "unix_us": 0, "unix_ns": -3}
@@ -101,7 +104,50 @@ func (f *TimeFormat) parseCount(text []byte, kind column.Kind) (int64, error) {
 	if !fits || !isTimestamp(micros) {
 		return 0, notTime(text, kind, fmt.Sprintf("as %s %v; it looks like %s", f.name, errTimeRange, likelyUnit(&n)))
 	}
+	if micros < latestMisread {
+		if unit := f.largerUnit(micros); unit != "" {
+			meant, _, _ := n.floor(unitShifts[unit])
+			return 0, notTime(text, kind, fmt.Sprintf("as %s it is in 1970, but with the format %s it is %s", f.name, unit, AppendDate(nil, meant)))
+		}
+	}
 	return micros, nil
+}
+
+// Recent times are those of the years 2000 to 2099, in seconds since 1970. The bounds are fixed, so that a file reads the same on any day.
+const (
+	firstRecent, endOfRecent = 946_684_800, 4_102_444_800
+	// latestMisread is where a recent time can end up, in microseconds, if it is read in too small a unit.
+	latestMisread = endOfRecent * 1000
+)
+
+// Misreading is a range of microseconds since 1970, in which a count lands if it is a recent time in a larger Unit than the field's.
+type Misreading struct {
+	Unit     string
+	From, To int64
+}
+
+// Misreadings returns those of a format that is a count. A whole number of days is taken as meant even there: it is a date of birth.
+func (f TimeFormat) Misreadings() iter.Seq[Misreading] {
+	return func(yield func(Misreading) bool) {
+		for i, unit := range [...]string{"unix", "unix_ms", "unix_us"} {
+			if gap := 6 - 3*i - f.shift; gap > 0 {
+				from, to := firstRecent*microsPerSecond/powersOfTen[gap], endOfRecent*microsPerSecond/powersOfTen[gap]
+				if !yield(Misreading{unit, from, to}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// largerUnit names the unit that a count was most likely meant in, if that is not the format's.
+func (f *TimeFormat) largerUnit(micros int64) string {
+	for m := range f.Misreadings() {
+		if m.From <= micros && micros < m.To && micros%(secondsPerDay*microsPerSecond) != 0 && !f.trustsUnit {
+			return m.Unit
+		}
+	}
+	return ""
 }
 
 // likelyUnit names the unit in which a count is a time near our own.

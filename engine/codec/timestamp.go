@@ -129,10 +129,26 @@ var yearLast = regexp.MustCompile(`^\d\d?[/.-]\d\d?[/.-]\d\d`)
 
 func spellingAdvice(text []byte, example string) string {
 	if n, ok := splitNumber(text); ok {
-		return "a bare number needs the field's format (unix, unix_ms, unix_us, unix_ns or a pattern); this one looks like " + likelyUnit(&n)
+		return numberAdvice(&n)
 	}
 	if yearLast.Match(text) {
 		return "the order of day and month is ambiguous, so the field needs a format such as %d/%m/%Y or %m/%d/%Y"
 	}
 	return "write it like " + example + ", or give the field a format"
+}
+
+// numberAdvice guesses what a bare number is. It names a unit only for a large one: as unix, a spreadsheet's date is in 1970.
+func numberAdvice(n *number) string {
+	const needsFormat = "a bare number needs the field's format (unix, unix_ms, unix_us, unix_ns or a pattern)"
+	switch whole, _, fits := n.floor(0); {
+	case fits && 10_000 <= whole && whole < 80_000:
+		return "it looks like a spreadsheet's serial number of days, which no format reads: format the column as a date, such as 2025-06-01, and save the file again"
+	case fits && 1900_01_01 <= whole && whole < 2100_01_01:
+		return needsFormat + "; this one looks like %Y%m%d"
+	case fits && 1900_01_01_000000 <= whole && whole < 2100_01_01_000000:
+		return needsFormat + "; this one looks like %Y%m%d%H%M%S"
+	case fits && whole < 100_000_000:
+		return needsFormat
+	}
+	return needsFormat + "; this one looks like " + likelyUnit(n)
 }

@@ -19,6 +19,7 @@ func ParseValue(field Field, text []byte, dst *column.Vector) error {
 // ParseJSONValue appends one value given as JSON, where null is a missing value.
 // A timestamp or a date that does not fit the field's format may have an ordinary spelling.
 func ParseJSONValue(field Field, json []byte, dst *column.Vector) error {
+	field.Format.trustsUnit = field.Format.isCount() // A stored topology's default must go on being read.
 	err := field.appendJSONText(dst, json, DefaultMaxDepth)
 	if err != nil && field.Format != (TimeFormat{}) {
 		field.Format = TimeFormat{}

@@ -82,7 +82,7 @@ func (s *Source) form() Form {
 		Optional("postgres", "Follows a table, by logical replication.", present(&s.Postgres, (*Postgres).form)),
 		Optional("kafka", "Reads a Kafka topic.", present(&s.Kafka, (*Kafka).form)),
 		Optional("verify", "Lets a push prove itself by its sender's signature instead of a token.", present(&s.Verify, (*Verify).form)),
-	}, rules...)
+	}, slices.Concat(s.settingProperties(), rules)...)
 	object := func() Form { return Object(append([]Property{fields}, others...)...) }
 	return Form{
 		read: func(r *Reader, v *Value) {
@@ -94,6 +94,7 @@ func (s *Source) form() Form {
 		schema: func() Schema { return object().schema() },
 	}.Then(func(r *Reader, v *Value) {
 		checkOneEntrance(r, v)
+		s.checkSettings(r, v)
 		if s.Postgres != nil {
 			s.Postgres.Chosen = chosen
 			s.checkTableSource(r, v)

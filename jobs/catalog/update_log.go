@@ -123,7 +123,7 @@ func (c *logCheck) conflictsWith(definition string) (conflicts []conflict, err e
 			continue
 		}
 		if c.rebuilds {
-			conflicts = append(conflicts, c.changedSettings(name, fields)...)
+			conflicts = append(conflicts, c.changedSettings(name, source.Value)...)
 		}
 		if source.Value.Kafka != nil && changesKey(source.Value.Key, c.next.Source(name)) {
 			conflicts = append(conflicts, c.deletionsByOldKey(name))
@@ -155,14 +155,15 @@ func (c *logCheck) incompatibility(source string, fields []codec.Field) (o confl
 	return newConflict(source, which+", because "+why, func(l log.LoggedTuples) int { return l.Table.Len }), why != ""
 }
 
-// changedSettings finds the settings of a source's fields that have changed, and cannot be applied to logged values.
-func (c *logCheck) changedSettings(source string, fields []codec.Field) (conflicts []conflict) {
-	for _, field := range c.next.Source(source).Fields {
+// changedSettings finds the settings of a source and its fields that have changed, and cannot be applied to logged values.
+func (c *logCheck) changedSettings(source string, old topology.Source) (conflicts []conflict) {
+	next, fields := c.next.Source(source), old.Fields
+	for _, field := range next.Fields {
 		i := codec.Schema(fields).Find(field.Name)
 		if i < 0 {
 			continue
 		}
-		for _, change := range field.ChangesSince(&fields[i]) {
+		for _, change := range append(field.ChangesSince(&fields[i]), next.Settings.ChangesSince(old.Settings, &fields[i])...) {
 			message := fmt.Sprintf("the new %s of the field %q, because the log has its values as they were read when they were pushed", change.Setting, field.Name)
 			conflicts = append(conflicts, newConflict(source, message, func(l log.LoggedTuples) (affected int) {
 				for row := range l.Table.Len {

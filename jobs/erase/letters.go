@@ -34,7 +34,7 @@ func newLetterJudge(t *Target) *letterJudge {
 			fields[i].Default, fields[i].Nullable = nil, true
 		}
 		if len(fields) > 0 && t.Value.IsNumber() {
-			j.rereaders[source.Name] = codec.NewDecoder(source.Name, fields).NewRereader()
+			j.rereaders[source.Name] = source.NewDecoder(fields).NewRereader()
 		}
 	}
 	return j

@@ -2,6 +2,7 @@ package filter
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -63,9 +64,10 @@ type rawTuples struct {
 // rawTuplesOf returns nil if the source cannot have the tenant's tuples.
 func (t Tenant) rawTuplesOf(source *plan.Source) *rawTuples {
 	var fields []codec.Field
+	names := slices.Collect(maps.Keys(t))
 	for _, field := range source.Fields {
-		// A field that differs only in case stays, so that its key is not taken for the tenant's.
-		if t.HasField(field.Name) {
+		// A field that differs only in case and separators stays, so that its key is not taken for the tenant's.
+		if slices.ContainsFunc(names, func(name string) bool { return codec.SameName(field.Name, name) }) {
 			field.Default, field.Nullable = nil, true // Today's default says nothing of an old tuple.
 			fields = append(fields, field)
 		}
@@ -74,7 +76,7 @@ func (t Tenant) rawTuplesOf(source *plan.Source) *rawTuples {
 	if condition == nil {
 		return nil
 	}
-	return &rawTuples{codec.NewDecoder(source.Name, fields).NewRereader(), condition}
+	return &rawTuples{source.NewDecoder(fields).NewRereader(), condition}
 }
 
 // HasField reports whether the condition is on a field of this name, in any case.

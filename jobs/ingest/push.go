@@ -137,7 +137,7 @@ func (r *PushRequest) newEntry(j *registry.Job, decoded *codec.Decoded, sources 
 	for _, invalid := range decoded.Rejected {
 		e.Rejected = append(e.Rejected, log.InvalidLetter(invalid.Source, invalid.Message(), &invalid))
 	}
-	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored)}
+	counts := answer{Accepted: log.CountTuples(sources), Rejected: len(e.Rejected), IgnoredFields: slices.Clone(decoded.Ignored), Notes: decoded.Notes}
 	return e, counts, nil
 }
 

@@ -31,6 +31,7 @@ type Receipt struct {
 	BatchID            store.BatchID
 	Accepted, Rejected int
 	IgnoredFields      []string
+	Notes              []string
 	// Replayed is set if an earlier request with the same idempotency key was stored instead.
 	Replayed bool
 	// Committed is set if the request waited and its batches are in the state. Only then are the rest set.
@@ -52,6 +53,7 @@ type answer struct {
 	Accepted      int      `json:"accepted"`
 	Rejected      int      `json:"rejected"`
 	IgnoredFields []string `json:"ignored_fields,omitempty"`
+	Notes         []string `json:"notes,omitempty"`
 }
 
 func (a answer) json() []byte {
@@ -84,7 +86,7 @@ func (w *Writer) append(j *registry.Job, e *log.Entry, key store.Key, counts ans
 }
 
 func (a answer) receipt(firstID, lastID store.BatchID) *Receipt {
-	return &Receipt{firstID: firstID, BatchID: lastID, Accepted: a.Accepted, Rejected: a.Rejected, IgnoredFields: a.IgnoredFields}
+	return &Receipt{firstID: firstID, BatchID: lastID, Accepted: a.Accepted, Rejected: a.Rejected, IgnoredFields: a.IgnoredFields, Notes: a.Notes}
 }
 
 // replay returns the receipt for a repeat of a stored request.

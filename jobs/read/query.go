@@ -112,7 +112,7 @@ func (r *Reader) arguments(query *plan.Query, request QueryRequest) (*column.Tab
 	if len(bytes.TrimSpace(request.Body)) == 0 {
 		return parseArguments(query, request.Arguments)
 	}
-	decoded, err := codec.NewDecoder(query.Name, query.Fields).Decode(request.Body, r.config.Decoding)
+	decoded, err := codec.Settings{TakesAnyObject: true}.NewDecoder(query.Name, query.Fields).Decode(request.Body, r.config.Decoding)
 	if err != nil {
 		return nil, err
 	}

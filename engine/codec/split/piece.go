@@ -17,6 +17,7 @@ type Place struct {
 	// Prefix starts each later body: a CSV's header, or an array's bracket.
 	Prefix    string
 	Separator byte
+	Envelope  codec.Envelope `json:",omitzero"`
 }
 
 func (p Place) inArray(format codec.Format) bool {

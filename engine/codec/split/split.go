@@ -103,7 +103,7 @@ func (s *Splitter) fill(want int) (idle bool, err error) {
 func (s *Splitter) tooLong() error {
 	return &codec.InvalidError{Tuples: []codec.Invalid{{
 		Line:  s.place.firstLine(s.text),
-		Cause: fmt.Sprintf("no tuple ends within the next %d MiB; the input may be in another format", maxOvershoot>>20),
+		Cause: fmt.Sprintf("no tuple ends within the next %d MiB; the input may be in another format, or an envelope that needs the source's path", maxOvershoot>>20),
 	}}}
 }
 
@@ -145,6 +145,10 @@ func (s *Splitter) measure(cutter codec.Cutter, next *Place) (length int, err er
 		return cutter.CutLines(), nil
 	case format != codec.JSON:
 		return s.measureRows(cutter, next)
+	case s.options.Decoder.HasEnvelope():
+		length, items, err := cutter.CutEnvelope(s.options.Decoder, &next.Envelope, next.Lines)
+		next.Items += items
+		return length, err
 	case next.inArray(format) || next.Offset == 0 && opensArray(cutter.Text):
 		length, items, err := cutter.CutArray(next.Lines, next.Items)
 		next.Prefix, next.Items = arrayPrefix, next.Items+items

@@ -2,6 +2,7 @@ package split_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,13 +34,23 @@ type shape struct {
 	records               []string
 }
 
+// decoder reads the shapes that start with the key "in" as envelopes.
+func (s shape) decoder() *codec.Decoder {
+	var settings codec.Settings
+	if strings.Contains(s.start, `"in"`) {
+		settings.Path = []codec.PathStep{{Key: "in"}, {Key: "rows"}}
+	}
+	return settings.NewDecoder("s", s.fields)
+}
+
 var shapes = map[string]shape{
 	"ndjson": {codec.JSON, pair, "", "\n", "", []string{
 		`{"k":"a","n":1}`, `{"k":"}{","n":2}`, `  {"k":"b","n":3} `, `{"k":"c","n":1.5}`, `{"k":"d"`, `{"k":`, `[INFO] up`, `7`, ``,
 		`[{"k":"e","n":5}]`, `{"k":"f","n":6} junk`, `{"k":"g","n":7,"x":{"y":1}`, `{"k":"open`,
 	}},
 	"pretty": {codec.JSON, pair, "", "\n", "\n", []string{
-		"{\n  \"k\": \"a\",\n  \"n\": 1\n}", "{\n  \"x\": [\n{},\n{}\n],\n  \"k\": \"b\", \"n\": 2\n}", "{\n  \"k\": \"c\"\n  \"x\": {\n  },\n  \"n\": 3\n}",
+		"{\n  \"k\": \"a\",\n  \"n\": 1\n}", "\ufeff{\n  \"k\": \"m\",\n  \"n\": 4\n}",
+		"{\n  \"x\": [\n{},\n{}\n],\n  \"k\": \"b\", \"n\": 2\n}", "{\n  \"k\": \"c\"\n  \"x\": {\n  },\n  \"n\": 3\n}",
 	}},
 	"run together": {codec.JSON, pair, "", "", "", []string{`{"k":"a","n":1}`, `{"k":"\"}{","n":2} `, `{"k":"b"}`}},
 	"array": {codec.JSON, pair, ` [ {"k":"first","n":0},`, ",", " ]\n", []string{
@@ -48,6 +59,13 @@ var shapes = map[string]shape{
 	"csv": {codec.CSV, pair, "Report, \"March\n\nk;\"x\ny\";n\n", "\n", "\n", []string{
 		`a;;1`, "\"b\nc\";;2", "\"\"\"\n\";\";\";3", `5" nail;;4`, `d;;x`, `e`, `;;`, ``, `"f"g;;5`, ` "h" ;;6`, `"open;;7`,
 	}},
+	"envelopes": {codec.JSON, pair, `{"n": 12, "x": [{"in": "]"}, 1.5e3], "in": {"rows": [`, ",", "], \"more\": true}}\n", []string{
+		`{"k":"a","n":1}`, "\n{\"k\":\"]}\",\n\"n\":2}\n", `{"k":"b"}`, `345`, "{\"k\":\"c\",\"n\":3}]}}\n{\"in\":[{\"rows\":null}]} {\"in\":{\"rows\":[7",
+	}},
+	"report": {codec.CSV, pair, "k;n\nfirst;4,0\n", "\n", "\n", []string{
+		"a;10", "b;2.500", "c;11\nd;12\nTotal;23", "Total;14", ";14", "\ufeffk;n", "N;K\n5;e", "f;7 €", `\N;1`,
+	}},
+	"tsv":       {codec.TSV, pair, "k\tn\n", "\n", "\n", []string{"a\t1", "\"b\t2", "\"c\" d\t3", "5\"\t4", "\"e\nf\"\t5"}},
 	"plain csv": {codec.TSV, pair, "k\tn\n", "\n", "", []string{"a\t1", "b,c\t2", "", "d"}},
 	"lines":     {codec.Lines, pair[:1], "", "\n", "", []string{"a", " ", "", "\ufeffb", `"c`, "\xff"}},
 }
@@ -61,13 +79,14 @@ func (s shape) draw(r *rand.Rand) string {
 	return strings.ReplaceAll(text, "\n", []string{"\n", "\r\n", "\r"}[r.IntN(3)])
 }
 
-// outcome is the tuples of some bodies, and the places of their invalid ones.
-type outcome struct{ tuples, invalid []string }
+// outcome is the tuples of some bodies, the places of their invalid ones, and their notes.
+type outcome struct{ tuples, invalid, notes []string }
 
-func (o *outcome) add(t *testing.T, s shape, body []byte, lines, tuples int) {
+// add returns the carry for the next piece, as it is after being stored.
+func (o *outcome) add(t *testing.T, s shape, body []byte, options codec.Options) (carry codec.Carry) {
 	t.Helper()
-	options := codec.Options{Format: s.format, SkipInvalid: true, LineOffset: lines, TupleOffset: tuples}
-	decoded, err := codec.NewDecoder("s", s.fields).Decode(body, options)
+	options.Format, options.SkipInvalid = s.format, true
+	decoded, err := s.decoder().Decode(body, options)
 	if err != nil {
 		t.Fatalf("%q: %v", body, err)
 	}
@@ -77,6 +96,12 @@ func (o *outcome) add(t *testing.T, s shape, body []byte, lines, tuples int) {
 	for _, invalid := range decoded.Rejected {
 		o.invalid = append(o.invalid, fmt.Sprintf("%d %d %s %q", invalid.Line, invalid.Item, invalid.Field, bytes.TrimSpace(invalid.Raw)))
 	}
+	o.notes = append(o.notes, decoded.Notes...)
+	stored, err := json.Marshal(decoded.Carry)
+	if err := errors.Join(err, json.Unmarshal(stored, &carry)); err != nil {
+		t.Fatal(err)
+	}
+	return carry
 }
 
 func cutAll(text io.Reader, options split.Options, size int) (pieces []split.Piece, err error) {
@@ -97,7 +122,7 @@ func cutAll(text io.Reader, options split.Options, size int) (pieces []split.Pie
 
 func (s shape) cut(t *testing.T, text io.Reader, from split.Place, size int) []split.Piece {
 	t.Helper()
-	pieces, err := cutAll(text, split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields), From: from}, size)
+	pieces, err := cutAll(text, split.Options{Format: s.format, Decoder: s.decoder(), From: from}, size)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -107,10 +132,11 @@ func (s shape) cut(t *testing.T, text io.Reader, from split.Place, size int) []s
 func (s shape) wantSameAsWhole(t *testing.T, text string, pieces []split.Piece) {
 	t.Helper()
 	var whole, pieced outcome
-	whole.add(t, s, []byte(text), 0, 0)
+	whole.add(t, s, []byte(text), codec.Options{})
+	options := codec.Options{IsPiece: true}
 	for _, piece := range pieces {
-		lines, tuples := piece.Offsets()
-		pieced.add(t, s, piece.AppendBody(nil), lines, tuples)
+		options.LineOffset, options.TupleOffset = piece.Offsets()
+		options.Carry = pieced.add(t, s, piece.AppendBody(nil), options)
 	}
 	if !reflect.DeepEqual(pieced, whole) {
 		t.Fatalf("%q in %d pieces:\n got %q\nwant %q", text, len(pieces), pieced, whole)
@@ -142,7 +168,7 @@ func TestCutsCanBeResumedAndRepeated(t *testing.T) {
 		if rest := s.cut(t, strings.NewReader(text[from.Offset:]), from, size); len(rest)+len(pieces) > 1 && !reflect.DeepEqual(rest, pieces[1:]) {
 			t.Fatalf("%q from %+v:\n got %+v\nwant %+v", text, from, rest, pieces[1:])
 		}
-		again := split.New(strings.NewReader(text), split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields)})
+		again := split.New(strings.NewReader(text), split.Options{Format: s.format, Decoder: s.decoder()})
 		for _, want := range pieces {
 			got, err := again.Peek(len(want.Text))
 			if err != nil || !reflect.DeepEqual(got, want) {
@@ -183,7 +209,7 @@ func TestAnIdleReaderGivesItsWholeTuples(t *testing.T) {
 		"lines":        {"a\r\nb", "a"},
 	} {
 		s := shapes[name]
-		piece, err := split.New(&dripping{[]string{test.text}}, split.Options{Format: s.format, Decoder: codec.NewDecoder("s", s.fields)}).Peek(1000)
+		piece, err := split.New(&dripping{[]string{test.text}}, split.Options{Format: s.format, Decoder: s.decoder()}).Peek(1000)
 		if got := string(piece.AppendBody(nil)); err != nil || got != test.want {
 			t.Errorf("%s: got %q, %v, want %q", name, got, err, test.want)
 		}
@@ -228,5 +254,19 @@ func TestTextUnpacksAndTranscodes(t *testing.T) {
 		if got, err := io.ReadAll(text); err != nil || string(got) != want {
 			t.Errorf("%q: got %q, %v", stream, got, err)
 		}
+	}
+}
+
+func TestAnEnvelopeIsCutAtAnySize(t *testing.T) {
+	s := shapes["envelopes"]
+	other := `{"note":"` + strings.Repeat("x", 1000) + `"},`
+	text := `{"others":[` + strings.Repeat(other, 20_000) + `0],"in":{"rows":[{"k":"a","n":1}]}}`
+	pieces := s.cut(t, strings.NewReader(text), split.Place{}, 1<<20)
+	if s.wantSameAsWhole(t, text, pieces); len(pieces) != 20 {
+		t.Errorf("got %d pieces", len(pieces))
+	}
+	_, err := cutAll(strings.NewReader("{\"in\":\n{\"rows\":[{}"), split.Options{Decoder: s.decoder()}, 1)
+	if err == nil || !strings.HasPrefix(err.Error(), "line 2: malformed JSON: it ends") {
+		t.Errorf("an envelope that is cut short: %v", err)
 	}
 }

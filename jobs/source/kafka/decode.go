@@ -63,7 +63,7 @@ func (d *decoder) add(record *kgo.Record) {
 	case record.Attrs.IsControl():
 	case record.Value != nil:
 		d.values.SetHeaders(func(name string) []byte { return headerOf(record, name) })
-		if invalid := d.values.Add(record.Value); invalid != nil {
+		for _, invalid := range d.values.AddAll(record.Value) {
 			d.reject(record, invalid.Explain(nil), invalid)
 		}
 	case d.key == nil:

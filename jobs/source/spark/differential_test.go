@@ -71,7 +71,7 @@ var spellings = [][]string{
 	{`"a"`, `"a b"`, `"é  ,x"`, `""`, `1.50`, `true`, `"null"`, `"\u00e9\n\"\ud83d\ude00"`, `"${x}"`, `"\u0000"`, `"\ud800"`, `[1]`, "\"\xff\""},
 	{`0`, `1`, `2`, `3`, `-7`, `"42"`, `42.0`, `4.2e1`, `" 5"`, `9007199254740993`, `1.5`, `"x"`, `9223372036854775808`, `null`},
 	{`1.5`, `-0.0`, `0`, `"2e3"`, `null`, `0.1`, `"NaN"`, `1e999`, `"1d"`},
-	{`1.25`, `"19.990"`, `-3`, `1e2`, `null`, `0.001`, `"1,5"`},
+	{`1.25`, `"19.990"`, `-3`, `1e2`, `null`, `0.001`, `"1,5,0"`},
 	{`true`, `"No"`, `1`, `"t"`, `null`, `"y"`},
 	{`"2025-06-01T09:15:00Z"`, `"2025/6/1 9:15"`, `"2025-06-01"`, `"1500-03-01 23:59:60.1234567 -0730"`, `null`, `"2025-02-30"`, `17`, `"0000-01-01"`},
 }
@@ -100,7 +100,11 @@ func csvLine(r *rand.Rand) string {
 	for _, values := range spellings {
 		cells = append(cells, strings.NewReplacer(`\"`, `""`, `null`, ``).Replace(pick(r, values...)))
 	}
-	return strings.Join(cells, ",") + pick(r, ",", `,5" nail`)
+	last := pick(r, ",", `,5" nail`)
+	if cells[0] == `""` {
+		last = `,5" nail` // A row with no word could be one of totals, which Spark refuses.
+	}
+	return strings.Join(cells, ",") + last
 }
 
 func drawFiles(t *testing.T, header string, line func(*rand.Rand) string) map[string]string {
@@ -193,20 +197,27 @@ streams:
 }
 
 const pairs = `
-sources: {in: {fields: {k: text, n: decimal or null}}}
+sources: {in: {fields: {k: text, n: decimal or null, unit_price: int or null}}}
 streams: {s: {from: in, steps: [{group_by: [k]}, {persistent_aggregate: {state: s, values: {n: sum(n)}}}]}}`
 
 func TestOtherFormsPointToLocal(t *testing.T) {
 	for name, texts := range map[string][]string{
-		"case.json":     {`{"k":"a","N":1}`},
-		"array.json":    {`[{"k":"a"}]`},
-		"pretty.json":   {"{\n  \"k\": \"a\"\n}"},
-		"utf16.json":    {"\xff\xfe{\x00}\x00"},
-		"overflow.json": {strings.Repeat(`{"k":"a","n":90000000000000000000}`+"\n", 2)},
-		"case.csv":      {"k,N\na,1"},
-		"semicolon.csv": {"k;n\na;1"},
-		"break.csv":     {"k,n\n\"a\nb\",1"},
-		"order.csv":     {"k,n\n1,2", "n,k\n1,2"},
+		"case.json":      {`{"k":"a","N":1}`},
+		"array.json":     {`[{"k":"a"}]`},
+		"pretty.json":    {"{\n  \"k\": \"a\"\n}"},
+		"utf16.json":     {"\xff\xfe{\x00}\x00"},
+		"overflow.json":  {strings.Repeat(`{"k":"a","n":90000000000000000000}`+"\n", 2)},
+		"case.csv":       {"k,N\na,1"},
+		"semicolon.csv":  {"k;n\na;1"},
+		"break.csv":      {"k,n\n\"a\nb\",1"},
+		"words.json":     {`{"k":"a","unit-price":1}`},
+		"words.csv":      {"k,n,Unit Price\na,1,2"},
+		"money.csv":      {"k,n\na,$1"},
+		"thousands.csv":  {"k,n\na,1.5\nb,\"1,250\""},
+		"total.csv":      {"k,n\na,1\nb,4\nEast Total,5"},
+		"unlabelled.csv": {"k,n\na,1.5\nb,4\n,5.5"},
+		"reordered.csv":  {"k,n\n1,2\nn,k\n1,2"},
+		"order.csv":      {"k,n\n1,2", "n,k\n1,2"},
 	} {
 		contents := map[string]string{}
 		for i, text := range texts {
@@ -219,6 +230,16 @@ func TestOtherFormsPointToLocal(t *testing.T) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
+}
+
+func TestFilesAsPeopleSaveThemAgree(t *testing.T) {
+	const document = `
+sources: {in: {nulls: [N/A], fields: {k: text or null, v: %s}}}
+streams: {s: {from: in, steps: [{group_by: [k, v]}, {persistent_aggregate: {state: s, values: {n: count(*)}}}]}}`
+	wantSame(t, fmt.Sprintf(document, "int or null"), load.CSV, map[string]string{"a": "k,v\n\\N,1\nNULL,NULL\nk,v\nN/A, null\na,N/A\nb,\\N\nTotally,3\n"})
+	wantSame(t, fmt.Sprintf(document, "text"), load.CSV, map[string]string{"a": "k,v\nk,x\n\ufeff\"k\",\"v\"\na,\\N\nb,N/A\n"})
+	wantSame(t, fmt.Sprintf(document, "{type: timestamp or null, format: unix_ms}"), load.NDJSON,
+		map[string]string{"a": `{"other":1}` + "\n{}\n" + `{"v":1735689600}` + "\n" + `{"v":1641600000}` + "\n" + `{"v":1735689600000}`})
 }
 
 func TestParquetAgreesWithJSON(t *testing.T) {

@@ -88,20 +88,25 @@ func (c *lineChecker) decode(l line) ([]codec.Invalid, error) {
 	// The decoder treats the start of a file specially, so another line is put first. For JSON that is an invalid tuple,
 	// whose rejection is left out of the result.
 	options, first, own := c.options, "null", 1
-	options.SkipInvalid = true
+	// With the decimal point taken as known, a number that the rest of the file might settle is valid here too.
+	options.SkipInvalid, options.IsPiece, options.Carry.Shown = true, true, codec.Point
 	if c.format == load.CSV {
 		options.Format, first, own = codec.CSV, c.header, 0
 	}
 	if folder := folderKey(l.file); c.decoder == nil || folder != c.folder {
-		c.decoder, c.folder = codec.NewDecoder(c.source.Name, c.partitions.fieldsOf(l.file, c.fields(c.layout))), folder
+		c.decoder, c.folder = c.source.NewDecoder(c.partitions.fieldsOf(l.file, c.fields(c.layout))), folder
 	}
 	decoded, err := c.decoder.Decode(slices.Concat([]byte(first+"\n"), l.text), options)
 	if err != nil {
 		return nil, load.WithAdvice(err)
 	}
 	defer decoded.Release()
-	if decoded.Tables[0].Len > 0 {
-		return nil, fmt.Errorf("a tuple is valid, but not in the plain form that Spark takes, such as one with exact names: %.200q", l.text)
+	switch {
+	case decoded.Tables[0].Len > 0:
+		return nil, fmt.Errorf("a tuple is valid, but not in the plain form that Spark takes, which has exact names and bare numbers, "+
+			"and cannot be taken for a header or a row of totals: %.200q", l.text)
+	case decoded.Carry.BearsOnOtherRows():
+		return nil, fmt.Errorf("a line has a currency, a decimal comma or a header with other columns, by which other lines are read: %.200q", l.text)
 	}
 	return decoded.Rejected[own:], nil
 }

@@ -77,6 +77,17 @@ func checkField(field codec.Field, format load.Format) error {
 	}
 }
 
+func checkSettings(settings codec.Settings, format load.Format) error {
+	switch {
+	case format == load.NDJSON && len(settings.Path) > 0:
+		return errors.New("it has a path, and Spark reads a tuple from each line, not from envelopes")
+	case format == load.CSV && settings.DecimalMark == codec.Comma:
+		return errors.New("its decimal_mark is a comma, and Spark reads only decimal points")
+	default:
+		return nil
+	}
+}
+
 func fieldColumns(fields []codec.Field) (columns []string) {
 	for i, field := range fields {
 		columns = append(columns, identifier(field.Name, fmt.Sprint("f", i+1)))

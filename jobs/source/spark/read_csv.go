@@ -39,10 +39,18 @@ func (r *reading) csvCells(l layout) []cell {
 	matched, groups := r.capture("line", start+strings.Join(patterns, ","), len(taken))
 	r.validIf = append(r.validIf, matched, "NOT number <=> 1")
 	cells := make([]cell, len(schema))
+	texts := make([]takenCell, len(taken))
+	for at, name := range taken {
+		text := r.column(name, `IF(startswith(%s, '"'), replace(substr(%[1]s, 2, length(%[1]s) - 2), '""', '"'), %[1]s)`, groups[at])
+		texts[at] = takenCell{r.source.Fields[schema.Find(name)], text}
+	}
+	r.table("unquoted")
+	r.excludeHeaders(l.titles, texts)
+	r.excludeTotals(texts)
 	for i, field := range r.source.Fields {
 		text := "string(NULL)"
 		if at := slices.Index(taken, field.Name); at >= 0 {
-			text = fmt.Sprintf(`IF(startswith(%s, '"'), replace(substr(%[1]s, 2, length(%[1]s) - 2), '""', '"'), %[1]s)`, groups[at])
+			text = r.withoutNulls(field, texts[at].text)
 		}
 		if !field.Type.Is(column.Text) {
 			text = "nullif(trim(" + text + "), '')"
@@ -94,7 +102,7 @@ func titles(line string, fields []codec.Field) ([]string, error) {
 // checkNames refuses a column that stands for a field, but is not spelled as that is.
 func checkNames(columns, fields []string) error {
 	for _, field := range fields {
-		at := slices.IndexFunc(columns, func(name string) bool { return folded(name) == folded(field) })
+		at := slices.IndexFunc(columns, func(name string) bool { return codec.SameName(name, field) })
 		if at >= 0 && !slices.Contains(columns, field) {
 			return fmt.Errorf("the column %q is not spelled exactly as the field %q", columns[at], field)
 		}

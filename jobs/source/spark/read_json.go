@@ -147,6 +147,10 @@ func (r *reading) children(value string, paths [][]codec.PathStep, above, steps 
 		found[codec.PathStep{Key: key}] = r.column(key, "coalesce(%s, '')", groups[i])
 	}
 	r.table("members")
+	if len(above) == 0 && len(keys) > 0 && !slices.ContainsFunc(r.source.Fields, func(f codec.Field) bool { return f.Header != "" }) {
+		// An object that has keys must have one of a field.
+		r.validIf = append(r.validIf, fmt.Sprintf(`(concat(%s) != '' OR NOT contains(line, '"'))`, strings.Join(groups[:len(keys)], ", ")))
+	}
 	if len(above) == 0 {
 		r.validIf = append(r.validIf, matched, fmt.Sprintf("(%s = '' OR try_parse_json(line) IS NOT NULL)", groups[len(keys)]))
 	} else {
@@ -192,12 +196,12 @@ func escapePattern(c rune) (pattern string) {
 	return pattern
 }
 
-// otherKeyPattern matches a key that cannot stand for one of these, even with other case or spaces: a simple one
+// otherKeyPattern matches a key that cannot stand for one of these, even with other case or separators: a simple one
 // that is none of them, or one with a character that they lack in any case.
 func otherKeyPattern(keys []string) string {
 	names, kin := []string{`(?!)`}, []string{`[\p{Z}\x85\u0130\u0131\u017F\u212A]`, `\\u(?i:00[0-8a]|1680|20[025]|3000|013[01]|017f|212a|d[c-f])`}
 	for _, key := range keys {
-		names = append(names, literalPattern(folded(key)))
+		names = append(names, loosePattern(key))
 		for _, c := range key {
 			for variant := unicode.SimpleFold(c); c > unicode.MaxASCII; variant = unicode.SimpleFold(variant) {
 				kin = append(kin, literalPattern(string(variant)), escapePattern(variant))
@@ -212,9 +216,13 @@ func otherKeyPattern(keys []string) string {
 	return `(?>` + simple + `|` + foreign + `)`
 }
 
-// folded is the same for names that the decoder takes for each other.
-func folded(name string) string {
-	return strings.Map(func(c rune) rune { return unicode.ToLower(unicode.ToUpper(c)) }, strings.TrimSpace(name))
+// loosePattern matches a name with any separators in it, and so all ASCII that the decoder takes for it but for case.
+func loosePattern(name string) string {
+	var letters []string
+	for _, c := range codec.FoldName(name) {
+		letters = append(letters, literalPattern(string(c)))
+	}
+	return strings.Join(letters, `[ _.-]*`)
 }
 
 // literalPattern matches a text as it is.

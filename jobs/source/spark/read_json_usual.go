@@ -70,21 +70,21 @@ func formOf(sample string, fields []codec.Field) *form {
 	for found := sampleMember.FindStringSubmatch(f.end); found != nil; found = sampleMember.FindStringSubmatch(f.end) {
 		f.end = f.end[len(found[0]):]
 		m := member{before: found[1], label: found[2], key: found[3], quoted: found[4][0] == '"', next: f.end[:min(1, len(f.end))]}
-		if spellings[folded(m.key)] != "" || strings.Contains(m.before, "{") != (len(f.members) == 0) {
+		if spellings[codec.FoldName(m.key)] != "" || strings.Contains(m.before, "{") != (len(f.members) == 0) {
 			return nil
 		}
-		spellings[folded(m.key)], f.members = m.key, append(f.members, m)
+		spellings[codec.FoldName(m.key)], f.members = m.key, append(f.members, m)
 	}
-	taken := map[string]bool{}
+	taken, hasField := map[string]bool{}, false
 	for _, field := range fields {
 		path := pathOf(field)
-		key, spelled := path[0].Key, spellings[folded(path[0].Key)]
+		key, spelled := path[0].Key, spellings[codec.FoldName(path[0].Key)]
 		if len(path) > 1 || field.Type.IsArray || taken[key] || spelled != key && (spelled != "" || !mayBeMissing(field)) {
 			return nil
 		}
-		taken[key] = true
+		taken[key], hasField = true, hasField || spelled != ""
 	}
-	if len(f.members) == 0 || strings.Trim(f.end, " ") != "}" {
+	if !hasField || strings.Trim(f.end, " ") != "}" {
 		return nil
 	}
 	for i := range len(f.members) / 2 {

@@ -59,8 +59,14 @@ func timePattern(format string) (pattern, directives string) {
 // parseTime returns the microseconds that a text stands for, or null unless it is plainly a time.
 func (r *reading) parseTime(field codec.Field, text string) string {
 	if shift, isCount := field.Format.Shift(); isCount {
-		return fmt.Sprintf("IF(rlike(%s, %s), try_cast(floor(try_cast(%[1]s AS DECIMAL(28, 9)) * 1E%[3]dBD) AS BIGINT), NULL)",
+		micros := r.column("count", "IF(rlike(%s, %s), try_cast(floor(try_cast(%[1]s AS DECIMAL(28, 9)) * 1E%[3]dBD) AS BIGINT), NULL)",
 			text, whole(` *+[-+]?+\d{1,19}+(?:\.\d{1,9}+)?+ *+`), shift)
+		r.table("counts")
+		misread := []string{"false"}
+		for m := range field.Format.Misreadings() {
+			misread = append(misread, fmt.Sprintf("%s >= %dL AND %[1]s < %[3]dL", micros, m.From, m.To))
+		}
+		return fmt.Sprintf("IF((%s) AND %s %% %dL != 0, NULL, %[2]s)", strings.Join(misread, " OR "), micros, microsPerDay)
 	}
 	pattern, directives := timePattern(field.Format.Pattern())
 	matched, groups := r.capture(`replace(trim(`+text+`), '\n', '\r')`, pattern, len(directives))

@@ -50,6 +50,9 @@ func Translate(in load.Input) (*Query, *load.RefusalError) {
 			return nil, refuse(source.Node, fmt.Errorf("field %q: %w", field.Name, err))
 		}
 	}
+	if err := checkSettings(source.Settings, format); err != nil {
+		return nil, refuse(source.Node, err)
+	}
 	f, refusal := newFlow(in)
 	if refusal != nil {
 		return nil, refusal

@@ -1,0 +1,69 @@
+package codec
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// TotalsWords are what spreadsheets and reports call a row of totals, in lower case. Each has at least three bytes.
+// A phrase starts or ends with one of the single words, which is all that a load on Spark looks for.
+var TotalsWords = []string{
+	"total", "totals", "subtotal", "subtotals", "sub-total", "sub total", "grand total", "sum", "overall",
+	"summe", "gesamt", "gesamtsumme", "gesamtergebnis", "gesamtbetrag", "zwischensumme", "insgesamt", "ergebnis",
+	"totaux", "sous-total", "total général", "somme", "totale", "totali", "totale complessivo", "totales", "total general", "total geral", "suma", "soma",
+	"totaal", "subtotaal", "eindtotaal", "totalt", "summa", "yhteensä", "razem", "celkem", "összesen", "toplam", "genel toplam",
+	"итого", "итог", "всего", "общий итог", "разом", "σύνολο", "合計", "合计", "総計", "总计", "總計", "小計", "小计", "集計", "합계", "총계", "소계",
+}
+
+// label says how much of a cell is one of TotalsWords.
+type label uint8
+
+const (
+	noLabel label = iota
+	// partLabel starts or ends with one, as "East Total" does, and "Total Wine" too.
+	partLabel
+	wholeLabel
+)
+
+func labelOf(cell []byte) label {
+	text := strings.ToLower(strings.TrimFunc(string(cell), func(c rune) bool { return !unicode.IsLetter(c) }))
+	if slices.Contains(TotalsWords, text) {
+		return wholeLabel
+	}
+	goesOn := func(c rune, _ int) bool { return unicode.In(c, unicode.Latin, unicode.Cyrillic, unicode.Greek) }
+	for _, word := range TotalsWords {
+		if strings.ContainsAny(word, " -") {
+			continue
+		}
+		if rest, ok := strings.CutPrefix(text, word); ok && !goesOn(utf8.DecodeRuneInString(rest)) {
+			return partLabel
+		}
+		if rest, ok := strings.CutSuffix(text, word); ok && !goesOn(utf8.DecodeLastRuneInString(rest)) {
+			return partLabel
+		}
+	}
+	return noLabel
+}
+
+// labelEnds is a hash set of the first three bytes of each label, and of the last three.
+var labelEnds = func() (set [1 << 14]bool) {
+	for _, word := range TotalsWords {
+		_, size := utf8.DecodeRuneInString(word)
+		for _, spelling := range []string{word, strings.ToUpper(word), strings.ToUpper(word[:size]) + word[size:], " " + word + " ", word + ":"} {
+			set[hashOfThree([]byte(spelling))], set[hashOfThree([]byte(spelling[len(spelling)-3:]))] = true, true
+		}
+	}
+	return set
+}()
+
+// hashOfThree ignores the case of ASCII letters.
+func hashOfThree(text []byte) uint32 {
+	return (uint32(text[2])<<16 | uint32(text[1])<<8 | uint32(text[0]) | 0x202020) * 0x9E3779B1 >> 18
+}
+
+// mayBeLabel spares nearly all cells a call of labelOf. It does not look past decorations such as "** Total **".
+func mayBeLabel(cell []byte) bool {
+	return len(cell) >= 3 && (!isDigit(cell[0]) && labelEnds[hashOfThree(cell)] || !isDigit(cell[len(cell)-1]) && labelEnds[hashOfThree(cell[len(cell)-3:])])
+}
