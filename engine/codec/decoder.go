@@ -28,10 +28,9 @@ type Options struct {
 	MaxDecodedBytes int
 	// LineOffset and TupleOffset are added to an Invalid's Line and Item, for a body that is part of a larger file.
 	LineOffset, TupleOffset int
-	// IsPiece says that the body is a piece of a file, so that Decoded.Carry is wanted. Carry is that of the piece before,
-	// and More says that more of the file may follow.
-	IsPiece, More bool
-	Carry         Carry
+	// IsPiece says that the body is a piece of a file, so that Decoded.Carry is wanted. Carry is that of the piece before.
+	IsPiece bool
+	Carry   Carry
 	// Reserve, unless nil, is told the result's size as it grows. It may block, and its error ends the decoding.
 	Reserve func(bytes int) error
 }

@@ -49,7 +49,7 @@ func (f *File) Next() (piece Piece, err error) {
 			return piece, err
 		}
 		piece.IsLast = !f.IsNewFurtherOn()
-		piece.IsWhole = piece.IsLast && !f.splitter.HasMore(0)
+		piece.IsWhole = piece.IsLast && !f.splitter.HasMore()
 	}
 	f.Attempt.Finished = piece.IsLast && errors.Is(f.rest.err, io.EOF) && !f.KeepOpen
 	if piece.Decoded != nil || f.Attempt.Again && f.Attempt.Finished || f.Record.Attempt.ID == "" {
@@ -84,7 +84,6 @@ func (f *File) decodeNext() (*codec.Decoded, error) {
 			return nil, err
 		}
 		options.LineOffset, options.TupleOffset = cut.Offsets()
-		options.More = !errors.Is(f.rest.err, io.EOF) || f.splitter.HasMore(len(cut.Text))
 		f.body = cut.AppendBody(f.body[:0])
 		decoded, err := f.Decoder.Decode(f.body, options)
 		if err == nil {

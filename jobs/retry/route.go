@@ -140,7 +140,7 @@ func (r *Resolver) prepare(made *route, step string) {
 		made.warning = fmt.Sprintf("the letters of %s cannot be taken back to %s, which has changed, so they go on with the values that they had; "+
 			"a rebuild runs their tuples from the source", step, made.Unreached)
 	}
-	made.tuples, made.passages = codec.NewDecoder(name, made.Fields).NewMessages(letterLimits), map[string]passageOrRefusal{}
+	made.tuples, made.passages = codec.Settings{TakesAnyObject: true}.NewDecoder(name, made.Fields).NewMessages(letterLimits), map[string]passageOrRefusal{}
 }
 
 // check says why a letter cannot run, if so. Raw text that is still invalid can: it fails again, as in any step.

@@ -79,8 +79,8 @@ func (s *Splitter) Advance(piece Piece) {
 	s.place, s.text = piece.End, s.text[len(piece.Text):]
 }
 
-// HasMore reports whether anything but closing brackets has been read after this many more bytes.
-func (s *Splitter) HasMore(after int) bool { return len(bytes.Trim(s.text[after:], " \t\r\n]}")) > 0 }
+// HasMore reports whether anything but closing brackets has been read after the last piece.
+func (s *Splitter) HasMore() bool { return len(bytes.Trim(s.text, " \t\r\n]}")) > 0 }
 
 // fill reads until the text has this many bytes, or the reader ends or idles.
 func (s *Splitter) fill(want int) (idle bool, err error) {
