@@ -129,6 +129,7 @@ func (r *reader) matchHeader(row *rowSplitter, start, end int) *header {
 			h.columns[field], matches[field], tied[field] = position, match, match == matches[field]
 		}
 	}
+	r.matchPaths(h, matches)
 	for i := range r.fields {
 		switch {
 		case matches[i] != noMatch:

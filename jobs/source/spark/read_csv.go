@@ -96,6 +96,12 @@ func titles(line string, fields []codec.Field) ([]string, error) {
 	if err != nil || header.Separator != ',' {
 		return nil, errors.New("its first line is not a header with commas between the names")
 	}
+	for _, field := range fields {
+		byPath := func(title string) bool { return len(field.Path) == 1 && codec.SameName(title, field.Path[0].Key) }
+		if !slices.Contains(titles, field.Name) && slices.ContainsFunc(titles, byPath) {
+			return nil, fmt.Errorf("only the path of the field %q names its column", field.Name)
+		}
+	}
 	return titles, checkNames(titles, codec.Schema(fields).Names())
 }
 
