@@ -213,7 +213,7 @@ linters:
             - github.com/tine-stream/tine/engine/spill$
             - github.com/tine-stream/tine/engine/views$
         cases:
-          files: ["**/engine/cases/*.go", "!$test"]
+          files: ["**/engine/{cases,draft}/*.go", "!$test"]
           list-mode: lax
           deny: *project
           allow:

@@ -83,6 +83,7 @@ var whoMay = map[string]string{
 	"POST /v1/topologies/{topology}/dead-letters/retry": "admin",
 	"POST /v1/topologies/{topology}/erase":              "admin",
 	"GET /v1/topologies/{topology}/erasures":            "admin",
+	"POST /v1/draft":                                    "admin",
 	"POST /v1/dry-run":                                  "admin",
 	"POST /v1/tokens":                                   "admin",
 	"GET /v1/tokens":                                    "admin",

@@ -128,6 +128,7 @@ func (s *server) addRoutes() {
 		{http.MethodGet, one + "/plan", scopeRead, s.getPlan},
 		{http.MethodGet, one + "/schema", readRows, withoutParameters(s.getSchema)},
 		{http.MethodPost, "/v1/dry-run", scopeAdmin, withoutParameters(s.dryRun)},
+		{http.MethodPost, "/v1/draft", scopeAdmin, s.draftTopology},
 
 		{http.MethodGet, one + "/job", scopeRead, withoutParameters(s.getJob)},
 		{http.MethodPost, one + "/job/pause", scopeAdmin, withoutParameters(s.pauseJob)},

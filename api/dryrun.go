@@ -76,7 +76,7 @@ func (s *server) runCase(ctx context.Context, c *cases.Case) (*wire.DryRun, erro
 		return nil, err
 	}
 	answer := &wire.DryRun{
-		Plan: wirePlan(result.Plan), Warnings: wireFaults(result.Warnings),
+		Plan: wirePlan(result.Plan), Warnings: wireFaults(result.Warnings), Ignored: wireFaults(result.Ignored),
 		Batches: convert(result.Batches, wireBatch), States: result.States,
 		Queries: []wire.DryRunQuery{}, Differences: convert(differences, cases.Difference.String),
 	}

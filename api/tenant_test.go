@@ -134,6 +134,7 @@ var tenantGets = map[string]string{
 	"GET /v1/topologies/{topology}/loads":                   refused,
 	"GET /v1/topologies/{topology}/loads/{id}":              refused,
 	"DELETE /v1/topologies/{topology}/loads/{id}":           refused,
+	"POST /v1/draft":                                        refused,
 	"POST /v1/dry-run":                                      refused,
 	"POST /v1/tokens":                                       refused,
 	"GET /v1/tokens":                                        refused,

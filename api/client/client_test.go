@@ -58,6 +58,7 @@ func TestTopologiesAndJobs(t *testing.T) {
 	want(t, "plan", must(c.Plan(ctx, "life")).Stages[0].Steps[0], "sources.requests")
 	want(t, "drawing", must(c.DrawPlan(ctx, "life", "dot"))[:7], "digraph")
 	want(t, "schema", must(c.Schema(ctx, "life")).States[0].Key[0].Name, "customer")
+	want(t, "draft", must(c.Draft(ctx, []byte("k,n\n\xe9,1\nb"), client.DraftOptions{Name: "a.csv", Charset: "latin1", Size: 99})).Sample, "k,n\né,1")
 	want(t, "dry run", must(c.DryRun(ctx, fmt.Appendf(nil, `{topology: %s, batches: [push: {requests: [[a, 2]]}]}`, stored.Definition))).States["usage"],
 		`[{"customer":"a","requests":1,"bytes":2}]`)
 	if err := errors.Join(c.Ready(ctx), c.Delete(ctx, "life")); err != nil || !json.Valid(must(c.JSONSchema(ctx))) {

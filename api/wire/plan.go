@@ -74,6 +74,8 @@ type Edge struct {
 type DryRun struct {
 	Plan     Plan    `json:"plan"`
 	Warnings []Fault `json:"warnings"`
+	// What the pushes had that was not read: keys that no field takes, and rows that are no tuples.
+	Ignored []Fault `json:"ignored"`
 	// One for each of the case's batches.
 	Batches []DryRunBatch `json:"batches"`
 	// Every state's rows after the last batch, by key.

@@ -74,6 +74,14 @@ type NamedRows struct {
 	Name string
 	At   topology.Position
 	Rows []Row
+	// Body, unless nil, takes the place of a source's rows.
+	Body *Body
+}
+
+// Body is the text of a push, as a client would send it.
+type Body struct {
+	Format codec.Format
+	Text   string
 }
 
 // Row is a list of values in field order, or an object.

@@ -21,7 +21,7 @@ type input struct {
 	deletions   [][]deletion
 	calls       []call
 	diagnostics topology.Diagnostics
-	// ignored has a warning for each of ignoredKeys.
+	// ignored has a warning for each of ignoredKeys, and for what a body had besides tuples.
 	ignored     topology.Diagnostics
 	ignoredKeys []string
 
@@ -66,13 +66,17 @@ func (in *input) addPush(p *plan.Plan, push []NamedRows) {
 		if in.stopped() != nil {
 			break
 		}
-		if source := in.findSource(p, pushed); source != nil {
+		switch source := in.findSource(p, pushed); {
+		case source == nil:
+		case pushed.Body != nil:
+			tables[source.Index] = in.decodeBody(source, pushed)
+		default:
 			tables[source.Index] = in.decode(source.Name, source.Fields, source.Settings, pushed.Rows)
 		}
 	}
 	named := func(source *plan.Source) bool { return tables[source.Index] != nil }
 	for _, pushed := range push {
-		if source := p.Source(pushed.Name); source != nil && len(pushed.Rows) > 0 {
+		if source := p.Source(pushed.Name); source != nil && named(source) && tables[source.Index].Len > 0 {
 			if err := p.CheckPush(source, named); err != nil {
 				in.diagnostics.Add(pushed.At, "%v", err)
 			}
@@ -173,12 +177,34 @@ func (in *input) appendRow(table *column.Table, decoder *codec.Decoder, row Row,
 		return err
 	}
 	defer decoded.Release()
-	for _, key := range decoded.Ignored {
-		if !slices.Contains(in.ignoredKeys, key) && len(in.ignored) < mostShown {
-			in.ignoredKeys = append(in.ignoredKeys, key)
-			in.ignored.Add(row.At, "no field takes the key %q%s", key, nearest.Hint(key, names))
-		}
-	}
+	in.noteIgnored(row.At, decoded.Ignored, names)
 	table.Append(decoded.Tables[0].Rows())
 	return nil
+}
+
+// decodeBody reads a body as a push to the source would. An error has its line in the body.
+func (in *input) decodeBody(source *plan.Source, pushed NamedRows) *column.Table {
+	schema := codec.Schema(source.Fields)
+	decoded, err := source.NewDecoder(source.Fields).Decode([]byte(pushed.Body.Text), codec.Options{Format: pushed.Body.Format, MaxDecodedBytes: in.budget.limit})
+	if invalid, ok := errors.AsType[*codec.InvalidError](err); ok {
+		for _, tuple := range invalid.Tuples {
+			in.diagnostics.Add(pushed.At, "%s", tuple.Explain(nil))
+		}
+		return column.NewTable(schema)
+	}
+	for _, note := range decoded.Notes {
+		in.ignored.Add(pushed.At, "%s", note)
+	}
+	in.noteIgnored(pushed.At, decoded.Ignored, schema.Names())
+	in.budget.bytes += decoded.Tables[0].Size()
+	return decoded.Tables[0]
+}
+
+func (in *input) noteIgnored(at topology.Position, keys, fields []string) {
+	for _, key := range keys {
+		if !slices.Contains(in.ignoredKeys, key) && len(in.ignored) < mostShown {
+			in.ignoredKeys = append(in.ignoredKeys, key)
+			in.ignored.Add(at, "no field takes the key %q%s", key, nearest.Hint(key, fields))
+		}
+	}
 }

@@ -79,7 +79,7 @@ func readBatch(whole caseNode) Batch {
 		required = "delete"
 	}
 	whole.readKeys(keys{
-		"push":         func(p caseNode) { batch.Push = readNamedRows(p) },
+		"push":         func(p caseNode) { batch.Push = readPush(p) },
 		"delete":       func(p caseNode) { batch.Delete = readNamedRows(p) },
 		"outputs":      func(p caseNode) { batch.Outputs = readNamedRows(p) },
 		"dead_letters": func(p caseNode) { batch.DeadLetters = p.count() },
@@ -108,9 +108,34 @@ func readQuery(whole caseNode) Query {
 
 func readNamedRows(p caseNode) (all []NamedRows) {
 	for name, rows := range p.entries() {
-		all = append(all, NamedRows{name, rows.at(), listOf(rows, readRow)})
+		all = append(all, NamedRows{Name: name, At: rows.at(), Rows: listOf(rows, readRow)})
 	}
 	return all
+}
+
+func readPush(p caseNode) (all []NamedRows) {
+	for name, given := range p.entries() {
+		pushed := NamedRows{Name: name, At: given.at()}
+		if given.node.Kind == yaml.MappingNode {
+			pushed.Body = readBody(given)
+		} else {
+			pushed.Rows = listOf(given, readRow)
+		}
+		all = append(all, pushed)
+	}
+	return all
+}
+
+var bodyFormats = map[string]codec.Format{"json": codec.JSON, "csv": codec.CSV, "tsv": codec.TSV, "text": codec.Lines}
+
+func readBody(p caseNode) *Body {
+	for key, text := range p.entries() {
+		if format, known := bodyFormats[key]; known && len(p.node.Content) == 2 {
+			return &Body{format, text.text()}
+		}
+	}
+	p.addError("this must be a list of rows, or a map from one of json, csv, tsv and text to the body of a push")
+	return nil
 }
 
 func readRow(p caseNode) Row {

@@ -32,7 +32,8 @@ type Result struct {
 	Refusal  *topology.Error
 	Plan     plan.Description
 	Warnings []topology.Diagnostic
-	// Ignored points at the first few keys in the case's rows that no field took, which may be misspelt.
+	// Ignored points at the first few keys in the case's rows that no field took, which may be misspelt, and at
+	// what was left out of a body, such as a row of totals.
 	Ignored []topology.Diagnostic
 	// Batches has an entry for each of the case's batches, and Queries for each of its queries.
 	Batches []BatchResult

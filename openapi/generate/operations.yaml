@@ -138,6 +138,25 @@ operations:
             s1["stage 1 × 1<br/>streams.words.steps[1]<br/>streams.words.steps[2]<br/>streams.words.steps[3]"]
             s0 -->|"partition_by word"| s1
 
+  draftTopology:
+    requestBody:
+      required: true
+      description: A file in any format, or its first MiB. The content type is not looked at.
+      content:
+        application/json:
+          schema: {type: array, items: {type: object}}
+          example: |
+            [{"amount":12.5,"region":"North"}]
+    examples:
+      "200":
+        application/json: |
+          {
+            "document": "name: sentences\n\nsources:\n  events:\n    fields:\n      amount: decimal\n      region: text\n\nviews:\n  by_region:\n    sql: |\n      select region,\n        sum(amount) as total_amount,\n        count(*) as count\n      from events\n      group by 1\n",
+            "format": "json",
+            "sample": "[{\"amount\":12.5,\"region\":\"North\"}]",
+            "notes": []
+          }
+
   dryRun:
     requestBody:
       required: true
@@ -174,6 +193,7 @@ operations:
               "batch_groups": [["pairs", "ratios"]]
             },
             "warnings": [],
+            "ignored": [],
             "batches": [{
               "batch_id": 1,
               "outputs": {"out": [{"a": 6, "b": 2, "ratio": 3}]},
