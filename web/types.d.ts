@@ -82,6 +82,8 @@ type Update = Record<"kept" | "added" | "rebuilt" | "dropped", Item[]> & {
 };
 
 type Receipt = { accepted: number; rejected: number; ignored_fields: string[]; dead_letters?: number };
+/** That of a file, or of a push. */
+type UploadReceipt = Receipt & { notes?: string[] | null; committed?: boolean; skipped?: number; skipped_line?: number; equals?: string };
 type RetryReceipt = {
   retried: number;
   already_retried: number;
@@ -94,7 +96,9 @@ type FeedItem = { batch_id: number; tuple: Json; step?: string; code?: string; e
 type FeedPage = { items: FeedItem[]; cursor: string };
 type TupleItem = FeedItem & { change?: string };
 type TuplePage = { items: TupleItem[]; gaps?: { message: string }[]; cursor: string | null };
-type DryRun = { plan: Plan; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };
+type Format = "json" | "csv" | "text";
+type Draft = { document: string; format: Format; sample: string; notes: string[] };
+type DryRun = { plan: Plan; ignored: Fault[]; states: Map<string, Tuple[]>; outputs: Map<string, Tuple[]>; deadLetters: FeedItem[] };
 
 /** What an erasure is for. */
 type Subject = { field: string; value: string };
@@ -144,8 +148,3 @@ type TabProps = Listed & { schema: Schema; plan: Plan; definition: Tuple; item?:
 
 type Children = import("preact").ComponentChildren;
 type EventOn<Target, Kind extends Event = Event> = Kind & { currentTarget: Target };
-
-// The part of it that is used: the package has no types.
-declare module "d3-dsv" {
-  export function dsvFormat(separator: string): { parseRows(text: string): string[][] };
-}

@@ -18,6 +18,5 @@ take htm dist/htm.mjs
 take @dagrejs/dagre dist/dagre.esm.js dist/dagre.esm.js.LEGAL.txt
 take @dagrejs/graphlib # which dagre has bundled
 take uplot dist/uPlot.esm.js dist/uPlot.min.css
-take d3-dsv dist/d3-dsv.min.mjs
 take @fontsource-variable/inter files/inter-latin-wght-normal.woff2
 take @fontsource-variable/jetbrains-mono files/jetbrains-mono-latin-wght-normal.woff2

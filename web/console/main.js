@@ -9,6 +9,7 @@ import { ignoreRepeats } from "./core/repeats.js";
 import { hasStatus, token } from "./core/request.js";
 import { href, useRoute } from "./core/route.js";
 import { feedExample } from "./example/example.js";
+import { Uploads } from "./files/status.js";
 import { GuardedPage } from "./ui/access.js";
 import { Empty, Failure, Loading } from "./ui/parts.js";
 import { Shown } from "./ui/reading.js";
@@ -56,6 +57,7 @@ function Console() {
   return html`
     <${TopBar} here=${titles.get(parts[0]) ?? parts[1]} onSignOut=${refresh} />
     <main class="stack" ref=${main} tabindex="-1">
+      <${Uploads} jobs=${reading.data ?? []} />
       ${hasStatus(error, 401, 403)
         ? html`<${TokenForm} refusal=${error} onToken=${refresh} />`
         : html`<${Shown} reading=${reading} show=${show} />`}

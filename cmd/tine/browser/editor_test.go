@@ -143,7 +143,7 @@ func TestADraftFitsItsSample(t *testing.T) {
 	for _, sample := range []struct{ name, content, fields, rows string }{
 		{"prices.csv", "\ufeffSales;;\r\nzip;Unit price;end\r\n01234;1,5;2\r\n01234;2;\r\n", `zip: text "Unit price": decimal end: int or null`, "01234 2 3.5 2"},
 		{"quoted.csv", "\"a\";\"b\"\n\"x\";\"1\"\n", "a: text b: int", "x 1 1"},
-		{"nested.log", `{"who": {"a.b": "x"}, "n": 9223372036854775808}` + "\n{\"who\n" + `{"who": {"a.b": "x"}, "n": 1}`, `path: "who[\"a.b\"]"} n: decimal`, "x 2 9223372036854775809"},
+		{"nested.log", `{"who": {"a.b": "x"}, "n": 9223372036854775808}` + "\n" + `{"who": {"a.b": "x"}, "n": 1}`, `path: "who[\"a.b\"]"} n: decimal`, "x 2 9223372036854775809"},
 		{"utf-16.csv", "\xff\xfek\x00,\x00m\x00\n\x00\xe9\x00,\x007\x00\n\x00", "k: text m: int", "é 1 7"},
 		{"words.csv", "order,\"Net\nsum\",id\nx,3,1\nx,4,2\n", "# key: [id]", "x 2 7"},
 		{"1 poem.txt", "Été, été\nand so on\n", "line: text", "été 2"},

@@ -3,20 +3,25 @@
 package browser
 
 import (
+	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
+
+	"github.com/tine-stream/tine/cmd/tine/apptest"
 )
 
 const notes = `
@@ -30,14 +35,18 @@ streams:
   small: {merge: [notes, of_lines], steps: [{filter: length(note) < 100}, {output: small}]}
 `
 
-// losingAnswer passes requests on to a server, and loses its answer to the nth push.
-func losingAnswer(t *testing.T, server string, nth int32) string {
+func proxyTo(t *testing.T, server string) *httputil.ReverseProxy {
 	target, err := url.Parse(server)
 	if err != nil {
 		t.Fatal(err)
 	}
+	return httputil.NewSingleHostReverseProxy(target)
+}
+
+// losingAnswer passes requests on to a server, and loses its answer to the nth push.
+func losingAnswer(t *testing.T, server string, nth int32) string {
 	var pushes atomic.Int32
-	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy := proxyTo(t, server)
 	proxy.ModifyResponse = func(response *http.Response) error {
 		if response.Request.Method == http.MethodPost && pushes.Add(1) == nth {
 			return errors.New("lost on purpose")
@@ -49,78 +58,138 @@ func losingAnswer(t *testing.T, server string, nth int32) string {
 	return front.URL
 }
 
-func TestALargeFileCountsOnceThroughALostAnswerARefusalAndAReload(t *testing.T) {
-	const rows = 70_000
+// manyNotes returns a CSV that the server stores in two batches.
+func manyNotes(rows int) string {
 	var csv strings.Builder
 	csv.WriteString("n,note\n")
-	for n := range rows {
-		fmt.Fprintf(&csv, "%d,%s\n", n, strings.Repeat("x", 1000))
+	for range rows {
+		fmt.Fprintf(&csv, "1,%s\n", strings.Repeat("x", 9_000_000/rows))
 	}
-	file := writeFile(t, "large.csv", csv.String()+"oops,x\n")
-
-	s := serve(t)
-	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
-	p := open(t, losingAnswer(t, s.URL, 2)+"/#/jobs/notes/push")
-	p.choose(file)
-	p.press("Push")
-	p.sees("[role=alert]", fmt.Sprint("line ", rows+2))
-
-	p.do(chromedp.Reload())
-	p.choose(file)
-	p.sees(".notice", "stored already")
-	p.do(chromedp.Click(chromedp.CSS("[type=checkbox]")))
-	p.press("Push")
-	p.sees(".notice", "Pushed 70,000 tuples, and skipped 1 invalid")
-	s.WantRows(t, "/v1/topologies/notes/states/total?after=3", fmt.Sprintf(`[{"count":%d,"sum":%d}]`, rows, rows*(rows-1)/2))
+	return csv.String()
 }
 
-// pushInPieces returns the number of pieces.
-const pushInPieces = `async (text, format, source, limit) => {
-	const [{piecesOf}, {formats}] = await Promise.all([import("/console/files/split.js"), import("/console/files/format.js")]);
-	let pieces = 0;
-	for await (const {body} of piecesOf(new Blob([text]), format, [{name: "n", required: true}, {name: "note", required: true}], limit)) {
-		const options = {method: "POST", body, headers: {"Content-Type": formats[format].type}};
-		const answer = await fetch("/v1/topologies/notes/sources/" + source + "?wait=true&on_error=skip", options);
-		if (!answer.ok) throw new Error(await body.text() + await answer.text());
-		pieces++;
-	}
-	return pieces;
-}`
-
-func TestPiecesHoldTheSameTuplesAsTheirFile(t *testing.T) {
-	const object = `{"n": 1, "note": "é\\\"}{],", "more": [{}, {"a": []}]}`
-	files := []struct{ format, source, text string }{
-		{"json", "notes", "\ufeff [" + strings.Repeat(object+",\r\n", 5) + object + "]\n"},
-		{"json", "notes", strings.Repeat(object+"\n", 3) + "{\"n\": 2, \"no\n" + strings.Repeat(object+"\r\n", 3)},
-		{"json", "notes", strings.Repeat(object, 6)},
-		{"json", "notes", strings.Repeat("{\n\"n\": 1,\n\"note\": \"\",\n\"more\": [\n{\n},\n{\n}\n]\n}\n", 6)},
-		{"csv", "notes", "\ufeffNotes\r\n\"N\";Note\r\n" + strings.Repeat("1;\"a\r\n\"\"b\"\"\n;\"\r\n2;5\" nail,\"\r\n", 8)},
-		{"csv", "notes", "note,n\r" + strings.Repeat("é,1\r\"\r\",2\r", 30)},
-		{"text", "lines", strings.Repeat("één \"twee\r\n\r\ndrie\r", 12) + "vier"},
-	}
+// serveNotes starts a server with the job notes.
+func serveNotes(t *testing.T) *apptest.Server {
 	s := serve(t)
-	p := open(t, s.URL)
-	positions := regexp.MustCompile(`"batch_id":\d+|"cursor":.*`)
-	for _, file := range files {
-		tuplesIn := func(limit int) (pieces, tuples string) {
-			s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
-			defer s.Do(t, http.StatusNoContent, http.MethodDelete, "/v1/topologies/notes", "")
-			pieces = p.call(pushInPieces, file.text, file.format, file.source, limit)
-			return pieces, positions.ReplaceAllString(s.Do(t, http.StatusOK, http.MethodGet, "/v1/topologies/notes/outputs/small", ""), "")
-		}
-		_, whole := tuplesIn(len(file.text))
-		for _, limit := range []int{80, 81, 82, 97, 130} {
-			if pieces, got := tuplesIn(limit); pieces == "1" || got != whole || strings.Count(got, "note") < 6 {
-				t.Errorf("%q in %s pieces of %d bytes:\n got %s\nwant %s", file.text, pieces, limit, got, whole)
+	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
+	return s
+}
+
+// wantNotes checks the total, once all that the job has accepted is committed.
+func wantNotes(t *testing.T, s *apptest.Server, count, sum int) {
+	t.Helper()
+	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/notes/sources/notes?wait=true", "[]")
+	s.WantRows(t, "/v1/topologies/notes/states/total", fmt.Sprintf(`[{"count":%d,"sum":%d}]`, count, sum))
+}
+
+func TestAFileThatIsStoredInPartGoesOnOnceItIsMended(t *testing.T) {
+	s, rows := serveNotes(t), manyNotes(1000)
+	file := writeFile(t, "large.csv", rows+"oops,x\n")
+	p := open(t, losingAnswer(t, s.URL, 1)+"/#/jobs/notes/push")
+	p.choose(file)
+	p.press("Push")
+	p.sees("[role=alert]", "line 1002")
+	p.sees(".notice", "The file is stored up to line")
+
+	if err := errors.Join(os.WriteFile(file, []byte(rows+"5,x\n"), 0o600), os.Chtimes(file, time.Time{}, time.Now().Add(time.Hour))); err != nil {
+		t.Fatal(err)
+	}
+	p.press("Push")
+	p.sees("[role=alert]", "large.csv has changed since you chose it")
+	p.do(chromedp.Reload())
+	p.choose(file)
+	p.press("Push")
+	p.sees(".notice", "An earlier push stored")
+	wantNotes(t, s, 1001, 1005)
+}
+
+func TestAFileCountsOnceUnlessItIsPushedAgainOnPurpose(t *testing.T) {
+	const first, grown = "n,note\n1,a\n2,b\n", "n,note\n1,a\n2,b\n4,c\n"
+	s := serveNotes(t)
+	p := open(t, losingAnswer(t, s.URL, 1)+"/#/jobs/notes/push")
+	push := func(name, content, want string) {
+		t.Helper()
+		p.choose(writeFile(t, name, content))
+		p.press("Push")
+		p.sees(".notice", want)
+	}
+	push("a.csv", first, "Pushed 2 tuples")
+	push("a.csv", first, "the source has this file already")
+	push("a.csv", grown, "Pushed 1 tuple. An earlier push stored 2 tuples, up to line 3")
+	wantNotes(t, s, 3, 7)
+	p.press("Push again")
+	p.sees(".notice", "Pushed 3 tuples")
+	push("b.csv", grown, "the same content as a.csv")
+	wantNotes(t, s, 9, 21)
+
+	push("b.csv", strings.Replace(grown, "2,b", "3,b", 1), "changed")
+	p.press("Push it as a new file…")
+	p.press("Push it as a new file")
+	p.sees(".notice", "Pushed 3 tuples")
+	wantNotes(t, s, 12, 29)
+}
+
+func TestAPushGoesOnAndShowsOnEveryPage(t *testing.T) {
+	const asksBeforeClosing = `() => !dispatchEvent(new Event("beforeunload", {cancelable: true}))`
+	s, released := serveNotes(t), make(chan struct{})
+	proxy := proxyTo(t, s.URL)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodPost {
+			select {
+			case <-released:
+			case <-t.Context().Done():
 			}
 		}
+		proxy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(front.Close)
+	p := open(t, front.URL+"/#/jobs/notes/push")
+	p.choose(writeFile(t, "large.csv", manyNotes(1000)))
+	p.press("Push")
+	p.press("Stop")
+	p.sees(".notice", "Press Push to go on")
+	p.press("Push")
+	for _, page := range []string{"States", "Jobs"} {
+		p.follow(page)
+		p.sees(".notice:has(progress)", "Pushing large.csv to notes")
 	}
+	p.until(asksBeforeClosing)
+	close(released)
+	p.sees(".notice", "has ended. Pushed 1,000 tuples")
+	p.follow("Show")
+	p.sees(".card .notice", "Pushed 1,000 tuples")
+	if p.call(asksBeforeClosing) != "false" {
+		t.Error("the page still asks before it is closed")
+	}
+	wantNotes(t, s, 1000, 1000)
+}
+
+func TestAFileMayBeCompressedOrInAnotherEncoding(t *testing.T) {
+	var packed bytes.Buffer
+	w := gzip.NewWriter(&packed)
+	if _, err := w.Write([]byte("n,note\n1,caf\xe9 \x80\n")); errors.Join(err, w.Close()) != nil {
+		t.Fatal(err)
+	}
+	p := open(t, serveNotes(t).URL+"/#/jobs/notes/push")
+	p.choose(writeFile(t, "excel.csv.gz", packed.String()))
+	p.fill(".card select", "json")
+	p.press("Push")
+	p.sees("[role=alert]", "another format")
+	p.fill("[role=alert] select", "csv")
+	p.press("Push")
+	p.sees("[role=alert]", "another encoding")
+	p.until(`() => !/content.type/i.test(document.querySelector("[role=alert]").innerText)`)
+	p.fill("[role=alert] select", "windows-1252")
+	p.sees("pre", "text/csv; charset=windows-1252")
+	p.press("Push")
+	p.sees(".notice", "Pushed 1 tuple")
+	p.follow("Outputs")
+	p.sees("tbody", "1 café €")
 }
 
 func TestTheCurlLinePushesTheSame(t *testing.T) {
-	const text = `@it's $(echo a) "b" \n`
-	s := serve(t)
-	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
+	const text = `@it's $(echo a) "b" [1-2] \n`
+	s := serveNotes(t)
 	p := open(t, s.URL+"/#/jobs/notes/push/lines")
 	file := writeFile(t, text, "from the file")
 	run := func() {
@@ -134,7 +203,7 @@ func TestTheCurlLinePushesTheSame(t *testing.T) {
 	p.fill("textarea", text)
 	run()
 	p.choose(file)
-	p.sees("pre", "--data-binary")
+	p.sees("pre", "/files?name=")
 	run()
 	p.follow("Outputs")
 	p.sees("tbody", "0 from the file 2 0 "+text+" 1")

@@ -63,7 +63,7 @@ export const controlJob = (name, action, query) => request(pathOf(name, "job", a
 export const skipSinkRequest = (name, sink, id) => request(pathOf(name, "sinks", sink, "skip"), { method: "POST", query: { webhook_id: id } });
 
 /**
- * @param {Tuple} definition @param {Tuple} push one batch: the tuples of each source @param {AbortSignal} signal
+ * @param {Tuple} definition @param {Tuple} push one batch: for each source, a format and its text @param {AbortSignal} signal
  * @returns {Promise<DryRun>}
  */
 export async function dryRun(definition, push, signal) {
@@ -73,11 +73,16 @@ export async function dryRun(definition, push, signal) {
   const batch = at(answer, "batches", 0);
   return {
     plan: plain.plan,
+    ignored: plain.ignored,
     states: at(answer, "states"),
     outputs: at(batch, "outputs") ?? new Map(),
     deadLetters: withTuples(plain.batches[0]?.dead_letters ?? [], at(batch, "dead_letters")),
   };
 }
+
+/** @param {File} file of which the server is sent the first MiB @param {string} charset @returns {Promise<Draft>} */
+export const draftTopology = async (file, charset) =>
+  (await call("draft", { method: "POST", query: { name: file.name, size: file.size, charset }, body: file.slice(0, 1 << 20) })).plain;
 
 /** @param {string} name @param {string} source @param {Options} options @returns {Promise<Receipt>} */
 export const push = async (name, source, options) => (await call(pathOf(name, "sources", source), { ...options, method: "POST" })).plain;

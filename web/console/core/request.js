@@ -1,7 +1,11 @@
+import { fetchWithProgress } from "./progress.js";
 import { watchSilence } from "./silence.js";
 
 /** A refusal by the server, or no answer at all, which has the status 0. */
 export class Problem extends Error {
+  /** How far a file is stored, if its upload failed after that. @type {{stored_line: number} | undefined} */
+  stored;
+
   /** @param {number} status @param {string} detail @param {Fault[]} [faults] @param {number} [retryAfter] in seconds */
   constructor(status, detail, faults = [{ message: detail }], retryAfter = 1) {
     super(detail);
@@ -34,7 +38,8 @@ export const token = {
 
 /** @typedef {Record<string, string | number | boolean | null | undefined>} Query Null and undefined are left out. */
 /**
- * @typedef {{method?: string, query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal, patience?: number}} Options
+ * @typedef {{method?: string, query?: Query, headers?: Record<string, string>, body?: BodyInit, signal?: AbortSignal} & Watch} Options
+ * @typedef {{patience?: number, onSent?: (bytes: number) => void}} Watch
  *   `patience` is for how many seconds a server that is alive may send nothing. By default only a GET has such a limit.
  */
 
@@ -63,20 +68,21 @@ export async function request(path, { query, ...options } = {}) {
   // A proxy's error is not JSON.
   const problem = await response.json().catch(() => ({}));
   const retryAfter = Number(response.headers.get("Retry-After")) || undefined;
-  throw new Problem(response.status, problem.detail ?? `The server answered ${response.status}.`, problem.errors, retryAfter);
+  const detail = problem.detail ?? `The server answered ${response.status}.`;
+  throw Object.assign(new Problem(response.status, detail, problem.errors, retryAfter), { stored: problem.stored });
 }
 
 /**
  * Sends a request and takes in its answer, unless the server falls silent.
- * @param {string} url @param {RequestInit & {patience?: number}} options
+ * @param {string} url @param {RequestInit & Watch} options
  */
-async function exchange(url, { patience, ...options }) {
+async function exchange(url, { patience, onSent, ...options }) {
   const silence = watchSilence(patience ?? (options.method ? Infinity : readPatience));
   const signal = AbortSignal.any([silence.signal, ...(options.signal ? [options.signal] : [])]);
   // After a redirect a browser may send a GET in place of a write, which would then seem to have succeeded.
   const redirect = options.method ? "manual" : "follow";
   try {
-    const response = await fetch(url, { ...options, signal, redirect, cache: "no-store" });
+    const response = await (onSent ? fetchWithProgress(url, { ...options, signal }, onSent) : fetch(url, { ...options, signal, redirect, cache: "no-store" }));
     if (response.type === "opaqueredirect") throw new Problem(302, "The request was redirected, so nothing was done. Load the console again.");
     const body = await new Response(response.body?.pipeThrough(silence.listener)).blob();
     return new Response(body.size ? body : null, response);

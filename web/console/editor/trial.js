@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { dryRun } from "../core/api.js";
 import { plural } from "../core/format.js";
 import { sleep, useLatest } from "../core/hooks.js";
@@ -6,19 +6,12 @@ import { html } from "../core/html.js";
 import { at, stringify } from "../core/json.js";
 import { faultsOf } from "../core/request.js";
 import { pathsBehind, sqlOf } from "../core/views.js";
-import { tuplesOfCSV, tuplesOfJSON, tuplesOfLines } from "../files/sample.js";
+import { FormatChoice, likelyFormat } from "../files/format.js";
 import { Letters } from "../ui/letters.js";
 import { Notice, Select, withText } from "../ui/parts.js";
 import { Table } from "../ui/table.js";
 
 const [mostRows, typingPause] = [20, 300];
-
-/** @param {string} text JSON, CSV or lines @param {string[]} fields the source's */
-function tuplesOf(text, fields) {
-  if (/^\s*[[{]/.test(text)) return tuplesOfJSON(text);
-  if (fields.length > 1) return tuplesOfCSV(text);
-  return tuplesOfLines(text, fields[0]);
-}
 
 /**
  * Runs a topology on sample tuples, whenever either changes. Each source has its own, so that a join has both its sides.
@@ -33,18 +26,24 @@ export function Trial({ definition, sample, typed, onTyped }) {
   /** @param {string} name @returns {string[]} */
   const fieldsOf = (name) => [...at(definition, "sources", name, "fields").keys()];
   const textOf = (/** @type {string} */ name) => typed.get(name) ?? (name === sources[0] ? sample : "");
+  const [formats, setFormats] = useState(/** @type {Map<string, Format>} */ (new Map()));
+  useLayoutEffect(() => setFormats(new Map()), [sample]);
+  const formatOf = (/** @type {string} */ name) => formats.get(name) ?? likelyFormat("", textOf(name), fieldsOf(name));
 
   /** @param {AbortSignal} signal */
   async function run(signal) {
     await sleep(typingPause);
-    const push = new Map(sources.filter((name) => textOf(name).trim()).map((name) => [name, tuplesOf(textOf(name), fieldsOf(name))]));
+    const push = new Map(sources.filter((name) => textOf(name).trim()).map((name) => [name, new Map([[formatOf(name), textOf(name)]])]));
     return push.size ? dryRun(definition, push, signal) : undefined;
   }
-  const { data: result, error } = useLatest(run, [definition, sample, typed]);
+  const { data: result, error, fresh } = useLatest(run, [definition, sample, typed, formats]);
 
   return html`
     <div class="padded stack">
-      ${sources.length > 1 && html`<${Select} label="Source" value=${source} options=${sources.map((name) => [name, name])} onChange=${setChosen} />`}
+      <div class="row spaced">
+        ${sources.length > 1 && html`<${Select} label="Source" value=${source} options=${sources.map((name) => [name, name])} onChange=${setChosen} />`}
+        <${FormatChoice} value=${formatOf(source)} onChange=${(/** @type {Format} */ format) => setFormats(new Map(formats).set(source, format))} />
+      </div>
       <label class="field">
         <span>Sample tuples <span class="type">run as one batch${sources.length > 1 && " with those of the other sources"}, and not stored</span></span>
         <textarea class="code" rows="6" wrap="off" spellcheck=${false} value=${textOf(source)}
@@ -52,8 +51,9 @@ export function Trial({ definition, sample, typed, onTyped }) {
           placeholder=${stringify(new Map(fieldsOf(source).map((name) => [name, "…"])))} />
       </label>
       ${error && html`<${Notice} tone="bad">${faultsOf(error).slice(0, 3).map(explain)}<//>`}
+      ${!error && result && result.ignored.length > 0 && html`<${Notice} tone="info">${result.ignored.map(explain)}<//>`}
     </div>
-    ${result && !error && [
+    <div class=${fresh ? "" : "stale"} aria-busy=${!fresh}>${result && !error && [
       result.deadLetters.length > 0 && html`
         <section class="result">
           <h3>${plural(result.deadLetters.length, "dead letter")}</h3>
@@ -61,13 +61,13 @@ export function Trial({ definition, sample, typed, onTyped }) {
         </section>`,
       [...result.states].map(([name, rows]) => rowsOf(sqlOf(definition, name) ? "View" : "State", name, rows, hasFailures(result, name))),
       [...result.outputs].map(([name, rows]) => rowsOf("Output", name, rows)),
-    ]}`;
+    ]}</div>`;
 }
 
 /** @param {Fault} fault */
 function explain({ path = "", message }) {
-  const [, index] = /^batches.*\[(\d+)\]$/.exec(path) ?? [];
-  return html`<p>${index && html`<b>Tuple ${Number(index) + 1}: </b>`}${message}</p>`;
+  const [, source] = /^batches\[0\]\.push\.(.+)$/.exec(path) ?? [];
+  return html`<p>${source && html`<b>${source}: </b>`}${message}</p>`;
 }
 
 /** @param {DryRun} result @param {string} name */

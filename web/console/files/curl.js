@@ -1,6 +1,5 @@
-import { pathOf } from "../core/api.js";
 import { token, urlOf } from "../core/request.js";
-import { formats } from "./format.js";
+import { requestOf } from "./uploads.js";
 
 /**
  * Makes text one word for a POSIX shell.
@@ -9,15 +8,17 @@ import { formats } from "./format.js";
 const quoted = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
 
 /**
- * The command that makes a push of a file or of some text. It names the token's variable, not the token.
- * @param {Omit<import("./upload.js").Upload, "file">} upload
- * @param {File | string} data
+ * The command that sends a file or some text. It names the token's variable, not the token.
+ * @param {import("./uploads.js").Order} order
  */
-export function curlLine({ name, source, format, skip }, data) {
+export function curlLine(order) {
+  const { path, query, contentType } = requestOf(order);
+  const { data } = order;
   return [
-    `curl -H ${quoted(`Content-Type: ${formats[format].type}`)}`,
+    `curl -H ${quoted(`Content-Type: ${contentType}`)}`,
     ...(token.get() ? [`-H "Authorization: Bearer $TINE_TOKEN"`] : []),
-    typeof data === "string" ? `--data-raw ${quoted(data)}` : `--data-binary ${quoted(`@./${data.name}`)}`,
-    quoted(urlOf(pathOf(name, "sources", source.name), { wait: true, on_error: skip ? "skip" : null })),
+    // Unlike --data-binary, -T does not hold the file in memory. It would expand brackets in the name, but for -g.
+    typeof data === "string" ? `--data-raw ${quoted(data)}` : `-X POST -g -T ${quoted(`./${data.name}`)}`,
+    quoted(urlOf(path, query)),
   ].join(" \\\n  ");
 }

@@ -34,16 +34,18 @@ for (const type of /** @type {const} */ (["dragover", "drop"])) {
   addEventListener(type, (event) => event.dataTransfer?.types.includes("Files") && event.preventDefault());
 }
 
-/** @type {File | undefined} */
+/** @typedef {{file: File, format?: Format, charset?: string}} Handed */
+
+/** @type {Handed | undefined} */
 let handed;
 
-/** Carries a file to the view that opens next. */
+/** Carries a file, and what is known of it, to the view that opens next. */
 export const handover = {
-  /** @param {File | undefined} file */
-  give: (file) => (handed = file),
+  /** @param {Handed | undefined} next */
+  give: (next) => (handed = next),
   take() {
-    const file = handed;
+    const taken = handed;
     handed = undefined;
-    return file;
+    return taken;
   },
 };

@@ -60,7 +60,7 @@ function JobRow({ name, version, job }) {
 
 /** @param {File} file */
 function draftFrom(file) {
-  handover.give(file);
+  handover.give({ file });
   go("new");
 }
 

@@ -1,16 +1,15 @@
 import { useEffect, useState } from "preact/hooks";
+import { draftTopology } from "../core/api.js";
 import { useAction, useKept } from "../core/hooks.js";
 import { html } from "../core/html.js";
-import { at, stringify } from "../core/json.js";
+import { at } from "../core/json.js";
+import { faultsOf } from "../core/request.js";
 import { go } from "../core/route.js";
 import { nameIn } from "../editor/check.js";
-import { draftTopology } from "../editor/draft.js";
 import { Editor } from "../editor/editor.js";
-import { decode } from "../files/format.js";
-import { inferFields } from "../files/infer.js";
-import { sampleOf } from "../files/sample.js";
+import { decode, EncodingChoice } from "../files/format.js";
 import { Drop, handover } from "../ui/drop.js";
-import { Failure, Form } from "../ui/parts.js";
+import { Failure, Form, Notice } from "../ui/parts.js";
 
 const starter = `name: shop
 
@@ -32,29 +31,31 @@ views:
       group by customer
 `;
 
-const sampleSize = 100;
 const pasted = "sample";
 
 /** @param {{params: URLSearchParams}} props */
 export function NewJob({ params }) {
   const [draft, setDraft] = /** @type {typeof useKept<string>} */ (useKept)("draft");
-  const [data, setData] = useState(/** @type {{file: File, sample: string} | undefined} */ (undefined));
+  const [data, setData] = useState(/** @type {Draft & {file: File, charset: string} | undefined} */ (undefined));
+  const [tried, setTried] = useState(/** @type {{file: File, charset: string} | undefined} */ (undefined));
   const { error, run } = useAction();
   const text = draft ?? starter;
 
-  /** @param {File} file */
-  async function read(file) {
-    if (/\.ya?ml$/i.test(file.name)) return setDraft(await decode(file));
-    const { format, tuples } = await sampleOf(file);
-    const fields = inferFields(tuples, format === "csv");
-    if (!fields.length) throw new Error(`There are no tuples in ${file.name}. A CSV needs a header row, and a row under it.`);
-    setDraft(draftTopology(file.name, fields, format === "text"));
-    setData({ file, sample: tuples.slice(0, sampleSize).map(stringify).join("\n") });
+  /** @param {File} file @param {string} charset */
+  async function read(file, charset) {
+    setTried({ file, charset });
+    if (/\.ya?ml$/i.test(file.name)) {
+      setData(undefined);
+      return setDraft(await decode(file));
+    }
+    const drafted = await draftTopology(file, charset);
+    setDraft(drafted.document);
+    setData({ ...drafted, file, charset });
   }
-  const take = (/** @type {File} */ file) => run(() => read(file));
+  const take = (/** @type {File} */ file, charset = "") => run(() => read(file, charset));
   useEffect(() => {
-    const file = handover.take();
-    if (file) take(file);
+    const handed = handover.take();
+    if (handed) take(handed.file);
   }, []);
 
   function reset() {
@@ -65,9 +66,12 @@ export function NewJob({ params }) {
   function open({ definition }) {
     const hasConnector = (/** @type {Tuple} */ source) => ["postgres", "kafka", "verify"].some((key) => source.get(key));
     setDraft(null);
-    handover.give(data?.file.name === pasted ? undefined : data?.file);
+    handover.give(data?.file.name === pasted ? undefined : data);
     go("jobs", nameIn(text), [...at(definition, "sources").values()].every(hasConnector) ? "overview" : "push");
   }
+  // A wrong choice of encoding is not refused, so the choice stays once it has been made.
+  const encoding = tried && (tried.charset || (error && faultsOf(error)[0].path === "charset")) &&
+    html`<${EncodingChoice} value=${tried.charset} onChange=${(/** @type {string} */ charset) => take(tried.file, charset)} />`;
   return html`
     <h1>New topology</h1>
     <div class="starters">
@@ -82,7 +86,12 @@ export function NewJob({ params }) {
         <button>Draft</button>
       <//>
     </div>
-    <${Failure} error=${error}><b>No topology could be drafted.</b><//>
+    <${Failure} error=${error} actions=${encoding}><b>No topology could be drafted from ${tried?.file.name}.</b><//>
+    ${!error && data && (data.notes.length > 0 || encoding) && html`
+      <${Notice} tone="info" actions=${encoding}>
+        <b>How ${data.file.name} is read</b>
+        ${data.notes.map((note) => html`<p>${note}</p>`)}
+      <//>`}
     <${Editor} name=${nameIn(text)} text=${text} edited=${draft !== null} sample=${data?.sample} verb="Create job" params=${params}
       onText=${setDraft} onReset=${reset} onApplied=${open} />`;
 }
