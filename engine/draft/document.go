@@ -121,14 +121,14 @@ func (s *source) views() []string {
 
 // values writes the count and the two likeliest sums. Money comes before the count, since a chart starts with the first value.
 func (s *source) values(columns namer) []string {
-	measures := s.best(s.measureScore)
+	measures, hasMoney := s.measures()
 	var sums []string
-	for _, f := range measures[:min(len(measures), 2)] {
+	for _, f := range measures {
 		name := columns.take("total_" + strings.TrimPrefix(f.words, "total_"))
 		sums = append(sums, fmt.Sprintf("sum(%s) as %s", expr.SpellName(f.name), expr.SpellName(name)))
 	}
 	count := []string{"count(*) as " + columns.take("count")}
-	if len(measures) > 0 && s.measureScore(measures[0]) == moneyScore {
+	if hasMoney {
 		return append(sums, count...)
 	}
 	return append(count, sums...)

@@ -81,7 +81,7 @@ func TestADraftReadsItsSampleAndSumsWhatMatters(t *testing.T) {
 		"odd.csv": {",a,a,_key,select,\"x\"\"y\",null\n1,2,3,k,5,6,z\n",
 			[]string{"Column 1 is left out, since it has no name", `Column 3 is left out, since another is named "a"`, "key: {type: text, path: _key}", `{"null":"z","count":1,"total_select":5,"total_x_y":6}`}},
 		"codes.csv": {"zip,year,lat,serial,unit price,qty\n01234,2025,1.5,900001,2.5,3\n01234,2026,2.5,900007,2.5,4\n01234,2026,2.5,900004,1,4\n",
-			[]string{`{"zip":"01234","count":3,"total_qty":11,"total_unit_price":6.0}`}},
+			[]string{`{"zip":"01234","count":3,"total_qty":11}`}},
 		"export":  {"sku\tunits\n7\t\\N\n7\t2\n", []string{"sku: text units: int or null", `"total_units":2`}},
 		"one.csv": {"n\n1\n5\n", []string{`"totals":[{"count":2,"total_n":6}]`}},
 		"trail.json": {`{"Records": [{"time": 1767225600000, "who": {"a.b": "x"}, "cost": "1.5", "tags": [1]}, {"time": 1767225660000, "who": {"a.b": "x"}, "cost": 2}]}`,

@@ -35,6 +35,20 @@ const (
 	moneyScore
 )
 
+// measures returns up to two fields to sum: money first, and otherwise in the file's order.
+func (s *source) measures() (chosen []*field, hasMoney bool) {
+	chosen = s.best(s.measureScore)
+	if len(chosen) == 0 {
+		return nil, false
+	}
+	top := s.measureScore(chosen[0])
+	chosen = slices.DeleteFunc(chosen[:min(len(chosen), 2)], func(f *field) bool { return top >= quantityScore && s.measureScore(f) == rateScore })
+	if top < moneyScore {
+		slices.SortFunc(chosen, func(a, b *field) int { return slices.Index(s.fields, a) - slices.Index(s.fields, b) })
+	}
+	return chosen, top == moneyScore
+}
+
 // measureScore says how much sense a field's sum makes.
 func (s *source) measureScore(f *field) int {
 	switch {
