@@ -83,6 +83,30 @@ func TestTheQuestionAboutOneRequestOfASinkIsNotTakenForAnother(t *testing.T) {
 	p.gone("dialog[open]")
 }
 
+func TestAFileAsksBeforeItReplacesEdits(t *testing.T) {
+	p := open(t, serve(t).URL+"/#/new")
+	p.choose(writeFile(t, "first.csv", "city,amount\nOslo,2\n"))
+	p.sees(".lines", "city: text")
+	p.choose(writeFile(t, "numbers.yaml", numbers))
+	p.sees(".lines", "name: numbers")
+
+	const edited = numbers + "description: mine"
+	p.fill(editor, edited)
+	second := writeFile(t, "second.csv", "shop,amount\nMill,3\n")
+	p.choose(second)
+	p.sees("dialog[open]", "Replace your edits?")
+	p.press("Cancel")
+	if got := p.value(editor); got != edited {
+		t.Errorf("the editor has\n%s\nwant\n%s", got, edited)
+	}
+
+	p.follow("Jobs")
+	p.sees("h2", "Count your own data")
+	p.choose(second)
+	p.press("Replace")
+	p.sees(".lines", "shop: text")
+}
+
 func TestAWatchingLoadIsListedFirstAndTheRestPages(t *testing.T) {
 	folder := t.TempDir()
 	s := serve(t, "--load-from", folder)

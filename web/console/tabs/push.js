@@ -142,7 +142,7 @@ function Refusal({ upload, error, controls, asNew }) {
   const advised = faultsOf(error).find(({ message }) => adviceOnHeader.test(message));
   const wrong = advised && (advised.message.includes("charset") ? "encoding" : "format");
   const asNewButton = html`
-    <${Confirm} label="Push it as a new file" question="Count all of the file?" action=${async () => asNew()}>
+    <${Confirm} needs="push" label="Push it as a new file" question="Count all of the file?" action=${async () => asNew()}>
       The tuples that the source has of it stay, and count a second time if they are still in the file.
     <//>`;
   return html`

@@ -8,6 +8,7 @@ import { go } from "../core/route.js";
 import { nameIn } from "../editor/check.js";
 import { Editor } from "../editor/editor.js";
 import { decode, EncodingChoice } from "../files/format.js";
+import { Dialog } from "../ui/confirm.js";
 import { Drop, handover } from "../ui/drop.js";
 import { Failure, Form, Notice } from "../ui/parts.js";
 
@@ -33,26 +34,29 @@ views:
 
 const pasted = "sample";
 
+/** @typedef {{file: File, charset: string}} Chosen */
+
 /** @param {{params: URLSearchParams}} props */
 export function NewJob({ params }) {
   const [draft, setDraft] = /** @type {typeof useKept<string>} */ (useKept)("draft");
-  const [data, setData] = useState(/** @type {Draft & {file: File, charset: string} | undefined} */ (undefined));
-  const [tried, setTried] = useState(/** @type {{file: File, charset: string} | undefined} */ (undefined));
+  const [unedited, setUnedited] = /** @type {typeof useKept<string>} */ (useKept)("draft as its file gave it");
+  const [data, setData] = useState(/** @type {Draft & Chosen | undefined} */ (undefined));
+  const [tried, setTried] = useState(/** @type {Chosen | undefined} */ (undefined));
+  const [asked, setAsked] = useState(/** @type {Chosen | undefined} */ (undefined));
   const { error, run } = useAction();
   const text = draft ?? starter;
 
   /** @param {File} file @param {string} charset */
   async function read(file, charset) {
     setTried({ file, charset });
-    if (/\.ya?ml$/i.test(file.name)) {
-      setData(undefined);
-      return setDraft(await decode(file));
-    }
-    const drafted = await draftTopology(file, charset);
-    setDraft(drafted.document);
-    setData({ ...drafted, file, charset });
+    const drafted = /\.ya?ml$/i.test(file.name) ? undefined : await draftTopology(file, charset);
+    const document = drafted ? drafted.document : await decode(file);
+    setDraft(document);
+    setUnedited(document);
+    setData(drafted && { ...drafted, file, charset });
   }
-  const take = (/** @type {File} */ file, charset = "") => run(() => read(file, charset));
+  const hasEdits = ![starter, unedited, ""].includes(text);
+  const take = (/** @type {File} */ file, charset = "") => (hasEdits ? setAsked({ file, charset }) : run(() => read(file, charset)));
   useEffect(() => {
     const handed = handover.take();
     if (handed) take(handed.file);
@@ -86,6 +90,11 @@ export function NewJob({ params }) {
         <button>Draft</button>
       <//>
     </div>
+    ${asked && html`
+      <${Dialog} key=${asked} question="Replace your edits?" verb="Replace" action=${async () => run(() => read(asked.file, asked.charset))}
+        onClose=${() => setAsked((now) => (now === asked ? undefined : now))}>
+        <p class="muted">The text from ${asked.file.name === pasted ? "the sample" : asked.file.name} takes the place of the one in the editor, which cannot be brought back.</p>
+      <//>`}
     <${Failure} error=${error} actions=${encoding}><b>No topology could be drafted from ${tried?.file.name}.</b><//>
     ${!error && data && (data.notes.length > 0 || encoding) && html`
       <${Notice} tone="info" actions=${encoding}>
