@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"unicode"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -166,21 +167,21 @@ func (c *csvReader) readRow(row csvRow) tupleError {
 		return tupleError{cause: fmt.Errorf("malformed row: split at %q it has %d cells, but the header has %d", c.row.separator, c.row.count, want)}
 	}
 	for i, position := range c.header.columns {
+		var cell []byte
+		if position >= 0 {
+			cell = c.row.cells[position]
+		}
 		var err error
-		field, dst := &c.fields[i], c.table.Cols[i]
-		if position < 0 {
-			err = field.appendEmpty(dst)
-		} else if cell := c.row.cells[position]; len(cell) == 0 || !c.plainStarts[cell[0]] {
-			err = c.appendCell(field, dst, position)
-		} else if field.Type.Is(column.Text) && c.cleanText {
+		switch field, dst, isPlain := &c.fields[i], c.table.Cols[i], len(cell) > 0 && c.plainStarts[cell[0]]; {
+		case isPlain && field.Type.Is(column.Text) && c.cleanText:
 			dst.AppendText(cell)
-		} else if field.takesNumber() {
+		case isPlain && field.takesNumber():
 			err = c.appendNumber(field, dst, cell)
-		} else {
+		default:
 			err = c.appendCell(field, dst, position)
 		}
 		if err != nil {
-			return tupleError{field.Name, c.withNullsAdvice(err, field, position)}
+			return tupleError{c.fields[i].Name, withNullsAdvice(err, &c.fields[i], cell)}
 		}
 	}
 	return tupleError{}
@@ -188,6 +189,9 @@ func (c *csvReader) readRow(row csvRow) tupleError {
 
 // appendCell takes any cell, where readRow itself takes only plain text and numbers.
 func (c *csvReader) appendCell(field *Field, dst *column.Vector, position int) error {
+	if position < 0 {
+		return field.appendEmpty(dst)
+	}
 	switch cell := c.row.cells[position]; {
 	case c.settings.namesAsNull(cell), field.isNullWord(cell):
 		return field.appendNull(dst, cell)
@@ -202,8 +206,8 @@ func (c *csvReader) appendCell(field *Field, dst *column.Vector, position int) e
 }
 
 // withNullsAdvice names the setting for a cell such as N/A, which has no digit and so is hardly a mistyped value.
-func (c *csvReader) withNullsAdvice(err error, field *Field, position int) error {
-	if position < 0 || field.required() || field.Type.Is(column.Text) || bytes.ContainsAny(c.row.cells[position], allDigits) {
+func withNullsAdvice(err error, field *Field, cell []byte) error {
+	if len(cell) == 0 || field.required() || field.Type.Is(column.Text) || bytes.ContainsFunc(cell, unicode.IsDigit) {
 		return err
 	}
 	return fmt.Errorf("%w; if it stands for null, list it in the source's nulls", err)

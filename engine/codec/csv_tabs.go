@@ -62,3 +62,12 @@ func (s *rowSplitter) splitAtEverySeparator(line []byte) {
 		}
 	}
 }
+
+// hasBareQuote reports whether the quote that a text's first line leaves open is part of a value, since a whole line of as
+// many cells follows. The rest of a growing file would otherwise wait for a closing quote that never comes.
+func hasBareQuote(text []byte, separator byte) bool {
+	end := lineEnd(text, 0)
+	rest := bytes.TrimLeft(text[end:], "\r\n")
+	tabs, next := bytes.Count(text[:end], []byte("\t")), lineEnd(rest, 0)
+	return separator == '\t' && tabs > 0 && next < len(rest) && bytes.Count(rest[:next], []byte("\t")) == tabs
+}

@@ -67,7 +67,7 @@ func (c Cutter) CutRows(at int, separator byte) (end int) {
 	}
 	splitter := rowSplitter{separator: separator}
 	for row := range splitter.rows(c.Text, at) {
-		if end >= c.Size || row.end == len(c.Text) || errors.Is(row.err, errOpenQuote) && !c.Final {
+		if end >= c.Size || row.end == len(c.Text) || errors.Is(row.err, errOpenQuote) && !c.Final && !hasBareQuote(c.Text[row.start:], separator) {
 			break
 		}
 		end = row.end

@@ -93,7 +93,8 @@ func (m *Messages) AddAll(message []byte) (rejected []*Invalid) {
 // tuplesIn returns the tuples of one whole envelope.
 func tuplesIn(message []byte, path []PathStep) (tuples [][]byte, err error) {
 	envelope, err := wholeValue(message, math.MaxInt)
-	for e, at, isTuple := (Envelope{}), 0, false; err == nil && at < len(envelope); {
+	for e, at := (Envelope{}), 0; err == nil && at < len(envelope); {
+		var isTuple bool
 		if at, isTuple, err = e.step(envelope, at, path); isTuple {
 			tuples = append(tuples, valueAt(envelope, at))
 			at += len(tuples[len(tuples)-1])

@@ -50,6 +50,10 @@ func TestTotals(t *testing.T) {
 		{name: "a customer of a longer name", body: above + "Total Wine,5\nTotally,35.5\n", rows: kept + `; "Total Wine",5; "Totally",35.5`},
 		{name: "a sum by chance", body: above + "cy,30.5\n", rows: kept + `; "cy",30.5`},
 		{name: "an id that is a sum", fields: "id int, name text", body: "id,name\n1,a\n2,b\n3,Total\n", rows: `1,"a"; 2,"b"; 3,"Total"`, notes: "line 4 may be"},
+		{
+			name: "a count that is a sum", fields: "name text, qty int, n int", body: "name,qty,n\na,1,5\nb,1,6\nc,1,7\nTotal,3,8\n",
+			rows: `"a",1,5; "b",1,6; "c",1,7; "Total",3,8`, notes: "line 5 may be",
+		},
 		{name: "a dated row", fields: wideFields, body: wide + "2026-01-03,total,11,5\n", rows: wideRows + `; "2026-01-03","total",11,5`, notes: "line 4 may be"},
 		{name: "a null in a short series", fields: "b text?, a int", body: "b,a\nx,1\ny,2\n,3\n", rows: `"x",1; "y",2; null,3`, notes: "line 4 may be"},
 		{name: "no label, where that is usual", body: "name,amount\n,10.5\nbob,20\n,30.5\n", rows: `"",10.5; "bob",20; "",30.5`},

@@ -60,7 +60,7 @@ func (l rowLook) confirms(match sumMatch) bool {
 	case l.label == noLabel:
 		return match.misses == 0 && match.rows >= 2 && (l.lacksRequired || !match.mayBeChance())
 	case match.misses > 0: // The others may be averages.
-		return l.labelLeads && !l.hasWords && (l.hasNewBlank || match.rows >= 3)
+		return l.labelLeads && !l.hasWords && (l.hasNewBlank || match.rows >= 3 && !match.mayBeChance())
 	case l.labelLeads:
 		return !l.hasWords || match.rows >= 2 && (l.hasNewBlank || !l.isDated)
 	default: // The number before the label may be an id, and 3 is the sum of 1 and 2.

@@ -69,11 +69,11 @@ func TestACorrectionMindsTheVersionAndDeleteIf(t *testing.T) {
 	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", `
 name: tickets
 sources:
-  tickets: {key: [id], version: v, delete_if: "status = 'void'", fields: {id: int, v: int, status: text}}
+  tickets: {path: data.ticket, key: [id], version: v, delete_if: "status = 'void'", fields: {id: int, v: int, status: text}}
 views:
   n: select count(*) from tickets
 `)
-	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/tickets/sources/tickets?wait=true", `{"id": 1, "v": 5, "status": "open"}`)
+	s.Do(t, http.StatusOK, http.MethodPost, "/v1/topologies/tickets/sources/tickets?wait=true", `{"data": {"ticket": {"id": 1, "v": 5, "status": "open"}}}`)
 	p := open(t, s.URL+"/#/jobs/tickets/states/tickets")
 	p.pressInRow("1 5 open", "Correct…")
 	p.fill(entry("status"), "paid")

@@ -107,11 +107,12 @@ func (o *outcome) add(t *testing.T, s shape, body []byte, options codec.Options)
 func cutAll(text io.Reader, options split.Options, size int) (pieces []split.Piece, err error) {
 	for splitter := split.New(text, options); ; {
 		piece, err := splitter.Peek(size)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return pieces, nil
-		} else if errors.Is(err, split.ErrIdle) {
+		case errors.Is(err, split.ErrIdle):
 			continue
-		} else if err != nil {
+		case err != nil:
 			return pieces, err
 		}
 		splitter.Advance(piece)
@@ -206,6 +207,7 @@ func TestAnIdleReaderGivesItsWholeTuples(t *testing.T) {
 		"run together": {`{"k":1}`, `{"k":1}`},
 		"array":        {`[{"k":1},{"k"`, `[{"k":1}]`},
 		"csv":          {"k,n\na,1\n\"b\n", "k,n\na,1"},
+		"tsv":          {"k\tn\n\"a\t1\nb\t2\nc", "k\tn\n\"a\t1\nb\t2"},
 		"lines":        {"a\r\nb", "a"},
 	} {
 		s := shapes[name]

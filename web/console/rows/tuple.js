@@ -14,7 +14,10 @@ export function fieldsOf(source, state, definition) {
   return source.fields.map((field) => {
     const setting = (/** @type {string} */ key) => at(definition, "sources", source.name, "fields", field.name, key) ?? undefined;
     const isKey = state.key.some(({ name }) => name === field.name);
-    return { ...field, isKey, hasDefault: setting("default") !== undefined, path: setting("path"), format: setting("format"), zone: setting("zone") };
+    // A source with a path of its own takes an envelope, in which one object is one tuple.
+    const envelope = at(definition, "sources", source.name, "path");
+    const path = envelope ? `${envelope}.${setting("path") ?? `[${JSON.stringify(field.name)}]`}` : setting("path");
+    return { ...field, isKey, hasDefault: setting("default") !== undefined, path, format: setting("format"), zone: setting("zone") };
   });
 }
 
