@@ -3,6 +3,7 @@
 package browser
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -37,7 +38,8 @@ const tryExamples = `async (id) => {
 	return refusals.join("\n");
 }`
 
-func TestEveryExampleOfTheReferenceWorks(t *testing.T) {
+// Package api tests the examples as they are written. This tests what Swagger UI makes of their bodies.
+func TestEveryExampleBodyOfTheReferenceWorks(t *testing.T) {
 	const secret = "a-token-for-this-test-alone"
 	p := open(t, serve(t, "--token="+secret).URL+"/docs")
 	p.sees(".opblock", "")
@@ -45,18 +47,17 @@ func TestEveryExampleOfTheReferenceWorks(t *testing.T) {
 		const send = fetch;
 		window.sent = [];
 		window.fetch = (url, request) => {
-			const answer = send(url, {...request, headers: {...request.headers, Authorization: "Bearer " + secret}});
+			const answer = send(url, {...request, headers: {...request?.headers, Authorization: "Bearer " + secret}});
 			sent.push(answer.then((one) => one.clone()));
 			return answer;
 		};
 	}`, secret)
-	// These need a failed job or sink, a source with a key, files on the server, or the id of a token or a load.
-	const others = "skipBatch skipSinkRequest deleteSourceRows startLoad getLoad cancelLoad revokeToken"
-	ids := strings.Fields(p.call(`(others) => [...document.querySelectorAll(".opblock")].map(({ id }) => id.split("-").at(-1))
-		.filter((id) => !others.split(" ").includes(id))
-		.sort((a, b) => (b === "createTopology") - (a === "createTopology") || (a === "deleteTopology") - (b === "deleteTopology")).join(" ")`, others))
-	if len(ids) < 30 {
-		t.Fatalf("the reference has only the operations %v", ids)
+	// A load needs files on the server. The others need the topology, so that is created first.
+	ids := strings.Fields(p.call(`async () => Object.values((await (await fetch("/openapi.json")).json()).paths).flatMap(Object.values)
+		.filter(({ requestBody, operationId }) => requestBody && operationId !== "startLoad").map(({ operationId }) => operationId)
+		.sort((a, b) => (b === "createTopology") - (a === "createTopology")).join(" ")`))
+	if !slices.Contains(ids, "pushToSource") {
+		t.Fatalf("the reference has bodies only for %v", ids)
 	}
 	for _, id := range ids {
 		if refusals := p.call(tryExamples, id); refusals != "" {
