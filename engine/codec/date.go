@@ -44,7 +44,7 @@ func (r reading) date() (int64, error) {
 func (f *TimeFormat) parseDate(text []byte) (int64, error) {
 	switch {
 	case f.name == "":
-		return ParseDate(text)
+		return parseUsualDate(text)
 	case f.isCount():
 		micros, err := f.parseCount(text, column.Date)
 		return column.DateOf(micros), err

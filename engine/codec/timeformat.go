@@ -87,7 +87,7 @@ func (f *TimeFormat) isCount() bool { return f.name != "" && f.pattern == "" }
 func (f *TimeFormat) parse(text []byte, zone *time.Location) (int64, error) {
 	switch {
 	case f.name == "":
-		return ParseTimestamp(text, zone)
+		return parseUsualTimestamp(text, zone)
 	case f.isCount():
 		return f.parseCount(text, column.Timestamp)
 	default:
