@@ -75,7 +75,7 @@ func (f File) Partition(format Format, fields []codec.Field) (Partition, error) 
 	return partition, nil
 }
 
-// fieldsWithKey matches as the decoder does: exactly or, failing that, ignoring case.
+// fieldsWithKey matches as the decoder does: exactly or, failing that, ignoring case and the separators between words.
 func fieldsWithKey(fields []codec.Field, format Format, key string) []int {
 	var exact, loose []int
 	for i, field := range fields {
@@ -87,7 +87,7 @@ func fieldsWithKey(fields []codec.Field, format Format, key string) []int {
 		case format != CSV && len(field.Path) > 1:
 		case own == key:
 			exact = append(exact, i)
-		case strings.EqualFold(own, key):
+		case codec.SameName(key, own):
 			loose = append(loose, i)
 		}
 	}

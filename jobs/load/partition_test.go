@@ -46,6 +46,13 @@ func TestFoldersGiveFieldsTheirValues(t *testing.T) {
 	}
 }
 
+func TestAFolderNamesAFieldAsAHeaderDoes(t *testing.T) {
+	fields := []codec.Field{{Field: column.Field{Name: "user_id", Type: column.Int.Type()}}}
+	if got := firstTuple("{}", File{Path: "/t/userId=7/a.json"}, NDJSON, fields); got != `{"user_id":7}` {
+		t.Errorf("got %s", got)
+	}
+}
+
 // firstTuple returns it as JSON, or why there is none.
 func firstTuple(text string, file File, format Format, fields []codec.Field) string {
 	partition, err := file.Partition(format, fields)
