@@ -49,7 +49,7 @@ func (s *source) document() string {
 	if at := slices.IndexFunc(s.fields, func(f *field) bool {
 		return idName.MatchString(f.words) && !f.nullable && f.kind != column.JSON && len(f.distinct) == f.filled
 	}); at >= 0 {
-		fmt.Fprintf(&b, "    # With a key, a tuple replaces the row that has it, and the views follow.\n    # key: [%s]\n", scalar(s.fields[at].name))
+		fmt.Fprintf(&b, "    # With a key, a tuple replaces the row that has it.\n    # key: [%s]\n", scalar(s.fields[at].name))
 	}
 	b.WriteString("    fields:\n")
 	for _, f := range s.fields {
@@ -92,10 +92,10 @@ func (s *source) views() []string {
 	if categories := s.best(s.categoryScore); len(categories) > 0 {
 		name := categories[0].name
 		columns[fold(name)] = true
-		keys = append(keys, grouping{expr.SpellName(name), name, labels.take(cmp.Or(shorten(slug(name), 30), "category"))})
+		keys = append(keys, grouping{s.column(name), name, labels.take(cmp.Or(shorten(slug(name), 30), "category"))})
 	}
 	if times := s.best(s.timeScore); len(times) > 0 {
-		unit, expression := s.grain(times[0]), expr.SpellName(times[0].name)
+		unit, expression := s.grain(times[0]), s.column(times[0].name)
 		switch {
 		case times[0].kind == column.Timestamp:
 			expression = fmt.Sprintf("date_trunc('%s', %s)", unit, expression)
@@ -119,13 +119,21 @@ func (s *source) views() []string {
 	}
 }
 
+// column spells a field's name for SQL, in which only quotes tell it from one that differs in case.
+func (s *source) column(name string) string {
+	if slices.ContainsFunc(s.fields, func(f *field) bool { return f.name != name && strings.EqualFold(f.name, name) }) {
+		return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
+	}
+	return expr.SpellName(name)
+}
+
 // values writes the count and the two likeliest sums. Money comes before the count, since a chart starts with the first value.
 func (s *source) values(columns namer) []string {
 	measures, hasMoney := s.measures()
 	var sums []string
 	for _, f := range measures {
 		name := columns.take("total_" + strings.TrimPrefix(f.words, "total_"))
-		sums = append(sums, fmt.Sprintf("sum(%s) as %s", expr.SpellName(f.name), expr.SpellName(name)))
+		sums = append(sums, fmt.Sprintf("sum(%s) as %s", s.column(f.name), expr.SpellName(name)))
 	}
 	count := []string{"count(*) as " + columns.take("count")}
 	if hasMoney {
@@ -138,7 +146,7 @@ func totals(values []string, keys ...grouping) string {
 	var columns, labels, positions []string
 	for i, key := range keys {
 		selected := key.expression
-		if name := expr.SpellName(key.name); name != selected {
+		if name := expr.SpellName(key.name); name != selected && `"`+name+`"` != selected {
 			selected += " as " + name
 		}
 		columns, labels, positions = append(columns, selected), append(labels, key.label), append(positions, strconv.Itoa(i+1))

@@ -74,6 +74,9 @@ func TestADraftReadsItsSampleAndSumsWhatMatters(t *testing.T) {
 		"german.csv": {"Bericht;;\nDatum;Land;Betrag\n01.02.2026;DE;1.250,50\n02.02.2026;DE;2.500\n",
 			[]string{`decimal_mark: ","`, `{"Land":"DE","total_betrag":3750.50,"count":2}`, `"day":"2026-02-01"`}},
 		"either.csv":  {"k;amount\na;2.500\n", []string{"amount: text", `"amount" is kept as text: "2.500"`, "decimal_mark"}},
+		"grouped.csv": {"k,amount,qty\na,1.5,\"1,200\"\n", []string{`decimal_mark: "."`, `"total_qty":1200`}},
+		"serial.csv":  {"Order Date,n\n46096,1\n", []string{`"Order Date" is kept as text: 46096 looks like a spreadsheet's number for a day`}},
+		"case.csv":    {"B,b\n4,x\n", []string{`{"b":"x","count":1,"total_b":4}`}},
 		"days.csv":    {"on,n\n03/04/2026,1\n", []string{"on: text", `whether the day or the month is first in "03/04/2026"`}},
 		"settled.csv": {"paid on,sent on\n03/04/2026,13/04/2026\n", []string{`"day":"2026-04-03"`, "notes: []"}},
 		"typo.csv":    {"k,amount\na,1\na,2\nb,1O\n", []string{"amount: text", `"amount" is kept as text: "1O" is not`}},
@@ -129,6 +132,24 @@ func TestASampleMayEndAnywhere(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAMalformedTupleIsReportedAndSpoilsNoType(t *testing.T) {
+	for name, text := range map[string]string{"a.jsonl": "# a comment\n{\"n\": 1}\n", "a.csv": "k,n\na,1\nb,x,y\nc,2\n"} {
+		drafted, err := draft.New(t.Context(), draft.File{Name: name, Start: []byte(text)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantAll(t, fmt.Sprint(drafted.Topology, drafted.Notes), "n: int\n", "1 of the sample's tuples cannot be read")
+	}
+}
+
+func TestAColumnMayBeNamedLikeAWordOfSQLOrOfTheDraft(t *testing.T) {
+	for word := range strings.FieldsSeq(`Order GROUP end by values over filter in is like between exists interval date timestamp text current_date
+		current_timestamp localtimestamp Array all not Null true cast events count sum day total_amount row partition at double _batch_id on y ~`) {
+		got := outcomeOf(t, draft.File{Start: []byte(word + ",amount,since\nx,1,2026-01-01\nx,2,2026-01-01\n")})
+		wantAll(t, got, `:"x","total_amount`, `:3,"count`)
 	}
 }
 

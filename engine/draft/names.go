@@ -14,6 +14,7 @@ var (
 	idName   = regexp.MustCompile(`(^|_)(ids?|no|nr|num|number|code|key|ref|uuid|pk|seq|index|idx|row|account|center|centre|[pu]id)$|^(id|no|nr)_[^o]|` +
 		`(user|order|customer|account|product|item|location|vendor)id$|(nummer|nr|numero|número|番号|コード|编号|번호)$|[^\x00-\x7f]id$`)
 	timeName = regexp.MustCompile(`(^|_)(at|on|ts|when|created|updated|epoch|day|month|period|dt)$|date|time|datum|fecha|日|時|时间|날짜`)
+	dateName = regexp.MustCompile(`(^|_)(date|datetime|timestamp|day|at|on|datum|fecha)$|日付|日期`)
 	// scaleName is for numbers that are places on a scale, so that their sum means nothing.
 	scaleName = regexp.MustCompile(`(^|_)(year|yr|quarter|month|week|day|weekday|hour|minute|lat|latitude|lon|lng|long|longitude|status|type|port|` +
 		`rank|level|age|tz|flag|jahr)$|^(is|has)_|^[年月日]$|年度`)

@@ -60,7 +60,7 @@ func readSample(file File) (*sample, error) {
 	}
 	named, isNamed := split.FormatOf(file.Name)
 	switch {
-	case jsonStart.Match(s.text), isNamed && named == codec.JSON && bytes.HasPrefix(bytes.TrimSpace(s.text), []byte("[")):
+	case jsonStart.Match(s.text), isNamed && named == codec.JSON:
 		s.readJSON()
 	case !accessLine.Match(s.text) && s.readTable(named == codec.CSV || named == codec.TSV):
 	default:

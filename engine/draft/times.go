@@ -14,6 +14,9 @@ import (
 var timeLike = regexp.MustCompile(`^(\d{1,4}[-/]\d\d?[-/]\d|\d\d?\.\d\d?\.\d\d(\d\d)?($|[ ,])|\d{4}\.\d\d?\.\d\d?($| )|(19|20)\d\d([-/]\d\d$|年))|` +
 	`^(\pL+,? )?(\d\d?[-/ ])?(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*[-/ ]+\d`)
 
+// daySerial matches the numbers by which spreadsheets count the days from 1995 to 2036.
+var daySerial = regexp.MustCompile(`^(3[5-9]|4\d)\d{3}([.,]\d+)?$`)
+
 // A time's format is one of dayFormats and one of clockFormats.
 var (
 	dayFormats = []string{

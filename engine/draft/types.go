@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ var (
 	hasExponent = regexp.MustCompile(`\d[eE][-+]?\d`)
 	hasDigit    = regexp.MustCompile(`\d`)
 	hasMark     = regexp.MustCompile(`[.,]`)
+	hasComma    = regexp.MustCompile(`,`)
 	hasCurrency = regexp.MustCompile(`\p{Sc}`)
 	// numberLike matches a number in any spelling, with a sign or a unit.
 	numberLike = regexp.MustCompile(`^[^\pL\d]*(\p{Lu}{3} ?)?\d[\d.,'’\pZ]*(%|\p{Sc}|\p{Lu}{3}|円)?[-)]?$`)
@@ -41,15 +43,19 @@ func (s *source) mostly(f *field, pattern *regexp.Regexp) bool {
 	return count > len(first)/2
 }
 
-// findDecimalMark declares the comma if the sample shows it, so that a later file need not.
+// findDecimalMark declares the mark if the sample shows it and a number could be in doubt, so that a later file need not show it.
 func (s *source) findDecimalMark() {
 	shows := func(mark *regexp.Regexp) bool {
 		return slices.ContainsFunc(s.fields, func(f *field) bool {
 			return !codeName.MatchString(f.words) && !idName.MatchString(f.words) && s.mostly(f, numberLike) && s.some(f, mark)
 		})
 	}
-	if s.isTable() && shows(decimalComma) && !shows(decimalPoint) {
+	switch comma, point := shows(decimalComma), shows(decimalPoint); {
+	case !s.isTable() || comma == point:
+	case comma:
 		s.settings.DecimalMark = codec.Comma
+	case s.separator == ';' || shows(hasComma):
+		s.settings.DecimalMark = codec.Point
 	}
 }
 
@@ -60,6 +66,10 @@ func (s *source) chooseType(f *field, tuples int) {
 	f.nullable = s.format != codec.Lines && (f.filled < tuples || s.isCut && !s.isTable())
 	if !s.isTable() && slices.ContainsFunc(f.distinct, func(value string) bool { return value[0] == '{' || value[0] == '[' }) {
 		f.kind = column.JSON
+		return
+	}
+	if dateName.MatchString(f.words) && s.mostly(f, daySerial) {
+		f.keepAsText(fmt.Sprintf("%s looks like a spreadsheet's number for a day, so format the column as dates and save the file again", s.textOf(f.distinct[0])))
 		return
 	}
 	var nearest *outcome

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tine-stream/tine/engine/column"
 )
@@ -189,7 +190,7 @@ func (s *Syntax) Spell(nameOf func(position int) string) string {
 
 // SpellName writes a field's name as an expression must have it.
 func SpellName(name string) string {
-	if clauseWords[name] {
+	if word := strings.ToLower(name); clauseWords[word] || word == "current_date" || word == "current_timestamp" {
 		return enclose(name, `"`)
 	}
 	return spellName(name)

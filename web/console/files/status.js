@@ -8,8 +8,8 @@ import { isRunning, stop, update, useUploads } from "./uploads.js";
 
 /** @import { Upload } from "./uploads.js" */
 
-/** @param {{upload: Upload}} props */
-export function Sending({ upload }) {
+/** @param {{upload: Upload, children?: Children}} props */
+export function Sending({ upload, children }) {
   const { data, sent, waitingFor } = upload;
   const total = typeof data === "string" ? 0 : data.size;
   return html`
@@ -17,6 +17,7 @@ export function Sending({ upload }) {
       <progress class="grow" aria-label="Bytes sent" ...${total > 0 && { max: total, value: sent }} />
       <span class="muted">${waitingFor ? `${waitingFor.message} Trying again…` : sent < total ? `${size(sent)} of ${size(total)}` : "Storing…"}</span>
       <button onClick=${() => stop(upload)}>Stop</button>
+      ${children}
     </div>`;
 }
 
@@ -34,14 +35,13 @@ export function Uploads({ jobs }) {
   return useUploads().filter(({ isSeen, isShown }) => !isSeen && !isShown).map((upload) => {
     const { name, jobID, source, data, receipt, error } = upload;
     const what = html`${typeof data === "string" ? "pasted tuples" : data.name} to ${name}`;
-    const actions = html`
-      ${jobs.some(({ job }) => job.id === jobID) && html`<a class="button" href=${href("jobs", name, "push", source)}>Show</a>`}
-      ${!isRunning(upload) && html`<button onClick=${() => update(upload, { isSeen: true })}>Dismiss</button>`}`;
+    const link = jobs.some(({ job }) => job.id === jobID) && html`<a class="button" href=${href("jobs", name, "push", source)}>Show</a>`;
+    const actions = !isRunning(upload) && html`${link}<button onClick=${() => update(upload, { isSeen: true })}>Dismiss</button>`;
     const [tone, body] = error
       ? ["bad", html`<b>The push of ${what} did not finish.</b><p>${error.message}</p>`]
       : receipt
         ? [receipt.rejected ? "warning" : "good", html`<b>The push of ${what} has ended.</b><p>${summaryOf(receipt)}</p>`]
-        : ["info", html`<b>Pushing ${what}. Keep this page open.</b><${Sending} upload=${upload} />`];
+        : ["info", html`<b>Pushing ${what}. Keep the console open.</b><${Sending} upload=${upload}>${link}<//>`];
     return html`<${Notice} key=${upload.key} tone=${tone} actions=${actions}>${body}<//>`;
   });
 }

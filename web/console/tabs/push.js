@@ -141,12 +141,14 @@ function Refusal({ upload, error, controls, asNew }) {
   const stored = error instanceof Problem ? error.stored : undefined;
   const advised = faultsOf(error).find(({ message }) => adviceOnHeader.test(message));
   const wrong = advised && (advised.message.includes("charset") ? "encoding" : "format");
+  const isChanged = isFile && hasStatus(error, 409);
   const asNewButton = html`
     <${Confirm} needs="push" label="Push it as a new file" question="Count all of the file?" action=${async () => asNew()}>
       The tuples that the source has of it stay, and count a second time if they are still in the file.
     <//>`;
   return html`
-    <${Notice} tone="bad" actions=${wrong ? controls[wrong] : isFile && hasStatus(error, 409) && asNewButton}>
+    <${Notice} tone="bad" actions=${wrong ? controls[wrong] : isChanged && asNewButton}>
+      ${isChanged && html`<b>The source has another version of this file.</b>`}
       ${wrong && html`<b>It may be in another ${wrong}. Choose that here, and press Push.</b>`}
       ${faultsOf(error).map(({ message }) => html`<p>${message.replace(adviceOnHeader, "")}</p>`)}
     <//>
