@@ -164,6 +164,33 @@ func TestAPushGoesOnAndShowsOnEveryPage(t *testing.T) {
 	wantNotes(t, s, 1000, 1000)
 }
 
+func TestAPushIsNotRepeatedIntoALaterJobOfTheSameName(t *testing.T) {
+	s := serveNotes(t)
+	proxy := proxyTo(t, s.URL)
+	arrived, released := make(chan struct{}, 1), make(chan struct{})
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodPost {
+			proxy.ServeHTTP(w, r)
+			return
+		}
+		arrived <- struct{}{}
+		select {
+		case <-released:
+		case <-t.Context().Done():
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	t.Cleanup(front.Close)
+	p := open(t, front.URL+"/#/jobs/notes/push")
+	p.choose(writeFile(t, "a.csv", "n,note\n1,a\n"))
+	p.press("Push")
+	<-arrived
+	s.Do(t, http.StatusNoContent, http.MethodDelete, "/v1/topologies/notes", "")
+	s.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
+	close(released)
+	p.sees("[role=alert]", "The push of a.csv to notes did not finish. The job has been deleted.")
+}
+
 func TestAFileMayBeCompressedOrInAnotherEncoding(t *testing.T) {
 	var packed bytes.Buffer
 	w := gzip.NewWriter(&packed)
