@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/load"
@@ -121,7 +122,8 @@ func TestALoadTellsCopiesFromOtherFiles(t *testing.T) {
 	want(t, outcome(loaded), "done: 3 files, 22 accepted, 0 rejected, 2 skipped, 0 changed")
 	want(t, strings.ReplaceAll(strings.Join(loaded.Notes, "\n"), n.pathOf("")+"/", ""), `backup/usage.ndjson.gz: it was skipped, since the source has it as usage.ndjson
 before/usage.ndjson: it was skipped, since the source has it as usage.ndjson
-day=2/usage.ndjson: it has the same content as usage.ndjson, and was loaded too`)
+day=2/usage.ndjson: it has the same content as usage.ndjson, and was loaded too
+other/usage.ndjson: it has the first tuple of a/usage.ndjson and then differs, so it was loaded as another file`)
 
 	n.write("a/usage.ndjson", numbered(1, 12))
 	want(t, outcome(n.ended(n.startLoad(load.Order{}))), "done: 1 files, 2 accepted, 0 rejected, 4 skipped, 0 changed")
@@ -150,4 +152,120 @@ func TestPiecesShrinkToFitOnceDecoded(t *testing.T) {
 	n := startLoading(t, Config{MaxDecodedBytes: 4 << 20})
 	n.write("a.csv", codec.ByteOrderMark+"key,n\r\na,1\r\n"+strings.Repeat("x\r\n", 20_000)+"a,2\r\n")
 	want(t, outcome(n.ended(n.startLoad(load.Order{}))), "done: 1 files, 2 accepted, 20000 rejected, 0 skipped, 0 changed")
+}
+
+// follow loads a path to its end, and returns the outcome.
+func (n server) follow(path string) string {
+	n.t.Helper()
+	return outcome(n.ended(n.startLoad(load.Order{Path: path, Format: "ndjson"})))
+}
+
+func (n server) writeIn(folder, name, text string) {
+	n.t.Helper()
+	check(n.t, os.MkdirAll(n.pathOf(folder), 0o755))
+	n.write(filepath.Join(folder, name), text)
+}
+
+func TestLogsThatStartAlikeAreRotatedAgainAndAgain(t *testing.T) {
+	banner := numbered(9999, 9999)
+	for name, test := range map[string]struct {
+		path, to     string
+		isAllTheSame bool
+	}{
+		"with identical lines":       {to: "app.log.%d", isAllTheSame: true},
+		"to a name that sorts later": {to: "app_%d.log"},
+		"beside the path":            {path: "app.log", to: "app-2026-01-0%d.log"},
+		"to a time in seconds":       {path: "app.log", to: "app.log-176722560%d"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lines := numbered
+			if test.isAllTheSame {
+				lines = func(first, last int) string { return strings.Repeat(banner, last-first+1) }
+			}
+			n := startLoading(t, Config{})
+			n.write("app.log", banner+lines(1, 100))
+			n.follow(test.path)
+			for i := 1; i <= 3; i++ {
+				n.appendTo("app.log", lines(1000*i, 1000*i+2))
+				check(t, os.Rename(n.pathOf("app.log"), n.pathOf(fmt.Sprintf(test.to, i))))
+				n.write("app.log", banner+lines(100*i+1, 100*i+20-5*i))
+				if got := n.follow(test.path); !strings.Contains(got, fmt.Sprint(" ", 24-5*i, " accepted")) || !strings.HasSuffix(got, " 0 changed") {
+					t.Fatalf("after rotation %d: %s", i, got)
+				}
+			}
+		})
+	}
+}
+
+func TestAFileBesideALogIsNotLoadedForItsName(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("a.csv", "key,n\na,1\n")
+	n.write("a-1.csv", "key,n\na,1\n")
+	n.write("a-2.csv", "no,header\n")
+	want(t, outcome(n.ended(n.startLoad(load.Order{Path: "a.csv"}))), "done: 1 files, 1 accepted, 0 rejected, 0 skipped, 0 changed")
+}
+
+func TestACopyThatAwaitsItsTruncationIsNotTaken(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("app.log", numbered(1, 10))
+	id := n.startLoad(load.Order{Format: "ndjson", Every: load.MinInterval})
+	n.awaitAccepted(id, 10)
+	copied := time.Now()
+	n.appendTo("app.1.log", numbered(1, 10))
+	n.write("later.log", numbered(11, 11))
+	n.awaitLoad(id, "a round to see the copy", func(l load.Status) bool { return l.Accepted > 10 })
+	n.write("app.log", numbered(12, 13))
+	if time.Since(copied) > load.RestTime*9/10 {
+		t.Skip("the machine is too slow to truncate the log in time")
+	}
+	n.awaitAccepted(id, 13)
+}
+
+func TestManyLogsOfOneNameAndFirstLineAreFollowed(t *testing.T) {
+	n := startLoading(t, Config{})
+	for _, count := range []int{10, 11} {
+		for host := range 40 {
+			n.writeIn(fmt.Sprint(host), "app.log", numbered(9999, 9999)+numbered(100*host+1, 100*host+count))
+		}
+		want(t, n.follow(""), fmt.Sprintf("done: 40 files, %d accepted, 0 rejected, 0 skipped, 0 changed", map[int]int{10: 440, 11: 40}[count]))
+	}
+}
+
+func TestAnEditedCopyIsReported(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.writeIn("a", "usage.ndjson", numbered(1, 100))
+	n.writeIn("b", "usage.ndjson", numbered(1, 1)+numbered(3, 100))
+	n.writeIn("c", "usage.ndjson", numbered(1, 99)+numbered(200, 201))
+	want(t, n.follow(""), "done: 1 files, 100 accepted, 0 rejected, 2 skipped, 2 changed")
+}
+
+func TestAShortPartThatStartsLikeAnotherIsTaken(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("usage.001", numbered(1, 100))
+	n.write("usage.002", numbered(1, 1)+numbered(7, 7))
+	want(t, n.follow(""), "done: 2 files, 102 accepted, 0 rejected, 0 skipped, 0 changed")
+}
+
+func TestALoadGoesOnAfterARowThatWasHalfWritten(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("a.csv", "key,n\na,1\na,2")
+	n.ended(n.startLoad(load.Order{}))
+	for _, text := range []string{"0\nb,3\n", "b,4\n"} {
+		n.appendTo("a.csv", text)
+		loaded := n.ended(n.startLoad(load.Order{}))
+		want(t, outcome(loaded), "done: 1 files, 1 accepted, 0 rejected, 0 skipped, 0 changed")
+		want(t, strings.Contains(strings.Join(loaded.Notes, ""), "line 3 was loaded before it was whole"), text[0] == '0')
+	}
+}
+
+func TestTwoLoadsThatWatchAnInvalidFileReadItOnceEach(t *testing.T) {
+	n := startLoading(t, Config{})
+	n.write("a.ndjson", "x\n")
+	var ids []load.ID
+	for range 2 {
+		ids = append(ids, n.startLoad(load.Order{Every: load.MinInterval}))
+		n.awaitLoad(ids[len(ids)-1], "the dead letter", func(l load.Status) bool { return l.Rejected > 0 })
+	}
+	first := n.awaitLoad(ids[0], "the file to be skipped", func(l load.Status) bool { return l.Skipped > 0 || l.Rejected > 1 })
+	want(t, first.Rejected, 1)
 }

@@ -3,6 +3,7 @@ package ledger
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -18,8 +19,8 @@ const (
 	firstEarlyMark, lastEarlyMark = 64, 64 << 10
 	mostMarks                     = 40
 	// An ending has this many lines. Fewer would be found in other files by chance.
-	endingLines   = 3
-	longestEnding = 64 << 10
+	endingLines                    = 3
+	longestEnding, longestLandmark = 64 << 10, 4 << 10
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -123,25 +124,31 @@ func (p *position) passStored(text *bufio.Reader, r *Record, isPart bool) (passe
 	return passed, nil
 }
 
-// Match returns a record that the file continues, as far as its head shows, among those that isSame accepts. It tries
-// the one with the key first, which is the one that its path had. If there is none, changed tells how it differs from the first that was accepted, if any.
-func (f *File) Match(first string, isSame func(*Record) bool) (match *Record, changed *ChangedError) {
+// Match returns a record that the file continues, as far as its head shows, among those that isSame accepts. That is the
+// one which its path had, whose key is own, or else the longest, or else one of which the file is an earlier copy.
+// If there is none, changed tells how it differs from its own, or else from the one that it agrees with for longest.
+func (f *File) Match(own string, isSame func(*Record) bool) (match *Record, changed *ChangedError) {
 	records := slices.Clone(f.known)
-	if i := slices.IndexFunc(records, func(r *Record) bool { return r.Key == first }); i > 0 {
-		records[0], records[i] = records[i], records[0]
+	if i := slices.IndexFunc(records, func(r *Record) bool { return r.Key == own && !r.Rotated }); i > 0 {
+		records = slices.Insert(slices.Delete(records, i, i+1), 0, f.known[i])
 	}
 	for _, r := range records {
 		err := f.compareHead(r)
 		difference, differs := errors.AsType[*ChangedError](err)
 		switch {
-		case r.Rotated && !parseName(f.Name).isRotated() && (differs && !difference.Shorter || r.Key == first && !f.Has(r)):
+		case r.Rotated && !parseName(f.Name).isRotated() && differs && !difference.Shorter:
 			// That file has moved on, and this one has taken its name.
-		case differs && (changed != nil || !r.HasTuples), !isSame(r):
+		case differs && (!r.HasTuples || changed != nil && (changed.Record.Key == own || changed.FirstLine >= difference.FirstLine)), !isSame(r):
 		case differs:
 			changed = difference
+		case errors.Is(err, errEarlier):
+			match = cmp.Or(match, r)
 		default:
 			return r, nil
 		}
+	}
+	if match != nil {
+		return match, nil
 	}
 	return nil, changed
 }
@@ -160,28 +167,46 @@ func (f *File) Has(r *Record) bool {
 // StartsWith reports whether the file's head starts with another's.
 func (f *File) StartsWith(other *File) bool { return bytes.HasPrefix(f.head, other.head) }
 
-// IsEditOf reports whether a file that opens otherwise still has the last stored lines of a record, in its head.
+// IsEditOf reports whether a file that does not continue a record still has one of its landmarks, in its head.
 func (f *File) IsEditOf(r *Record) bool {
-	if r == nil || !r.IsEndingFull || r.Rotated || !r.HasTuples {
+	if r == nil || r.Rotated || !r.HasTuples {
 		return false
 	}
-	for text := withoutReturns(f.head); int64(len(text)) >= r.Ending.Length; {
-		if (digest{}).with(text[:r.Ending.Length]) == r.Ending {
-			return true
+	for text := withoutReturns(f.head); len(text) > 0; _, text, _ = bytes.Cut(text, []byte("\n")) {
+		for _, landmark := range r.Landmarks {
+			if landmark.Length > 0 && int64(len(text)) >= landmark.Length && (digest{}).with(text[:landmark.Length]) == landmark {
+				return true
+			}
 		}
-		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	return false
 }
 
-// noteEnding takes the last lines of a piece that ends at this offset, or all of it if it has few.
+// noteEnding takes the ending and the landmarks from a piece that ends at this offset.
 func (r *Record) noteEnding(piece []byte, offset int64) {
-	start := len(piece)
-	for range endingLines {
-		start = max(bytes.LastIndexByte(piece[:start], '\n'), 0)
+	ending, isLandmark := lastLines(piece)
+	r.Ending, r.EndingAt = digest{}.with(ending), offset-int64(len(ending))
+	if isLandmark {
+		r.Landmarks[1] = r.Ending
 	}
-	ending := bytes.TrimLeft(piece[max(start, len(piece)-longestEnding):], "\r\n")
-	r.Ending, r.EndingAt, r.IsEndingFull = digest{}.with(ending), offset-int64(len(ending)), start > 0 && len(ending) < longestEnding/16
+	if past := max(offset-lastEarlyMark, 0); past < int64(len(piece)) {
+		early := piece[:int64(len(piece))-past]
+		if lines, isLandmark := lastLines(early[:max(bytes.LastIndexByte(early, '\n'), 0)]); isLandmark {
+			r.Landmarks[0] = digest{}.with(lines)
+		}
+	}
+}
+
+// lastLines returns those of some text, or all of it if it has few. Lines that the text repeats are no landmark, since
+// unrelated files would have them too.
+func lastLines(text []byte) (lines []byte, isLandmark bool) {
+	text = text[max(len(text)-longestEnding, 0):]
+	start := len(text)
+	for range endingLines {
+		start = max(bytes.LastIndexByte(text[:start], '\n'), 0)
+	}
+	lines = bytes.TrimLeft(text[start:], "\r\n")
+	return lines, start > 0 && len(lines) < longestLandmark && bytes.Index(text, lines) == len(text)-len(lines)
 }
 
 // continuesLine reports whether the text goes on in the middle of a line, which was therefore stored before it was whole.

@@ -81,9 +81,9 @@ func ReadHead(in Input) (*File, error) {
 	return f, nil
 }
 
-// Open reads the start of a file, and the records that may be its own. It returns io.EOF if the file is blank, and
-// split.ErrIdle if its first tuple has yet to end.
-func (l Ledger) Open(ctx context.Context, in Input) (*File, error) {
+// Open reads the start of a file, and the records that may be its own, among them the one with that key.
+// It returns io.EOF if the file is blank, and split.ErrIdle if its first tuple has yet to end.
+func (l Ledger) Open(ctx context.Context, in Input, own string) (*File, error) {
 	f, err := ReadHead(in)
 	if err != nil {
 		return nil, err
@@ -94,7 +94,7 @@ func (l Ledger) Open(ctx context.Context, in Input) (*File, error) {
 		return nil, err
 	}
 	f.at.Opening = shortHash(string(withoutReturns(opening.Text)))
-	return f, l.lookUp(ctx, f)
+	return f, l.lookUp(ctx, f, own)
 }
 
 // headReader reads the head alone, as a whole file or as the start of one.
@@ -116,7 +116,8 @@ func (f *File) Restart(replaced *Record, attempt Attempt) {
 }
 
 // Resume passes over what a record covers, and fails with a *ChangedError if the file differs there. A record that has
-// no valid tuple does not count, unless it is of the same attempt. splitsLine says that its last line has since gone on.
+// no valid tuple does not count, unless it is of the same attempt. splitsLine says that its last line has since gone on,
+// and that the rest of that line is passed over too.
 func (f *File) Resume(r *Record, attempt Attempt) (splitsLine bool, err error) {
 	if !r.HasTuples && r.Attempt.ID != attempt.ID && f.at.Length == 0 {
 		f.Restart(r, attempt)
@@ -139,8 +140,12 @@ func (f *File) Resume(r *Record, attempt Attempt) (splitsLine bool, err error) {
 	case err != nil:
 		return false, err
 	}
+	for ; continuesLine(text, r.Syntax); splitsLine = true {
+		next, _ := text.ReadByte() // It is in the buffer.
+		f.at.pass([]byte{next})
+	}
 	f.startCutting(text)
-	return continuesLine(text, r.Syntax), nil
+	return splitsLine, nil
 }
 
 // Skip takes the file for an earlier copy of a record's, which has nothing to add.

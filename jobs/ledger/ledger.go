@@ -11,6 +11,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,8 +25,8 @@ import (
 const (
 	// recordFormat is the version of a Record's stored form, which is JSON.
 	recordFormat = 1
-	// mostKnown bounds the records that a file is compared with: those of its own name, and as many of any name.
-	mostKnown = 32
+	// A file is compared with at most so many of the records that open like it: of any name, and the latest of its own.
+	mostOfAnyName, mostOfOwnName = 32, 1000
 )
 
 // Ledger is the records of one source. Scope is that of its checkpoints, which loads share for the paths that they have read.
@@ -51,11 +52,11 @@ type Record struct {
 	// Place and Carry are what it takes to go on reading from that end.
 	Place split.Place `json:"place"`
 	Carry codec.Carry `json:"carry"`
-	// Ending is the digest of the last few stored lines, which start at the offset EndingAt. IsEndingFull says that they
-	// are enough to know the file by.
-	Ending       digest `json:"ending"`
-	EndingAt     int64  `json:"ending_at"`
-	IsEndingFull bool   `json:"ending_full"`
+	// Ending is the digest of the last few stored lines, which start at the offset EndingAt.
+	Ending   digest `json:"ending"`
+	EndingAt int64  `json:"ending_at"`
+	// Landmarks are a few lines near the start and a few near the end, by which to know the file once it has been edited.
+	Landmarks [2]digest `json:"landmarks"`
 	// HasTuples is false until one has been valid. Rotated says that the file has been seen under a log's later name.
 	HasTuples bool `json:"has_tuples"`
 	Rotated   bool `json:"rotated,omitempty"`
@@ -103,9 +104,19 @@ func (l Ledger) Get(ctx context.Context, key string) (*Record, error) {
 	return records[0], nil
 }
 
-// lookUp reads the records of the files that open as this one does.
-func (l Ledger) lookUp(ctx context.Context, f *File) (err error) {
-	f.known, err = decode(l.Store.CheckpointsUnder(ctx, l.Job, l.Scope, []string{f.keyPrefix(), f.at.Opening}, mostKnown))
+// lookUp reads the records of the files that open as this one does. However many they are, it includes the one with the key own.
+func (l Ledger) lookUp(ctx context.Context, f *File, own string) error {
+	values, err := l.Store.CheckpointsUnder(ctx, l.Job, l.Scope, []string{f.at.Opening}, mostOfAnyName)
+	if err == nil && len(values) == mostOfAnyName {
+		prefixes := []string{f.keyPrefix()}
+		if strings.HasPrefix(own, f.at.Opening) {
+			prefixes = append(prefixes, own)
+		}
+		var more map[string]string
+		more, err = l.Store.CheckpointsUnder(ctx, l.Job, l.Scope, prefixes, mostOfOwnName)
+		maps.Copy(values, more)
+	}
+	f.known, err = decode(values, err)
 	return err
 }
 

@@ -2,25 +2,21 @@ package ledger
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
 // NameOf returns what tells a file from others of the same content: its own name, after the KEY=VALUE folders of its path.
 func NameOf(path string) string {
 	names := strings.Split(path, "/")
-	var folders string
-	for _, name := range names[:len(names)-1] {
-		if strings.Contains(name, "=") {
-			folders += name + "/"
-		}
-	}
-	return folders + names[len(names)-1]
+	folders := slices.DeleteFunc(slices.Clone(names[:len(names)-1]), func(name string) bool { return !strings.Contains(name, "=") })
+	return strings.Join(append(folders, names[len(names)-1]), "/")
 }
 
 // name is a file's name in parts. A log's rotation adds a number or a date to its stem, and then perhaps compresses it.
 type name struct{ stem, number, date string }
 
-var nameParts = regexp.MustCompile(`(?s)^(.*?)(?:(\.\d{1,3}|\.old)|([-._](?:19|20)\d\d-?\d\d-?\d\d(?:[-._T]?\d+)*))?(?:\.gz|\.zst)?$`)
+var nameParts = regexp.MustCompile(`(?s)^(.*?)(?:(\.\d{1,3}|\.old)|([-._](?:(?:19|20)\d\d-?\d\d-?\d\d(?:[-._T]?\d+)*|\d{10})))?(?:\.gz|\.zst)?$`)
 
 func parseName(text string) name {
 	parts := nameParts.FindStringSubmatch(text)

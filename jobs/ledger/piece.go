@@ -3,7 +3,9 @@ package ledger
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"slices"
 
 	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/engine/codec/split"
@@ -43,9 +45,10 @@ func (f *File) IsNewFurtherOn() bool {
 // Next returns the next piece.
 func (f *File) Next() (piece Piece, err error) {
 	piece.IsLast, piece.IsWhole = true, true
+	isFirst := len(f.Record.Marks) == 0
 	if f.splitter != nil {
 		piece.Decoded, err = f.decodeNext()
-		if err != nil && (!isEnd(err) || len(f.Record.Marks) == 0) {
+		if err != nil && (!isEnd(err) || isFirst) {
 			return piece, err
 		}
 		piece.IsLast = !f.IsNewFurtherOn()
@@ -58,6 +61,14 @@ func (f *File) Next() (piece Piece, err error) {
 	for _, other := range f.known {
 		if piece.IsWhole && f.Attempt.Accepted > 0 && other.Name != f.Record.Name && other.end().digest == f.at.digest {
 			piece.Equals = other.Name
+		}
+	}
+	if isFirst && piece.Equals == "" && f.Attempt.Accepted > 0 {
+		isInIt := func(r *Record) bool {
+			return r.HasTuples && r.end().Tuples > 1 && !MayBeOneFile(r.Name, f.Name) && f.Has(r)
+		}
+		if i := slices.IndexFunc(f.known, isInIt); i >= 0 {
+			piece.Notes = append(piece.Notes, fmt.Sprintf("it starts with the same lines as %s, which the source had already; both count", f.known[i].Name))
 		}
 	}
 	piece.Move = f.Record.move()

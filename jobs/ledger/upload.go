@@ -56,7 +56,7 @@ func (l Ledger) OpenUpload(ctx context.Context, u Upload) (f *File, err error) {
 
 // identify returns the record to resume, unless it has restarted the file.
 func (l Ledger) identify(ctx context.Context, u Upload) (f *File, match *Record, err error) {
-	f, err = l.Open(ctx, u.Input)
+	f, err = l.Open(ctx, u.Input, "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -67,33 +67,34 @@ func (l Ledger) identify(ctx context.Context, u Upload) (f *File, match *Record,
 		return f, match, nil
 	case u.IsPipe && i >= 0:
 		match = f.known[i]
+	case u.Attempt.Again && match != nil && !f.Has(match):
+		match = nil // The record of the longer file must stay.
 	case u.Attempt.Again:
 	case changed != nil:
 		return nil, nil, changed
 	default:
-		err = l.refuseEdit(ctx, f)
+		var last *Record
+		if last, err = l.LastNamed(ctx, f); f.IsEditOf(last) {
+			return nil, nil, &ChangedError{Record: last, FirstLine: 1, LastLine: last.end().Line}
+		}
 	}
 	f.Restart(match, u.Attempt)
 	return f, nil, err
 }
 
-// refuseEdit fails if a file that seems new is the last one of its name, with another start.
-func (l Ledger) refuseEdit(ctx context.Context, f *File) error {
+// LastNamed returns the record of the last file that came under this one's name, or nil.
+func (l Ledger) LastNamed(ctx context.Context, f *File) (*Record, error) {
 	hints, err := l.Store.Checkpoints(ctx, l.Job, l.Scope, []string{f.hintName()})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	last, err := l.Get(ctx, hints[f.hintName()])
-	if f.IsEditOf(last) {
-		return &ChangedError{Record: last, FirstLine: 1, LastLine: last.end().Line}
-	}
-	return err
+	return l.Get(ctx, hints[f.hintName()])
 }
 
-// hintName names the checkpoint whose value is the key of the last file that was uploaded under this one's name.
+// hintName names the checkpoint whose value is the key of the last file that came under this one's name.
 func (f *File) hintName() string { return "last/" + shortHash(f.Name) }
 
-// Hint is what an uploaded piece stores beside its move.
+// Hint is what a piece stores beside its move.
 func (f *File) Hint() map[string]string { return map[string]string{f.hintName(): f.Record.Key} }
 
 func (l Ledger) reopen(ctx context.Context, u Upload) (*File, *Record, error) {
@@ -103,7 +104,7 @@ func (l Ledger) reopen(ctx context.Context, u Upload) (*File, *Record, error) {
 		return nil, nil, joberr.Errorf(joberr.ErrBadParameter, "cursor: it is not one that an upload was answered with")
 	}
 	f := &File{Input: u.Input, rest: &stickyReader{from: u.Text}, at: from.position}
-	if err := l.lookUp(ctx, f); err != nil {
+	if err := l.lookUp(ctx, f, from.Key); err != nil {
 		return nil, nil, err
 	}
 	if i := slices.IndexFunc(f.known, func(r *Record) bool { return r.Key == from.Key }); i >= 0 {

@@ -64,6 +64,7 @@ type Segment struct {
 	ledger.Piece
 	File  File
 	Entry Entry
+	Hints map[string]string
 	// Bytes is how much of the file, as it is stored, the segment accounts for.
 	Bytes int64
 	Notes []string
@@ -76,6 +77,7 @@ func (r *Round) Append(ctx context.Context, segment Segment) error {
 	moves := []store.CheckpointMove{r.entries.set(segment.File, segment.Entry)}
 	if segment.Move.Name != "" {
 		moves = append(moves, segment.Move)
+		clear(r.changed) // This may be where one of those has been rotated to.
 	}
 	progress := store.LoadProgress{Load: r.ID, Added: store.LoadCounts{Bytes: segment.Bytes}}
 	for _, note := range segment.Notes {
@@ -92,14 +94,15 @@ func (r *Round) Append(ctx context.Context, segment Segment) error {
 		r.lastBatchID = max(r.lastBatchID, accepted)
 		return err
 	}
-	clear(r.changed) // This may be where one of those has been rotated to.
 	e := r.newEntry(segment.Tables[0])
 	e.BatchSize, e.Pooled = r.Plan.BatchSize, segment.Decoded
 	for _, invalid := range segment.Rejected {
 		e.Rejected = append(e.Rejected, log.InvalidLetter(r.Source.Name, DescribeInvalid(segment.File.Path, invalid), &invalid))
 	}
 	progress.Added.Accepted, progress.Added.Rejected = int64(segment.Tables[0].Len), int64(len(e.Rejected))
-	return r.append(ctx, e, progress, moves)
+	change := r.change(progress, moves)
+	change.Hints = segment.Hints
+	return r.append(ctx, e, progress, change)
 }
 
 // Stage stores a chunk of partial results, where it waits for AppendStaged.
@@ -125,7 +128,7 @@ func (r *Round) AppendStaged(ctx context.Context, accepted int64, rejections Rej
 		progress.Added.Bytes += file.Size
 	}
 	store.Reach("load.staged")
-	return r.append(ctx, e, progress, moves)
+	return r.append(ctx, e, progress, r.change(progress, moves))
 }
 
 func (r *Round) newEntry(tuples *column.Table) *log.Entry {
@@ -138,8 +141,8 @@ func (r *Round) change(progress store.LoadProgress, moves []store.CheckpointMove
 	return store.CheckpointChange{Scope: r.Ledger.Scope, Moves: moves, Lease: &r.lease, Bookkeeping: progress}
 }
 
-func (r *Round) append(ctx context.Context, e *log.Entry, progress store.LoadProgress, moves []store.CheckpointMove) error {
-	appended, err := r.job.Log.AppendWithCheckpoint(ctx, e, r.change(progress, moves))
+func (r *Round) append(ctx context.Context, e *log.Entry, progress store.LoadProgress, change store.CheckpointChange) error {
+	appended, err := r.job.Log.AppendWithCheckpoint(ctx, e, change)
 	if err != nil {
 		return err
 	}

@@ -63,6 +63,11 @@ func (w *worker) isRetryable(err error) bool {
 	if errors.Is(err, ErrChanged) {
 		return w.load.Every > 0 // A folder that is watched is one that other programs write to.
 	}
+	return IsTransient(err)
+}
+
+// IsTransient reports whether an error comes from the database or the job, and goes away by itself.
+func IsTransient(err error) bool {
 	return errors.Is(err, store.ErrUnavailable) || errors.Is(err, joberr.ErrUnavailable) ||
 		errors.Is(err, store.ErrNoJob) || errors.Is(err, store.ErrCheckpointMoved)
 }

@@ -29,37 +29,48 @@ func (Connector) Info() load.EngineInfo {
 func (Connector) Run(ctx context.Context, round *load.Round) error {
 	done := round.ExpectMore()
 	defer done()
-	for _, file := range round.Files {
+	changed, err := loadFiles(ctx, round, round.Files)
+	if err == nil && len(round.Files) > 1 {
+		changed, err = loadFiles(ctx, round, changed) // A later file may have shown that their old content was rotated.
+	}
+	for _, file := range changed {
+		round.SkipChanged(file)
+	}
+	return err
+}
+
+func loadFiles(ctx context.Context, round *load.Round, files []load.File) (changed []load.File, err error) {
+	for _, file := range files {
 		err := loadFile(ctx, round, file)
-		_, changed := errors.AsType[*ledger.ChangedError](err)
-		switch {
-		case changed:
-			round.SkipChanged(file)
-		case err == nil, errors.Is(err, split.ErrIdle), errors.Is(err, load.ErrChanged) && round.Watches:
+		switch _, isChanged := errors.AsType[*ledger.ChangedError](err); {
+		case isChanged:
+			changed = append(changed, file)
+		case err == nil, errors.Is(err, split.ErrIdle), errors.Is(err, load.ErrChanged) && (round.Watches || file.IsBeside):
 			// Other programs write to a folder that is watched, and the next round sees what they have done.
 		case errors.Is(err, load.ErrChanged):
-			return err
+			return nil, err
 		default:
-			return load.InFile(file.Path, err)
+			return nil, load.InFile(file.Path, err)
 		}
 	}
-	return nil
+	return changed, nil
 }
 
 func loadFile(ctx context.Context, round *load.Round, listed load.File) error {
 	r, err := open(round, listed)
-	if err != nil {
-		return err
+	if err == nil {
+		defer r.opened.Close()
+		err = r.identify(ctx)
 	}
-	defer r.opened.Close()
-	err = r.identify(ctx)
 	if err == nil {
 		return r.appendAll(ctx)
 	}
 	_, changed := errors.AsType[*ledger.ChangedError](err)
+	_, isRotated := ledger.Unrotated(listed.Path)
 	switch {
-	case r.file.IsBeside && (changed || errors.Is(err, errNotOurs)):
-		round.Ignore(r.file)
+	case errors.Is(err, split.ErrIdle), load.IsTransient(err):
+	case listed.IsBeside && (!isRotated || changed || errors.Is(err, errNotOurs) || errors.Is(err, io.EOF)):
+		round.Ignore(listed)
 		return nil
 	case errors.Is(err, io.EOF): // It is blank. What it had before may come back, so the entry keeps its record.
 		entry := load.Entry{Load: round.ID, Record: r.entry.Record, IsEmpty: true, HasGrown: r.entry.HasGrown}
@@ -100,7 +111,7 @@ func (r *reader) appendAll(ctx context.Context) error {
 func (r *reader) next() (load.Segment, error) {
 	f := r.content
 	isFirst := len(f.Record.Marks) == 0
-	if isFirst || f.IsNewFurtherOn() || r.hasMoved {
+	if f.Record.Home.Path == "" || f.IsNewFurtherOn() || r.hasMoved {
 		f.Record.Home = ledger.Version{Path: r.file.Path, Size: r.file.Size, ModifiedAt: r.file.ModifiedAt}
 	}
 	piece, err := f.Next()
@@ -108,9 +119,9 @@ func (r *reader) next() (load.Segment, error) {
 	if err := cmp.Or(r.file.CheckNotRewritten(r.opened), err); err != nil {
 		return load.Segment{}, err
 	}
-	segment := load.Segment{File: r.file, Piece: piece, Notes: r.notes}
+	segment := load.Segment{File: r.file, Piece: piece, Hints: f.Hint(), Notes: r.notes}
 	if piece.Decoded != nil {
-		segment.Notes, r.hasTaken = append(segment.Notes, piece.Decoded.Notes...), true
+		segment.Notes, r.hasTaken = append(segment.Notes, piece.Notes...), true
 		for i := range piece.Rejected {
 			if r.isPartitioned {
 				piece.Rejected[i].Syntax = codec.Unrepeatable

@@ -31,8 +31,9 @@ type reader struct {
 	file   load.File
 	opened *os.File
 	text   *section
-	// entry is what was at the file's path before this round.
+	// entry is what was at the file's path before this round, and before is the record of that, or nil.
 	entry   load.Entry
+	before  *ledger.Record
 	input   ledger.Input
 	content *ledger.File
 	// isPartitioned says that the names of the file's folders give values to its tuples.
