@@ -138,6 +138,7 @@ type Load = {
   rejected: number;
   skipped_files: number;
   changed_files: string[];
+  notes: string[];
   error: string | null;
 };
 type LoadPage = { loads: Load[]; cursor: string | null };

@@ -11,7 +11,7 @@ import (
 )
 
 func TestLoadsAreStartedFollowedAndCancelled(t *testing.T) {
-	file := writeFile(t, "<b>.csv", "n,note\n2,a\n3,b\nx,c\n")
+	file := writeFile(t, "<b>.csv", "note,n\na,2\nb,3\nTotal,5\nc,x\n")
 	server := serve(t, "--load-from", filepath.Dir(file))
 	server.Do(t, http.StatusCreated, http.MethodPost, "/v1/topologies", notes)
 	p := open(t, server.URL+"/#/jobs/notes/loads")
@@ -26,6 +26,7 @@ func TestLoadsAreStartedFollowedAndCancelled(t *testing.T) {
 	p.press("Load")
 	p.sees(".loads li", "<b>.csv")
 	p.sees(".loads li", "2 tuples, 1 rejected")
+	p.sees(".loads li", "line 4 was left out as a row of totals")
 	p.sees(".loads .status", "watching")
 	server.WantRows(t, "/v1/topologies/notes/states/total", `[{"count":2,"sum":5}]`)
 	p.sees(".loads li", "Load 1, into")

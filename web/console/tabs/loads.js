@@ -106,6 +106,7 @@ function Entry({ name, load, refresh }) {
         ${load.skipped_files > 0 && `; skipped ${plural(load.skipped_files, "file")} taken before`}
       </p>
       ${load.changed_files.map((path) => html`<p class="muted"><code>${path}</code> has changed since, and was not loaded again.</p>`)}
+      ${load.notes.map((note) => html`<p class="muted">${note}</p>`)}
       ${load.error && html`<${Notice} tone="bad">${load.error}<//>`}
     </li>`;
 }

@@ -104,7 +104,7 @@ function optionsOf(latest, width) {
   return {
     width,
     height,
-    padding: [8, 24, 0, 0],
+    padding: [8, 40, 0, 0],
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, drag: { x: false } },
     scales: {
