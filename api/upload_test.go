@@ -82,6 +82,10 @@ func TestAnUploadThatCannotWorkSaysWhy(t *testing.T) {
 	c.post(summedFiles+"a", "k,n\nZ\xfcrich,1", csv+"; charset=unheard-of").isProblem(422, "unknown charset")
 	c.post(summedFiles+"a", "k,n\nZ\xfcrich,1", csv+"; charset=windows-1252").is(200).has("accepted", "1")
 
+	const accented = "k,n\na,1\nZ\xfcrich,1\n"
+	c.post(summedFiles+"c", accented, csv+"; charset=windows-1252").is(200)
+	c.post(summedFiles+"c", accented, csv).isProblem(422, "line 3", "charset")
+
 	begun := decode[wire.Upload](c.post(summedFiles+"b&more=true", "k,n\na,1\na,", csv).is(200))
 	c.delete("/v1/topologies/summed").is(http.StatusNoContent)
 	c.post("/v1/topologies", summed).is(http.StatusCreated)

@@ -1,13 +1,16 @@
 package ledger
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
+	"github.com/tine-stream/tine/engine/codec"
 	"github.com/tine-stream/tine/jobs/joberr"
 )
 
@@ -71,15 +74,26 @@ func (l Ledger) identify(ctx context.Context, u Upload) (f *File, match *Record,
 		match = nil // The record of the longer file must stay.
 	case u.Attempt.Again:
 	case changed != nil:
-		return nil, nil, changed
+		return nil, nil, f.blameEncodingOr(changed)
 	default:
 		var last *Record
 		if last, err = l.LastNamed(ctx, f); f.IsEditOf(last) {
-			return nil, nil, &ChangedError{Record: last, FirstLine: 1, LastLine: last.end().Line}
+			return nil, nil, f.blameEncodingOr(&ChangedError{Record: last, FirstLine: 1, LastLine: last.end().Line})
 		}
 	}
 	f.Restart(match, u.Attempt)
 	return f, nil, err
+}
+
+// blameEncodingOr keeps a file that is only sent without its charset from being called changed, and so pushed anew.
+func (f *File) blameEncodingOr(changed *ChangedError) error {
+	line := 0
+	for text := range bytes.Lines(f.head[:bytes.LastIndexByte(f.head, '\n')+1]) {
+		if line++; line >= changed.FirstLine && line <= changed.LastLine && !utf8.Valid(text) {
+			return &codec.InvalidError{Tuples: []codec.Invalid{{Line: line, Cause: "the text is not UTF-8", Clues: []codec.Clue{codec.ValueNotUTF8}}}}
+		}
+	}
+	return changed
 }
 
 // LastNamed returns the record of the last file that came under this one's name, or nil.
