@@ -115,7 +115,12 @@ func (c *csvReader) standsOut() bool {
 	} else if c.header.initials[first[0]] || mayBeLabel(first) {
 		return true
 	}
-	return c.hasNewBlank || c.header.labelColumn > 0 && mayBeLabel(c.row.cells[c.header.labelColumn])
+	for _, position := range c.header.labelColumns {
+		if mayBeLabel(c.row.cells[position]) {
+			return true
+		}
+	}
+	return c.hasNewBlank
 }
 
 func (c *csvReader) noteBlank(position int) {

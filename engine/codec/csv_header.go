@@ -34,8 +34,8 @@ type header struct {
 	fields []int
 	// padded says that the header is written as in "a, b, c", and so the rows too.
 	padded bool
-	// labelColumn is where a row of totals has its label, if not in its first cell: that of the leftmost text field.
-	labelColumn int
+	// labelColumns are where a row of totals has its label, if not in its first cell: those of the two leftmost text fields.
+	labelColumns []int
 	// initials has the bytes that a later header may start with, if that would otherwise pass for a tuple.
 	initials *[256]bool
 }
@@ -52,7 +52,15 @@ func (h *header) prepare(text []byte, fields []Field) {
 			h.fields[position], onlyText = i, onlyText && fields[i].Type.Is(column.Text)
 		}
 	}
-	h.labelColumn = slices.IndexFunc(h.fields, func(i int) bool { return i != noField && fields[i].Type.Is(column.Text) })
+	texts := 0
+	for position, i := range h.fields {
+		if i == noField || !fields[i].Type.Is(column.Text) {
+			continue
+		}
+		if texts++; texts <= 2 && position > 0 {
+			h.labelColumns = append(h.labelColumns, position)
+		}
+	}
 	if !onlyText {
 		return
 	}

@@ -139,14 +139,17 @@ func (c *csvReader) plainNumber(field *Field, n *numeral, cell []byte) ([]byte, 
 // chooseMark returns the decimal mark of a numeral whose own mark is in doubt, or 0 if nothing settles that.
 func (c *csvReader) chooseMark(field *Field, n *numeral, own Marks) (mark Marks) {
 	usual, isInt := c.usualMark(), field.Type.Is(column.Int)
+	isPointMoney := n.currency == "$" || n.currency == "£" || n.currency == "¥"
+	// Money seldom has three decimals, so the separator settles nothing against the currency's own habit.
+	fitsCurrency := n.currency == "" || isPointMoney == (usual == Point)
 	switch {
 	case c.settings.DecimalMark != 0:
 		return c.settings.DecimalMark
 	case c.carry.Shown.isOne():
 		mark = c.carry.Shown
-	case own == usual && (usual == Point || !isInt):
+	case own == usual && fitsCurrency && (usual == Point || !isInt):
 		mark = usual
-	case usual == Point && (isInt || n.currency == "$" || n.currency == "£" || n.currency == "¥"):
+	case usual == Point && own == Comma && (isInt || isPointMoney):
 		mark = Point // "1,250" is a count, or money of a country that writes decimal points.
 	case !c.doubts.isSecondReading:
 		c.doubts.guessed = true

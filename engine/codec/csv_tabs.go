@@ -17,21 +17,46 @@ func (c *csvReader) takeTabbedRow(row csvRow) {
 	text, want := c.body[row.start:row.end], len(c.header.titles)
 	fits := func(line []byte) bool { return bytes.Count(line, []byte("\t"))+1 == want }
 	first, last := text[:lineEnd(text, 0)], text[bytes.LastIndexAny(text, "\r\n")+1:]
-	switch fitsAsQuoted := row.err == nil && c.row.count == want; {
-	case fitsAsQuoted && len(first) < len(text) && fits(first) && fits(last) && !c.row.showsQuoting():
+	fitsAsQuoted, plainRows := row.err == nil && c.row.count == want, 0
+	if want > 1 && len(first) < len(text) {
+		plainRows = countRows(text, fits)
+	}
+	switch {
+	case plainRows >= surelyRows:
+		c.takeLines(row)
+	case fitsAsQuoted && len(first) < len(text) && fits(first) && fits(last) && (!c.row.showsQuoting() || plainRows > 2):
 		row.err = errQuoteOrRows
 		c.takeRow(row)
 	case fitsAsQuoted || !fits(first):
 		c.takeRow(row)
 	default:
-		for start := row.start; start < row.end && !c.refused; {
-			end := lineEnd(c.body, start)
-			if end > start {
-				c.row.splitAtEverySeparator(c.body[start:end])
-				c.takeRow(csvRow{start: start, end: end})
-			}
-			start = end + 1
+		c.takeLines(row)
+	}
+}
+
+// surelyRows is so many lines that those of a quoted cell would not all have as many tabs as the header.
+const surelyRows = 10
+
+// countRows counts the lines of a text if each fits the header, and otherwise returns 0.
+func countRows(text []byte, fits func(line []byte) bool) (rows int) {
+	for line := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c == '\r' || c == '\n' }) {
+		if !fits(line) {
+			return 0
 		}
+		rows++
+	}
+	return rows
+}
+
+// takeLines takes each line of what was split as one row as a row of its own.
+func (c *csvReader) takeLines(row csvRow) {
+	for start := row.start; start < row.end && !c.refused; {
+		end := lineEnd(c.body, start)
+		if end > start {
+			c.row.splitAtEverySeparator(c.body[start:end])
+			c.takeRow(csvRow{start: start, end: end})
+		}
+		start = end + 1
 	}
 }
 

@@ -17,6 +17,11 @@ func TestTabbedQuotes(t *testing.T) {
 			{name: "closed in another column", fields: "b text, c text", body: "b\tc\n\"x\t1\ny\t2\nz\t5\"\n", rows: `"\"x","1"; "y","2"; "z","5\""`},
 			{name: "closed on its line", fields: "b text, c text", body: "b\tc\n\"x\t5\"\n", rows: `"\"x","5\""`},
 			{name: "closed in its column", body: "b\ta\n\"x\t1\ny\t2\n5\"\t3\n", refused: "line 2: ambiguous rows"},
+			{name: "with an empty pair between", body: "a\tb\n1\t\"x\n2\t\"\"\n3\t5\"\n", refused: "line 2: ambiguous rows"},
+			{
+				name: "closed many rows later", body: "b\ta\n\"x\t1\n" + strings.Repeat("y\t2\n", 8) + "5\"\t3\n",
+				rows: `1,"\"x"; ` + strings.Repeat(`2,"y"; `, 8) + `3,"5\""`,
+			},
 			{name: "closed in the last column", body: "a\tb\n1\t\"x\n2\t5\"\n", refused: "line 2: ambiguous rows"},
 			{
 				name: "as Excel writes", body: "a\tb\r\n1\t\"x\ny\"\r\n2\t\"say \"\"hi\"\"\"\r\n3\t\"p\tq\nr\"\r\n",
@@ -33,7 +38,14 @@ func TestTotals(t *testing.T) {
 	cases := []bodyCase{
 		{name: "as money", body: above + "Total,$30.50\n", rows: kept, notes: `line 4 was left out as a row of totals: its "amount"`},
 		{name: "rounded", body: "name,amount\na,3.33\nb,3.33\nc,3.33\nTotal,10.00\n", rows: `"a",3.33; "b",3.33; "c",3.33`, notes: "line 5 was left"},
-		{name: "of one row", body: "name,amount\nann,7\nTotal,7\n", rows: `"ann",7`, notes: "line 3 was left"},
+		{name: "of one row", fields: wideFields, body: "day,name,qty,price\n2026-01-01,a,4,2\nTotal,,4,2\n", rows: `"2026-01-01","a",4,2`, notes: "line 3 was left"},
+		{name: "after its number", body: "amount,name\n10,a\n20,b\n30,Total\n", rows: `"a",10; "b",20`, notes: "line 4 was left"},
+		{name: "in the second text", fields: "a text, b text, n int", body: "a,b,n\nx,p,4\nx,q,7\nx,Total,11\n", rows: `"x","p",4; "x","q",7`, notes: "line 4 was left"},
+		{
+			name: "of a cloud bill", fields: "product text, cost decimal", rows: `"a",10.5; "b",2.25`, ignored: "type", notes: "line 4 was left|line 5 was left",
+			body: "product,type,cost\na,LineItem,10.5\nb,LineItem,2.25\n,InvoiceTotal,12.75\n,StatementTotal,12.75\n",
+		},
+		{name: "kept", settings: Settings{KeepsTotals: true}, body: above + "Total,30.5\n", rows: kept + `; "Total",30.5`},
 		{
 			name: "subtotals of two levels", rows: `"a",1; "b",4; "c",7; "d",9; "e",20; "f",30`,
 			body:  "name,amount\na,1\nb,4\nEast Total,5\nc,7\nd,9\nWest Total,16\nUS Total,21\ne,20\nf,30\nSubtotal,50\nEU Total,50\nGrand Total,71\n",
@@ -50,18 +62,37 @@ func TestTotals(t *testing.T) {
 		{name: "a customer of a longer name", body: above + "Total Wine,5\nTotally,35.5\n", rows: kept + `; "Total Wine",5; "Totally",35.5`},
 		{name: "a sum by chance", body: above + "cy,30.5\n", rows: kept + `; "cy",30.5`},
 		{name: "an id that is a sum", fields: "id int, name text", body: "id,name\n1,a\n2,b\n3,Total\n", rows: `1,"a"; 2,"b"; 3,"Total"`, notes: "line 4 may be"},
-		{
-			name: "a count that is a sum", fields: "name text, qty int, n int", body: "name,qty,n\na,1,5\nb,1,6\nc,1,7\nTotal,3,8\n",
-			rows: `"a",1,5; "b",1,6; "c",1,7; "Total",3,8`, notes: "line 5 may be",
-		},
-		{name: "a dated row", fields: wideFields, body: wide + "2026-01-03,total,11,5\n", rows: wideRows + `; "2026-01-03","total",11,5`, notes: "line 4 may be"},
+		{name: "an empty text in a short series", body: "name,amount\nx,1\ny,2\n,3\n", rows: `"x",1; "y",2; "",3`, notes: "line 4 may be"},
+		{name: "a null in a series of tens", fields: "b text?, a int", body: "b,a\nx,10\ny,20\n,30\n", rows: `"x",10; "y",20; null,30`, notes: "line 4 may be"},
 		{name: "a null in a short series", fields: "b text?, a int", body: "b,a\nx,1\ny,2\n,3\n", rows: `"x",1; "y",2; null,3`, notes: "line 4 may be"},
 		{name: "no label, where that is usual", body: "name,amount\n,10.5\nbob,20\n,30.5\n", rows: `"",10.5; "bob",20; "",30.5`},
 	}
-	for _, label := range []string{"Total", "TOTAL:", " Total ", "Grand Total", "Total (2)", "Summe", "Total général", "ИТОГО", "合計", ""} {
+	for _, label := range []string{"Total", "TOTAL:", " Total ", "Grand Total", "Total (2)", "Summe", "Total général", "ИТОГО", "合計", "** Total **", ""} {
 		cases = append(cases, bodyCase{name: "labelled " + label, body: above + label + ",30.5\n,\n", rows: kept, notes: "line 4 was left out"})
 	}
 	runBodyCases(t, CSV, withFields(sales, cases))
+}
+
+func TestARowThatMayBeTotalsIsNeitherCountedNorDropped(t *testing.T) {
+	var cases []bodyCase
+	for name, c := range map[string][2]string{
+		"beside an average":     {"name text, qty int, price decimal", "name,qty,price\na,10,2\nb,20,3\nTotal,30,2.5"},
+		"after an id":           {"id int, name text, n int", "id,name,n\n1,a,10\n2,b,20\n3,c,5\n4,Total,35"},
+		"with a date":           {"name text, day date, n int", "name,day,n\na,2026-01-01,4\nb,2026-01-02,7\nTotal,2026-01-02,11"},
+		"of zero":               {sales, "name,amount\na,10\nb,-10\nTotal,0"},
+		"equal to the only row": {sales, "name,amount\nShell,50\nTotal,50"},
+		"with a longer name":    {sales, "name,amount\na,10\nb,20\nTotal Wine,30"},
+		"called All":            {sales, "name,amount\na,10.5\nb,20\nAll regions,30.5"},
+		"with no label":         {"name text?, amount int", "name,amount\na,12\nb,25\n,37"},
+		"with only a currency":  {sales + ", unit text", "name,amount,unit\na,10.5,USD\nb,20,USD\n,30.5,USD"},
+	} {
+		refusal := fmt.Sprintf("line %d: %s", strings.Count(c[1], "\n")+1, errMayBeTotals)
+		cases = append(cases, bodyCase{name: name, fields: c[0], body: c[1], refused: refusal})
+	}
+	runBodyCases(t, CSV, append(cases, bodyCase{
+		name: "and the next subtotal starts after it", fields: sales, body: "name,amount\na,5\nEast Total,5\nb,7\nc,9\nWest Total,16\n",
+		rows: `"a",5; "b",7; "c",9`, rejected: []string{"line 3: ambiguous row <- East Total,5"}, notes: "line 6 was left",
+	}))
 }
 
 func withFields(fields string, cases []bodyCase) []bodyCase {
@@ -118,6 +149,8 @@ func TestDecimalMarks(t *testing.T) {
 		{name: "quoted thousands and a point", body: amounts(",", `"1,250"`, "3.5"), rows: "1250; 3.5"},
 		{name: "a count", fields: "n int", body: amounts(",", `"1,250"`), rows: "1250"},
 		{name: "dollars", body: amounts(",", `"$1,250"`), rows: "1250"},
+		{name: "dollars between semicolons", body: amounts(";", "$2,500"), refused: "ambiguous"},
+		{name: "euros between tabs", body: amounts("\t", "2.500 €"), refused: "ambiguous"},
 		{name: "tabs and commas", body: amounts("\t", "2.500", "1.234,5"), rows: "2500; 1234.5"},
 		{name: "two currencies", body: amounts(",", "$1", "2", "€3"), options: Options{SkipInvalid: true}, refused: `line 4, field "n": the column has two currencies`},
 	})

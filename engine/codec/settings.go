@@ -11,6 +11,8 @@ type Settings struct {
 	DecimalMark Marks
 	// Nulls are the cells that stand for a missing value, besides the usual ones.
 	Nulls []string
+	// KeepsTotals takes the rows of a CSV for tuples, however much they look like rows of totals.
+	KeepsTotals bool
 	// Path leads through an envelope's keys to its tuples. It is empty if the JSON values are the tuples.
 	Path []PathStep
 	// TakesAnyObject lets an object be a tuple though none of its keys is a field's. It is for callers that read only some

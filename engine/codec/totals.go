@@ -14,8 +14,12 @@ import (
 // rows. Either alone is common in tuples. The rows below have no say, so a file gives the same tuples however it is cut,
 // and while it grows.
 
-var errTotalsDiffer = errors.New("ambiguous row: it looks like a row of totals, but has no sum of the valid rows above it; remove it, or if it is a tuple, " +
-	"fill its empty cells or send it by itself")
+const totalsAdvice = "remove it, or if it is a tuple, give the source keep_totals: true"
+
+var (
+	errTotalsDiffer = errors.New("ambiguous row: it looks like a row of totals, but has no sum of the valid rows above it; " + totalsAdvice)
+	errMayBeTotals  = errors.New("ambiguous row: it may be a row of totals, since it has the sum of the rows above it; " + totalsAdvice)
+)
 
 // rowLook is what sets a row apart from a tuple, other than its sums.
 type rowLook struct {
@@ -31,67 +35,67 @@ type rowLook struct {
 
 // judgeTotals reports whether the row that has just been split is one of totals, and notes that. If that cannot be told, it says why.
 func (c *csvReader) judgeTotals(row csvRow) (isTotals bool, doubt error) {
-	if c.row.count != len(c.header.titles) {
+	if c.settings.KeepsTotals || c.row.count != len(c.header.titles) {
 		return false, nil
 	}
 	look := c.lookAtRow()
-	if !look.hasNumbers || look.label == noLabel && (look.hasWords || !look.lacksLabel) {
+	if !look.hasNumbers || look.label == noLabel && (look.isDated || !look.lacksLabel) {
 		return false, nil
 	}
 	match := c.matchSums(c.figures())
-	if len(match.hits) > 0 && look.confirms(match) {
+	switch look.judge(match) {
+	case totalsVerdict:
 		c.carry.Runs.restart(match.level)
 		c.note(row, fmt.Sprintf("was left out as a row of totals: its %q is the sum of the rows above", match.hits[0].field))
 		return true, nil
+	case ambiguousVerdict:
+		c.carry.Runs.restart(match.level) // If invalid rows are skipped, the next subtotal is of the rows after this one.
+		return false, errMayBeTotals
+	case tupleVerdict:
 	}
-	isOnlyLabel := look.label == wholeLabel && look.labelLeads && !look.hasWords
-	if hasRowsAbove := c.carry.Runs[len(c.carry.Runs)-1].Rows > 0; isOnlyLabel && (look.hasNewBlank && hasRowsAbove || c.carry.HasGaps) {
+	if hasRowsAbove := c.carry.Runs.whole().Rows > 0; look.isOnlyLabel() && (look.hasNewBlank && hasRowsAbove || c.carry.HasGaps) {
 		return false, errTotalsDiffer
 	}
-	if isOnlyLabel || len(match.hits) > 0 && look.label != partLabel && match.rows > 1 {
+	if look.isOnlyLabel() || len(match.hits) > 0 && match.rows > 1 && (look.label == wholeLabel || match.misses == 0 && !look.hasWords) {
 		c.note(row, "may be a row of totals, but was read as a tuple; if it is one, remove it")
 	}
 	return false, nil
 }
 
-// confirms reports whether a row with some sums is one of totals. The less it looks like one, the more rows it must add up.
-func (l rowLook) confirms(match sumMatch) bool {
-	switch {
-	case l.label == noLabel:
-		return match.misses == 0 && match.rows >= 2 && (l.lacksRequired || !match.mayBeChance())
-	case match.misses > 0: // The others may be averages.
-		return l.labelLeads && !l.hasWords && (l.hasNewBlank || match.rows >= 3 && !match.mayBeChance())
-	case l.labelLeads:
-		return !l.hasWords || match.rows >= 2 && (l.hasNewBlank || !l.isDated)
-	default: // The number before the label may be an id, and 3 is the sum of 1 and 2.
-		return l.hasNewBlank && match.rows >= 2 || !l.hasWords && match.rows >= 3
-	}
-}
+// isOnlyLabel reports whether the row has nothing but a word for totals, and then numbers.
+func (l *rowLook) isOnlyLabel() bool { return l.label == wholeLabel && l.labelLeads && !l.hasWords }
 
 func (c *csvReader) lookAtRow() (look rowLook) {
+	for position, cell := range c.row.cells {
+		field := c.fieldAt(position)
+		if len(bytes.TrimSpace(cell)) == 0 && (position == 0 || field != nil) && !slices.Contains(c.carry.Blank, position) {
+			look.hasNewBlank = true
+			look.lacksLabel = look.lacksLabel || position == 0 || !field.Type.IsNumber()
+			look.lacksRequired = look.lacksRequired || field != nil && field.required()
+		}
+	}
 	leads := true
 	for position, cell := range c.row.cells {
-		var field *Field
-		if i := c.header.fields[position]; i != noField {
-			field = &c.fields[i]
-		}
 		if len(bytes.TrimSpace(cell)) == 0 {
-			if (position == 0 || field != nil) && !slices.Contains(c.carry.Blank, position) {
-				look.hasNewBlank = true
-				look.lacksLabel = look.lacksLabel || position == 0 || !field.Type.IsNumber()
-				look.lacksRequired = look.lacksRequired || field != nil && field.required()
-			}
 			continue
 		}
-		if look.label == noLabel && (leads || position == c.header.labelColumn) {
+		if look.label == noLabel && (leads || look.hasNewBlank && mayBeLabel(cell) || slices.Contains(c.header.labelColumns, position)) {
 			look.label, look.labelLeads = labelOf(cell), leads
 			if leads = false; look.label != noLabel {
 				continue
 			}
 		}
-		look.add(field, cell)
+		look.add(c.fieldAt(position), cell)
 	}
 	return look
+}
+
+// fieldAt returns the field that takes a column, or nil.
+func (c *csvReader) fieldAt(position int) *Field {
+	if i := c.header.fields[position]; i != noField {
+		return &c.fields[i]
+	}
+	return nil
 }
 
 // add looks at a cell that is not empty, and not the label. The field is nil if none takes the cell.

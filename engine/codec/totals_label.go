@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 	"unicode"
@@ -17,13 +18,19 @@ var TotalsWords = []string{
 	"итого", "итог", "всего", "общий итог", "разом", "σύνολο", "合計", "合计", "総計", "总计", "總計", "小計", "小计", "集計", "합계", "총계", "소계",
 }
 
+// vagueWord labels the totals of a pivot table, and many tuples too.
+const vagueWord = "all"
+
 // label says how much of a cell is one of TotalsWords.
 type label uint8
 
 const (
 	noLabel label = iota
-	// partLabel starts or ends with one, as "East Total" does, and "Total Wine" too.
-	partLabel
+	// vagueLabel has none, but starts with vagueWord.
+	vagueLabel
+	// openingLabel starts with one, as "Total sales" does, and "Total Wine" too. closingLabel ends with one, as few names do.
+	openingLabel
+	closingLabel
 	wholeLabel
 )
 
@@ -38,13 +45,24 @@ func labelOf(cell []byte) label {
 			continue
 		}
 		if rest, ok := strings.CutPrefix(text, word); ok && !goesOn(utf8.DecodeRuneInString(rest)) {
-			return partLabel
+			return openingLabel
 		}
 		if rest, ok := strings.CutSuffix(text, word); ok && !goesOn(utf8.DecodeLastRuneInString(rest)) {
-			return partLabel
+			return closingLabel
 		}
 	}
+	switch {
+	case bytes.HasSuffix(cell, []byte("Total")): // as in InvoiceTotal
+		return closingLabel
+	case text == vagueWord || strings.HasPrefix(text, vagueWord+" "):
+		return vagueLabel
+	}
 	return noLabel
+}
+
+// IsTotalsWord reports whether a cell has one of TotalsWords, and no other.
+func IsTotalsWord(cell string) bool {
+	return mayBeLabel([]byte(cell)) && labelOf([]byte(cell)) == wholeLabel
 }
 
 // labelEnds is a hash set of the first three bytes of each label, and of the last three.
@@ -55,6 +73,9 @@ var labelEnds = func() (set [1 << 14]bool) {
 			set[hashOfThree([]byte(spelling))], set[hashOfThree([]byte(spelling[len(spelling)-3:]))] = true, true
 		}
 	}
+	for _, start := range []string{vagueWord, "** ", "***", "-- ", "---", "== ", "===", "**t", "**g", "**s"} {
+		set[hashOfThree([]byte(start))] = true
+	}
 	return set
 }()
 
@@ -63,7 +84,7 @@ func hashOfThree(text []byte) uint32 {
 	return (uint32(text[2])<<16 | uint32(text[1])<<8 | uint32(text[0]) | 0x202020) * 0x9E3779B1 >> 18
 }
 
-// mayBeLabel spares nearly all cells a call of labelOf. It does not look past decorations such as "** Total **".
+// mayBeLabel spares nearly all cells a call of labelOf. Of decorations, it knows only the usual, as in "** Total **".
 func mayBeLabel(cell []byte) bool {
 	return len(cell) >= 3 && (!isDigit(cell[0]) && labelEnds[hashOfThree(cell)] || !isDigit(cell[len(cell)-1]) && labelEnds[hashOfThree(cell[len(cell)-3:])])
 }

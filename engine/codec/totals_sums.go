@@ -20,6 +20,8 @@ type runs [4]run
 // restart empties the runs up to this level, but never that of the whole file.
 func (r *runs) restart(level int) { clear(r[:min(level+1, len(r)-1)]) }
 
+func (r *runs) whole() run { return r[len(r)-1] }
+
 // addToRuns catches up with the table. It waits until a sum is needed, so that a clean push pays nothing for them.
 func (c *csvReader) addToRuns() {
 	from, to := c.summed, c.table.Len
@@ -97,13 +99,15 @@ type sumMatch struct {
 	// hits has the figures that are sums, other than zero. misses counts those that are not sums.
 	hits   []figure
 	misses int
+	// isAllZero says that the figures are sums, and all zero. followsTotals says that the run began after totals or a header.
+	isAllZero, followsTotals bool
 }
 
 // matchSums returns the run of which most figures are sums, and among equals the shortest.
 func (c *csvReader) matchSums(figures []figure) (best sumMatch) {
 	c.addToRuns()
 	for level, r := range c.carry.Runs {
-		match := sumMatch{level: level, rows: r.Rows}
+		match := sumMatch{level: level, rows: r.Rows, followsTotals: r.Rows < c.carry.Runs.whole().Rows}
 		for _, f := range figures {
 			if !f.isSumOf(r) {
 				match.misses++
@@ -111,7 +115,8 @@ func (c *csvReader) matchSums(figures []figure) (best sumMatch) {
 				match.hits = append(match.hits, f)
 			}
 		}
-		if len(match.hits) > len(best.hits) {
+		match.isAllZero = len(figures) > 0 && match.misses == 0 && len(match.hits) == 0
+		if len(match.hits) > len(best.hits) || level == 0 {
 			best = match
 		}
 	}
@@ -121,4 +126,18 @@ func (c *csvReader) matchSums(figures []figure) (best sumMatch) {
 // mayBeChance reports whether ordinary rows often match like this, as 1, 2, 3 and 10, 20, 30 do.
 func (m sumMatch) mayBeChance() bool {
 	return len(m.hits) == 1 && m.hits[0].value == math.Trunc(m.hits[0].value) && (m.rows < 3 || math.Abs(m.hits[0].value) < 10)
+}
+
+// mayBeRowNumber reports whether the only sum is the 3 that follows 1 and 2.
+func (m sumMatch) mayBeRowNumber() bool {
+	return len(m.hits) == 1 && m.rows == 2 && m.hits[0].value == 3
+}
+
+// continuesSeries reports whether the first sum is three times a round number, as after 5 and 10, or after 100 and 200.
+func (m sumMatch) continuesSeries() bool {
+	step := math.Abs(m.hits[0].value) / 3
+	for step >= 10 {
+		step /= 10
+	}
+	return step == math.Trunc(step)
 }

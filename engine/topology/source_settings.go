@@ -12,6 +12,8 @@ func (s *Source) settingProperties() []Property {
 		Optional("decimal_mark", "The decimal mark of the numbers in a CSV or TSV. By default each file must show which it uses.",
 			parsedText(&s.Settings.DecimalMark, codec.ParseDecimalMark).With(Schema{"enum": []string{".", ","}})),
 		Optional("nulls", "The cells of a CSV or TSV that stand for null, such as N/A.", ListOf(&s.Settings.Nulls, nullWord)),
+		Optional("keep_totals", "Whether the rows of a CSV or TSV that look like totals are tuples. By default they are left out, or refused.",
+			Boolean(&s.Settings.KeepsTotals)),
 	}
 }
 

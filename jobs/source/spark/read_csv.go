@@ -46,7 +46,9 @@ func (r *reading) csvCells(l layout) []cell {
 	}
 	r.table("unquoted")
 	r.excludeHeaders(l.titles, texts)
-	r.excludeTotals(texts)
+	if !r.source.Settings.KeepsTotals {
+		r.excludeTotals(texts)
+	}
 	for i, field := range r.source.Fields {
 		text := "string(NULL)"
 		if at := slices.Index(taken, field.Name); at >= 0 {
