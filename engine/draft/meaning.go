@@ -54,6 +54,8 @@ func (s *source) measureScore(f *field) int {
 	switch {
 	case !f.kind.Type().IsNumber(), idName.MatchString(f.words), scaleName.MatchString(f.words) && !s.some(f, hasCurrency):
 		return 0
+	case f.kind == column.Int && thingName.MatchString(f.words):
+		return 0
 	case rateName.MatchString(f.words):
 		return rateScore
 	case s.isMoney(f):

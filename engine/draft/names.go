@@ -13,8 +13,10 @@ var (
 	codeName = regexp.MustCompile(`(^|_)(zip|zipcode|postcode|postal_code|plz|phone|tel|mobile|fax|sku|ean|isbn|iban|version)(_no|_number|_code)?$|郵便|電話`)
 	idName   = regexp.MustCompile(`(^|_)(ids?|no|nr|num|number|code|key|ref|uuid|pk|seq|index|idx|row|account|center|centre|[pu]id)$|^(id|no|nr)_[^o]|` +
 		`(user|order|customer|account|product|item|location|vendor)id$|(nummer|nr|numero|número|番号|コード|编号|번호)$|[^\x00-\x7f]id$`)
-	timeName = regexp.MustCompile(`(^|_)(at|on|ts|when|created|updated|epoch|day|month|period|dt)$|date|time|datum|fecha|日|時|时间|날짜`)
-	dateName = regexp.MustCompile(`(^|_)(date|datetime|timestamp|day|at|on|datum|fecha)$|日付|日期`)
+	// thingName is for what a whole number can only identify.
+	thingName = regexp.MustCompile(`^(invoice|order|customer|client|user|employee|vendor|supplier|product|item|store|ticket|receipt|transaction)$`)
+	timeName  = regexp.MustCompile(`(^|_)(at|on|ts|when|created|updated|epoch|day|month|period|dt)$|date|time|datum|fecha|日|時|时间|날짜`)
+	dateName  = regexp.MustCompile(`(^|_)(date|datetime|timestamp|day|at|on|datum|fecha)$|日付|日期`)
 	// scaleName is for numbers that are places on a scale, so that their sum means nothing.
 	scaleName = regexp.MustCompile(`(^|_)(year|yr|quarter|month|week|day|weekday|hour|minute|lat|latitude|lon|lng|long|longitude|status|type|port|` +
 		`rank|level|age|tz|flag|jahr)$|^(is|has)_|^[年月日]$|年度`)

@@ -17,7 +17,11 @@ const (
 	mostMembers = 50
 )
 
-var arrayOfObjects = regexp.MustCompile(`^\[\s*\{`)
+var (
+	arrayOfObjects = regexp.MustCompile(`^\[\s*\{`)
+	// listKey matches what APIs call the tuples of an answer, which on a short page may be the lesser part of it.
+	listKey = regexp.MustCompile(`^(?i:records|results|data|rows|events|value|hits)$`)
+)
 
 func (s *sample) readJSON() {
 	s.format = codec.JSON
@@ -35,7 +39,8 @@ func (s *sample) readJSON() {
 }
 
 // findEnvelope returns the position of the array that has the tuples, or 0 if they are in no envelope. An envelope is an object
-// that is mostly one array of objects. Several such objects are tuples with lists, unless they have no other key.
+// that is mostly one array of objects, or has one under a listKey.
+// Several such objects are tuples with lists, unless they have no other key.
 func (s *sample) findEnvelope() int {
 	var keys []string
 	at, size, siblings := 0, len(s.text), 0
@@ -45,8 +50,13 @@ func (s *sample) findEnvelope() int {
 			return 0
 		}
 		largest := slices.MaxFunc(members, func(a, b codec.Member) int { return len(a.Value) - len(b.Value) })
+		named := slices.IndexFunc(members, func(m codec.Member) bool { return listKey.MatchString(m.Key) && arrayOfObjects.Match(m.Value) })
+		isMinor := len(largest.Value) < size/2
+		if named >= 0 && (isMinor || !bytes.ContainsAny(largest.Value[:min(len(largest.Value), 1)], "[{")) {
+			largest, isMinor = members[named], false
+		}
 		keys, at, siblings = append(keys, largest.Key), largest.At, siblings+len(members)-1
-		if _, ok := spellPath(keys); !ok || siblings > 0 && (len(largest.Value) < size/2 || s.hasSeveralValues()) {
+		if _, ok := spellPath(keys); !ok || siblings > 0 && (isMinor || s.hasSeveralValues()) {
 			return 0
 		}
 		if arrayOfObjects.Match(largest.Value) {

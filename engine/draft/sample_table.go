@@ -107,16 +107,33 @@ func (s *sample) readTable(isNamedSo bool) bool {
 	for _, title := range titles {
 		s.columns = append(s.columns, &sampled{keys: []string{strings.TrimSpace(title)}})
 	}
-	for i := top + 1; i < len(best.rows) && len(s.ends) < mostTuples; i++ {
-		if slices.Equal(best.rows[i][1:], titles[1:]) && strings.TrimPrefix(best.rows[i][0], codec.ByteOrderMark) == titles[0] {
-			continue
-		}
-		s.ends = append(s.ends, best.ends[i])
-		for position, cell := range best.rows[i] {
-			s.columns[position].values = append(s.columns[position].values, cell)
+	s.addRows(titles, best.rows[top+1:], best.ends[top+1:])
+	return true
+}
+
+// addRows adds the cells of the rows that are no later header, and do not look like totals, which would spoil the types.
+func (s *sample) addRows(titles []string, rows [][]string, ends []int) {
+	columns, sorted := s.columns, slices.Sorted(slices.Values(titles))
+	for i, row := range rows {
+		row[0] = strings.TrimPrefix(row[0], codec.ByteOrderMark)
+		switch {
+		case len(s.ends) == mostTuples:
+			return
+		case slices.Equal(row, titles):
+			columns = s.columns
+		case slices.Contains(titles, row[0]) && slices.Equal(slices.Sorted(slices.Values(row)), sorted):
+			columns = make([]*sampled, len(row))
+			for position, title := range row {
+				columns[position] = s.columns[slices.Index(titles, title)]
+			}
+		case len(s.ends) > 0 && codec.IsTotalsWord(row[0]) && countFilled(row) < len(row):
+		default:
+			s.ends = append(s.ends, ends[i])
+			for position, cell := range row {
+				columns[position].values = append(columns[position].values, cell)
+			}
 		}
 	}
-	return true
 }
 
 // isProse tells a sentence with a comma from a header.

@@ -1,6 +1,7 @@
 package draft
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -50,7 +51,11 @@ func (s *sample) try(values []string, as reading, settings codec.Settings) *outc
 	}
 	decoded, err := settings.NewDecoder("", fields).Decode(body, codec.Options{Format: s.format, SkipInvalid: true})
 	if err != nil {
-		return &outcome{read: column.NewVector(as.kind.Type()), refused: values, cause: err.Error()}
+		o := &outcome{read: column.NewVector(as.kind.Type()), refused: values, cause: err.Error()}
+		if refusal, ok := errors.AsType[*codec.InvalidError](err); ok {
+			o.cause = refusal.Tuples[0].Cause // Its line and field are this body's, and not the file's.
+		}
+		return o
 	}
 	labels, o := decoded.Tables[0].Cols[0], &outcome{read: decoded.Tables[0].Cols[1]}
 	if len(decoded.Rejected) > 0 {

@@ -24,7 +24,7 @@ var (
 	decimalComma = regexp.MustCompile(`^[^\pL\d.,]*(\d+|\d{1,3}([.\pZ]\d{3})+),(\d\d?|\d{4,})[^\pL\d.,]*$|^[^\pL\d.,]*(0|\d{1,3}(\.\d{3})+),\d+[^\pL\d.,]*$`)
 	decimalPoint = regexp.MustCompile(`^[^\pL\d.,]*[\d,]*\.(\d\d?|\d{4,})[^\pL\d.,]*$`)
 	// missingWord matches what people and programs write for a value that they do not have.
-	missingWord = regexp.MustCompile(`^(?i:#?n/?a|n\.a\.|nan|nat|none|nil|null|\(null\)|\(blank\)|unknown|missing|tbd|[-–—?.]+|#[a-z/0]+[!?])$`)
+	missingWord = regexp.MustCompile(`^(?i:#?n/?a|n\.a\.|nan|nat|none|nil|null|\\N|\(null\)|\(blank\)|unknown|missing|tbd|[-–—?.]+|#[a-z/0]+[!?])$`)
 )
 
 // some reports whether any of a field's values matches.
@@ -32,15 +32,18 @@ func (s *source) some(f *field, pattern *regexp.Regexp) bool {
 	return slices.ContainsFunc(f.distinct, func(value string) bool { return pattern.MatchString(s.textOf(value)) })
 }
 
-// mostly reports whether more than half of a field's distinct values match.
+// mostly reports whether more than half of a field's distinct values match, of those that do not stand for a missing one.
 func (s *source) mostly(f *field, pattern *regexp.Regexp) bool {
-	first, count := f.distinct[:min(len(f.distinct), 200)], 0
-	for _, value := range first {
-		if pattern.MatchString(s.textOf(value)) {
-			count++
+	matching, others := 0, 0
+	for _, value := range f.distinct[:min(len(f.distinct), 200)] {
+		switch text := s.textOf(value); {
+		case pattern.MatchString(text):
+			matching++
+		case !missingWord.MatchString(text):
+			others++
 		}
 	}
-	return count > len(first)/2
+	return matching > others
 }
 
 // findDecimalMark declares the mark if the sample shows it and a number could be in doubt, so that a later file need not show it.
