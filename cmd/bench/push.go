@@ -37,7 +37,7 @@ func measurePush(ctx context.Context, b *bench) (string, error) {
 			return err
 		}
 		cmd := exec.CommandContext(ctx, b.binary, "push", path.Base(j.url), "in", file.path, "--url", s.url)
-		cmd.Env, cmd.Stderr, j.counted = append(os.Environ(), "XDG_CACHE_HOME="+folder), os.Stderr, file.count
+		cmd.Stderr, j.counted = os.Stderr, file.count
 		if took, peakMiB, err = watch(cmd); err != nil {
 			return err
 		}

@@ -73,7 +73,6 @@ func (r *Reader) Follow(page string) {
 func (r *Reader) Command(line string) *exec.Cmd {
 	cmd := exec.CommandContext(r.t.Context(), "sh", "-c", strings.ReplaceAll(line, shownAddress, r.address))
 	cmd.Dir, cmd.Env = r.dir, r.tine.Command().Env
-	cmd.Env = append(cmd.Env, "XDG_CACHE_HOME="+r.dir) // tine push keeps journals there.
 	return cmd
 }
 

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -65,7 +66,10 @@ func (p *pusher) send(stream io.Reader, progress func()) error {
 func (p *pusher) sendPart(part []byte) (taken int, err error) {
 	answer, err := p.client.Upload(p.ctx, p.topology, p.source, part, p.options)
 	if refusal, ok := errors.AsType[*client.Error](err); ok {
-		p.result.notUTF8 = !utf8.Valid(part[:max(len(part)-utf8.UTFMax, 0)]) || !p.options.More && !utf8.Valid(part)
+		if p.options.More {
+			part = part[:bytes.LastIndexAny(part, "\r\n}")+1] // It may end inside a character.
+		}
+		p.result.notUTF8 = !utf8.Valid(part)
 		if refusal.Stored != nil {
 			p.result.Upload = *refusal.Stored
 		}

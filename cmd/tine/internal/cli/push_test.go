@@ -254,5 +254,9 @@ streams:
 	sh.fails("push j a plain.csv", "cannot feed this join")
 	sh.fails("push j c plain.csv --format text", "give --format json or csv")
 	sh.fails("push j c latin.csv", "line 2", "give its --charset")
+	for padding := range 3 { // One of these has its first piece end inside a character.
+		sh.write("euros.csv", "k,n\na,x"+strings.Repeat("x", padding)+"\n"+strings.Repeat("€", 1000)+",1\n")
+		sh.fails("push j c euros.csv --piece-kib 1", "stored; fix the input")
+	}
 	sh.ok("push j c latin.csv --charset windows-1252", "pushed 1 tuple")
 }
