@@ -61,12 +61,15 @@ func TestWhatAPushDecodesToIsLimited(t *testing.T) {
 
 func TestAStalledBodyTimesOut(t *testing.T) {
 	c := newClientWith(t, jobs.Config{}, api.Config{Token: adminToken, ClientTimeout: 10 * time.Millisecond})
-	eachWith(t, 408, func(o operation) {
+	stall := func(o operation) answer {
 		never, closer := io.Pipe()
 		defer closer.Close()
-		request := c.request(o.method, o.examplePath(), io.MultiReader(strings.NewReader(`{"a": `), never))
-		c.do(request).isProblem(408, "10ms", "--client-timeout")
-	})
+		return c.do(c.request(o.method, o.examplePath(), io.MultiReader(strings.NewReader(`{"a": `), never)))
+	}
+	// An upload finds its source before it reads anything.
+	stall(operations(t)["uploadFile"]).isProblem(404)
+	operations(t)["createTopology"].try(c, "application/yaml")
+	eachWith(t, 408, func(o operation) { stall(o).isProblem(408, "10ms", "--client-timeout") })
 }
 
 func TestAWaitMayOutlastTheClientTimeout(t *testing.T) {

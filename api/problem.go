@@ -102,8 +102,9 @@ func serveSafely(serve handler, w http.ResponseWriter, r *http.Request) (err err
 func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error) {
 	problem := problemOf(err)
 	problem.Title = http.StatusText(problem.Status)
-	if partly, ok := errors.AsType[*partlyStoredError](err); ok {
-		problem.Stored = partly.stored
+	upload, isUpload := errors.AsType[*uploadError](err)
+	if isUpload {
+		problem.Stored = upload.stored
 	}
 	if len(problem.Errors) == 0 {
 		problem.Errors = []wire.Fault{{Message: problem.Detail}}
@@ -120,7 +121,7 @@ func (s *server) writeProblem(w http.ResponseWriter, r *http.Request, err error)
 	_ = newEncoder(&body).Encode(problem) // Strings and numbers always encode.
 	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
 	// A refusal may come while the request's body is still on its way.
-	if _, early := errors.AsType[*refusal](err); early && r.ContentLength != 0 {
+	if _, early := errors.AsType[*refusal](err); (early || isUpload) && r.ContentLength != 0 {
 		w.Header().Set("Connection", "close")
 		defer linger(w, r)
 	}

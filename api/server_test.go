@@ -125,7 +125,7 @@ func TestWithoutPostgresTheAnswerIs503(t *testing.T) {
 	}
 	c.get("/healthz").is(200)
 	eachWith(t, 503, func(o operation) { o.send(c).hasHeader("Retry-After", "1").isProblem(503) })
-	if sums := scrape(c); sums["tine_postgres_up"] != 0 || sums[`tine_pushes_refused_total{topology="wordcount"}`] != 2 {
+	if sums := scrape(c); sums["tine_postgres_up"] != 0 || sums[`tine_pushes_refused_total{topology="wordcount"}`] != 3 {
 		t.Errorf("got the metrics %v", sums)
 	}
 }

@@ -71,19 +71,19 @@ func (s *server) uploadFile(w http.ResponseWriter, r *http.Request) error {
 	case r.ContentLength > 0:
 		_, _ = io.Copy(io.Discard, sent) // A browser reads no answer until it has sent everything.
 	}
-	if answer.StoredLine > 0 {
-		err = &partlyStoredError{err, answer}
+	if answer.StoredLine == 0 {
+		answer = nil
 	}
-	return s.countRefusal(r, err)
+	return s.countRefusal(r, &uploadError{err, answer})
 }
 
-// partlyStoredError is the failure of an upload whose start is stored.
-type partlyStoredError struct {
+// uploadError is the failure of an upload, whose body may still be on its way. stored is nil unless its start is stored.
+type uploadError struct {
 	error
 	stored *wire.Upload
 }
 
-func (e *partlyStoredError) Unwrap() error { return e.error }
+func (e *uploadError) Unwrap() error { return e.error }
 
 func (s *server) uploadRequest(r *http.Request) (request ingest.UploadRequest, more bool, err error) {
 	p := parametersOf(r)

@@ -37,3 +37,15 @@ func TestABodyIsReadAsAPushIs(t *testing.T) {
 		}
 	}
 }
+
+func TestARowIsAnEnvelopeIfItHasThePathsFirstKey(t *testing.T) {
+	all, err := cases.Parse([]byte(`{topology: {sources: {s: {path: data.items, fields: {user_id: int}}}, views: {t: "select sum(user_id) as n from s"}},
+  batches: [{push: {s: [{data: {items: [{userId: 1}, {userId: 20}]}}, {user_id: 300}, [4000]]}}]}`), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err := cases.Run(t.Context(), all[0], cases.Options{})
+	if err != nil || fmt.Sprintf("%s", result.States["t"]) != `[{"n":4321}]` {
+		t.Errorf("got %+v, %v", result, err)
+	}
+}

@@ -9,7 +9,7 @@ import (
 )
 
 // TotalsWords are what spreadsheets and reports call a row of totals, in lower case. Each has at least three bytes.
-// A phrase starts or ends with one of the single words, which is all that a load on Spark looks for.
+// A phrase starts or ends with one of the single words, which is all that a remote engine looks for.
 var TotalsWords = []string{
 	"total", "totals", "subtotal", "subtotals", "sub-total", "sub total", "grand total", "sum", "overall",
 	"summe", "gesamt", "gesamtsumme", "gesamtergebnis", "gesamtbetrag", "zwischensumme", "insgesamt", "ergebnis",

@@ -85,7 +85,7 @@ var (
 	otherFormats = []struct{ start, advice string }{
 		{"PK\x03\x04", "a workbook or a ZIP archive: save the sheet as CSV (in Excel, \"CSV UTF-8\"), or unpack the archive"},
 		{"\xd0\xcf\x11\xe0", "a workbook: save the sheet as CSV (in Excel, \"CSV UTF-8\")"},
-		{"PAR1", "Parquet: export it as CSV or NDJSON, or load it with Spark"},
+		{"PAR1", "Parquet: export it as CSV or NDJSON, or write the topology and load the file"},
 		{"%PDF-", "a PDF: export its data as CSV"},
 		{"<?xml", "XML: save it as CSV or JSON"},
 		{"<html", "a web page: save its table as CSV"},

@@ -10,7 +10,7 @@ import (
 )
 
 // withoutPostgres are the guarded operations that answer while Postgres is away.
-var withoutPostgres = []string{"draftTopology", "dryRun", "getMetrics", "getTopologySchema"}
+var withoutPostgres = []string{"draftTopology", "dryRun", "getAccess", "getMetrics", "getTopologySchema"}
 
 // problemHeaders has the header that goes with a status.
 var problemHeaders = map[string]struct{ name, description string }{
