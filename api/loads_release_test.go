@@ -1,8 +1,10 @@
 package api_test
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -50,4 +52,29 @@ func TestAFileThatHasGrownSinceAReleaseLoadedItGivesItsRest(t *testing.T) {
 	again := c.post("/v1/topologies/spark/sources/in/loads", fmt.Sprintf(`{"path": %q}`, filepath.Join(c.loadFolder, "short.csv"))).is(http.StatusAccepted)
 	c.await(again.header.Get("Location"), `"status":"done"`).has("accepted", "1").has("rejected", "0")
 	c.get("/v1/topologies/spark/states/totals").has("rows", `[{"k":"a","total":1},{"k":"b","total":5},{"k":"c","total":7}]`)
+}
+
+func TestALoadKnowsWhatHasBecomeOfFilesThatCameAnotherWay(t *testing.T) {
+	c := release{t, filepath.Join("testdata", "releases", "migration4-loads")}.openWith(map[string]string{"short.csv": "k,n\na,1\nb,2\nb,3\nb,x\n"})
+	c.post("/v1/topologies", summed).is(http.StatusCreated)
+	load := func(topology, source string, files map[string]string) answer {
+		for name, text := range files {
+			path := filepath.Join(c.loadFolder, name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		started := c.post("/v1/topologies/"+topology+"/sources/"+source+"/loads", fmt.Sprintf(`{"path": %q}`, c.loadFolder)).is(http.StatusAccepted)
+		return c.await(started.header.Get("Location"), `"status":"done"`)
+	}
+	// A release has loaded short.csv, and its copy comes first by name.
+	c.post("/v1/topologies/spark/job/resume", "").is(http.StatusOK)
+	load("spark", "in", map[string]string{"a/short.csv": "k,n\na,1\nb,2\nb,3\nb,x\n"}).has("accepted", "0")
+
+	load("summed", "s", nil).has("accepted", "3")
+	c.post(summedFiles+"a.csv", countingRows(30), "Content-Type: text/csv").is(200)
+	load("summed", "s", map[string]string{"a.csv": strings.Replace(countingRows(30), "a,9\n", "", 1)}).has("accepted", "0")
+	load("summed", "s", map[string]string{"a.csv": strings.Replace(countingRows(30), "a,1\n", "", 1)}).has("accepted", "0")
+	load("summed", "s", map[string]string{"a.csv": countingRows(30)}).has("accepted", "0").has("changed_files", "[]")
+	load("summed", "s", map[string]string{"a-1.csv": countingRows(30), "a.csv": "k,n\nz,1\n"}).has("accepted", "1")
 }

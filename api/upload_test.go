@@ -1,13 +1,10 @@
 package api_test
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -126,29 +123,4 @@ func TestAnEarlierCopyThatIsPushedAgainLeavesTheFileKnown(t *testing.T) {
 	c.post(summedFiles+"a.csv", countingRows(15), csv).is(200).has("accepted", "0")
 	c.post(summedFiles+"b.csv", countingRows(20), csv).is(200).has("accepted", "20").
 		has("notes", `["it starts with the same lines as a.csv, which the source had already; both count"]`)
-}
-
-func TestALoadKnowsWhatHasBecomeOfFilesThatCameAnotherWay(t *testing.T) {
-	c := release{t, filepath.Join("testdata", "releases", "migration4-loads")}.openWith(map[string]string{"short.csv": "k,n\na,1\nb,2\nb,3\nb,x\n"})
-	c.post("/v1/topologies", summed).is(http.StatusCreated)
-	load := func(topology, source string, files map[string]string) answer {
-		for name, text := range files {
-			path := filepath.Join(c.loadFolder, name)
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		started := c.post("/v1/topologies/"+topology+"/sources/"+source+"/loads", fmt.Sprintf(`{"path": %q}`, c.loadFolder)).is(http.StatusAccepted)
-		return c.await(started.header.Get("Location"), `"status":"done"`)
-	}
-	// A release has loaded short.csv, and its copy comes first by name.
-	c.post("/v1/topologies/spark/job/resume", "").is(http.StatusOK)
-	load("spark", "in", map[string]string{"a/short.csv": "k,n\na,1\nb,2\nb,3\nb,x\n"}).has("accepted", "0")
-
-	load("summed", "s", nil).has("accepted", "3")
-	c.post(summedFiles+"a.csv", countingRows(30), "Content-Type: text/csv").is(200)
-	load("summed", "s", map[string]string{"a.csv": strings.Replace(countingRows(30), "a,9\n", "", 1)}).has("accepted", "0")
-	load("summed", "s", map[string]string{"a.csv": strings.Replace(countingRows(30), "a,1\n", "", 1)}).has("accepted", "0")
-	load("summed", "s", map[string]string{"a.csv": countingRows(30)}).has("accepted", "0").has("changed_files", "[]")
-	load("summed", "s", map[string]string{"a-1.csv": countingRows(30), "a.csv": "k,n\nz,1\n"}).has("accepted", "1")
 }

@@ -32,6 +32,7 @@ func (p *pusher) send(stream io.Reader, progress func()) error {
 	defer stopReading()
 	in, piece := newInput(ctx, stream, p.charset), p.options.PieceKiB<<10
 	p.options.IdempotencyKey, p.options.KeepOpen, p.options.More = rand.Text(), true, true
+	p.result.IgnoredFields = []string{}
 	for size := piece; p.options.More; progress() {
 		if err := in.fill(ctx, size, p.options.Pipe); err != nil {
 			return err
@@ -87,8 +88,8 @@ func (p *pusher) sendPart(part []byte) (taken int, err error) {
 
 func withEarlier(earlier, later []string) []string {
 	const most = 10
-	all := append(earlier, slices.DeleteFunc(later, func(text string) bool { return slices.Contains(earlier, text) })...)
-	return all[:min(len(all), most)]
+	all := slices.Concat(earlier, slices.DeleteFunc(later, func(text string) bool { return slices.Contains(earlier, text) }))
+	return append([]string{}, all[:min(len(all), most)]...) // JSON has a list even if it is empty.
 }
 
 // finish waits, and then ends the upload. Until it has, the same command goes on from here even with --again or a pipe.
