@@ -10,6 +10,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tine-stream/tine/engine/codec"
@@ -30,7 +31,12 @@ const (
 	roomWait = 20 * time.Second
 	// mostRemarks bounds the ignored fields and the notes of a receipt.
 	mostRemarks = 10
+	// pooledBytes hold a piece of the usual size, and what is read ahead of it.
+	pooledBytes = 9 << 20
 )
+
+// pieceBuffers spare each request of a long upload the clearing and collecting of one.
+var pieceBuffers = sync.Pool{New: func() any { return new([pooledBytes]byte) }}
 
 // UploadRequest is a file for one source, or a part of one. Its Text takes the place of a push's Body, and its
 // IdempotencyKey names the attempt.
@@ -108,7 +114,13 @@ func (w *Writer) upload(ctx context.Context, j *registry.Job, request *UploadReq
 	if len(request.Tenant) > 0 {
 		records.Scope += "/" + request.Tenant.Digest() // No answer may tell of another tenant's file.
 	}
-	file, err := records.OpenUpload(ctx, w.describeUpload(j, source, request))
+	upload := w.describeUpload(j, source, request)
+	if request.Cursor != "" && request.PieceBytes > pooledBytes/2 {
+		buffer := pieceBuffers.Get().(*[pooledBytes]byte)
+		defer pieceBuffers.Put(buffer)
+		upload.Buffer = buffer[:0]
+	}
+	file, err := records.OpenUpload(ctx, upload)
 	if err != nil {
 		return asRetryable(err)
 	}

@@ -28,6 +28,8 @@ type Input struct {
 	Options codec.Options
 	// A piece has about PieceBytes of text, or less if it would take more than DecodedBytes once it is decoded.
 	PieceBytes, DecodedBytes int
+	// Buffer is as in split.Options.
+	Buffer []byte
 	// KeepOpen keeps the attempt from being Finished by the end of the text.
 	KeepOpen bool
 }

@@ -28,7 +28,7 @@ type Piece struct {
 func (f *File) startCutting(text io.Reader) {
 	from := f.Record.Place
 	from.Offset = f.at.Length // The splitter asks only whether this is the start.
-	f.splitter, f.size = split.New(text, split.Options{Format: f.Options.Format, Decoder: f.Decoder, From: from}), f.PieceBytes
+	f.splitter, f.size = split.New(text, split.Options{Format: f.Options.Format, Decoder: f.Decoder, From: from, Buffer: f.Buffer}), f.PieceBytes
 }
 
 func isEnd(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, split.ErrIdle) }
@@ -95,8 +95,12 @@ func (f *File) decodeNext() (*codec.Decoded, error) {
 			return nil, err
 		}
 		options.LineOffset, options.TupleOffset = cut.Offsets()
-		f.body = cut.AppendBody(f.body[:0])
-		decoded, err := f.Decoder.Decode(f.body, options)
+		body := cut.Text
+		if cut.End.Prefix != "" {
+			f.body = cut.AppendBody(f.body[:0])
+			body = f.body
+		}
+		decoded, err := f.Decoder.Decode(body, options)
 		if err == nil {
 			f.size = min(2*f.size, f.PieceBytes)
 			f.advance(cut, int64(decoded.Tables[0].Len), int64(len(decoded.Rejected)))

@@ -29,6 +29,8 @@ type Options struct {
 	Decoder *codec.Decoder
 	// From is the End of an earlier piece, if the reader starts there and not at the start of the stream.
 	From Place
+	// Buffer, if it is large enough, is where the text is read to.
+	Buffer []byte
 }
 
 // Splitter cuts one stream. Where it cuts depends only on the text and the sizes asked for, unless the reader idles.
@@ -43,7 +45,7 @@ type Splitter struct {
 
 // New returns a splitter of UTF-8 text, such as Text gives.
 func New(text io.Reader, options Options) *Splitter {
-	return &Splitter{from: text, options: options, place: options.From}
+	return &Splitter{from: text, options: options, place: options.From, buffer: options.Buffer}
 }
 
 // Peek returns the shortest piece that has size bytes, or a shorter one if the reader ends or idles first. It gives

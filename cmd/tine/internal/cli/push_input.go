@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -55,6 +56,7 @@ func newInput(ctx context.Context, stream io.Reader, charset string) *input {
 
 // fill returns once more than size bytes are unsent, or the input has ended, or a pipe has given something and gone quiet.
 func (in *input) fill(ctx context.Context, size int, isPipe bool) error {
+	in.unsent = slices.Grow(in.unsent, max(size+readBytes-len(in.unsent), 0))
 	var quiet <-chan time.Time
 	for waited := time.Duration(0); len(in.unsent) <= size && in.err == nil; {
 		began := time.Now()
