@@ -112,15 +112,21 @@ func (c *csvReader) standsOut() bool {
 	first := c.row.cells[0]
 	if len(first) == 0 {
 		c.noteBlank(0)
-	} else if c.header.initials[first[0]] || mayBeLabel(first) {
+	} else if c.header.initials[first[0]] && c.mayStartHeader(first) || isLabel(first) {
 		return true
 	}
 	for _, position := range c.header.labelColumns {
-		if mayBeLabel(c.row.cells[position]) {
+		if isLabel(c.row.cells[position]) {
 			return true
 		}
 	}
 	return c.hasNewBlank
+}
+
+// mayStartHeader reports whether a row's first cell could be a title.
+func (c *csvReader) mayStartHeader(cell []byte) bool {
+	isTitle := func(title string) bool { return title == string(cell) }
+	return cell[0] == ByteOrderMark[0] || slices.ContainsFunc(c.header.titles, isTitle) || c.namesField(cell)
 }
 
 func (c *csvReader) noteBlank(position int) {

@@ -34,19 +34,31 @@ const (
 	wholeLabel
 )
 
+// wordsByEnd has TotalsWords by their first byte, and by their last.
+var wordsByEnd = func() (words struct{ first, last [256][]string }) {
+	for _, word := range TotalsWords {
+		first, last := word[0], word[len(word)-1]
+		words.first[first], words.last[last] = append(words.first[first], word), append(words.last[last], word)
+	}
+	return words
+}()
+
 func labelOf(cell []byte) label {
 	text := strings.ToLower(strings.TrimFunc(string(cell), func(c rune) bool { return !unicode.IsLetter(c) }))
-	if slices.Contains(TotalsWords, text) {
+	if text == "" {
+		return noLabel
+	}
+	opening, closing := wordsByEnd.first[text[0]], wordsByEnd.last[text[len(text)-1]]
+	if slices.Contains(opening, text) {
 		return wholeLabel
 	}
 	goesOn := func(c rune, _ int) bool { return unicode.In(c, unicode.Latin, unicode.Cyrillic, unicode.Greek) }
-	for _, word := range TotalsWords {
-		if strings.ContainsAny(word, " -") {
-			continue
-		}
-		if rest, ok := strings.CutPrefix(text, word); ok && !goesOn(utf8.DecodeRuneInString(rest)) {
+	for _, word := range opening {
+		if rest, ok := strings.CutPrefix(text, word); ok && !strings.ContainsAny(word, " -") && !goesOn(utf8.DecodeRuneInString(rest)) {
 			return openingLabel
 		}
+	}
+	for _, word := range closing {
 		if rest, ok := strings.CutSuffix(text, word); ok && !goesOn(utf8.DecodeLastRuneInString(rest)) {
 			return closingLabel
 		}
@@ -83,6 +95,9 @@ var labelEnds = func() (set [1 << 14]bool) {
 func hashOfThree(text []byte) uint32 {
 	return (uint32(text[2])<<16 | uint32(text[1])<<8 | uint32(text[0]) | 0x202020) * 0x9E3779B1 >> 18
 }
+
+// isLabel reports whether a cell has any kind of label. Many that only start like one, as "some" does, have none.
+func isLabel(cell []byte) bool { return mayBeLabel(cell) && labelOf(cell) != noLabel }
 
 // mayBeLabel spares nearly all cells a call of labelOf. Of decorations, it knows only the usual, as in "** Total **".
 func mayBeLabel(cell []byte) bool {
