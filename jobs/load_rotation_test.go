@@ -1,10 +1,12 @@
 package jobs
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -210,14 +212,25 @@ func TestACopyThatAwaitsItsTruncationIsNotTaken(t *testing.T) {
 	n.write("app.log", numbered(1, 10))
 	id := n.startLoad(load.Order{Format: "ndjson", Every: load.MinInterval})
 	n.awaitAccepted(id, 10)
-	copied := time.Now()
-	n.appendTo("app.1.log", numbered(1, 10))
+	n.appendTo(".copy", numbered(1, 10))
+	// The copy stays new for as long as the test takes, as if it were still being made.
+	touch := func(name string) {
+		check(t, os.Chtimes(n.pathOf(name), time.Time{}, time.Now().Add(load.RestTime*9/10)))
+	}
+	touch(".copy")
+	check(t, os.Rename(n.pathOf(".copy"), n.pathOf("app.1.log")))
+	copying, finishCopy := context.WithCancel(t.Context())
+	var copier sync.WaitGroup
+	copier.Go(func() {
+		for ; copying.Err() == nil; time.Sleep(10 * time.Millisecond) {
+			touch("app.1.log")
+		}
+	})
 	n.write("later.log", numbered(11, 11))
 	n.awaitLoad(id, "a round to see the copy", func(l load.Status) bool { return l.Accepted > 10 })
 	n.write("app.log", numbered(12, 13))
-	if time.Since(copied) > load.RestTime*9/10 {
-		t.Skip("the machine is too slow to truncate the log in time")
-	}
+	finishCopy()
+	copier.Wait()
 	n.awaitAccepted(id, 13)
 }
 
