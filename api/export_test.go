@@ -117,7 +117,7 @@ streams:
 
 func TestASlowExportKeepsItsSnapshotAndHoldsUpNoOtherRead(t *testing.T) {
 	const rows, exports = 10_000, 2
-	c := newClientWith(t, jobs.Config{}, api.Config{MaxExports: exports}, numbers)
+	c := newClientWith(t, jobs.Config{}, api.Config{MaxExports: exports}, numbers, wordcount)
 	// The rows take more than the sockets can buffer.
 	old := strings.Repeat("x", 2000)
 	c.post(upTo, fmt.Sprintf(`{"last": %d, "text": %q}`, rows, old)).is(200)
@@ -127,6 +127,8 @@ func TestASlowExportKeepsItsSnapshotAndHoldsUpNoOtherRead(t *testing.T) {
 	}
 	c.get(allNumbers, asCSV).hasHeader("Retry-After", "1").isProblem(429, "--max-exports")
 	c.get("/v1/topologies/numbers/sources/upto/tuples", asCSV).isProblem(429, "--max-exports")
+	c.get("/v1/topologies/wc/queries/total?args=a", asCSV).isProblem(429, "--max-exports")
+	c.post("/v1/topologies/wc/queries/total", `{"args": "a"}`, asCSV).isProblem(429, "--max-exports")
 
 	c.post(upTo, fmt.Sprintf(`{"last": %d, "text": "new"}`, 2*rows)).is(200)
 	c.get(allNumbers+"?where=n=7").has("rows", `[{"n": 7, "text": "new"}]`)

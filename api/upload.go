@@ -93,6 +93,7 @@ func (s *server) uploadRequest(r *http.Request) (request ingest.UploadRequest, m
 			WriteOptions: writeOptions(r, &p), SkipInvalid: p.choice("on_error", "fail", "skip") == "skip",
 		},
 		Path: p.text("name"), Again: p.flag("again"), IsPipe: p.flag("pipe"), KeepOpen: p.flag("keep_open"), Cursor: p.text("cursor"),
+		RoomWait:   s.config.ClientTimeout,
 		PieceBytes: int(min(int64(cmp.Or(p.offset("piece_kib"), defaultPieceKiB))<<10, s.config.MaxPushBytes)),
 	}
 	more = p.flag("more")

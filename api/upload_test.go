@@ -7,8 +7,11 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/tine-stream/tine/api"
 	"github.com/tine-stream/tine/api/wire"
+	"github.com/tine-stream/tine/jobs"
 )
 
 const (
@@ -123,4 +126,17 @@ func TestAnEarlierCopyThatIsPushedAgainLeavesTheFileKnown(t *testing.T) {
 	c.post(summedFiles+"a.csv", countingRows(15), csv).is(200).has("accepted", "0")
 	c.post(summedFiles+"b.csv", countingRows(20), csv).is(200).has("accepted", "20").
 		has("notes", `["it starts with the same lines as a.csv, which the source had already; both count"]`)
+}
+
+func TestAnUploadThatFindsNoRoomGoesOnLater(t *testing.T) {
+	c := newClientWith(t, jobs.Config{MaxBacklog: 2}, api.Config{ClientTimeout: 2 * time.Second}, summed)
+	c.post("/v1/topologies/summed/job/pause", "").is(200)
+	refusal := c.post(summedFiles+"a.csv", countingRows(300), "Content-Type: text/csv").isProblem(429, "unprocessed")
+	if refusal.Stored == nil || refusal.Stored.Accepted == 0 {
+		t.Fatalf("the refusal says that %+v is stored", refusal.Stored)
+	}
+	c.post("/v1/topologies/summed/job/resume", "").is(200)
+	c.hasSummed(int(refusal.Stored.Accepted))
+	c.post(summedFiles+"a.csv", countingRows(300), "Content-Type: text/csv").is(200)
+	c.hasSummed(300)
 }

@@ -27,8 +27,6 @@ import (
 const (
 	// pipeLifetime is how long the record of a pipe that has ended is kept, for a repeat of its last request.
 	pipeLifetime = 24 * time.Hour
-	// roomWait is how long a piece waits for room in the job's backlog.
-	roomWait = 20 * time.Second
 	// mostRemarks bounds the ignored fields and the notes of a receipt.
 	mostRemarks = 10
 	// pooledBytes hold a piece of the usual size, and what is read ahead of it.
@@ -51,6 +49,8 @@ type UploadRequest struct {
 	IsPipe     bool
 	// Again stores all of the file, whatever the source has of it.
 	Again bool
+	// RoomWait is how long a piece waits for room in the job's backlog.
+	RoomWait time.Duration
 	// KeepOpen is as in ledger.Input.
 	KeepOpen bool
 }
@@ -176,7 +176,7 @@ func (r *UploadRequest) appendPiece(ctx context.Context, j *registry.Job, source
 	if err != nil {
 		return err
 	}
-	waiting, cancel := context.WithTimeout(ctx, roomWait)
+	waiting, cancel := context.WithTimeout(ctx, r.RoomWait)
 	defer cancel()
 	appended, err := j.Log.AppendWithCheckpoint(waiting, e, change)
 	if err != nil {
