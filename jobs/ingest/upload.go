@@ -82,7 +82,8 @@ func (w *Writer) Upload(ctx context.Context, request UploadRequest) (receipt Upl
 	if err == nil {
 		err = w.upload(ctx, j, &request, &receipt)
 	}
-	if errors.Is(err, io.EOF) || errors.Is(err, split.ErrIdle) {
+	// A lost connection to Postgres can be an io.EOF too, and must not pass for the end of the file.
+	if !errors.Is(err, store.ErrUnavailable) && (errors.Is(err, io.EOF) || errors.Is(err, split.ErrIdle)) {
 		err = nil // It has no tuple, or none yet.
 	}
 	request.Appended()
